@@ -1,0 +1,87 @@
+//! From an agent to the order that stops it, or the reason that there is none.
+
+use super::{Agent, Role, View};
+use crate::teams::stop::{self, Order, Outcome, Report, Tenant};
+use crate::text;
+
+/// How an agent came to be picked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Picked {
+    /// By its own name.
+    Itself { force: bool },
+    /// By its team's name.
+    WithTeam,
+    /// By `cleanup`, or by the watcher.
+    ByRule,
+}
+
+pub struct Plan {
+    pub order: Order,
+    pub refusal: Option<String>,
+}
+
+pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
+    let guest = || Tenant {
+        pane: agent.at.clone(),
+        agent: agent.process.clone(),
+        joined: None,
+        left: None,
+        released: false,
+    };
+    let tenant = agent.teammate().map_or_else(guest, |teammate| Tenant::from(&teammate.member));
+    let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
+    Plan {
+        refusal: refusal(view, agent, picked),
+        order: Order { id: agent.id.clone(), name, team, reason: reason.into(), tenant },
+    }
+}
+
+fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
+    // Whatever the record says of a member, it is no teammate if a lead or the secretary is in its place.
+    let shares_pane = |other: &&Agent| {
+        other.id == agent.id
+            || other.process.is_some() && other.process == agent.process
+            || agent.pane.is_some()
+                && other.pane.as_ref().map(|p| &p.at) == agent.pane.as_ref().map(|p| &p.at)
+    };
+    let here: Vec<&Agent> = view.agents.iter().filter(shares_pane).collect();
+    let leads = |other: &Agent| {
+        let is_recorded_lead = |any: &Agent| {
+            any.teammate()
+                .and_then(|mate| mate.lead.as_ref())
+                .is_some_and(|lead| Some(&lead.process) == other.process.as_ref())
+        };
+        other.state != super::State::Exited
+            && (matches!(other.role, Role::Lead) || view.agents.iter().any(is_recorded_lead))
+    };
+    let by_name = format!("`supervise stop {}", text::word(&agent.id));
+    match picked {
+        _ if view.fault.is_some() => view.fault.clone(),
+        Picked::Itself { force: true } => None,
+        _ if here.iter().any(|other| leads(other)) => {
+            Some(format!("it is a lead; {by_name} --force` stops it"))
+        }
+        Picked::Itself { .. } => None,
+        _ if here.iter().any(|other| other.secretary) => {
+            Some(format!("it is the secretary; {by_name}` stops it"))
+        }
+        Picked::ByRule if agent.kept => Some(format!("it is kept; {by_name}` stops it")),
+        _ => None,
+    }
+}
+
+/// Runs or rehearses the plans that nothing stands against, and reports on all of them.
+pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Report> {
+    let (refused, allowed): (Vec<Plan>, Vec<Plan>) =
+        plans.into_iter().partition(|plan| plan.refusal.is_some());
+    let orders = allowed.into_iter().map(|plan| plan.order).collect();
+    let mut reports = if dry_run { stop::rehearse(orders, spare) } else { stop::run(orders, spare) };
+    for Plan { order, refusal } in refused {
+        let report = Report::untouched(order, Outcome::Refused(refusal.unwrap_or_default()));
+        if !dry_run {
+            report.log();
+        }
+        reports.push(report);
+    }
+    reports
+}

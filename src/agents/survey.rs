@@ -1,0 +1,108 @@
+//! One look at everything. The commands and the watcher all start from here.
+
+use std::collections::HashSet;
+
+use super::discover::Census;
+use super::memory::Memory;
+use super::record::{self, Record};
+use super::{Agent, keep, secretary, sense};
+use crate::clock;
+use crate::process::{ProcessId, Table};
+use crate::store::log;
+use crate::teams::{self, Scene, Spawns};
+use crate::tmux::Servers;
+
+pub struct View {
+    /// Grouped by team; among teams and within each, whoever most needs a person comes first.
+    pub agents: Vec<Agent>,
+    pub servers: Servers,
+    /// Why the teams could not be read or kept current. Nothing may be stopped while this is set.
+    pub fault: Option<String>,
+}
+
+pub fn survey() -> View {
+    survey_watching(&HashSet::new())
+}
+
+/// `watched` holds the processes that the caller knows to have been alive until a moment ago.
+pub fn survey_watching(watched: &HashSet<ProcessId>) -> View {
+    let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
+    let (records, spawns) = (Record::all(), Spawns::all());
+    let (known, mut fault) = match teams::load() {
+        Ok(teams) => (teams, None),
+        Err(error) => (Vec::new(), Some(format!("{error:#}"))),
+    };
+    let members = known.iter().flat_map(|team| &team.members).map(|member| &member.pane);
+    let panes = members.chain(memory.agents.values().filter_map(|recalled| recalled.at.as_ref()));
+    let mut sockets = record::sockets(&records);
+    sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
+    sockets.extend(spawns.iter().map(|spawns| spawns.socket.clone()).filter(|socket| socket.exists()));
+    let servers = Servers::ask_all(sockets);
+
+    let witnesses: Vec<_> = records.iter().map(Record::witness).collect();
+    let scene = Scene::new(&servers, &witnesses, Some(&table));
+    let teams = match fault {
+        Some(_) => known,
+        None => teams::reconcile(known.clone(), &scene, &table, watched).unwrap_or_else(|error| {
+            fault = Some(format!("{error:#}"));
+            known
+        }),
+    };
+    let mut agents =
+        Census { scene: &scene, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
+    let recalled = sense::settle(&mut agents, &memory, &servers, time);
+    keep::mark(&mut agents);
+    secretary::mark(&mut agents);
+    sort(&mut agents);
+
+    // A dead agent's record is still evidence while it has a team, or while a server has not answered.
+    let is_evidence = |process: &ProcessId| {
+        let is_in = |team: &teams::Team| {
+            team.lead.process == *process || team.members.iter().any(|m| m.agent.as_ref() == Some(process))
+        };
+        teams.iter().any(is_in) || spawns.iter().any(|spawns| spawns.lead.process == *process)
+    };
+    if log::failure("state.failed", memory.save(recalled, time)).is_some()
+        && fault.is_none()
+        && servers.failures().next().is_none()
+    {
+        for record in records.iter().filter(|record| {
+            !watched.contains(&record.process) && record.process.is_gone() && !is_evidence(&record.process)
+        }) {
+            log::failure("state.failed", record.discard());
+        }
+    }
+    View { agents, servers, fault }
+}
+
+fn sort(agents: &mut [Agent]) {
+    agents.sort_by_cached_key(|agent| (agent.state, agent.since, agent.id.clone()));
+    let order: Vec<_> = agents.iter().map(|agent| agent.team.clone()).collect();
+    agents.sort_by_cached_key(|agent| order.iter().position(|team| *team == agent.team));
+}
+
+impl View {
+    pub fn by_id(&self, id: &str) -> Option<&Agent> {
+        self.agents.iter().find(|agent| agent.id == id)
+    }
+
+    /// Whether `lead` waits only because a teammate's dialog is shown in its pane.
+    pub fn only_relays(&self, lead: &Agent) -> bool {
+        let is_relayed =
+            |mate: &Agent| mate.answer_in.as_ref().is_some_and(|pane| Some(&pane.at) == lead.at.as_ref());
+        lead.state == super::State::Waiting && lead.asks.is_empty() && self.agents.iter().any(is_relayed)
+    }
+
+    /// The servers that hold agents, or may, and did not answer.
+    pub fn unreachable(&self) -> Vec<String> {
+        let lost = self.agents.iter().filter_map(|agent| match self.servers.find(agent.at.as_ref()?) {
+            crate::tmux::Found::Unknown(why) => Some(why),
+            _ => None,
+        });
+        let silent = self
+            .servers
+            .failures()
+            .map(|(socket, error)| format!("tmux at {} is unreachable: {error}", socket.display()));
+        lost.chain(silent).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+}

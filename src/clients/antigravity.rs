@@ -1,0 +1,54 @@
+//! Antigravity's CLI, from its documented signals. Only OSC 7501 tells of a dialog.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::json::Fields;
+use super::{Client, Entry, Event, Hook, Wiring};
+use crate::process::Env;
+
+pub struct Antigravity;
+
+impl Client for Antigravity {
+    fn name(&self) -> &'static str {
+        "antigravity"
+    }
+
+    fn program(&self) -> &'static str {
+        "agy"
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.home().join(".gemini/antigravity-cli")
+    }
+
+    /// The file maps a name of one's choice to events, and these two take bare handlers.
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        let shape = |command: &str| json!({"type": "command", "command": command});
+        let entries =
+            ["PreInvocation", "Stop"].map(|event| Entry::new(event, binary, &["antigravity", event], shape));
+        let file = home.with_file_name("config").join("hooks.json");
+        Wiring::Shared { file, section: "supervise", blank: "{}\n", entries: entries.into() }
+    }
+
+    fn advice(&self, _home: &Path) -> Vec<String> {
+        vec!["to see when Antigravity waits, export AGY_CLI_OSC7501=on".into()]
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        let reason = payload.text("/terminationReason").to_lowercase();
+        let event = match event.unwrap_or_default() {
+            "PreInvocation" => Event::Busy,
+            "Stop" if reason.contains("error") => Event::Failed(payload.owned("/error").unwrap_or_default()),
+            "Stop" if reason.contains("cancel") => Event::Interrupted,
+            "Stop" => Event::Finished { background: payload["fullyIdle"] == false, teammates: false },
+            _ => Event::Other,
+        };
+        Hook { event, session: payload.owned("/conversationId"), ..Hook::default() }
+    }
+
+    fn sends_osc(&self) -> bool {
+        true
+    }
+}

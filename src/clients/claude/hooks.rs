@@ -1,0 +1,196 @@
+//! Claude Code's hook payloads. Codex and Muse use the same names for the events they share.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::clients::json::Fields;
+use crate::clients::{Call, Entry, Event, Hook, TeamEvent};
+
+/// Only events that 2.1.90 knows: there, one unknown name disables the whole settings file.
+const EVENTS: [&str; 13] = [
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PermissionDenied",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Notification",
+    "SubagentStop",
+    "Stop",
+    "StopFailure",
+    "TeammateIdle",
+    "SessionEnd",
+];
+
+pub fn entries(binary: &Path) -> impl Iterator<Item = Entry> {
+    EVENTS.into_iter().map(|event| Entry::group(event, binary, &[]))
+}
+
+pub fn read(event: Option<&str>, payload: &Value) -> Hook {
+    // Grok runs these hooks too.
+    if std::env::var_os("GROK_HOOK_EVENT").is_some() {
+        return Hook::default();
+    }
+    let name = payload.first(&["/hook_event_name"]).or(event).unwrap_or_default();
+    Hook { team: team_event(name, payload), ..common_event(Some(name), payload) }
+}
+
+pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
+    let call = || Call::new(payload.text("/tool_name"), &payload["tool_input"]);
+    let event = match payload.first(&["/hook_event_name"]).or(event).unwrap_or_default() {
+        // Compaction can come in the middle of a turn.
+        "SessionStart" if payload.text("/source") == "compact" => Event::Other,
+        "SessionStart" => Event::Started { fresh: payload.text("/source") != "clear" },
+        "SessionEnd" if matches!(payload.text("/reason"), "clear" | "resume") => Event::Other,
+        "SessionEnd" => Event::Ending,
+        // A shutdown request that arrives as a prompt must not count as the prompt that cancels it.
+        "UserPromptSubmit" if is_shutdown_request(payload.text("/prompt")) => Event::Busy,
+        "UserPromptSubmit" => Event::Prompted(payload.text("/prompt").to_owned()),
+        "PreToolUse" => Event::ToolStarted(call()),
+        "PostToolUseFailure" if payload["is_interrupt"] == true => Event::Interrupted,
+        "PostToolUse" | "PostToolUseFailure" | "PermissionDenied" => Event::ToolEnded(call()),
+        "PermissionRequest" => Event::MayAsk(call()),
+        "Notification" => match payload.text("/notification_type") {
+            "permission_prompt" => Event::Asking("permission prompt".into()),
+            "elicitation_dialog" | "agent_needs_input" => Event::Asking("input needed".into()),
+            "worker_permission_prompt" => {
+                Event::AskingFor(payload.text("/message").split(" needs ").next().unwrap_or_default().into())
+            }
+            "elicitation_response" => Event::Answered,
+            _ => Event::Other,
+        },
+        "Stop" => finished(payload),
+        "SubagentStop" if payload["agent_id"].is_string() => finished(payload),
+        "StopFailure" => Event::Failed(
+            payload.owned("/last_assistant_message").or(payload.owned("/error")).unwrap_or_default(),
+        ),
+        "Interrupt" => Event::Interrupted,
+        _ => Event::Other,
+    };
+    Hook {
+        event,
+        team: None,
+        session: payload.owned("/session_id"),
+        subagent: payload.owned("/agent_id"),
+        transcript: payload.first(&["/transcript_path"]).map(str::to_owned),
+        permission_mode: payload.owned("/permission_mode"),
+    }
+}
+
+fn is_shutdown_request(prompt: &str) -> bool {
+    prompt.contains("<teammate-message") && prompt.contains("shutdown_request")
+}
+
+/// A teammate counts as a running task for as long as it exists, so it is told apart.
+fn finished(payload: &Value) -> Event {
+    let tasks = payload["background_tasks"].as_array().into_iter().flatten();
+    let running = tasks.filter(|task| matches!(task.text("/status"), "running" | "pending" | ""));
+    let (teammates, others): (Vec<_>, Vec<_>) =
+        running.partition(|task| task.text("/type").ends_with("teammate"));
+    Event::Finished { background: !others.is_empty(), teammates: !teammates.is_empty() }
+}
+
+fn team_event(name: &str, payload: &Value) -> Option<TeamEvent> {
+    let (input, response) = (&payload["tool_input"], &payload["tool_response"]);
+    let call = || payload.text("/tool_use_id").to_owned();
+    Some(match (name, payload.text("/tool_name")) {
+        ("TeammateIdle", _) => {
+            TeamEvent::Idle { team: payload.owned("/team_name")?, name: payload.owned("/teammate_name")? }
+        }
+        ("PostToolUse", "TeamCreate") => TeamEvent::Created { team: response.owned("/team_name")? },
+        // A refusal, and a call with no team to delete, are PostToolUse too.
+        ("PostToolUse", "TeamDelete") if response["success"] == true => {
+            TeamEvent::Deleted { call: call(), team: response.owned("/team_name")? }
+        }
+        ("PreToolUse", "Agent" | "Task") => TeamEvent::Spawning { team: input.owned("/team_name") },
+        ("PostToolUse", "Agent" | "Task") => {
+            spawned(call(), input, response).unwrap_or(TeamEvent::SpawnedNothing)
+        }
+        ("PostToolUseFailure", "Agent" | "Task") => TeamEvent::SpawnedNothing,
+        ("PreToolUse" | "PostToolUse", "SendMessage") => {
+            message(name == "PostToolUse", call(), input, response)?
+        }
+        _ => return None,
+    })
+}
+
+fn spawned(call: String, input: &Value, response: &Value) -> Option<TeamEvent> {
+    if response.text("/status") != "teammate_spawned" {
+        return None;
+    }
+    // The response has the name in force: a duplicate `alpha` becomes `alpha-2`.
+    let name = response.owned("/name").or(input.owned("/name"))?;
+    let Ok(pane) = response.text("/tmux_pane_id").parse() else {
+        return Some(TeamEvent::SpawnedInside { name });
+    };
+    let team = response.owned("/team_name").or(input.owned("/team_name"))?;
+    Some(TeamEvent::Spawned {
+        call,
+        team,
+        name,
+        pane,
+        own_server: response.text("/tmux_session_name") == "claude-swarm",
+    })
+}
+
+/// What keeps a teammate alive counts as soon as it is tried; what may end it, only once it was sent.
+fn message(sent: bool, call: String, input: &Value, response: &Value) -> Option<TeamEvent> {
+    let structured = input["message"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let body = [structured.as_ref(), Some(&input["message"])]
+        .into_iter()
+        .flatten()
+        .find(|body| body.is_object())
+        .unwrap_or(input);
+    let to = response.first(&["/target"]).or(input.first(&["/to", "/recipient"])).unwrap_or("*");
+    let to = crate::text::line(to.trim_start_matches('@').split('@').next().unwrap_or(to), 1000);
+    match body.text("/type") {
+        "shutdown_request" => (sent && response["success"] == true).then(|| TeamEvent::ShutdownRequested {
+            to,
+            request: response.owned("/request_id").unwrap_or(call),
+        }),
+        "shutdown_response" => (body["approve"] != true && body["approve"] != "true")
+            .then(|| TeamEvent::ShutdownRejected { request: body.owned("/request_id").unwrap_or_default() }),
+        _ => Some(TeamEvent::Messaged { to: (to != "*").then_some(to) }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn after(tool: &str, input: Value, response: Value) -> Option<TeamEvent> {
+        let payload =
+            json!({"tool_name": tool, "tool_use_id": "c", "tool_input": input, "tool_response": response});
+        read(Some("PostToolUse"), &payload).team
+    }
+
+    #[test]
+    fn only_a_successful_delete_of_a_named_team_counts() {
+        let delete = |response| after("TeamDelete", json!({}), response);
+        assert_eq!(delete(json!({"success": false, "team_name": "t"})), None);
+        assert_eq!(delete(json!({"success": true})), None);
+        assert!(delete(json!({"success": true, "team_name": "t"})).is_some());
+    }
+
+    #[test]
+    fn only_a_real_pane_id_is_a_pane() {
+        for id in ["in-process", "", "%", "%1;kill-server", "1", "%+1", "leader"] {
+            let response =
+                json!({"status": "teammate_spawned", "name": "a", "team_name": "t", "tmux_pane_id": id});
+            assert_eq!(
+                after("Agent", json!({}), response),
+                Some(TeamEvent::SpawnedInside { name: "a".into() })
+            );
+        }
+    }
+
+    #[test]
+    fn a_request_that_was_not_sent_starts_no_clock() {
+        let input = json!({"to": "a", "message": {"type": "shutdown_request"}});
+        assert_eq!(after("SendMessage", input, json!({"success": false})), None);
+    }
+}

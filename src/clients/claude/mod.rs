@@ -1,0 +1,82 @@
+//! Claude Code, the one client with teams.
+
+mod hooks;
+mod screen;
+pub mod session;
+pub mod settings;
+pub mod teams;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Activity, Client, Hook, Instance, Report, Screen, Wiring};
+use crate::process::{Env, ProcessId, kind};
+use crate::tmux::ansi::Row;
+
+pub use hooks::common_event;
+
+pub struct Claude;
+
+impl Client for Claude {
+    fn name(&self) -> &'static str {
+        "claude"
+    }
+
+    fn runs_as(&self, argv: &[String]) -> bool {
+        // The native installer names the binary after its version.
+        let path = kind::script_path(argv);
+        kind::script(argv) == "claude"
+            || path.contains("/claude/versions/")
+            || path.ends_with("/claude-code/cli.js")
+    }
+
+    fn is_daemon(&self, argv: &[String]) -> bool {
+        argv.get(1).is_some_and(|word| matches!(word.as_str(), "daemon" | "--bg-pty-host"))
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.path("CLAUDE_CONFIG_DIR").unwrap_or_else(|| env.home().join(".claude"))
+    }
+
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        Wiring::hooks(home.join("settings.json"), hooks::entries(binary))
+    }
+
+    fn advice(&self, home: &Path) -> Vec<String> {
+        settings::team_advice(home)
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        hooks::read(event, payload)
+    }
+
+    fn vouches_for(&self, process: &ProcessId, home: &Path) -> bool {
+        let named_by_hook = std::env::var("CLAUDE_PID").is_ok_and(|pid| pid.parse() == Ok(process.pid));
+        // The variable is inherited, so it speaks only for an ancestor of ours.
+        named_by_hook && crate::process::own_lineage().any(|info| info.pid == process.pid)
+            || session::Session::of(process, home).is_some()
+    }
+
+    fn report(&self, agent: &Instance) -> Report {
+        session::Session::of(agent.process, agent.home).map(|session| session.report()).unwrap_or_default()
+    }
+
+    fn status_folder(&self, home: &Path) -> Option<PathBuf> {
+        Some(home.join("sessions"))
+    }
+
+    /// Newer versions keep one title in every state, so only the spinner says anything.
+    fn title(&self, agent: &Instance) -> Option<Activity> {
+        super::screen::spins(agent.title).then_some(Activity::Working)
+    }
+
+    fn screen(&self, rows: &[Row]) -> Screen {
+        screen::read(rows)
+    }
+}
+
+/// Where a project keeps its own settings, laid out like the client's home.
+pub fn project_home(project: &Path) -> PathBuf {
+    project.join(".claude")
+}

@@ -1,0 +1,60 @@
+//! `sessions/<pid>.json`, which a lead or solo agent keeps current, and leaves stale when killed.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::teams::Noted;
+use crate::clients::json::Fields;
+use crate::clients::{Activity, Report, Stamped};
+use crate::process::ProcessId;
+use crate::{clock, store};
+
+pub struct Session(pub(super) Value);
+
+impl Session {
+    /// The file of this very process, and not of an earlier owner of its pid.
+    pub fn of(process: &ProcessId, home: &Path) -> Option<Self> {
+        let path = home.join(format!("sessions/{}.json", process.pid));
+        // It is rewritten in place, so a fresh file that does not parse is worth a second look.
+        let is_fresh = || store::age(&path).is_some_and(|age| age < Duration::from_millis(50));
+        let read = || store::load(&path).map(Some).or_else(|| (!is_fresh()).then_some(None));
+        let session = Self(clock::poll(Duration::from_millis(20), read)??);
+        session.owner()?.may_be(process).then_some(session)
+    }
+
+    pub fn all(home: &Path) -> Vec<Self> {
+        let is_json = |path: &std::path::PathBuf| path.extension().is_some_and(|ext| ext == "json");
+        store::list(&home.join("sessions"))
+            .filter(is_json)
+            .filter_map(|path| store::load(&path).map(Self))
+            .collect()
+    }
+
+    pub fn owner(&self) -> Option<Noted> {
+        Noted::read(&self.0, "/pidDomain", "/startedAt")
+    }
+
+    pub fn id(&self) -> &str {
+        self.0.text("/sessionId")
+    }
+
+    pub fn status(&self) -> Option<Stamped> {
+        let activity = match self.0.text("/status") {
+            "idle" => Activity::Ready,
+            "busy" => Activity::Working,
+            "shell" => Activity::Background,
+            "waiting" => Activity::Waiting(self.0.owned("/waitingFor").unwrap_or_else(|| "dialog".into())),
+            _ => return None,
+        };
+        let at = ["/statusUpdatedAt", "/updatedAt"].iter().find_map(|field| self.0.time(field));
+        Some(Stamped { activity, at: at? })
+    }
+
+    pub(super) fn report(&self) -> Report {
+        // A name that the client made up changes with the topic, which makes it a poor target.
+        let made_up = matches!(self.0.text("/nameSource"), "auto" | "derived");
+        Report { status: self.status(), record: None, name: self.0.owned("/name").filter(|_| !made_up) }
+    }
+}

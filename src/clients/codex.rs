@@ -1,0 +1,151 @@
+//! Codex. Its hooks usually run under a daemon that many panes share, so they cannot name a pane:
+//! OSC 7501, the title and the rollout file carry its state.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::json::{self, Fields};
+use super::screen::{last_entry, last_words, lines, ruled_box, spins};
+use super::{Activity, Client, Entry, Event, Hook, Instance, Report, Screen, Stamped, Wiring};
+use crate::process::{self, Env};
+use crate::tmux::ansi::Row;
+use crate::{store, text};
+
+pub struct Codex;
+
+impl Client for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn runs_as(&self, argv: &[String]) -> bool {
+        matches!(process::kind::script(argv), "codex" | "codex.js")
+    }
+
+    fn is_daemon(&self, argv: &[String]) -> bool {
+        argv.iter().skip(1).take(3).any(|word| word == "app-server")
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.path("CODEX_HOME").unwrap_or_else(|| env.home().join(".codex"))
+    }
+
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        let events = ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "Interrupt"];
+        Wiring::hooks(home.join("hooks.json"), events.map(|event| Entry::group(event, binary, &["codex"])))
+    }
+
+    fn advice(&self, _home: &Path) -> Vec<String> {
+        vec!["Codex asks once whether to trust new hooks; its states show either way".into()]
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        let hook = super::claude::common_event(event, payload);
+        // SessionStart comes with the first prompt, and says nothing about the turn.
+        if matches!(hook.event, Event::Started { .. }) { Hook { event: Event::Other, ..hook } } else { hook }
+    }
+
+    fn report(&self, agent: &Instance) -> Report {
+        let record = rollout(agent).and_then(|path| last_turn(&json::tail(&path, 1 << 18)?));
+        // A resumed thread ends with turns from before this process.
+        Report { record: record.filter(|turn| turn.at >= agent.process.start.wall()), ..Report::default() }
+    }
+
+    fn sends_osc(&self) -> bool {
+        true
+    }
+
+    fn title(&self, agent: &Instance) -> Option<Activity> {
+        let folder = agent.cwd.file_name()?.to_str()?;
+        match agent.title {
+            title if title.starts_with(['[']) && title.contains("] Action Required") => {
+                Some(Activity::Waiting("dialog".into()))
+            }
+            title if spins(title) => Some(Activity::Working),
+            title => (title.starts_with("Ready |") || title.rsplit(" | ").next() == Some(folder))
+                .then_some(Activity::Ready),
+        }
+    }
+
+    fn screen(&self, rows: &[Row]) -> Screen {
+        let lines = lines(rows);
+        let hints = last_words(&lines, 2);
+        let offers =
+            ["enter to confirm", "enter to submit", "enter select", "enter continue", "enter confirm"];
+        if offers.iter().any(|offer| hints.contains(offer)) {
+            let command = lines.iter().rev().take(12).find_map(|line| line.strip_prefix("  $ "));
+            return Screen::dialog(&command.map_or("dialog".into(), |command| format!("Bash: {command}")));
+        }
+        let Some(found) = ruled_box(rows, &lines, "›") else { return Screen::default() };
+        let entry = last_entry(found.above);
+        let activity = match entry.strip_prefix("■ ") {
+            _ if hints.contains("esc to interrupt") || entry.contains("esc to interrupt") => {
+                Some(Activity::Working)
+            }
+            Some(said) if said.starts_with("Conversation interrupted") => Some(Activity::Interrupted),
+            Some(error) => Some(Activity::Failed(text::line(error, 200))),
+            None => hints.contains("? for shortcuts").then_some(Activity::Ready),
+        };
+        Screen::prompt(activity, found.input)
+    }
+}
+
+/// The file that the process holds open; under the daemon, the one thread that its title names.
+fn rollout(agent: &Instance) -> Option<PathBuf> {
+    let is_rollout = |path: &PathBuf| path.starts_with(agent.home.join("sessions")) && !is_subagents(path);
+    let open = process::open_files(agent.process.pid).into_iter().filter(is_rollout).max();
+    open.or_else(|| {
+        let index = json::tail(&agent.home.join("session_index.jsonl"), 1 << 14)?;
+        let title = agent.title.trim_start_matches(|c: char| c == ' ' || spins(c.encode_utf8(&mut [0; 4])));
+        let is_shown = |thread: &Value| {
+            title.split(" | ").any(|part| part == thread.text("/thread_name"))
+                && thread.time("/updated_at") >= Some(agent.process.start.wall())
+        };
+        let mut ids: Vec<String> =
+            json::newest_first(&index).filter(is_shown).filter_map(|t| t.owned("/id")).collect();
+        ids.dedup();
+        let [id] = &ids[..] else { return None };
+        recent_rollouts(agent.home).find(|path| path.to_string_lossy().contains(id))
+    })
+}
+
+fn is_subagents(rollout: &Path) -> bool {
+    use std::io::BufRead;
+    let first =
+        std::fs::File::open(rollout).ok().and_then(|file| std::io::BufReader::new(file).lines().next()?.ok());
+    first.is_none_or(|line| line.contains("\"parent_thread_id\":\""))
+}
+
+/// The rollouts begun in the last seven days of use, newest first.
+fn recent_rollouts(home: &Path) -> impl Iterator<Item = PathBuf> {
+    let newest =
+        |folder: PathBuf| store::list(&folder).collect::<std::collections::BTreeSet<_>>().into_iter().rev();
+    newest(home.join("sessions")).flat_map(newest).flat_map(newest).take(7).flat_map(newest)
+}
+
+fn last_turn(rollout: &str) -> Option<Stamped> {
+    json::newest_first(rollout).filter(|line| line["type"] == "event_msg").find_map(|line| {
+        let activity = match line.text("/payload/type") {
+            "task_started" => Activity::Working,
+            "task_complete" => {
+                line.owned("/payload/error/message").map_or(Activity::Finished, Activity::Failed)
+            }
+            "turn_aborted" => Activity::Interrupted,
+            _ => return None,
+        };
+        Some(Stamped { activity, at: line.time("/timestamp")? })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_half_written_line_leaves_the_last_whole_one_in_force() {
+        let line = r#"{"timestamp":"2026-01-01T00:00:00Z","type":"event_msg","payload":{"type":"task_complete","error":{"message":"no"}}}"#;
+        let rollout = format!("{line}\n{{\"type\":\"event_msg\",\"payload\":{{\"type\":\"task_sta");
+        assert_eq!(last_turn(&rollout).unwrap().activity, Activity::Failed("no".into()));
+    }
+}

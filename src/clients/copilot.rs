@@ -1,0 +1,170 @@
+//! GitHub Copilot CLI. Its record shows dialogs and aborts, which its hooks miss.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::json::{self, Fields};
+use super::screen::{last_words, lines, ruled_box};
+use super::{Activity, Client, Entry, Event, Hook, Instance, Report, Screen, Stamped, Wiring};
+use crate::process::Env;
+use crate::store;
+use crate::tmux::ansi::Row;
+
+pub struct Copilot;
+
+impl Client for Copilot {
+    fn name(&self) -> &'static str {
+        "copilot"
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.path("COPILOT_HOME").unwrap_or_else(|| env.home().join(".copilot"))
+    }
+
+    /// No `preToolUse`: if our binary went missing, its failure would deny every tool.
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        let shape = |command: &str| json!({"type": "command", "bash": command, "timeoutSec": 5});
+        let events = [
+            "userPromptSubmitted",
+            "notification",
+            "postToolUse",
+            "agentStop",
+            "errorOccurred",
+            "sessionEnd",
+        ];
+        let entries = events.map(|event| Entry::new(event, binary, &["copilot", event], shape));
+        Wiring::own_json(home.join("hooks/supervise.json"), json!({"version": 1}), entries)
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        let is_dialog =
+            matches!(payload.text("/notification_type"), "permission_prompt" | "elicitation_dialog");
+        let event = match event.unwrap_or_default() {
+            "userPromptSubmitted" => Event::Prompted(payload.text("/prompt").into()),
+            "notification" if is_dialog => Event::Asking(payload.owned("/message").unwrap_or_default()),
+            "postToolUse" => Event::Answered,
+            "agentStop" => Event::Finished { background: false, teammates: false },
+            "errorOccurred" if payload.text("/errorContext") == "model_call" => {
+                Event::Failed(payload.owned("/error/message").unwrap_or_default())
+            }
+            "sessionEnd" => Event::Ending,
+            _ => Event::Other,
+        };
+        Hook {
+            event,
+            session: payload.owned("/sessionId"),
+            subagent: payload.owned("/agentId"),
+            ..Hook::default()
+        }
+    }
+
+    fn report(&self, agent: &Instance) -> Report {
+        let record = events(agent).and_then(|events| last_turn(&events));
+        Report { record: record.filter(|turn| turn.at >= agent.process.start.wall()), ..Report::default() }
+    }
+
+    fn sends_osc(&self) -> bool {
+        true
+    }
+
+    fn screen(&self, rows: &[Row]) -> Screen {
+        let lines = lines(rows);
+        let hints = last_words(&lines, 2);
+        match ruled_box(rows, &lines, "❯") {
+            _ if hints.contains("esc to cancel") || hints.contains("esc cancel") => Screen::dialog("dialog"),
+            Some(found) if hints.contains("esc interrupt") => {
+                Screen::prompt(Some(Activity::Working), found.input)
+            }
+            Some(found) => {
+                Screen::prompt(hints.contains("/ commands").then_some(Activity::Ready), found.input)
+            }
+            None => Screen::default(),
+        }
+    }
+}
+
+/// The end of the record of the session that this process last locked.
+fn events(agent: &Instance) -> Option<String> {
+    let locked = |folder: PathBuf| {
+        Some((store::age(&folder.join(format!("inuse.{}.lock", agent.process.pid)))?, folder))
+    };
+    let (_, folder) = store::list(&agent.home.join("session-state")).filter_map(locked).min()?;
+    json::tail(&folder.join("events.jsonl"), 1 << 18)
+}
+
+fn last_turn(events: &str) -> Option<Stamped> {
+    let mut closed = Vec::new();
+    let mut latest = None;
+    // A subagent's dialog blocks the agent, but its other events say nothing of the agent's turn.
+    for event in json::newest_first(events) {
+        let (own, data) = (event["agentId"].is_null(), &event["data"]);
+        let is_open = |key: &str| !closed.contains(&data[key]);
+        let stamp = |activity| Some(Stamped { activity, at: event.time("/timestamp")? });
+        match event.text("/type") {
+            "permission.requested" if is_open("requestId") => {
+                let fields = [
+                    "/permissionRequest/fullCommandText",
+                    "/permissionRequest/fileName",
+                    "/permissionRequest/intention",
+                ];
+                let reason = format!(
+                    "{}: {}",
+                    data.text("/permissionRequest/kind"),
+                    data.first(&fields).unwrap_or_default()
+                );
+                return stamp(Activity::Waiting(crate::text::line(&reason, 500)));
+            }
+            "tool.execution_start" if data["toolName"] == "ask_user" && is_open("toolCallId") => {
+                let question =
+                    data.first(&["/arguments/message", "/arguments/question"]).unwrap_or("question");
+                return stamp(Activity::Waiting(crate::text::line(question, 500)));
+            }
+            kind @ ("permission.completed" | "tool.execution_complete") => {
+                closed.push(
+                    data[if kind == "permission.completed" { "requestId" } else { "toolCallId" }].clone(),
+                );
+                latest = latest.or(stamp(Activity::Working));
+            }
+            "abort" if own => return stamp(Activity::Interrupted),
+            "session.error" if own => {
+                return stamp(Activity::Failed(data.owned("/message").unwrap_or_default()));
+            }
+            "assistant.message" if own && data["toolRequests"].as_array().is_none_or(Vec::is_empty) => {
+                return stamp(Activity::Finished);
+            }
+            "assistant.message" | "user.message" if own => return latest.or(stamp(Activity::Working)),
+            _ => {}
+        }
+    }
+    latest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_record_follows_a_dialog_and_ignores_a_subagents_end() {
+        let mut events = String::new();
+        let mut after = |mut event: Value| {
+            event["timestamp"] = json!(1);
+            events += &format!("{event}\n");
+            last_turn(&events).unwrap().activity
+        };
+        assert_eq!(after(json!({"type": "user.message"})), Activity::Working);
+        assert!(after(json!({"type": "permission.requested", "data": {"requestId": "r"}})).is_waiting());
+        assert!(
+            after(json!({"type": "tool.execution_complete", "data": {"toolCallId": "other"}})).is_waiting()
+        );
+        assert_eq!(
+            after(json!({"type": "permission.completed", "data": {"requestId": "r"}})),
+            Activity::Working
+        );
+        assert_eq!(after(json!({"type": "assistant.message", "agentId": "sub"})), Activity::Working);
+        assert_eq!(
+            after(json!({"type": "assistant.message", "data": {"toolRequests": []}})),
+            Activity::Finished
+        );
+    }
+}

@@ -1,0 +1,67 @@
+//! Cursor's CLI, from its documented signals. No hook tells of a dialog; only the opt-in title does.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::json::Fields;
+use super::{Activity, Client, Entry, Event, Hook, Instance, Wiring};
+use crate::process::{Env, kind};
+
+pub struct Cursor;
+
+impl Client for Cursor {
+    fn name(&self) -> &'static str {
+        "cursor"
+    }
+
+    fn program(&self) -> &'static str {
+        "cursor-agent"
+    }
+
+    fn runs_as(&self, argv: &[String]) -> bool {
+        kind::script(argv) == self.program()
+            || argv.iter().take(3).any(|arg| arg.contains("/cursor-agent/versions/"))
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.home().join(".cursor")
+    }
+
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        let entry =
+            |event| Entry::new(event, binary, &["cursor", event], |command| json!({"command": command}));
+        let entries = ["beforeSubmitPrompt", "stop"].map(entry).into();
+        Wiring::Shared {
+            file: home.join("hooks.json"),
+            section: "hooks",
+            blank: "{\n  \"version\": 1\n}\n",
+            entries,
+        }
+    }
+
+    fn advice(&self, _home: &Path) -> Vec<String> {
+        vec!["to see when Cursor waits, turn on display.showStatusIndicators in its cli-config.json".into()]
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        let event = match (event.unwrap_or(payload.text("/hook_event_name")), payload.text("/status")) {
+            ("beforeSubmitPrompt", _) => Event::Prompted(payload.text("/prompt").into()),
+            ("stop", "aborted") => Event::Interrupted,
+            ("stop", "error") => Event::Failed(String::new()),
+            ("stop", _) => Event::Finished { background: false, teammates: false },
+            _ => Event::Other,
+        };
+        Hook { event, session: payload.owned("/conversation_id"), ..Hook::default() }
+    }
+
+    fn title(&self, agent: &Instance) -> Option<Activity> {
+        let signs = [
+            ("🔐 Waiting", Activity::Waiting("permission".into())),
+            ("❓ Waiting", Activity::Waiting("question".into())),
+            ("⏳ Working", Activity::Working),
+            ("✅ Ready", Activity::Ready),
+        ];
+        signs.into_iter().find(|(sign, _)| agent.title.contains(sign)).map(|(_, activity)| activity)
+    }
+}

@@ -1,0 +1,126 @@
+//! Hook events, in terms that no longer depend on the client.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::json::Fields;
+use crate::text;
+use crate::tmux::PaneId;
+
+/// One hook call.
+#[derive(Default)]
+pub struct Hook {
+    pub event: Event,
+    pub team: Option<TeamEvent>,
+    pub session: Option<String>,
+    /// Set when a subagent, not the agent itself, caused the call.
+    pub subagent: Option<String>,
+    pub transcript: Option<String>,
+    pub permission_mode: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum Event {
+    /// `fresh` is false when an old session goes on under a new id.
+    Started {
+        fresh: bool,
+    },
+    /// The process is on its way out.
+    Ending,
+    Prompted(String),
+    /// A turn runs, with no word on why.
+    Busy,
+    ToolStarted(Call),
+    ToolEnded(Call),
+    /// The client considers asking. Often nobody is asked.
+    MayAsk(Call),
+    /// A dialog is certainly open.
+    Asking(String),
+    /// The dialog of the teammate with this name is open in this agent's pane.
+    AskingFor(String),
+    Answered,
+    Finished {
+        background: bool,
+        teammates: bool,
+    },
+    Interrupted,
+    Failed(String),
+    /// Says nothing about the agent's state.
+    #[default]
+    Other,
+}
+
+/// A use of a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    /// The command, file or question, cut to one line.
+    pub subject: String,
+    pub file: Option<String>,
+    /// Equal for the same tool with the same subject, since a permission hook carries no call id.
+    pub fingerprint: String,
+}
+
+impl Call {
+    pub(super) fn new(tool: &str, input: &Value) -> Self {
+        let file = input.first(&["/file_path", "/notebook_path", "/filePath", "/filepath", "/path"]);
+        let others = ["/questions/0/question", "/url", "/query", "/pattern", "/message", "/description"];
+        let subject =
+            input.first(&["/command", "/cmd"]).or(file).or(input.first(&others)).unwrap_or_default();
+        Self {
+            tool: text::line(tool, 100),
+            subject: text::line(subject, 500),
+            file: file.map(|file| text::line(file, 1000)),
+            fingerprint: text::digest(format!("{tool}\0{subject}")),
+        }
+    }
+
+    /// `Bash: cargo test`.
+    pub fn summary(&self) -> String {
+        if self.subject.is_empty() { self.tool.clone() } else { format!("{}: {}", self.tool, self.subject) }
+    }
+}
+
+/// What a hook call means for a team. `call` tells a repeated hook from a new one.
+#[derive(Debug, PartialEq)]
+pub enum TeamEvent {
+    Created {
+        team: String,
+    },
+    Spawning {
+        team: Option<String>,
+    },
+    Spawned {
+        call: String,
+        team: String,
+        name: String,
+        pane: PaneId,
+        own_server: bool,
+    },
+    /// A teammate that runs inside its lead.
+    SpawnedInside {
+        name: String,
+    },
+    /// A plain subagent, or a spawn that failed.
+    SpawnedNothing,
+    Deleted {
+        call: String,
+        team: String,
+    },
+    /// A teammate says who it is, and that its turn is over.
+    Idle {
+        team: String,
+        name: String,
+    },
+    ShutdownRequested {
+        to: String,
+        request: String,
+    },
+    ShutdownRejected {
+        request: String,
+    },
+    /// `to` is `None` for a broadcast.
+    Messaged {
+        to: Option<String>,
+    },
+}

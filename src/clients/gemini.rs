@@ -1,0 +1,95 @@
+//! Gemini CLI. Its title follows every change; its hooks miss Esc and denials.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::json::Fields;
+use super::screen::{is_rule, last_words, lines};
+use super::{Activity, Call, Client, Entry, Event, Hook, Input, Instance, Screen, Wiring};
+use crate::process::Env;
+use crate::tmux::ansi::Row;
+
+pub struct Gemini;
+
+impl Client for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.path("GEMINI_CLI_HOME").unwrap_or_else(|| env.home()).join(".gemini")
+    }
+
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        let events = ["SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd"];
+        Wiring::hooks(
+            home.join("settings.json"),
+            events.map(|event| Entry::group(event, binary, &["gemini"])),
+        )
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        let event = match payload.first(&["/hook_event_name"]).or(event).unwrap_or_default() {
+            "SessionStart" => Event::Started { fresh: payload.text("/source") != "clear" },
+            "BeforeAgent" => Event::Prompted(payload.text("/prompt").into()),
+            "Notification" if payload.text("/notification_type") == "ToolPermission" => {
+                Event::Asking(Call::new(payload.text("/details/type"), &payload["details"]).summary())
+            }
+            "AfterTool" => Event::Answered,
+            "AfterAgent" => Event::Finished { background: false, teammates: false },
+            "SessionEnd" if payload.text("/reason") != "clear" => Event::Ending,
+            _ => Event::Other,
+        };
+        Hook { event, session: payload.owned("/session_id"), ..Hook::default() }
+    }
+
+    fn title(&self, agent: &Instance) -> Option<Activity> {
+        match agent.title.chars().next()? {
+            '✦' | '⏲' => Some(Activity::Working),
+            '✋' => Some(Activity::Waiting("dialog".into())),
+            '◇' => Some(Activity::Ready),
+            _ => None,
+        }
+    }
+
+    fn screen(&self, rows: &[Row]) -> Screen {
+        let lines = lines(rows);
+        let has_choices =
+            lines.iter().rev().take(20).any(|line| line.trim_start_matches([' ', '│']).starts_with("● "));
+        if lines.last().is_some_and(|line| line.ends_with('╯')) && has_choices {
+            return Screen::dialog("dialog");
+        }
+        let Some(rule) = lines.iter().rposition(|line| is_rule(line)) else { return Screen::default() };
+        // `!` in place of `>` is shell mode; `*` only says that tools are approved unasked.
+        let is_prompt = |line: &String| line.starts_with(" > ") || line.starts_with(" * ");
+        let Some(first) = lines[rule..].iter().position(is_prompt).map(|n| rule + n) else {
+            return Screen::default();
+        };
+        let rest = lines[first + 1..].iter().take_while(|line| line.is_empty() || line.starts_with("   "));
+        let typed = rest.fold(lines[first][3..].to_owned(), |text, line| text + "\n" + line);
+        let input = if typed.trim().starts_with("Type your message or @path") {
+            Input::Empty
+        } else {
+            Input::holding(&typed)
+        };
+        // The last entry of the conversation, which may run over several lines.
+        let entry = lines[..rule]
+            .iter()
+            .rev()
+            .find(|line| line.starts_with(['✕', 'ℹ', '✦']) || line.starts_with(" > "));
+        let hint = last_words(&lines[..rule], 1);
+        let activity = match entry.map_or("", String::as_str) {
+            _ if hint.contains("esc to cancel") => Some(Activity::Working),
+            entry if entry.starts_with("✕ [API Error") => {
+                Some(Activity::Failed(crate::text::line(&entry['✕'.len_utf8()..], 200)))
+            }
+            entry if entry.starts_with("ℹ This request failed") => {
+                Some(Activity::Failed("API error".into()))
+            }
+            entry if entry.starts_with("ℹ Request cancelled") => Some(Activity::Interrupted),
+            _ => hint.contains("? for shortcuts").then_some(Activity::Ready),
+        };
+        Screen::prompt(activity, input)
+    }
+}

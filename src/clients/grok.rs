@@ -1,0 +1,66 @@
+//! Grok's CLI, from its documented signals.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::json::Fields;
+use super::{Activity, Client, Entry, Event, Hook, Instance, Wiring};
+use crate::process::Env;
+
+pub struct Grok;
+
+impl Client for Grok {
+    fn name(&self) -> &'static str {
+        "grok"
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.path("GROK_HOME").unwrap_or_else(|| env.home().join(".grok"))
+    }
+
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        let events = [
+            "SessionStart",
+            "UserPromptSubmit",
+            "Notification",
+            "PostToolUse",
+            "Stop",
+            "StopFailure",
+            "StopCancelled",
+        ];
+        let entries = events.map(|event| Entry::group(event, binary, &["grok", event]));
+        Wiring::own_json(home.join("hooks/supervise.json"), json!({}), entries)
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        let is_dialog =
+            matches!(payload.text("/notificationType"), "permission_prompt" | "elicitation_dialog");
+        // The payload spells event names in snake case, and the hook file in camel case.
+        let name = event.unwrap_or(payload.text("/hookEventName")).replace('_', "").to_lowercase();
+        let event = match name.as_str() {
+            "sessionstart" => Event::Started { fresh: true },
+            "userpromptsubmit" => Event::Prompted(payload.text("/prompt").into()),
+            "notification" if is_dialog => Event::Asking(payload.owned("/message").unwrap_or_default()),
+            "posttooluse" => Event::Answered,
+            // One more Stop comes at the end of the session, with another reason.
+            "stop" if payload.text("/reason") == "end_turn" => {
+                Event::Finished { background: false, teammates: false }
+            }
+            "stopfailure" => Event::Failed(payload.owned("/error").unwrap_or_default()),
+            "stopcancelled" => Event::Interrupted,
+            _ => Event::Other,
+        };
+        Hook {
+            event,
+            session: payload.owned("/sessionId"),
+            subagent: payload.owned("/subagentType"),
+            ..Hook::default()
+        }
+    }
+
+    /// The label blinks, so its absence says nothing.
+    fn title(&self, agent: &Instance) -> Option<Activity> {
+        agent.title.contains("⚠ Action Required").then(|| Activity::Waiting("dialog".into()))
+    }
+}

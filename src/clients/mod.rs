@@ -1,0 +1,173 @@
+//! Everything that one vendor's program does its own way: payloads, paths, titles and screens.
+
+mod antigravity;
+pub mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+mod event;
+mod gemini;
+mod grok;
+mod json;
+mod muse;
+mod opencode;
+pub mod osc;
+mod screen;
+mod wiring;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use event::{Call, Event, Hook, TeamEvent};
+pub use json::parse_payload;
+pub use screen::{Input, Screen};
+pub use wiring::{Entry, Wiring};
+
+use crate::process::{Env, ProcessId, kind};
+use crate::tmux::ansi::Row;
+
+pub const ALL: [&dyn Client; 9] = [
+    DEFAULT,
+    &codex::Codex,
+    &copilot::Copilot,
+    &gemini::Gemini,
+    &opencode::Opencode,
+    &cursor::Cursor,
+    &antigravity::Antigravity,
+    &grok::Grok,
+    &muse::Muse,
+];
+
+/// The client meant when none is named.
+pub const DEFAULT: &dyn Client = &claude::Claude;
+
+/// Set by Codex, Claude Code and Gemini for the commands that they run in a sandbox.
+pub const SANDBOX_VARIABLES: [&str; 4] =
+    ["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME", "SANDBOX"];
+
+pub fn named(name: &str) -> Option<&'static dyn Client> {
+    ALL.into_iter().find(|client| client.name() == name)
+}
+
+/// The client that this command line runs. Good for showing a state; never grounds for a stop.
+pub fn running(argv: &[String]) -> Option<&'static dyn Client> {
+    ALL.into_iter().find(|client| client.runs_as(argv))
+}
+
+/// An agent CLI. Each default says that the client has no such signal.
+pub trait Client: Sync {
+    fn name(&self) -> &'static str;
+
+    /// The command that starts it.
+    fn program(&self) -> &'static str {
+        self.name()
+    }
+
+    fn runs_as(&self, argv: &[String]) -> bool {
+        kind::script(argv) == self.program()
+    }
+
+    /// Whether this command line of the client's serves many agents and is none itself.
+    fn is_daemon(&self, _argv: &[String]) -> bool {
+        false
+    }
+
+    /// Where an agent with this environment keeps its files.
+    fn home(&self, env: &Env) -> PathBuf;
+
+    fn is_installed(&self, env: &Env) -> bool {
+        self.home(env).is_dir() || !crate::process::on_path(self.program()).is_empty()
+    }
+
+    /// How to hook it, given the path of our binary.
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring;
+
+    /// What the user should know after installing.
+    fn advice(&self, _home: &Path) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Reads a hook call. `event` is the name on our command line, if the payload lacks one.
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook;
+
+    /// Whether the client itself says that this process is one of its agents.
+    fn vouches_for(&self, _process: &ProcessId, _home: &Path) -> bool {
+        false
+    }
+
+    /// What it has written down about this agent.
+    fn report(&self, _agent: &Instance) -> Report {
+        Report::default()
+    }
+
+    /// The folder in which its status files change.
+    fn status_folder(&self, _home: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether it may print OSC 7501 without being asked.
+    fn sends_osc(&self) -> bool {
+        false
+    }
+
+    fn title(&self, _agent: &Instance) -> Option<Activity> {
+        None
+    }
+
+    fn screen(&self, _rows: &[Row]) -> Screen {
+        Screen::default()
+    }
+}
+
+/// One running agent, as far as its client needs to know.
+pub struct Instance<'a> {
+    pub process: &'a ProcessId,
+    pub home: &'a Path,
+    pub cwd: &'a Path,
+    pub title: &'a str,
+}
+
+/// What one source says that an agent is doing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Working,
+    Waiting(String),
+    /// Waiting on a dialog that is shown in its lead's pane.
+    WaitingOnLead,
+    Background,
+    /// Between turns, with no word on how the last one ended.
+    Ready,
+    Finished,
+    Interrupted,
+    Failed(String),
+}
+
+impl Activity {
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::Waiting(_) | Self::WaitingOnLead)
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        *self == Self::Working || self.is_waiting()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stamped {
+    pub activity: Activity,
+    pub at: Timestamp,
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// From a file that the client keeps current.
+    pub status: Option<Stamped>,
+    /// From its history on disk, which may not show dialogs.
+    pub record: Option<Stamped>,
+    /// The name that the user gave the session.
+    pub name: Option<String>,
+}

@@ -1,0 +1,40 @@
+// Written by `supervise install`. It only observes: each event goes to `supervise hook opencode`.
+import { spawn } from "node:child_process"
+
+const binary = "@BINARY@"
+const wanted = /^(session\.(status|idle|error)|(permission|question)\.(asked|replied|rejected))$/
+
+export const Supervise = async () => {
+  const children = new Set()
+  const inTurn = new Set()
+  let last = Promise.resolve()
+
+  // One at a time, so that events arrive in order. Nothing here is awaited by opencode.
+  const tell = (type, data) => {
+    const input = JSON.stringify({ ...data, child: children.has(data.sessionID) })
+    const run = (done) => {
+      const hook = spawn(binary, ["hook", "opencode", type], { stdio: ["pipe", "ignore", "ignore"] })
+      hook.on("error", done).on("close", done)
+      hook.stdin.on("error", () => {}).end(input)
+    }
+    last = last.then(() => new Promise(run)).catch(() => {})
+  }
+
+  return {
+    "chat.message": async ({ sessionID }, { parts }) => {
+      tell("chat.message", { sessionID, prompt: (parts ?? []).map((part) => part.text ?? "").join("\n") })
+    },
+    event: async ({ event: { type, properties: data = {} } }) => {
+      if (type === "session.created" && data.info?.parentID) children.add(data.info.id)
+      if (!wanted.test(type)) return
+      // `busy` repeats within a turn, and `idle` follows an error that it must not overwrite.
+      if (type === "session.status") {
+        if (data.status?.type !== "busy" || inTurn.has(data.sessionID)) return
+        inTurn.add(data.sessionID)
+      }
+      const ends = type === "session.idle" || type === "session.error"
+      if (ends && !inTurn.delete(data.sessionID) && type === "session.idle") return
+      tell(type, data)
+    },
+  }
+}

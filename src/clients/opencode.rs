@@ -1,0 +1,90 @@
+//! opencode. It has plugins in place of hooks, so ours passes its events on to `supervise hook`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::json::Fields;
+use super::screen::{last_words, lines};
+use super::{Activity, Call, Client, Event, Hook, Input, Screen, Wiring};
+use crate::process::Env;
+use crate::tmux::ansi::Row;
+
+pub struct Opencode;
+
+impl Client for Opencode {
+    fn name(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn runs_as(&self, argv: &[String]) -> bool {
+        matches!(crate::process::kind::script(argv), "opencode" | ".opencode")
+    }
+
+    fn is_daemon(&self, argv: &[String]) -> bool {
+        argv.get(1).is_some_and(|word| word == "serve")
+    }
+
+    fn home(&self, env: &Env) -> PathBuf {
+        env.path("XDG_CONFIG_HOME").unwrap_or_else(|| env.home().join(".config")).join("opencode")
+    }
+
+    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+        let binary = Value::from(binary.to_string_lossy()).to_string();
+        let text = include_str!("opencode.js").replace("\"@BINARY@\"", &binary);
+        Wiring::Own { file: home.join("plugins/supervise.js"), text }
+    }
+
+    fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
+        let event = match event.unwrap_or_default() {
+            "chat.message" => Event::Prompted(payload.text("/prompt").into()),
+            "session.status" if payload.text("/status/type") == "busy" => Event::Busy,
+            "session.idle" => Event::Finished { background: false, teammates: false },
+            "session.error" if payload.text("/error/name") == "MessageAbortedError" => Event::Interrupted,
+            "session.error" => Event::Failed(payload.owned("/error/data/message").unwrap_or_default()),
+            "permission.asked" => {
+                Event::Asking(Call::new(payload.text("/permission"), &payload["metadata"]).summary())
+            }
+            "question.asked" => Event::Asking(Call::new("question", payload).summary()),
+            "permission.replied" | "question.replied" | "question.rejected" => Event::Answered,
+            _ => Event::Other,
+        };
+        // A child session's dialog is shown in the agent's pane, so it counts as the agent's own.
+        let is_childs = payload["child"] == true && !matches!(event, Event::Asking(_) | Event::Answered);
+        Hook { event, subagent: payload.owned("/sessionID").filter(|_| is_childs), ..Hook::default() }
+    }
+
+    fn sends_osc(&self) -> bool {
+        true
+    }
+
+    fn screen(&self, rows: &[Row]) -> Screen {
+        let lines = lines(rows);
+        let hints = last_words(&lines, 3);
+        if ["enter confirm", "enter submit", "esc dismiss"].iter().any(|hint| hints.contains(hint)) {
+            return Screen::dialog("dialog");
+        }
+        let Some(edge) = lines.iter().rposition(|line| line.trim_start().starts_with("╹▀")) else {
+            return Screen::default();
+        };
+        // From the bottom up: the line that names the mode and the model, then the text.
+        let mut inside = lines[..edge].iter().rev().map_while(|line| line.trim_start().strip_prefix('┃'));
+        let footer = last_words(&lines[edge..], usize::MAX);
+        if inside.next().is_none_or(|mode| mode.trim_start().starts_with("Shell"))
+            || !footer.contains("ctrl+p")
+        {
+            return Screen::default();
+        }
+        // A picker floats over the middle of the screen and takes the keys.
+        if lines[..edge].iter().any(|line| line.ends_with("   esc")) {
+            return Screen::dialog("dialog");
+        }
+        let typed = inside.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n");
+        let input =
+            if typed.trim().starts_with("Ask anything") { Input::Empty } else { Input::holding(&typed) };
+        Screen::prompt(
+            Some(if footer.contains("interrupt") { Activity::Working } else { Activity::Ready }),
+            input,
+        )
+    }
+}

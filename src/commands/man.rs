@@ -1,0 +1,115 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::Exit;
+use super::out::{self, say};
+use crate::store::{self, Durability};
+
+macro_rules! pages {
+    ($($topic:literal => $file:literal),* $(,)?) => { &[$(($topic, $file, include_str!(concat!("../../man/", $file)))),*] };
+}
+
+const PAGES: &[(&str, &str, &str)] = pages![
+    "supervise" => "supervise.1",
+    "config" => "supervise-config.5",
+    "teams" => "supervise-teams.7",
+    "states" => "supervise-states.7",
+    "internals" => "supervise-internals.7",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The page to show
+    #[arg(default_value = "supervise", value_parser = PAGES.iter().map(|page| page.0).collect::<Vec<_>>())]
+    page: String,
+    /// Write every page into this folder's man1, man5 and man7
+    #[arg(long, value_name = "DIR")]
+    install: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    if let Some(folder) = &args.install {
+        for (_, file, text) in PAGES {
+            let section = folder.join(format!("man{}", &file[file.len() - 1..]));
+            let written =
+                std::fs::create_dir_all(&section).and_then(|()| std::fs::write(section.join(file), text));
+            written.with_context(|| format!("cannot write {}", section.join(file).display()))?;
+        }
+        say!("{} pages installed in {}", PAGES.len(), folder.display());
+        return Ok(Exit::Done);
+    }
+    let (_, file, text) = PAGES.iter().find(|page| page.0 == args.page).context("no such page")?;
+    if std::io::stdout().is_terminal() {
+        let path = store::private("man").join(file);
+        store::replace(&path, text.as_bytes(), Durability::Rebuildable)?;
+        if Command::new("man").arg(&path).status().is_ok_and(|status| status.success()) {
+            return Ok(Exit::Done);
+        }
+    }
+    out::print(text);
+    Ok(Exit::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Arg, CommandFactory};
+
+    /// Text for the middle of a roff line.
+    fn roff(text: impl ToString) -> String {
+        text.to_string().replace('\\', r"\e").replace('-', r"\-")
+    }
+
+    fn label(arg: &Arg) -> String {
+        let value =
+            arg.get_value_names().map_or(arg.get_id().as_str().to_uppercase(), |names| names[0].to_string());
+        let short = arg.get_short().map_or(String::new(), |short| format!(r"\fB\-{short}\fR, "));
+        match arg.get_long() {
+            Some(long) if arg.get_action().takes_values() => {
+                format!(r"{short}\fB\-\-{}\fR \fI{value}\fR", roff(long))
+            }
+            Some(long) => format!(r"{short}\fB\-\-{}\fR", roff(long)),
+            None => format!(r"\fI{value}\fR"),
+        }
+    }
+
+    fn reference(parent: &mut clap::Command) -> String {
+        let mut text = String::new();
+        for command in parent.get_subcommands_mut().filter(|c| !c.is_hide_set() && c.get_name() != "help") {
+            let usage = command.render_usage().to_string();
+            let usage = usage.lines().next().unwrap().trim_start_matches("Usage: ");
+            text += &format!(".SS {}\n{}.\n", roff(usage), roff(command.get_about().unwrap()));
+            for arg in command.get_arguments().filter(|arg| arg.get_id() != "help") {
+                text += &format!(".TP\n{}\n{}.\n", label(arg), roff(arg.get_help().unwrap()));
+                let values: Vec<_> =
+                    arg.get_possible_values().iter().map(|value| roff(value.get_name())).collect();
+                if arg.get_action().takes_values() && !values.is_empty() {
+                    text += &format!("One of: {}.\n", values.join(", "));
+                }
+                if let ([default], true) = (arg.get_default_values(), arg.get_action().takes_values()) {
+                    text += &format!("The default is {}.\n", roff(default.display()));
+                }
+            }
+            text += &reference(command);
+        }
+        text
+    }
+
+    /// After changing a command, run this test with `UPDATE_FILES=1`.
+    #[test]
+    fn the_manual_lists_every_command_and_option() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/man/supervise.1");
+        let page = std::fs::read_to_string(path).unwrap();
+        let (head, rest) = page.split_once(".SH COMMANDS\n").unwrap();
+        let mut cli = super::super::Cli::command();
+        cli.build();
+        let current =
+            format!("{head}.SH COMMANDS\n{}{}", reference(&mut cli), &rest[rest.find(".SH ").unwrap()..]);
+        if std::env::var_os("UPDATE_FILES").is_some() {
+            return std::fs::write(path, current).unwrap();
+        }
+        assert!(page == current, "man/supervise.1 is out of date: run this test with UPDATE_FILES=1");
+    }
+}

@@ -1,0 +1,141 @@
+//! The command line: a file per subcommand, holding its arguments and its output.
+
+mod cleanup;
+mod completions;
+mod explain;
+mod install;
+pub mod jump;
+mod keep;
+mod log;
+mod man;
+pub mod out;
+pub mod status;
+pub mod stop;
+mod wait;
+mod watch;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::agents::{self, View};
+use crate::{store, watcher};
+
+/// Supervises coding agents in tmux
+///
+/// It closes the panes of finished teams, shows who is waiting for a person, and delivers messages safely.
+#[derive(Parser)]
+#[command(name = "supervise", version, args_conflicts_with_subcommands = true)]
+#[command(
+    after_help = "A TARGET is an agent's id, a pane such as %3, a name, name@team or a team's name.\nThe manual: supervise man"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    status: status::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show every agent and its state (the default)
+    Status(status::Args),
+    /// Watch the agents live, with keys to act on them
+    Top,
+    /// Go to the agent that has waited longest, else to the oldest done
+    Jump(jump::Args),
+    /// Show what each source says about an agent, and why one won
+    Explain(explain::Args),
+    /// Wait until an agent, or every teammate of a team, is in a given state
+    Wait(wait::Args),
+    /// Stop agents or teams, and see that their panes and processes are gone
+    Stop(stop::Args),
+    /// Exempt agents from every automatic stop
+    Keep(keep::Args),
+    /// Close proven orphans on every tmux server, and list the suspects
+    Cleanup(cleanup::Args),
+    /// Show the log
+    Log(log::Args),
+    /// Wire the hooks into the clients' settings
+    Install(install::Args),
+    /// Take the hooks out again
+    Uninstall(install::Args),
+    /// Record one event from a client, read on standard input
+    Hook {
+        /// The client that calls
+        #[arg(default_value = crate::clients::DEFAULT.name())]
+        client: String,
+        /// The event, for payloads that do not name it
+        event: Option<String>,
+    },
+    /// Run the watcher, which hooks and commands otherwise start when it is needed
+    Watch(watch::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+    /// Show or install the manual
+    Man(man::Args),
+    #[command(hide = true)]
+    Tap { pane_key: String, agent_pid: u32 },
+}
+
+/// How a command that ran to its end came out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Done,
+    /// It failed, or found a problem, and has said so.
+    Problem,
+}
+
+impl Exit {
+    pub fn done_if(all_is_well: bool) -> Self {
+        if all_is_well { Self::Done } else { Self::Problem }
+    }
+}
+
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let result = match cli.command.unwrap_or(Command::Status(cli.status)) {
+        Command::Status(args) => status::run(&args),
+        Command::Top => crate::top::run(),
+        Command::Jump(args) => jump::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Wait(args) => wait::run(&args),
+        Command::Stop(args) => stop::run(&args),
+        Command::Keep(args) => keep::run(&args),
+        Command::Cleanup(args) => cleanup::run(&args),
+        Command::Log(args) => log::run(&args),
+        Command::Install(args) => install::run(&args, install::Direction::In),
+        Command::Uninstall(args) => install::run(&args, install::Direction::Out),
+        Command::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),
+        Command::Watch(args) => watch::run(&args),
+        Command::Completions(args) => completions::run(&args),
+        Command::Man(args) => man::run(&args),
+        Command::Tap { pane_key, agent_pid } => {
+            agents::tap::listen(&pane_key, agent_pid).map(|()| Exit::Done)
+        }
+    };
+    match result.and_then(|exit| out::finish().map(|()| exit)) {
+        Ok(Exit::Done) => ExitCode::SUCCESS,
+        Ok(Exit::Problem) => ExitCode::FAILURE,
+        Err(error) => {
+            out::error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Looks at everything, and sees to it that a watcher runs if there is anything to watch.
+pub fn look() -> View {
+    let view = agents::survey();
+    if watcher::has_work(&view) {
+        store::log::failure("watch.failed", watcher::ensure());
+    }
+    view
+}
+
+/// For the commands that must not act on half a picture.
+fn look_or_fail(dry_run: bool) -> Result<View> {
+    let view = if dry_run { agents::survey() } else { look() };
+    view.fault.clone().map_or(Ok(view), |fault| Err(anyhow::Error::msg(fault)))
+}

@@ -1,0 +1,135 @@
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Exit;
+use super::out::{self, say};
+use crate::agents::View;
+use crate::agents::orders::{self, Picked, Plan};
+use crate::agents::target::{self, Target};
+use crate::config::Config;
+use crate::teams::stop::{Named, Outcome, Report, Rung};
+use crate::{store, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An agent, or a team for all of its teammates
+    #[arg(value_name = "TARGET", required = true)]
+    targets: Vec<String>,
+    /// Stop a lead that is named itself
+    #[arg(long)]
+    force: bool,
+    /// Show what would be stopped, and stop nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let view = super::look_or_fail(args.dry_run)?;
+    let reports = orders::carry_out(plans(&view, &args.targets, args.force)?, &spare(), args.dry_run);
+    if args.json {
+        out::json(
+            json!({"dry_run": args.dry_run, "results": reports.iter().map(to_json).collect::<Vec<_>>()}),
+        );
+    } else {
+        reports.iter().for_each(print);
+    }
+    Ok(Exit::done_if(reports.iter().all(went_well)))
+}
+
+/// Resolves every target before anything is stopped: one typing mistake stops nothing.
+pub fn plans(view: &View, targets: &[String], force: bool) -> Result<Vec<Plan>> {
+    let mut plans: Vec<Plan> = Vec::new();
+    for word in targets {
+        let target = target::resolve(view, word)?;
+        let picked = if let Target::Agent(_) = target { Picked::Itself { force } } else { Picked::WithTeam };
+        for agent in target.agents() {
+            plans.retain(|plan| plan.order.id != agent.id || plan.refusal.is_none());
+            if plans.iter().all(|plan| plan.order.id != agent.id) {
+                plans.push(orders::plan(view, agent, picked, "asked for by name"));
+            }
+        }
+    }
+    Ok(plans)
+}
+
+pub(super) fn spare() -> Vec<String> {
+    let config = Config::load();
+    config.error.iter().for_each(|error| out::warn(error));
+    config.teams.spare
+}
+
+/// A pane that is left open is a failure only if that is all that happened.
+pub fn went_well(report: &Report) -> bool {
+    match report.outcome {
+        Outcome::Stopped(Rung::Record) => report.left_open.is_none(),
+        Outcome::Stopped(_) | Outcome::Possible => true,
+        _ => false,
+    }
+}
+
+/// One line that says how a stop came out.
+pub fn headline(report: &Report) -> String {
+    let who = report.order.label();
+    match (&report.outcome, &report.left_open) {
+        (Outcome::Stopped(Rung::Record), Some(why)) => format!("left the pane of {who} open: {why}"),
+        (Outcome::Stopped(Rung::Record), None) => format!("{who} was already gone"),
+        (Outcome::Stopped(rung), _) => format!("stopped {who}: ended by {}", rung.name()),
+        (Outcome::Possible, _) => format!(
+            "would stop {who}: {}",
+            if report.running.is_empty() { "an empty pane".into() } else { Named::list(&report.running) }
+        ),
+        (Outcome::Survived, _) if report.running.is_empty() => format!("could not close the pane of {who}"),
+        (Outcome::Survived, _) => {
+            format!("could not stop {who}; still running: {}", Named::list(&report.running))
+        }
+        (Outcome::Refused(why), _) => format!("did not stop {who}: {why}"),
+        (Outcome::Unknown(why), _) => format!("cannot stop {who}, whose record is kept: {why}"),
+    }
+}
+
+pub(super) fn print(report: &Report) {
+    if went_well(report) {
+        say!("{}", headline(report));
+        report.left_open.iter().for_each(|why| say!("  its pane stays open: {}", text::line(why, 200)));
+    } else {
+        out::error(&anyhow::Error::msg(headline(report)));
+    }
+    if !report.spared.is_empty() && !matches!(report.outcome, Outcome::Refused(_)) {
+        say!("  left running: {}", Named::list(&report.spared));
+    }
+    report.scrollback.iter().for_each(|path| say!("  scrollback: {}", store::shown(path)));
+}
+
+pub fn to_json(report: &Report) -> Value {
+    let processes = |all: &[Named]| {
+        all.iter().map(|p| json!({"pid": p.process.pid, "name": p.name, "reason": p.why})).collect::<Vec<_>>()
+    };
+    let (outcome, ended_by) = match report.outcome {
+        Outcome::Stopped(Rung::Record) if report.left_open.is_some() => ("refused", None),
+        Outcome::Stopped(Rung::Record) => ("stopped", None),
+        Outcome::Stopped(rung) => ("stopped", Some(rung.name())),
+        Outcome::Possible => ("would_stop", None),
+        Outcome::Survived => ("survived", None),
+        Outcome::Refused(_) => ("refused", None),
+        Outcome::Unknown(_) => ("unknown", None),
+    };
+    let (order, pane) = (&report.order, report.order.tenant.pane.as_ref());
+    json!({
+        "id": order.id,
+        "name": order.name,
+        "team": order.team,
+        "pane": pane.map(|pane| pane.id),
+        "socket": pane.map(|pane| pane.socket.to_string_lossy()),
+        "reason": order.reason,
+        "outcome": outcome,
+        "ended_by": ended_by,
+        "message": headline(report),
+        "pane_left_open": report.left_open,
+        "running": processes(&report.running),
+        "spared": processes(&report.spared),
+        "scrollback": report.scrollback.as_ref().map(|path| path.to_string_lossy()),
+    })
+}

@@ -1,0 +1,167 @@
+//! The user's configuration file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::{clock, store};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    pub teams: Teams,
+    pub alerts: Alerts,
+    pub approvals: Approvals,
+    /// While this is set, the rest are mostly defaults, and nothing may happen automatically.
+    #[serde(skip)]
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Teams {
+    pub orphan_grace: Grace,
+    pub shutdown_grace: Grace,
+    pub spare: Vec<String>,
+}
+
+impl Default for Teams {
+    fn default() -> Self {
+        let seconds = |n| Grace::After(Duration::from_secs(n));
+        Self { orphan_grace: seconds(2), shutdown_grace: seconds(30), spare: Vec::new() }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default)]
+pub struct Alerts {
+    #[serde(deserialize_with = "url")]
+    pub ntfy_url: String,
+    pub ntfy_token: String,
+    pub sound: bool,
+    pub tmux: bool,
+    pub desktop: bool,
+    pub command: String,
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        Self {
+            ntfy_url: String::new(),
+            ntfy_token: String::new(),
+            sound: true,
+            tmux: true,
+            desktop: true,
+            command: String::new(),
+        }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approvals {
+    pub enabled: bool,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Grace {
+    After(Duration),
+    Never,
+}
+
+impl TryFrom<String> for Grace {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text == "never" {
+            Ok(Self::Never)
+        } else {
+            clock::parse_span(&text).map(Self::After).map_err(|why| why + ", or \"never\"")
+        }
+    }
+}
+
+fn url<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let url = String::deserialize(from)?;
+    let is_sound = url.is_empty() || url.starts_with("http://") || url.starts_with("https://");
+    is_sound.then_some(url).ok_or_else(|| serde::de::Error::custom("it must begin with https:// or http://"))
+}
+
+impl Config {
+    pub fn path() -> PathBuf {
+        let folder =
+            || store::env_path("XDG_CONFIG_HOME").unwrap_or_else(|| store::user_home().join(".config"));
+        store::env_path("SUPERVISE_CONFIG").unwrap_or_else(|| folder().join("supervise/config.toml"))
+    }
+
+    pub fn load() -> Self {
+        let path = Self::path();
+        match store::read_text(&path) {
+            Ok(None) => Self::default(),
+            Ok(Some(text)) => Self::parse(&text, &path.display().to_string()),
+            Err(error) => Self { error: Some(format!("{error:#}")), ..Self::default() },
+        }
+    }
+
+    fn parse(text: &str, file: &str) -> Self {
+        let mut warnings = Vec::new();
+        let mut ignore =
+            |key: serde_ignored::Path| warnings.push(format!("{file}: unknown key `{key}` is ignored"));
+        let parsed = toml::Deserializer::parse(text).map_err(|error| (None, error)).and_then(|toml| {
+            let parsed =
+                serde_path_to_error::deserialize(serde_ignored::Deserializer::new(toml, &mut ignore));
+            parsed.map_err(|error| (Some(error.path().to_string()), error.into_inner()))
+        });
+        let (key, error) = match parsed {
+            Ok(config) => return Self { warnings, ..config },
+            Err(failure) => failure,
+        };
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count();
+        let written = || {
+            text.lines().nth(line).unwrap_or_default().split('=').next().unwrap_or_default().trim().to_owned()
+        };
+        let error =
+            format!("{file}, line {}, key `{}`: {}", line + 1, key.unwrap_or_else(written), error.message());
+        // A stop by hand still goes ahead, and must still spare what the user listed.
+        let spare = || text.parse::<toml::Table>().ok()?.get("teams")?.get("spare")?.clone().try_into().ok();
+        let teams = Teams { spare: spare().unwrap_or_default(), ..Teams::default() };
+        Self { error: Some(crate::text::line(&error, 1000)), teams, ..Self::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_names_file_line_and_key() {
+        for (text, key) in [
+            ("[teams]\norphan_grace = \"soon\"", "teams.orphan_grace"),
+            ("[teams]\norphan_grace = \"-1s\"", "teams.orphan_grace"),
+            ("[teams]\norphan_graze = \"2s\"", "teams.orphan_graze"),
+            ("[approvals]\nenable = true", "approvals.enable"),
+            ("[alerts]\r\nsound = \"yes\"\r\n", "alerts.sound"),
+            ("[teams]\nspare = oops", "spare"),
+        ] {
+            let error = Config::parse(text, "c.toml").error.unwrap();
+            assert!(error.starts_with(&format!("c.toml, line 2, key `{key}`")), "{error}");
+        }
+    }
+
+    #[test]
+    fn other_unknown_keys_only_warn() {
+        let config = Config::parse("colour = 1\n[alerts]\nbeep = true\nsound = false", "c.toml");
+        assert_eq!((config.error, config.warnings.len(), config.alerts.sound), (None, 2, false));
+    }
+
+    #[test]
+    fn spare_outlives_an_error_elsewhere() {
+        let config = Config::parse("[teams]\nspare = [\"db\"]\norphan_grace = 3", "c.toml");
+        assert_eq!((config.error.is_some(), config.teams.spare), (true, vec!["db".to_owned()]));
+    }
+}

@@ -1,0 +1,69 @@
+//! `supervise hook`: records a fact and leaves. Whatever happens, it exits 0 and its errors go to the log.
+
+mod input;
+
+use anyhow::{Context, Result};
+
+use crate::agents::caller::{self, Caller};
+use crate::agents::record::Record;
+use crate::clients::{self, Hook};
+use crate::process::{Env, Info};
+use crate::store::log::{self, log};
+use crate::teams::{self, Lead, Sender};
+use crate::tmux::Inherited;
+use crate::watcher;
+
+/// Only a person gets help: on a hook's output it would go to the model.
+pub fn wants_help(args: &[String]) -> bool {
+    args.iter().any(|arg| arg == "--help" || arg == "-h")
+        && std::io::IsTerminal::is_terminal(&std::io::stdin())
+}
+
+pub fn run(args: &[String]) {
+    std::panic::set_hook(Box::new(|panic| log!(ERROR, "hook.panicked", error = panic)));
+    // A limit on file size is one more full disk, and must not end us by its signal.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
+    let _ = std::panic::catch_unwind(|| log::failure("hook.failed", handle(args)));
+}
+
+fn handle(args: &[String]) -> Result<()> {
+    let payload = input::read()?;
+    let client = match args.first() {
+        Some(name) => {
+            clients::named(name).with_context(|| format!("{name:?} is no client that supervise knows"))?
+        }
+        None => clients::DEFAULT,
+    };
+    let hook = client.hook(args.get(1).map(String::as_str), &payload);
+    match caller::identify(client, hook.session.as_deref()) {
+        Caller::Agent(agent) => {
+            log::failure("hook.failed", Record::note(&agent, client, &hook));
+            log::failure("hook.failed", track(&hook, &agent, true));
+        }
+        Caller::Unidentified(guess) if hook.team.is_some() => {
+            log!(
+                WARN,
+                "lead.unidentified",
+                pid = guess.pid,
+                program = guess.name,
+                action = "no automatic stop"
+            );
+            track(&hook, &guess, false)?;
+        }
+        Caller::Daemon => {}
+        Caller::Unidentified(_) | Caller::Other => return Ok(()),
+    }
+    // After the commit: a watcher that is just leaving then either sees our work or has let go of its lock.
+    watcher::ensure()
+}
+
+fn track(hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
+    let Some(event) = &hook.team else { return Ok(()) };
+    let sender = Sender {
+        who: Lead { process: sender.id(), identified },
+        session: hook.session.as_deref(),
+        socket: Inherited::from(&Env::own()).map(|inherited| inherited.socket),
+        witnesses: &|| Record::all().iter().map(Record::witness).collect(),
+    };
+    teams::note(event, &sender)
+}

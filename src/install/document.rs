@@ -1,0 +1,195 @@
+//! Edits JSON as text. Each edit splices one span, and removing what was appended undoes it to the byte.
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use jsonc_parser::ast;
+use jsonc_parser::common::Ranged;
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::ser::{PrettyFormatter, Serializer};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+impl Step {
+    pub fn key(name: &str) -> Self {
+        Self::Key(name.into())
+    }
+
+    pub fn join(path: &[Self]) -> String {
+        let one = |step: &Self| match step {
+            Self::Key(name) => format!("/{name}"),
+            Self::Index(n) => format!("/{n}"),
+        };
+        path.iter().map(one).collect()
+    }
+}
+
+/// A JSON object, as its author laid it out. Every edit leaves it valid.
+pub struct Document {
+    bom: &'static str,
+    text: String,
+}
+
+/// Where a value is in the text, and where its entries are, keys included.
+struct Node {
+    span: Range<usize>,
+    entries: Vec<Range<usize>>,
+}
+
+impl Document {
+    /// As strict as the clients are: with a comment or a trailing comma, they would ignore the file.
+    pub fn parse(text: &str, file: &Path) -> Result<Self> {
+        let (bom, text) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
+        match serde_json::from_str::<Value>(text) {
+            Ok(Value::Object(_)) => Ok(Self { bom, text: text.into() }),
+            Ok(_) => bail!(
+                "{} does not hold a JSON object at line 1 column 1, and is left as it is",
+                file.display()
+            ),
+            Err(error) => bail!(
+                "{} is not valid JSON: {error}; it is left as it is\nhint: mend it, and try again",
+                file.display()
+            ),
+        }
+    }
+
+    pub fn into_text(self) -> String {
+        self.bom.to_owned() + &self.text
+    }
+
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_default()
+    }
+
+    fn node(&self, path: &[Step]) -> Option<Node> {
+        let root =
+            jsonc_parser::parse_to_ast(&self.text, &Default::default(), &Default::default()).ok()?.value?;
+        let value = path.iter().try_fold(&root, |value, step| match (value, step) {
+            // Of two equal keys, the last is the one in force.
+            (ast::Value::Object(object), Step::Key(name)) => {
+                Some(&object.properties.iter().rfind(|p| p.name.as_str() == name)?.value)
+            }
+            (ast::Value::Array(array), Step::Index(n)) => array.elements.get(*n),
+            _ => None,
+        })?;
+        let entries = match value {
+            ast::Value::Object(object) => {
+                object.properties.iter().map(|entry| entry.start()..entry.end()).collect()
+            }
+            ast::Value::Array(array) => {
+                array.elements.iter().map(|entry| entry.start()..entry.end()).collect()
+            }
+            _ => Vec::new(),
+        };
+        Some(Node { span: value.start()..value.end(), entries })
+    }
+
+    pub fn count(&self, path: &[Step]) -> usize {
+        self.node(path).map_or(0, |node| node.entries.len())
+    }
+
+    /// How the object or list at `path` is written, if it is empty.
+    pub fn empty_text(&self, path: &[Step]) -> Option<String> {
+        self.node(path).filter(|node| node.entries.is_empty()).map(|node| self.text[node.span].to_owned())
+    }
+
+    pub fn set_text(&mut self, path: &[Step], text: &str) {
+        if let Some(node) = self.node(path) {
+            self.text.replace_range(node.span, text);
+        }
+    }
+
+    /// An equal value keeps the spelling that it has.
+    pub fn set(&mut self, path: &[Step], value: &Value) {
+        if self.value().pointer(&Step::join(path)) != Some(value) {
+            self.set_text(path, &value.to_string());
+        }
+    }
+
+    /// Adds an entry at the end of the object or list at `path`, laid out like its neighbours.
+    pub fn append(&mut self, path: &[Step], key: Option<&str>, value: &Value) {
+        let Some(node) = self.node(path) else { return };
+        let (newline, unit) = (if self.text.contains("\r\n") { "\r\n" } else { "\n" }, self.indent_unit());
+        let entry = |lead: &str| {
+            let own_line = lead.rfind('\n').map(|at| &lead[at + 1..]);
+            let value = own_line.map_or(value.to_string(), |indent| {
+                pretty(value, &unit).replace('\n', &format!("{newline}{indent}"))
+            });
+            let key = key.map_or(String::new(), |key| {
+                format!("{}:{}", Value::from(key), if lead.is_empty() { "" } else { " " })
+            });
+            format!("{lead}{key}{value}")
+        };
+        match node.entries.last() {
+            Some(last) => {
+                let before = &self.text[..last.start];
+                let addition = format!(",{}", entry(&before[before.trim_end().len()..]));
+                self.text.insert_str(last.end, &addition);
+            }
+            None => {
+                let line = self.text[..node.span.start].rsplit('\n').next().unwrap_or_default();
+                let outer = format!("{newline}{}", &line[..line.len() - line.trim_start().len()]);
+                let is_one_line = !path.is_empty() && !self.text.trim().contains('\n');
+                let inside = if is_one_line { entry("") } else { entry(&format!("{outer}{unit}")) + &outer };
+                self.text.replace_range(node.span.start + 1..node.span.end - 1, &inside);
+            }
+        }
+    }
+
+    /// Removes an entry that has neighbours, with the comma and space that set it off.
+    pub fn remove(&mut self, path: &[Step]) {
+        let (Some(target), [holder @ .., _]) = (self.node(path), path) else { return };
+        let entries = self.node(holder).map(|node| node.entries).unwrap_or_default();
+        match (entries.iter().position(|entry| entry.end == target.span.end), &entries[..]) {
+            (Some(0), [first, second, ..]) => self.text.replace_range(first.start..second.start, ""),
+            (Some(n @ 1..), _) => self.text.replace_range(entries[n - 1].end..entries[n].end, ""),
+            _ => {}
+        }
+    }
+
+    fn indent_unit(&self) -> String {
+        let indents = self
+            .text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| &line[..line.len() - line.trim_start().len()]);
+        indents.into_iter().find(|indent| !indent.is_empty()).unwrap_or("  ").to_owned()
+    }
+}
+
+fn pretty(value: &Value, unit: &str) -> String {
+    let mut bytes = Vec::new();
+    // Writing a `Value` to memory cannot fail.
+    let _ = value.serialize(&mut Serializer::with_formatter(
+        &mut bytes,
+        PrettyFormatter::with_indent(unit.as_bytes()),
+    ));
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn removing_what_was_appended_gives_back_the_bytes(gaps in proptest::collection::vec("[ \t\n]{0,3}|\r\n", 9), name in "[a-zé秘]{1,3}") {
+            let tokens = ["{", &format!("\"{name}\""), ":", "[", "1e2", "]", "}", ""];
+            let text: String = gaps.iter().zip(tokens).map(|(gap, token)| format!("{gap}{token}")).collect();
+            let mut document = Document::parse(&text, "f".as_ref()).unwrap();
+            let item = serde_json::json!({"x": [1]});
+            document.append(&[Step::key(&name)], None, &item);
+            document.append(&[], Some("NEW"), &item);
+            assert_eq!((&document.value()[&name][1], &document.value()["NEW"]), (&item, &item));
+            document.remove(&[Step::key(&name), Step::Index(1)]);
+            document.remove(&[Step::key("NEW")]);
+            assert_eq!(document.into_text(), text);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Process facts from `/proc`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use rustix::io::Errno;
+use rustix::process::{PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
+
+use super::{Info, ProcessId, Tick};
+
+fn tick_micros() -> u64 {
+    1_000_000 / rustix::param::clock_ticks_per_second()
+}
+
+pub fn now() -> Tick {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    let micros = now.tv_sec as u64 * 1_000_000 + now.tv_nsec as u64 / 1000;
+    Tick(micros - micros % tick_micros())
+}
+
+/// The start that another program wrote down as `token`: here, the 22nd field of `stat`.
+pub fn started_as(token: &str) -> Option<Tick> {
+    token.parse::<u64>().ok()?.checked_mul(tick_micros()).map(Tick)
+}
+
+/// One `read`, where `fs::read` makes four calls: the hook and every scan come through here.
+fn read_small(path: &str) -> io::Result<String> {
+    let mut buffer = [0; 1024];
+    let length = File::open(path)?.read(&mut buffer)?;
+    Ok(String::from_utf8_lossy(&buffer[..length]).into_owned())
+}
+
+pub fn space_and_boot() -> (String, String) {
+    let host = read_small("/etc/machine-id").ok().filter(|id| !id.trim().is_empty());
+    let host = host.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
+    let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+    (
+        format!("{host}{}", namespace.display()),
+        read_small("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
+    )
+}
+
+/// `Ok(None)` only if there is certainly no such process.
+pub fn stat(pid: u32) -> io::Result<Option<Info>> {
+    match read_small(&format!("/proc/{pid}/stat")) {
+        Ok(text) => parse_stat(pid, &text).map(Some).ok_or_else(|| io::ErrorKind::InvalidData.into()),
+        Err(error) => match Errno::from_io_error(&error) {
+            Some(Errno::NOENT | Errno::SRCH) if fs::exists("/proc/self")? => Ok(None),
+            _ => Err(error),
+        },
+    }
+}
+
+fn parse_stat(pid: u32, text: &str) -> Option<Info> {
+    // The name may itself hold spaces and brackets.
+    let (head, tail) = text.rsplit_once(") ")?;
+    let fields: Vec<&str> = tail.split_ascii_whitespace().collect();
+    let field = |n: usize| fields.get(n - 3)?.parse::<i64>().ok();
+    // A main thread that has ended shows as a zombie while the other threads run on.
+    let ended = matches!(*fields.first()?, "Z" | "X") && field(20)? <= 1;
+    Some(Info {
+        pid,
+        parent: field(4)? as u32,
+        group: field(5)? as u32,
+        session: field(6)? as u32,
+        terminal: Some(field(7)? as u64).filter(|&device| device != 0),
+        foreground: u32::try_from(field(8)?).ok(),
+        start: started_as(fields.get(22 - 3)?)?,
+        name: head.split_once('(')?.1.to_owned(),
+        memory: (field(24)? as u64).saturating_mul(rustix::param::page_size() as u64),
+        exit: ended.then(|| field(52).unwrap_or(-1) as i32),
+    })
+}
+
+pub fn pids() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+fn strings(pid: u32, file: &str) -> Vec<String> {
+    let mut bytes = Vec::with_capacity(4096);
+    let _ =
+        File::open(format!("/proc/{pid}/{file}")).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
+    bytes
+        .split(|&b| b == 0)
+        .filter(|s| !s.is_empty())
+        .map(|s| String::from_utf8_lossy(s).into_owned())
+        .collect()
+}
+
+pub fn argv(pid: u32) -> Vec<String> {
+    strings(pid, "cmdline")
+}
+
+pub fn environ(pid: u32) -> Vec<String> {
+    strings(pid, "environ")
+}
+
+pub fn cwd(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+pub fn stdin_is_terminal(pid: u32) -> bool {
+    let is_terminal =
+        |path: PathBuf| path.starts_with("/dev/pts") || path.to_string_lossy().starts_with("/dev/tty");
+    fs::read_link(format!("/proc/{pid}/fd/0")).is_ok_and(is_terminal)
+}
+
+pub fn open_files(pid: u32) -> Vec<PathBuf> {
+    let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| fs::read_link(entry.path()).ok()).collect()
+}
+
+pub fn signal(process: &ProcessId, signal: Signal) -> io::Result<()> {
+    // Open first and check second: the handle then cannot be to a later owner of the pid.
+    let handle = pidfd_open(process.raw()?, PidfdFlags::empty());
+    match handle {
+        _ if !process.is_alive() => Ok(()),
+        Ok(handle) => Ok(pidfd_send_signal(handle, signal)?),
+        Err(_) => Ok(kill_process(process.raw()?, signal)?),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn no_name_shifts_the_fields(name in "[a-zZ() 0-9]{0,15}", junk in ".{0,80}") {
+            let line = format!("7 ({name}) S 3 4 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 900 0 2");
+            let info = parse_stat(7, &line).unwrap();
+            assert_eq!((info.name, info.parent, info.group, info.session), (name, 3, 4, 5));
+            assert_eq!((info.terminal, info.foreground, info.exit), (None, None, None));
+            assert!(parse_stat(7, &junk).is_none());
+        }
+    }
+}

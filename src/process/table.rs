@@ -1,0 +1,48 @@
+//! Every process at one moment.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+
+use super::Info;
+
+/// Scans the system on first use, so that a caller that never asks never pays.
+#[derive(Default)]
+pub struct Table(OnceCell<HashMap<u32, Vec<Info>>>);
+
+impl Table {
+    fn by_parent(&self) -> &HashMap<u32, Vec<Info>> {
+        self.0.get_or_init(|| {
+            let mut by_parent = HashMap::<u32, Vec<Info>>::new();
+            for info in super::system::pids().into_iter().filter_map(Info::of) {
+                by_parent.entry(info.parent).or_default().push(info);
+            }
+            by_parent
+        })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Info> {
+        self.by_parent().values().flatten()
+    }
+
+    pub fn children(&self, pid: u32) -> &[Info] {
+        self.by_parent().get(&pid).map_or(&[], Vec::as_slice)
+    }
+
+    /// `roots` and all below them, each once. A process that `enter` refuses is left out with its subtree.
+    pub fn descend(&self, roots: Vec<Info>, mut enter: impl FnMut(&Info) -> bool) -> Vec<Info> {
+        let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), roots);
+        while let Some(info) = pending.pop() {
+            if seen.insert(info.pid) && enter(&info) {
+                // The scan is not instant: a child older than its parent belongs to an earlier owner of the pid.
+                pending.extend(self.children(info.pid).iter().filter(|c| c.start >= info.start).cloned());
+                found.push(info);
+            }
+        }
+        found
+    }
+
+    /// Resident bytes of `root` and all below it.
+    pub fn memory(&self, root: Info) -> u64 {
+        self.descend(vec![root], |_| true).iter().map(|info| info.memory).sum()
+    }
+}

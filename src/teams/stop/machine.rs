@@ -1,0 +1,163 @@
+//! The order of a stop. The caller looks, asks `step`, stores the answer, and only then acts.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The last thing done, from gentlest to hardest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rung {
+    /// The processes are recorded and the scrollback is saved.
+    Record,
+    Interrupt,
+    InterruptAgain,
+    Exit,
+    KillPane,
+    Term,
+    Kill,
+    KillAgain,
+}
+
+impl Rung {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Record => "record",
+            Self::Interrupt | Self::InterruptAgain => "ctrl-c",
+            Self::Exit => "exit",
+            Self::KillPane => "kill-pane",
+            Self::Term => "SIGTERM",
+            Self::Kill | Self::KillAgain => "SIGKILL",
+        }
+    }
+
+    /// How long it gets to work. The two interrupts add up to three seconds.
+    fn patience(self) -> Duration {
+        Duration::from_millis(match self {
+            Self::Record => 0,
+            // A client forgets a first Ctrl-C after 0.8 s.
+            Self::Interrupt => 650,
+            Self::InterruptAgain => 2350,
+            Self::Exit => 300,
+            // Time for git to remove its locks, which a kill would leave.
+            Self::Term => 1500,
+            Self::KillPane | Self::Kill | Self::KillAgain => 1000,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PaneIs {
+    Unknown,
+    /// Closed, or no longer the agent's.
+    Lost,
+    /// Something has just started in it: a prompt's helper, or a person's work.
+    Contested,
+    /// The agent holds the foreground.
+    Agents,
+    BareShell,
+    Remains,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Seen {
+    pub pane: PaneIs,
+    /// The agent's own process is alive.
+    pub agent: bool,
+    /// Any recorded process is alive.
+    pub processes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Climb(Rung),
+    Wait,
+    Stopped,
+    Survived,
+    /// tmux does not answer. Nothing is known, so nothing more is done.
+    Defer,
+}
+
+/// Covers the moment in which a server exits with its last pane.
+const UNKNOWN_PATIENCE: Duration = Duration::from_secs(2);
+
+pub fn step(rung: Rung, waited: Duration, seen: Seen) -> Next {
+    use {PaneIs as P, Rung as R};
+    let due = waited >= rung.patience();
+    match (rung, seen.pane) {
+        (R::Record, P::Unknown) => Next::Defer,
+        (_, P::Unknown) if waited >= rung.patience() + UNKNOWN_PATIENCE => Next::Defer,
+        (_, P::Unknown | P::Contested) => Next::Wait,
+        (_, P::Lost) if !seen.processes => Next::Stopped,
+
+        (R::Record, P::Agents) => Next::Climb(R::Interrupt),
+        (R::Interrupt, P::Agents) if due => Next::Climb(R::InterruptAgain),
+        (R::Interrupt | R::InterruptAgain, _) if seen.agent && !due => Next::Wait,
+        (_, P::BareShell) if rung < R::Exit => Next::Climb(R::Exit),
+        (R::Exit, P::BareShell) if !due => Next::Wait,
+        (_, P::Lost) if rung < R::KillPane => Next::Climb(R::Term),
+        (R::Record | R::Interrupt | R::InterruptAgain | R::Exit, _) => Next::Climb(R::KillPane),
+
+        // What has outlived the agent and its terminal will not leave by itself.
+        (R::KillPane, P::Lost) if !seen.agent && waited >= Duration::from_millis(100) => Next::Climb(R::Term),
+        (_, _) if !due => Next::Wait,
+        (R::KillPane, _) => Next::Climb(R::Term),
+        (R::Term, _) => Next::Climb(R::Kill),
+        (R::Kill, _) => Next::Climb(R::KillAgain),
+        (R::KillAgain, _) => Next::Survived,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn any_seen() -> impl Strategy<Value = Seen> {
+        use PaneIs::*;
+        let pane = prop::sample::select(vec![Unknown, Lost, Contested, Agents, BareShell, Remains]);
+        (pane, any::<bool>(), any::<bool>()).prop_map(|(pane, agent, more)| Seen {
+            pane,
+            agent,
+            processes: agent || more,
+        })
+    }
+
+    #[test]
+    fn an_agent_that_ignores_everything_meets_every_rung_in_order() {
+        let seen = Seen { pane: PaneIs::Agents, agent: true, processes: true };
+        let climb = |&rung: &Rung| {
+            if let Next::Climb(next) = step(rung, rung.patience(), seen) { Some(next) } else { None }
+        };
+        let names: Vec<_> = std::iter::successors(Some(Rung::Record), climb).map(Rung::name).collect();
+        assert_eq!(names, ["record", "ctrl-c", "ctrl-c", "kill-pane", "SIGTERM", "SIGKILL", "SIGKILL"]);
+        assert_eq!(step(Rung::KillAgain, Duration::from_secs(1), seen), Next::Survived);
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_is_seen_no_step_is_taken_without_its_grounds(looks in prop::collection::vec((any_seen(), 0..6000u64), 1..40)) {
+            let mut rung = Rung::Record;
+            for (seen, ms) in looks {
+                match step(rung, Duration::from_millis(ms), seen) {
+                    Next::Climb(next) => {
+                        prop_assert!(next > rung && !matches!(seen.pane, PaneIs::Unknown | PaneIs::Contested));
+                        match next {
+                            Rung::Interrupt | Rung::InterruptAgain => prop_assert_eq!(seen.pane, PaneIs::Agents),
+                            Rung::Exit => prop_assert_eq!(seen.pane, PaneIs::BareShell),
+                            Rung::KillPane => prop_assert_ne!(seen.pane, PaneIs::Lost),
+                            Rung::Kill => prop_assert_eq!(rung, Rung::Term),
+                            _ => {}
+                        }
+                        rung = next;
+                    }
+                    Next::Stopped => prop_assert!(seen.pane == PaneIs::Lost && !seen.processes),
+                    Next::Survived => prop_assert_eq!(rung, Rung::KillAgain),
+                    Next::Defer => prop_assert_eq!(seen.pane, PaneIs::Unknown),
+                    Next::Wait => prop_assert!(ms < 4400 || seen.pane == PaneIs::Contested),
+                }
+            }
+        }
+    }
+}

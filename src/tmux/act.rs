@@ -1,0 +1,127 @@
+//! Acting on panes. The server checks each pane's identity again inside the request that acts.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Error, Pane};
+use crate::text::{quote, random};
+
+pub enum Action {
+    /// Ctrl-C twice.
+    Interrupt,
+    /// Clears the line and types `exit`, if this shell is still in the foreground.
+    Exit {
+        shell: String,
+    },
+    Close,
+    /// Makes it the active pane, and brings this terminal to it.
+    Show {
+        viewer: Option<String>,
+    },
+    /// Sets a pane option, or with `None` removes it.
+    Set {
+        option: &'static str,
+        value: Option<String>,
+    },
+    /// Sends the pane's output to a shell command, unless it already goes somewhere.
+    Pipe {
+        command: String,
+    },
+}
+
+impl Action {
+    /// What else must hold, as a format and its value, and the commands to run then.
+    fn parts(&self, pane: &Pane) -> (&'static str, String, String) {
+        let id = pane.at.id;
+        // Keys would otherwise be eaten by copy mode, or copied to the panes beside this one.
+        // Bytes in hex, because a named key changes with `extended-keys`.
+        let keys = |hex: &str| {
+            format!(
+                "copy-mode -q -t {id} ; set -p -t {id} synchronize-panes off ; send-keys -t {id} -H {hex} ; \
+                 set -pu -t {id} synchronize-panes"
+            )
+        };
+        match self {
+            Self::Interrupt => ("#{pane_dead}", "0".into(), keys("03 03")),
+            Self::Exit { shell } => {
+                let shell: String = shell.chars().filter(char::is_ascii_alphanumeric).collect();
+                ("#{pane_current_command}", shell, keys("05 15 65 78 69 74 0d"))
+            }
+            Self::Close => ("", String::new(), format!("kill-pane -t {id}")),
+            Self::Show { viewer } => {
+                let switch = viewer.iter().map(|name| format!("switch-client -c {} -t {id} ; ", quote(name)));
+                (
+                    "",
+                    String::new(),
+                    switch.collect::<String>() + &format!("select-window -t {id} ; select-pane -t {id}"),
+                )
+            }
+            Self::Set { option, value: None } => ("", String::new(), format!("set -pu -t {id} {option}")),
+            Self::Set { option, value: Some(value) } => {
+                ("", String::new(), format!("set -p -t {id} -- {option} {}", quote(value)))
+            }
+            Self::Pipe { command } => {
+                let command = quote(&command.replace('#', "##").replace('%', "%%"));
+                ("#{pane_dead}#{pane_pipe}", "00".into(), format!("pipe-pane -t {id} {command}"))
+            }
+        }
+    }
+}
+
+/// True in tmux only while `pane` is the one that was listed, and `format` expands to `value`.
+fn condition(pane: &Pane, format: &str, value: &str) -> String {
+    format!("#{{==:#{{pid}}/#{{start_time}}/#{{pane_id}}/#{{pane_pid}}/{format},{}/{value}}}", pane.guard)
+}
+
+/// Runs guarded commands, one call per server. For each, what it printed, or `None` if it was refused.
+fn guarded(jobs: Vec<(&Pane, String, String)>) -> Vec<Result<Option<String>, Error>> {
+    // A random mark, so that no screen can pass for the start of another pane's output.
+    let mark = format!("m{}:", random(8));
+    let mut scripts = BTreeMap::<&Path, String>::new();
+    for (n, (pane, condition, commands)) in jobs.iter().enumerate() {
+        let then = quote(&format!("display -p {mark}{n} ; {commands}"));
+        *scripts.entry(&pane.at.socket).or_default() +=
+            &format!("if -F -t {} {} {then}\n", pane.at.id, quote(condition));
+    }
+    let outputs: BTreeMap<_, _> =
+        scripts.into_iter().map(|(socket, lines)| (socket, super::script(socket, &lines))).collect();
+    let printed: BTreeMap<usize, &str> = (outputs.values().flatten())
+        .flat_map(|output| output.split(&mark).skip(1))
+        .filter_map(|part| part.split_once('\n').and_then(|(n, text)| Some((n.parse().ok()?, text))))
+        .collect();
+    let answer = |(n, (pane, ..)): (usize, &(&Pane, String, String))| match &outputs[pane.at.socket.as_path()]
+    {
+        Ok(_) => Ok(printed.get(&n).map(|text| (*text).to_owned())),
+        Err(error) => Err(error.clone()),
+    };
+    jobs.iter().enumerate().map(answer).collect()
+}
+
+/// For each action, whether the server agreed to it. After an error it may or may not have happened.
+pub fn perform(actions: &[(&Pane, Action)]) -> Vec<Result<bool, Error>> {
+    let jobs = actions.iter().map(|(pane, action)| {
+        let (format, value, commands) = action.parts(pane);
+        (*pane, condition(pane, format, &value), commands)
+    });
+    guarded(jobs.collect()).into_iter().map(|answer| answer.map(|printed| printed.is_some())).collect()
+}
+
+#[derive(Clone, Copy)]
+pub enum Capture {
+    /// What is visible, with its colours and attributes.
+    Screen,
+    /// All of the history, as plain text with wrapped lines joined.
+    Scrollback,
+}
+
+/// Captures many panes in one call per server.
+pub fn capture(panes: &[&Pane], what: Capture) -> Vec<Option<String>> {
+    let flags = match what {
+        Capture::Screen => "-e",
+        Capture::Scrollback => "-J -S -",
+    };
+    let jobs = panes
+        .iter()
+        .map(|pane| (*pane, condition(pane, "", ""), format!("capture-pane -p {flags} -t {}", pane.at.id)));
+    guarded(jobs.collect()).into_iter().map(|answer| answer.ok().flatten()).collect()
+}

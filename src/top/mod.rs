@@ -1,0 +1,200 @@
+//! `supervise top`: the loop, and what each key does.
+
+mod draw;
+
+use std::io::IsTerminal;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use ratatui::widgets::TableState;
+
+use crate::agents::orders::{self, Picked};
+use crate::agents::{Agent, View};
+use crate::commands::{self, Exit, jump, out, status, stop};
+use crate::config::Config;
+use crate::process::Table;
+use crate::tmux::ansi::{self, Row};
+use crate::tmux::{self, Capture};
+
+const REFRESH: Duration = Duration::from_millis(250);
+
+/// One look at everything, made off the main thread so that a stopped server never freezes the keys.
+struct Picture {
+    view: View,
+    memory: Vec<Option<u64>>,
+    problems: Vec<String>,
+    /// The screen of the agent with this id.
+    preview: Option<(String, Vec<Row>)>,
+}
+
+enum News {
+    Picture(Box<Picture>),
+    Outcome(String),
+}
+
+/// A question names its agent by id: the list may be reordered before it is answered.
+enum Mode {
+    Browsing,
+    ConfirmingStop { id: String, label: String },
+}
+
+struct Top {
+    picture: Picture,
+    selected: Option<String>,
+    table: TableState,
+    mode: Mode,
+    /// The result of the last action.
+    message: String,
+    colour: bool,
+    news: Sender<News>,
+}
+
+impl Picture {
+    fn take(selected: Option<&str>) -> Self {
+        let (view, table) = (commands::look(), Table::default());
+        let shown = selected.and_then(|id| view.by_id(id)).or(view.agents.first());
+        let preview = shown.and_then(|agent| {
+            let capture = tmux::capture(&[agent.pane_to_visit()?], Capture::Screen).pop()??;
+            Some((agent.id.clone(), ansi::parse(&capture)))
+        });
+        let memory = view.agents.iter().map(|agent| agent.memory(&table)).collect();
+        Self { memory, preview, problems: status::problems(&view, &Config::load()), view }
+    }
+}
+
+pub fn run() -> Result<Exit> {
+    let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    ensure!(has_terminal, "top needs a terminal\nhint: `supervise status` prints the same once");
+    let ((news, inbox), (select, selections)) = (mpsc::channel(), mpsc::channel::<Option<String>>());
+    let picture = Picture::take(None);
+    let selected = picture.view.agents.first().map(|agent| agent.id.clone());
+    let (pictures, mut wanted) = (news.clone(), selected.clone());
+    std::thread::spawn(move || {
+        loop {
+            wanted = selections
+                .recv_timeout(REFRESH)
+                .map_or(wanted, |first| selections.try_iter().last().unwrap_or(first));
+            if pictures.send(News::Picture(Picture::take(wanted.as_deref()).into())).is_err() {
+                break;
+            }
+        }
+    });
+    let mut top = Top {
+        picture,
+        selected,
+        table: TableState::default(),
+        mode: Mode::Browsing,
+        message: String::new(),
+        colour: out::wants_colour(),
+        news,
+    };
+    let mut terminal = ratatui::try_init()?;
+    let ended = top.serve(&mut terminal, &inbox, &select);
+    ratatui::restore();
+    ended.map(|()| Exit::Done)
+}
+
+impl Top {
+    fn serve(
+        &mut self,
+        terminal: &mut ratatui::DefaultTerminal,
+        inbox: &Receiver<News>,
+        select: &Sender<Option<String>>,
+    ) -> Result<()> {
+        let mut is_stale = true;
+        loop {
+            let before = self.selected.clone();
+            for news in inbox.try_iter() {
+                match news {
+                    News::Picture(picture) => self.picture = *picture,
+                    News::Outcome(message) => self.message = message,
+                }
+                is_stale = true;
+            }
+            if self.agent().is_none() {
+                self.selected = self.picture.view.agents.first().map(|agent| agent.id.clone());
+            }
+            if std::mem::take(&mut is_stale) {
+                terminal.draw(|frame| draw::draw(frame, self))?;
+            }
+            if event::poll(Duration::from_millis(30))? {
+                is_stale = true;
+                if matches!(event::read()?, Event::Key(key) if key.kind == KeyEventKind::Press && !self.press(key))
+                {
+                    return Ok(());
+                }
+            }
+            if self.selected != before {
+                select.send(self.selected.clone())?;
+            }
+        }
+    }
+
+    fn position(&self) -> Option<usize> {
+        self.picture.view.agents.iter().position(|agent| Some(&agent.id) == self.selected.as_ref())
+    }
+
+    fn agent(&self) -> Option<&Agent> {
+        self.picture.view.agents.get(self.position()?)
+    }
+
+    fn step(&mut self, by: isize) {
+        let agents = &self.picture.view.agents;
+        let to = self.position().unwrap_or(0).saturating_add_signed(by).min(agents.len().saturating_sub(1));
+        self.selected = agents.get(to).map(|agent| agent.id.clone());
+    }
+
+    /// False to leave.
+    fn press(&mut self, key: KeyEvent) -> bool {
+        if key.modifiers.contains(KeyModifiers::CONTROL) {
+            return key.code != KeyCode::Char('c');
+        }
+        self.message.clear();
+        match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
+            (Mode::ConfirmingStop { id, label }, KeyCode::Char('y')) => {
+                self.in_background(format!("stopping {label}…"), move || stop(&id))
+            }
+            (Mode::ConfirmingStop { .. }, _) => {}
+            (Mode::Browsing, code) => return self.browse(code),
+        }
+        true
+    }
+
+    fn browse(&mut self, key: KeyCode) -> bool {
+        match (key, self.agent()) {
+            (KeyCode::Char('q') | KeyCode::Esc, _) => return false,
+            (KeyCode::Down | KeyCode::Char('j'), _) => self.step(1),
+            (KeyCode::Up | KeyCode::Char('k'), _) => self.step(-1),
+            (KeyCode::Home | KeyCode::Char('g'), _) => self.step(isize::MIN),
+            (KeyCode::End | KeyCode::Char('G'), _) => self.step(isize::MAX),
+            (KeyCode::Enter, Some(agent)) => match jump::go(&self.picture.view, agent) {
+                Ok(None) => return false,
+                Ok(Some(how)) => self.message = how,
+                Err(error) => self.message = format!("{error:#}"),
+            },
+            (KeyCode::Char('s' | 'x'), Some(agent)) => {
+                self.mode = Mode::ConfirmingStop { id: agent.id.clone(), label: agent.label() }
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn in_background(&mut self, meanwhile: String, work: impl FnOnce() -> Result<String> + Send + 'static) {
+        self.message = meanwhile;
+        let news = self.news.clone();
+        std::thread::spawn(move || {
+            news.send(News::Outcome(work().unwrap_or_else(|error| format!("{error:#}")))).ok()
+        });
+    }
+}
+
+/// If `top` is closed meanwhile, the watcher finishes the stop.
+fn stop(id: &str) -> Result<String> {
+    let view = commands::look();
+    let agent = crate::agents::target::resolve_one(&view, id)?;
+    let plan = orders::plan(&view, agent, Picked::Itself { force: false }, "asked for in top");
+    Ok(orders::carry_out(vec![plan], &Config::load().teams.spare, false).iter().map(stop::headline).collect())
+}

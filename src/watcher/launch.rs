@@ -1,0 +1,130 @@
+//! Starting the one watcher, and handing over to a newer one.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::agents::caller;
+use crate::process::{self, ProcessId, Signal};
+use crate::store::{self, Lock};
+
+/// What the watcher keeps of its starter's environment, which may hold an agent's keys.
+const KEPT: &[&str] =
+    &["HOME", "PATH", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"];
+const KEPT_PREFIXES: &[&str] = &["LC_", "XDG_", "DBUS_", "PULSE_", "PIPEWIRE_", "SSL_CERT_", "SUPERVISE_"];
+/// Resolved first, since the watcher runs in `/`.
+const KEPT_PATHS: &[&str] = &["SUPERVISE_HOME", "SUPERVISE_CONFIG", "TMUX_TMPDIR"];
+
+#[derive(Serialize, Deserialize)]
+struct Holder {
+    process: ProcessId,
+    version: Vec<u32>,
+}
+
+fn version() -> Vec<u32> {
+    env!("CARGO_PKG_VERSION").split(['.', '-']).map_while(|part| part.parse().ok()).collect()
+}
+
+pub(super) fn lock_name() -> String {
+    format!("watcher-{}", process::space())
+}
+
+fn holder_path() -> PathBuf {
+    store::private(lock_name() + ".json")
+}
+
+pub(super) fn announce() -> Result<()> {
+    let me = process::own_lineage().next().context("cannot read our own process")?.id();
+    store::update_slot(&holder_path(), |_| Holder { process: me.clone(), version: version() }).map(drop)
+}
+
+/// The pid of the watcher, if one runs.
+pub fn running() -> Option<u32> {
+    let holder: Holder = store::read_slot(&holder_path())?;
+    (holder.process.is_alive() && Lock::open(&lock_name()).ok()?.is_held()).then_some(holder.process.pid)
+}
+
+fn older_holder() -> Option<ProcessId> {
+    store::read_slot::<Holder>(&holder_path())
+        .filter(|holder| holder.version < version())
+        .map(|holder| holder.process)
+}
+
+/// Asks an older watcher to leave, and says how long to wait for the lock.
+pub(super) fn make_way() -> Duration {
+    match older_holder().filter(ProcessId::is_alive).map(|older| older.signal(Signal::TERM)) {
+        Some(Ok(())) => Duration::from_secs(20),
+        // A hook that only tests the lock holds it for an instant.
+        _ => Duration::from_millis(200),
+    }
+}
+
+/// Starts a watcher unless one runs. It returns at once either way.
+pub fn ensure() -> Result<()> {
+    if Lock::open(&lock_name())?.is_held() && older_holder().is_none() || caller::is_sandboxed() {
+        return Ok(());
+    }
+    let mut command = Command::new(Binary::own()?.path);
+    let is_kept = |name: &str| {
+        KEPT.contains(&name)
+            || KEPT_PREFIXES.iter().any(|p| name.starts_with(p))
+            || name.to_lowercase().ends_with("_proxy")
+    };
+    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
+    command.envs(KEPT_PATHS.iter().filter_map(|name| Some((name, store::env_path(name)?))));
+    // The go-between exits at once, so the watcher is no descendant of the agent that started it.
+    let mut go_between = process::spawn_unwatched(command.args(["watch", "--detach"]).current_dir("/"))
+        .context("cannot start the watcher")?;
+    go_between.wait().context("cannot start the watcher").map(drop)
+}
+
+/// Starts the watcher in a session of its own.
+pub fn detach(stay: bool) -> Result<()> {
+    Binary::own()?.start(stay)
+}
+
+/// Our own program file, as it was when we looked.
+pub(super) struct Binary {
+    path: PathBuf,
+    stamp: Option<(u64, i64)>,
+}
+
+impl Binary {
+    pub fn own() -> Result<Self> {
+        let path = std::env::current_exe().context("cannot find our own binary")?;
+        // Linux marks the path of a program that was replaced while it ran.
+        let path = path
+            .to_str()
+            .and_then(|path| path.strip_suffix(" (deleted)"))
+            .map_or(path.clone(), PathBuf::from);
+        Ok(Self { stamp: Self::stamp(&path), path })
+    }
+
+    fn stamp(path: &Path) -> Option<(u64, i64)> {
+        path.metadata().ok().map(|meta| (meta.ino(), meta.mtime()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether an upgrade has put another program in its place, and that one runs.
+    pub fn is_replaced(&self) -> bool {
+        let runs = || {
+            process::run(Command::new(&self.path).arg("--version"), b"", Duration::from_secs(5))
+                .is_ok_and(|ran| ran.success)
+        };
+        Self::stamp(&self.path) != self.stamp && runs()
+    }
+
+    pub fn start(&self, stay: bool) -> Result<()> {
+        process::leave_session();
+        let mut command = Command::new(&self.path);
+        command.arg("watch").args(stay.then_some("--stay"));
+        process::spawn_unwatched(&mut command).map(drop).context("cannot start the watcher")
+    }
+}

@@ -1,0 +1,159 @@
+//! The watcher: compares what is wanted with what is true, and closes the gap.
+//!
+//! It keeps nothing that matters in memory. A grace period that a restart cuts short starts again.
+
+mod herald;
+mod launch;
+mod panes;
+mod reaper;
+mod wake;
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+pub use launch::{detach, ensure, running};
+
+use crate::agents::record::Record;
+use crate::agents::{self, Agent, State, View, merge};
+use crate::clock;
+use crate::config::Config;
+use crate::process::ProcessId;
+use crate::store::Lock;
+use crate::store::log::{self, log};
+use crate::teams::Spawns;
+use crate::teams::stop::{Journal, scrollback};
+use launch::Binary;
+use wake::Waker;
+
+/// The safety net, for whatever nothing woke us for.
+const SWEEP: Duration = Duration::from_secs(5);
+/// For agents whose changes nothing announces.
+const POLL: Duration = Duration::from_secs(1);
+
+enum Leaving {
+    NoWork,
+    Replaced,
+    Told,
+}
+
+/// Watches until there is nothing to watch. False if another watcher is at it.
+pub fn run(stay: bool) -> Result<bool> {
+    std::panic::set_hook(Box::new(|panic| log!(ERROR, "watch.panicked", error = panic)));
+    let (mut lock, mut waker, binary) = (Lock::open(&launch::lock_name())?, Waker::new()?, Binary::own()?);
+    loop {
+        match lock.hold(launch::make_way(), || serve(&mut waker, &binary, stay))?.transpose()? {
+            None => return Ok(false),
+            // Look again after unlocking: a hook may have committed work while we held the lock.
+            Some(Leaving::NoWork) if has_work(&agents::survey()) => {}
+            Some(Leaving::Replaced) => return binary.start(stay).map(|()| true),
+            Some(Leaving::NoWork | Leaving::Told) => return Ok(true),
+        }
+    }
+}
+
+fn serve(waker: &mut Waker, binary: &Binary, stay: bool) -> Result<Leaving> {
+    launch::announce()?;
+    log!(INFO, "watch.started", pid = std::process::id(), version = env!("CARGO_PKG_VERSION"));
+    let (mut reaper, mut herald, mut panes) =
+        (reaper::Reaper::default(), herald::Herald::load(), panes::Panes::default());
+    let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
+    waker.watch_state();
+    let leaving = loop {
+        if !Lock::exists(&launch::lock_name()) {
+            // The state folder has been removed, and even a log line would bring it back.
+            return Ok(Leaving::Told);
+        }
+        let began = Instant::now();
+        let (config, view) = (Config::load(), agents::survey_watching(&watched));
+        report_new(
+            &mut troubles,
+            config.error.iter().chain(&view.fault).cloned().chain(view.unreachable()).collect(),
+        );
+        let notices = reaper.collect();
+        let due =
+            [reaper.review(&view, &config, waker), herald.review(&view, &config, notices), Some(pace(&view))];
+        panes.review(&view, binary.path());
+        if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {
+            scrollback::expire();
+            tidied = Some(began);
+        }
+        let is_busy = reaper.is_busy() || herald.is_busy();
+        match () {
+            () if is_busy => {}
+            () if waker.was_told_to_stop() => break Leaving::Told,
+            () if binary.is_replaced() => break Leaving::Replaced,
+            () if !stay && !has_work(&view) => break Leaving::NoWork,
+            () => {}
+        }
+        watched = processes(&view);
+        waker.wait(&view, &watched, due.into_iter().flatten().min().unwrap_or(SWEEP), began.elapsed());
+    };
+    if !matches!(leaving, Leaving::Replaced) {
+        panes.clear();
+    }
+    herald.finish();
+    log::write("INFO", "watch.ended", &[("pid", &std::process::id())]);
+    Ok(leaving)
+}
+
+/// Logs each trouble when it begins, not at every pass.
+fn report_new(known: &mut Vec<String>, current: Vec<String>) {
+    for trouble in current.iter().filter(|trouble| !known.contains(trouble)) {
+        log!(ERROR, "watch.blocked", error = trouble, action = "nothing it affects is stopped");
+    }
+    *known = current;
+}
+
+/// The living processes whose end matters, leads first.
+fn processes(view: &View) -> HashSet<ProcessId> {
+    let leads = view.agents.iter().filter_map(|agent| Some(agent.teammate()?.lead.as_ref()?.process.clone()));
+    let agents = view
+        .agents
+        .iter()
+        .filter(|agent| agent.state != State::Exited)
+        .filter_map(|agent| agent.process.clone());
+    let stoppers = Journal::all().into_iter().filter_map(|journal| journal.owner);
+    leads.filter(ProcessId::is_alive).chain(agents).chain(stoppers.filter(ProcessId::is_alive)).collect()
+}
+
+pub fn has_work(view: &View) -> bool {
+    let is_work = |agent: &Agent| match agent.teammate() {
+        Some(teammate) if teammate.lead.is_some() => teammate.member.pane.server.is_local(),
+        _ => agent.process.as_ref().is_some_and(ProcessId::is_alive),
+    };
+    view.agents.iter().any(is_work)
+        || !Journal::all().is_empty()
+        || Spawns::all().iter().any(Spawns::is_expecting)
+        || Record::all().iter().any(|record| record.process.is_alive())
+}
+
+/// How soon to look again if nothing wakes us.
+fn pace(view: &View) -> Duration {
+    let has_viewers = view.servers.live().any(|server| !server.viewers.is_empty());
+    let needs_polling = |agent: &Agent| {
+        let sources = &agent.sources;
+        let is_announced = sources.osc.is_some()
+            || sources.status.is_some() && !(sources.leads && agent.state == State::Working);
+        // A fresh hook may yet be overruled by the screen.
+        let is_fresh =
+            sources.hooks.as_ref().is_some_and(|hook| clock::since(hook.at) < 2 * merge::REDRAW + POLL);
+        let is_unstarted = agent
+            .teammate()
+            .is_some_and(|mate| mate.member.agent.is_none() && mate.member.joined.elapsed() < 60 * POLL);
+        match agent.state {
+            State::Exited => false,
+            _ if is_fresh || is_unstarted => true,
+            // Only tmux knows when a person looks at the pane.
+            State::Done if has_viewers => true,
+            _ if is_announced || agent.pane.is_none() => false,
+            state => sources.hooks.is_none() || matches!(state, State::Working | State::Waiting),
+        }
+    };
+    if view.agents.iter().any(needs_polling) || Spawns::all().iter().any(Spawns::is_expecting) {
+        POLL
+    } else {
+        SWEEP
+    }
+}

@@ -1,0 +1,63 @@
+//! What the watcher keeps on agents' panes: the `@supervise_state` option, and a listener for OSC 7501.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::agents::{View, tap};
+use crate::tmux::{self, Action, Pane, PaneRef, Servers};
+
+const OPTION: &str = "@supervise_state";
+/// A listener that cannot start is not tried at every pass.
+const RETRY: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Panes {
+    marked: Vec<PaneRef>,
+    tapped: HashMap<String, Instant>,
+}
+
+impl Panes {
+    pub fn review(&mut self, view: &View, binary: &Path) {
+        // Of two agents in one pane, the one that most needs a person comes first, and is kept.
+        let states: HashMap<&PaneRef, (&Pane, &str)> = view
+            .agents
+            .iter()
+            .rev()
+            .filter_map(|agent| agent.pane.as_ref().map(|pane| (&pane.at, (pane, agent.state.name()))))
+            .collect();
+        let outdated = states.values().filter(|(pane, state)| pane.mark != *state);
+        let mut actions: Vec<_> = outdated
+            .map(|(pane, state)| (*pane, Action::Set { option: OPTION, value: Some((*state).into()) }))
+            .collect();
+        self.marked.retain(|old| !states.keys().any(|at| at.same_place(old)));
+        actions.extend(self.unmark(&view.servers));
+        self.marked = states.into_keys().cloned().collect();
+
+        self.tapped.retain(|_, at| at.elapsed() < RETRY);
+        for agent in &view.agents {
+            if let Some(action) = tap::attach(agent, binary).filter(|_| !self.tapped.contains_key(&agent.id))
+            {
+                self.tapped.insert(agent.id.clone(), Instant::now());
+                actions.push(action);
+            }
+        }
+        // What fails here is still outdated at the next pass.
+        tmux::perform(&actions);
+    }
+
+    fn unmark<'a>(&self, servers: &'a Servers) -> Vec<(&'a Pane, Action)> {
+        let is_marked = |pane: &&Pane| self.marked.iter().any(|old| old.same_place(&pane.at));
+        servers
+            .panes()
+            .filter(is_marked)
+            .map(|pane| (pane, Action::Set { option: OPTION, value: None }))
+            .collect()
+    }
+
+    /// A mark that nobody keeps current would be a stuck state.
+    pub fn clear(self) {
+        let servers = Servers::ask(self.marked.iter().map(|pane| &pane.socket));
+        tmux::perform(&self.unmark(&servers));
+    }
+}

@@ -1,0 +1,109 @@
+//! Sleeping until a process ends, a file changes, a signal comes or a deadline passes.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::{Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::agents::record::Record;
+use crate::agents::{View, tap};
+use crate::process::{Exits, ProcessId};
+use crate::store::{self, log};
+use crate::teams;
+
+/// Wakes the watcher from another thread.
+#[derive(Clone)]
+pub struct Bell(Arc<UnixStream>);
+
+impl Bell {
+    pub fn ring(&self) {
+        // A full pipe has rung already.
+        let _ = self.0.as_ref().write(&[0]);
+    }
+}
+
+pub struct Waker {
+    ear: UnixStream,
+    pub bell: Bell,
+    /// `None` if the system has no watches to spare. We then poll.
+    files: Option<RecommendedWatcher>,
+    folders: BTreeSet<PathBuf>,
+    exits: Exits,
+    told: Arc<AtomicBool>,
+}
+
+impl Waker {
+    pub fn new() -> Result<Self> {
+        let (ear, bell) = UnixStream::pair()?;
+        ear.set_nonblocking(true)?;
+        bell.set_nonblocking(true)?;
+        let told = Arc::default();
+        for signal in [SIGTERM, SIGINT, SIGHUP] {
+            signal_hook::flag::register(signal, Arc::clone(&told))?;
+            signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
+        }
+        let bell = Bell(bell.into());
+        let ringer = bell.clone();
+        // The top of the state folder also holds our log, and the client's own files.
+        let matters = |path: &PathBuf| path.parent() != Some(store::home()) || *path == teams::path();
+        let on_change = move |event: notify::Result<notify::Event>| {
+            if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
+                ringer.ring();
+            }
+        };
+        let files = RecommendedWatcher::new(
+            on_change,
+            notify::Config::default().with_event_kinds(EventKindMask::CORE),
+        );
+        let files = log::failure("watch.polling", files.map_err(Into::into));
+        Ok(Self { ear, bell, files, folders: BTreeSet::new(), exits: Exits::default(), told })
+    }
+
+    pub fn was_told_to_stop(&self) -> bool {
+        self.told.load(Ordering::Relaxed)
+    }
+
+    pub fn watch_state(&mut self) {
+        for folder in [
+            store::home().into(),
+            Record::folder(),
+            tap::folder(),
+            store::private("spawns"),
+            store::private("kept"),
+        ] {
+            log::failure("state.failed", store::make_dir(&folder));
+            self.watch(folder);
+        }
+    }
+
+    /// True if this begins the watch, so that a change may have been missed.
+    pub fn watch(&mut self, folder: PathBuf) -> bool {
+        let Some(files) = self.files.as_mut().filter(|_| !self.folders.contains(&folder)) else {
+            return false;
+        };
+        files.watch(&folder, RecursiveMode::NonRecursive).is_ok() && self.folders.insert(folder)
+    }
+
+    /// Sleeps for `limit` at most. `work` is how long the last pass took.
+    pub fn wait(&mut self, view: &View, processes: &HashSet<ProcessId>, limit: Duration, work: Duration) {
+        let began = Instant::now();
+        let folders = view.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
+        let is_new = folders.fold(false, |any, folder| self.watch(folder) || any);
+        let limit = if self.files.is_some() { limit } else { limit.min(Duration::from_millis(250)) };
+        if self.exits.follow(processes) && !is_new {
+            self.exits.wait(self.ear.as_fd(), limit);
+        }
+        // However many events come, passes take at most a quarter of our time.
+        let rest = (3 * work).clamp(Duration::from_millis(10), Duration::from_millis(200));
+        std::thread::sleep(rest.saturating_sub(began.elapsed()));
+        while self.ear.read(&mut [0; 256]).is_ok_and(|length| length > 0) {}
+    }
+}
