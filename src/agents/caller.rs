@@ -21,7 +21,11 @@ pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
     let parent = rustix::process::getppid().and_then(|pid| Info::of(pid.as_raw_pid() as u32));
     let mut stranger: Option<Info> = None;
     for info in parent.into_iter().flat_map(Info::lineage) {
-        let is_agent = Record::exists(&info.id()) || {
+        let record = Record::load(&info.id());
+        if record.as_ref().is_some_and(|record| record.client != client.name()) {
+            break;
+        }
+        let is_agent = record.is_some() || {
             let argv = process::argv(info.pid);
             match clients::running(&argv) {
                 Some(running) if running.is_daemon(&argv) && stranger.is_none() => return Caller::Daemon,
@@ -39,7 +43,7 @@ pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
             continue;
         }
         // A stranger in between is the user's own hook script only if it speaks of this agent's session.
-        let is_same_session = || match Record::load(&info.id()) {
+        let is_same_session = || match &record {
             Some(record) => record.said.sessions.iter().any(|known| Some(known.as_str()) == session),
             None => true,
         };

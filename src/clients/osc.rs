@@ -88,7 +88,9 @@ mod tests {
         fn noise_and_cuts_change_nothing(noise: Vec<u8>, size in 1..9usize) {
             let stream = [&noise[..], b"\x07\x1b]7501;state=clear\x07\x1b\x1b]7501;state=error:msg=aGk=\x1b\\"].concat();
             let mut reader = Reader::default();
-            stream.chunks(size).for_each(|chunk| drop(reader.feed(chunk)));
+            for chunk in stream.chunks(size) {
+                reader.feed(chunk);
+            }
             assert_eq!(reader.activity(), Some(Activity::Failed("hi".into())));
         }
     }

@@ -45,7 +45,7 @@ impl Sender<'_> {
 pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
     match event {
         TeamEvent::Created { team } => {
-            sender.update(|spawns| drop(spawns.team_names.insert(team.clone()))).map(drop)
+            sender.update(|spawns| spawns.team_names.extend([team.clone()])).map(drop)
         }
         TeamEvent::Spawning { team } => spawning(sender, team),
         TeamEvent::Spawned { call, team, name, pane, own_server } => {

@@ -46,9 +46,7 @@ pub fn parse(capture: &str) -> Vec<Row> {
                     }
                 }
                 // A hyperlink, ended by BEL or by ESC and a backslash.
-                Some(']') if chars.find(|c| matches!(c, '\x07' | '\x1b')) == Some('\x1b') => {
-                    drop(chars.next())
-                }
+                Some(']') if chars.find(|c| matches!(c, '\x07' | '\x1b')) == Some('\x1b') => _ = chars.next(),
                 _ => {}
             },
             c if c.is_control() && c != '\t' => {}
@@ -90,7 +88,7 @@ impl Style {
                 100..=107 => self.background = Some(Colour::Indexed(code - 92)),
                 38 => self.foreground = extended(),
                 48 => self.background = extended(),
-                58 => drop(extended()),
+                58 => _ = extended(),
                 39 => self.foreground = None,
                 49 => self.background = None,
                 _ => {}

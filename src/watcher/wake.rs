@@ -96,7 +96,7 @@ impl Waker {
     pub fn wait(&mut self, view: &View, processes: &HashSet<ProcessId>, limit: Duration, work: Duration) {
         let began = Instant::now();
         let folders = view.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
-        let is_new = folders.fold(false, |any, folder| self.watch(folder) || any);
+        let is_new = folders.filter(|folder| self.watch(folder.clone())).count() > 0;
         let limit = if self.files.is_some() { limit } else { limit.min(Duration::from_millis(250)) };
         if self.exits.follow(processes) && !is_new {
             self.exits.wait(self.ear.as_fd(), limit);

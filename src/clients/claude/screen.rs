@@ -40,11 +40,10 @@ fn with_box(RuledBox { above, input, below }: RuledBox) -> Screen {
     if just_above.ends_with('╯') && last_words(above, 5).contains("permission request sent to") {
         return Screen::prompt(Some(Activity::WaitingOnLead), Input::Absent);
     }
-    let in_menu = ["search prompts:", "for shell mode", "for bash mode", "resume this session"]
-        .iter()
-        .any(|hint| footer.contains(hint))
-        || below.iter().any(|line| line.starts_with(|c: char| c != ' '))
-        || matches!(&input, Input::Text(text) if text.starts_with(['/', '@']) && below.len() > 2);
+    let in_menu =
+        ["search prompts:", "! for ", "resume this session"].iter().any(|hint| footer.contains(hint))
+            || below.iter().any(|line| line.starts_with(|c: char| c != ' '))
+            || matches!(&input, Input::Text(text) if text.starts_with(['/', '@']) && below.len() > 2);
     if in_menu {
         return Screen::default();
     }

@@ -1,0 +1,216 @@
+"""A scripted stand-in for an agent CLI. It runs in a real pane and records every byte that it is sent.
+
+FAKE_ID names its files in ~/fake: ID.sock takes one JSON request per connection (see `Agent.op_*`),
+ID.input gets the raw bytes, and ID.prompts one JSON string per submitted prompt.
+FAKE_TRAITS lists its habits:
+
+    quiet        fires no hook of its own accord     status       keeps a status file
+    stubborn     ignores every key and signal        inbox        also listens on an inbox socket
+    busy         needs a third Ctrl-C                detaches     leaves a copy behind when it exits
+    slow-enter   takes a quick Enter for a newline   drops-enter  swallows the first Enter
+    cooked       leaves the terminal in line mode    deaf         loses the first prompt
+    trap         opens a dialog when pasted into     slow-turn    stays busy after a prompt
+"""
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+import tty
+from typing import Any, Callable
+
+HOME = os.environ["HOME"]
+ID = os.environ["FAKE_ID"]
+BASE = f"{HOME}/fake/{ID}"
+RULE = "─" * 30
+PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
+DIALOG = [RULE, " Do you want to proceed?", " ❯ 1. Yes", "   2. No", " tab to amend · esc to cancel"]
+
+
+def append(suffix: str, data: bytes) -> None:
+    with open(BASE + suffix, "ab") as file:
+        file.write(data)
+
+
+def listen(path: str, handle: Callable[[Any], Any]) -> None:
+    def answer(connection: socket.socket) -> None:
+        with connection:
+            if line := connection.makefile("rb").readline():
+                reply = json.dumps(handle(json.loads(line))).encode()
+                try:
+                    connection.sendall(reply)
+                except OSError:
+                    pass
+
+    def accept() -> None:
+        while True:
+            threading.Thread(target=answer, args=[server.accept()[0]], daemon=True).start()
+
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(path + ".new")
+    server.listen(64)
+    os.rename(path + ".new", path)
+    threading.Thread(target=accept, daemon=True).start()
+
+
+class Agent:
+    def __init__(self) -> None:
+        self.traits = set(os.environ.get("FAKE_TRAITS", "").split())
+        self.session = f"session-of-{ID}"
+        self.screen = "blank"
+        self.box = b""
+        self.interrupts = 0
+        self.typed_at = 0.0
+        self.started = int(time.time() * 1000)
+
+    def has_once(self, trait: str) -> bool:
+        had = trait in self.traits
+        self.traits.discard(trait)
+        return had
+
+    def own_hook(self, event: str, **fields: Any) -> None:
+        if "quiet" not in self.traits:
+            self.op_hook({"hook_event_name": event, **fields})
+
+    def draw(self) -> None:
+        def boxed(above: str, text: str, footer: str) -> list[str]:
+            return [above, RULE, *("❯\xa0" + text).replace("\n", "\n  ").split("\n"), RULE, "  " + footer]
+
+        text = self.box.decode(errors="replace")
+        if len(text) > 400 or text.count("\n") > 8:
+            text = f"[Pasted text #1 +{text.count(chr(10))} lines]"
+        lines = {
+            "blank": [f"fake agent {ID}"],
+            "ready": boxed("● ok", text, "⏸ manual mode on" if text else "? for shortcuts"),
+            "ghost": boxed("● ok", text or "\x1b[7mr\x1b[0;2mun the tests\x1b[0m", "? for shortcuts"),
+            "bypass": boxed("● ok", text, "⏵⏵ bypass permissions on"),
+            "busy": boxed("✻ Thinking…", text, "esc to interrupt"),
+            "relayed": ['│ Permission request sent to team "demo" leader │', *boxed("╰──╯", text, "esc to interrupt")],
+            "dialog": DIALOG,
+        }[self.screen]
+        self.op_print("\x1b[H\x1b[2J" + "\r\n".join(lines))
+
+    def op_print(self, text: str) -> None:
+        try:
+            os.write(1, text.encode())
+        except OSError:
+            pass  # a stubborn agent outlives its terminal
+
+    def op_screen(self, screen: str) -> None:
+        self.screen = screen
+        self.draw()
+
+    def op_status(self, status: str) -> None:
+        fields = {"pid": os.getpid(), "sessionId": self.session, "startedAt": self.started, "status": status,
+                  "statusUpdatedAt": int(time.time() * 1000), "waitingFor": "permission prompt"}
+        if "inbox" in self.traits:
+            fields["messagingSocketPath"] = BASE + ".inbox"
+        os.makedirs(f"{HOME}/.claude/sessions", exist_ok=True)
+        with open(f"{HOME}/.claude/sessions/{os.getpid()}.json", "w") as file:
+            json.dump(fields, file)
+
+    def op_session(self, session: str) -> None:
+        self.session = session
+
+    def op_raw(self, _: None) -> None:
+        tty.setraw(0)
+
+    def op_pid(self, _: None) -> int:
+        return os.getpid()
+
+    def op_run(self, request: dict[str, Any]) -> dict[str, Any]:
+        done = subprocess.run(request["command"], shell=True, input=request.get("input", ""), text=True, capture_output=True)
+        return {"code": done.returncode, "stdout": done.stdout, "stderr": done.stderr}
+
+    def op_hook(self, payload: dict[str, Any]) -> dict[str, Any]:
+        payload = {"session_id": self.session, "cwd": os.getcwd(), **payload}
+        return self.op_run({"command": "supervise hook", "input": json.dumps(payload)})
+
+    def op_spawn(self, request: dict[str, Any]) -> int:
+        stdin = None if request.get("terminal") else subprocess.DEVNULL
+        return subprocess.Popen(request["command"], shell=True, start_new_session=not request.get("terminal"),
+                                stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid
+
+    def op_exit(self, code: int) -> None:
+        if code == 0:
+            self.own_hook("SessionEnd", reason="prompt_input_exit")
+        if "detaches" in self.traits:
+            append(".copy", str(self.op_spawn({"command": "exec sleep 600"})).encode())
+        if os.getsid(0) != os.getpid():
+            os.system("stty sane 2>/dev/null")  # for the shell that takes over
+        os._exit(code)
+
+    def take(self, prompt: str) -> None:
+        if self.has_once("deaf"):
+            return
+        append(".prompts", json.dumps(prompt).encode() + b"\n")
+        self.own_hook("UserPromptSubmit", prompt=prompt)
+        if "slow-turn" in self.traits:
+            self.op_screen("busy")
+        else:
+            self.own_hook("Stop")
+
+    def press(self, key: bytes) -> None:
+        if key == b"\x03":
+            self.interrupts += 1
+            if self.interrupts >= (3 if "busy" in self.traits else 2):
+                self.op_exit(0)
+        elif self.screen == "dialog":
+            append(".answered", key)
+        elif key == b"\x15":
+            self.box = b""
+        elif key != b"\r":
+            self.box += key
+        elif "slow-enter" in self.traits and time.monotonic() - self.typed_at < 0.12:
+            self.box += b"\n"
+        elif not self.has_once("drops-enter"):
+            prompt, self.box = self.box.decode(), b""
+            self.draw()
+            self.take(prompt)
+
+    def read_keys(self) -> None:
+        pending = b""
+        while data := os.read(0, 65536):
+            append(".input", data)
+            pending += b"" if "stubborn" in self.traits else data
+            while pending and not PASTE_START.startswith(pending):
+                if not pending.startswith(PASTE_START):
+                    key, pending = pending[:1], pending[1:]
+                    self.press(key)
+                elif PASTE_END in pending:
+                    pasted, pending = pending[len(PASTE_START):].split(PASTE_END, 1)
+                    self.box += pasted
+                    self.typed_at = time.monotonic()
+                    self.screen = "dialog" if self.has_once("trap") else self.screen
+                else:
+                    break
+            self.draw()
+
+    def run(self) -> None:
+        if "stubborn" in self.traits:
+            for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGQUIT:
+                signal.signal(number, signal.SIG_IGN)
+        if os.isatty(0) and "cooked" not in self.traits:
+            tty.setraw(0)
+        append(".input", b"")
+        self.op_print("\x1b[?2004h")
+        self.draw()
+        if "inbox" in self.traits:
+            listen(BASE + ".inbox", lambda line: self.take(line["message"]["content"]))
+        if self.traits & {"status", "inbox"}:
+            self.op_status("idle")
+        self.own_hook("SessionStart", source="startup")
+        listen(BASE + ".sock", lambda request: getattr(self, "op_" + request[0])(request[1]))
+        try:
+            self.read_keys()
+        except OSError:
+            pass
+        # Bounded, so that a test run that is killed leaves nothing for long.
+        time.sleep(300 if "stubborn" in self.traits else 0)
+
+
+Agent().run()

@@ -1,0 +1,194 @@
+use crate::support::*;
+
+const EAGER: &str = "[teams]\norphan_grace = \"100ms\"\nshutdown_grace = \"700ms\"\n";
+
+#[test]
+fn a_killed_leads_team_is_stopped_and_the_user_is_told_why() {
+    let w = World::with_config(EAGER);
+    w.attach();
+    let lead = w.claude("");
+    let (mate, kept) = (lead.mate(Mate::Legacy, "alpha", ""), lead.mate(Mate::Current, "beta", ""));
+    w.run(&["keep", "beta"]).ok();
+    w.kill(lead.pid);
+    eventually("the orphan goes", || mate.is_gone());
+    eventually("tmux says why", || {
+        w.tmux_on("terminal", &["capture-pane", "-p"]).contains("its lead is gone; scrollback in ~/.claude/")
+    });
+    assert!(w.run(&["status"]).ok().contains("stopped alpha@demo"));
+    assert!(kept.is_untouched() && w.agent(&kept.pane)["orphan"] == true && w.has_pane(&lead.pane));
+    assert!(w.run(&["cleanup"]).ok().contains("it is kept") && kept.is_untouched());
+    w.run(&["keep", "--clear", "beta"]).ok();
+    eventually("it goes too, and so does the watcher", || kept.is_gone() && w.watcher().is_none());
+}
+
+#[test]
+fn an_orphan_in_mid_turn_gets_until_the_turn_ends() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let (busy, idle) = (lead.mate(Mate::Current, "a", ""), lead.mate(Mate::Current, "b", ""));
+    busy.hook("PreToolUse", json!({"tool_name": "Bash"}));
+    w.kill(lead.pid);
+    eventually("the idle one goes", || idle.is_gone());
+    assert!(busy.is_untouched());
+    busy.hook("Stop", json!({}));
+    eventually("the busy one goes", || busy.is_gone());
+}
+
+#[test]
+fn a_teammate_whose_lead_dies_before_the_spawn_is_reported_is_still_stopped() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    w.kill_watcher();
+    let mate = lead.open_mate(Mate::Current, "alpha", "quiet");
+    w.kill(lead.pid);
+    w.run(&["status"]).ok();
+    eventually("it goes", || mate.is_gone());
+}
+
+#[test]
+fn team_delete_stops_the_members_it_had_and_not_the_next_team_of_that_name() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let old = lead.mate(Mate::Legacy, "alpha", "stubborn");
+    lead.delete_team("first", true);
+    let new = lead.mate(Mate::Legacy, "alpha", "");
+    lead.delete_team("first", true);
+    eventually("the old member goes", || old.is_gone() && w.members().len() == 1);
+    assert!(new.is_untouched() && lead.is_untouched());
+    assert_eq!(w.log().matches("snapshot.before").count(), 2);
+}
+
+#[test]
+fn a_spawn_that_is_reported_after_the_delete_goes_with_its_team() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let mate = lead.open_mate(Mate::Legacy, "alpha", "");
+    lead.delete_team("first", true);
+    lead.after_spawn("alpha", &mate.pane);
+    eventually("it goes", || mate.is_gone());
+}
+
+#[test]
+fn session_changes_a_refused_delete_and_a_teammates_own_end_stop_nothing() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let (mate, other) = (lead.mate(Mate::Current, "alpha", ""), lead.mate(Mate::Legacy, "beta", ""));
+    for reason in ["clear", "resume", "compact", "other"] {
+        lead.hook("SessionEnd", json!({"reason": reason}));
+        lead.ask("session", reason);
+        lead.hook("SessionStart", json!({"source": reason}));
+    }
+    lead.delete_team("refused", false);
+    other.hook("SessionEnd", json!({"reason": "other"}));
+    other.delete_team("not the lead's", true);
+    signal(lead.pid, Signal::STOP);
+    stays("the team lives", 1500, || mate.is_untouched() && other.is_untouched());
+    assert_eq!(w.members().len(), 2);
+}
+
+#[test]
+fn only_a_shutdown_request_that_is_ignored_while_idle_stops_a_teammate() {
+    let w = World::with_config("[teams]\nshutdown_grace = \"3s\"");
+    let lead = w.claude("");
+    let mates = ["rejects", "messaged", "prompted", "working", "background", "ignores"]
+        .map(|name| (name, lead.mate(Mate::Current, name, "")));
+    let [rejects, _, prompted, working, background, ignores] = mates.each_ref().map(|(_, mate)| mate);
+    let request = |name| lead.send_message(name, json!({"type": "shutdown_request"}));
+    request("rejects");
+    rejects.send_message(
+        "team-lead",
+        json!({"type": "shutdown_response", "approve": false, "request_id": "shutdown@rejects"}),
+    );
+    request("rejects");
+    request("messaged");
+    lead.send_message("messaged", json!("one more thing"));
+    request("prompted");
+    prompted.hook("UserPromptSubmit", json!({"prompt": "stay"}));
+    prompted.hook("Stop", json!({}));
+    working.hook("PreToolUse", json!({"tool_name": "Bash"}));
+    background.hook("Stop", json!({"background_tasks": [{"type": "shell", "status": "running"}]}));
+    ["working", "background", "ignores"].into_iter().for_each(request);
+    ignores.hook("Stop", json!({"last_assistant_message": "I am leaving now"}));
+    eventually("the one that ignored it goes", || ignores.is_gone());
+    assert!(mates[..5].iter().all(|(_, mate)| mate.is_untouched()));
+}
+
+#[test]
+fn a_clean_exit_takes_its_pane_along_and_a_crash_does_not() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let kinds = [Mate::Current, Mate::Legacy];
+    let (clean, crashed) = (
+        kinds.map(|kind| lead.mate(kind, &w.unique("a"), "")),
+        kinds.map(|kind| lead.mate(kind, &w.unique("b"), "")),
+    );
+    let attended = lead.mate(Mate::Legacy, "c", "");
+    w.attach();
+    w.tmux(&["select-window", "-t", &attended.pane]);
+    crashed.iter().for_each(|mate| w.kill(mate.pid));
+    attended.exit(0);
+    clean.iter().for_each(|mate| mate.exit(0));
+    eventually("the clean ones go", || clean.iter().all(Fake::is_gone));
+    w.tmux(&["select-window", "-t", &lead.pane]);
+    stays("the others stay", 1000, || {
+        crashed.iter().chain([&attended]).all(|mate| w.agent(&mate.pane)["state"] == "exited")
+    });
+    w.tmux(&["send-keys", "-t", &crashed[1].pane, "C-c"]);
+    w.kill(lead.pid);
+    eventually("they go with their lead", || crashed.iter().all(Fake::is_gone));
+}
+
+#[test]
+fn while_the_configuration_is_in_error_nothing_is_stopped() {
+    let w = World::with_config("[teams]\norphan_grace = \"soon\"\n");
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    lead.delete_team("call", true);
+    w.kill(lead.pid);
+    w.logs("member.orphaned");
+    stays("it lives", 2500, || mate.is_untouched());
+    let warning = w.run(&["status"]).stderr;
+    assert!(
+        warning.contains("nothing is stopped")
+            && warning.contains("config.toml, line 2, key `teams.orphan_grace`"),
+        "{warning}"
+    );
+    w.configure(EAGER);
+    eventually("it goes once the file is mended", || mate.is_gone());
+}
+
+#[test]
+fn there_is_one_watcher_and_it_owes_nothing_to_the_agent_that_started_it() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "API_KEY=SECRET", "claude", "quiet");
+    std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| agent.hook("Stop", json!({}))))));
+    eventually("a watcher runs", || w.watcher().is_some());
+    let watcher = w.watcher().unwrap();
+    assert!(w.run(&["watch"]).ok().contains("already running"));
+    assert_eq!((w.log().matches("watch.started").count(), ps(watcher, "tty").trim_matches('?')), (1, ""));
+    assert!(!w.sh(&format!("ps eww -p {watcher}")).ok().contains("SECRET"));
+}
+
+#[test]
+fn the_watcher_gives_way_to_a_new_binary() {
+    let w = World::new();
+    let upgrade = || w.sh(&format!("cp {BINARY} ~/new && mv -f ~/new ~/bin/supervise")).ok();
+    upgrade();
+    let agent = w.claude("");
+    eventually("a watcher runs", || w.watcher().is_some());
+    let old = w.watcher();
+    upgrade();
+    agent.hook("Stop", json!({}));
+    eventually("another takes over", || w.watcher().is_some_and(|new| Some(new) != old));
+}
+
+#[test]
+fn a_command_in_a_sandbox_starts_no_watcher() {
+    let w = World::new();
+    let _agent = w.claude("quiet");
+    w.sh("CODEX_SANDBOX=seatbelt supervise status").ok();
+    w.sh("CODEX_SANDBOX=seatbelt supervise watch").fails("sandbox");
+    stays("there is none", 300, || w.watcher().is_none());
+}

@@ -1,0 +1,99 @@
+use crate::support::*;
+
+fn now() -> u128 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis()
+}
+
+/// The client's own file for the team, in the current form if `lead_process` is set.
+fn write_team_file(w: &World, lead: &Fake, began: u128, lead_process: bool, members: &[(&str, &str)]) {
+    let members: Vec<_> = members
+        .iter()
+        .map(|(name, pane)| json!({"name": name, "tmuxPaneId": pane, "joinedAt": now()}))
+        .collect();
+    let process = lead_process.then(|| json!({"pid": lead.pid, "claimedAt": began}));
+    let config = json!({"name": "demo", "leadSessionId": format!("session-of-{}", lead.id), "leadProcess": process, "members": members});
+    w.write(".claude/teams/demo/config.json", config.to_string());
+}
+
+#[test]
+fn orphans_from_before_the_hooks_are_closed_by_cleanup_and_never_by_the_watcher() {
+    for kind in [Mate::Current, Mate::Legacy] {
+        let w = World::with_config("[teams]\norphan_grace = \"0s\"");
+        let (lead, began) = (w.claude("quiet status"), now());
+        let mate = lead.open_mate(kind, "alpha", "quiet");
+        let members = [("alpha", &*mate.pane), ("b", "in-process"), ("c", ""), ("d", &w.bystander)];
+        write_team_file(&w, &lead, began, matches!(kind, Mate::Current), &members);
+        w.write(".claude/tasks/demo/1.json", "{}");
+        let client_files = || [w.read(".claude/teams/demo/config.json"), w.read(".claude/tasks/demo/1.json")];
+        let before = client_files();
+        assert_eq!(w.run(&["cleanup"]).ok(), "Nothing to clean up.\n");
+        assert_eq!(w.agent(&lead.pane)["role"], "lead");
+        w.kill(lead.pid);
+        let listed = w.run(&["cleanup", "--dry-run"]).ok();
+        assert!(
+            [&mate.pane, "alpha@demo", "MiB", "is gone"].iter().all(|text| listed.contains(text)),
+            "{listed}"
+        );
+        stays("it waits for a person", 1200, || mate.is_untouched());
+        assert!(w.run(&["cleanup"]).ok().contains("ended by"));
+        assert!(mate.is_gone() && w.has_pane(&lead.pane) && client_files() == before);
+    }
+}
+
+#[test]
+fn what_is_only_suspected_is_listed_with_the_command_that_closes_it() {
+    let w = World::new();
+    let lead = w.claude("quiet");
+    let mate = lead.open_mate(Mate::Current, "alpha", "quiet");
+    w.kill(lead.pid);
+    let report = w.run(&["cleanup", "--json"]).json();
+    assert!(report["orphans"] == json!([]) && mate.is_untouched());
+    w.sh(report["suspects"][0]["command"].as_str().unwrap()).ok();
+    assert!(mate.is_gone());
+}
+
+#[test]
+fn a_crashed_leads_stale_session_file_does_not_condemn_its_successors_teammates() {
+    let w = World::new();
+    let crashed = w.claude("quiet status");
+    w.kill(crashed.pid);
+    let _resumed_then_cleared = w.claude("quiet status");
+    let mate = crashed.open_mate(Mate::Current, "alpha", "quiet");
+    assert!(w.run(&["cleanup"]).ok().contains("may have taken over") && mate.is_untouched());
+}
+
+#[test]
+fn a_hidden_swarm_server_is_cleaned_only_if_its_lead_is_dead() {
+    let w = World::new();
+    let swarm = |lead: &Fake| {
+        let ((command, id), name) =
+            (lead.mate_command("alpha", "quiet"), format!("claude-swarm-{}", lead.pid));
+        (
+            w.adopt(
+                id,
+                w.tmux_on(&name, &["-f", "/dev/null", "new-session", "-dP", "-F#{pane_id}", &command]),
+            ),
+            w.socket(&name),
+        )
+    };
+    let (dead, living) = (w.claude("quiet"), w.claude("quiet"));
+    let ((orphan, stale), (led, current)) = (swarm(&dead), swarm(&living));
+    w.kill(dead.pid);
+    w.run(&["cleanup"]).ok();
+    assert!(!is_alive(orphan.pid) && led.is_untouched() && current.exists());
+    eventually("the stale socket is removed", || w.run(&["cleanup"]).code == 0 && !stale.exists());
+}
+
+#[test]
+fn two_state_folders_on_one_server_each_leave_the_others_panes() {
+    let w = World::new();
+    let elsewhere = format!("SUPERVISE_HOME={}", w.path("elsewhere").display());
+    let (theirs, ours) = (w.start_in(&w.shell(), &elsewhere, "claude", ""), w.claude(""));
+    let (their_mate, our_mate) = (theirs.mate(Mate::Legacy, "a", "quiet"), ours.mate(Mate::Legacy, "a", ""));
+    w.kill(ours.pid);
+    w.kill(theirs.pid);
+    w.run(&["cleanup"]).ok();
+    assert!(our_mate.is_gone() && their_mate.is_untouched());
+    w.sh(&format!("{elsewhere} supervise cleanup")).ok();
+    assert!(their_mate.is_gone());
+}

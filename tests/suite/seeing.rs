@@ -1,0 +1,72 @@
+use crate::support::*;
+
+#[test]
+fn the_longest_waiting_comes_first_and_jump_crosses_sessions_to_it() {
+    let w = World::new();
+    let [done, later, first] = [(); 3].map(|()| w.claude("status"));
+    w.tmux(&[
+        "new-session",
+        "-d",
+        "-s",
+        "other",
+        ";",
+        "move-window",
+        "-d",
+        "-s",
+        &first.pane,
+        "-t",
+        "other:7",
+    ]);
+    done.hook("Stop", json!({}));
+    first.open_dialog("Bash", json!({"command": "first"}));
+    later.open_dialog("Bash", json!({"command": "later"}));
+    let order: Vec<Value> = w.agents().iter().map(|agent| agent["pane"].clone()).collect();
+    assert_eq!(order, [json!(first.pane), json!(later.pane), json!(done.pane)]);
+    let line = w.run(&["status", "--tmux"]).ok();
+    assert!(line.contains("2 waiting: project other:7.0") && line.contains("1 done"), "{line}");
+    assert!(w.run(&["jump"]).ok().contains("attach -t"));
+    w.attach();
+    w.run(&["jump"]).ok();
+    assert_eq!(w.tmux(&["list-clients", "-F#{pane_id}"]), first.pane);
+    let elsewhere =
+        w.sh(&format!("TMUX={},1,0 supervise jump {}", w.socket("terminal").display(), done.pane)).ok();
+    assert!(
+        elsewhere.contains("another tmux server") && elsewhere.contains(&format!("attach -t {}", done.pane))
+    );
+}
+
+#[test]
+fn wait_returns_on_the_state_and_fails_on_a_timeout_or_an_exit() {
+    let w = World::new();
+    let agent = w.claude("");
+    w.run(&["wait", &agent.pane, "--until", "done,error", "--timeout", "100ms"]).fails("is still idle");
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            assert!(w.run(&["wait", &agent.pane, "--until", "done,error"]).ok().contains("is done"))
+        });
+        agent.hook("Stop", json!({}));
+    });
+    w.kill(agent.pid);
+    w.run(&["wait", &agent.pane, "--until", "working"]).fails("has exited");
+}
+
+#[test]
+fn top_fits_80_by_24_previews_the_pane_and_stops_only_on_confirmation() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "秘書", "");
+    mate.ask("screen", "dialog");
+    w.becomes(&mate.pane, "waiting");
+    let top = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y24", "NO_COLOR=1 supervise top"]);
+    w.sees(&top, "❯ 1. Yes");
+    assert!(w.screen(&top).contains("> waiting") && w.screen(&top).contains("秘書@demo"));
+    for answer in ["n", "y"] {
+        assert!(mate.is_untouched());
+        w.tmux(&["send-keys", "-t", &top, "s"]);
+        w.sees(&top, "Stop 秘書@demo");
+        w.tmux(&["send-keys", "-t", &top, answer]);
+        w.sees(&top, if answer == "y" { "stopped 秘書@demo" } else { "q quit" });
+    }
+    assert!(mate.is_gone());
+    w.tmux(&["send-keys", "-t", &top, "q"]);
+    eventually("top ends", || !w.has_pane(&top));
+}

@@ -1,0 +1,290 @@
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::*;
+
+fn stop(w: &World, target: &str) -> Value {
+    let ran = w.run(&["stop", "--json", target]);
+    assert_eq!(ran.code, 0, "{ran:#?}");
+    ran.json()["results"][0].clone()
+}
+
+#[test]
+fn a_team_is_stopped_without_its_lead_and_its_scrollback_is_kept_private() {
+    let w = World::new();
+    w.tmux(&["set", "-g", "base-index", "1", ";", "set", "-gw", "pane-base-index", "1"]);
+    let lead = w.claude("");
+    let (current, legacy) = (lead.mate(Mate::Current, "alpha", ""), lead.mate(Mate::Legacy, "beta", "busy"));
+    assert!(w.run(&["stop", "--dry-run", "demo"]).ok().contains("would stop alpha@demo"));
+    assert!(current.is_untouched() && legacy.is_untouched());
+    w.run(&["stop", "demo", "misspelt"]).fails("no agent or team is called \"misspelt\"");
+    w.run(&["stop", "demo"]).ok();
+    assert!(current.is_gone() && legacy.is_gone() && lead.is_untouched() && w.teams().is_empty());
+    assert_eq!((current.input(), legacy.input()), ("\x03\x03".into(), "\x03\x03\x03\x03".into()));
+    assert!(
+        w.log().contains(&format!("name=beta pane={} step=exit", legacy.pane)) && !w.log().contains("SECRET")
+    );
+    let saved = w.files(".claude/supervise/scrollback");
+    assert!(
+        saved.iter().any(|file| std::fs::read_to_string(file)
+            .unwrap()
+            .contains(&format!("fake agent {}", current.id)))
+    );
+    assert!(saved.iter().all(|file| file.metadata().unwrap().permissions().mode() & 0o777 == 0o600));
+}
+
+#[test]
+fn scrollback_expires_after_seven_days() {
+    let w = World::new();
+    for (name, days) in [("old", 8), ("new", 6)] {
+        w.write(&format!(".claude/supervise/scrollback/{name}"), "");
+        let file = std::fs::File::open(w.path(".claude/supervise/scrollback").join(name)).unwrap();
+        file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(days * 86_400))
+            .unwrap();
+    }
+    w.run(&["cleanup"]).ok();
+    assert_eq!(w.files(".claude/supervise/scrollback"), [w.path(".claude/supervise/scrollback/new")]);
+}
+
+#[test]
+fn what_ignores_every_signal_but_kill_is_killed_down_to_its_grandchildren() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    let launcher = mate.spawn("trap '' HUP TERM; sleep 600 & echo $! >~/grandchild; wait");
+    eventually("the grandchild starts", || w.read("grandchild").ends_with('\n'));
+    let grandchild = w.own(w.read("grandchild").trim().parse().unwrap());
+    assert_eq!(stop(&w, "alpha")["ended_by"], "SIGKILL");
+    assert!(mate.is_gone() && !is_alive(launcher) && !is_alive(grandchild));
+    assert_eq!(mate.input(), "\x03\x03\x03\x03", "`exit` is only for a shell");
+}
+
+#[test]
+fn what_detaches_is_stopped_too_but_not_a_stranger_with_the_same_variables() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "detaches");
+    let daemon = w.own(mate.run("python3 -c \"import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True, stdout=-3, stderr=-3).pid)\"", "").ok().trim().parse().unwrap());
+    let tmux = mate.run("printf %s \"$TMUX\"", "").ok();
+    let mut stranger =
+        w.command("sleep").arg("600").env("TMUX", tmux).env("TMUX_PANE", &mate.pane).spawn().unwrap();
+    stop(&w, "alpha");
+    let copy = w.own(w.read(&format!("fake/{}.copy", mate.id)).parse().unwrap());
+    let stranger_lived = stranger.try_wait().unwrap().is_none();
+    stranger.kill().and_then(|()| stranger.wait()).unwrap();
+    assert!(!is_alive(daemon) && !is_alive(copy) && stranger_lived);
+}
+
+#[test]
+fn keys_get_past_copy_mode_and_never_reach_a_synchronised_neighbour() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    w.tmux(&["join-pane", "-d", "-s", &mate.pane, "-t", &w.bystander]);
+    w.tmux(&["set", "-w", "-t", &mate.pane, "synchronize-panes", "on", ";", "copy-mode", "-t", &mate.pane]);
+    stop(&w, "alpha");
+    assert!(mate.is_gone() && mate.input() == "\x03\x03");
+}
+
+#[test]
+fn a_crashed_teammates_dead_pane_bare_shell_and_children_are_all_found() {
+    let w = World::new();
+    let lead = w.claude("");
+    let mates = [lead.mate(Mate::Current, "alpha", ""), lead.mate(Mate::Legacy, "beta", "")];
+    let children = mates.each_ref().map(|mate| mate.spawn("exec sleep 600"));
+    mates.iter().for_each(|mate| mate.exit(1));
+    mates.iter().for_each(|mate| w.becomes(&mate.pane, "exited"));
+    w.tmux(&["send-keys", "-t", &mates[1].pane, "-l", "touch ~/half-typed "]);
+    w.run(&["stop", "demo"]).ok();
+    assert!(
+        mates.iter().all(Fake::is_gone)
+            && !children.into_iter().any(is_alive)
+            && !w.path("half-typed").exists()
+    );
+}
+
+#[test]
+fn two_stops_of_one_pane_both_succeed_and_only_one_types() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    std::thread::scope(|scope| {
+        scope.spawn(|| stop(&w, "alpha"));
+        eventually("the first stop begins", || !mate.input().is_empty());
+        stop(&w, "alpha");
+        assert!(mate.is_gone());
+    });
+    assert_eq!(mate.input().len(), 4);
+}
+
+#[test]
+fn a_stop_whose_command_is_killed_is_finished_by_the_watcher() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    let mut stop = w.command(BINARY).args(["stop", "alpha"]).spawn().unwrap();
+    eventually("the stop begins", || !mate.input().is_empty());
+    stop.kill().and_then(|()| stop.wait()).unwrap();
+    eventually("the watcher finishes it", || mate.is_gone());
+}
+
+#[test]
+fn a_pane_that_a_person_has_put_to_other_use_is_left_open() {
+    let w = World::new();
+    let lead = w.claude("");
+    let mates = [
+        lead.mate(Mate::Current, "a", ""),
+        lead.mate(Mate::Legacy, "b", ""),
+        lead.mate(Mate::Legacy, "c", ""),
+        lead.mate(Mate::Legacy, "d", ""),
+    ];
+    let last = lead.mate(Mate::Current, "e", "");
+    w.kill_watcher();
+    mates.iter().for_each(|mate| mate.exit(1));
+    w.tmux(&["respawn-pane", "-k", "-t", &mates[0].pane, "exec sleep 600"]);
+    w.type_line(&mates[1].pane, &format!("({})", w.program_called("vim")));
+    w.type_line(&mates[2].pane, "exec sleep 600");
+    let persons_own = w.start_in(&mates[3].pane, "", "claude", "quiet");
+    eventually("the person's programs start", || {
+        [(1, "vim"), (2, "sleep")]
+            .iter()
+            .all(|(n, name)| w.format(&mates[*n].pane, "#{pane_current_command}") == *name)
+    });
+    w.run(&["stop", "demo"]);
+    assert!(
+        last.is_gone()
+            && mates.iter().all(|mate| w.format(&mate.pane, "#{pane_dead}") == "0")
+            && persons_own.is_untouched()
+    );
+    assert_eq!(w.format(&mates[1].pane, "#{pane_current_command}"), "vim");
+}
+
+#[test]
+fn an_agent_in_the_users_shell_goes_without_the_shells_other_jobs() {
+    let w = World::new();
+    let shell = w.shell();
+    w.type_line(&shell, "sleep 600 & echo $! >~/job");
+    let agent = w.start_in(&shell, "", "claude", "");
+    assert!(stop(&w, &shell)["pane_left_open"].as_str().unwrap().contains("sleep"));
+    assert!(!is_alive(agent.pid) && w.has_pane(&shell) && is_alive(w.read("job").trim().parse().unwrap()));
+}
+
+#[test]
+fn shared_things_are_left_running_and_named() {
+    let w = World::with_config("[teams]\nspare = [\"my-db\"]");
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    let names = ["ssh-agent", "gpg-agent", "nvim", "my-db"];
+    let mut shared: Vec<u32> = names.iter().map(|name| mate.spawn(&w.program_called(name))).collect();
+    eventually("they start", || {
+        shared.iter().zip(names).all(|(&pid, name)| ps(pid, "args").starts_with(name))
+    });
+    let (daemon, id) = w.fake_command("codex", "stubborn quiet");
+    mate.spawn(&format!("exec {daemon} app-server"));
+    shared.push(w.adopt(id, String::new()).pid);
+    shared.push(
+        w.own(
+            mate.run("tmux -L inner -f /dev/null new -dP -F '#{pid}' 'sleep 600'", "")
+                .ok()
+                .trim()
+                .parse()
+                .unwrap(),
+        ),
+    );
+    w.kill_watcher();
+    mate.hook("Stop", json!({}));
+    let report = stop(&w, "alpha");
+    assert!(mate.is_gone() && shared.iter().all(|&pid| is_alive(pid)) && w.watcher().is_some());
+    assert!(
+        shared.iter().all(|&pid| report["spared"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|spared| spared["pid"] == pid)),
+        "{report:#}"
+    );
+}
+
+#[test]
+fn an_editor_that_is_open_in_the_agents_pane_holds_off_the_stop() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    let editor = w.own(
+        mate.ask("spawn", json!({"command": w.program_called("vim"), "terminal": true})).as_u64().unwrap()
+            as u32,
+    );
+    eventually("it starts", || ps(editor, "args").starts_with("vim"));
+    w.run(&["stop", "alpha"]).fails("an editor");
+    assert!(mate.is_untouched());
+}
+
+#[test]
+fn the_caller_the_lead_and_the_secretary_are_refused() {
+    let w = World::new();
+    let lead = w.claude("");
+    let [caller, secretary, other] = ["a", "b", "c"].map(|name| lead.mate(Mate::Current, name, ""));
+    w.tmux(&["rename-window", "-t", &secretary.pane, "secretary"]);
+    w.run(&["stop", &lead.pane]).fails("--force");
+    caller.run("env -u TMUX_PANE supervise stop demo --force", "").fails("runs inside it").fails("secretary");
+    assert!(other.is_gone() && caller.is_untouched() && secretary.is_untouched() && lead.is_untouched());
+    w.run(&["stop", &lead.pane, "--force"]).ok();
+    assert!(lead.is_gone());
+}
+
+#[test]
+fn a_leads_pane_in_the_member_list_is_still_refused() {
+    let w = World::new();
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    w.kill_watcher();
+    let states: Value = serde_json::from_str(&w.read(".claude/supervise/states.json")).unwrap();
+    let mut forged = states["agents"]
+        .as_object()
+        .unwrap()
+        .values()
+        .find(|agent| agent["at"]["pane"] == *lead.pane)
+        .unwrap()["at"]
+        .clone();
+    (forged["name"], forged["joined"]) = (json!("forged"), json!(0));
+    let mut teams = w.teams();
+    teams[0]["members"].as_array_mut().unwrap().push(forged);
+    w.write(".claude/team-panes.json", json!({"version": 1, "teams": teams}).to_string());
+    w.run(&["stop", "demo"]).fails("it is a lead");
+    assert!(mate.is_gone() && lead.is_untouched());
+}
+
+#[test]
+fn a_pane_id_reissued_by_a_new_server_is_not_the_member() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    w.kill_watcher();
+    let server = w.server_pid();
+    w.tmux(&["kill-server"]);
+    eventually("the server ends", || !is_alive(server) && !is_alive(mate.pid));
+    w.start_server("default");
+    let (_, successor) = (w.shell(), w.claude("quiet"));
+    assert_eq!(successor.pane, mate.pane);
+    w.run(&["cleanup"]).ok();
+    assert!(successor.is_untouched() && w.teams().is_empty());
+}
+
+#[test]
+fn a_pane_that_is_respawned_between_the_look_and_the_act_is_refused_by_the_server() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    let tmux = find_program("tmux").display().to_string();
+    std::fs::remove_file(w.path("bin/tmux")).unwrap();
+    let respawn = format!(
+        "{tmux} respawn-pane -k -t {0} 'stty raw; touch ~/raw; exec cat >~/late'; until [ -e ~/raw ]; do :; done",
+        mate.pane
+    );
+    let race = format!(
+        "lines=$(cat); case $lines in *'03 03'*) {respawn};; esac; printf '%s\\n' \"$lines\" | {tmux} \"$@\""
+    );
+    w.script("bin/tmux", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
+    w.run(&["stop", "alpha"]);
+    assert!(w.path("raw").exists() && w.has_pane(&mate.pane) && w.read("late").is_empty());
+}
+
+#[test]
+fn a_pane_that_will_not_close_is_named_with_exit_status_one() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    w.tmux(&["set", "-s", "command-alias[99]", "kill-pane=display -p"]);
+    w.run(&["stop", "alpha"]).fails(&format!("could not close the pane of alpha@demo ({})", mate.pane));
+    assert_eq!(w.members().len(), 1);
+}

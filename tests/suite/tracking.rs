@@ -1,0 +1,175 @@
+use crate::support::*;
+
+#[test]
+fn a_pane_that_a_person_opens_during_a_spawn_is_logged_and_left_alone() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let (persons, mate) = (w.claude(""), lead.open_mate(Mate::Legacy, "alpha", ""));
+    lead.after_spawn("alpha", &mate.pane);
+    assert_eq!(w.members(), [format!("alpha {}", mate.pane)]);
+    w.logs(&format!("pane.unclaimed team=demo pane={}", persons.pane));
+    w.run(&["stop", "demo"]).ok();
+    assert!(mate.is_gone() && persons.is_untouched() && lead.is_untouched());
+}
+
+#[test]
+fn parallel_spawns_share_one_snapshot_and_each_gets_its_own_pane() {
+    let w = World::new();
+    let lead = w.claude("");
+    let names = ["a", "b", "c", "d", "e", "f"];
+    std::thread::scope(|scope| names.iter().for_each(|name| drop(scope.spawn(|| lead.before_spawn(name)))));
+    let panes = names.map(|_| w.pane("exec sleep 600"));
+    std::thread::scope(|scope| {
+        names
+            .iter()
+            .zip(&panes)
+            .rev()
+            .for_each(|(name, pane)| drop(scope.spawn(|| lead.after_spawn(name, pane))))
+    });
+    assert_eq!(
+        w.members(),
+        names.iter().zip(&panes).map(|(name, pane)| format!("{name} {pane}")).collect::<Vec<_>>()
+    );
+    assert_eq!(w.log().matches("snapshot.before").count(), 1);
+}
+
+#[test]
+fn a_pane_from_before_the_spawn_joins_only_on_process_evidence() {
+    let w = World::new();
+    let lead = w.claude("");
+    let (persons, early) = (w.shell(), lead.open_mate(Mate::Legacy, "early", ""));
+    lead.before_spawn("x");
+    for (name, pane) in [("x", &persons), ("y", &lead.pane), ("z", &w.bystander), ("early", &early.pane)] {
+        lead.after_spawn(name, pane);
+    }
+    assert_eq!(w.members(), [""; 0]);
+    early.hook("TeammateIdle", json!({"teammate_name": "early", "team_name": "demo"}));
+    eventually("it joins", || w.members() == [format!("early {}", early.pane)]);
+}
+
+#[test]
+fn missing_repeated_and_reordered_hooks_end_in_the_same_membership() {
+    let w = World::new();
+    let lead = w.claude("");
+    let reordered = lead.open_mate(Mate::Legacy, "a", "");
+    lead.after_spawn("a", &reordered.pane);
+    lead.before_spawn("a");
+    lead.after_spawn("a", &reordered.pane);
+    lead.before_spawn("b");
+    let no_post = lead.open_mate(Mate::Current, "b", "quiet");
+    let no_hooks = lead.open_mate(Mate::Current, "c", "");
+    let expected =
+        [format!("a {}", reordered.pane), format!("b {}", no_post.pane), format!("c {}", no_hooks.pane)];
+    eventually("all three are members", || w.members() == expected);
+}
+
+#[test]
+fn a_repeated_hook_does_not_claim_a_pane_that_was_respawned() {
+    let w = World::new();
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    w.tmux(&["respawn-pane", "-k", "-t", &mate.pane, "exec sleep 600"]);
+    eventually("the member is retired", || w.agents().len() == 1 && w.members().is_empty());
+    lead.after_spawn("alpha", &mate.pane);
+    assert_eq!(w.members(), [""; 0]);
+}
+
+#[test]
+fn subagents_and_in_process_teammates_add_no_pane() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("a");
+    w.shell();
+    lead.after_spawn("a", "in-process");
+    lead.after_spawn("b", "");
+    lead.hook("PostToolUse", json!({"tool_name": "Agent", "tool_response": {"status": "async_launched"}}));
+    lead.hook("TeammateIdle", json!({"teammate_name": "a", "team_name": "demo"}));
+    assert_eq!((w.agents().len(), w.teams().len()), (1, 0));
+}
+
+#[test]
+fn two_leads_on_one_server_keep_their_own_teams_under_one_name() {
+    let w = World::with_config("[teams]\norphan_grace = \"0s\"");
+    let (one, two) = (w.claude(""), w.claude(""));
+    one.before_spawn("alpha");
+    two.before_spawn("alpha");
+    let (ones, twos) = (one.open_mate(Mate::Current, "alpha", ""), two.open_mate(Mate::Current, "alpha", ""));
+    two.after_spawn("alpha", &twos.pane);
+    one.after_spawn("alpha", &ones.pane);
+    w.run(&["stop", "demo"]).fails("ambiguous").fails(&twos.pane);
+    w.kill(one.pid);
+    eventually("the orphan goes", || ones.is_gone());
+    assert!(twos.is_untouched());
+}
+
+#[test]
+fn a_lead_outside_tmux_has_its_teammates_on_a_server_of_its_own() {
+    let w = World::with_config("[teams]\norphan_grace = \"0s\"");
+    let lead = w.start_in(&w.shell(), "env -u TMUX -u TMUX_PANE", "claude", "");
+    lead.before_spawn("alpha");
+    let ((command, id), swarm) = (lead.mate_command("alpha", ""), format!("claude-swarm-{}", lead.pid));
+    let mate =
+        w.adopt(id, w.tmux_on(&swarm, &["-f", "/dev/null", "new-session", "-dP", "-F#{pane_id}", &command]));
+    lead.after_spawn("alpha", &mate.pane);
+    assert_eq!((&mate.pane, &w.teams()[0]["members"][0]["socket"]), (&w.bystander, &json!(w.socket(&swarm))));
+    w.kill(lead.pid);
+    eventually("the teammate goes", || !is_alive(mate.pid) && w.members().is_empty());
+}
+
+#[test]
+fn a_nested_agent_does_not_take_over_the_pane_and_a_wrapped_one_is_accepted() {
+    let w = World::new();
+    let (command, id) = w.fake_command("unknown-agent", "");
+    let outer = w.adopt(id, w.pane(&format!("bash -c \"{command}; true\"")));
+    outer.hook("UserPromptSubmit", json!({"prompt": "go"}));
+    for program in ["claude", "unknown-agent"] {
+        let (command, id) = w.fake_command(program, "stubborn");
+        outer.spawn(&format!("exec {command}"));
+        w.adopt(id, String::new()).hook("Stop", json!({}));
+    }
+    let agents = w.agents();
+    assert_eq!(
+        (agents.len(), &agents[0]["pid"], &agents[0]["state"]),
+        (1, &json!(outer.pid), &json!("working"))
+    );
+}
+
+#[test]
+fn a_foreign_or_missing_tmux_pane_variable_is_checked_against_ancestry() {
+    let w = World::new();
+    for prefix in [format!("TMUX_PANE={}", w.bystander), "env -u TMUX_PANE".into()] {
+        let agent = w.start_in(&w.shell(), &prefix, "claude", "");
+        assert_eq!(w.agent(&agent.pane)["pid"], agent.pid);
+    }
+    assert_eq!(w.agent(&w.bystander), Value::Null);
+}
+
+#[test]
+fn a_title_or_a_tmux_servers_command_line_makes_no_agent() {
+    let w = World::new();
+    let shell = w.shell();
+    w.tmux(&["select-pane", "-t", &shell, "-T", "✳ Claude Code"]);
+    let flags = ["--agent-id", "a@demo", "--agent-name", "a", "--team-name", "demo"];
+    w.tmux_on(
+        "flagged",
+        &[&["-f", "/dev/null", "new-session", "-d", "sh", "-c", "exec sleep 600", "sh"], &flags[..]].concat(),
+    );
+    assert_eq!(w.agents(), [Value::Null; 0]);
+    w.run(&["stop", &shell]).fails("no agent");
+}
+
+#[test]
+fn a_lead_that_cannot_be_identified_causes_no_automatic_stop() {
+    let w = World::with_config("[teams]\norphan_grace = \"0s\"");
+    let pane = w.pane("exec sleep 600");
+    let response =
+        json!({"status": "teammate_spawned", "name": "a", "team_name": "demo", "tmux_pane_id": pane});
+    let payload = json!({"hook_event_name": "PostToolUse", "tool_name": "Agent", "tool_response": response});
+    w.write("call.py", "import subprocess; subprocess.run(['supervise', 'hook'], stdin=open('../payload'))");
+    w.write("payload", payload.to_string());
+    w.pane("python3 ../call.py </dev/null");
+    eventually("it is tracked", || w.members().len() == 1);
+    stays("it is left alone", 1500, || w.has_pane(&pane));
+    assert!(w.run(&["cleanup"]).ok().contains("could not be identified"));
+}
