@@ -12,6 +12,7 @@ use crate::{clock, store};
 pub struct Config {
     pub teams: Teams,
     pub alerts: Alerts,
+    pub queue: Queue,
     pub approvals: Approvals,
     /// While this is set, the rest are mostly defaults, and nothing may happen automatically.
     #[serde(skip)]
@@ -60,6 +61,54 @@ impl Default for Alerts {
     }
 }
 
+#[derive(Clone, Deserialize)]
+#[serde(default)]
+pub struct Queue {
+    /// Requests for these files are not passed on to the secretary.
+    pub skip: Vec<Glob>,
+    #[serde(deserialize_with = "span")]
+    pub stuck_after: Duration,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        let skip = crate::clients::claude::GENERATED.map(|glob| Glob(glob.into()));
+        Self { skip: skip.into(), stuck_after: Duration::from_secs(600) }
+    }
+}
+
+/// A pattern for paths, in which `*` stays within a folder and `**` does not. It is compiled when used.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Glob(String);
+
+impl Glob {
+    fn compile(&self) -> Result<globset::Glob, globset::Error> {
+        let home =
+            || globset::escape(&store::user_home().canonicalize().unwrap_or_default().to_string_lossy());
+        let pattern = self.0.strip_prefix("~/").map_or(self.0.clone(), |rest| format!("{}/{rest}", home()));
+        globset::GlobBuilder::new(&pattern).literal_separator(true).build()
+    }
+
+    pub fn matches(&self, path: &std::path::Path) -> bool {
+        self.compile().is_ok_and(|glob| glob.compile_matcher().is_match(path))
+    }
+}
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if !["/", "~/", "**"].iter().any(|start| text.starts_with(start)) {
+            return Err(format!(
+                "{text:?} must begin with /, ~/ or **, since it is matched against whole paths"
+            ));
+        }
+        let glob = Self(text);
+        glob.compile().map(|_| glob.clone()).map_err(|error| error.to_string())
+    }
+}
+
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
@@ -83,6 +132,10 @@ impl TryFrom<String> for Grace {
             clock::parse_span(&text).map(Self::After).map_err(|why| why + ", or \"never\"")
         }
     }
+}
+
+fn span<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    clock::parse_span(&String::deserialize(from)?).map_err(serde::de::Error::custom)
 }
 
 fn url<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {

@@ -10,6 +10,7 @@ mod watcher;
 mod agents;
 mod alerts;
 mod install;
+mod queue;
 mod teams;
 
 // What each vendor does its own way.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
+use super::{Agent, View};
 use crate::clients::claude::teams::swarm_socket;
 use crate::clients::{self, Client};
 use crate::process::{self, Env, Info, ProcessId, kind};
@@ -113,4 +114,35 @@ pub fn is_sandboxed() -> bool {
             && tmux.socket.exists()
     });
     server_is_hidden || clients::SANDBOX_VARIABLES.iter().any(|name| env.get(name).is_some())
+}
+
+/// Who is running this command. It guards against mistakes, not against a hostile process.
+pub enum Asker<'a> {
+    /// On a terminal that is no agent's, with no agent among its ancestors.
+    Person,
+    Agent(&'a Agent),
+    Unknown,
+}
+
+impl<'a> Asker<'a> {
+    pub fn of(view: &'a View) -> Self {
+        let lineage: Vec<Info> = process::own_lineage().collect();
+        for info in &lineage {
+            if let Some(agent) = view.agents.iter().find(|agent| agent.process == Some(info.id())) {
+                return Self::Agent(agent);
+            }
+            if Record::exists(&info.id()) || clients::running(&process::argv(info.pid)).is_some() {
+                return Self::Unknown;
+            }
+        }
+        let terminal = lineage.first().and_then(|me| me.terminal);
+        let is_on_it = |agent: &Agent| {
+            agent.process.as_ref().and_then(ProcessId::info).is_some_and(|info| info.terminal == terminal)
+        };
+        if terminal.is_none() || view.agents.iter().any(is_on_it) || is_sandboxed() {
+            Self::Unknown
+        } else {
+            Self::Person
+        }
+    }
 }

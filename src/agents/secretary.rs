@@ -1,28 +1,107 @@
 //! Which agent is the secretary.
 
-use super::{Agent, State};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, State, View};
+use crate::process::ProcessId;
+use crate::store::log::log;
+use crate::store::{self, Durability};
+use crate::tmux::{Pane, PaneRef, Servers};
 
 const DEFAULT_PLACE: &str = "secretary";
 
-fn is_in_default_place(agent: &Agent) -> bool {
-    agent.pane.as_ref().is_some_and(|pane| {
-        pane.window == DEFAULT_PLACE || pane.sessions.iter().any(|name| name == DEFAULT_PLACE)
+/// Enough to find the secretary again after it, or tmux, has restarted.
+#[derive(Serialize, Deserialize)]
+pub struct Appointment {
+    version: u32,
+    pub name: String,
+    process: ProcessId,
+    at: Option<PaneRef>,
+    session: Option<String>,
+    client: String,
+    cwd: PathBuf,
+    by_person: bool,
+}
+
+fn path() -> PathBuf {
+    store::private("secretary.json")
+}
+
+pub fn appointment() -> Option<Appointment> {
+    store::load(&path())
+}
+
+pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
+    let process = agent.process.clone().filter(|_| agent.state != State::Exited);
+    let appointment = Appointment {
+        version: 1,
+        name: agent.label(),
+        process: process.with_context(|| format!("{} is not running", agent.label()))?,
+        at: agent.at.clone(),
+        session: agent.pane.as_ref().and_then(|pane| pane.sessions.first().cloned()),
+        client: agent.client.name().into(),
+        cwd: agent.cwd.clone(),
+        by_person,
+    };
+    store::save(&path(), &appointment, Durability::Synced)?;
+    log!(INFO, "secretary.named", agent = agent.label(), by_person = by_person);
+    Ok(())
+}
+
+pub fn dismiss() -> Result<()> {
+    store::remove(&path()).inspect(|()| log!(INFO, "secretary.cleared"))
+}
+
+/// Whether there is a secretary, running or not.
+pub fn is_appointed(view: &View) -> bool {
+    path().exists() || view.servers.panes().any(is_default_place)
+}
+
+fn is_default_place(pane: &Pane) -> bool {
+    pane.window == DEFAULT_PLACE || pane.sessions.iter().any(|name| name == DEFAULT_PLACE)
+}
+
+fn the_one(agents: &[Agent], test: impl Fn(&Agent) -> bool) -> Option<usize> {
+    let mut found = (0..agents.len()).filter(|&n| agents[n].state != State::Exited && test(&agents[n]));
+    found.next().filter(|_| found.next().is_none())
+}
+
+fn successor(agents: &[Agent], named: &Appointment, servers: &Servers) -> Option<usize> {
+    let at = named.at.as_ref().filter(|_| named.process.is_gone())?;
+    let has_place = servers.panes().any(|pane| pane.at.same_place(at));
+    the_one(agents, |agent| {
+        let is_alike = |pane: &Pane| {
+            let is_newer = agent
+                .process
+                .as_ref()
+                .is_some_and(|process| !named.process.is_local() || process.start > named.process.start);
+            named.session.as_ref().is_some_and(|name| pane.sessions.contains(name))
+                && agent.cwd == named.cwd
+                && agent.client.name() == named.client
+                && is_newer
+        };
+        agent.teammate().is_none()
+            && agent
+                .pane
+                .as_ref()
+                .is_some_and(|pane| if has_place { pane.at.same_place(at) } else { is_alike(pane) })
     })
 }
 
-/// The one agent that `test` picks. Teammates open beside their lead, so they count only if alone.
-fn the_one(agents: &[Agent], test: impl Fn(&Agent) -> bool) -> Option<usize> {
-    let running = (0..agents.len()).filter(|&n| agents[n].state != State::Exited && test(&agents[n]));
-    let (teammates, others): (Vec<usize>, Vec<usize>) =
-        running.partition(|&n| agents[n].teammate().is_some());
-    match (&others[..], &teammates[..]) {
-        (&[one], _) | ([], &[one]) => Some(one),
-        _ => None,
-    }
-}
-
-pub(super) fn mark(agents: &mut [Agent]) {
-    if let Some(n) = the_one(agents, is_in_default_place) {
+pub(super) fn mark(agents: &mut [Agent], servers: &Servers) {
+    // Teammates open beside their lead, so one counts only if the place is all its own.
+    let is_crowded = servers.panes().filter(|pane| is_default_place(pane)).count() > 1;
+    let found = match appointment() {
+        Some(named) => the_one(agents, |agent| agent.process.as_ref() == Some(&named.process))
+            .or_else(|| successor(agents, &named, servers)),
+        None => the_one(agents, |agent| {
+            agent.pane.as_ref().is_some_and(is_default_place) && !(is_crowded && agent.teammate().is_some())
+        }),
+    };
+    if let Some(n) = found {
         agents[n].secretary = true;
     }
 }

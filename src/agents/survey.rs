@@ -52,7 +52,7 @@ pub fn survey_watching(watched: &HashSet<ProcessId>) -> View {
         Census { scene: &scene, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
     let recalled = sense::settle(&mut agents, &memory, &servers, time);
     keep::mark(&mut agents);
-    secretary::mark(&mut agents);
+    secretary::mark(&mut agents, &servers);
     sort(&mut agents);
 
     // A dead agent's record is still evidence while it has a team, or while a server has not answered.

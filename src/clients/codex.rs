@@ -52,6 +52,14 @@ impl Client for Codex {
         Report { record: record.filter(|turn| turn.at >= agent.process.start.wall()), ..Report::default() }
     }
 
+    fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
+        recent_rollouts(agent.home).filter(|file| agent.may_have_written(file)).take(32).collect()
+    }
+
+    fn is_prompt(&self, line: &Value) -> bool {
+        line["payload"]["role"] == "user" || line["payload"]["type"] == "user_message"
+    }
+
     fn sends_osc(&self) -> bool {
         true
     }
@@ -117,11 +125,11 @@ fn is_subagents(rollout: &Path) -> bool {
     first.is_none_or(|line| line.contains("\"parent_thread_id\":\""))
 }
 
-/// The rollouts begun in the last seven days of use, newest first.
+/// The rollouts begun in the last sixty days of use, newest first.
 fn recent_rollouts(home: &Path) -> impl Iterator<Item = PathBuf> {
     let newest =
         |folder: PathBuf| store::list(&folder).collect::<std::collections::BTreeSet<_>>().into_iter().rev();
-    newest(home.join("sessions")).flat_map(newest).flat_map(newest).take(7).flat_map(newest)
+    newest(home.join("sessions")).flat_map(newest).flat_map(newest).take(60).flat_map(newest)
 }
 
 fn last_turn(rollout: &str) -> Option<Stamped> {

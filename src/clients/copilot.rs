@@ -60,8 +60,16 @@ impl Client for Copilot {
     }
 
     fn report(&self, agent: &Instance) -> Report {
-        let record = events(agent).and_then(|events| last_turn(&events));
+        let record = events(agent).and_then(|events| last_turn(&json::tail(&events, 1 << 18)?));
         Report { record: record.filter(|turn| turn.at >= agent.process.start.wall()), ..Report::default() }
+    }
+
+    fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
+        events(agent).into_iter().collect()
+    }
+
+    fn is_prompt(&self, line: &Value) -> bool {
+        line["type"] == "user.message"
     }
 
     fn sends_osc(&self) -> bool {
@@ -84,13 +92,13 @@ impl Client for Copilot {
     }
 }
 
-/// The end of the record of the session that this process last locked.
-fn events(agent: &Instance) -> Option<String> {
+/// The record of the session that this process last locked.
+fn events(agent: &Instance) -> Option<PathBuf> {
     let locked = |folder: PathBuf| {
         Some((store::age(&folder.join(format!("inuse.{}.lock", agent.process.pid)))?, folder))
     };
     let (_, folder) = store::list(&agent.home.join("session-state")).filter_map(locked).min()?;
-    json::tail(&folder.join("events.jsonl"), 1 << 18)
+    Some(folder.join("events.jsonl"))
 }
 
 fn last_turn(events: &str) -> Option<Stamped> {

@@ -44,6 +44,12 @@ impl Client for Gemini {
         Hook { event, session: payload.owned("/session_id"), ..Hook::default() }
     }
 
+    fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
+        let chats = crate::store::list(&agent.home.join("tmp"))
+            .flat_map(|project| crate::store::list(&project.join("chats")));
+        chats.filter(|file| agent.may_have_written(file)).take(32).collect()
+    }
+
     fn title(&self, agent: &Instance) -> Option<Activity> {
         match agent.title.chars().next()? {
             '✦' | '⏲' => Some(Activity::Working),

@@ -23,7 +23,7 @@ use serde_json::Value;
 
 pub use event::{Call, Event, Hook, TeamEvent};
 pub use json::parse_payload;
-pub use screen::{Input, Screen};
+pub use screen::{Input, Screen, is_paste_placeholder};
 pub use wiring::{Entry, Wiring};
 
 use crate::process::{Env, ProcessId, kind};
@@ -120,6 +120,37 @@ pub trait Client: Sync {
     fn screen(&self, _rows: &[Row]) -> Screen {
         Screen::default()
     }
+
+    /// Whether an agent that waits for this reason is in a menu that the person opened.
+    fn is_own_menu(&self, _reason: &str) -> bool {
+        false
+    }
+
+    /// The files in which it may be recording this agent's prompts.
+    fn histories(&self, _agent: &Instance) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Whether this line of such a file is a prompt that it took.
+    fn is_prompt(&self, line: &Value) -> bool {
+        line["type"] == "user"
+    }
+
+    /// The socket on which this agent takes a message without any key, if it would do so now.
+    fn inbox(&self, _agent: &Instance, _permission_mode: Option<&str>, _screen: &Screen) -> Option<PathBuf> {
+        None
+    }
+
+    fn post(&self, _inbox: &Path, _text: &str) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// Whether one of the last prompts in a history file holds `mark`.
+pub fn has_prompt(client: &dyn Client, history: &Path, mark: &str) -> bool {
+    let is_prompt = |line: &str| serde_json::from_str(line).is_ok_and(|line| client.is_prompt(&line));
+    json::tail(history, 4 << 20)
+        .is_some_and(|text| text.lines().filter(|line| line.contains(mark)).any(is_prompt))
 }
 
 /// One running agent, as far as its client needs to know.
@@ -128,6 +159,13 @@ pub struct Instance<'a> {
     pub home: &'a Path,
     pub cwd: &'a Path,
     pub title: &'a str,
+}
+
+impl Instance<'_> {
+    /// Whether `file` has been written since this agent started.
+    fn may_have_written(&self, file: &Path) -> bool {
+        crate::store::age(file).is_some_and(|age| age <= self.process.start.elapsed())
+    }
 }
 
 /// What one source says that an agent is doing.

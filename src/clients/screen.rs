@@ -100,3 +100,11 @@ pub fn last_entry(above: &[String]) -> &str {
 pub fn spins(title: &str) -> bool {
     title.starts_with(|c| ('\u{2801}'..='\u{28ff}').contains(&c))
 }
+
+/// Whether `text` is what a client shows in place of one long paste: `[Pasted text #1 +30 lines]`.
+pub fn is_paste_placeholder(text: &str) -> bool {
+    text.trim()
+        .strip_prefix("[Paste")
+        .and_then(|rest| rest.strip_suffix(']'))
+        .is_some_and(|inside| !inside.contains(['[', ']']))
+}

@@ -17,6 +17,7 @@ const PAGES: &[(&str, &str, &str)] = pages![
     "config" => "supervise-config.5",
     "teams" => "supervise-teams.7",
     "states" => "supervise-states.7",
+    "queue" => "supervise-queue.7",
     "internals" => "supervise-internals.7",
 ];
 

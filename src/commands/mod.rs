@@ -2,6 +2,7 @@
 
 mod cleanup;
 mod completions;
+mod drain;
 mod explain;
 mod install;
 pub mod jump;
@@ -9,6 +10,9 @@ mod keep;
 mod log;
 mod man;
 pub mod out;
+mod queue;
+mod secretary;
+mod send;
 pub mod status;
 pub mod stop;
 mod wait;
@@ -55,6 +59,14 @@ enum Command {
     Keep(keep::Args),
     /// Close proven orphans on every tmux server, and list the suspects
     Cleanup(cleanup::Args),
+    /// Name the agent that is told when others are blocked, or say who it is
+    Secretary(secretary::Args),
+    /// Queue a message for the secretary or another agent, and print its id
+    Send(send::Args),
+    /// List the undelivered messages, and what each waits for
+    Queue(queue::Args),
+    /// Deliver the queued messages in the foreground, until none is left
+    Drain(drain::Args),
     /// Show the log
     Log(log::Args),
     /// Wire the hooks into the clients' settings
@@ -94,6 +106,8 @@ impl Exit {
 }
 
 pub fn run() -> ExitCode {
+    // A limit on file size then fails a write like a full disk, where it would end us mid-way.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let cli = Cli::parse();
     let result = match cli.command.unwrap_or(Command::Status(cli.status)) {
         Command::Status(args) => status::run(&args),
@@ -104,6 +118,10 @@ pub fn run() -> ExitCode {
         Command::Stop(args) => stop::run(&args),
         Command::Keep(args) => keep::run(&args),
         Command::Cleanup(args) => cleanup::run(&args),
+        Command::Secretary(args) => secretary::run(&args),
+        Command::Send(args) => send::run(&args),
+        Command::Queue(args) => queue::run(&args),
+        Command::Drain(args) => drain::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Install(args) => install::run(&args, install::Direction::In),
         Command::Uninstall(args) => install::run(&args, install::Direction::Out),

@@ -8,7 +8,7 @@ use crate::alerts::notices;
 use crate::config::Config;
 use crate::process::Table;
 use crate::teams::Standing;
-use crate::{clock, text};
+use crate::{clock, queue, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,7 @@ pub fn problems(view: &View, config: &Config) -> Vec<String> {
 pub fn report(view: &View, config: &Config) -> Value {
     let table = Table::default();
     let agents: Vec<Value> = view.agents.iter().map(|agent| agent.to_json(&table)).collect();
-    json!({"agents": agents, "problems": problems(view, config), "notices": notices::recent()})
+    json!({"agents": agents, "queue_depth": queue::depth(), "problems": problems(view, config), "notices": notices::recent()})
 }
 
 /// What is worth knowing about an agent besides its state.
@@ -96,6 +96,9 @@ fn print(view: &View) {
         text += &format!("  {}\n", row.join("  ").trim_end());
     }
     out::print(if text.is_empty() { "No agents are running.\n" } else { &text });
+    if let depth @ 1.. = queue::depth() {
+        say!("\n{} queued; see `supervise queue`", text::count(depth, "message"));
+    }
     let notices = notices::recent();
     if !notices.is_empty() {
         say!("\nlately");

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 
 use crate::agents::caller::{self, Caller};
 use crate::agents::record::Record;
-use crate::clients::{self, Hook};
+use crate::clients::{self, Event, Hook};
 use crate::process::{Env, Info};
+use crate::queue::receipts;
 use crate::store::log::{self, log};
 use crate::teams::{self, Lead, Sender};
 use crate::tmux::Inherited;
@@ -39,6 +40,7 @@ fn handle(args: &[String]) -> Result<()> {
         Caller::Agent(agent) => {
             log::failure("hook.failed", Record::note(&agent, client, &hook));
             log::failure("hook.failed", track(&hook, &agent, true));
+            log::failure("hook.failed", give_receipts(&hook, &agent.id().key()));
         }
         Caller::Unidentified(guess) if hook.team.is_some() => {
             log!(
@@ -50,11 +52,19 @@ fn handle(args: &[String]) -> Result<()> {
             );
             track(&hook, &guess, false)?;
         }
-        Caller::Daemon => {}
+        // It cannot say for which pane, but a message's id was typed into only one.
+        Caller::Daemon => give_receipts(&hook, client.name())?,
         Caller::Unidentified(_) | Caller::Other => return Ok(()),
     }
     // After the commit: a watcher that is just leaving then either sees our work or has let go of its lock.
     watcher::ensure()
+}
+
+fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
+    match &hook.event {
+        Event::Prompted(prompt) if hook.subagent.is_none() => receipts::note(prompt, listener),
+        _ => Ok(()),
+    }
 }
 
 fn track(hook: &Hook, sender: &Info, identified: bool) -> Result<()> {

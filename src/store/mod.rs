@@ -181,6 +181,12 @@ pub fn list(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).map(|entry| entry.path())
 }
 
+/// Moves a file, and makes the folder that it goes to if need be.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map(make_dir).transpose()?;
+    fs::rename(from, to).with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
 pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() != ErrorKind::NotFound => {

@@ -125,3 +125,30 @@ pub fn capture(panes: &[&Pane], what: Capture) -> Vec<Option<String>> {
         .map(|pane| (*pane, condition(pane, "", ""), format!("capture-pane -p {flags} -t {}", pane.at.id)));
     guarded(jobs.collect()).into_iter().map(|answer| answer.ok().flatten()).collect()
 }
+
+/// Pastes `text`, in brackets if the program asked for them.
+pub fn paste(pane: &Pane, text: &str) -> Result<(), Error> {
+    // Loading nothing would leave the buffer as it was.
+    if text.is_empty() { Err(Error::Refused) } else { feed(pane, text, "-p") }
+}
+
+/// A pasted carriage return, because a sent key would also reach synchronised neighbours.
+pub fn press_enter(pane: &Pane) -> Result<(), Error> {
+    feed(pane, "\r", "")
+}
+
+fn feed(pane: &Pane, text: &str, flags: &str) -> Result<(), Error> {
+    let (buffer, id) = (format!("supervise-{}", random(8)), pane.at.id.to_string());
+    // A paste into a dead pane crashes some servers, and one in copy mode loses its brackets.
+    let condition = condition(pane, "#{pane_dead}#{pane_in_mode}#{pane_input_off}", "000");
+    let (then, otherwise) = (
+        format!("paste-buffer -d -r {flags} -b {buffer} -t {id} ; display -p sent"),
+        format!("delete-buffer -b {buffer}"),
+    );
+    let args = ["load-buffer", "-b", &buffer, "-", ";", "if", "-F", "-t", &id, &condition, &then, &otherwise];
+    if super::run(&pane.at.socket, &args, text.as_bytes())?.trim() == "sent" {
+        Ok(())
+    } else {
+        Err(Error::Refused)
+    }
+}

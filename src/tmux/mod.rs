@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-pub use act::{Action, Capture, capture, perform};
+pub use act::{Action, Capture, capture, paste, perform, press_enter};
 pub use list::{Server, list};
 pub use pane::{Pane, PaneId, PaneRef};
 pub use servers::{Found, Servers, is_stale, socket_folder};
@@ -29,6 +29,8 @@ pub enum Error {
     /// Nothing listens on the socket. Its server may still run, if the file was removed.
     NoServer,
     TimedOut,
+    /// The pane was not as it had been listed, so nothing was done.
+    Refused,
     Failed(String),
 }
 
@@ -40,6 +42,7 @@ impl std::fmt::Display for Error {
                 "no server listens there; if it still runs, SIGUSR1 makes it recreate its socket"
             }
             Self::TimedOut => "the server does not answer; it may be stopped",
+            Self::Refused => "the pane has just changed",
             Self::Failed(text) if text.contains("server exited unexpectedly") => {
                 "the server hung up; it may be newer than the tmux on PATH"
             }
@@ -124,6 +127,6 @@ pub fn show(server: &Server, pane: &Pane, switch: bool) -> Result<bool, Error> {
     match perform(&[(pane, action)]).pop() {
         Some(Ok(true)) => Ok(viewer.is_some()),
         Some(Err(error)) => Err(error),
-        _ => Err(Error::Failed(format!("{} has just gone", pane.at.id))),
+        _ => Err(Error::Refused),
     }
 }

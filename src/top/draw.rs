@@ -13,7 +13,7 @@ use crate::commands::{out, status};
 use crate::tmux::ansi;
 use crate::{clock, text};
 
-const KEYS: &str = "j/k move  enter jump  s stop  q quit";
+const KEYS: &str = "j/k move  enter jump  m message  s stop  q quit";
 
 pub fn draw(frame: &mut Frame, top: &mut Top) {
     let (area, footer) = (frame.area(), footer(top));
@@ -45,6 +45,7 @@ fn summary(top: &Top) -> Line<'static> {
             (count > 0).then(|| Span::styled(format!("  {count} {}", state.name()), state_style(top, state))),
         );
     }
+    spans.extend((top.picture.queued > 0).then(|| format!("  {} queued", top.picture.queued).into()));
     Line::from(spans)
 }
 
@@ -52,6 +53,10 @@ fn footer(top: &Top) -> Line<'static> {
     match (&top.mode, top.picture.problems.first()) {
         (Mode::ConfirmingStop { label, .. }, _) => {
             format!("Stop {label}? y stops it, any other key does not.").bold().into()
+        }
+        (Mode::Composing { label, text, .. }, _) => {
+            let end: String = text.chars().skip(text.chars().count().saturating_sub(100)).collect();
+            format!("To {label} (enter sends, esc cancels): {}_", end.replace(char::is_control, " ")).into()
         }
         _ if !top.message.is_empty() => text::line(&top.message, 400).into(),
         (_, Some(problem)) => text::line(problem, 400).bold().into(),

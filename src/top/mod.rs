@@ -15,6 +15,7 @@ use crate::agents::{Agent, View};
 use crate::commands::{self, Exit, jump, out, status, stop};
 use crate::config::Config;
 use crate::process::Table;
+use crate::queue;
 use crate::tmux::ansi::{self, Row};
 use crate::tmux::{self, Capture};
 
@@ -25,6 +26,7 @@ struct Picture {
     view: View,
     memory: Vec<Option<u64>>,
     problems: Vec<String>,
+    queued: usize,
     /// The screen of the agent with this id.
     preview: Option<(String, Vec<Row>)>,
 }
@@ -38,6 +40,7 @@ enum News {
 enum Mode {
     Browsing,
     ConfirmingStop { id: String, label: String },
+    Composing { id: String, label: String, text: String },
 }
 
 struct Top {
@@ -60,7 +63,13 @@ impl Picture {
             Some((agent.id.clone(), ansi::parse(&capture)))
         });
         let memory = view.agents.iter().map(|agent| agent.memory(&table)).collect();
-        Self { memory, preview, problems: status::problems(&view, &Config::load()), view }
+        Self {
+            memory,
+            preview,
+            queued: queue::depth(),
+            problems: status::problems(&view, &Config::load()),
+            view,
+        }
     }
 }
 
@@ -91,7 +100,9 @@ pub fn run() -> Result<Exit> {
         news,
     };
     let mut terminal = ratatui::try_init()?;
+    let _ = ratatui::crossterm::execute!(std::io::stdout(), event::EnableBracketedPaste);
     let ended = top.serve(&mut terminal, &inbox, &select);
+    let _ = ratatui::crossterm::execute!(std::io::stdout(), event::DisableBracketedPaste);
     ratatui::restore();
     ended.map(|()| Exit::Done)
 }
@@ -121,9 +132,13 @@ impl Top {
             }
             if event::poll(Duration::from_millis(30))? {
                 is_stale = true;
-                if matches!(event::read()?, Event::Key(key) if key.kind == KeyEventKind::Press && !self.press(key))
-                {
-                    return Ok(());
+                match event::read()? {
+                    // Pasted text is never taken for keys.
+                    Event::Paste(pasted) if let Mode::Composing { text, .. } = &mut self.mode => text.push_str(&pasted),
+                    Event::Key(key) if key.kind == KeyEventKind::Press && !self.press(key) => {
+                        return Ok(());
+                    }
+                    _ => {}
                 }
             }
             if self.selected != before {
@@ -157,6 +172,18 @@ impl Top {
                 self.in_background(format!("stopping {label}…"), move || stop(&id))
             }
             (Mode::ConfirmingStop { .. }, _) => {}
+            (Mode::Composing { .. }, KeyCode::Esc) => {}
+            (Mode::Composing { id, text, .. }, KeyCode::Enter) => {
+                self.in_background("sending…".into(), move || send(&id, &text))
+            }
+            (Mode::Composing { id, label, mut text }, code) => {
+                match code {
+                    KeyCode::Char(c) => text.push(c),
+                    KeyCode::Backspace => _ = text.pop(),
+                    _ => {}
+                }
+                self.mode = Mode::Composing { id, label, text };
+            }
             (Mode::Browsing, code) => return self.browse(code),
         }
         true
@@ -174,6 +201,10 @@ impl Top {
                 Ok(Some(how)) => self.message = how,
                 Err(error) => self.message = format!("{error:#}"),
             },
+            (KeyCode::Char('m'), Some(agent)) => {
+                self.mode =
+                    Mode::Composing { id: agent.id.clone(), label: agent.full_name(), text: String::new() }
+            }
             (KeyCode::Char('s' | 'x'), Some(agent)) => {
                 self.mode = Mode::ConfirmingStop { id: agent.id.clone(), label: agent.label() }
             }
@@ -197,4 +228,9 @@ fn stop(id: &str) -> Result<String> {
     let agent = crate::agents::target::resolve_one(&view, id)?;
     let plan = orders::plan(&view, agent, Picked::Itself { force: false }, "asked for in top");
     Ok(orders::carry_out(vec![plan], &Config::load().teams.spare, false).iter().map(stop::headline).collect())
+}
+
+fn send(id: &str, text: &str) -> Result<String> {
+    let message = queue::send(queue::receiver(&commands::look(), id)?, text)?;
+    Ok(format!("queued as {message}"))
 }

@@ -20,6 +20,7 @@ use crate::agents::{self, Agent, State, View, merge};
 use crate::clock;
 use crate::config::Config;
 use crate::process::ProcessId;
+use crate::queue::{Drainer, Spool, receipts};
 use crate::store::Lock;
 use crate::store::log::{self, log};
 use crate::teams::Spawns;
@@ -59,6 +60,7 @@ fn serve(waker: &mut Waker, binary: &Binary, stay: bool) -> Result<Leaving> {
     let (mut reaper, mut herald, mut panes) =
         (reaper::Reaper::default(), herald::Herald::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
+    let mut drainer = Drainer::default();
     waker.watch_state();
     let leaving = loop {
         if !Lock::exists(&launch::lock_name()) {
@@ -71,12 +73,18 @@ fn serve(waker: &mut Waker, binary: &Binary, stay: bool) -> Result<Leaving> {
             &mut troubles,
             config.error.iter().chain(&view.fault).cloned().chain(view.unreachable()).collect(),
         );
-        let notices = reaper.collect();
-        let due =
-            [reaper.review(&view, &config, waker), herald.review(&view, &config, notices), Some(pace(&view))];
+        let delivery = drainer.pass(&view, &config);
+        let notices = reaper.collect().into_iter().chain(drainer.notices.drain(..)).collect();
+        let due = [
+            reaper.review(&view, &config, waker),
+            herald.review(&view, &config, notices),
+            delivery,
+            Some(pace(&view)),
+        ];
         panes.review(&view, binary.path());
         if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {
             scrollback::expire();
+            receipts::expire();
             tidied = Some(began);
         }
         let is_busy = reaper.is_busy() || herald.is_busy();
@@ -125,6 +133,7 @@ pub fn has_work(view: &View) -> bool {
     };
     view.agents.iter().any(is_work)
         || !Journal::all().is_empty()
+        || !Spool::all().iter().all(Spool::is_empty)
         || Spawns::all().iter().any(Spawns::is_expecting)
         || Record::all().iter().any(|record| record.process.is_alive())
 }

@@ -16,6 +16,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::agents::record::Record;
 use crate::agents::{View, tap};
 use crate::process::{Exits, ProcessId};
+use crate::queue::{Spool, receipts};
 use crate::store::{self, log};
 use crate::teams;
 
@@ -78,6 +79,9 @@ impl Waker {
             tap::folder(),
             store::private("spawns"),
             store::private("kept"),
+            Spool::root(),
+            Spool::secretary().folder(),
+            receipts::folder(),
         ] {
             log::failure("state.failed", store::make_dir(&folder));
             self.watch(folder);
@@ -96,7 +100,10 @@ impl Waker {
     pub fn wait(&mut self, view: &View, processes: &HashSet<ProcessId>, limit: Duration, work: Duration) {
         let began = Instant::now();
         let folders = view.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
-        let is_new = folders.filter(|folder| self.watch(folder.clone())).count() > 0;
+        let folders: BTreeSet<PathBuf> = folders.chain(Spool::all().iter().map(Spool::folder)).collect();
+        // A watch ends with its folder, which may be made again.
+        self.folders.retain(|folder| folder.exists());
+        let is_new = folders.into_iter().filter(|folder| self.watch(folder.clone())).count() > 0;
         let limit = if self.files.is_some() { limit } else { limit.min(Duration::from_millis(250)) };
         if self.exits.follow(processes) && !is_new {
             self.exits.wait(self.ear.as_fd(), limit);

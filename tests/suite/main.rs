@@ -6,6 +6,7 @@ mod alerts;
 mod automatic;
 mod bad_input;
 mod cleanup;
+mod delivery;
 mod install;
 mod log;
 mod seeing;

@@ -1,6 +1,7 @@
 //! Claude Code, the one client with teams.
 
 mod hooks;
+mod inbox;
 mod screen;
 pub mod session;
 pub mod settings;
@@ -15,6 +16,10 @@ use crate::process::{Env, ProcessId, kind};
 use crate::tmux::ansi::Row;
 
 pub use hooks::common_event;
+
+/// Files that the client and its hooks write for themselves.
+pub const GENERATED: [&str; 2] =
+    ["**/.claude/**/{memory,agent-memory,cache,.cache,runtime}/**", "**/settings.local.json"];
 
 pub struct Claude;
 
@@ -73,6 +78,32 @@ impl Client for Claude {
 
     fn screen(&self, rows: &[Row]) -> Screen {
         screen::read(rows)
+    }
+
+    fn is_own_menu(&self, reason: &str) -> bool {
+        reason == "dialog open"
+    }
+
+    fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
+        let Some(session) = session::Session::of(agent.process, agent.home) else { return Vec::new() };
+        let projects = crate::store::list(&agent.home.join("projects"));
+        projects
+            .map(|project| project.join(format!("{}.jsonl", session.id())))
+            .filter(|file| file.exists())
+            .collect()
+    }
+
+    fn is_prompt(&self, line: &Value) -> bool {
+        line["type"] == "user" && line["toolUseResult"].is_null()
+            || line["attachment"]["type"] == "queued_command"
+    }
+
+    fn inbox(&self, agent: &Instance, permission_mode: Option<&str>, screen: &Screen) -> Option<PathBuf> {
+        inbox::find(agent, permission_mode, screen)
+    }
+
+    fn post(&self, inbox: &Path, text: &str) -> std::io::Result<()> {
+        inbox::post(inbox, text)
     }
 }
 

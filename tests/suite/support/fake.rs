@@ -93,6 +93,14 @@ impl<'a> Fake<'a> {
         self.world.read(&format!("fake/{}.input", self.id))
     }
 
+    pub fn prompts(&self) -> Vec<String> {
+        self.world
+            .read(&format!("fake/{}.prompts", self.id))
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
+    }
+
     pub fn is_untouched(&self) -> bool {
         is_alive(self.pid) && self.input().is_empty()
     }
