@@ -26,13 +26,14 @@ pub struct Config {
 pub struct Teams {
     pub orphan_grace: Grace,
     pub shutdown_grace: Grace,
-    pub spare: Vec<String>,
+    /// `None` if the file has one that could not be read.
+    spare: Option<Vec<String>>,
 }
 
 impl Default for Teams {
     fn default() -> Self {
         let seconds = |n| Grace::After(Duration::from_secs(n));
-        Self { orphan_grace: seconds(2), shutdown_grace: seconds(30), spare: Vec::new() }
+        Self { orphan_grace: seconds(2), shutdown_grace: seconds(30), spare: Some(Vec::new()) }
     }
 }
 
@@ -156,8 +157,21 @@ impl Config {
         match store::read_text(&path) {
             Ok(None) => Self::default(),
             Ok(Some(text)) => Self::parse(&text, &path.display().to_string()),
-            Err(error) => Self { error: Some(format!("{error:#}")), ..Self::default() },
+            Err(error) => Self {
+                error: Some(format!("{error:#}")),
+                teams: Teams { spare: None, ..Teams::default() },
+                ..Self::default()
+            },
         }
+    }
+
+    /// What a stop must leave running. Without knowing that, there is no stop.
+    pub fn spare(&self) -> anyhow::Result<&[String]> {
+        let error = self.error.as_deref().unwrap_or_default();
+        self.teams
+            .spare
+            .as_deref()
+            .ok_or_else(|| anyhow::anyhow!("nothing is stopped while `spare` cannot be read: {error}"))
     }
 
     fn parse(text: &str, file: &str) -> Self {
@@ -182,7 +196,8 @@ impl Config {
             format!("{file}, line {}, key `{}`: {}", line + 1, key.unwrap_or_else(written), error.message());
         // A stop by hand still goes ahead, and must still spare what the user listed.
         let spare = || text.parse::<toml::Table>().ok()?.get("teams")?.get("spare")?.clone().try_into().ok();
-        let teams = Teams { spare: spare().unwrap_or_default(), ..Teams::default() };
+        let teams =
+            Teams { spare: spare().or_else(|| (!text.contains("spare")).then(Vec::new)), ..Teams::default() };
         Self { error: Some(crate::text::line(&error, 1000)), teams, ..Self::default() }
     }
 }
@@ -215,6 +230,7 @@ mod tests {
     #[test]
     fn spare_outlives_an_error_elsewhere() {
         let config = Config::parse("[teams]\nspare = [\"db\"]\norphan_grace = 3", "c.toml");
-        assert_eq!((config.error.is_some(), config.teams.spare), (true, vec!["db".to_owned()]));
+        assert_eq!((config.error.is_some(), config.spare().unwrap()), (true, &["db".to_owned()][..]));
+        assert!(Config::parse("[teams]\nspare = [\"db\"]\norphan_grace = 3s", "c.toml").spare().is_err());
     }
 }

@@ -46,6 +46,8 @@ pub struct Course {
     looked: Option<Timestamp>,
     /// When a dialog was last seen to have closed.
     pub cleared: Option<Timestamp>,
+    /// The hook's word from this time was seen to be out of date, which a draft must not undo by hiding the signs.
+    pub overruled: Option<Timestamp>,
 }
 
 impl Memory {
@@ -129,6 +131,7 @@ impl Course {
             since: same.map_or(began, |before| before.since),
             episode: episode.or(same.and_then(|before| before.episode)),
             request: request.or(same.and_then(|before| before.request.clone())),
+            overruled: before.and_then(|before| before.overruled),
             looked: if is_looked_at { Some(now.time).max(at) } else { looked },
             cleared: if has_cleared {
                 Some(began.min(now.time))

@@ -124,6 +124,9 @@ fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
         (Working, Finished | Failed(_) | Interrupted) if is_newer && is_settled => {
             ("the better source has gone stale", true)
         }
+        (Failed(_), Failed(_)) if next.source == Source::Record => {
+            ("it has the client's own words for the failure", false)
+        }
         (Working, Working) | (Background, Finished | Ready) => return best,
         (_, Working | Waiting(_)) | (Ready, Background) if is_newer => {
             ("it is newer than the better source", true)

@@ -20,7 +20,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use survey::{View, survey, survey_watching};
+pub use survey::{View, survey, survey_far, survey_watching};
 
 use crate::clients::{Client, Screen};
 use crate::process::{ProcessId, Table};
@@ -131,6 +131,11 @@ impl Agent {
             .flatten()
             .max_by_key(|said| said.at);
         self.state.is_at_rest() && told.is_none_or(|said| said.activity == crate::clients::Activity::Finished)
+    }
+
+    /// Whether it was recorded on another host, or in another pid namespace.
+    pub fn is_beyond_reach(&self) -> bool {
+        self.at.as_ref().is_some_and(|at| at.server.life() == crate::process::Life::Unknown)
     }
 
     pub fn is_orphan(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Agent, Role, View};
 use crate::teams::stop::{self, Order, Outcome, Report, Tenant};
-use crate::text;
+use crate::{teams, text};
 
 /// How an agent came to be picked.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,6 +18,8 @@ pub enum Picked {
 pub struct Plan {
     pub order: Order,
     pub refusal: Option<String>,
+    /// Only drop its record: it is beyond reach for good, as in a container that has ended.
+    pub forget: bool,
 }
 
 pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
@@ -25,12 +27,15 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
         pane: agent.at.clone(),
         agent: agent.process.clone(),
         joined: None,
+        under_shell: false,
         left: None,
         released: false,
     };
     let tenant = agent.teammate().map_or_else(guest, |teammate| Tenant::from(&teammate.member));
     let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
+    let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
     Plan {
+        forget,
         refusal: refusal(view, agent, picked),
         order: Order { id: agent.id.clone(), name, team, reason: reason.into(), tenant },
     }
@@ -73,11 +78,16 @@ fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
 /// Runs or rehearses the plans that nothing stands against, and reports on all of them.
 pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Report> {
     let (refused, allowed): (Vec<Plan>, Vec<Plan>) =
-        plans.into_iter().partition(|plan| plan.refusal.is_some());
+        plans.into_iter().partition(|plan| plan.refusal.is_some() || plan.forget && !dry_run);
     let orders = allowed.into_iter().map(|plan| plan.order).collect();
     let mut reports = if dry_run { stop::rehearse(orders, spare) } else { stop::run(orders, spare) };
-    for Plan { order, refusal } in refused {
-        let report = Report::untouched(order, Outcome::Refused(refusal.unwrap_or_default()));
+    for Plan { order, refusal, .. } in refused {
+        let forget = || {
+            teams::forget(&Vec::from_iter(&order.tenant.pane))
+                .map_or_else(|error| Outcome::Unknown(format!("{error:#}")), |()| Outcome::Forgotten)
+        };
+        let outcome = refusal.map_or_else(forget, Outcome::Refused);
+        let report = Report::untouched(order, outcome);
         if !dry_run {
             report.log();
         }

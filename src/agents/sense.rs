@@ -9,7 +9,7 @@ use super::memory::{Course, Memory, Now, Recalled};
 use super::merge::{self, Source, Sources, Verdict};
 use super::record::{Ask, Said};
 use super::{Agent, Role, State, tap};
-use crate::clients::{Activity, Instance, Screen};
+use crate::clients::{Activity, Instance, Screen, Stamped};
 use crate::process::Life;
 use crate::tmux::{self, Capture, Found, Servers, ansi};
 use crate::{clock, text};
@@ -28,7 +28,7 @@ pub fn settle(
     let fixed: Vec<Option<(State, String)>> =
         agents.iter().map(|agent| without_sources(agent, servers)).collect();
     for (agent, _) in agents.iter_mut().zip(&fixed).filter(|(_, fixed)| fixed.is_none()) {
-        read_sources(agent, before(agent).and_then(|recalled| recalled.course.cleared));
+        read_sources(agent, before(agent).map(|recalled| &recalled.course));
     }
     let wanted =
         |(agent, fixed): (&Agent, &Option<_>)| fixed.is_none() && needs_screen(agent, before(agent), time);
@@ -92,7 +92,8 @@ impl Agent {
     }
 }
 
-fn read_sources(agent: &mut Agent, cleared: Option<Timestamp>) {
+fn read_sources(agent: &mut Agent, before: Option<&Course>) {
+    let (cleared, overruled) = before.map_or((None, None), |before| (before.cleared, before.overruled));
     let Some(instance) = agent.instance() else { return };
     let report = agent.client.report(&instance);
     let osc = agent.at.as_ref().filter(|_| agent.client.sends_osc()).and_then(tap::latest);
@@ -102,6 +103,9 @@ fn read_sources(agent: &mut Agent, cleared: Option<Timestamp>) {
         .filter(|said| !said.activity.is_waiting())
         .map(|said| said.at);
     let hooks = said(agent).and_then(|said| said.reading(unblocked.max().max(cleared)));
+    let hooks = hooks.map(|told| {
+        if Some(told.at) == overruled { Stamped { activity: Activity::Interrupted, ..told } } else { told }
+    });
     let leads = matches!(agent.role, Role::Lead) || said(agent).is_some_and(|said| said.has_teammates);
     let title = agent.client.title(&instance);
     agent.sources =
@@ -229,7 +233,16 @@ fn conclude(
         ends_are_told: agent.sources.hooks.is_some(),
         time,
     };
-    let course = Course::follow(before, &now);
+    let mut course = Course::follow(before, &now);
+    if course.state == State::Idle && reading.as_ref().is_some_and(|reading| reading.at.is_none()) {
+        course.overruled = agent
+            .sources
+            .hooks
+            .as_ref()
+            .filter(|told| told.activity == Activity::Working)
+            .map(|told| told.at)
+            .or(course.overruled);
+    }
     let tool = said(agent).and_then(|said| said.tool.as_ref()).map(|call| call.summary());
     agent.reason = match (reading.map(|reading| reading.activity), &agent.sources.screen) {
         (Some(Activity::Waiting(_)), _) if !agent.asks.is_empty() => agent.asks[0].call.summary(),

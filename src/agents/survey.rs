@@ -1,16 +1,17 @@
 //! One look at everything. The commands and the watcher all start from here.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use super::discover::Census;
 use super::memory::Memory;
 use super::record::{self, Record};
 use super::{Agent, keep, secretary, sense};
 use crate::clock;
-use crate::process::{ProcessId, Table};
+use crate::process::{Env, ProcessId, Table};
 use crate::store::log;
 use crate::teams::{self, Scene, Spawns};
-use crate::tmux::Servers;
+use crate::tmux::{Inherited, Servers};
 
 pub struct View {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
@@ -26,6 +27,19 @@ pub fn survey() -> View {
 
 /// `watched` holds the processes that the caller knows to have been alive until a moment ago.
 pub fn survey_watching(watched: &HashSet<ProcessId>) -> View {
+    survey_with(watched, Vec::new())
+}
+
+/// Also finds the servers whose sockets are in no usual place, by what their panes have inherited.
+pub fn survey_far(table: &Table) -> View {
+    let servers = table.all().filter(|info| info.name.starts_with("tmux"));
+    let environments =
+        servers.filter_map(|server| table.children(server.pid).first()).map(|pane| Env::of(pane.pid));
+    let ours = environments.filter(|env| env.path("HOME") == Some(crate::store::user_home()));
+    survey_with(&HashSet::new(), ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect())
+}
+
+fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>) -> View {
     let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
     let (records, spawns) = (Record::all(), Spawns::all());
     let (known, mut fault) = match teams::load() {
@@ -37,6 +51,7 @@ pub fn survey_watching(watched: &HashSet<ProcessId>) -> View {
     let mut sockets = record::sockets(&records);
     sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
     sockets.extend(spawns.iter().map(|spawns| spawns.socket.clone()).filter(|socket| socket.exists()));
+    sockets.extend(more_sockets);
     let servers = Servers::ask_all(sockets);
 
     let witnesses: Vec<_> = records.iter().map(Record::witness).collect();

@@ -47,7 +47,12 @@ impl Client for Codex {
     }
 
     fn report(&self, agent: &Instance) -> Report {
-        let record = rollout(agent).and_then(|path| last_turn(&json::tail(&path, 1 << 18)?));
+        let record = rollout(agent).and_then(|path| match last_turn_in(&path)? {
+            turn if turn.activity == Activity::Finished && has_running_child(agent, &path) => {
+                Some(Stamped { activity: Activity::Background, ..turn })
+            }
+            turn => Some(turn),
+        });
         // A resumed thread ends with turns from before this process.
         Report { record: record.filter(|turn| turn.at >= agent.process.start.wall()), ..Report::default() }
     }
@@ -101,7 +106,8 @@ impl Client for Codex {
 
 /// The file that the process holds open; under the daemon, the one thread that its title names.
 fn rollout(agent: &Instance) -> Option<PathBuf> {
-    let is_rollout = |path: &PathBuf| path.starts_with(agent.home.join("sessions")) && !is_subagents(path);
+    let is_rollout =
+        |path: &PathBuf| path.starts_with(agent.home.join("sessions")) && parent_thread(path).is_none();
     let open = process::open_files(agent.process.pid).into_iter().filter(is_rollout).max();
     open.or_else(|| {
         let index = json::tail(&agent.home.join("session_index.jsonl"), 1 << 14)?;
@@ -118,11 +124,23 @@ fn rollout(agent: &Instance) -> Option<PathBuf> {
     })
 }
 
-fn is_subagents(rollout: &Path) -> bool {
+fn parent_thread(rollout: &Path) -> Option<String> {
     use std::io::BufRead;
-    let first =
-        std::fs::File::open(rollout).ok().and_then(|file| std::io::BufReader::new(file).lines().next()?.ok());
-    first.is_none_or(|line| line.contains("\"parent_thread_id\":\""))
+    let first = std::io::BufReader::new(std::fs::File::open(rollout).ok()?).lines().next()?.ok()?;
+    serde_json::from_str::<Value>(&first).ok()?.owned("/payload/parent_thread_id")
+}
+
+/// The pane reports `done` while a subagent still runs. Its rollout is among the newest.
+fn has_running_child(agent: &Instance, parent: &Path) -> bool {
+    let mut later = recent_rollouts(agent.home).take_while(|path| path != parent).take(16);
+    later.any(|path| {
+        parent_thread(&path).is_some_and(|id| parent.to_string_lossy().contains(&id))
+            && last_turn_in(&path).is_some_and(|turn| turn.activity == Activity::Working)
+    })
+}
+
+fn last_turn_in(rollout: &Path) -> Option<Stamped> {
+    last_turn(&json::tail(rollout, 1 << 18)?)
 }
 
 /// The rollouts begun in the last sixty days of use, newest first.

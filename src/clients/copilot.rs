@@ -84,9 +84,10 @@ impl Client for Copilot {
             Some(found) if hints.contains("esc interrupt") => {
                 Screen::prompt(Some(Activity::Working), found.input)
             }
-            Some(found) => {
-                Screen::prompt(hints.contains("/ commands").then_some(Activity::Ready), found.input)
-            }
+            Some(found) => Screen::prompt(
+                (hints.contains("/ commands") || hints.contains("@ files")).then_some(Activity::Ready),
+                found.input,
+            ),
             None => Screen::default(),
         }
     }

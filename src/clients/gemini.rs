@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::json::Fields;
 use super::screen::{is_rule, last_words, lines};
@@ -23,9 +23,12 @@ impl Client for Gemini {
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events = ["SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd"];
+        // Without a name, the whole command is shown in the status row.
+        let shape =
+            |command: &str| json!({"hooks": [{"name": "supervise", "type": "command", "command": command}]});
         Wiring::hooks(
             home.join("settings.json"),
-            events.map(|event| Entry::group(event, binary, &["gemini"])),
+            events.map(|event| Entry::new(event, binary, &["gemini"], shape)),
         )
     }
 

@@ -7,6 +7,7 @@ const wanted = /^(session\.(status|idle|error)|(permission|question)\.(asked|rep
 export const Supervise = async () => {
   const children = new Set()
   const inTurn = new Set()
+  let rejected = false
   let last = Promise.resolve()
 
   // One at a time, so that events arrive in order. Nothing here is awaited by opencode.
@@ -34,7 +35,10 @@ export const Supervise = async () => {
       }
       const ends = type === "session.idle" || type === "session.error"
       if (ends && !inTurn.delete(data.sessionID) && type === "session.idle") return
-      tell(type, data)
+      // A refused dialog ends the turn with a plain `idle`.
+      if (/^(permission|question)/.test(type)) rejected = data.reply === "reject" || type === "question.rejected"
+      if (type === "session.status") rejected = false
+      tell(type, { ...data, rejected })
     },
   }
 }

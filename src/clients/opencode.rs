@@ -39,6 +39,7 @@ impl Client for Opencode {
         let event = match event.unwrap_or_default() {
             "chat.message" => Event::Prompted(payload.text("/prompt").into()),
             "session.status" if payload.text("/status/type") == "busy" => Event::Busy,
+            "session.idle" if payload["rejected"] == true => Event::Interrupted,
             "session.idle" => Event::Finished { background: false, teammates: false },
             "session.error" if payload.text("/error/name") == "MessageAbortedError" => Event::Interrupted,
             "session.error" => Event::Failed(payload.owned("/error/data/message").unwrap_or_default()),
@@ -83,8 +84,37 @@ impl Client for Opencode {
         let input =
             if typed.trim().starts_with("Ask anything") { Input::Empty } else { Input::holding(&typed) };
         Screen::prompt(
-            Some(if footer.contains("interrupt") { Activity::Working } else { Activity::Ready }),
+            Some(if footer.contains("interrupt") { Activity::Working } else { ending(&lines) }),
             input,
         )
+    }
+}
+
+/// A turn is signed `▣ Build · model · 5.7s`. One that did not finish has no time.
+fn ending(lines: &[String]) -> Activity {
+    let Some(at) = lines.iter().rposition(|line| line.trim_start().starts_with('▣')) else {
+        return Activity::Ready;
+    };
+    let last_part = lines[at].rsplit(" · ").next().unwrap_or_default();
+    let before = lines[..at].iter().rev().map(|line| line.trim()).find(|line| !matches!(*line, "" | "┃"));
+    match before.and_then(|line| line.strip_prefix('┃')) {
+        _ if lines[at].matches(" · ").count() > 1 && last_part.starts_with(|c: char| c.is_ascii_digit()) => {
+            Activity::Ready
+        }
+        Some(error) if last_part != "interrupted" => Activity::Failed(crate::text::line(error, 200)),
+        _ => Activity::Interrupted,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_signature_says_how_a_turn_ended() {
+        let after = |text: &str| ending(&text.lines().map(String::from).collect::<Vec<_>>());
+        assert_eq!(after("  Answer.\n  ▣  Build · m · 5.7s"), Activity::Ready);
+        assert_eq!(after("  ┃  prompt\n  ▣  Build · m · interrupted"), Activity::Interrupted);
+        assert_eq!(after("  ┃  no luck\n  ┃\n\n  ▣  Build · m"), Activity::Failed("no luck".into()));
     }
 }

@@ -41,7 +41,8 @@ impl Case<'_> {
         let is_clear = |pane: &String| {
             crate::agents::target::resolve_one(view, pane).is_ok_and(|agent| agent.id == self.agent.id)
         };
-        format!("supervise stop {}", pane.filter(is_clear).unwrap_or(self.agent.id.clone()))
+        let force = if self.agent.is_beyond_reach() { " --force" } else { "" };
+        format!("supervise stop {}{force}", pane.filter(is_clear).unwrap_or(self.agent.id.clone()))
     }
 
     fn to_json(&self, mut fields: Value) -> Value {
@@ -53,7 +54,8 @@ impl Case<'_> {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (view, table) = (super::look_or_fail(args.dry_run)?, Table::default());
+    let table = Table::default();
+    let view = super::ready_to_act(crate::agents::survey_far(&table), args.dry_run)?;
     let (mut orphans, mut suspects, mut plans) = (Vec::new(), Vec::new(), Vec::new());
     for (agent, teammate) in view.agents.iter().filter_map(|agent| Some((agent, agent.teammate()?))) {
         let born = teammate.member.pane.pane_start.filter(|_| teammate.member.pane.server.is_local());
@@ -81,7 +83,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         say!("{}:", text::count(orphans.len(), "orphan"));
         out::table(orphans.iter().map(Case::row).collect(), "  ");
     }
-    let reports = orders::carry_out(plans, &stop::spare(), args.dry_run);
+    let reports = orders::carry_out(plans, &stop::spare()?, args.dry_run);
     let litter = litter::find(&view, !args.dry_run && !reports.is_empty());
     for path in litter.iter().filter(|_| !args.dry_run) {
         store::remove(path)?;

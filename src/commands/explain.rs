@@ -65,7 +65,7 @@ fn says(activity: &Activity) -> String {
 fn silence(source: Source, agent: &Agent) -> &'static str {
     match source {
         Source::Osc if !agent.client.sends_osc() => "this client sends none",
-        Source::Hooks if agent.record.is_none() => "none has fired for this process",
+        Source::Hooks if agent.record.is_none() => "none has been tied to this process",
         Source::Screen if agent.screen.is_none() => "not read",
         _ => "says nothing",
     }

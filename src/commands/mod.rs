@@ -146,14 +146,20 @@ pub fn run() -> ExitCode {
 /// Looks at everything, and sees to it that a watcher runs if there is anything to watch.
 pub fn look() -> View {
     let view = agents::survey();
-    if watcher::has_work(&view) {
-        store::log::failure("watch.failed", watcher::ensure());
-    }
+    see_to_watcher(&view);
     view
 }
 
+fn see_to_watcher(view: &View) {
+    if watcher::has_work(view) {
+        store::log::failure("watch.failed", watcher::ensure());
+    }
+}
+
 /// For the commands that must not act on half a picture.
-fn look_or_fail(dry_run: bool) -> Result<View> {
-    let view = if dry_run { agents::survey() } else { look() };
+fn ready_to_act(view: View, dry_run: bool) -> Result<View> {
+    if !dry_run {
+        see_to_watcher(&view);
+    }
     view.fault.clone().map_or(Ok(view), |fault| Err(anyhow::Error::msg(fault)))
 }

@@ -15,7 +15,7 @@ pub struct Args {
     /// An agent, or a team for all of its teammates
     #[arg(value_name = "TARGET", required = true)]
     targets: Vec<String>,
-    /// Stop a lead that is named itself
+    /// Stop a lead that is named itself, or drop the record of a teammate from another host or container
     #[arg(long)]
     force: bool,
     /// Show what would be stopped, and stop nothing
@@ -27,8 +27,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let view = super::look_or_fail(args.dry_run)?;
-    let reports = orders::carry_out(plans(&view, &args.targets, args.force)?, &spare(), args.dry_run);
+    let view = super::ready_to_act(crate::agents::survey(), args.dry_run)?;
+    let reports = orders::carry_out(plans(&view, &args.targets, args.force)?, &spare()?, args.dry_run);
     if args.json {
         out::json(
             json!({"dry_run": args.dry_run, "results": reports.iter().map(to_json).collect::<Vec<_>>()}),
@@ -55,17 +55,17 @@ pub fn plans(view: &View, targets: &[String], force: bool) -> Result<Vec<Plan>> 
     Ok(plans)
 }
 
-pub(super) fn spare() -> Vec<String> {
+pub(super) fn spare() -> Result<Vec<String>> {
     let config = Config::load();
     config.error.iter().for_each(|error| out::warn(error));
-    config.teams.spare
+    config.spare().map(<[String]>::to_vec)
 }
 
 /// A pane that is left open is a failure only if that is all that happened.
 pub fn went_well(report: &Report) -> bool {
     match report.outcome {
         Outcome::Stopped(Rung::Record) => report.left_open.is_none(),
-        Outcome::Stopped(_) | Outcome::Possible => true,
+        Outcome::Stopped(_) | Outcome::Possible | Outcome::Forgotten => true,
         _ => false,
     }
 }
@@ -84,6 +84,9 @@ pub fn headline(report: &Report) -> String {
         (Outcome::Survived, _) if report.running.is_empty() => format!("could not close the pane of {who}"),
         (Outcome::Survived, _) => {
             format!("could not stop {who}; still running: {}", Named::list(&report.running))
+        }
+        (Outcome::Forgotten, _) => {
+            format!("dropped the record of {who}, which cannot be seen from here; nothing was closed")
         }
         (Outcome::Refused(why), _) => format!("did not stop {who}: {why}"),
         (Outcome::Unknown(why), _) => format!("cannot stop {who}, whose record is kept: {why}"),
@@ -112,6 +115,7 @@ pub fn to_json(report: &Report) -> Value {
         Outcome::Stopped(Rung::Record) => ("stopped", None),
         Outcome::Stopped(rung) => ("stopped", Some(rung.name())),
         Outcome::Possible => ("would_stop", None),
+        Outcome::Forgotten => ("forgotten", None),
         Outcome::Survived => ("survived", None),
         Outcome::Refused(_) => ("refused", None),
         Outcome::Unknown(_) => ("unknown", None),

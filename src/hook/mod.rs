@@ -69,6 +69,7 @@ fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
 
 fn track(hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
     let Some(event) = &hook.team else { return Ok(()) };
+    crate::tmux::be_impatient();
     let sender = Sender {
         who: Lead { process: sender.id(), identified },
         session: hook.session.as_deref(),

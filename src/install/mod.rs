@@ -85,7 +85,12 @@ pub fn stable_binary() -> Result<PathBuf> {
         .chain(process::on_path("supervise"))
         .chain(called);
     let mut same = candidates.filter(|path| path.canonicalize().is_ok_and(|path| path == real));
-    let path = same.find_map(|path| std::path::absolute(path).ok()).unwrap_or(real);
+    // A `..` would tie the hook to the folder that we were called from.
+    let plain = |path: PathBuf| match path.components().any(|part| part == std::path::Component::ParentDir) {
+        true => Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)),
+        false => std::path::absolute(path).ok(),
+    };
+    let path = same.find_map(plain).unwrap_or(real);
     ensure!(
         path.to_str().is_some(),
         "the path {} is not UTF-8, so no settings file can hold it",

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::clock;
 
 /// Holders only read and write small files, so this long a wait means that one was suspended.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Lock {
     file: fd_lock::RwLock<File>,

@@ -12,7 +12,7 @@ const AFTER_EXIT: Duration = Duration::from_millis(500);
 /// What is known of one member. Each duration is how long its condition has held.
 #[derive(Default)]
 pub struct Facts {
-    /// Kept, the secretary, or of a lead that could not be identified.
+    /// Kept, the secretary, in use by a person, or of a lead that could not be identified.
     pub exempt: bool,
     pub deleted: bool,
     pub lead_gone: Option<Duration>,

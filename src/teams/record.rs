@@ -53,6 +53,12 @@ pub struct Member {
     /// The teammate's own process, once seen. It is never replaced: a later one is a person's.
     pub agent: Option<ProcessId>,
     pub joined: Tick,
+    /// The pane was there before the teammate, so what else runs in its shell is a person's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guest: bool,
+    /// The pane's first process was a shell for people, so anything else under that pid is their doing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub under_shell: bool,
     /// A shutdown request that nothing has cancelled yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shutdown: Option<Timestamp>,
@@ -78,7 +84,18 @@ pub struct Exit {
 impl Member {
     pub(super) fn new(name: &str, pane: PaneRef, agent: Option<ProcessId>, joined: Tick) -> Self {
         let name = text::line(name, 1000);
-        Self { name, pane, agent, joined, shutdown: None, requests: Vec::new(), exit: None, released: false }
+        Self {
+            name,
+            pane,
+            agent,
+            joined,
+            guest: false,
+            under_shell: false,
+            shutdown: None,
+            requests: Vec::new(),
+            exit: None,
+            released: false,
+        }
     }
 }
 

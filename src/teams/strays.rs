@@ -1,7 +1,8 @@
 //! Teammates that no hook has told us about, judged by what the client itself wrote down.
 
 use super::evidence::{Sighting, is_listed, may_have_other_lead};
-use super::upkeep::is_member;
+use super::spawns::STARTUP;
+use super::upkeep::{has_shell, is_member};
 use super::{Member, Scene, Team};
 use crate::clients;
 use crate::clients::claude::session::Session;
@@ -54,12 +55,16 @@ pub fn strays(scene: &Scene, teams: &[Team]) -> Vec<Stray> {
         scene.servers.panes().filter(is_unexplained).filter_map(|pane| abandoned(pane, scene, &files));
     let running = sightings.iter().map(|sighting| Stray {
         team: sighting.team.clone(),
-        member: Member::new(
-            &sighting.name,
-            sighting.pane.at.clone(),
-            Some(sighting.agent.clone()),
-            sighting.agent.start,
-        ),
+        member: Member {
+            guest: has_shell(sighting.pane)
+                && sighting.pane.at.pane_start.is_none_or(|born| born.plus(STARTUP) < sighting.agent.start),
+            ..Member::new(
+                &sighting.name,
+                sighting.pane.at.clone(),
+                Some(sighting.agent.clone()),
+                sighting.agent.start,
+            )
+        },
         standing: match standing(sighting) {
             Standing::Orphan(why) if !shares_our_state(sighting) => {
                 Standing::Suspect(format!("{why}, but it has another state folder"))
@@ -88,9 +93,14 @@ fn judge(lead: &Noted, source: &str) -> Standing {
 
 fn standing(sighting: &Sighting) -> Standing {
     let at = &sighting.pane.at;
-    if let Some(pid) = swarm_lead_pid(&at.socket) {
-        return judge(&Noted::of_swarm(pid, &at.server), "the server's name");
+    // A person may have started another lead on a dead one's server.
+    match (by_files(sighting), swarm_lead_pid(&at.socket)) {
+        (Standing::Suspect(_), Some(pid)) => judge(&Noted::of_swarm(pid, &at.server), "the server's name"),
+        (standing, _) => standing,
     }
+}
+
+fn by_files(sighting: &Sighting) -> Standing {
     let started = sighting.agent.start.wall() + std::time::Duration::from_secs(2);
     let came_first = |lead: &Noted| lead.by.is_none_or(|by| by <= started);
     let noted = sighting.listed_in.as_ref().and_then(|file| file.lead.clone()).filter(came_first);

@@ -16,6 +16,7 @@ pub struct Tenant {
     pub agent: Option<ProcessId>,
     /// When the pane was made for it, if it was. Otherwise it is a guest in the user's own pane.
     pub joined: Option<Tick>,
+    pub under_shell: bool,
     /// When it was seen to leave.
     pub left: Option<Tick>,
     /// The pane is no longer its own.
@@ -27,11 +28,30 @@ impl From<&Member> for Tenant {
         Self {
             pane: Some(member.pane.clone()),
             agent: member.agent.clone(),
-            joined: Some(member.joined),
+            joined: Some(member.joined).filter(|_| !member.guest),
+            under_shell: member.under_shell,
             left: member.exit.and_then(|exit| exit.witnessed),
             released: member.released,
         }
     }
+}
+
+impl Tenant {
+    /// Whether the teammate may be yet to start, behind a shell that is slow to read its own files.
+    pub fn is_starting(&self) -> bool {
+        self.agent.is_none()
+            && !self.released
+            && self.joined.is_some_and(|joined| joined.elapsed() < super::spawns::STARTUP)
+    }
+}
+
+/// What has become of a tenant's pane.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hold {
+    Intact,
+    Closed,
+    /// A person has had the use of it.
+    Shared,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +79,9 @@ pub fn examine(tenant: &Tenant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) 
         let outlived = tenant.agent.as_ref().is_some_and(|id| id.pid != first.pid) && agent.is_none();
         let is_scaffolding = argv.is_empty() || kind::is_shell(&argv) || kind::is_wrapper(&argv);
         return match agent.as_ref().unwrap_or(&first) {
-            _ if kind::is_editor(&argv) || outlived && !is_scaffolding => (taken(&first), Vec::new()),
+            _ if kind::is_editor(&argv) || outlived && (tenant.under_shell || !is_scaffolding) => {
+                (taken(&first), Vec::new())
+            }
             front if front.holds_foreground() && !outlived => (Use::Agent, vec![first]),
             _ => (Use::Remains, vec![first]),
         };
@@ -95,7 +117,8 @@ pub fn examine(tenant: &Tenant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) 
 ///
 /// Such a process has been adopted by the system, started while the teammate ran, and still has the
 /// session or the environment of the pane that was made for the teammate. All three must hold.
-pub fn leftovers(tenant: &Tenant, pane_is_intact: bool, table: &Table) -> Vec<Info> {
+pub fn leftovers(tenant: &Tenant, hold: Hold, table: &Table) -> Vec<Info> {
+    let pane_is_intact = hold == Hold::Intact;
     let (Some(pane), Some(joined)) = (&tenant.pane, tenant.joined) else { return Vec::new() };
     let is_running =
         tenant.agent.as_ref().map_or(pane.process().is_some() && pane_is_intact, ProcessId::is_alive);
@@ -104,8 +127,15 @@ pub fn leftovers(tenant: &Tenant, pane_is_intact: bool, table: &Table) -> Vec<In
         return Vec::new();
     }
     let from = tenant.agent.as_ref().map(|agent| agent.start).or(pane.pane_start).unwrap_or(joined);
-    // With no time of leaving, a person may have used the shell since, so it takes the client's own mark.
-    let needs_mark = !is_running && tenant.left.is_none() && pane.process().is_some();
+    // Where a person may have used the pane meanwhile, it also takes the client's own mark.
+    let is_suspended = tenant
+        .agent
+        .as_ref()
+        .and_then(ProcessId::info)
+        .is_some_and(|agent| pane_is_intact && !agent.holds_foreground());
+    let needs_mark = hold == Hold::Shared
+        || is_suspended
+        || !is_running && tenant.left.is_none() && pane.process().is_some();
     let adopter = pane.server.info().map_or(1, |server| server.parent);
     let own =
         Some(Inherited { socket: pane.socket.clone(), server_pid: pane.server.pid, pane: Some(pane.id) });

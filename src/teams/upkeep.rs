@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::evidence::Sighting;
 use super::spawns::{Claim, STARTUP};
-use super::tenancy::{self, Tenant, Use};
+use super::tenancy::{self, Hold, Tenant, Use};
 use super::{Exit, Lead, Member, Scene, Spawns, Team, record};
 use crate::clock;
-use crate::process::{Life, ProcessId, Table, Tick};
+use crate::process::{self, Life, ProcessId, Table, Tick, kind};
 use crate::store::log::log;
 use crate::tmux::{Found, Pane, PaneRef};
 
@@ -57,7 +58,11 @@ pub fn reconcile(
     let pass = |teams: &mut Vec<Team>| {
         let spawns = Spawns::all();
         let mut changes = admit(teams, scene, &spawns);
-        for Team { name, members, .. } in teams {
+        for Team { name, members, lead, generation, deleted } in teams {
+            // The hook may have been cut off between noting the deletion and marking the team.
+            *deleted |= spawns
+                .iter()
+                .any(|spawns| spawns.lead == *lead && spawns.generation(name, Tick::now()).0 > *generation);
             members.retain_mut(|member| review(name, member, scene, table, watched, &mut changes));
         }
         (spawns, changes)
@@ -157,7 +162,8 @@ pub(super) fn admit(teams: &mut Vec<Team>, scene: &Scene, all_spawns: &[Spawns])
                 s.pane.at == pane.at && (&s.team, &s.name) == (&claim.team, &claim.name) && is_this_leads
             });
             if names(claim, &pane.at) && (speaks_up || is_newcomer(pane, claim, &spawns.lead)) {
-                let member = Member::new(&claim.name, pane.at.clone(), None, claim.made);
+                let guest = !is_newcomer(pane, claim, &spawns.lead) && has_shell(pane);
+                let member = Member { guest, ..Member::new(&claim.name, pane.at.clone(), None, claim.made) };
                 join(&spawns.lead, &claim.team, pane, member, "the spawn's response names the pane");
             }
         }
@@ -171,14 +177,36 @@ pub(super) fn admit(teams: &mut Vec<Team>, scene: &Scene, all_spawns: &[Spawns])
                 Some(sighting.agent.clone()),
                 sighting.agent.start,
             );
+            let member = Member {
+                guest: is_guest(sighting, &lead, all_spawns),
+                under_shell: has_shell(sighting.pane),
+                ..member
+            };
             join(&lead, &sighting.team, sighting.pane, member, "its process is tied to this lead");
         }
     }
     for member in teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.agent.is_none())
     {
         member.agent = find_agent(member, scene);
+        member.under_shell = member.agent.as_ref().is_some_and(ProcessId::is_alive)
+            && matches!(scene.servers.find(&member.pane), Found::Same(pane) if has_shell(pane));
     }
     changes
+}
+
+pub(super) fn has_shell(pane: &Pane) -> bool {
+    pane.process.as_ref().is_some_and(|first| kind::is_interactive_shell(&process::argv(first.pid)))
+}
+
+/// Whether a teammate was started in a shell that had not just been opened for it.
+fn is_guest(sighting: &Sighting, lead: &Lead, all_spawns: &[Spawns]) -> bool {
+    let pane = sighting.pane;
+    let is_known = |spawns: &Spawns| {
+        spawns.lead == *lead && spawns.before.as_ref().is_some_and(|before| before.holds(pane))
+            || spawns.claims.iter().any(|claim| claim.spent && names(claim, &pane.at))
+    };
+    let is_old = |born: Tick| born < lead.process.start || born.plus(STARTUP) < sighting.agent.start;
+    has_shell(pane) && (pane.at.pane_start.is_none_or(is_old) || all_spawns.iter().any(is_known))
 }
 
 /// Whether nothing says that the pane was there before the spawn.
@@ -248,7 +276,8 @@ fn review(
         return true;
     }
     let why = lost.unwrap_or_else(|| "its last process is gone".into());
-    let remains = life != Life::Gone || !tenancy::leftovers(&Tenant::from(&*member), false, table).is_empty();
+    let hold = if matches!(found, Found::Gone) { Hold::Closed } else { Hold::Shared };
+    let remains = life != Life::Gone || !tenancy::leftovers(&Tenant::from(&*member), hold, table).is_empty();
     if !remains {
         changes.push(Change::new("member.retired", team, member, &why));
     } else if !std::mem::replace(&mut member.released, true) {

@@ -9,6 +9,7 @@ mod servers;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use act::{Action, Capture, capture, paste, perform, press_enter};
@@ -20,7 +21,12 @@ use crate::process::{self, Env};
 use crate::text;
 
 /// A server that takes longer is taken for stopped, and what was asked of it for unknown.
-const PATIENCE: Duration = Duration::from_secs(3);
+static PATIENCE: OnceLock<Duration> = OnceLock::new();
+
+/// For a hook, whose agent waits for it. What it then misses, the watcher takes up.
+pub fn be_impatient() {
+    let _ = PATIENCE.set(Duration::from_millis(750));
+}
 
 /// Why tmux gave no answer. None of these proves that a pane is gone.
 #[derive(Clone, Debug, PartialEq)]
@@ -75,11 +81,13 @@ fn request(socket: &Path, args: &[&str], input: &[u8]) -> Result<(String, Option
     let mut command = Command::new("tmux");
     // Without -u, tabs and non-ASCII text come back as underscores. -N never starts a server.
     command.args(["-u", "-N", "-S"]).arg(socket).args(args).env_remove("TMUX").env_remove("TMUX_PANE");
-    let ran = process::run(&mut command, input, PATIENCE).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Error::NotInstalled,
-        ErrorKind::TimedOut => Error::TimedOut,
-        _ => Error::Failed(format!("cannot run tmux: {error}")),
-    })?;
+    let ran = process::run(&mut command, input, *PATIENCE.get_or_init(|| Duration::from_secs(3))).map_err(
+        |error| match error.kind() {
+            ErrorKind::NotFound => Error::NotInstalled,
+            ErrorKind::TimedOut => Error::TimedOut,
+            _ => Error::Failed(format!("cannot run tmux: {error}")),
+        },
+    )?;
     let complaint = (!ran.success).then(|| match text::line(&ran.stderr, 200) {
         said if said.starts_with("no server running") || said.ends_with("(No such file or directory)") => {
             Error::NoServer

@@ -134,7 +134,9 @@ impl Top {
                 is_stale = true;
                 match event::read()? {
                     // Pasted text is never taken for keys.
-                    Event::Paste(pasted) if let Mode::Composing { text, .. } = &mut self.mode => text.push_str(&pasted),
+                    Event::Paste(pasted) if let Mode::Composing { text, .. } = &mut self.mode => {
+                        text.push_str(&pasted)
+                    }
                     Event::Key(key) if key.kind == KeyEventKind::Press && !self.press(key) => {
                         return Ok(());
                     }
@@ -227,7 +229,7 @@ fn stop(id: &str) -> Result<String> {
     let view = commands::look();
     let agent = crate::agents::target::resolve_one(&view, id)?;
     let plan = orders::plan(&view, agent, Picked::Itself { force: false }, "asked for in top");
-    Ok(orders::carry_out(vec![plan], &Config::load().teams.spare, false).iter().map(stop::headline).collect())
+    Ok(orders::carry_out(vec![plan], Config::load().spare()?, false).iter().map(stop::headline).collect())
 }
 
 fn send(id: &str, text: &str) -> Result<String> {

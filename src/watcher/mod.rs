@@ -143,7 +143,7 @@ fn pace(view: &View) -> Duration {
     let has_viewers = view.servers.live().any(|server| !server.viewers.is_empty());
     let needs_polling = |agent: &Agent| {
         let sources = &agent.sources;
-        let is_announced = sources.osc.is_some()
+        let is_announced = sources.osc.is_some() && agent.state != State::Background
             || sources.status.is_some() && !(sources.leads && agent.state == State::Working);
         // A fresh hook may yet be overruled by the screen.
         let is_fresh =

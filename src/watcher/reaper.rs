@@ -71,7 +71,7 @@ impl Reaper {
         if !orders.is_empty() {
             let (ids, spare, bell) = (
                 orders.iter().map(|order| order.id.clone()).collect(),
-                config.teams.spare.clone(),
+                config.spare().unwrap_or_default().to_vec(),
                 waker.bell.clone(),
             );
             let work = move || {
@@ -97,7 +97,13 @@ impl Reaper {
     fn facts(&mut self, agent: &Agent, old: &mut HashMap<(String, String), Instant>) -> Option<Facts> {
         let teammate = agent.teammate()?;
         let (lead, member) = (teammate.lead.as_ref()?, &teammate.member);
-        let exempt = agent.kept || agent.secretary || !lead.identified;
+        // A person who is in the shell that a teammate left is using it, whatever they have run so far.
+        let is_in_use = agent.state == State::Exited
+            && agent
+                .pane
+                .as_ref()
+                .is_some_and(|pane| pane.process.is_some() && (pane.viewed || pane.in_mode));
+        let exempt = agent.kept || agent.secretary || !lead.identified || is_in_use;
         let mut held = |condition: String, holds: bool, event: &str| {
             let key = holds.then(|| (agent.id.clone(), condition))?;
             let since = old.remove(&key).unwrap_or_else(|| {
@@ -146,7 +152,7 @@ fn notice(report: &Report) -> Option<String> {
         Outcome::Refused(obstacle) | Outcome::Unknown(obstacle) => {
             format!("did not stop {who} ({why}): {obstacle}")
         }
-        Outcome::Possible => return None,
+        Outcome::Possible | Outcome::Forgotten => return None,
     };
     text.extend(report.scrollback.iter().map(|path| format!("; scrollback in {}", store::shown(path))));
     text.extend(

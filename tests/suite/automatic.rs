@@ -192,3 +192,41 @@ fn a_command_in_a_sandbox_starts_no_watcher() {
     w.sh("CODEX_SANDBOX=seatbelt supervise watch").fails("sandbox");
     stays("there is none", 300, || w.watcher().is_none());
 }
+
+#[test]
+fn what_a_person_does_in_a_teammates_shell_outlives_the_team() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let host = w.shell();
+    w.type_line(&host, "sleep 600 & echo $! >~/job");
+    let (command, id) = lead.mate_command("guest", "");
+    lead.before_spawn("guest");
+    w.type_line(&host, command.trim_start_matches("exec "));
+    let guest = w.adopt(id, host);
+    let [scripted, attended] = ["a", "b"].map(|name| lead.mate(Mate::Legacy, name, ""));
+    eventually("all are members", || w.agents().len() == 4 && w.members().len() == 3);
+    [&scripted, &attended].iter().for_each(|mate| mate.exit(1));
+    w.script("dev.sh", "touch ~/developing; sleep 600");
+    w.type_line(&scripted.pane, "exec sh ~/dev.sh");
+    eventually("the script runs", || w.path("developing").exists());
+    w.attach();
+    w.tmux(&["select-window", "-t", &attended.pane]);
+    w.kill(lead.pid);
+    eventually("the guest goes", || !is_alive(guest.pid));
+    let job = w.read("job").trim().parse().unwrap();
+    stays("the rest stays", 2500, || {
+        is_alive(job) && [&guest, &scripted, &attended].iter().all(|mate| w.has_pane(&mate.pane))
+    });
+}
+
+#[test]
+fn a_delete_whose_hook_was_cut_short_still_counts() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    let lock = std::fs::File::open(w.path(".claude/supervise/locks/teams")).unwrap();
+    lock.lock().unwrap();
+    lead.delete_team("call", true);
+    drop(lock);
+    eventually("it goes", || mate.is_gone());
+}

@@ -97,3 +97,26 @@ fn two_state_folders_on_one_server_each_leave_the_others_panes() {
     w.sh(&format!("{elsewhere} supervise cleanup")).ok();
     assert!(their_mate.is_gone());
 }
+
+#[test]
+fn a_server_in_an_unusual_place_is_found_and_a_living_lead_outweighs_a_servers_name() {
+    let w = World::new();
+    let living = w.claude("quiet status");
+    let dead = w.claude("quiet status");
+    let start = |lead: &Fake, socket: std::path::PathBuf| {
+        let (command, id) = lead.mate_command("alpha", "quiet");
+        w.adopt(
+            id,
+            feed(
+                w.command("tmux").arg("-S").arg(socket).args(["-f", "/dev/null", "new", "-d", &command]),
+                b"",
+            )
+            .ok(),
+        )
+    };
+    let (orphan, led) =
+        (start(&dead, w.path("odd")), start(&living, w.socket(&format!("claude-swarm-{}", dead.pid))));
+    w.kill(dead.pid);
+    w.run(&["cleanup"]).ok();
+    assert!(!is_alive(orphan.pid) && led.is_untouched());
+}

@@ -54,6 +54,8 @@ fn escape_fires_no_hook_and_the_screen_clears_working_and_waiting() {
         agent.ask("screen", "ready");
         w.becomes(&agent.pane, "idle");
     }
+    w.tmux(&["send-keys", "-t", &agent.pane, "-l", "a draft hides the hints"]);
+    stays("idle", 500, || state(&w, &agent) == "idle");
 }
 
 #[test]

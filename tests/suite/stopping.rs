@@ -2,6 +2,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
 
+/// Leaves a process with no parent and no terminal, and prints its pid.
+const DAEMON: &str = "python3 -c \"import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True, stdout=-3, stderr=-3).pid)\"";
+
 fn stop(w: &World, target: &str) -> Value {
     let ran = w.run(&["stop", "--json", target]);
     assert_eq!(ran.code, 0, "{ran:#?}");
@@ -61,7 +64,7 @@ fn what_ignores_every_signal_but_kill_is_killed_down_to_its_grandchildren() {
 fn what_detaches_is_stopped_too_but_not_a_stranger_with_the_same_variables() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "detaches");
-    let daemon = w.own(mate.run("python3 -c \"import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True, stdout=-3, stderr=-3).pid)\"", "").ok().trim().parse().unwrap());
+    let daemon = w.own(mate.run(DAEMON, "").ok().trim().parse().unwrap());
     let tmux = mate.run("printf %s \"$TMUX\"", "").ok();
     let mut stranger =
         w.command("sleep").arg("600").env("TMUX", tmux).env("TMUX_PANE", &mate.pane).spawn().unwrap();
@@ -287,4 +290,28 @@ fn a_pane_that_will_not_close_is_named_with_exit_status_one() {
     w.tmux(&["set", "-s", "command-alias[99]", "kill-pane=display -p"]);
     w.run(&["stop", "alpha"]).fails(&format!("could not close the pane of alpha@demo ({})", mate.pane));
     assert_eq!(w.members().len(), 1);
+}
+
+#[test]
+fn a_daemon_started_in_a_respawned_pane_is_not_the_old_teammates() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    w.tmux(&["respawn-pane", "-k", "-t", &mate.pane, &format!("{DAEMON} >~/daemon; exec sleep 600")]);
+    eventually("it starts", || w.read("daemon").ends_with('\n'));
+    let daemon = w.own(w.read("daemon").trim().parse().unwrap());
+    stop(&w, "alpha");
+    assert!(!is_alive(mate.pid) && is_alive(daemon) && w.has_pane(&mate.pane));
+}
+
+#[test]
+fn a_record_from_a_container_that_has_ended_is_dropped_only_by_force() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "quiet");
+    w.kill_watcher();
+    let space = w.teams()[0]["lead"]["space"].as_str().unwrap().to_owned();
+    w.write(".claude/team-panes.json", w.read(".claude/team-panes.json").replace(&space, "elsewhere"));
+    w.sh("rm -r ~/.claude/supervise/spawns").ok();
+    w.run(&["stop", "alpha"]).fails("another host");
+    w.run(&["stop", "alpha", "--force"]).ok();
+    assert!(w.members().is_empty() && mate.is_untouched());
 }

@@ -47,6 +47,8 @@ pub enum Outcome {
     /// A dry run found nothing in the way.
     Possible,
     Survived,
+    /// Its record was dropped on request, with nothing seen or done.
+    Forgotten,
     Refused(String),
     /// Nothing is known, and the record is kept.
     Unknown(String),
@@ -119,6 +121,7 @@ impl Report {
             }
             Outcome::Refused(why) => order.log("WARN", "stop.refused", &[("reason", why)]),
             Outcome::Unknown(why) => order.log("ERROR", "stop.deferred", &[("reason", why)]),
+            Outcome::Forgotten => order.log("WARN", "stop.forgotten", &[]),
             Outcome::Possible => {}
         }
     }

@@ -6,7 +6,7 @@ use super::machine::{PaneIs, Seen};
 use super::{Journal, Named};
 use crate::clients;
 use crate::process::{self, Env, Info, Table, Tick, kind};
-use crate::teams::tenancy::{self, Use};
+use crate::teams::tenancy::{self, Hold, Use};
 use crate::tmux::{Found, Inherited, Pane, Servers};
 
 /// How long a newcomer must stay in a pane to count as a person's work.
@@ -79,7 +79,15 @@ impl Subject {
         };
         let is_own = matches!(state, PaneIs::Agents | PaneIs::Remains | PaneIs::BareShell);
         if state != PaneIs::Unknown {
-            roots.extend(tenancy::leftovers(&tenant, is_own, table));
+            let is_shared = self.left_open.is_some() || state == PaneIs::Contested;
+            let hold = if is_own {
+                Hold::Intact
+            } else if is_shared {
+                Hold::Shared
+            } else {
+                Hold::Closed
+            };
+            roots.extend(tenancy::leftovers(&tenant, hold, table));
             self.record(roots, is_own, table, spare);
         }
         let processes = self.survivors().next().is_some();
@@ -142,6 +150,9 @@ impl Subject {
         let is_ancestor = |info: Info| self.journal.processes.iter().any(|named| named.process == info.id());
         if look.pane.is_some_and(is_named_by_env) || process::own_lineage().any(is_ancestor) {
             return Some("this command runs inside it".into());
+        }
+        if let Some(why) = self.left_open.as_ref().filter(|_| tenant.is_starting()) {
+            return Some(format!("{why}, and the teammate has yet to start"));
         }
         let terminal = tenant.agent.as_ref().and_then(|agent| agent.info()?.terminal);
         let is_in_use = |info: &Info| {

@@ -1,0 +1,103 @@
+"""A scratch user for the benchmarks and the real-client tests: a cleared environment, a home, a tmux server."""
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def until(what: str, test: Callable[[], object], seconds: float = 60, step: float = 0.02) -> float:
+    """Waits for `test` to hold, and returns how long that took."""
+    start = time.perf_counter()
+    while not test():
+        assert time.perf_counter() - start < seconds, f"never happened: {what}"
+        time.sleep(step)
+    return time.perf_counter() - start
+
+
+def is_alive(pid: int) -> bool:
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+def isolate() -> None:
+    """Starts this script again in namespaces of its own, where Linux allows it. All that it starts ends with it."""
+    unshare = ["unshare", *(["-r"] if os.geteuid() else []), "-npf", "--mount-proc", "--kill-child"]
+    if os.environ.get("ISOLATED") or not (shutil.which("unshare") and shutil.which("ip")):
+        return
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode == 0:
+        # The shell stays as process 1, to reap orphans.
+        init = ["sh", "-c", 'ip link set lo up && "$@"; exit $?', "init", sys.executable, "-B", *sys.argv]
+        os.execvpe("unshare", unshare + init, {**os.environ, "ISOLATED": "1"})
+
+
+class Scratch:
+    def __init__(self, binary: Path, folders: list[Path] | None = None, **variables: str) -> None:
+        self.home = Path(tempfile.mkdtemp(prefix="sv", dir="/tmp")).resolve()
+        for folder in "bin", "project", "fake":
+            (self.home / folder).mkdir()
+        programs = {"supervise": binary.resolve(), "python3": sys.executable, **{n: shutil.which(n) for n in ("tmux", "node")}}
+        for name, target in programs.items():
+            if target:
+                (self.home / "bin" / name).symlink_to(target)
+        path = ":".join(map(str, [self.home / "bin", *(folders or []), "/usr/bin", "/bin"]))
+        self.env = {"HOME": str(self.home), "TMUX_TMPDIR": str(self.home), "PATH": path, "SHELL": "/bin/bash",
+                    "TERM": "xterm-256color", "LANG": "C.UTF-8", **variables}
+        self.write(".bash_profile", f"export PATH={path} PS1='$ '\n")
+        self.configure("")
+        self.tmux("-f", "/dev/null", "new-session", "-d", "-s", "main", "-x", "200", "-y", "60", "stty raw; exec cat >~/bystander")
+
+    def __enter__(self) -> Scratch:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:
+            for pane in self.tmux("list-panes", "-a", "-F#{pane_id}").split()[:8]:
+                print(f"--- {pane}", *self.screen(pane).strip().splitlines()[-12:], sep="\n")
+            print(*self.read(".claude/team-panes.log").splitlines()[-20:], sep="\n")
+        untouched = self.tmux("list-panes", "-t", "%0") and not self.read("bystander")
+        self.tmux("kill-server")
+        # A watcher leaves when its state folder has gone.
+        shutil.rmtree(self.home, ignore_errors=True)
+        assert untouched or failure, "the user's own pane was closed or typed into"
+
+    def write(self, name: str, text: str) -> None:
+        (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / name).write_text(text)
+
+    def read(self, name: str) -> str:
+        return (self.home / name).read_text() if (self.home / name).exists() else ""
+
+    def configure(self, teams: str) -> None:
+        self.write(".config/supervise/config.toml", f"[alerts]\nsound = false\ndesktop = false\n[teams]\n{teams}\n")
+
+    def run(self, *command: str, check: bool = True) -> str:
+        done = subprocess.run(command, env=self.env, cwd=self.home / "project", capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0 or not check, f"{command[:2]} exited {done.returncode}: {done.stderr}"
+        return done.stdout.strip()
+
+    def tmux(self, *args: str) -> str:
+        return self.run("tmux", "-u", *args, check=False)
+
+    def window(self, *command: str, name: str = "work") -> str:
+        return self.tmux("new-window", "-dP", "-F#{pane_id}", "-n", name, "-t", "main:", *command)
+
+    def screen(self, pane: str) -> str:
+        return self.tmux("capture-pane", "-p", "-t", pane)
+
+    def agents(self) -> list[dict[str, Any]]:
+        return json.loads(self.run("supervise", "status", "--json"))["agents"]
+
+    def agent(self, pane: str) -> dict[str, Any]:
+        return next((agent for agent in self.agents() if agent["pane"] == pane), {})
+
+    def becomes(self, pane: str, state: str) -> None:
+        until(f"{pane} is {state}", lambda: self.agent(pane).get("state") == state, step=0.1)
