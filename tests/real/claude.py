@@ -1,0 +1,81 @@
+"""Claude Code, with the hooks installed. Its legacy generation makes and deletes teams with tools of their own."""
+from __future__ import annotations
+
+import json
+import re
+
+from scratch import until
+
+from . import processes
+from .client import GUARDED_COMMAND, KEY, Client
+from .model import Call
+from .npm import Package
+
+FIRST_WITHOUT_TEAM_TOOLS = [2, 1, 178]
+TEAM = "crew"
+
+
+class Claude(Client):
+    program = "claude"
+    package = Package("@anthropic-ai/claude-code")
+    ready_text = "❯\N{NO-BREAK SPACE}"
+    dialog_text = "Do you want to proceed?"
+
+    @staticmethod
+    def is_legacy(version: str) -> bool:
+        return [int(number) for number in re.findall(r"\d+", version)] < FIRST_WITHOUT_TEAM_TOOLS
+
+    def prepare(self) -> dict[str, str]:
+        self.write(".claude.json", json.dumps({
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [KEY]},
+            "projects": {str(self.home / "project"): {"hasTrustDialogAccepted": True}},
+            "teammateMode": "tmux",  # where the legacy generation looks for it
+        }))
+        self.write(".claude/settings.json", json.dumps({
+            "teammateMode": "tmux",
+            "skipDangerousModePermissionPrompt": True,
+            # An `ask` rule opens a dialog even in bypass mode.
+            "permissions": {"allow": ["Bash(sleep:*)"], "ask": [f"Bash({GUARDED_COMMAND})"]},
+            # Tells when teammates are at rest, without relying on the program under test.
+            "hooks": {"TeammateIdle": [{"hooks": [{"type": "command", "command": 'echo "$TMUX_PANE" >>~/resting'}]}]},
+        }))
+        self.run("supervise", "install", "claude")
+        return {
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "ANTHROPIC_API_KEY": KEY,
+            "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "IS_SANDBOX": "1",  # else bypass mode refuses root, which we are in a user namespace
+        }
+
+    def start(self, flags: str = "--permission-mode default", window: str = "work") -> None:
+        super().start(flags, window)
+
+    def guarded_call(self) -> Call:
+        return Call("Bash", {"command": GUARDED_COMMAND})
+
+    def pid(self) -> int:
+        return next(iter(processes.under(self.panes()[self.pane])))
+
+    def spawn(self, prompts: dict[str, str]) -> set[str]:
+        """Has the lead spawn a teammate for each name, all in one reply. Returns their panes once all are at rest."""
+        team = {"team_name": TEAM} if self.is_legacy(self.version) else {}
+        if team:
+            self.prompt(Call("TeamCreate", team))
+            self.shows("Noted.")
+        self.prompt(*(Call("Agent", {"name": name, "description": name, "prompt": prompt, **team})
+                      for name, prompt in prompts.items()))
+        until("the teammates are at rest", lambda: len(set(self.read("resting").split())) == len(prompts), seconds=180)
+        return set(self.read("resting").split())
+
+    def delete_team(self) -> None:
+        # After a parallel spawn the client may keep a resting teammate marked as active, and would then refuse.
+        name = f".claude/teams/{TEAM}/config.json"
+        config = json.loads(self.read(name))
+        for member in config["members"]:
+            member["isActive"] = False
+        self.write(name, json.dumps(config))
+        self.prompt(Call("TeamDelete", {}))
+        until("the client deletes the team", lambda: not (self.home / name).exists())

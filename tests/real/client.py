@@ -1,0 +1,104 @@
+"""A scratch user with one real client, and what a person at its keyboard would do."""
+from __future__ import annotations
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from scratch import Scratch, until
+
+from . import processes
+from .model import Block, Call, Model
+from .npm import Package
+
+KEY = "made-up-key"
+GUARDED_COMMAND = "touch approved"
+
+
+class Client(Scratch, ABC):
+    program: str
+    package: Package
+    ready_text: str
+    dialog_text: str
+
+    def __init__(self, binary: Path, version: str) -> None:
+        processes.adopt_orphans()
+        self.version, self.model, self.pane = version, Model(), ""
+        super().__init__(binary, [self.package.programs(version)])
+
+    @abstractmethod
+    def prepare(self) -> dict[str, str]:
+        """Writes the settings that let the client start without a question, and returns the variables it needs."""
+
+    @abstractmethod
+    def guarded_call(self) -> Call:
+        """A call of GUARDED_COMMAND that opens a permission dialog."""
+
+    def start(self, flags: str = "", window: str = "work") -> None:
+        """Starts the client from a shell, as a person would, and waits for its input box."""
+        # Clients name sockets after their pid. In a shared folder, ours could replace one from another namespace.
+        (self.home / "tmp").mkdir(mode=0o700)
+        private = dict.fromkeys(["TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"], str(self.home / "tmp"))
+        for name, value in {**private, **self.prepare()}.items():
+            self.tmux("set-environment", "-g", name, value)
+        self.pane = self.window(name=window)
+        self.press(f"{self.program} {flags}", "Enter")
+        self.shows(self.ready_text)
+
+    def press(self, *keys: str) -> None:
+        self.tmux("send-keys", "-t", self.pane, *keys)
+
+    def shows(self, text: str) -> None:
+        until(f"{self.pane} shows {text!r}", lambda: text in self.screen(self.pane), step=0.05)
+
+    def draft(self, text: str) -> None:
+        # Pasted, because Codex takes an Enter that follows fast typing for a newline.
+        self.tmux("set-buffer", "-b", "draft", text, ";", "paste-buffer", "-dp", "-b", "draft", "-t", self.pane)
+        self.shows(text)
+
+    def prompt(self, *reply: Block) -> None:
+        """Submits a prompt, to which the model gives this reply."""
+        cue = self.model.cue(*reply)
+        self.draft(cue)
+        self.press("Enter")
+        self.hears(cue)
+
+    def hears(self, text: str) -> None:
+        until(f"the model hears {text!r}", lambda: self.model.times_heard(text))
+
+    def open_dialog(self) -> None:
+        self.prompt(self.guarded_call())
+        self.shows(self.dialog_text)
+
+    def was_approved(self) -> bool:
+        return (self.home / "project/approved").exists()
+
+    def reaches(self, *states: str) -> float:
+        what = f"{self.pane} is {' or '.join(states)}"
+        return until(what, lambda: self.agent(self.pane).get("state") in states, step=0.05)
+
+    def panes(self) -> dict[str, int]:
+        """Each pane's process, by pane id."""
+        rows = self.tmux("list-panes", "-a", "-F#{pane_id} #{pane_pid}").splitlines()
+        return {pane: int(pid) for pane, pid in map(str.split, rows)}
+
+    def log(self) -> str:
+        return self.read(".claude/team-panes.log")
+
+    def started(self) -> set[int]:
+        """Every process that this user has running."""
+        return set(processes.under(os.getpid(), *self.panes().values()))
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        started = self.started()
+        try:
+            if failure:
+                for command in ["explain", self.pane], ["queue"]:
+                    print(f"--- supervise {' '.join(command)}", self.run("supervise", *command, check=False), sep="\n")
+            super().__exit__(failure, *details)
+        finally:
+            while started:
+                processes.kill(started)
+                started = set(processes.under(os.getpid()))
+            shutil.rmtree(self.home, ignore_errors=True)  # again, for a closing client writes its last files

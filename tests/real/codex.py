@@ -1,0 +1,54 @@
+"""Codex as it starts by default, under its daemon, and with no hooks: supervise must manage on what it shows."""
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from .client import GUARDED_COMMAND, KEY, Client
+from .model import Call
+from .npm import Package
+
+CONFIG = """\
+model = "mock"
+model_provider = "loopback"
+check_for_update_on_startup = false
+
+[model_providers.loopback]
+name = "loopback"
+wire_api = "responses"
+base_url = "{url}/v1"
+env_key = "LOOPBACK_KEY"
+
+[projects."{project}"]
+trust_level = "trusted"
+"""
+
+
+class Codex(Client):
+    program = "codex"
+    package = Package("@openai/codex")
+    ready_text = "mock default"  # the footer names the model once the session is open
+    dialog_text = "Would you like to run the following command?"
+
+    def prepare(self) -> dict[str, str]:
+        self.write(".codex/config.toml", CONFIG.format(url=self.model.url, project=self.home / "project"))
+        return {"LOOPBACK_KEY": KEY}
+
+    def guarded_call(self) -> Call:
+        escalation = {"sandbox_permissions": "require_escalated", "justification": "A test needs a dialog."}
+        return Call("exec_command", {"cmd": GUARDED_COMMAND, **escalation})
+
+    def started(self) -> set[int]:
+        """With the daemon, which has left the pane and, but for Linux, our descendants too."""
+        records = [file.read_text() for file in self.home.glob(".codex/app-server-daemon/*.pid")]
+        return super().started() | {json.loads(record)["pid"] for record in records if record}
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        # The daemon keeps its sockets in /tmp whatever TMPDIR says, and links to them from its home.
+        sockets = [link.resolve() for link in self.home.glob(".codex/app-server-*/*.sock")]
+        try:
+            super().__exit__(failure, *details)
+        finally:
+            for socket in sockets:
+                socket.unlink(missing_ok=True)
+                Path(f"{socket}.lock").unlink(missing_ok=True)

@@ -1,0 +1,144 @@
+"""A mock model on loopback. It speaks Anthropic's Messages API and OpenAI's Responses API, and remembers what it read.
+
+A test registers a reply with `cue`, and has the client send the word that it gets back. All else is answered "Noted."
+"""
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Iterator, NamedTuple, Union
+
+Json = dict[str, Any]
+Events = Iterator[tuple[str, Json]]
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: Json
+
+
+class Speech:
+    """Text. If held, it streams until the test releases it, so a turn lasts as long on a slow machine as is needed."""
+
+    def __init__(self, text: str = "Noted.", held: bool = False) -> None:
+        self.text, self.released = text, threading.Event()
+        if not held:
+            self.release()
+
+    def release(self) -> None:
+        self.released.set()
+
+    def pieces(self) -> Iterator[str]:
+        yield self.text
+        while not self.released.wait(0.5):
+            yield f"\n\n{self.text}"
+
+
+Block = Union[Call, Speech]
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:20]}"
+
+
+def anthropic_events(request: Json, reply: tuple[Block, ...]) -> Events:
+    yield "message_start", {"message": {"id": new_id("msg"), "type": "message", "role": "assistant", "content": [],
+                                        "model": request["model"], "usage": {"input_tokens": 1, "output_tokens": 1}}}
+    for index, block in enumerate(reply):
+        if isinstance(block, Call):
+            opening = {"type": "tool_use", "id": new_id("toolu"), "name": block.tool, "input": {}}
+            deltas = iter([{"type": "input_json_delta", "partial_json": json.dumps(block.arguments)}])
+        else:
+            opening = {"type": "text", "text": ""}
+            deltas = ({"type": "text_delta", "text": piece} for piece in block.pieces())
+        yield "content_block_start", {"index": index, "content_block": opening}
+        yield from (("content_block_delta", {"index": index, "delta": delta}) for delta in deltas)
+        yield "content_block_stop", {"index": index}
+    ending = "tool_use" if isinstance(reply[-1], Call) else "end_turn"
+    yield "message_delta", {"delta": {"stop_reason": ending}, "usage": {"output_tokens": 1}}
+    yield "message_stop", {}
+
+
+def openai_events(_request: Json, reply: tuple[Block, ...]) -> Events:
+    response = {"id": new_id("resp")}
+    yield "response.created", {"response": response}
+    for block in reply:
+        item: Json = {"id": new_id("item")}
+        if isinstance(block, Call):
+            item.update(type="function_call", call_id=new_id("call"), name=block.tool,
+                        arguments=json.dumps(block.arguments))
+        else:
+            item.update(type="message", role="assistant", content=[])
+            yield "response.output_item.added", {"item": item}
+            whole = ""
+            for piece in block.pieces():
+                whole += piece
+                yield "response.output_text.delta", {"item_id": item["id"], "delta": piece}
+            item["content"] = [{"type": "output_text", "text": whole}]
+        yield "response.output_item.done", {"item": item}
+    yield "response.completed", {"response": response}
+
+
+# Each API's path, the field that holds its conversation, and its stream.
+APIS = {"/v1/messages": ("messages", anthropic_events), "/v1/responses": ("input", openai_events)}
+
+
+def said_to_model(entry: Json) -> str | None:
+    """The text of one entry of a conversation, without tool results; None if the model itself wrote the entry."""
+    if entry.get("role") in (None, "assistant"):
+        return None
+    content = entry["content"]
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+class Model(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), Exchange)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.replies: dict[str, tuple[Block, ...]] = {}
+        self.conversations: list[str] = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def cue(self, *reply: Block) -> str:
+        word = f"cue{len(self.replies):03}"
+        self.replies[word] = reply or (Speech(),)
+        return word
+
+    def times_heard(self, text: str) -> int:
+        """Every request repeats its whole conversation, so this is the most that any one of them held."""
+        return max((conversation.count(text) for conversation in self.conversations), default=0)
+
+    def answer(self, conversation: list[Json]) -> tuple[Block, ...]:
+        said = [said_to_model(entry) for entry in conversation]
+        self.conversations.append("\n".join(filter(None, said)))
+        unanswered = ""
+        for text in said:
+            unanswered = "" if text is None else f"{unanswered}\n{text}"
+        cues = re.findall(r"cue\d{3}", unanswered)
+        return self.replies[cues[-1]] if cues else (Speech(),)
+
+
+class Exchange(BaseHTTPRequestHandler):
+    server: Model
+
+    def do_POST(self) -> None:
+        with contextlib.suppress(ConnectionError):  # an interrupted client hangs up
+            length = int(self.headers.get("Content-Length", 0))
+            body, api = self.rfile.read(length), APIS.get(self.path.partition("?")[0])
+            if not api or len(body) < length:
+                return self.send_error(404)
+            (field, events), request = api, json.loads(body)
+            # A request without tools is the client's own errand, such as naming the session.
+            reply = self.server.answer(request[field]) if request.get("tools") else (Speech(),)
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for name, data in events(request, reply):
+                self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n".encode())
+
+    def log_message(self, *_: Any) -> None:
+        pass

@@ -1,0 +1,34 @@
+"""Clients from npm, one folder for each version, kept between runs."""
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "supervise-tests"
+
+
+class Package(NamedTuple):
+    name: str
+
+    def folder(self, version: str) -> Path:
+        return CACHE / f"{self.name.rpartition('/')[2]}-{version}"
+
+    def programs(self, version: str) -> Path:
+        return self.folder(version) / "node_modules/.bin"
+
+    def install(self, version: str) -> None:
+        # An interrupted install can leave a program that does not run, so its presence proves nothing.
+        finished = self.folder(version) / "installed"
+        if finished.exists():
+            return
+        release = f"{self.name}@{version}"
+        print(f"installing {release} in {finished.parent}", flush=True)
+        command = ["npm", "install", "--no-audit", "--no-fund", "--prefix", str(finished.parent), release]
+        for _attempt in range(2):
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            if done.returncode == 0:
+                return finished.touch()
+        sys.exit(f"{done.stderr}npm failed twice to install {release}")

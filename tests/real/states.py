@@ -1,0 +1,37 @@
+"""`supervise status` follows a real client."""
+from __future__ import annotations
+
+from scratch import until
+
+from .client import GUARDED_COMMAND, Client
+from .model import Speech
+
+
+def through_a_turn(client: Client) -> str:
+    client.start()
+    client.reaches("idle")
+    assert client.agent(client.pane)["client"] == client.program
+    lags = {}
+
+    client.prompt(speech := Speech(held=True), client.guarded_call())
+    lags["working"] = client.reaches("working")
+    speech.release()
+    client.shows(client.dialog_text)
+    lags["waiting"] = client.reaches("waiting")
+    until(f"the reason names {GUARDED_COMMAND!r}",
+          lambda: GUARDED_COMMAND in (client.agent(client.pane).get("reason") or ""), step=0.05)
+    client.press("Escape")
+    lags["idle after Esc at a dialog"] = client.reaches("idle")
+    assert not client.was_approved()
+
+    client.prompt(Speech("Musing.", held=True))
+    client.reaches("working")
+    client.shows("Musing.")  # before the first word, Esc would put the prompt back in the input box
+    client.press("Escape")
+    lags["idle after Esc in a turn"] = client.reaches("idle")
+
+    client.prompt(speech := Speech(held=True))
+    client.reaches("working")
+    speech.release()
+    lags["done"] = client.reaches("done")
+    return "seen after: " + ", ".join(f"{state} {lag:.2f} s" for state, lag in lags.items())
