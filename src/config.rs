@@ -13,6 +13,7 @@ pub struct Config {
     pub teams: Teams,
     pub alerts: Alerts,
     pub queue: Queue,
+    pub audit: Audit,
     pub approvals: Approvals,
     /// While this is set, the rest are mostly defaults, and nothing may happen automatically.
     #[serde(skip)]
@@ -76,6 +77,13 @@ impl Default for Queue {
         let skip = crate::clients::claude::GENERATED.map(|glob| Glob(glob.into()));
         Self { skip: skip.into(), stuck_after: Duration::from_secs(600) }
     }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Audit {
+    /// More folders of hook scripts. A relative one starts at the project.
+    pub folders: Vec<String>,
 }
 
 /// A pattern for paths, in which `*` stays within a folder and `**` does not. It is compiled when used.

@@ -2,6 +2,7 @@
 
 // Faces: arguments, output, time.
 mod commands;
+mod doctor;
 mod hook;
 mod top;
 mod watcher;
@@ -9,6 +10,7 @@ mod watcher;
 // Jobs: the rules.
 mod agents;
 mod alerts;
+mod audit;
 mod install;
 mod queue;
 mod teams;
@@ -19,6 +21,7 @@ mod clients;
 // Ground.
 mod clock;
 mod config;
+mod git;
 mod process;
 mod store;
 mod text;

@@ -125,6 +125,18 @@ pub enum Asker<'a> {
 }
 
 impl<'a> Asker<'a> {
+    /// For the log and the ledger.
+    pub fn name(&self) -> String {
+        let env = Env::own();
+        let user = env.get("USER").or(env.get("LOGNAME")).map(str::to_owned);
+        match self {
+            Self::Agent(agent) => format!("agent {}", agent.label()),
+            Self::Person | Self::Unknown => {
+                user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+            }
+        }
+    }
+
     pub fn of(view: &'a View) -> Self {
         let lineage: Vec<Info> = process::own_lineage().collect();
         for info in &lineage {

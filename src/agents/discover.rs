@@ -209,6 +209,7 @@ impl Census<'_> {
             record: record.cloned(),
             kept: false,
             secretary: false,
+            shares_tree_with: Vec::new(),
             state: State::Unknown,
             since: clock::now(),
             reason: String::new(),

@@ -46,7 +46,7 @@ pub struct Course {
     looked: Option<Timestamp>,
     /// When a dialog was last seen to have closed.
     pub cleared: Option<Timestamp>,
-    /// The hook's word from this time was seen to be out of date, which a draft must not undo by hiding the signs.
+    /// The turn that hooks told of up to this time was seen to be over, which a draft must not undo by hiding the signs.
     pub overruled: Option<Timestamp>,
 }
 

@@ -1,7 +1,9 @@
 //! Every agent, with its one state, and how a word on the command line picks among them.
 
 pub mod caller;
+mod company;
 mod discover;
+pub mod fired;
 pub mod keep;
 pub mod litter;
 mod memory;
@@ -105,6 +107,8 @@ pub struct Agent {
     pub record: Option<Record>,
     pub kept: bool,
     pub secretary: bool,
+    /// Agents of other teams in its git work tree.
+    pub shares_tree_with: Vec<company::Neighbour>,
 
     pub state: State,
     pub since: Timestamp,
@@ -204,6 +208,7 @@ impl Agent {
             "memory_bytes": self.memory(table),
             "kept": self.kept,
             "secretary": self.secretary,
+            "shares_tree_with": self.shares_tree_with.iter().map(|other| &other.id).collect::<Vec<_>>(),
             "answer_in": self.answer_in.as_ref().map(|pane| json!({"pane": pane.at.id, "socket": pane.at.socket.to_string_lossy()})),
         })
     }

@@ -33,11 +33,12 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
     };
     let tenant = agent.teammate().map_or_else(guest, |teammate| Tenant::from(&teammate.member));
     let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
+    let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
     let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
     Plan {
         forget,
         refusal: refusal(view, agent, picked),
-        order: Order { id: agent.id.clone(), name, team, reason: reason.into(), tenant },
+        order: Order { id: agent.id.clone(), name, team, reason: reason.into(), tenant, folder },
     }
 }
 

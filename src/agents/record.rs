@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::caller::Lineage;
+use super::fired::{self, Fired};
 use crate::clients::{Activity, Call, Client, Event, Hook, Stamped, TeamEvent};
 use crate::process::{self, Env, Info, ProcessId};
 use crate::teams::Witness;
@@ -30,6 +31,11 @@ pub struct Record {
     /// When a hook last fired.
     pub heard: Timestamp,
     #[serde(default)]
+    pub(super) fired: Fired,
+    /// It has been told what there is to tell at a start.
+    #[serde(default)]
+    greeted: bool,
+    #[serde(default)]
     pub said: Said,
 }
 
@@ -39,11 +45,14 @@ pub struct Said {
     /// Its session ids, newest last. `/clear` and `/resume` change the id and keep the process.
     pub sessions: Vec<String>,
     pub transcript: Option<String>,
+    pub cwd: Option<String>,
     pub permission_mode: Option<String>,
     pub turn: Option<Stamped>,
     /// A dialog that a hook vouched for. No hook need say that it has closed.
     pub dialog: Option<Stamped>,
     pub asks: Vec<Ask>,
+    /// When the last of its requests ended.
+    pub answered: Option<Timestamp>,
     /// The tool that it last started.
     pub tool: Option<Call>,
     /// Its last turn ended with teammates still there.
@@ -88,10 +97,13 @@ impl Record {
     }
 
     /// Adds a hook call to the record of the agent that made it.
-    pub fn note(agent: &Info, client: &'static dyn Client, hook: &Hook) -> Result<Self> {
+    pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<Self> {
         store::update_slot(&Self::path(&agent.id()), |old| {
             let mut record = old.unwrap_or_else(|| Self::new(agent, client));
             record.heard = clock::now();
+            if record.fired.len() < 64 {
+                record.fired.insert(event.into(), record.heard);
+            }
             record.said.apply(hook, record.heard);
             record
         })
@@ -110,11 +122,31 @@ impl Record {
             socket: inherited.map(|inherited| inherited.socket),
             lineage: Lineage::of(agent, client),
             heard: clock::now(),
+            fired: Fired::new(),
+            greeted: false,
             said: Said::default(),
         }
     }
 
+    /// Changes the record of an agent that has one.
+    fn change(process: &ProcessId, mut change: impl FnMut(&mut Self)) -> Result<()> {
+        let changed = |old: Option<Option<Self>>| {
+            let mut record = old.flatten();
+            record.iter_mut().for_each(&mut change);
+            record
+        };
+        store::update_slot(&Self::path(process), changed).map(drop)
+    }
+
+    /// True for the first caller only.
+    pub fn greet(process: &ProcessId) -> Result<bool> {
+        let mut is_first = false;
+        Self::change(process, |record| is_first = !std::mem::replace(&mut record.greeted, true))?;
+        Ok(is_first)
+    }
+
     pub(super) fn discard(&self) -> Result<()> {
+        fired::keep(&self.client, &self.fired)?;
         store::remove(&Self::path(&self.process))
     }
 
@@ -159,7 +191,7 @@ impl Said {
             _ => {}
         }
         if self.asks.len() < asks_before && self.asks.is_empty() {
-            self.dialog = None;
+            (self.dialog, self.answered) = (None, Some(now));
         }
         self.follow_team(hook);
         // A subagent neither finishes nor unblocks its parent.
@@ -179,6 +211,7 @@ impl Said {
             }
         }
         self.transcript = hook.transcript.clone().or(self.transcript.take());
+        self.cwd = hook.cwd.clone().or(self.cwd.take());
         self.permission_mode = hook.permission_mode.clone().or(self.permission_mode.take());
         let activity = match &hook.event {
             Event::Started { .. } => Activity::Ready,

@@ -104,7 +104,11 @@ fn read_sources(agent: &mut Agent, before: Option<&Course>) {
         .map(|said| said.at);
     let hooks = said(agent).and_then(|said| said.reading(unblocked.max().max(cleared)));
     let hooks = hooks.map(|told| {
-        if Some(told.at) == overruled { Stamped { activity: Activity::Interrupted, ..told } } else { told }
+        if told.activity.is_in_turn() && Some(told.at) <= overruled {
+            Stamped { activity: Activity::Interrupted, ..told }
+        } else {
+            told
+        }
     });
     let leads = matches!(agent.role, Role::Lead) || said(agent).is_some_and(|said| said.has_teammates);
     let title = agent.client.title(&instance);
@@ -199,7 +203,7 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>]) {
 fn open_asks(agent: &Agent, verdict: &Verdict, cleared: Option<Timestamp>) -> Vec<Ask> {
     let opened = verdict.reading.at.filter(|_| verdict.reading.source != Source::Hooks);
     let is_open = |ask: &&Ask| {
-        Some(ask.at) > cleared && opened.is_none_or(|opened| clock::between(ask.at, opened) < ASK_SLACK)
+        Some(ask.at) >= cleared && opened.is_none_or(|opened| clock::between(ask.at, opened) < ASK_SLACK)
     };
     let asks =
         said(agent).filter(|_| verdict.reading.activity.is_waiting()).map_or(&[][..], |said| &said.asks);
@@ -239,7 +243,7 @@ fn conclude(
             .sources
             .hooks
             .as_ref()
-            .filter(|told| told.activity == Activity::Working)
+            .filter(|told| told.activity.is_in_turn())
             .map(|told| told.at)
             .or(course.overruled);
     }

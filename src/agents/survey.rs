@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::discover::Census;
 use super::memory::Memory;
 use super::record::{self, Record};
-use super::{Agent, keep, secretary, sense};
+use super::{Agent, company, keep, secretary, sense};
 use crate::clock;
 use crate::process::{Env, ProcessId, Table};
 use crate::store::log;
@@ -67,6 +67,7 @@ fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>) -> View
         Census { scene: &scene, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
     let recalled = sense::settle(&mut agents, &memory, &servers, time);
     keep::mark(&mut agents);
+    company::mark(&mut agents);
     secretary::mark(&mut agents, &servers);
     sort(&mut agents);
 

@@ -140,6 +140,31 @@ pub fn send(alerts: Vec<Alert>, config: &config::Alerts, servers: Vec<Server>) -
     channels(&alerts, config, servers).into_iter().map(start).collect()
 }
 
+/// The channels that are switched on, and with `send` how a test alert fared on each.
+pub fn try_out(
+    config: &config::Alerts,
+    servers: Vec<Server>,
+    send: bool,
+) -> Vec<(&'static str, Option<Result<()>>)> {
+    let test =
+        Alert { state: Some(State::Waiting), ..Alert::notice("a test alert from supervise doctor".into()) };
+    channels(&[test], config, servers).into_iter().map(|(name, channel)| (name, send.then(channel))).collect()
+}
+
+/// What this machine lacks for a channel, and what would mend that.
+pub fn lack(channel: &str) -> Option<(&'static str, &'static str)> {
+    let has_none = |programs: &[&str]| programs.iter().all(|program| process::on_path(program).is_empty());
+    match channel {
+        "sound" if has_none(&sound::PLAYERS) => {
+            Some(("there is no player, so the terminal's bell rings", "install pw-play, paplay or aplay"))
+        }
+        "desktop" if has_none(&["osascript", "notify-send"]) => {
+            Some(("nothing here can show a notification", "install notify-send"))
+        }
+        _ => None,
+    }
+}
+
 fn run(command: &mut Command, input: &[u8]) -> Result<()> {
     let name = command.get_program().display().to_string();
     let ran = process::run(command, input, PATIENCE).with_context(|| format!("{name} did not finish"))?;

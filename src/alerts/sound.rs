@@ -9,7 +9,7 @@ use crate::process;
 use crate::store::{self, Durability};
 use crate::tmux::Server;
 
-const PLAYERS: [&str; 5] = ["afplay", "pw-play", "paplay", "aplay", "play"];
+pub const PLAYERS: [&str; 5] = ["afplay", "pw-play", "paplay", "aplay", "play"];
 const RATE: u32 = 22_050;
 
 pub fn play(urgent: bool, servers: &[Server]) -> Result<()> {

@@ -31,6 +31,13 @@ impl Client for Codex {
         env.path("CODEX_HOME").unwrap_or_else(|| env.home().join(".codex"))
     }
 
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        [home, &project.join(".codex")]
+            .iter()
+            .flat_map(|folder| ["hooks.json", "config.toml"].map(|name| folder.join(name)))
+            .collect()
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events = ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "Interrupt"];
         Wiring::hooks(home.join("hooks.json"), events.map(|event| Entry::group(event, binary, &["codex"])))

@@ -23,6 +23,15 @@ impl Client for Copilot {
     }
 
     /// No `preToolUse`: if our binary went missing, its failure would deny every tool.
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        vec![
+            home.join("hooks"),
+            home.join("config.json"),
+            home.join("settings.json"),
+            project.join(".github/hooks"),
+        ]
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let shape = |command: &str| json!({"type": "command", "bash": command, "timeoutSec": 5});
         let events = [

@@ -28,6 +28,15 @@ impl Client for Cursor {
         env.home().join(".cursor")
     }
 
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        vec![
+            home.join("hooks.json"),
+            home.join("cli-config.json"),
+            project.join(".cursor/hooks.json"),
+            project.join(".cursor/cli.json"),
+        ]
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let entry =
             |event| Entry::new(event, binary, &["cursor", event], |command| json!({"command": command}));

@@ -16,6 +16,7 @@ pub struct Hook {
     /// Set when a subagent, not the agent itself, caused the call.
     pub subagent: Option<String>,
     pub transcript: Option<String>,
+    pub cwd: Option<String>,
     pub permission_mode: Option<String>,
 }
 
@@ -123,4 +124,9 @@ pub enum TeamEvent {
     Messaged {
         to: Option<String>,
     },
+}
+
+/// The client's own name for the event of a hook call.
+pub fn event_name(argument: Option<&str>, payload: &Value) -> String {
+    text::line(argument.or(payload.first(&["/hook_event_name", "/type"])).unwrap_or("unnamed"), 40)
 }

@@ -21,6 +21,10 @@ impl Client for Gemini {
         env.path("GEMINI_CLI_HOME").unwrap_or_else(|| env.home()).join(".gemini")
     }
 
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        vec![home.join("settings.json"), project.join(".gemini/settings.json")]
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events = ["SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd"];
         // Without a name, the whole command is shown in the status row.

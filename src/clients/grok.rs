@@ -19,6 +19,10 @@ impl Client for Grok {
         env.path("GROK_HOME").unwrap_or_else(|| env.home().join(".grok"))
     }
 
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        vec![home.join("hooks"), home.join("config.toml"), project.join(".grok/hooks")]
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events = [
             "SessionStart",

@@ -12,6 +12,7 @@ mod json;
 mod muse;
 mod opencode;
 pub mod osc;
+mod registered;
 mod screen;
 mod wiring;
 
@@ -21,8 +22,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use event::{Call, Event, Hook, TeamEvent};
+pub use event::{Call, Event, Hook, TeamEvent, event_name};
 pub use json::parse_payload;
+pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
 pub use screen::{Input, Screen, is_paste_placeholder};
 pub use wiring::{Entry, Wiring};
 
@@ -57,6 +59,13 @@ pub fn running(argv: &[String]) -> Option<&'static dyn Client> {
     ALL.into_iter().find(|client| client.runs_as(argv))
 }
 
+/// What the client on PATH says its version is.
+pub fn version(client: &dyn Client) -> Option<String> {
+    let mut command = std::process::Command::new(client.program());
+    let ran = crate::process::run(command.arg("--version"), b"", std::time::Duration::from_secs(10)).ok()?;
+    ran.stdout.lines().next().filter(|_| ran.success).map(|line| crate::text::line(line, 80))
+}
+
 /// An agent CLI. Each default says that the client has no such signal.
 pub trait Client: Sync {
     fn name(&self) -> &'static str;
@@ -84,6 +93,9 @@ pub trait Client: Sync {
 
     /// How to hook it, given the path of our binary.
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring;
+
+    /// The files, and folders of files, that hold its settings and hooks, for the user and in a project.
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf>;
 
     /// What the user should know after installing.
     fn advice(&self, _home: &Path) -> Vec<String> {

@@ -22,6 +22,14 @@ impl Client for Muse {
         env.path("XDG_CONFIG_HOME").unwrap_or_else(|| env.home().join(".config")).join("muse")
     }
 
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        vec![
+            home.join("settings.json"),
+            project.join(".muse/hooks.json"),
+            project.join(".muse/settings.json"),
+        ]
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events =
             ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "StopFailure", "Interrupt"];

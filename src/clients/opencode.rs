@@ -29,6 +29,14 @@ impl Client for Opencode {
         env.path("XDG_CONFIG_HOME").unwrap_or_else(|| env.home().join(".config")).join("opencode")
     }
 
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        [home, &project.join(".opencode")]
+            .iter()
+            .flat_map(|folder| ["plugins", "plugin", "opencode.json"].map(|name| folder.join(name)))
+            .chain([project.join("opencode.json")])
+            .collect()
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let binary = Value::from(binary.to_string_lossy()).to_string();
         let text = include_str!("opencode.js").replace("\"@BINARY@\"", &binary);

@@ -1,7 +1,9 @@
 //! The command line: a file per subcommand, holding its arguments and its output.
 
+mod audit;
 mod cleanup;
 mod completions;
+mod doctor;
 mod drain;
 mod explain;
 mod install;
@@ -67,6 +69,10 @@ enum Command {
     Queue(queue::Args),
     /// Deliver the queued messages in the foreground, until none is left
     Drain(drain::Args),
+    /// Find hooks that never run, and what trips up agents in this repository
+    Audit(audit::Args),
+    /// Check the whole set-up, and say how to mend each problem
+    Doctor(doctor::Args),
     /// Show the log
     Log(log::Args),
     /// Wire the hooks into the clients' settings
@@ -122,6 +128,8 @@ pub fn run() -> ExitCode {
         Command::Send(args) => send::run(&args),
         Command::Queue(args) => queue::run(&args),
         Command::Drain(args) => drain::run(&args),
+        Command::Audit(args) => audit::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Log(args) => log::run(&args),
         Command::Install(args) => install::run(&args, install::Direction::In),
         Command::Uninstall(args) => install::run(&args, install::Direction::Out),

@@ -66,6 +66,7 @@ pub fn remarks(agent: &Agent) -> String {
         agent.secretary.then(|| "secretary".into()),
         agent.kept.then(|| "kept".into()),
         standing,
+        agent.shares_tree_with.first().map(|other| format!("shares its work tree with {}", other.label)),
     ];
     let marks = marks.into_iter().flatten().map(|mark| format!("[{mark}]"));
     marks.chain([agent.reason.clone()]).collect::<Vec<_>>().join(" ").trim_end().into()

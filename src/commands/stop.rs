@@ -104,6 +104,7 @@ pub(super) fn print(report: &Report) {
         say!("  left running: {}", Named::list(&report.spared));
     }
     report.scrollback.iter().for_each(|path| say!("  scrollback: {}", store::shown(path)));
+    report.notes.iter().for_each(|note| say!("  {note}"));
 }
 
 pub fn to_json(report: &Report) -> Value {
@@ -134,6 +135,7 @@ pub fn to_json(report: &Report) -> Value {
         "pane_left_open": report.left_open,
         "running": processes(&report.running),
         "spared": processes(&report.spared),
+        "notes": report.notes,
         "scrollback": report.scrollback.as_ref().map(|path| path.to_string_lossy()),
     })
 }

@@ -1,18 +1,22 @@
 //! `supervise hook`: records a fact and leaves. Whatever happens, it exits 0 and its errors go to the log.
 
+mod greeting;
 mod input;
+
+use std::io::Write;
 
 use anyhow::{Context, Result};
 
 use crate::agents::caller::{self, Caller};
+use crate::agents::fired;
 use crate::agents::record::Record;
-use crate::clients::{self, Event, Hook};
+use crate::clients::{self, Client, Event, Hook};
 use crate::process::{Env, Info};
 use crate::queue::receipts;
 use crate::store::log::{self, log};
 use crate::teams::{self, Lead, Sender};
 use crate::tmux::Inherited;
-use crate::watcher;
+use crate::{clock, watcher};
 
 /// Only a person gets help: on a hook's output it would go to the model.
 pub fn wants_help(args: &[String]) -> bool {
@@ -35,12 +39,31 @@ fn handle(args: &[String]) -> Result<()> {
         }
         None => clients::DEFAULT,
     };
-    let hook = client.hook(args.get(1).map(String::as_str), &payload);
-    match caller::identify(client, hook.session.as_deref()) {
+    let argument = args.get(1).map(String::as_str);
+    let (hook, event) = (client.hook(argument, &payload), clients::event_name(argument, &payload));
+    let caller = caller::identify(client, hook.session.as_deref());
+    let is_news = note(&caller, client, &event, &hook);
+    // After the commit: a watcher that is just leaving then either sees our work or has let go of its lock.
+    if log::failure("hook.failed", is_news) != Some(false) {
+        log::failure("hook.failed", watcher::ensure());
+    }
+    let agent = if let Caller::Agent(agent) = &caller { Some(agent) } else { None };
+    let response = match &hook.event {
+        Event::Started { fresh: true } => greeting::compose(client, &payload, agent),
+        _ => None,
+    };
+    response.map_or(Ok(()), |response| {
+        writeln!(std::io::stdout(), "{response}").context("cannot answer the agent")
+    })
+}
+
+/// Stores what the call says. False if that is nothing for a watcher.
+fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<bool> {
+    match caller {
         Caller::Agent(agent) => {
-            log::failure("hook.failed", Record::note(&agent, client, &hook));
-            log::failure("hook.failed", track(&hook, &agent, true));
-            log::failure("hook.failed", give_receipts(&hook, &agent.id().key()));
+            log::failure("hook.failed", Record::note(agent, client, event, hook));
+            log::failure("hook.failed", track(hook, agent, true));
+            give_receipts(hook, &agent.id().key())?;
         }
         Caller::Unidentified(guess) if hook.team.is_some() => {
             log!(
@@ -50,14 +73,16 @@ fn handle(args: &[String]) -> Result<()> {
                 program = guess.name,
                 action = "no automatic stop"
             );
-            track(&hook, &guess, false)?;
+            track(hook, guess, false)?;
         }
         // It cannot say for which pane, but a message's id was typed into only one.
-        Caller::Daemon => give_receipts(&hook, client.name())?,
-        Caller::Unidentified(_) | Caller::Other => return Ok(()),
+        Caller::Daemon => {
+            give_receipts(hook, client.name())?;
+            fired::keep(client.name(), &[(event.into(), clock::now())].into())?;
+        }
+        Caller::Unidentified(_) | Caller::Other => return Ok(false),
     }
-    // After the commit: a watcher that is just leaving then either sees our work or has let go of its lock.
-    watcher::ensure()
+    Ok(true)
 }
 
 fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {

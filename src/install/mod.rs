@@ -1,7 +1,5 @@
 //! Wiring our hook into clients' settings, and out again. Nothing but our own entries ever changes.
 
-mod document;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::clients::{Entry, Wiring};
+use crate::store::document::{Document, Step};
 use crate::store::{self, Durability};
 use crate::{process, text};
-use document::{Document, Step};
 
 /// What one file is, and should become. `None` is no file.
 pub struct Edit {
@@ -203,6 +201,42 @@ fn remove_hook(document: &mut Document, hook: &[Step], receipt: &Receipt) {
             None => path = holder,
         }
     }
+}
+
+/// How much of a wiring is in its file.
+pub enum Found {
+    Nothing,
+    Whole,
+    Lacks(Vec<&'static str>),
+    /// Its hooks call this program, which is not there.
+    Dead(String),
+}
+
+pub fn inspect(wiring: &Wiring) -> Result<Found> {
+    let text = store::read_text(wiring.file())?.filter(|text| !text.trim().is_empty());
+    let (section, entries, value) = match (wiring, &text) {
+        (_, None) => return Ok(Found::Nothing),
+        (Wiring::Own { file, .. }, _) => return check_own(file, &text).map(|()| Found::Whole),
+        (Wiring::Shared { file, section, entries, .. }, Some(text)) => {
+            (section, entries, Document::parse(text, file)?.value())
+        }
+    };
+    let ours = own_hooks(&value, section);
+    let program = |hook: &Vec<Step>| {
+        shlex::split(value.pointer(&Step::join(hook))?["command"].as_str()?)?.into_iter().next()
+    };
+    // An absolute path replaces the folder that it is joined to, so this serves for both kinds.
+    let is_dead = |program: &String| !program.contains(['$', '~']) && process::on_path(program).is_empty();
+    let lacking = entries
+        .iter()
+        .map(|entry| entry.event)
+        .filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event)));
+    Ok(match (ours.iter().filter_map(program).find(is_dead), lacking.collect::<Vec<_>>()) {
+        _ if ours.is_empty() => Found::Nothing,
+        (Some(program), _) => Found::Dead(program),
+        (None, lacking) if lacking.is_empty() => Found::Whole,
+        (None, lacking) => Found::Lacks(lacking),
+    })
 }
 
 pub fn uninstall(wiring: &Wiring) -> Result<Edit> {

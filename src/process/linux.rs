@@ -69,6 +69,7 @@ fn parse_stat(pid: u32, text: &str) -> Option<Info> {
         start: started_as(fields.get(22 - 3)?)?,
         name: head.split_once('(')?.1.to_owned(),
         memory: (field(24)? as u64).saturating_mul(rustix::param::page_size() as u64),
+        suspended: fields[0] == "T",
         exit: ended.then(|| field(52).unwrap_or(-1) as i32),
     })
 }

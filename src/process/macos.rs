@@ -63,6 +63,7 @@ pub fn stat(pid: u32) -> io::Result<Option<Info>> {
         start: Tick(bsd.pbi_start_tvsec * 1_000_000 + bsd.pbi_start_tvusec),
         name: CStr::from_bytes_until_nul(&name).map_or(String::new(), |n| n.to_string_lossy().into_owned()),
         memory: task.map_or(0, |task| task.pti_resident_size),
+        suspended: bsd.pbi_status == libc::SSTOP,
         exit: (bsd.pbi_status == libc::SZOMB).then_some(bsd.pbi_xstatus as i32),
     }))
 }

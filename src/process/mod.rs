@@ -139,6 +139,7 @@ pub struct Info {
     pub name: String,
     /// Resident bytes.
     pub memory: u64,
+    suspended: bool,
     /// A zombie's wait status.
     exit: Option<i32>,
 }
@@ -179,6 +180,10 @@ pub fn pid_life(pid: u32) -> Life {
     }
 }
 
+pub fn is_suspended(pid: u32) -> bool {
+    Info::of(pid).is_some_and(|info| info.suspended)
+}
+
 /// The wait status of a process that has ended and was not yet reaped.
 pub fn unreaped_status(pid: u32) -> Option<i32> {
     system::stat(pid).ok()??.exit
@@ -198,6 +203,11 @@ impl Env {
     pub fn own() -> Self {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         Self(std::env::vars_os().map(|(key, value)| (lossy(key), lossy(value))).collect())
+    }
+
+    /// An environment that holds nothing but a home folder.
+    pub fn with_home(home: &std::path::Path) -> Self {
+        Self([("HOME".into(), home.to_string_lossy().into_owned())].into())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

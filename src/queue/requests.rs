@@ -37,8 +37,10 @@ pub fn review(view: &View, config: &Config) -> Result<Option<Duration>> {
                     ask.map_or(agent.since.to_string(), |ask| ask.id.clone())
                 ))
             );
-            let left = STAYS_OPEN
-                .saturating_sub(clock::since(ask.map_or(agent.since, |ask| ask.at.max(agent.since))));
+            // A status file lags behind the hook that ends a request, and still shows the old dialog.
+            let answered = agent.record.as_ref().and_then(|record| record.said.answered);
+            let opened = ask.map(|ask| ask.at).or(answered).map_or(agent.since, |at| at.max(agent.since));
+            let left = STAYS_OPEN.saturating_sub(clock::since(opened));
             if known.contains(&id) {
                 current.insert(id);
             } else if !left.is_zero() {

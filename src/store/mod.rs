@@ -1,5 +1,6 @@
 //! The state folder, and the only code that locks or replaces a file.
 
+pub mod document;
 mod lock;
 pub mod log;
 mod slot;

@@ -11,7 +11,7 @@ mod track;
 mod upkeep;
 
 pub use evidence::{Front, Scene, Witness};
-pub use record::{Exit, Lead, Member, Team, load, path};
+pub use record::{Exit, Lead, Member, Team, damage, load, path};
 pub use spawns::Spawns;
 pub use strays::{Standing, strays};
 pub use track::{Sender, note};

@@ -128,6 +128,15 @@ fn read() -> Result<Stored> {
     Ok(parsed.map_or_else(Stored::Damaged, |file| Stored::Sound(file.teams)))
 }
 
+/// Why the file is damaged, if it is.
+pub fn damage() -> Result<Option<String>> {
+    Ok(if let Stored::Damaged(error) = read()? {
+        Some(format!("{} is damaged: {error}", path().display()))
+    } else {
+        None
+    })
+}
+
 /// The recorded teams. A damaged file is set aside, and the next `reconcile` rebuilds it.
 pub fn load() -> Result<Vec<Team>> {
     match read()? {

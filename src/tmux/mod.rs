@@ -138,3 +138,16 @@ pub fn show(server: &Server, pane: &Pane, switch: bool) -> Result<bool, Error> {
         _ => Err(Error::Refused),
     }
 }
+
+/// What the tmux on PATH calls itself: `tmux 3.3a`.
+pub fn version() -> Result<String, Error> {
+    let ran = process::run(Command::new("tmux").arg("-V"), b"", Duration::from_secs(3));
+    ran.map(|ran| text::line(&ran.stdout, 50)).map_err(|_| Error::NotInstalled)
+}
+
+/// A build with no number in its name is taken for a recent one.
+pub fn is_supported(version: &str) -> bool {
+    let numbers: Vec<u32> =
+        version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect();
+    numbers.len() < 2 || numbers[..2] > [3, 2][..] || numbers[..2] == [3, 2] && !version.ends_with('2')
+}

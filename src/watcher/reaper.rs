@@ -158,5 +158,6 @@ fn notice(report: &Report) -> Option<String> {
     text.extend(
         (!report.spared.is_empty()).then(|| format!("; left running: {}", Named::list(&report.spared))),
     );
+    text.extend(report.notes.iter().map(|note| format!("; {note}")));
     Some(text)
 }

@@ -293,6 +293,7 @@ fn dialogs_that_stay_open_reach_the_secretary_and_the_others_do_not() {
                 && heard.contains(&asking.pane),
             "{heard}"
         );
+        asking.show("busy", "busy");
         asking.hook("PostToolUse", json!({"tool_name": "Edit", "tool_input": {"file_path": file}}));
     }
     assert_eq!(w.log().matches("message.queued").count(), 3);

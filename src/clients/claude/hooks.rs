@@ -72,6 +72,7 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
     Hook {
         event,
         team: None,
+        cwd: payload.first(&["/cwd"]).map(str::to_owned),
         session: payload.owned("/session_id"),
         subagent: payload.owned("/agent_id"),
         transcript: payload.first(&["/transcript_path"]).map(str::to_owned),

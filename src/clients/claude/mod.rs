@@ -1,11 +1,16 @@
 //! Claude Code, the one client with teams.
 
+pub mod greeting;
 mod hooks;
 mod inbox;
+mod matcher;
+mod plugins;
+pub mod registry;
 mod screen;
 pub mod session;
 pub mod settings;
 pub mod teams;
+pub mod version;
 
 use std::path::{Path, PathBuf};
 
@@ -42,6 +47,10 @@ impl Client for Claude {
 
     fn home(&self, env: &Env) -> PathBuf {
         env.path("CLAUDE_CONFIG_DIR").unwrap_or_else(|| env.home().join(".claude"))
+    }
+
+    fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        settings::files(home, project)
     }
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {

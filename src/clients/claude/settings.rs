@@ -33,6 +33,14 @@ pub fn value(home: &Path, project: &Path, pointer: &str) -> Option<Value> {
     files(home, project).iter().rev().find_map(|file| store::load::<Value>(file)?.pointer(pointer).cloned())
 }
 
+pub fn hooks_are_off(home: &Path, project: &Path) -> bool {
+    value(home, project, "/disableAllHooks") == Some(true.into())
+}
+
+pub fn has_our_plugin(home: &Path, project: &Path) -> bool {
+    value(home, project, "/enabledPlugins/supervise@supervise") == Some(true.into())
+}
+
 pub(super) fn team_advice(home: &Path) -> Vec<String> {
     const SWITCH: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
     let (env, project) = (Env::own(), std::env::current_dir().unwrap_or_default());
@@ -59,7 +67,7 @@ pub(super) fn team_advice(home: &Path) -> Vec<String> {
         None => advice
             .push(format!("teammateMode is not set, so current versions give teammates no panes; {fix}")),
     }
-    if setting("/disableAllHooks").as_deref() == Some("true") {
+    if hooks_are_off(home, &project) {
         advice.push("disableAllHooks is true, so no hook runs, ours included".into());
     }
     advice

@@ -1,5 +1,6 @@
 //! Stopping agents: all at once, one tmux call per server for each round of steps.
 
+mod aftermath;
 mod journal;
 mod machine;
 pub mod scrollback;
@@ -30,6 +31,8 @@ pub struct Order {
     pub team: Option<String>,
     pub reason: String,
     pub tenant: Tenant,
+    /// Where the agent works.
+    pub folder: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,6 +65,8 @@ pub struct Report {
     pub running: Vec<Named>,
     pub spared: Vec<Named>,
     pub scrollback: Option<PathBuf>,
+    /// What it leaves in git.
+    pub notes: Vec<String>,
 }
 
 impl Order {
@@ -99,11 +104,19 @@ impl Report {
         let running = subject.survivors().cloned().collect();
         let Journal { order, mut spared, scrollback, .. } = subject.journal;
         spared.retain(|named| !named.process.is_gone());
-        Self { order, outcome, left_open: subject.left_open, running, spared, scrollback }
+        Self { order, outcome, left_open: subject.left_open, running, spared, scrollback, notes: Vec::new() }
     }
 
     pub fn untouched(order: Order, outcome: Outcome) -> Self {
-        Self { order, outcome, left_open: None, running: Vec::new(), spared: Vec::new(), scrollback: None }
+        Self {
+            order,
+            outcome,
+            left_open: None,
+            running: Vec::new(),
+            spared: Vec::new(),
+            scrollback: None,
+            notes: Vec::new(),
+        }
     }
 
     pub fn log(&self) {
@@ -111,6 +124,7 @@ impl Report {
         for spared in &self.spared {
             order.log("INFO", "stop.spared", &[("process", &Named::list(std::slice::from_ref(spared)))]);
         }
+        self.notes.iter().for_each(|note| order.log("WARN", "stop.left-in-git", &[("note", note)]));
         if let Some(why) = &self.left_open {
             order.log("WARN", "stop.pane-left-open", &[("reason", why)]);
         }
@@ -181,6 +195,7 @@ pub fn run(orders: Vec<Order>, spare: &[String]) -> Vec<Report> {
     if !panes.is_empty() {
         log::failure("state.failed", super::forget(&panes));
     }
+    aftermath::note(&mut reports);
     reports.iter().for_each(Report::log);
     reports.sort_by_key(|report| ids.iter().position(|id| *id == report.order.id));
     scrollback::expire();

@@ -203,6 +203,12 @@ impl World {
         std::fs::rename(self.path("config.new"), self.path(".config/supervise/config.toml")).unwrap();
     }
 
+    /// Makes the project a git repository with one committed file.
+    pub fn make_repository(&self) {
+        self.write(".gitconfig", "[user]\nname = test\nemail = test@example.invalid\n");
+        self.sh("git init -q && echo text >file && git add file && git commit -qm first").ok();
+    }
+
     pub fn unique(&self, stem: &str) -> String {
         format!("{stem}{}", self.counter.fetch_add(1, Ordering::Relaxed))
     }

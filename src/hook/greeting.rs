@@ -1,0 +1,77 @@
+//! What a session is told when it starts. With nothing to tell, or on any doubt, it is told nothing.
+
+use crate::agents::record::Record;
+use crate::agents::{self, Agent};
+use crate::audit::{self, Finding, Kind, Scope, ledger};
+use crate::clients::claude::greeting::{self, Start};
+use crate::clients::claude::version::Version;
+use crate::clients::{self, Client};
+use crate::config::Config;
+use crate::git::WorkTree;
+use crate::process::{Env, Info};
+use crate::store;
+use crate::store::log::{self, log};
+
+const MOST_LINES: usize = 5;
+const FOR_THE_MODEL: &str = "supervise has shown the user findings about hooks. Ask the user before you wire, \
+    change or remove any hook: it may have been left out on purpose.";
+
+/// The hook's output, if there is to be any.
+pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&Info>) -> Option<String> {
+    let start = Start::read(payload, agent).filter(|_| client.name() == clients::DEFAULT.name())?;
+    let is_first =
+        agent.is_some_and(|agent| log::failure("hook.failed", Record::greet(&agent.id())) == Some(true));
+    let (mut person, mut model) = (Vec::new(), Vec::new());
+    if !start.is_teammate && (start.is_new || is_first) && !start.is_echo {
+        let mut scope = Scope::new(&start.project, &Config::load());
+        scope.version = agent.and_then(|agent| Version::of(&agent.id(), &client.home(&Env::own())));
+        let audit =
+            log::failure("audit.skipped", ledger::load().and_then(|ledger| audit::run(&scope, &ledger)));
+        let findings = audit.map_or(Vec::new(), |audit| audit.findings);
+        person = summary(&findings);
+        let is_about_hooks = |finding: &Finding| !matches!(finding.kind, Kind::StaleLock | Kind::Stashes);
+        model.extend(findings.iter().any(is_about_hooks).then(|| FOR_THE_MODEL.to_owned()));
+    }
+    if let Some(warning) = agent.filter(|_| is_first).and_then(|agent| company(agent, &start)) {
+        person.push(format!("supervise: {warning}"));
+        model.push(format!(
+            "supervise: {warning} Leave its changes alone, and do not stash, reset or switch branches."
+        ));
+    }
+    (!person.is_empty()).then(|| greeting::response(&person.join("\n"), &model.join("\n")))
+}
+
+fn summary(findings: &[Finding]) -> Vec<String> {
+    let line = |finding: &Finding| match finding.kind {
+        Kind::Unwired => format!("  {}", finding.line()),
+        _ => format!("  {} (fix: {})", finding.line(), finding.fix),
+    };
+    let mut lines: Vec<String> = findings.iter().take(MOST_LINES).map(line).collect();
+    if let Some(more @ 1..) = findings.len().checked_sub(MOST_LINES) {
+        lines.push(format!("  and {more} more: supervise audit"));
+    }
+    if findings.iter().any(|finding| finding.kind == Kind::Unwired) {
+        lines.push(
+            "Wire it in settings.json, or record why not: supervise audit ignore FILE --reason TEXT".into(),
+        );
+    }
+    lines.splice(..0, (!findings.is_empty()).then(|| "supervise audit:".into()));
+    lines
+}
+
+/// Names the agents of other teams that already work in this one's work tree.
+fn company(agent: &Info, start: &Start) -> Option<String> {
+    let tree = WorkTree::around(&start.project)?;
+    crate::tmux::be_impatient();
+    let view = agents::survey();
+    // A teammate whose team is not known yet would be warned of its own lead.
+    let is_me = |me: &&Agent| me.process == Some(agent.id()) && (!start.is_teammate || me.team.is_some());
+    let me = view.agents.iter().find(is_me).filter(|me| !me.shares_tree_with.is_empty())?;
+    let others: Vec<String> = me.shares_tree_with.iter().map(|other| other.label.clone()).collect();
+    log!(WARN, "tree.shared", agent = me.label(), with = others.join(", "), tree = tree.root.display());
+    Some(format!(
+        "another agent already works in the git work tree {}: {}. `supervise new --worktree` gives an agent its own.",
+        store::shown(&tree.root),
+        others.join(", ")
+    ))
+}
