@@ -4,14 +4,17 @@
 mod commands;
 mod doctor;
 mod hook;
+mod mcp;
 mod top;
 mod watcher;
 
 // Jobs: the rules.
 mod agents;
 mod alerts;
+mod approvals;
 mod audit;
 mod install;
+mod proposals;
 mod queue;
 mod teams;
 

@@ -24,6 +24,14 @@ pub fn line(text: &str, max: usize) -> String {
     out
 }
 
+/// Printable lines, for a person who must see all of a text: what is hidden in it is spelled out.
+pub fn lines(text: &str) -> String {
+    let is_hidden =
+        |c: char| c.is_control() && c != '\n' || is_invisible(c) && !matches!(c, '\u{200c}' | '\u{200d}');
+    let shown = |c: char| if is_hidden(c) { c.escape_default().to_string() } else { c.into() };
+    text.replace('\t', "    ").chars().map(shown).collect()
+}
+
 /// Cuts or pads `text` to exactly `columns` terminal cells.
 pub fn fit(text: &str, columns: usize) -> String {
     let mut out = text.to_owned();

@@ -2,7 +2,9 @@
 
 pub mod caller;
 mod company;
+pub mod dialog;
 mod discover;
+pub mod find;
 pub mod fired;
 pub mod keep;
 pub mod litter;
@@ -190,6 +192,7 @@ impl Agent {
 
     /// Its entry in `status --json`. Scripts depend on every field.
     pub fn to_json(&self, table: &Table) -> Value {
+        let call = self.asks.first().map(|ask| &ask.call);
         json!({
             "id": self.id,
             "pane": self.at.as_ref().map(|at| at.id),
@@ -209,6 +212,7 @@ impl Agent {
             "kept": self.kept,
             "secretary": self.secretary,
             "shares_tree_with": self.shares_tree_with.iter().map(|other| &other.id).collect::<Vec<_>>(),
+            "request": self.request_id().map(|id| json!({"id": id, "tool": call.map(|call| &call.tool), "file": call.and_then(|call| call.file.as_ref())})),
             "answer_in": self.answer_in.as_ref().map(|pane| json!({"pane": pane.at.id, "socket": pane.at.socket.to_string_lossy()})),
         })
     }

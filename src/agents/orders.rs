@@ -42,6 +42,15 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
     }
 }
 
+/// The proven orphans that nothing exempts, each with the plan that closes it.
+pub fn orphans(view: &View) -> Vec<(&Agent, Plan)> {
+    let plans = view.agents.iter().filter_map(|agent| match &agent.teammate()?.standing {
+        teams::Standing::Orphan(why) => Some((agent, plan(view, agent, Picked::ByRule, why))),
+        _ => None,
+    });
+    plans.filter(|(_, plan)| plan.refusal.is_none()).collect()
+}
+
 fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
     // Whatever the record says of a member, it is no teammate if a lead or the secretary is in its place.
     let shares_pane = |other: &&Agent| {
@@ -95,4 +104,12 @@ pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Repor
         reports.push(report);
     }
     reports
+}
+
+/// Carries the plans out, and says how each went. It fails if any did not go well.
+pub fn account(plans: Vec<Plan>, dry_run: bool) -> anyhow::Result<String> {
+    let reports = carry_out(plans, crate::config::Config::load().spare()?, dry_run);
+    let said = reports.iter().map(Report::account).collect::<Vec<_>>().join("\n");
+    anyhow::ensure!(reports.iter().all(Report::went_well), said);
+    Ok(said)
 }

@@ -53,6 +53,8 @@ pub struct Said {
     pub asks: Vec<Ask>,
     /// When the last of its requests ended.
     pub answered: Option<Timestamp>,
+    /// The last request whose tool was seen to have run.
+    pub ran: Option<String>,
     /// The tool that it last started.
     pub tool: Option<Call>,
     /// Its last turn ended with teammates still there.
@@ -71,7 +73,7 @@ pub struct Said {
 pub struct Ask {
     pub id: String,
     pub call: Call,
-    subagent: Option<String>,
+    pub subagent: Option<String>,
     pub at: Timestamp,
 }
 
@@ -183,7 +185,10 @@ impl Said {
                 self.asks.retain(|ask| ask.subagent != *actor || clock::between(ask.at, now) < SAME_BATCH)
             }
             Event::ToolEnded(call) => {
-                self.asks.retain(|ask| ask.subagent != *actor || ask.call.fingerprint != call.fingerprint)
+                let ended = self
+                    .asks
+                    .extract_if(.., |ask| ask.subagent == *actor && ask.call.fingerprint == call.fingerprint);
+                self.ran = ended.last().map(|ask| ask.id).or(self.ran.take());
             }
             Event::Finished { .. } | Event::Interrupted | Event::Failed(_) => {
                 self.asks.retain(|ask| ask.subagent != *actor)

@@ -55,6 +55,11 @@ pub fn dismiss() -> Result<()> {
     store::remove(&path()).inspect(|()| log!(INFO, "secretary.cleared"))
 }
 
+/// Whether a person named this very process. A successor gets the messages, and not the say.
+pub fn has_authority(agent: &Agent) -> bool {
+    appointment().is_some_and(|named| named.by_person && agent.process.as_ref() == Some(&named.process))
+}
+
 /// Whether there is a secretary, running or not.
 pub fn is_appointed(view: &View) -> bool {
     path().exists() || view.servers.panes().any(is_default_place)

@@ -82,6 +82,39 @@ impl Call {
     }
 }
 
+/// A permission request, whole and exact.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Permission {
+    pub tool: String,
+    pub path: Option<std::path::PathBuf>,
+    pub command: Option<String>,
+    pub cwd: std::path::PathBuf,
+    /// Every argument, a line or more each.
+    pub text: String,
+    /// It takes an answer, for which a yes will not do.
+    pub is_question: bool,
+}
+
+impl Permission {
+    /// All of it, for the person who decides.
+    pub fn shown(&self) -> String {
+        text::lines(&format!("{} in {}\n{}", self.tool, crate::store::shown(&self.cwd), self.text))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Approve,
+    Deny,
+}
+
+impl Decision {
+    pub fn past(self) -> &'static str {
+        if self == Self::Approve { "approved" } else { "denied" }
+    }
+}
+
 /// What a hook call means for a team. `call` tells a repeated hook from a new one.
 #[derive(Debug, PartialEq)]
 pub enum TeamEvent {

@@ -22,7 +22,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use event::{Call, Event, Hook, TeamEvent, event_name};
+pub use event::{Call, Decision, Event, Hook, Permission, TeamEvent, event_name};
 pub use json::parse_payload;
 pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
 pub use screen::{Input, Screen, is_paste_placeholder};
@@ -163,6 +163,11 @@ pub fn has_prompt(client: &dyn Client, history: &Path, mark: &str) -> bool {
     let is_prompt = |line: &str| serde_json::from_str(line).is_ok_and(|line| client.is_prompt(&line));
     json::tail(history, 4 << 20)
         .is_some_and(|text| text.lines().filter(|line| line.contains(mark)).any(is_prompt))
+}
+
+/// Whether the end of a history file holds these words, whoever wrote them.
+pub fn history_holds(history: &Path, words: &str) -> bool {
+    json::tail(history, 1 << 20).is_some_and(|text| text.contains(words))
 }
 
 /// One running agent, as far as its client needs to know.

@@ -8,6 +8,7 @@ use crate::agents::{Agent, litter};
 use crate::process::Table;
 use crate::store::log::log;
 use crate::teams::Standing;
+use crate::teams::stop::Report;
 use crate::{store, text};
 
 #[derive(clap::Args)]
@@ -118,7 +119,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             say!("Nothing to clean up.");
         }
     }
-    anyhow::ensure!(!crate::process::on_path("tmux").is_empty(), crate::tmux::Error::NotInstalled);
+    crate::tmux::require()?;
     unreachable.iter().for_each(|why| out::warn(why));
-    Ok(Exit::done_if(reports.iter().all(stop::went_well) && unreachable.is_empty()))
+    Ok(Exit::done_if(reports.iter().all(Report::went_well) && unreachable.is_empty()))
 }

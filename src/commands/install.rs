@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Exit;
 use super::out::{self, say};
 use crate::clients::{self, Client, claude};
-use crate::process::{self, Env};
+use crate::process::Env;
 use crate::store::log::log;
 use crate::{install, store};
 
@@ -96,8 +96,8 @@ pub fn run(args: &Args, direction: Direction) -> Result<Exit> {
     if args.json {
         out::json(json!({"dry_run": args.dry_run, "results": results}));
     }
-    if direction == Direction::In && process::on_path("tmux").is_empty() {
-        out::warn(&crate::tmux::Error::NotInstalled.to_string());
+    if let (Direction::In, Err(error)) = (direction, crate::tmux::require()) {
+        out::warn(&error.to_string());
     }
     Ok(exit)
 }

@@ -1,11 +1,13 @@
 //! The command line: a file per subcommand, holding its arguments and its output.
 
+pub mod answer;
 mod audit;
 mod cleanup;
 mod completions;
 mod doctor;
 mod drain;
 mod explain;
+mod find;
 mod install;
 pub mod jump;
 mod keep;
@@ -26,6 +28,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::agents::{self, View};
+use crate::clients::Decision;
 use crate::{store, watcher};
 
 /// Supervises coding agents in tmux
@@ -61,6 +64,14 @@ enum Command {
     Keep(keep::Args),
     /// Close proven orphans on every tmux server, and list the suspects
     Cleanup(cleanup::Args),
+    /// Approve a permission request, or a proposal
+    Approve(answer::Args),
+    /// Deny a permission request, or a proposal
+    Deny(answer::Denial),
+    /// Search panes and agents
+    Find(find::Args),
+    /// Serve a secretary's tools over MCP, on standard input and output
+    Mcp,
     /// Name the agent that is told when others are blocked, or say who it is
     Secretary(secretary::Args),
     /// Queue a message for the secretary or another agent, and print its id
@@ -124,6 +135,12 @@ pub fn run() -> ExitCode {
         Command::Stop(args) => stop::run(&args),
         Command::Keep(args) => keep::run(&args),
         Command::Cleanup(args) => cleanup::run(&args),
+        Command::Approve(args) => answer::run(&args, Decision::Approve, ""),
+        Command::Deny(denial) => {
+            answer::run(&denial.args, Decision::Deny, &denial.reason.unwrap_or_default())
+        }
+        Command::Find(args) => find::run(&args),
+        Command::Mcp => crate::mcp::run(),
         Command::Secretary(args) => secretary::run(&args),
         Command::Send(args) => send::run(&args),
         Command::Queue(args) => queue::run(&args),

@@ -5,8 +5,10 @@ use super::Exit;
 use super::out::{self, say};
 use crate::agents::{Agent, State, View};
 use crate::alerts::notices;
+use crate::approvals::request::Request;
 use crate::config::Config;
 use crate::process::Table;
+use crate::proposals::{self, Proposal};
 use crate::teams::Standing;
 use crate::{clock, queue, text};
 
@@ -37,8 +39,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 pub fn problems(view: &View, config: &Config) -> Vec<String> {
     let halted = |error: &String| format!("nothing is stopped or approved automatically: {error}");
-    let no_tmux =
-        crate::process::on_path("tmux").is_empty().then(|| crate::tmux::Error::NotInstalled.to_string());
+    let no_tmux = crate::tmux::require().err().map(|error| error.to_string());
     config
         .error
         .iter()
@@ -50,8 +51,16 @@ pub fn problems(view: &View, config: &Config) -> Vec<String> {
 
 pub fn report(view: &View, config: &Config) -> Value {
     let table = Table::default();
-    let agents: Vec<Value> = view.agents.iter().map(|agent| agent.to_json(&table)).collect();
-    json!({"agents": agents, "queue_depth": queue::depth(), "problems": problems(view, config), "notices": notices::recent()})
+    let entry = |agent: &Agent| {
+        let mut entry = agent.to_json(&table);
+        if let Some(id) = agent.request_id() {
+            entry["request"]["answerable"] = Request::waiting(&id).is_some().into();
+        }
+        entry
+    };
+    let agents: Vec<Value> = view.agents.iter().map(entry).collect();
+    let proposals: Vec<Value> = proposals::pending().iter().map(Proposal::to_json).collect();
+    json!({"agents": agents, "queue_depth": queue::depth(), "proposals": proposals, "problems": problems(view, config), "notices": notices::recent()})
 }
 
 /// What is worth knowing about an agent besides its state.
@@ -62,6 +71,7 @@ pub fn remarks(agent: &Agent) -> String {
         Standing::Suspect(why) => Some(why.clone()),
     });
     let marks = [
+        agent.request_id().filter(|id| Request::waiting(id).is_some()),
         agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label())),
         agent.secretary.then(|| "secretary".into()),
         agent.kept.then(|| "kept".into()),
@@ -100,6 +110,7 @@ fn print(view: &View) {
     if let depth @ 1.. = queue::depth() {
         say!("\n{} queued; see `supervise queue`", text::count(depth, "message"));
     }
+    proposals::pending().iter().for_each(|proposal| say!("\n{}", proposal.headline()));
     let notices = notices::recent();
     if !notices.is_empty() {
         say!("\nlately");

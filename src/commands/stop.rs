@@ -36,11 +36,18 @@ pub fn run(args: &Args) -> Result<Exit> {
     } else {
         reports.iter().for_each(print);
     }
-    Ok(Exit::done_if(reports.iter().all(went_well)))
+    Ok(Exit::done_if(reports.iter().all(Report::went_well)))
+}
+
+/// For `top` and `web`. If they are closed meanwhile, the watcher finishes the stop.
+pub fn one(id: &str, reason: &str) -> Result<String> {
+    let view = super::look();
+    let plan = orders::plan(&view, target::resolve_one(&view, id)?, Picked::Itself { force: false }, reason);
+    orders::account(vec![plan], false)
 }
 
 /// Resolves every target before anything is stopped: one typing mistake stops nothing.
-pub fn plans(view: &View, targets: &[String], force: bool) -> Result<Vec<Plan>> {
+fn plans(view: &View, targets: &[String], force: bool) -> Result<Vec<Plan>> {
     let mut plans: Vec<Plan> = Vec::new();
     for word in targets {
         let target = target::resolve(view, word)?;
@@ -61,44 +68,12 @@ pub(super) fn spare() -> Result<Vec<String>> {
     config.spare().map(<[String]>::to_vec)
 }
 
-/// A pane that is left open is a failure only if that is all that happened.
-pub fn went_well(report: &Report) -> bool {
-    match report.outcome {
-        Outcome::Stopped(Rung::Record) => report.left_open.is_none(),
-        Outcome::Stopped(_) | Outcome::Possible | Outcome::Forgotten => true,
-        _ => false,
-    }
-}
-
-/// One line that says how a stop came out.
-pub fn headline(report: &Report) -> String {
-    let who = report.order.label();
-    match (&report.outcome, &report.left_open) {
-        (Outcome::Stopped(Rung::Record), Some(why)) => format!("left the pane of {who} open: {why}"),
-        (Outcome::Stopped(Rung::Record), None) => format!("{who} was already gone"),
-        (Outcome::Stopped(rung), _) => format!("stopped {who}: ended by {}", rung.name()),
-        (Outcome::Possible, _) => format!(
-            "would stop {who}: {}",
-            if report.running.is_empty() { "an empty pane".into() } else { Named::list(&report.running) }
-        ),
-        (Outcome::Survived, _) if report.running.is_empty() => format!("could not close the pane of {who}"),
-        (Outcome::Survived, _) => {
-            format!("could not stop {who}; still running: {}", Named::list(&report.running))
-        }
-        (Outcome::Forgotten, _) => {
-            format!("dropped the record of {who}, which cannot be seen from here; nothing was closed")
-        }
-        (Outcome::Refused(why), _) => format!("did not stop {who}: {why}"),
-        (Outcome::Unknown(why), _) => format!("cannot stop {who}, whose record is kept: {why}"),
-    }
-}
-
 pub(super) fn print(report: &Report) {
-    if went_well(report) {
-        say!("{}", headline(report));
+    if report.went_well() {
+        say!("{}", report.headline());
         report.left_open.iter().for_each(|why| say!("  its pane stays open: {}", text::line(why, 200)));
     } else {
-        out::error(&anyhow::Error::msg(headline(report)));
+        out::error(&anyhow::Error::msg(report.headline()));
     }
     if !report.spared.is_empty() && !matches!(report.outcome, Outcome::Refused(_)) {
         say!("  left running: {}", Named::list(&report.spared));
@@ -131,7 +106,7 @@ pub fn to_json(report: &Report) -> Value {
         "reason": order.reason,
         "outcome": outcome,
         "ended_by": ended_by,
-        "message": headline(report),
+        "message": report.headline(),
         "pane_left_open": report.left_open,
         "running": processes(&report.running),
         "spared": processes(&report.spared),

@@ -1,5 +1,6 @@
 //! `supervise hook`: records a fact and leaves. Whatever happens, it exits 0 and its errors go to the log.
 
+mod approval;
 mod greeting;
 mod input;
 
@@ -50,6 +51,9 @@ fn handle(args: &[String]) -> Result<()> {
     let agent = if let Caller::Agent(agent) = &caller { Some(agent) } else { None };
     let response = match &hook.event {
         Event::Started { fresh: true } => greeting::compose(client, &payload, agent),
+        Event::MayAsk(call) if let Some(agent) = agent => {
+            approval::await_answer(&agent.id(), call, &payload)?
+        }
         _ => None,
     };
     response.map_or(Ok(()), |response| {

@@ -37,6 +37,11 @@ pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
     Ok(message.id)
 }
 
+/// Fails for a text that `send` would refuse.
+pub fn check(text: &str) -> Result<()> {
+    Message::new(text, None).map(drop)
+}
+
 /// The agent that `--to` means; `None` for the secretary, which need not be running.
 pub fn receiver<'a>(view: &'a View, word: &str) -> Result<Option<&'a Agent>> {
     target::resolve_one(view, word)

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
+pub use super::log_reader::{Reader, last};
 use crate::{clock, text};
 
 const NAME: &str = "team-panes.log";

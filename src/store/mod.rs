@@ -3,6 +3,7 @@
 pub mod document;
 mod lock;
 pub mod log;
+mod log_reader;
 mod slot;
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
@@ -32,6 +33,27 @@ pub fn user_home() -> PathBuf {
 /// Resolves a leading `~`.
 pub fn expand_home(path: &str) -> PathBuf {
     Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| user_home().join(rest))
+}
+
+/// Where a write to `path` would land: links are followed, even to what does not exist yet. `None` for a loop.
+pub fn resolve(path: &Path) -> Option<PathBuf> {
+    let (mut real, mut links) = (PathBuf::new(), 0);
+    let mut rest: Vec<_> = path.iter().rev().map(ToOwned::to_owned).collect();
+    while let Some(part) = rest.pop() {
+        match fs::read_link(real.join(&part)) {
+            _ if part == ".." => _ = real.pop(),
+            _ if part == "." => {}
+            Ok(_) if links == 40 => return None,
+            Ok(target) => (links, ()) = (links + 1, rest.extend(target.iter().rev().map(ToOwned::to_owned))),
+            Err(_) => real.push(part),
+        }
+    }
+    Some(real)
+}
+
+/// The file that an id from outside names in `folder`, if it is a plain word.
+pub fn child(folder: &Path, id: &str) -> Option<PathBuf> {
+    (!id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric())).then(|| folder.join(id))
 }
 
 /// A path for people to read, with `~` for the home folder.

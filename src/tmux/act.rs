@@ -110,6 +110,8 @@ pub fn perform(actions: &[(&Pane, Action)]) -> Vec<Result<bool, Error>> {
 pub enum Capture {
     /// What is visible, with its colours and attributes.
     Screen,
+    /// What is visible, as plain text with wrapped lines joined.
+    Lines,
     /// All of the history, as plain text with wrapped lines joined.
     Scrollback,
 }
@@ -118,6 +120,7 @@ pub enum Capture {
 pub fn capture(panes: &[&Pane], what: Capture) -> Vec<Option<String>> {
     let flags = match what {
         Capture::Screen => "-e",
+        Capture::Lines => "-J",
         Capture::Scrollback => "-J -S -",
     };
     let jobs = panes

@@ -139,6 +139,10 @@ pub fn show(server: &Server, pane: &Pane, switch: bool) -> Result<bool, Error> {
     }
 }
 
+pub fn require() -> Result<(), Error> {
+    if process::on_path("tmux").is_empty() { Err(Error::NotInstalled) } else { Ok(()) }
+}
+
 /// What the tmux on PATH calls itself: `tmux 3.3a`.
 pub fn version() -> Result<String, Error> {
     let ran = process::run(Command::new("tmux").arg("-V"), b"", Duration::from_secs(3));

@@ -9,11 +9,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Mode, Top};
 use crate::agents::{Agent, State};
+use crate::clients::Decision;
 use crate::commands::{out, status};
 use crate::tmux::ansi;
 use crate::{clock, text};
 
-const KEYS: &str = "j/k move  enter jump  m message  s stop  q quit";
+const KEYS: &str = "j/k move  enter jump  a approve  d deny  m message  s stop  q quit";
 
 pub fn draw(frame: &mut Frame, top: &mut Top) {
     let (area, footer) = (frame.area(), footer(top));
@@ -27,8 +28,17 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     ];
     let [head, list, preview, foot] = Layout::vertical(heights).areas(area);
     frame.render_widget(summary(top), head);
-    agents(frame, top, list);
-    selected(frame, top, preview);
+    if let Mode::Deciding { id, title, text, scroll, .. } = &mut top.mode {
+        whole_text(frame, &format!("{title} ({id})"), text, scroll, list.union(preview));
+    } else {
+        agents(frame, top, list);
+        match top.agent().zip(top.request()) {
+            Some((agent, (id, text))) => {
+                whole_text(frame, &format!("{} asks ({id})", agent.label()), text, &mut 0, preview)
+            }
+            None => selected(frame, top, preview),
+        }
+    }
     frame.render_widget(Paragraph::new(footer).wrap(Wrap { trim: true }), foot);
 }
 
@@ -46,6 +56,9 @@ fn summary(top: &Top) -> Line<'static> {
         );
     }
     spans.extend((top.picture.queued > 0).then(|| format!("  {} queued", top.picture.queued).into()));
+    let proposals = top.picture.proposals.len();
+    spans
+        .extend((proposals > 0).then(|| format!("  {}: press p", text::count(proposals, "proposal")).bold()));
     Line::from(spans)
 }
 
@@ -54,6 +67,13 @@ fn footer(top: &Top) -> Line<'static> {
         (Mode::ConfirmingStop { label, .. }, _) => {
             format!("Stop {label}? y stops it, any other key does not.").bold().into()
         }
+        (Mode::Deciding { decision, .. }, _) => match decision {
+            Some(Decision::Approve) => "Approve this? y approves, j/k scroll, esc goes back.",
+            Some(Decision::Deny) => "Deny this? y denies, j/k scroll, esc goes back.",
+            None => "a approve  d deny  j/k scroll  esc back",
+        }
+        .bold()
+        .into(),
         (Mode::Composing { label, text, .. }, _) => {
             let end: String = text.chars().skip(text.chars().count().saturating_sub(100)).collect();
             format!("To {label} (enter sends, esc cancels): {}_", end.replace(char::is_control, " ")).into()
@@ -95,6 +115,31 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
         .row_highlight_style(Modifier::REVERSED);
     top.table.select(top.position());
     frame.render_stateful_widget(table, area, &mut top.table);
+}
+
+/// A request or a proposal. Whatever does not fit is counted, so that nothing is approved unseen.
+fn whole_text(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, area: Rect) {
+    let (room, mut rows) = (usize::from(area.height.saturating_sub(1)), Vec::new());
+    for line in text.lines() {
+        let (mut row, mut used) = (String::new(), 0);
+        for c in line.chars() {
+            let width = unicode_width::UnicodeWidthChar::width(c).unwrap_or(0);
+            if used + width > area.width.into() {
+                (used, ()) = (0, rows.push(std::mem::take(&mut row)));
+            }
+            (used, ()) = (used + width, row.push(c));
+        }
+        rows.push(row);
+    }
+    let hidden = rows.len().saturating_sub(room);
+    *scroll = (*scroll).min(hidden.try_into().unwrap_or(u16::MAX));
+    let more = match hidden - usize::from(*scroll) {
+        0 => String::new(),
+        more => format!("{} more ─ ", text::count(more, "line")),
+    };
+    let block = Block::new().borders(Borders::TOP).title(format!("─ {more}{title} "));
+    let lines: Vec<Line> = rows.into_iter().skip((*scroll).into()).take(room).map(Line::from).collect();
+    frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
 /// The selected agent's reason in full, and the end of its screen.

@@ -2,6 +2,7 @@
 
 mod draw;
 
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
@@ -10,11 +11,14 @@ use anyhow::{Result, ensure};
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use ratatui::widgets::TableState;
 
-use crate::agents::orders::{self, Picked};
+use crate::agents::caller::Asker;
 use crate::agents::{Agent, View};
-use crate::commands::{self, Exit, jump, out, status, stop};
+use crate::approvals::{self, request::Request};
+use crate::clients::Decision;
+use crate::commands::{self, Exit, answer, jump, out, status, stop};
 use crate::config::Config;
 use crate::process::Table;
+use crate::proposals::{self, Proposal};
 use crate::queue;
 use crate::tmux::ansi::{self, Row};
 use crate::tmux::{self, Capture};
@@ -27,6 +31,9 @@ struct Picture {
     memory: Vec<Option<u64>>,
     problems: Vec<String>,
     queued: usize,
+    /// The whole text of each request that can be answered from here, by its id.
+    requests: HashMap<String, String>,
+    proposals: Vec<Proposal>,
     /// The screen of the agent with this id.
     preview: Option<(String, Vec<Row>)>,
 }
@@ -39,8 +46,23 @@ enum News {
 /// A question names its agent by id: the list may be reordered before it is answered.
 enum Mode {
     Browsing,
-    ConfirmingStop { id: String, label: String },
-    Composing { id: String, label: String, text: String },
+    ConfirmingStop {
+        id: String,
+        label: String,
+    },
+    Composing {
+        id: String,
+        label: String,
+        text: String,
+    },
+    /// A request or a proposal, shown whole. Its text is fixed here, so that a key answers what was read.
+    Deciding {
+        id: String,
+        title: String,
+        text: String,
+        decision: Option<Decision>,
+        scroll: u16,
+    },
 }
 
 struct Top {
@@ -67,6 +89,13 @@ impl Picture {
             memory,
             preview,
             queued: queue::depth(),
+            requests: view
+                .agents
+                .iter()
+                .filter_map(Agent::request_id)
+                .filter_map(|id| Some((id.clone(), Request::waiting(&id)?.permission.shown())))
+                .collect(),
+            proposals: proposals::pending(),
             problems: status::problems(&view, &Config::load()),
             view,
         }
@@ -157,6 +186,11 @@ impl Top {
         self.picture.view.agents.get(self.position()?)
     }
 
+    /// The id and the text of the selected agent's request, if it can be answered from here.
+    fn request(&self) -> Option<(&String, &String)> {
+        self.picture.requests.get_key_value(&self.agent()?.request_id()?)
+    }
+
     fn step(&mut self, by: isize) {
         let agents = &self.picture.view.agents;
         let to = self.position().unwrap_or(0).saturating_add_signed(by).min(agents.len().saturating_sub(1));
@@ -171,9 +205,26 @@ impl Top {
         self.message.clear();
         match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
             (Mode::ConfirmingStop { id, label }, KeyCode::Char('y')) => {
-                self.in_background(format!("stopping {label}…"), move || stop(&id))
+                self.in_background(format!("stopping {label}…"), move || stop::one(&id, "asked for in top"))
             }
             (Mode::ConfirmingStop { .. }, _) => {}
+            (Mode::Deciding { id, decision: Some(decision), .. }, KeyCode::Char('y')) => {
+                self.in_background("answering…".into(), move || {
+                    let view = commands::look();
+                    answer::give(&view, &Asker::of(&view), &id, decision, "", false)
+                })
+            }
+            (Mode::Deciding { id, title, text, decision, scroll }, code) => {
+                let (decision, scroll) = match code {
+                    KeyCode::Char('a') => (Some(Decision::Approve), scroll),
+                    KeyCode::Char('d') => (Some(Decision::Deny), scroll),
+                    KeyCode::Down | KeyCode::Char('j') => (decision, scroll.saturating_add(1)),
+                    KeyCode::Up | KeyCode::Char('k') => (decision, scroll.saturating_sub(1)),
+                    KeyCode::PageDown | KeyCode::Char(' ') => (decision, scroll.saturating_add(15)),
+                    _ => return true,
+                };
+                self.mode = Mode::Deciding { id, title, text, decision, scroll };
+            }
             (Mode::Composing { .. }, KeyCode::Esc) => {}
             (Mode::Composing { id, text, .. }, KeyCode::Enter) => {
                 self.in_background("sending…".into(), move || send(&id, &text))
@@ -203,6 +254,31 @@ impl Top {
                 Ok(Some(how)) => self.message = how,
                 Err(error) => self.message = format!("{error:#}"),
             },
+            (KeyCode::Char(key @ ('a' | 'd')), Some(agent)) => match self.request() {
+                Some((id, text)) => {
+                    let decision = Some(if key == 'a' { Decision::Approve } else { Decision::Deny });
+                    self.mode = Mode::Deciding {
+                        id: id.clone(),
+                        title: format!("{} asks", agent.label()),
+                        text: text.clone(),
+                        decision,
+                        scroll: 0,
+                    }
+                }
+                None if agent.request_id().is_some() => self.message = approvals::where_to_answer(agent),
+                None => self.message = format!("{} asks for nothing", agent.full_name()),
+            },
+            (KeyCode::Char('p'), _)
+                if let Some(Proposal { id, by, preview, .. }) = self.picture.proposals.first() =>
+            {
+                self.mode = Mode::Deciding {
+                    id: id.clone(),
+                    title: format!("{by} proposes"),
+                    text: preview.clone(),
+                    decision: None,
+                    scroll: 0,
+                }
+            }
             (KeyCode::Char('m'), Some(agent)) => {
                 self.mode =
                     Mode::Composing { id: agent.id.clone(), label: agent.full_name(), text: String::new() }
@@ -222,14 +298,6 @@ impl Top {
             news.send(News::Outcome(work().unwrap_or_else(|error| format!("{error:#}")))).ok()
         });
     }
-}
-
-/// If `top` is closed meanwhile, the watcher finishes the stop.
-fn stop(id: &str) -> Result<String> {
-    let view = commands::look();
-    let agent = crate::agents::target::resolve_one(&view, id)?;
-    let plan = orders::plan(&view, agent, Picked::Itself { force: false }, "asked for in top");
-    Ok(orders::carry_out(vec![plan], Config::load().spare()?, false).iter().map(stop::headline).collect())
 }
 
 fn send(id: &str, text: &str) -> Result<String> {

@@ -85,6 +85,7 @@ fn serve(waker: &mut Waker, binary: &Binary, stay: bool) -> Result<Leaving> {
         if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {
             scrollback::expire();
             receipts::expire();
+            crate::approvals::request::expire();
             tidied = Some(began);
         }
         let is_busy = reaper.is_busy() || herald.is_busy();

@@ -25,7 +25,13 @@ const EVENTS: [&str; 13] = [
 ];
 
 pub fn entries(binary: &Path) -> impl Iterator<Item = Entry> {
-    EVENTS.into_iter().map(|event| Entry::group(event, binary, &[]))
+    EVENTS.into_iter().map(|event| {
+        let mut entry = Entry::group(event, binary, &[]);
+        if event == "PermissionRequest" {
+            entry.value["hooks"][0]["timeout"] = super::permission::TIMEOUT.into();
+        }
+        entry
+    })
 }
 
 pub fn read(event: Option<&str>, payload: &Value) -> Hook {

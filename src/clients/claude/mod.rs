@@ -4,6 +4,7 @@ pub mod greeting;
 mod hooks;
 mod inbox;
 mod matcher;
+pub mod permission;
 mod plugins;
 pub mod registry;
 mod screen;

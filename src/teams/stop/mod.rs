@@ -3,6 +3,7 @@
 mod aftermath;
 mod journal;
 mod machine;
+mod report;
 pub mod scrollback;
 mod subject;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use super::tenancy::Tenant;
 pub use journal::Journal;
 pub use machine::Rung;
+pub use report::{Outcome, Report};
 
 use crate::process::{self, ProcessId, Signal, Table};
 use crate::store::log::{self, log};
@@ -43,32 +45,6 @@ pub struct Named {
     pub why: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    /// Its processes were seen to be gone after this step, and so was its pane unless that was left open.
-    Stopped(Rung),
-    /// A dry run found nothing in the way.
-    Possible,
-    Survived,
-    /// Its record was dropped on request, with nothing seen or done.
-    Forgotten,
-    Refused(String),
-    /// Nothing is known, and the record is kept.
-    Unknown(String),
-}
-
-pub struct Report {
-    pub order: Order,
-    pub outcome: Outcome,
-    pub left_open: Option<String>,
-    /// Still running: after a dry run, all that a stop would end.
-    pub running: Vec<Named>,
-    pub spared: Vec<Named>,
-    pub scrollback: Option<PathBuf>,
-    /// What it leaves in git.
-    pub notes: Vec<String>,
-}
-
 impl Order {
     /// `alpha@demo (%3)`.
     pub fn label(&self) -> String {
@@ -96,48 +72,6 @@ impl Named {
             format!("{} (pid {}{why})", crate::text::line(&named.name, 40), named.process.pid)
         };
         all.iter().map(one).collect::<Vec<_>>().join(", ")
-    }
-}
-
-impl Report {
-    fn new(subject: Subject, outcome: Outcome) -> Self {
-        let running = subject.survivors().cloned().collect();
-        let Journal { order, mut spared, scrollback, .. } = subject.journal;
-        spared.retain(|named| !named.process.is_gone());
-        Self { order, outcome, left_open: subject.left_open, running, spared, scrollback, notes: Vec::new() }
-    }
-
-    pub fn untouched(order: Order, outcome: Outcome) -> Self {
-        Self {
-            order,
-            outcome,
-            left_open: None,
-            running: Vec::new(),
-            spared: Vec::new(),
-            scrollback: None,
-            notes: Vec::new(),
-        }
-    }
-
-    pub fn log(&self) {
-        let order = &self.order;
-        for spared in &self.spared {
-            order.log("INFO", "stop.spared", &[("process", &Named::list(std::slice::from_ref(spared)))]);
-        }
-        self.notes.iter().for_each(|note| order.log("WARN", "stop.left-in-git", &[("note", note)]));
-        if let Some(why) = &self.left_open {
-            order.log("WARN", "stop.pane-left-open", &[("reason", why)]);
-        }
-        match &self.outcome {
-            Outcome::Stopped(rung) => order.log("INFO", "stop.done", &[("ended_by", &rung.name())]),
-            Outcome::Survived => {
-                order.log("ERROR", "stop.survived", &[("survivors", &Named::list(&self.running))])
-            }
-            Outcome::Refused(why) => order.log("WARN", "stop.refused", &[("reason", why)]),
-            Outcome::Unknown(why) => order.log("ERROR", "stop.deferred", &[("reason", why)]),
-            Outcome::Forgotten => order.log("WARN", "stop.forgotten", &[]),
-            Outcome::Possible => {}
-        }
     }
 }
 

@@ -1,9 +1,15 @@
 //! The user's configuration file.
 
+mod approvals;
+mod glob;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
+
+pub use approvals::{ActionName, Approvals, Rule};
+pub use glob::Glob;
 
 use crate::{clock, store};
 
@@ -84,44 +90,6 @@ impl Default for Queue {
 pub struct Audit {
     /// More folders of hook scripts. A relative one starts at the project.
     pub folders: Vec<String>,
-}
-
-/// A pattern for paths, in which `*` stays within a folder and `**` does not. It is compiled when used.
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Glob(String);
-
-impl Glob {
-    fn compile(&self) -> Result<globset::Glob, globset::Error> {
-        let home =
-            || globset::escape(&store::user_home().canonicalize().unwrap_or_default().to_string_lossy());
-        let pattern = self.0.strip_prefix("~/").map_or(self.0.clone(), |rest| format!("{}/{rest}", home()));
-        globset::GlobBuilder::new(&pattern).literal_separator(true).build()
-    }
-
-    pub fn matches(&self, path: &std::path::Path) -> bool {
-        self.compile().is_ok_and(|glob| glob.compile_matcher().is_match(path))
-    }
-}
-
-impl TryFrom<String> for Glob {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        if !["/", "~/", "**"].iter().any(|start| text.starts_with(start)) {
-            return Err(format!(
-                "{text:?} must begin with /, ~/ or **, since it is matched against whole paths"
-            ));
-        }
-        let glob = Self(text);
-        glob.compile().map(|_| glob.clone()).map_err(|error| error.to_string())
-    }
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Approvals {
-    pub enabled: bool,
 }
 
 #[derive(Clone, Copy, Deserialize)]

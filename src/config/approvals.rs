@@ -1,0 +1,74 @@
+//! `[approvals]`. A rule that could be misread is an error, since it gives an agent a say.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Glob;
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approvals {
+    pub enabled: bool,
+    pub rules: Vec<Rule>,
+    #[serde(deserialize_with = "super::span")]
+    pub proposal_expiry: Duration,
+}
+
+impl Default for Approvals {
+    fn default() -> Self {
+        Self { enabled: false, rules: Vec::new(), proposal_expiry: Duration::from_secs(600) }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Written")]
+pub enum Rule {
+    Path {
+        tool: String,
+        path: Glob,
+    },
+    /// The whole command, to the letter.
+    Command {
+        tool: String,
+        command: String,
+    },
+    /// A proposal, for any agent or for those of one team.
+    Action {
+        action: ActionName,
+        team: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ActionName {
+    Send,
+    Stop,
+    Cleanup,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    tool: Option<String>,
+    path: Option<Glob>,
+    command: Option<String>,
+    action: Option<ActionName>,
+    team: Option<String>,
+}
+
+impl TryFrom<Written> for Rule {
+    type Error = &'static str;
+
+    fn try_from(Written { tool, path, command, action, team }: Written) -> Result<Self, Self::Error> {
+        match (tool, path, command, action, team) {
+            (Some(tool), Some(path), None, None, None) => Ok(Self::Path { tool, path }),
+            (Some(tool), None, Some(command), None, None) => {
+                Ok(Self::Command { tool, command: command.trim().into() })
+            }
+            (None, None, None, Some(action), team) => Ok(Self::Action { action, team }),
+            _ => Err("a rule has `tool` and `path`, or `tool` and `command`, or `action` and perhaps `team`"),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The one hook that may wait: for as long as its dialog is open, for an answer given elsewhere.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::agents::dialog;
+use crate::agents::record::Record;
+use crate::approvals::request::{Answer, Request};
+use crate::clients::claude::permission;
+use crate::clients::{self, Call};
+use crate::config::Config;
+use crate::process::{self, ProcessId};
+
+/// If no dialog shows by then, the client may be waiting for us.
+const DIALOG_WITHIN: Duration = Duration::from_secs(4);
+/// Until then, what seems to be our dialog may be the last one, on its way out.
+const SETTLING: Duration = Duration::from_millis(1500);
+const STEP: Duration = Duration::from_millis(50);
+
+/// The hook's output. On any doubt there is none, and the dialog stays for a person.
+pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<Option<String>> {
+    let record = Record::load(agent).filter(|record| record.client == clients::DEFAULT.name());
+    let Some(record) = record.filter(|record| !record.lineage.processes().is_empty()) else {
+        return Ok(None);
+    };
+    let ask =
+        record.said.asks.iter().rfind(|ask| ask.call == *call).filter(|_| Config::load().approvals.enabled);
+    let Some((ask, permission)) =
+        ask.and_then(|ask| Some((ask, permission::read(payload, agent, &record.home)?)))
+    else {
+        return Ok(None);
+    };
+    // The client ends us when a person says no, and that is no failure.
+    let told = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&told))?;
+    }
+    let me = process::own_lineage().next().context("cannot read our own process")?.id();
+    if !Request::open(&ask.id, agent, &me, permission)? {
+        return Ok(None);
+    }
+    let answer = wait(agent, &ask.id, &told);
+    Request::close(&ask.id)?;
+    Ok(answer?.map(|Answer { decision, reason, by }| {
+        let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
+        permission::response(
+            payload,
+            decision,
+            &format!("{} {by}{reason}", crate::approvals::denial(&ask.id)),
+        )
+    }))
+}
+
+fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>> {
+    let (began, mut ours) = (Instant::now(), None);
+    while !told.load(Ordering::Relaxed) && agent.is_alive() {
+        let Some(record) =
+            Record::load(agent).filter(|record| record.said.asks.iter().any(|ask| ask.id == id))
+        else {
+            break;
+        };
+        let open = dialog::open_since(&record, id);
+        match ours {
+            Some(_) if open != ours => break,
+            None if open.is_none() && began.elapsed() > DIALOG_WITHIN => break,
+            None if began.elapsed() > SETTLING => ours = open,
+            _ => {}
+        }
+        if let Some(answer) = open.and_then(|_| Request::take(id).transpose()) {
+            return answer.map(Some);
+        }
+        std::thread::sleep(STEP);
+    }
+    Ok(None)
+}

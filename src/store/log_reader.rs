@@ -1,0 +1,62 @@
+//! Reading the log back, across its rotations.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::Result;
+
+use super::log;
+
+/// One of the log's files, read a whole line at a time.
+pub struct Reader {
+    file: BufReader<File>,
+    partial: Vec<u8>,
+}
+
+impl Reader {
+    pub fn open(path: &std::path::Path) -> Result<Option<Self>> {
+        match File::open(path) {
+            Ok(file) => Ok(Some(Self { file: BufReader::new(file), partial: Vec::new() })),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            Err(error) => anyhow::bail!("cannot read {}: {error}", path.display()),
+        }
+    }
+
+    pub fn new_lines(&mut self, team: Option<&str>) -> Vec<String> {
+        let mut lines = Vec::new();
+        while self.file.read_until(b'\n', &mut self.partial).is_ok() && self.partial.ends_with(b"\n") {
+            lines.push(
+                String::from_utf8_lossy(&std::mem::take(&mut self.partial))
+                    .trim_end()
+                    .replace(char::is_control, " "),
+            );
+        }
+        lines.retain(|line| {
+            team.is_none_or(|team| {
+                log::parse(line).is_some_and(|entry| entry.fields.get("team").is_some_and(|t| t == team))
+            })
+        });
+        lines
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.file.get_ref().metadata().ok().map(|meta| meta.ino())
+            == log::path().metadata().ok().map(|meta| meta.ino())
+    }
+}
+
+/// The last `count` lines, and a reader that stands just after them.
+pub fn last(count: usize, team: Option<&str>) -> Result<(Vec<String>, Option<Reader>)> {
+    let mut current = Reader::open(&log::path())?;
+    let mut lines = current.as_mut().map(|reader| reader.new_lines(team)).unwrap_or_default();
+    for older in log::files().iter().rev().skip(1) {
+        if lines.len() < count {
+            lines.splice(
+                ..0,
+                Reader::open(older)?.map(|mut reader| reader.new_lines(team)).unwrap_or_default(),
+            );
+        }
+    }
+    Ok((lines.split_off(lines.len().saturating_sub(count)), current))
+}
