@@ -1,6 +1,7 @@
 """Claude Code, with the hooks installed. Its legacy generation makes and deletes teams with tools of their own."""
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 
@@ -8,11 +9,15 @@ from scratch import until
 
 from . import processes
 from .client import GUARDED_COMMAND, KEY, Client
-from .model import Call
+from .model import Call, Json
 from .npm import Package
 
 FIRST_WITHOUT_TEAM_TOOLS = [2, 1, 178]
 TEAM = "crew"
+
+
+def hook(command: str, **filters: str) -> list[Json]:
+    return [{**filters, "hooks": [{"type": "command", "command": command}]}]
 
 
 class Claude(Client):
@@ -37,8 +42,9 @@ class Claude(Client):
             "skipDangerousModePermissionPrompt": True,
             # An `ask` rule opens a dialog even in bypass mode.
             "permissions": {"allow": ["Bash(sleep:*)"], "ask": [f"Bash({GUARDED_COMMAND})"]},
-            # Tells when teammates are at rest, without relying on the program under test.
-            "hooks": {"TeammateIdle": [{"hooks": [{"type": "command", "command": 'echo "$TMUX_PANE" >>~/resting'}]}]},
+            # These tell us what the client did, without relying on the program under test.
+            "hooks": {"TeammateIdle": hook('echo "$TMUX_PANE" >>~/resting'),
+                      "PostToolUse": hook("cat >~/deletion", matcher="TeamDelete")},
         }))
         self.run("supervise", "install", "claude")
         return {
@@ -63,19 +69,23 @@ class Claude(Client):
         """Has the lead spawn a teammate for each name, all in one reply. Returns their panes once all are at rest."""
         team = {"team_name": TEAM} if self.is_legacy(self.version) else {}
         if team:
-            self.prompt(Call("TeamCreate", team))
-            self.shows("Noted.")
+            self.use(Call("TeamCreate", team))
         self.prompt(*(Call("Agent", {"name": name, "description": name, "prompt": prompt, **team})
                       for name, prompt in prompts.items()))
         until("the teammates are at rest", lambda: len(set(self.read("resting").split())) == len(prompts), seconds=180)
         return set(self.read("resting").split())
 
     def delete_team(self) -> None:
-        # After a parallel spawn the client may keep a resting teammate marked as active, and would then refuse.
-        name = f".claude/teams/{TEAM}/config.json"
-        config = json.loads(self.read(name))
-        for member in config["members"]:
-            member["isActive"] = False
-        self.write(name, json.dumps(config))
-        self.prompt(Call("TeamDelete", {}))
-        until("the client deletes the team", lambda: not (self.home / name).exists())
+        file = self.home / f".claude/teams/{TEAM}/config.json"
+
+        def attempt() -> bool:
+            # The client refuses while a teammate is marked as active. One may be, briefly or, by a race, for good.
+            with contextlib.suppress(json.JSONDecodeError):
+                config = json.loads(file.read_text())
+                config["members"] = [{**member, "isActive": False} for member in config["members"]]
+                file.write_text(json.dumps(config))
+            self.use(Call("TeamDelete", {}))
+            # The file is no guide: a teammate that ends a turn just then writes it again.
+            return json.loads(self.read("deletion"))["tool_response"]["success"]
+
+        until("the client deletes the team", attempt, seconds=120)

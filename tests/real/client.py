@@ -57,12 +57,17 @@ class Client(Scratch, ABC):
         self.tmux("set-buffer", "-b", "draft", text, ";", "paste-buffer", "-dp", "-b", "draft", "-t", self.pane)
         self.shows(text)
 
-    def prompt(self, *reply: Block) -> None:
-        """Submits a prompt, to which the model gives this reply."""
+    def prompt(self, *reply: Block) -> str:
+        """Submits a prompt, to which the model gives this reply, and returns its cue."""
         cue = self.model.cue(*reply)
         self.draft(cue)
         self.press("Enter")
         self.hears(cue)
+        return cue
+
+    def use(self, call: Call) -> None:
+        cue = self.prompt(call)
+        until(f"{call.tool} returns", lambda: cue in self.model.followed_up)
 
     def hears(self, text: str) -> None:
         until(f"the model hears {text!r}", lambda: self.model.times_heard(text))

@@ -1,6 +1,7 @@
 """Codex as it starts by default, under its daemon, and with no hooks: supervise must manage on what it shows."""
 from __future__ import annotations
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -52,3 +53,5 @@ class Codex(Client):
             for socket in sockets:
                 socket.unlink(missing_ok=True)
                 Path(f"{socket}.lock").unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    socket.parent.rmdir()

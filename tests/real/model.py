@@ -101,6 +101,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies: dict[str, tuple[Block, ...]] = {}
         self.conversations: list[str] = []
+        self.followed_up: set[str] = set()  # the cues whose reply has come back in a later request
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def cue(self, *reply: Block) -> str:
@@ -115,11 +116,14 @@ class Model(ThreadingHTTPServer):
     def answer(self, conversation: list[Json]) -> tuple[Block, ...]:
         said = [said_to_model(entry) for entry in conversation]
         self.conversations.append("\n".join(filter(None, said)))
-        unanswered = ""
+        open_cues: list[str] = []
         for text in said:
-            unanswered = "" if text is None else f"{unanswered}\n{text}"
-        cues = re.findall(r"cue\d{3}", unanswered)
-        return self.replies[cues[-1]] if cues else (Speech(),)
+            if text is None:
+                self.followed_up.update(open_cues)
+                open_cues.clear()
+            else:
+                open_cues += re.findall(r"cue\d{3}", text)
+        return self.replies[open_cues[-1]] if open_cues else (Speech(),)
 
 
 class Exchange(BaseHTTPRequestHandler):
