@@ -7,6 +7,7 @@ mod hook;
 mod mcp;
 mod top;
 mod watcher;
+mod web;
 
 // Jobs: the rules.
 mod agents;
@@ -14,6 +15,7 @@ mod alerts;
 mod approvals;
 mod audit;
 mod install;
+mod launch;
 mod proposals;
 mod queue;
 mod teams;

@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import json
 import os
+import queue
 import signal
 import socket
 import subprocess
@@ -64,6 +65,7 @@ class Agent:
         self.screen = "blank"
         self.box = b""
         self.interrupts = 0
+        self.decisions: queue.Queue[dict[str, Any]] = queue.Queue()
         self.typed_at = 0.0
         self.started = int(time.time() * 1000)
 
@@ -129,6 +131,31 @@ class Agent:
     def op_hook(self, payload: dict[str, Any]) -> dict[str, Any]:
         payload = {"session_id": self.session, "cwd": os.getcwd(), **payload}
         return self.op_run({"command": "supervise hook", "input": json.dumps(payload)})
+
+    def op_request(self, call: dict[str, Any]) -> None:
+        """Shows a dialog while its hook still runs, and closes it if the hook decides."""
+        def wait() -> None:
+            ran = self.op_hook({"hook_event_name": "PermissionRequest", **call})
+            if ran["stdout"] and "stubborn" not in self.traits:
+                self.op_screen("busy")
+                self.op_status("busy")
+            if '"allow"' in ran["stdout"] and "stubborn" not in self.traits:
+                self.own_hook("PostToolUse", **call)
+            elif ran["stdout"] and "stubborn" not in self.traits:
+                self.own_hook("Stop")
+            self.decisions.put(ran)
+
+        self.own_hook("PreToolUse", **call)
+        threading.Thread(target=wait, daemon=True).start()
+        self.op_screen("dialog")
+        self.op_status("waiting")
+
+    def op_decision(self, _: None) -> dict[str, Any]:
+        return self.decisions.get(timeout=30)
+
+    def op_draft(self, text: str) -> None:
+        self.box = text.encode()
+        self.draw()
 
     def op_spawn(self, request: dict[str, Any]) -> int:
         stdin = None if request.get("terminal") else subprocess.DEVNULL

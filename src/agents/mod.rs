@@ -24,7 +24,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use survey::{View, survey, survey_far, survey_watching};
+pub use survey::{View, survey, survey_far, survey_showing, survey_watching};
 
 use crate::clients::{Client, Screen};
 use crate::process::{ProcessId, Table};

@@ -33,7 +33,7 @@ pub fn settle(
     let wanted =
         |(agent, fixed): (&Agent, &Option<_>)| fixed.is_none() && needs_screen(agent, before(agent), time);
     let wanted: Vec<bool> = agents.iter().zip(&fixed).map(wanted).collect();
-    let screens = read_screens(agents, &wanted, memory, time);
+    let screens = read_screens(agents, &wanted, memory, servers, time);
     for (agent, screen) in agents.iter_mut().zip(&screens) {
         agent.screen = screen.as_ref().map(|(_, screen)| screen.clone());
         agent.sources.screen = agent.screen.as_ref().and_then(|screen| screen.activity.clone());
@@ -140,20 +140,23 @@ fn read_screens(
     agents: &[Agent],
     wanted: &[bool],
     memory: &Memory,
+    servers: &Servers,
     time: Timestamp,
 ) -> Vec<Option<(i64, Screen)>> {
     let cached = |agent: &Agent| {
         let (second, screen) = memory.agents.get(&agent.id)?.screen.clone()?;
         (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
     };
+    let read = |agent: &Agent, capture: &str| (time.as_second(), agent.client.screen(&ansi::parse(capture)));
+    let at_hand =
+        |agent: &Agent| cached(agent).or_else(|| Some(read(agent, servers.screen(agent.pane.as_ref()?)?)));
     let mut screens: Vec<_> =
-        agents.iter().zip(wanted).map(|(agent, &wanted)| cached(agent).filter(|_| wanted)).collect();
+        agents.iter().zip(wanted).map(|(agent, wanted)| wanted.then(|| at_hand(agent))?).collect();
     let stale = (0..agents.len()).filter(|&n| wanted[n] && screens[n].is_none());
     let (places, panes): (Vec<usize>, Vec<_>) =
         stale.filter_map(|n| Some((n, agents[n].pane.as_ref()?))).unzip();
     for (n, capture) in places.into_iter().zip(tmux::capture(&panes, Capture::Screen)) {
-        screens[n] =
-            capture.map(|capture| (time.as_second(), agents[n].client.screen(&ansi::parse(&capture))));
+        screens[n] = capture.map(|capture| read(&agents[n], &capture));
     }
     screens
 }

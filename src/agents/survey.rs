@@ -11,7 +11,7 @@ use crate::clock;
 use crate::process::{Env, ProcessId, Table};
 use crate::store::log;
 use crate::teams::{self, Scene, Spawns};
-use crate::tmux::{Inherited, Servers};
+use crate::tmux::{Inherited, Pane, Servers};
 
 pub struct View {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
@@ -27,7 +27,12 @@ pub fn survey() -> View {
 
 /// `watched` holds the processes that the caller knows to have been alive until a moment ago.
 pub fn survey_watching(watched: &HashSet<ProcessId>) -> View {
-    survey_with(watched, Vec::new())
+    survey_with(watched, Vec::new(), &[])
+}
+
+/// Also brings the screens of these panes, at no further call to tmux.
+pub fn survey_showing(panes: &[Pane]) -> View {
+    survey_with(&HashSet::new(), Vec::new(), panes)
 }
 
 /// Also finds the servers whose sockets are in no usual place, by what their panes have inherited.
@@ -36,10 +41,10 @@ pub fn survey_far(table: &Table) -> View {
     let environments =
         servers.filter_map(|server| table.children(server.pid).first()).map(|pane| Env::of(pane.pid));
     let ours = environments.filter(|env| env.path("HOME") == Some(crate::store::user_home()));
-    survey_with(&HashSet::new(), ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect())
+    survey_with(&HashSet::new(), ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect(), &[])
 }
 
-fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>) -> View {
+fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: &[Pane]) -> View {
     let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
     let (records, spawns) = (Record::all(), Spawns::all());
     let (known, mut fault) = match teams::load() {
@@ -52,7 +57,7 @@ fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>) -> View
     sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
     sockets.extend(spawns.iter().map(|spawns| spawns.socket.clone()).filter(|socket| socket.exists()));
     sockets.extend(more_sockets);
-    let servers = Servers::ask_all(sockets);
+    let servers = Servers::ask_all(sockets, shown);
 
     let witnesses: Vec<_> = records.iter().map(Record::witness).collect();
     let scene = Scene::new(&servers, &witnesses, Some(&table));

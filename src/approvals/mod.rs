@@ -35,7 +35,9 @@ pub fn find<'a>(view: &'a View, id: &str, config: &Config) -> Result<(&'a Agent,
     let refusal = |why: &str| anyhow!("{why}\nhint: {}", where_to_answer(agent));
     match &config.error {
         Some(error) => {
-            return Err(refusal(&format!("nothing is approved while the configuration is in error: {error}")));
+            return Err(refusal(&format!(
+                "nothing is approved while the configuration is in error: {error}"
+            )));
         }
         None if !config.approvals.enabled => {
             return Err(refusal("approvals are off; `supervise man approvals` turns them on"));

@@ -50,6 +50,20 @@ pub const DEFAULT: &dyn Client = &claude::Claude;
 pub const SANDBOX_VARIABLES: [&str; 4] =
     ["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME", "SANDBOX"];
 
+/// What a client tells its own children about its session. A new agent that had them would pass for such a child.
+pub const SESSION_VARIABLES: [&str; 10] = [
+    "CLAUDECODE",
+    "CLAUDE_PID",
+    "CLAUDE_PROJECT_DIR",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CODEX_THREAD_ID",
+    "GEMINI_CLI",
+];
+
 pub fn named(name: &str) -> Option<&'static dyn Client> {
     ALL.into_iter().find(|client| client.name() == name)
 }

@@ -13,6 +13,7 @@ pub mod jump;
 mod keep;
 mod log;
 mod man;
+pub mod new;
 pub mod out;
 mod queue;
 mod secretary;
@@ -21,6 +22,7 @@ pub mod status;
 pub mod stop;
 mod wait;
 mod watch;
+mod web;
 
 use std::process::ExitCode;
 
@@ -52,12 +54,16 @@ enum Command {
     Status(status::Args),
     /// Watch the agents live, with keys to act on them
     Top,
+    /// Serve a page that shows every agent, and print its address
+    Web(web::Args),
     /// Go to the agent that has waited longest, else to the oldest done
     Jump(jump::Args),
     /// Show what each source says about an agent, and why one won
     Explain(explain::Args),
     /// Wait until an agent, or every teammate of a team, is in a given state
     Wait(wait::Args),
+    /// Start an agent in a new tmux window, if asked in a git worktree of its own
+    New(new::Args),
     /// Stop agents or teams, and see that their panes and processes are gone
     Stop(stop::Args),
     /// Exempt agents from every automatic stop
@@ -129,6 +135,8 @@ pub fn run() -> ExitCode {
     let result = match cli.command.unwrap_or(Command::Status(cli.status)) {
         Command::Status(args) => status::run(&args),
         Command::Top => crate::top::run(),
+        Command::Web(args) => web::run(&args),
+        Command::New(args) => new::run(&args),
         Command::Jump(args) => jump::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Wait(args) => wait::run(&args),

@@ -64,22 +64,28 @@ pub fn report(view: &View, config: &Config) -> Value {
 }
 
 /// What is worth knowing about an agent besides its state.
-pub fn remarks(agent: &Agent) -> String {
+pub fn marks(agent: &Agent) -> Vec<String> {
     let standing = agent.teammate().and_then(|teammate| match &teammate.standing {
         Standing::Led(_) => None,
         Standing::Orphan(why) => Some(format!("orphan: {why}")),
         Standing::Suspect(why) => Some(why.clone()),
     });
     let marks = [
-        agent.request_id().filter(|id| Request::waiting(id).is_some()),
         agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label())),
         agent.secretary.then(|| "secretary".into()),
         agent.kept.then(|| "kept".into()),
         standing,
         agent.shares_tree_with.first().map(|other| format!("shares its work tree with {}", other.label)),
     ];
-    let marks = marks.into_iter().flatten().map(|mark| format!("[{mark}]"));
-    marks.chain([agent.reason.clone()]).collect::<Vec<_>>().join(" ").trim_end().into()
+    marks.into_iter().flatten().collect()
+}
+
+/// The id to answer, the reason, and the marks.
+pub fn remarks(agent: &Agent) -> String {
+    let request = agent.request_id().filter(|id| Request::waiting(id).is_some()).map(|id| format!("[{id}]"));
+    let reason = Some(text::line(&agent.reason, 100)).filter(|reason| !reason.is_empty());
+    let marks = marks(agent).into_iter().map(|mark| format!("[{mark}]"));
+    request.into_iter().chain(reason).chain(marks).collect::<Vec<_>>().join(" ")
 }
 
 fn print(view: &View) {
@@ -93,7 +99,7 @@ fn print(view: &View) {
             agent.whereabouts(),
             agent.memory(&table).map(text::size).unwrap_or_default(),
             agent.id.clone(),
-            text::line(&remarks(agent), 160),
+            text::line(&remarks(agent), 400),
         ]
     };
     let mut rows: Vec<[String; 8]> = view.agents.iter().map(row).collect();

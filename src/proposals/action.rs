@@ -38,7 +38,7 @@ impl Identity {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(tag = "action", rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Action {
     Send { to: Identity, text: String },
     Stop { targets: Vec<Identity>, as_team: bool },

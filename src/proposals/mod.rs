@@ -50,7 +50,7 @@ impl std::fmt::Display for Refusal {
 impl std::error::Error for Refusal {}
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(tag = "stage", rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "snake_case")]
 enum Stage {
     Pending,
     /// `None` for a rule, which must still hold when the action runs.
@@ -79,11 +79,9 @@ pub struct Proposal {
     pub by: String,
     created: Timestamp,
     expires: Timestamp,
-    #[serde(flatten)]
     action: Action,
     /// What would happen, as the person who approves reads it.
     pub preview: String,
-    #[serde(flatten)]
     stage: Stage,
 }
 

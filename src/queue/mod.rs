@@ -37,6 +37,13 @@ pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
     Ok(message.id)
 }
 
+/// Accepts a message for the agent that was just started as this pane's own process, or will be by it.
+pub fn send_to_pane(name: &str, pane: &crate::tmux::Pane, text: &str) -> Result<String> {
+    let process = pane.at.process().context("its pane has closed")?.id();
+    let (spool, message) = (Spool::of(&process), Message::new(text, Some((name.into(), process)))?);
+    spool.accept(&message).map(|()| message.id)
+}
+
 /// Fails for a text that `send` would refuse.
 pub fn check(text: &str) -> Result<()> {
     Message::new(text, None).map(drop)

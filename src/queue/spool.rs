@@ -109,7 +109,8 @@ impl Spool {
             if self.name == SECRETARY {
                 agent.secretary
             } else {
-                agent.process.as_ref().is_some_and(|p| Self::of(p).name == self.name)
+                let launcher = agent.pane.as_ref().and_then(|pane| Some(pane.process.as_ref()?.id()));
+                agent.process.iter().chain(&launcher).any(|process| Self::of(process).name == self.name)
             }
         };
         view.agents.iter().filter(|agent| agent.state != State::Exited).find(is_it)

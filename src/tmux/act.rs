@@ -73,24 +73,46 @@ fn condition(pane: &Pane, format: &str, value: &str) -> String {
     format!("#{{==:#{{pid}}/#{{start_time}}/#{{pane_id}}/#{{pane_pid}}/{format},{}/{value}}}", pane.guard)
 }
 
+/// A pane, the condition under which to act on it, and the commands.
+type Job<'a> = (&'a Pane, String, String);
+
+/// Sets off each job's output. It is random, so that no screen can pass for the start of another.
+pub(super) struct Mark(String);
+
+impl Mark {
+    pub fn new() -> Self {
+        Self(format!("m{}:", random(8)))
+    }
+
+    pub fn line(&self, n: usize, (pane, condition, commands): &Job) -> String {
+        let then = quote(&format!("display -p {}{n} ; {commands}", self.0));
+        format!("if -F -t {} {} {then}\n", pane.at.id, quote(condition))
+    }
+
+    pub fn before<'a>(&self, output: &'a str) -> &'a str {
+        output.split(&self.0).next().unwrap_or(output)
+    }
+
+    /// What each job that was not refused has printed.
+    pub fn outputs<'a>(&self, output: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+        output
+            .split(&self.0)
+            .skip(1)
+            .filter_map(|part| part.split_once('\n').and_then(|(n, text)| Some((n.parse().ok()?, text))))
+    }
+}
+
 /// Runs guarded commands, one call per server. For each, what it printed, or `None` if it was refused.
-fn guarded(jobs: Vec<(&Pane, String, String)>) -> Vec<Result<Option<String>, Error>> {
-    // A random mark, so that no screen can pass for the start of another pane's output.
-    let mark = format!("m{}:", random(8));
-    let mut scripts = BTreeMap::<&Path, String>::new();
-    for (n, (pane, condition, commands)) in jobs.iter().enumerate() {
-        let then = quote(&format!("display -p {mark}{n} ; {commands}"));
-        *scripts.entry(&pane.at.socket).or_default() +=
-            &format!("if -F -t {} {} {then}\n", pane.at.id, quote(condition));
+fn guarded(jobs: Vec<Job>) -> Vec<Result<Option<String>, Error>> {
+    let (mark, mut scripts) = (Mark::new(), BTreeMap::<&Path, String>::new());
+    for (n, job) in jobs.iter().enumerate() {
+        *scripts.entry(&job.0.at.socket).or_default() += &mark.line(n, job);
     }
     let outputs: BTreeMap<_, _> =
         scripts.into_iter().map(|(socket, lines)| (socket, super::script(socket, &lines))).collect();
-    let printed: BTreeMap<usize, &str> = (outputs.values().flatten())
-        .flat_map(|output| output.split(&mark).skip(1))
-        .filter_map(|part| part.split_once('\n').and_then(|(n, text)| Some((n.parse().ok()?, text))))
-        .collect();
-    let answer = |(n, (pane, ..)): (usize, &(&Pane, String, String))| match &outputs[pane.at.socket.as_path()]
-    {
+    let printed: BTreeMap<usize, &str> =
+        outputs.values().flatten().flat_map(|output| mark.outputs(output)).collect();
+    let answer = |(n, (pane, ..)): (usize, &Job)| match &outputs[pane.at.socket.as_path()] {
         Ok(_) => Ok(printed.get(&n).map(|text| (*text).to_owned())),
         Err(error) => Err(error.clone()),
     };
@@ -116,17 +138,23 @@ pub enum Capture {
     Scrollback,
 }
 
+impl Capture {
+    pub(super) fn job(self, pane: &Pane) -> Job<'_> {
+        let flags = match self {
+            Self::Screen => "-e",
+            Self::Lines => "-J",
+            Self::Scrollback => "-J -S -",
+        };
+        (pane, condition(pane, "", ""), format!("capture-pane -p {flags} -t {}", pane.at.id))
+    }
+}
+
 /// Captures many panes in one call per server.
 pub fn capture(panes: &[&Pane], what: Capture) -> Vec<Option<String>> {
-    let flags = match what {
-        Capture::Screen => "-e",
-        Capture::Lines => "-J",
-        Capture::Scrollback => "-J -S -",
-    };
-    let jobs = panes
-        .iter()
-        .map(|pane| (*pane, condition(pane, "", ""), format!("capture-pane -p {flags} -t {}", pane.at.id)));
-    guarded(jobs.collect()).into_iter().map(|answer| answer.ok().flatten()).collect()
+    guarded(panes.iter().map(|pane| what.job(pane)).collect())
+        .into_iter()
+        .map(|answer| answer.ok().flatten())
+        .collect()
 }
 
 /// Pastes `text`, in brackets if the program asked for them.

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Error, Pane, PaneId, PaneRef};
+use super::act::Mark;
+use super::{Capture, Error, Pane, PaneId, PaneRef};
 use crate::process::{self, Info, ProcessId, Tick};
 
 /// Fixed ASCII fields first; then free text, with the separators taken out by the server.
@@ -34,26 +35,45 @@ pub struct Server {
     pub viewers: Vec<Viewer>,
     /// When the question was asked. A pane born since may be missing.
     pub asked: Tick,
+    /// The screens that were asked for with the listing.
+    pub(super) screens: BTreeMap<PaneId, String>,
 }
 
 pub fn list(socket: &Path) -> Result<Server, Error> {
-    let asked = Tick::now();
-    let args = ["list-clients", "-F", VIEWER_FORMAT, ";", "list-panes", "-a", "-F", PANE_FORMAT];
-    let mut server =
-        Server { socket: socket.into(), process: None, panes: BTreeMap::new(), viewers: vec![], asked };
-    let output = match super::run(socket, &args, b"") {
-        Err(Error::Failed(said)) if said == "no current target" => return Ok(server),
+    list_showing(socket, &[])
+}
+
+/// Also captures these panes, known from an earlier listing, in the same call.
+pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Error> {
+    let mut server = Server::empty(socket);
+    let mut args = vec!["list-clients", "-F", VIEWER_FORMAT, ";", "list-panes", "-a", "-F", PANE_FORMAT];
+    args.extend([";", "source-file", "-"].into_iter().filter(|_| !panes.is_empty()));
+    let mark = Mark::new();
+    let script: String =
+        panes.iter().enumerate().map(|(n, pane)| mark.line(n, &Capture::Screen.job(pane))).collect();
+    let (output, complaint) = super::request(socket, &args, script.as_bytes())?;
+    let listing = mark.before(&output);
+    match complaint {
+        Some(Error::Failed(said)) if said == "no current target" => return Ok(server),
+        // One of the panes to capture has closed, after a listing that is whole.
+        Some(Error::Failed(said)) if said.starts_with("can't find pane") && !listing.is_empty() => {}
+        Some(error) => return Err(error),
         // A client that is terminated while it waits exits 0 and prints nothing.
-        Ok(output) if output.is_empty() => return Err(Error::Failed("tmux listed nothing".into())),
-        other => other?,
-    };
-    for row in output.lines() {
-        server.add(row)?;
+        None if listing.is_empty() => return Err(Error::Failed("tmux listed nothing".into())),
+        None => {}
     }
+    listing.lines().try_for_each(|row| server.add(row))?;
+    server.screens =
+        mark.outputs(&output).filter_map(|(n, text)| Some((panes.get(n)?.at.id, text.into()))).collect();
     Ok(server)
 }
 
 impl Server {
+    fn empty(socket: &Path) -> Self {
+        let (panes, screens) = Default::default();
+        Self { socket: socket.into(), process: None, panes, viewers: Vec::new(), asked: Tick::now(), screens }
+    }
+
     /// Rings the bell of every attached terminal.
     pub fn ring(&self) {
         use rustix::fs::{Mode, OFlags};
@@ -138,6 +158,7 @@ impl Server {
                 pane_start: process.as_ref().map(|p| p.start),
             },
             tty: tty.into(),
+            session_id: session_id.into(),
             exit_status: if process.is_some() { None } else { status.parse().ok().or_else(unreaped) },
             process,
             in_mode: in_mode != "0",
@@ -181,7 +202,7 @@ mod tests {
         fn a_bad_row_is_an_error_and_a_title_is_only_text(junk in "[PV|%0-9\t_]{0,60}", title in "[^\n]{0,30}") {
             let me = process::own_lineage().next().unwrap().id();
             let mut server =
-                Server { socket: "s".into(), process: Some(me), panes: BTreeMap::new(), viewers: vec![], asked: Tick::now() };
+                Server { process: Some(me), ..Server::empty("s".as_ref()) };
             assert!(server.add(&format!("P{junk}")).is_err());
             server.add(&format!("P|1|2|%7|3|1|0|0|0|0|11|9|80|24|$0|1.2|/dev/x\ta|b\tw\t\t\t{title}")).unwrap();
             let pane = &server.panes[&"%7".parse().unwrap()];

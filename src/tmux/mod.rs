@@ -3,6 +3,7 @@
 mod act;
 pub mod ansi;
 mod list;
+mod open;
 mod pane;
 mod servers;
 
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub use act::{Action, Capture, capture, paste, perform, press_enter};
 pub use list::{Server, list};
+pub use open::{Window, open};
 pub use pane::{Pane, PaneId, PaneRef};
 pub use servers::{Found, Servers, is_stale, socket_folder};
 

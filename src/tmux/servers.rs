@@ -47,8 +47,14 @@ pub struct Servers(BTreeMap<PathBuf, Result<Server, Error>>);
 impl Servers {
     /// Asks these servers, side by side, so that stopped ones cost one time-out in all.
     pub fn ask<'a>(sockets: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        let sockets: BTreeSet<&PathBuf> = sockets.into_iter().collect();
-        let ask = |socket: &PathBuf| (socket.clone(), super::list(socket));
+        Self::ask_showing(sockets.into_iter().collect(), &[])
+    }
+
+    fn ask_showing(sockets: BTreeSet<&PathBuf>, shown: &[Pane]) -> Self {
+        let ask = |socket: &PathBuf| {
+            let panes: Vec<&Pane> = shown.iter().filter(|pane| pane.at.socket == *socket).collect();
+            (socket.clone(), super::list::list_showing(socket, &panes))
+        };
         let mut sockets = sockets.into_iter();
         let first = sockets.next();
         std::thread::scope(|scope| {
@@ -61,12 +67,13 @@ impl Servers {
     }
 
     /// Asks the `known` servers, the one we run in, and every other one in the socket folder.
-    pub fn ask_all(mut known: BTreeSet<PathBuf>) -> Self {
+    /// The screens of the panes that are `shown` come with the answers.
+    pub fn ask_all(mut known: BTreeSet<PathBuf>, shown: &[Pane]) -> Self {
         known.extend(Inherited::from(&Env::own()).map(|inherited| inherited.socket));
         let others: Vec<PathBuf> =
             store::list(&socket_folder()).filter(|path| !known.contains(path)).collect();
         known.extend(others.into_iter().filter(|path| is_socket(path) && !is_stale(path)));
-        Self::ask(&known)
+        Self::ask_showing(known.iter().collect(), shown)
     }
 
     /// Each server that answered, once, though two paths may lead to it.
@@ -81,6 +88,10 @@ impl Servers {
 
     pub fn get(&self, socket: &Path) -> Option<&Result<Server, Error>> {
         self.0.get(socket)
+    }
+
+    pub fn screen(&self, pane: &Pane) -> Option<&str> {
+        self.get(&pane.at.socket)?.as_ref().ok()?.screens.get(&pane.at.id).map(String::as_str)
     }
 
     pub fn panes(&self) -> impl Iterator<Item = &Pane> {

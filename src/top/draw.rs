@@ -149,7 +149,12 @@ fn selected(frame: &mut Frame, top: &Top, area: Rect) {
         Block::new().borders(Borders::TOP).title(format!("─ {} · {} ", agent.label(), agent.client.name()));
     let inside = block.inner(area);
     frame.render_widget(block, area);
-    let remarks = status::remarks(agent);
+    let remarks = [agent.reason.clone()]
+        .into_iter()
+        .chain(status::marks(agent))
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(" · ");
     let height = (remarks.width() as u16).div_ceil(inside.width.max(1)).min(inside.height / 2);
     let [above, below] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(inside);
     frame.render_widget(Paragraph::new(remarks.bold()).wrap(Wrap { trim: false }), above);

@@ -3,16 +3,22 @@
 mod support;
 
 mod alerts;
+mod approvals;
 mod audit;
 mod automatic;
 mod bad_input;
+mod chaos;
 mod cleanup;
 mod delivery;
 mod doctor;
+mod find;
 mod install;
+mod launch;
 mod log;
+mod mcp;
 mod repositories;
 mod seeing;
 mod states;
 mod stopping;
 mod tracking;
+mod web;

@@ -1,5 +1,3 @@
-use std::os::unix::process::CommandExt;
-
 use crate::support::*;
 
 #[test]
@@ -33,7 +31,7 @@ fn an_old_lock_is_reported_only_while_no_git_works_there_and_never_removed() {
     w.make_repository();
     w.script("project/.git/hooks/pre-commit", "touch ~/committing; exec sleep 600");
     w.sh("echo more >>file").ok();
-    let mut commit = w.command("git").args(["commit", "-qam", "slow"]).process_group(0).spawn().unwrap();
+    let mut commit = w.command("git").args(["commit", "-qam", "slow"]).spawn().unwrap();
     eventually("the commit holds its lock", || w.path("committing").exists());
     w.sh("touch -t 202001010000 .git/index.lock .git/refs/heads/old.lock; touch .git/HEAD.lock").ok();
     w.run(&["audit"]).ok();

@@ -116,6 +116,20 @@ impl<'a> Fake<'a> {
         self.show("dialog", "waiting");
     }
 
+    /// Opens a dialog with its hook still waiting, and returns the request's id.
+    pub fn request(&self, call: Value) -> String {
+        self.ask("request", call);
+        let request = || self.world.agent(&self.pane)["request"].take();
+        eventually("its hook waits", || request()["answerable"] == true);
+        request()["id"].as_str().unwrap().into()
+    }
+
+    /// What that hook decided, once it has ended: null for nothing.
+    pub fn decision(&self) -> Value {
+        let ran: Ran = serde_json::from_value(self.ask("decision", Value::Null)).unwrap();
+        serde_json::from_str::<Value>(&ran.ok()).unwrap_or_default()["hookSpecificOutput"]["decision"].take()
+    }
+
     pub fn show(&self, screen: &str, status: &str) {
         self.ask("screen", screen);
         self.ask("status", status);

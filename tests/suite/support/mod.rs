@@ -4,6 +4,7 @@ mod fake;
 
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
@@ -216,6 +217,9 @@ impl World {
     /// No locale is set, which is when tmux mangles its output.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
+        // Whoever runs the tests at a terminal must not pass for a person in them.
+        // SAFETY: `setsid` is safe between fork and exec, and std has no stable way to ask for it.
+        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
         command
             .env_clear()
             .current_dir(self.path("project"))
@@ -234,6 +238,15 @@ impl World {
 
     pub fn run(&self, args: &[&str]) -> Ran {
         feed(self.command(self.path("bin/supervise")).args(args), b"")
+    }
+
+    /// Runs `supervise` with these words in a pane of the user's own.
+    pub fn as_person(&self, words: &str) -> Ran {
+        let name = self.unique("person");
+        self.pane(&format!("supervise {words} >~/{name}.out 2>~/{name}.err; echo $? >~/{name}.code"));
+        let read = |part: &str| self.read(&format!("{name}.{part}"));
+        eventually("the command ends", || read("code").ends_with('\n'));
+        Ran { code: read("code").trim().parse().unwrap(), stdout: read("out"), stderr: read("err") }
     }
 
     pub fn tmux(&self, args: &[&str]) -> String {
@@ -349,6 +362,13 @@ impl World {
     pub fn kill(&self, pid: u32) {
         signal(pid, Signal::KILL);
         eventually("the process ends", || !is_alive(pid));
+    }
+
+    /// For a process that may have gone long ago, and whose pid may have passed on.
+    pub fn kill_if_alive(&self, pid: u32) {
+        if self.started.lock().unwrap().contains(&(pid, ps(pid, "lstart"))) {
+            self.kill(pid);
+        }
     }
 
     /// Notes a process that this test started, so that it ends with the test.

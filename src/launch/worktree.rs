@@ -1,0 +1,81 @@
+//! A new git worktree, on a new branch, beside the repository.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::git::WorkTree;
+use crate::store::{self, log};
+
+pub struct Worktree {
+    origin: WorkTree,
+    pub path: PathBuf,
+    pub branch: String,
+    /// The folder in it that matches the one that we were called from.
+    pub(super) start_in: PathBuf,
+}
+
+fn place(origin: &WorkTree, branch: &str) -> PathBuf {
+    let repository = origin.root.file_name().unwrap_or_default().to_string_lossy();
+    origin.root.with_file_name(format!("{repository}-{}", branch.replace('/', "-")))
+}
+
+fn has_branch(origin: &WorkTree, branch: &str) -> bool {
+    origin.git(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
+}
+
+impl Worktree {
+    pub(super) fn is_taken(folder: &Path, branch: &str) -> bool {
+        WorkTree::around(folder)
+            .is_some_and(|origin| has_branch(&origin, branch) || place(&origin, branch).exists())
+    }
+
+    pub(super) fn add(folder: &Path, branch: &str) -> Result<Self> {
+        let origin = WorkTree::around(folder).with_context(|| {
+            format!(
+                "{} is not in a git repository\nhint: run this in one, or leave out --worktree",
+                folder.display()
+            )
+        })?;
+        origin.git(&["--version"])?;
+        let is_valid = !branch.starts_with('-')
+            && origin.git(&["check-ref-format", &format!("refs/heads/{branch}")]).is_ok();
+        ensure!(is_valid, "{branch:?} is not a valid name for a branch\nhint: give one after --worktree");
+        ensure!(
+            !has_branch(&origin, branch),
+            "the branch {branch:?} is taken\nhint: give another after --worktree"
+        );
+        ensure!(
+            origin.git(&["rev-parse", "--verify", "HEAD"]).is_ok(),
+            "the repository has no commit to start a branch from"
+        );
+        let path = place(&origin, branch);
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} is in the way of the worktree\nhint: choose another branch",
+            store::shown(&path)
+        );
+        let within = folder.canonicalize()?.strip_prefix(&origin.root)?.to_owned();
+        let mut made = Self { origin, start_in: path.clone(), path, branch: branch.into() };
+        let added =
+            made.origin.git(&["worktree", "add", "--quiet", "-b", branch, &made.path.to_string_lossy()]);
+        added.inspect_err(|_| made.undo())?;
+        made.start_in = Some(made.path.iter().chain(&within).collect::<PathBuf>())
+            .filter(|same| same.is_dir())
+            .unwrap_or(made.start_in);
+        Ok(made)
+    }
+
+    /// For a launch that failed. Nothing is forced, so git refuses if any work has got into it.
+    pub(super) fn undo(&self) {
+        if self.path.exists() {
+            log::failure(
+                "launch.undo-failed",
+                self.origin.git(&["worktree", "remove", &self.path.to_string_lossy()]),
+            );
+        }
+        if has_branch(&self.origin, &self.branch) {
+            log::failure("launch.undo-failed", self.origin.git(&["branch", "--delete", &self.branch]));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+use crate::support::*;
+
+const ON: &str = "[approvals]\nenabled = true\n";
+
+fn bash(command: &str) -> Value {
+    json!({"tool_name": "Bash", "tool_input": {"command": command}})
+}
+
+fn edit(path: &str) -> Value {
+    json!({"tool_name": "Edit", "tool_input": {"file_path": path}})
+}
+
+#[test]
+fn a_person_answers_one_exact_request_once_and_no_key_is_sent() {
+    let w = World::with_config(ON);
+    let agent = w.claude("status");
+    let first = agent.request(bash("make"));
+    w.run(&["approve", &first]).fails("neither a person nor a known agent");
+    assert!(w.as_person(&format!("approve {first} --dry-run")).ok().contains("command: make"));
+    w.as_person(&format!("deny {first} --reason 'not now'")).ok();
+    let decision = agent.decision();
+    assert!(
+        decision["behavior"] == "deny" && decision["message"].to_string().contains("not now"),
+        "{decision}"
+    );
+    let second = agent.request(bash("make"));
+    w.as_person(&format!("approve {first}")).fails("already denied");
+    let racers: Vec<i32> = std::thread::scope(|scope| {
+        [(); 2]
+            .map(|()| scope.spawn(|| w.as_person(&format!("approve {second}")).code))
+            .map(|racer| racer.join().unwrap())
+            .into()
+    });
+    assert_eq!((racers.iter().sum::<i32>(), agent.decision()), (1, json!({"behavior": "allow"})));
+    assert!(
+        agent.is_untouched() && w.log().contains("request.approved") && w.log().contains("request.denied")
+    );
+}
+
+#[test]
+fn the_hook_ends_with_its_dialog_and_gives_no_decision() {
+    let w = World::with_config(ON);
+    for ending in ["a key", "a signal", "the agent"] {
+        let agent = w.claude("status");
+        let id = agent.request(bash("make"));
+        let stored: Value =
+            serde_json::from_str(&w.read(&format!(".claude/supervise/requests/{id}"))).unwrap();
+        let hook = w.own(stored["hook"]["pid"].as_u64().unwrap() as u32);
+        match ending {
+            "a key" => agent.show("busy", "busy"),
+            "a signal" => signal(hook, Signal::TERM),
+            _ => w.kill(agent.pid),
+        }
+        eventually("the hook ends", || !is_alive(hook));
+        assert_eq!(w.as_person(&format!("approve {id}")).code, 1);
+        assert!(ending == "the agent" || agent.decision().is_null());
+    }
+}
+
+#[test]
+fn it_is_not_called_approved_if_the_client_does_not_act() {
+    let w = World::with_config(ON);
+    let id = w.claude("status stubborn").request(bash("make"));
+    w.as_person(&format!("approve {id}")).fails("not seen to act");
+}
+
+#[test]
+fn the_hook_waits_only_when_enabled_interactive_and_asked_and_else_says_where_to_answer() {
+    let w = World::new();
+    let agent = w.claude("status");
+    agent.open_dialog("Bash", json!({"command": "make"}));
+    let request = w.agent(&agent.pane)["request"].clone();
+    assert_eq!(request["answerable"], false);
+    w.as_person(&format!("approve {}", request["id"]))
+        .fails("approvals are off")
+        .fails(&format!("in pane {}", agent.pane));
+    w.configure(ON);
+    let (command, id) = w.fake_command("claude", "status");
+    let headless = w.adopt(id, w.pane(&format!("{command} -p")));
+    headless.ask("status", "waiting");
+    headless.hook("PermissionRequest", bash("make"));
+    assert!(w.files(".claude/supervise/requests").is_empty());
+    w.claude("status").hook("PermissionRequest", bash("no dialog shows"));
+    let mate = agent.mate(Mate::Current, "alpha", "");
+    mate.ask("screen", "relayed");
+    w.becomes(&mate.pane, "waiting");
+    w.as_person(&format!("approve {}", w.agent(&mate.pane)["request"]["id"]))
+        .fails(&format!("in pane {}", agent.pane));
+}
+
+#[test]
+fn an_agent_answers_only_as_the_secretary_that_a_person_named_and_never_for_itself() {
+    let w = World::with_config(&format!("{ON}[[approvals.rules]]\ntool = 'Bash'\ncommand = 'make'"));
+    let (secretary, worker) = (w.claude("inbox"), w.claude("status"));
+    let id = worker.request(bash("make"));
+    let approve = |id: &str| secretary.run(&format!("supervise approve {id}"), "");
+    approve(&id).fails("a person has named it");
+    secretary.run(&format!("supervise secretary {}", secretary.pane), "").ok();
+    approve(&id).fails("a person has named it");
+    eventually("it is told the id", || {
+        secretary.prompts().concat().contains(&format!("supervise approve {id}"))
+    });
+    w.as_person(&format!("secretary {}", secretary.pane)).ok();
+    worker.run(&format!("supervise approve {id}"), "").fails("a person has named it");
+    // Out from under the agent, but still on its terminal.
+    secretary.ask(
+        "spawn",
+        json!({"command": format!("(sleep 0.2; supervise approve {id} 2>~/said) &"), "terminal": true}),
+    );
+    eventually("it is refused", || w.read("said").contains("neither a person"));
+    approve(&id).ok();
+    approve(&secretary.request(bash("make"))).fails("its own request");
+}
+
+#[test]
+fn a_rule_covers_a_resolved_path_or_a_whole_command_and_never_a_guarded_file() {
+    let w = World::new();
+    let rule = |tool: &str, what: &str| format!("[[approvals.rules]]\ntool = '{tool}'\n{what}\n");
+    let rules = [
+        rule("Edit", "path = '~/project/src/**'"),
+        rule("Write", "path = '/**'"),
+        rule("Bash", "command = 'make'"),
+        rule("Bash", "command = 'rm .mcp.json'"),
+    ];
+    w.configure(&(ON.to_owned() + &rules.concat()));
+    w.write("project/tools/gate.sh", "true");
+    w.write(
+        "dotfiles/claude.json",
+        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh tools/gate.sh"}]}]}})
+            .to_string(),
+    );
+    w.sh("mkdir -p src ~/.claude; ln -s ~ src/out; ln -s ~/absent src/dangling; ln -s ~/dotfiles/claude.json ~/.claude/settings.json").ok();
+    let (secretary, worker) = (w.claude("status"), w.claude("status"));
+    w.as_person(&format!("secretary {}", secretary.pane)).ok();
+    let write = |path: &str| json!({"tool_name": "Write", "tool_input": {"file_path": w.path(path)}});
+    let guarded = ".config/supervise/config.toml .claude/team-panes.json .claude/supervise/secretary.json dotfiles/claude.json \
+        project/tools/gate.sh project/.claude/settings.local.json other/.claude/hooks/new.sh .codex/config.toml \
+        other/.gemini/settings.json project/.mcp.json project/.GIT/hooks/pre-commit";
+    let uncovered = [
+        edit("src/../x"),
+        edit("src/out/x"),
+        edit("src/dangling"),
+        edit("srcs/x"),
+        bash("make; id"),
+        bash("make && id"),
+        bash("make x"),
+        bash("make\nid"),
+    ];
+    let cases =
+        (guarded.split(' ').map(write).chain([bash("rm .mcp.json")]).map(|call| (call, "no rule can cover")))
+            .chain(uncovered.map(|call| (call, "no rule lets")))
+            .chain(
+                [edit("src/new/a.rs"), write("project/.claude/notes.md"), bash("make")]
+                    .map(|call| (call, "approved for")),
+            );
+    for (call, expected) in cases {
+        let id = worker.request(call.clone());
+        let ran = secretary.run(&format!("supervise approve {id}"), "");
+        assert!(format!("{}{}", ran.stdout, ran.stderr).contains(expected), "{call}: {ran:?}");
+        worker.show("busy", "busy");
+        assert_eq!(worker.decision().is_null(), ran.code == 1);
+    }
+    w.configure(&(ON.to_owned() + &rule("Bash", "")));
+    assert!(w.run(&["status"]).stderr.contains("a rule has `tool` and `path`"));
+}
+
+#[test]
+fn top_shows_the_whole_request_and_answers_it() {
+    let w = World::with_config(ON);
+    let agent = w.claude("status");
+    agent.request(bash(&format!("{}\u{202e}the end", "echo\n".repeat(30))));
+    let top = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y24", "supervise top"]);
+    w.sees(&top, "lines more");
+    w.tmux(&["send-keys", "-t", &top, "a", "Space"]);
+    w.sees(&top, r"\u{202e}the end");
+    w.tmux(&["send-keys", "-t", &top, "y"]);
+    w.sees(&top, "approved for");
+    assert_eq!(agent.decision()["behavior"], "allow");
+}

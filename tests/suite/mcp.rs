@@ -1,0 +1,165 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use crate::support::*;
+
+struct Session(Child, BufReader<ChildStdout>);
+
+fn opening() -> [Value; 2] {
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    [
+        json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}),
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+    ]
+}
+
+fn call(tool: &str, arguments: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})
+}
+
+impl Session {
+    fn start(w: &World) -> Self {
+        let mut child =
+            w.command(BINARY).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        let (mut session, [hello, ready]) = (Self(child, output), opening());
+        session.ask(&hello.to_string());
+        writeln!(session.0.stdin.as_ref().unwrap(), "{ready}").unwrap();
+        session
+    }
+
+    fn ask(&mut self, line: &str) -> Value {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{line}").unwrap();
+        let mut replies =
+            (&mut self.1).lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        replies.find(|reply| reply["id"].is_number()).expect("the server lives on")
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        let mut result = self.ask(&call(tool, arguments).to_string())["result"].take();
+        assert_eq!(result["isError"] == true, result["structuredContent"]["error"].is_object(), "{result}");
+        result["structuredContent"].take()
+    }
+
+    fn error(&mut self, tool: &str, arguments: Value) -> Value {
+        self.call(tool, arguments)["error"]["code"].take()
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+#[test]
+fn it_reads_only_agents_screens_and_lives_through_every_failure() {
+    let w = World::new();
+    let (agent, shell, mut mcp) = (w.claude(""), w.shell(), Session::start(&w));
+    assert_eq!(mcp.call("status", json!({}))["agents"][0]["pane"], agent.pane);
+    assert!(mcp.call("screen", json!({"target": agent.pane}))["screen"].to_string().contains("fake agent"));
+    assert_eq!(mcp.error("screen", json!({"target": shell})), "not_found");
+    assert_eq!(mcp.call("find", json!({"selector": "text:fake agent"}))["found_count"], 1);
+    assert_eq!(mcp.call("find", json!({"selector": "text:ready>"}))["found_count"], 0);
+    for (tool, arguments) in [
+        ("find", json!({"selector": "x"})),
+        ("screen", json!({})),
+        ("log", json!({"lines": -1})),
+        ("status", json!({"x": 1})),
+    ] {
+        assert_eq!(mcp.error(tool, arguments), "bad_arguments");
+    }
+    assert_eq!(mcp.error("execute", json!({"id": "../../x"})), "not_found");
+    assert!(mcp.ask(&format!("not json\n{}", call("approve", json!({}))))["error"]["code"].is_number());
+    agent.exit(0);
+    assert_eq!(mcp.error("screen", json!({"target": agent.pane})), "refused", "its shell is the user's");
+    assert_eq!(mcp.call("log", json!({"lines": 1}))["entries"].as_array().unwrap().len(), 1);
+    assert_eq!(mcp.call("queue", json!({}))["count"], 0);
+    let lines = format!("{}\n{}\n{}\n", opening()[0], opening()[1], call("status", json!({})));
+    assert!(
+        feed(w.command(BINARY).arg("mcp").env("PATH", "/nowhere"), lines.as_bytes()).ok().contains("no_tmux")
+    );
+}
+
+#[test]
+fn a_proposal_does_nothing_until_a_person_approves_and_then_runs_once_across_restarts() {
+    let w = World::new();
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    let mut mcp = Session::start(&w);
+    assert_eq!(mcp.error("propose_stop", json!({"target": lead.pane})), "refused");
+    let proposal = mcp.call("propose_stop", json!({"target": "demo"}));
+    let (id, which) = (proposal["id"].as_str().unwrap(), json!({"id": proposal["id"]}));
+    assert!(proposal["preview"].to_string().contains("would stop alpha@demo"));
+    assert_eq!(mcp.error("execute", which.clone()), "not_approved");
+    lead.run(&format!("supervise approve {id}"), "").fails("only a person");
+    assert!(w.run(&["status"]).ok().contains(id));
+    w.as_person(&format!("approve {id}")).ok();
+    assert!(mate.is_untouched());
+    mcp = Session::start(&w);
+    assert_eq!(mcp.call("execute", which.clone())["state"], "done");
+    assert!(mate.is_gone() && lead.is_untouched());
+    mcp = Session::start(&w);
+    assert_eq!(mcp.error("execute", which.clone()), "already_executed");
+    assert!(
+        mcp.call("proposals", which)["proposals"][0]["detail"].to_string().contains("stopped alpha@demo")
+    );
+}
+
+#[test]
+fn a_proposal_that_is_denied_expired_or_for_a_replaced_agent_does_not_run() {
+    let w = World::new();
+    let (agent, mut mcp) = (w.claude("inbox"), Session::start(&w));
+    let [denied, stale] =
+        [(); 2].map(|()| json!({"id": mcp.call("propose_stop", json!({"target": agent.pane}))["id"]}));
+    w.as_person(&format!("deny {}", denied["id"])).ok();
+    assert_eq!(mcp.error("execute", denied), "denied");
+    let top = w.pane("supervise top");
+    for (sign, key) in [("1 proposal", "p"), ("would stop", "a"), ("Approve this?", "y")] {
+        w.sees(&top, sign);
+        w.tmux(&["send-keys", "-t", &top, key]);
+    }
+    w.sees(&top, "is approved");
+    agent.exit(0);
+    let successor = w.start_in(&agent.pane, "", "claude", "inbox");
+    assert!(mcp.call("execute", stale)["error"]["message"].to_string().contains("no longer the agent"));
+    w.configure("[approvals]\nproposal_expiry = '0s'");
+    let late = json!({"id": mcp.call("propose_send", json!({"target": agent.pane, "text": "hello"}))["id"]});
+    w.as_person(&format!("approve {}", late["id"])).fails("has expired");
+    assert_eq!(mcp.error("execute", late), "expired");
+    assert!(successor.is_untouched() && successor.prompts().is_empty());
+}
+
+#[test]
+fn a_rule_approves_for_the_named_secretary_alone() {
+    let rules =
+        "rules = [{tool = 'Bash', command = 'make'}, {action = 'send'}, {action = 'cleanup', team = 'demo'}]";
+    let w =
+        World::with_config(&format!("[teams]\norphan_grace = 'never'\n[approvals]\nenabled = true\n{rules}"));
+    let (secretary, worker, lead) = (w.claude("status"), w.claude("inbox"), w.claude(""));
+    let orphan = lead.mate(Mate::Current, "alpha", "");
+    w.kill(lead.pid);
+    w.as_person(&format!("secretary {}", secretary.pane)).ok();
+    let from = |agent: &Fake, tool: &str, arguments: Value| {
+        let said = agent
+            .run("supervise mcp", &format!("{}\n{}\n{}\n", opening()[0], opening()[1], call(tool, arguments)))
+            .ok();
+        serde_json::from_str::<Value>(said.lines().last().unwrap()).unwrap()["result"]["structuredContent"]
+            .take()
+    };
+    let send = json!({"target": worker.pane, "text": "hello"});
+    assert_eq!(from(&worker, "propose_send", send.clone())["state"], "pending");
+    assert_eq!(from(&secretary, "propose_stop", json!({"target": worker.pane}))["state"], "pending");
+    let request = worker.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    let answer = json!({"request": request, "decision": "approve"});
+    for (tool, arguments) in
+        [("propose_answer", answer), ("propose_send", send), ("propose_cleanup", json!({}))]
+    {
+        let which = json!({"id": from(&secretary, tool, arguments)["id"]});
+        assert_eq!(from(&worker, "execute", which.clone())["error"]["code"], "not_approved");
+        assert_eq!(from(&secretary, "execute", which)["state"], "done", "{tool}");
+    }
+    assert!(worker.decision()["behavior"] == "allow" && orphan.is_gone());
+    worker.show("ready", "idle");
+    eventually("the message arrives", || worker.prompts().concat().contains("hello"));
+}

@@ -1,0 +1,120 @@
+//! The server. `tests/browser` drives the page.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Stdio};
+
+use crate::support::*;
+
+struct Site {
+    server: Child,
+    host: String,
+    root: String,
+}
+
+impl Site {
+    fn start(w: &World) -> Self {
+        let mut server =
+            w.command(BINARY).arg("web").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let (host, token) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
+        Self { server, host: host.into(), root: format!("/{token}") }
+    }
+
+    fn open(&self, method: &str, path: &str, headers: &str, body: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        let host = if headers.contains("Host") { String::new() } else { format!("Host: {}\r\n", self.host) };
+        let head =
+            format!("{method} {path} HTTP/1.0\r\n{host}{headers}Content-Length: {}\r\n\r\n", body.len());
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+        stream.write_all((head + body).as_bytes()).map(|()| stream).unwrap()
+    }
+
+    fn fetch(&self, method: &str, path: &str, headers: &str, body: &str) -> (u32, String) {
+        let mut reply = String::new();
+        self.open(method, path, headers, body).read_to_string(&mut reply).unwrap();
+        (reply[9..12].parse().unwrap(), reply)
+    }
+
+    fn changes(&self) -> impl Iterator<Item = Value> + use<> {
+        let lines = BufReader::new(self.open("GET", &format!("{}events", self.root), "", "")).lines();
+        lines.filter_map(|line| serde_json::from_str(line.unwrap().strip_prefix("data: ")?).ok())
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        let _ = (self.server.kill(), self.server.wait());
+    }
+}
+
+#[test]
+fn it_needs_its_token_host_and_origin_and_changes_nothing_on_get() {
+    let w = World::with_config("[approvals]\nenabled = true");
+    let (agent, site) = (w.claude("status"), Site::start(&w));
+    assert!(site.host.starts_with("127.0.0.1:") && site.root != Site::start(&w).root);
+    let (status, page) = site.fetch("GET", &site.root, "Host: localhost:1234\r\n", "");
+    assert!(status == 200 && page.contains("content-security-policy: default-src 'none'"));
+    let (act, json) = (format!("{}act", site.root), "Content-Type: application/json\r\n");
+    let stop = json!({"action": "stop", "id": w.agent(&agent.pane)["id"]}).to_string();
+    let near_miss = format!("{}x/", &site.root[..site.root.len() - 2]);
+    for path in ["/", "/app.js", "/events", "/act", &near_miss, &format!("{near_miss}act")] {
+        assert_eq!(
+            (site.fetch("GET", path, "", "").0, site.fetch("POST", path, json, &stop).0),
+            (403, 403),
+            "{path}"
+        );
+    }
+    for foreign in [
+        "Host: other.example",
+        "Host: localhost.other.example",
+        "Origin: http://other.example",
+        "Origin: null",
+        "Origin: http://127.0.0.1:1",
+    ] {
+        assert_eq!(site.fetch("POST", &act, &format!("{foreign}\r\n{json}"), &stop).0, 403, "{foreign}");
+    }
+    assert_eq!((site.fetch("GET", &act, json, &stop).0, site.fetch("POST", &act, "", &stop).0), (405, 415));
+    let id = agent.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    let answer = json!({"action": "answer", "id": id, "decision": "approve"}).to_string();
+    assert!(
+        site.fetch("POST", &act, json, &answer).1.contains("not started by a person") && agent.is_untouched()
+    );
+    assert_eq!(site.fetch("POST", &act, json, &stop).0, 200);
+    assert!(!is_alive(agent.pid));
+}
+
+#[test]
+fn only_changes_are_sent_at_one_tmux_call_a_refresh_and_none_without_a_page() {
+    let w = World::new();
+    let agents = [(); 3].map(|()| w.claude(""));
+    let id = w.agent(&agents[0].pane)["id"].as_str().unwrap().to_owned();
+    std::fs::remove_file(w.path("bin/tmux")).unwrap();
+    w.script(
+        "bin/tmux",
+        &format!("echo \"$5\" >>~/calls.$PPID; exec {} \"$@\"", find_program("tmux").display()),
+    );
+    let site = Site::start(&w);
+    let calls = || w.read(&format!("calls.{}", site.server.id()));
+    let at_start = calls();
+    stays("no call is made", 600, || calls() == at_start);
+    let mut changes = site.changes();
+    assert_eq!(changes.next().unwrap()["tiles"].as_object().unwrap().len(), 3);
+    changes.find(|change| change.to_string().contains("fake agent")).unwrap();
+    let before = calls().len();
+    agents[0].ask("print", "\r\n\x1b[31m<b>");
+    assert_eq!(
+        changes.next().unwrap(),
+        json!({"tiles": {id: {"length": 2, "rows": {"1": [["<b>", 1, null, ""]]}}}})
+    );
+    eventually("it refreshes", || calls()[before..].lines().count() > 2);
+    assert!(calls()[before..].lines().all(|call| call == "list-clients"), "{}", calls());
+    drop(changes);
+    let mut last = (calls(), std::time::Instant::now());
+    eventually("the calls end", || {
+        if calls() != last.0 {
+            last = (calls(), std::time::Instant::now());
+        }
+        last.1.elapsed().as_secs() >= 1
+    });
+}
