@@ -162,6 +162,12 @@ class Agent:
         return subprocess.Popen(request["command"], shell=True, start_new_session=not request.get("terminal"),
                                 stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid
 
+    def op_fork(self, _: None) -> None:
+        if os.fork() == 0:
+            os.closerange(0, 256)
+            time.sleep(1.5)
+            os._exit(0)
+
     def op_exit(self, code: int) -> None:
         if code == 0:
             self.own_hook("SessionEnd", reason="prompt_input_exit")

@@ -1,4 +1,4 @@
-"""A scratch user for the benchmarks and the real-client tests: a cleared environment, a home, a tmux server."""
+"""A scratch user for the tests in Python: a cleared environment, a home, a tmux server."""
 from __future__ import annotations
 
 import json
@@ -62,7 +62,7 @@ class Scratch:
         if failure:
             for pane in self.tmux("list-panes", "-a", "-F#{pane_id}").split()[:8]:
                 print(f"--- {pane}", *self.screen(pane).strip().splitlines()[-12:], sep="\n")
-            print(*self.read(".claude/team-panes.log").splitlines()[-20:], sep="\n")
+            print(*self.read(".claude/team-panes.log").splitlines()[-20:], self.read("said"), sep="\n")
         untouched = self.tmux("list-panes", "-t", "%0") and not self.read("bystander")
         self.tmux("kill-server")
         # A watcher leaves when its state folder has gone.
@@ -92,6 +92,19 @@ class Scratch:
 
     def screen(self, pane: str) -> str:
         return self.tmux("capture-pane", "-p", "-t", pane)
+
+    def as_person(self, words: str) -> int:
+        """Runs supervise in a pane of the user's own, and returns its exit status."""
+        self.write("status", "")
+        self.window(f"supervise {words} >>~/said 2>&1; echo $? >~/status")
+        until(f"supervise {words} ends", lambda: self.read("status").endswith("\n"))
+        return int(self.read("status"))
+
+    def web(self) -> str:
+        """Starts `supervise web` as a person would, and returns its address."""
+        self.window("exec supervise web >~/address")
+        until("it prints its address", lambda: self.read("address").endswith("\n"))
+        return self.read("address").strip()
 
     def agents(self) -> list[dict[str, Any]]:
         return json.loads(self.run("supervise", "status", "--json"))["agents"]

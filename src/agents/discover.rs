@@ -19,6 +19,8 @@ use crate::tmux::{Found, Pane, PaneRef};
 const EXITED_FOR: Duration = Duration::from_secs(3600);
 /// A launcher has started the real client well within this time.
 const LAUNCH: Duration = Duration::from_secs(30);
+/// A child has become its own program well within this time, however busy the machine.
+const FORKING: Duration = Duration::from_secs(2);
 
 pub struct Census<'a> {
     pub scene: &'a Scene<'a>,
@@ -147,8 +149,11 @@ impl Census<'_> {
         let mut info = front.info.clone();
         while !client.vouches_for(&info.id(), &client.home(&Env::of(info.pid))) {
             let is_client = |child: &&Info| {
+                let below = Front::read((*child).clone());
+                // Between fork and exec, any helper of the client's has the client's own command line.
                 child.group == info.group
-                    && Front::read((*child).clone()).client.is_some_and(|c| c.name() == client.name())
+                    && (child.start.elapsed() > FORKING || below.argv != process::argv(info.pid))
+                    && below.client.is_some_and(|c| c.name() == client.name())
             };
             let Some(child) = self.table.children(info.pid).iter().find(is_client) else { break };
             info = child.clone();

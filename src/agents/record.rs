@@ -140,6 +140,11 @@ impl Record {
         store::update_slot(&Self::path(process), changed).map(drop)
     }
 
+    /// For a request whose dialog was seen to close, though no hook may say so for a long time.
+    pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
+        Self::change(process, |record| record.said.asks.retain(|ask| ask.id != id))
+    }
+
     /// True for the first caller only.
     pub fn greet(process: &ProcessId) -> Result<bool> {
         let mut is_first = false;

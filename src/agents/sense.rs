@@ -237,7 +237,8 @@ fn conclude(
         reading: reading.as_ref().ok_or(fallback),
         request: agent.asks.first().map(|ask| ask.id.as_str()),
         viewed: agent.pane.as_ref().is_some_and(|pane| pane.viewed),
-        ends_are_told: agent.sources.hooks.is_some(),
+        ends_are_told: agent.sources.hooks.is_some()
+            || agent.screen.as_ref().is_some_and(|screen| screen.is_unused),
         time,
     };
     let mut course = Course::follow(before, &now);

@@ -107,7 +107,8 @@ impl Client for Codex {
             Some(error) => Some(Activity::Failed(text::line(error, 200))),
             None => hints.contains("? for shortcuts").then_some(Activity::Ready),
         };
-        Screen::prompt(activity, found.input)
+        let is_unused = entry.is_empty() && found.above.iter().any(|line| line.contains(">_ OpenAI Codex"));
+        Screen { is_unused, ..Screen::prompt(activity, found.input) }
     }
 }
 

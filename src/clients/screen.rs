@@ -12,6 +12,9 @@ pub struct Screen {
     pub input: Input,
     /// The client would hold a message to its inbox behind a dialog.
     pub guarded_inbox: bool,
+    /// No prompt has been given yet, so whatever ran was the client starting up.
+    #[serde(default)]
+    pub is_unused: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +40,7 @@ impl Screen {
     }
 
     pub(super) fn prompt(activity: Option<Activity>, input: Input) -> Self {
-        Self { activity, input, guarded_inbox: false }
+        Self { activity, input, ..Self::default() }
     }
 }
 

@@ -81,7 +81,7 @@ pub fn marks(agent: &Agent) -> Vec<String> {
 }
 
 /// The id to answer, the reason, and the marks.
-pub fn remarks(agent: &Agent) -> String {
+fn remarks(agent: &Agent) -> String {
     let request = agent.request_id().filter(|id| Request::waiting(id).is_some()).map(|id| format!("[{id}]"));
     let reason = Some(text::line(&agent.reason, 100)).filter(|reason| !reason.is_empty());
     let marks = marks(agent).into_iter().map(|mark| format!("[{mark}]"));

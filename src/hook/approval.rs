@@ -18,7 +18,7 @@ use crate::process::{self, ProcessId};
 
 /// If no dialog shows by then, the client may be waiting for us.
 const DIALOG_WITHIN: Duration = Duration::from_secs(4);
-/// Until then, what seems to be our dialog may be the last one, on its way out.
+/// Until then, an older dialog may be the last one, on its way out.
 const SETTLING: Duration = Duration::from_millis(1500);
 const STEP: Duration = Duration::from_millis(50);
 
@@ -66,9 +66,10 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
         };
         let open = dialog::open_since(&record, id);
         match ours {
+            Some(_) if open.is_none() => return Record::end_ask(agent, id).map(|()| None),
             Some(_) if open != ours => break,
             None if open.is_none() && began.elapsed() > DIALOG_WITHIN => break,
-            None if began.elapsed() > SETTLING => ours = open,
+            None if began.elapsed() > SETTLING || open >= last_move(&record) => ours = open,
             _ => {}
         }
         if let Some(answer) = open.and_then(|_| Request::take(id).transpose()) {
@@ -77,4 +78,9 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
         std::thread::sleep(STEP);
     }
     Ok(None)
+}
+
+/// A dialog that opened after the agent's last other step is not the one before ours.
+fn last_move(record: &Record) -> Option<jiff::Timestamp> {
+    record.said.turn.as_ref().map(|turn| turn.at).max(record.said.answered)
 }

@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-/// Some clients take an Enter that comes sooner after a paste for a newline.
-const BEFORE_ENTER: Duration = Duration::from_millis(300);
+/// Some clients take an Enter that comes sooner after a paste for a newline. One that is lost is pressed again.
+pub const BEFORE_ENTER: Duration = Duration::from_millis(130);
 /// How long a receiver must sit idle without a receipt before the messages count as not delivered.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -81,7 +81,7 @@ mod tests {
             let seen = Seen { receipt, receiver, input, enters, since_last_key: Duration::from_millis(ms), turn_is_the_only_sign };
             match step(seen) {
                 Next::Confirm => prop_assert!(receipt || turn_is_the_only_sign && input == InputBox::Empty && enters > 0),
-                Next::PressEnter => prop_assert!(!receipt && input == InputBox::JustOurs && which != 0 && ms >= 300),
+                Next::PressEnter => prop_assert!(!receipt && input == InputBox::JustOurs && which != 0 && ms >= 130),
                 Next::PutBack => prop_assert!(!receipt && (which == 0 || which == 2 && idle >= 5000 && matches!(input, InputBox::Empty | InputBox::NotUsed))),
                 Next::WaitFor(_) => prop_assert!(!receipt && which != 0),
             }

@@ -329,7 +329,7 @@ impl Turn<'_> {
             Err((why, false)) => log!(ERROR, "message.send-failed", to = agent.label(), error = why),
         }
         self.progress.flight.iter_mut().for_each(|flight| flight.last_key = clock::now());
-        Ok(SOON)
+        Ok(if is_typed { delivery::BEFORE_ENTER } else { SOON })
     }
 
     fn next_batch(&mut self) -> Result<Vec<Entry>> {

@@ -42,6 +42,11 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     frame.render_widget(Paragraph::new(footer).wrap(Wrap { trim: true }), foot);
 }
 
+fn remarks(agent: &Agent) -> String {
+    let reason = Some(agent.reason.clone()).filter(|reason| !reason.is_empty());
+    reason.into_iter().chain(status::marks(agent)).collect::<Vec<_>>().join(" · ")
+}
+
 fn state_style(top: &Top, state: State) -> Style {
     let style = if state == State::Waiting { Style::new().bold() } else { Style::new() };
     out::colour(state).filter(|_| top.colour).map_or(style, |colour| style.fg(Color::Indexed(colour)))
@@ -101,7 +106,7 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
             text::fit(&agent.full_name(), name).into(),
             text::fit(&agent.whereabouts(), place).into(),
             memory.map(text::size).unwrap_or_default().into(),
-            status::remarks(agent).into(),
+            remarks(agent).into(),
         ])
     };
     let widths = [10, 5, name as u16, place as u16, 8]
@@ -149,12 +154,7 @@ fn selected(frame: &mut Frame, top: &Top, area: Rect) {
         Block::new().borders(Borders::TOP).title(format!("─ {} · {} ", agent.label(), agent.client.name()));
     let inside = block.inner(area);
     frame.render_widget(block, area);
-    let remarks = [agent.reason.clone()]
-        .into_iter()
-        .chain(status::marks(agent))
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join(" · ");
+    let remarks = remarks(agent);
     let height = (remarks.width() as u16).div_ceil(inside.width.max(1)).min(inside.height / 2);
     let [above, below] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(inside);
     frame.render_widget(Paragraph::new(remarks.bold()).wrap(Wrap { trim: false }), above);

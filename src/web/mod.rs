@@ -75,7 +75,8 @@ async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
             }
         }
     });
-    Sse::new(changes).keep_alive(KeepAlive::default())
+    // An empty change every fifteen seconds lets the page tell a dead tunnel from a quiet wall.
+    Sse::new(changes).keep_alive(KeepAlive::new().event(Event::default().data("{}")))
 }
 
 async fn act(State(site): State<Arc<Site>>, Json(action): Json<actions::Action>) -> Response {

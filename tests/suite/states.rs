@@ -219,3 +219,24 @@ fn each_documented_client_is_followed_through_a_turn() {
         }
     }
 }
+
+#[test]
+fn a_title_that_spins_while_codex_starts_is_no_finished_turn() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "", "codex", "quiet");
+    agent.ask("print", "\x1b]2;⠙ project\x07");
+    w.becomes(&agent.pane, "working");
+    agent.ask(
+        "print",
+        "\x1b[H\x1b[2J  >_ OpenAI Codex\r\n─────\r\n›\r\n─────\r\n  ? for shortcuts\x1b]2;project\x07",
+    );
+    w.becomes(&agent.pane, "idle");
+}
+
+#[test]
+fn a_fork_that_has_yet_to_become_a_helper_is_not_taken_for_the_agent() {
+    let w = World::new();
+    let agent = w.claude("quiet");
+    agent.ask("fork", Value::Null);
+    assert_eq!(w.agent(&agent.pane)["pid"], agent.pid);
+}

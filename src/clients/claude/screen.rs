@@ -48,7 +48,7 @@ fn with_box(RuledBox { above, input, below }: RuledBox) -> Screen {
         return Screen::default();
     }
     let activity = activity(above, &input, below, &footer);
-    Screen { activity, input, guarded_inbox: footer.contains("bypass") }
+    Screen { activity, input, guarded_inbox: footer.contains("bypass"), is_unused: false }
 }
 
 fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> Option<Activity> {

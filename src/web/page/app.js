@@ -9,11 +9,14 @@ const STATES = ['waiting', 'error', 'done', 'working', 'background', 'idle', 'ex
 const NEWS = ['waiting', 'error', 'done'];
 /** Clients blink through states, so news sounds only once it has lasted this long. */
 const LASTING_MS = 400;
+const LONGEST_SILENCE_MS = 40_000;
 
 /** @type {Map<string, Tile>} */
 const tiles = new Map();
 let general = { queued: 0, problems: [], proposals: [], clients: [], folder: '' };
 let [clockOffset, layout, toastTimer] = [0, '', 0];
+/** @type {HTMLElement | undefined} */
+let visited;
 
 /** @type {(selector: string, within?: ParentNode) => any} */
 const $ = (selector, within = document) => within.querySelector(selector);
@@ -30,8 +33,14 @@ const counts = (/** @type {Tile} */ { facts }) => !facts.relays;
 
 function connect() {
   const events = new EventSource('events');
-  events.onmessage = event => apply(JSON.parse(event.data));
+  let silence = 0;
+  events.onmessage = event => {
+    clearTimeout(silence);
+    silence = setTimeout(() => events.dispatchEvent(new Event('error')), LONGEST_SILENCE_MS);
+    apply(JSON.parse(event.data));
+  };
   events.onerror = () => {
+    clearTimeout(silence);
     const isRefused = events.readyState === EventSource.CLOSED;
     events.close();
     $('#offline').textContent = isRefused
@@ -128,6 +137,16 @@ function arrange() {
   $('#wall').dataset.size = tiles.size <= 4 ? 'few' : tiles.size <= 12 ? 'some' : 'many';
   $('#empty').hidden = tiles.size > 0;
   focused?.focus({ preventScroll: true });
+  fit();
+}
+
+/** Gives the tiles the height at which all of them show at once. The style sheet sets the limits. */
+function fit() {
+  const boxes = [...tiles.values()].map(tile => tile.element.getBoundingClientRect());
+  const rows = new Set(boxes.map(box => box.top)).size;
+  if (!rows || $('#large').open) return;
+  const spare = innerHeight - document.body.getBoundingClientRect().height;
+  $('#wall').style.setProperty('--fitted', `${Math.floor(boxes[0].height + spare / rows)}px`);
 }
 
 function showCounts() {
@@ -135,7 +154,7 @@ function showCounts() {
   const count = (/** @type {string} */ state) => all.filter(tile => counts(tile) && tile.facts.state === state).length;
   const pills = [...STATES.map(state => [count(state), state]), [general.queued, 'queued']].filter(([number]) => number);
   const pill = (/** @type {any[]} */ [number, state]) => {
-    const element = make('span', { className: 'state' }, `${number} ${state}`);
+    const element = make('button', { className: 'state', onclick: () => visit(state) }, `${number} ${state}`);
     element.dataset.state = state;
     return element;
   };
@@ -257,6 +276,13 @@ $('#new').onclick = () => {
 
 document.querySelectorAll('.cancel').forEach(button => button.addEventListener('click', () => button.closest('dialog')?.close()));
 
+/** Goes to the tile in this state that has sounded, or else to each in turn. @param {string} state */
+function visit(state) {
+  const all = /** @type {HTMLElement[]} */ ([...document.querySelectorAll(`#wall article[data-state=${state}]`)]);
+  visited = all.find(element => element.matches('.unseen')) ?? all[(all.findIndex(element => element === visited) + 1) % all.length];
+  visited?.focus();
+}
+
 /** The tile that a key moves to. @param {string} key @param {Element | null} from @returns {HTMLElement | undefined} */
 function neighbour(key, from) {
   const all = /** @type {HTMLElement[]} */ ([...document.querySelectorAll('#wall article')]);
@@ -268,7 +294,6 @@ function neighbour(key, from) {
     ArrowLeft: before[0],
     ArrowDown: after.find(isInColumn),
     ArrowUp: before.find(isInColumn),
-    w: [...after, ...all].find(element => element.dataset.state === 'waiting'),
   }[key];
 }
 
@@ -281,11 +306,13 @@ addEventListener('keydown', (/** @type {any} */ event) => {
   const next = !$('#large').open && neighbour(key, tile?.element ?? null);
   if (tile && action) run(action, tile);
   else if (next) next.focus();
+  else if (key === 'w') visit('waiting');
   else if (key === 'n') $('#new').click();
   else return;
   event.preventDefault();
 });
 
 sound.control($('#sound'));
+addEventListener('resize', fit);
 setInterval(() => tiles.forEach(showAge), 1000);
 connect();
