@@ -18,6 +18,9 @@ const PAGES: &[(&str, &str, &str)] = pages![
     "teams" => "supervise-teams.7",
     "states" => "supervise-states.7",
     "queue" => "supervise-queue.7",
+    "approvals" => "supervise-approvals.7",
+    "audit" => "supervise-audit.7",
+    "web" => "supervise-web.7",
     "internals" => "supervise-internals.7",
 ];
 
@@ -63,6 +66,18 @@ mod tests {
         text.to_string().replace('\\', r"\e").replace('-', r"\-")
     }
 
+    /// A sentence, in lines that `mandoc -Tlint` accepts.
+    fn sentence(text: impl ToString) -> String {
+        let mut lines = vec![String::new()];
+        for word in format!("{}.", roff(text)).split(' ') {
+            match lines.last_mut().filter(|line| line.len() + word.len() < 78 || word.starts_with('\'')) {
+                Some(line) => *line += &format!("{word} "),
+                None => lines.push(format!("{word} ")),
+            }
+        }
+        lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
+
     fn label(arg: &Arg) -> String {
         let value =
             arg.get_value_names().map_or(arg.get_id().as_str().to_uppercase(), |names| names[0].to_string());
@@ -81,13 +96,13 @@ mod tests {
         for command in parent.get_subcommands_mut().filter(|c| !c.is_hide_set() && c.get_name() != "help") {
             let usage = command.render_usage().to_string();
             let usage = usage.lines().next().unwrap().trim_start_matches("Usage: ");
-            text += &format!(".SS {}\n{}.\n", roff(usage), roff(command.get_about().unwrap()));
+            text += &format!(".SS {}\n{}", roff(usage), sentence(command.get_about().unwrap()));
             for arg in command.get_arguments().filter(|arg| arg.get_id() != "help") {
-                text += &format!(".TP\n{}\n{}.\n", label(arg), roff(arg.get_help().unwrap()));
+                text += &format!(".TP\n{}\n{}", label(arg), sentence(arg.get_help().unwrap()));
                 let values: Vec<_> =
-                    arg.get_possible_values().iter().map(|value| roff(value.get_name())).collect();
+                    arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
                 if arg.get_action().takes_values() && !values.is_empty() {
-                    text += &format!("One of: {}.\n", values.join(", "));
+                    text += &sentence(format!("One of: {}", values.join(", ")));
                 }
                 if let ([default], true) = (arg.get_default_values(), arg.get_action().takes_values()) {
                     text += &format!("The default is {}.\n", roff(default.display()));

@@ -69,13 +69,13 @@ pub fn stat(pid: u32) -> io::Result<Option<Info>> {
 }
 
 pub fn pids() -> Vec<u32> {
-    let mut system = System::new();
+    let Ok(mut system) = System::new() else { return Vec::new() };
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
     system.processes().keys().map(|pid| pid.as_u32()).collect()
 }
 
 fn ask<T: Default>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> T) -> T {
-    let (pid, mut system) = (sysinfo::Pid::from_u32(pid), System::new());
+    let (pid, Ok(mut system)) = (sysinfo::Pid::from_u32(pid), System::new()) else { return T::default() };
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, kind);
     system.process(pid).map(read).unwrap_or_default()
 }

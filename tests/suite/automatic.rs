@@ -174,7 +174,7 @@ fn there_is_one_watcher_and_it_owes_nothing_to_the_agent_that_started_it() {
 #[test]
 fn the_watcher_gives_way_to_a_new_binary() {
     let w = World::new();
-    let upgrade = || w.sh(&format!("cp {BINARY} ~/new && mv -f ~/new ~/bin/supervise")).ok();
+    let upgrade = || w.sh(&format!("cp {} ~/new && mv -f ~/new ~/bin/supervise", binary().display())).ok();
     upgrade();
     let agent = w.claude("");
     eventually("a watcher runs", || w.watcher().is_some());

@@ -13,7 +13,7 @@ fn a_hook_exits_zero_in_silence_whatever_it_is_given() {
         (&["--help"], b"{}".into(), "--help"),
     ];
     for (args, input, logged) in cases {
-        let ran = feed(w.command(BINARY).arg("hook").args(args), &input);
+        let ran = feed(w.command(binary()).arg("hook").args(args), &input);
         assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "", ""));
         assert!(w.log().lines().last().unwrap().contains(logged), "{logged}");
     }
@@ -73,7 +73,7 @@ fn a_server_that_cannot_be_reached_closes_nothing_and_loses_no_record() {
     let (mate, server) = (lead.mate(Mate::Current, "alpha", ""), w.server_pid());
     w.kill(lead.pid);
     let is_refused = |prefix: &str, why: &str| {
-        w.sh(&format!("{prefix} {BINARY} cleanup")).fails(why);
+        w.sh(&format!("{prefix} {} cleanup", binary().display())).fails(why);
         assert!(mate.is_untouched() && w.members().len() == 1);
     };
     is_refused("PATH=/nowhere", "tmux is not on PATH");
@@ -99,6 +99,6 @@ fn misuse_exits_two_and_a_closed_pipe_is_no_error() {
     );
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = w.command(BINARY).args(["completions", "bash"]).stdout(writer).output().unwrap();
+    let output = w.command(binary()).args(["completions", "bash"]).stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
 }

@@ -10,7 +10,7 @@ fn secretary<'a>(w: &'a World, traits: &str) -> Fake<'a> {
 }
 
 fn send(w: &World, text: &str) -> String {
-    feed(w.command(BINARY).args(["send", "-"]), text.as_bytes()).ok().trim().into()
+    feed(w.command(binary()).args(["send", "-"]), text.as_bytes()).ok().trim().into()
 }
 
 fn queue(w: &World) -> Vec<Value> {
@@ -257,7 +257,7 @@ fn a_scripts_files_flow_in_any_encoding_and_the_unsound_ones_are_quarantined() {
 #[test]
 fn the_limits_and_a_full_disk_are_refused_with_nothing_half_written() {
     let w = World::new();
-    feed(w.command(BINARY).args(["send", "-"]), "é".repeat(200_000).as_bytes()).fails("256 KiB");
+    feed(w.command(binary()).args(["send", "-"]), "é".repeat(200_000).as_bytes()).fails("256 KiB");
     w.run(&["send", " "]).fails("empty");
     w.sh("ulimit -f 1; supervise send $(printf %09999d 1)").fails("cannot write");
     assert_eq!(w.files(SPOOL).len(), 0);

@@ -97,7 +97,7 @@ fn a_symlink_and_a_mode_stay() {
 fn the_command_survives_an_upgrade_and_a_new_path_replaces_the_old() {
     let w = World::new();
     w.run(&["install"]).ok();
-    w.sh(&format!("cd; mkdir v1 \"it's here\"; cp {BINARY} v1/; ln -s ../v1/supervise \"it's here\"/; \"./it's here/supervise\" install")).ok();
+    w.sh(&format!("cd; mkdir v1 \"it's here\"; cp {} v1/; ln -s ../v1/supervise \"it's here\"/; \"./it's here/supervise\" install", binary().display())).ok();
     w.sh("cd; mv v1 v2; ln -sf ../v2/supervise \"it's here\"/").ok();
     let [command] = &commands(&parse(&w.read(SETTINGS)), "SessionStart")[..] else {
         panic!("one entry per event")
@@ -155,7 +155,8 @@ fn the_plugin_offers_the_same_hooks_and_says_when_the_binary_is_missing() {
         .read(SETTINGS)
         .replace(&format!("\"'{}' hook\"", w.path("bin/supervise").display()), &json!(command).to_string());
     assert_eq!(parse(include_str!("../../hooks/hooks.json"))["hooks"], parse(&installed)["hooks"]);
-    let plugin = format!("export CLAUDE_PLUGIN_ROOT='{}'; {command}", env!("CARGO_MANIFEST_DIR"));
+    let plugin =
+        format!("export CLAUDE_PLUGIN_ROOT='{}'; {command}", std::env::current_dir().unwrap().display());
     let agent = w.claude("");
     agent.run(&plugin, r#"{"hook_event_name": "Stop"}"#).ok();
     assert_eq!(w.agent(&agent.pane)["state"], "done");

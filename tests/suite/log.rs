@@ -10,7 +10,7 @@ fn lines_from_many_processes_stay_whole_across_a_rotation_and_are_followed() {
     w.write(".claude/team-panes.log", filler.repeat(((1 << 20) - 3000) / filler.len()));
     (1..=4).for_each(|n| w.write(&format!(".claude/team-panes.log.{n}"), format!("old {n}\n")));
     let mut follower =
-        w.command(BINARY).args(["log", "-f", "-n1"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+        w.command(binary()).args(["log", "-f", "-n1"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
     w.own(follower.id());
     let mut followed = BufReader::new(follower.stdout.take().unwrap()).lines();
     assert!(followed.next().unwrap().unwrap().ends_with("filler"));

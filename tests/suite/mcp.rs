@@ -20,7 +20,7 @@ fn call(tool: &str, arguments: Value) -> Value {
 impl Session {
     fn start(w: &World) -> Self {
         let mut child =
-            w.command(BINARY).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            w.command(binary()).arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let (mut session, [hello, ready]) = (Self(child, output), opening());
         session.ask(&hello.to_string());
@@ -77,7 +77,9 @@ fn it_reads_only_agents_screens_and_lives_through_every_failure() {
     assert_eq!(mcp.call("queue", json!({}))["count"], 0);
     let lines = format!("{}\n{}\n{}\n", opening()[0], opening()[1], call("status", json!({})));
     assert!(
-        feed(w.command(BINARY).arg("mcp").env("PATH", "/nowhere"), lines.as_bytes()).ok().contains("no_tmux")
+        feed(w.command(binary()).arg("mcp").env("PATH", "/nowhere"), lines.as_bytes())
+            .ok()
+            .contains("no_tmux")
     );
 }
 

@@ -119,7 +119,7 @@ fn two_stops_of_one_pane_both_succeed_and_only_one_types() {
 fn a_stop_whose_command_is_killed_is_finished_by_the_watcher() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
-    let mut stop = w.command(BINARY).args(["stop", "alpha"]).spawn().unwrap();
+    let mut stop = w.command(binary()).args(["stop", "alpha"]).spawn().unwrap();
     eventually("the stop begins", || !mate.input().is_empty());
     stop.kill().and_then(|()| stop.wait()).unwrap();
     eventually("the watcher finishes it", || mate.is_gone());

@@ -15,7 +15,7 @@ struct Site {
 impl Site {
     fn start(w: &World) -> Self {
         let mut server =
-            w.command(BINARY).arg("web").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+            w.command(binary()).arg("web").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (host, token) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
         Self { server, host: host.into(), root: format!("/{token}") }

@@ -20,7 +20,12 @@ fn dialog(lines: &[String]) -> Option<Screen> {
     // The full-screen layout draws one more rule under its dialogs.
     let lines = lines.split_last().filter(|(last, _)| is_rule(last)).map_or(lines, |(_, rest)| rest);
     let body = &lines[lines.iter().rposition(|line| is_rule(line)).map_or(0, |rule| rule + 1)..];
-    // A dialog is indented throughout. Text at the margin is a shell's, written over a dead one.
+    // Older versions put a question's hints at the margin.
+    if body.last().is_some_and(|last| last.starts_with("Enter to select") && last.ends_with("Esc to cancel"))
+    {
+        return Some(Screen::dialog("question"));
+    }
+    // Any other dialog is indented throughout. Text at the margin is a shell's, written over a dead one.
     if body.iter().any(|line| line.starts_with(|c| !matches!(c, ' ' | '╌' | '│' | '╭' | '╰'))) {
         return None;
     }
@@ -106,6 +111,13 @@ mod tests {
             "? for shortcuts",
         );
         assert_eq!((screen.activity, screen.input), (Some(Activity::Ready), Input::Empty));
+    }
+
+    #[test]
+    fn an_older_versions_question_is_a_dialog_until_a_shell_writes_below_it() {
+        let question = "❯ 1. Red\n──────\n  2. Chat about this\n\nEnter to select · Esc to cancel\n";
+        assert_eq!(read(&ansi::parse(question)), Screen::dialog("question"));
+        assert_eq!(read(&ansi::parse(&format!("{question}$ "))), Screen::default());
     }
 
     #[test]

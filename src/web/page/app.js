@@ -98,7 +98,7 @@ function update(tile, { facts, length, rows }, isFirstSight) {
   element.ariaLabel = `${title(tile)}, ${facts.state}`;
   element.style.setProperty('--columns', facts.width ?? 80);
   const remarks = [facts.reason, facts.message && `message: ${facts.message}`, ...facts.marks].filter(Boolean).join(' · ');
-  const texts = { state: facts.state, name: facts.name, place: `${facts.client} ${facts.place}`, reason: remarks };
+  const texts = { state: facts.state, name: facts.name, place: `${facts.place} ${facts.client}`, reason: remarks };
   Object.entries(texts).forEach(([name, text]) => Object.assign($(`.${name}`, element), { textContent: text, title: text }));
   $('[data-action=answer]', element).hidden = !facts.request?.text;
   showAge(tile);

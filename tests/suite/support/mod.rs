@@ -15,7 +15,6 @@ pub use fake::{Fake, Mate};
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_supervise");
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub struct World {
@@ -55,6 +54,11 @@ impl Ran {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:#?}"))
     }
+}
+
+/// `SUPERVISE_UNDER_TEST` names a copy, for a user who cannot reach the build.
+pub fn binary() -> PathBuf {
+    std::env::var_os("SUPERVISE_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_supervise").into()).into()
 }
 
 pub fn feed(command: &mut Command, input: &[u8]) -> Ran {
@@ -131,7 +135,7 @@ impl World {
         for folder in ["bin", "fake", "project"] {
             std::fs::create_dir(world.path(folder)).unwrap();
         }
-        symlink(BINARY, world.path("bin/supervise")).unwrap();
+        symlink(binary(), world.path("bin/supervise")).unwrap();
         symlink(find_program("tmux"), world.path("bin/tmux")).unwrap();
         symlink(PYTHON.trim(), world.path("bin/python3")).unwrap();
         // The tests make no noise on the machine that runs them.
