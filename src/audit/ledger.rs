@@ -18,6 +18,7 @@ pub struct Entry {
     pub reason: String,
     pub by: Option<String>,
     pub at: Option<String>,
+    pub kind: Kind,
 }
 
 pub fn path() -> PathBuf {
@@ -33,7 +34,8 @@ pub fn load() -> Result<Vec<Entry>> {
     let entry = |(file, value): (&String, &Value)| {
         let field = |value: &Value| value.as_str().map(|text| text::line(text, 1000));
         let reason = field(value).or(field(&value["reason"])).unwrap_or_default();
-        Entry { file: file.clone(), reason, by: field(&value["by"]), at: field(&value["at"]) }
+        let kind = serde_json::from_value(value["kind"].clone()).unwrap_or(Kind::Unwired);
+        Entry { file: file.clone(), kind, reason, by: field(&value["by"]), at: field(&value["at"]) }
     };
     // JSON has no comments, so people write them as keys.
     let is_comment = |key: &str| key.starts_with('$') || matches!(key, "//" | "_comment" | "_note");
@@ -42,13 +44,16 @@ pub fn load() -> Result<Vec<Entry>> {
 }
 
 /// Adds or replaces the entry for `file`. The rest keeps its layout.
-pub fn record(file: &Path, reason: &str, by: &str, dry_run: bool) -> Result<()> {
+pub fn record(file: &Path, kind: Kind, reason: &str, by: &str, dry_run: bool) -> Result<()> {
     ensure!(
         !text::line(reason, 10).trim().is_empty(),
         "the reason is empty\nhint: say why it is left unwired"
     );
     let (key, at) = (file.to_string_lossy(), format!("{:.0}", clock::now()));
-    let value = json!({"reason": reason.trim(), "by": by, "at": at});
+    let mut value = json!({"reason": reason.trim(), "by": by, "at": at});
+    if kind != Kind::Unwired {
+        value["kind"] = json!(kind);
+    }
     if dry_run {
         return read().map(drop);
     }
@@ -63,9 +68,9 @@ pub fn record(file: &Path, reason: &str, by: &str, dry_run: bool) -> Result<()> 
 }
 
 impl Entry {
-    /// A bare name was written for a script that is left out, and must not hide that another is broken.
+    /// An entry for a script that was left out must not hide, once it is wired, that it is broken.
     pub fn silences(&self, finding: &Finding) -> bool {
-        self.excuses(&finding.path) && (finding.kind == Kind::Unwired || self.file.contains('/'))
+        self.excuses(&finding.path) && finding.kind == self.kind
     }
 
     pub fn names(&self, file: &Path) -> bool {

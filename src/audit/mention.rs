@@ -18,6 +18,10 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
+    pub fn assign<'a>(&mut self, assignments: impl Iterator<Item = (&'a str, &'a str)>) {
+        assignments.for_each(|(name, value)| drop(self.variables.insert(name.into(), self.expand(value))));
+    }
+
     /// Fills in `~` and variables. What cannot be known becomes [`UNKNOWN`].
     pub fn expand(&self, word: &str) -> String {
         let (mut out, mut rest) = match word.strip_prefix("~/") {
@@ -72,6 +76,20 @@ impl Mention {
         has_script_extension(self.text.as_ref())
     }
 
+    /// The scripts that are listed in it, if it is a file of data that a dispatcher reads.
+    pub fn listed(&self, place: &Place) -> Vec<Self> {
+        let is_data = [".json", ".yaml", ".yml", ".toml", ".conf"].iter().any(|end| self.text.ends_with(end))
+            && !self.text.contains("settings");
+        let text = is_data
+            .then(|| crate::store::read_text(&self.resolve(place)?).ok()?)
+            .flatten()
+            .unwrap_or_default();
+        text.split(|c: char| c.is_whitespace() || "\"',[]".contains(c))
+            .map(Self::path)
+            .filter(Self::names_script)
+            .collect()
+    }
+
     /// The file that it certainly stands for.
     pub fn resolve(&self, place: &Place) -> Option<PathBuf> {
         let text = place.expand(&self.text);
@@ -84,24 +102,12 @@ impl Mention {
         let text = if self.text.contains(['$', '~']) { place.expand(&self.text) } else { self.text.clone() };
         let (folder, name) = text.rsplit_once('/').unwrap_or(("", &text));
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let is_computed = name.contains(['*', UNKNOWN, '{']);
+        // `"$DIR/$name.sh"` may be any script there, and a bare `"$1"` is none.
+        let is_any_script = is_computed(name)
+            && (name.contains('*') || has_script_extension(name.as_ref()) || self.kind == Kind::Module);
         match self.kind {
-            Kind::Folder => sources.within(&text, place, |_| true),
-            // `"$DIR/$name.sh"` may be any script there, and a bare `"$1"` is none.
-            _ if is_computed
-                && (name.contains('*')
-                    || extension.chars().all(char::is_alphabetic) && !extension.is_empty()) =>
-            {
-                let (start, end) =
-                    (name.split(['*', UNKNOWN, '{']).next(), name.rsplit(['*', UNKNOWN, '}']).next());
-                let fits =
-                    |file: &str| file.starts_with(start.unwrap_or("")) && file.ends_with(end.unwrap_or(""));
-                if name == text && !name.contains('.') {
-                    Vec::new()
-                } else {
-                    sources.within(folder, place, fits)
-                }
-            }
+            Kind::Folder => sources.within(&text, place, "*"),
+            _ if is_any_script && (name != text || name.contains('.')) => sources.within(folder, place, name),
             Kind::Module => {
                 let stem = if has_script_extension(name.as_ref()) {
                     &text[..text.len() - extension.len() - 1]
@@ -165,22 +171,51 @@ impl Index {
         self.all[n].real.parent()
     }
 
-    /// The scripts in `folder` whose names fit.
-    fn within(&self, folder: &str, place: &Place, fits: impl Fn(&str) -> bool) -> Vec<usize> {
+    /// The scripts that fit `name`, in the folders that fit `folder`.
+    fn within(&self, folder: &str, place: &Place, name: &str) -> Vec<usize> {
         // What a script computes at the start of a path is nearly always its own folder.
-        let known =
-            folder.rsplit_once([UNKNOWN, '}']).map_or(folder, |(_, rest)| rest.trim_start_matches('/'));
+        let parts = folder
+            .split('/')
+            .enumerate()
+            .filter(|(n, part)| *n > 0 || !is_computed(part))
+            .map(|(_, part)| part);
+        let start = if folder.starts_with('/') { vec!["/".into()] } else { place.bases.clone() };
+        let step = |folders: Vec<PathBuf>, part: &str| match is_computed(part) {
+            true => folders
+                .iter()
+                .flat_map(|folder| crate::store::list(folder))
+                .filter(|path| fits(part, path))
+                .take(1000)
+                .collect(),
+            false => folders.iter().map(|folder| folder.join(part)).collect(),
+        };
         let folders: Vec<PathBuf> =
-            place.bases.iter().filter_map(|base| base.join(known).canonicalize().ok()).collect();
-        let is_in = |source: &Source| {
-            let name = source.path.file_name().unwrap_or_default().to_string_lossy();
-            fits(&name)
-                && source
-                    .path
+            parts.fold(start, step).iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+        let is_in = |path: &Path| {
+            fits(name, path)
+                && path
                     .parent()
                     .and_then(|own| own.canonicalize().ok())
                     .is_some_and(|own| folders.contains(&own))
         };
-        (0..self.all.len()).filter(|&n| !folders.is_empty() && is_in(&self.all[n])).collect()
+        (0..self.all.len()).filter(|&n| !folders.is_empty() && is_in(&self.all[n].path)).collect()
     }
+
+    /// Whether this is TypeScript whose compiled form is here too, and is the one to judge.
+    pub fn is_compiled(&self, n: usize) -> bool {
+        let is = |n: usize, end: &str| self.all[n].path.to_string_lossy().ends_with(end);
+        let stem = self.all[n].path.file_stem().unwrap_or_default().to_string_lossy();
+        is(n, "ts") && self.by_stem.get(&*stem).is_some_and(|twins| twins.iter().any(|&twin| is(twin, "js")))
+    }
+}
+
+fn is_computed(part: &str) -> bool {
+    part.contains(['*', UNKNOWN, '{'])
+}
+
+/// Whether the last part of `path` begins and ends as a computed name does.
+fn fits(pattern: &str, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    pattern.split(['*', UNKNOWN, '{']).next().is_some_and(|start| name.starts_with(start))
+        && pattern.rsplit(['*', UNKNOWN, '}']).next().is_some_and(|end| name.ends_with(end))
 }

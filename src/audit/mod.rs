@@ -24,7 +24,7 @@ use crate::{store, text};
 use mention::Place;
 use unwired::Scripts;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Unwired,
@@ -211,7 +211,12 @@ fn unwired_finding(path: &Path) -> Finding {
     let word = text::word(&path.to_string_lossy());
     let fix =
         format!("wire it in the settings, or record why not: supervise audit ignore {word} --reason '...'");
-    Finding::new(Kind::Unwired, path, "it looks like a hook, but nothing registers or runs it", fix)
+    Finding::new(
+        Kind::Unwired,
+        path,
+        "it looks like a hook, but nothing in force here registers or runs it",
+        fix,
+    )
 }
 
 /// The audited scripts that are called `name`.

@@ -13,14 +13,17 @@ use crate::{store, text};
 /// Only what is certain is reported: a command that first tests for its script may mean to do without it.
 pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
     let (commands, mut findings) = (shell::commands(&hook.command), Vec::new());
-    if commands.iter().any(|command| {
-        matches!(command.program(), "[" | "[[" | "test" | "command" | "which" | "type" | "case")
-    }) {
-        return findings;
-    }
-    for command in &commands {
-        for (name, value) in command.words.iter().filter_map(|word| shell::assignment(word)) {
-            place.variables.insert(name.into(), place.expand(value));
+    let is_wary = |command: &shell::Command| match command.program() {
+        "[" | "[[" | "test" => "defrsx".chars().any(|letter| command.has_option(letter)),
+        program => {
+            matches!(program, "command" | "which" | "type" | "case")
+                || command.assignments().any(|(name, _)| name == "PATH")
+        }
+    };
+    for command in commands.iter().filter(|_| !commands.iter().any(is_wary)) {
+        place.assign(command.assignments());
+        if let Some(script) = source::inline_script(command.call()) {
+            findings.extend(check(&Registered { command: script.into(), ..hook.clone() }, place.clone()));
         }
         let call: Vec<String> = command.call().iter().map(|word| place.expand(word)).collect();
         if let ["cd" | "pushd", folder, ..] = &call.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -35,7 +38,24 @@ pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
             continue;
         }
         let by = format!("{} registers it", store::shown(&hook.file));
+        let is_it = |written: &&String| place.expand(written) == word;
+        let is_split = command
+            .unquoted
+            .iter()
+            .filter(is_it)
+            .any(|written| written.matches(' ').count() < word.matches(' ').count());
+        let misquoting = match command.overquoted.iter().find(is_it) {
+            Some(_) => {
+                Some(("its quotes keep the path from being filled in", "use double quotes, and $HOME for ~"))
+            }
+            None => {
+                is_split.then_some(("a space in its path splits it in two", "put the path in double quotes"))
+            }
+        };
         findings.extend(match paths.iter().find(|path| path.exists()) {
+            Some(path) if let Some((problem, fix)) = misquoting => {
+                Some(Finding::new(Kind::NotRunnable, path, format!("{by}, but {problem}"), fix))
+            }
             _ if is_direct && !word.contains('/') => process::on_path(word).is_empty().then(|| {
                 Finding::new(
                     Kind::Missing,
@@ -71,11 +91,12 @@ fn script_in<'a>(call: &'a [String], program: &str) -> Option<(&'a str, bool)> {
     };
     let mut operands =
         arguments.iter().take_while(|word| !is_inline(word)).filter(|word| !word.starts_with('-'));
-    // The first operand, past a subcommand or a loader: `uv run`, `npx tsx`.
-    let script =
-        operands.find(|word| !matches!(word.as_str(), "run" | "exec") && !source::is_interpreter(word))?;
+    // The first operand, past a subcommand, a loader or a package: `npx tsx`, `uv run --with requests`.
+    let script = operands.find(|word| {
+        (program != "uv" || is_script(word)) && *word != "run" && !source::is_interpreter(word)
+    })?;
     let is_package = script.starts_with('@') || script.contains(':');
-    (!is_package && (is_script(script) || script.starts_with('/') && program != "node"))
+    (!is_package && (is_script(script) || script.contains('/') && kind::is_shell(call)))
         .then_some((script, false))
 }
 

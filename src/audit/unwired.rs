@@ -32,8 +32,16 @@ impl<'a> Scripts<'a> {
         scripts.audited = audited;
         for hook in registry {
             let commands = shell::commands(&hook.command);
-            let place = scope.place_of(hook);
-            scripts.register(commands.iter().flat_map(source::run_by).collect(), &place, 0);
+            let mut place = scope.place_of(hook);
+            place.assign(commands.iter().flat_map(shell::Command::assignments));
+            scripts.register(source::run_by(&commands), &place, 0);
+            for (folder, script) in commands.iter().filter_map(|command| package_script(command, &place)) {
+                scripts.register(
+                    source::run_by(&shell::commands(&script)),
+                    &Place { bases: vec![folder], ..place.clone() },
+                    0,
+                );
+            }
         }
         scripts
     }
@@ -91,12 +99,15 @@ impl<'a> Scripts<'a> {
         let source = &self.index.all[n];
         let folders =
             [&source.real, &source.path].into_iter().filter_map(|path| path.parent()).map(Path::to_owned);
-        let usual = self.scope.place();
-        Place { bases: folders.chain(usual.bases.clone()).collect(), ..usual }
+        let mut place = self.scope.place();
+        place.bases.splice(..0, folders);
+        place.assign(source.assignments());
+        place
     }
 
     fn used_by(&self, n: usize, only_imports: bool) -> Vec<usize> {
-        let (place, mentions) = (self.place_of(n), self.index.all[n].mentions(only_imports));
+        let (place, mut mentions) = (self.place_of(n), self.index.all[n].mentions(only_imports));
+        mentions.extend(mentions.iter().flat_map(|mention| mention.listed(&place)).collect::<Vec<_>>());
         mentions
             .iter()
             .flat_map(|mention| mention.find(&place, &self.index))
@@ -113,6 +124,7 @@ impl<'a> Scripts<'a> {
                 && all[n].has_hook_shape(helper_reads)
                 && !all[n].is_test()
                 && !all[n].is_installer()
+                && !self.index.is_compiled(n)
         };
         let mut suspects: BTreeSet<usize> = (0..all.len()).filter(is_suspect).collect();
         // Hooks that only import each other are never reached from here, and so stay suspects.
@@ -141,4 +153,16 @@ impl<'a> Scripts<'a> {
     pub fn real_paths(&self) -> impl Iterator<Item = &Path> {
         self.index.all.iter().map(|source| source.real.as_path())
     }
+}
+
+/// For `npm run NAME`: the package's folder, and that script's text.
+fn package_script(command: &shell::Command, place: &Place) -> Option<(PathBuf, String)> {
+    let words =
+        Some(command.call()).filter(|_| matches!(command.program(), "npm" | "pnpm" | "yarn" | "bun"))?;
+    let named =
+        words.iter().map(|word| place.expand(word.rsplit('=').next().unwrap_or(word))).chain([".".into()]);
+    named.flat_map(|folder| place.bases.iter().map(move |base| base.join(&folder))).find_map(|folder| {
+        let package: serde_json::Value = crate::store::load(&folder.join("package.json"))?;
+        Some((folder, words.iter().find_map(|word| package["scripts"][word].as_str())?.to_owned()))
+    })
 }

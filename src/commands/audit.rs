@@ -103,16 +103,16 @@ fn print(audit: &Audit, all: bool) {
 
 fn ignore(scope: &Scope, file: &str, reason: &str, dry_run: bool, json: bool) -> Result<Exit> {
     let given = std::path::absolute(store::expand_home(file))?;
-    let is_reported = || {
-        audit::run(scope, &[]).is_ok_and(|audit| audit.findings.iter().any(|finding| finding.path == given))
-    };
+    let findings = audit::run(scope, &[]).map_or(Vec::new(), |audit| audit.findings);
+    let kind_of =
+        |path: &PathBuf| findings.iter().find(|finding| finding.path == *path).map(|finding| finding.kind);
     let path = match &audit::scripts_called(scope, file)[..] {
         _ if given.is_file() && given.components().any(|part| part.as_os_str() == "..") => {
             given.canonicalize()?
         }
         _ if given.is_file() => given,
         [only] => only.clone(),
-        [] if is_reported() => given,
+        [] if kind_of(&given).is_some() => given,
         [] => bail!(
             "there is no file {file:?}, here or in the audited folders\nhint: `supervise audit` prints the paths"
         ),
@@ -122,7 +122,7 @@ fn ignore(scope: &Scope, file: &str, reason: &str, dry_run: bool, json: bool) ->
         }
     };
     let by = Asker::of(&crate::agents::survey()).name();
-    ledger::record(&path, reason, &by, dry_run)?;
+    ledger::record(&path, kind_of(&path).unwrap_or(audit::Kind::Unwired), reason, &by, dry_run)?;
     if !dry_run {
         log!(INFO, "audit.ignored", file = path.display(), by = by, reason = reason);
     }

@@ -75,7 +75,13 @@ pub fn marks(agent: &Agent) -> Vec<String> {
         agent.secretary.then(|| "secretary".into()),
         agent.kept.then(|| "kept".into()),
         standing,
-        agent.shares_tree_with.first().map(|other| format!("shares its work tree with {}", other.label)),
+        agent.shares_tree_with.split_first().map(|(other, rest)| {
+            format!(
+                "shares its work tree with {}{}",
+                other.label,
+                if rest.is_empty() { "" } else { " and others" }
+            )
+        }),
     ];
     marks.into_iter().flatten().collect()
 }

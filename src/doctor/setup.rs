@@ -47,7 +47,7 @@ pub fn clients(view: &View, here: &Path) -> Vec<Check> {
         });
         if is_default(client) {
             checks.extend(client.advice(&home).into_iter().map(|advice| Check::note(name, advice)));
-            let is_off = claude::settings::hooks_are_off(&home, here);
+            let is_off = claude::settings::hooks_are_off(&home, project.as_deref().unwrap_or(here));
             checks
                 .extend(is_off.then(|| {
                     Check::problem(name, "its hooks are switched off", "undo that in its settings")

@@ -79,13 +79,17 @@ pub fn list(view: &View) -> Vec<Listed> {
             Ok(_) if progress.is_backing_off() => "its next attempt",
             Ok(_) => "its turn",
         };
+        let scan = spool.scan(&[]);
+        let unsound =
+            scan.unsound.iter().filter_map(|(path, _)| spool::Entry::from_file(path, None).ok()).collect();
         let groups = [
             (
                 in_flight,
                 "in_flight",
                 progress.flight.as_ref().map_or("a receipt", |flight| &flight.waits_for),
             ),
-            (spool.scan(&[]).sound, "queued", obstacle),
+            (scan.sound, "queued", obstacle),
+            (unsound, "damaged", "the watcher to set it aside"),
             (spool.set_aside_files(), "set_aside", "`supervise queue retry` or `drop`"),
         ];
         for (entries, state, waits_for) in groups {

@@ -63,7 +63,7 @@ impl Entry {
     }
 
     /// A script's file. Its id comes from its inode and time, which a rename keeps.
-    fn from_file(path: &Path, written: Option<Timestamp>) -> Result<Self> {
+    pub(super) fn from_file(path: &Path, written: Option<Timestamp>) -> Result<Self> {
         let meta = path.symlink_metadata()?;
         let id = format!(
             "m{}",

@@ -66,6 +66,15 @@ fn a_hook_is_known_by_its_shape_whatever_its_name() {
                 "8.js",
                 "if (JSON.parse(await Bun.stdin.text()).tool_input.file_path.endsWith('settings.json')) writeFileSync(log, 'x')",
             ),
+            ("9.py", "if json.loads(input())['tool_name'] in ['--apply', 'vitest']: exit(2)"),
+            ("types.ts", "export interface Out { hookSpecificOutput: string }"),
+            ("ask.sh", "read -rp 'Which? ' tool_name; jq -rn '{tool_name: 1}'"),
+            ("status.sh", "jq -r '.model.display_name + .transcript_path'"),
+            ("llm.js", "const systemMessage = 'hi'; child.stdin.write(tool_name)"),
+            (
+                "install.sh",
+                "F=~/.claude/settings.json; cat >x <<E\n{\"hookSpecificOutput\": 1}\nE\nmv t \"$F\"",
+            ),
             ("util.py", "import sys\ndef event():\n    print(sys.stdin.read())"),
             ("filter.py", "import json, sys\nprint(json.dumps(json.load(sys.stdin), indent=2))"),
             ("filter.sh", "[ $# = 0 ] || exit 2\nwhile read -r line; do echo \"$line\"; done"),
@@ -103,7 +112,7 @@ fn a_hook_is_known_by_its_shape_whatever_its_name() {
     );
     assert_eq!(
         findings(&w),
-        ["1.sh", "2.ts", "3.py", "4", "5.js", "6.py", "7.sh", "8.js", "latest.mjs", "test-gate.sh"]
+        ["1.sh", "2.ts", "3.py", "4", "5.js", "6.py", "7.sh", "8.js", "9.py", "latest.mjs", "test-gate.sh"]
     );
 }
 
@@ -223,6 +232,54 @@ fn use_by_another_source_counts_unless_that_is_a_test_a_mere_mention_or_itself_r
 }
 
 #[test]
+fn a_dispatcher_covers_what_it_loads_and_an_ordinary_script_covers_nothing() {
+    let w = World::new();
+    let covers = |name: &str, text: &str, handler: &str| {
+        let _ = std::fs::remove_dir_all(w.path(".claude/hooks"));
+        others(
+            &w,
+            &[
+                (name, text),
+                ("list.json", r#"["listed.js"]"#),
+                ("package.json", r#"{"scripts": {"g": "node npm.js"}}"#),
+            ],
+        );
+        hooks(&w, &[(handler, "")]);
+        w.write(
+            ".claude/settings.json",
+            settings(&[&format!("sh ~/.claude/hooks/{name}"), "npm --prefix ~/.claude/hooks run g"]),
+        );
+        findings(&w).is_empty()
+    };
+    for (name, text, handler) in [
+        ("a.sh", r#"D="$(dirname "$0")/on"; for f in "$D"/*.sh; do "$f"; done"#, "on/g.sh"),
+        ("a.sh", r#"for f in "$DIR/$1.d"/*; do bash "$f"; done"#, "pre.d/g.sh"),
+        ("a.js", "require(`./on/${name}`)", "on/g.js"),
+        ("a.js", "require(path.join(__dirname, 'g'))", "g.js"),
+        ("a.js", "require(path.join(__dirname, 'on', name + '.js'))", "on/g.js"),
+        ("a.js", "for (const f of readdirSync(__dirname)) await import(f)", "g.js"),
+        ("a.js", "for (const f of read('list.json')) await import(f)", "listed.js"),
+        ("a.py", "importlib.import_module(f'on.{name}')", "on/g.py"),
+        ("a.sh", "", "npm.js"),
+        ("a.js", "", "src/a.ts"),
+    ] {
+        assert!(covers(name, text, handler), "{text}");
+    }
+    for (name, text, handler) in [
+        (
+            "a.sh",
+            "case $f in *.py) ruff $f ;; esac; [[ $f == *.js || $f == *.py ]]; find . -name '*.py' | wc",
+            "g.py",
+        ),
+        ("a.sh", "for f in ~/.claude/hooks/*.sh; do chmod +x \"$f\"; done", "g.sh"),
+        ("a.py", "import subprocess\nglobal_x = glob.glob('src/*.c')", "g.py"),
+        ("a.js", "require('fs'); /git config --global/.exec(c)", "g.js"),
+    ] {
+        assert!(!covers(name, text, handler), "{text}");
+    }
+}
+
+#[test]
 fn a_registered_hook_that_cannot_run_is_named() {
     let w = World::new();
     hooks(&w, &[("plain.sh", "#!/bin/sh"), ("crlf.sh", "#!/bin/sh\r"), ("fine.sh", "#!/bin/sh\r")]);
@@ -239,6 +296,18 @@ fn a_registered_hook_that_cannot_run_is_named() {
     ];
     w.write(".claude/settings.json", settings(&commands));
     assert_eq!(findings(&w), ["missing gone.py", "not_runnable crlf.sh", "not_runnable plain.sh"]);
+    w.run(&["audit", "ignore", "plain.sh", "--reason", "it is mounted without modes"]).ok();
+    w.write(LEDGER, w.read(LEDGER).replace("{\n  \"", "{\"crlf.sh\": \"it was unwired\", \""));
+    assert_eq!(findings(&w), ["missing gone.py", "not_runnable crlf.sh"]);
+    w.write("a b/x.sh", "");
+    for (command, saying) in [
+        ("D='~/a b'; sh $D/x.sh", "splits it"),
+        ("sh \"~/a b/x.sh\"", "its quotes"),
+        ("bash -c 'uv run --with a gone.py'", "no such file"),
+    ] {
+        w.write(".claude/settings.json", settings(&[command]));
+        w.run(&["audit"]).fails(saying);
+    }
     std::fs::remove_dir_all(w.path(".claude/hooks")).unwrap();
     let sound = json!([{"type": "command", "command": "true"}]);
     w.script("bin/claude", "echo '2.1.90 (Claude Code)'");
@@ -258,6 +327,9 @@ fn a_registered_hook_that_cannot_run_is_named() {
         assert_eq!(findings(&w), [format!("{kind} settings.json")]);
         w.run(&["audit"]).fails(saying);
     }
+    w.write("project/.claude/settings.json", r#"{"Stop": []}"#);
+    w.run(&["audit"]).fails("Stop stands outside");
+    w.write("project/.claude/settings.json", "");
     w.script("bin/claude", "echo '2.1.358 (Claude Code)'");
     w.run(&["install"]).ok();
     assert_eq!(findings(&w), [""; 0]);

@@ -3,23 +3,38 @@
 use std::borrow::Cow;
 
 use super::shell::Command;
-use super::{Body, Source, is_interpreter};
-use crate::clients::claude::registry::{EVENT_FIELDS, RESPONSE_FIELDS, SETTINGS_FILES};
+use super::{Body, Source, has_any, has_script_extension, is_interpreter};
+use crate::clients::claude::registry::{EVENT_FIELDS, RESPONSE_FIELDS, SETTINGS_FILES, STATUS_LINE_FIELDS};
 
-const READS_INPUT: [&str; 9] =
-    [".stdin", "/dev/stdin", "Sync(0", "readFile(0", "open(0", "import stdin", "{ stdin", "STDIN", "$stdin"];
+const READS_INPUT: [&str; 14] = [
+    "process.stdin",
+    "sys.stdin",
+    "Bun.stdin",
+    "Deno.stdin",
+    "(stdin",
+    "of stdin",
+    "/dev/stdin",
+    "Sync(0",
+    "readFile(0",
+    "open(0",
+    "input())",
+    "fileinput",
+    "STDIN",
+    "$stdin",
+];
 const PARSES_JSON: [&str; 4] = ["JSON.parse", "json.load", ".json()", "jq "];
 const PRINTS: [&str; 5] = ["console.log", "stdout", "print(", "puts ", "pipeTo("];
 const WRITES_FILES: [&str; 7] =
     ["writeFile", "writeTextFile", "Bun.write", "renameSync", "write_text", "json.dump(", ", \"w\""];
-const TEST_LIBRARIES: [&str; 7] = [
+const TEST_LIBRARIES: [&str; 8] = [
     "\"node:test\"",
-    "\"vitest\"",
+    "from \"vitest\"",
     "\"bun:test\"",
-    "\"@jest/",
+    "from \"@jest/",
     "Deno.test(",
     "import pytest",
     "import unittest",
+    "from unittest",
 ];
 
 /// Whether `word` stands in `text` by itself, and not as part of a longer name.
@@ -29,10 +44,6 @@ fn has_word(text: &str, word: &str) -> bool {
         && text
             .match_indices(word)
             .any(|(at, _)| !text[..at].ends_with(is_name) && !text[at + word.len()..].starts_with(is_name))
-}
-
-fn has_any(text: &str, needles: &[&str]) -> bool {
-    needles.iter().any(|needle| text.contains(needle))
 }
 
 impl Source {
@@ -52,19 +63,20 @@ impl Source {
         // A loop over a file's lines is redirected at its `done`.
         let has_fed_loop = commands.iter().any(|command| command.is_fed && command.program() == "done");
         let reads = |command: &Command| {
-            let operands = || {
-                command.call().iter().skip(1).filter(|word| !word.starts_with('-') && *word != "/dev/stdin")
+            let is_operand = |word: &&String| {
+                !word.starts_with('-') && *word != "/dev/stdin" && word.parse::<u64>().is_err()
             };
-            let has_flag = |flag: &str| command.words.iter().any(|word| word == flag);
+            let operands = || command.call().iter().skip(1).filter(is_operand);
             let named = 2 * command.words.iter().filter(|word| word.starts_with("--arg")).count();
             match command.program() {
-                "cat" => operands().next().is_none(),
+                "cat" | "head" => operands().next().is_none(),
                 "jq" => {
                     operands().count() <= 1 + named
-                        && !["-n", "-nc", "-cn", "--null-input"].into_iter().any(has_flag)
+                        && !command.has_option('n')
+                        && !command.words.contains(&"--null-input".into())
                 }
-                "grep" => operands().count() == 1 && !has_flag("-r"),
-                "read" => !has_fed_loop && !has_flag("-p"),
+                "grep" => operands().count() == 1 && !command.has_option('r'),
+                "read" => !(command.has_option('p') || has_fed_loop && command.words[0] == "while"),
                 program => is_interpreter(program) && operands().any(|word| has_any(word, &READS_INPUT)),
             }
         };
@@ -90,28 +102,49 @@ impl Source {
         let code = self.code();
         let has = |words: &[&str]| words.iter().any(|word| has_word(&code, word));
         let is_checker = code.contains("--json");
-        let decides = has(&["decision"]) && has(&["block"]) && has(&["reason"]) && !is_checker;
-        if (has(&RESPONSE_FIELDS) || decides) && !self.only_inspects(&code) {
+        if self.responds(&code, is_checker) {
             return true;
         }
         if has(&EVENT_FIELDS) {
-            return self.reads_input() || helper_reads();
+            return !has(&STATUS_LINE_FIELDS) && (self.reads_input() || helper_reads());
         }
-        if is_checker || has_any(&code, &["usage", "Usage"]) || !self.reads_input() {
+        if is_checker
+            || has(&STATUS_LINE_FIELDS)
+            || has_any(&code, &["usage", "Usage"])
+            || !self.reads_input()
+        {
             return false;
         }
         // With no telling field, what is left is how it answers: a filter prints, and a hook blocks or is silent.
         let blocks = has_any(&code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"]);
         let is_json = has_any(&code, &PARSES_JSON);
         is_json && has_any(&code, &[".prompt", "\"prompt\"", ".cwd", "\"cwd\""])
+            || has(&["session_id"]) && !has(&["line"])
             || (blocks || is_json) && !self.prints()
     }
 
-    /// Whether it speaks of responses only to look for them in other files.
-    fn only_inspects(&self, code: &str) -> bool {
-        let looks = |line: &str| has_any(line, &["includes(", ".test(", "grep ", "\" in "]);
-        let mut lines = code.lines().filter(|line| has_any(line, &RESPONSE_FIELDS)).peekable();
-        lines.peek().is_some() && lines.all(looks)
+    /// Whether it builds a hook's response, and does not merely look for one or describe one.
+    fn responds(&self, code: &str, is_checker: bool) -> bool {
+        let looks = |line: &&str| has_any(line, &["includes(", ".test(", "grep ", "\" in ", "assert"]);
+        let is_key = |name: &&str| {
+            let keys = [
+                format!("{name}:"),
+                format!("{name}\""),
+                format!("{name}\\\""),
+                format!("{name} }}"),
+                format!("{name},"),
+                format!(".{name} ="),
+            ];
+            has_word(code, name)
+                && code
+                    .lines()
+                    .filter(|line| !looks(line))
+                    .any(|line| keys.iter().any(|key| line.contains(key)))
+        };
+        let decides =
+            || is_key(&"decision") && (has_word(code, "block") || has_word(code, "approve")) && !is_checker;
+        let does_anything = matches!(self.body, Body::Shell(_)) || code.contains('(');
+        does_anything && (RESPONSE_FIELDS.iter().any(is_key) || decides())
     }
 
     pub fn is_test(&self) -> bool {
@@ -121,9 +154,11 @@ impl Source {
             || matches!(stem, "test" | "tests" | "conftest")
             || stem.starts_with("test_") && name.ends_with(".py");
         // `test-gate.sh` may as well be a hook that runs the tests, and then it reads an event.
-        let by_name = stem.split(['-', '_']).any(|part| matches!(part, "test" | "tests" | "selftest"))
-            && !self.reads_input()
-            && self.mentions(false).iter().any(|mention| mention.names_script());
+        let by_name = stem.split(['-', '_']).any(|part| matches!(part, "test" | "tests" | "selftest")) && {
+            let code = self.code();
+            let names_script = code.split([' ', '"', '\n']).any(|word| has_script_extension(word.as_ref()));
+            names_script && !self.reads_input() || has_any(&code, &["assert", "expect", "PASS"])
+        };
         let by_library = !matches!(self.body, Body::Shell(_)) && has_any(&self.code(), &TEST_LIBRARIES);
         self.in_tests || by_convention || by_name || by_library
     }
@@ -144,7 +179,18 @@ impl Source {
                 .skip(1)
                 .any(|rest| has_word(rest.split('}').next().unwrap_or(rest), "install"))
         };
-        let names_settings = |text: &str| text.to_lowercase().contains("settings");
+        let holders: Vec<String> = self
+            .assignments()
+            .filter(|(_, value)| has_any(value, &SETTINGS_FILES))
+            .map(|(name, _)| format!("${name}"))
+            .collect();
+        let names_settings = |text: &str| {
+            text.to_lowercase().contains("settings") || holders.iter().any(|holder| holder == text)
+        };
+        let takes_apply = |line: &str| {
+            line.contains("\"--apply\"")
+                && (has_any(line, &["arg", "option", "flag", "case "]) || !line.contains('['))
+        };
         match &self.body {
             Body::Shell(commands) => commands.iter().any(|command| {
                 let copies = matches!(command.program(), "mv" | "cp" | "tee" | "sponge");
@@ -154,7 +200,7 @@ impl Source {
                     || targets.any(|target| names_settings(target) && !target.ends_with(".log"))
                         && has_any(&code, &SETTINGS_FILES)
             }),
-            _ if code.contains("\"--apply\"") => true,
+            _ if code.contains("--apply") && code.lines().any(takes_apply) => true,
             _ if code.contains("install")
                 && (code.lines().any(exports) || lists("export {") || lists("exports = {")) =>
             {

@@ -20,6 +20,10 @@ pub struct Command {
     pub is_captured: bool,
     pub writes_to: Vec<String>,
     pub document: String,
+    /// The words with a variable outside quotes, which a space in its value would split.
+    pub unquoted: Vec<String>,
+    /// The words in which quotes keep a `~` or a variable from being filled in.
+    pub overquoted: Vec<String>,
 }
 
 impl Command {
@@ -37,13 +41,24 @@ impl Command {
         &self.words[self.words.iter().take_while(is_preamble).count()..]
     }
 
+    pub fn assignments(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.words.iter().filter_map(|word| assignment(word))
+    }
+
+    /// Whether it has this one-letter option, alone or among others.
+    pub fn has_option(&self, letter: char) -> bool {
+        self.call()
+            .iter()
+            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
+    }
+
     /// The program's name, without its folder.
     pub fn program(&self) -> &str {
         self.call().first().and_then(|word| word.rsplit('/').next()).unwrap_or_default()
     }
 }
 
-pub fn assignment(word: &str) -> Option<(&str, &str)> {
+fn assignment(word: &str) -> Option<(&str, &str)> {
     let is_name =
         |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     word.split_once('=').filter(|(name, _)| is_name(name))
@@ -82,7 +97,10 @@ impl Reader<'_> {
                 Some('#') => _ = self.line(),
                 Some('<' | '>') => self.redirect(&mut command, &mut ends, closer, depth),
                 Some(c) if !"\n;&|()".contains(c) && next != closer => {
-                    command.words.extend(Some(self.word(closer, depth)).filter(|word| !word.is_empty()))
+                    let (word, is_unquoted, is_overquoted) = self.word(closer, depth);
+                    command.unquoted.extend(is_unquoted.then(|| word.clone()));
+                    command.overquoted.extend(is_overquoted.then(|| word.clone()));
+                    command.words.extend(Some(word).filter(|word| !word.is_empty()))
                 }
                 _ => {
                     self.rest.next();
@@ -114,13 +132,14 @@ impl Reader<'_> {
         let operator: String = std::iter::from_fn(|| self.rest.next_if(|c| "<>&-".contains(*c))).collect();
         let descriptor = command.words.pop_if(|word| matches!(word.as_str(), "0" | "1" | "2"));
         while self.eat(' ') {}
-        let target = self.word(closer, depth);
+        let (target, ..) = self.word(closer, depth);
         match operator.as_str() {
             "<<" | "<<-" => (command.is_fed, _) = (true, ends.push(target)),
             // `$(</dev/stdin)` is `$(cat)`.
             "<" if target == "/dev/stdin" => {
                 command.words.extend(command.call().is_empty().then(|| "cat".into()))
             }
+            "<&" if target == "0" => {}
             reads if reads.starts_with('<') => command.is_fed = true,
             _ if descriptor.as_deref() == Some("2") => {}
             _ => command.writes_to.push(target),
@@ -139,13 +158,22 @@ impl Reader<'_> {
         }
     }
 
-    fn word(&mut self, closer: Option<char>, depth: usize) -> String {
+    /// The word, whether it is unquoted and whether it is overquoted.
+    fn word(&mut self, closer: Option<char>, depth: usize) -> (String, bool, bool) {
+        let (begins_quoted, mut is_unquoted, mut is_overquoted) =
+            (matches!(self.rest.peek(), Some('"' | '\'')), false, false);
         let (mut word, mut is_quoted, mut braces) = (String::new(), false, 0);
         let ends = |c: char| " \t\r\n;&|()<>".contains(c) || Some(c) == closer;
         while let Some(c) = self.rest.next_if(|&c| is_quoted || braces > 0 && c != '\n' || !ends(c)) {
+            is_unquoted |= c == '$' && !is_quoted;
             match c {
                 '"' => is_quoted = !is_quoted,
-                '\'' if !is_quoted => word.extend(self.rest.by_ref().take_while(|&c| c != '\'')),
+                '\'' if !is_quoted => {
+                    let inside: String = self.rest.by_ref().take_while(|&c| c != '\'').collect();
+                    // Clients fill in the braced form themselves.
+                    is_overquoted |= inside.starts_with('$') && !inside.starts_with("${");
+                    word += &inside;
+                }
                 '\\' => {
                     self.eat('\r');
                     word.extend(self.rest.next().filter(|&c| c != '\n'));
@@ -159,7 +187,8 @@ impl Reader<'_> {
                 _ => word.push(c),
             }
         }
-        word
+        is_overquoted |= begins_quoted && word.starts_with("~/");
+        (word, is_unquoted, is_overquoted)
     }
 
     fn substitution(&mut self, closer: char, depth: usize) {

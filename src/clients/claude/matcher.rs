@@ -42,7 +42,10 @@ pub fn never_matches(event: &str, matcher: &str) -> Option<String> {
     let rule_of = |part: &str| {
         let (tool, inside) = part.strip_suffix(')')?.split_once('(')?;
         // `Task(Create|Update)` is a pattern for two tools.
-        let is_suffix = inside.starts_with(|c: char| c.is_ascii_uppercase() || c == '?');
+        let is_suffix = inside.starts_with('?')
+            || inside
+                .split('|')
+                .all(|end| end.starts_with(char::is_uppercase) && end.chars().all(char::is_alphabetic));
         known().find(|known| *known == tool && !is_suffix)
     };
     let as_rule = || {
@@ -55,7 +58,15 @@ pub fn never_matches(event: &str, matcher: &str) -> Option<String> {
         // JavaScript has look-around and more, which our engine lacks.
         Err(_) if ["(?", "\\", "{", "[^]"].iter().any(|sign| matcher.contains(sign)) => None,
         Err(_) => as_rule().or(Some("it is no valid regular expression; \".*\" stands for any text".into())),
-        Ok(_) if matcher.contains("==") => {
+        Ok(_) if let Some(name) = known().find(|name| matcher.eq_ignore_ascii_case(&format!("^{name}$"))) => {
+            Some(format!("write {name}: case matters"))
+        }
+        Ok(_)
+            if matcher.contains("==")
+                || as_rule().is_none()
+                    && !matcher.contains(['|', '[', '?'])
+                    && matcher.contains([' ', ':']) =>
+        {
             Some("match the tool's name alone, and test the rest in the hook".into())
         }
         Ok(_) => as_rule().or_else(one_of),
@@ -70,6 +81,10 @@ mod tests {
     fn only_what_can_never_match_is_reported() {
         for matcher in [
             "Bash(git:*)",
+            "Edit(README.md)",
+            "Edit:*.ts",
+            "Bash.*git commit",
+            "^bash$",
             "Bash(*)",
             "Bash(a *)|Edit(*.ts)",
             "bash",

@@ -39,7 +39,12 @@ pub fn hook_files(root: &Path) -> Vec<PathBuf> {
 pub fn definitions(root: &Path) -> Vec<PathBuf> {
     let skills = store::list(&root.join("skills")).map(|skill| skill.join("SKILL.md"));
     let entries = ["agents", "commands"].into_iter().flat_map(|folder| store::list(&root.join(folder)));
-    let files = entries.flat_map(|entry| store::list(&entry).chain([entry]));
+    let with_below = |entry: PathBuf| store::list(&entry).chain([entry]);
+    let files = entries
+        .flat_map(with_below)
+        .flat_map(with_below)
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter();
     skills.chain(files.filter(|file| file.extension().is_some_and(|extension| extension == "md"))).collect()
 }
 

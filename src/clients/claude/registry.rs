@@ -13,11 +13,10 @@ use crate::process::Env;
 use crate::store;
 
 /// Fields that only an event has. A script that reads its input and names one is a hook.
-pub const EVENT_FIELDS: [&str; 12] = [
+pub const EVENT_FIELDS: [&str; 11] = [
     "tool_input",
     "tool_name",
     "hook_event_name",
-    "session_id",
     "transcript_path",
     "tool_response",
     "stop_hook_active",
@@ -27,8 +26,16 @@ pub const EVENT_FIELDS: [&str; 12] = [
     "teammate_name",
     "tool_use_id",
 ];
-pub const RESPONSE_FIELDS: [&str; 5] =
-    ["hookSpecificOutput", "permissionDecision", "additionalContext", "systemMessage", "suppressOutput"];
+pub const RESPONSE_FIELDS: [&str; 6] = [
+    "hookSpecificOutput",
+    "permissionDecision",
+    "additionalContext",
+    "systemMessage",
+    "suppressOutput",
+    "stopReason",
+];
+/// A status line reads much the same input, and is no hook.
+pub const STATUS_LINE_FIELDS: [&str; 3] = ["display_name", "current_dir", "total_cost_usd"];
 pub const SETTINGS_FILES: [&str; 2] = ["settings.json", "settings.local.json"];
 
 /// For `audit --selftest`: what each file stands for, whether it is to be reported, its path and its text.
@@ -170,7 +177,19 @@ impl Registry {
     /// A plugin is somebody else's, and is written for many versions, so only settings are `judged`.
     fn add_document(&mut self, document: &Value, usual: &Registered, judged: bool) {
         // A status line is no hook, and a broken entry has a finding of its own. Neither script is forgotten.
-        let all = registered::commands_in(document).into_iter();
+        let is_in_force = |key: &str| {
+            key == "hooks"
+                || ["Line", "Suggestion", "Helper", "Refresh", "Export"].iter().any(|end| key.ends_with(end))
+        };
+        let keys = document.as_object().into_iter().flatten();
+        let all = registered::commands_in(
+            &keys
+                .clone()
+                .filter(|(key, _)| is_in_force(key))
+                .map(|(key, value)| (key, value.clone()))
+                .collect(),
+        )
+        .into_iter();
         self.hooks.extend(all.map(|command| Registered { command, ..usual.clone() }));
         let (mut flaws, shape) =
             (Vec::new(), r#"write [{"hooks": [{"type": "command", "command": "..."}]}]"#);
@@ -178,6 +197,13 @@ impl Registry {
             flaws.push((Fault::Malformed, format!("{place} {what}"), shape.to_owned()))
         };
         let mut others = Vec::new();
+        for (event, _) in keys.filter(|(key, _)| version::is_event(key)) {
+            others.push((
+                Fault::Malformed,
+                format!("{event} stands outside \"hooks\", where it is ignored"),
+                "move it in".into(),
+            ));
+        }
         if !document["hooks"].is_object() && !document["hooks"].is_null() {
             malformed("hooks".into(), "is not an object of events");
         }

@@ -55,6 +55,10 @@ impl fmt::Display for Version {
     }
 }
 
+pub(super) fn is_event(name: &str) -> bool {
+    EVENTS.iter().any(|(_, events)| events.split_whitespace().any(|known| known == name))
+}
+
 /// The problem and its fix, if `event` is certainly unknown to the client in use.
 pub(super) fn unknown_event(event: &str, running: Option<Version>) -> Option<(String, String)> {
     let since = EVENTS.iter().position(|(_, events)| events.split(' ').any(|known| known == event));
