@@ -150,6 +150,9 @@ class Agent:
         self.op_screen("dialog")
         self.op_status("waiting")
 
+    def op_spawn_hook(self, payload: dict[str, Any]) -> None:
+        threading.Thread(target=self.op_hook, args=[payload], daemon=True).start()
+
     def op_decision(self, _: None) -> dict[str, Any]:
         return self.decisions.get(timeout=30)
 

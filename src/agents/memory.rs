@@ -48,6 +48,9 @@ pub struct Course {
     pub cleared: Option<Timestamp>,
     /// The turn that hooks told of up to this time was seen to be over, which a draft must not undo by hiding the signs.
     pub overruled: Option<Timestamp>,
+    /// Of several requests at once, those whose dialogs have shown, in order. All but the last are answered.
+    #[serde(default)]
+    pub shown: Vec<String>,
 }
 
 impl Memory {
@@ -132,6 +135,7 @@ impl Course {
             episode: episode.or(same.and_then(|before| before.episode)),
             request: request.or(same.and_then(|before| before.request.clone())),
             overruled: before.and_then(|before| before.overruled),
+            shown: Vec::new(),
             looked: if is_looked_at { Some(now.time).max(at) } else { looked },
             cleared: if has_cleared {
                 Some(began.min(now.time))

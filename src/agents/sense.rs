@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::memory::{Course, Memory, Now, Recalled};
 use super::merge::{self, Source, Sources, Verdict};
 use super::record::{Ask, Said};
-use super::{Agent, Role, State, tap};
+use super::{Agent, Role, State, dialog, tap};
 use crate::clients::{Activity, Instance, Screen, Stamped};
 use crate::process::Life;
 use crate::tmux::{self, Capture, Found, Servers, ansi};
@@ -81,6 +81,10 @@ impl Agent {
         Some(Instance { process: self.process.as_ref()?, home: &self.home, cwd: &self.cwd, title })
     }
 
+    pub fn asks_several(&self) -> bool {
+        said(self).is_some_and(|said| said.asks.len() > 1)
+    }
+
     /// Whether the pane shows this agent, and not the shell that it was suspended to.
     pub fn is_in_front(&self) -> bool {
         self.pane.is_some()
@@ -129,7 +133,9 @@ fn needs_screen(agent: &Agent, before: Option<&Recalled>, time: Timestamp) -> bo
         Activity::Ready => {
             verdict.is_open || was_in_turn || before.is_some_and(|before| before.course.state == State::Error)
         }
-        Activity::Waiting(_) => verdict.is_open || verdict.reading.source == Source::Osc,
+        Activity::Waiting(_) => {
+            verdict.is_open || verdict.reading.source == Source::Osc || agent.asks_several()
+        }
         _ => verdict.is_open,
     });
     is_wanted && agent.is_in_front()
@@ -144,7 +150,8 @@ fn read_screens(
     time: Timestamp,
 ) -> Vec<Option<(i64, Screen)>> {
     let cached = |agent: &Agent| {
-        let (second, screen) = memory.agents.get(&agent.id)?.screen.clone()?;
+        let (second, screen) =
+            memory.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
         (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
     };
     let read = |agent: &Agent, capture: &str| (time.as_second(), agent.client.screen(&ansi::parse(capture)));
@@ -233,6 +240,7 @@ fn conclude(
     agent.asks = verdict
         .as_ref()
         .map_or(Vec::new(), |verdict| open_asks(agent, verdict, before.and_then(|before| before.cleared)));
+    let shown = dialog::follow_screen(&mut agent.asks, agent.screen.as_ref(), before);
     let now = Now {
         reading: reading.as_ref().ok_or(fallback),
         request: agent.asks.first().map(|ask| ask.id.as_str()),
@@ -242,6 +250,7 @@ fn conclude(
         time,
     };
     let mut course = Course::follow(before, &now);
+    course.shown = shown;
     if course.state == State::Idle && reading.as_ref().is_some_and(|reading| reading.at.is_none()) {
         course.overruled = agent
             .sources

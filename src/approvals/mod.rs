@@ -1,5 +1,6 @@
 //! Answering a permission request through the hook that waits on it, and never by keys.
 
+mod outcome;
 pub mod request;
 pub mod rules;
 
@@ -8,9 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::agents::caller::Asker;
-use crate::agents::record::Record;
-use crate::agents::{self, Agent, State, View, target};
-use crate::clients::{self, Activity, Decision};
+use crate::agents::{Agent, View, target};
+use crate::clients::Decision;
 use crate::config::Config;
 use crate::store::log::log;
 use crate::{clock, text};
@@ -92,25 +92,29 @@ pub fn answer(
             "a question takes an answer and not a yes; `deny --reason` can give one\nhint: {}",
             where_to_answer(agent)
         );
-        let what =
-            agent.asks.iter().find(|ask| ask.id == id).map(|ask| ask.call.summary()).unwrap_or_default();
+        let call = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call);
+        let what = call.map(|call| call.summary()).unwrap_or_default();
         if !dry_run {
-            hand_over(id, Answer { decision, reason: text::line(reason, 4000), by: by.clone() })?;
-            let (team, event) = (agent.team_name().unwrap_or("-"), format!("request.{}", decision.past()));
-            let call = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call);
-            let (tool, file) = call.map_or(("-", None), |call| (&*call.tool, call.file.as_deref()));
             // A command may hold a key, so the log names only the tool and the file.
-            log!(
-                INFO,
-                &event,
-                team = team,
-                agent = agent.label(),
-                id = id,
-                by = by,
-                tool = tool,
-                file = file.unwrap_or("-")
-            );
-            see_outcome(agent, id, decision)?;
+            let (team, file) =
+                (agent.team_name().unwrap_or("-"), call.and_then(|call| call.file.as_deref()).unwrap_or("-"));
+            let note = |event: &str| {
+                log!(
+                    INFO,
+                    event,
+                    team = team,
+                    agent = agent.label(),
+                    id = id,
+                    by = by,
+                    tool = request.permission.tool,
+                    file = file
+                )
+            };
+            let witness = outcome::Witness::of(agent, id);
+            hand_over(id, Answer { decision, reason: text::line(reason, 4000), by: by.clone() })?;
+            note("request.handed-over");
+            witness.see(decision)?;
+            note(&format!("request.{}", decision.past()));
         }
         Ok(format!(
             "{}{} for {}: {what}",
@@ -144,39 +148,4 @@ fn hand_over(id: &str, answer: Answer) -> Result<()> {
     Request::close(id)?
         .map(drop)
         .context("the dialog closed, or its hook ended, before the answer reached it")
-}
-
-/// A key pressed in the pane at the same moment wins, and then our answer did nothing.
-fn see_outcome(agent: &Agent, id: &str, decision: Decision) -> Result<()> {
-    let is_subagents = agent.asks.iter().any(|ask| ask.id == id && ask.subagent.is_some());
-    let transcript =
-        agent.record.as_ref().and_then(|record| record.said.transcript.as_deref()).map(std::path::Path::new);
-    // A denial carries the request's id to the model, and so into the transcript.
-    let transcript = transcript.filter(|file| decision == Decision::Deny && !is_subagents && file.is_file());
-    let seen = clock::poll(PATIENCE, || {
-        let view = agents::survey();
-        let now =
-            view.agents.iter().find(|now| now.process == agent.process && now.state != State::Unknown)?;
-        let has_run = agent
-            .process
-            .as_ref()
-            .and_then(Record::load)
-            .is_some_and(|record| record.said.ran.as_deref() == Some(id));
-        let was_refused = now.state == State::Idle
-            && now.sources.hooks.as_ref().is_some_and(|hook| hook.activity != Activity::Finished);
-        match transcript {
-            _ if has_run => Some(decision == Decision::Approve),
-            Some(file) => clients::history_holds(file, &denial(id)).then_some(true),
-            None if view.asking(id).is_some() || now.state == State::Exited => None,
-            None => Some(decision == Decision::Deny || !was_refused),
-        }
-    });
-    match seen {
-        Some(true) => Ok(()),
-        Some(false) => bail!("request {id} was answered otherwise in its pane first"),
-        None => bail!(
-            "the answer was handed to {}, which was not seen to act on it\nhint: look at its pane",
-            agent.label()
-        ),
-    }
 }

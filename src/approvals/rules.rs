@@ -74,6 +74,7 @@ fn guarded_places(agent: &Agent, config: &Config) -> Vec<PathBuf> {
             .iter()
             .flat_map(|folder| permission::GUARDED_ANYWHERE.map(|name| folder.join(name))),
     );
+    places.extend(clients::ALL.iter().skip(1).map(|client| client.home(&env)));
     places.extend(scope.hook_scripts());
     places.extend(
         ["supervise", "spool", "team-panes.json", "orphan-gate-ignore.json"]
@@ -91,17 +92,16 @@ fn folded(path: &Path) -> PathBuf {
 fn is_guarded(path: &Path, places: &[PathBuf]) -> bool {
     let Some(real) = store::resolve(path) else { return true };
     // The same names are guarded in every other project too.
+    let others = || clients::ALL.iter().skip(1);
+    let own_files = others().flat_map(|client| client.hook_files("/dev/null".as_ref(), "".as_ref()));
+    let elsewhere: Vec<PathBuf> =
+        own_files.chain(others().map(|client| format!(".{}", client.name()).into())).collect();
     let has_guarded_name = |path: &PathBuf| {
         path.ancestors().any(|part| {
             let in_project_home = |name: &&str| part.ends_with(claude::project_home("".as_ref()).join(name));
             [".git"].iter().chain(&permission::GUARDED_ANYWHERE).any(|name| part.ends_with(name))
                 || permission::GUARDED.iter().any(in_project_home)
-                || clients::ALL.iter().skip(1).any(|client| {
-                    client
-                        .hook_files("/dev/null".as_ref(), "".as_ref())
-                        .iter()
-                        .any(|file| part.ends_with(file))
-                })
+                || elsewhere.iter().any(|name| part.ends_with(name))
         })
     };
     let forms = [folded(path), folded(&real)];

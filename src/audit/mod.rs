@@ -141,8 +141,23 @@ impl Scope {
 
     /// The folders of hook scripts, and every script that the settings run from elsewhere.
     pub fn hook_scripts(&self) -> Vec<PathBuf> {
-        let scripts = Scripts::find(self, &self.registry().hooks);
-        scripts.real_paths().map(Path::to_owned).chain(self.folders.clone()).collect()
+        let hooks = self.registry().hooks;
+        // One that is missing would run as soon as it was written.
+        let named = hooks.iter().flat_map(|hook| {
+            let (place, words) = (
+                self.place_of(hook),
+                source::shell::commands(&hook.command).into_iter().flat_map(|command| command.words),
+            );
+            words
+                .filter(|word| source::has_script_extension(word.as_ref()))
+                .map(move |word| self.project.join(place.expand(&word)))
+        });
+        Scripts::find(self, &hooks)
+            .real_paths()
+            .map(Path::to_owned)
+            .chain(named)
+            .chain(self.folders.clone())
+            .collect()
     }
 }
 

@@ -65,8 +65,12 @@ fn without_lone_surrogates(mut rest: &str) -> String {
 /// The last `bytes` of a history file. Its first and last lines may be partial.
 pub fn tail(path: &Path, bytes: u64) -> Option<String> {
     let length = path.metadata().ok().filter(|meta| meta.is_file())?.len();
+    part(path, length.saturating_sub(bytes), bytes)
+}
+
+pub fn part(path: &Path, from: u64, bytes: u64) -> Option<String> {
     let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(length.saturating_sub(bytes))).ok()?;
+    file.seek(SeekFrom::Start(from)).ok()?;
     file.take(bytes).read_to_end(&mut tail).ok()?;
     Some(String::from_utf8_lossy(&tail).into_owned())
 }

@@ -179,9 +179,9 @@ pub fn has_prompt(client: &dyn Client, history: &Path, mark: &str) -> bool {
         .is_some_and(|text| text.lines().filter(|line| line.contains(mark)).any(is_prompt))
 }
 
-/// Whether the end of a history file holds these words, whoever wrote them.
-pub fn history_holds(history: &Path, words: &str) -> bool {
-    json::tail(history, 1 << 20).is_some_and(|text| text.contains(words))
+/// Whether these words have been added to a history file since it was `length` bytes long.
+pub fn history_gained(history: &Path, length: u64, words: &str) -> bool {
+    json::part(history, length, 4 << 20).is_some_and(|text| text.contains(words))
 }
 
 /// One running agent, as far as its client needs to know.

@@ -33,7 +33,7 @@ impl Client for Opencode {
         [home, &project.join(".opencode")]
             .iter()
             .flat_map(|folder| ["plugins", "plugin", "opencode.json"].map(|name| folder.join(name)))
-            .chain([project.join("opencode.json")])
+            .chain(["opencode.json", "opencode.jsonc"].map(|name| project.join(name)))
             .collect()
     }
 

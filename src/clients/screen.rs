@@ -15,6 +15,9 @@ pub struct Screen {
     /// No prompt has been given yet, so whatever ran was the client starting up.
     #[serde(default)]
     pub is_unused: bool,
+    /// What an open dialog says, without white space.
+    #[serde(skip)]
+    pub dialog_text: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -67,6 +67,17 @@ impl Action {
         Ok(Self::Cleanup { targets })
     }
 
+    pub(super) fn label(&self) -> String {
+        let all =
+            |targets: &[Identity]| targets.iter().map(|target| &*target.label).collect::<Vec<_>>().join(", ");
+        match self {
+            Self::Send { to, .. } => format!("send to {}", to.label),
+            Self::Stop { targets, .. } => format!("stop {}", all(targets)),
+            Self::Cleanup { targets } => format!("clean up {}", all(targets)),
+            Self::Answer { request, decision, .. } => format!("have {request} {}", decision.past()),
+        }
+    }
+
     /// Whether the configuration lets `asker` do this without a person.
     pub(super) fn is_ruled(&self, view: &View, asker: &Asker, config: &Config) -> bool {
         let allows = |name: ActionName, targets: &[Identity]| {

@@ -118,12 +118,18 @@ impl Proposal {
 
     fn save(&self) -> Result<()> {
         store::save(&folder().join(format!("{}.json", self.id)), self, Durability::Synced)?;
+        // A preview or an outcome may quote a command, and so a key.
+        let by = match &self.stage {
+            Stage::Approved { person } => person.as_deref().unwrap_or("a rule"),
+            Stage::Denied { by, .. } => by,
+            _ => &self.by,
+        };
         log!(
             INFO,
             &format!("proposal.{}", self.state()),
             id = self.id,
-            proposer = self.by,
-            detail = self.detail().unwrap_or("-")
+            by = by,
+            action = self.action.label()
         );
         Ok(())
     }

@@ -278,7 +278,15 @@ impl Turn<'_> {
         let (agent, attempt) =
             (self.spool.receiver(self.view), self.progress.attempts.get(&first.id).unwrap_or(&0) + 1);
         // Every third attempt is typed, in case the inbox is what fails.
-        let way = reach::way_in(agent, self.view, attempt % 3 == 0);
+        let is_task = attempt == 1 && Message::read(&first.path).is_ok_and(|message| message.is_first_prompt);
+        let way = reach::way_in(agent, self.view, attempt % 3 == 0 || is_task);
+        // A client opens its inbox before it draws its input box.
+        if is_task
+            && matches!(way, Ok(Way::Inbox(_)))
+            && agent.is_some_and(|agent| clock::since(agent.since) < 3 * LATER)
+        {
+            return Ok(SOON);
+        }
         let (Ok(way), Some((agent, receiver))) =
             (way, agent.and_then(|agent| Some((agent, agent.process.clone()?))))
         else {

@@ -35,6 +35,9 @@ pub struct Message {
     pub to: Option<String>,
     #[serde(rename = "receiver_process", skip_serializing_if = "Option::is_none")]
     pub receiver: Option<ProcessId>,
+    /// An agent's task, better typed: an inbox would present it as another agent's words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_first_prompt: bool,
 }
 
 impl Message {
@@ -50,6 +53,7 @@ impl Message {
             file: Value::Null,
             to,
             receiver,
+            is_first_prompt: false,
         }
         .checked()
     }

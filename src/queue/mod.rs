@@ -41,6 +41,7 @@ pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
 pub fn send_to_pane(name: &str, pane: &crate::tmux::Pane, text: &str) -> Result<String> {
     let process = pane.at.process().context("its pane has closed")?.id();
     let (spool, message) = (Spool::of(&process), Message::new(text, Some((name.into(), process)))?);
+    let message = Message { is_first_prompt: true, ..message };
     spool.accept(&message).map(|()| message.id)
 }
 

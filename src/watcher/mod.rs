@@ -155,6 +155,7 @@ fn pace(view: &View) -> Duration {
         match agent.state {
             State::Exited => false,
             _ if is_fresh || is_unstarted => true,
+            State::Waiting if agent.asks_several() => true,
             // Only tmux knows when a person looks at the pane.
             State::Done if has_viewers => true,
             _ if is_announced || agent.pane.is_none() => false,

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from scratch import until
 
@@ -33,6 +34,22 @@ def by_a_person(client: Claude) -> str:
     client.reaches("idle")
     assert client.as_person(f"approve {escaped}") == client.as_person(f"approve {denied}") == 1
     assert not client.was_approved()
+
+    # A refusal with a comment fires no hook, so only the transcript tells it from a yes.
+    client.open_dialog()
+    raced = request(client, client.pane)
+    client.press("Up")
+    until("No is chosen", lambda: re.search(r"❯ \d\. No", client.screen(client.pane)))
+    client.press("Tab")
+    client.shows("tell Claude")
+    client.press("-l", "rather not")
+    client.shows("rather not")
+    client.write("bin/race", f"tmux send-keys -t {client.pane} Enter; supervise approve {raced}; echo $? >~/raced")
+    client.window("sh ~/bin/race")
+    until("the race is over", lambda: client.read("raced"))
+    client.reaches("done")
+    assert (client.read("raced") == "0\n") == client.was_approved(), "approve must report what happened"
+    (client.home / "project/approved").unlink(missing_ok=True)
 
     options = [{"label": label, "description": label} for label in ("Red", "Blue")]
     client.prompt(Call("AskUserQuestion", {"questions": [{"question": "Which?", "header": "Hue", "options": options}]}))

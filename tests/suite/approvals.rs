@@ -58,6 +58,24 @@ fn the_hook_ends_with_its_dialog_and_gives_no_decision() {
 }
 
 #[test]
+fn of_parallel_requests_the_one_on_screen_is_named_and_one_answered_by_key_is_closed() {
+    let w = World::with_config(ON);
+    let agent = w.claude("status");
+    let first = agent.request(bash("tail -f one"));
+    agent.ask("spawn_hook", json!({"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": {"command": "tail -f two"}}));
+    eventually("both hooks wait", || w.files(".claude/supervise/requests").len() == 2);
+    for command in ["tail -f one", "tail -f two"] {
+        agent.ask("print", format!("\x1b[H\x1b[2J──────\r\n {command}\r\n esc to cancel"));
+        eventually("it is named", || {
+            w.screen(&agent.pane).contains(command)
+                && w.agent(&agent.pane)["reason"] == format!("Bash: {command}")
+        });
+    }
+    assert!(agent.decision().is_null() && w.agent(&agent.pane)["request"]["answerable"] == true);
+    w.as_person(&format!("approve {first}")).fails("has closed");
+}
+
+#[test]
 fn it_is_not_called_approved_if_the_client_does_not_act() {
     let w = World::with_config(ON);
     let id = w.claude("status stubborn").request(bash("make"));
@@ -79,6 +97,7 @@ fn the_hook_waits_only_when_enabled_interactive_and_asked_and_else_says_where_to
     let headless = w.adopt(id, w.pane(&format!("{command} -p")));
     headless.ask("status", "waiting");
     headless.hook("PermissionRequest", bash("make"));
+    agent.hook("PermissionRequest", json!({"tool_name": "Bash", "agent_id": "sub"}));
     assert!(w.files(".claude/supervise/requests").is_empty());
     w.claude("status").hook("PermissionRequest", bash("no dialog shows"));
     let mate = agent.mate(Mate::Current, "alpha", "");
@@ -126,7 +145,7 @@ fn a_rule_covers_a_resolved_path_or_a_whole_command_and_never_a_guarded_file() {
     w.write("project/tools/gate.sh", "true");
     w.write(
         "dotfiles/claude.json",
-        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh tools/gate.sh"}]}]}})
+        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh tools/gate.sh; sh tools/absent.sh"}]}]}})
             .to_string(),
     );
     w.sh("mkdir -p src ~/.claude; ln -s ~ src/out; ln -s ~/absent src/dangling; ln -s ~/dotfiles/claude.json ~/.claude/settings.json").ok();
@@ -135,7 +154,7 @@ fn a_rule_covers_a_resolved_path_or_a_whole_command_and_never_a_guarded_file() {
     let write = |path: &str| json!({"tool_name": "Write", "tool_input": {"file_path": w.path(path)}});
     let guarded = ".config/supervise/config.toml .claude/team-panes.json .claude/supervise/secretary.json dotfiles/claude.json \
         project/tools/gate.sh project/.claude/settings.local.json other/.claude/hooks/new.sh .codex/config.toml \
-        other/.gemini/settings.json project/.mcp.json project/.GIT/hooks/pre-commit";
+        other/.gemini/settings.json .codex/rules/default.rules project/tools/absent.sh project/.mcp.json project/.GIT/hooks/pre-commit";
     let uncovered = [
         edit("src/../x"),
         edit("src/out/x"),

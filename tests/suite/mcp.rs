@@ -161,7 +161,7 @@ fn a_rule_approves_for_the_named_secretary_alone() {
         assert_eq!(from(&worker, "execute", which.clone())["error"]["code"], "not_approved");
         assert_eq!(from(&secretary, "execute", which)["state"], "done", "{tool}");
     }
-    assert!(worker.decision()["behavior"] == "allow" && orphan.is_gone());
+    assert!(worker.decision()["behavior"] == "allow" && orphan.is_gone() && !w.log().contains("make"));
     worker.show("ready", "idle");
     eventually("the message arrives", || worker.prompts().concat().contains("hello"));
 }

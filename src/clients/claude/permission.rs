@@ -28,11 +28,14 @@ pub const GUARDED: [&str; 10] = [
 ];
 pub const GUARDED_ANYWHERE: [&str; 3] = [".mcp.json", ".claude.json", ".claude-plugin"];
 
-/// `None` where nobody is asked: there the client would wait for us.
+/// What the transcript says of a call that a person refused in the pane.
+pub const REFUSED_IN_PANE: &str = "The user doesn't want to proceed with this tool use";
+
+/// `None` where the client would wait for us: when nobody is asked, and before it shows a subagent's dialog.
 pub fn read(payload: &Value, agent: &ProcessId, home: &Path) -> Option<Permission> {
     let is_interactive =
         Session::of(agent, home).is_none_or(|session| matches!(session.0.text("/kind"), "" | "interactive"));
-    if !is_interactive || is_headless(&process::argv(agent.pid)) {
+    if !is_interactive || payload["agent_id"].is_string() || is_headless(&process::argv(agent.pid)) {
         return None;
     }
     let (tool, input) = (payload.text("/tool_name"), &payload["tool_input"]);

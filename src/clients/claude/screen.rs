@@ -32,8 +32,10 @@ fn dialog(lines: &[String]) -> Option<Screen> {
     let hints = last_words(body, 2);
     let first_choice = body.iter().any(|line| line.trim_start().starts_with("❯ 1. "));
     let question = body.iter().map(|line| line.trim()).rfind(|line| line.ends_with('?'));
-    (hints.contains("esc to cancel") || first_choice && question.is_some())
-        .then(|| Screen::dialog(question.unwrap_or("dialog")))
+    (hints.contains("esc to cancel") || first_choice && question.is_some()).then(|| Screen {
+        dialog_text: body.concat().split_whitespace().collect(),
+        ..Screen::dialog(question.unwrap_or("dialog"))
+    })
 }
 
 fn with_box(RuledBox { above, input, below }: RuledBox) -> Screen {
@@ -53,7 +55,7 @@ fn with_box(RuledBox { above, input, below }: RuledBox) -> Screen {
         return Screen::default();
     }
     let activity = activity(above, &input, below, &footer);
-    Screen { activity, input, guarded_inbox: footer.contains("bypass"), is_unused: false }
+    Screen { activity, input, guarded_inbox: footer.contains("bypass"), ..Screen::default() }
 }
 
 fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> Option<Activity> {

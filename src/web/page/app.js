@@ -197,6 +197,8 @@ async function request(action) {
  * @param {string} id @param {string} heading @param {(fields: any, button: string) => object} action */
 function ask(id, heading, action) {
   const [dialog, form, error] = [$(id), $(`${id} form`), $(`${id} .error`)];
+  // What was typed for one agent is kept for that one alone.
+  if ($('h2', dialog).textContent !== heading) form.reset();
   $('h2', dialog).textContent = heading;
   error?.replaceChildren();
   form.onsubmit = async (/** @type {any} */ event) => {
