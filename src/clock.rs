@@ -44,3 +44,16 @@ pub fn poll<T>(limit: Duration, mut test: impl FnMut() -> Option<T>) -> Option<T
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_span_is_read_exactly_and_can_always_be_added(ms in 0..10_000_000u64, junk in "[0-9.e+smh -]{0,12}") {
+            assert_eq!(parse_span(&format!("{ms}ms")), Ok(Duration::from_millis(ms)));
+            assert!(Instant::now().checked_add(parse_span(&junk).unwrap_or_default()).is_some());
+        }
+    }
+}

@@ -132,4 +132,16 @@ mod tests {
         }
         assert!(decode(b"a\n\xe9").unwrap_err().contains("line 2"));
     }
+
+    proptest::proptest! {
+        #[test]
+        fn any_text_decodes_from_each_encoding_and_fits_its_cells(text in "[a-zé秘😀\r\n]{0,20}", columns in 0..30usize) {
+            let units = || format!("\u{feff}{text}").encode_utf16().collect::<Vec<_>>().into_iter();
+            let (little, big) = (units().flat_map(u16::to_le_bytes).collect(), units().flat_map(u16::to_be_bytes).collect());
+            for bytes in [text.clone().into_bytes(), little, big] {
+                assert_eq!(decode(&bytes).unwrap(), text);
+            }
+            assert_eq!(fit(&line(&text, 99), columns).width(), columns);
+        }
+    }
 }

@@ -78,5 +78,6 @@ pub fn open_since(record: &Record, id: &str) -> Option<Timestamp> {
         return matches!(&status.activity, Activity::Waiting(reason) if !client.is_own_menu(reason))
             .then_some(status.at);
     }
-    watched().filter(|course| course.state == State::Waiting).map(|course| course.since)
+    // A screen does not say since when, and may still be the last dialog's.
+    watched().filter(|course| course.state == State::Waiting).map(|_| Timestamp::MIN)
 }

@@ -8,7 +8,7 @@ use super::memory::Memory;
 use super::record::{self, Record};
 use super::{Agent, company, keep, secretary, sense};
 use crate::clock;
-use crate::process::{Env, ProcessId, Table};
+use crate::process::{Env, Glance, ProcessId, Table};
 use crate::store::log;
 use crate::teams::{self, Scene, Spawns};
 use crate::tmux::{Inherited, Pane, Servers};
@@ -45,6 +45,7 @@ pub fn survey_far(table: &Table) -> View {
 }
 
 fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: &[Pane]) -> View {
+    let _glance = Glance::begin();
     let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
     let (records, spawns) = (Record::all(), Spawns::all());
     let (known, mut fault) = match teams::load() {

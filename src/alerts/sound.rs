@@ -13,8 +13,8 @@ pub const PLAYERS: [&str; 5] = ["afplay", "pw-play", "paplay", "aplay", "play"];
 const RATE: u32 = 22_050;
 
 pub fn play(urgent: bool, servers: &[Server]) -> Result<()> {
-    let (name, notes): (_, &[f32]) =
-        if urgent { ("waiting", &[880.0, 880.0, 880.0]) } else { ("done", &[523.0, 784.0]) };
+    let (name, notes): (_, &[u32]) =
+        if urgent { ("waiting", &[880, 880, 880]) } else { ("done", &[523, 784]) };
     let file = store::private(format!("sounds/{name}.wav"));
     if !file.exists() {
         store::replace(&file, &wav(notes), Durability::Rebuildable)?;
@@ -34,11 +34,13 @@ pub fn play(urgent: bool, servers: &[Server]) -> Result<()> {
     outcome
 }
 
-fn wav(notes: &[f32]) -> Vec<u8> {
+fn wav(notes: &[u32]) -> Vec<u8> {
     let length = RATE * 14 / 100;
-    let sample = |pitch: f32, n: u32| {
+    let sample = |pitch: u32, n: u32| {
         let fade = (n as f32 / 100.0).min(1.0) * (1.0 - n as f32 / length as f32);
-        ((std::f32::consts::TAU * pitch * n as f32 / RATE as f32).sin() * fade * 12_000.0) as i16
+        // Two parabolas pass for a sine, and spare every hook the loading of libm.
+        let phase = (n * pitch % RATE) as f32 / RATE as f32 * 2.0 - 1.0;
+        (4.0 * phase * (1.0 - phase.abs()) * fade * 12_000.0) as i16
     };
     let data: Vec<u8> = notes
         .iter()

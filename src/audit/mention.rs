@@ -219,3 +219,18 @@ fn fits(pattern: &str, path: &Path) -> bool {
     pattern.split(['*', UNKNOWN, '{']).next().is_some_and(|start| name.starts_with(start))
         && pattern.rsplit(['*', UNKNOWN, '}']).next().is_some_and(|end| name.ends_with(end))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn every_form_of_a_variable_is_filled_in_and_no_dollar_is_left(value in "[a-z/ ]{1,9}", junk in "[$~/{}:Xé-]{0,20}") {
+            let env = Env::with_home("/home".as_ref());
+            let place = Place { env: &env, variables: [("X".into(), value.clone())].into(), bases: Vec::new() };
+            assert_eq!(place.expand("~/$X/${X}/${Y:-$X}/$Y"), format!("/home/{value}/{value}/{value}/{UNKNOWN}"));
+            assert!(!place.expand(&junk).contains('$'));
+        }
+    }
+}

@@ -7,6 +7,7 @@ use super::Scope;
 use super::mention::{Index, Mention, Place};
 use super::source::{self, shell};
 use crate::clients::Registered;
+use crate::clients::claude::project_home;
 
 const PASSED_OVER: [&str; 6] = ["node_modules", "__pycache__", "venv", "site-packages", "vendor", "target"];
 const TEST_FOLDERS: [&str; 6] = ["test", "tests", "__tests__", "spec", "fixtures", "testdata"];
@@ -59,7 +60,9 @@ impl<'a> Scripts<'a> {
             for entry in entries {
                 let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
                 let (target, is_folder) = match entry.file_type() {
-                    _ if name.starts_with('.') && name != ".claude" || PASSED_OVER.contains(&&*name) => {
+                    _ if name.starts_with('.') && path != project_home(&folder)
+                        || PASSED_OVER.contains(&&*name) =>
+                    {
                         continue;
                     }
                     Ok(kind) if !kind.is_symlink() => (real.join(entry.file_name()), kind.is_dir()),

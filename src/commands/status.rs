@@ -7,7 +7,7 @@ use crate::agents::{Agent, State, View};
 use crate::alerts::notices;
 use crate::approvals::request::Request;
 use crate::config::Config;
-use crate::process::Table;
+use crate::process::{Glance, Table};
 use crate::proposals::{self, Proposal};
 use crate::teams::Standing;
 use crate::{clock, queue, text};
@@ -23,6 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    let _glance = Glance::begin();
     let (view, config) = (super::look(), Config::load());
     if args.tmux {
         say!("{}", status_line(&view, &config));

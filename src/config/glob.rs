@@ -7,7 +7,7 @@ use crate::store;
 /// A pattern for paths, in which `*` stays within a folder and `**` does not. It is compiled when used.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Glob(pub(super) String);
+pub struct Glob(String);
 
 impl Glob {
     fn compile(&self) -> Result<globset::Glob, globset::Error> {

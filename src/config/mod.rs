@@ -72,16 +72,15 @@ impl Default for Alerts {
 #[derive(Clone, Deserialize)]
 #[serde(default)]
 pub struct Queue {
-    /// Requests for these files are not passed on to the secretary.
-    pub skip: Vec<Glob>,
+    /// Requests for these files are not passed on to the secretary. `None` is the clients' generated files.
+    pub skip: Option<Vec<Glob>>,
     #[serde(deserialize_with = "span")]
     pub stuck_after: Duration,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        let skip = crate::clients::claude::GENERATED.map(|glob| Glob(glob.into()));
-        Self { skip: skip.into(), stuck_after: Duration::from_secs(600) }
+        Self { skip: None, stuck_after: Duration::from_secs(600) }
     }
 }
 
@@ -208,5 +207,13 @@ mod tests {
         let config = Config::parse("[teams]\nspare = [\"db\"]\norphan_grace = 3", "c.toml");
         assert_eq!((config.error.is_some(), config.spare().unwrap()), (true, &["db".to_owned()][..]));
         assert!(Config::parse("[teams]\nspare = [\"db\"]\norphan_grace = 3s", "c.toml").spare().is_err());
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn a_file_in_error_names_its_line_and_enables_nothing(junk in r#"([a-z=\[\]" \n秘]|spare|rules){1,30}"#) {
+            let config = Config::parse(&format!("[approvals]\nenabled = true\n{junk}"), "c.toml");
+            assert!(config.error.is_none_or(|error| error.starts_with("c.toml, line ") && !config.approvals.enabled));
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod detach;
 mod exits;
+mod glance;
 pub mod kind;
 mod run;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use detach::{leave_session, spawn_unwatched};
 pub use exits::Exits;
+pub use glance::Glance;
 pub use run::run;
 pub use rustix::process::Signal;
 pub use system::{argv, cwd, open_files, started_as, stdin_is_terminal};
@@ -81,7 +83,7 @@ impl ProcessId {
         if self.space != HERE.0 {
             return Life::Unknown;
         }
-        match system::stat(self.pid) {
+        match glance::stat(self.pid) {
             _ if self.boot != HERE.1 => Life::Gone,
             Ok(Some(info)) if info.start == self.start && info.exit.is_none() => Life::Alive,
             Ok(_) => Life::Gone,
@@ -147,7 +149,7 @@ pub struct Info {
 impl Info {
     /// `None` for a zombie too.
     pub fn of(pid: u32) -> Option<Self> {
-        system::stat(pid).ok().flatten().filter(|info| info.exit.is_none())
+        glance::stat(pid).ok().flatten().filter(|info| info.exit.is_none())
     }
 
     pub fn id(&self) -> ProcessId {
@@ -173,7 +175,7 @@ pub fn own_lineage() -> impl Iterator<Item = Info> {
 
 /// Whether a bare pid names a live process now.
 pub fn pid_life(pid: u32) -> Life {
-    match system::stat(pid) {
+    match glance::stat(pid) {
         Ok(Some(Info { exit: None, .. })) => Life::Alive,
         Ok(_) => Life::Gone,
         Err(_) => Life::Unknown,
@@ -186,7 +188,7 @@ pub fn is_suspended(pid: u32) -> bool {
 
 /// The wait status of a process that has ended and was not yet reaped.
 pub fn unreaped_status(pid: u32) -> Option<i32> {
-    system::stat(pid).ok()??.exit
+    glance::stat(pid).ok()??.exit
 }
 
 /// A process's environment. It holds keys, so it has no `Debug`.

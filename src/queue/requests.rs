@@ -11,7 +11,8 @@ use super::{Message, Spool};
 use crate::agents::record::Ask;
 use crate::agents::{Agent, State, View, secretary};
 use crate::approvals::request::Request;
-use crate::config::Config;
+use crate::clients::claude;
+use crate::config::{Config, Glob};
 use crate::{clock, store, text};
 
 /// A dialog that another hook answers at once is gone again within this time.
@@ -77,8 +78,17 @@ fn find(spool: &Spool, id: &str) -> Option<super::spool::Entry> {
 }
 
 fn is_generated(agent: &Agent, ask: &Ask, config: &Config) -> bool {
+    let usual =
+        || claude::GENERATED.iter().filter_map(|&glob| Glob::try_from(glob.to_owned()).ok()).collect();
     ask.call.file.as_ref().is_some_and(|file| {
-        !file.contains("..") && config.queue.skip.iter().any(|glob| glob.matches(&agent.cwd.join(file)))
+        !file.contains("..")
+            && config
+                .queue
+                .skip
+                .clone()
+                .unwrap_or_else(usual)
+                .iter()
+                .any(|glob| glob.matches(&agent.cwd.join(file)))
     })
 }
 

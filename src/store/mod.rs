@@ -232,3 +232,20 @@ pub fn expire(folder: &Path, limit: Duration) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_path_resolves_as_the_system_would(steps in "((a|link|up|\\.|\\.\\.)/){0,6}") {
+            let root = tempfile::tempdir().unwrap();
+            fs::create_dir_all(root.path().join("a/a")).unwrap();
+            std::os::unix::fs::symlink("a/a", root.path().join("link")).unwrap();
+            std::os::unix::fs::symlink("..", root.path().join("a/up")).unwrap();
+            let path = root.path().join(steps);
+            assert!(path.canonicalize().ok().is_none_or(|real| resolve(&path.join("new")) == Some(real.join("new"))));
+        }
+    }
+}

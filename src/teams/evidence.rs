@@ -1,5 +1,6 @@
 //! What the processes in panes say about themselves, and whose teammates that makes them.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -38,6 +39,7 @@ pub struct Front {
     pub info: Info,
     pub argv: Vec<String>,
     pub client: Option<&'static dyn Client>,
+    env: OnceCell<Env>,
 }
 
 impl Front {
@@ -58,7 +60,12 @@ impl Front {
 
     pub fn read(info: Info) -> Self {
         let argv = process::argv(info.pid);
-        Self { client: clients::running(&argv).filter(|client| !client.is_daemon(&argv)), info, argv }
+        Self {
+            client: clients::running(&argv).filter(|client| !client.is_daemon(&argv)),
+            info,
+            argv,
+            env: OnceCell::new(),
+        }
     }
 
     pub(super) fn is_agent(&self) -> bool {
@@ -129,14 +136,14 @@ impl<'a> Scene<'a> {
         if flags.is_none() && introduced.is_none() && !is_claude {
             return None;
         }
-        let env = Env::of(agent.pid);
-        let home = clients::DEFAULT.home(&env);
+        let env = front.env.get_or_init(|| Env::of(agent.pid));
+        let home = clients::DEFAULT.home(env);
         // Only leads have a session file, and they too pass on the words of teammates inside them.
         let is_lead = || Spawns::load(&agent.key()).is_some() || Session::of(&agent, &home).is_some();
         let (team, name, lead_session) = match (flags, introduced) {
             (Some(flags), _) => (flags.team, flags.name, flags.lead_session),
             (None, Some((team, name))) if !is_lead() => (team, name, None),
-            (None, None) if has_teammate_env(&env) && !is_lead() => {
+            (None, None) if has_teammate_env(env) && !is_lead() => {
                 let files = TeamFile::all(&home);
                 let entries =
                     files.iter().flat_map(|file| file.members.iter().map(move |member| (file, member)));

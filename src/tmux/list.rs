@@ -158,7 +158,6 @@ impl Server {
                 pane_start: process.as_ref().map(|p| p.start),
             },
             tty: tty.into(),
-            session_id: session_id.into(),
             exit_status: if process.is_some() { None } else { status.parse().ok().or_else(unreaped) },
             process,
             in_mode: in_mode != "0",

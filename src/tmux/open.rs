@@ -23,17 +23,12 @@ pub struct Window<'a> {
 /// Opens it on the server that we run in, else on the default one, which is started if need be.
 /// The program is the pane's own process, and gets our environment as it would from our shell.
 pub fn open(window: &Window) -> Result<(PathBuf, PaneId), Error> {
-    let inherited = Inherited::from(&Env::own());
-    let socket = inherited.as_ref().map_or_else(|| socket_folder().join("default"), |own| own.socket.clone());
+    let socket =
+        Inherited::from(&Env::own()).map_or_else(|| socket_folder().join("default"), |own| own.socket);
     let opening = match super::list(&socket) {
-        Ok(server) if !server.panes.is_empty() => {
-            let own = inherited.and_then(|own| server.panes.get(&own.pane?));
-            format!(
-                "new-window {}",
-                own.map_or(String::new(), |pane| format!("-t {}", quote(&format!("{}:", pane.session_id))))
-            )
-        }
-        Ok(_) | Err(Error::NoServer) => "new-session -s agents -x 160 -y 48".into(),
+        // tmux finds our session by `TMUX_PANE`.
+        Ok(server) if !server.panes.is_empty() => "new-window",
+        Ok(_) | Err(Error::NoServer) => "new-session -s agents -x 160 -y 48",
         Err(error) => return Err(error),
     };
     let is_passed = |(name, value): &(String, String)| {
@@ -62,7 +57,7 @@ fn start_and_run(socket: &Path, withheld: &[&str], script: &str) -> Result<Strin
     socket.parent().map(crate::store::make_dir).transpose().map_err(|error| failed(&error))?;
     let mut command = Command::new("tmux");
     command.args(["-u", "-S"]).arg(socket).args(["start-server", ";", "source-file", "-"]);
-    withheld.iter().chain(&["TMUX", "TMUX_PANE"]).for_each(|name| _ = command.env_remove(name));
+    withheld.iter().chain(&["TMUX"]).for_each(|name| _ = command.env_remove(name));
     let ran = process::run(&mut command, script.as_bytes(), Duration::from_secs(20))
         .map_err(|error| failed(&error))?;
     // A new server may also complain of the user's own configuration.

@@ -86,7 +86,6 @@ pub struct Pane {
     /// The identity in tmux's own terms, which the server compares again when it acts.
     pub(super) guard: String,
     pub(super) tty: PathBuf,
-    pub(super) session_id: String,
     /// `None` if the pane is dead.
     pub process: Option<Info>,
     /// How a dead pane's process ended, if with a status.

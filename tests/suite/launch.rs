@@ -52,9 +52,13 @@ fn a_failure_says_why_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn with_no_server_it_starts_one() {
+fn it_opens_in_the_callers_session_and_with_no_server_starts_one() {
     let w = World::new();
     let id = with_client(&w);
+    w.tmux(&["new-session", "-d", "-s", "newer"]);
+    assert!(w.as_person("new --name here").ok().contains(" main:"), "it opens in the caller's session");
+    w.run(&["stop", "here"]).ok();
+    std::fs::remove_file(w.path(&format!("fake/{id}.sock"))).unwrap();
     let started = w.sh(&format!("TMUX={},1,0 supervise new --json", w.socket("fresh").display())).json();
     w.adopt(id, String::new());
     assert_eq!(

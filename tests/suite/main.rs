@@ -12,6 +12,7 @@ mod cleanup;
 mod delivery;
 mod doctor;
 mod find;
+mod formats;
 mod install;
 mod launch;
 mod log;

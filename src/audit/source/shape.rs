@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use super::shell::Command;
 use super::{Body, Source, has_any, has_script_extension, is_interpreter};
-use crate::clients::claude::registry::{EVENT_FIELDS, RESPONSE_FIELDS, SETTINGS_FILES, STATUS_LINE_FIELDS};
+use crate::clients::claude::registry::{
+    COMMON_FIELDS, DECISION, EVENT_FIELDS, RESPONSE_FIELDS, SESSION_FIELD, SETTINGS_FILES, STATUS_LINE_FIELDS,
+};
 
 const READS_INPUT: [&str; 14] = [
     "process.stdin",
@@ -118,8 +120,11 @@ impl Source {
         // With no telling field, what is left is how it answers: a filter prints, and a hook blocks or is silent.
         let blocks = has_any(&code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"]);
         let is_json = has_any(&code, &PARSES_JSON);
-        is_json && has_any(&code, &[".prompt", "\"prompt\"", ".cwd", "\"cwd\""])
-            || has(&["session_id"]) && !has(&["line"])
+        is_json
+            && COMMON_FIELDS
+                .iter()
+                .any(|field| has_any(&code, &[&format!(".{field}"), &format!("\"{field}\"")]))
+            || has(&[SESSION_FIELD]) && !has(&["line"])
             || (blocks || is_json) && !self.prints()
     }
 
@@ -142,7 +147,7 @@ impl Source {
                     .any(|line| keys.iter().any(|key| line.contains(key)))
         };
         let decides =
-            || is_key(&"decision") && (has_word(code, "block") || has_word(code, "approve")) && !is_checker;
+            || is_key(&DECISION.0) && DECISION.1.iter().any(|value| has_word(code, value)) && !is_checker;
         let does_anything = matches!(self.body, Body::Shell(_)) || code.contains('(');
         does_anything && (RESPONSE_FIELDS.iter().any(is_key) || decides())
     }

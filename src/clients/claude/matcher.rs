@@ -117,4 +117,13 @@ mod tests {
             (None, None)
         );
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_matcher_that_matches_a_tool_is_never_reported(matcher in r"(Bash|Edit|[.*()|^$: x]){1,6}") {
+            let is_reported = never_matches("PreToolUse", &matcher).is_some();
+            let whole = if matcher.contains(['.', '*', '(', ')', '^', '$', ':']) { matcher } else { format!("^({matcher})$") };
+            assert!(!(is_reported && Regex::new(&whole).is_ok_and(|pattern| pattern.is_match("Bash"))));
+        }
+    }
 }

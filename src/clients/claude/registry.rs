@@ -26,6 +26,11 @@ pub const EVENT_FIELDS: [&str; 11] = [
     "teammate_name",
     "tool_use_id",
 ];
+/// Fields of an event that other JSON has too.
+pub const COMMON_FIELDS: [&str; 2] = ["prompt", "cwd"];
+pub const SESSION_FIELD: &str = "session_id";
+/// The older form of a response: its key, and the values that it takes.
+pub const DECISION: (&str, [&str; 2]) = ("decision", ["block", "approve"]);
 pub const RESPONSE_FIELDS: [&str; 6] = [
     "hookSpecificOutput",
     "permissionDecision",

@@ -41,7 +41,10 @@ fn dialog(lines: &[String]) -> Option<Screen> {
 fn with_box(RuledBox { above, input, below }: RuledBox) -> Screen {
     let footer = last_words(below, usize::MAX);
     let just_above = last_words(above, 3);
-    if just_above.contains("clear your message") {
+    // A box that was not wiped may stand above a dialog, whose top rule then passes for its bottom one.
+    if just_above.contains("clear your message")
+        || below.iter().any(|line| line.trim_start().starts_with("❯ 1. "))
+    {
         return Screen::dialog("permission prompt");
     }
     if just_above.ends_with('╯') && last_words(above, 5).contains("permission request sent to") {
@@ -165,5 +168,13 @@ mod tests {
         }
         assert!(understood > 0);
         eprintln!("{understood} of {} understood, the rest unknown", files.len());
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn nothing_in_the_conversation_makes_a_dialog_safe_to_type_into(said in "([a-z ?\n]|──────\n|❯\u{a0}\n){0,30}") {
+            let screen = read(&ansi::parse(&format!("{said}\n──────\n Proceed?\n ❯ 1. Yes\n esc to cancel")));
+            assert!(screen.activity.is_none_or(|activity| activity.is_waiting()) && screen.input == Input::Absent);
+        }
     }
 }

@@ -81,3 +81,15 @@ pub(super) fn unknown_event(event: &str, running: Option<Version>) -> Option<(St
     let fix = meant.map_or("remove it, or upgrade the client".into(), |meant| format!("write {meant}"));
     is_unknown.then(|| (format!("{client} knows no event {event:?}{cost}"), fix))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_version_is_found_among_words(numbers: [u32; 3], before in "[a-z ]{0,9}", after in "( [(a-z)0-9.]{0,9})?") {
+            assert_eq!(Version::parse(&format!("{before}{}{after}", Version(numbers))), Some(Version(numbers)));
+        }
+    }
+}
