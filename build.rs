@@ -5,12 +5,6 @@ fn main() {
     let is = |key: &str, value: &str| std::env::var(key).is_ok_and(|actual| actual == value);
     if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
-        // With the unwinder linked in, libc is the only library left to load.
-        let found = std::process::Command::new("cc").arg("-print-file-name=libgcc_eh.a").output();
-        let is_native = std::env::var("HOST") == std::env::var("TARGET");
-        if is_native && found.is_ok_and(|found| found.stdout.starts_with(b"/")) {
-            println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
-        }
     }
     println!("cargo::rerun-if-changed=build.rs");
 }
