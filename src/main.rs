@@ -34,13 +34,18 @@ mod tmux;
 
 fn main() -> std::process::ExitCode {
     // The hook comes before the argument parser, whose usage errors exit 2: to an agent, "block this".
-    let mut args = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned());
-    if args.next().as_deref() == Some("hook") {
-        let args: Vec<String> = args.collect();
-        if !hook::wants_help(&args) {
-            hook::run(&args);
-            return std::process::ExitCode::SUCCESS;
+    let args: Vec<String> =
+        std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    match &args[..] {
+        [command, rest @ ..] if command == "hook" && !hook::wants_help(rest) => hook::run(rest),
+        // Only tmux runs this, so it is no command of the user's.
+        [command, pane_key, pid]
+            if command == "tap"
+                && let Ok(pid) = pid.parse() =>
+        {
+            store::log::failure("tap.failed", agents::tap::listen(pane_key, pid));
         }
+        _ => return commands::run(),
     }
-    commands::run()
+    std::process::ExitCode::SUCCESS
 }

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
@@ -13,7 +13,7 @@ use crate::{install, store};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The clients to wire; by default Claude Code, and every other that is found on this machine
+    /// The clients; by default Claude Code, and every other that is found on this machine
     #[arg(value_name = "CLIENT", value_parser = PossibleValuesParser::new(clients::ALL.map(|client| client.name())))]
     clients: Vec<String>,
     /// Edit Claude Code's settings for the project in this folder, not the user's
@@ -52,6 +52,23 @@ fn chosen(args: &Args, env: &Env) -> Result<Vec<(&'static dyn Client, PathBuf)>>
     Ok(clients::ALL.into_iter().filter(is_chosen).map(|client| (client, client.home(env))).collect())
 }
 
+/// The other ways in which our hooks still reach a client, after an uninstall from `home`.
+fn still_wired(client: &'static dyn Client, home: &Path, env: &Env) -> Vec<String> {
+    let project = std::env::current_dir().ok().filter(|_| client.name() == clients::DEFAULT.name());
+    let Some(project) = project else { return Vec::new() };
+    let places = [(client.home(env), ""), (claude::project_home(&project), " --project")];
+    let is_wired = |(other, _): &(PathBuf, _)| {
+        other != home
+            && install::inspect(&client.wiring(other, "".as_ref()))
+                .is_ok_and(|found| !matches!(found, install::Found::Nothing))
+    };
+    let files = places.into_iter().filter(is_wired);
+    let notes = files.map(|(other, flag)| {
+        format!("hooks remain in {}; to remove them: supervise uninstall{flag}", store::shown(&other))
+    });
+    notes.chain(claude::settings::plugin_advice(&client.home(env), &project)).collect()
+}
+
 pub fn run(args: &Args, direction: Direction) -> Result<Exit> {
     let (env, binary, mut results, mut exit) =
         (Env::own(), install::stable_binary()?, Vec::new(), Exit::Done);
@@ -70,7 +87,11 @@ pub fn run(args: &Args, direction: Direction) -> Result<Exit> {
                 continue;
             }
         };
-        let notes = if direction == Direction::In { client.advice(&client.home(&env)) } else { Vec::new() };
+        let notes = if direction == Direction::In {
+            client.advice(&client.home(&env))
+        } else {
+            still_wired(client, &home, &env)
+        };
         let words = match (direction, edit.changes(), args.dry_run) {
             (Direction::In, true, false) => "hooks installed in",
             (Direction::In, true, true) => "would install hooks in",

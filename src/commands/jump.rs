@@ -27,10 +27,23 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     match candidates.into_iter().min_by_key(|agent| (agent.state, agent.since)) {
         // Quiet when it worked: from a key binding, tmux would cover the pane with our output.
-        Some(agent) => go(&view, agent)?.into_iter().for_each(|how| say!("{how}")),
-        None => say!("No agent is waiting or done."),
+        Some(agent) => go(&view, agent)?.into_iter().for_each(|how| tell(&view, &how)),
+        None => tell(&view, "No agent is waiting or done."),
     }
     Ok(Exit::Done)
+}
+
+/// tmux gives a key binding's command a `TMUX` with no pane.
+fn tell(view: &View, words: &str) {
+    let binding = Inherited::from(&Env::own()).filter(|own| own.pane.is_none());
+    let server = binding.and_then(|own| view.servers.get(&own.socket)?.as_ref().ok());
+    let is_ours = |server: &&tmux::Server| {
+        !server.viewers.is_empty()
+            && crate::process::own_lineage().any(|info| Some(info.id()) == server.process)
+    };
+    if server.filter(is_ours).is_none_or(|server| tmux::announce(server, words).is_err()) {
+        say!("{words}");
+    }
 }
 
 /// Brings the user to the pane where `agent` is answered, or else says how to get there.

@@ -53,8 +53,59 @@ pub fn run(args: &Args) -> Result<Exit> {
             return Ok(Exit::Done);
         }
     }
-    out::print(text);
+    out::print(&plain(text));
     Ok(Exit::Done)
+}
+
+/// A page as text, for a pipe or a machine without `man`. It knows the few macros that our pages use.
+fn plain(page: &str) -> String {
+    let escapes = [
+        (r"\fB", ""),
+        (r"\fI", ""),
+        (r"\fR", ""),
+        (r"\-", "-"),
+        (r"\&", ""),
+        (r"\(dq", "\""),
+        (r"\(bu", "*"),
+        (r"\e", "\\"),
+    ];
+    let (mut out, mut indent, mut is_filled, mut is_tag) = (String::new(), "", true, false);
+    for line in page.lines() {
+        let (name, rest) =
+            line.strip_prefix('.').map_or(("", line), |call| call.split_once(' ').unwrap_or((call, "")));
+        let text = match name {
+            "" | "SS" => rest.to_owned(),
+            "B" | "I" | "SH" => rest.replace('"', ""),
+            "IP" => rest.split(' ').next().unwrap_or_default().into(),
+            "TH" | "TP" | "PP" | "nf" | "fi" => String::new(),
+            // These set their arguments side by side, and keep spaces only within quotes.
+            _ => rest
+                .split('"')
+                .enumerate()
+                .map(|(n, part)| if n % 2 == 1 { part.into() } else { part.replace(' ', "") })
+                .collect(),
+        };
+        let text = escapes.iter().fold(text, |text, (escape, meaning)| text.replace(escape, meaning));
+        match name {
+            "TH" => {}
+            "nf" | "fi" => is_filled = name == "fi",
+            "SH" | "SS" => (indent, ()) = ("", out += &format!("\n\n{text}\n")),
+            "TP" | "PP" | "IP" => {
+                (indent, is_tag) = (if name == "PP" { "" } else { "    " }, name == "TP");
+                out += &format!("\n\n{text}");
+            }
+            _ if !is_filled => out += &format!("{text}\n"),
+            _ if std::mem::take(&mut is_tag) => out += &format!("{text}\n{indent}"),
+            _ => {
+                text.split(' ').for_each(|word| match out.len() - out.rfind('\n').map_or(0, |end| end + 1) {
+                    used if used + word.len() > 78 => out += &format!("\n{indent}{word}"),
+                    _ if out.ends_with([' ', '\n']) => out += word,
+                    _ => out += &format!(" {word}"),
+                })
+            }
+        }
+    }
+    out.replace("\n\n\n", "\n\n").trim().to_owned() + "\n"
 }
 
 #[cfg(test)]
@@ -83,6 +134,12 @@ mod tests {
             arg.get_value_names().map_or(arg.get_id().as_str().to_uppercase(), |names| names[0].to_string());
         let short = arg.get_short().map_or(String::new(), |short| format!(r"\fB\-{short}\fR, "));
         match arg.get_long() {
+            Some(long)
+                if arg.get_action().takes_values()
+                    && arg.get_num_args().is_some_and(|count| count.min_values() == 0) =>
+            {
+                format!(r"\fB\-\-{}\fR [\fI{value}\fR]", roff(long))
+            }
             Some(long) if arg.get_action().takes_values() => {
                 format!(r"{short}\fB\-\-{}\fR \fI{value}\fR", roff(long))
             }
@@ -93,7 +150,7 @@ mod tests {
 
     fn reference(parent: &mut clap::Command) -> String {
         let mut text = String::new();
-        for command in parent.get_subcommands_mut().filter(|c| !c.is_hide_set() && c.get_name() != "help") {
+        for command in parent.get_subcommands_mut().filter(|c| c.get_name() != "help") {
             let usage = command.render_usage().to_string();
             let usage = usage.lines().next().unwrap().trim_start_matches("Usage: ");
             text += &format!(".SS {}\n{}", roff(usage), sentence(command.get_about().unwrap()));
@@ -111,6 +168,18 @@ mod tests {
             text += &reference(command);
         }
         text
+    }
+
+    #[test]
+    fn every_page_reads_as_plain_text() {
+        for (_, file, page) in super::PAGES {
+            let text = super::plain(page);
+            assert!(
+                text.starts_with("NAME\nsupervise") && !text.contains("\\f") && !text.contains("\\("),
+                "{file}"
+            );
+            assert!(text.contains("supervise(1)") || text.contains("tmux(1)"), "{file}");
+        }
     }
 
     /// After changing a command, run this test with `UPDATE_FILES=1`.

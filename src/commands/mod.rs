@@ -110,8 +110,6 @@ enum Command {
     Completions(completions::Args),
     /// Show or install the manual
     Man(man::Args),
-    #[command(hide = true)]
-    Tap { pane_key: String, agent_pid: u32 },
 }
 
 /// How a command that ran to its end came out.
@@ -162,9 +160,6 @@ pub fn run() -> ExitCode {
         Command::Watch(args) => watch::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Man(args) => man::run(&args),
-        Command::Tap { pane_key, agent_pid } => {
-            agents::tap::listen(&pane_key, agent_pid).map(|()| Exit::Done)
-        }
     };
     match result.and_then(|exit| out::finish().map(|()| exit)) {
         Ok(Exit::Done) => ExitCode::SUCCESS,

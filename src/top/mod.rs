@@ -265,7 +265,14 @@ impl Top {
                         scroll: 0,
                     }
                 }
-                None if agent.request_id().is_some() => self.message = approvals::where_to_answer(agent),
+                None if agent.request_id().is_some() => {
+                    let off = if Config::load().approvals.enabled {
+                        ""
+                    } else {
+                        "approvals are off (supervise man approvals); "
+                    };
+                    self.message = format!("{off}{}", approvals::where_to_answer(agent))
+                }
                 None => self.message = format!("{} asks for nothing", agent.full_name()),
             },
             (KeyCode::Char('p'), _)

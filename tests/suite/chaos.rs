@@ -103,7 +103,7 @@ impl<'a> Round<'a> {
         if self.rng.bool() {
             self.bystanders.push(self.w.pane(&self.recorder()));
         }
-        // Without flags, the tool's response is the only evidence that there is.
+        // Without flags, only the tool's response says which lead's it is.
         let mut late = vec![true; self.rng.usize(usize::from(matches!(kind, Mate::Legacy))..3)];
         late.extend(vec![false; self.rng.usize(..2)]);
         self.rng.shuffle(&mut late);
@@ -116,6 +116,10 @@ impl<'a> Round<'a> {
             lead.pane,
             matches!(kind, Mate::Legacy)
         ));
+        if matches!(kind, Mate::Legacy) {
+            // If a late hook has put its pane in the "before" snapshot, only its own word can admit it.
+            fake.hook("TeammateIdle", json!({"team_name": "demo", "teammate_name": name}));
+        }
         let child = self.rng.bool().then(|| fake.spawn("exec sleep 600"));
         Member { fake, child, is_stopped: false, has_crashed: false, is_displaced: false }
     }

@@ -185,3 +185,12 @@ fn only_events_that_the_oldest_supported_client_knows_are_installed() {
             .all(|event| known.split_whitespace().any(|name| name == event))
     );
 }
+
+#[test]
+fn uninstall_names_the_hooks_that_remain_elsewhere() {
+    let w = World::new();
+    w.write(SETTINGS, r#"{"enabledPlugins": {"supervise@supervise": true}}"#);
+    w.run(&["install", "--project"]).ok();
+    let said = w.run(&["uninstall"]).ok();
+    assert!(said.contains("supervise uninstall --project") && said.contains("plugin uninstall"), "{said}");
+}

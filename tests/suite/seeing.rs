@@ -70,3 +70,15 @@ fn top_fits_80_by_24_previews_the_pane_and_stops_only_on_confirmation() {
     w.tmux(&["send-keys", "-t", &top, "q"]);
     eventually("top ends", || !w.has_pane(&top));
 }
+
+#[test]
+fn jump_from_a_key_binding_never_covers_the_pane() {
+    let w = World::new();
+    w.attach();
+    w.tmux(&["bind", "-n", "F1", "run-shell 'supervise jump'"]);
+    w.tmux_on("terminal", &["send-keys", "F1"]);
+    eventually("it says so", || {
+        w.tmux_on("terminal", &["capture-pane", "-p"]).contains("No agent is waiting")
+    });
+    assert_eq!(w.format(&w.bystander, "#{pane_in_mode}"), "0");
+}

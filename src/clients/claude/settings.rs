@@ -41,6 +41,11 @@ pub fn has_our_plugin(home: &Path, project: &Path) -> bool {
     value(home, project, "/enabledPlugins/supervise@supervise") == Some(true.into())
 }
 
+pub fn plugin_advice(home: &Path, project: &Path) -> Option<String> {
+    has_our_plugin(home, project)
+        .then(|| "the plugin remains; to remove it: claude plugin uninstall supervise@supervise".into())
+}
+
 pub(super) fn team_advice(home: &Path) -> Vec<String> {
     const SWITCH: &str = "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS";
     let (env, project) = (Env::own(), std::env::current_dir().unwrap_or_default());
