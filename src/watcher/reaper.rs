@@ -18,15 +18,16 @@ use crate::{clock, store};
 
 /// A clean exit that was not acted on by then is history, and the pane may be a person's by now.
 const EXIT_WINDOW: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_secs(30);
+/// A stop that failed is tried again after a second, and then ever later, up to this.
+const LONGEST_REST: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Reaper {
     /// Since when each condition has held, by agent and condition.
     clocks: HashMap<(String, String), Instant>,
     running: Vec<(Vec<String>, JoinHandle<Vec<Report>>)>,
-    /// Stops that did not work, and when.
-    failed: HashMap<String, Instant>,
+    /// Stops that did not work, with when and for how long to leave them.
+    failed: HashMap<String, (Instant, Duration)>,
 }
 
 impl Reaper {
@@ -42,7 +43,13 @@ impl Reaper {
         for report in reports {
             let is_first = match report.outcome {
                 Outcome::Stopped(_) => true,
-                _ => self.failed.insert(report.order.id.clone(), Instant::now()).is_none(),
+                _ => {
+                    let rest = self
+                        .failed
+                        .get(&report.order.id)
+                        .map_or(Duration::from_secs(1), |(_, rest)| LONGEST_REST.min(2 * *rest));
+                    self.failed.insert(report.order.id.clone(), (Instant::now(), rest)).is_none()
+                }
             };
             notices.extend(notice(&report).filter(|_| is_first));
         }
@@ -89,7 +96,7 @@ impl Reaper {
         let is_unknown = order.tenant.pane.as_ref().is_some_and(|pane| {
             view.servers.get(&pane.socket).is_some() && matches!(view.servers.find(pane), Found::Unknown(_))
         });
-        let is_resting = self.failed.get(&order.id).is_some_and(|at| at.elapsed() < RETRY);
+        let is_resting = self.failed.get(&order.id).is_some_and(|(at, rest)| at.elapsed() < *rest);
         !is_unknown && !is_resting && !self.running.iter().any(|(ids, _)| ids.contains(&order.id))
     }
 
