@@ -35,6 +35,12 @@ impl Lock {
         outcome.transpose().with_context(|| format!("cannot lock {}", self.path.display()))
     }
 
+    /// Runs `work` beside other sharers, and after `patience` even though the lock is held.
+    pub fn share<T>(&self, patience: Duration, work: impl FnOnce() -> T) -> T {
+        let _guard = clock::poll(patience, || self.file.try_read().ok());
+        work()
+    }
+
     /// Tests with a shared lock, so that two testers never take each other for the holder.
     pub fn is_held(&self) -> bool {
         self.file.try_read().is_err()

@@ -15,6 +15,7 @@ use crate::{clock, text};
 const NAME: &str = "team-panes.log";
 const ROTATE_AT: u64 = 1 << 20;
 const OLD_FILES: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// `log!(INFO, "team.joined", pane = id, name = name)`. Logging never fails its caller.
 macro_rules! log {
@@ -86,9 +87,15 @@ pub fn parse(line: &str) -> Option<Entry> {
 
 /// Opens the log for each line, so that no writer holds on to a rotated file.
 fn append(line: &str) -> Result<()> {
+    let Ok(mut lock) = super::Lock::open("log") else { return write_line(line) };
     if is_full() {
-        let _ = super::Lock::open("log").and_then(|mut lock| lock.hold(Duration::from_millis(200), rotate));
+        let _ = lock.hold(PATIENCE, rotate);
     }
+    // No rotation comes between opening and writing, or a follower that had moved on would miss the line.
+    lock.share(PATIENCE, || write_line(line))
+}
+
+fn write_line(line: &str) -> Result<()> {
     // The appender would create the file readable by all.
     super::open(&path(), OpenOptions::new().append(true).create(true))?;
     let builder = RollingFileAppender::builder().rotation(Rotation::NEVER).filename_prefix(NAME);

@@ -27,6 +27,8 @@ fn the_promises_hold() {
 struct Member<'a> {
     fake: Fake<'a>,
     child: Option<u32>,
+    /// Its shell may count as the user's, and then so does whatever has lost its parent there.
+    may_be_guest: bool,
     /// It was named in a `stop`.
     is_stopped: bool,
     has_crashed: bool,
@@ -98,7 +100,8 @@ impl<'a> Round<'a> {
         let (name, kind) = (self.w.unique("m"), [Mate::Current, Mate::Legacy][self.rng.usize(..2)]);
         let traits =
             ["", "", "", "", "quiet", "quiet", "busy", "busy", "busy", "stubborn"][self.rng.usize(..10)];
-        (0..self.rng.usize(..2)).for_each(|_| lead.before_spawn(&name));
+        let is_announced = self.rng.usize(..2) == 1;
+        is_announced.then(|| lead.before_spawn(&name));
         let fake = lead.open_mate(kind, &name, traits);
         if self.rng.bool() {
             self.bystanders.push(self.w.pane(&self.recorder()));
@@ -121,7 +124,14 @@ impl<'a> Round<'a> {
             fake.hook("TeammateIdle", json!({"team_name": "demo", "teammate_name": name}));
         }
         let child = self.rng.bool().then(|| fake.spawn("exec sleep 600"));
-        Member { fake, child, is_stopped: false, has_crashed: false, is_displaced: false }
+        Member {
+            fake,
+            child,
+            may_be_guest: matches!(kind, Mate::Legacy) && !is_announced,
+            is_stopped: false,
+            has_crashed: false,
+            is_displaced: false,
+        }
     }
 
     fn disturb(&mut self) {
@@ -148,7 +158,10 @@ impl<'a> Round<'a> {
             }
             13 if is_alive(lead.pid) => (*is_over, ()) = (true, lead.delete_team("call", true)),
             14 if !member.is_displaced => member.is_stopped |= w.run(&["stop", &member.fake.pane]).code == 0,
-            15 => (member.has_crashed, ()) = (true, w.kill_if_alive(member.fake.pid)),
+            15 => {
+                (member.has_crashed, member.child) = (true, member.child.filter(|_| !member.may_be_guest));
+                w.kill_if_alive(member.fake.pid);
+            }
             16 if is_alive(lead.pid) => {
                 lead.delete_team("refused", false);
                 lead.hook("SessionEnd", json!({"reason": "clear"}));

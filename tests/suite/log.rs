@@ -1,4 +1,3 @@
-use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
@@ -9,11 +8,14 @@ fn lines_from_many_processes_stay_whole_across_a_rotation_and_are_followed() {
     let filler = "2026-01-01T00:00:00.000Z INFO filler\n";
     w.write(".claude/team-panes.log", filler.repeat(((1 << 20) - 3000) / filler.len()));
     (1..=4).for_each(|n| w.write(&format!(".claude/team-panes.log.{n}"), format!("old {n}\n")));
-    let mut follower =
-        w.command(binary()).args(["log", "-f", "-n1"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut follower = w
+        .command(binary())
+        .args(["log", "-f", "-n1"])
+        .stdout(std::fs::File::create(w.path("followed")).unwrap())
+        .spawn()
+        .unwrap();
     w.own(follower.id());
-    let mut followed = BufReader::new(follower.stdout.take().unwrap()).lines();
-    assert!(followed.next().unwrap().unwrap().ends_with("filler"));
+    eventually("it follows", || w.read("followed") == filler);
     w.sh("for n in $(seq 100); do echo {} | supervise hook client$n & done; wait").ok();
     let all = w.read(".claude/team-panes.log.1") + &w.log();
     assert_eq!(
@@ -25,7 +27,7 @@ fn lines_from_many_processes_stay_whole_across_a_rotation_and_are_followed() {
         ("old 3\n".into(), false)
     );
     assert_eq!(w.path(".claude/team-panes.log").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_eq!(followed.take(100).filter(|line| line.as_ref().unwrap().contains("hook.failed")).count(), 100);
+    eventually("it has every line", || w.read("followed").matches("hook.failed").count() == 100);
     follower.kill().and_then(|()| follower.wait()).unwrap();
 }
 
