@@ -125,7 +125,16 @@ pub fn announce(server: &Server, message: &str) -> Result<(), Error> {
         format!("display-message -d 6000 -c {} -- {message}\n", text::quote(&viewer.name))
     };
     let lines: String = server.viewers.iter().map(line).collect();
-    if lines.is_empty() { Ok(()) } else { script(&server.socket, &lines).map(drop) }
+    if lines.is_empty() {
+        return Ok(());
+    }
+    match script(&server.socket, &lines) {
+        // 3.2a cannot read -c, and without it picks the terminal that was used last.
+        Err(Error::Failed(said)) if said.contains("usage: display-message") => {
+            script(&server.socket, &format!("display-message -d 6000 -- {message}\n")).map(drop)
+        }
+        other => other.map(drop),
+    }
 }
 
 /// Makes `pane` the active one of its session, and with `switch` brings a terminal to that session.
