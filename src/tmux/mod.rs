@@ -130,7 +130,7 @@ pub fn announce(server: &Server, message: &str) -> Result<(), Error> {
     }
     match script(&server.socket, &lines) {
         // 3.2a cannot read -c, and without it picks the terminal that was used last.
-        Err(Error::Failed(said)) if said.contains("usage: display-message") => {
+        Ok(said) | Err(Error::Failed(said)) if said.contains("usage: display-message") => {
             script(&server.socket, &format!("display-message -d 6000 -- {message}\n")).map(drop)
         }
         other => other.map(drop),
