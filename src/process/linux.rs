@@ -57,8 +57,9 @@ fn parse_stat(pid: u32, text: &str) -> Option<Info> {
     let (head, tail) = text.rsplit_once(") ")?;
     let fields: Vec<&str> = tail.split_ascii_whitespace().collect();
     let field = |n: usize| fields.get(n - 3)?.parse::<i64>().ok();
-    // A main thread that has ended shows as a zombie while the other threads run on.
-    let ended = matches!(*fields.first()?, "Z" | "X") && field(20)? <= 1;
+    // A main thread that has ended shows as a zombie while the other threads run on, unless a kill is taking them all.
+    let ended = matches!(*fields.first()?, "Z" | "X")
+        && (field(20)? <= 1 || field(52).is_some_and(|status| status != 0));
     Some(Info {
         pid,
         parent: field(4)? as u32,
@@ -126,6 +127,14 @@ pub fn signal(process: &ProcessId, signal: Signal) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_killed_process_is_gone_before_its_last_thread_and_one_whose_main_thread_left_is_not() {
+        let zombie = |status| {
+            format!("7 (a) Z 3 4 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 9 0 900 0 2 {}{status}", "0 ".repeat(27))
+        };
+        assert_eq!([9, 0].map(|status| parse_stat(7, &zombie(status)).unwrap().exit), [Some(9), None]);
+    }
 
     proptest::proptest! {
         #[test]

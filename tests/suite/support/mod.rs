@@ -306,6 +306,8 @@ impl World {
     pub fn attach(&self) {
         let attach = "env -u TMUX tmux -u -L default attach -t main";
         self.tmux_on("terminal", &["-f", "/dev/null", "new-session", "-d", "-x200", "-y41", attach]);
+        // tmux 3.2a gives a detached session 80 columns, whatever it is asked for.
+        self.tmux_on("terminal", &["resize-window", "-x200", "-y41"]);
         eventually("a terminal attaches", || !self.tmux(&["list-clients"]).is_empty());
     }
 
