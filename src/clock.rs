@@ -1,8 +1,29 @@
-//! Wall-clock time, for what is stored and shown. Deadlines use `Instant`, which counts time awake.
+//! Wall-clock time, for what is shown and what clients stamp. Deadlines use clocks that nobody can set.
 
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+/// A stamp that is further ahead than this was made before the clock was set back.
+const SKEW: Duration = Duration::from_secs(10);
+
+/// Like an `Instant`, but it can be stored for another process on this machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Monotonic(u64);
+
+impl Monotonic {
+    pub fn now() -> Self {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+        Self(now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000)
+    }
+
+    /// A moment that lies ahead is from an earlier boot, and so at least as old as this boot.
+    pub fn elapsed(self) -> Duration {
+        let now = Self::now().0;
+        Duration::from_millis(now.checked_sub(self.0).unwrap_or(now))
+    }
+}
 
 /// Now, to the millisecond: the grain of the clients' own stamps, which ours are compared with.
 pub fn now() -> Timestamp {
@@ -17,6 +38,17 @@ pub fn between(earlier: Timestamp, later: Timestamp) -> Duration {
 
 pub fn since(earlier: Timestamp) -> Duration {
     between(earlier, now())
+}
+
+/// Whether `span` has passed since `at`. If the clock has been set back since then, it counts as passed.
+pub fn has_passed(span: Duration, at: Timestamp, now: Timestamp) -> bool {
+    between(at, now) >= span || between(now, at) > SKEW
+}
+
+/// Whether `a` happened after `b`, even if the clock was set back between them. `None` is before everything.
+pub fn is_after(a: Option<Timestamp>, b: Option<Timestamp>, now: Timestamp) -> bool {
+    let order = |at: Timestamp| (between(now, at) <= SKEW, at);
+    a.map(order) > b.map(order)
 }
 
 /// Reads `500ms`, `2s`, `1m30s` or a bare number of seconds.
@@ -48,6 +80,15 @@ pub fn poll<T>(limit: Duration, mut test: impl FnMut() -> Option<T>) -> Option<T
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stamp_from_before_the_clock_was_set_back_is_the_older_one() {
+        let [new, now, old] = [99, 100, 3000].map(|second| Timestamp::from_second(second).unwrap());
+        assert!(is_after(Some(new), Some(old), now) && is_after(Some(old), None, now));
+        assert!(
+            has_passed(Duration::from_secs(5), old, now) && !has_passed(Duration::from_secs(5), new, now)
+        );
+    }
 
     proptest::proptest! {
         #[test]

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use super::merge::{Reading, Source};
 use crate::clients::{Activity, Screen};
+use crate::clock::Monotonic;
 use crate::process::ProcessId;
 use crate::store;
 use crate::tmux::PaneRef;
@@ -33,6 +34,9 @@ pub struct Recalled {
     pub course: Course,
     /// The last capture, and the second in which it was made.
     pub screen: Option<(i64, Screen)>,
+    /// Since when the screen has shown the same conversation and no sign of a turn.
+    #[serde(default)]
+    pub still_since: Option<Monotonic>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,7 +100,7 @@ impl Course {
             Ok(Activity::Waiting(_) | Activity::WaitingOnLead) => State::Waiting,
             Ok(Activity::Background) => State::Background,
             Ok(Activity::Failed(_)) => State::Error,
-            Ok(Activity::Finished) if at > looked => State::Done,
+            Ok(Activity::Finished) if crate::clock::is_after(at, looked, now.time) => State::Done,
             Ok(Activity::Ready) if now.ends_are_told => State::Idle,
             Ok(Activity::Ready) if matches!(was, Some(State::Working | State::Background | State::Done)) => {
                 State::Done

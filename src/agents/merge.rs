@@ -105,8 +105,8 @@ pub fn merge(sources: &Sources, now: Timestamp) -> Option<Verdict> {
 /// Chooses between a source and a less trusted one.
 fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
     use Activity::*;
-    let is_newer = next.at > best.reading.at;
-    let is_settled = next.at.is_some_and(|at| clock::between(at, now) >= REPORT_LAG);
+    let is_newer = clock::is_after(next.at, best.reading.at, now);
+    let is_settled = next.at.is_some_and(|at| clock::has_passed(REPORT_LAG, at, now));
     let (why, is_open) = match (&best.reading.activity, &next.activity) {
         // Hooks go on firing behind an open dialog.
         (Waiting(_) | WaitingOnLead, _) => return best,
@@ -120,7 +120,8 @@ fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
         (Finished, Background) | (Working, Background) => {
             ("it knows that the turn is over and other work is not", true)
         }
-        (Working, Finished) if leads => ("the status file counts teammates as work", true),
+        (Working, Finished | Failed(_)) if leads => ("the status file counts teammates as work", true),
+        (Background, Failed(_)) => ("the turn failed, though background work still runs", false),
         (Working, Finished | Failed(_) | Interrupted) if is_newer && is_settled => {
             ("the better source has gone stale", true)
         }
@@ -154,13 +155,13 @@ fn shown(title: Option<Reading>, screen: Option<Reading>) -> Option<Reading> {
 /// Lets the pane correct a source with blind spots: no hook tells of Esc, or of an answered dialog.
 fn correct(told: Verdict, mut shown: Reading, has_hooks: bool, now: Timestamp) -> Verdict {
     use Activity::*;
-    let is_drawn = told.reading.at.is_none_or(|at| clock::between(at, now) >= REDRAW);
+    let is_drawn = told.reading.at.is_none_or(|at| clock::has_passed(REDRAW, at, now));
     let why = match (&told.reading.activity, &shown.activity) {
         (Waiting(_), Waiting(_)) => return told,
         (_, Waiting(_) | WaitingOnLead) if is_drawn || told.reading.activity.is_in_turn() => {
             "it shows a dialog"
         }
-        (Finished, Failed(_)) => "it shows that the turn failed",
+        (Finished | Background, Failed(_)) => "it shows that the turn failed",
         _ if !is_drawn || told.reading.source == Source::Record => return told,
         (Working | Waiting(_), Ready | Background | Interrupted | Failed(_)) => {
             if shown.activity == Ready && has_hooks {
@@ -246,6 +247,23 @@ mod tests {
             at_ten(Sources { osc: at(1, Working), screen: Some(Waiting("x".into())), ..Sources::default() }),
             Working
         );
+    }
+
+    #[test]
+    fn neither_background_work_nor_teammates_hide_a_failed_turn() {
+        let failed = Failed("x".into());
+        for (status, leads) in [(Background, false), (Working, true)] {
+            for second in [1, 3] {
+                let (status, hooks) = (at(second, status.clone()), at(2, failed.clone()));
+                assert_eq!(at_ten(Sources { status, hooks, leads, ..Sources::default() }), failed);
+            }
+        }
+    }
+
+    #[test]
+    fn a_turn_from_before_the_clock_was_set_back_can_still_end() {
+        let sources = Sources { hooks: at(3600, Working), screen: Some(Ready), ..Sources::default() };
+        assert_eq!(at_ten(sources), Interrupted);
     }
 
     #[test]

@@ -59,6 +59,8 @@ pub struct Said {
     pub tool: Option<Call>,
     /// Its last turn ended with teammates still there.
     pub has_teammates: bool,
+    /// It has spawned a teammate in a pane.
+    pub has_spawned_panes: bool,
     /// The teammates inside its own process, and whether each is busy.
     pub inside: BTreeMap<String, bool>,
     /// Teammates whose dialogs were shown in its pane, and when.
@@ -275,6 +277,7 @@ impl Said {
 
     fn follow_team(&mut self, hook: &Hook) {
         match &hook.team {
+            Some(TeamEvent::Spawned { .. }) => self.has_spawned_panes = true,
             Some(TeamEvent::SpawnedInside { name }) => drop(self.inside.entry(name.clone()).or_insert(true)),
             Some(TeamEvent::Messaged { to }) => {
                 let addressed =
@@ -298,7 +301,10 @@ impl Said {
 
     /// What the hooks say now, given that any dialog from before `cleared` was seen to close.
     pub(super) fn reading(&self, cleared: Option<Timestamp>) -> Option<Stamped> {
-        self.dialog.clone().filter(|dialog| Some(dialog.at) > cleared).or(self.turn.clone())
+        self.dialog
+            .clone()
+            .filter(|dialog| clock::is_after(Some(dialog.at), cleared, clock::now()))
+            .or(self.turn.clone())
     }
 }
 

@@ -6,16 +6,20 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::memory::{Course, Memory, Now, Recalled};
-use super::merge::{self, Source, Sources, Verdict};
+use super::merge::{self, Reading, Source, Sources, Verdict};
 use super::record::{Ask, Said};
 use super::{Agent, Role, State, dialog, tap};
 use crate::clients::{Activity, Instance, Screen, Stamped};
-use crate::process::Life;
+use crate::clock::Monotonic;
+use crate::process::{self, Life};
 use crate::tmux::{self, Capture, Found, Servers, ansi};
 use crate::{clock, text};
 
 /// A request's hook fires this close to its dialog.
 const ASK_SLACK: Duration = Duration::from_secs(2);
+/// A running turn changes the screen more often than this.
+const STILL_FOR: Duration = Duration::from_secs(3);
+const SUSPENDED: &str = "suspended; `fg` in its shell resumes it";
 
 /// Gives each agent its state, and returns what to remember of them.
 pub fn settle(
@@ -25,7 +29,7 @@ pub fn settle(
     time: Timestamp,
 ) -> BTreeMap<String, Recalled> {
     let before = |agent: &Agent| memory.agents.get(&agent.id);
-    let fixed: Vec<Option<(State, String)>> =
+    let mut fixed: Vec<Option<(State, String)>> =
         agents.iter().map(|agent| without_sources(agent, servers)).collect();
     for (agent, _) in agents.iter_mut().zip(&fixed).filter(|(_, fixed)| fixed.is_none()) {
         read_sources(agent, before(agent).map(|recalled| &recalled.course));
@@ -40,15 +44,28 @@ pub fn settle(
     }
     let mut verdicts: Vec<Option<Verdict>> =
         agents.iter().map(|agent| merge::merge(&agent.sources, time)).collect();
-    relate(agents, &mut verdicts);
+    let still_since: Vec<Option<Monotonic>> =
+        agents.iter().map(|agent| still_since(agent, before(agent))).collect();
+    relate(agents, &mut verdicts, memory, time);
+    for (n, agent) in agents.iter().enumerate() {
+        if let Some(doubt) =
+            verdicts[n].as_ref().and_then(|verdict| doubt(agent, verdict, still_since[n], time))
+        {
+            verdicts[n] = None;
+            fixed[n] = Some((State::Unknown, doubt.into()));
+        }
+    }
     let mut recalled = BTreeMap::new();
-    for (((agent, verdict), fixed), screen) in agents.iter_mut().zip(verdicts).zip(fixed).zip(screens) {
+    let screens = screens.into_iter().zip(still_since);
+    for (((agent, verdict), fixed), (screen, still_since)) in
+        agents.iter_mut().zip(verdicts).zip(fixed).zip(screens)
+    {
         let course = conclude(agent, verdict, fixed, before(agent).map(|recalled| &recalled.course), time);
         let Agent { process, at, name, home, cwd, .. } = agent.clone();
         let (client, was_teammate) = (agent.client.name().into(), agent.teammate().is_some());
         recalled.insert(
             agent.id.clone(),
-            Recalled { client, process, at, name, home, cwd, was_teammate, course, screen },
+            Recalled { client, process, at, name, home, cwd, was_teammate, course, screen, still_since },
         );
     }
     recalled
@@ -71,6 +88,42 @@ fn without_sources(agent: &Agent, servers: &Servers) -> Option<(State, String)> 
     }
 }
 
+fn still_since(agent: &Agent, before: Option<&Recalled>) -> Option<Monotonic> {
+    let conversation = agent.screen.as_ref()?.conversation.as_ref()?;
+    let is_same = |before: &&Recalled| {
+        before.screen.as_ref().is_some_and(|(_, screen)| screen.conversation.as_ref() == Some(conversation))
+    };
+    before.filter(is_same).and_then(|before| before.still_since).or(Some(Monotonic::now()))
+}
+
+/// Why a source's word that work is going on cannot be believed, if it cannot.
+fn doubt(
+    agent: &Agent,
+    verdict: &Verdict,
+    still_since: Option<Monotonic>,
+    time: Timestamp,
+) -> Option<&'static str> {
+    let Reading { activity, at, source } = &verdict.reading;
+    // No hook tells of Esc, and here the screen cannot either.
+    let is_unconfirmed = verdict.is_open
+        && matches!(source, Source::Hooks | Source::StatusFile)
+        && agent.sources.title.is_none()
+        && at.is_some_and(|at| clock::has_passed(STILL_FOR, at, time))
+        && still_since.is_some_and(|since| since.elapsed() >= STILL_FOR);
+    match activity {
+        Activity::Working | Activity::Background if agent.is_suspended() => Some(SUSPENDED),
+        Activity::Working | Activity::Waiting(_) if is_unconfirmed => Some(unreadable(agent)),
+        _ => None,
+    }
+}
+
+fn unreadable(agent: &Agent) -> &'static str {
+    match agent.pane.as_ref().is_some_and(|pane| pane.is_short()) {
+        true => "its pane is too short to show whether a turn runs",
+        false => "its screen does not show whether a turn runs",
+    }
+}
+
 fn said(agent: &Agent) -> Option<&Said> {
     agent.record.as_ref().map(|record| &record.said)
 }
@@ -83,6 +136,10 @@ impl Agent {
 
     pub fn asks_several(&self) -> bool {
         said(self).is_some_and(|said| said.asks.len() > 1)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.process.as_ref().is_some_and(|agent| agent.is_alive() && process::is_suspended(agent.pid))
     }
 
     /// Whether the pane shows this agent, and not the shell that it was suspended to.
@@ -108,7 +165,7 @@ fn read_sources(agent: &mut Agent, before: Option<&Course>) {
         .map(|said| said.at);
     let hooks = said(agent).and_then(|said| said.reading(unblocked.max().max(cleared)));
     let hooks = hooks.map(|told| {
-        if told.activity.is_in_turn() && Some(told.at) <= overruled {
+        if told.activity.is_in_turn() && !clock::is_after(Some(told.at), overruled, clock::now()) {
             Stamped { activity: Activity::Interrupted, ..told }
         } else {
             told
@@ -133,6 +190,7 @@ fn needs_screen(agent: &Agent, before: Option<&Recalled>, time: Timestamp) -> bo
         Activity::Ready => {
             verdict.is_open || was_in_turn || before.is_some_and(|before| before.course.state == State::Error)
         }
+        Activity::Background => verdict.is_open || agent.sources.hooks.is_none(),
         Activity::Waiting(_) => {
             verdict.is_open || verdict.reading.source == Source::Osc || agent.asks_several()
         }
@@ -169,7 +227,7 @@ fn read_screens(
 }
 
 /// What a lead and its teammates mean for each other's states.
-fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>]) {
+fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], memory: &Memory, time: Timestamp) {
     let activity =
         |verdict: &Option<Verdict>| verdict.as_ref().map(|verdict| verdict.reading.activity.clone());
     for lead in 0..agents.len() {
@@ -181,10 +239,7 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>]) {
         let mates: Vec<usize> = (0..agents.len()).filter(is_mate).collect();
         let shows_dialog = activity(&verdicts[lead]).is_some_and(|activity| activity.is_waiting());
         for &mate in &mates {
-            let relayed = said(&agents[lead]).and_then(|said| said.relayed.get(&agents[mate].name).copied());
-            let is_relayed = shows_dialog
-                && agents[mate].sources.screen.is_none()
-                && relayed.is_some_and(|at| agents[mate].record.as_ref().is_none_or(|r| r.heard <= at));
+            let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], memory, time);
             if let Some(verdict) = verdicts[mate].as_mut().filter(|_| is_relayed) {
                 (verdict.reading.activity, verdict.why) =
                     (Activity::WaitingOnLead, "its lead shows its dialog");
@@ -195,9 +250,8 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>]) {
         }
         let is_busy = |&n: &usize| activity(&verdicts[n]).is_some_and(|activity| activity.is_in_turn());
         let at_work = said(&agents[lead]).filter(|said| said.has_teammates).is_some_and(|said| {
-            mates.iter().any(is_busy)
-                || said.inside.values().any(|&busy| busy)
-                || mates.is_empty() && said.inside.is_empty()
+            // A lead never notices that a teammate's pane has closed, so its own list is no guide.
+            mates.iter().any(is_busy) || said.inside.values().any(|&busy| busy)
         });
         if let Some(verdict) = verdicts[lead]
             .as_mut()
@@ -209,11 +263,28 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>]) {
     }
 }
 
+/// Whether the lead's hook has told of a dialog of this teammate's, and nothing shows that it has closed since.
+fn is_relayed(lead: &Agent, mate: &Agent, memory: &Memory, time: Timestamp) -> bool {
+    let Some((relayed, told)) =
+        said(lead).and_then(|said| Some((&said.relayed, *said.relayed.get(&mate.name)?)))
+    else {
+        return false;
+    };
+    let cleared = |agent: &Agent| memory.agents.get(&agent.id).and_then(|recalled| recalled.course.cleared);
+    let signs = [cleared(lead), cleared(mate), mate.record.as_ref().map(|record| record.heard)];
+    // Requests stack, and are answered oldest first. Only its own screen can say that an earlier one is still open.
+    let is_last =
+        relayed.values().all(|&other| other <= told) && said(lead).is_some_and(|said| said.asks.is_empty());
+    let fits_screen = mate.sources.screen.as_ref().is_none_or(|shown| is_last && *shown == Activity::Working);
+    fits_screen && !signs.into_iter().any(|at| clock::is_after(at, Some(told), time))
+}
+
 /// The requests that the dialog now open can be about.
 fn open_asks(agent: &Agent, verdict: &Verdict, cleared: Option<Timestamp>) -> Vec<Ask> {
     let opened = verdict.reading.at.filter(|_| verdict.reading.source != Source::Hooks);
     let is_open = |ask: &&Ask| {
-        Some(ask.at) >= cleared && opened.is_none_or(|opened| clock::between(ask.at, opened) < ASK_SLACK)
+        !clock::is_after(cleared, Some(ask.at), clock::now())
+            && opened.is_none_or(|opened| clock::between(ask.at, opened) < ASK_SLACK)
     };
     let asks =
         said(agent).filter(|_| verdict.reading.activity.is_waiting()).map_or(&[][..], |said| &said.asks);
@@ -232,7 +303,8 @@ fn conclude(
     // A source that only says "ready" leaves it to the screen to say how the turn ended.
     if let (Some(reading), Some(ending @ (Activity::Interrupted | Activity::Failed(_)))) =
         (&mut reading, &agent.sources.screen)
-        && reading.activity == Activity::Ready
+        && (reading.activity == Activity::Ready
+            || reading.activity == Activity::Background && *ending != Activity::Interrupted)
         && agent.sources.hooks.is_none()
     {
         reading.activity = ending.clone();
@@ -266,6 +338,14 @@ fn conclude(
         (Some(Activity::Waiting(_)), Some(Activity::Waiting(shown))) if shown.contains(": ") => shown.clone(),
         (Some(Activity::Waiting(reason) | Activity::Failed(reason)), _) => text::line(&reason, 600),
         (Some(Activity::WaitingOnLead), _) => tool.unwrap_or_else(|| "permission prompt".into()),
+        _ if agent.is_suspended() => SUSPENDED.into(),
+        (None, _)
+            if excuse.is_empty()
+                && agent.screen.is_some()
+                && agent.pane.as_ref().is_some_and(|pane| pane.is_short()) =>
+        {
+            unreadable(agent).into()
+        }
         _ => excuse.clone(),
     };
     agent.why = match (verdict, course.state) {

@@ -133,8 +133,9 @@ fn rollout(agent: &Instance) -> Option<PathBuf> {
 }
 
 fn parent_thread(rollout: &Path) -> Option<String> {
-    use std::io::BufRead;
-    let first = std::io::BufReader::new(std::fs::File::open(rollout).ok()?).lines().next()?.ok()?;
+    use std::io::{BufRead, Read};
+    let file = std::fs::File::open(Some(rollout).filter(|path| path.is_file())?).ok()?;
+    let first = std::io::BufReader::new(file.take(1 << 20)).lines().next()?.ok()?;
     serde_json::from_str::<Value>(&first).ok()?.owned("/payload/parent_thread_id")
 }
 

@@ -8,6 +8,7 @@ mod cursor;
 mod event;
 mod gemini;
 mod grok;
+pub mod inbox;
 mod json;
 mod muse;
 mod opencode;
@@ -25,7 +26,7 @@ use serde_json::Value;
 pub use event::{Call, Decision, Event, Hook, Permission, TeamEvent, event_name};
 pub use json::parse_payload;
 pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
-pub use screen::{Input, Screen, is_paste_placeholder};
+pub use screen::{Input, Mode, Screen, is_placeholder_for};
 pub use wiring::{Entry, Wiring};
 
 use crate::process::{Env, ProcessId, kind};
@@ -162,21 +163,31 @@ pub trait Client: Sync {
         line["type"] == "user"
     }
 
-    /// The socket on which this agent takes a message without any key, if it would do so now.
-    fn inbox(&self, _agent: &Instance, _permission_mode: Option<&str>, _screen: &Screen) -> Option<PathBuf> {
+    /// Whether this line of such a file is a prompt that it has queued, to take later.
+    fn is_held_prompt(&self, _line: &Value) -> bool {
+        false
+    }
+
+    /// The socket on which this agent takes a message without any key.
+    fn inbox(&self, _agent: &Instance) -> Option<PathBuf> {
         None
     }
 
-    fn post(&self, _inbox: &Path, _text: &str) -> std::io::Result<()> {
-        Err(std::io::ErrorKind::Unsupported.into())
+    /// Whether a message to that socket would now get through without a dialog.
+    fn is_inbox_open(&self, _agent: &Instance, _permission_mode: Option<&str>, _screen: &Screen) -> bool {
+        false
+    }
+
+    fn encode_for_inbox(&self, text: &str) -> String {
+        text.into()
     }
 }
 
-/// Whether one of the last prompts in a history file holds `mark`.
-pub fn has_prompt(client: &dyn Client, history: &Path, mark: &str) -> bool {
-    let is_prompt = |line: &str| serde_json::from_str(line).is_ok_and(|line| client.is_prompt(&line));
+/// Whether one of the last lines of a history file holds `mark`, and is of the kind wanted.
+pub fn history_has(history: &Path, mark: &str, is_wanted: impl Fn(&Value) -> bool) -> bool {
+    let is_wanted = |line: &str| serde_json::from_str(line).is_ok_and(|line| is_wanted(&line));
     json::tail(history, 4 << 20)
-        .is_some_and(|text| text.lines().filter(|line| line.contains(mark)).any(is_prompt))
+        .is_some_and(|text| text.lines().filter(|line| line.contains(mark)).any(is_wanted))
 }
 
 /// Whether these words have been added to a history file since it was `length` bytes long.

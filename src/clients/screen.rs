@@ -10,14 +10,29 @@ use crate::tmux::ansi::Row;
 pub struct Screen {
     pub activity: Option<Activity>,
     pub input: Input,
-    /// The client would hold a message to its inbox behind a dialog.
-    pub guarded_inbox: bool,
+    /// The input box scrolls or runs off the pane, so it may hold more than shows.
+    #[serde(default)]
+    pub is_clipped: bool,
+    /// The permission mode, if the screen names it.
+    #[serde(default)]
+    pub mode: Option<Mode>,
+    /// Where nothing shows whether a turn runs, a digest of the conversation. A running turn keeps changing it.
+    #[serde(default)]
+    pub conversation: Option<String>,
     /// No prompt has been given yet, so whatever ran was the client starting up.
     #[serde(default)]
     pub is_unused: bool,
     /// What an open dialog says, without white space.
     #[serde(skip)]
     pub dialog_text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Bypass,
+    Plan,
+    Other,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,22 +82,21 @@ pub fn last_words(lines: &[String], count: usize) -> String {
 pub struct RuledBox<'a> {
     pub above: &'a [String],
     pub input: Input,
-    pub below: &'a [String],
 }
 
 pub fn ruled_box<'a>(rows: &[Row], lines: &'a [String], prompt: &str) -> Option<RuledBox<'a>> {
     let bottom = lines.iter().rposition(|line| is_rule(line))?;
     let top = lines[..bottom].iter().rposition(|line| is_rule(line))?;
     let inside = &rows[top + 1..bottom];
-    inside.first()?.text().starts_with(prompt).then(|| RuledBox {
-        above: &lines[..top],
-        input: typed(inside, prompt.chars().count()),
-        below: &lines[bottom + 1..],
-    })
+    inside
+        .first()?
+        .text()
+        .starts_with(prompt)
+        .then(|| RuledBox { above: &lines[..top], input: typed(inside, prompt.chars().count()) })
 }
 
 /// The text in a box, unless it is a suggestion: those are dim, but for the character under the cursor.
-fn typed(rows: &[Row], prompt_width: usize) -> Input {
+pub fn typed(rows: &[Row], prompt_width: usize) -> Input {
     let cells: Vec<_> =
         rows.iter().flat_map(Row::cells).skip(prompt_width).filter(|(_, c)| !c.is_whitespace()).collect();
     let suggested = match &cells[..] {
@@ -107,10 +121,16 @@ pub fn spins(title: &str) -> bool {
     title.starts_with(|c| ('\u{2801}'..='\u{28ff}').contains(&c))
 }
 
-/// Whether `text` is what a client shows in place of one long paste: `[Pasted text #1 +30 lines]`.
-pub fn is_paste_placeholder(text: &str) -> bool {
-    text.trim()
-        .strip_prefix("[Paste")
-        .and_then(|rest| rest.strip_suffix(']'))
-        .is_some_and(|inside| !inside.contains(['[', ']']))
+/// Whether `shown` is what a client shows in place of a paste of `text`, such as `[Pasted text #1 +30 lines]`.
+pub fn is_placeholder_for(shown: &str, text: &str) -> bool {
+    let inside = shown.trim().strip_prefix("[Paste").and_then(|rest| rest.strip_suffix(']'));
+    let Some(inside) = inside.filter(|inside| !inside.contains(['[', ']'])) else { return false };
+    let (words, breaks): (Vec<&str>, _) = (inside.split_whitespace().collect(), text.matches('\n').count());
+    let count = words.windows(2).find(|pair| pair[1].starts_with("line")).map(|pair| pair[0]);
+    match count.map(|count| (count.starts_with('+'), count.trim_start_matches(['+', '~']).parse::<usize>())) {
+        Some((true, further_lines)) => further_lines == Ok(breaks),
+        Some((false, lines)) => lines == Ok(breaks) || lines == Ok(breaks + 1),
+        None if inside.contains("text #") => breaks == 0 && text.len() > 150,
+        None => breaks > 0 || text.len() > 150,
+    }
 }

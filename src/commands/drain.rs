@@ -1,13 +1,16 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use signal_hook::consts::SIGTSTP;
 
 use super::Exit;
 use super::out::{self, say};
 use crate::agents::{self, caller};
 use crate::config::Config;
 use crate::queue::{self, Drainer, Spool};
-use crate::{alerts, clock, text};
+use crate::{alerts, clock, text, watcher};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,9 +25,18 @@ pub fn run(args: &Args) -> Result<Exit> {
         "messages cannot be delivered from inside an agent's sandbox\nhint: run this from your own shell"
     );
     let (began, mut drainer) = (Instant::now(), Drainer::default());
+    // Ctrl-Z takes effect between passes, when the lock is free.
+    let is_told_to_suspend = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGTSTP, Arc::clone(&is_told_to_suspend))?;
     loop {
         let (view, config) = (agents::survey(), Config::load());
-        let next = drainer.pass(&view, &config);
+        // Where a watcher does the work, we take no lock that we could be suspended with.
+        let is_watched = watcher::running().is_some() && watcher::stall().is_none();
+        let next = if is_watched { None } else { drainer.pass(&view, &config) };
+        if is_told_to_suspend.swap(false, Ordering::Relaxed) {
+            signal_hook::low_level::emulate_default_handler(SIGTSTP)?;
+            continue;
+        }
         let notices = std::mem::take(&mut drainer.notices);
         notices.iter().for_each(|notice| {
             out::warn(notice);

@@ -16,7 +16,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Try a message again now; one that was set aside goes to the secretary
+    /// Try a message again now; one that was set aside goes to the secretary if its receiver is gone
     Retry(Which),
     /// Remove a message without delivering it
     Drop(Which),

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::process::{Glance, Table};
 use crate::proposals::{self, Proposal};
 use crate::teams::Standing;
-use crate::{clock, queue, text};
+use crate::{clock, queue, text, watcher};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,6 +40,12 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 pub fn problems(view: &View, config: &Config) -> Vec<String> {
     let halted = |error: &String| format!("nothing is stopped or approved automatically: {error}");
+    let stalled = |stall: watcher::Stall| {
+        format!(
+            "the watcher {}, so nothing is stopped, delivered or announced; run: {}",
+            stall.problem, stall.fix
+        )
+    };
     let no_tmux = crate::tmux::require().err().map(|error| error.to_string());
     config
         .error
@@ -47,6 +53,8 @@ pub fn problems(view: &View, config: &Config) -> Vec<String> {
         .chain(&view.fault)
         .map(halted)
         .chain(no_tmux.map_or_else(|| view.unreachable(), |why| vec![why]))
+        .chain(watcher::stall().map(stalled))
+        .chain(queue::is_locked_out().then(|| queue::LOCKED_OUT.into()))
         .collect()
 }
 
@@ -156,7 +164,8 @@ fn status_line(view: &View, config: &Config) -> String {
             style.map_or(text.clone(), |colour| format!("#[fg=colour0,bg=colour{colour}] {text} #[default]")),
         )
     };
-    let trouble = (config.error.is_some() || view.fault.is_some()).then(|| "supervise: error".to_owned());
+    let trouble = (config.error.is_some() || view.fault.is_some() || watcher::stall().is_some())
+        .then(|| "supervise: error".to_owned());
     [State::Waiting, State::Error, State::Done, State::Working]
         .into_iter()
         .filter_map(part)

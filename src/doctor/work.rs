@@ -17,10 +17,10 @@ pub fn watcher(view: &View) -> Vec<Check> {
         let pid = clock::poll(std::time::Duration::from_secs(5), watcher::running);
         pid.ok_or_else(|| anyhow::anyhow!("it did not start"))
     };
+    if let Some(stall) = watcher::stall() {
+        return vec![Check::problem("watcher", format!("it {}", stall.problem), stall.fix)];
+    }
     let check = match watcher::running() {
-        Some(pid) if crate::process::is_suspended(pid) => {
-            Check::problem("watcher", format!("it is suspended (pid {pid})"), format!("kill -CONT {pid}"))
-        }
         Some(pid) => Check::ok("watcher", format!("it runs (pid {pid})")),
         None if !watcher::has_work(view) => Check::ok("watcher", "none runs, and none is needed"),
         None => match started() {
@@ -39,6 +39,13 @@ pub fn queue(view: &View, config: &Config) -> Vec<Check> {
     let (aside, waiting): (Vec<_>, Vec<_>) =
         queue::list(view).into_iter().partition(|message| message.state == "set_aside");
     let mut checks = Vec::new();
+    if queue::is_locked_out() {
+        checks.push(Check::problem(
+            "queue",
+            queue::LOCKED_OUT,
+            "`jobs` in the shell that ran it shows which",
+        ));
+    }
     if let Some(oldest) = waiting.iter().min_by_key(|message| message.queued_at) {
         let (age, count) = (clock::since(oldest.queued_at), text::count(waiting.len(), "message"));
         let text =

@@ -62,16 +62,29 @@ fn without_mentions(text: &str) -> String {
     out
 }
 
-/// Whether an input box that shows `shown` holds `prompt` and nothing else.
-pub fn is_all_there_is(shown: &str, prompt: &str) -> bool {
+/// How well what an input box shows agrees with a prompt that was pasted into it.
+#[derive(Debug, PartialEq)]
+pub enum Match {
+    /// It shows the prompt up to its end, and nothing else.
+    Certain,
+    /// It shows a placeholder or a part, which a person's own text could look like too.
+    Possible,
+    No,
+}
+
+pub fn compare(shown: &str, is_clipped: bool, prompt: &str) -> Match {
     // Boxes wrap and indent, and terminals differ on emoji, so letters and ASCII are compared.
     let letters =
         |text: &str| text.nfc().filter(|c| c.is_ascii_graphic() || c.is_alphanumeric()).collect::<String>();
     let (seen, sent) = (letters(shown), letters(prompt));
-    let is_folded =
-        crate::clients::is_paste_placeholder(shown) && (prompt.contains('\n') || prompt.len() > 150);
-    let is_scrolled = shown.lines().count() >= 3 && seen.len() > END.len() && sent.ends_with(&seen);
-    seen == sent && shown.trim_end().ends_with(']') || is_folded || is_scrolled
+    let may_scroll = is_clipped || shown.lines().count() >= 3;
+    let shows_end = seen.len() > END.len() && shown.trim_end().ends_with(']') && sent.ends_with(&seen);
+    match () {
+        () if shows_end && (seen == sent || may_scroll) => Match::Certain,
+        () if is_clipped && sent.contains(&seen) => Match::Possible,
+        () if crate::clients::is_placeholder_for(shown, prompt) => Match::Possible,
+        () => Match::No,
+    }
 }
 
 #[cfg(test)]
@@ -94,19 +107,22 @@ mod tests {
     #[test]
     fn a_box_with_one_more_letter_is_not_ours() {
         let sent = "[sv:m1] one\ntwo [end]";
-        assert!(
-            is_all_there_is("[sv:m1] one\n  two\n  [end]", sent)
-                && is_all_there_is("[Pasted text #1 +2 lines]", sent)
-        );
+        assert_eq!(compare("[sv:m1] one\n  two\n  [end]", false, sent), Match::Certain);
+        assert_eq!(compare("two [end]", true, sent), Match::Certain);
+        assert_eq!(compare("[sv:m1] one", true, sent), Match::Possible);
+        assert_eq!(compare("[Pasted text #1 +1 lines]", false, sent), Match::Possible);
         for shown in [
             "x[sv:m1] one two [end]",
             "[sv:m1] one two [end]x",
             "[sv:m1] one two [end]👍",
+            "[sv:m1] one",
+            "[Pasted text #1 +2 lines]",
+            "[Pasted text #1]",
             "[Pasted text #1] x",
             "[Pasted text #1][Pasted text #2]",
             "",
         ] {
-            assert!(!is_all_there_is(shown, sent), "{shown}");
+            assert_eq!(compare(shown, false, sent), Match::No, "{shown}");
         }
     }
 

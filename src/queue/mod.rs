@@ -2,18 +2,22 @@
 
 mod delivery;
 mod drain;
+mod follow;
 mod frame;
+mod line;
+mod listing;
 mod message;
 mod progress;
 mod reach;
 pub mod receipts;
 mod requests;
+mod send;
 mod spool;
 
 use anyhow::{Context, Result, bail};
-use serde::Serialize;
 
-pub use drain::Drainer;
+pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
+pub use listing::{Listed, list};
 pub use message::{LIMIT, Message};
 pub use spool::Spool;
 
@@ -24,7 +28,7 @@ use receipts::End;
 
 /// Accepts a message for `to`, or with `None` for the secretary, and returns its id.
 pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
-    let (spool, receiver) = match to.filter(|agent| !agent.secretary) {
+    let (spool, receiver) = match to {
         None => (Spool::secretary(), None),
         Some(agent) => {
             let process = agent.process.clone().filter(|_| agent.state != State::Exited);
@@ -50,71 +54,13 @@ pub fn check(text: &str) -> Result<()> {
     Message::new(text, None).map(drop)
 }
 
-/// The agent that `--to` means; `None` for the secretary, which need not be running.
+/// The agent that `--to` means; `None` for whoever is the secretary, which need not be running.
 pub fn receiver<'a>(view: &'a View, word: &str) -> Result<Option<&'a Agent>> {
-    target::resolve_one(view, word)
-        .map(Some)
-        .or_else(|error| if word == spool::SECRETARY { Ok(None) } else { Err(error) })
-}
-
-/// A message that has not been delivered, as `supervise queue` shows it.
-#[derive(Serialize)]
-pub struct Listed {
-    pub id: String,
-    pub to: String,
-    pub state: &'static str,
-    pub queued_at: jiff::Timestamp,
-    pub attempts: u32,
-    pub waits_for: String,
-    pub text: String,
-}
-
-pub fn list(view: &View) -> Vec<Listed> {
-    let mut all = Vec::new();
-    for spool in Spool::all() {
-        let (progress, agent) = (Progress::load(&spool), spool.receiver(view));
-        let in_flight = spool.in_flight();
-        let obstacle = match reach::way_in(agent, view, false) {
-            _ if !in_flight.is_empty() => "the message before it",
-            Err(obstacle) => obstacle,
-            Ok(_) if progress.is_backing_off() => "its next attempt",
-            Ok(_) => "its turn",
-        };
-        let scan = spool.scan(&[]);
-        let unsound =
-            scan.unsound.iter().filter_map(|(path, _)| spool::Entry::from_file(path, None).ok()).collect();
-        let groups = [
-            (
-                in_flight,
-                "in_flight",
-                progress.flight.as_ref().map_or("a receipt", |flight| &flight.waits_for),
-            ),
-            (scan.sound, "queued", obstacle),
-            (unsound, "damaged", "the watcher to set it aside"),
-            (spool.set_aside_files(), "set_aside", "`supervise queue retry` or `drop`"),
-        ];
-        for (entries, state, waits_for) in groups {
-            for entry in entries {
-                let message = Message::read(&entry.path).ok();
-                all.push(Listed {
-                    attempts: progress.attempts.get(&entry.id).copied().unwrap_or(0),
-                    to: message
-                        .as_ref()
-                        .and_then(|message| message.to.clone())
-                        .unwrap_or(spool::SECRETARY.into()),
-                    text: crate::text::line(
-                        message.as_ref().map_or("(unreadable)", |message| &message.message),
-                        200,
-                    ),
-                    id: entry.id,
-                    state,
-                    queued_at: entry.at,
-                    waits_for: waits_for.into(),
-                });
-            }
-        }
+    match target::resolve_one(view, word) {
+        Ok(agent) if word != spool::SECRETARY || !agent.secretary => Ok(Some(agent)),
+        Err(error) if word != spool::SECRETARY => Err(error),
+        _ => Ok(None),
     }
-    all
 }
 
 /// How many messages are queued or in flight.
@@ -143,7 +89,7 @@ pub fn drop_message(id: &str, dry_run: bool) -> Result<()> {
     })
 }
 
-/// Lifts a message's back-off. One that was set aside goes to the secretary, since its own receiver is gone.
+/// Lifts a message's back-off. One that was set aside goes to its receiver, or if that is gone to the secretary.
 pub fn retry(id: &str, dry_run: bool) -> Result<()> {
     store::locked(drain::LOCK, || {
         let (spool, entry) = find(id)?;
@@ -154,15 +100,14 @@ pub fn retry(id: &str, dry_run: bool) -> Result<()> {
         if spool.set_aside_files().iter().any(|aside| aside.id == id) {
             let message = Message::read(&entry.path)
                 .with_context(|| format!("{} is still damaged", entry.path.display()))?;
-            Spool::secretary().accept(&Message {
-                id: entry.id.clone(),
-                to: None,
-                receiver: None,
-                ..message
-            })?;
+            let message = Message { id: entry.id.clone(), ..message };
+            match message.receiver.as_ref().is_some_and(|process| !process.is_gone()) {
+                true => spool.accept(&message)?,
+                false => Spool::secretary().accept(&Message { to: None, receiver: None, ..message })?,
+            }
             receipts::reopen(id)?;
             return store::remove(&entry.path);
         }
-        Progress { not_before: None, ..Progress::load(&spool) }.save(&spool)
+        Progress { backoff: None, ..Progress::load(&spool) }.save(&spool)
     })
 }

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Spool;
+use crate::clock::Monotonic;
 use crate::process::ProcessId;
-use crate::{clock, store};
+use crate::store;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,7 +21,9 @@ pub struct Progress {
     /// Where a receipt for any attempt so far may turn up: whose hooks, and which files.
     pub listeners: Vec<String>,
     pub histories: BTreeSet<(String, PathBuf)>,
-    pub not_before: Option<Timestamp>,
+    pub backoff: Option<Backoff>,
+    /// Since when messages have waited with none delivered.
+    pub waiting_since: Option<Monotonic>,
     /// The user has been told that this queue is stuck.
     pub alerted: bool,
 }
@@ -31,8 +34,39 @@ pub struct Flight {
     pub is_typed: bool,
     pub attempt: u32,
     pub enters: u32,
-    pub last_key: Timestamp,
+    /// When it was sent, or Enter was last pressed.
+    #[serde(default)]
+    pub last_key_at: Monotonic,
+    /// When the paste was last known not to have shown yet.
+    #[serde(default)]
+    pub unseen_at: Monotonic,
+    /// A digest of the input box as it first showed the paste.
+    #[serde(default)]
+    pub first_seen: Option<String>,
     pub waits_for: String,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub began: Monotonic,
+    pub length: Duration,
+    pub waits_for: String,
+}
+
+impl Flight {
+    pub fn new(receiver: ProcessId, is_typed: bool, attempt: u32) -> Self {
+        let (now, waits_for) = (Monotonic::now(), "a receipt".into());
+        Self {
+            receiver,
+            is_typed,
+            attempt,
+            enters: 0,
+            last_key_at: now,
+            unseen_at: now,
+            first_seen: None,
+            waits_for,
+        }
+    }
 }
 
 impl Progress {
@@ -56,9 +90,12 @@ impl Progress {
         }
     }
 
-    /// No back-off is over a minute, so a longer one means that the clock was set back.
-    pub fn is_backing_off(&self) -> bool {
-        self.not_before
-            .is_some_and(|until| (1..=60_000).contains(&clock::between(clock::now(), until).as_millis()))
+    pub fn back_off(&mut self, length: Duration, waits_for: &str) {
+        self.backoff = Some(Backoff { began: Monotonic::now(), length, waits_for: waits_for.into() });
+    }
+
+    /// How much of a back-off is left, if any.
+    pub fn backoff_left(&self) -> Option<Duration> {
+        self.backoff.as_ref().and_then(|backoff| backoff.length.checked_sub(backoff.began.elapsed()))
     }
 }

@@ -2,89 +2,143 @@
 
 use std::path::PathBuf;
 
-use super::delivery::InputBox;
-use super::frame;
 use crate::agents::{Agent, Role, State, View};
 use crate::clients::{Activity, Input, Screen};
-use crate::tmux::{self, Capture, Pane, ansi};
-
-pub enum Way<'a> {
-    Inbox(PathBuf),
-    Paste(&'a Pane),
-}
+use crate::teams::stop::Journal;
+use crate::tmux::{self, Look, ansi};
 
 /// What is waited for, as it follows "waits for".
 pub type Obstacle = &'static str;
 
-/// The screen as it is this instant, and its text. A survey's may be a moment old.
-fn look(agent: &Agent) -> Option<(Screen, String)> {
-    let rows = ansi::parse(&tmux::capture(&[agent.pane.as_ref()?], Capture::Screen).pop()??);
-    Some((agent.client.screen(&rows), rows.iter().map(ansi::Row::text).collect()))
+pub const SUSPENDED: Obstacle = "its receiver, which is suspended, to be resumed";
+pub const DRAFT: Obstacle = "a person to send or clear the input box";
+const DRAFT_OR_SUGGESTION: Obstacle =
+    "a person to send or clear the input box; with NO_COLOR, a suggestion there looks like a draft";
+const TOO_SHORT: Obstacle = "a taller pane; this one is too short to show the input box";
+const TURN: Obstacle = "the turn to end";
+const DIALOG: Obstacle = "a dialog to be answered";
+/// The column at which the text of an input box begins, at the latest.
+const BOX_MARGIN: usize = 3;
+
+pub enum Way<'a> {
+    Inbox(PathBuf),
+    Paste(Look<'a>),
 }
 
-pub fn way_in<'a>(agent: Option<&'a Agent>, view: &View, shun_inbox: bool) -> Result<Way<'a>, Obstacle> {
-    let agent = agent.ok_or("its receiver to be running")?;
-    match agent.state {
-        State::Working => return Err("the turn to end"),
-        State::Waiting => return Err("a dialog to be answered"),
-        _ => {}
+/// An agent's pane as it is this instant. A survey's screen may be a moment old.
+pub struct Sight<'a> {
+    pub look: Look<'a>,
+    pub screen: Screen,
+    pub rows: Vec<ansi::Row>,
+}
+
+impl<'a> Sight<'a> {
+    pub fn of(agent: &'a Agent) -> Option<Self> {
+        let look = tmux::look(agent.pane.as_ref()?)?;
+        let rows = ansi::parse(&look.screen);
+        // Checked after the capture, so that the foreground which tmux will compare is the agent's.
+        let screen = if agent.is_in_front() { agent.client.screen(&rows) } else { Screen::default() };
+        Some(Self { look, screen, rows })
     }
-    let screen = look(agent).map(|(screen, _)| screen).unwrap_or_default();
+
+    /// Without colour, only its cursor hints that text is a suggestion, and a draft can have its cursor there too.
+    fn may_be_suggestion(&self) -> bool {
+        let is_plain = |(style, _): (ansi::Style, char)| style.foreground.is_none() && !style.dim;
+        self.look.cursor_column().is_some_and(|column| column < BOX_MARGIN)
+            && self.rows.iter().rev().take(4).flat_map(ansi::Row::cells).all(is_plain)
+    }
+}
+
+pub fn way_in<'a>(agent: Option<&'a Agent>, view: &View, prefers_paste: bool) -> Result<Way<'a>, Obstacle> {
+    let agent = agent.ok_or("its receiver to be running")?;
+    is_between_turns(agent)?;
+    let sight = Sight::of(agent);
+    is_available(agent)?;
+    let screen = sight.as_ref().map(|sight| sight.screen.clone()).unwrap_or_default();
     let mode = agent.record.as_ref().and_then(|record| record.said.permission_mode.as_deref());
     let inbox = agent
         .instance()
-        .and_then(|instance| agent.client.inbox(&instance, mode, &screen))
-        .filter(|_| agent.state != State::Unknown);
-    let paste = pane_to_type_in(agent, view, &screen).and_then(|pane| match screen.input {
-        Input::Text(_) => Err("a person to send or clear the input box"),
-        _ if agent.state == State::Unknown => Err("its receiver to be seen between turns"),
-        _ => Ok(Way::Paste(pane)),
+        .filter(|instance| {
+            agent.state != State::Unknown && agent.client.is_inbox_open(instance, mode, &screen)
+        })
+        .and_then(|instance| agent.client.inbox(&instance));
+    let paste = sight.ok_or("its receiver to be in a pane that can be reached").and_then(|sight| {
+        may_type(agent, view, &sight)?;
+        match screen.input {
+            Input::Text(_) if sight.may_be_suggestion() => Err(DRAFT_OR_SUGGESTION),
+            Input::Text(_) => Err(DRAFT),
+            _ if agent.state != State::Unknown => Ok(Way::Paste(sight.look)),
+            _ if sight.look.pane.is_short() => {
+                Err("a taller pane; this one is too short to show whether a turn runs")
+            }
+            _ => Err("its receiver to be seen between turns"),
+        }
     });
     match inbox {
-        Some(socket) if !shun_inbox || paste.is_err() => Ok(Way::Inbox(socket)),
+        Some(socket) if !prefers_paste || paste.is_err() => Ok(Way::Inbox(socket)),
         _ => paste,
     }
 }
 
-/// The pane, if a key sent to it now would land in the agent's plain input box.
-fn pane_to_type_in<'a>(agent: &'a Agent, view: &View, screen: &Screen) -> Result<&'a Pane, Obstacle> {
-    let pane = agent.pane.as_ref().ok_or("its receiver to be in a pane that can be reached")?;
-    let is_running_mate = |other: &Agent| {
-        other.teammate().is_some() && other.team == agent.team && other.state != State::Exited
-    };
-    let has_teammates = matches!(agent.role, Role::Lead) && view.agents.iter().any(is_running_mate)
-        || agent
-            .record
-            .as_ref()
-            .is_some_and(|record| record.said.has_teammates || !record.said.inside.is_empty());
-    // Of background work, only a shell is sure to open no dialog.
-    let has_subagents = agent.state == State::Background
-        && agent.sources.status.as_ref().is_none_or(|status| status.activity != Activity::Background);
-    match () {
-        () if matches!(agent.state, State::Working | State::Waiting)
-            || screen.activity.as_ref().is_some_and(Activity::is_in_turn) =>
-        {
-            Err("the turn to end")
-        }
-        () if has_teammates || has_subagents => {
-            Err("its teammates or background work to end, whose dialogs could open there")
-        }
-        () if pane.in_mode || pane.input_off => Err("the pane to leave copy mode and take input"),
-        () if screen.input == Input::Absent || !pane.is_raw() || !agent.is_in_front() => {
-            Err("an input box to show")
-        }
-        () => Ok(pane),
+fn is_between_turns(agent: &Agent) -> Result<(), Obstacle> {
+    match agent.state {
+        _ if agent.is_suspended() => Err(SUSPENDED),
+        State::Working => Err(TURN),
+        State::Waiting => Err(DIALOG),
+        _ => Ok(()),
     }
 }
 
-/// What the input box holds after `prompt` was pasted, and all that the screen shows.
-pub fn input_box(agent: &Agent, view: &View, prompt: &str) -> (InputBox, String) {
-    let Some((screen, text)) = look(agent) else { return (InputBox::Unsafe, String::new()) };
-    let input = match &screen.input {
-        Input::Empty => InputBox::Empty,
-        Input::Text(shown) if !frame::is_all_there_is(shown, prompt) => InputBox::Other,
-        Input::Text(_) if pane_to_type_in(agent, view, &screen).is_ok() => InputBox::JustOurs,
-        Input::Text(_) | Input::Absent => InputBox::Unsafe,
+/// A stop's Ctrl-C ends the turn, which must not let a message in.
+fn is_available(agent: &Agent) -> Result<(), Obstacle> {
+    let is_its =
+        |journal: &Journal| journal.order.id == agent.id || journal.order.tenant.agent == agent.process;
+    match () {
+        () if !agent.process.as_ref().is_some_and(|process| process.is_alive()) => {
+            Err("its receiver to be running")
+        }
+        () if Journal::all().iter().any(is_its) => Err("nothing: its receiver is being stopped"),
+        () => Ok(()),
+    }
+}
+
+/// Whether a key sent to the pane now would land in the agent's plain input box.
+pub fn may_type(agent: &Agent, view: &View, sight: &Sight) -> Result<(), Obstacle> {
+    let (pane, screen) = (sight.look.pane, &sight.screen);
+    is_between_turns(agent)?;
+    is_available(agent)?;
+    match () {
+        () if screen.activity.as_ref().is_some_and(Activity::is_waiting) => Err(DIALOG),
+        () if screen.activity == Some(Activity::Working) => Err(TURN),
+        () if has_teammates(agent, view) || has_subagents(agent) => {
+            Err("its teammates or background work to end, whose dialogs could open there")
+        }
+        () if pane.in_mode || pane.input_off => Err("the pane to leave copy mode and take input"),
+        () if screen.input == Input::Absent && pane.is_short() && agent.is_in_front() => Err(TOO_SHORT),
+        () if screen.input == Input::Absent || !pane.is_raw() => Err("an input box to show"),
+        () if pane.has_unread_input() => Err("its receiver to read the keys that it has been sent"),
+        () => Ok(()),
+    }
+}
+
+fn has_teammates(agent: &Agent, view: &View) -> bool {
+    let is_running_mate = |other: &Agent| {
+        other.teammate().is_some() && other.team == agent.team && other.state != State::Exited
     };
-    (input, text)
+    // A lead goes on listing teammates whose panes have closed, so for those its word does not count.
+    let has_others = agent
+        .record
+        .as_ref()
+        .map(|record| &record.said)
+        .is_some_and(|said| !said.inside.is_empty() || said.has_teammates && !said.has_spawned_panes);
+    has_others || matches!(agent.role, Role::Lead) && view.agents.iter().any(is_running_mate)
+}
+
+/// Of background work, only a shell is sure to open no dialog.
+fn has_subagents(agent: &Agent) -> bool {
+    match (agent.state, agent.sources.status.as_ref().map(|status| &status.activity)) {
+        (State::Background, status) => status != Some(&Activity::Background),
+        (State::Error, Some(Activity::Working)) => !agent.sources.leads,
+        _ => false,
+    }
 }

@@ -45,7 +45,7 @@ pub fn review(view: &View, config: &Config) -> Result<Option<Duration>> {
             let left = STAYS_OPEN.saturating_sub(clock::since(opened));
             if known.contains(&id) {
                 current.insert(id);
-            } else if !left.is_zero() {
+            } else if !clock::has_passed(STAYS_OPEN, opened, clock::now()) {
                 due = Some(left).min(due.or(Some(left)));
             } else if !ask.is_some_and(|ask| is_generated(agent, ask, config)) {
                 // The id is the same for the same dialog, so a crash just here repeats nothing.

@@ -15,6 +15,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::Message;
 use super::receipts::{self, End};
@@ -26,6 +27,7 @@ use crate::text;
 
 pub const SECRETARY: &str = "secretary";
 const MOST: usize = 10_000;
+const REREADS: usize = 5;
 /// A script that writes in place gets this long to finish.
 const SETTLE: Duration = Duration::from_secs(5);
 
@@ -33,7 +35,15 @@ pub struct Spool {
     pub name: String,
 }
 
-#[derive(Clone)]
+/// What is queued, as of the folder's last change.
+#[derive(Clone, Serialize, Deserialize)]
+struct Tally {
+    changed: Option<SystemTime>,
+    queued: usize,
+    newest: Option<Timestamp>,
+}
+
+#[derive(Clone, PartialEq)]
 pub struct Entry {
     pub path: PathBuf,
     pub id: String,
@@ -121,12 +131,26 @@ impl Spool {
             .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
     }
 
+    /// Runs `read` again if a message was claimed or put back meanwhile, since it could miss that one.
+    /// It takes no lock, so a reader that is suspended holds nothing up.
+    pub(super) fn consistently<T>(&self, read: impl Fn(&[Entry]) -> T) -> T {
+        let mut before = self.in_flight();
+        for _ in 0..REREADS {
+            let (result, after) = (read(&before), self.in_flight());
+            if after == before {
+                return result;
+            }
+            before = after;
+        }
+        read(&before)
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.files().next().is_none() && self.in_flight().is_empty()
+        self.consistently(|in_flight| in_flight.is_empty() && self.files().next().is_none())
     }
 
     pub(super) fn depth(&self) -> usize {
-        self.queued() + self.in_flight().len()
+        self.consistently(|in_flight| in_flight.len() + self.tally().queued)
     }
 
     pub(super) fn changed(&self) -> Option<SystemTime> {
@@ -137,35 +161,42 @@ impl Spool {
         store::private(format!("queue/{}.count", self.name))
     }
 
-    /// The stored count holds while nobody else has changed the folder, so that a long queue costs no more.
-    fn queued(&self) -> usize {
-        let tally = store::read_slot::<(Option<SystemTime>, usize)>(&self.tally_path());
-        tally.filter(|(at, _)| *at == self.changed()).map_or_else(|| self.files().count(), |(_, count)| count)
+    /// The stored tally holds while nobody else has changed the folder, so that a long queue costs no more.
+    fn tally(&self) -> Tally {
+        let stored = store::read_slot::<Tally>(&self.tally_path());
+        stored.filter(|tally| tally.changed == self.changed()).unwrap_or_else(|| {
+            let time = |path: PathBuf| Entry::from_name(&path).or_else(|| Entry::from_file(&path, None).ok());
+            let times: Vec<Option<Timestamp>> = self.files().map(|path| Some(time(path)?.at)).collect();
+            Tally { changed: self.changed(), queued: times.len(), newest: times.into_iter().max().flatten() }
+        })
     }
 
-    /// Makes a change that adds `delta` files to the queue.
-    fn counting(&self, delta: isize, change: impl FnOnce(usize) -> Result<()>) -> Result<()> {
+    /// Changes the queue, and with it the tally.
+    fn change(&self, change: impl FnOnce(&mut Tally) -> Result<()>) -> Result<()> {
         store::locked("spool", || {
-            let before = self.queued();
-            change(before)?;
-            // A count that cannot be stored is only a count to be made again.
-            let _ = store::update_slot(&self.tally_path(), |_| {
-                (self.changed(), before.saturating_add_signed(delta))
-            });
+            let mut tally = self.tally();
+            change(&mut tally)?;
+            tally.changed = self.changed();
+            tally.newest = tally.newest.filter(|_| tally.queued > 0);
+            // A tally that cannot be stored is only one to be made again.
+            let _ = store::update_slot(&self.tally_path(), |_| tally.clone());
             Ok(())
         })
     }
 
     pub(super) fn accept(&self, message: &Message) -> Result<()> {
-        let path = self
-            .folder()
-            .join(Entry::file_name(message.written().unwrap_or_else(Timestamp::now), &message.id));
-        self.counting(1, |queued| {
+        self.change(|tally| {
             ensure!(
-                queued < MOST,
+                tally.queued < MOST,
                 "the queue is full: 10,000 messages are waiting\nhint: `supervise queue` says what for"
             );
-            store::save(&path, message, Durability::Synced)
+            // The time in its name gives its place, which is last even if the clock has been set back.
+            let newest = tally.newest.max(self.in_flight().last().map(|entry| entry.at));
+            let just_after = newest.and_then(|at| at.checked_add(Duration::from_micros(1)).ok());
+            let at = Timestamp::now().max(just_after.unwrap_or_default());
+            tally.queued += 1;
+            tally.newest = Some(at);
+            store::save(&self.folder().join(Entry::file_name(at, &message.id)), message, Durability::Synced)
         })?;
         log!(
             INFO,
@@ -221,7 +252,11 @@ impl Spool {
     fn shift(&self, from: &Path, to: Option<&Path>) -> Result<()> {
         let is_queued = |path: &Path| isize::from(path.parent() == Some(&self.folder()));
         let delta = to.map_or(0, is_queued) - is_queued(from);
-        self.counting(delta, |_| to.map_or_else(|| store::remove(from), |to| store::rename(from, to)))
+        self.change(|tally| {
+            tally.queued = tally.queued.saturating_add_signed(delta);
+            tally.newest = tally.newest.max(to.and_then(Entry::from_name).map(|entry| entry.at));
+            to.map_or_else(|| store::remove(from), |to| store::rename(from, to))
+        })
     }
 
     /// A script's file gets a name of ours here, so that its next one can never take its place.
@@ -232,8 +267,10 @@ impl Spool {
         )
     }
 
-    pub(super) fn put_back(&self, entry: &Entry) -> Result<()> {
-        self.shift(&entry.path, Some(&self.folder().join(Entry::file_name(entry.at, &entry.id))))
+    pub(super) fn put_back(&self, entry: &Entry) -> Result<Entry> {
+        let path = self.folder().join(Entry::file_name(entry.at, &entry.id));
+        self.shift(&entry.path, Some(&path))?;
+        Ok(Entry { path, ..entry.clone() })
     }
 
     pub(super) fn end(&self, entry: &Entry, end: End) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,13 +16,15 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Lock {
     file: fd_lock::RwLock<File>,
     path: PathBuf,
+    inode: u64,
 }
 
 impl Lock {
     pub fn open(name: &str) -> Result<Self> {
         let path = super::private(format!("locks/{name}"));
         let file = super::open(&path, OpenOptions::new().read(true).write(true).create(true))?;
-        Ok(Self { file: fd_lock::RwLock::new(file), path })
+        let inode = file.metadata()?.ino();
+        Ok(Self { file: fd_lock::RwLock::new(file), path, inode })
     }
 
     /// Runs `work` under the lock. `None` if someone else held it for all of `patience`.
@@ -46,9 +49,21 @@ impl Lock {
         self.file.try_read().is_err()
     }
 
-    /// False once the state folder has been removed under us.
-    pub fn exists(name: &str) -> bool {
-        super::private(format!("locks/{name}")).exists()
+    pub fn file(&self) -> LockFile {
+        LockFile { path: self.path.clone(), inode: self.inode }
+    }
+}
+
+/// The very file that a lock is on.
+pub struct LockFile {
+    path: PathBuf,
+    inode: u64,
+}
+
+impl LockFile {
+    /// False once the state folder has been removed, even if it has been made again: the lock then excludes nobody.
+    pub fn is_in_place(&self) -> bool {
+        self.path.metadata().is_ok_and(|meta| meta.ino() == self.inode)
     }
 }
 

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use lock::{Lock, locked};
+pub use lock::{Lock, LockFile, locked};
 pub use slot::{read_slot, update_slot};
 
 /// A variable that names a path; empty counts as unset.

@@ -69,12 +69,12 @@ impl Action {
 }
 
 /// True in tmux only while `pane` is the one that was listed, and `format` expands to `value`.
-fn condition(pane: &Pane, format: &str, value: &str) -> String {
+pub(super) fn condition(pane: &Pane, format: &str, value: &str) -> String {
     format!("#{{==:#{{pid}}/#{{start_time}}/#{{pane_id}}/#{{pane_pid}}/{format},{}/{value}}}", pane.guard)
 }
 
 /// A pane, the condition under which to act on it, and the commands.
-type Job<'a> = (&'a Pane, String, String);
+pub(super) type Job<'a> = (&'a Pane, String, String);
 
 /// Sets off each job's output. It is random, so that no screen can pass for the start of another.
 pub(super) struct Mark(String);
@@ -85,8 +85,13 @@ impl Mark {
     }
 
     pub fn line(&self, n: usize, (pane, condition, commands): &Job) -> String {
-        let then = quote(&format!("display -p {}{n} ; {commands}", self.0));
+        let then = quote(&format!("{} ; {commands}", self.print(n)));
         format!("if -F -t {} {} {then}\n", pane.at.id, quote(condition))
+    }
+
+    /// A command that prints the mark. Unlike `display -p`, it fires no hook, which could print too.
+    pub fn print(&self, n: usize) -> String {
+        format!("list-commands -F {}{n} list-commands", self.0)
     }
 
     pub fn before<'a>(&self, output: &'a str) -> &'a str {
@@ -103,7 +108,7 @@ impl Mark {
 }
 
 /// Runs guarded commands, one call per server. For each, what it printed, or `None` if it was refused.
-fn guarded(jobs: Vec<Job>) -> Vec<Result<Option<String>, Error>> {
+pub(super) fn guarded(jobs: Vec<Job>) -> Vec<Result<Option<String>, Error>> {
     let (mark, mut scripts) = (Mark::new(), BTreeMap::<&Path, String>::new());
     for (n, job) in jobs.iter().enumerate() {
         *scripts.entry(&job.0.at.socket).or_default() += &mark.line(n, job);
@@ -147,39 +152,18 @@ impl Capture {
         };
         (pane, condition(pane, "", ""), format!("capture-pane -p {flags} -t {}", pane.at.id))
     }
+
+    /// The capture, without what a user's `after-capture-pane` hook has printed below the screen.
+    pub(super) fn trim(self, pane: &Pane, output: &str) -> String {
+        match self {
+            Self::Screen => output.split_inclusive('\n').take(pane.height.into()).collect(),
+            Self::Lines | Self::Scrollback => output.into(),
+        }
+    }
 }
 
 /// Captures many panes in one call per server.
 pub fn capture(panes: &[&Pane], what: Capture) -> Vec<Option<String>> {
-    guarded(panes.iter().map(|pane| what.job(pane)).collect())
-        .into_iter()
-        .map(|answer| answer.ok().flatten())
-        .collect()
-}
-
-/// Pastes `text`, in brackets if the program asked for them.
-pub fn paste(pane: &Pane, text: &str) -> Result<(), Error> {
-    // Loading nothing would leave the buffer as it was.
-    if text.is_empty() { Err(Error::Refused) } else { feed(pane, text, "-p") }
-}
-
-/// A pasted carriage return, because a sent key would also reach synchronised neighbours.
-pub fn press_enter(pane: &Pane) -> Result<(), Error> {
-    feed(pane, "\r", "")
-}
-
-fn feed(pane: &Pane, text: &str, flags: &str) -> Result<(), Error> {
-    let (buffer, id) = (format!("supervise-{}", random(8)), pane.at.id.to_string());
-    // A paste into a dead pane crashes some servers, and one in copy mode loses its brackets.
-    let condition = condition(pane, "#{pane_dead}#{pane_in_mode}#{pane_input_off}", "000");
-    let (then, otherwise) = (
-        format!("paste-buffer -d -r {flags} -b {buffer} -t {id} ; display -p sent"),
-        format!("delete-buffer -b {buffer}"),
-    );
-    let args = ["load-buffer", "-b", &buffer, "-", ";", "if", "-F", "-t", &id, &condition, &then, &otherwise];
-    if super::run(&pane.at.socket, &args, text.as_bytes())?.trim() == "sent" {
-        Ok(())
-    } else {
-        Err(Error::Refused)
-    }
+    let answers = guarded(panes.iter().map(|pane| what.job(pane)).collect());
+    panes.iter().zip(answers).map(|(pane, answer)| Some(what.trim(pane, &answer.ok()??))).collect()
 }

@@ -24,6 +24,8 @@ pub struct Viewer {
     pub(super) session_id: String,
     pub(super) activity: i64,
     focused: bool,
+    /// A program that speaks tmux's control protocol, as iTerm2 does with `-CC`.
+    is_control: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -46,25 +48,32 @@ pub fn list(socket: &Path) -> Result<Server, Error> {
 /// Also captures these panes, known from an earlier listing, in the same call.
 pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Error> {
     let mut server = Server::empty(socket);
-    let mut args = vec!["list-clients", "-F", VIEWER_FORMAT, ";", "list-panes", "-a", "-F", PANE_FORMAT];
+    // The user's hooks may print among the rows, so ours begin with a tag.
+    let tag = crate::text::random(4);
+    let (viewer_format, pane_format) = (format!("{tag}{VIEWER_FORMAT}"), format!("{tag}{PANE_FORMAT}"));
+    let mut args = vec!["list-clients", "-F", &viewer_format, ";", "list-panes", "-a", "-F", &pane_format];
     args.extend([";", "source-file", "-"].into_iter().filter(|_| !panes.is_empty()));
     let mark = Mark::new();
     let script: String =
         panes.iter().enumerate().map(|(n, pane)| mark.line(n, &Capture::Screen.job(pane))).collect();
     let (output, complaint) = super::request(socket, &args, script.as_bytes())?;
-    let listing = mark.before(&output);
+    mark.before(&output)
+        .lines()
+        .filter_map(|line| line.strip_prefix(&tag))
+        .try_for_each(|row| server.add(row))?;
     match complaint {
+        // The panes are listed all at once. What failed is a hook, or the capture of a pane that has closed.
+        _ if !server.panes.is_empty() => {}
         Some(Error::Failed(said)) if said == "no current target" => return Ok(server),
-        // One of the panes to capture has closed, after a listing that is whole.
-        Some(Error::Failed(said)) if said.starts_with("can't find pane") && !listing.is_empty() => {}
         Some(error) => return Err(error),
         // A client that is terminated while it waits exits 0 and prints nothing.
-        None if listing.is_empty() => return Err(Error::Failed("tmux listed nothing".into())),
-        None => {}
+        None => return Err(Error::Failed("tmux listed nothing".into())),
     }
-    listing.lines().try_for_each(|row| server.add(row))?;
-    server.screens =
-        mark.outputs(&output).filter_map(|(n, text)| Some((panes.get(n)?.at.id, text.into()))).collect();
+    let screen = |(n, output): (usize, &str)| {
+        let pane = server.panes.get(&panes.get(n)?.at.id)?;
+        Some((pane.at.id, Capture::Screen.trim(pane, output)))
+    };
+    server.screens = mark.outputs(&output).filter_map(screen).collect();
     Ok(server)
 }
 
@@ -74,10 +83,12 @@ impl Server {
         Self { socket: socket.into(), process: None, panes, viewers: Vec::new(), asked: Tick::now(), screens }
     }
 
-    /// Rings the bell of every attached terminal.
+    /// Rings the bell of every attached terminal. A control client would take it for a broken line.
     pub fn ring(&self) {
         use rustix::fs::{Mode, OFlags};
-        for viewer in self.viewers.iter().filter(|viewer| viewer.name.starts_with("/dev/")) {
+        for viewer in
+            self.viewers.iter().filter(|viewer| !viewer.is_control && viewer.name.starts_with("/dev/"))
+        {
             let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
             let _ = rustix::fs::open(&viewer.name, flags, Mode::empty())
                 .and_then(|tty| rustix::io::write(tty, b"\x07"));
@@ -94,6 +105,7 @@ impl Server {
                 session_id: session_id.into(),
                 activity: activity.parse().unwrap_or(0),
                 focused: flags.split(',').any(|flag| flag == "focused"),
+                is_control: flags.split(',').any(|flag| flag == "control-mode"),
             }),
             ["P", pid, ref rest @ ..] => {
                 let server = self.identify(pid.parse().map_err(|_| bad_row())?)?;

@@ -5,6 +5,7 @@ pub mod ansi;
 mod list;
 mod open;
 mod pane;
+mod paste;
 mod servers;
 
 use std::io::ErrorKind;
@@ -13,10 +14,11 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use act::{Action, Capture, capture, paste, perform, press_enter};
+pub use act::{Action, Capture, capture, perform};
 pub use list::{Server, list};
 pub use open::{Window, open};
 pub use pane::{Pane, PaneId, PaneRef};
+pub use paste::{Look, look};
 pub use servers::{Found, Servers, is_stale, socket_folder};
 
 use crate::process::{self, Env};
@@ -98,11 +100,6 @@ fn request(socket: &Path, args: &[&str], input: &[u8]) -> Result<(String, Option
         said => Error::Failed(said),
     });
     Ok((ran.stdout, complaint))
-}
-
-fn run(socket: &Path, args: &[&str], input: &[u8]) -> Result<String, Error> {
-    let (output, complaint) = request(socket, args, input)?;
-    complaint.map_or(Ok(output), Err)
 }
 
 /// Runs one command per line, in one call. A line that fails does not stop the next.

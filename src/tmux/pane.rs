@@ -1,8 +1,11 @@
 //! A pane's identity, and what tmux says of it.
 
 use std::fmt;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{LocalModes, tcgetattr};
 use serde::{Deserialize, Serialize};
 
 use crate::process::{Info, ProcessId, Tick};
@@ -118,12 +121,22 @@ impl Pane {
         format!("{} {}", self.at.id, self.place)
     }
 
+    /// Whether it is so low that a client has to cut off some of its input box or its status.
+    pub fn is_short(&self) -> bool {
+        self.height < 10
+    }
+
     /// Whether its program has taken the terminal out of line mode, which cuts long input short.
     pub fn is_raw(&self) -> bool {
-        use rustix::fs::{Mode, OFlags};
-        use rustix::termios::{LocalModes, tcgetattr};
-        let tty =
-            rustix::fs::open(&self.tty, OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty());
-        tty.and_then(tcgetattr).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+        self.terminal().and_then(tcgetattr).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+    }
+
+    /// Whether keys are waiting that its program has not read. The screen does not show those yet.
+    pub fn has_unread_input(&self) -> bool {
+        self.terminal().and_then(rustix::io::ioctl_fionread).is_ok_and(|bytes| bytes > 0)
+    }
+
+    fn terminal(&self) -> rustix::io::Result<OwnedFd> {
+        rustix::fs::open(&self.tty, OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
     }
 }

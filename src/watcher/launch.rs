@@ -9,8 +9,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::agents::caller;
+use crate::clock::Monotonic;
 use crate::process::{self, ProcessId, Signal};
-use crate::store::{self, Lock};
+use crate::store::{self, Lock, log};
+use crate::text;
 
 /// What the watcher keeps of its starter's environment, which may hold an agent's keys.
 const KEPT: &[&str] =
@@ -19,10 +21,16 @@ const KEPT_PREFIXES: &[&str] = &["LC_", "XDG_", "DBUS_", "PULSE_", "PIPEWIRE_", 
 /// Resolved first, since the watcher runs in `/`.
 const KEPT_PATHS: &[&str] = &["SUPERVISE_HOME", "SUPERVISE_CONFIG", "TMUX_TMPDIR"];
 
-#[derive(Serialize, Deserialize)]
+/// Even an idle watcher makes a pass every five seconds, and a silent tmux server adds three.
+const STALLED_AFTER: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Serialize, Deserialize)]
 struct Holder {
     process: ProcessId,
     version: Vec<u32>,
+    /// When it last began a pass. The first release did not say.
+    #[serde(default)]
+    passed: Option<Monotonic>,
 }
 
 fn version() -> Vec<u32> {
@@ -37,15 +45,58 @@ fn holder_path() -> PathBuf {
     store::private(lock_name() + ".json")
 }
 
-pub(super) fn announce() -> Result<()> {
-    let me = process::own_lineage().next().context("cannot read our own process")?.id();
-    store::update_slot(&holder_path(), |_| Holder { process: me.clone(), version: version() }).map(drop)
+/// Says who the watcher is, and shows that it is making progress.
+pub(super) struct Heartbeat(Holder);
+
+impl Heartbeat {
+    pub fn start() -> Result<Self> {
+        let process = process::own_lineage().next().context("cannot read our own process")?.id();
+        let mut heartbeat = Self(Holder { process, version: version(), passed: None });
+        heartbeat.store().map(|()| heartbeat)
+    }
+
+    pub fn beat(&mut self) {
+        if self.0.passed.is_none_or(|passed| passed.elapsed() > Duration::from_secs(2)) {
+            log::failure("state.failed", self.store());
+        }
+    }
+
+    fn store(&mut self) -> Result<()> {
+        self.0.passed = Some(Monotonic::now());
+        store::update_slot(&holder_path(), |_| self.0.clone()).map(drop)
+    }
+}
+
+fn holder() -> Option<Holder> {
+    let holder: Holder = store::read_slot(&holder_path())?;
+    (holder.process.is_alive() && Lock::open(&lock_name()).ok()?.is_held()).then_some(holder)
 }
 
 /// The pid of the watcher, if one runs.
 pub fn running() -> Option<u32> {
-    let holder: Holder = store::read_slot(&holder_path())?;
-    (holder.process.is_alive() && Lock::open(&lock_name()).ok()?.is_held()).then_some(holder.process.pid)
+    holder().map(|holder| holder.process.pid)
+}
+
+/// A watcher that holds its lock and does no work.
+pub struct Stall {
+    pub problem: String,
+    /// A command that mends it.
+    pub fix: String,
+}
+
+pub fn stall() -> Option<Stall> {
+    let Holder { process: ProcessId { pid, .. }, passed, .. } = holder()?;
+    if process::is_suspended(pid) {
+        return Some(Stall {
+            problem: format!("is suspended (pid {pid})"),
+            fix: format!("kill -CONT {pid}"),
+        });
+    }
+    let idle = passed.map(Monotonic::elapsed).filter(|&idle| idle > STALLED_AFTER)?;
+    Some(Stall {
+        problem: format!("has made no progress for {} (pid {pid})", text::age(idle)),
+        fix: format!("kill -KILL {pid} && supervise watch --detach"),
+    })
 }
 
 fn older_holder() -> Option<ProcessId> {

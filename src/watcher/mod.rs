@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-pub use launch::{detach, ensure, running};
+pub use launch::{Stall, detach, ensure, running, stall};
 
 use crate::agents::record::Record;
 use crate::agents::{self, Agent, State, View, merge};
@@ -21,8 +21,8 @@ use crate::clock;
 use crate::config::Config;
 use crate::process::ProcessId;
 use crate::queue::{Drainer, Spool, receipts};
-use crate::store::Lock;
 use crate::store::log::{self, log};
+use crate::store::{Lock, LockFile};
 use crate::teams::Spawns;
 use crate::teams::stop::{Journal, scrollback};
 use launch::Binary;
@@ -43,8 +43,9 @@ enum Leaving {
 pub fn run(stay: bool) -> Result<bool> {
     std::panic::set_hook(Box::new(|panic| log!(ERROR, "watch.panicked", error = panic)));
     let (mut lock, mut waker, binary) = (Lock::open(&launch::lock_name())?, Waker::new()?, Binary::own()?);
+    let lock_file = lock.file();
     loop {
-        match lock.hold(launch::make_way(), || serve(&mut waker, &binary, stay))?.transpose()? {
+        match lock.hold(launch::make_way(), || serve(&mut waker, &binary, &lock_file, stay))?.transpose()? {
             None => return Ok(false),
             // Look again after unlocking: a hook may have committed work while we held the lock.
             Some(Leaving::NoWork) if has_work(&agents::survey()) => {}
@@ -54,8 +55,8 @@ pub fn run(stay: bool) -> Result<bool> {
     }
 }
 
-fn serve(waker: &mut Waker, binary: &Binary, stay: bool) -> Result<Leaving> {
-    launch::announce()?;
+fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -> Result<Leaving> {
+    let mut heartbeat = launch::Heartbeat::start()?;
     log!(INFO, "watch.started", pid = std::process::id(), version = env!("CARGO_PKG_VERSION"));
     let (mut reaper, mut herald, mut panes) =
         (reaper::Reaper::default(), herald::Herald::load(), panes::Panes::default());
@@ -63,10 +64,11 @@ fn serve(waker: &mut Waker, binary: &Binary, stay: bool) -> Result<Leaving> {
     let mut drainer = Drainer::default();
     waker.watch_state();
     let leaving = loop {
-        if !Lock::exists(&launch::lock_name()) {
+        if !lock_file.is_in_place() {
             // The state folder has been removed, and even a log line would bring it back.
             return Ok(Leaving::Told);
         }
+        heartbeat.beat();
         let began = Instant::now();
         let (config, view) = (Config::load(), agents::survey_watching(&watched));
         report_new(

@@ -108,12 +108,20 @@ impl Client for Claude {
             || line["attachment"]["type"] == "queued_command"
     }
 
-    fn inbox(&self, agent: &Instance, permission_mode: Option<&str>, screen: &Screen) -> Option<PathBuf> {
-        inbox::find(agent, permission_mode, screen)
+    fn is_held_prompt(&self, line: &Value) -> bool {
+        line["type"] == "queue-operation" && line["operation"] == "enqueue"
     }
 
-    fn post(&self, inbox: &Path, text: &str) -> std::io::Result<()> {
-        inbox::post(inbox, text)
+    fn inbox(&self, agent: &Instance) -> Option<PathBuf> {
+        inbox::socket(agent)
+    }
+
+    fn is_inbox_open(&self, agent: &Instance, permission_mode: Option<&str>, screen: &Screen) -> bool {
+        inbox::is_open(agent, permission_mode, screen)
+    }
+
+    fn encode_for_inbox(&self, text: &str) -> String {
+        inbox::encode(text)
     }
 }
 

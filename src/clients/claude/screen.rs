@@ -1,19 +1,67 @@
 //! Claude Code's screen. It is read from the bottom up, since the conversation may quote anything.
 
-use crate::clients::screen::{RuledBox, is_rule, last_entry, last_words, lines, ruled_box};
-use crate::clients::{Activity, Input, Screen};
+use crate::clients::screen::{is_rule, last_words, lines, typed};
+use crate::clients::{Activity, Input, Mode, Screen};
+use crate::text;
 use crate::tmux::ansi::Row;
 
 /// The live prompt has a no-break space. Past prompts and dialog options have a plain one.
 const PROMPT: &str = "❯\u{a0}";
+const MARGIN: &str = "  ";
 const SPINNER: [char; 7] = ['·', '✢', '*', '✳', '✶', '✻', '✽'];
+
+/// The input box, or as much of it as the pane has room for.
+struct InputBox<'a> {
+    above: &'a [String],
+    input: Input,
+    is_clipped: bool,
+    below: &'a [String],
+}
 
 pub fn read(rows: &[Row]) -> Screen {
     let lines = lines(rows);
-    match ruled_box(rows, &lines, PROMPT) {
-        Some(found) => with_box(found),
-        None => dialog(&lines).unwrap_or_default(),
+    if let Some(found) = find_box(rows, &lines) {
+        return with_box(found);
     }
+    match (dialog(&lines), lines.split_last()) {
+        (Some(dialog), _) => dialog,
+        (None, _) if waits_on_lead(&lines) => Screen::prompt(Some(Activity::WaitingOnLead), Input::Absent),
+        // In five rows, only the top rule of the box shows.
+        (None, Some((last, above))) if is_rule(last) && !above.iter().any(|line| is_rule(line)) => {
+            with_box(InputBox { above, input: Input::Absent, is_clipped: true, below: &[] })
+        }
+        (None, _) => Screen::default(),
+    }
+}
+
+/// In a short pane, the full-screen layout loses the bottom of the box, and the inline layout loses its top.
+fn find_box<'a>(rows: &[Row], lines: &'a [String]) -> Option<InputBox<'a>> {
+    let between = |top: Option<usize>, bottom: Option<usize>| {
+        let inside = top.map_or(0, |top| top + 1)..bottom.unwrap_or(lines.len());
+        let (first, rest) = rows[inside.clone()].split_first()?;
+        let scrolls = |rule: Option<usize>, arrow| rule.is_none_or(|rule| lines[rule].contains(arrow));
+        let is_indented = |row: &Row| row.text().starts_with(MARGIN) || row.text().trim().is_empty();
+        let has_prompt = first.text().starts_with(PROMPT);
+        let is_scrolled = scrolls(top, "─ ↑ ") && is_indented(first);
+        let is_whole = top.is_some() && bottom.is_some() && has_prompt;
+        (is_whole || (has_prompt || is_scrolled) && rest.iter().all(is_indented)).then(|| InputBox {
+            above: &lines[..top.unwrap_or(0)],
+            input: match typed(&rows[inside], MARGIN.len()) {
+                Input::Empty if !has_prompt => Input::Absent,
+                input => input,
+            },
+            is_clipped: !has_prompt || scrolls(bottom, "─ ↓ "),
+            below: bottom.map_or(&[], |bottom| &lines[bottom + 1..]),
+        })
+    };
+    let last = lines.iter().rposition(|line| is_rule(line))?;
+    let before = lines[..last].iter().rposition(|line| is_rule(line));
+    // Without a top rule, only a footer tells the end of the box from the start of a dialog or a menu.
+    let has_footer = || {
+        (1..=3).contains(&lines[last + 1..].len()) && dialog(lines).is_none() && !lines[last - 1].is_empty()
+    };
+    between(Some(last), None)
+        .or_else(|| (before.is_some() || last > 0 && has_footer()).then(|| between(before, Some(last)))?)
 }
 
 fn dialog(lines: &[String]) -> Option<Screen> {
@@ -38,56 +86,91 @@ fn dialog(lines: &[String]) -> Option<Screen> {
     })
 }
 
-fn with_box(RuledBox { above, input, below }: RuledBox) -> Screen {
+/// The lines without the hints that stand right-aligned above the input box, and without blank ones at the end.
+fn without_hints(lines: &[String]) -> &[String] {
+    let is_hint = |line: &String| {
+        let is_cut_short = line.starts_with(MARGIN) && line.ends_with('…') && !line.contains('⎿');
+        line.is_empty() || line.starts_with("        ") || is_cut_short
+    };
+    &lines[..lines.iter().rposition(|line| !is_hint(line)).map_or(0, |last| last + 1)]
+}
+
+/// Whether the conversation ends in the frame that a teammate shows while its lead is asked. Either end may be cut off.
+fn waits_on_lead(above: &[String]) -> bool {
+    let is_frame = |line: &String| line.starts_with(['╭', '│', '╰']);
+    let Some(end) = above.iter().rposition(|line| !line.is_empty() && !line.starts_with(MARGIN)) else {
+        return false;
+    };
+    let start = above[..=end].iter().rposition(|line| !is_frame(line)).map_or(0, |before| before + 1);
+    let words: String =
+        above[start..=end].concat().to_lowercase().chars().filter(char::is_ascii_lowercase).collect();
+    words.contains("waitingforteamlead") || words.contains("permissionrequestsentto")
+}
+
+fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
     let footer = last_words(below, usize::MAX);
-    let just_above = last_words(above, 3);
     // A box that was not wiped may stand above a dialog, whose top rule then passes for its bottom one.
-    if just_above.contains("clear your message")
+    if last_words(above, 4).contains("clear your message")
         || below.iter().any(|line| line.trim_start().starts_with("❯ 1. "))
     {
         return Screen::dialog("permission prompt");
     }
-    if just_above.ends_with('╯') && last_words(above, 5).contains("permission request sent to") {
+    if waits_on_lead(above) {
         return Screen::prompt(Some(Activity::WaitingOnLead), Input::Absent);
     }
-    let in_menu =
-        ["search prompts:", "! for ", "resume this session"].iter().any(|hint| footer.contains(hint))
-            || below.iter().any(|line| line.starts_with(|c: char| c != ' '))
-            || matches!(&input, Input::Text(text) if text.starts_with(['/', '@']) && below.len() > 2);
+    let in_menu = ["search prompts", "! for ", "resume this session", "detailed transcript"]
+        .iter()
+        .any(|hint| footer.contains(hint))
+        || below.iter().any(|line| line.starts_with(|c: char| c != ' '))
+        || matches!(&input, Input::Text(text) if text.starts_with(['/', '@']) && below.len() > 2);
     if in_menu {
         return Screen::default();
     }
     let activity = activity(above, &input, below, &footer);
-    Screen { activity, input, guarded_inbox: footer.contains("bypass"), ..Screen::default() }
+    let conversation = activity.is_none().then(|| text::digest(without_hints(above).concat()));
+    Screen { activity, input, is_clipped, mode: mode(&footer), conversation, ..Screen::default() }
+}
+
+fn mode(footer: &str) -> Option<Mode> {
+    let says = |words: &[&str]| words.iter().any(|word| footer.contains(word));
+    match () {
+        () if says(&["bypass"]) => Some(Mode::Bypass),
+        () if says(&["plan mode"]) => Some(Mode::Plan),
+        () => says(&["mode on", "edits on", "ask on", "? for shortcuts"]).then_some(Mode::Other),
+    }
 }
 
 fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> Option<Activity> {
-    let entry = last_entry(above);
-    let status = entry.strip_prefix(SPINNER).filter(|rest| rest.starts_with(' '));
-    let ending =
-        above.iter().rev().take_while(|line| line.trim() != entry).map(String::as_str).chain([entry]);
+    // The last entry of the conversation begins at the margin, unless that line has scrolled off.
+    let start = above.iter().rposition(|line| !line.is_empty() && !line.starts_with(MARGIN));
+    let entry = &above[start.unwrap_or(0)..];
+    let status = start.and_then(|start| above[start].strip_prefix(SPINNER)?.strip_prefix(' '));
     let said = |words: &str| {
-        ending.clone().find_map(|line| line.trim().strip_prefix(['⎿', '∷'])?.trim().strip_prefix(words))
+        entry.iter().rev().find_map(|line| line.trim().strip_prefix(['⎿', '∷'])?.trim().strip_prefix(words))
+    };
+    // `Worked for 3s`, which a narrow pane may cut short with the same ellipsis that a spinner has.
+    let is_summary = |status: &str| {
+        let after_word = status.split_once(' ').and_then(|(_, rest)| rest.strip_prefix("for "));
+        after_word.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
     if status.is_some_and(|status| status.contains("teammates running")) {
         Some(Activity::Background)
     } else if footer.contains("esc to interrupt")
-        || status.is_some_and(|s| s.contains('…') || s.contains("retrying"))
+        || status.is_some_and(|s| s.contains('…') && !is_summary(s) || s.contains("retrying"))
     {
         Some(Activity::Working)
     } else if status
-        .is_some_and(|status| status.starts_with(" Waiting for") || status.contains("still running"))
+        .is_some_and(|status| status.starts_with("Waiting for") || status.contains("still running"))
     {
         Some(Activity::Background)
     } else if let Some(error) = said("API Error") {
-        Some(Activity::Failed(crate::text::line(&format!("API Error{error}"), 200)))
-    } else if said("Interrupted").is_some() {
+        Some(Activity::Failed(text::line(&format!("API Error{error}"), 200)))
+    } else if said("Interrupt").is_some() {
         Some(Activity::Interrupted)
     } else {
-        // Streaming shows no spinner, and a draft, a status line or a narrow pane hides the hint.
+        // Streaming shows no spinner, and a draft, a status line or a small pane hides the hint.
         let hint_would_show =
-            *input == Input::Empty && below.len() <= 1 && !footer.contains('…') && footer.contains(" on")
-                || *input == Input::Empty && below.is_empty();
+            *input == Input::Empty && below.len() == 1 && !footer.contains('…') && footer.contains(" on");
         (footer.contains("? for shortcuts") || status.is_some() || hint_would_show).then_some(Activity::Ready)
     }
 }
@@ -130,6 +213,50 @@ mod tests {
         assert_eq!(boxed("● streamed", "half typed", "⏸ manual mode on").activity, None);
     }
 
+    fn plain(text: &str) -> Screen {
+        read(&ansi::parse(&text.replace('=', "────").replace('>', PROMPT)))
+    }
+
+    #[test]
+    fn a_box_that_scrolls_or_is_cut_off_is_read_as_far_as_it_shows() {
+        for (text, input) in [
+            ("● ok\n= ↑ 2 more =\n  end]\n=\n  ⏸ manual mode on", Input::Text("end]".into())),
+            ("● ok\n= ↑ 2 more =\n  middle", Input::Text("middle".into())),
+            ("  end]\n=\n  ? for shortcuts", Input::Text("end]".into())),
+            ("● ok\n=\n>", Input::Empty),
+            ("● ok\n=", Input::Absent),
+        ] {
+            let screen = plain(text);
+            assert_eq!((screen.input, screen.is_clipped), (input, true), "{text}");
+        }
+        for menu in ["● ok\n=\n! ", "● ok\n=\n  Search prompts · everywhere"] {
+            assert_eq!(plain(menu), Screen::default());
+        }
+    }
+
+    #[test]
+    fn without_a_footer_only_the_conversation_says_whether_a_turn_is_over() {
+        for (above, activity) in [
+            ("● streaming", None),
+            ("✻ Worked for 3s · done 4:4…", Some(Activity::Ready)),
+            ("✻ Working… (3s)\n  ⎿  Tip: plan", Some(Activity::Working)),
+            ("  Did not run\n  ⎿  Interrupted · What…\n", Some(Activity::Interrupted)),
+        ] {
+            for rest in ["=", "=\n>", "=\n>\n="] {
+                assert_eq!(plain(&format!("{above}\n{rest}")).activity, activity, "{above} {rest}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_teammates_request_shows_under_a_hint_and_with_its_frame_cut_off() {
+        for rest in ["", "=\n>\n=\n  esc to interrupt"] {
+            let screen =
+                plain(&format!("╭─╮\n│ ✶ Waiting for team │\n│ lead approval │\n          a hint\n{rest}"));
+            assert_eq!(screen.activity, Some(Activity::WaitingOnLead));
+        }
+    }
+
     /// Set `SUPERVISE_CAPTURES` to a folder of `capture-pane -e` files named `STATE-VARIANT-WIDTH.ansi`.
     #[test]
     fn captured_screens_are_classed_as_named_or_unknown() {
@@ -149,14 +276,15 @@ mod tests {
                 _ if name.starts_with("modal-copy-mode") => true,
                 "busy" => {
                     matches!(said, Some(Activity::Working | Activity::Background))
-                        || said.is_none() && screen.input != Input::Empty
+                        || said.is_none() && (screen.input != Input::Empty || screen.mode.is_none())
                 }
                 "ready" | "vim" => {
                     matches!(said, None | Some(Activity::Ready | Activity::Interrupted))
                         && screen.input == Input::Empty
                 }
                 "draft" => {
-                    matches!(said, None | Some(Activity::Ready)) && matches!(screen.input, Input::Text(_))
+                    matches!(said, None | Some(Activity::Ready | Activity::Interrupted))
+                        && matches!(screen.input, Input::Text(_))
                 }
                 "error" => matches!(said, Some(Activity::Failed(_))),
                 "exited" => said.is_none() && absent,
