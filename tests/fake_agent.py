@@ -10,12 +10,14 @@ FAKE_TRAITS lists its habits:
     slow-enter   takes a quick Enter for a newline   drops-enter  swallows the first Enter
     cooked       leaves the terminal in line mode    deaf         loses the first prompt
     trap         opens a dialog when pasted into     slow-turn    stays busy after a prompt
+    stone-deaf   loses every prompt                  holds        queues inbox messages without running them
 """
 from __future__ import annotations
 
 import json
 import os
 import queue
+import select
 import signal
 import socket
 import subprocess
@@ -37,8 +39,9 @@ def append(suffix: str, data: bytes) -> None:
         file.write(data)
 
 
-def listen(path: str, handle: Callable[[Any], Any]) -> None:
+def listen(path: str, handle: Callable[[Any], Any], ready: Callable[[], object] = lambda: None) -> None:
     def answer(connection: socket.socket) -> None:
+        ready()
         with connection:
             if line := connection.makefile("rb").readline():
                 reply = json.dumps(handle(json.loads(line))).encode()
@@ -67,6 +70,9 @@ class Agent:
         self.interrupts = 0
         self.decisions: queue.Queue[dict[str, Any]] = queue.Queue()
         self.typed_at = 0.0
+        self.pastes = 0
+        self.reading = threading.Event()
+        self.reading.set()
         self.started = int(time.time() * 1000)
 
     def has_once(self, trait: str) -> bool:
@@ -84,12 +90,15 @@ class Agent:
 
         text = self.box.decode(errors="replace")
         if len(text) > 400 or text.count("\n") > 8:
-            text = f"[Pasted text #1 +{text.count(chr(10))} lines]"
+            text = f"[Pasted text #{self.pastes} +{text.count(chr(10))} lines]"
         lines = {
             "blank": [f"fake agent {ID}"],
             "ready": boxed("● ok", text, "⏸ manual mode on" if text else "? for shortcuts"),
             "ghost": boxed("● ok", text or "\x1b[7mr\x1b[0;2mun the tests\x1b[0m", "? for shortcuts"),
             "bypass": boxed("● ok", text, "⏵⏵ bypass permissions on"),
+            "plan": boxed("● ok", text, "⏸ plan mode on"),
+            "short": boxed("● ok", text, "")[:3],
+            "shorter": ["● ok", RULE],
             "busy": boxed("✻ Thinking…", text, "esc to interrupt"),
             "relayed": ['│ Permission request sent to team "demo" leader │', *boxed("╰──╯", text, "esc to interrupt")],
             "dialog": DIALOG,
@@ -117,6 +126,10 @@ class Agent:
 
     def op_session(self, session: str) -> None:
         self.session = session
+
+    def op_reading(self, is_reading: bool) -> None:
+        """A client that is waiting for a child reads neither its inbox nor its terminal."""
+        self.reading.set() if is_reading else self.reading.clear()
 
     def op_raw(self, _: None) -> None:
         tty.setraw(0)
@@ -181,7 +194,12 @@ class Agent:
         os._exit(code)
 
     def take(self, prompt: str) -> None:
-        if self.has_once("deaf"):
+        if self.has_once("deaf") or "stone-deaf" in self.traits:
+            return
+        if "holds" in self.traits:
+            os.makedirs(f"{HOME}/.claude/projects/fake", exist_ok=True)
+            with open(f"{HOME}/.claude/projects/fake/{self.session}.jsonl", "a") as file:
+                print(json.dumps({"type": "queue-operation", "operation": "enqueue", "content": prompt}), file=file)
             return
         append(".prompts", json.dumps(prompt).encode() + b"\n")
         self.own_hook("UserPromptSubmit", prompt=prompt)
@@ -210,7 +228,7 @@ class Agent:
 
     def read_keys(self) -> None:
         pending = b""
-        while data := os.read(0, 65536):
+        while select.select([0], [], []) and self.reading.wait() and (data := os.read(0, 65536)):
             append(".input", data)
             pending += b"" if "stubborn" in self.traits else data
             while pending and not PASTE_START.startswith(pending):
@@ -220,6 +238,7 @@ class Agent:
                 elif PASTE_END in pending:
                     pasted, pending = pending[len(PASTE_START):].split(PASTE_END, 1)
                     self.box += pasted
+                    self.pastes += 1
                     self.typed_at = time.monotonic()
                     self.screen = "dialog" if self.has_once("trap") else self.screen
                 else:
@@ -236,7 +255,7 @@ class Agent:
         self.op_print("\x1b[?2004h")
         self.draw()
         if "inbox" in self.traits:
-            listen(BASE + ".inbox", lambda line: self.take(line["message"]["content"]))
+            listen(BASE + ".inbox", lambda line: self.take(line["message"]["content"]), self.reading.wait)
         if self.traits & {"status", "inbox"}:
             self.op_status("idle")
         self.own_hook("SessionStart", source="startup")

@@ -25,7 +25,7 @@ class Speech:
     """Text. If held, it streams until the test releases it, so a turn lasts as long on a slow machine as is needed."""
 
     def __init__(self, text: str = "Noted.", held: bool = False) -> None:
-        self.text, self.released = text, threading.Event()
+        self.text, self.released, self.repeats = text, threading.Event(), 0
         if not held:
             self.release()
 
@@ -36,6 +36,7 @@ class Speech:
         yield self.text
         while not self.released.wait(0.5):
             yield f"\n\n{self.text}"
+            self.repeats += 1
 
 
 Block = Union[Call, Speech]

@@ -1,31 +1,31 @@
 use crate::support::*;
 
-const SPOOL: &str = ".claude/spool/secretary";
+pub const SPOOL: &str = ".claude/spool/secretary";
 
-fn secretary<'a>(w: &'a World, traits: &str) -> Fake<'a> {
+pub fn secretary<'a>(w: &'a World, traits: &str) -> Fake<'a> {
     let agent = w.claude(traits);
     w.tmux(&["rename-window", "-t", &agent.pane, "secretary"]);
     agent.ask("screen", "ready");
     agent
 }
 
-fn send(w: &World, text: &str) -> String {
+pub fn send(w: &World, text: &str) -> String {
     feed(w.command(binary()).args(["send", "-"]), text.as_bytes()).ok().trim().into()
 }
 
-fn queue(w: &World) -> Vec<Value> {
+pub fn queue(w: &World) -> Vec<Value> {
     w.run(&["queue", "--json"]).json()["messages"].as_array().unwrap().clone()
 }
 
 #[track_caller]
-fn waits_for(w: &World, what: &str) {
+pub fn waits_for(w: &World, what: &str) {
     eventually(&format!("it waits for {what}"), || {
         queue(w).first().is_some_and(|first| first["waits_for"].as_str().unwrap().contains(what))
     });
 }
 
 #[track_caller]
-fn drains(w: &World) {
+pub fn drains(w: &World) {
     eventually("the queue empties", || {
         w.files(SPOOL).is_empty() && w.files(&format!("{SPOOL}/.inflight")).is_empty()
     });

@@ -131,6 +131,49 @@ fn a_teammate_whose_prompt_is_in_its_leads_pane_waits_and_jump_goes_there() {
 }
 
 #[test]
+fn a_teammate_waits_on_its_leads_word_whatever_its_own_screen_shows() {
+    let w = World::new();
+    let lead = w.claude("status");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    mate.ask("screen", "busy");
+    mate.hook("PreToolUse", bash());
+    lead.show("dialog", "waiting");
+    let message = "alpha needs permission for Bash";
+    lead.hook("Notification", json!({"notification_type": "worker_permission_prompt", "message": message}));
+    let shown = w.agent(&mate.pane);
+    assert!(shown["state"] == "waiting" && shown["request"]["id"].is_string(), "{shown}");
+    lead.show("ready", "busy");
+    w.becomes(&mate.pane, "working");
+    lead.open_dialog("Bash", json!({"command": "its own"}));
+    assert_eq!(state(&w, &mate), "working", "the lead's next dialog is not the teammate's");
+}
+
+#[test]
+fn a_screen_that_cannot_tell_of_escape_gives_unknown_and_the_cause() {
+    let w = World::new();
+    let agent = w.claude("");
+    w.tmux(&["resize-window", "-t", &agent.pane, "-x60", "-y6"]);
+    agent.ask("screen", "short");
+    agent.hook("UserPromptSubmit", json!({"prompt": "go"}));
+    w.becomes(&agent.pane, "unknown");
+    assert!(w.agent(&agent.pane)["reason"].as_str().unwrap().contains("too short"));
+    agent.hook("Stop", json!({}));
+    assert_eq!(state(&w, &agent), "done");
+}
+
+#[test]
+fn a_failed_turn_shows_and_is_announced_while_background_work_runs() {
+    let w = World::new();
+    let agent = w.claude("status");
+    agent.hook("StopFailure", json!({"error": "server_error"}));
+    agent.show("ready", "shell");
+    assert_eq!(state(&w, &agent), "error");
+    eventually("it is announced", || {
+        w.log().lines().any(|line| line.contains(" alert ") && line.contains("failed"))
+    });
+}
+
+#[test]
 fn losing_a_source_leaves_the_others_and_the_worst_is_unknown() {
     let w = World::new();
     let agent = w.claude("quiet status");

@@ -1,0 +1,68 @@
+//! There is one watcher, and when it makes no progress the user is told.
+
+use crate::support::*;
+
+#[test]
+fn a_watcher_that_is_suspended_or_stuck_is_reported_with_the_command_that_mends_it() {
+    let w = World::new();
+    let _agent = w.claude("");
+    eventually("a watcher runs", || w.watcher().is_some());
+    let watcher = w.own(w.watcher().unwrap());
+    let problems = || w.run(&["status", "--json"]).json()["problems"].to_string();
+    assert_eq!(problems(), "[]");
+    signal(watcher, Signal::STOP);
+    eventually("status says so", || problems().contains(&format!("kill -CONT {watcher}")));
+    signal(watcher, Signal::CONT);
+
+    // A process that is alive and awake, holds the lock and makes no pass stands in for one that is stuck.
+    w.kill_watcher();
+    let named = |folder| {
+        w.files(folder).into_iter().find(|file| file.to_string_lossy().contains("watcher-")).unwrap()
+    };
+    let lock = std::fs::File::open(named(".claude/supervise/locks")).unwrap();
+    lock.lock().unwrap();
+    let read = |path| serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();
+    let mut holder = read(named(".claude/supervise"));
+    holder["process"] = read(w.files(".claude/supervise/agents").remove(0))["process"].take();
+    std::fs::write(named(".claude/supervise"), holder.to_string()).unwrap();
+    eventually("status notices", || problems().contains("has made no progress"));
+    w.run(&["doctor"]).fails("has made no progress");
+    assert!(w.run(&["status", "--tmux"]).ok().contains("supervise: error"));
+}
+
+#[test]
+fn a_state_folder_that_is_removed_and_made_again_has_one_watcher() {
+    let w = World::new();
+    let agent = w.claude("");
+    eventually("a watcher runs", || w.watcher().is_some());
+    let old = w.own(w.watcher().unwrap());
+    signal(old, Signal::STOP);
+    std::fs::remove_dir_all(w.path(".claude")).unwrap();
+    agent.hook("Stop", json!({}));
+    eventually("another starts", || w.watcher().is_some_and(|new| new != old));
+    signal(old, Signal::CONT);
+    eventually("the first leaves", || !is_alive(old));
+    assert!(w.watcher().is_some());
+}
+
+#[test]
+fn the_bell_rings_in_a_terminal_and_stays_out_of_a_control_client() {
+    let w = World::new();
+    w.script("bin/afplay", "exit 1");
+    let agent = w.claude("status");
+    for (name, flag) in [("plain", ""), ("control", "-CC")] {
+        let attach = format!("env -u TMUX tmux {flag} -L default attach -t main");
+        w.tmux_on(
+            name,
+            &["-f", "/dev/null", "new", "-d", &attach, ";", "pipe-pane", &format!("cat >~/{name}")],
+        );
+    }
+    eventually("both attach", || w.tmux(&["list-clients"]).lines().count() == 2);
+    let bells = |name| w.read(name).matches('\x07').count();
+    let before = bells("plain");
+    agent.open_dialog("Bash", json!({}));
+    eventually("it rings twice", || bells("plain") >= before + 2);
+    w.tmux(&["rename-window", "-t", &agent.pane, "later"]);
+    eventually("all its output is in", || w.read("control").contains("later"));
+    assert_eq!(bells("control"), 0);
+}
