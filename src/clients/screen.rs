@@ -122,7 +122,7 @@ pub fn spins(title: &str) -> bool {
 }
 
 /// Whether `shown` is what a client shows in place of a paste of `text`, such as `[Pasted text #1 +30 lines]`.
-pub fn is_placeholder_for(shown: &str, text: &str) -> bool {
+pub fn is_placeholder_for(shown: &str, text: &str, pane_height: u16) -> bool {
     let inside = shown.trim().strip_prefix("[Paste").and_then(|rest| rest.strip_suffix(']'));
     let Some(inside) = inside.filter(|inside| !inside.contains(['[', ']'])) else { return false };
     let (words, breaks): (Vec<&str>, _) = (inside.split_whitespace().collect(), text.matches('\n').count());
@@ -130,7 +130,8 @@ pub fn is_placeholder_for(shown: &str, text: &str) -> bool {
     match count.map(|count| (count.starts_with('+'), count.trim_start_matches(['+', '~']).parse::<usize>())) {
         Some((true, further_lines)) => further_lines == Ok(breaks),
         Some((false, lines)) => lines == Ok(breaks) || lines == Ok(breaks + 1),
-        None if inside.contains("text #") => breaks == 0 && text.len() > 150,
+        // In ten rows or fewer, older versions of Claude Code fold every paste.
+        None if inside.contains("text #") => breaks == 0 && (text.len() > 150 || pane_height <= 10),
         None => breaks > 0 || text.len() > 150,
     }
 }

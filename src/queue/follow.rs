@@ -179,7 +179,7 @@ impl Line<'_> {
             if is_prompt && flight.first_seen.is_none() && !is_arriving {
                 flight.first_seen = Some(digest.clone());
             }
-            match frame::compare(shown, sight.screen.is_clipped, sent) {
+            match frame::compare(shown, sight.screen.is_clipped, sight.look.pane.height, sent) {
                 Match::Certain => {}
                 Match::Possible if is_arriving || flight.first_seen == Some(digest) => {}
                 Match::Possible | Match::No => return InputBox::Other,

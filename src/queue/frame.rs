@@ -72,7 +72,7 @@ pub enum Match {
     No,
 }
 
-pub fn compare(shown: &str, is_clipped: bool, prompt: &str) -> Match {
+pub fn compare(shown: &str, is_clipped: bool, pane_height: u16, prompt: &str) -> Match {
     // Boxes wrap and indent, and terminals differ on emoji, so letters and ASCII are compared.
     let letters =
         |text: &str| text.nfc().filter(|c| c.is_ascii_graphic() || c.is_alphanumeric()).collect::<String>();
@@ -82,7 +82,7 @@ pub fn compare(shown: &str, is_clipped: bool, prompt: &str) -> Match {
     match () {
         () if shows_end && (seen == sent || may_scroll) => Match::Certain,
         () if is_clipped && sent.contains(&seen) => Match::Possible,
-        () if crate::clients::is_placeholder_for(shown, prompt) => Match::Possible,
+        () if crate::clients::is_placeholder_for(shown, prompt, pane_height) => Match::Possible,
         () => Match::No,
     }
 }
@@ -107,10 +107,10 @@ mod tests {
     #[test]
     fn a_box_with_one_more_letter_is_not_ours() {
         let sent = "[sv:m1] one\ntwo [end]";
-        assert_eq!(compare("[sv:m1] one\n  two\n  [end]", false, sent), Match::Certain);
-        assert_eq!(compare("two [end]", true, sent), Match::Certain);
-        assert_eq!(compare("[sv:m1] one", true, sent), Match::Possible);
-        assert_eq!(compare("[Pasted text #1 +1 lines]", false, sent), Match::Possible);
+        assert_eq!(compare("[sv:m1] one\n  two\n  [end]", false, 24, sent), Match::Certain);
+        assert_eq!(compare("two [end]", true, 6, sent), Match::Certain);
+        assert_eq!(compare("[sv:m1] one", true, 6, sent), Match::Possible);
+        assert_eq!(compare("[Pasted text #1 +1 lines]", false, 24, sent), Match::Possible);
         for shown in [
             "x[sv:m1] one two [end]",
             "[sv:m1] one two [end]x",
@@ -122,7 +122,7 @@ mod tests {
             "[Pasted text #1][Pasted text #2]",
             "",
         ] {
-            assert_eq!(compare(shown, false, sent), Match::No, "{shown}");
+            assert_eq!(compare(shown, false, 24, sent), Match::No, "{shown}");
         }
     }
 

@@ -59,6 +59,11 @@ class Claude(Client):
     def start(self, flags: str = "--permission-mode default", window: str = "work") -> None:
         super().start(flags, window)
 
+    def draft(self, text: str) -> None:
+        # Typed, because in a short pane the legacy generation folds every paste.
+        self.press("-l", text)
+        self.shows(text)
+
     def guarded_call(self) -> Call:
         return Call("Bash", {"command": GUARDED_COMMAND})
 
