@@ -1,5 +1,6 @@
 //! What an agent may answer. There are no default rules, and some files are beyond any rule.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -47,6 +48,13 @@ pub fn authorise(asker: &Asker, agent: &Agent, request: &Permission, config: &Co
         Rule::Action { .. } => false,
     };
     ensure!(config.approvals.rules.iter().any(covers), "no rule lets the secretary answer this request");
+    // Nothing tells where a file's other names are, and a write changes them all.
+    if let Some(path) = path.as_ref().filter(|path| hard_linked(path).is_some()) {
+        bail!(
+            "no rule can cover {}, which has other names through hard links",
+            text::line(&path.to_string_lossy(), 500)
+        );
+    }
     let words = request
         .command
         .iter()
@@ -81,7 +89,13 @@ fn guarded_places(agent: &Agent, config: &Config) -> Vec<PathBuf> {
             .map(|name| store::home().join(name)),
     );
     places.extend(store::log::files().into_iter().chain([Config::path()]).chain(std::env::current_exe()));
-    places.iter().filter_map(|place| store::resolve(place)).map(|place| folded(&place)).collect()
+    places.iter().filter_map(|place| store::resolve(place)).collect()
+}
+
+/// The device and inode of a file that has more than one name.
+fn hard_linked(path: &Path) -> Option<(u64, u64)> {
+    let meta = store::resolve(path)?.metadata().ok()?;
+    (!meta.is_dir() && meta.nlink() > 1).then(|| (meta.dev(), meta.ino()))
 }
 
 /// Most Macs take `.GIT` for `.git`.
@@ -105,5 +119,9 @@ fn is_guarded(path: &Path, places: &[PathBuf]) -> bool {
         })
     };
     let forms = [folded(path), folded(&real)];
-    forms.iter().any(has_guarded_name) || places.iter().any(|place| forms[1].starts_with(place))
+    let inode = hard_linked(&real);
+    let is_within = |place: &PathBuf| {
+        forms[1].starts_with(folded(place)) || inode.is_some() && hard_linked(place) == inode
+    };
+    forms.iter().any(has_guarded_name) || places.iter().any(is_within)
 }

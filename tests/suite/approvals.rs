@@ -139,6 +139,7 @@ fn a_rule_covers_a_resolved_path_or_a_whole_command_and_never_a_guarded_file() {
         rule("Edit", "path = '~/project/src/**'"),
         rule("Write", "path = '/**'"),
         rule("Bash", "command = 'make'"),
+        rule("Bash", "command = 'tee twin'"),
         rule("Bash", "command = 'rm .mcp.json'"),
     ];
     w.configure(&(ON.to_owned() + &rules.concat()));
@@ -149,6 +150,7 @@ fn a_rule_covers_a_resolved_path_or_a_whole_command_and_never_a_guarded_file() {
             .to_string(),
     );
     w.sh("mkdir -p src ~/.claude; ln -s ~ src/out; ln -s ~/absent src/dangling; ln -s ~/dotfiles/claude.json ~/.claude/settings.json").ok();
+    w.sh("touch ~/.profile; ln ~/.profile src/alias; ln tools/gate.sh twin").ok();
     let (secretary, worker) = (w.claude("status"), w.claude("status"));
     w.as_person(&format!("secretary {}", secretary.pane)).ok();
     let write = |path: &str| json!({"tool_name": "Write", "tool_input": {"file_path": w.path(path)}});
@@ -165,13 +167,16 @@ fn a_rule_covers_a_resolved_path_or_a_whole_command_and_never_a_guarded_file() {
         bash("make x"),
         bash("make\nid"),
     ];
-    let cases =
-        (guarded.split(' ').map(write).chain([bash("rm .mcp.json")]).map(|call| (call, "no rule can cover")))
-            .chain(uncovered.map(|call| (call, "no rule lets")))
-            .chain(
-                [edit("src/new/a.rs"), write("project/.claude/notes.md"), bash("make")]
-                    .map(|call| (call, "approved for")),
-            );
+    let cases = (guarded
+        .split(' ')
+        .map(write)
+        .chain([bash("rm .mcp.json"), edit("src/alias"), bash("tee twin")])
+        .map(|call| (call, "no rule can cover")))
+    .chain(uncovered.map(|call| (call, "no rule lets")))
+    .chain(
+        [edit("src/new/a.rs"), write("project/.claude/notes.md"), bash("make")]
+            .map(|call| (call, "approved for")),
+    );
     for (call, expected) in cases {
         let id = worker.request(call.clone());
         let ran = secretary.run(&format!("supervise approve {id}"), "");
