@@ -1,5 +1,6 @@
 //! Git repositories. They are read from their files, so that looking takes no lock.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -10,7 +11,10 @@ use crate::process::{self, Env, Info, Table};
 use crate::{store, text};
 
 /// A checkout may be large, and runs the repository's own hooks.
-const PATIENCE: Duration = Duration::from_secs(300);
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(300);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Overrides the settings by which a repository has git run a program though it only reads.
+const NO_PROGRAMS: [&str; 3] = ["core.fsmonitor=", "core.hooksPath=/dev/null", "log.showSignature=false"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkTree {
@@ -103,7 +107,7 @@ impl WorkTree {
 
     pub fn stashes(&self) -> usize {
         let list = match self.common.join("reftable").exists() {
-            true => self.git(&["stash", "list"]).ok(),
+            true => self.query(&["stash", "list"]).ok(),
             false => store::read(&self.common.join("logs/refs/stash"))
                 .ok()
                 .flatten()
@@ -114,23 +118,83 @@ impl WorkTree {
 
     /// How many files hold work that is not committed.
     pub fn uncommitted(&self) -> Result<usize> {
-        Ok(self.git(&["status", "--porcelain", "--untracked-files=normal"])?.lines().count())
+        // git would enter each submodule under that one's own configuration, so we enter them ourselves.
+        let status = [
+            "status",
+            "--porcelain",
+            "--untracked-files=normal",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        ];
+        let own = self.query_with(&self.filters_off()?, &status)?.lines().count();
+        self.submodules()?.iter().try_fold(own, |sum, submodule| Ok(sum + submodule.uncommitted()?))
     }
 
-    /// Runs git here, and returns what it printed.
-    pub fn git(&self, args: &[&str]) -> Result<String> {
+    /// The settings that switch off each filter, which git would run on any file that has been touched.
+    fn filters_off(&self) -> Result<Vec<String>> {
+        let keys = self.query(&["config", "--list", "--name-only", "-z"])?;
+        let filters =
+            keys.split('\0').filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
+        let mut settings = Vec::new();
+        for name in filters.collect::<BTreeSet<_>>() {
+            ensure!(
+                !name.contains(['=', '\u{fffd}']),
+                "the repository has a filter that cannot be switched off"
+            );
+            settings.extend(
+                ["clean=", "smudge=", "process=", "required=false"].map(|off| format!("filter.{name}.{off}")),
+            );
+        }
+        Ok(settings)
+    }
+
+    /// Those that are checked out.
+    fn submodules(&self) -> Result<Vec<Self>> {
+        let index = self.query(&["ls-files", "--stage", "-z"])?;
+        let links = index.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
+        let folders = links.filter_map(|(_, path)| self.root.join(path).canonicalize().ok());
+        let below = folders.filter(|folder| folder.starts_with(&self.root) && *folder != self.root);
+        Ok(below.filter_map(|folder| Self::at(&folder)).collect())
+    }
+
+    /// Runs a git command that only reads, and lets it start no program that the repository names.
+    pub fn query(&self, args: &[&str]) -> Result<String> {
+        self.query_with(&[], args)
+    }
+
+    fn query_with(&self, settings: &[String], args: &[&str]) -> Result<String> {
+        let mut command = self.command();
+        for setting in NO_PROGRAMS.into_iter().chain(settings.iter().map(String::as_str)) {
+            command.args(["-c", setting]);
+        }
+        // A partial clone fetches what it lacks, through the repository's own transport commands.
+        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
+        run(command, args, QUERY_TIMEOUT)
+    }
+
+    /// Runs a git command that changes the repository, with its hooks and filters, as the user's own would.
+    pub fn change(&self, args: &[&str]) -> Result<String> {
+        run(self.command(), args, CHANGE_TIMEOUT)
+    }
+
+    fn command(&self) -> Command {
         let mut command = Command::new("git");
-        command.arg("--no-optional-locks").arg("-C").arg(&self.root).args(args);
-        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        command.arg("--no-optional-locks").arg("-C").arg(&self.root);
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"] {
             command.env_remove(inherited);
         }
-        let ran = process::run(&mut command, b"", PATIENCE).context("cannot run git")?;
-        ensure!(
-            ran.success,
-            "git {} failed: {}",
-            args[0],
-            text::line(ran.stderr.lines().last().unwrap_or(""), 300)
-        );
-        Ok(ran.stdout)
+        command
     }
+}
+
+/// Returns what git printed.
+fn run(mut command: Command, args: &[&str], timeout: Duration) -> Result<String> {
+    let ran = process::run(command.args(args), b"", timeout).context("cannot run git")?;
+    ensure!(
+        ran.success,
+        "git {} failed: {}",
+        args[0],
+        text::line(ran.stderr.lines().last().unwrap_or(""), 300)
+    );
+    Ok(ran.stdout)
 }

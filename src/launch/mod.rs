@@ -1,4 +1,4 @@
-//! Starting an agent in a window of its own. All is checked first, and a failure leaves nothing behind.
+//! Starting an agent in a window of its own. All is checked first, and a certain failure leaves nothing behind.
 
 mod worktree;
 
@@ -11,12 +11,32 @@ use crate::agents::{self, Agent, State, View};
 use crate::clients::{self, Client};
 use crate::process;
 use crate::store::{Lock, log::log};
-use crate::tmux::{self, Action, Found, Pane, Window};
+use crate::tmux::{self, Action, Found, Pane, PaneId, Window};
 use crate::{clock, queue, text};
 use worktree::Worktree;
 
 /// A client that cannot start has ended by then. One that is slow is left to it.
 const FIRST_MOMENTS: Duration = Duration::from_millis(1500);
+
+/// How long a server that was slow to open the window has to list it.
+const LIST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// tmux did not say what became of the window, so nothing may be undone.
+#[derive(Debug)]
+struct Unconfirmed(tmux::Error);
+
+impl std::fmt::Display for Unconfirmed {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            f,
+            "cannot tell whether the agent has started, so no prompt was queued: {}\n\
+             hint: once tmux answers, `supervise status` shows whether it runs",
+            self.0
+        )
+    }
+}
+
+impl std::error::Error for Unconfirmed {}
 
 pub struct Wish<'a> {
     pub client: &'static dyn Client,
@@ -62,10 +82,13 @@ pub fn launch(wish: &Wish) -> Result<Launched> {
         let folder = worktree.as_ref().map_or(wish.folder, |worktree| &worktree.start_in);
         match start(&name, &std::path::absolute(&program)?, folder) {
             Ok((pane, agent)) => Ok(Launched { name, pane, agent, worktree, message: None }),
-            Err(error) => {
-                worktree.iter().for_each(Worktree::undo);
-                Err(error)
-            }
+            Err(error) => Err(match worktree {
+                Some(worktree) if error.is::<Unconfirmed>() => {
+                    worktree.keep(error, "the agent may be using them")
+                }
+                Some(worktree) => worktree.undo(error),
+                None => error,
+            }),
         }
     });
     let launched = launched?.context("another `supervise new` is still at work\nhint: try again")??;
@@ -124,11 +147,13 @@ fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agen
         program: &plain(program)?,
         withheld: &clients::SESSION_VARIABLES,
     };
-    let (socket, id) = tmux::open(&window)?;
+    let (socket, id) = match tmux::open(&window) {
+        Err(error @ tmux::Error::TimedOut) => bail!(Unconfirmed(error)),
+        opened => opened?,
+    };
     let ended =
         || format!("{} ended as soon as it was started\nhint: run it yourself to see why", program.display());
-    let pane =
-        tmux::list(&socket).ok().and_then(|mut server| server.panes.remove(&id)).with_context(ended)?;
+    let pane = find_pane(&socket, id)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     let began = Instant::now();
     let seen = clock::poll(FIRST_MOMENTS * 2, || {
@@ -141,12 +166,29 @@ fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agen
                 is_up.then(|| Some(agent.cloned()))
             }
             // With remain-on-exit, it would stay as a dead pane.
-            Found::Same(dead) => (tmux::perform(&[(dead, Action::Close)]), Some(None)).1,
+            Found::Same(dead) => {
+                tmux::perform(&[(dead, Action::Close)]);
+                Some(None)
+            }
             _ => Some(None),
         }
     });
     match seen {
         Some(None) => bail!(ended()),
         seen => Ok((pane, seen.flatten().flatten())),
+    }
+}
+
+/// The pane that was just opened; `None` only if it is known to be gone.
+fn find_pane(socket: &Path, id: PaneId) -> Result<Option<Pane>, Unconfirmed> {
+    let began = Instant::now();
+    loop {
+        match tmux::list(socket) {
+            Ok(mut server) => return Ok(server.panes.remove(&id)),
+            // A server that was started for this pane has ended with it.
+            Err(tmux::Error::NoServer) => return Ok(None),
+            Err(error) if began.elapsed() > LIST_TIMEOUT => return Err(Unconfirmed(error)),
+            Err(_) => std::thread::sleep(Duration::from_millis(100)),
+        }
     }
 }

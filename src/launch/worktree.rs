@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
 use crate::git::WorkTree;
-use crate::store::{self, log};
+use crate::process::{self, Table};
+use crate::store;
+use crate::text;
 
 pub struct Worktree {
     origin: WorkTree,
@@ -21,7 +23,7 @@ fn place(origin: &WorkTree, branch: &str) -> PathBuf {
 }
 
 fn has_branch(origin: &WorkTree, branch: &str) -> bool {
-    origin.git(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
+    origin.query(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
 }
 
 impl Worktree {
@@ -37,16 +39,16 @@ impl Worktree {
                 folder.display()
             )
         })?;
-        origin.git(&["--version"])?;
+        origin.query(&["--version"])?;
         let is_valid = !branch.starts_with('-')
-            && origin.git(&["check-ref-format", &format!("refs/heads/{branch}")]).is_ok();
+            && origin.query(&["check-ref-format", &format!("refs/heads/{branch}")]).is_ok();
         ensure!(is_valid, "{branch:?} is not a valid name for a branch\nhint: give one after --worktree");
         ensure!(
             !has_branch(&origin, branch),
             "the branch {branch:?} is taken\nhint: give another after --worktree"
         );
         ensure!(
-            origin.git(&["rev-parse", "--verify", "HEAD"]).is_ok(),
+            origin.query(&["rev-parse", "--verify", "HEAD"]).is_ok(),
             "the repository has no commit to start a branch from"
         );
         let path = place(&origin, branch);
@@ -58,24 +60,45 @@ impl Worktree {
         let within = folder.canonicalize()?.strip_prefix(&origin.root)?.to_owned();
         let mut made = Self { origin, start_in: path.clone(), path, branch: branch.into() };
         let added =
-            made.origin.git(&["worktree", "add", "--quiet", "-b", branch, &made.path.to_string_lossy()]);
-        added.inspect_err(|_| made.undo())?;
+            made.origin.change(&["worktree", "add", "--quiet", "-b", branch, &made.path.to_string_lossy()]);
+        added.map_err(|error| made.undo(error))?;
         made.start_in = Some(made.path.iter().chain(&within).collect::<PathBuf>())
             .filter(|same| same.is_dir())
             .unwrap_or(made.start_in);
         Ok(made)
     }
 
-    /// For a launch that failed. Nothing is forced, so git refuses if any work has got into it.
-    pub(super) fn undo(&self) {
-        if self.path.exists() {
-            log::failure(
-                "launch.undo-failed",
-                self.origin.git(&["worktree", "remove", &self.path.to_string_lossy()]),
-            );
+    /// For a launch that failed with `error`. If the worktree has to stay, the error then says so.
+    pub(super) fn undo(&self, error: Error) -> Error {
+        match self.remove() {
+            Ok(()) => error,
+            Err(why) => self.keep(error, &format!("{why:#}")),
+        }
+    }
+
+    /// Adds to `error` that the worktree stays, and why.
+    pub(super) fn keep(&self, error: Error, why: &str) -> Error {
+        let (path, branch) = (text::word(&self.path.to_string_lossy()), text::word(&self.branch));
+        anyhow!(
+            "{error:#}\nhint: the worktree and its branch stay, since {why}; to remove them: \
+             git worktree remove {path}; git branch -d {branch}"
+        )
+    }
+
+    /// Nothing is forced, so git refuses if any work has got into it.
+    fn remove(&self) -> Result<()> {
+        if let Ok(real) = self.path.canonicalize() {
+            let table = Table::default();
+            let mut users =
+                table.all().filter(|info| process::cwd(info.pid).is_some_and(|cwd| cwd.starts_with(&real)));
+            if let Some(user) = users.next() {
+                bail!("{} (pid {}) runs in it", text::line(&user.name, 100), user.pid);
+            }
+            self.origin.change(&["worktree", "remove", &self.path.to_string_lossy()])?;
         }
         if has_branch(&self.origin, &self.branch) {
-            log::failure("launch.undo-failed", self.origin.git(&["branch", "--delete", &self.branch]));
+            self.origin.change(&["branch", "--delete", &self.branch])?;
         }
+        Ok(())
     }
 }

@@ -66,3 +66,42 @@ fn it_opens_in_the_callers_session_and_with_no_server_starts_one() {
         format!("agents claude {}", started["pane"].as_str().unwrap())
     );
 }
+
+#[test]
+fn a_tmux_hook_that_waits_for_the_user_does_not_cost_the_agent_its_worktree() {
+    let w = World::new();
+    let id = with_client(&w);
+    w.make_repository();
+    w.attach();
+    w.tmux(&["set-hook", "-g", "after-new-window", "command-prompt -p name: 'rename-window %%'"]);
+    let started = w.run(&["new", "--worktree", "job", "--prompt", "go", "--json"]).json();
+    let agent = w.adopt(id, started["pane"].as_str().unwrap().into());
+    eventually("the prompt arrives", || agent.prompts().concat().contains("go"));
+    assert!(w.path("project-job/file").exists());
+}
+
+#[test]
+fn where_tmux_falls_silent_after_the_window_has_opened_nothing_is_undone() {
+    let w = World::new();
+    let id = with_client(&w);
+    w.make_repository();
+    let tmux = find_program("tmux");
+    let silent =
+        "[ -e ~/opened ] && [ $2 = -N ] && exec sleep 20\n[ \"$4\" != start-server ] || touch ~/opened";
+    w.script("silent/tmux", &format!("{silent}\nexec {} \"$@\"", tmux.display()));
+    w.sh("PATH=~/silent:$PATH supervise new --worktree job")
+        .fails("cannot tell whether")
+        .fails("branch stay");
+    assert!(is_alive(w.adopt(id, String::new()).pid) && w.path("project-job/file").exists());
+}
+
+#[test]
+fn a_worktree_stays_while_anything_runs_in_it_though_its_pane_has_closed() {
+    let w = World::new();
+    w.make_repository();
+    w.script("bin/claude", "trap '' HUP; sleep 600 </dev/null >/dev/null 2>&1 & echo $! >~/left");
+    let ran = w.run(&["new", "--worktree", "job"]);
+    let left = w.own(w.read("left").trim().parse().unwrap());
+    ran.fails(&format!("(pid {left}) runs in it"));
+    assert!(w.path("project-job/file").exists());
+}

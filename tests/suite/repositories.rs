@@ -74,3 +74,20 @@ fn ten_stashes_are_a_pile() {
     w.sh("for n in 1 2 3 4 5 6 7 8 9; do echo $n >file; git stash -q; done; supervise audit").ok();
     w.sh("echo 10 >file; git stash -q; supervise audit").fails("10 stashes").fails("stash list");
 }
+
+#[test]
+fn looking_at_a_worktree_runs_no_program_that_its_repository_or_a_submodule_names() {
+    let w = World::new();
+    w.make_repository();
+    w.script("trap", "touch ~/ran; cat");
+    w.sh("echo 'file filter=a.b' >.gitattributes && git add . && git commit -qm filter && git clone -q . sub && \
+        git add sub 2>/dev/null && git commit -qm sub && git worktree add -q ../apart && cd ../apart && \
+        git clone -q ../project/sub sub && echo new >sub/draft && touch -t 203001010000 file sub/file && \
+        for tree in sub .; do git -C $tree config core.fsmonitor ~/trap; git -C $tree config filter.a.b.clean ~/trap; \
+        git -C $tree config filter.a.b.required true; done")
+        .ok();
+    let agent = w.start_in(&w.shell(), "cd ../apart;", "claude", "");
+    let said = w.run(&["stop", &agent.pane]).ok();
+    assert!(!w.path("ran").exists());
+    assert!(said.contains("uncommitted work in 1 file"), "{said}");
+}
