@@ -16,6 +16,7 @@ mod approvals;
 mod audit;
 mod install;
 mod launch;
+mod preview;
 mod proposals;
 mod queue;
 mod teams;

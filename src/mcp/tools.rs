@@ -8,14 +8,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::agents::find::{Screens, Selector};
-use crate::agents::{State, View, target};
+use crate::agents::{View, target};
 use crate::clients::Decision;
 use crate::commands::{self, status};
 use crate::config::Config;
 use crate::proposals::{self, Action, Proposal, Refusal};
 use crate::store::log;
-use crate::tmux::{self, Capture, ansi};
-use crate::{alerts, queue, text, watcher};
+use crate::tmux::{self, ansi};
+use crate::{alerts, preview, queue, text, watcher};
 
 const MOST_LINES: usize = 200;
 const MOST_COLUMNS: usize = 300;
@@ -197,14 +197,9 @@ fn find(Find { selector }: Find) -> Outcome {
 fn screen(Screen { target, lines }: Screen) -> Outcome {
     let view = look()?;
     let agent = target::resolve_one(&view, &target).map_err(not_found)?;
-    // The shell that an agent has left is a person's.
-    let pane = agent
-        .pane
-        .as_ref()
-        .filter(|pane| agent.is_in_front() || agent.state == State::Exited && pane.process.is_none());
-    let pane = pane
+    let pane = preview::pane(agent)
         .ok_or_else(|| Refusal::new("refused", format!("{} is not at the front of a pane", agent.label())))?;
-    let capture = tmux::capture(&[pane], Capture::Screen).pop().flatten();
+    let capture = preview::capture(agent);
     let rows = ansi::parse(&capture.ok_or_else(|| Refusal::new("failed", "tmux did not give the screen"))?);
     let skipped = rows.len().saturating_sub(lines.unwrap_or(50).min(MOST_LINES));
     let line = |row: &ansi::Row| text::fit(&row.text(), MOST_COLUMNS).trim_end().to_owned();

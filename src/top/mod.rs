@@ -19,9 +19,8 @@ use crate::commands::{self, Exit, answer, jump, out, status, stop};
 use crate::config::Config;
 use crate::process::Table;
 use crate::proposals::{self, Proposal};
-use crate::queue;
 use crate::tmux::ansi::{self, Row};
-use crate::tmux::{self, Capture};
+use crate::{preview, queue};
 
 const REFRESH: Duration = Duration::from_millis(250);
 
@@ -81,7 +80,7 @@ impl Picture {
         let (view, table) = (commands::look(), Table::default());
         let shown = selected.and_then(|id| view.by_id(id)).or(view.agents.first());
         let preview = shown.and_then(|agent| {
-            let capture = tmux::capture(&[agent.pane_to_visit()?], Capture::Screen).pop()??;
+            let capture = preview::capture(preview::host(&view, agent))?;
             Some((agent.id.clone(), ansi::parse(&capture)))
         });
         let memory = view.agents.iter().map(|agent| agent.memory(&table)).collect();

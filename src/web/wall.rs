@@ -14,7 +14,7 @@ use crate::commands::status;
 use crate::config::Config;
 use crate::queue::{self, receipts};
 use crate::tmux::{Pane, ansi};
-use crate::{launch, proposals, store, text, watcher};
+use crate::{launch, preview, proposals, store, text, watcher};
 
 const REFRESH: Duration = Duration::from_millis(250);
 
@@ -167,7 +167,7 @@ impl Looker {
         if watcher::running().is_none() && watcher::has_work(&view) {
             store::log::failure("watch.failed", watcher::ensure());
         }
-        self.panes = view.agents.iter().filter_map(|agent| agent.pane.clone()).collect();
+        self.panes = view.agents.iter().filter_map(preview::pane).cloned().collect();
         self.sent.retain(|agent, _| view.by_id(agent).is_some());
         if self.sent.values().any(|id| receipts::end(id).is_none())
             && self.progress.as_ref().is_none_or(|(at, _)| at.elapsed() > 4 * REFRESH)
@@ -176,9 +176,8 @@ impl Looker {
         }
         let tile = |agent: &Agent| {
             let old = old.tiles.get(&agent.id);
-            let capture = agent
-                .pane
-                .as_ref()
+            // An agent that has left its pane to the user keeps the last screen that was its own.
+            let capture = preview::pane(agent)
                 .and_then(|pane| view.servers.screen(pane))
                 .or(old.map(|old| &*old.capture))
                 .unwrap_or_default();

@@ -118,3 +118,33 @@ fn only_changes_are_sent_at_one_tmux_call_a_refresh_and_none_without_a_page() {
         last.1.elapsed().as_secs() >= 1
     });
 }
+
+#[test]
+fn the_shell_that_an_agent_has_left_is_shown_neither_on_the_page_nor_in_top() {
+    for is_suspended in [false, true] {
+        let w = World::new();
+        let (agent, other, site) = (w.claude(""), w.claude(""), Site::start(&w));
+        let mut changes = site.changes();
+        changes.find(|change| change.to_string().contains(&format!("fake agent {}", agent.id))).unwrap();
+        if is_suspended {
+            signal(agent.pid, Signal::STOP);
+        } else {
+            agent.exit(0);
+        }
+        w.sees(&agent.pane, "ready>");
+        w.type_line(&agent.pane, "echo pri''vate");
+        w.sees(&agent.pane, "private");
+        other.ask("print", "the end");
+        for change in changes.map(|change| change.to_string()) {
+            assert!(!change.contains("private"), "{change}");
+            if change.contains("the end") {
+                break;
+            }
+        }
+        w.tmux(&["kill-pane", "-t", &other.pane]);
+        w.kill_if_alive(other.pid);
+        let top = w.pane("supervise top");
+        w.sees(&top, &agent.pane);
+        stays("top shows no shell", 700, || !w.screen(&top).contains("private"));
+    }
+}
