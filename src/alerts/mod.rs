@@ -2,6 +2,7 @@
 
 pub mod notices;
 mod ntfy;
+pub mod outbox;
 mod sound;
 
 use std::process::Command;
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::agents::{Agent, State};
-use crate::store::log::log;
+use crate::store::log::{self, log};
 use crate::tmux::{self, Server};
 use crate::{config, process, text};
 
@@ -91,7 +92,7 @@ impl Batch {
 
 type Channel = (&'static str, Box<dyn FnOnce() -> Result<()> + Send>);
 
-/// The channels that are switched on and have something to say about these alerts.
+/// The channels on this machine that are switched on and have something to say about these alerts.
 fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> Vec<Channel> {
     let mut channels: Vec<Channel> = Vec::new();
     let only = |on: bool, test: fn(&Alert) -> bool| {
@@ -117,11 +118,36 @@ fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> 
         let command = config.command.clone();
         channels.push(("command", Box::new(move || user_command(&command, &batch))));
     }
-    if let Some(batch) = only(!config.ntfy_url.is_empty(), Alert::is_urgent) {
-        let config = config.clone();
-        channels.push(("ntfy", Box::new(move || ntfy::push(&config, &batch.title(), &batch.body()))));
-    }
     channels
+}
+
+/// Those of these alerts that are pushed.
+fn to_push(alerts: &[Alert], config: &config::Alerts) -> Option<Batch> {
+    Batch::of(alerts.iter().filter(|alert| !config.ntfy_url.is_empty() && alert.is_urgent()).cloned())
+}
+
+fn push_once(batch: Batch, config: &config::Alerts) -> Channel {
+    let config = config.clone();
+    ("ntfy", Box::new(move || Ok(ntfy::push(&config, &batch.title(), &batch.body())?)))
+}
+
+fn push_due(config: &config::Alerts) -> Channel {
+    let config = config.clone();
+    // A leaving watcher waits for this, so no further push is begun after the first second.
+    ("ntfy", Box::new(move || outbox::send_due(&config, Duration::from_secs(1))))
+}
+
+/// Sends the pushes in the outbox whose time has come.
+pub fn retry_pushes(config: &config::Alerts) -> JoinHandle<()> {
+    start(push_due(config))
+}
+
+fn start((name, send): Channel) -> JoinHandle<()> {
+    std::thread::spawn(move || {
+        send().unwrap_or_else(|error| {
+            log!(WARN, "alert.failed", channel = name, error = format_args!("{error:#}"))
+        })
+    })
 }
 
 /// Sends one alert, made of all of these, on every channel at once.
@@ -130,14 +156,13 @@ pub fn send(alerts: Vec<Alert>, config: &config::Alerts, servers: Vec<Server>) -
         let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
         log!(INFO, "alert", team = or_dash(&alert.team), pane = or_dash(&alert.pane), text = alert.title);
     }
-    let start = |(name, send): Channel| {
-        std::thread::spawn(move || {
-            send().unwrap_or_else(|error| {
-                log!(WARN, "alert.failed", channel = name, error = format_args!("{error:#}"))
-            })
-        })
-    };
-    channels(&alerts, config, servers).into_iter().map(start).collect()
+    let push = to_push(&alerts, config).map(|batch| {
+        match log::failure("state.failed", outbox::add(&batch.title(), &batch.body())) {
+            Some(()) => push_due(config),
+            None => push_once(batch, config),
+        }
+    });
+    channels(&alerts, config, servers).into_iter().chain(push).map(start).collect()
 }
 
 /// The channels that are switched on, and with `send` how a test alert fared on each.
@@ -148,7 +173,10 @@ pub fn try_out(
 ) -> Vec<(&'static str, Option<Result<()>>)> {
     let test =
         Alert { state: Some(State::Waiting), ..Alert::notice("a test alert from supervise doctor".into()) };
-    channels(&[test], config, servers).into_iter().map(|(name, channel)| (name, send.then(channel))).collect()
+    let alerts = [test];
+    let push = to_push(&alerts, config).map(|batch| push_once(batch, config));
+    let all = channels(&alerts, config, servers).into_iter().chain(push);
+    all.map(|(name, channel)| (name, send.then(channel))).collect()
 }
 
 /// What this machine lacks for a channel, and what would mend that.

@@ -171,9 +171,11 @@ pub fn alerts(view: &View, config: &Config, test: bool) -> Vec<Check> {
         (None, _) => Check::ok("alerts", format!("{name} is on")),
     };
     let servers = view.servers.live().cloned().collect();
-    or_ok(
-        alerts::try_out(&config.alerts, servers, test).into_iter().map(channel).collect(),
-        "alerts",
-        "every channel is off",
-    )
+    let mut checks: Vec<Check> =
+        alerts::try_out(&config.alerts, servers, test).into_iter().map(channel).collect();
+    if let waiting @ 1.. = alerts::outbox::count() {
+        let text = format!("ntfy: {} not yet sent", text::count(waiting, "alert"));
+        checks.push(Check::note("alerts", text).fix("`supervise log` says why"));
+    }
+    or_ok(checks, "alerts", "every channel is off")
 }

@@ -16,6 +16,8 @@ use crate::store::{self, log};
 const QUIET: Duration = Duration::from_millis(500);
 /// A burst that goes on is announced after this long anyway.
 const LONGEST: Duration = Duration::from_secs(2);
+/// How often to look at a push that is due or under way.
+const RETRY_POLL: Duration = Duration::from_secs(1);
 
 pub struct Herald {
     /// For each agent, the beginning of the state that was last announced. It outlives the watcher.
@@ -23,6 +25,8 @@ pub struct Herald {
     notices: Vec<String>,
     burst: Option<Burst>,
     channels: Vec<JoinHandle<()>>,
+    /// The last retry of pushes, and when it began.
+    retry: Option<(Instant, JoinHandle<()>)>,
 }
 
 struct Burst {
@@ -42,6 +46,7 @@ impl Herald {
             notices: Vec::new(),
             burst: None,
             channels: Vec::new(),
+            retry: None,
         }
     }
 
@@ -51,11 +56,29 @@ impl Herald {
 
     /// Waits for the channels that are still sending. Each has its own time limit.
     pub fn finish(self) {
-        self.channels.into_iter().for_each(|thread| drop(thread.join()));
+        let retry = self.retry.map(|(_, thread)| thread);
+        self.channels.into_iter().chain(retry).for_each(|thread| drop(thread.join()));
     }
 
     /// Sends what is due, and says when to be asked again.
     pub fn review(&mut self, view: &View, config: &Config, notices: Vec<String>) -> Option<Duration> {
+        let burst = self.announce(view, config, notices);
+        burst.into_iter().chain(self.retry_pushes(config)).min()
+    }
+
+    fn retry_pushes(&mut self, config: &Config) -> Option<Duration> {
+        let wait = alerts::outbox::due_in()?;
+        let is_retrying = |(began, thread): &(Instant, JoinHandle<()>)| {
+            !thread.is_finished() || began.elapsed() < RETRY_POLL
+        };
+        // A configuration in error has no URL, which would pass for pushes that were switched off.
+        if wait.is_zero() && config.error.is_none() && !self.retry.as_ref().is_some_and(is_retrying) {
+            self.retry = Some((Instant::now(), alerts::retry_pushes(&config.alerts)));
+        }
+        Some(wait.max(RETRY_POLL))
+    }
+
+    fn announce(&mut self, view: &View, config: &Config, notices: Vec<String>) -> Option<Duration> {
         notices.iter().for_each(|notice| alerts::notices::add(notice));
         self.notices.extend(notices);
         self.channels.retain(|thread| !thread.is_finished());

@@ -1,5 +1,7 @@
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::support::*;
 
@@ -84,5 +86,122 @@ fn a_push_carries_any_script_and_one_that_hangs_delays_nothing() {
     eventually("the next alert goes out meanwhile", || alerts(&w).len() == 2);
     drop(unanswered);
     w.logs("alert.failed channel=ntfy");
-    assert!(server.accept().is_err(), "done is not pushed");
+    let ntfy = Ntfy::serve(server, &[]);
+    eventually("it is tried again", || has_sent_all(&w, &ntfy));
+    assert!(ntfy.requests().iter().all(|request| request.contains("is waiting")), "done is not pushed");
+}
+
+/// A push server that gives the scripted answers in order, and then 200.
+struct Ntfy {
+    url: String,
+    requests: Arc<Mutex<Vec<(Instant, String)>>>,
+}
+
+impl Ntfy {
+    fn start(answers: &[&str]) -> Self {
+        Self::serve(TcpListener::bind("127.0.0.1:0").unwrap(), answers)
+    }
+
+    fn serve(listener: TcpListener, answers: &[&str]) -> Self {
+        listener.set_nonblocking(false).unwrap();
+        let ntfy = Self {
+            url: format!("http://{}/topic", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
+        let requests = Arc::clone(&ntfy.requests);
+        let mut answers = answers.iter().map(|answer| answer.to_string()).collect::<Vec<_>>().into_iter();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let (mut reader, mut request) = (BufReader::new(&stream), String::new());
+                while reader.read_line(&mut request).is_ok_and(|length| length > 2) {}
+                let length =
+                    request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                let _ = reader.take(length.unwrap_or(0)).read_to_string(&mut request);
+                requests.lock().unwrap().push((Instant::now(), request));
+                let answer = answers.next().unwrap_or("200 OK".into());
+                let _ = write!(stream, "HTTP/1.1 {answer}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+            }
+        });
+        ntfy
+    }
+
+    fn world(&self) -> World {
+        World::with_config(&format!("{RECORD}ntfy_url = '{}'\nntfy_token = 'tk_1'", self.url))
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().iter().map(|(_, request)| request.clone()).collect()
+    }
+}
+
+fn has_sent_all(w: &World, ntfy: &Ntfy) -> bool {
+    !ntfy.requests().is_empty() && w.files(".claude/supervise/pushes").is_empty()
+}
+
+#[test]
+fn a_refused_push_is_tried_again_when_the_server_says_and_by_the_next_watcher() {
+    let ntfy = Ntfy::start(&["503 Unavailable", "429 Slow Down\r\nRetry-After: 6"]);
+    let w = ntfy.world();
+    let agent = w.claude("status");
+    agent.open_dialog("Bash", json!({"command": "make"}));
+    w.logs("answered 429");
+    w.kill_watcher();
+    assert!(w.run(&["doctor"]).stdout.contains("ntfy is on"));
+    eventually("it is taken", || has_sent_all(&w, &ntfy));
+    let requests = ntfy.requests.lock().unwrap();
+    assert_eq!(requests.iter().filter(|(_, request)| request.ends_with("Bash: make")).count(), 3);
+    assert!(requests[2].0 - requests[1].0 >= Duration::from_secs(6));
+    assert!(alerts(&w).len() == 1 && !w.log().contains("/topic"));
+}
+
+#[test]
+fn a_push_waits_for_the_network_and_does_not_keep_the_watcher_from_leaving() {
+    // Bound but not listening, so that the port refuses connections and stays ours.
+    use rustix::net::{AddressFamily, SocketType, bind, listen, socket};
+    let port = socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    bind(&port, &"127.0.0.1:0".parse::<std::net::SocketAddrV4>().unwrap()).unwrap();
+    let port = TcpListener::from(port);
+    let w =
+        World::with_config(&format!("[alerts]\nntfy_url = 'http://{}/topic'", port.local_addr().unwrap()));
+    let agent = w.claude("status");
+    agent.open_dialog("Bash", json!({}));
+    w.logs("alert.failed channel=ntfy");
+    signal(w.watcher().unwrap(), Signal::TERM);
+    w.logs("watch.ended");
+    assert!(w.run(&["doctor"]).stdout.contains("1 alert not yet sent"));
+    listen(&port, 8).unwrap();
+    let ntfy = Ntfy::serve(port, &[]);
+    eventually("it is taken", || has_sent_all(&w, &ntfy));
+    assert_eq!(ntfy.requests().len(), 1);
+}
+
+#[test]
+fn a_push_that_is_refused_for_good_is_not_repeated_and_the_user_is_told() {
+    let ntfy = Ntfy::start(&["403 Forbidden"]);
+    let w = ntfy.world();
+    w.claude("status").open_dialog("Bash", json!({}));
+    eventually("status tells of it", || w.run(&["status"]).ok().contains("was not pushed"));
+    assert!(has_sent_all(&w, &ntfy) && ntfy.requests().len() == 1);
+}
+
+#[test]
+fn a_redirected_push_arrives_whole_and_its_token_stays_with_its_server() {
+    let other = Ntfy::start(&[]);
+    let ntfy =
+        Ntfy::start(&["301 Moved\r\nLocation: /new", &format!("302 Found\r\nLocation: {}", other.url)]);
+    let w = ntfy.world();
+    w.claude("status").open_dialog("Bash", json!({"command": "make"}));
+    eventually("it is taken", || has_sent_all(&w, &other));
+    let (moved, away) = (&ntfy.requests()[1], &other.requests()[0]);
+    assert!(moved.starts_with("POST /new ") && moved.contains("Bearer tk_1"), "{moved}");
+    assert!(away.starts_with("POST ") && away.ends_with("Bash: make") && !away.contains("tk_1"), "{away}");
+}
+
+#[test]
+fn doctor_does_not_call_a_push_sent_that_a_redirect_has_swallowed() {
+    let redirect = "302 Found\r\nLocation: /login";
+    for answers in [&[redirect, "200 OK\r\nContent-Type: text/html"][..], &["302 Found"], &[redirect; 9]] {
+        let said = Ntfy::start(answers).world().run(&["doctor", "--test-alerts"]).fails("redirected");
+        assert!(!said.stdout.contains("ntfy: a test was sent"));
+    }
 }
