@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Finding, Kind};
-use crate::store::document::{Document, Step};
+use crate::store::document::{Document, Step, Syntax};
 use crate::{clock, store, text};
 
 #[derive(Clone, Serialize)]
@@ -27,7 +27,7 @@ pub fn path() -> PathBuf {
 
 fn read() -> Result<Document> {
     let text = store::read_text(&path())?.filter(|text| !text.trim().is_empty());
-    Document::parse(text.as_deref().unwrap_or("{}\n"), &path())
+    Document::parse(text.as_deref().unwrap_or("{}\n"), &path(), Syntax::Strict)
 }
 
 pub fn load() -> Result<Vec<Entry>> {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::json::Fields;
 use super::{Client, Entry, Event, Hook, Wiring};
 use crate::process::Env;
+use crate::store::document::Syntax;
 
 pub struct Antigravity;
 
@@ -34,10 +35,16 @@ impl Client for Antigravity {
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let shape = |command: &str| json!({"type": "command", "command": command});
-        let entries =
-            ["PreInvocation", "Stop"].map(|event| Entry::new(event, binary, &["antigravity", event], shape));
+        let entries = ["PreInvocation", "Stop"]
+            .map(|event| Entry::new(event, binary, &["antigravity", event], shape).ignoring_failure());
         let file = home.with_file_name("config").join("hooks.json");
-        Wiring::Shared { file, section: "supervise", blank: "{}\n", entries: entries.into() }
+        Wiring::Shared {
+            file,
+            section: "supervise",
+            blank: "{}\n",
+            syntax: Syntax::Strict,
+            entries: entries.into(),
+        }
     }
 
     fn advice(&self, _home: &Path) -> Vec<String> {

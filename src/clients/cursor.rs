@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::json::Fields;
 use super::{Activity, Client, Entry, Event, Hook, Instance, Wiring};
 use crate::process::{Env, kind};
+use crate::store::document::Syntax;
 
 pub struct Cursor;
 
@@ -40,11 +41,12 @@ impl Client for Cursor {
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let entry =
             |event| Entry::new(event, binary, &["cursor", event], |command| json!({"command": command}));
-        let entries = ["beforeSubmitPrompt", "stop"].map(entry).into();
+        let entries = ["beforeSubmitPrompt", "stop"].map(entry).map(Entry::ignoring_failure).into();
         Wiring::Shared {
             file: home.join("hooks.json"),
             section: "hooks",
             blank: "{\n  \"version\": 1\n}\n",
+            syntax: Syntax::Strict,
             entries,
         }
     }

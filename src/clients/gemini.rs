@@ -8,9 +8,21 @@ use super::json::Fields;
 use super::screen::{is_rule, last_words, lines};
 use super::{Activity, Call, Client, Entry, Event, Hook, Input, Instance, Screen, Wiring};
 use crate::process::Env;
+use crate::store::document::Syntax;
 use crate::tmux::ansi::Row;
 
 pub struct Gemini;
+
+/// Whether Gemini would give `SANDBOX` this value: macOS's tool, or the name of its container.
+pub(super) fn is_sandbox_name(value: &str) -> bool {
+    let is_random = |end: &str| end.len() == 12 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
+    // Older versions count their containers, whose names begin with the image's name and version.
+    let is_image = value.strip_prefix("sandbox-").is_some_and(|version| version.split('.').count() == 3);
+    value == "sandbox-exec"
+        || value.starts_with("gemini-")
+        || is_image
+        || value.rsplit_once('-').is_some_and(|(_, end)| is_random(end))
+}
 
 impl Client for Gemini {
     fn name(&self) -> &'static str {
@@ -30,10 +42,15 @@ impl Client for Gemini {
         // Without a name, the whole command is shown in the status row.
         let shape =
             |command: &str| json!({"hooks": [{"name": "supervise", "type": "command", "command": command}]});
-        Wiring::hooks(
-            home.join("settings.json"),
-            events.map(|event| Entry::new(event, binary, &["gemini"], shape)),
-        )
+        // Gemini takes a shell's "not found" for a refusal of the prompt.
+        let entries = events.map(|event| Entry::new(event, binary, &["gemini"], shape).ignoring_failure());
+        Wiring::Shared {
+            file: home.join("settings.json"),
+            section: "hooks",
+            blank: "{}\n",
+            syntax: Syntax::Commented,
+            entries: entries.into(),
+        }
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {

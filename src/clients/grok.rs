@@ -33,7 +33,7 @@ impl Client for Grok {
             "StopFailure",
             "StopCancelled",
         ];
-        let entries = events.map(|event| Entry::group(event, binary, &["grok", event]));
+        let entries = events.map(|event| Entry::group(event, binary, &["grok", event]).ignoring_failure());
         Wiring::own_json(home.join("hooks/supervise.json"), json!({}), entries)
     }
 

@@ -27,7 +27,7 @@ pub use event::{Call, Decision, Event, Hook, Permission, TeamEvent, event_name};
 pub use json::parse_payload;
 pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
 pub use screen::{Input, Mode, Screen, is_placeholder_for};
-pub use wiring::{Entry, Wiring};
+pub use wiring::{Entry, Wiring, unguarded};
 
 use crate::process::{Env, ProcessId, kind};
 use crate::tmux::ansi::Row;

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Client, Entry, Event, Hook, Wiring};
 use crate::process::{Env, kind};
+use crate::store::document::Syntax;
 
 pub struct Muse;
 
@@ -33,11 +34,13 @@ impl Client for Muse {
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events =
             ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "StopFailure", "Interrupt"];
-        let entries = events.map(|event| Entry::group(event, binary, &["muse", event])).into();
+        let entries =
+            events.map(|event| Entry::group(event, binary, &["muse", event]).ignoring_failure()).into();
         Wiring::Shared {
             file: home.join("settings.json"),
             section: "hooks",
             blank: "{\n  \"schema_version\": 1\n}\n",
+            syntax: Syntax::Strict,
             entries,
         }
     }

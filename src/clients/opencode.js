@@ -42,3 +42,6 @@ export const Supervise = async () => {
     },
   }
 }
+
+// opencode 1 calls `server`. opencode 2 calls `setup`, in a service that all panes share, so there it does nothing.
+export default { id: "supervise", server: Supervise, setup() {} }

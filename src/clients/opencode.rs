@@ -40,7 +40,7 @@ impl Client for Opencode {
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let binary = Value::from(binary.to_string_lossy()).to_string();
         let text = include_str!("opencode.js").replace("\"@BINARY@\"", &binary);
-        Wiring::Own { file: home.join("plugins/supervise.js"), text }
+        Wiring::Own { file: home.join("plugins/supervise.js"), text, required: Some("export default") }
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {

@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::store::document::Syntax;
 use crate::text;
+
+/// Ends a command, so that it succeeds in silence though its program is missing or cannot run.
+const IGNORE_FAILURE: &str = " 2>/dev/null || true";
 
 pub enum Wiring {
     /// Entries in a JSON file that also holds the user's own settings.
@@ -14,16 +18,33 @@ pub enum Wiring {
         section: &'static str,
         /// What a new file starts as.
         blank: &'static str,
+        syntax: Syntax,
         entries: Vec<Entry>,
     },
     /// A file that is ours alone.
-    Own { file: PathBuf, text: String },
+    Own {
+        file: PathBuf,
+        text: String,
+        /// A file without this text is of an older form, which must be replaced.
+        required: Option<&'static str>,
+    },
 }
 
 pub struct Entry {
     pub event: &'static str,
     pub command: String,
     pub value: Value,
+    /// The same command without its guard, if one that is already installed may stay so.
+    pub tolerated: Option<String>,
+}
+
+/// A hook's command without the guard against a missing binary, if it has one.
+pub fn unguarded(command: &str) -> &str {
+    let after_test = || {
+        let (tested, call) = command.strip_prefix("[ ! -x ")?.split_once(" ] || exec ")?;
+        call.starts_with(tested).then_some(call)
+    };
+    command.strip_suffix(IGNORE_FAILURE).or_else(after_test).unwrap_or(command)
 }
 
 impl Wiring {
@@ -34,7 +55,8 @@ impl Wiring {
 
     /// Entries under `hooks`, the layout that most clients share.
     pub(super) fn hooks(file: PathBuf, entries: impl IntoIterator<Item = Entry>) -> Self {
-        Self::Shared { file, section: "hooks", blank: "{}\n", entries: entries.into_iter().collect() }
+        let entries = entries.into_iter().collect();
+        Self::Shared { file, section: "hooks", blank: "{}\n", syntax: Syntax::Strict, entries }
     }
 
     /// A file of our own that holds `document`, with the entries added under `hooks`.
@@ -43,8 +65,10 @@ impl Wiring {
         mut document: Value,
         entries: impl IntoIterator<Item = Entry>,
     ) -> Self {
+        let entries: Vec<Entry> = entries.into_iter().collect();
+        let required = entries.iter().any(Entry::needs_guard).then_some(IGNORE_FAILURE);
         document["hooks"] = entries.into_iter().map(|entry| (entry.event, json!([entry.value]))).collect();
-        Self::Own { file, text: format!("{document:#}\n") }
+        Self::Own { file, text: format!("{document:#}\n"), required }
     }
 }
 
@@ -58,7 +82,34 @@ impl Entry {
     ) -> Self {
         let command =
             [&[text::quote(&binary.to_string_lossy()).as_str(), "hook"], arguments].concat().join(" ");
-        Self { event, value: shape(&command), command }
+        Self { event, value: shape(&command), command, tolerated: None }
+    }
+
+    /// For a client that may take a failed hook for a refusal. Without a shell, the guard is only more arguments.
+    pub(super) fn ignoring_failure(self) -> Self {
+        let command = format!("{}{IGNORE_FAILURE}", self.command);
+        self.with_command(command)
+    }
+
+    /// For a hook that must replace its shell, so that the client's signals reach it.
+    pub(super) fn if_present(self, binary: &Path, tolerates_unguarded: bool) -> Self {
+        let command = format!("[ ! -x {} ] || exec {}", text::quote(&binary.to_string_lossy()), self.command);
+        let tolerated = tolerates_unguarded.then(|| self.command.clone());
+        Self { tolerated, ..self.with_command(command) }
+    }
+
+    fn with_command(mut self, command: String) -> Self {
+        for pointer in ["/command", "/hooks/0/command"] {
+            if let Some(written) = self.value.pointer_mut(pointer) {
+                *written = json!(command);
+            }
+        }
+        Self { command, ..self }
+    }
+
+    /// Whether the same hook without a guard could block an agent once our binary is missing.
+    pub fn needs_guard(&self) -> bool {
+        unguarded(&self.command) != self.command && self.tolerated.is_none()
     }
 
     /// A matcher group with one command, for every tool.

@@ -1,9 +1,9 @@
 //! The checks of how things are set up.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Check, or_ok};
-use crate::agents::{View, fired};
+use crate::agents::{View, caller, fired};
 use crate::clients::{self, Client, claude};
 use crate::config::Config;
 use crate::process::{self, Env};
@@ -60,35 +60,38 @@ pub fn clients(view: &View, here: &Path) -> Vec<Check> {
 /// Where our hooks are wired, or what is wrong with them.
 fn wiring(client: &'static dyn Client, home: &Path, project: Option<&Path>) -> Result<String, Check> {
     let (name, fix) = (client.name(), format!("supervise install {}", client.name()));
-    if project.is_some_and(|project| claude::settings::has_our_plugin(home, project)) {
-        return Ok("the plugin".into());
-    }
-    let homes: Vec<PathBuf> =
-        [home.to_owned()].into_iter().chain(project.map(claude::project_home)).collect();
-    for home in &homes {
-        let wiring = client.wiring(home, Path::new("supervise"));
+    let has_plugin = project.is_some_and(|project| claude::settings::has_our_plugin(home, project));
+    let mut place = has_plugin.then(|| "the plugin".to_owned());
+    let homes = [(home.to_owned(), fix.clone())].into_iter();
+    let in_project =
+        project.map(|project| (claude::project_home(project), "supervise install --project".into()));
+    for (home, fix) in homes.chain(in_project) {
+        let wiring = client.wiring(&home, Path::new("supervise"));
         let file = store::shown(wiring.file());
-        match install::inspect(&wiring) {
-            Ok(install::Found::Nothing) => {}
-            Ok(install::Found::Whole) => return Ok(file),
-            Ok(install::Found::Lacks(events)) => {
-                return Err(Check::problem(
-                    name,
-                    format!("{file} lacks our hook for {}", events.join(", ")),
-                    fix,
-                ));
+        let problem = match install::inspect(&wiring) {
+            Ok(install::Found::Nothing) => continue,
+            Ok(install::Found::Whole) => {
+                place.get_or_insert(file);
+                continue;
             }
+            Ok(install::Found::Outdated) => format!(
+                "our hooks in {file} are in an old form, which can block the client once our binary is \
+                 missing, or fail in its newer versions"
+            ),
+            // What is left are gaps, which hooks that are whole elsewhere fill.
+            _ if place.is_some() => continue,
             Ok(install::Found::Dead(program)) => {
-                return Err(Check::problem(
-                    name,
-                    format!("our hooks in {file} call {program}, which cannot be run"),
-                    fix,
-                ));
+                format!("our hooks in {file} call {program}, which cannot be run")
             }
+            Ok(install::Found::Lacks(events)) => format!("{file} lacks our hook for {}", events.join(", ")),
             Err(error) => {
                 return Err(Check::problem(name, format!("{error:#}"), format!("mend it, then: {fix}")));
             }
-        }
+        };
+        return Err(Check::problem(name, problem, fix));
+    }
+    if let Some(place) = place {
+        return Ok(place);
     }
     // The other clients show their states without hooks, if less exactly.
     let check = if project.is_some() { Check::problem(name, "", "") } else { Check::note(name, "") };

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::clients::{Entry, Wiring};
+use crate::clients::{Entry, Wiring, unguarded};
 use crate::store::document::{Document, Step};
 use crate::store::{self, Durability};
 use crate::{process, text};
@@ -106,20 +106,20 @@ pub fn is_ours(command: &str) -> bool {
             .is_some_and(|name| name == "supervise" || Some(name) == own_name.as_deref())
     };
     let is_plain = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
-    matches!(shlex::split(command).as_deref(), Some([program, hook, rest @ ..]) if is_us(program) && hook == "hook" && rest.iter().all(is_plain))
+    matches!(shlex::split(unguarded(command)).as_deref(), Some([program, hook, rest @ ..]) if is_us(program) && hook == "hook" && rest.iter().all(is_plain))
 }
 
 pub fn install(wiring: &Wiring) -> Result<Edit> {
     let (file, before) = (wiring.file().to_owned(), read(wiring.file())?);
-    let (section, blank, entries) = match wiring {
-        Wiring::Shared { section, blank, entries, .. } => (*section, *blank, entries),
+    let (section, blank, syntax, entries) = match wiring {
+        Wiring::Shared { section, blank, syntax, entries, .. } => (*section, *blank, *syntax, entries),
         Wiring::Own { text, .. } => {
             check_own(&file, &before)?;
             return Ok(Edit { file, before, after: Some(text.clone()), receipt: None, warning: None });
         }
     };
     let written = before.as_deref().filter(|text| !text.trim_start_matches('\u{feff}').trim().is_empty());
-    let mut document = Document::parse(written.unwrap_or(blank), &file)?;
+    let mut document = Document::parse(written.unwrap_or(blank), &file, syntax)?;
     let is_installed = !own_hooks(&document.value(), section).is_empty();
     let mut receipt =
         store::load(&Receipt::path(&file)).filter(|_| is_installed).unwrap_or_else(|| Receipt {
@@ -154,7 +154,10 @@ fn add(document: &mut Document, section: &str, entry: &Entry, receipt: &mut Rece
         for extra in ours.rev() {
             remove_hook(document, &extra, receipt);
         }
-        document.set(&[&first[..], &[Step::key("command")]].concat(), &json!(entry.command));
+        let command = [&first[..], &[Step::key("command")]].concat();
+        if value.pointer(&Step::join(&command)).and_then(Value::as_str) != entry.tolerated.as_deref() {
+            document.set(&command, &json!(entry.command));
+        }
         return Ok(());
     }
     let (events, list) = ([Step::key(section)], [Step::key(section), Step::key(entry.event)]);
@@ -210,43 +213,77 @@ pub enum Found {
     Lacks(Vec<&'static str>),
     /// Its hooks call this program, which is not there.
     Dead(String),
+    /// They are in an older form, which can harm the client.
+    Outdated,
 }
 
 pub fn inspect(wiring: &Wiring) -> Result<Found> {
     let text = store::read_text(wiring.file())?.filter(|text| !text.trim().is_empty());
-    let (section, entries, value) = match (wiring, &text) {
-        (_, None) => return Ok(Found::Nothing),
-        (Wiring::Own { file, .. }, _) => return check_own(file, &text).map(|()| Found::Whole),
-        (Wiring::Shared { file, section, entries, .. }, Some(text)) => {
-            (section, entries, Document::parse(text, file)?.value())
+    let Some(text) = text else { return Ok(Found::Nothing) };
+    match wiring {
+        Wiring::Own { file, required, .. } => {
+            let found = inspect_own(&text, *required);
+            check_own(file, &Some(text)).map(|()| found)
         }
+        Wiring::Shared { file, section, syntax, entries, .. } => {
+            Ok(inspect_shared(&Document::parse(&text, file, *syntax)?.value(), section, entries))
+        }
+    }
+}
+
+fn inspect_own(text: &str, required: Option<&str>) -> Found {
+    // In JSON and in the plugin alike, the binary is named by the last string of a line.
+    let strings = text.lines().filter_map(|line| {
+        let (_, value) = line.split_once("\": ").or_else(|| line.split_once(" = "))?;
+        serde_json::from_str::<String>(value.trim_end_matches(',')).ok()
+    });
+    let mut programs = strings.filter_map(|string| match is_ours(&string) {
+        true => program(&string),
+        false => string.starts_with('/').then_some(string),
+    });
+    match programs.find(|program| is_dead(program)) {
+        Some(program) => Found::Dead(program),
+        None if required.is_some_and(|required| !text.contains(required)) => Found::Outdated,
+        None => Found::Whole,
+    }
+}
+
+fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Found {
+    let ours = own_hooks(settings, section);
+    let command = |hook: &Vec<Step>| settings.pointer(&Step::join(hook))?["command"].as_str();
+    let events = entries.iter().map(|entry| entry.event);
+    let lacking: Vec<_> =
+        events.filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event))).collect();
+    let is_outdated = |entry: &Entry| {
+        let mut commands = ours.iter().filter(|hook| hook[1] == Step::key(entry.event)).filter_map(command);
+        entry.needs_guard() && commands.any(|command| unguarded(command) == command)
     };
-    let ours = own_hooks(&value, section);
-    let program = |hook: &Vec<Step>| {
-        shlex::split(value.pointer(&Step::join(hook))?["command"].as_str()?)?.into_iter().next()
-    };
-    // An absolute path replaces the folder that it is joined to, so this serves for both kinds.
-    let is_dead = |program: &String| !program.contains(['$', '~']) && process::on_path(program).is_empty();
-    let lacking = entries
-        .iter()
-        .map(|entry| entry.event)
-        .filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event)));
-    Ok(match (ours.iter().filter_map(program).find(is_dead), lacking.collect::<Vec<_>>()) {
+    match ours.iter().filter_map(command).filter_map(program).find(|program| is_dead(program)) {
         _ if ours.is_empty() => Found::Nothing,
-        (Some(program), _) => Found::Dead(program),
-        (None, lacking) if lacking.is_empty() => Found::Whole,
-        (None, lacking) => Found::Lacks(lacking),
-    })
+        _ if entries.iter().any(is_outdated) => Found::Outdated,
+        Some(program) => Found::Dead(program),
+        None if lacking.is_empty() => Found::Whole,
+        None => Found::Lacks(lacking),
+    }
+}
+
+fn program(command: &str) -> Option<String> {
+    shlex::split(unguarded(command))?.into_iter().next()
+}
+
+fn is_dead(program: &str) -> bool {
+    // An absolute path replaces the folder that it is joined to, so this serves for both kinds.
+    !program.contains(['$', '~']) && process::on_path(program).is_empty()
 }
 
 pub fn uninstall(wiring: &Wiring) -> Result<Edit> {
     let (file, before) = (wiring.file().to_owned(), read(wiring.file())?);
     let after = match (wiring, &before) {
-        (Wiring::Shared { section, blank, .. }, Some(text))
+        (Wiring::Shared { section, blank, syntax, .. }, Some(text))
             if !text.trim_start_matches('\u{feff}').trim().is_empty() =>
         {
             let (mut document, receipt) = (
-                Document::parse(text, &file)?,
+                Document::parse(text, &file, *syntax)?,
                 store::load::<Receipt>(&Receipt::path(&file)).unwrap_or_default(),
             );
             for hook in own_hooks(&document.value(), section).iter().rev() {

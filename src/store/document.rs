@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{Scanner, ast};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -30,6 +31,13 @@ impl Step {
     }
 }
 
+/// What the program that owns a file accepts in it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    Strict,
+    Commented,
+}
+
 /// A JSON object, as its author laid it out. Every edit leaves it valid.
 pub struct Document {
     bom: &'static str,
@@ -43,10 +51,11 @@ struct Node {
 }
 
 impl Document {
-    /// As strict as the clients are: with a comment or a trailing comma, they would ignore the file.
-    pub fn parse(text: &str, file: &Path) -> Result<Self> {
+    /// As strict as the client is: with a stray comment or a trailing comma, it would ignore the file.
+    pub fn parse(text: &str, file: &Path, syntax: Syntax) -> Result<Self> {
         let (bom, text) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
-        match serde_json::from_str::<Value>(text) {
+        let plain = if syntax == Syntax::Commented { blank_comments(text) } else { text.into() };
+        match serde_json::from_str::<Value>(&plain) {
             Ok(Value::Object(_)) => Ok(Self { bom, text: text.into() }),
             Ok(_) => bail!(
                 "{} does not hold a JSON object at line 1 column 1, and is left as it is",
@@ -64,7 +73,7 @@ impl Document {
     }
 
     pub fn value(&self) -> Value {
-        serde_json::from_str(&self.text).unwrap_or_default()
+        serde_json::from_str(&blank_comments(&self.text)).unwrap_or_default()
     }
 
     fn node(&self, path: &[Step]) -> Option<Node> {
@@ -137,20 +146,29 @@ impl Document {
                 let outer = format!("{newline}{}", &line[..line.len() - line.trim_start().len()]);
                 let is_one_line = !path.is_empty() && !self.text.trim().contains('\n');
                 let inside = if is_one_line { entry("") } else { entry(&format!("{outer}{unit}")) + &outer };
-                self.text.replace_range(node.span.start + 1..node.span.end - 1, &inside);
+                let comments = self.text[node.span.start + 1..node.span.end - 1].trim_end();
+                self.text.replace_range(node.span.start + 1 + comments.len()..node.span.end - 1, &inside);
             }
         }
     }
 
-    /// Removes an entry that has neighbours, with the comma and space that set it off.
+    /// Removes an entry that has neighbours, with the comma and space that set it off. Comments beside it stay.
     pub fn remove(&mut self, path: &[Step]) {
         let (Some(target), [holder @ .., _]) = (self.node(path), path) else { return };
         let entries = self.node(holder).map(|node| node.entries).unwrap_or_default();
-        match (entries.iter().position(|entry| entry.end == target.span.end), &entries[..]) {
-            (Some(0), [first, second, ..]) => self.text.replace_range(first.start..second.start, ""),
-            (Some(n @ 1..), _) => self.text.replace_range(entries[n - 1].end..entries[n].end, ""),
-            _ => {}
+        let Some(n) = entries.iter().position(|entry| entry.end == target.span.end) else { return };
+        let entry = entries[n].clone();
+        let gap = match (n, &entries[..]) {
+            (0, [_, second, ..]) => entry.end..second.start,
+            (1.., _) => entries[n - 1].end..entry.start,
+            _ => return,
+        };
+        let between = &self.text[gap.clone()];
+        let mut kept = String::new();
+        if let Some(comma) = blank_comments(between).find(',').filter(|_| between.trim() != ",") {
+            kept = [&between[..comma], &between[comma + 1..]].concat();
         }
+        self.text.replace_range(gap.start.min(entry.start)..gap.end.max(entry.end), &kept);
     }
 
     fn indent_unit(&self) -> String {
@@ -161,6 +179,21 @@ impl Document {
             .map(|line| &line[..line.len() - line.trim_start().len()]);
         indents.into_iter().find(|indent| !indent.is_empty()).unwrap_or("  ").to_owned()
     }
+}
+
+/// `text` with spaces in place of its comments. Everything else keeps its offset and its line.
+fn blank_comments(text: &str) -> String {
+    let (mut scanner, mut plain) =
+        (Scanner::new(text, &Default::default()), String::with_capacity(text.len()));
+    while let Ok(Some(token)) = scanner.scan() {
+        if matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)) {
+            plain += &text[plain.len()..scanner.token_start()];
+            let comment = &text[scanner.token_start()..scanner.token_end()];
+            plain.extend(comment.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+        }
+    }
+    let rest = &text[plain.len()..];
+    plain + rest
 }
 
 fn pretty(value: &Value, unit: &str) -> String {
@@ -182,7 +215,7 @@ mod tests {
         fn removing_what_was_appended_gives_back_the_bytes(gaps in proptest::collection::vec("[ \t\n]{0,3}|\r\n", 9), name in "[a-zé秘]{1,3}") {
             let tokens = ["{", &format!("\"{name}\""), ":", "[", "1e2", "]", "}", ""];
             let text: String = gaps.iter().zip(tokens).map(|(gap, token)| format!("{gap}{token}")).collect();
-            let mut document = Document::parse(&text, "f".as_ref()).unwrap();
+            let mut document = Document::parse(&text, "f".as_ref(), Syntax::Strict).unwrap();
             let item = serde_json::json!({"x": [1]});
             document.append(&[Step::key(&name)], None, &item);
             document.append(&[], Some("NEW"), &item);

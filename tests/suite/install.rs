@@ -8,6 +8,10 @@ fn parse(text: &str) -> Value {
     serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap()
 }
 
+fn claude_command(w: &World) -> String {
+    format!("[ ! -x '{0}' ] || exec '{0}' hook", w.path("bin/supervise").display())
+}
+
 fn commands(settings: &Value, event: &str) -> Vec<String> {
     let hooks = settings["hooks"][event]
         .as_array()
@@ -36,10 +40,7 @@ fn uninstall_gives_back_the_bytes_of_any_layout_and_a_second_install_changes_not
         assert_eq!(w.read(SETTINGS), original);
         let first = w.run(&["install"]);
         let installed = w.read(SETTINGS);
-        assert_eq!(
-            commands(&parse(&installed), "Stop"),
-            [format!("'{}' hook", w.path("bin/supervise").display())]
-        );
+        assert_eq!(commands(&parse(&installed), "Stop"), [claude_command(&w)]);
         assert_eq!(
             (first.stderr.contains("byte order mark"), installed.starts_with('\u{feff}')),
             (original.starts_with('\u{feff}'), original.starts_with('\u{feff}'))
@@ -151,9 +152,8 @@ fn the_plugin_offers_the_same_hooks_and_says_when_the_binary_is_missing() {
     let w = World::new();
     w.run(&["install"]).ok();
     let command = "\"${CLAUDE_PLUGIN_ROOT}/hooks/supervise\" hook";
-    let installed = w
-        .read(SETTINGS)
-        .replace(&format!("\"'{}' hook\"", w.path("bin/supervise").display()), &json!(command).to_string());
+    let installed =
+        w.read(SETTINGS).replace(&json!(claude_command(&w)).to_string(), &json!(command).to_string());
     assert_eq!(parse(include_str!("../../hooks/hooks.json"))["hooks"], parse(&installed)["hooks"]);
     let plugin =
         format!("export CLAUDE_PLUGIN_ROOT='{}'; {command}", std::env::current_dir().unwrap().display());
@@ -193,4 +193,112 @@ fn uninstall_names_the_hooks_that_remain_elsewhere() {
     w.run(&["install", "--project"]).ok();
     let said = w.run(&["uninstall"]).ok();
     assert!(said.contains("supervise uninstall --project") && said.contains("plugin uninstall"), "{said}");
+}
+
+/// Every hook command in a client's file.
+fn all_commands(value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(fields) if let Some(command) = fields.get("command") => {
+            vec![command.as_str().unwrap().into()]
+        }
+        Value::Object(fields) => fields.values().flat_map(all_commands).collect(),
+        Value::Array(items) => items.iter().flat_map(all_commands).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Takes the guards out of a file, which leaves it as the first release wrote it.
+fn make_old(w: &World, file: &str) -> String {
+    let test = format!("[ ! -x '{}' ] || exec ", w.path("bin/supervise").display());
+    let old = w.read(file).replace(" 2>/dev/null || true", "").replace(&test, "");
+    let old = old.split("export default").next().unwrap();
+    w.write(file, old);
+    old.into()
+}
+
+#[test]
+fn with_the_binary_missing_every_hook_that_could_block_succeeds_in_silence() {
+    let w = World::new();
+    w.run(&["install", "claude", "gemini", "antigravity", "cursor", "grok", "muse"]).ok();
+    std::fs::remove_file(w.path("bin/supervise")).unwrap();
+    let files = ".claude/settings.json .gemini/settings.json .gemini/config/hooks.json .cursor/hooks.json \
+        .grok/hooks/supervise.json .config/muse/settings.json";
+    for file in files.split(' ') {
+        let commands = all_commands(&parse(&w.read(file)));
+        assert!(!commands.is_empty());
+        for (shell, command) in commands.iter().flat_map(|command| [("sh", command), ("bash", command)]) {
+            let ran = feed(w.command(shell).args(["-c", command]), b"{}");
+            assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "", ""), "{command}");
+        }
+    }
+    let report = feed(w.command(binary()).arg("doctor"), b"").stdout;
+    assert_eq!(report.matches("which cannot be run").count(), 5, "{report}");
+}
+
+#[test]
+fn an_old_form_that_can_block_is_reported_and_updated_and_either_form_uninstalls() {
+    for (target, file) in [
+        ("gemini", ".gemini/settings.json"),
+        ("grok", ".grok/hooks/supervise.json"),
+        ("opencode", ".config/opencode/plugins/supervise.js"),
+        ("--project", "project/.claude/settings.json"),
+    ] {
+        let w = World::new();
+        w.run(&["install", "claude"]).ok();
+        for is_updated in [true, false] {
+            w.run(&["install", target]).ok();
+            let (current, _) = (w.read(file), make_old(&w, file));
+            w.run(&["doctor"]).fails("in an old form").fails(&format!("fix: supervise install {target}"));
+            if is_updated {
+                w.run(&["install", target]).ok();
+                assert_eq!(w.read(file), current);
+                w.run(&["doctor"]).ok();
+            }
+            w.run(&["uninstall", target]).ok();
+            assert!(!w.path(file).exists());
+        }
+    }
+}
+
+#[test]
+fn an_old_form_that_does_not_block_stays_as_it_is() {
+    let w = World::new();
+    w.run(&["install", "claude", "codex", "copilot"]).ok();
+    let files = [SETTINGS, ".codex/hooks.json", ".copilot/hooks/supervise.json"];
+    let old = files.map(|file| make_old(&w, file));
+    assert_eq!(w.run(&["install"]).ok().matches("already").count(), 3);
+    assert_eq!(files.map(|file| w.read(file)), old);
+    w.run(&["doctor"]).ok();
+}
+
+#[test]
+fn geminis_comments_outlive_install_and_uninstall() {
+    let (w, file) = (World::new(), ".gemini/settings.json");
+    w.run(&["install", "claude"]).ok();
+    for original in [
+        "// mine\n{\n  /* a, b */ \"url\": \"http://a\" // 秘, last\n}\n",
+        "{\n  // mine\n}",
+        "{\"hooks\": {\n  \"AfterTool\": [ // mine\n  ]\n}}",
+    ] {
+        w.write(file, original);
+        w.run(&["install", "gemini"]).ok();
+        assert!(w.read(file).contains("// mine") && w.read(file).matches("hook gemini").count() == 6);
+        assert!(w.run(&["doctor"]).ok().contains("our hooks are in ~/.gemini"));
+        w.run(&["uninstall", "gemini"]).ok();
+        assert_eq!(w.read(file), original);
+    }
+    w.write(file, "{\"a\": 1}");
+    w.run(&["install", "gemini"]).ok();
+    w.write(file, w.read(file).replacen(",", ", // later, mine\n", 1));
+    w.run(&["uninstall", "gemini"]).ok();
+    assert_eq!(w.read(file), "{\"a\": 1 // later, mine\n}");
+}
+
+#[test]
+fn the_opencode_plugin_has_the_default_export_that_each_version_asks_for() {
+    let w = World::new();
+    w.run(&["install", "opencode"]).ok();
+    let plugin = w.read(".config/opencode/plugins/supervise.js");
+    let (_, export) = plugin.split_once("export default").unwrap();
+    assert!(["id:", "server:", "setup("].iter().all(|part| export.contains(part)), "{export}");
 }

@@ -55,7 +55,10 @@ impl Client for Claude {
     }
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
-        Wiring::hooks(home.join("settings.json"), hooks::entries(binary))
+        // Claude Code only complains of a missing binary. Copilot also runs a project's hooks, and denies the tool.
+        let is_users = crate::store::resolve(home) == crate::store::resolve(&self.home(&Env::own()));
+        let entries = hooks::entries(binary).map(|entry| entry.if_present(binary, is_users));
+        Wiring::hooks(home.join("settings.json"), entries)
     }
 
     fn advice(&self, home: &Path) -> Vec<String> {
