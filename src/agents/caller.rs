@@ -107,13 +107,22 @@ impl Lineage {
 
 /// Whether this command runs in an agent's sandbox, from which no watcher may be started.
 pub fn is_sandboxed() -> bool {
+    sandbox().is_some()
+}
+
+/// What shows that this command runs in an agent's sandbox, if anything does.
+pub fn sandbox() -> Option<String> {
     let env = Env::own();
-    let server_is_hidden = crate::tmux::Inherited::from(&env).is_some_and(|tmux| {
-        Info::of(tmux.server_pid).is_none_or(|server| !server.name.contains("tmux"))
-            && !crate::tmux::is_stale(&tmux.socket)
-            && tmux.socket.exists()
-    });
-    server_is_hidden || clients::SANDBOX_VARIABLES.iter().any(|name| env.get(name).is_some())
+    if let Some(name) = clients::sandbox_variable(&env) {
+        return Some(format!("{name} is set as a client's sandbox sets it"));
+    }
+    let tmux = crate::tmux::Inherited::from(&env)?;
+    let is_hidden = Info::of(tmux.server_pid).is_none_or(|server| !server.name.contains("tmux"))
+        && !crate::tmux::is_stale(&tmux.socket)
+        && tmux.socket.exists()
+        // `TMUX` may only have outlived its server, and a new one taken over the socket.
+        && crate::tmux::list(&tmux.socket).is_err();
+    is_hidden.then(|| "the tmux server's processes cannot be seen".into())
 }
 
 /// Who is running this command. It guards against mistakes, not against a hostile process.

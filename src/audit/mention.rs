@@ -7,6 +7,12 @@ use super::source::shell::UNKNOWN;
 use super::source::{Source, has_script_extension};
 use crate::process::Env;
 
+/// No path is longer, and a script can double a variable on each line.
+const LONGEST_VALUE: usize = 4096;
+const MOST_VARIABLES: usize = 500;
+/// How many `${A:-${B:-...}}` may lie within each other.
+const DEEPEST: usize = 16;
+
 /// What the words of one command or script are read against.
 #[derive(Clone)]
 pub struct Place<'a> {
@@ -19,11 +25,20 @@ pub struct Place<'a> {
 
 impl Place<'_> {
     pub fn assign<'a>(&mut self, assignments: impl Iterator<Item = (&'a str, &'a str)>) {
-        assignments.for_each(|(name, value)| drop(self.variables.insert(name.into(), self.expand(value))));
+        for (name, value) in assignments {
+            if self.variables.len() < MOST_VARIABLES || self.variables.contains_key(name) {
+                self.variables.insert(name.into(), self.expand(value));
+            }
+        }
     }
 
     /// Fills in `~` and variables. What cannot be known becomes [`UNKNOWN`].
     pub fn expand(&self, word: &str) -> String {
+        self.expand_within(word, DEEPEST).unwrap_or(UNKNOWN.into())
+    }
+
+    /// `None` if it is too deep or grows too long.
+    fn expand_within(&self, word: &str, depth: usize) -> Option<String> {
         let (mut out, mut rest) = match word.strip_prefix("~/") {
             Some(rest) => (format!("{}/", self.env.home().display()), rest),
             None => (String::new(), word),
@@ -39,10 +54,14 @@ impl Place<'_> {
             let known =
                 self.variables.get(name).map(String::as_str).or(self.env.get(name)).map(str::to_owned);
             out += before;
-            out += &known.or(fallback.map(|or| self.expand(or))).unwrap_or(UNKNOWN.into());
+            let fallback = || self.expand_within(fallback?, depth.checked_sub(1)?);
+            out += &known.or_else(fallback).unwrap_or(UNKNOWN.into());
+            if out.len() > LONGEST_VALUE {
+                return None;
+            }
             rest = after;
         }
-        out + rest
+        Some(out + rest).filter(|out| out.len() <= LONGEST_VALUE)
     }
 }
 
@@ -85,8 +104,8 @@ impl Mention {
             .flatten()
             .unwrap_or_default();
         text.split(|c: char| c.is_whitespace() || "\"',[]".contains(c))
+            .filter(|word| has_script_extension(word.as_ref()))
             .map(Self::path)
-            .filter(Self::names_script)
             .collect()
     }
 

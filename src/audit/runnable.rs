@@ -10,6 +10,9 @@ use crate::clients::Registered;
 use crate::process::{self, kind};
 use crate::{store, text};
 
+/// A longer command is a program of its own, of which nothing is certain.
+const MOST_COMMANDS: usize = 1000;
+
 /// Only what is certain is reported: a command that first tests for its script may mean to do without it.
 pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
     let (commands, mut findings) = (shell::commands(&hook.command), Vec::new());
@@ -20,7 +23,10 @@ pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
                 || command.assignments().any(|(name, _)| name == "PATH")
         }
     };
-    for command in commands.iter().filter(|_| !commands.iter().any(is_wary)) {
+    if commands.len() > MOST_COMMANDS || commands.iter().any(is_wary) {
+        return findings;
+    }
+    for command in &commands {
         place.assign(command.assignments());
         if let Some(script) = source::inline_script(command.call()) {
             findings.extend(check(&Registered { command: script.into(), ..hook.clone() }, place.clone()));
@@ -110,7 +116,7 @@ fn obstacle(path: &Path, is_direct: bool) -> Option<(&'static str, String)> {
         return Some(("it is not executable", format!("chmod +x {word}")));
     }
     let mut head = Vec::new();
-    if std::fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_err() {
+    if store::open_plain(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_err() {
         return (!is_direct).then(|| ("it cannot be read", format!("chmod u+r {word}")));
     }
     let head = String::from_utf8_lossy(&head);

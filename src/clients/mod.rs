@@ -13,6 +13,7 @@ mod json;
 mod muse;
 mod opencode;
 pub mod osc;
+mod payload;
 mod registered;
 mod screen;
 mod wiring;
@@ -24,7 +25,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use event::{Call, Decision, Event, Hook, Permission, TeamEvent, event_name};
-pub use json::parse_payload;
+pub use payload::{Payload, parse_payload};
 pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
 pub use screen::{Input, Mode, Screen, is_placeholder_for};
 pub use wiring::{Entry, Wiring, unguarded};
@@ -47,9 +48,18 @@ pub const ALL: [&dyn Client; 9] = [
 /// The client meant when none is named.
 pub const DEFAULT: &dyn Client = &claude::Claude;
 
-/// Set by Codex, Claude Code and Gemini for the commands that they run in a sandbox.
-pub const SANDBOX_VARIABLES: [&str; 4] =
-    ["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME", "SANDBOX"];
+/// The variable by which Codex, Claude Code or Gemini marks this as an environment inside its sandbox.
+/// People use the same names for their own ends, so only the values that the clients set count.
+pub fn sandbox_variable(env: &Env) -> Option<&'static str> {
+    let is_sign = |name: &&str| match (*name, env.get(name)) {
+        ("CODEX_SANDBOX", Some(value)) => matches!(value, "seatbelt" | "landlock" | "seccomp" | "bwrap"),
+        ("SANDBOX", Some(value)) => gemini::is_sandbox_name(value),
+        (_, value) => value == Some("1"),
+    };
+    ["CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME", "SANDBOX"]
+        .into_iter()
+        .find(is_sign)
+}
 
 /// What a client tells its own children about its session. A new agent that had them would pass for such a child.
 pub const SESSION_VARIABLES: [&str; 10] = [

@@ -58,6 +58,7 @@ pub fn examine(test_alerts: bool) -> Vec<Check> {
     let parts = [
         setup::tmux(&view),
         setup::clients(&view, &here),
+        setup::sandbox(),
         work::watcher(&view),
         state,
         setup::configuration(&config),

@@ -21,6 +21,14 @@ pub fn tmux(view: &View) -> Vec<Check> {
     or_ok(lost, "tmux", format!("{version}, {} reached", text::count(view.servers.live().count(), "server")))
 }
 
+pub fn sandbox() -> Vec<Check> {
+    let problem = |sign| {
+        let text = format!("no watcher is started from here, since this is an agent's sandbox: {sign}");
+        Check::problem("sandbox", text, "run this from your own shell; if this is one, unset that variable")
+    };
+    caller::sandbox().map(problem).into_iter().collect()
+}
+
 pub fn clients(view: &View, here: &Path) -> Vec<Check> {
     let (env, mut checks) = (Env::own(), Vec::new());
     let is_default = |client: &dyn Client| client.name() == clients::DEFAULT.name();

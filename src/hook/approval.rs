@@ -44,7 +44,7 @@ pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<O
     if !Request::open(&ask.id, agent, &me, permission)? {
         return Ok(None);
     }
-    let answer = wait(agent, &ask.id, &told);
+    let answer = super::backstop::without_timeout(|| wait(agent, &ask.id, &told));
     Request::close(&ask.id)?;
     Ok(answer?.map(|Answer { decision, reason, by }| {
         let reason = if reason.is_empty() { reason } else { format!(": {reason}") };

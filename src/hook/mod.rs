@@ -1,6 +1,7 @@
 //! `supervise hook`: records a fact and leaves. Whatever happens, it exits 0 and its errors go to the log.
 
 mod approval;
+mod backstop;
 mod greeting;
 mod input;
 
@@ -11,7 +12,8 @@ use anyhow::{Context, Result};
 use crate::agents::caller::{self, Caller};
 use crate::agents::fired;
 use crate::agents::record::Record;
-use crate::clients::{self, Client, Event, Hook};
+use crate::alerts::notices;
+use crate::clients::{self, Client, Event, Hook, Payload};
 use crate::process::{Env, Info};
 use crate::queue::receipts;
 use crate::store::log::{self, log};
@@ -26,6 +28,7 @@ pub fn wants_help(args: &[String]) -> bool {
 }
 
 pub fn run(args: &[String]) {
+    backstop::arm();
     std::panic::set_hook(Box::new(|panic| log!(ERROR, "hook.panicked", error = panic)));
     // A limit on file size is one more full disk, and must not end us by its signal.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
@@ -33,7 +36,7 @@ pub fn run(args: &[String]) {
 }
 
 fn handle(args: &[String]) -> Result<()> {
-    let payload = input::read()?;
+    let Payload { value: payload, is_whole } = input::read()?;
     let client = match args.first() {
         Some(name) => {
             clients::named(name).with_context(|| format!("{name:?} is no client that supervise knows"))?
@@ -47,11 +50,15 @@ fn handle(args: &[String]) -> Result<()> {
     // After the commit: a watcher that is just leaving then either sees our work or has let go of its lock.
     if log::failure("hook.failed", is_news) != Some(false) {
         log::failure("hook.failed", watcher::ensure());
+        if matches!(hook.event, Event::Started { .. } | Event::Prompted(_)) {
+            report_sandbox();
+        }
     }
     let agent = if let Caller::Agent(agent) = &caller { Some(agent) } else { None };
     let response = match &hook.event {
         Event::Started { fresh: true } => greeting::compose(client, &payload, agent),
-        Event::MayAsk(call) if let Some(agent) = agent => {
+        // Nobody may approve a request that they cannot be shown whole.
+        Event::MayAsk(call) if is_whole && let Some(agent) = agent => {
             approval::await_answer(&agent.id(), call, &payload)?
         }
         _ => None,
@@ -59,6 +66,19 @@ fn handle(args: &[String]) -> Result<()> {
     response.map_or(Ok(()), |response| {
         writeln!(std::io::stdout(), "{response}").context("cannot answer the agent")
     })
+}
+
+/// Tells the user, in `status` and the log, if a sandbox is why no watcher runs.
+fn report_sandbox() {
+    if watcher::running().is_none()
+        && let Some(sign) = caller::sandbox()
+    {
+        let notice = format!("an agent's hook started no watcher, since it runs in a sandbox: {sign}");
+        if notices::recent().iter().all(|known| known.text != notice) {
+            log!(WARN, "watch.withheld", reason = sign, action = "run `supervise watch --detach` outside it");
+            notices::add(&notice);
+        }
+    }
 }
 
 /// Stores what the call says. False if that is nothing for a watcher.

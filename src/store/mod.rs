@@ -20,6 +20,9 @@ use serde::de::DeserializeOwned;
 pub use lock::{Lock, LockFile, locked};
 pub use slot::{read_slot, update_slot};
 
+/// Parsed, a file of settings can take forty times its size in memory.
+const TEXT_LIMIT: u64 = 4 << 20;
+
 /// A variable that names a path; empty counts as unset.
 pub fn env_path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).and_then(|value| std::path::absolute(value).ok())
@@ -80,13 +83,26 @@ pub fn make_dir(path: &Path) -> Result<()> {
     made.with_context(|| format!("cannot create the folder {}", path.display()))
 }
 
+/// Opens a plain file for reading. A pipe or a device in its place is an error, not a wait.
+pub fn open_plain(path: &Path) -> io::Result<File> {
+    open_with(path, OpenOptions::new().read(true))
+}
+
+fn open_with(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let file = options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a plain file"));
+    }
+    Ok(file)
+}
+
 /// Opens a private file, and makes its folder if that turns out to be missing.
 fn open(path: &Path, options: &mut OpenOptions) -> Result<File> {
     let options = options.mode(0o600);
-    let file = match (options.open(path), path.parent()) {
+    let file = match (open_with(path, options), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
             make_dir(folder)?;
-            options.open(path)
+            open_with(path, options)
         }
         (opened, _) => opened,
     };
@@ -162,14 +178,10 @@ pub fn save(path: &Path, value: &impl Serialize, durability: Durability) -> Resu
     replace(path, &bytes, durability)
 }
 
-/// Reads a plain file of at most `limit` bytes. A pipe in its place is an error, not a wait.
+/// Reads a plain file of at most `limit` bytes.
 pub fn read_plain(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let file =
-        OpenOptions::new().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path)?;
+    let file = open_plain(path)?;
     let meta = file.metadata()?;
-    if !meta.is_file() {
-        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a plain file"));
-    }
     if meta.len() > limit {
         return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {limit} bytes")));
     }
@@ -180,7 +192,11 @@ pub fn read_plain(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Reads a file; `None` if there is none.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match read_plain(path, 64 << 20) {
+    read_up_to(path, 64 << 20)
+}
+
+fn read_up_to(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    match read_plain(path, limit) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
@@ -190,7 +206,10 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 /// Reads a file that a person may have saved; `None` if there is none.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let decode = |bytes: Vec<u8>| crate::text::decode(&bytes).map_err(anyhow::Error::msg);
-    read(path)?.map(decode).transpose().with_context(|| format!("cannot read {}", path.display()))
+    read_up_to(path, TEXT_LIMIT)?
+        .map(decode)
+        .transpose()
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Reads JSON that can be done without: missing, half-written and damaged all give `None`.

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+const LONGEST_LINE: usize = 500;
+const MOST_UNCLOSED: usize = 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comments {
     Slashes,
@@ -13,11 +16,13 @@ pub struct Code {
     pub text: String,
     /// Where the insides of the strings are.
     strings: Vec<Range<usize>>,
+    /// How many quotes were never closed. Each costs a search to the end of its line or of the file.
+    unclosed: usize,
 }
 
 impl Code {
     pub fn read(mut rest: &str, comments: Comments) -> Self {
-        let mut code = Self { text: String::with_capacity(rest.len()), strings: Vec::new() };
+        let mut code = Self { text: String::with_capacity(rest.len()), strings: Vec::new(), unclosed: 0 };
         let has_slashes = comments == Comments::Slashes;
         let is_special = |b: &u8| matches!(b, b'"' | b'\'' | b'`' | b'/' | b'#');
         while let Some(at) = rest.as_bytes().iter().position(is_special) {
@@ -31,7 +36,8 @@ impl Code {
                 [b'"' | b'\'' | b'`', ..] => code.string(rest, has_slashes),
                 // A pattern may hold quotes and slashes, and can only stand where a value can.
                 [b'/', ..] if has_slashes && code.expects_value() => {
-                    code.keep(rest, closed(rest, "/", false))
+                    let length = code.closed(rest, "/", false);
+                    code.keep(rest, length)
                 }
                 _ => code.keep(rest, None),
             };
@@ -39,6 +45,14 @@ impl Code {
         }
         code.text += rest;
         code
+    }
+
+    fn closed(&mut self, text: &str, quote: &str, spans_lines: bool) -> Option<usize> {
+        // After so many, the search is kept short, or a file of nothing else would take minutes.
+        let reach = if self.unclosed < MOST_UNCLOSED { text.len() } else { LONGEST_LINE };
+        let length = closed(&text[..text.floor_char_boundary(reach)], quote, spans_lines);
+        self.unclosed += usize::from(length.is_none());
+        length
     }
 
     fn expects_value(&self) -> bool {
@@ -54,11 +68,10 @@ impl Code {
     fn string(&mut self, rest: &str, has_slashes: bool) -> usize {
         let is_triple = !has_slashes && (rest.starts_with("'''") || rest.starts_with("\"\"\""));
         let quote = &rest[..if is_triple { 3 } else { 1 }];
-        let Some(length) = closed(rest, quote, is_triple || quote == "`") else {
+        let Some(length) = self.closed(rest, quote, is_triple || quote == "`") else {
             return self.keep(rest, None);
         };
-        let own_line =
-            self.text.rsplit('\n').next().filter(|_| is_triple).is_some_and(|l| l.trim().is_empty());
+        let own_line = is_triple && last_line(&self.text).trim().is_empty();
         if !own_line || self.text.trim_end().ends_with(['(', ',']) {
             let start = self.text.len() + 1;
             self.text.extend(["\"", &rest[quote.len()..length - quote.len()], "\""]);
@@ -71,6 +84,12 @@ impl Code {
     pub fn strings(&self) -> impl Iterator<Item = (&str, &str)> {
         self.strings.iter().map(|range| (self.text[..range.start - 1].trim_end(), &self.text[range.clone()]))
     }
+}
+
+/// The last line of `text`, or the end of it if it is very long, as in minified code.
+pub fn last_line(text: &str) -> &str {
+    let end = &text[text.floor_char_boundary(text.len().saturating_sub(LONGEST_LINE))..];
+    end.rsplit('\n').next().unwrap_or(end)
 }
 
 /// The length of what begins `text` with `quote` and ends with the same, if it does end.

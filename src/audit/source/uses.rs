@@ -1,6 +1,6 @@
 //! What a script imports or runs. To name a file is not to run it.
 
-use super::code::Code;
+use super::code::{Code, last_line};
 use super::shell::{self, Command};
 use super::{Body, Source, has_any, is_interpreter};
 use crate::audit::mention::Mention;
@@ -32,6 +32,8 @@ const ONLY_NAME: [&str; 23] = [
     "info",
     "error",
 ];
+/// How many commands after a `for` are searched for its variable.
+const LONGEST_LOOP: usize = 300;
 const LOADS: [&str; 4] = ["require(", "import(", "import_module(", "require_relative"];
 const STARTS: [&str; 10] = [
     "child_process",
@@ -69,7 +71,7 @@ impl Source {
             if is_import {
                 found.extend(string.contains('/').then(|| Mention::module(string)));
             } else if runs_files && !is_message(before) {
-                found.extend(in_string(before.rsplit('\n').next().unwrap_or(before), string, lists_folders));
+                found.extend(in_string(last_line(before), string, lists_folders));
             }
         }
         found.extend((lists_folders && self.lists_own_folder(code)).then(|| Mention::folder(".")));
@@ -122,11 +124,12 @@ fn in_string(line_before: &str, string: &str, lists_folders: bool) -> Vec<Mentio
 
 /// What these shell commands may run.
 pub fn run_by(commands: &[Command]) -> Vec<Mention> {
-    commands.iter().flat_map(|command| run_by_one(command, commands)).collect()
+    let with_body = |(n, command)| run_by_one(command, &commands[n..commands.len().min(n + LONGEST_LOOP)]);
+    commands.iter().enumerate().flat_map(with_body).collect()
 }
 
 /// An assignment counts, since its variable is then likely to be run. A pattern counts only in a loop that runs it.
-fn run_by_one(command: &Command, all: &[Command]) -> Vec<Mention> {
+fn run_by_one(command: &Command, following: &[Command]) -> Vec<Mention> {
     let (call, program) = (command.call(), command.program());
     if let [keyword, variable, _, items @ ..] = call
         && keyword == "for"
@@ -134,7 +137,7 @@ fn run_by_one(command: &Command, all: &[Command]) -> Vec<Mention> {
         let forms = [format!("${variable}"), format!("${{{variable}")];
         let takes_it =
             |other: &Command| other.call().iter().any(|word| forms.iter().any(|form| word.contains(form)));
-        let is_run = all.iter().any(|other| !ONLY_NAME.contains(&other.program()) && takes_it(other));
+        let is_run = following.iter().any(|other| !ONLY_NAME.contains(&other.program()) && takes_it(other));
         return items.iter().filter(|_| is_run).map(|item| Mention::path(item)).collect();
     }
     let counted = command.words.len() - if ONLY_NAME.contains(&program) { call.len() } else { 0 };
@@ -177,7 +180,9 @@ fn python_imports(code: &str) -> Vec<Mention> {
                 None if line.starts_with("import ") => ("", line["import".len()..].to_owned()),
                 None => continue,
             };
-        while let Some(more) = (names.contains('(') && !names.contains(')')).then(|| lines.next()).flatten() {
+        let mut is_open = names.contains('(') && !names.contains(')');
+        while is_open && let Some(more) = lines.next() {
+            is_open = !more.contains(')');
             names += more;
         }
         let names = names.split([',', '(', ')']).filter_map(|name| name.split_whitespace().next());

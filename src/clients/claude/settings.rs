@@ -61,7 +61,11 @@ pub(super) fn team_advice(home: &Path) -> Vec<String> {
     }
     // Older versions keep the mode beside the folder, not in it.
     let global = env.path("CLAUDE_CONFIG_DIR").unwrap_or_else(|| env.home()).join(".claude.json");
-    let old_mode = || Some(store::load::<Value>(&global)?["teammateMode"].as_str()?.to_owned());
+    // It also holds the client's history, and can be larger than any settings.
+    let old_mode = || {
+        let global: Value = serde_json::from_slice(&store::read(&global).ok()??).ok()?;
+        Some(global["teammateMode"].as_str()?.to_owned())
+    };
     let fix = "for panes, set \"teammateMode\": \"tmux\" in settings.json";
     match setting("/teammateMode").or_else(old_mode).as_deref() {
         Some("tmux") => {}
