@@ -14,6 +14,7 @@ mod delivery_once;
 mod doctor;
 mod find;
 mod formats;
+mod hooks;
 mod install;
 mod launch;
 mod log;
