@@ -219,8 +219,8 @@ fn make_old(w: &World, file: &str) -> String {
 #[test]
 fn with_the_binary_missing_every_hook_that_could_block_succeeds_in_silence() {
     let w = World::new();
-    w.run(&["install", "claude", "gemini", "antigravity", "cursor", "grok", "muse"]).ok();
-    std::fs::remove_file(w.path("bin/supervise")).unwrap();
+    w.sh("ln -s ~/bin/supervise . && ./supervise install claude gemini antigravity cursor grok muse").ok();
+    std::fs::remove_file(w.path("project/supervise")).unwrap();
     let files = ".claude/settings.json .gemini/settings.json .gemini/config/hooks.json .cursor/hooks.json \
         .grok/hooks/supervise.json .config/muse/settings.json";
     for file in files.split(' ') {
@@ -231,7 +231,7 @@ fn with_the_binary_missing_every_hook_that_could_block_succeeds_in_silence() {
             assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "", ""), "{command}");
         }
     }
-    let report = feed(w.command(binary()).arg("doctor"), b"").stdout;
+    let report = w.run(&["doctor"]).stdout;
     assert_eq!(report.matches("which cannot be run").count(), 5, "{report}");
 }
 
