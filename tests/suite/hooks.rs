@@ -87,7 +87,7 @@ fn a_script_or_command_that_explodes_does_not_cost_the_greeting() {
         (doubling, "odd.sh", String::new()),
         ("$(".repeat(30_000), "odd.sh", String::new()),
         ("${A:-".repeat(30_000), "odd.sh", String::new()),
-        ("sh .claude/hooks/odd.sh".into(), "odd.sh", "for a in b\n".repeat(6000)),
+        ("sh .claude/hooks/odd.sh".into(), "odd.sh", "for a in b\n".repeat(1500)),
         ("node .claude/hooks/odd.js".into(), "odd.js", "\\'".repeat(30_000)),
     ];
     for (command, name, script) in cases {

@@ -68,6 +68,10 @@ fn assignment(word: &str) -> Option<(&str, &str)> {
 pub fn commands(text: &str) -> Vec<Command> {
     let mut reader = Reader { rest: text.chars().peekable(), found: Vec::new(), documents: Vec::new() };
     reader.list(None, 0);
+    // Every bracket and blank line has left an empty one.
+    reader.found.retain(|command| {
+        !(command.words.is_empty() && command.writes_to.is_empty() && command.document.is_empty())
+    });
     reader.found
 }
 

@@ -135,9 +135,13 @@ fn run_by_one(command: &Command, following: &[Command]) -> Vec<Mention> {
         && keyword == "for"
     {
         let forms = [format!("${variable}"), format!("${{{variable}")];
-        let takes_it =
-            |other: &Command| other.call().iter().any(|word| forms.iter().any(|form| word.contains(form)));
-        let is_run = following.iter().any(|other| !ONLY_NAME.contains(&other.program()) && takes_it(other));
+        let takes_it = |word: &String| word.contains('$') && forms.iter().any(|form| word.contains(form));
+        // The first test only saves time.
+        let is_run = following.iter().any(|other| {
+            other.words.iter().any(takes_it)
+                && other.call().iter().any(takes_it)
+                && !ONLY_NAME.contains(&other.program())
+        });
         return items.iter().filter(|_| is_run).map(|item| Mention::path(item)).collect();
     }
     let counted = command.words.len() - if ONLY_NAME.contains(&program) { call.len() } else { 0 };
