@@ -136,6 +136,7 @@ pub fn has_work(view: &View) -> bool {
     };
     view.agents.iter().any(is_work)
         || !Journal::all().is_empty()
+        || crate::alerts::outbox::count() > 0
         || !Spool::all().iter().all(Spool::is_empty)
         || Spawns::all().iter().any(Spawns::is_expecting)
         || Record::all().iter().any(|record| record.process.is_alive())

@@ -205,3 +205,15 @@ fn doctor_does_not_call_a_push_sent_that_a_redirect_has_swallowed() {
         assert!(!said.stdout.contains("ntfy: a test was sent"));
     }
 }
+
+#[test]
+fn the_watcher_stays_for_a_push_after_the_last_agent_has_gone() {
+    let ntfy = Ntfy::start(&["429 Slow Down\r\nRetry-After: 8"]);
+    let w = ntfy.world();
+    let agent = w.claude("status");
+    agent.open_dialog("Bash", json!({}));
+    w.logs("answered 429");
+    agent.exit(0);
+    eventually("it is taken", || has_sent_all(&w, &ntfy));
+    w.logs("watch.ended");
+}
