@@ -77,7 +77,7 @@ fn tagged(output: &str, tag: &str) -> Option<PaneId> {
 
 fn search(socket: &Path, tag: &str) -> Option<PaneId> {
     let listing = ["list-panes", "-a", "-F", "#{pane_id} #{pane_start_command}"];
-    clock::poll(SEARCH_TIMEOUT, || tagged(&super::run(socket, &listing, b"").ok()?, tag))
+    clock::poll(SEARCH_TIMEOUT, || tagged(&super::request(socket, &listing, b"").ok()?.0, tag))
 }
 
 /// Returns tmux's output and its complaint. The script goes in on standard input, since it may hold keys.
