@@ -101,6 +101,12 @@ pub fn is_editor(argv: &[String]) -> bool {
     EDITORS.contains(&name.as_str()) || name.starts_with("vim.") || name.starts_with("emacs-")
 }
 
+/// Whether a browser with this command line is run by a program, and not by a person.
+pub fn is_driven(argv: &[String]) -> bool {
+    let flags = ["-headless", "--remote-debugging", "-marionette", "--enable-automation", "-juggler-pipe"];
+    argv.iter().any(|arg| flags.iter().any(|flag| arg.contains(flag)))
+}
+
 /// Why a stop must leave this process running, whoever started it.
 pub fn shared(name: &str, argv: &[String], spare: &[String]) -> Option<&'static str> {
     let names = [name, program(argv), script(argv)];
@@ -112,8 +118,6 @@ pub fn shared(name: &str, argv: &[String], spare: &[String]) -> Option<&'static 
                 .strip_prefix('-')
                 .is_some_and(|flags| flags.contains('M') && flags.chars().all(char::is_alphabetic))
     };
-    let is_driven =
-        |arg: &str| ["-headless", "--remote-debugging", "--marionette"].iter().any(|f| arg.contains(f));
     if spare.iter().any(|wanted| is(wanted)) {
         Some("listed in `spare`")
     } else if name.starts_with("tmux") && name != "tmux: client" || is("tmux") || is("SCREEN") {
@@ -124,7 +128,7 @@ pub fn shared(name: &str, argv: &[String], spare: &[String]) -> Option<&'static 
         Some("an ssh master")
     } else if is_editor(argv) || EDITORS.contains(&name) {
         Some("an editor")
-    } else if BROWSERS.iter().any(|browser| is(browser)) && !argv.iter().any(|arg| is_driven(arg)) {
+    } else if BROWSERS.iter().any(|browser| is(browser)) && !is_driven(argv) {
         Some("a browser")
     } else if is("supervise") && argv.get(1).is_some_and(|command| command == "watch") {
         Some("a supervise watcher")

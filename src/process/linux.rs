@@ -41,11 +41,18 @@ pub fn space_and_boot() -> (String, String) {
     )
 }
 
+/// The boot id is already part of every identity here.
+pub fn boot_session() -> Option<String> {
+    None
+}
+
 /// `Ok(None)` only if there is certainly no such process.
 pub fn stat(pid: u32) -> io::Result<Option<Info>> {
     match read_small(&format!("/proc/{pid}/stat")) {
         Ok(text) => parse_stat(pid, &text).map(Some).ok_or_else(|| io::ErrorKind::InvalidData.into()),
         Err(error) => match Errno::from_io_error(&error) {
+            // With `hidepid`, another user's process is missing from `/proc` though it runs.
+            Some(Errno::NOENT) if super::is_other_users(pid) => Err(error),
             Some(Errno::NOENT | Errno::SRCH) if fs::exists("/proc/self")? => Ok(None),
             _ => Err(error),
         },
@@ -80,23 +87,23 @@ pub fn pids() -> Vec<u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-fn strings(pid: u32, file: &str) -> Vec<String> {
+fn strings(pid: u32, file: &str) -> Option<Vec<String>> {
     let mut bytes = Vec::with_capacity(4096);
-    let _ =
-        File::open(format!("/proc/{pid}/{file}")).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
-    bytes
-        .split(|&b| b == 0)
-        .filter(|s| !s.is_empty())
-        .map(|s| String::from_utf8_lossy(s).into_owned())
-        .collect()
+    File::open(format!("/proc/{pid}/{file}")).ok()?.take(1 << 20).read_to_end(&mut bytes).ok()?;
+    let strings = bytes.split(|&b| b == 0).filter(|s| !s.is_empty());
+    Some(strings.map(|s| String::from_utf8_lossy(s).into_owned()).collect())
 }
 
 pub fn argv(pid: u32) -> Vec<String> {
-    strings(pid, "cmdline")
+    strings(pid, "cmdline").unwrap_or_default()
 }
 
-pub fn environ(pid: u32) -> Vec<String> {
+pub fn environ(pid: u32) -> Option<Vec<String>> {
     strings(pid, "environ")
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {

@@ -1,4 +1,4 @@
-//! Process facts from libproc and sysinfo. No safe crate gives the start time finer than a second.
+//! Process facts from sysctl, libproc and sysinfo. No safe crate gives the start time finer than a second.
 
 use std::ffi::{CStr, OsString, c_int};
 use std::io;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use rustix::process::{Pid, Signal};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::{Info, ProcessId, Tick};
+use super::{Info, ProcessId, Tick, kinfo};
 
 pub fn now() -> Tick {
     Tick(jiff::Timestamp::now().as_microsecond() as u64)
@@ -27,6 +27,18 @@ pub fn space_and_boot() -> (String, String) {
     (format!("{uuid:02x?}"), String::new())
 }
 
+pub fn boot_session() -> Option<String> {
+    let mut uuid = [0u8; 64];
+    let mut length = uuid.len();
+    // SAFETY: no safe crate reads this value. The call writes at most `length` bytes.
+    let status = unsafe {
+        let name = c"kern.bootsessionuuid".as_ptr();
+        libc::sysctlbyname(name, uuid.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0)
+    };
+    let uuid = CStr::from_bytes_until_nul(&uuid).ok().filter(|uuid| status == 0 && !uuid.is_empty())?;
+    Some(uuid.to_string_lossy().into_owned())
+}
+
 /// # Safety
 /// `T` must be the plain C struct that `flavor` fills.
 unsafe fn pidinfo<T>(pid: u32, flavor: c_int) -> io::Result<T> {
@@ -40,38 +52,34 @@ unsafe fn pidinfo<T>(pid: u32, flavor: c_int) -> io::Result<T> {
     }
 }
 
-/// `Ok(None)` only if there is certainly no such process. A zombie counts as none.
+/// `Ok(None)` only if there is certainly no such process.
+///
+/// Unlike `proc_pidinfo`, this `sysctl` answers for other users' processes and for zombies.
 pub fn stat(pid: u32) -> io::Result<Option<Info>> {
-    // SAFETY: each flavor is paired with its struct.
-    let (bsd, task) = unsafe {
-        let bsd = pidinfo::<libc::proc_bsdinfo>(pid, libc::PROC_PIDTBSDINFO);
-        (bsd, pidinfo::<libc::proc_taskinfo>(pid, libc::PROC_PIDTASKINFO))
+    let Some(raw) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
+    let mut name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, raw.as_raw_pid()];
+    let (mut bytes, mut length) = ([0u8; kinfo::SIZE], kinfo::SIZE);
+    // SAFETY: `name` holds four numbers, and the call writes at most `length` bytes.
+    let status = unsafe {
+        libc::sysctl(name.as_mut_ptr(), 4, bytes.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0)
     };
-    let bsd = match bsd {
-        Err(error) if error.raw_os_error() == Some(libc::ESRCH) => return Ok(None),
-        other => other?,
-    };
-    let name = bsd.pbi_comm.map(|c| c as u8);
-    let session = Pid::from_raw(pid as i32).and_then(|pid| rustix::process::getsid(Some(pid)).ok());
+    if status != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let Some(info) = kinfo::parse(pid, &bytes[..length.min(kinfo::SIZE)])? else { return Ok(None) };
+    // SAFETY: the flavor is paired with its struct.
+    let task = unsafe { pidinfo::<libc::proc_taskinfo>(pid, libc::PROC_PIDTASKINFO) };
     Ok(Some(Info {
-        pid,
-        parent: bsd.pbi_ppid,
-        group: bsd.pbi_pgid,
-        session: session.map_or(0, |id| id.as_raw_pid() as u32),
-        terminal: (bsd.e_tdev != u32::MAX).then_some(bsd.e_tdev.into()),
-        foreground: (bsd.e_tpgid != 0).then_some(bsd.e_tpgid),
-        start: Tick(bsd.pbi_start_tvsec * 1_000_000 + bsd.pbi_start_tvusec),
-        name: CStr::from_bytes_until_nul(&name).map_or(String::new(), |n| n.to_string_lossy().into_owned()),
+        session: rustix::process::getsid(Some(raw)).map_or(0, |id| id.as_raw_pid() as u32),
         memory: task.map_or(0, |task| task.pti_resident_size),
-        suspended: bsd.pbi_status == libc::SSTOP,
-        exit: (bsd.pbi_status == libc::SZOMB).then_some(bsd.pbi_xstatus as i32),
+        ..info
     }))
 }
 
+/// sysinfo lists nothing when the number of processes grows while it asks.
 pub fn pids() -> Vec<u32> {
-    let Ok(mut system) = System::new() else { return Vec::new() };
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
-    system.processes().keys().map(|pid| pid.as_u32()).collect()
+    // SAFETY: the call is told the buffer's size in bytes, and writes no more.
+    kinfo::list_pids(|pids| unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(pids) as c_int) })
 }
 
 fn ask<T: Default>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> T) -> T {
@@ -88,8 +96,14 @@ pub fn argv(pid: u32) -> Vec<String> {
     ask(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), |p| strings(p.cmd()))
 }
 
-pub fn environ(pid: u32) -> Vec<String> {
-    ask(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |p| strings(p.environ()))
+/// The system withholds the environment of its own programs by leaving it out.
+pub fn environ(pid: u32) -> Option<Vec<String>> {
+    let entries = ask(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |p| strings(p.environ()));
+    Some(entries).filter(|entries| !entries.is_empty())
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    ask(pid, ProcessRefreshKind::nothing().with_exe(UpdateKind::Always), |p| p.exe().map(PathBuf::from))
 }
 
 pub fn cwd(pid: u32) -> Option<PathBuf> {

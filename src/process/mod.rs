@@ -1,9 +1,13 @@
 //! Processes: who they are, whether they live, and the only code that signals one.
 
+mod births;
+pub mod daemon;
 mod detach;
 mod exits;
 mod glance;
 pub mod kind;
+#[cfg(any(target_os = "macos", test))]
+mod kinfo;
 mod run;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -11,6 +15,7 @@ mod system;
 mod table;
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -19,12 +24,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use births::Births;
 pub use detach::{leave_session, spawn_unwatched};
 pub use exits::Exits;
 pub use glance::Glance;
 pub use run::run;
 pub use rustix::process::Signal;
-pub use system::{argv, cwd, open_files, started_as, stdin_is_terminal};
+pub use system::{argv, cwd, executable, open_files, started_as, stdin_is_terminal};
 pub use table::Table;
 
 /// A moment on the clock that stamps process starts, in microseconds. It orders events within one boot.
@@ -59,14 +65,32 @@ pub enum Life {
 }
 
 /// One process, for all time.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: u32,
     pub start: Tick,
     /// Stands for the host and the pid namespace.
     space: String,
     boot: String,
+    /// The boot id on macOS. Start times are absolute there, so it is no part of the identity, and a
+    /// record without it still names its process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    boot_session: Option<String>,
 }
+
+impl PartialEq for ProcessId {
+    fn eq(&self, other: &Self) -> bool {
+        (self.pid, self.start, &self.space, &self.boot) == (other.pid, other.start, &other.space, &other.boot)
+    }
+}
+
+impl Hash for ProcessId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.pid, self.start).hash(state);
+    }
+}
+
+static BOOT_SESSION: LazyLock<Option<String>> = LazyLock::new(|| system::boot_session().map(crate::text::digest));
 
 static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
     let (space, boot) = system::space_and_boot();
@@ -84,7 +108,7 @@ impl ProcessId {
             return Life::Unknown;
         }
         match glance::stat(self.pid) {
-            _ if self.boot != HERE.1 => Life::Gone,
+            _ if !self.is_of_boot(&HERE.1, BOOT_SESSION.as_deref()) => Life::Gone,
             Ok(Some(info)) if info.start == self.start && info.exit.is_none() => Life::Alive,
             Ok(_) => Life::Gone,
             Err(_) => Life::Unknown,
@@ -101,7 +125,11 @@ impl ProcessId {
 
     /// Whether it ran on this host, in this namespace, since this boot.
     pub fn is_local(&self) -> bool {
-        self.space == HERE.0 && self.boot == HERE.1
+        self.space == HERE.0 && self.is_of_boot(&HERE.1, BOOT_SESSION.as_deref())
+    }
+
+    fn is_of_boot(&self, boot: &str, session: Option<&str>) -> bool {
+        self.boot == boot && self.boot_session.as_deref().zip(session).is_none_or(|(then, now)| then == now)
     }
 
     /// What the system says of it now; `None` unless it is alive.
@@ -153,7 +181,7 @@ impl Info {
     }
 
     pub fn id(&self) -> ProcessId {
-        ProcessId { pid: self.pid, start: self.start, space: HERE.0.clone(), boot: HERE.1.clone() }
+        ProcessId { pid: self.pid, start: self.start, space: HERE.0.clone(), boot: HERE.1.clone(), boot_session: BOOT_SESSION.clone() }
     }
 
     /// This process, then its parent, and so on up. Each step is read only when asked for.
@@ -165,6 +193,11 @@ impl Info {
 
     pub fn holds_foreground(&self) -> bool {
         self.foreground == Some(self.group)
+    }
+
+    /// Whether it has left its parent's session, or been adopted by a parent in another.
+    pub fn is_detached(&self) -> bool {
+        self.parent == 1 || Self::of(self.parent).is_none_or(|parent| parent.session != self.session)
     }
 }
 
@@ -180,6 +213,12 @@ pub fn pid_life(pid: u32) -> Life {
         Ok(_) => Life::Gone,
         Err(_) => Life::Unknown,
     }
+}
+
+/// Whether the process with this pid is another user's, such as `sudo`.
+pub fn is_other_users(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::PERM))
 }
 
 pub fn is_suspended(pid: u32) -> bool {
@@ -198,8 +237,17 @@ pub struct Env(HashMap<String, String>);
 impl Env {
     /// As it was when the process started; empty where the system will not say.
     pub fn of(pid: u32) -> Self {
-        let entries = system::environ(pid);
-        Self(entries.iter().filter_map(|e| e.split_once('=')).map(|(k, v)| (k.into(), v.into())).collect())
+        Self::read(pid).unwrap_or_default()
+    }
+
+    /// `None` where the system will not say: for another user's process, and on macOS for its own programs.
+    pub fn read(pid: u32) -> Option<Self> {
+        system::environ(pid).map(|entries| Self::parse(entries.iter().map(String::as_str)))
+    }
+
+    pub fn parse<'a>(entries: impl IntoIterator<Item = &'a str>) -> Self {
+        let pairs = entries.into_iter().filter_map(|entry| entry.split_once('='));
+        Self(pairs.map(|(name, value)| (name.into(), value.into())).collect())
     }
 
     pub fn own() -> Self {
@@ -244,6 +292,16 @@ mod tests {
         assert_eq!(ProcessId { start: Tick(1), ..me.clone() }.life(), Life::Gone);
         assert_eq!(ProcessId { boot: "other".into(), ..me.clone() }.life(), Life::Gone);
         assert_eq!(ProcessId { space: "other".into(), boot: "other".into(), ..me }.life(), Life::Unknown);
+    }
+
+    #[test]
+    fn a_boot_session_tells_boots_apart_and_a_record_without_one_keeps_its_identity() {
+        let me = own_lineage().next().unwrap().id();
+        let old = ProcessId { boot_session: None, ..me.clone() };
+        let new = ProcessId { boot_session: Some("a".into()), ..me.clone() };
+        assert!(old == new && old.key() == new.key() && old.is_of_boot(&me.boot, Some("b")));
+        assert!(new.is_of_boot(&me.boot, Some("a")) && new.is_of_boot(&me.boot, None));
+        assert!(!new.is_of_boot(&me.boot, Some("b")));
     }
 
     #[test]

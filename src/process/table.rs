@@ -9,15 +9,27 @@ use super::Info;
 #[derive(Default)]
 pub struct Table(OnceCell<HashMap<u32, Vec<Info>>>);
 
+fn index(processes: impl IntoIterator<Item = Info>) -> HashMap<u32, Vec<Info>> {
+    let mut by_parent = HashMap::<u32, Vec<Info>>::new();
+    for info in processes {
+        by_parent.entry(info.parent).or_default().push(info);
+    }
+    by_parent
+}
+
 impl Table {
     fn by_parent(&self) -> &HashMap<u32, Vec<Info>> {
-        self.0.get_or_init(|| {
-            let mut by_parent = HashMap::<u32, Vec<Info>>::new();
-            for info in super::system::pids().into_iter().filter_map(Info::of) {
-                by_parent.entry(info.parent).or_default().push(info);
-            }
-            by_parent
-        })
+        self.0.get_or_init(|| index(super::system::pids().into_iter().filter_map(Info::of)))
+    }
+
+    #[cfg(test)]
+    pub fn of(processes: impl IntoIterator<Item = Info>) -> Self {
+        Self(index(processes).into())
+    }
+
+    /// A scan that missed this very process has failed, and shows nothing about any other.
+    pub fn has_failed(&self) -> bool {
+        self.all().all(|info| info.pid != std::process::id())
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Info> {

@@ -37,6 +37,8 @@ pub struct Waker {
     /// `None` if the system has no watches to spare. We then poll.
     files: Option<RecommendedWatcher>,
     folders: BTreeSet<PathBuf>,
+    /// Folders that the system would not watch. macOS allows about twenty, and Linux has a limit per user.
+    refused: BTreeSet<PathBuf>,
     exits: Exits,
     told: Arc<AtomicBool>,
 }
@@ -65,7 +67,7 @@ impl Waker {
             notify::Config::default().with_event_kinds(EventKindMask::CORE),
         );
         let files = log::failure("watch.polling", files.map_err(Into::into));
-        Ok(Self { ear, bell, files, folders: BTreeSet::new(), exits: Exits::default(), told })
+        Ok(Self { ear, bell, files, folders: BTreeSet::new(), refused: BTreeSet::new(), exits: Exits::default(), told })
     }
 
     pub fn was_told_to_stop(&self) -> bool {
@@ -93,7 +95,38 @@ impl Waker {
         let Some(files) = self.files.as_mut().filter(|_| !self.folders.contains(&folder)) else {
             return false;
         };
-        files.watch(&folder, RecursiveMode::NonRecursive).is_ok() && self.folders.insert(folder)
+        let answer = files.watch(&folder, RecursiveMode::NonRecursive);
+        self.note(folder, answer.is_ok())
+    }
+
+    fn note(&mut self, folder: PathBuf, is_watched: bool) -> bool {
+        if is_watched {
+            self.refused.remove(&folder);
+            return self.folders.insert(folder);
+        }
+        if folder.exists() {
+            self.refused.insert(folder);
+        }
+        false
+    }
+
+    /// A watch ends with its folder, which may be made again. Until it is given up, it counts towards the limit.
+    fn forget_removed(&mut self) {
+        self.refused.retain(|folder| folder.exists());
+        for folder in self.folders.extract_if(.., |folder| !folder.exists()) {
+            if let Some(files) = &mut self.files {
+                let _ = files.unwatch(&folder);
+            }
+        }
+    }
+
+    /// What is not watched is polled.
+    fn longest_sleep(&self) -> Duration {
+        match &self.files {
+            None => Duration::from_millis(250),
+            Some(_) if !self.refused.is_empty() => Duration::from_secs(1),
+            Some(_) => Duration::MAX,
+        }
     }
 
     /// Sleeps for `limit` at most. `work` is how long the last pass took.
@@ -101,10 +134,9 @@ impl Waker {
         let began = Instant::now();
         let folders = view.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
         let folders: BTreeSet<PathBuf> = folders.chain(Spool::all().iter().map(Spool::folder)).collect();
-        // A watch ends with its folder, which may be made again.
-        self.folders.retain(|folder| folder.exists());
+        self.forget_removed();
         let is_new = folders.into_iter().filter(|folder| self.watch(folder.clone())).count() > 0;
-        let limit = if self.files.is_some() { limit } else { limit.min(Duration::from_millis(250)) };
+        let limit = limit.min(self.longest_sleep());
         if self.exits.follow(processes) && !is_new {
             self.exits.wait(self.ear.as_fd(), limit);
         }
@@ -112,5 +144,32 @@ impl Waker {
         let rest = (3 * work).clamp(Duration::from_millis(10), Duration::from_millis(200));
         std::thread::sleep(rest.saturating_sub(began.elapsed()));
         while self.ear.read(&mut [0; 256]).is_ok_and(|length| length > 0) {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_the_system_will_not_watch_is_polled_for_as_long_as_it_exists() {
+        let (ear, bell) = UnixStream::pair().unwrap();
+        let mut waker = Waker {
+            ear,
+            bell: Bell(bell.into()),
+            files: Some(notify::recommended_watcher(|_| {}).unwrap()),
+            folders: BTreeSet::new(),
+            refused: BTreeSet::new(),
+            exits: Exits::default(),
+            told: Arc::default(),
+        };
+        let folder = tempfile::tempdir().unwrap();
+        waker.note(folder.path().join("missing"), false);
+        assert_eq!(waker.longest_sleep(), Duration::MAX);
+        waker.note(folder.path().into(), false);
+        assert_eq!(waker.longest_sleep(), Duration::from_secs(1));
+        drop(folder);
+        waker.forget_removed();
+        assert_eq!(waker.longest_sleep(), Duration::MAX);
     }
 }
