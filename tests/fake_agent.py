@@ -117,7 +117,7 @@ class Agent:
 
     def op_status(self, status: str) -> None:
         fields = {"pid": os.getpid(), "sessionId": self.session, "startedAt": self.started, "status": status,
-                  "statusUpdatedAt": int(time.time() * 1000), "waitingFor": "permission prompt"}
+                  "cwd": os.getcwd(), "statusUpdatedAt": int(time.time() * 1000), "waitingFor": "permission prompt"}
         if "inbox" in self.traits:
             fields["messagingSocketPath"] = BASE + ".inbox"
         os.makedirs(f"{HOME}/.claude/sessions", exist_ok=True)

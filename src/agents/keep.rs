@@ -1,36 +1,48 @@
-//! Agents that the user has exempted from every automatic stop. One empty file each: it cannot be damaged.
+//! Agents that the user has exempted from every automatic stop.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Agent;
 use crate::store::log::log;
 use crate::store::{self, Durability};
+use crate::teams::kept;
+use crate::tmux::{self, Action, Capture, Pane};
 
-fn path(id: &str) -> PathBuf {
-    store::private("kept").join(id)
-}
+/// The mark is also set on the pane, where a command with another state folder can see it.
+/// It holds the pane's key, because an option outlives a respawn.
+const OPTION: &str = "@supervise_kept";
 
-/// An agent's id changes when it is found to be a teammate, so both of its names are used.
-fn names(agent: &Agent) -> impl Iterator<Item = String> + use<> {
-    [agent.id.clone()].into_iter().chain(agent.process.as_ref().map(|process| process.key()))
+fn paths(agent: &Agent) -> Vec<PathBuf> {
+    kept::paths(&agent.id, agent.process.as_ref())
 }
 
 pub(super) fn mark(agents: &mut [Agent]) {
-    let kept: Vec<PathBuf> = store::list(&path("")).collect();
-    for agent in agents.iter_mut().filter(|_| !kept.is_empty()) {
-        agent.kept = names(agent).any(|name| kept.contains(&path(&name)));
+    let marks: Vec<PathBuf> = store::list(&kept::folder()).collect();
+    for agent in agents.iter_mut().filter(|_| !marks.is_empty()) {
+        agent.kept = paths(agent).iter().any(|path| marks.contains(path));
+    }
+    let mut orphans: Vec<&mut Agent> =
+        agents.iter_mut().filter(|agent| agent.is_orphan() && !agent.kept && agent.pane.is_some()).collect();
+    let panes: Vec<&Pane> = orphans.iter().filter_map(|agent| agent.pane.as_ref()).collect();
+    let values = tmux::capture(&panes, Capture::Option(OPTION));
+    for (agent, value) in orphans.iter_mut().zip(values) {
+        agent.kept = agent.at.as_ref().zip(value).is_some_and(|(at, value)| value.trim() == at.key());
     }
 }
 
 pub fn set(agent: &Agent, kept: bool) -> Result<()> {
-    for name in names(agent) {
-        if kept {
-            store::replace(&path(&name), b"", Durability::Synced)?
-        } else {
-            store::remove(&path(&name))?
+    if let Some(pane) = agent.pane.as_ref().filter(|_| agent.teammate().is_some()) {
+        let action = Action::Set { option: OPTION, value: kept.then(|| pane.at.key()) };
+        let answer = tmux::perform(&[(pane, action)]).pop();
+        // The file alone keeps an agent, but a mark left on its pane would keep it too.
+        if let (Some(answer), false) = (answer, kept) {
+            answer.with_context(|| format!("cannot clear the mark on the pane of {}", agent.label()))?;
         }
+    }
+    for path in paths(agent) {
+        if kept { store::replace(&path, b"", Durability::Synced)? } else { store::remove(&path)? }
     }
     log!(
         INFO,
@@ -43,6 +55,6 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
 
 /// The marks that belong to none of `agents`.
 pub fn stale(agents: &[Agent]) -> Vec<PathBuf> {
-    let current: Vec<PathBuf> = agents.iter().flat_map(names).map(|name| path(&name)).collect();
-    store::list(&path("")).filter(|mark| !current.contains(mark)).collect()
+    let current: Vec<PathBuf> = agents.iter().flat_map(paths).collect();
+    store::list(&kept::folder()).filter(|mark| !current.contains(mark)).collect()
 }

@@ -21,12 +21,12 @@ pub fn find(view: &View, just_closed: bool) -> Vec<PathBuf> {
             && clock::poll(patience, || tmux::is_stale(socket).then_some(())).is_some()
     };
     let mut litter: Vec<PathBuf> = store::list(&tmux::socket_folder()).filter(is_dead_swarm).collect();
-    if view.unreachable().is_empty() {
+    if view.unreachable().is_empty() && view.fault.is_none() {
         litter.extend(keep::stale(&view.agents));
     }
     let is_old = |path: &PathBuf| store::age(path) > Some(ABANDONED);
     let is_damaged = |path: &PathBuf| store::read_slot::<serde_json::Value>(path).is_none();
-    for folder in ["agents", "spawns", "stops"] {
+    for folder in ["agents", "descendants", "spawns", "stops"] {
         litter.extend(store::list(&store::private(folder)).filter(is_old).filter(is_damaged));
     }
     let is_unheard = |path: &PathBuf| !view.servers.panes().any(|pane| path.ends_with(pane.at.key()));

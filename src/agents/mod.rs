@@ -7,6 +7,7 @@ mod discover;
 pub mod find;
 pub mod fired;
 pub mod keep;
+pub mod leftovers;
 pub mod litter;
 mod memory;
 pub mod merge;

@@ -1,7 +1,7 @@
 //! From an agent to the order that stops it, or the reason that there is none.
 
 use super::{Agent, Role, View};
-use crate::teams::stop::{self, Order, Outcome, Report, Tenant};
+use crate::teams::stop::{self, Driver, Order, Outcome, Report, Tenant};
 use crate::{teams, text};
 
 /// How an agent came to be picked.
@@ -30,6 +30,7 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
         under_shell: false,
         left: None,
         released: false,
+        launchers: Vec::new(),
     };
     let tenant = agent.teammate().map_or_else(guest, |teammate| Tenant::from(&teammate.member));
     let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
@@ -38,7 +39,17 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
     Plan {
         forget,
         refusal: refusal(view, agent, picked),
-        order: Order { id: agent.id.clone(), name, team, reason: reason.into(), tenant, folder },
+        order: Order {
+            id: agent.id.clone(),
+            name,
+            team,
+            reason: reason.into(),
+            tenant,
+            folder,
+            start_folder: Some(agent.cwd.clone()).filter(|folder| folder.is_absolute()),
+            kept_since: teams::kept::since(&agent.id, agent.process.as_ref()).filter(|_| agent.kept),
+            automatic: false,
+        },
     }
 }
 
@@ -71,7 +82,7 @@ fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
     };
     let by_name = format!("`supervise stop {}", text::word(&agent.id));
     match picked {
-        _ if view.fault.is_some() => view.fault.clone(),
+        _ if view.obstacle().is_some() => view.obstacle().cloned(),
         Picked::Itself { force: true } => None,
         _ if here.iter().any(|other| leads(other)) => {
             Some(format!("it is a lead; {by_name} --force` stops it"))
@@ -90,7 +101,8 @@ pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Repor
     let (refused, allowed): (Vec<Plan>, Vec<Plan>) =
         plans.into_iter().partition(|plan| plan.refusal.is_some() || plan.forget && !dry_run);
     let orders = allowed.into_iter().map(|plan| plan.order).collect();
-    let mut reports = if dry_run { stop::rehearse(orders, spare) } else { stop::run(orders, spare) };
+    let mut reports =
+        if dry_run { stop::rehearse(orders, spare) } else { stop::run(orders, spare, Driver::Command) };
     for Plan { order, refusal, .. } in refused {
         let forget = || {
             teams::forget(&Vec::from_iter(&order.tenant.pane))

@@ -8,17 +8,19 @@ use super::memory::Memory;
 use super::record::{self, Record};
 use super::{Agent, company, keep, secretary, sense};
 use crate::clock;
-use crate::process::{Env, Glance, ProcessId, Table};
+use crate::process::{Env, Glance, Info, ProcessId, Table};
 use crate::store::log;
-use crate::teams::{self, Scene, Spawns};
+use crate::teams::{self, Scene, Spawns, Unsaved};
 use crate::tmux::{Inherited, Pane, Servers};
 
 pub struct View {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
     pub agents: Vec<Agent>,
     pub servers: Servers,
-    /// Why the teams could not be read or kept current. Nothing may be stopped while this is set.
+    /// Why the teams could not be read or kept current. Nothing is stopped automatically while this is set.
     pub fault: Option<String>,
+    /// The fault is only that the teams could not be written, as on a full disk. The view itself is current.
+    pub is_unsaved: bool,
 }
 
 pub fn survey() -> View {
@@ -38,8 +40,14 @@ pub fn survey_showing(panes: &[Pane]) -> View {
 /// Also finds the servers whose sockets are in no usual place, by what their panes have inherited.
 pub fn survey_far(table: &Table) -> View {
     let servers = table.all().filter(|info| info.name.starts_with("tmux"));
-    let environments =
-        servers.filter_map(|server| table.children(server.pid).first()).map(|pane| Env::of(pane.pid));
+    // On macOS the environment of a system shell cannot be read, though that of a program under it can.
+    let inherited = |server: &Info| {
+        let panes = table.children(server.pid).to_vec();
+        let below = table.descend(panes, |info| !info.name.starts_with("tmux"));
+        let names_it = |env: &Env| Inherited::from(env).is_some_and(|tmux| tmux.server_pid == server.pid);
+        below.iter().map(|info| Env::of(info.pid)).find(names_it)
+    };
+    let environments = servers.filter_map(inherited);
     let ours = environments.filter(|env| env.path("HOME") == Some(crate::store::user_home()));
     survey_with(&HashSet::new(), ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect(), &[])
 }
@@ -62,12 +70,16 @@ fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: 
 
     let witnesses: Vec<_> = records.iter().map(Record::witness).collect();
     let scene = Scene::new(&servers, &witnesses, Some(&table));
+    let mut is_unsaved = false;
     let teams = match fault {
         Some(_) => known,
-        None => teams::reconcile(known.clone(), &scene, &table, watched).unwrap_or_else(|error| {
-            fault = Some(format!("{error:#}"));
-            known
-        }),
+        None => {
+            teams::reconcile(known, &scene, &table, watched).unwrap_or_else(|Unsaved { teams, error }| {
+                fault = Some(format!("{error:#}"));
+                is_unsaved = true;
+                teams
+            })
+        }
     };
     let mut agents =
         Census { scene: &scene, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
@@ -94,7 +106,7 @@ fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: 
             log::failure("state.failed", record.discard());
         }
     }
-    View { agents, servers, fault }
+    View { agents, servers, fault, is_unsaved }
 }
 
 fn sort(agents: &mut [Agent]) {
@@ -104,6 +116,11 @@ fn sort(agents: &mut [Agent]) {
 }
 
 impl View {
+    /// Why not even a person's command may stop anything.
+    pub fn obstacle(&self) -> Option<&String> {
+        self.fault.as_ref().filter(|_| !self.is_unsaved)
+    }
+
     pub fn by_id(&self, id: &str) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id == id)
     }

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use super::out::{self, say};
 use super::{Exit, stop};
 use crate::agents::orders::{self, Picked};
-use crate::agents::{Agent, litter};
+use crate::agents::{Agent, leftovers, litter};
 use crate::process::Table;
 use crate::store::log::log;
 use crate::teams::Standing;
-use crate::teams::stop::Report;
+use crate::teams::stop::{Named, Report};
 use crate::{store, text};
 
 #[derive(clap::Args)]
@@ -85,12 +85,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         out::table(orphans.iter().map(Case::row).collect(), "  ");
     }
     let reports = orders::carry_out(plans, &stop::spare()?, args.dry_run);
-    let litter = litter::find(&view, !args.dry_run && !reports.is_empty());
-    for path in litter.iter().filter(|_| !args.dry_run) {
-        store::remove(path)?;
-        log!(INFO, "cleanup.removed", path = path.display());
+    let leftovers = leftovers::find(&view, &reports);
+    let mut litter = litter::find(&view, !args.dry_run && !reports.is_empty());
+    let mut problems = view.unreachable();
+    if !args.dry_run {
+        litter.retain(|path| remove(path).inspect_err(|error| problems.push(format!("{error:#}"))).is_ok());
     }
-    let unreachable = view.unreachable();
     if args.json {
         let suspect = |case: &Case| {
             let mut fields = case.to_json(case.agent.to_json(&table));
@@ -101,8 +101,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             "dry_run": args.dry_run,
             "orphans": orphans.iter().zip(&reports).map(|(case, report)| case.to_json(stop::to_json(report))).collect::<Vec<_>>(),
             "suspects": suspects.iter().map(suspect).collect::<Vec<_>>(),
+            "left_running": leftovers.iter().map(leftover_json).collect::<Vec<_>>(),
             "removed": litter.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
-            "problems": unreachable,
+            "problems": problems,
         }));
     } else {
         reports.iter().for_each(stop::print);
@@ -112,14 +113,37 @@ pub fn run(args: &Args) -> Result<Exit> {
         for case in &suspects {
             say!("  {}\n    to close it: {}", case.row().join("  "), case.command(&view));
         }
+        if !leftovers.is_empty() {
+            say!("left running by agents that are gone, and not signalled; `kill PID` ends one:");
+        }
+        for leftover in &leftovers {
+            let process = Named::list(std::slice::from_ref(&leftover.process));
+            say!("  {} (pid {}): {process}", text::line(&leftover.agent, 200), leftover.agent_pid);
+        }
         litter.iter().for_each(|path| {
             say!("{} {}", if args.dry_run { "would remove" } else { "removed" }, store::shown(path))
         });
-        if orphans.is_empty() && suspects.is_empty() && litter.is_empty() && unreachable.is_empty() {
+        if orphans.is_empty()
+            && suspects.is_empty()
+            && leftovers.is_empty()
+            && litter.is_empty()
+            && problems.is_empty()
+        {
             say!("Nothing to clean up.");
         }
     }
     crate::tmux::require()?;
-    unreachable.iter().for_each(|why| out::warn(why));
-    Ok(Exit::done_if(reports.iter().all(Report::went_well) && unreachable.is_empty()))
+    problems.iter().chain(&view.fault).for_each(|why| out::warn(why));
+    Ok(Exit::done_if(reports.iter().all(Report::went_well) && problems.is_empty()))
+}
+
+fn remove(path: &std::path::Path) -> Result<()> {
+    store::remove(path)?;
+    log!(INFO, "cleanup.removed", path = path.display());
+    Ok(())
+}
+
+fn leftover_json(leftover: &leftovers::Leftover) -> Value {
+    let Named { process, name, why } = &leftover.process;
+    json!({"pid": process.pid, "name": name, "reason": why, "agent": leftover.agent, "agent_pid": leftover.agent_pid})
 }

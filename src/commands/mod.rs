@@ -189,5 +189,5 @@ fn ready_to_act(view: View, dry_run: bool) -> Result<View> {
     if !dry_run {
         see_to_watcher(&view);
     }
-    view.fault.clone().map_or(Ok(view), |fault| Err(anyhow::Error::msg(fault)))
+    view.obstacle().cloned().map_or(Ok(view), |fault| Err(anyhow::Error::msg(fault)))
 }

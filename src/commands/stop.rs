@@ -75,11 +75,8 @@ pub(super) fn print(report: &Report) {
     } else {
         out::error(&anyhow::Error::msg(report.headline()));
     }
-    if !report.spared.is_empty() && !matches!(report.outcome, Outcome::Refused(_)) {
-        say!("  left running: {}", Named::list(&report.spared));
-    }
     report.scrollback.iter().for_each(|path| say!("  scrollback: {}", store::shown(path)));
-    report.notes.iter().for_each(|note| say!("  {note}"));
+    report.details().iter().for_each(|line| say!("  {line}"));
 }
 
 pub fn to_json(report: &Report) -> Value {
@@ -93,7 +90,7 @@ pub fn to_json(report: &Report) -> Value {
         Outcome::Possible => ("would_stop", None),
         Outcome::Forgotten => ("forgotten", None),
         Outcome::Survived => ("survived", None),
-        Outcome::Refused(_) => ("refused", None),
+        Outcome::Refused(_) | Outcome::Postponed(_) => ("refused", None),
         Outcome::Unknown(_) => ("unknown", None),
     };
     let (order, pane) = (&report.order, report.order.tenant.pane.as_ref());
@@ -110,6 +107,8 @@ pub fn to_json(report: &Report) -> Value {
         "pane_left_open": report.left_open,
         "running": processes(&report.running),
         "spared": processes(&report.spared),
+        "suspected": processes(&report.suspects),
+        "unsaved": report.unsaved,
         "notes": report.notes,
         "scrollback": report.scrollback.as_ref().map(|path| path.to_string_lossy()),
     })

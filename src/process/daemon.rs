@@ -98,7 +98,8 @@ mod tests {
         ] {
             assert!(is_well_known("x", &words(line), false), "{line}");
         }
-        for line in ["adb|logcat", "ollama|run|llama3", "gradle|build", "grep|GradleDaemon", "node|server.js"] {
+        for line in ["adb|logcat", "ollama|run|llama3", "gradle|build", "grep|GradleDaemon", "node|server.js"]
+        {
             assert!(!is_well_known("x", &words(line), false), "{line}");
         }
         assert!(is_well_known("watchman", &[], true) && !is_well_known("node", &words("node|dev.js"), true));

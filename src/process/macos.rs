@@ -79,7 +79,9 @@ pub fn stat(pid: u32) -> io::Result<Option<Info>> {
 /// sysinfo lists nothing when the number of processes grows while it asks.
 pub fn pids() -> Vec<u32> {
     // SAFETY: the call is told the buffer's size in bytes, and writes no more.
-    kinfo::list_pids(|pids| unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(pids) as c_int) })
+    kinfo::list_pids(|pids| unsafe {
+        libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(pids) as c_int)
+    })
 }
 
 fn ask<T: Default>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> T) -> T {
@@ -98,7 +100,8 @@ pub fn argv(pid: u32) -> Vec<String> {
 
 /// The system withholds the environment of its own programs by leaving it out.
 pub fn environ(pid: u32) -> Option<Vec<String>> {
-    let entries = ask(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |p| strings(p.environ()));
+    let entries =
+        ask(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |p| strings(p.environ()));
     Some(entries).filter(|entries| !entries.is_empty())
 }
 

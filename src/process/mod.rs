@@ -42,6 +42,11 @@ impl Tick {
         system::now()
     }
 
+    /// Roughly the moment at which the wall clock showed `time`.
+    pub fn at(time: Timestamp) -> Self {
+        Self(Self::now().0.saturating_sub(crate::clock::since(time).as_micros() as u64))
+    }
+
     pub fn plus(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_micros() as u64))
     }
@@ -90,7 +95,8 @@ impl Hash for ProcessId {
     }
 }
 
-static BOOT_SESSION: LazyLock<Option<String>> = LazyLock::new(|| system::boot_session().map(crate::text::digest));
+static BOOT_SESSION: LazyLock<Option<String>> =
+    LazyLock::new(|| system::boot_session().map(crate::text::digest));
 
 static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
     let (space, boot) = system::space_and_boot();
@@ -181,7 +187,13 @@ impl Info {
     }
 
     pub fn id(&self) -> ProcessId {
-        ProcessId { pid: self.pid, start: self.start, space: HERE.0.clone(), boot: HERE.1.clone(), boot_session: BOOT_SESSION.clone() }
+        ProcessId {
+            pid: self.pid,
+            start: self.start,
+            space: HERE.0.clone(),
+            boot: HERE.1.clone(),
+            boot_session: BOOT_SESSION.clone(),
+        }
     }
 
     /// This process, then its parent, and so on up. Each step is read only when asked for.

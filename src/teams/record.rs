@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::stop::Named;
 use crate::process::{Life, ProcessId, Tick};
 use crate::store::log::log;
 use crate::store::{self, Durability};
@@ -70,6 +71,9 @@ pub struct Member {
     /// The pane has gone or passed to a person, and only processes are left to stop.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
+    /// The programs between the pane and the teammate. `None` until the teammate has been seen to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launchers: Option<Vec<Named>>,
 }
 
 /// How a teammate's process was found to have ended.
@@ -95,6 +99,7 @@ impl Member {
             requests: Vec::new(),
             exit: None,
             released: false,
+            launchers: None,
         }
     }
 }

@@ -67,7 +67,7 @@ pub fn strays(scene: &Scene, teams: &[Team]) -> Vec<Stray> {
         },
         standing: match standing(sighting) {
             Standing::Orphan(why) if !shares_our_state(sighting) => {
-                Standing::Suspect(format!("{why}, but it has another state folder"))
+                Standing::Suspect(format!("{why}, but it may be kept in another state folder"))
             }
             standing => standing,
         },
@@ -77,8 +77,9 @@ pub fn strays(scene: &Scene, teams: &[Team]) -> Vec<Stray> {
 
 /// Another state folder may hold a `keep` for it that we cannot see.
 fn shares_our_state(sighting: &Sighting) -> bool {
-    let env = Env::of(sighting.agent.pid);
-    env.home() == store::user_home() && env.path("SUPERVISE_HOME").is_none_or(|home| home == store::home())
+    let Some(env) = Env::read(sighting.agent.pid) else { return false };
+    let theirs = env.path("SUPERVISE_HOME").unwrap_or_else(|| env.home().join(".claude"));
+    env.home() == store::user_home() && store::resolve(&theirs) == store::resolve(store::home())
 }
 
 fn judge(lead: &Noted, source: &str) -> Standing {

@@ -11,7 +11,7 @@ use super::tenancy::{self, Hold, Tenant, Use};
 use super::{Exit, Lead, Member, Scene, Spawns, Team, record};
 use crate::clock;
 use crate::process::{self, Life, ProcessId, Table, Tick, kind};
-use crate::store::log::log;
+use crate::store::log::{self, log};
 use crate::tmux::{Found, Pane, PaneRef};
 
 /// How long after its last hook a teammate has still "just" left.
@@ -47,6 +47,12 @@ pub(super) fn is_member(teams: &[Team], pane: &Pane) -> bool {
     teams.iter().flat_map(|team| &team.members).any(|member| member.pane.is(&pane.at))
 }
 
+/// The teams as they should now be, and why that could not be stored.
+pub struct Unsaved {
+    pub teams: Vec<Team>,
+    pub error: anyhow::Error,
+}
+
 /// Returns the teams as they should now be, and stores them if that is a change.
 /// `watched` holds the processes that the caller knows to have been alive until a moment ago.
 pub fn reconcile(
@@ -54,7 +60,7 @@ pub fn reconcile(
     scene: &Scene,
     table: &Table,
     watched: &HashSet<ProcessId>,
-) -> Result<Vec<Team>> {
+) -> Result<Vec<Team>, Unsaved> {
     let pass = |teams: &mut Vec<Team>| {
         let spawns = Spawns::all();
         let mut changes = admit(teams, scene, &spawns);
@@ -71,17 +77,18 @@ pub fn reconcile(
     let mut teams = known.clone();
     let (spawns, _) = pass(&mut teams);
     if teams != known {
-        teams = record::update(|teams| {
+        let stored = record::update(|teams| {
             let (spawns, changes) = pass(teams);
             changes.iter().for_each(Change::log);
             let lost =
                 changes.iter().filter(|change| matches!(change.event, "member.retired" | "member.released"));
             spend_claims(&spawns, &lost.map(|change| &change.member.pane).collect::<Vec<_>>())?;
             Ok(teams.clone())
-        })?;
+        });
+        teams = stored.map_err(|error| Unsaved { teams, error })?;
     }
     for spawns in spawns.iter().filter(|spawns| is_finished(spawns, &teams, scene)) {
-        spawns.discard()?;
+        log::failure("state.failed", spawns.discard());
     }
     Ok(teams)
 }
@@ -191,6 +198,12 @@ pub(super) fn admit(teams: &mut Vec<Team>, scene: &Scene, all_spawns: &[Spawns])
         member.under_shell = member.agent.as_ref().is_some_and(ProcessId::is_alive)
             && matches!(scene.servers.find(&member.pane), Found::Same(pane) if has_shell(pane));
     }
+    for member in
+        teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.launchers.is_none())
+    {
+        let agent = member.agent.as_ref().and_then(ProcessId::info);
+        member.launchers = agent.map(|agent| tenancy::launchers(&agent, &member.pane));
+    }
     changes
 }
 
@@ -243,6 +256,8 @@ fn review(
 ) -> bool {
     let found = scene.servers.find(&member.pane);
     let life = match (&member.agent, &found) {
+        // Its end is noted even so: the time of it is what ties its orphaned children to it.
+        (Some(agent), Found::Unknown(_)) if watched.contains(agent) && member.exit.is_none() => agent.life(),
         (_, Found::Unknown(_)) => return true,
         (Some(agent), _) => agent.life(),
         (None, _) if member.pane.process().is_some() => Life::Alive,
@@ -259,6 +274,7 @@ fn review(
         ));
     }
     let lost = match found {
+        Found::Unknown(_) => return true,
         Found::Same(_) if life != Life::Gone || member.released => None,
         Found::Same(pane) => match tenancy::examine(&Tenant::from(&*member), pane, table).0 {
             // A prompt runs short-lived helpers, which are nobody's work.
@@ -277,7 +293,11 @@ fn review(
     }
     let why = lost.unwrap_or_else(|| "its last process is gone".into());
     let hold = if matches!(found, Found::Gone) { Hold::Closed } else { Hold::Shared };
-    let remains = life != Life::Gone || !tenancy::leftovers(&Tenant::from(&*member), hold, table).is_empty();
+    let tenant = Tenant::from(&*member);
+    let remains = life != Life::Gone
+        || table.has_failed()
+        || !tenant.recorded().is_empty()
+        || !tenancy::leftovers(&tenant, hold, None, table).is_empty();
     if !remains {
         changes.push(Change::new("member.retired", team, member, &why));
     } else if !std::mem::replace(&mut member.released, true) {

@@ -141,16 +141,25 @@ pub enum Capture {
     Lines,
     /// All of the history, as plain text with wrapped lines joined.
     Scrollback,
+    /// A line with the cursor's column and row, then what is visible as plain text.
+    Cursor,
+    /// The value of one of the pane's own options.
+    Option(&'static str),
 }
 
 impl Capture {
     pub(super) fn job(self, pane: &Pane) -> Job<'_> {
-        let flags = match self {
-            Self::Screen => "-e",
-            Self::Lines => "-J",
-            Self::Scrollback => "-J -S -",
+        let id = pane.at.id;
+        let command = match self {
+            Self::Screen => "capture-pane -p -e".into(),
+            Self::Lines => "capture-pane -p -J".into(),
+            Self::Scrollback => "capture-pane -p -J -S -".into(),
+            Self::Cursor => format!("display -p -t {id} '#{{cursor_x}} #{{cursor_y}}' ; capture-pane -p"),
+            Self::Option(name) => {
+                return (pane, condition(pane, "", ""), format!("show -pqv -t {id} {name}"));
+            }
         };
-        (pane, condition(pane, "", ""), format!("capture-pane -p {flags} -t {}", pane.at.id))
+        (pane, condition(pane, "", ""), format!("{command} -t {id}"))
     }
 
     /// The capture, without what a user's `after-capture-pane` hook has printed below the screen.

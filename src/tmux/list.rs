@@ -25,7 +25,7 @@ pub struct Viewer {
     pub(super) activity: i64,
     focused: bool,
     /// A program that speaks tmux's control protocol, as iTerm2 does with `-CC`.
-    is_control: bool,
+    pub(super) is_control: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -176,6 +176,7 @@ impl Server {
             input_off: input_off == "1",
             piped: piped == "1",
             viewed: active == "11" && self.viewers.iter().any(|v| v.focused && v.session_id == session_id),
+            active_in: Vec::from_iter((active == "11").then(|| session_id.into())),
             activity: activity.parse().ok()?,
             width: width.parse().ok()?,
             height: height.parse().ok()?,
@@ -193,6 +194,7 @@ impl Server {
         match self.panes.get_mut(&pane.at.id) {
             Some(known) => {
                 known.viewed |= pane.viewed;
+                known.active_in.extend(pane.active_in);
                 known.sessions.extend(pane.sessions);
             }
             None => drop(self.panes.insert(pane.at.id, pane)),

@@ -2,6 +2,7 @@
 
 mod act;
 pub mod ansi;
+mod attention;
 mod list;
 mod open;
 mod pane;

@@ -99,6 +99,8 @@ pub struct Pane {
     pub piped: bool,
     /// The active pane of a focused terminal.
     pub viewed: bool,
+    /// The ids of the sessions whose active pane it is.
+    pub(super) active_in: Vec<String>,
     /// When its window last had output, in whole seconds of wall time.
     pub activity: i64,
     pub width: u16,

@@ -6,6 +6,7 @@ mod herald;
 mod launch;
 mod panes;
 mod reaper;
+mod recorder;
 mod wake;
 
 use std::collections::HashSet;
@@ -62,6 +63,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         (reaper::Reaper::default(), herald::Herald::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
     let mut drainer = Drainer::default();
+    let mut recorder = recorder::Recorder::default();
     waker.watch_state();
     let leaving = loop {
         if !lock_file.is_in_place() {
@@ -84,6 +86,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             Some(pace(&view)),
         ];
         panes.review(&view, binary.path());
+        recorder.review(&view, config.spare().unwrap_or_default());
         if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {
             scrollback::expire();
             receipts::expire();

@@ -1,6 +1,6 @@
 //! The automatic stops: keeps the clocks that `teams::policy` needs, and runs what it decides.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,8 @@ use crate::config::Config;
 use crate::process::Life;
 use crate::store::log::log;
 use crate::teams::policy::{self, Facts, Verdict};
-use crate::teams::stop::{self, Journal, Named, Order, Outcome, Report};
+use crate::teams::presence::{self, Presence};
+use crate::teams::stop::{self, Driver, Journal, Named, Order, Outcome, Report};
 use crate::tmux::Found;
 use crate::{clock, store};
 
@@ -20,6 +21,8 @@ use crate::{clock, store};
 const EXIT_WINDOW: Duration = Duration::from_secs(5);
 /// A stop that failed is tried again after a second, and then ever later, up to this.
 const LONGEST_REST: Duration = Duration::from_secs(30);
+/// Nothing announces that a person has moved to another pane.
+const PRESENCE_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Reaper {
@@ -28,6 +31,9 @@ pub struct Reaper {
     running: Vec<(Vec<String>, JoinHandle<Vec<Report>>)>,
     /// Stops that did not work, with when and for how long to leave them.
     failed: HashMap<String, (Instant, Duration)>,
+    /// The waits for a person that have been announced, by agent.
+    announced: HashSet<(String, Presence)>,
+    notices: Vec<String>,
 }
 
 impl Reaper {
@@ -35,14 +41,16 @@ impl Reaper {
         !self.running.is_empty()
     }
 
-    /// What to tell the user of the stops that have ended.
+    /// What to tell the user of the stops that have ended, or that wait.
     pub fn collect(&mut self) -> Vec<String> {
         let ended = self.running.extract_if(.., |(_, thread)| thread.is_finished());
         let reports: Vec<Report> = ended.flat_map(|(_, thread)| thread.join().unwrap_or_default()).collect();
-        let mut notices = Vec::new();
+        let mut notices = std::mem::take(&mut self.notices);
         for report in reports {
             let is_first = match report.outcome {
                 Outcome::Stopped(_) => true,
+                // The next review finds the same person, and announces the wait.
+                Outcome::Postponed(_) => false,
                 _ => {
                     let rest = self
                         .failed
@@ -59,22 +67,39 @@ impl Reaper {
     /// Starts the stops that are due, and says when the next may be.
     pub fn review(&mut self, view: &View, config: &Config, waker: &Waker) -> Option<Duration> {
         let (mut old, mut next) = (std::mem::take(&mut self.clocks), None::<Duration>);
-        let mut orders: Vec<Order> =
-            Journal::all().into_iter().filter(Journal::is_abandoned).map(|journal| journal.order).collect();
-        orders.retain(|_| config.error.is_none());
+        let mut abandoned: Vec<Journal> = Journal::all().into_iter().filter(Journal::is_abandoned).collect();
+        abandoned.retain(|_| config.error.is_none());
+        let mut orders = Vec::new();
+        let mut wake_within = |span: Duration| next = Some(next.map_or(span, |next| next.min(span)));
         for agent in &view.agents {
             let Some(facts) = self.facts(agent, &mut old) else { continue };
-            match policy::verdict(&facts, config) {
-                Verdict::Stop(why) if orders.iter().all(|order| order.id != agent.id) => {
+            let resumed = abandoned.iter().position(|journal| journal.order.id == agent.id);
+            match (policy::verdict(&facts, config), resumed) {
+                (Verdict::Stop(why), None) if view.fault.is_none() => {
                     let plan = orders::plan(view, agent, Picked::ByRule, why);
-                    orders.extend(plan.refusal.is_none().then_some(plan.order));
+                    orders.extend(plan.refusal.is_none().then_some(Order { automatic: true, ..plan.order }));
                 }
-                Verdict::Wait(left) => next = Some(next.map_or(left, |next| next.min(left))),
+                (Verdict::Leave, Some(n)) if abandoned[n].order.automatic && agent.state != State::Exited => {
+                    abandoned.remove(n).withdraw("its reason no longer holds, or it is exempt now");
+                }
+                (Verdict::Wait(left), _) => wake_within(left),
                 _ => {}
             }
         }
-        self.failed.retain(|id, _| view.by_id(id).is_some());
+        orders.extend(abandoned.into_iter().map(|journal| journal.order));
+        self.failed.retain(|id, _| view.by_id(id).is_some() || orders.iter().any(|order| order.id == *id));
+        self.announced.retain(|(id, _)| view.by_id(id).is_some());
         orders.retain(|order| self.may_start(order, view));
+        orders.retain(|order| {
+            let presence = self.wait_for_person(order, view);
+            if presence == Some(Presence::Typing) {
+                wake_within(PRESENCE_POLL);
+            }
+            presence.is_none()
+        });
+        if !self.notices.is_empty() {
+            wake_within(Duration::ZERO);
+        }
         if !orders.is_empty() {
             let (ids, spare, bell) = (
                 orders.iter().map(|order| order.id.clone()).collect(),
@@ -82,7 +107,7 @@ impl Reaper {
                 waker.bell.clone(),
             );
             let work = move || {
-                let reports = stop::run(orders, &spare);
+                let reports = stop::run(orders, &spare, Driver::Watcher);
                 bell.ring();
                 reports
             };
@@ -90,6 +115,22 @@ impl Reaper {
         }
         // A thread rings just before it counts as finished.
         next.into_iter().chain(self.is_busy().then_some(Duration::from_millis(500))).min()
+    }
+
+    /// Finds a person at the pane, and tells them once why it is due to close. The stop looks again itself.
+    fn wait_for_person(&mut self, order: &Order, view: &View) -> Option<Presence> {
+        // A stop that a `keep` has overruled only has to be wound up.
+        let agent = view.by_id(&order.id).filter(|_| !order.is_overruled())?;
+        let presence =
+            presence::find(&view.servers, agent.pane.as_ref()?, agent.client, agent.process.as_ref())?;
+        if self.announced.insert((order.id.clone(), presence)) {
+            Report::untouched(order.clone(), Outcome::Postponed(presence)).log();
+            let (who, why, cause) = (order.label(), &order.reason, presence.describe());
+            let standing = if agent.is_orphan() { "is an orphan" } else { "is due to be stopped" };
+            let hint = format!("`supervise keep {}` keeps it", order.id);
+            self.notices.push(format!("{who} {standing}: {why}; it stays open only while {cause}; {hint}"));
+        }
+        Some(presence)
     }
 
     fn may_start(&self, order: &Order, view: &View) -> bool {
@@ -151,7 +192,10 @@ impl Reaper {
 fn notice(report: &Report) -> Option<String> {
     let (who, why) = (report.order.label(), &report.order.reason);
     let mut text = match &report.outcome {
-        Outcome::Stopped(stop::Rung::Record) => return None,
+        Outcome::Stopped(stop::Rung::Record) if report.spared.is_empty() && report.suspects.is_empty() => {
+            return None;
+        }
+        Outcome::Stopped(stop::Rung::Record) => report.headline(),
         Outcome::Stopped(_) => format!("stopped {who}: {why}"),
         Outcome::Survived => {
             format!("could not stop {who} ({why}); still running: {}", Named::list(&report.running))
@@ -159,12 +203,9 @@ fn notice(report: &Report) -> Option<String> {
         Outcome::Refused(obstacle) | Outcome::Unknown(obstacle) => {
             format!("did not stop {who} ({why}): {obstacle}")
         }
-        Outcome::Possible | Outcome::Forgotten => return None,
+        Outcome::Possible | Outcome::Forgotten | Outcome::Postponed(_) => return None,
     };
     text.extend(report.scrollback.iter().map(|path| format!("; scrollback in {}", store::shown(path))));
-    text.extend(
-        (!report.spared.is_empty()).then(|| format!("; left running: {}", Named::list(&report.spared))),
-    );
-    text.extend(report.notes.iter().map(|note| format!("; {note}")));
+    text.extend(report.details().iter().map(|line| format!("; {line}")));
     Some(text)
 }

@@ -67,7 +67,15 @@ impl Waker {
             notify::Config::default().with_event_kinds(EventKindMask::CORE),
         );
         let files = log::failure("watch.polling", files.map_err(Into::into));
-        Ok(Self { ear, bell, files, folders: BTreeSet::new(), refused: BTreeSet::new(), exits: Exits::default(), told })
+        Ok(Self {
+            ear,
+            bell,
+            files,
+            folders: BTreeSet::new(),
+            refused: BTreeSet::new(),
+            exits: Exits::default(),
+            told,
+        })
     }
 
     pub fn was_told_to_stop(&self) -> bool {
@@ -80,7 +88,7 @@ impl Waker {
             Record::folder(),
             tap::folder(),
             store::private("spawns"),
-            store::private("kept"),
+            teams::kept::folder(),
             Spool::root(),
             Spool::secretary().folder(),
             receipts::folder(),

@@ -11,7 +11,9 @@ mod screen;
 pub mod session;
 pub mod settings;
 pub mod teams;
+pub mod traces;
 pub mod version;
+pub mod worktree;
 
 use std::path::{Path, PathBuf};
 

@@ -1,11 +1,26 @@
-//! What a stopped agent leaves in git, which a stop reports and never touches.
+//! What a stopped agent leaves in git, and what it may have left running, which a stop reports and never touches.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use super::{Outcome, Report};
 use crate::git::WorkTree;
+use crate::process::Table;
 use crate::{store, text};
+
+/// Leaves out what any of the reports accounts for.
+pub(super) fn name_suspects(reports: &mut [Report], table: &Table) {
+    let named = reports.iter().flat_map(|report| report.running.iter().chain(&report.spared));
+    let named: HashSet<u32> = named.map(|named| named.process.pid).collect();
+    for report in reports {
+        let is_wanted = matches!(report.outcome, Outcome::Stopped(_) | Outcome::Survived | Outcome::Possible);
+        let Some(mut lifetime) = report.order.lifetime().filter(|_| is_wanted) else { continue };
+        // What the agent started can start more after the agent's end, for as long as it runs itself.
+        lifetime.until = lifetime.until.filter(|_| !report.had_processes);
+        report.suspects = lifetime.suspects(table);
+        report.suspects.retain(|suspect| !named.contains(&suspect.process.pid));
+    }
+}
 
 /// Each work tree is spoken of once, with the first agent that was stopped there.
 pub(super) fn note(reports: &mut [Report]) {

@@ -47,9 +47,26 @@ impl Journal {
         let journal = store::update_slot(&Self::path(&order.id), |old: Option<Self>| {
             let old = old.unwrap_or_else(|| Self::new(order.clone()));
             is_ours = insist || old.is_abandoned();
-            if is_ours { Self { owner: me.clone(), ..old } } else { old }
+            // A new order outranks a `keep` that came after the old one.
+            let order =
+                Order { kept_since: order.kept_since, automatic: order.automatic, ..old.order.clone() };
+            if is_ours { Self { owner: me.clone(), order, ..old } } else { old }
         })?;
         Ok(is_ours.then_some(journal))
+    }
+
+    /// For a stop that goes ahead without a claim. What an earlier one recorded may still be readable.
+    pub(super) fn unclaimed(order: Order) -> Self {
+        match store::read_slot::<Self>(&Self::path(&order.id)) {
+            Some(old) => Self { order, ..old },
+            None => Self::new(order),
+        }
+    }
+
+    /// Ends an abandoned stop where it is.
+    pub fn withdraw(&self, why: &str) {
+        self.order.log("INFO", "stop.withdrawn", &[("reason", &why)]);
+        store::log::failure("state.failed", self.discard());
     }
 
     pub(super) fn save(&self) -> Result<()> {

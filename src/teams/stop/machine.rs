@@ -12,6 +12,8 @@ pub enum Rung {
     Record,
     Interrupt,
     InterruptAgain,
+    /// TERM to the agent alone, in place of the interrupts.
+    TermAgent,
     Exit,
     KillPane,
     Term,
@@ -26,7 +28,7 @@ impl Rung {
             Self::Interrupt | Self::InterruptAgain => "ctrl-c",
             Self::Exit => "exit",
             Self::KillPane => "kill-pane",
-            Self::Term => "SIGTERM",
+            Self::TermAgent | Self::Term => "SIGTERM",
             Self::Kill | Self::KillAgain => "SIGKILL",
         }
     }
@@ -38,6 +40,7 @@ impl Rung {
             // A client forgets a first Ctrl-C after 0.8 s.
             Self::Interrupt => 650,
             Self::InterruptAgain => 2350,
+            Self::TermAgent => 3000,
             Self::Exit => 300,
             // Time for git to remove its locks, which a kill would leave.
             Self::Term => 1500,
@@ -56,6 +59,8 @@ pub enum PaneIs {
     /// The agent holds the foreground.
     Agents,
     BareShell,
+    /// The agent has left, and what launched it is still finishing.
+    Launcher,
     Remains,
 }
 
@@ -66,6 +71,10 @@ pub struct Seen {
     pub agent: bool,
     /// Any recorded process is alive.
     pub processes: bool,
+    /// None was alive at the look before, and this look found no new one.
+    pub settled: bool,
+    /// Ctrl-C would make the agent delete something on its way out.
+    pub avoid_keys: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,6 +90,12 @@ pub enum Next {
 /// Covers the moment in which a server exits with its last pane.
 const UNKNOWN_PATIENCE: Duration = Duration::from_secs(2);
 
+/// How long a launcher gets to finish, on top of the time that its agent had.
+const LAUNCHER_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Ends the search for new processes, should each one be gone again before it can be signalled.
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(2);
+
 pub fn step(rung: Rung, waited: Duration, seen: Seen) -> Next {
     use {PaneIs as P, Rung as R};
     let due = waited >= rung.patience();
@@ -88,15 +103,22 @@ pub fn step(rung: Rung, waited: Duration, seen: Seen) -> Next {
         (R::Record, P::Unknown) => Next::Defer,
         (_, P::Unknown) if waited >= rung.patience() + UNKNOWN_PATIENCE => Next::Defer,
         (_, P::Unknown | P::Contested) => Next::Wait,
+        (_, P::Lost) if !seen.processes && !seen.settled && waited < rung.patience() + SETTLE_TIMEOUT => {
+            Next::Wait
+        }
         (_, P::Lost) if !seen.processes => Next::Stopped,
 
+        (R::Record | R::Interrupt, P::Agents) if seen.avoid_keys => Next::Climb(R::TermAgent),
         (R::Record, P::Agents) => Next::Climb(R::Interrupt),
         (R::Interrupt, P::Agents) if due => Next::Climb(R::InterruptAgain),
-        (R::Interrupt | R::InterruptAgain, _) if seen.agent && !due => Next::Wait,
+        (R::Interrupt | R::InterruptAgain | R::TermAgent, _) if seen.agent && !due => Next::Wait,
+        (_, P::Launcher) if rung < R::Exit && waited < rung.patience() + LAUNCHER_TIMEOUT => Next::Wait,
         (_, P::BareShell) if rung < R::Exit => Next::Climb(R::Exit),
         (R::Exit, P::BareShell) if !due => Next::Wait,
         (_, P::Lost) if rung < R::KillPane => Next::Climb(R::Term),
-        (R::Record | R::Interrupt | R::InterruptAgain | R::Exit, _) => Next::Climb(R::KillPane),
+        (R::Record | R::Interrupt | R::InterruptAgain | R::TermAgent | R::Exit, _) => {
+            Next::Climb(R::KillPane)
+        }
 
         // What has outlived the agent and its terminal will not leave by itself.
         (R::KillPane, P::Lost) if !seen.agent && waited >= Duration::from_millis(100) => Next::Climb(R::Term),
@@ -116,8 +138,10 @@ mod tests {
 
     fn any_seen() -> impl Strategy<Value = Seen> {
         use PaneIs::*;
-        let pane = prop::sample::select(vec![Unknown, Lost, Contested, Agents, BareShell, Remains]);
-        (pane, any::<bool>(), any::<bool>()).prop_map(|(pane, agent, more)| Seen {
+        let pane = prop::sample::select(vec![Unknown, Lost, Contested, Agents, BareShell, Launcher, Remains]);
+        (pane, any::<[bool; 4]>()).prop_map(|(pane, [agent, more, settled, avoid_keys])| Seen {
+            settled,
+            avoid_keys,
             pane,
             agent,
             processes: agent || more,
@@ -126,7 +150,8 @@ mod tests {
 
     #[test]
     fn an_agent_that_ignores_everything_meets_every_rung_in_order() {
-        let seen = Seen { pane: PaneIs::Agents, agent: true, processes: true };
+        let seen =
+            Seen { pane: PaneIs::Agents, agent: true, processes: true, settled: false, avoid_keys: false };
         let climb = |&rung: &Rung| {
             if let Next::Climb(next) = step(rung, rung.patience(), seen) { Some(next) } else { None }
         };
@@ -135,16 +160,24 @@ mod tests {
         assert_eq!(step(Rung::KillAgain, Duration::from_secs(1), seen), Next::Survived);
     }
 
+    #[test]
+    fn a_stop_is_over_only_after_a_look_that_finds_nothing_new() {
+        let seen =
+            Seen { pane: PaneIs::Lost, agent: false, processes: false, settled: false, avoid_keys: false };
+        assert_eq!(step(Rung::Term, Duration::ZERO, seen), Next::Wait);
+        assert_eq!(step(Rung::Term, Duration::ZERO, Seen { settled: true, ..seen }), Next::Stopped);
+    }
+
     proptest! {
         #[test]
-        fn whatever_is_seen_no_step_is_taken_without_its_grounds(looks in prop::collection::vec((any_seen(), 0..6000u64), 1..40)) {
+        fn whatever_is_seen_no_step_is_taken_without_its_grounds(looks in prop::collection::vec((any_seen(), 0..8000u64), 1..40)) {
             let mut rung = Rung::Record;
             for (seen, ms) in looks {
                 match step(rung, Duration::from_millis(ms), seen) {
                     Next::Climb(next) => {
                         prop_assert!(next > rung && !matches!(seen.pane, PaneIs::Unknown | PaneIs::Contested));
                         match next {
-                            Rung::Interrupt | Rung::InterruptAgain => prop_assert_eq!(seen.pane, PaneIs::Agents),
+                            Rung::Interrupt | Rung::InterruptAgain => prop_assert!(seen.pane == PaneIs::Agents && !seen.avoid_keys),
                             Rung::Exit => prop_assert_eq!(seen.pane, PaneIs::BareShell),
                             Rung::KillPane => prop_assert_ne!(seen.pane, PaneIs::Lost),
                             Rung::Kill => prop_assert_eq!(rung, Rung::Term),
@@ -155,7 +188,7 @@ mod tests {
                     Next::Stopped => prop_assert!(seen.pane == PaneIs::Lost && !seen.processes),
                     Next::Survived => prop_assert_eq!(rung, Rung::KillAgain),
                     Next::Defer => prop_assert_eq!(seen.pane, PaneIs::Unknown),
-                    Next::Wait => prop_assert!(ms < 4400 || seen.pane == PaneIs::Contested),
+                    Next::Wait => prop_assert!(ms < 6000 || seen.pane == PaneIs::Contested),
                 }
             }
         }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::subject::Subject;
 use super::{Journal, Named, Order, Rung};
+use crate::teams::presence::Presence;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -15,6 +16,8 @@ pub enum Outcome {
     /// Its record was dropped on request, with nothing seen or done.
     Forgotten,
     Refused(String),
+    /// The watcher waits for a person, and tries again.
+    Postponed(Presence),
     /// Nothing is known, and the record is kept.
     Unknown(String),
 }
@@ -26,6 +29,11 @@ pub struct Report {
     /// Still running: after a dry run, all that a stop would end.
     pub running: Vec<Named>,
     pub spared: Vec<Named>,
+    /// Still running, and perhaps the agent's.
+    pub suspects: Vec<Named>,
+    pub(super) had_processes: bool,
+    /// What could not be saved, each with the cause.
+    pub unsaved: Vec<String>,
     pub scrollback: Option<PathBuf>,
     /// What it leaves in git.
     pub notes: Vec<String>,
@@ -34,9 +42,17 @@ pub struct Report {
 impl Report {
     pub(super) fn new(subject: Subject, outcome: Outcome) -> Self {
         let running = subject.survivors().cloned().collect();
-        let Journal { order, mut spared, scrollback, .. } = subject.journal;
+        let Journal { order, mut spared, scrollback, processes, .. } = subject.journal;
         spared.retain(|named| !named.process.is_gone());
-        Self { order, outcome, left_open: subject.left_open, running, spared, scrollback, notes: Vec::new() }
+        Self {
+            left_open: subject.left_open,
+            running,
+            spared,
+            had_processes: !processes.is_empty(),
+            unsaved: subject.unsaved.iter().map(|(what, cause)| format!("{what}: {cause}")).collect(),
+            scrollback,
+            ..Self::untouched(order, outcome)
+        }
     }
 
     pub fn untouched(order: Order, outcome: Outcome) -> Self {
@@ -46,6 +62,9 @@ impl Report {
             left_open: None,
             running: Vec::new(),
             spared: Vec::new(),
+            suspects: Vec::new(),
+            had_processes: false,
+            unsaved: Vec::new(),
             scrollback: None,
             notes: Vec::new(),
         }
@@ -79,19 +98,37 @@ impl Report {
                 format!("dropped the record of {who}, which cannot be seen from here; nothing was closed")
             }
             (Outcome::Refused(why), _) => format!("did not stop {who}: {why}"),
+            (Outcome::Postponed(presence), _) => format!("did not stop {who} yet: {}", presence.describe()),
             (Outcome::Unknown(why), _) => format!("cannot stop {who}, whose record is kept: {why}"),
         }
     }
 
-    /// The headline, with what the agent leaves in git.
+    /// What is left running, what could not be saved, and what the agent leaves in git.
+    pub fn details(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.spared.is_empty() && !matches!(self.outcome, Outcome::Refused(_)) {
+            lines.push(format!("left running: {}", Named::list(&self.spared)));
+        }
+        if !self.suspects.is_empty() {
+            lines.push(format!("left running, and may be the agent's: {}", Named::list(&self.suspects)));
+        }
+        lines.extend(self.unsaved.iter().map(|what| format!("could not save {what}")));
+        lines.extend(self.notes.iter().cloned());
+        lines
+    }
+
+    /// The headline and the details, in one line.
     pub fn account(&self) -> String {
-        [self.headline()].iter().chain(&self.notes).cloned().collect::<Vec<_>>().join("; ")
+        [vec![self.headline()], self.details()].concat().join("; ")
     }
 
     pub fn log(&self) {
         let order = &self.order;
         for spared in &self.spared {
             order.log("INFO", "stop.spared", &[("process", &Named::list(std::slice::from_ref(spared)))]);
+        }
+        for suspect in &self.suspects {
+            order.log("WARN", "stop.suspected", &[("process", &Named::list(std::slice::from_ref(suspect)))]);
         }
         self.notes.iter().for_each(|note| order.log("WARN", "stop.left-in-git", &[("note", note)]));
         if let Some(why) = &self.left_open {
@@ -104,6 +141,9 @@ impl Report {
             }
             Outcome::Refused(why) => order.log("WARN", "stop.refused", &[("reason", why)]),
             Outcome::Unknown(why) => order.log("ERROR", "stop.deferred", &[("reason", why)]),
+            Outcome::Postponed(presence) => {
+                order.log("INFO", "stop.postponed", &[("reason", &presence.describe())])
+            }
             Outcome::Forgotten => order.log("WARN", "stop.forgotten", &[]),
             Outcome::Possible => {}
         }
