@@ -53,17 +53,22 @@ fn a_team_file_of_a_newer_version_is_left_alone() {
 }
 
 #[test]
-fn where_a_stop_cannot_be_written_down_it_does_not_begin() {
+fn where_a_stop_cannot_be_written_down_only_a_command_begins_it() {
     let w = World::new();
-    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
     // Unlike a mode, a file in the folder's place stops root too.
     w.write(".claude/supervise/stops", "");
-    w.run(&["stop", "alpha"]).fails("cannot write");
+    lead.delete_team("call", true);
+    w.logs("stop.deferred");
     assert!(mate.is_untouched() && w.members().len() == 1);
     for broken in ["SUPERVISE_HOME=/dev/null/state", "ulimit -f 0;"] {
         let ran = mate.run(&format!("{broken} supervise hook"), r#"{"hook_event_name": "Stop"}"#);
         assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "", ""));
     }
+    assert!(
+        w.run(&["stop", "alpha"]).ok().contains("could not save the progress of the stop") && mate.is_gone()
+    );
 }
 
 #[test]
