@@ -1,0 +1,191 @@
+//! An automatic stop takes nothing from a person: not a pane in use, a draft, a `keep` or the scrollback.
+
+use crate::support::*;
+
+const EAGER: &str = "[teams]\norphan_grace = \"100ms\"\nshutdown_grace = \"300ms\"\n";
+
+/// Brings the attached terminal to this pane. Attaching has counted as its input.
+fn visit(w: &World, pane: &str) {
+    w.tmux(&["select-window", "-t", pane]);
+}
+
+/// Begins a stop of a stubborn teammate, and kills the command after its first keys, with no watcher to go on.
+fn cut_short(w: &World, mate: &Fake) {
+    w.kill_watcher();
+    let mut stop = w.command(binary()).args(["stop", &mate.pane]).env("CODEX_SANDBOX", "1").spawn().unwrap();
+    eventually("the stop begins", || !mate.input().is_empty());
+    stop.kill().and_then(|()| stop.wait()).unwrap();
+    assert!(is_alive(mate.pid) && w.watcher().is_none());
+}
+
+#[test]
+fn an_orphan_stays_while_a_person_is_at_its_pane_and_they_are_told() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let (visited, other) = (lead.mate(Mate::Current, "alpha", ""), lead.mate(Mate::Current, "beta", ""));
+    w.attach();
+    visit(&w, &visited.pane);
+    w.kill(lead.pid);
+    eventually("the other goes", || other.is_gone());
+    eventually("the person is told", || w.run(&["status"]).stdout.contains("is an orphan: its lead is gone"));
+    stays("it stays", 1000, || visited.is_untouched());
+    visit(&w, &lead.pane);
+    eventually("it goes once they have left", || visited.is_gone());
+}
+
+#[test]
+fn a_deleted_team_and_an_ignored_request_also_wait_for_a_person() {
+    for is_deleted in [true, false] {
+        let w = World::with_config(EAGER);
+        let lead = w.claude("");
+        let mate = lead.mate(Mate::Legacy, "alpha", "");
+        w.attach();
+        visit(&w, &mate.pane);
+        if is_deleted {
+            lead.delete_team("call", true);
+        } else {
+            lead.send_message("alpha", json!({"type": "shutdown_request"}));
+        }
+        eventually("the terminal says why", || {
+            w.tmux_on("terminal", &["capture-pane", "-p"])
+                .contains("stays open only while its pane is in use")
+        });
+        assert!(mate.is_untouched());
+        w.run(&["stop", "alpha"]).ok();
+        assert!(mate.is_gone(), "a command does not wait");
+    }
+}
+
+#[test]
+fn a_draft_holds_an_orphan_with_nobody_attached_in_the_agent_and_in_its_shell() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let (drafted, crashed) = (lead.mate(Mate::Current, "a", "status"), lead.mate(Mate::Legacy, "b", ""));
+    drafted.show("ready", "idle");
+    drafted.ask("draft", "half a thought");
+    crashed.exit(1);
+    w.sees(&crashed.pane, "ready>");
+    w.tmux(&["send-keys", "-t", &crashed.pane, "-l", "git comm"]);
+    w.sees(&crashed.pane, "ready> git comm");
+    w.kill(lead.pid);
+    eventually("both wait", || w.log().matches("its pane holds a draft").count() == 2);
+    assert!(drafted.is_untouched() && w.has_pane(&crashed.pane));
+    drafted.ask("draft", "");
+    w.tmux(&["send-keys", "-t", &crashed.pane, "C-u"]);
+    eventually("both go", || drafted.is_gone() && crashed.is_gone());
+}
+
+#[test]
+fn a_draft_begun_while_the_scrollback_is_saved_gets_no_key() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    mate.ask("screen", "ready");
+    let (tmux, pane) = (find_program("tmux").display().to_string(), &mate.pane);
+    let draft = format!(
+        "{tmux} send-keys -t {pane} late; until {tmux} capture-pane -p -t {pane} | grep -q late; do :; done"
+    );
+    let race = format!(
+        "lines=$(cat); case $lines in *'-J -S -'*) {draft};; esac; printf '%s\\n' \"$lines\" | {tmux} \"$@\""
+    );
+    w.script("racing", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
+    std::fs::rename(w.path("racing"), w.path("bin/tmux")).unwrap();
+    w.kill(lead.pid);
+    w.logs("stop.postponed");
+    assert!(is_alive(mate.pid) && mate.input() == "late");
+}
+
+#[test]
+fn a_resumed_stop_waits_for_a_person() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    cut_short(&w, &mate);
+    w.attach();
+    visit(&w, &mate.pane);
+    w.run(&["status"]).ok();
+    w.logs("stop.postponed");
+    assert!(is_alive(mate.pid) && w.has_pane(&mate.pane));
+    visit(&w, &w.bystander);
+    eventually("it is finished once they have left", || mate.is_gone());
+}
+
+#[test]
+fn a_resumed_stop_gives_way_to_a_later_keep_and_not_to_an_earlier_one() {
+    let w = World::new();
+    let lead = w.claude("");
+    let [later, earlier] = ["a", "b"].map(|name| lead.mate(Mate::Current, name, "stubborn"));
+    cut_short(&w, &later);
+    w.run(&["keep", "a", "b"]).ok();
+    eventually("the stop is dropped", || w.files(".claude/supervise/stops").is_empty());
+    assert!(is_alive(later.pid) && w.has_pane(&later.pane));
+    cut_short(&w, &earlier);
+    w.run(&["status"]).ok();
+    eventually("the stop that was asked for in spite of it is finished", || earlier.is_gone());
+}
+
+#[test]
+fn a_stop_that_the_first_release_stored_is_finished() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    cut_short(&w, &mate);
+    let path = w.files(".claude/supervise/stops").remove(0);
+    let mut journal: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    let released = ["id", "name", "team", "reason", "tenant", "folder"];
+    journal["order"].as_object_mut().unwrap().retain(|key, _| released.contains(&key.as_str()));
+    journal["order"]["tenant"].as_object_mut().unwrap().remove("launchers");
+    std::fs::write(path, journal.to_string()).unwrap();
+    w.run(&["status"]).ok();
+    eventually("it goes", || mate.is_gone());
+}
+
+#[test]
+fn an_automatic_stop_waits_until_the_scrollback_can_be_saved() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    w.write(".claude/supervise/scrollback", "");
+    w.kill(lead.pid);
+    eventually("the user is told", || w.run(&["status"]).stdout.contains("scrollback could not be saved"));
+    assert!(mate.is_untouched());
+    std::fs::remove_file(w.path(".claude/supervise/scrollback")).unwrap();
+    eventually("it goes", || mate.is_gone());
+    assert_eq!(w.files(".claude/supervise/scrollback").len(), 1);
+}
+
+#[test]
+fn a_kept_teammate_is_kept_from_a_cleanup_with_another_state_folder() {
+    let w = World::new();
+    let elsewhere = format!("SUPERVISE_HOME={}", w.path("elsewhere").display());
+    // A teammate gets the server's environment, so the second does not show its lead's state folder.
+    for (kept_in, cleaned_from) in [("", &*elsewhere), (&elsewhere, "")] {
+        let lead = w.start_in(&w.shell(), kept_in, "claude", "status");
+        let mate = lead.mate(Mate::Current, &w.unique("m"), "quiet");
+        w.sh(&format!("{kept_in} supervise keep {}", mate.pane)).ok();
+        w.kill(lead.pid);
+        assert!(w.sh(&format!("{cleaned_from} supervise cleanup")).ok().contains("left alone"));
+        assert!(mate.is_untouched());
+        w.sh(&format!("{kept_in} supervise keep --clear {} && {kept_in} supervise cleanup", mate.pane)).ok();
+        assert!(mate.is_gone());
+    }
+}
+
+#[test]
+fn an_agent_in_the_clients_own_worktree_gets_term_and_no_key() {
+    let w = World::new();
+    w.make_repository();
+    w.sh("git worktree add -q ../made-by-a-hook && mkdir -p .claude/worktrees/job").ok();
+    for (folder, flags) in [
+        (".", "--worktree job"),
+        (".", "--worktree=job"),
+        (".", "-w"),
+        (".claude/worktrees/job", ""),
+        ("../made-by-a-hook", ""),
+    ] {
+        let (pane, (command, id)) = (w.shell(), w.fake_command("claude", ""));
+        w.type_line(&pane, &format!("cd {folder}; {command} {flags}"));
+        let agent = w.adopt(id, pane);
+        w.run(&["stop", &agent.pane]).ok();
+        assert!(agent.is_gone() && agent.input().is_empty(), "{folder} {flags}");
+        assert!(w.log().contains(&format!("signal=SIGTERM process=python3 pid={}", agent.pid)));
+    }
+}
