@@ -46,6 +46,7 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
             reason: reason.into(),
             tenant,
             folder,
+            client: agent.client.name().into(),
             start_folder: Some(agent.cwd.clone()).filter(|folder| folder.is_absolute()),
             kept_since: teams::kept::since(&agent.id, agent.process.as_ref()).filter(|_| agent.kept),
             automatic: false,

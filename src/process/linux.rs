@@ -42,7 +42,7 @@ pub fn space_and_boot() -> (String, String) {
 }
 
 /// The boot id is already part of every identity here.
-pub fn boot_session() -> Option<String> {
+pub fn boot_session() -> Option<u32> {
     None
 }
 

@@ -1,6 +1,6 @@
 //! Process facts from sysctl, libproc and sysinfo. No safe crate gives the start time finer than a second.
 
-use std::ffi::{CStr, OsString, c_int};
+use std::ffi::{OsString, c_int};
 use std::io;
 use std::mem::MaybeUninit;
 use std::path::PathBuf;
@@ -27,7 +27,8 @@ pub fn space_and_boot() -> (String, String) {
     (format!("{uuid:02x?}"), String::new())
 }
 
-pub fn boot_session() -> Option<String> {
+/// The first eight digits of the boot's random id.
+pub fn boot_session() -> Option<u32> {
     let mut uuid = [0u8; 64];
     let mut length = uuid.len();
     // SAFETY: no safe crate reads this value. The call writes at most `length` bytes.
@@ -35,8 +36,8 @@ pub fn boot_session() -> Option<String> {
         let name = c"kern.bootsessionuuid".as_ptr();
         libc::sysctlbyname(name, uuid.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0)
     };
-    let uuid = CStr::from_bytes_until_nul(&uuid).ok().filter(|uuid| status == 0 && !uuid.is_empty())?;
-    Some(uuid.to_string_lossy().into_owned())
+    let digits = std::str::from_utf8(&uuid[..8]).ok().filter(|_| status == 0)?;
+    u32::from_str_radix(digits, 16).ok()
 }
 
 /// # Safety

@@ -77,10 +77,10 @@ pub struct ProcessId {
     /// Stands for the host and the pid namespace.
     space: String,
     boot: String,
-    /// The boot id on macOS. Start times are absolute there, so it is no part of the identity, and a
+    /// Part of macOS's boot id. Start times are absolute there, so it is no part of the identity, and a
     /// record without it still names its process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    boot_session: Option<String>,
+    boot_session: Option<u32>,
 }
 
 impl PartialEq for ProcessId {
@@ -95,8 +95,7 @@ impl Hash for ProcessId {
     }
 }
 
-static BOOT_SESSION: LazyLock<Option<String>> =
-    LazyLock::new(|| system::boot_session().map(crate::text::digest));
+static BOOT_SESSION: LazyLock<Option<u32>> = LazyLock::new(system::boot_session);
 
 static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
     let (space, boot) = system::space_and_boot();
@@ -114,7 +113,7 @@ impl ProcessId {
             return Life::Unknown;
         }
         match glance::stat(self.pid) {
-            _ if !self.is_of_boot(&HERE.1, BOOT_SESSION.as_deref()) => Life::Gone,
+            _ if !self.is_of_boot(&HERE.1, *BOOT_SESSION) => Life::Gone,
             Ok(Some(info)) if info.start == self.start && info.exit.is_none() => Life::Alive,
             Ok(_) => Life::Gone,
             Err(_) => Life::Unknown,
@@ -131,11 +130,11 @@ impl ProcessId {
 
     /// Whether it ran on this host, in this namespace, since this boot.
     pub fn is_local(&self) -> bool {
-        self.space == HERE.0 && self.is_of_boot(&HERE.1, BOOT_SESSION.as_deref())
+        self.space == HERE.0 && self.is_of_boot(&HERE.1, *BOOT_SESSION)
     }
 
-    fn is_of_boot(&self, boot: &str, session: Option<&str>) -> bool {
-        self.boot == boot && self.boot_session.as_deref().zip(session).is_none_or(|(then, now)| then == now)
+    fn is_of_boot(&self, boot: &str, session: Option<u32>) -> bool {
+        self.boot == boot && self.boot_session.zip(session).is_none_or(|(then, now)| then == now)
     }
 
     /// What the system says of it now; `None` unless it is alive.
@@ -192,7 +191,7 @@ impl Info {
             start: self.start,
             space: HERE.0.clone(),
             boot: HERE.1.clone(),
-            boot_session: BOOT_SESSION.clone(),
+            boot_session: *BOOT_SESSION,
         }
     }
 
@@ -310,10 +309,10 @@ mod tests {
     fn a_boot_session_tells_boots_apart_and_a_record_without_one_keeps_its_identity() {
         let me = own_lineage().next().unwrap().id();
         let old = ProcessId { boot_session: None, ..me.clone() };
-        let new = ProcessId { boot_session: Some("a".into()), ..me.clone() };
-        assert!(old == new && old.key() == new.key() && old.is_of_boot(&me.boot, Some("b")));
-        assert!(new.is_of_boot(&me.boot, Some("a")) && new.is_of_boot(&me.boot, None));
-        assert!(!new.is_of_boot(&me.boot, Some("b")));
+        let new = ProcessId { boot_session: Some(1), ..me.clone() };
+        assert!(old == new && old.key() == new.key() && old.is_of_boot(&me.boot, Some(2)));
+        assert!(new.is_of_boot(&me.boot, Some(1)) && new.is_of_boot(&me.boot, None));
+        assert!(!new.is_of_boot(&me.boot, Some(2)));
     }
 
     #[test]

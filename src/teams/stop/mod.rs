@@ -50,6 +50,9 @@ pub struct Order {
     pub tenant: Tenant,
     /// Where the agent works.
     pub folder: Option<PathBuf>,
+    /// The name of its client, whose screen shows whether there is a draft.
+    #[serde(default)]
+    pub client: String,
     #[serde(default)]
     pub start_folder: Option<PathBuf>,
     /// When the agent was marked as kept, if the order was given in spite of that.
@@ -280,13 +283,14 @@ fn climb(subject: &mut Subject, next: Rung, look: &Look, driver: Driver) -> Resu
 fn find_person(subject: &Subject) -> Option<Presence> {
     let tenant = &subject.journal.order.tenant;
     let at = tenant.pane.as_ref().filter(|_| !tenant.released)?;
+    let client = clients::named(&subject.journal.order.client).unwrap_or(clients::DEFAULT);
     let servers = Servers::ask([&at.socket]);
     match servers.find(at) {
         // Ctrl-C can put an interrupted prompt back into the input box, where it would pass for a draft.
         Found::Same(pane) if subject.has_acted => {
             presence::is_at_terminal(&servers, pane).then_some(Presence::Typing)
         }
-        Found::Same(pane) => presence::find(&servers, pane, clients::DEFAULT, tenant.agent.as_ref()),
+        Found::Same(pane) => presence::find(&servers, pane, client, tenant.agent.as_ref()),
         Found::Unknown(_) => Some(Presence::Unknown),
         Found::Gone | Found::Respawned => None,
     }
