@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::evidence::Sighting;
 use super::spawns::{Claim, STARTUP};
+use super::stop::Named;
 use super::tenancy::{self, Hold, Tenant, Use};
-use super::{Exit, Lead, Member, Scene, Spawns, Team, record};
+use super::{Descendants, Exit, Lead, Member, Scene, Spawns, Team, record};
 use crate::clock;
 use crate::process::{self, Life, ProcessId, Table, Tick, kind};
 use crate::store::log::{self, log};
@@ -299,6 +300,12 @@ fn review(
         || !tenant.recorded().is_empty()
         || !tenancy::leftovers(&tenant, hold, None, table).is_empty();
     if !remains {
+        // No stop will come to name what it is suspected of having left.
+        let file = member.agent.as_ref().and_then(Descendants::load);
+        let why = match file.map(|file| file.left_running(table)).filter(|left| !left.is_empty()) {
+            Some(left) => format!("{why}; left running, and may be the agent's: {}", Named::list(&left)),
+            None => why,
+        };
         changes.push(Change::new("member.retired", team, member, &why));
     } else if !std::mem::replace(&mut member.released, true) {
         changes.push(Change::new("member.released", team, member, &why));

@@ -53,3 +53,30 @@ def team_deleted(lead: Claude) -> str:
     figures = team.goes()
     assert is_alive(pid), "the lead was stopped with its team"
     return figures
+
+
+def draft_outlives_lead(lead: Claude) -> str:
+    team = Team(lead)
+    mate, other = sorted(team.panes)
+    lead.tmux("send-keys", "-t", mate, "-l", "half a thought")
+    until("the draft shows", lambda: "half a thought" in lead.screen(mate))
+    processes.kill([lead.pid()])
+    until("one teammate goes, and the other waits", lambda: other not in lead.panes() and "holds a draft" in lead.log())
+    assert "half a thought" in lead.screen(mate), "the draft was lost"
+    lead.tmux("send-keys", "-t", mate, "C-u")
+    return f"{team.goes()}, once the draft was cleared"
+
+
+def worktree_outlives_stop(agent: Claude) -> str:
+    agent.write("project/.gitignore", ".env\n")
+    for command in "init -q", "add .", "-c user.name=x -c user.email=x@example.invalid commit -qm first":
+        agent.run("git", "-C", str(agent.home / "project"), *command.split())
+    agent.start("--permission-mode default --worktree job")
+    agent.prompt()
+    agent.reaches("done", "idle")
+    pid, ignored = agent.pid(), "project/.claude/worktrees/job/.env"
+    agent.write(ignored, "typed by hand")
+    agent.run("supervise", "stop", agent.pane)
+    assert not is_alive(pid), "it still runs"
+    assert agent.read(ignored) == "typed by hand", "the worktree was removed"
+    return "its ignored file is kept"

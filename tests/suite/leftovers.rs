@@ -29,7 +29,7 @@ fn lists(list: &Value, pid: u32) -> bool {
     list.as_array().is_some_and(|list| list.iter().any(|entry| entry["pid"] == pid))
 }
 
-/// Wakes the watcher until it has noted `pid` as a descendant.
+/// Wakes the watcher until it has noted `pid`, as an agent or a descendant.
 fn let_watcher_see(w: &World, agent: &Fake, pid: u32) {
     eventually("the watcher records it", || {
         agent.hook("Stop", json!({}));
@@ -137,6 +137,29 @@ fn what_is_only_suspected_is_named_and_never_signalled() {
 }
 
 #[test]
+fn a_suspect_of_a_teammate_that_went_without_a_stop_is_named_too() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    let_watcher_see(&w, &mate, mate.pid);
+    let daemon = w.own(w.sh(&format!("{DETACH} sleep 600")).ok().trim().parse().unwrap());
+    w.tmux(&["kill-pane", "-t", &mate.pane]);
+    w.logs(&format!("may be the agent's: sleep (pid {daemon}, "));
+    assert!(lists(&w.run(&["cleanup", "--json"]).json()["left_running"], daemon) && is_alive(daemon));
+}
+
+#[test]
+fn what_names_an_agent_in_the_users_shell_goes_with_it_and_the_rest_from_that_pane_is_suspected() {
+    let w = World::new();
+    let agent = w.claude("");
+    w.kill_watcher();
+    let named = detach(&w, &agent, "sleep 600");
+    let marked = agent.run(&format!("CLAUDE_PID={} {DETACH} sleep 600", agent.pid), "").ok();
+    let marked = w.own(marked.trim().parse().unwrap());
+    let report = w.sh(&format!("CODEX_SANDBOX=1 supervise stop --json {}", agent.pane)).json();
+    assert!(!is_alive(marked) && is_alive(named) && lists(&report["results"][0]["suspected"], named));
+}
+
+#[test]
 fn the_children_of_a_teammate_that_died_while_tmux_was_silent_go_with_its_team() {
     let w = World::with_config("[teams]\norphan_grace = \"100ms\"\n");
     let lead = w.claude("");
@@ -224,7 +247,8 @@ fn a_program_of_the_users_that_started_the_agent_outlives_it() {
 fn on_a_full_disk_stop_and_cleanup_go_ahead_and_say_what_they_could_not_save() {
     let w = World::new();
     let lead = w.claude("");
-    let [first, second, crashed] = ["a", "b", "c"].map(|name| lead.mate(Mate::Current, name, ""));
+    // A hook of theirs would start a watcher, which the limit on file size does not bind.
+    let [first, second, crashed] = ["a", "b", "c"].map(|name| lead.mate(Mate::Current, name, "quiet"));
     let child = first.spawn("exec sleep 600");
     w.kill_watcher();
     // Its end is a change that cannot be written down. The variable keeps a watcher from starting.
