@@ -51,8 +51,8 @@ pub fn stat(pid: u32) -> io::Result<Option<Info>> {
     match read_small(&format!("/proc/{pid}/stat")) {
         Ok(text) => parse_stat(pid, &text).map(Some).ok_or_else(|| io::ErrorKind::InvalidData.into()),
         Err(error) => match Errno::from_io_error(&error) {
-            // With `hidepid`, another user's process is missing from `/proc` though it runs.
-            Some(Errno::NOENT) if super::is_other_users(pid) => Err(error),
+            // With `hidepid`, a process that we may not trace is missing from `/proc` though it runs.
+            Some(Errno::NOENT) if matches!(super::probe(pid), Ok(()) | Err(Errno::PERM)) => Err(error),
             Some(Errno::NOENT | Errno::SRCH) if fs::exists("/proc/self")? => Ok(None),
             _ => Err(error),
         },

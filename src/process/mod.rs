@@ -22,6 +22,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 pub use births::Births;
@@ -228,8 +229,13 @@ pub fn pid_life(pid: u32) -> Life {
 
 /// Whether the process with this pid is another user's, such as `sudo`.
 pub fn is_other_users(pid: u32) -> bool {
+    probe(pid) == Err(Errno::PERM)
+}
+
+/// Asks whether a signal could be sent, and sends none.
+fn probe(pid: u32) -> Result<(), Errno> {
     let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
-    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::PERM))
+    rustix::process::test_kill_process(pid.ok_or(Errno::SRCH)?)
 }
 
 pub fn is_suspended(pid: u32) -> bool {
