@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         let (view, config) = (agents::survey(), Config::load());
         // Where a watcher does the work, we take no lock that we could be suspended with.
         let is_watched = watcher::running().is_some() && watcher::stall().is_none();
-        let next = if is_watched { None } else { drainer.pass(&view, &config) };
+        let next = if is_watched { None } else { drainer.pass(&view, &config, &[]) };
         if is_told_to_suspend.swap(false, Ordering::Relaxed) {
             signal_hook::low_level::emulate_default_handler(SIGTSTP)?;
             continue;

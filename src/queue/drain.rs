@@ -44,9 +44,10 @@ pub fn is_locked_out() -> bool {
 
 impl Drainer {
     /// Returns how soon another pass is wanted; `None` if every queue is empty.
-    pub fn pass(&mut self, view: &View, config: &Config) -> Option<Duration> {
+    /// `stopping` has the ids of agents whose stops are too new to be on disk.
+    pub fn pass(&mut self, view: &View, config: &Config, stopping: &[String]) -> Option<Duration> {
         let mut lock = log::failure("drain.failed", Lock::open(LOCK))?;
-        let passed = lock.hold(Duration::ZERO, || self.serve(view, config));
+        let passed = lock.hold(Duration::ZERO, || self.serve(view, config, stopping));
         let Some(next) = log::failure("drain.failed", passed)? else { return Some(self.note_locked_out()) };
         if self.locked_out.take().is_some() {
             log::failure("drain.failed", store::remove(&locked_out_path()));
@@ -68,7 +69,7 @@ impl Drainer {
     }
 
     /// A queue that fails holds up no other.
-    fn serve(&mut self, view: &View, config: &Config) -> Option<Duration> {
+    fn serve(&mut self, view: &View, config: &Config, stopping: &[String]) -> Option<Duration> {
         let requests_due = log::failure("drain.failed", requests::review(view, config)).flatten();
         let mut memories = std::mem::take(&mut self.memories);
         let open = |spool: Spool| Line::open(memories.remove(&spool.name).unwrap_or_default(), spool, view);
@@ -80,7 +81,7 @@ impl Drainer {
             let is_engaged = lines.iter().any(|line| line.engages(&lines[n]));
             let rivals = others().filter(|other| other.has_same_receiver(&lines[n]));
             let oldest_elsewhere = rivals.filter_map(Line::oldest_waiting).min();
-            if !is_engaged {
+            if !is_engaged && lines[n].receiver.is_some_and(|agent| !stopping.contains(&agent.id)) {
                 lines[n].attempt(|line| line.send(oldest_elsewhere));
             }
         }

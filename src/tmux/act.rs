@@ -166,7 +166,8 @@ impl Capture {
     pub(super) fn trim(self, pane: &Pane, output: &str) -> String {
         match self {
             Self::Screen => output.split_inclusive('\n').take(pane.height.into()).collect(),
-            Self::Lines | Self::Scrollback => output.into(),
+            Self::Option(_) => output.lines().next().unwrap_or_default().into(),
+            Self::Lines | Self::Scrollback | Self::Cursor => output.into(),
         }
     }
 }

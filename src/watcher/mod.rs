@@ -77,14 +77,12 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             &mut troubles,
             config.error.iter().chain(&view.fault).cloned().chain(view.unreachable()).collect(),
         );
-        let delivery = drainer.pass(&view, &config);
-        let notices = reaper.collect().into_iter().chain(drainer.notices.drain(..)).collect();
-        let due = [
-            reaper.review(&view, &config, waker),
-            herald.review(&view, &config, notices),
-            delivery,
-            Some(pace(&view)),
-        ];
+        let mut notices = reaper.collect();
+        // Stops come first, so that no message begins a turn in an agent that is due to go.
+        let stops = reaper.review(&view, &config, waker);
+        let delivery = drainer.pass(&view, &config, &reaper.stopping());
+        notices.append(&mut drainer.notices);
+        let due = [stops, herald.review(&view, &config, notices), delivery, Some(pace(&view))];
         panes.review(&view, binary.path());
         recorder.review(&view, config.spare().unwrap_or_default());
         if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {

@@ -41,6 +41,11 @@ impl Reaper {
         !self.running.is_empty()
     }
 
+    /// The ids of the agents that are being stopped.
+    pub fn stopping(&self) -> Vec<String> {
+        self.running.iter().flat_map(|(ids, _)| ids.clone()).collect()
+    }
+
     /// What to tell the user of the stops that have ended, or that wait.
     pub fn collect(&mut self) -> Vec<String> {
         let ended = self.running.extract_if(.., |(_, thread)| thread.is_finished());

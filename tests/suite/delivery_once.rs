@@ -186,6 +186,20 @@ fn an_agent_that_is_being_stopped_is_sent_nothing() {
 }
 
 #[test]
+fn an_orphan_whose_turn_ends_is_stopped_and_not_given_another() {
+    let w = World::with_config("[teams]\norphan_grace = \"0s\"");
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "inbox");
+    mate.ask("status", "busy");
+    w.run(&["send", "--to", "alpha", "note"]).ok();
+    w.kill(lead.pid);
+    w.logs("member.orphaned");
+    mate.ask("status", "idle");
+    w.logs("1 message undelivered");
+    assert_eq!(times_sent(&w), 0);
+}
+
+#[test]
 fn a_message_for_one_agent_does_not_pass_to_the_next_secretary() {
     let w = World::new();
     let agent = secretary(&w, "inbox");
