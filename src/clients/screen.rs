@@ -13,6 +13,9 @@ pub struct Screen {
     /// The input box scrolls or runs off the pane, so it may hold more than shows.
     #[serde(default)]
     pub is_clipped: bool,
+    /// A person has typed something where there is no plain input box, as in shell mode or under a menu.
+    #[serde(default)]
+    pub has_other_draft: bool,
     /// The permission mode, if the screen names it.
     #[serde(default)]
     pub mode: Option<Mode>,
@@ -53,6 +56,10 @@ impl Input {
 }
 
 impl Screen {
+    pub fn has_draft(&self) -> bool {
+        self.has_other_draft || matches!(self.input, Input::Text(_))
+    }
+
     pub(super) fn dialog(reason: &str) -> Self {
         Self { activity: Some(Activity::Waiting(crate::text::line(reason, 200))), ..Self::default() }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::clients::{Client, Input};
+use crate::clients::Client;
 use crate::process::{self, Info, ProcessId, kind};
 use crate::tmux::{self, Capture, Pane, Servers, ansi};
 
@@ -45,8 +45,7 @@ pub fn find(
     let has_draft = if !agent_is_in_front && first.holds_foreground() && is_shell(first) {
         capture(Capture::Cursor).map(|text| left_of_cursor(&text).is_some_and(|line| holds_command(&line)))
     } else {
-        capture(Capture::Screen)
-            .map(|text| matches!(client.screen(&ansi::parse(&text)).input, Input::Text(_)))
+        capture(Capture::Screen).map(|text| client.screen(&ansi::parse(&text)).has_draft())
     };
     has_draft.map_or(Some(Presence::Unknown), |has_draft| has_draft.then_some(Presence::Draft))
 }

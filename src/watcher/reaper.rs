@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::wake::Waker;
 use crate::agents::orders::{self, Picked};
 use crate::agents::{Agent, State, View};
-use crate::clients::Input;
+use crate::clients::Screen;
 use crate::config::Config;
 use crate::process::Life;
 use crate::store::log::log;
@@ -175,7 +175,7 @@ impl Reaper {
         };
         let prompted = agent.record.as_ref().and_then(|record| record.said.prompted);
         let request = member.shutdown.filter(|&at| prompted.is_none_or(|prompted| prompted < at));
-        let has_draft = agent.screen.as_ref().is_some_and(|screen| matches!(screen.input, Input::Text(_)));
+        let has_draft = agent.screen.as_ref().is_some_and(Screen::has_draft);
         let is_unattended = agent.pane.as_ref().is_some_and(|pane| !pane.viewed && !pane.in_mode);
         let left = member.exit.and_then(|exit| exit.clean).map(clock::since);
         Some(Facts {

@@ -30,8 +30,14 @@ pub fn read(rows: &[Row]) -> Screen {
         (None, Some((last, above))) if is_rule(last) && !above.iter().any(|line| is_rule(line)) => {
             with_box(InputBox { above, input: Input::Absent, is_clipped: true, below: &[] })
         }
-        (None, _) => Screen::default(),
+        (None, _) => Screen { has_other_draft: has_shell_draft(rows, &lines), ..Screen::default() },
     }
+}
+
+/// In shell mode, the box begins with `!` in place of the prompt.
+fn has_shell_draft(rows: &[Row], lines: &[String]) -> bool {
+    let first = (1..lines.len()).rfind(|&n| is_rule(&lines[n - 1]) && lines[n].starts_with('!'));
+    first.is_some_and(|n| typed(&rows[n..=n], MARGIN.len()) != Input::Empty)
 }
 
 /// In a short pane, the full-screen layout loses the bottom of the box, and the inline layout loses its top.
@@ -124,7 +130,10 @@ fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
         || below.iter().any(|line| line.starts_with(|c: char| c != ' '))
         || matches!(&input, Input::Text(text) if text.starts_with(['/', '@']) && below.len() > 2);
     if in_menu {
-        return Screen::default();
+        // A shell that writes below a dead client's box also passes for a menu, and that box is nobody's draft.
+        let is_live = below.iter().all(|line| line.is_empty() || line.starts_with(' '));
+        let has_other_draft = is_live && !is_clipped && matches!(input, Input::Text(_));
+        return Screen { has_other_draft, ..Screen::default() };
     }
     let activity = activity(above, &input, below, &footer);
     let conversation = activity.is_none().then(|| text::digest(without_hints(above).concat()));
@@ -231,6 +240,14 @@ mod tests {
         }
         for menu in ["● ok\n=\n! ", "● ok\n=\n  Search prompts · everywhere"] {
             assert_eq!(plain(menu), Screen::default());
+        }
+    }
+
+    #[test]
+    fn a_shell_command_and_a_slash_command_are_drafts_that_nothing_may_be_typed_into() {
+        for text in ["=\n! git sta\n=\n  ! for shell mode", "=\n>/co\n=\n  /config\n  /context\n  /copy"] {
+            let screen = plain(text);
+            assert!(screen.has_draft() && screen.input == Input::Absent, "{text}");
         }
     }
 
