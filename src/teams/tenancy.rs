@@ -137,8 +137,10 @@ pub fn examine(tenant: &Tenant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) 
             || agent.as_ref().is_some_and(|agent| agent.group == job.group)
             || began.is_some_and(|began| job.start <= began) && !kind::is_editor(&process::argv(job.pid))
     };
-    let (mut own, others): (Vec<Info>, Vec<Info>) =
-        table.children(first.pid).iter().cloned().partition(is_agents);
+    // An agent that has left since the table was read is still in it, and is no intruder.
+    let jobs =
+        table.children(first.pid).iter().filter(|job| agent.is_some() || Some(job.id()) != tenant.agent);
+    let (mut own, others): (Vec<Info>, Vec<Info>) = jobs.cloned().partition(is_agents);
     if let Some(intruder) = others.iter().min_by_key(|job| job.start) {
         own.retain(|job| above_agent.contains(&job.pid));
         return (taken(intruder), own);

@@ -83,4 +83,4 @@ def capture(client: Claude, state: str, size: str) -> None:
     if folder := os.environ.get("SUPERVISE_CAPTURES"):
         Path(folder).mkdir(parents=True, exist_ok=True)
         name = f"{state}-{client.version}-pane{client.pane[1:]}-{size}.ansi"
-        (Path(folder) / name).write_text(client.tmux("capture-pane", "-p", "-e", "-t", client.pane) + "\n")
+        client.tmux("capture-pane", "-e", "-t", client.pane, ";", "save-buffer", str(Path(folder).resolve() / name))

@@ -12,7 +12,8 @@ fn visit(w: &World, pane: &str) {
 /// Begins a stop of a stubborn teammate, and kills the command after its first keys, with no watcher to go on.
 fn cut_short(w: &World, mate: &Fake) {
     w.kill_watcher();
-    let mut stop = w.command(binary()).args(["stop", &mate.pane]).env("CODEX_SANDBOX", "1").spawn().unwrap();
+    let mut stop =
+        w.command(binary()).args(["stop", &mate.pane]).env("CODEX_SANDBOX", "seatbelt").spawn().unwrap();
     eventually("the stop begins", || !mate.input().is_empty());
     stop.kill().and_then(|()| stop.wait()).unwrap();
     assert!(is_alive(mate.pid) && w.watcher().is_none());
