@@ -1,37 +1,19 @@
 //! `supervise`: a supervisor for coding agents in tmux. `man/supervise-internals.7` maps the code.
 
-// Faces: arguments, output, time.
-mod commands;
-mod doctor;
+// Imports point down this list.
+mod ui;
+
 mod hook;
-mod mcp;
-mod top;
+mod setup;
 mod watcher;
-mod web;
 
-// Jobs: the rules.
-mod agents;
-mod alerts;
-mod approvals;
-mod audit;
-mod install;
-mod launch;
-mod preview;
-mod proposals;
-mod queue;
-mod teams;
+mod engine;
 
-// What each vendor does its own way.
+mod observe;
+
 mod clients;
 
-// Ground.
-mod clock;
-mod config;
-mod git;
-mod process;
-mod store;
-mod text;
-mod tmux;
+mod sys;
 
 fn main() -> std::process::ExitCode {
     // The hook comes before the argument parser, whose usage errors exit 2: to an agent, "block this".
@@ -44,9 +26,9 @@ fn main() -> std::process::ExitCode {
             if command == "tap"
                 && let Ok(pid) = pid.parse() =>
         {
-            store::log::failure("tap.failed", agents::tap::listen(pane_key, pid));
+            sys::store::log::failure("tap.failed", observe::tap::listen(pane_key, pid));
         }
-        _ => return commands::run(),
+        _ => return ui::cli::run(),
     }
     std::process::ExitCode::SUCCESS
 }

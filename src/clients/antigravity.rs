@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::json::Fields;
 use super::{Client, Entry, Event, Hook, Wiring};
-use crate::process::Env;
-use crate::store::document::Syntax;
+use crate::sys::process::Env;
+use crate::sys::store::document::Syntax;
 
 pub struct Antigravity;
 

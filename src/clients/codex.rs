@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::json::{self, Fields};
 use super::screen::{last_entry, last_words, lines, ruled_box, spins};
 use super::{Activity, Client, Entry, Event, Hook, Instance, Report, Screen, Stamped, Wiring};
-use crate::process::{self, Env};
-use crate::tmux::ansi::Row;
-use crate::{store, text};
+use crate::sys::process::{self, Env};
+use crate::sys::tmux::ansi::Row;
+use crate::sys::{store, text};
 
 pub struct Codex;
 

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::json::{self, Fields};
 use super::screen::{last_words, lines, ruled_box};
 use super::{Activity, Client, Entry, Event, Hook, Instance, Report, Screen, Stamped, Wiring};
-use crate::process::Env;
-use crate::store;
-use crate::tmux::ansi::Row;
+use crate::sys::process::Env;
+use crate::sys::store;
+use crate::sys::tmux::ansi::Row;
 
 pub struct Copilot;
 
@@ -131,12 +131,12 @@ fn last_turn(events: &str) -> Option<Stamped> {
                     data.text("/permissionRequest/kind"),
                     data.first(&fields).unwrap_or_default()
                 );
-                return stamp(Activity::Waiting(crate::text::line(&reason, 500)));
+                return stamp(Activity::Waiting(crate::sys::text::line(&reason, 500)));
             }
             "tool.execution_start" if data["toolName"] == "ask_user" && is_open("toolCallId") => {
                 let question =
                     data.first(&["/arguments/message", "/arguments/question"]).unwrap_or("question");
-                return stamp(Activity::Waiting(crate::text::line(question, 500)));
+                return stamp(Activity::Waiting(crate::sys::text::line(question, 500)));
             }
             kind @ ("permission.completed" | "tool.execution_complete") => {
                 closed.push(

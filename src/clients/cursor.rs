@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::json::Fields;
 use super::{Activity, Client, Entry, Event, Hook, Instance, Wiring};
-use crate::process::{Env, kind};
-use crate::store::document::Syntax;
+use crate::sys::process::{Env, kind};
+use crate::sys::store::document::Syntax;
 
 pub struct Cursor;
 

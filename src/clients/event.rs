@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::Fields;
-use crate::text;
-use crate::tmux::PaneId;
+use crate::sys::text;
+use crate::sys::tmux::PaneId;
 
 /// One hook call.
 #[derive(Default)]
@@ -98,7 +98,7 @@ pub struct Permission {
 impl Permission {
     /// All of it, for the person who decides.
     pub fn shown(&self) -> String {
-        text::lines(&format!("{} in {}\n{}", self.tool, crate::store::shown(&self.cwd), self.text))
+        text::lines(&format!("{} in {}\n{}", self.tool, crate::sys::store::shown(&self.cwd), self.text))
     }
 }
 

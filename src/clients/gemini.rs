@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::json::Fields;
 use super::screen::{is_rule, last_words, lines};
 use super::{Activity, Call, Client, Entry, Event, Hook, Input, Instance, Screen, Wiring};
-use crate::process::Env;
-use crate::store::document::Syntax;
-use crate::tmux::ansi::Row;
+use crate::sys::process::Env;
+use crate::sys::store::document::Syntax;
+use crate::sys::tmux::ansi::Row;
 
 pub struct Gemini;
 
@@ -69,8 +69,8 @@ impl Client for Gemini {
     }
 
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
-        let chats = crate::store::list(&agent.home.join("tmp"))
-            .flat_map(|project| crate::store::list(&project.join("chats")));
+        let chats = crate::sys::store::list(&agent.home.join("tmp"))
+            .flat_map(|project| crate::sys::store::list(&project.join("chats")));
         chats.filter(|file| agent.may_have_written(file)).take(32).collect()
     }
 
@@ -112,7 +112,7 @@ impl Client for Gemini {
         let activity = match entry.map_or("", String::as_str) {
             _ if hint.contains("esc to cancel") => Some(Activity::Working),
             entry if entry.starts_with("✕ [API Error") => {
-                Some(Activity::Failed(crate::text::line(&entry['✕'.len_utf8()..], 200)))
+                Some(Activity::Failed(crate::sys::text::line(&entry['✕'.len_utf8()..], 200)))
             }
             entry if entry.starts_with("ℹ This request failed") => {
                 Some(Activity::Failed("API error".into()))

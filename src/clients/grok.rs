@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::json::Fields;
 use super::{Activity, Client, Entry, Event, Hook, Instance, Wiring};
-use crate::process::Env;
+use crate::sys::process::Env;
 
 pub struct Grok;
 

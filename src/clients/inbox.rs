@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
-use crate::clock;
+use crate::sys::clock;
 
 /// A client that is reading takes the longest message well within this time.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(1);

@@ -16,7 +16,7 @@ pub trait Fields {
     }
 
     fn owned(&self, pointer: &str) -> Option<String> {
-        self.first(&[pointer]).map(|text| crate::text::line(text, 1000))
+        self.first(&[pointer]).map(|text| crate::sys::text::line(text, 1000))
     }
 
     /// A time, given as RFC 3339 or in milliseconds.
@@ -43,7 +43,7 @@ pub fn tail(path: &Path, bytes: u64) -> Option<String> {
 }
 
 pub fn part(path: &Path, from: u64, bytes: u64) -> Option<String> {
-    let (mut file, mut tail) = (crate::store::open_plain(path).ok()?, Vec::new());
+    let (mut file, mut tail) = (crate::sys::store::open_plain(path).ok()?, Vec::new());
     file.seek(SeekFrom::Start(from)).ok()?;
     file.take(bytes).read_to_end(&mut tail).ok()?;
     Some(String::from_utf8_lossy(&tail).into_owned())

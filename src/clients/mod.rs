@@ -30,8 +30,8 @@ pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
 pub use screen::{Input, Mode, Screen, is_placeholder_for};
 pub use wiring::{Entry, Wiring, unguarded};
 
-use crate::process::{Env, ProcessId, kind};
-use crate::tmux::ansi::Row;
+use crate::sys::process::{Env, ProcessId, kind};
+use crate::sys::tmux::ansi::Row;
 
 pub const ALL: [&dyn Client; 9] = [
     DEFAULT,
@@ -87,8 +87,9 @@ pub fn running(argv: &[String]) -> Option<&'static dyn Client> {
 /// What the client on PATH says its version is.
 pub fn version(client: &dyn Client) -> Option<String> {
     let mut command = std::process::Command::new(client.program());
-    let ran = crate::process::run(command.arg("--version"), b"", std::time::Duration::from_secs(10)).ok()?;
-    ran.stdout.lines().next().filter(|_| ran.success).map(|line| crate::text::line(line, 80))
+    let ran =
+        crate::sys::process::run(command.arg("--version"), b"", std::time::Duration::from_secs(10)).ok()?;
+    ran.stdout.lines().next().filter(|_| ran.success).map(|line| crate::sys::text::line(line, 80))
 }
 
 /// An agent CLI. Each default says that the client has no such signal.
@@ -113,7 +114,7 @@ pub trait Client: Sync {
     fn home(&self, env: &Env) -> PathBuf;
 
     fn is_installed(&self, env: &Env) -> bool {
-        self.home(env).is_dir() || !crate::process::on_path(self.program()).is_empty()
+        self.home(env).is_dir() || !crate::sys::process::on_path(self.program()).is_empty()
     }
 
     /// How to hook it, given the path of our binary.
@@ -216,7 +217,7 @@ pub struct Instance<'a> {
 impl Instance<'_> {
     /// Whether `file` has been written since this agent started.
     fn may_have_written(&self, file: &Path) -> bool {
-        crate::store::age(file).is_some_and(|age| age <= self.process.start.elapsed())
+        crate::sys::store::age(file).is_some_and(|age| age <= self.process.start.elapsed())
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Client, Entry, Event, Hook, Wiring};
-use crate::process::{Env, kind};
-use crate::store::document::Syntax;
+use crate::sys::process::{Env, kind};
+use crate::sys::store::document::Syntax;
 
 pub struct Muse;
 

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::json::Fields;
 use super::screen::{last_words, lines};
 use super::{Activity, Call, Client, Event, Hook, Input, Screen, Wiring};
-use crate::process::Env;
-use crate::tmux::ansi::Row;
+use crate::sys::process::Env;
+use crate::sys::tmux::ansi::Row;
 
 pub struct Opencode;
 
@@ -18,7 +18,7 @@ impl Client for Opencode {
     }
 
     fn runs_as(&self, argv: &[String]) -> bool {
-        matches!(crate::process::kind::script(argv), "opencode" | ".opencode")
+        matches!(crate::sys::process::kind::script(argv), "opencode" | ".opencode")
     }
 
     fn is_daemon(&self, argv: &[String]) -> bool {
@@ -109,7 +109,7 @@ fn ending(lines: &[String]) -> Activity {
         _ if lines[at].matches(" · ").count() > 1 && last_part.starts_with(|c: char| c.is_ascii_digit()) => {
             Activity::Ready
         }
-        Some(error) if last_part != "interrupted" => Activity::Failed(crate::text::line(error, 200)),
+        Some(error) if last_part != "interrupted" => Activity::Failed(crate::sys::text::line(error, 200)),
         _ => Activity::Interrupted,
     }
 }

@@ -46,8 +46,8 @@ impl Reader {
         let field = |name: &str| body.split(':').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
         let message =
             field("msg").and_then(|text| base64::engine::general_purpose::STANDARD.decode(text).ok());
-        let message = message.map(|bytes| crate::text::line(&String::from_utf8_lossy(&bytes), 200));
-        let reason = |fallback: &str| message.clone().unwrap_or_else(|| crate::text::line(fallback, 40));
+        let message = message.map(|bytes| crate::sys::text::line(&String::from_utf8_lossy(&bytes), 200));
+        let reason = |fallback: &str| message.clone().unwrap_or_else(|| crate::sys::text::line(fallback, 40));
         let activity = match field("state")? {
             "idle" => Some(Activity::Ready),
             "working" => Some(Activity::Working),

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::process::Env;
-use crate::{store, text};
+use crate::sys::process::Env;
+use crate::sys::{store, text};
 
 /// What clients set, for their hooks, to the folder that the agent was started in.
 pub const PROJECT_VARIABLES: [&str; 3] = ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR"];

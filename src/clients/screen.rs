@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Activity;
-use crate::tmux::ansi::Row;
+use crate::sys::tmux::ansi::Row;
 
 /// The default is a screen that was not understood.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ impl Screen {
     }
 
     pub(super) fn dialog(reason: &str) -> Self {
-        Self { activity: Some(Activity::Waiting(crate::text::line(reason, 200))), ..Self::default() }
+        Self { activity: Some(Activity::Waiting(crate::sys::text::line(reason, 200))), ..Self::default() }
     }
 
     pub(super) fn prompt(activity: Option<Activity>, input: Input) -> Self {

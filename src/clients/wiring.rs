@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::store::document::Syntax;
-use crate::text;
+use crate::sys::store::document::Syntax;
+use crate::sys::text;
 
 /// Ends a command, so that it succeeds in silence though its program is missing or cannot run.
 const IGNORE_FAILURE: &str = " 2>/dev/null || true";

@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::agents::dialog;
-use crate::agents::record::Record;
-use crate::approvals::request::{Answer, Request};
 use crate::clients::claude::permission;
 use crate::clients::{self, Call};
-use crate::config::Config;
-use crate::process::{self, ProcessId};
+use crate::engine::approvals::request::{Answer, Request};
+use crate::engine::config::Config;
+use crate::observe::dialog;
+use crate::observe::hook_record::Record;
+use crate::sys::process::{self, ProcessId};
 
 /// If no dialog shows by then, the client may be waiting for us.
 const DIALOG_WITHIN: Duration = Duration::from_secs(4);
@@ -51,7 +51,7 @@ pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<O
         permission::response(
             payload,
             decision,
-            &format!("{} {by}{reason}", crate::approvals::denial(&ask.id)),
+            &format!("{} {by}{reason}", crate::engine::approvals::denial(&ask.id)),
         )
     }))
 }

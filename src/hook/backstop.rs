@@ -9,8 +9,8 @@ use std::sync::OnceLock;
 use cap::Cap;
 use rustix::fs::{Mode, OFlags};
 
-use crate::clock;
-use crate::store::{self, log};
+use crate::sys::clock;
+use crate::sys::store::{self, log};
 
 const TIMEOUT_SECONDS: u32 = 5;
 /// Enough for the largest payload, a repaired copy of it, and one string from it.

@@ -1,16 +1,17 @@
 //! What a session is told when it starts. With nothing to tell, or on any doubt, it is told nothing.
 
-use crate::agents::record::Record;
-use crate::agents::{self, Agent};
-use crate::audit::{self, Finding, Kind, Scope, ledger};
 use crate::clients::claude::greeting::{self, Start};
 use crate::clients::claude::version::Version;
 use crate::clients::{self, Client};
-use crate::config::Config;
-use crate::git::WorkTree;
-use crate::process::{Env, Info};
-use crate::store;
-use crate::store::log::{self, log};
+use crate::engine::config::Config;
+use crate::observe::agent::Agent;
+use crate::observe::hook_record::Record;
+use crate::observe::snapshot;
+use crate::setup::audit::{self, Finding, Kind, Scope, ledger};
+use crate::sys::git::WorkTree;
+use crate::sys::process::{Env, Info};
+use crate::sys::store::log::{self, log};
+use crate::sys::store::{self};
 
 const MOST_LINES: usize = 5;
 const FOR_THE_MODEL: &str = "supervise has shown the user findings about hooks. Ask the user before you wire, \
@@ -62,8 +63,8 @@ fn summary(findings: &[Finding]) -> Vec<String> {
 /// Names the agents of other teams that already work in this one's work tree.
 fn company(agent: &Info, start: &Start) -> Option<String> {
     let tree = WorkTree::around(&start.project)?;
-    crate::tmux::be_impatient();
-    let view = agents::survey();
+    crate::sys::tmux::be_impatient();
+    let view = snapshot::survey();
     // A teammate whose team is not known yet would be warned of its own lead.
     let is_me = |me: &&Agent| me.process == Some(agent.id()) && (!start.is_teammate || me.team.is_some());
     let me = view.agents.iter().find(is_me).filter(|me| !me.shares_tree_with.is_empty())?;

@@ -9,17 +9,19 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 
-use crate::agents::caller::{self, Caller};
-use crate::agents::fired;
-use crate::agents::record::Record;
-use crate::alerts::notices;
 use crate::clients::{self, Client, Event, Hook, Payload};
-use crate::process::{Env, Info};
-use crate::queue::receipts;
-use crate::store::log::{self, log};
-use crate::teams::{self, Lead, Sender};
-use crate::tmux::Inherited;
-use crate::{clock, watcher};
+use crate::engine::alerts::notices;
+use crate::engine::queue::receipts;
+use crate::engine::teams::hooks::{self, Sender};
+use crate::observe::caller::{self, Caller};
+use crate::observe::fired;
+use crate::observe::hook_record::Record;
+use crate::observe::teams::file::Lead;
+use crate::sys::clock;
+use crate::sys::process::{Env, Info};
+use crate::sys::store::log::{self, log};
+use crate::sys::tmux::Inherited;
+use crate::watcher;
 
 /// Only a person gets help: on a hook's output it would go to the model.
 pub fn wants_help(args: &[String]) -> bool {
@@ -118,12 +120,12 @@ fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
 
 fn track(hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
     let Some(event) = &hook.team else { return Ok(()) };
-    crate::tmux::be_impatient();
+    crate::sys::tmux::be_impatient();
     let sender = Sender {
         who: Lead { process: sender.id(), identified },
         session: hook.session.as_deref(),
         socket: Inherited::from(&Env::own()).map(|inherited| inherited.socket),
         witnesses: &|| Record::all().iter().map(Record::witness).collect(),
     };
-    teams::note(event, &sender)
+    hooks::note(event, &sender)
 }

@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::agents::caller;
-use crate::clock::Monotonic;
-use crate::process::{self, ProcessId, Signal};
-use crate::store::{self, Lock, log};
-use crate::text;
+use crate::observe::caller;
+use crate::sys::clock::Monotonic;
+use crate::sys::process::{self, ProcessId, Signal};
+use crate::sys::store::{self, Lock, log};
+use crate::sys::text;
 
 /// What the watcher keeps of its starter's environment, which may hold an agent's keys.
 const KEPT: &[&str] =

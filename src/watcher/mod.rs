@@ -2,10 +2,10 @@
 //!
 //! It keeps nothing that matters in memory. A grace period that a restart cuts short starts again.
 
-mod herald;
+mod alerter;
+mod auto_stop;
 mod launch;
 mod panes;
-mod reaper;
 mod recorder;
 mod wake;
 
@@ -16,16 +16,18 @@ use anyhow::Result;
 
 pub use launch::{Stall, detach, ensure, running, stall};
 
-use crate::agents::record::Record;
-use crate::agents::{self, Agent, State, View, merge};
-use crate::clock;
-use crate::config::Config;
-use crate::process::ProcessId;
-use crate::queue::{Drainer, Spool, receipts};
-use crate::store::log::{self, log};
-use crate::store::{Lock, LockFile};
-use crate::teams::Spawns;
-use crate::teams::stop::{Journal, scrollback};
+use crate::engine::config::Config;
+use crate::engine::queue::{Drainer, Spool, receipts};
+use crate::engine::stop::{Journal, scrollback};
+use crate::observe::agent::{Agent, State};
+use crate::observe::hook_record::Record;
+use crate::observe::merge;
+use crate::observe::snapshot::{self, View};
+use crate::observe::teams::spawns::Spawns;
+use crate::sys::clock;
+use crate::sys::process::ProcessId;
+use crate::sys::store::log::{self, log};
+use crate::sys::store::{Lock, LockFile};
 use launch::Binary;
 use wake::Waker;
 
@@ -49,7 +51,7 @@ pub fn run(stay: bool) -> Result<bool> {
         match lock.hold(launch::make_way(), || serve(&mut waker, &binary, &lock_file, stay))?.transpose()? {
             None => return Ok(false),
             // Look again after unlocking: a hook may have committed work while we held the lock.
-            Some(Leaving::NoWork) if has_work(&agents::survey()) => {}
+            Some(Leaving::NoWork) if has_work(&snapshot::survey()) => {}
             Some(Leaving::Replaced) => return binary.start(stay).map(|()| true),
             Some(Leaving::NoWork | Leaving::Told) => return Ok(true),
         }
@@ -60,7 +62,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let mut heartbeat = launch::Heartbeat::start()?;
     log!(INFO, "watch.started", pid = std::process::id(), version = env!("CARGO_PKG_VERSION"));
     let (mut reaper, mut herald, mut panes) =
-        (reaper::Reaper::default(), herald::Herald::load(), panes::Panes::default());
+        (auto_stop::Reaper::default(), alerter::Herald::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
     let mut drainer = Drainer::default();
     let mut recorder = recorder::Recorder::default();
@@ -72,7 +74,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         }
         heartbeat.beat();
         let began = Instant::now();
-        let (config, view) = (Config::load(), agents::survey_watching(&watched));
+        let (config, view) = (Config::load(), snapshot::survey_watching(&watched));
         report_new(
             &mut troubles,
             config.error.iter().chain(&view.fault).cloned().chain(view.unreachable()).collect(),
@@ -88,7 +90,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {
             scrollback::expire();
             receipts::expire();
-            crate::approvals::request::expire();
+            crate::engine::approvals::request::expire();
             tidied = Some(began);
         }
         let is_busy = reaper.is_busy() || herald.is_busy();
@@ -137,7 +139,7 @@ pub fn has_work(view: &View) -> bool {
     };
     view.agents.iter().any(is_work)
         || !Journal::all().is_empty()
-        || crate::alerts::outbox::count() > 0
+        || crate::engine::alerts::outbox::count() > 0
         || !Spool::all().iter().all(Spool::is_empty)
         || Spawns::all().iter().any(Spawns::is_expecting)
         || Record::all().iter().any(|record| record.process.is_alive())

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::agents::{View, tap};
-use crate::tmux::{self, Action, Pane, PaneRef, Servers};
+use crate::observe::snapshot::View;
+use crate::observe::tap;
+use crate::sys::tmux::{self, Action, Pane, PaneRef, Servers};
 
 const OPTION: &str = "@supervise_state";
 /// A listener that cannot start is not tried at every pass.

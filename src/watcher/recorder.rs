@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use crate::agents::{State, View};
-use crate::process::{Births, Info, Life, ProcessId, Table, Tick};
-use crate::store::log::{self, log};
-use crate::teams::Descendants;
-use crate::teams::stop::Named;
+use crate::engine::stop::Named;
+use crate::observe::agent::State;
+use crate::observe::processes::descendants::Descendants;
+use crate::observe::snapshot::View;
+use crate::sys::process::{Births, Info, Life, ProcessId, Table, Tick};
+use crate::sys::store::log::{self, log};
 
 /// How often the files of agents that are gone are checked for whether anything is left.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(600);

@@ -13,12 +13,13 @@ use anyhow::Result;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::agents::record::Record;
-use crate::agents::{View, tap};
-use crate::process::{Exits, ProcessId};
-use crate::queue::{Spool, receipts};
-use crate::store::{self, log};
-use crate::teams;
+use crate::engine::queue::{Spool, receipts};
+use crate::observe::hook_record::Record;
+use crate::observe::snapshot::View;
+use crate::observe::teams::file;
+use crate::observe::{kept, tap};
+use crate::sys::process::{Exits, ProcessId};
+use crate::sys::store::{self, log};
 
 /// Wakes the watcher from another thread.
 #[derive(Clone)]
@@ -56,7 +57,7 @@ impl Waker {
         let bell = Bell(bell.into());
         let ringer = bell.clone();
         // The top of the state folder also holds our log, and the client's own files.
-        let matters = |path: &PathBuf| path.parent() != Some(store::home()) || *path == teams::path();
+        let matters = |path: &PathBuf| path.parent() != Some(store::home()) || *path == file::path();
         let on_change = move |event: notify::Result<notify::Event>| {
             if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
                 ringer.ring();
@@ -88,7 +89,7 @@ impl Waker {
             Record::folder(),
             tap::folder(),
             store::private("spawns"),
-            teams::kept::folder(),
+            kept::folder(),
             Spool::root(),
             Spool::secretary().folder(),
             receipts::folder(),

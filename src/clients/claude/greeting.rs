@@ -8,7 +8,7 @@ use super::settings;
 use super::teams::{Flags, has_teammate_env};
 use crate::clients::Client;
 use crate::clients::json::Fields;
-use crate::process::{self, Env, Info};
+use crate::sys::process::{self, Env, Info};
 
 pub struct Start {
     pub project: PathBuf,
@@ -34,7 +34,7 @@ impl Start {
         let project = project.or_else(|| std::env::current_dir().ok())?;
         let is_echo = env.get("CLAUDE_PLUGIN_ROOT").is_some()
             && settings::files(&super::Claude.home(&env), &project).iter().any(|file| {
-                let settings = crate::store::load::<Value>(file).unwrap_or_default();
+                let settings = crate::sys::store::load::<Value>(file).unwrap_or_default();
                 settings["hooks"]["SessionStart"].to_string().contains("supervise' hook")
             });
         (!is_foreign && !is_headless(&argv)).then_some(Self {

@@ -151,7 +151,7 @@ fn message(sent: bool, call: String, input: &Value, response: &Value) -> Option<
         .find(|body| body.is_object())
         .unwrap_or(input);
     let to = response.first(&["/target"]).or(input.first(&["/to", "/recipient"])).unwrap_or("*");
-    let to = crate::text::line(to.trim_start_matches('@').split('@').next().unwrap_or(to), 1000);
+    let to = crate::sys::text::line(to.trim_start_matches('@').split('@').next().unwrap_or(to), 1000);
     match body.text("/type") {
         "shutdown_request" => (sent && response["success"] == true).then(|| TeamEvent::ShutdownRequested {
             to,

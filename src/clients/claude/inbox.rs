@@ -8,7 +8,7 @@ use super::session::Session;
 use super::settings;
 use crate::clients::json::Fields;
 use crate::clients::{Instance, Mode, Screen};
-use crate::process;
+use crate::sys::process;
 
 const BYPASS: &str = "bypassPermissions";
 

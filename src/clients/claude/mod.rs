@@ -20,8 +20,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{Activity, Client, Hook, Instance, Report, Screen, Wiring};
-use crate::process::{Env, ProcessId, kind};
-use crate::tmux::ansi::Row;
+use crate::sys::process::{Env, ProcessId, kind};
+use crate::sys::tmux::ansi::Row;
 
 pub use hooks::common_event;
 
@@ -58,7 +58,8 @@ impl Client for Claude {
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         // Claude Code only complains of a missing binary. Copilot also runs a project's hooks, and denies the tool.
-        let is_users = crate::store::resolve(home) == crate::store::resolve(&self.home(&Env::own()));
+        let is_users =
+            crate::sys::store::resolve(home) == crate::sys::store::resolve(&self.home(&Env::own()));
         let entries = hooks::entries(binary).map(|entry| entry.if_present(binary, is_users));
         Wiring::hooks(home.join("settings.json"), entries)
     }
@@ -74,7 +75,7 @@ impl Client for Claude {
     fn vouches_for(&self, process: &ProcessId, home: &Path) -> bool {
         let named_by_hook = std::env::var("CLAUDE_PID").is_ok_and(|pid| pid.parse() == Ok(process.pid));
         // The variable is inherited, so it speaks only for an ancestor of ours.
-        named_by_hook && crate::process::own_lineage().any(|info| info.pid == process.pid)
+        named_by_hook && crate::sys::process::own_lineage().any(|info| info.pid == process.pid)
             || session::Session::of(process, home).is_some()
     }
 
@@ -101,7 +102,7 @@ impl Client for Claude {
 
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
         let Some(session) = session::Session::of(agent.process, agent.home) else { return Vec::new() };
-        let projects = crate::store::list(&agent.home.join("projects"));
+        let projects = crate::sys::store::list(&agent.home.join("projects"));
         projects
             .map(|project| project.join(format!("{}.jsonl", session.id())))
             .filter(|file| file.exists())

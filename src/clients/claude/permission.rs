@@ -8,7 +8,7 @@ use super::greeting::is_headless;
 use super::session::Session;
 use crate::clients::json::Fields;
 use crate::clients::{Decision, Permission};
-use crate::process::{self, ProcessId};
+use crate::sys::process::{self, ProcessId};
 
 /// In seconds. The client ends a hook after ten minutes unless told otherwise.
 pub(super) const TIMEOUT: u32 = 24 * 3600;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::store;
+use crate::sys::store;
 
 /// The folders of the plugin called `name@marketplace`.
 pub fn roots(home: &Path, id: &str) -> Vec<PathBuf> {

@@ -9,8 +9,8 @@ use super::version::{self, Version};
 use super::{matcher, plugins, project_home, settings};
 use crate::clients::Client;
 use crate::clients::registered::{self, Registered};
-use crate::process::Env;
-use crate::store;
+use crate::sys::process::Env;
+use crate::sys::store;
 
 /// Fields that only an event has. A script that reads its input and names one is a hook.
 pub const EVENT_FIELDS: [&str; 11] = [

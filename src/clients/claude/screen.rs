@@ -2,8 +2,8 @@
 
 use crate::clients::screen::{is_rule, last_words, lines, typed};
 use crate::clients::{Activity, Input, Mode, Screen};
-use crate::text;
-use crate::tmux::ansi::Row;
+use crate::sys::text;
+use crate::sys::tmux::ansi::Row;
 
 /// The live prompt has a no-break space. Past prompts and dialog options have a plain one.
 const PROMPT: &str = "❯\u{a0}";
@@ -187,7 +187,7 @@ fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tmux::ansi;
+    use crate::sys::tmux::ansi;
 
     fn boxed(above: &str, inside: &str, below: &str) -> Screen {
         read(&ansi::parse(&format!("{above}\n──────\n❯\u{a0}{inside}\x1b[0m\n──────\n  {below}\n")))
@@ -280,7 +280,7 @@ mod tests {
         let Some(folder) = std::env::var_os("SUPERVISE_CAPTURES") else {
             return eprintln!("skipped: SUPERVISE_CAPTURES is not set");
         };
-        let files: Vec<_> = crate::store::list(folder.as_ref())
+        let files: Vec<_> = crate::sys::store::list(folder.as_ref())
             .filter(|f| f.extension().is_some_and(|e| e == "ansi"))
             .collect();
         let mut understood = 0;

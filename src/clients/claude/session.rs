@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::teams::Noted;
 use crate::clients::json::Fields;
 use crate::clients::{Activity, Report, Stamped};
-use crate::process::ProcessId;
-use crate::{clock, store};
+use crate::sys::process::ProcessId;
+use crate::sys::{clock, store};
 
 pub struct Session(pub(super) Value);
 

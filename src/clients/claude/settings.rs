@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::process::Env;
-use crate::store;
+use crate::sys::process::Env;
+use crate::sys::store;
 
 fn managed_folder() -> &'static Path {
     Path::new(if cfg!(target_os = "macos") {

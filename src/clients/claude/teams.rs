@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::clients::json::Fields;
-use crate::process::{self, Env, Info, Life, ProcessId, Tick};
-use crate::tmux::PaneId;
-use crate::{store, text, tmux};
+use crate::sys::process::{self, Env, Info, Life, ProcessId, Tick};
+use crate::sys::tmux::{self, PaneId};
+use crate::sys::{store, text};
 
 /// What teammates call their lead.
 pub const LEAD_NAME: &str = "team-lead";

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::session::Session;
 use crate::clients::json::Fields;
-use crate::process::{Env, Life};
+use crate::sys::process::{Env, Life};
 
 /// The pid of the client that this environment was inherited from. Old versions do not give it.
 pub fn client_pid(env: &Env) -> Option<u32> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::session::Session;
 use crate::clients::json::Fields;
-use crate::process::ProcessId;
+use crate::sys::process::ProcessId;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Version([u32; 3]);
@@ -38,11 +38,11 @@ impl Version {
 
     /// That of the client on PATH. Its place on disk usually says, which is far quicker than asking it.
     fn installed() -> Option<Self> {
-        let program = crate::process::on_path("claude").first()?.canonicalize().ok()?;
+        let program = crate::sys::process::on_path("claude").first()?.canonicalize().ok()?;
         let by_package = || {
             let package =
                 program.ancestors().find(|folder| folder.ends_with("claude-code"))?.join("package.json");
-            Self::parse(crate::store::load::<serde_json::Value>(&package)?.text("/version"))
+            Self::parse(crate::sys::store::load::<serde_json::Value>(&package)?.text("/version"))
         };
         let by_name = Self::parse(&program.file_name()?.to_string_lossy());
         by_name.or_else(by_package).or_else(|| Self::parse(&crate::clients::version(&super::Claude)?))

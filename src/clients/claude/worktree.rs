@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::clients;
-use crate::git::WorkTree;
+use crate::sys::git::WorkTree;
 
 /// Whether Ctrl-C could cost this agent its worktree. `folders` are the places where it is known to work.
 ///

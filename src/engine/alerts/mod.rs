@@ -1,0 +1,234 @@
+//! Telling the user. Each channel has a thread and a time limit, so a slow one delays nothing else.
+
+pub mod notices;
+mod ntfy;
+pub mod outbox;
+mod sound;
+
+use std::process::Command;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::config;
+use crate::observe::agent::{Agent, State};
+use crate::sys::store::log::{self, log};
+use crate::sys::tmux::{self, Server};
+use crate::sys::{process, text};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// One change, as the user's command reads it on standard input.
+#[derive(Clone, Default, Serialize)]
+pub struct Alert {
+    /// `None` for a notice of ours, such as an automatic stop.
+    state: Option<State>,
+    id: String,
+    name: String,
+    team: String,
+    pane: String,
+    socket: String,
+    reason: String,
+    /// Who and where, in one line.
+    title: String,
+    /// A person is looking at the pane.
+    viewed: bool,
+}
+
+impl Alert {
+    pub fn of(agent: &Agent) -> Self {
+        let pane = agent.pane_to_visit();
+        let elsewhere =
+            agent.answer_in.as_ref().map_or(String::new(), |pane| format!("; answer in {}", pane.label()));
+        let news =
+            if agent.state == State::Error { "failed".into() } else { format!("is {}", agent.state.name()) };
+        Self {
+            state: Some(agent.state),
+            id: agent.id.clone(),
+            name: agent.name.clone(),
+            team: agent.team_name().unwrap_or_default().into(),
+            pane: pane.map(|pane| pane.at.id.to_string()).unwrap_or_default(),
+            socket: pane.map(|pane| pane.at.socket.display().to_string()).unwrap_or_default(),
+            reason: agent.reason.clone(),
+            title: format!("{} {news}{elsewhere}", agent.label()),
+            viewed: pane.is_some_and(|pane| pane.viewed),
+        }
+    }
+
+    pub fn notice(text: String) -> Self {
+        Self { title: text::line(&text, 1000), ..Self::default() }
+    }
+
+    fn line(&self) -> String {
+        if self.reason.is_empty() { self.title.clone() } else { format!("{}: {}", self.title, self.reason) }
+    }
+
+    fn is_urgent(&self) -> bool {
+        matches!(self.state, Some(State::Waiting | State::Error))
+    }
+}
+
+/// The alerts of one burst, most urgent first. Never empty.
+#[derive(Clone)]
+struct Batch(Vec<Alert>);
+
+impl Batch {
+    fn of(alerts: impl Iterator<Item = Alert>) -> Option<Self> {
+        let mut alerts: Vec<Alert> = alerts.collect();
+        alerts.sort_by_key(|alert| alert.state.unwrap_or(State::Unknown));
+        (!alerts.is_empty()).then_some(Self(alerts))
+    }
+
+    fn title(&self) -> String {
+        let more = if self.0.len() > 1 { format!(" (and {} more)", self.0.len() - 1) } else { String::new() };
+        text::line(&self.0[0].title, 200) + &more
+    }
+
+    fn body(&self) -> String {
+        self.0.iter().map(Alert::line).collect::<Vec<_>>().join("\n")
+    }
+}
+
+type Channel = (&'static str, Box<dyn FnOnce() -> Result<()> + Send>);
+
+/// The channels on this machine that are switched on and have something to say about these alerts.
+fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> Vec<Channel> {
+    let mut channels: Vec<Channel> = Vec::new();
+    let only = |on: bool, test: fn(&Alert) -> bool| {
+        Batch::of(alerts.iter().filter(|alert| on && test(alert)).cloned())
+    };
+    if let Some(batch) = only(config.sound, |alert| alert.state.is_some() && !alert.viewed) {
+        let servers = servers.clone();
+        channels.push(("sound", Box::new(move || sound::play(batch.0[0].is_urgent(), &servers))));
+    }
+    if let Some(batch) = only(config.tmux, |_| true) {
+        let message = format!("supervise: {}", batch.body().replace('\n', " | "));
+        channels.push((
+            "tmux",
+            Box::new(move || {
+                Ok(servers.iter().map(|server| tmux::announce(server, &message)).fold(Ok(()), Result::and)?)
+            }),
+        ));
+    }
+    if let Some(batch) = only(config.desktop, |_| true) {
+        channels.push(("desktop", Box::new(move || desktop(&batch))));
+    }
+    if let Some(batch) = only(!config.command.is_empty(), |_| true) {
+        let command = config.command.clone();
+        channels.push(("command", Box::new(move || user_command(&command, &batch))));
+    }
+    channels
+}
+
+/// Those of these alerts that are pushed.
+fn to_push(alerts: &[Alert], config: &config::Alerts) -> Option<Batch> {
+    Batch::of(alerts.iter().filter(|alert| !config.ntfy_url.is_empty() && alert.is_urgent()).cloned())
+}
+
+fn push_once(batch: Batch, config: &config::Alerts) -> Channel {
+    let config = config.clone();
+    ("ntfy", Box::new(move || Ok(ntfy::push(&config, &batch.title(), &batch.body())?)))
+}
+
+fn push_due(config: &config::Alerts) -> Channel {
+    let config = config.clone();
+    // A leaving watcher waits for this, so no further push is begun after the first second.
+    ("ntfy", Box::new(move || outbox::send_due(&config, Duration::from_secs(1))))
+}
+
+/// Sends the pushes in the outbox whose time has come.
+pub fn retry_pushes(config: &config::Alerts) -> JoinHandle<()> {
+    start(push_due(config))
+}
+
+fn start((name, send): Channel) -> JoinHandle<()> {
+    std::thread::spawn(move || {
+        send().unwrap_or_else(|error| {
+            log!(WARN, "alert.failed", channel = name, error = format_args!("{error:#}"))
+        })
+    })
+}
+
+/// Sends one alert, made of all of these, on every channel at once.
+pub fn send(alerts: Vec<Alert>, config: &config::Alerts, servers: Vec<Server>) -> Vec<JoinHandle<()>> {
+    for alert in &alerts {
+        let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
+        log!(INFO, "alert", team = or_dash(&alert.team), pane = or_dash(&alert.pane), text = alert.title);
+    }
+    let push = to_push(&alerts, config).map(|batch| {
+        match log::failure("state.failed", outbox::add(&batch.title(), &batch.body())) {
+            Some(()) => push_due(config),
+            None => push_once(batch, config),
+        }
+    });
+    channels(&alerts, config, servers).into_iter().chain(push).map(start).collect()
+}
+
+/// The channels that are switched on, and with `send` how a test alert fared on each.
+pub fn try_out(
+    config: &config::Alerts,
+    servers: Vec<Server>,
+    send: bool,
+) -> Vec<(&'static str, Option<Result<()>>)> {
+    let test =
+        Alert { state: Some(State::Waiting), ..Alert::notice("a test alert from supervise doctor".into()) };
+    let alerts = [test];
+    let push = to_push(&alerts, config).map(|batch| push_once(batch, config));
+    let all = channels(&alerts, config, servers).into_iter().chain(push);
+    all.map(|(name, channel)| (name, send.then(channel))).collect()
+}
+
+/// What this machine lacks for a channel, and what would mend that.
+pub fn lack(channel: &str) -> Option<(&'static str, &'static str)> {
+    let has_none = |programs: &[&str]| programs.iter().all(|program| process::on_path(program).is_empty());
+    match channel {
+        "sound" if has_none(&sound::PLAYERS) => {
+            Some(("there is no player, so the terminal's bell rings", "install pw-play, paplay or aplay"))
+        }
+        "desktop" if has_none(&["osascript", "notify-send"]) => {
+            Some(("nothing here can show a notification", "install notify-send"))
+        }
+        _ => None,
+    }
+}
+
+fn run(command: &mut Command, input: &[u8]) -> Result<()> {
+    let name = command.get_program().display().to_string();
+    let ran = process::run(command, input, PATIENCE).with_context(|| format!("{name} did not finish"))?;
+    ensure!(ran.success, "{name} failed: {}", text::line(&ran.stderr, 200));
+    Ok(())
+}
+
+/// The text goes in as arguments, so it is never part of a script or of markup.
+fn desktop(batch: &Batch) -> Result<()> {
+    if cfg!(target_os = "macos") {
+        let script =
+            ["on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run"];
+        let lines = script.into_iter().flat_map(|line| ["-e", line]);
+        return run(Command::new("osascript").args(lines).args(["--", &batch.title(), &batch.body()]), b"");
+    }
+    let Some(program) = process::on_path("notify-send").into_iter().next() else { return Ok(()) };
+    let body =
+        batch.body().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\\', r"\\");
+    run(Command::new(program).args(["--app-name=supervise", "--", &batch.title(), &body]), b"")
+}
+
+fn user_command(command: &str, batch: &Batch) -> Result<()> {
+    let first = &batch.0[0];
+    let data = [
+        ("STATE", first.state.map_or("notice", State::name)),
+        ("ID", &first.id),
+        ("NAME", &first.name),
+        ("TEAM", &first.team),
+        ("PANE", &first.pane),
+        ("SOCKET", &first.socket),
+        ("REASON", &first.reason),
+        ("TITLE", &batch.title()),
+        ("MESSAGE", &batch.body()),
+    ];
+    let input = format!("{}\n", serde_json::json!({"version": 1, "alerts": batch.0}));
+    let variables = data.map(|(name, value)| (format!("SUPERVISE_{name}"), value));
+    run(Command::new("/bin/sh").args(["-c", command]).envs(variables), input.as_bytes())
+}

@@ -1,0 +1,37 @@
+//! What the watcher did or found lately. `status` shows it, for a user who was away when it was announced.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::sys::clock;
+use crate::sys::store::{self, log};
+
+const SHOWN_FOR: Duration = Duration::from_secs(8 * 3600);
+const MOST: usize = 10;
+
+#[derive(Serialize, Deserialize)]
+pub struct Notice {
+    pub at: Timestamp,
+    pub text: String,
+}
+
+fn path() -> PathBuf {
+    store::private("notices.json")
+}
+
+pub fn add(text: &str) {
+    let add = |old: Option<Vec<Notice>>| {
+        let mut notices = old.unwrap_or_default();
+        notices.push(Notice { at: clock::now(), text: crate::sys::text::line(text, 1000) });
+        notices.split_off(notices.len().saturating_sub(MOST))
+    };
+    log::failure("state.failed", store::update_slot(&path(), add));
+}
+
+pub fn recent() -> Vec<Notice> {
+    let notices: Vec<Notice> = store::read_slot(&path()).unwrap_or_default();
+    notices.into_iter().filter(|notice| clock::since(notice.at) < SHOWN_FOR).collect()
+}

@@ -1,0 +1,179 @@
+//! Push alerts through an ntfy server.
+
+use std::time::Duration;
+
+use base64::Engine;
+use jiff::Timestamp;
+use ureq::http::{Response, StatusCode, Uri};
+
+use crate::engine::config;
+use crate::sys::clock;
+
+/// ntfy turns a longer body into an attachment.
+const BODY_LIMIT: usize = 4000;
+const MOST_REDIRECTS: usize = 5;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Why a push was not taken. Whoever knows the topic can read it, so no URL is ever part of it.
+#[derive(Debug)]
+pub struct Failure {
+    pub retry: Retry,
+    why: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retry {
+    Never,
+    /// It did not arrive. The server may have said how long to wait.
+    Later(Option<Duration>),
+    /// The server did not answer, and so may have taken it.
+    Unanswered,
+}
+
+impl Failure {
+    fn new(retry: Retry, why: impl Into<String>) -> Self {
+        Self { retry, why: why.into() }
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the push failed: {}", self.why)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Makes one attempt. Redirects are followed here, since ureq would turn the POST into a GET.
+pub fn push(config: &config::Alerts, title: &str, body: &str) -> Result<(), Failure> {
+    let first: Uri = config.ntfy_url.parse().map_err(|_| Failure::new(Retry::Never, "ntfy_url is no URL"))?;
+    let (mut url, began) = (first.clone(), std::time::Instant::now());
+    for redirects in 0..=MOST_REDIRECTS {
+        let mut request = agent(super::PATIENCE.saturating_sub(began.elapsed())).post(&url);
+        if !config.ntfy_token.is_empty() && is_same_server(&first, &url) {
+            request = request.header("Authorization", format!("Bearer {}", config.ntfy_token));
+        }
+        let sent = request.header("Title", header(title)).send(&body[..body.floor_char_boundary(BODY_LIMIT)]);
+        let response = sent.map_err(|error| unsent(&error, &url))?;
+        if !response.status().is_redirection() {
+            return judge(&response, redirects > 0, clock::now());
+        }
+        let next = field(&response, "location").and_then(|location| follow(&url, location));
+        url = next.ok_or_else(|| {
+            Failure::new(
+                Retry::Never,
+                "it was redirected to no address, or from https to http; correct ntfy_url",
+            )
+        })?;
+    }
+    Err(Failure::new(Retry::Later(None), "it was redirected again and again; check ntfy_url"))
+}
+
+fn agent(timeout: Duration) -> ureq::Agent {
+    let agent = ureq::Agent::config_builder()
+        .timeout_global(Some(timeout))
+        .timeout_resolve(Some(CONNECT_TIMEOUT))
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .max_redirects(0)
+        .http_status_as_error(false);
+    #[cfg(target_os = "macos")]
+    let agent =
+        agent.tls_config(ureq::tls::TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls).build());
+    agent.build().new_agent()
+}
+
+fn unsent(error: &ureq::Error, url: &Uri) -> Failure {
+    let retry = match error {
+        ureq::Error::Timeout(ureq::Timeout::Resolve | ureq::Timeout::Connect) => Retry::Later(None),
+        ureq::Error::Timeout(_) => Retry::Unanswered,
+        ureq::Error::BadUri(_) | ureq::Error::Http(_) => Retry::Never,
+        _ => Retry::Later(None),
+    };
+    Failure::new(retry, error.to_string().replace(&url.to_string(), "ntfy_url"))
+}
+
+fn field<'a, B>(response: &'a Response<B>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn judge<B>(response: &Response<B>, was_redirected: bool, now: Timestamp) -> Result<(), Failure> {
+    let status = response.status();
+    let is_page = field(response, "content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    if status.is_success() && was_redirected && is_page {
+        return Err(Failure::new(Retry::Later(None), "it was redirected to a web page, perhaps a login"));
+    }
+    if status.is_success() {
+        return Ok(());
+    }
+    let is_passing = status.is_server_error()
+        || matches!(
+            status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_EARLY
+        );
+    let wait = field(response, "retry-after").and_then(|value| retry_after(value, now));
+    let retry = if is_passing { Retry::Later(wait) } else { Retry::Never };
+    let hint = if was_redirected { " after a redirect; set ntfy_url to the new address" } else { "" };
+    Err(Failure::new(retry, format!("the server answered {status}{hint}")))
+}
+
+/// The header holds seconds, or a date.
+fn retry_after(value: &str, now: Timestamp) -> Option<Duration> {
+    let until = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
+    value.parse().ok().map(Duration::from_secs).or_else(|| Some(clock::between(now, until()?)))
+}
+
+/// Where a redirect leads, unless that would give up encryption.
+fn follow(from: &Uri, location: &str) -> Option<Uri> {
+    let (scheme, authority) = (from.scheme_str()?, from.authority()?);
+    let whole = match location {
+        _ if location.starts_with("http://") || location.starts_with("https://") => location.to_owned(),
+        _ if location.starts_with("//") => format!("{scheme}:{location}"),
+        _ if location.starts_with('/') => format!("{scheme}://{authority}{location}"),
+        _ => format!("{scheme}://{authority}{}/{location}", from.path().rsplit_once('/')?.0),
+    };
+    whole.parse().ok().filter(|to: &Uri| scheme == "http" || to.scheme_str() == Some("https"))
+}
+
+/// Whether `to` may have the token that is meant for `from`. The usual move from http to https counts.
+fn is_same_server(from: &Uri, to: &Uri) -> bool {
+    from.host().zip(to.host()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b)) && from.port() == to.port()
+}
+
+/// A header holds ASCII only. ntfy reads anything else in the form of RFC 2047.
+fn header(text: &str) -> String {
+    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !text.contains("=?");
+    if is_plain {
+        text.into()
+    } else {
+        format!("=?UTF-8?B?{}?=", base64::engine::general_purpose::STANDARD.encode(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_keeps_encryption_and_only_the_same_server_gets_the_token() {
+        let from: Uri = "https://a.example/x/topic".parse().unwrap();
+        for (location, to, has_token) in [
+            ("new", "https://a.example/x/new", true),
+            ("/new?a=b", "https://a.example/new?a=b", true),
+            ("//b.example/t", "https://b.example/t", false),
+            ("https://a.example:8443/t", "https://a.example:8443/t", false),
+            ("https://a.example@b.example/t", "https://a.example@b.example/t", false),
+        ] {
+            let url = follow(&from, location).unwrap();
+            assert_eq!((url.to_string().as_str(), is_same_server(&from, &url)), (to, has_token));
+        }
+        assert_eq!(follow(&from, "http://a.example/x/topic"), None);
+    }
+
+    #[test]
+    fn retry_after_is_read_as_seconds_or_as_a_date() {
+        let now = "2026-01-01T00:00:00Z".parse().unwrap();
+        assert_eq!(retry_after("7", now), Some(Duration::from_secs(7)));
+        assert_eq!(retry_after("Thu, 01 Jan 2026 00:01:00 GMT", now), Some(Duration::from_secs(60)));
+        assert_eq!(retry_after("soon", now), None);
+    }
+}

@@ -1,0 +1,78 @@
+//! Seeing what became of an answer. A key pressed in the pane at the same moment wins, and ours then did nothing.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use super::{PATIENCE, denial};
+use crate::clients::claude::permission::REFUSED_IN_PANE;
+use crate::clients::{self, Activity, Decision};
+use crate::observe::agent::{Agent, State};
+use crate::observe::hook_record::Record;
+use crate::observe::snapshot;
+use crate::sys::clock;
+
+/// How long after its dialog has closed a refusal in the pane may take to reach the transcript.
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(700);
+
+pub struct Witness<'a> {
+    agent: &'a Agent,
+    id: &'a str,
+    /// With its length from before the answer.
+    transcript: Option<(&'a Path, u64)>,
+}
+
+impl<'a> Witness<'a> {
+    pub fn of(agent: &'a Agent, id: &'a str) -> Self {
+        let file = agent.record.as_ref().and_then(|record| record.said.transcript.as_deref()).map(Path::new);
+        Self {
+            agent,
+            id,
+            transcript: file
+                .and_then(|file| Some((file, file.metadata().ok().filter(|meta| meta.is_file())?.len()))),
+        }
+    }
+
+    pub fn see(&self, decision: Decision) -> Result<()> {
+        let mut closed = None;
+        let seen = clock::poll(PATIENCE, || self.look(decision, &mut closed));
+        // No hook ends a request that was denied, and it must not stand in front of the next.
+        if let Some(process) =
+            self.agent.process.as_ref().filter(|_| seen.is_some() || self.agent.asks.len() > 1)
+        {
+            Record::end_ask(process, self.id)?;
+        }
+        match seen {
+            Some(outcome) if outcome == decision => Ok(()),
+            Some(outcome) => bail!("request {} was {} in its pane first", self.id, outcome.past()),
+            None => bail!(
+                "the answer was handed to {}, which was not seen to act on it\nhint: look at its pane",
+                self.agent.label()
+            ),
+        }
+    }
+
+    /// How the request was decided, once that shows.
+    fn look(&self, ours: Decision, closed: &mut Option<Instant>) -> Option<Decision> {
+        let view = snapshot::survey();
+        let now = view.agents.iter().find(|now| now.process == self.agent.process)?;
+        let says = |words: &str| {
+            self.transcript.is_some_and(|(file, length)| clients::history_gained(file, length, words))
+        };
+        let is_interrupted = now.state == State::Idle
+            && now.sources.hooks.as_ref().is_some_and(|hook| hook.activity != Activity::Finished);
+        if now.record.as_ref().is_some_and(|record| record.said.ran.as_deref() == Some(self.id)) {
+            return Some(Decision::Approve);
+        }
+        if says(&denial(self.id)) || says(REFUSED_IN_PANE) || is_interrupted {
+            return Some(Decision::Deny);
+        }
+        let is_closed =
+            view.asking(self.id).is_none() && !matches!(now.state, State::Exited | State::Unknown);
+        let closed_for = is_closed.then(|| closed.get_or_insert_with(Instant::now).elapsed())?;
+        // With a transcript, a denial always shows there; a tool that runs long shows nowhere until it ends.
+        (self.transcript.is_none() || ours == Decision::Approve && closed_for > TRANSCRIPT_LAG)
+            .then_some(ours)
+    }
+}

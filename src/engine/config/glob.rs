@@ -1,0 +1,48 @@
+//! Patterns for paths.
+
+use serde::Deserialize;
+
+use crate::sys::store;
+
+/// A pattern for paths, in which `*` stays within a folder and `**` does not. It is compiled when used.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Glob(String);
+
+impl Glob {
+    fn compile(&self) -> Result<globset::Glob, globset::Error> {
+        let home =
+            || globset::escape(&store::user_home().canonicalize().unwrap_or_default().to_string_lossy());
+        let pattern = self.0.strip_prefix("~/").map_or(self.0.clone(), |rest| format!("{}/{rest}", home()));
+        globset::GlobBuilder::new(&pattern).literal_separator(true).build()
+    }
+
+    /// For a path with its links resolved: those in the plain beginning of the pattern are resolved too.
+    pub fn matches_resolved(&self, path: &std::path::Path) -> bool {
+        let plain = self.0.find(['*', '?', '[', '{', '\\']).unwrap_or(self.0.len());
+        let Some((folder, _)) = self.0[..plain].rsplit_once('/').filter(|(folder, _)| !folder.is_empty())
+        else {
+            return self.matches(path);
+        };
+        let real = store::resolve(&store::expand_home(folder)).unwrap_or_default();
+        Self(globset::escape(&real.to_string_lossy()) + &self.0[folder.len()..]).matches(path)
+    }
+
+    pub fn matches(&self, path: &std::path::Path) -> bool {
+        self.compile().is_ok_and(|glob| glob.compile_matcher().is_match(path))
+    }
+}
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if !["/", "~/", "**"].iter().any(|start| text.starts_with(start)) {
+            return Err(format!(
+                "{text:?} must begin with /, ~/ or **, since it is matched against whole paths"
+            ));
+        }
+        let glob = Self(text);
+        glob.compile().map(|_| glob.clone()).map_err(|error| error.to_string())
+    }
+}

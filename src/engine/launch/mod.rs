@@ -1,0 +1,196 @@
+//! Starting an agent in a window of its own. All is checked first, and a certain failure leaves nothing behind.
+
+mod worktree;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::queue;
+use crate::clients::{self, Client};
+use crate::observe::agent::{Agent, State};
+use crate::observe::snapshot::{self, View};
+use crate::sys::store::Lock;
+use crate::sys::store::log::log;
+use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Window};
+use crate::sys::{clock, process, text};
+use worktree::Worktree;
+
+/// A client that cannot start has ended by then. One that is slow is left to it.
+const FIRST_MOMENTS: Duration = Duration::from_millis(1500);
+
+/// How long a server that was slow to open the window has to list it.
+const LIST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// tmux did not say what became of the window, so nothing may be undone.
+#[derive(Debug)]
+struct Unconfirmed(tmux::Error);
+
+impl std::fmt::Display for Unconfirmed {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            f,
+            "cannot tell whether the agent has started, so no prompt was queued: {}\n\
+             hint: once tmux answers, `supervise status` shows whether it runs",
+            self.0
+        )
+    }
+}
+
+impl std::error::Error for Unconfirmed {}
+
+pub struct Wish<'a> {
+    pub client: &'static dyn Client,
+    pub name: Option<&'a str>,
+    /// With `Some(None)`, the branch is called after the agent.
+    pub worktree: Option<Option<&'a str>>,
+    pub prompt: Option<&'a str>,
+    pub folder: &'a Path,
+}
+
+pub struct Launched {
+    pub name: String,
+    pub pane: Pane,
+    /// `None` while a slow launcher has yet to start the client.
+    pub agent: Option<Agent>,
+    pub worktree: Option<Worktree>,
+    /// The id of the prompt in the queue.
+    pub message: Option<String>,
+}
+
+pub fn installed() -> impl Iterator<Item = &'static dyn Client> {
+    clients::ALL.into_iter().filter(|client| !process::on_path(client.program()).is_empty())
+}
+
+pub fn launch(wish: &Wish) -> Result<Launched> {
+    tmux::require()?;
+    let program = process::on_path(wish.client.program()).into_iter().next().with_context(|| {
+        let found: Vec<&str> = installed().map(|client| client.name()).collect();
+        let hint = if found.is_empty() {
+            "install it".into()
+        } else {
+            format!("install it, or name one of: {}", found.join(", "))
+        };
+        format!("{} is not on PATH\nhint: {hint}", wish.client.program())
+    })?;
+    ensure!(wish.folder.is_dir(), "{} is not a folder", wish.folder.display());
+    wish.prompt.map(queue::check).transpose().context("cannot use the prompt")?;
+    // Two at once could otherwise take one name.
+    let launched = Lock::open("launch")?.hold(Duration::from_secs(60), || {
+        let name = choose_name(wish, &snapshot::survey())?;
+        let worktree =
+            wish.worktree.map(|branch| Worktree::add(wish.folder, branch.unwrap_or(&name))).transpose()?;
+        let folder = worktree.as_ref().map_or(wish.folder, |worktree| &worktree.start_in);
+        match start(&name, &std::path::absolute(&program)?, folder) {
+            Ok((pane, agent)) => Ok(Launched { name, pane, agent, worktree, message: None }),
+            Err(error) => Err(match worktree {
+                Some(worktree) if error.is::<Unconfirmed>() => {
+                    worktree.keep(error, "the agent may be using them")
+                }
+                Some(worktree) => worktree.undo(error),
+                None => error,
+            }),
+        }
+    });
+    let launched = launched?.context("another `supervise new` is still at work\nhint: try again")??;
+    log!(
+        INFO,
+        "agent.started",
+        name = launched.name,
+        client = wish.client.name(),
+        pane = launched.pane.at.id
+    );
+    let queue = |prompt| queue::send_to_pane(&launched.name, &launched.pane, prompt);
+    let message = wish.prompt.map(queue).transpose();
+    let message = message.with_context(|| {
+        format!("{} runs in {}, but without its prompt", launched.name, launched.pane.label())
+    })?;
+    Ok(Launched { message, ..launched })
+}
+
+fn choose_name(wish: &Wish, view: &View) -> Result<String> {
+    let is_taken = |name: &str| {
+        let answers = |agent: &Agent| {
+            agent.state != State::Exited && (agent.name == name || agent.team_name() == Some(name))
+        };
+        view.agents.iter().any(answers)
+            || view.servers.panes().any(|pane| pane.given_name == name && pane.process.is_some())
+    };
+    let Some(name) = wish.name else {
+        let stem = wish.worktree.flatten().unwrap_or(wish.client.name());
+        let has_branch = |name: &str| wish.worktree == Some(None) && Worktree::is_taken(wish.folder, name);
+        let mut names = (1..)
+            .map(|n| if n == 1 { text::line(stem, 60) } else { format!("{}-{n}", text::line(stem, 60)) });
+        return names.find(|name| !is_taken(name) && !has_branch(name)).context("no name is free");
+    };
+    let is_plain = !name.is_empty()
+        && text::line(name, 64) == name
+        && !name.starts_with(['%', '-'])
+        && !name.contains('@');
+    ensure!(
+        is_plain,
+        "{name:?} cannot be a name: it is one line of up to 64 characters, with no @, and no % or - in front"
+    );
+    ensure!(!is_taken(name), "the name {name:?} is taken\nhint: `supervise status` shows by whom");
+    Ok(name.into())
+}
+
+fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agent>)> {
+    let plain = |path: &'_ Path| {
+        path.to_str()
+            .filter(|text| !text.contains('\n'))
+            .map(str::to_owned)
+            .context("tmux cannot take that path")
+    };
+    let window = Window {
+        name,
+        folder: &plain(folder)?,
+        program: &plain(program)?,
+        withheld: &clients::SESSION_VARIABLES,
+    };
+    let (socket, id) = match tmux::open(&window) {
+        Err(error @ tmux::Error::TimedOut) => bail!(Unconfirmed(error)),
+        opened => opened?,
+    };
+    let ended =
+        || format!("{} ended as soon as it was started\nhint: run it yourself to see why", program.display());
+    let pane = find_pane(&socket, id)?.with_context(ended)?;
+    tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
+    let began = Instant::now();
+    let seen = clock::poll(FIRST_MOMENTS * 2, || {
+        let view = snapshot::survey();
+        let agent = view.agents.iter().find(|agent| agent.at.as_ref().is_some_and(|at| at.is(&pane.at)));
+        match view.servers.find(&pane.at) {
+            _ if pane.at.process().is_some() => {
+                let is_up = agent.is_some_and(|agent| agent.state != State::Unknown)
+                    || began.elapsed() > FIRST_MOMENTS;
+                is_up.then(|| Some(agent.cloned()))
+            }
+            // With remain-on-exit, it would stay as a dead pane.
+            Found::Same(dead) => {
+                tmux::perform(&[(dead, Action::Close)]);
+                Some(None)
+            }
+            _ => Some(None),
+        }
+    });
+    match seen {
+        Some(None) => bail!(ended()),
+        seen => Ok((pane, seen.flatten().flatten())),
+    }
+}
+
+/// The pane that was just opened; `None` only if it is known to be gone.
+fn find_pane(socket: &Path, id: PaneId) -> Result<Option<Pane>, Unconfirmed> {
+    let began = Instant::now();
+    loop {
+        match tmux::list(socket) {
+            Ok(mut server) => return Ok(server.panes.remove(&id)),
+            // A server that was started for this pane has ended with it.
+            Err(tmux::Error::NoServer) => return Ok(None),
+            Err(error) if began.elapsed() > LIST_TIMEOUT => return Err(Unconfirmed(error)),
+            Err(_) => std::thread::sleep(Duration::from_millis(100)),
+        }
+    }
+}

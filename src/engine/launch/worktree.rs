@@ -1,0 +1,103 @@
+//! A new git worktree, on a new branch, beside the repository.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+
+use crate::sys::git::WorkTree;
+use crate::sys::process::{self, Table};
+use crate::sys::{store, text};
+
+pub struct Worktree {
+    origin: WorkTree,
+    pub path: PathBuf,
+    pub branch: String,
+    /// The folder in it that matches the one that we were called from.
+    pub(super) start_in: PathBuf,
+}
+
+fn place(origin: &WorkTree, branch: &str) -> PathBuf {
+    let repository = origin.root.file_name().unwrap_or_default().to_string_lossy();
+    origin.root.with_file_name(format!("{repository}-{}", branch.replace('/', "-")))
+}
+
+fn has_branch(origin: &WorkTree, branch: &str) -> bool {
+    origin.query(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
+}
+
+impl Worktree {
+    pub(super) fn is_taken(folder: &Path, branch: &str) -> bool {
+        WorkTree::around(folder)
+            .is_some_and(|origin| has_branch(&origin, branch) || place(&origin, branch).exists())
+    }
+
+    pub(super) fn add(folder: &Path, branch: &str) -> Result<Self> {
+        let origin = WorkTree::around(folder).with_context(|| {
+            format!(
+                "{} is not in a git repository\nhint: run this in one, or leave out --worktree",
+                folder.display()
+            )
+        })?;
+        origin.query(&["--version"])?;
+        let is_valid = !branch.starts_with('-')
+            && origin.query(&["check-ref-format", &format!("refs/heads/{branch}")]).is_ok();
+        ensure!(is_valid, "{branch:?} is not a valid name for a branch\nhint: give one after --worktree");
+        ensure!(
+            !has_branch(&origin, branch),
+            "the branch {branch:?} is taken\nhint: give another after --worktree"
+        );
+        ensure!(
+            origin.query(&["rev-parse", "--verify", "HEAD"]).is_ok(),
+            "the repository has no commit to start a branch from"
+        );
+        let path = place(&origin, branch);
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} is in the way of the worktree\nhint: choose another branch",
+            store::shown(&path)
+        );
+        let within = folder.canonicalize()?.strip_prefix(&origin.root)?.to_owned();
+        let mut made = Self { origin, start_in: path.clone(), path, branch: branch.into() };
+        let added =
+            made.origin.change(&["worktree", "add", "--quiet", "-b", branch, &made.path.to_string_lossy()]);
+        added.map_err(|error| made.undo(error))?;
+        made.start_in = Some(made.path.iter().chain(&within).collect::<PathBuf>())
+            .filter(|same| same.is_dir())
+            .unwrap_or(made.start_in);
+        Ok(made)
+    }
+
+    /// For a launch that failed with `error`. If the worktree has to stay, the error then says so.
+    pub(super) fn undo(&self, error: Error) -> Error {
+        match self.remove() {
+            Ok(()) => error,
+            Err(why) => self.keep(error, &format!("{why:#}")),
+        }
+    }
+
+    /// Adds to `error` that the worktree stays, and why.
+    pub(super) fn keep(&self, error: Error, why: &str) -> Error {
+        let (path, branch) = (text::word(&self.path.to_string_lossy()), text::word(&self.branch));
+        anyhow!(
+            "{error:#}\nhint: the worktree and its branch stay, since {why}; to remove them: \
+             git worktree remove {path}; git branch -d {branch}"
+        )
+    }
+
+    /// Nothing is forced, so git refuses if any work has got into it.
+    fn remove(&self) -> Result<()> {
+        if let Ok(real) = self.path.canonicalize() {
+            let table = Table::default();
+            let mut users =
+                table.all().filter(|info| process::cwd(info.pid).is_some_and(|cwd| cwd.starts_with(&real)));
+            if let Some(user) = users.next() {
+                bail!("{} (pid {}) runs in it", text::line(&user.name, 100), user.pid);
+            }
+            self.origin.change(&["worktree", "remove", &self.path.to_string_lossy()])?;
+        }
+        if has_branch(&self.origin, &self.branch) {
+            self.origin.change(&["branch", "--delete", &self.branch])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! The rules, and the only writer of records.
+
+pub mod alerts;
+pub mod approvals;
+pub mod config;
+pub mod keep;
+pub mod launch;
+pub mod proposals;
+pub mod queue;
+pub mod stale_files;
+pub mod stop;
+pub mod teams;

@@ -1,0 +1,120 @@
+//! What to do next about messages that have been claimed. It goes by what is seen, not by what was
+//! done, so a drainer that was killed at any point is followed by one that does the right thing.
+
+use std::time::Duration;
+
+/// Some clients take an Enter that comes sooner after a paste for a newline. One that is lost is pressed again.
+pub const BEFORE_ENTER: Duration = Duration::from_millis(130);
+/// An idle client that has read a message gives its receipt well within this time.
+const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
+/// An idle client that has queued a message runs it well within this time.
+const HELD_TIMEOUT: Duration = Duration::from_secs(60);
+pub const MAX_ATTEMPTS: u32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Receiver {
+    Gone,
+    Suspended,
+    /// In a turn, at a dialog, or not known to be idle. It may still hold the messages.
+    Occupied,
+    IdleFor(Duration),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InputBox {
+    /// The messages went through the inbox.
+    NotUsed,
+    /// It cannot be seen, or a key could now land elsewhere. This says what is waited for.
+    Unsafe(&'static str),
+    Empty,
+    JustOurs,
+    /// A person has typed, with or without our text.
+    Other,
+}
+
+/// What the evidence says of the copy that was sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SentCopy {
+    /// The client has not been seen to read it.
+    Unread,
+    /// The client has put it in a queue of its own.
+    Held,
+    /// The client has read it, and its hooks and records would show it if it had been kept.
+    Dropped,
+    /// It was submitted to a client that has neither hooks nor records.
+    Untraceable,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Seen {
+    pub receiver: Receiver,
+    pub input: InputBox,
+    pub copy: SentCopy,
+    pub enters: u32,
+    pub since_last_key: Duration,
+    /// The receiver has taken a turn, or shows the prompt above its input box.
+    pub took_turn: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    Confirm,
+    PressEnter,
+    /// The copy is known to be gone, for this reason.
+    PutBack(&'static str),
+    /// It may or may not have arrived, so it is not sent again.
+    SetAside(&'static str),
+    WaitFor(&'static str),
+}
+
+/// For messages that have no receipt yet.
+pub fn step(seen: Seen) -> Next {
+    let pause =
+        if seen.enters == 0 { BEFORE_ENTER } else { Duration::from_secs(1 << (seen.enters - 1).min(6)) };
+    let idle = match seen.receiver {
+        Receiver::Gone => return Next::PutBack("its receiver exited"),
+        Receiver::Suspended => return Next::WaitFor(super::readiness::SUSPENDED),
+        Receiver::Occupied => Duration::ZERO,
+        Receiver::IdleFor(idle) => idle.min(seen.since_last_key),
+    };
+    match (seen.input, seen.copy) {
+        (InputBox::JustOurs, _) if seen.since_last_key >= pause => Next::PressEnter,
+        (InputBox::JustOurs, _) => Next::WaitFor("Enter to be taken"),
+        (InputBox::Other, _) => Next::WaitFor(super::readiness::DRAFT),
+        (InputBox::Unsafe(obstacle), _) => Next::WaitFor(obstacle),
+        (InputBox::Empty, SentCopy::Untraceable) if seen.took_turn => Next::Confirm,
+        _ if idle < RECEIPT_TIMEOUT => Next::WaitFor("a receipt"),
+        (_, SentCopy::Unread) => Next::WaitFor("its receiver to read it"),
+        (_, SentCopy::Held) if idle < HELD_TIMEOUT => Next::WaitFor("its receiver to run it"),
+        (_, SentCopy::Held) => Next::SetAside("its receiver queued it and did not run it"),
+        (_, SentCopy::Untraceable) => Next::SetAside("nothing shows whether it arrived"),
+        (_, SentCopy::Dropped) => Next::PutBack("its receiver read it and did not keep it"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn no_step_is_taken_without_its_grounds(
+            took_turn: bool, enters in 0..40u32, ms in 0..90_000u64, idle in 0..90_000u64, which in 0..4usize,
+            input in select(vec![InputBox::NotUsed, InputBox::Unsafe("x"), InputBox::Empty, InputBox::JustOurs, InputBox::Other]),
+            copy in select(vec![SentCopy::Unread, SentCopy::Held, SentCopy::Dropped, SentCopy::Untraceable]),
+        ) {
+            let receiver = [Receiver::Gone, Receiver::Suspended, Receiver::Occupied, Receiver::IdleFor(Duration::from_millis(idle))][which];
+            let has_waited = which == 3 && idle >= 5000 && matches!(input, InputBox::Empty | InputBox::NotUsed);
+            match step(Seen { receiver, input, copy, enters, since_last_key: Duration::from_millis(ms), took_turn }) {
+                Next::Confirm => prop_assert!(took_turn && input == InputBox::Empty && copy == SentCopy::Untraceable),
+                Next::PressEnter => prop_assert!(input == InputBox::JustOurs && which >= 2 && ms >= 130),
+                Next::PutBack(_) => prop_assert!(receiver == Receiver::Gone || has_waited && copy == SentCopy::Dropped),
+                Next::SetAside(_) => prop_assert!(has_waited && matches!(copy, SentCopy::Held | SentCopy::Untraceable)),
+                Next::WaitFor(_) => prop_assert!(receiver != Receiver::Gone),
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Moves every queue on by one step, without ever waiting. The watcher and `supervise drain` both call it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::line::{Line, Memory};
+use super::progress::Progress;
+use super::{Spool, requests};
+use crate::engine::config::Config;
+use crate::observe::snapshot::View;
+use crate::sys::clock::Monotonic;
+use crate::sys::store::log::{self, log};
+use crate::sys::store::{self, Lock};
+
+/// Held for each pass, so there is one drainer at a time and any may follow another.
+pub(super) const LOCK: &str = "drain";
+
+pub(super) const SOON: Duration = Duration::from_millis(100);
+pub(super) const LATER: Duration = Duration::from_secs(1);
+
+/// No pass takes this long, so whoever holds the lock by then has been suspended.
+const LOCKED_OUT_AFTER: Duration = Duration::from_secs(5);
+pub const LOCKED_OUT: &str = "no message can be delivered: a suspended `supervise drain` or `supervise queue` \
+    holds the queue's lock; resume it or end it";
+
+#[derive(Default)]
+pub struct Drainer {
+    memories: HashMap<String, Memory>,
+    /// Since when another process has held the lock, and whether the user has been told.
+    locked_out: Option<(Instant, bool)>,
+    /// What the user should be told.
+    pub notices: Vec<String>,
+}
+
+fn locked_out_path() -> PathBuf {
+    Progress::folder().join("locked-out")
+}
+
+/// Whether a drainer has just found that the lock is not being released.
+pub fn is_locked_out() -> bool {
+    store::read_slot::<Monotonic>(&locked_out_path()).is_some_and(|at| at.elapsed() < LOCKED_OUT_AFTER)
+}
+
+impl Drainer {
+    /// Returns how soon another pass is wanted; `None` if every queue is empty.
+    /// `stopping` has the ids of agents whose stops are too new to be on disk.
+    pub fn pass(&mut self, view: &View, config: &Config, stopping: &[String]) -> Option<Duration> {
+        let mut lock = log::failure("drain.failed", Lock::open(LOCK))?;
+        let passed = lock.hold(Duration::ZERO, || self.serve(view, config, stopping));
+        let Some(next) = log::failure("drain.failed", passed)? else { return Some(self.note_locked_out()) };
+        if self.locked_out.take().is_some() {
+            log::failure("drain.failed", store::remove(&locked_out_path()));
+        }
+        next
+    }
+
+    fn note_locked_out(&mut self) -> Duration {
+        let (since, is_told) = self.locked_out.get_or_insert((Instant::now(), false));
+        if since.elapsed() < LOCKED_OUT_AFTER {
+            return SOON;
+        }
+        if !std::mem::replace(is_told, true) {
+            log!(ERROR, "drain.blocked", error = LOCKED_OUT);
+            self.notices.push(LOCKED_OUT.into());
+        }
+        log::failure("drain.failed", store::update_slot(&locked_out_path(), |_| Monotonic::now()));
+        LATER
+    }
+
+    /// A queue that fails holds up no other.
+    fn serve(&mut self, view: &View, config: &Config, stopping: &[String]) -> Option<Duration> {
+        let requests_due = log::failure("drain.failed", requests::review(view, config)).flatten();
+        let mut memories = std::mem::take(&mut self.memories);
+        let open = |spool: Spool| Line::open(memories.remove(&spool.name).unwrap_or_default(), spool, view);
+        let mut lines: Vec<Line> = Spool::all().into_iter().map(open).collect();
+        lines.iter_mut().for_each(|line| line.attempt(Line::update));
+        // One agent may have several queues. It gets one prompt at a time, and the oldest message first.
+        for n in 0..lines.len() {
+            let others = || lines.iter().enumerate().filter(|(m, _)| *m != n).map(|(_, line)| line);
+            let is_engaged = lines.iter().any(|line| line.engages(&lines[n]));
+            let rivals = others().filter(|other| other.has_same_receiver(&lines[n]));
+            let oldest_elsewhere = rivals.filter_map(Line::oldest_waiting).min();
+            if !is_engaged && lines[n].receiver.is_some_and(|agent| !stopping.contains(&agent.id)) {
+                lines[n].attempt(|line| line.send(oldest_elsewhere));
+            }
+        }
+        let mut next = requests_due;
+        for mut line in lines {
+            line.attempt(|line| line.finish(config));
+            next = next.into_iter().chain(line.next_pass).min();
+            self.notices.extend(line.notices);
+            self.memories.insert(line.spool.name, line.memory);
+        }
+        next
+    }
+}

@@ -1,0 +1,199 @@
+//! Following messages that have been sent: gathers the evidence, and does what `delivery::step` makes of it.
+
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::delivery::{self, InputBox, Next, Receiver, Seen, SentCopy};
+use super::drain::{LATER, SOON};
+use super::frame::{self, Match};
+use super::line::Line;
+use super::progress::{Flight, Progress};
+use super::readiness::{self, Sight};
+use super::send::prompt;
+use super::spool::Entry;
+use crate::clients::Input;
+use crate::clients::inbox::Probe;
+use crate::observe::agent::{Agent, State};
+use crate::sys::clock::Monotonic;
+use crate::sys::{text, tmux};
+
+/// A placeholder that first shows later than this after our paste may be a person's own.
+const PASTE_SHOWS_WITHIN: Duration = Duration::from_secs(3);
+/// Probes go a second apart. After this many answers, a client has had time to write down what it read.
+const ENOUGH_PROBES: u32 = 3;
+
+/// A spell in which the receiver has been idle with messages in flight.
+pub struct Listening {
+    since: Instant,
+    /// The probe that is out, if any, and when the last was sent.
+    probe: Option<Probe>,
+    probed: Instant,
+    answers: u32,
+}
+
+impl Listening {
+    fn begin() -> Self {
+        Self { since: Instant::now(), probe: None, probed: Instant::now(), answers: 0 }
+    }
+
+    /// Keeps one probe out at a time, so that a client that is not reading gets no pile of them.
+    fn has_read_inbox(&mut self, agent: &Agent) -> bool {
+        self.answers += u32::from(self.probe.take_if(|probe| probe.is_answered()).is_some());
+        if self.probe.is_none() && self.answers < ENOUGH_PROBES && self.probed.elapsed() >= LATER {
+            self.probed = Instant::now();
+            let socket = agent.instance().and_then(|instance| agent.client.inbox(&instance));
+            match socket.ok_or(ErrorKind::NotFound.into()).and_then(|socket| Probe::send(&socket)) {
+                Ok(probe) => self.probe = Some(probe),
+                // What was unread has gone with the socket.
+                Err(error) if error.kind() == ErrorKind::NotFound && !agent.is_suspended() => {
+                    self.answers += 1
+                }
+                Err(_) => {}
+            }
+        }
+        self.answers >= ENOUGH_PROBES
+    }
+}
+
+impl Line<'_> {
+    pub fn follow_flight(&mut self) -> Result<()> {
+        let mut entries = self.spool.in_flight();
+        // If the record of the flight was lost, the copy is looked for all the same.
+        let assumed = || Some(Flight::new(self.receiver?.process.clone()?, false, 1));
+        let flight = self.progress.flight.clone().or_else(assumed).filter(|_| !entries.is_empty());
+        let is_its =
+            |agent: &&Agent| flight.as_ref().is_some_and(|f| agent.process.as_ref() == Some(&f.receiver));
+        let agent = self.view.agents.iter().find(is_its);
+        let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
+        for entry in entries.extract_if(.., |entry| self.has_receipt(&entry.id)).collect::<Vec<_>>() {
+            self.confirm(&entry)?;
+        }
+        match flight {
+            _ if entries.is_empty() => {}
+            None => self.unclaim(&entries, "its receiver is not running")?,
+            Some(flight) => {
+                self.engaged = Some(flight.receiver.clone());
+                if self.advance(flight, agent, &entries, can_tell)? {
+                    return Ok(());
+                }
+            }
+        }
+        if self.engaged.is_some() {
+            self.come_back_in(Duration::ZERO);
+        }
+        self.progress.flight = None;
+        self.memory.listening = None;
+        if self.progress.attempts.is_empty() {
+            let Progress { alerted, waiting_since, .. } = self.progress;
+            self.progress = Progress { alerted, waiting_since, ..Progress::default() };
+        }
+        Ok(())
+    }
+
+    /// Takes the next step. True if the messages are still in flight.
+    fn advance(
+        &mut self,
+        mut flight: Flight,
+        agent: Option<&Agent>,
+        entries: &[Entry],
+        can_tell: bool,
+    ) -> Result<bool> {
+        let sent = prompt(entries, &flight);
+        let sight = agent.filter(|_| flight.is_typed).and_then(Sight::of);
+        let has_unread_keys = sight.as_ref().is_some_and(|sight| sight.look.pane.has_unread_input());
+        let input = match (agent, &sight) {
+            _ if !flight.is_typed => InputBox::NotUsed,
+            (Some(agent), Some(sight)) => self.input_box(&mut flight, agent, sight, &sent),
+            _ => InputBox::Unsafe("its receiver's pane to be reached"),
+        };
+        let receiver = self.receiver_state(&flight, agent, has_unread_keys);
+        let has_read = match (agent, &mut self.memory.listening) {
+            (Some(agent), Some(listening)) => flight.is_typed || listening.has_read_inbox(agent),
+            _ => false,
+        };
+        let mark = sent.split_inclusive(']').next().unwrap_or_default();
+        let copy = match () {
+            () if !can_tell && flight.enters > 0 && !has_unread_keys => SentCopy::Untraceable,
+            () if !has_read => SentCopy::Unread,
+            () if self.is_recorded(mark, |client, line| client.is_held_prompt(line)) => SentCopy::Held,
+            () => SentCopy::Dropped,
+        };
+        // A quick turn is over before it can be seen, but leaves its prompt above the emptied box.
+        let shows = |entry: &Entry| {
+            sight.iter().flat_map(|sight| &sight.rows).any(|row| row.text().contains(&entry.id))
+        };
+        let took_turn = agent.is_some_and(|agent| agent.state == State::Working) || entries.iter().any(shows);
+        let since_last_key = flight.last_key_at.elapsed();
+        let next =
+            delivery::step(Seen { receiver, input, copy, enters: flight.enters, since_last_key, took_turn });
+        self.come_back_in(if since_last_key < 2 * LATER || next == Next::PressEnter { SOON } else { LATER });
+        let flight = self.progress.flight.insert(flight);
+        match next {
+            Next::WaitFor(obstacle) => flight.waits_for = obstacle.into(),
+            // The key follows the look at once, and tmux refuses it if the pane has changed since.
+            Next::PressEnter => {
+                match sight.map_or(Err(tmux::Error::Refused), |sight| sight.look.press_enter()) {
+                    Err(tmux::Error::Refused) => {}
+                    pressed => {
+                        flight.enters += 1;
+                        flight.last_key_at = Monotonic::now();
+                        pressed.context("cannot press Enter")?;
+                    }
+                }
+            }
+            Next::Confirm => entries.iter().try_for_each(|entry| self.confirm(entry))?,
+            Next::PutBack(why) => self.put_back(entries, why)?,
+            Next::SetAside(why) => self.set_aside(entries, why)?,
+        }
+        Ok(matches!(next, Next::WaitFor(_) | Next::PressEnter))
+    }
+
+    fn receiver_state(&mut self, flight: &Flight, agent: Option<&Agent>, has_unread_keys: bool) -> Receiver {
+        let listening = self.memory.listening.take();
+        match agent {
+            _ if flight.receiver.is_gone() => Receiver::Gone,
+            Some(agent) if agent.is_suspended() => Receiver::Suspended,
+            Some(agent)
+                if (agent.state.is_at_rest() || agent.state == State::Background) && !has_unread_keys =>
+            {
+                Receiver::IdleFor(
+                    self.memory.listening.insert(listening.unwrap_or_else(Listening::begin)).since.elapsed(),
+                )
+            }
+            _ => Receiver::Occupied,
+        }
+    }
+
+    /// What the input box holds after `sent` was pasted. What only may be ours must look as it did right after that.
+    fn input_box(&self, flight: &mut Flight, agent: &Agent, sight: &Sight, sent: &str) -> InputBox {
+        let is_prompt = flight.unseen_at.elapsed() < PASTE_SHOWS_WITHIN;
+        if is_prompt && (sight.screen.input == Input::Absent || sight.look.pane.has_unread_input()) {
+            flight.unseen_at = Monotonic::now();
+        }
+        if let Input::Text(shown) = &sight.screen.input {
+            let digest = text::digest(format!("{shown} {:?}", sight.look.cursor_column()));
+            // A client may draw a long paste in stages, until Enter is due.
+            let is_arriving = flight.enters == 0 && flight.last_key_at.elapsed() < delivery::BEFORE_ENTER;
+            if is_prompt && flight.first_seen.is_none() && !is_arriving {
+                flight.first_seen = Some(digest.clone());
+            }
+            match frame::compare(shown, sight.screen.is_clipped, sight.look.pane.height, sent) {
+                Match::Certain => {}
+                Match::Possible if is_arriving || flight.first_seen == Some(digest) => {}
+                Match::Possible | Match::No => return InputBox::Other,
+            }
+        }
+        match (&sight.screen.input, readiness::may_type(agent, self.view, sight)) {
+            (Input::Empty, _) if !sight.look.pane.has_unread_input() => {
+                // Our text has left the box, so whatever looks like it later is somebody else's.
+                flight.first_seen.iter_mut().for_each(String::clear);
+                InputBox::Empty
+            }
+            (_, Err(obstacle)) => InputBox::Unsafe(obstacle),
+            (Input::Text(_), Ok(())) => InputBox::JustOurs,
+            (_, Ok(())) => InputBox::Unsafe("the input box to show it"),
+        }
+    }
+}

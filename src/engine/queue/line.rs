@@ -1,0 +1,263 @@
+//! One queue during one pass of the drainer: what waits in it, and how its messages end.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::delivery::MAX_ATTEMPTS;
+use super::drain::LATER;
+use super::follow::Listening;
+use super::progress::Progress;
+use super::receipts::{self, End};
+use super::spool::{Entry, SECRETARY};
+use super::{Message, Spool};
+use crate::clients::{self, Client};
+use crate::engine::config::Config;
+use crate::observe::agent::Agent;
+use crate::observe::snapshot::View;
+use crate::sys::clock::{self, Monotonic};
+use crate::sys::process::ProcessId;
+use crate::sys::store::log::{self, log};
+use crate::sys::text;
+
+/// A queue with more than this is not listed again at every pass.
+const LONG_QUEUE: usize = 100;
+
+/// What is worth remembering of one queue between passes.
+#[derive(Default)]
+pub struct Memory {
+    pub waiting: VecDeque<Entry>,
+    /// When it was listed, and what the folder's time was then.
+    listed: Option<(Instant, Option<SystemTime>)>,
+    pub listening: Option<Listening>,
+    last_error: Option<String>,
+}
+
+pub struct Line<'a> {
+    pub spool: Spool,
+    pub view: &'a View,
+    pub receiver: Option<&'a Agent>,
+    pub memory: Memory,
+    pub progress: Progress,
+    stored: Progress,
+    /// Who has had messages in flight during this pass. The view may not show the turn that they began.
+    pub engaged: Option<ProcessId>,
+    pub next_pass: Option<Duration>,
+    pub notices: Vec<String>,
+    error: Option<String>,
+}
+
+impl<'a> Line<'a> {
+    pub fn open(memory: Memory, spool: Spool, view: &'a View) -> Self {
+        let (progress, receiver) = (Progress::load(&spool), spool.receiver(view));
+        Self {
+            engaged: progress.flight.as_ref().map(|flight| flight.receiver.clone()),
+            stored: progress.clone(),
+            next_pass: None,
+            notices: Vec::new(),
+            error: None,
+            spool,
+            view,
+            receiver,
+            memory,
+            progress,
+        }
+    }
+
+    /// Takes a step. A failure is logged when it begins, and not at every pass.
+    pub fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
+        let Err(error) = step(self) else { return };
+        let error = format!("{error:#}");
+        if self.memory.last_error.as_ref() != Some(&error) {
+            log!(ERROR, "drain.failed", queue = self.spool.name, error = error);
+        }
+        self.memory.last_error = Some(error.clone());
+        self.error = Some(error);
+        self.come_back_in(LATER);
+    }
+
+    pub fn come_back_in(&mut self, delay: Duration) {
+        self.next_pass = Some(self.next_pass.map_or(delay, |next| next.min(delay)));
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        if self.progress != self.stored {
+            self.progress.save(&self.spool)?;
+            self.stored = self.progress.clone();
+        }
+        Ok(())
+    }
+
+    pub fn has_same_receiver(&self, other: &Self) -> bool {
+        self.receiver.zip(other.receiver).is_some_and(|(one, other)| one.id == other.id)
+    }
+
+    /// Whether this queue keeps `other`, which may be itself, from sending in this pass.
+    pub fn engages(&self, other: &Self) -> bool {
+        let is_itself = self.spool.name == other.spool.name;
+        self.engaged.is_some()
+            && (is_itself || other.receiver.is_some_and(|agent| agent.process == self.engaged))
+    }
+
+    pub fn oldest_waiting(&self) -> Option<Timestamp> {
+        self.memory.waiting.front().map(|entry| entry.at)
+    }
+
+    /// Follows what is in flight, and finds out what is waiting.
+    pub fn update(&mut self) -> Result<()> {
+        self.follow_flight()?;
+        self.list();
+        // A receipt can come late, and one that has come must prevent the repeat.
+        while let Some(entry) = self.memory.waiting.front().cloned()
+            && self.progress.attempts.contains_key(&entry.id)
+            && self.has_receipt(&entry.id)
+        {
+            self.confirm(&entry)?;
+            self.memory.waiting.pop_front();
+        }
+        self.set_aside_if_gone()
+    }
+
+    /// Tells the user of a queue that is stuck, and stores how things stand.
+    pub fn finish(&mut self, config: &Config) -> Result<()> {
+        if self.error.is_none() {
+            self.memory.last_error = None;
+        }
+        let Some(oldest) = self.spool.in_flight().first().map(|entry| entry.at).or(self.oldest_waiting())
+        else {
+            self.progress = Progress::default();
+            if self.spool.name != SECRETARY && self.receiver.is_none() {
+                self.spool.retire();
+            }
+            return self.save();
+        };
+        self.come_back_in(LATER);
+        let waited = self.progress.waiting_since.get_or_insert_with(Monotonic::now).elapsed();
+        let waited = waited.max(clock::since(oldest));
+        if waited > config.queue.stuck_after && !std::mem::replace(&mut self.progress.alerted, true) {
+            let cause = match &self.error {
+                Some(error) => format!("delivery fails: {error}"),
+                None => format!(
+                    "it waits for {}",
+                    super::listing::obstacle(&self.progress, self.receiver, self.view)
+                ),
+            };
+            let (count, age) = (text::count(self.spool.depth(), "message"), text::age(waited));
+            self.notices.push(format!("a queue is stuck: {count}, the oldest for {age}; {cause}"));
+        }
+        self.save()
+    }
+
+    fn list(&mut self) {
+        let (changed, is_long) = (self.spool.changed(), self.memory.waiting.len() > LONG_QUEUE);
+        // What is new goes to the back, so a long queue need not be listed for every message.
+        let is_fresh = |(at, then): (Instant, _)| is_long && (then == changed || at.elapsed() < 5 * LATER);
+        if self.memory.listed.is_some_and(is_fresh) {
+            return;
+        }
+        let scan = self.spool.scan(if is_long { self.memory.waiting.make_contiguous() } else { &[] });
+        self.memory.waiting = scan.sound.into();
+        self.memory.listed = Some((Instant::now(), changed));
+        for (path, why) in &scan.unsound {
+            log::failure("drain.failed", self.spool.set_aside(path, why));
+        }
+        if scan.unsettled {
+            self.come_back_in(LATER);
+        }
+    }
+
+    /// Notes where this agent's receipts turn up. False if it can give none.
+    pub fn listen_to(&mut self, agent: &Agent) -> bool {
+        let Some(instance) = agent.instance() else { return false };
+        for listener in [instance.process.key(), agent.client.name().into()] {
+            if !self.progress.listeners.contains(&listener) {
+                self.progress.listeners.push(listener);
+            }
+        }
+        let transcript =
+            agent.record.as_ref().and_then(|record| record.said.transcript.as_ref()).map(Into::into);
+        let files: Vec<_> = agent.client.histories(&instance).into_iter().chain(transcript).collect();
+        let can_tell = agent.record.is_some() || !files.is_empty();
+        self.progress.histories.extend(files.into_iter().map(|file| (agent.client.name().into(), file)));
+        can_tell
+    }
+
+    /// Whether a receiver's own record has a line of the wanted kind that holds `mark`.
+    pub fn is_recorded(&self, mark: &str, is_wanted: fn(&dyn Client, &Value) -> bool) -> bool {
+        self.progress.histories.iter().any(|(client, file)| {
+            clients::named(client)
+                .is_some_and(|client| clients::history_has(file, mark, |line| is_wanted(client, line)))
+        })
+    }
+
+    pub fn has_receipt(&self, id: &str) -> bool {
+        receipts::end(id) == Some(End::Confirmed)
+            || receipts::was_heard(id, &self.progress.listeners)
+            || self.is_recorded(&format!("{}{id}", receipts::MARK), |client, line| client.is_prompt(line))
+    }
+
+    pub fn confirm(&mut self, entry: &Entry) -> Result<()> {
+        self.spool.end(entry, End::Confirmed)?;
+        self.progress.attempts.remove(&entry.id);
+        self.progress.alerted = false;
+        self.progress.backoff = None;
+        self.progress.waiting_since = None;
+        Ok(())
+    }
+
+    /// Returns messages to the queue, at the place that they had.
+    pub fn unclaim(&mut self, entries: &[Entry], why: &str) -> Result<()> {
+        let attempt = self.progress.flight.take().map_or(1, |flight| flight.attempt);
+        self.memory.listed = None;
+        for entry in entries.iter().rev() {
+            self.memory.waiting.push_front(self.spool.put_back(entry)?);
+            log!(WARN, "message.returned", id = entry.id, attempt = attempt, reason = why);
+        }
+        Ok(())
+    }
+
+    /// After an attempt that is known to have failed: tries again later, or gives up.
+    pub fn put_back(&mut self, entries: &[Entry], why: &str) -> Result<()> {
+        let attempt = self.progress.flight.as_ref().map_or(1, |flight| flight.attempt);
+        let is_spent = |entry: &Entry| self.progress.attempts.get(&entry.id) >= Some(&MAX_ATTEMPTS);
+        let (spent, others): (Vec<Entry>, Vec<Entry>) = entries.iter().cloned().partition(is_spent);
+        self.set_aside(&spent, &format!("{MAX_ATTEMPTS} attempts failed, the last because {why}"))?;
+        let pause = Duration::from_secs(1 << attempt.saturating_sub(1).min(3));
+        self.progress.back_off(pause, &format!("its next attempt; the last failed because {why}"));
+        self.unclaim(&others, why)
+    }
+
+    pub fn set_aside(&mut self, entries: &[Entry], why: &str) -> Result<()> {
+        for entry in entries {
+            self.spool.set_aside(&entry.path, why)?;
+            self.progress.attempts.remove(&entry.id);
+        }
+        if !entries.is_empty() {
+            let (count, to) =
+                (text::count(entries.len(), "message"), self.receiver.map_or(SECRETARY.into(), Agent::label));
+            self.notices.push(format!("set aside {count} for {to}: {why}; see `supervise queue`"));
+        }
+        Ok(())
+    }
+
+    /// The secretary's messages wait for its successor. Another agent has none.
+    fn set_aside_if_gone(&mut self) -> Result<()> {
+        let oldest = self.memory.waiting.front().filter(|_| self.spool.name != SECRETARY);
+        let message = oldest.and_then(|entry| Message::read(&entry.path).ok());
+        let addressee = message.and_then(|message| message.to.zip(message.receiver));
+        let Some((name, _)) = addressee.filter(|(_, process)| process.is_gone()) else { return Ok(()) };
+        let (heard, unheard): (Vec<Entry>, Vec<Entry>) =
+            self.spool.scan(&[]).sound.into_iter().partition(|entry| self.has_receipt(&entry.id));
+        heard.iter().try_for_each(|entry| self.confirm(entry))?;
+        unheard.iter().try_for_each(|entry| self.spool.set_aside(&entry.path, "its receiver has exited"))?;
+        self.memory.waiting.clear();
+        let count = text::count(unheard.len(), "message");
+        self.notices.extend((!unheard.is_empty()).then(|| {
+            format!("{name} exited with {count} undelivered, now set aside; see `supervise queue`")
+        }));
+        Ok(())
+    }
+}

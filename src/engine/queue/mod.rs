@@ -1,0 +1,116 @@
+//! Messages for agents: accepted onto disk, then delivered once, and never into a dialog, a draft or a shell.
+
+mod delivery;
+mod drain;
+mod follow;
+mod frame;
+mod line;
+mod listing;
+mod message;
+mod progress;
+mod readiness;
+pub mod receipts;
+mod requests;
+mod send;
+mod spool;
+
+use anyhow::{Context, Result, bail};
+
+pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
+pub use listing::{Listed, list};
+pub use message::{LIMIT, Message};
+pub use spool::Spool;
+
+use crate::observe::agent::{Agent, State};
+use crate::observe::snapshot::View;
+use crate::observe::target;
+use crate::sys::store;
+use crate::sys::store::log::log;
+use progress::Progress;
+use receipts::End;
+
+/// Accepts a message for `to`, or with `None` for the secretary, and returns its id.
+pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
+    let (spool, receiver) = match to {
+        None => (Spool::secretary(), None),
+        Some(agent) => {
+            let process = agent.process.clone().filter(|_| agent.state != State::Exited);
+            let process = process.with_context(|| format!("{} is not running", agent.label()))?;
+            (Spool::of(&process), Some((agent.full_name(), process)))
+        }
+    };
+    let message = Message::new(text, receiver)?;
+    spool.accept(&message)?;
+    Ok(message.id)
+}
+
+/// Accepts a message for the agent that was just started as this pane's own process, or will be by it.
+pub fn send_to_pane(name: &str, pane: &crate::sys::tmux::Pane, text: &str) -> Result<String> {
+    let process = pane.at.process().context("its pane has closed")?.id();
+    let (spool, message) = (Spool::of(&process), Message::new(text, Some((name.into(), process)))?);
+    let message = Message { is_first_prompt: true, ..message };
+    spool.accept(&message).map(|()| message.id)
+}
+
+/// Fails for a text that `send` would refuse.
+pub fn check(text: &str) -> Result<()> {
+    Message::new(text, None).map(drop)
+}
+
+/// The agent that `--to` means; `None` for whoever is the secretary, which need not be running.
+pub fn receiver<'a>(view: &'a View, word: &str) -> Result<Option<&'a Agent>> {
+    match target::resolve_one(view, word) {
+        Ok(agent) if word != spool::SECRETARY || !agent.secretary => Ok(Some(agent)),
+        Err(error) if word != spool::SECRETARY => Err(error),
+        _ => Ok(None),
+    }
+}
+
+/// How many messages are queued or in flight.
+pub fn depth() -> usize {
+    Spool::all().iter().map(Spool::depth).sum()
+}
+
+fn find(id: &str) -> Result<(Spool, spool::Entry)> {
+    let found = Spool::all().into_iter().find_map(|spool| {
+        let entry = [spool.in_flight(), spool.scan(&[]).sound, spool.set_aside_files()]
+            .concat()
+            .into_iter()
+            .find(|entry| entry.id == id);
+        Some((spool, entry?))
+    });
+    match (found, receipts::end(id)) {
+        (Some(found), _) => Ok(found),
+        (None, Some(end)) => bail!("message {id} is already {}", end.name()),
+        (None, None) => bail!("there is no message {id:?}\nhint: `supervise queue` lists them"),
+    }
+}
+
+pub fn drop_message(id: &str, dry_run: bool) -> Result<()> {
+    store::locked(drain::LOCK, || {
+        find(id).and_then(|(spool, entry)| if dry_run { Ok(()) } else { spool.end(&entry, End::Dropped) })
+    })
+}
+
+/// Lifts a message's back-off. One that was set aside goes to its receiver, or if that is gone to the secretary.
+pub fn retry(id: &str, dry_run: bool) -> Result<()> {
+    store::locked(drain::LOCK, || {
+        let (spool, entry) = find(id)?;
+        if dry_run {
+            return Ok(());
+        }
+        log!(INFO, "message.retried", id = id);
+        if spool.set_aside_files().iter().any(|aside| aside.id == id) {
+            let message = Message::read(&entry.path)
+                .with_context(|| format!("{} is still damaged", entry.path.display()))?;
+            let message = Message { id: entry.id.clone(), ..message };
+            match message.receiver.as_ref().is_some_and(|process| !process.is_gone()) {
+                true => spool.accept(&message)?,
+                false => Spool::secretary().accept(&Message { to: None, receiver: None, ..message })?,
+            }
+            receipts::reopen(id)?;
+            return store::remove(&entry.path);
+        }
+        Progress { backoff: None, ..Progress::load(&spool) }.save(&spool)
+    })
+}

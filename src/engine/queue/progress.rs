@@ -1,0 +1,101 @@
+//! How delivery to one receiver stands. Losing this file can cost a repeat, never a message.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Spool;
+use crate::sys::clock::Monotonic;
+use crate::sys::process::ProcessId;
+use crate::sys::store;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// Stored before the messages are claimed, and so before anything is sent.
+    pub flight: Option<Flight>,
+    pub attempts: BTreeMap<String, u32>,
+    /// Where a receipt for any attempt so far may turn up: whose hooks, and which files.
+    pub listeners: Vec<String>,
+    pub histories: BTreeSet<(String, PathBuf)>,
+    pub backoff: Option<Backoff>,
+    /// Since when messages have waited with none delivered.
+    pub waiting_since: Option<Monotonic>,
+    /// The user has been told that this queue is stuck.
+    pub alerted: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Flight {
+    pub receiver: ProcessId,
+    pub is_typed: bool,
+    pub attempt: u32,
+    pub enters: u32,
+    /// When it was sent, or Enter was last pressed.
+    #[serde(default)]
+    pub last_key_at: Monotonic,
+    /// When the paste was last known not to have shown yet.
+    #[serde(default)]
+    pub unseen_at: Monotonic,
+    /// A digest of the input box as it first showed the paste.
+    #[serde(default)]
+    pub first_seen: Option<String>,
+    pub waits_for: String,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub began: Monotonic,
+    pub length: Duration,
+    pub waits_for: String,
+}
+
+impl Flight {
+    pub fn new(receiver: ProcessId, is_typed: bool, attempt: u32) -> Self {
+        let (now, waits_for) = (Monotonic::now(), "a receipt".into());
+        Self {
+            receiver,
+            is_typed,
+            attempt,
+            enters: 0,
+            last_key_at: now,
+            unseen_at: now,
+            first_seen: None,
+            waits_for,
+        }
+    }
+}
+
+impl Progress {
+    pub fn folder() -> PathBuf {
+        store::private("queue")
+    }
+
+    fn path(spool: &Spool) -> PathBuf {
+        Self::folder().join(format!("{}.json", spool.name))
+    }
+
+    pub fn load(spool: &Spool) -> Self {
+        store::read_slot(&Self::path(spool)).unwrap_or_default()
+    }
+
+    pub fn save(&self, spool: &Spool) -> Result<()> {
+        if *self == Self::default() {
+            store::remove(&Self::path(spool))
+        } else {
+            store::update_slot(&Self::path(spool), |_| self.clone()).map(drop)
+        }
+    }
+
+    pub fn back_off(&mut self, length: Duration, waits_for: &str) {
+        self.backoff = Some(Backoff { began: Monotonic::now(), length, waits_for: waits_for.into() });
+    }
+
+    /// How much of a back-off is left, if any.
+    pub fn backoff_left(&self) -> Option<Duration> {
+        self.backoff.as_ref().and_then(|backoff| backoff.length.checked_sub(backoff.began.elapsed()))
+    }
+}

@@ -1,0 +1,88 @@
+//! Who has heard a message, and how it ended.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::sys::store;
+
+pub(super) const MARK: &str = "[sv:";
+const ID_LENGTH: usize = 11;
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    Confirmed,
+    Withdrawn,
+    Dropped,
+    SetAside,
+}
+
+impl End {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Confirmed => "confirmed",
+            Self::Withdrawn => "withdrawn",
+            Self::Dropped => "dropped",
+            Self::SetAside => "set aside",
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Receipt {
+    /// The agents whose own prompt hooks saw its id.
+    heard_by: Vec<String>,
+    end: Option<End>,
+}
+
+pub fn folder() -> PathBuf {
+    store::private("receipts")
+}
+
+pub(super) fn is_id(text: &str) -> bool {
+    text.len() == ID_LENGTH
+        && text.strip_prefix('m').is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+fn load(id: &str) -> Receipt {
+    is_id(id).then(|| store::read_slot(&folder().join(id))).flatten().unwrap_or_default()
+}
+
+fn update(id: &str, change: impl Fn(&mut Receipt)) -> Result<()> {
+    let changed = |old: Option<Receipt>| {
+        let mut receipt = old.unwrap_or_default();
+        change(&mut receipt);
+        receipt
+    };
+    store::update_slot(&folder().join(id), changed).map(drop)
+}
+
+/// Notes each message in a prompt as heard by `listener`: a process's key, or the name of a client's daemon.
+pub fn note(prompt: &str, listener: &str) -> Result<()> {
+    let ids = prompt.split(MARK).skip(1).filter_map(|rest| rest.get(..ID_LENGTH)).filter(|id| is_id(id));
+    ids.take(1000).try_for_each(|id| update(id, |receipt| receipt.heard_by.push(listener.into())))
+}
+
+pub(super) fn was_heard(id: &str, listeners: &[String]) -> bool {
+    load(id).heard_by.iter().any(|heard| listeners.contains(heard))
+}
+
+pub fn end(id: &str) -> Option<End> {
+    load(id).end
+}
+
+pub(super) fn close(id: &str, end: End) -> Result<()> {
+    update(id, |receipt| receipt.end = Some(end))
+}
+
+pub(super) fn reopen(id: &str) -> Result<()> {
+    update(id, |receipt| receipt.end = None)
+}
+
+pub fn expire() {
+    store::expire(&folder(), KEPT_FOR);
+}

@@ -1,0 +1,311 @@
+//! One receiver's messages. Where a file is says what state it is in:
+//!
+//! | Place | State | A crash leaves |
+//! |---|---|---|
+//! | `.NAME` | being written | nothing that was accepted |
+//! | `NAME.json` | queued; the rename to here is the commit | the message |
+//! | `.inflight/NAME.json` | claimed, and perhaps sent | the message; its receipt is looked for first |
+//! | `.quarantine/NAME` | set aside | the file |
+//! | nowhere | ended | its end, stored before the file was removed |
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Message;
+use super::receipts::{self, End};
+use crate::observe::agent::{Agent, State};
+use crate::observe::snapshot::View;
+use crate::sys::process::ProcessId;
+use crate::sys::store::log::log;
+use crate::sys::store::{self, Durability};
+use crate::sys::text;
+
+pub const SECRETARY: &str = "secretary";
+const MOST: usize = 10_000;
+const REREADS: usize = 5;
+/// A script that writes in place gets this long to finish.
+const SETTLE: Duration = Duration::from_secs(5);
+
+pub struct Spool {
+    pub name: String,
+}
+
+/// What is queued, as of the folder's last change.
+#[derive(Clone, Serialize, Deserialize)]
+struct Tally {
+    changed: Option<SystemTime>,
+    queued: usize,
+    newest: Option<Timestamp>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub id: String,
+    pub at: Timestamp,
+}
+
+#[derive(Default)]
+pub struct Scan {
+    /// Oldest first.
+    pub sound: Vec<Entry>,
+    /// Files that are no messages, and why.
+    pub unsound: Vec<(PathBuf, String)>,
+    /// Some file is no message yet, and may become one.
+    pub unsettled: bool,
+}
+
+impl Entry {
+    fn file_name(at: Timestamp, id: &str) -> String {
+        format!("{:016}-{id}.json", at.as_microsecond())
+    }
+
+    /// A file that we named carries its time and id, and need not be opened.
+    fn from_name(path: &Path) -> Option<Self> {
+        let (time, id) = path.file_name()?.to_str()?.strip_suffix(".json")?.split_once('-')?;
+        let at = Timestamp::from_microsecond(time.parse().ok()?).ok()?;
+        (time.len() == 16 && receipts::is_id(id)).then(|| Self { path: path.into(), id: id.into(), at })
+    }
+
+    /// A script's file. Its id comes from its inode and time, which a rename keeps.
+    pub(super) fn from_file(path: &Path, written: Option<Timestamp>) -> Result<Self> {
+        let meta = path.symlink_metadata()?;
+        let id = format!(
+            "m{}",
+            text::digest(format!("{}/{}.{}/{}", meta.ino(), meta.mtime(), meta.mtime_nsec(), path.display()))
+        );
+        Ok(Self {
+            path: path.into(),
+            id,
+            at: written.unwrap_or(meta.modified()?.try_into()?).max(Timestamp::UNIX_EPOCH),
+        })
+    }
+}
+
+impl Spool {
+    pub fn root() -> PathBuf {
+        store::home().join("spool")
+    }
+
+    pub fn secretary() -> Self {
+        Self { name: SECRETARY.into() }
+    }
+
+    pub(super) fn of(receiver: &ProcessId) -> Self {
+        Self { name: format!("agent-{}", receiver.key()) }
+    }
+
+    /// The secretary's first. Folders that other tools keep here are not ours.
+    pub fn all() -> Vec<Self> {
+        let names =
+            store::list(&Self::root()).filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
+        [Self::secretary()]
+            .into_iter()
+            .chain(names.filter(|name| name.starts_with("agent-")).map(|name| Self { name }))
+            .collect()
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        Self::root().join(&self.name)
+    }
+
+    pub(super) fn receiver<'a>(&self, view: &'a View) -> Option<&'a Agent> {
+        let is_it = |agent: &&Agent| {
+            if self.name == SECRETARY {
+                agent.secretary
+            } else {
+                let launcher = agent.pane.as_ref().and_then(|pane| Some(pane.process.as_ref()?.id()));
+                agent.process.iter().chain(&launcher).any(|process| Self::of(process).name == self.name)
+            }
+        };
+        view.agents.iter().filter(|agent| agent.state != State::Exited).find(is_it)
+    }
+
+    fn files(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        store::list(&self.folder())
+            .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+    }
+
+    /// Runs `read` again if a message was claimed or put back meanwhile, since it could miss that one.
+    /// It takes no lock, so a reader that is suspended holds nothing up.
+    pub(super) fn consistently<T>(&self, read: impl Fn(&[Entry]) -> T) -> T {
+        let mut before = self.in_flight();
+        for _ in 0..REREADS {
+            let (result, after) = (read(&before), self.in_flight());
+            if after == before {
+                return result;
+            }
+            before = after;
+        }
+        read(&before)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.consistently(|in_flight| in_flight.is_empty() && self.files().next().is_none())
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.consistently(|in_flight| in_flight.len() + self.tally().queued)
+    }
+
+    pub(super) fn changed(&self) -> Option<SystemTime> {
+        self.folder().metadata().ok()?.modified().ok()
+    }
+
+    fn tally_path(&self) -> PathBuf {
+        store::private(format!("queue/{}.count", self.name))
+    }
+
+    /// The stored tally holds while nobody else has changed the folder, so that a long queue costs no more.
+    fn tally(&self) -> Tally {
+        let stored = store::read_slot::<Tally>(&self.tally_path());
+        stored.filter(|tally| tally.changed == self.changed()).unwrap_or_else(|| {
+            let time = |path: PathBuf| Entry::from_name(&path).or_else(|| Entry::from_file(&path, None).ok());
+            let times: Vec<Option<Timestamp>> = self.files().map(|path| Some(time(path)?.at)).collect();
+            Tally { changed: self.changed(), queued: times.len(), newest: times.into_iter().max().flatten() }
+        })
+    }
+
+    /// Changes the queue, and with it the tally.
+    fn change(&self, change: impl FnOnce(&mut Tally) -> Result<()>) -> Result<()> {
+        store::locked("spool", || {
+            let mut tally = self.tally();
+            change(&mut tally)?;
+            tally.changed = self.changed();
+            tally.newest = tally.newest.filter(|_| tally.queued > 0);
+            // A tally that cannot be stored is only one to be made again.
+            let _ = store::update_slot(&self.tally_path(), |_| tally.clone());
+            Ok(())
+        })
+    }
+
+    pub(super) fn accept(&self, message: &Message) -> Result<()> {
+        self.change(|tally| {
+            ensure!(
+                tally.queued < MOST,
+                "the queue is full: 10,000 messages are waiting\nhint: `supervise queue` says what for"
+            );
+            // The time in its name gives its place, which is last even if the clock has been set back.
+            let newest = tally.newest.max(self.in_flight().last().map(|entry| entry.at));
+            let just_after = newest.and_then(|at| at.checked_add(Duration::from_micros(1)).ok());
+            let at = Timestamp::now().max(just_after.unwrap_or_default());
+            tally.queued += 1;
+            tally.newest = Some(at);
+            store::save(&self.folder().join(Entry::file_name(at, &message.id)), message, Durability::Synced)
+        })?;
+        log!(
+            INFO,
+            "message.queued",
+            id = message.id,
+            to = message.to.as_deref().unwrap_or(SECRETARY),
+            bytes = message.message.len()
+        );
+        Ok(())
+    }
+
+    /// Lists the queue. Scripts' files that are among `known` are not opened again.
+    pub(super) fn scan(&self, known: &[Entry]) -> Scan {
+        let (mut scan, known): (Scan, HashMap<&Path, &Entry>) =
+            (Scan::default(), known.iter().map(|e| (&*e.path, e)).collect());
+        for path in self.files() {
+            let entry = Entry::from_name(&path).or_else(|| known.get(&*path).map(|&entry| entry.clone()));
+            match entry.map_or_else(|| Entry::from_file(&path, Message::read(&path)?.written()), Ok) {
+                Ok(entry) => scan.sound.push(entry),
+                Err(error) => match path.symlink_metadata() {
+                    Ok(meta)
+                        if meta.is_file()
+                            && store::age(&path) < Some(SETTLE)
+                            && (meta.len() < super::LIMIT as u64 || error.is::<serde_json::Error>()) =>
+                    {
+                        scan.unsettled = true
+                    }
+                    Ok(_) => scan.unsound.push((path, format!("{error:#}"))),
+                    Err(_) => {}
+                },
+            }
+        }
+        scan.sound.sort_by(|a, b| (a.at, &a.path).cmp(&(b.at, &b.path)));
+        scan
+    }
+
+    fn listed(&self, folder: &str) -> Vec<Entry> {
+        let entry = |path: PathBuf| Entry::from_name(&path).or_else(|| Entry::from_file(&path, None).ok());
+        let mut entries: Vec<Entry> = store::list(&self.folder().join(folder)).filter_map(entry).collect();
+        entries.sort_by_key(|entry| (entry.at, entry.id.clone()));
+        entries
+    }
+
+    pub(super) fn in_flight(&self) -> Vec<Entry> {
+        self.listed(".inflight")
+    }
+
+    pub(super) fn set_aside_files(&self) -> Vec<Entry> {
+        self.listed(".quarantine")
+    }
+
+    /// Moves a file, counting it out of the queue or into it.
+    fn shift(&self, from: &Path, to: Option<&Path>) -> Result<()> {
+        let is_queued = |path: &Path| isize::from(path.parent() == Some(&self.folder()));
+        let delta = to.map_or(0, is_queued) - is_queued(from);
+        self.change(|tally| {
+            tally.queued = tally.queued.saturating_add_signed(delta);
+            tally.newest = tally.newest.max(to.and_then(Entry::from_name).map(|entry| entry.at));
+            to.map_or_else(|| store::remove(from), |to| store::rename(from, to))
+        })
+    }
+
+    /// A script's file gets a name of ours here, so that its next one can never take its place.
+    pub(super) fn claim(&self, entry: &Entry) -> Result<()> {
+        self.shift(
+            &entry.path,
+            Some(&self.folder().join(".inflight").join(Entry::file_name(entry.at, &entry.id))),
+        )
+    }
+
+    pub(super) fn put_back(&self, entry: &Entry) -> Result<Entry> {
+        let path = self.folder().join(Entry::file_name(entry.at, &entry.id));
+        self.shift(&entry.path, Some(&path))?;
+        Ok(Entry { path, ..entry.clone() })
+    }
+
+    pub(super) fn end(&self, entry: &Entry, end: End) -> Result<()> {
+        receipts::close(&entry.id, end)?;
+        log!(INFO, &format!("message.{}", end.name()), id = entry.id, queue = self.name);
+        self.shift(&entry.path, None)
+    }
+
+    pub(super) fn set_aside(&self, path: &Path, why: &str) -> Result<()> {
+        let mut to = self.folder().join(".quarantine").join(path.file_name().unwrap_or_default());
+        if to.symlink_metadata().is_ok() {
+            to.set_extension(format!("{}.json", text::random(4)));
+        }
+        let id = Entry::from_name(path).map(|entry| entry.id);
+        id.iter().try_for_each(|id| receipts::close(id, End::SetAside))?;
+        self.shift(path, Some(&to))?;
+        log!(
+            WARN,
+            "message.quarantined",
+            id = id.as_deref().unwrap_or("-"),
+            reason = why,
+            file = to.display()
+        );
+        Ok(())
+    }
+
+    /// Removes the folders of a receiver that is gone, if they are empty.
+    pub(super) fn retire(&self) {
+        let _ = store::locked("spool", || {
+            for folder in [self.folder().join(".inflight"), self.folder().join(".quarantine"), self.folder()]
+            {
+                let _ = std::fs::remove_dir(folder);
+            }
+            store::remove(&self.tally_path())
+        });
+    }
+}

@@ -1,0 +1,132 @@
+//! From an agent to the order that stops it, or the reason that there is none.
+
+use super::{Driver, Order, Outcome, Report, Tenant};
+use crate::observe::agent::{Agent, Role};
+use crate::observe::kept;
+use crate::observe::snapshot::View;
+use crate::observe::teams::membership;
+use crate::observe::teams::untracked::Standing;
+use crate::sys::text;
+
+/// How an agent came to be picked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Picked {
+    /// By its own name.
+    Itself { force: bool },
+    /// By its team's name.
+    WithTeam,
+    /// By `cleanup`, or by the watcher.
+    ByRule,
+}
+
+pub struct Plan {
+    pub order: Order,
+    pub refusal: Option<String>,
+    /// Only drop its record: it is beyond reach for good, as in a container that has ended.
+    pub forget: bool,
+}
+
+pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
+    let guest = || Tenant {
+        pane: agent.at.clone(),
+        agent: agent.process.clone(),
+        joined: None,
+        under_shell: false,
+        left: None,
+        released: false,
+        launchers: Vec::new(),
+    };
+    let tenant = agent.teammate().map_or_else(guest, |teammate| Tenant::from(&teammate.member));
+    let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
+    let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
+    let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
+    Plan {
+        forget,
+        refusal: refusal(view, agent, picked),
+        order: Order {
+            id: agent.id.clone(),
+            name,
+            team,
+            reason: reason.into(),
+            tenant,
+            folder,
+            client: agent.client.name().into(),
+            start_folder: Some(agent.cwd.clone()).filter(|folder| folder.is_absolute()),
+            kept_since: kept::since(&agent.id, agent.process.as_ref()).filter(|_| agent.kept),
+            automatic: false,
+        },
+    }
+}
+
+/// The proven orphans that nothing exempts, each with the plan that closes it.
+pub fn orphans(view: &View) -> Vec<(&Agent, Plan)> {
+    let plans = view.agents.iter().filter_map(|agent| match &agent.teammate()?.standing {
+        Standing::Orphan(why) => Some((agent, plan(view, agent, Picked::ByRule, why))),
+        _ => None,
+    });
+    plans.filter(|(_, plan)| plan.refusal.is_none()).collect()
+}
+
+fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
+    // Whatever the record says of a member, it is no teammate if a lead or the secretary is in its place.
+    let shares_pane = |other: &&Agent| {
+        other.id == agent.id
+            || other.process.is_some() && other.process == agent.process
+            || agent.pane.is_some()
+                && other.pane.as_ref().map(|p| &p.at) == agent.pane.as_ref().map(|p| &p.at)
+    };
+    let here: Vec<&Agent> = view.agents.iter().filter(shares_pane).collect();
+    let leads = |other: &Agent| {
+        let is_recorded_lead = |any: &Agent| {
+            any.teammate()
+                .and_then(|mate| mate.lead.as_ref())
+                .is_some_and(|lead| Some(&lead.process) == other.process.as_ref())
+        };
+        other.state != crate::observe::agent::State::Exited
+            && (matches!(other.role, Role::Lead) || view.agents.iter().any(is_recorded_lead))
+    };
+    let by_name = format!("`supervise stop {}", text::word(&agent.id));
+    match picked {
+        _ if view.obstacle().is_some() => view.obstacle().cloned(),
+        Picked::Itself { force: true } => None,
+        _ if here.iter().any(|other| leads(other)) => {
+            Some(format!("it is a lead; {by_name} --force` stops it"))
+        }
+        Picked::Itself { .. } => None,
+        _ if here.iter().any(|other| other.secretary) => {
+            Some(format!("it is the secretary; {by_name}` stops it"))
+        }
+        Picked::ByRule if agent.kept => Some(format!("it is kept; {by_name}` stops it")),
+        _ => None,
+    }
+}
+
+/// Runs or rehearses the plans that nothing stands against, and reports on all of them.
+pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Report> {
+    let (refused, allowed): (Vec<Plan>, Vec<Plan>) =
+        plans.into_iter().partition(|plan| plan.refusal.is_some() || plan.forget && !dry_run);
+    let orders = allowed.into_iter().map(|plan| plan.order).collect();
+    let mut reports =
+        if dry_run { super::rehearse(orders, spare) } else { super::run(orders, spare, Driver::Command) };
+    for Plan { order, refusal, .. } in refused {
+        let forget = || {
+            membership::forget(&Vec::from_iter(&order.tenant.pane))
+                .map_or_else(|error| Outcome::Unknown(format!("{error:#}")), |()| Outcome::Forgotten)
+        };
+        let outcome = refusal.map_or_else(forget, Outcome::Refused);
+        let report = Report::untouched(order, outcome);
+        if !dry_run {
+            report.log();
+        }
+        reports.push(report);
+    }
+    reports
+}
+
+/// Carries the plans out, and says how each went. It fails if any did not go well.
+pub fn account(plans: Vec<Plan>, dry_run: bool) -> anyhow::Result<String> {
+    let reports = carry_out(plans, crate::engine::config::Config::load().spare()?, dry_run);
+    let said = reports.iter().map(Report::account).collect::<Vec<_>>().join("\n");
+    anyhow::ensure!(reports.iter().all(Report::went_well), said);
+    Ok(said)
+}

@@ -1,0 +1,151 @@
+//! How a stop came out, for the log and for people.
+
+use std::path::PathBuf;
+
+use super::subject::Subject;
+use super::{Journal, Named, Order, Rung};
+use crate::observe::presence::Presence;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// Its processes were seen to be gone after this step, and so was its pane unless that was left open.
+    Stopped(Rung),
+    /// A dry run found nothing in the way.
+    Possible,
+    Survived,
+    /// Its record was dropped on request, with nothing seen or done.
+    Forgotten,
+    Refused(String),
+    /// The watcher waits for a person, and tries again.
+    Postponed(Presence),
+    /// Nothing is known, and the record is kept.
+    Unknown(String),
+}
+
+pub struct Report {
+    pub order: Order,
+    pub outcome: Outcome,
+    pub left_open: Option<String>,
+    /// Still running: after a dry run, all that a stop would end.
+    pub running: Vec<Named>,
+    pub spared: Vec<Named>,
+    /// Still running, and perhaps the agent's.
+    pub suspects: Vec<Named>,
+    pub(super) had_processes: bool,
+    /// What could not be saved, each with the cause.
+    pub unsaved: Vec<String>,
+    pub scrollback: Option<PathBuf>,
+    /// What it leaves in git.
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    pub(super) fn new(subject: Subject, outcome: Outcome) -> Self {
+        let running = subject.survivors().cloned().collect();
+        let Journal { order, mut spared, scrollback, processes, .. } = subject.journal;
+        spared.retain(|named| !named.process.is_gone());
+        Self {
+            left_open: subject.left_open,
+            running,
+            spared,
+            had_processes: !processes.is_empty(),
+            unsaved: subject.unsaved.iter().map(|(what, cause)| format!("{what}: {cause}")).collect(),
+            scrollback,
+            ..Self::untouched(order, outcome)
+        }
+    }
+
+    pub fn untouched(order: Order, outcome: Outcome) -> Self {
+        Self {
+            order,
+            outcome,
+            left_open: None,
+            running: Vec::new(),
+            spared: Vec::new(),
+            suspects: Vec::new(),
+            had_processes: false,
+            unsaved: Vec::new(),
+            scrollback: None,
+            notes: Vec::new(),
+        }
+    }
+
+    /// A pane that is left open is a failure only if that is all that happened.
+    pub fn went_well(&self) -> bool {
+        match self.outcome {
+            Outcome::Stopped(Rung::Record) => self.left_open.is_none(),
+            Outcome::Stopped(_) | Outcome::Possible | Outcome::Forgotten => true,
+            _ => false,
+        }
+    }
+
+    /// One line that says how a stop came out.
+    pub fn headline(&self) -> String {
+        let who = self.order.label();
+        match (&self.outcome, &self.left_open) {
+            (Outcome::Stopped(Rung::Record), Some(why)) => format!("left the pane of {who} open: {why}"),
+            (Outcome::Stopped(Rung::Record), None) => format!("{who} was already gone"),
+            (Outcome::Stopped(rung), _) => format!("stopped {who}: ended by {}", rung.name()),
+            (Outcome::Possible, _) => format!(
+                "would stop {who}: {}",
+                if self.running.is_empty() { "an empty pane".into() } else { Named::list(&self.running) }
+            ),
+            (Outcome::Survived, _) if self.running.is_empty() => format!("could not close the pane of {who}"),
+            (Outcome::Survived, _) => {
+                format!("could not stop {who}; still running: {}", Named::list(&self.running))
+            }
+            (Outcome::Forgotten, _) => {
+                format!("dropped the record of {who}, which cannot be seen from here; nothing was closed")
+            }
+            (Outcome::Refused(why), _) => format!("did not stop {who}: {why}"),
+            (Outcome::Postponed(presence), _) => format!("did not stop {who} yet: {}", presence.describe()),
+            (Outcome::Unknown(why), _) => format!("cannot stop {who}, whose record is kept: {why}"),
+        }
+    }
+
+    /// What is left running, what could not be saved, and what the agent leaves in git.
+    pub fn details(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if !self.spared.is_empty() && !matches!(self.outcome, Outcome::Refused(_)) {
+            lines.push(format!("left running: {}", Named::list(&self.spared)));
+        }
+        if !self.suspects.is_empty() {
+            lines.push(format!("left running, and may be the agent's: {}", Named::list(&self.suspects)));
+        }
+        lines.extend(self.unsaved.iter().map(|what| format!("could not save {what}")));
+        lines.extend(self.notes.iter().cloned());
+        lines
+    }
+
+    /// The headline and the details, in one line.
+    pub fn account(&self) -> String {
+        [vec![self.headline()], self.details()].concat().join("; ")
+    }
+
+    pub fn log(&self) {
+        let order = &self.order;
+        for spared in &self.spared {
+            order.log("INFO", "stop.spared", &[("process", &Named::list(std::slice::from_ref(spared)))]);
+        }
+        for suspect in &self.suspects {
+            order.log("WARN", "stop.suspected", &[("process", &Named::list(std::slice::from_ref(suspect)))]);
+        }
+        self.notes.iter().for_each(|note| order.log("WARN", "stop.left-in-git", &[("note", note)]));
+        if let Some(why) = &self.left_open {
+            order.log("WARN", "stop.pane-left-open", &[("reason", why)]);
+        }
+        match &self.outcome {
+            Outcome::Stopped(rung) => order.log("INFO", "stop.done", &[("ended_by", &rung.name())]),
+            Outcome::Survived => {
+                order.log("ERROR", "stop.survived", &[("survivors", &Named::list(&self.running))])
+            }
+            Outcome::Refused(why) => order.log("WARN", "stop.refused", &[("reason", why)]),
+            Outcome::Unknown(why) => order.log("ERROR", "stop.deferred", &[("reason", why)]),
+            Outcome::Postponed(presence) => {
+                order.log("INFO", "stop.postponed", &[("reason", &presence.describe())])
+            }
+            Outcome::Forgotten => order.log("WARN", "stop.forgotten", &[]),
+            Outcome::Possible => {}
+        }
+    }
+}

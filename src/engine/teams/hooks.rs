@@ -1,0 +1,232 @@
+//! Turns a hook's team events into records.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+
+use crate::clients::TeamEvent;
+use crate::clients::claude::teams::swarm_socket;
+use crate::observe::teams::evidence::{Scene, Witness};
+use crate::observe::teams::file::{self, Lead, Member, Team};
+use crate::observe::teams::membership;
+use crate::observe::teams::spawns::{Claim, Deletion, Snapshot, Spawns};
+use crate::sys::process::Tick;
+use crate::sys::store::log::{self, log};
+use crate::sys::tmux::{self, Servers};
+use crate::sys::{clock, text};
+
+/// The agent whose hook this is.
+pub struct Sender<'a> {
+    pub who: Lead,
+    pub session: Option<&'a str>,
+    /// From its `TMUX`, which is also what the client splits panes by.
+    pub socket: Option<PathBuf>,
+    pub witnesses: &'a dyn Fn() -> Vec<Witness>,
+}
+
+impl Sender<'_> {
+    /// An unidentified lead may be a different process in each hook, so its session stands in.
+    fn key(&self) -> String {
+        if self.who.identified {
+            self.who.process.key()
+        } else {
+            text::digest(self.session.unwrap_or_default())
+        }
+    }
+
+    fn socket(&self, own_server: bool) -> PathBuf {
+        self.socket.clone().filter(|_| !own_server).unwrap_or_else(|| swarm_socket(self.who.process.pid))
+    }
+
+    fn update(&self, change: impl FnMut(&mut Spawns)) -> Result<Spawns> {
+        Spawns::update(&self.key(), &self.who, self.socket(false), change)
+    }
+}
+
+/// Records one event. Hooks go missing, repeat and overtake each other, and every arm allows for that.
+pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
+    match event {
+        TeamEvent::Created { team } => {
+            sender.update(|spawns| spawns.team_names.extend([team.clone()])).map(drop)
+        }
+        TeamEvent::Spawning { team } => spawning(sender, team),
+        TeamEvent::Spawned { call, team, name, pane, own_server } => {
+            let socket = sender.socket(*own_server);
+            let spawns = sender.update(|spawns| {
+                if spawns
+                    .claims
+                    .iter()
+                    .any(|c| (&c.call, &c.name, &c.team, c.pane) == (call, name, team, *pane))
+                {
+                    return;
+                }
+                let before = spawns.before.as_ref().filter(|before| before.panes.contains(pane));
+                let predated_on = before.and_then(|before| before.server.clone());
+                let (call, team, name, socket) = (call.clone(), team.clone(), name.clone(), socket.clone());
+                spawns.open = spawns.open.saturating_sub(1);
+                spawns.team_names.insert(team.clone());
+                spawns.claims.push(Claim {
+                    call,
+                    team,
+                    name,
+                    pane: *pane,
+                    socket,
+                    made: Tick::now(),
+                    predated_on,
+                    spent: false,
+                });
+            })?;
+            after_snapshot(sender, &spawns, socket)
+        }
+        TeamEvent::SpawnedInside { .. } | TeamEvent::SpawnedNothing => {
+            let spawns = sender.update(|spawns| spawns.open = spawns.open.saturating_sub(1))?;
+            after_snapshot(sender, &spawns, sender.socket(false))
+        }
+        TeamEvent::Deleted { call, team } => deleted(sender, call, team),
+        TeamEvent::ShutdownRequested { to, request } => with_members(sender, |team, member| {
+            let is_new = request.is_empty() || !member.requests.contains(request);
+            if member.name == *to && team.lead == sender.who && is_new {
+                member.requests.push(request.clone());
+                member.shutdown = Some(clock::now());
+                log!(INFO, "shutdown.requested", team = team.name, name = member.name, pane = member.pane.id);
+            }
+        }),
+        TeamEvent::ShutdownRejected { request } => with_members(sender, |team, member| {
+            if is_sender(member, sender) {
+                member.requests.push(request.clone());
+                cancel_shutdown(&team.name, member, "it rejected the request");
+            }
+        }),
+        TeamEvent::Messaged { to } => with_members(sender, |team, member| {
+            if to.as_ref().map_or(!is_sender(member, sender), |to| to.eq_ignore_ascii_case(&member.name)) {
+                cancel_shutdown(&team.name, member, "it was sent another message");
+            }
+        }),
+        TeamEvent::Idle { .. } => Ok(()),
+    }
+}
+
+fn spawning(sender: &Sender, team: &Option<String>) -> Result<()> {
+    let has_snapshot = Spawns::load(&sender.key()).is_some_and(|spawns| spawns.before.is_some());
+    let mut snapshot = if has_snapshot { None } else { log::failure("snapshot.failed", snapshot(sender)) };
+    sender.update(|spawns| {
+        (spawns.open, spawns.latest) = (spawns.open + 1, Some(Tick::now()));
+        spawns.team_names.extend(team.clone());
+        if let (None, Some(first)) = (&spawns.before, snapshot.take()) {
+            let team = team.as_deref().unwrap_or("-");
+            log!(
+                INFO,
+                "snapshot.before",
+                team = team,
+                lead = sender.who.process.pid,
+                panes = first.panes.len()
+            );
+            spawns.before = Some(first);
+        }
+    })?;
+    Ok(())
+}
+
+fn snapshot(sender: &Sender) -> Result<Snapshot> {
+    let socket = sender.socket(false);
+    match tmux::list(&socket) {
+        Ok(server) => Ok(Snapshot { server: server.process, panes: server.panes.into_keys().collect() }),
+        // A lead outside tmux starts its server with its first teammate.
+        Err(tmux::Error::NoServer) if sender.socket.is_none() => {
+            Ok(Snapshot { server: None, panes: Default::default() })
+        }
+        Err(error) => Err(anyhow!("cannot list the panes at {}: {error}", socket.display())),
+    }
+}
+
+/// Admits the panes that there is evidence for, and names the other new ones. After a failure the
+/// claim is still on disk, and the watcher takes it up.
+fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<()> {
+    let servers = Servers::ask([&socket]);
+    match servers.get(&socket) {
+        Some(Err(tmux::Error::NoServer)) if spawns.claims.is_empty() => return Ok(()),
+        Some(Err(error)) => return Err(anyhow!("cannot list the panes at {}: {error}", socket.display())),
+        _ => {}
+    }
+    let witnesses = (sender.witnesses)();
+    let scene = Scene::new(&servers, &witnesses, None);
+    let teams = file::update(|teams| {
+        membership::admit(teams, &scene, &Spawns::all()).iter().for_each(membership::Change::log);
+        Ok(teams.clone())
+    })?;
+    let is_new = |pane: &&tmux::Pane| spawns.before.as_ref().is_some_and(|before| !before.holds(pane));
+    let nobodys: Vec<_> =
+        servers.panes().filter(is_new).filter(|pane| !membership::is_member(&teams, pane)).collect();
+    if !nobodys.is_empty() {
+        let team = spawns.claims.last().map_or("-", |claim| &claim.team);
+        spawns.change(|spawns| {
+            for pane in nobodys.iter().filter(|pane| spawns.unclaimed.insert(pane.at.key())) {
+                log!(
+                    INFO,
+                    "pane.unclaimed",
+                    team = team,
+                    pane = pane.at.id,
+                    socket = socket.display(),
+                    action = "left alone"
+                );
+            }
+        })?;
+    }
+    Ok(())
+}
+
+fn deleted(sender: &Sender, call: &str, name: &str) -> Result<()> {
+    let mut is_new = false;
+    let spawns = sender.update(|spawns| {
+        is_new = call.is_empty() || spawns.deletions.iter().all(|deletion| deletion.call != call);
+        if is_new {
+            spawns.deletions.push(Deletion { call: call.into(), team: name.into(), at: Tick::now() });
+            spawns.before = None;
+        }
+    })?;
+    if !is_new {
+        return Ok(());
+    }
+    log!(INFO, "team.deleted", team = name, lead = spawns.lead.process.pid);
+    file::update(|teams| {
+        teams
+            .iter_mut()
+            .filter(|team| team.lead == spawns.lead && team.name == name)
+            .for_each(|team| team.deleted = true);
+        Ok(())
+    })
+}
+
+fn is_sender(member: &Member, sender: &Sender) -> bool {
+    let in_its_pane = || {
+        sender.who.process.info().is_some_and(|info| info.lineage().any(|p| p.pid == member.pane.pane_pid))
+    };
+    member.agent.as_ref().map_or_else(in_its_pane, |agent| *agent == sender.who.process)
+}
+
+/// Offers `change` each member of the teams that the sender leads or belongs to.
+fn with_members(sender: &Sender, change: impl Fn(&Team, &mut Member)) -> Result<()> {
+    file::update(|teams| {
+        for team in teams {
+            if team.lead == sender.who || team.members.iter().any(|member| is_sender(member, sender)) {
+                let mut members = std::mem::take(&mut team.members);
+                members.iter_mut().for_each(|member| change(team, member));
+                team.members = members;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn cancel_shutdown(team: &str, member: &mut Member, why: &str) {
+    if member.shutdown.take().is_some() {
+        log!(
+            INFO,
+            "shutdown.cancelled",
+            team = team,
+            name = member.name,
+            pane = member.pane.id,
+            reason = why
+        );
+    }
+}

@@ -1,0 +1,200 @@
+//! One agent, as a snapshot shows it.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::hook_record::{Ask, Record};
+use super::merge::Sources;
+use super::teams::file::{Lead, Member};
+use super::teams::untracked::Standing;
+use crate::clients::{Client, Screen};
+use crate::sys::process::{ProcessId, Table};
+use crate::sys::tmux::{Pane, PaneRef};
+
+/// In the order that `status` shows them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Waiting,
+    Error,
+    Done,
+    Working,
+    Background,
+    Idle,
+    Exited,
+    Unknown,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Error => "error",
+            Self::Done => "done",
+            Self::Working => "working",
+            Self::Background => "background",
+            Self::Idle => "idle",
+            Self::Exited => "exited",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Between turns, with nothing running.
+    pub fn is_at_rest(self) -> bool {
+        matches!(self, Self::Done | Self::Idle | Self::Error)
+    }
+}
+
+#[derive(Clone)]
+pub enum Role {
+    Solo,
+    Lead,
+    Teammate(Box<Teammate>),
+}
+
+#[derive(Clone)]
+pub struct Teammate {
+    pub member: Member,
+    pub standing: Standing,
+    /// `None` for a stray: only teams that the hooks have seen are stopped automatically.
+    pub lead: Option<Lead>,
+    pub deleted: bool,
+}
+
+/// Two leads may each have a team called `demo`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TeamId {
+    pub name: String,
+    pub lead_pid: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    pub id: String,
+    pub client: &'static dyn Client,
+    pub name: String,
+    pub team: Option<TeamId>,
+    pub role: Role,
+    /// It may have ended.
+    pub process: Option<ProcessId>,
+    /// Where it runs or ran, even if tmux does not answer now.
+    pub at: Option<PaneRef>,
+    /// That pane, as just listed.
+    pub pane: Option<Pane>,
+    pub cwd: PathBuf,
+    /// Where its client keeps its files.
+    pub home: PathBuf,
+    pub record: Option<Record>,
+    pub kept: bool,
+    pub secretary: bool,
+    /// Agents of other teams in its git work tree.
+    pub shares_tree_with: Vec<super::shared_worktrees::Neighbour>,
+
+    pub state: State,
+    pub since: Timestamp,
+    pub reason: String,
+    /// The requests that its open dialogs are about, oldest first.
+    pub asks: Vec<Ask>,
+    /// The pane that shows its dialog, if that is not its own.
+    pub answer_in: Option<Pane>,
+    pub sources: Sources,
+    pub screen: Option<Screen>,
+    /// Why the sources came to this state.
+    pub why: String,
+}
+
+impl Agent {
+    pub fn teammate(&self) -> Option<&Teammate> {
+        if let Role::Teammate(teammate) = &self.role { Some(teammate) } else { None }
+    }
+
+    /// Whether its last turn ran to its end, looked at or not.
+    pub fn has_finished(&self) -> bool {
+        let told = [&self.sources.hooks, &self.sources.osc, &self.sources.record]
+            .into_iter()
+            .flatten()
+            .max_by_key(|said| said.at);
+        self.state.is_at_rest() && told.is_none_or(|said| said.activity == crate::clients::Activity::Finished)
+    }
+
+    /// Whether it was recorded on another host, or in another pid namespace.
+    pub fn is_beyond_reach(&self) -> bool {
+        self.at.as_ref().is_some_and(|at| at.server.life() == crate::sys::process::Life::Unknown)
+    }
+
+    pub fn is_orphan(&self) -> bool {
+        self.teammate().is_some_and(|teammate| matches!(teammate.standing, Standing::Orphan(_)))
+    }
+
+    pub fn team_name(&self) -> Option<&str> {
+        self.team.as_ref().map(|team| team.name.as_str())
+    }
+
+    pub fn role_name(&self) -> &'static str {
+        match self.role {
+            Role::Solo => "solo",
+            Role::Lead => "lead",
+            Role::Teammate(_) => "teammate",
+        }
+    }
+
+    /// `alpha@demo`, or a solo agent's name.
+    pub fn full_name(&self) -> String {
+        self.team_name().map_or(self.name.clone(), |team| format!("{}@{team}", self.name))
+    }
+
+    /// `%3 work:1.2`.
+    pub fn whereabouts(&self) -> String {
+        match (&self.pane, &self.at) {
+            (Some(pane), _) => pane.label(),
+            (None, Some(at)) => at.id.to_string(),
+            (None, None) => "no pane".into(),
+        }
+    }
+
+    /// `alpha@demo (%3 work:1.2)`.
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.full_name(), self.whereabouts())
+    }
+
+    /// Where a person should go to deal with it.
+    pub fn pane_to_visit(&self) -> Option<&Pane> {
+        self.answer_in.as_ref().or(self.pane.as_ref())
+    }
+
+    /// Resident bytes of it and all that it has started.
+    pub fn memory(&self, table: &Table) -> Option<u64> {
+        let root = self.process.as_ref().map_or_else(|| self.pane.as_ref()?.process.clone(), ProcessId::info);
+        root.map(|root| table.memory(root))
+    }
+
+    /// Its entry in `status --json`. Scripts depend on every field.
+    pub fn to_json(&self, table: &Table) -> Value {
+        let call = self.asks.first().map(|ask| &ask.call);
+        json!({
+            "id": self.id,
+            "pane": self.at.as_ref().map(|at| at.id),
+            "socket": self.at.as_ref().map(|at| at.socket.to_string_lossy()),
+            "client": self.client.name(),
+            "name": self.name,
+            "team": self.team_name(),
+            "role": self.role_name(),
+            "state": self.state,
+            "reason": self.reason,
+            "since": self.since,
+            "orphan": self.is_orphan(),
+            "pid": self.process.as_ref().map(|process| process.pid),
+            "place": self.pane.as_ref().map(|pane| &pane.place),
+            "cwd": self.cwd.to_string_lossy(),
+            "memory_bytes": self.memory(table),
+            "kept": self.kept,
+            "secretary": self.secretary,
+            "shares_tree_with": self.shares_tree_with.iter().map(|other| &other.id).collect::<Vec<_>>(),
+            "request": self.request_id().map(|id| json!({"id": id, "tool": call.map(|call| &call.tool), "file": call.and_then(|call| call.file.as_ref())})),
+            "answer_in": self.answer_in.as_ref().map(|pane| json!({"pane": pane.at.id, "socket": pane.at.socket.to_string_lossy()})),
+        })
+    }
+}

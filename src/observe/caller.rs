@@ -1,0 +1,170 @@
+//! Which agent a hook was called by. It is found by ancestry: variables are inherited and prove nothing.
+
+use serde::{Deserialize, Serialize};
+
+use super::agent::Agent;
+use super::hook_record::Record;
+use super::snapshot::View;
+use crate::clients::claude::teams::swarm_socket;
+use crate::clients::{self, Client};
+use crate::sys::process::{self, Env, Info, ProcessId, kind};
+
+pub enum Caller {
+    Agent(Info),
+    /// The nearest ancestor that is no shell, with nothing to show that it is an agent.
+    Unidentified(Info),
+    /// A client's daemon, which serves many panes.
+    Daemon,
+    /// A person at a shell, or another client that reads this one's settings.
+    Other,
+}
+
+pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
+    let parent = rustix::process::getppid().and_then(|pid| Info::of(pid.as_raw_pid() as u32));
+    let mut stranger: Option<Info> = None;
+    for info in parent.into_iter().flat_map(Info::lineage) {
+        let record = Record::load(&info.id());
+        if record.as_ref().is_some_and(|record| record.client != client.name()) {
+            break;
+        }
+        let is_agent = record.is_some() || {
+            let argv = process::argv(info.pid);
+            match clients::running(&argv) {
+                Some(running) if running.is_daemon(&argv) && stranger.is_none() => return Caller::Daemon,
+                Some(running) if running.name() != client.name() => break,
+                Some(_) => true,
+                None if kind::is_interactive_shell(&argv) || info.name.starts_with("tmux") => break,
+                None if kind::is_wrapper(&argv) => continue,
+                None if passes_for_agent(&info, client) => true,
+                None if kind::is_shell(&argv) => continue,
+                None => false,
+            }
+        };
+        if !is_agent {
+            stranger.get_or_insert(info);
+            continue;
+        }
+        // A stranger in between is the user's own hook script only if it speaks of this agent's session.
+        let is_same_session = || match &record {
+            Some(record) => record.said.sessions.iter().any(|known| Some(known.as_str()) == session),
+            None => true,
+        };
+        if stranger.is_none() || is_same_session() {
+            return Caller::Agent(info);
+        }
+        break;
+    }
+    stranger.map_or(Caller::Other, Caller::Unidentified)
+}
+
+/// For a program that we do not know by name. A hook's own helpers read a pipe; an agent reads a terminal.
+fn passes_for_agent(info: &Info, client: &'static dyn Client) -> bool {
+    let is_subshell =
+        || process::argv(info.parent) == process::argv(info.pid) && kind::is_shell(&process::argv(info.pid));
+    process::stdin_is_terminal(info.pid) && !is_subshell()
+        || client.vouches_for(&info.id(), &client.home(&Env::own()))
+        || swarm_socket(info.pid).exists()
+}
+
+/// The way from an agent up to the pane that it runs in.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lineage {
+    /// The agent and its ancestors. If one is a pane's first process, that is its pane.
+    Direct(Vec<ProcessId>),
+    /// It has no terminal, or runs inside another agent: no pane is its own.
+    Hidden,
+}
+
+impl Lineage {
+    pub fn of(agent: &Info, client: &'static dyn Client) -> Self {
+        if agent.terminal.is_none() {
+            return Self::Hidden;
+        }
+        let (mut line, mut in_launchers) = (vec![agent.id()], true);
+        for info in agent.clone().lineage().skip(1) {
+            let argv = process::argv(info.pid);
+            // Above an editor or a multiplexer, the pane is that program's and not the agent's.
+            if kind::shared(&info.name, &argv, &[]).is_some() {
+                break;
+            }
+            let running = clients::running(&argv);
+            in_launchers &=
+                info.group == agent.group && running.is_some_and(|running| running.name() == client.name());
+            let is_known = Record::exists(&info.id())
+                || running.is_some() && client.vouches_for(&info.id(), &client.home(&Env::own()));
+            if is_known || running.is_some() && !in_launchers {
+                return Self::Hidden;
+            }
+            line.push(info.id());
+        }
+        Self::Direct(line)
+    }
+
+    pub fn processes(&self) -> &[ProcessId] {
+        if let Self::Direct(line) = self { line } else { &[] }
+    }
+}
+
+/// Whether this command runs in an agent's sandbox, from which no watcher may be started.
+pub fn is_sandboxed() -> bool {
+    sandbox().is_some()
+}
+
+/// What shows that this command runs in an agent's sandbox, if anything does.
+pub fn sandbox() -> Option<String> {
+    let env = Env::own();
+    if let Some(name) = clients::sandbox_variable(&env) {
+        return Some(format!("{name} is set as a client's sandbox sets it"));
+    }
+    let tmux = crate::sys::tmux::Inherited::from(&env)?;
+    let is_hidden = Info::of(tmux.server_pid).is_none_or(|server| !server.name.contains("tmux"))
+        && !crate::sys::tmux::is_stale(&tmux.socket)
+        && tmux.socket.exists()
+        // `TMUX` may only have outlived its server, and a new one taken over the socket.
+        && crate::sys::tmux::list(&tmux.socket).is_err();
+    is_hidden.then(|| "the tmux server's processes cannot be seen".into())
+}
+
+/// Who is running this command. It guards against mistakes, not against a hostile process.
+pub enum Asker<'a> {
+    /// On a terminal that is no agent's, with no agent among its ancestors.
+    Person,
+    Agent(&'a Agent),
+    Unknown,
+}
+
+impl<'a> Asker<'a> {
+    /// For the log and the ledger.
+    pub fn name(&self) -> String {
+        let env = Env::own();
+        let user = env.get("USER").or(env.get("LOGNAME")).map(str::to_owned);
+        match self {
+            Self::Agent(agent) => format!("agent {}", agent.label()),
+            Self::Person | Self::Unknown => {
+                user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+            }
+        }
+    }
+
+    pub fn of(view: &'a View) -> Self {
+        let lineage: Vec<Info> = process::own_lineage().collect();
+        for info in &lineage {
+            if let Some(agent) = view.agents.iter().find(|agent| agent.process == Some(info.id())) {
+                return Self::Agent(agent);
+            }
+            if Record::exists(&info.id()) || clients::running(&process::argv(info.pid)).is_some() {
+                return Self::Unknown;
+            }
+        }
+        let terminal = lineage.first().and_then(|me| me.terminal);
+        let is_on_it = |agent: &Agent| {
+            agent.process.as_ref().and_then(ProcessId::info).is_some_and(|info| info.terminal == terminal)
+        };
+        if terminal.is_none() || view.agents.iter().any(is_on_it) || is_sandboxed() {
+            Self::Unknown
+        } else {
+            Self::Person
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! An agent's open dialog, by the id under which it is answered.
+
+use jiff::Timestamp;
+
+use super::agent::{Agent, State};
+use super::hook_record::{Ask, Record};
+use super::snapshot::View;
+use super::tracking::{Course, Memory};
+use crate::clients::{self, Activity, Instance, Screen};
+use crate::sys::text;
+
+impl Agent {
+    /// The id of the request that it waits on. A dialog that no hook told of has one too.
+    pub fn request_id(&self) -> Option<String> {
+        let unnamed = || format!("r{}", text::digest(format!("{} {}", self.id, self.since)));
+        (self.state == State::Waiting).then(|| self.asks.first().map_or_else(unnamed, |ask| ask.id.clone()))
+    }
+}
+
+impl View {
+    /// The agent that waits on this request now.
+    pub fn asking(&self, id: &str) -> Option<&Agent> {
+        let asks = |agent: &&Agent| {
+            agent.asks.iter().any(|ask| ask.id == id) || agent.request_id().as_deref() == Some(id)
+        };
+        self.agents.iter().find(asks)
+    }
+}
+
+/// A client shows parallel requests one by one, and nothing but the screen says which. This puts that one first,
+/// takes out those that were shown before it, and returns all that have shown so far.
+pub fn follow_screen(asks: &mut Vec<Ask>, screen: Option<&Screen>, before: Option<&Course>) -> Vec<String> {
+    let mut shown = before.filter(|_| !asks.is_empty()).map_or(Vec::new(), |before| before.shown.clone());
+    let sign = |ask: &Ask| -> String {
+        let name = ask.call.file.as_ref().and_then(|file| file.rsplit('/').next());
+        name.unwrap_or(ask.call.subject.trim_end_matches('…')).split_whitespace().collect()
+    };
+    let is_on_screen = |ask: &&Ask| {
+        screen.is_some_and(|screen| !sign(ask).is_empty() && screen.dialog_text.contains(&sign(ask)))
+    };
+    let mut candidates: Vec<&Ask> =
+        asks.iter().filter(|ask| !is_answered(&shown, &ask.id)).filter(is_on_screen).collect();
+    candidates.sort_by_key(|ask| std::cmp::Reverse(sign(ask).len()));
+    if let Some(front) = candidates.first().filter(|front| asks.len() > 1 && shown.last() != Some(&front.id))
+    {
+        shown.push(front.id.clone());
+    }
+    asks.retain(|ask| !is_answered(&shown, &ask.id));
+    asks.sort_by_key(|ask| shown.last() != Some(&ask.id));
+    shown
+}
+
+fn is_answered(shown: &[String], id: &str) -> bool {
+    shown.iter().rev().skip(1).any(|earlier| earlier == id)
+}
+
+/// Since when the dialog for this request has been open, if it is. It asks tmux nothing, so a hook may poll it.
+pub fn open_since(record: &Record, id: &str) -> Option<Timestamp> {
+    // What only the screen shows, the watcher has read.
+    let watched = || {
+        Some(
+            Memory::load()
+                .agents
+                .into_values()
+                .find(|agent| agent.process.as_ref() == Some(&record.process))?
+                .course,
+        )
+    };
+    if record.said.asks.len() > 1 && watched().is_some_and(|course| is_answered(&course.shown, id)) {
+        return None;
+    }
+    let client = clients::named(&record.client)?;
+    let instance = Instance { process: &record.process, home: &record.home, cwd: &record.cwd, title: "" };
+    if let Some(status) = client.report(&instance).status {
+        return matches!(&status.activity, Activity::Waiting(reason) if !client.is_own_menu(reason))
+            .then_some(status.at);
+    }
+    // A screen does not say since when, and may still be the last dialog's.
+    watched().filter(|course| course.state == State::Waiting).map(|_| Timestamp::MIN)
+}

@@ -1,0 +1,263 @@
+//! Who is there: members, agents with hooks, agents without, and those that have just exited.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::agent::{Agent, Role, State, TeamId, Teammate};
+use super::caller::Lineage;
+use super::hook_record::{Record, storable};
+use super::teams::evidence::{Front, Scene};
+use super::teams::file::Team;
+use super::teams::untracked::{self, Standing};
+use super::tracking::Memory;
+use crate::clients::claude::teams::LEAD_NAME;
+use crate::clients::{self, Client};
+use crate::sys::clock;
+use crate::sys::process::{self, Env, Info, ProcessId, Table};
+use crate::sys::tmux::{Found, Pane, PaneRef};
+
+/// How long an agent that has left the user's own pane is still listed.
+const EXITED_FOR: Duration = Duration::from_secs(3600);
+/// A launcher has started the real client well within this time.
+const LAUNCH: Duration = Duration::from_secs(30);
+/// A child has become its own program well within this time, however busy the machine.
+const FORKING: Duration = Duration::from_secs(2);
+
+pub struct Census<'a> {
+    pub scene: &'a Scene<'a>,
+    pub teams: &'a [Team],
+    pub records: &'a [Record],
+    pub memory: &'a Memory,
+    pub table: &'a Table,
+}
+
+impl Census<'_> {
+    /// Every agent, with its state still unknown.
+    pub fn agents(&self) -> Vec<Agent> {
+        let mut agents = self.teammates();
+        let by_pid: HashMap<u32, &Pane> =
+            self.scene.servers.panes().map(|pane| (pane.at.pane_pid, pane)).collect();
+        let place = |lineage: &[ProcessId]| {
+            let is_first = |pane: &&Pane, id: &ProcessId| {
+                id.is_local()
+                    && pane
+                        .at
+                        .pane_start
+                        .map_or(id.is_gone() && pane.at.server.start <= id.start, |start| start == id.start)
+            };
+            lineage
+                .iter()
+                .find_map(|id| by_pid.get(&id.pid).copied().filter(|pane| is_first(pane, id)))
+                .map(|pane| pane.at.clone())
+        };
+        for record in self.records.iter().filter(|record| record.process.is_local()) {
+            let is_lead = self.teams.iter().any(|team| team.lead.process == record.process);
+            if is_lead || !record.lineage.processes().is_empty() {
+                self.add(&mut agents, &record.client, &record.process, place(record.lineage.processes()));
+            }
+        }
+        for recalled in self.memory.agents.values().filter(|recalled| !recalled.was_teammate) {
+            let is_ours = |process: &&ProcessId| process.is_local() && recalled.at.is_some();
+            if let Some(process) = recalled.process.as_ref().filter(is_ours) {
+                self.add(&mut agents, &recalled.client, process, recalled.at.clone());
+            }
+        }
+        for (pane, front) in &self.scene.fronts {
+            self.add_unhooked(&mut agents, pane, front);
+        }
+        let present: Vec<Agent> = agents
+            .extract_if(.., |agent| {
+                agent.teammate().is_some() || agent.process.as_ref().is_some_and(|p| !p.is_gone())
+            })
+            .collect();
+        let mut all = without_launchers(present);
+        agents.sort_by_key(|agent| std::cmp::Reverse(agent.process.as_ref().map(|process| process.start)));
+        for exited in agents {
+            if self.still_shows(&exited, &all) {
+                all.push(exited);
+            }
+        }
+        crown_leads(&mut all, self.teams);
+        all
+    }
+
+    fn teammates(&self) -> Vec<Agent> {
+        let tracked = self.teams.iter().flat_map(|team| {
+            let (standing, lead_pid) = (team.standing(), Some(team.lead.process.pid));
+            team.members.iter().map(move |member| {
+                let teammate = Teammate {
+                    member: member.clone(),
+                    standing: standing.clone(),
+                    lead: Some(team.lead.clone()),
+                    deleted: team.deleted,
+                };
+                (TeamId { name: team.name.clone(), lead_pid }, teammate)
+            })
+        });
+        let strays = untracked::strays(self.scene, self.teams).into_iter().map(|stray| {
+            let lead_pid = if let Standing::Led(pid) = stray.standing { Some(pid) } else { None };
+            (
+                TeamId { name: stray.team, lead_pid },
+                Teammate { member: stray.member, standing: stray.standing, lead: None, deleted: false },
+            )
+        });
+        let agent = |(team, teammate): (TeamId, Teammate)| {
+            let member = &teammate.member;
+            let mut agent = self.agent(
+                member.pane.key(),
+                clients::DEFAULT,
+                member.agent.clone(),
+                Some(member.pane.clone()),
+            );
+            agent.pane = agent.pane.filter(|_| !member.released);
+            Agent {
+                name: member.name.clone(),
+                team: Some(team),
+                role: Role::Teammate(teammate.into()),
+                ..agent
+            }
+        };
+        tracked.chain(strays).map(agent).collect()
+    }
+
+    fn add(&self, agents: &mut Vec<Agent>, client: &str, process: &ProcessId, at: Option<PaneRef>) {
+        let is_known = agents.iter().any(|agent| agent.process.as_ref() == Some(process));
+        if let Some(client) = clients::named(client).filter(|_| !is_known) {
+            // While its server does not answer, an agent is where it was last seen.
+            let at = at.or_else(|| self.memory.agents.get(&process.key())?.at.clone());
+            agents.push(self.agent(process.key(), client, Some(process.clone()), at));
+        }
+    }
+
+    /// An agent that only its command line gives away.
+    fn add_unhooked(&self, agents: &mut Vec<Agent>, pane: &Pane, front: &Front) {
+        let Some(client) = front.client else { return };
+        let is_settled = |agent: &Agent| {
+            let in_front = agent
+                .process
+                .as_ref()
+                .and_then(ProcessId::info)
+                .is_some_and(|info| info.group == front.info.group);
+            in_front
+                && (agent.record.is_some()
+                    || agent.teammate().is_some()
+                    || front.info.start.elapsed() > LAUNCH)
+        };
+        if agents.iter().any(|agent| agent.at.as_ref() == Some(&pane.at) && is_settled(agent)) {
+            return;
+        }
+        // An npm launcher stays as the parent of the real client, whose pid is the one in its files.
+        let mut info = front.info.clone();
+        while !client.vouches_for(&info.id(), &client.home(&Env::of(info.pid))) {
+            let is_client = |child: &&Info| {
+                let below = Front::read((*child).clone());
+                // Between fork and exec, any helper of the client's has the client's own command line.
+                child.group == info.group
+                    && (child.start.elapsed() > FORKING || below.argv != process::argv(info.pid))
+                    && below.client.is_some_and(|c| c.name() == client.name())
+            };
+            let Some(child) = self.table.children(info.pid).iter().find(is_client) else { break };
+            info = child.clone();
+        }
+        if !Lineage::of(&info, client).processes().is_empty() {
+            self.add(agents, client.name(), &info.id(), Some(pane.at.clone()));
+        }
+    }
+
+    /// An exited agent is listed until its pane is put to other use.
+    fn still_shows(&self, exited: &Agent, others: &[Agent]) -> bool {
+        let Some(pane) = &exited.pane else { return false };
+        let course = self.memory.agents.get(&exited.id).map(|recalled| &recalled.course);
+        let is_old = course
+            .is_some_and(|course| course.state == State::Exited && clock::since(course.since) > EXITED_FOR);
+        let has_successor =
+            others.iter().any(|other| other.at.as_ref().is_some_and(|at| at.same_place(&pane.at)));
+        !is_old && !has_successor && self.scene.fronts.iter().all(|(other, _)| other.at != pane.at)
+    }
+
+    fn agent(
+        &self,
+        id: String,
+        client: &'static dyn Client,
+        process: Option<ProcessId>,
+        at: Option<PaneRef>,
+    ) -> Agent {
+        let record = self.records.iter().find(|record| Some(&record.process) == process.as_ref());
+        let recalled = self.memory.agents.get(&id);
+        let (home, cwd) = match (record, recalled.filter(|recalled| recalled.process == process), &process) {
+            (Some(record), ..) => (record.home.clone(), record.cwd.clone()),
+            (_, Some(recalled), _) => (recalled.home.clone(), recalled.cwd.clone()),
+            (.., Some(process)) => (
+                storable(client.home(&Env::of(process.pid))),
+                storable(process::cwd(process.pid).unwrap_or_default()),
+            ),
+            _ => (PathBuf::new(), PathBuf::new()),
+        };
+        let pane = at.as_ref().and_then(|at| {
+            if let Found::Same(pane) = self.scene.servers.find(at) { Some(pane.clone()) } else { None }
+        });
+        let folder = cwd
+            .file_name()
+            .map_or(client.name().into(), |name| crate::sys::text::line(&name.to_string_lossy(), 100));
+        Agent {
+            name: recalled
+                .filter(|_| process.as_ref().is_none_or(ProcessId::is_gone))
+                .map_or(folder, |recalled| recalled.name.clone()),
+            id,
+            client,
+            team: None,
+            role: Role::Solo,
+            process,
+            at,
+            pane,
+            cwd,
+            home,
+            record: record.cloned(),
+            kept: false,
+            secretary: false,
+            shares_tree_with: Vec::new(),
+            state: State::Unknown,
+            since: clock::now(),
+            reason: String::new(),
+            asks: Vec::new(),
+            answer_in: None,
+            sources: Default::default(),
+            screen: None,
+            why: String::new(),
+        }
+    }
+}
+
+/// Drops a launcher that was taken for the agent before it had started the real one.
+fn without_launchers(mut agents: Vec<Agent>) -> Vec<Agent> {
+    let is_bare = |agent: &Agent| agent.record.is_none() && agent.teammate().is_none();
+    if agents.iter().any(is_bare) {
+        let parents: Vec<u32> =
+            agents.iter().filter_map(|agent| Some(agent.process.as_ref()?.info()?.parent)).collect();
+        agents.retain(|agent| {
+            !is_bare(agent) || agent.process.as_ref().is_none_or(|process| !parents.contains(&process.pid))
+        });
+    }
+    agents
+}
+
+fn crown_leads(agents: &mut [Agent], teams: &[Team]) {
+    let led = |agent: &Agent| {
+        agent
+            .team
+            .clone()
+            .filter(|_| agent.teammate().is_some_and(|mate| matches!(mate.standing, Standing::Led(_))))
+    };
+    let led: Vec<TeamId> = agents.iter().filter_map(led).collect();
+    for agent in agents.iter_mut().filter(|agent| agent.teammate().is_none()) {
+        let Some(process) = &agent.process else { continue };
+        let tracked = teams.iter().rfind(|team| team.lead.process == *process);
+        let tracked = tracked.map(|team| TeamId { name: team.name.clone(), lead_pid: Some(process.pid) });
+        if let Some(team) =
+            tracked.or_else(|| led.iter().find(|team| team.lead_pid == Some(process.pid)).cloned())
+        {
+            (agent.role, agent.team, agent.name) = (Role::Lead, Some(team), LEAD_NAME.into());
+        }
+    }
+}

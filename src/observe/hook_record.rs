@@ -1,0 +1,318 @@
+//! What one agent's hooks have said. Only its hooks write this file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::caller::Lineage;
+use super::fired::{self, Fired};
+use super::teams::evidence::Witness;
+use crate::clients::{Activity, Call, Client, Event, Hook, Stamped, TeamEvent};
+use crate::sys::process::{self, Env, Info, ProcessId};
+use crate::sys::tmux::Inherited;
+use crate::sys::{clock, store, text};
+
+/// Tools of one batch start closer together than this. A later start means that the model has moved on.
+const SAME_BATCH: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub process: ProcessId,
+    pub client: String,
+    pub home: PathBuf,
+    pub cwd: PathBuf,
+    pub socket: Option<PathBuf>,
+    server_pid: Option<u32>,
+    pub lineage: Lineage,
+    /// When a hook last fired.
+    pub heard: Timestamp,
+    #[serde(default)]
+    pub fired: Fired,
+    /// It has been told what there is to tell at a start.
+    #[serde(default)]
+    greeted: bool,
+    #[serde(default)]
+    pub said: Said,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Said {
+    /// Its session ids, newest last. `/clear` and `/resume` change the id and keep the process.
+    pub sessions: Vec<String>,
+    pub transcript: Option<String>,
+    pub cwd: Option<String>,
+    pub permission_mode: Option<String>,
+    pub turn: Option<Stamped>,
+    /// A dialog that a hook vouched for. No hook need say that it has closed.
+    pub dialog: Option<Stamped>,
+    pub asks: Vec<Ask>,
+    /// When the last of its requests ended.
+    pub answered: Option<Timestamp>,
+    /// The last request whose tool was seen to have run.
+    pub ran: Option<String>,
+    /// The tool that it last started.
+    pub tool: Option<Call>,
+    /// Its last turn ended with teammates still there.
+    pub has_teammates: bool,
+    /// It has spawned a teammate in a pane.
+    pub has_spawned_panes: bool,
+    /// The teammates inside its own process, and whether each is busy.
+    pub inside: BTreeMap<String, bool>,
+    /// Teammates whose dialogs were shown in its pane, and when.
+    pub relayed: BTreeMap<String, Timestamp>,
+    pub prompted: Option<Timestamp>,
+    ended: Option<Timestamp>,
+    introduced: Option<(String, String)>,
+}
+
+/// A permission request that no hook has closed. Whether anybody is asked is for other sources to say.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ask {
+    pub id: String,
+    pub call: Call,
+    pub subagent: Option<String>,
+    pub at: Timestamp,
+}
+
+impl Record {
+    pub fn folder() -> PathBuf {
+        store::private("agents")
+    }
+
+    fn path(process: &ProcessId) -> PathBuf {
+        Self::folder().join(process.key() + ".json")
+    }
+
+    pub fn exists(process: &ProcessId) -> bool {
+        Self::path(process).exists()
+    }
+
+    pub fn load(process: &ProcessId) -> Option<Self> {
+        store::read_slot(&Self::path(process))
+    }
+
+    pub fn all() -> Vec<Self> {
+        store::list(&Self::folder()).filter_map(|path| store::read_slot(&path)).collect()
+    }
+
+    /// Adds a hook call to the record of the agent that made it.
+    pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<Self> {
+        store::update_slot(&Self::path(&agent.id()), |old| {
+            let mut record = old.unwrap_or_else(|| Self::new(agent, client));
+            record.heard = clock::now();
+            if record.fired.len() < 64 {
+                record.fired.insert(event.into(), record.heard);
+            }
+            record.said.apply(hook, record.heard);
+            record
+        })
+    }
+
+    fn new(agent: &Info, client: &'static dyn Client) -> Self {
+        let env = Env::own();
+        // Some clients clear their hooks' environment.
+        let inherited = Inherited::from(&env).or_else(|| Inherited::from(&Env::of(agent.pid)));
+        Self {
+            process: agent.id(),
+            client: client.name().into(),
+            home: storable(client.home(&env)),
+            cwd: storable(process::cwd(agent.pid).unwrap_or_default()),
+            server_pid: inherited.as_ref().map(|inherited| inherited.server_pid),
+            socket: inherited.map(|inherited| inherited.socket),
+            lineage: Lineage::of(agent, client),
+            heard: clock::now(),
+            fired: Fired::new(),
+            greeted: false,
+            said: Said::default(),
+        }
+    }
+
+    /// Changes the record of an agent that has one.
+    fn change(process: &ProcessId, mut change: impl FnMut(&mut Self)) -> Result<()> {
+        let changed = |old: Option<Option<Self>>| {
+            let mut record = old.flatten();
+            record.iter_mut().for_each(&mut change);
+            record
+        };
+        store::update_slot(&Self::path(process), changed).map(drop)
+    }
+
+    /// For a request whose dialog was seen to close, though no hook may say so for a long time.
+    pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
+        Self::change(process, |record| record.said.asks.retain(|ask| ask.id != id))
+    }
+
+    /// True for the first caller only.
+    pub fn greet(process: &ProcessId) -> Result<bool> {
+        let mut is_first = false;
+        Self::change(process, |record| is_first = !std::mem::replace(&mut record.greeted, true))?;
+        Ok(is_first)
+    }
+
+    pub fn discard(&self) -> Result<()> {
+        fired::keep(&self.client, &self.fired)?;
+        store::remove(&Self::path(&self.process))
+    }
+
+    pub fn witness(&self) -> Witness {
+        Witness {
+            process: self.process.clone(),
+            sessions: self.said.sessions.clone(),
+            server_pid: self.server_pid,
+            lineage: self.lineage.processes().to_vec(),
+            introduced: self.said.introduced.clone(),
+            ended: self.said.ended,
+        }
+    }
+}
+
+/// JSON cannot hold a path that is not UTF-8.
+pub fn storable(path: PathBuf) -> PathBuf {
+    path.to_string_lossy().into_owned().into()
+}
+
+impl Said {
+    fn apply(&mut self, hook: &Hook, now: Timestamp) {
+        let actor = &hook.subagent;
+        let stamp = |activity| Some(Stamped { activity, at: now });
+        let asks_before = self.asks.len();
+        match &hook.event {
+            Event::MayAsk(call) => self.ask(call, actor, now),
+            Event::Asking(reason) => self.dialog = stamp(Activity::Waiting(reason.clone())),
+            Event::AskingFor(name) => {
+                self.relayed.insert(text::line(name, 1000), now);
+                self.dialog = stamp(Activity::Waiting("permission prompt".into()));
+            }
+            Event::ToolStarted(_) => {
+                self.asks.retain(|ask| ask.subagent != *actor || clock::between(ask.at, now) < SAME_BATCH)
+            }
+            Event::ToolEnded(call) => {
+                let ended = self
+                    .asks
+                    .extract_if(.., |ask| ask.subagent == *actor && ask.call.fingerprint == call.fingerprint);
+                self.ran = ended.last().map(|ask| ask.id).or(self.ran.take());
+            }
+            Event::Finished { .. } | Event::Interrupted | Event::Failed(_) => {
+                self.asks.retain(|ask| ask.subagent != *actor)
+            }
+            _ => {}
+        }
+        if self.asks.len() < asks_before && self.asks.is_empty() {
+            (self.dialog, self.answered) = (None, Some(now));
+        }
+        self.follow_team(hook);
+        // A subagent neither finishes nor unblocks its parent.
+        if actor.is_none() {
+            self.apply_own(hook, now);
+        }
+    }
+
+    fn apply_own(&mut self, hook: &Hook, now: Timestamp) {
+        if let Some(session) = hook.session.as_ref().filter(|&session| self.sessions.last() != Some(session))
+        {
+            self.sessions.retain(|known| known != session);
+            self.sessions.push(session.clone());
+            // The first is kept: it is the one that a team is named after.
+            if self.sessions.len() > 32 {
+                self.sessions.remove(1);
+            }
+        }
+        self.transcript = hook.transcript.clone().or(self.transcript.take());
+        self.cwd = hook.cwd.clone().or(self.cwd.take());
+        self.permission_mode = hook.permission_mode.clone().or(self.permission_mode.take());
+        let activity = match &hook.event {
+            Event::Started { .. } => Activity::Ready,
+            Event::Prompted(_) => {
+                self.prompted = Some(now);
+                Activity::Working
+            }
+            Event::ToolStarted(call) => {
+                self.tool = Some(call.clone());
+                Activity::Working
+            }
+            Event::Busy | Event::ToolEnded(_) | Event::Answered => Activity::Working,
+            Event::Finished { background, teammates } => {
+                self.has_teammates = *teammates;
+                if *background { Activity::Background } else { Activity::Finished }
+            }
+            Event::Interrupted => Activity::Interrupted,
+            Event::Failed(error) => Activity::Failed(text::line(error, 200)),
+            Event::Ending => return self.ended = Some(now),
+            Event::MayAsk(_) | Event::Asking(_) | Event::AskingFor(_) | Event::Other => return,
+        };
+        if self.asks.is_empty() || matches!(hook.event, Event::Prompted(_) | Event::Started { .. }) {
+            self.dialog = None;
+        }
+        // The same end, told twice, is one end.
+        let is_echo = |turn: &Stamped| {
+            activity != Activity::Working
+                && turn.activity == activity
+                && clock::between(turn.at, now) < SAME_BATCH
+        };
+        if !self.turn.as_ref().is_some_and(is_echo) {
+            self.turn = Some(Stamped { activity, at: now });
+        }
+        self.ended = None;
+    }
+
+    /// With our hooks installed twice, each request is reported twice.
+    fn ask(&mut self, call: &Call, actor: &Option<String>, now: Timestamp) {
+        let is_same = |ask: &Ask| ask.subagent == *actor && ask.call == *call;
+        if !self.asks.iter().any(|ask| is_same(ask) && clock::between(ask.at, now) < Duration::from_secs(1)) {
+            self.asks.retain(|ask| !is_same(ask));
+            self.asks.drain(..self.asks.len().saturating_sub(15));
+            self.asks.push(Ask {
+                id: format!("r{}", text::random(4)),
+                call: call.clone(),
+                subagent: actor.clone(),
+                at: now,
+            });
+        }
+    }
+
+    fn follow_team(&mut self, hook: &Hook) {
+        match &hook.team {
+            Some(TeamEvent::Spawned { .. }) => self.has_spawned_panes = true,
+            Some(TeamEvent::SpawnedInside { name }) => drop(self.inside.entry(name.clone()).or_insert(true)),
+            Some(TeamEvent::Messaged { to }) => {
+                let addressed =
+                    self.inside.iter_mut().filter(|(name, _)| to.as_ref().is_none_or(|to| to == *name));
+                addressed.for_each(|(_, busy)| *busy = true);
+            }
+            Some(TeamEvent::Idle { name, .. })
+                if hook.subagent.is_some() || self.inside.contains_key(name) =>
+            {
+                self.inside.insert(name.clone(), false);
+            }
+            Some(TeamEvent::Idle { team, name }) => {
+                self.introduced = Some((team.clone(), name.clone()));
+                if self.turn.as_ref().is_none_or(|turn| turn.activity.is_in_turn()) {
+                    self.turn = Some(Stamped { activity: Activity::Finished, at: clock::now() });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// What the hooks say now, given that any dialog from before `cleared` was seen to close.
+    pub fn reading(&self, cleared: Option<Timestamp>) -> Option<Stamped> {
+        self.dialog
+            .clone()
+            .filter(|dialog| clock::is_after(Some(dialog.at), cleared, clock::now()))
+            .or(self.turn.clone())
+    }
+}
+
+/// The tmux servers that these agents have named.
+pub fn sockets(records: &[Record]) -> BTreeSet<PathBuf> {
+    records
+        .iter()
+        .filter(|record| record.process.is_local())
+        .filter_map(|record| record.socket.clone())
+        .collect()
+}

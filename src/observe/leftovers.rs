@@ -1,0 +1,59 @@
+//! What agents that are gone have left running. `cleanup` names it, and signals none of it.
+
+use super::processes::descendants::Descendants;
+use super::processes::suspects::Lifetime;
+use super::snapshot::View;
+use crate::clients;
+use crate::clients::claude::teams::has_teammate_env;
+use crate::clients::claude::traces;
+use crate::engine::stop::{Named, Report};
+use crate::sys::process::{Env, Table, Tick};
+
+pub struct Leftover {
+    /// The agent that it is put down to.
+    pub agent: String,
+    pub agent_pid: u32,
+    pub process: Named,
+}
+
+/// Leaves out what `reports` have already named.
+pub fn find(view: &View, reports: &[Report]) -> Vec<Leftover> {
+    let (table, files) = (Table::default(), Descendants::all());
+    let mut found = Vec::new();
+    let mut add = |agent: &str, agent_pid, processes: Vec<Named>| {
+        found.extend(processes.into_iter().map(|process| Leftover {
+            agent: agent.into(),
+            agent_pid,
+            process,
+        }));
+    };
+    for file in files.iter().filter(|file| file.agent.is_local() && file.agent.is_gone()) {
+        add(&file.name, file.agent.pid, file.left_running(&table));
+    }
+    // No watcher saw these end, so their time has no limit, and only the client's own children count.
+    for crashed in traces::crashed(&clients::DEFAULT.home(&Env::own())) {
+        let lifetime = Lifetime {
+            agent_pid: Some(crashed.pid),
+            from: Tick::at(crashed.started),
+            until: None,
+            folders: vec![crashed.folder],
+            pane: None,
+        };
+        let mut suspects = lifetime.suspects(&table);
+        suspects.retain(|suspect| {
+            let env = Env::of(suspect.process.pid);
+            let is_cleared = env.get("PATH").is_none();
+            let is_clients =
+                has_teammate_env(&env) && traces::client_pid(&env).is_none_or(|pid| pid == crashed.pid);
+            is_clients || is_cleared && files.iter().all(|file| file.agent.pid != crashed.pid)
+        });
+        add(clients::DEFAULT.name(), crashed.pid, suspects);
+    }
+    let told =
+        reports.iter().flat_map(|report| [&report.running, &report.spared, &report.suspects]).flatten();
+    let servers = view.agents.iter().filter_map(|agent| Some(agent.at.as_ref()?.server.pid));
+    let mut named: std::collections::HashSet<u32> =
+        told.map(|named| named.process.pid).chain(servers).collect();
+    found.retain(|leftover| named.insert(leftover.process.process.pid));
+    found
+}

@@ -1,0 +1,273 @@
+//! Weighs an agent's sources by trust and age. Pure: the time is an argument.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::clients::{Activity, Stamped};
+use crate::sys::clock;
+
+/// How long a client may take to draw what its hook has already said.
+pub const REDRAW: Duration = Duration::from_secs(1);
+/// How long a client's own report may lag behind the end of a turn.
+const REPORT_LAG: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    StatusFile,
+    Osc,
+    Record,
+    Hooks,
+    Title,
+    Screen,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::StatusFile => "status file",
+            Self::Osc => "OSC 7501",
+            Self::Record => "record",
+            Self::Hooks => "hooks",
+            Self::Title => "title",
+            Self::Screen => "screen",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub status: Option<Stamped>,
+    pub osc: Option<Stamped>,
+    pub record: Option<Stamped>,
+    pub hooks: Option<Stamped>,
+    pub title: Option<Activity>,
+    pub screen: Option<Activity>,
+    /// It has teammates, and then its status file says `busy` for as long as they exist.
+    pub leads: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub source: Source,
+    pub activity: Activity,
+    /// `None` for a title or a screen, which show how things are and not since when.
+    pub at: Option<Timestamp>,
+}
+
+pub struct Verdict {
+    pub reading: Reading,
+    pub why: &'static str,
+    /// Whether what the pane shows could change it.
+    pub is_open: bool,
+}
+
+impl Sources {
+    /// Every source, most trusted first.
+    pub fn all(&self) -> [(Source, Option<Reading>); 6] {
+        let told = |source, said: &Option<Stamped>| {
+            (source, said.clone().map(|said| Reading { source, activity: said.activity, at: Some(said.at) }))
+        };
+        let shown = |source, seen: &Option<Activity>| {
+            (source, seen.clone().map(|activity| Reading { source, activity, at: None }))
+        };
+        [
+            told(Source::StatusFile, &self.status),
+            told(Source::Osc, &self.osc),
+            told(Source::Record, &self.record),
+            told(Source::Hooks, &self.hooks),
+            shown(Source::Title, &self.title),
+            shown(Source::Screen, &self.screen),
+        ]
+    }
+}
+
+pub fn merge(sources: &Sources, now: Timestamp) -> Option<Verdict> {
+    let [status, osc, record, hooks, title, screen] = sources.all().map(|(_, reading)| reading);
+    let first = |reading: Reading| {
+        let is_open = match reading.source {
+            // A record may not show dialogs, and a lead's `busy` may be its teammates'.
+            Source::Record => reading.activity == Activity::Working,
+            Source::StatusFile => sources.leads && reading.activity == Activity::Working,
+            source => source != Source::Osc,
+        };
+        Verdict { reading, why: "it is the most trusted source that has an answer", is_open }
+    };
+    let mut told = [status, osc, record, hooks].into_iter().flatten();
+    let told =
+        told.next().map(|best| told.fold(first(best), |best, next| weigh(best, next, sources.leads, now)));
+    match (told, shown(title, screen)) {
+        (Some(told), Some(shown)) if told.is_open => Some(correct(told, shown, sources.hooks.is_some(), now)),
+        (told, shown) => told.or(shown.map(first)),
+    }
+}
+
+/// Chooses between a source and a less trusted one.
+fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
+    use Activity::*;
+    let is_newer = clock::is_after(next.at, best.reading.at, now);
+    let is_settled = next.at.is_some_and(|at| clock::has_passed(REPORT_LAG, at, now));
+    let (why, is_open) = match (&best.reading.activity, &next.activity) {
+        // Hooks go on firing behind an open dialog.
+        (Waiting(_) | WaitingOnLead, _) => return best,
+        (Ready, Finished | Failed(_) | Interrupted) => {
+            ("a better source says the turn is over, and this one says how", false)
+        }
+        (Ready, Background) if !is_newer => return retell(best, Finished, "the background work has ended"),
+        (Ready, Working) if !is_newer => {
+            return retell(best, Interrupted, "the turn ended without finishing");
+        }
+        (Finished, Background) | (Working, Background) => {
+            ("it knows that the turn is over and other work is not", true)
+        }
+        (Working, Finished | Failed(_)) if leads => ("the status file counts teammates as work", true),
+        (Background, Failed(_)) => ("the turn failed, though background work still runs", false),
+        (Working, Finished | Failed(_) | Interrupted) if is_newer && is_settled => {
+            ("the better source has gone stale", true)
+        }
+        (Failed(_), Failed(_)) if next.source == Source::Record => {
+            ("it has the client's own words for the failure", false)
+        }
+        (Working, Working) | (Background, Finished | Ready) => return best,
+        (_, Working | Waiting(_)) | (Ready, Background) if is_newer => {
+            ("it is newer than the better source", true)
+        }
+        _ => return best,
+    };
+    Verdict { reading: next, why, is_open }
+}
+
+fn retell(verdict: Verdict, activity: Activity, why: &'static str) -> Verdict {
+    Verdict { reading: Reading { activity, ..verdict.reading }, why, ..verdict }
+}
+
+/// The title, unless the screen shows something that a title has no sign for.
+fn shown(title: Option<Reading>, screen: Option<Reading>) -> Option<Reading> {
+    use Activity::*;
+    match (title.as_ref().map(|r| &r.activity), screen.as_ref().map(|r| &r.activity)) {
+        (None, _)
+        | (_, Some(Waiting(_) | WaitingOnLead | Background))
+        | (Some(Ready), Some(Failed(_) | Interrupted)) => screen,
+        _ => title,
+    }
+}
+
+/// Lets the pane correct a source with blind spots: no hook tells of Esc, or of an answered dialog.
+fn correct(told: Verdict, mut shown: Reading, has_hooks: bool, now: Timestamp) -> Verdict {
+    use Activity::*;
+    let is_drawn = told.reading.at.is_none_or(|at| clock::has_passed(REDRAW, at, now));
+    let why = match (&told.reading.activity, &shown.activity) {
+        (Waiting(_), Waiting(_)) => return told,
+        (_, Waiting(_) | WaitingOnLead) if is_drawn || told.reading.activity.is_in_turn() => {
+            "it shows a dialog"
+        }
+        (Finished | Background, Failed(_)) => "it shows that the turn failed",
+        _ if !is_drawn || told.reading.source == Source::Record => return told,
+        (Working | Waiting(_), Ready | Background | Interrupted | Failed(_)) => {
+            if shown.activity == Ready && has_hooks {
+                shown.activity = Interrupted;
+            }
+            "it shows that the turn is over, though no other source said so"
+        }
+        (Working, Working) => return told,
+        (_, Working) => "it shows a turn that no other source told of",
+        _ => return told,
+    };
+    Verdict { reading: shown, why, is_open: true }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Activity::*;
+    use super::*;
+
+    fn at(second: i64, activity: Activity) -> Option<Stamped> {
+        Some(Stamped { activity, at: Timestamp::from_second(second).unwrap() })
+    }
+
+    fn at_ten(sources: Sources) -> Activity {
+        merge(&sources, Timestamp::from_second(10).unwrap()).unwrap().reading.activity
+    }
+
+    #[test]
+    fn a_prompt_typed_at_a_dialog_does_not_unblock_it() {
+        let waiting = Waiting("x".into());
+        assert_eq!(
+            at_ten(Sources { status: at(1, waiting.clone()), hooks: at(5, Working), ..Sources::default() }),
+            waiting
+        );
+    }
+
+    #[test]
+    fn the_newer_of_status_file_and_hook_decides_whether_a_turn_runs() {
+        assert_eq!(
+            at_ten(Sources { status: at(1, Ready), hooks: at(2, Working), ..Sources::default() }),
+            Working
+        );
+        assert_eq!(
+            at_ten(Sources { status: at(3, Ready), hooks: at(2, Working), ..Sources::default() }),
+            Interrupted
+        );
+        assert_eq!(
+            at_ten(Sources { status: at(3, Ready), hooks: at(2, Finished), ..Sources::default() }),
+            Finished
+        );
+    }
+
+    #[test]
+    fn a_stop_that_another_hook_may_yet_refuse_is_not_done() {
+        assert_eq!(
+            at_ten(Sources { status: at(1, Working), hooks: at(9, Finished), ..Sources::default() }),
+            Working
+        );
+        let still_spinning = Sources {
+            status: at(1, Working),
+            hooks: at(2, Finished),
+            screen: Some(Working),
+            ..Sources::default()
+        };
+        assert_eq!(at_ten(still_spinning), Working);
+    }
+
+    #[test]
+    fn a_screen_corrects_a_hook_only_once_it_has_had_time_to_redraw() {
+        assert_eq!(
+            at_ten(Sources { hooks: at(10, Working), screen: Some(Ready), ..Sources::default() }),
+            Working
+        );
+        assert_eq!(
+            at_ten(Sources { hooks: at(8, Working), screen: Some(Ready), ..Sources::default() }),
+            Interrupted
+        );
+    }
+
+    #[test]
+    fn a_screen_never_overrules_the_clients_own_word() {
+        assert_eq!(
+            at_ten(Sources { osc: at(1, Working), screen: Some(Waiting("x".into())), ..Sources::default() }),
+            Working
+        );
+    }
+
+    #[test]
+    fn neither_background_work_nor_teammates_hide_a_failed_turn() {
+        let failed = Failed("x".into());
+        for (status, leads) in [(Background, false), (Working, true)] {
+            for second in [1, 3] {
+                let (status, hooks) = (at(second, status.clone()), at(2, failed.clone()));
+                assert_eq!(at_ten(Sources { status, hooks, leads, ..Sources::default() }), failed);
+            }
+        }
+    }
+
+    #[test]
+    fn a_turn_from_before_the_clock_was_set_back_can_still_end() {
+        let sources = Sources { hooks: at(3600, Working), screen: Some(Ready), ..Sources::default() };
+        assert_eq!(at_ten(sources), Interrupted);
+    }
+
+    #[test]
+    fn no_source_is_no_answer() {
+        assert!(merge(&Sources::default(), Timestamp::MIN).is_none());
+    }
+}

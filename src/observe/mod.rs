@@ -1,0 +1,23 @@
+//! Finds the agents, and weighs their sources into a snapshot.
+
+pub mod agent;
+pub mod caller;
+pub mod dialog;
+pub mod discover;
+pub mod fired;
+pub mod hook_record;
+pub mod kept;
+pub mod leftovers;
+pub mod merge;
+pub mod presence;
+pub mod preview;
+pub mod processes;
+pub mod search;
+pub mod secretary;
+pub mod shared_worktrees;
+pub mod snapshot;
+pub mod states;
+pub mod tap;
+pub mod target;
+pub mod teams;
+pub mod tracking;

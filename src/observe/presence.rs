@@ -1,0 +1,102 @@
+//! Whether a person is at a pane, which an automatic stop must wait for.
+
+use std::time::Duration;
+
+use crate::clients::Client;
+use crate::sys::process::{self, Info, ProcessId, kind};
+use crate::sys::tmux::{self, Capture, Pane, Servers, ansi};
+
+/// How long after its last input a terminal still has a person at it.
+const RECENT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Presence {
+    Typing,
+    Draft,
+    /// tmux did not show the pane, so a draft cannot be ruled out.
+    Unknown,
+}
+
+impl Presence {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Typing => "its pane is in use",
+            Self::Draft => "its pane holds a draft",
+            Self::Unknown => "its pane cannot be read",
+        }
+    }
+}
+
+/// Looks for a person at `pane`, before any key of ours has reached it. `agent` runs or ran there.
+pub fn find(
+    servers: &Servers,
+    pane: &Pane,
+    client: &dyn Client,
+    agent: Option<&ProcessId>,
+) -> Option<Presence> {
+    // A terminal in control mode, such as iTerm2, types with commands that tmux does not count as input.
+    let is_typed_into = || pane.input_age().is_some_and(|age| age < RECENT);
+    if is_at_terminal(servers, pane) || servers.is_active_in_control_mode(pane) && is_typed_into() {
+        return Some(Presence::Typing);
+    }
+    let first = pane.process.as_ref()?;
+    let capture = |what| tmux::capture(&[pane], what).pop().flatten();
+    let agent_is_in_front = agent.and_then(ProcessId::info).as_ref().is_some_and(Info::holds_foreground);
+    let has_draft = if !agent_is_in_front && first.holds_foreground() && is_shell(first) {
+        capture(Capture::Cursor).map(|text| left_of_cursor(&text).is_some_and(|line| holds_command(&line)))
+    } else {
+        capture(Capture::Screen).map(|text| client.screen(&ansi::parse(&text)).has_draft())
+    };
+    has_draft.map_or(Some(Presence::Unknown), |has_draft| has_draft.then_some(Presence::Draft))
+}
+
+/// Whether `pane` is the active pane of a terminal that has had input lately.
+pub fn is_at_terminal(servers: &Servers, pane: &Pane) -> bool {
+    servers.last_input(pane).is_some_and(|second| is_recent(second, crate::sys::clock::now().as_second()))
+}
+
+/// A time far in the future means that the clock was set back, and must not hold a stop until then.
+fn is_recent(second: i64, now: i64) -> bool {
+    now.abs_diff(second) <= RECENT.as_secs()
+}
+
+fn is_shell(info: &Info) -> bool {
+    kind::is_interactive_shell(&process::argv(info.pid))
+}
+
+/// Reads what `Capture::Cursor` printed.
+fn left_of_cursor(capture: &str) -> Option<String> {
+    let mut lines = capture.lines();
+    let (column, row) = lines.next()?.split_once(' ')?;
+    Some(lines.nth(row.parse().ok()?)?.chars().take(column.parse().ok()?).collect())
+}
+
+/// Whether words follow the sign that ends a shell's prompt.
+fn holds_command(line: &str) -> bool {
+    let is_sign = |word: &str| word.ends_with(['$', '#', '%', '>', '❯']);
+    let words: Vec<&str> = line.split_whitespace().collect();
+    words.split_last().is_some_and(|(last, before)| !is_sign(last) && before.iter().any(|word| is_sign(word)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn input_counts_for_a_minute_whichever_way_the_clock_has_gone() {
+        assert_eq!(
+            [1000, 940, 939, 1001, 9000].map(|at| is_recent(at, 1000)),
+            [true, true, false, true, false]
+        );
+    }
+
+    #[test]
+    fn a_half_typed_command_is_told_from_a_bare_prompt() {
+        let has_draft = |capture| holds_command(&left_of_cursor(capture).unwrap());
+        assert!(has_draft("15 1\nold\nme@box:~$ git c\n"));
+        for bare in ["10 0\nme@box:~$\n", "2 0\n%         12:00\n", "5 0\n❯ a $ draft\n", "9 0\n➜  folder\n"]
+        {
+            assert!(!has_draft(bare), "{bare}");
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! When a pane's screen may be shown as an agent's. The shell that an agent has left is the user's own.
+
+use super::agent::Agent;
+use super::snapshot::View;
+use crate::sys::tmux::{self, Capture, Pane};
+
+/// The agent's pane, if what it shows at this moment is the agent's.
+pub fn pane(agent: &Agent) -> Option<&Pane> {
+    let pane = agent.pane.as_ref()?;
+    let was_its_own = agent.teammate().is_some()
+        || agent.process.as_ref().is_some_and(|process| process.pid == pane.at.pane_pid);
+    let is_its_remains = pane.process.is_none() && was_its_own;
+    (is_its_remains || agent.is_in_front()).then_some(pane)
+}
+
+/// The agent's screen, with its colours. It may leave during the capture, so it is looked for on both sides.
+pub fn capture(agent: &Agent) -> Option<String> {
+    let screen = tmux::capture(&[pane(agent)?], Capture::Screen).pop()??;
+    pane(agent).map(|_| screen)
+}
+
+/// The agent whose pane shows this one's dialog: its lead, or else itself.
+pub fn host<'a>(view: &'a View, agent: &'a Agent) -> &'a Agent {
+    let Some(elsewhere) = &agent.answer_in else { return agent };
+    view.agents.iter().find(|other| other.at.as_ref() == Some(&elsewhere.at)).unwrap_or(agent)
+}

@@ -1,0 +1,135 @@
+//! `descendants/`: what each agent was seen to start, noted while ancestry still showed it.
+//!
+//! Only the watcher writes these files. One stays after its agent's end for as long as anything is left.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::origin::{self, Origin};
+use super::sparing;
+use super::suspects::Lifetime;
+use crate::engine::stop::Named;
+use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
+use crate::sys::store::{self, Durability};
+use crate::sys::tmux::PaneRef;
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Descendants {
+    version: u64,
+    pub agent: ProcessId,
+    /// What to call the agent once it is gone.
+    pub name: String,
+    pub pane: Option<PaneRef>,
+    pub folder: PathBuf,
+    /// When the agent was first found to be gone.
+    pub ended: Option<Tick>,
+    processes: Vec<Named>,
+}
+
+impl Descendants {
+    pub fn new(agent: ProcessId) -> Self {
+        let (name, folder) = Default::default();
+        Self { version: VERSION, agent, name, pane: None, folder, ended: None, processes: Vec::new() }
+    }
+
+    pub fn folder() -> PathBuf {
+        store::private("descendants")
+    }
+
+    fn path(agent: &ProcessId) -> PathBuf {
+        Self::folder().join(agent.key() + ".json")
+    }
+
+    pub fn load(agent: &ProcessId) -> Option<Self> {
+        store::load(&Self::path(agent)).filter(|file: &Self| file.version == VERSION)
+    }
+
+    pub fn all() -> Vec<Self> {
+        let files = store::list(&Self::folder()).filter_map(|path| store::load(&path));
+        files.filter(|file: &Self| file.version == VERSION).collect()
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let path = Self::path(&self.agent);
+        let version = store::load::<serde_json::Value>(&path).and_then(|file| file["version"].as_u64());
+        anyhow::ensure!(
+            version <= Some(VERSION),
+            "{} was written by a newer supervise, and is left as it is",
+            path.display()
+        );
+        store::save(&path, self, Durability::Rebuildable)
+    }
+
+    pub fn discard(&self) -> Result<()> {
+        store::remove(&Self::path(&self.agent))
+    }
+
+    /// The recorded processes that still run.
+    pub fn living(&self) -> Vec<Info> {
+        self.processes.iter().filter_map(|named| named.process.info()).collect()
+    }
+
+    /// Records those of `candidates` that descend from the agent, and forgets those that `is_listed` refuses.
+    /// True if any is new.
+    pub fn add(
+        &mut self,
+        candidates: &[&Info],
+        spare: &[String],
+        is_listed: impl Fn(&ProcessId) -> bool,
+    ) -> bool {
+        self.processes.retain(|named| is_listed(&named.process));
+        let before = self.processes.len();
+        let known = self.processes.iter().map(|named| &named.process).chain([&self.agent]);
+        let mut known: HashMap<u32, ProcessId> = known.map(|id| (id.pid, id.clone())).collect();
+        // Starts are stamped coarsely, so a child may come before its parent in any order that we choose.
+        loop {
+            let is_new = |info: &&&Info| known.get(&info.pid).is_none_or(|id| id.start != info.start);
+            let candidates = candidates.iter().filter(is_new);
+            let found: Vec<_> = candidates.filter(|info| self.is_descendant(info, &known, spare)).collect();
+            if found.is_empty() {
+                return self.processes.len() > before;
+            }
+            known.extend(found.iter().map(|info| (info.pid, info.id())));
+            self.processes.extend(found.iter().map(|info| Named::of(info)));
+        }
+    }
+
+    /// A process descends from its parent, and from the leader of its session. The agent's own session
+    /// proves nothing, since it may be the pane's, and so a person's too.
+    fn is_descendant(&self, info: &Info, known: &HashMap<u32, ProcessId>, spare: &[String]) -> bool {
+        let leader = known.get(&info.session).filter(|leader| **leader != self.agent);
+        let passes_on = |ancestor: &ProcessId| {
+            // It still runs and is the older one, so the pid that `info` names was never another's.
+            let Some(running) = ancestor.info().filter(|running| running.start <= info.start) else {
+                return false;
+            };
+            // What a shared process starts may be for anyone.
+            *ancestor == self.agent
+                || sparing::by_kind(&running, spare).is_none()
+                    && origin::of(&Env::of(running.pid), self.pane.as_ref()) != Origin::OtherPane
+        };
+        info.pid != std::process::id() && known.get(&info.parent).or(leader).is_some_and(passes_on)
+    }
+
+    /// What an agent that is gone has left running: what it was seen to start, then what is only suspected.
+    pub fn left_running(&self, table: &Table) -> Vec<Named> {
+        let mut left: Vec<Named> =
+            self.living().iter().map(|info| Named::because(info, "the agent started it")).collect();
+        let lifetime = Lifetime {
+            agent_pid: Some(self.agent.pid),
+            from: self.agent.start,
+            until: self.ended,
+            folders: vec![self.folder.clone()],
+            pane: self.pane.clone(),
+        };
+        let mut suspects = lifetime.suspects(table);
+        suspects.retain(|suspect| left.iter().all(|known| known.process != suspect.process));
+        left.extend(suspects);
+        left
+    }
+}

@@ -1,0 +1,109 @@
+//! Processes that an agent may have left behind. Nothing proves it, so they are named and never signalled.
+
+use std::path::{Path, PathBuf};
+
+use super::descendants::Descendants;
+use super::origin::{self, Origin};
+use crate::clients::claude::traces;
+use crate::engine::stop::Named;
+use crate::sys::process::{self, Env, Info, Table, Tick};
+use crate::sys::store;
+use crate::sys::tmux::PaneRef;
+
+/// When and where an agent ran.
+pub struct Lifetime {
+    pub agent_pid: Option<u32>,
+    pub from: Tick,
+    /// `None` if it has run until now, or its end is unknown.
+    pub until: Option<Tick>,
+    pub folders: Vec<PathBuf>,
+    pub pane: Option<PaneRef>,
+}
+
+/// What can be read of a process that has lost its parent.
+struct Clues {
+    start: Tick,
+    client_pid: Option<u32>,
+    origin: Origin,
+    cwd: Option<PathBuf>,
+}
+
+impl Lifetime {
+    pub fn suspects(&self, table: &Table) -> Vec<Named> {
+        let adopter =
+            self.pane.as_ref().and_then(|pane| pane.server.info()).map_or(1, |server| server.parent);
+        let is_adopted = |info: &&Info| {
+            [1, adopter].contains(&info.parent)
+                || Info::of(info.parent).is_some_and(|up| up.name == "systemd")
+        };
+        let orphans = table.all().filter(|info| info.start >= self.from).filter(is_adopted);
+        let folders: Vec<PathBuf> =
+            self.folders.iter().map(|folder| folder.canonicalize().unwrap_or(folder.clone())).collect();
+        let judge = |info: &Info| {
+            let env = Env::of(info.pid);
+            let is_in_session = self.pane.as_ref().is_some_and(|pane| pane.pane_pid == info.session);
+            let clues = Clues {
+                start: info.start,
+                client_pid: traces::client_pid(&env),
+                origin: if is_in_session { Origin::ThisPane } else { origin::of(&env, self.pane.as_ref()) },
+                cwd: process::cwd(info.pid),
+            };
+            self.why(&clues, &folders, &store::user_home()).map(|why| Named::because(info, why))
+        };
+        let mut suspects: Vec<Named> = orphans.filter_map(judge).collect();
+        if !suspects.is_empty() {
+            let is_other = |file: &Descendants| Some(file.agent.pid) != self.agent_pid;
+            let others = Descendants::all().into_iter().filter(is_other).flat_map(|file| file.living());
+            let explained: Vec<u32> = others.chain(process::own_lineage()).map(|info| info.pid).collect();
+            suspects.retain(|suspect| !explained.contains(&suspect.process.pid));
+        }
+        suspects.sort_by_key(|suspect| suspect.process.pid);
+        suspects
+    }
+
+    fn why(&self, clues: &Clues, folders: &[PathBuf], home: &Path) -> Option<&'static str> {
+        let is_in = |folder: &PathBuf| match &clues.cwd {
+            // Nearly everything runs below the home folder, and every daemon in `/`.
+            Some(cwd) if home.starts_with(folder) => cwd == folder && folder.parent().is_some(),
+            Some(cwd) => cwd.starts_with(folder),
+            None => false,
+        };
+        match clues.origin {
+            Origin::OtherPane => None,
+            _ if clues.client_pid.is_some() && clues.client_pid == self.agent_pid => {
+                Some("it has the agent's environment")
+            }
+            _ if self.until.is_some_and(|until| clues.start > until) => None,
+            Origin::ThisPane => Some("it was started from the agent's pane"),
+            Origin::Unknown => folders.iter().any(is_in).then_some("it was orphaned in the agent's folder"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn an_orphan_with_no_readable_environment_is_suspected_by_its_time_and_folder() {
+        let from = Tick::now();
+        let at = |seconds| from.plus(Duration::from_secs(seconds));
+        let lifetime =
+            Lifetime { agent_pid: Some(7), from, until: Some(at(10)), folders: Vec::new(), pane: None };
+        let is_suspect = |folder: &str, cwd: &str, second, origin| {
+            let clues = Clues { start: at(second), client_pid: None, origin, cwd: Some(cwd.into()) };
+            lifetime.why(&clues, &[folder.into()], "/home/me".as_ref()).is_some()
+        };
+        assert!(
+            is_suspect("/p", "/p/data", 5, Origin::Unknown) && is_suspect("/p", "/", 5, Origin::ThisPane)
+        );
+        assert!(
+            !is_suspect("/p", "/p", 11, Origin::Unknown) && !is_suspect("/p", "/p", 5, Origin::OtherPane)
+        );
+        for (folder, cwd) in [("/p", "/other"), ("/", "/"), ("/home/me", "/home/me/mail"), ("", "/p")] {
+            assert!(!is_suspect(folder, cwd, 5, Origin::Unknown), "{folder} {cwd}");
+        }
+    }
+}

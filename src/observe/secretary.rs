@@ -1,0 +1,113 @@
+//! Which agent is the secretary.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::agent::{Agent, State};
+use super::snapshot::View;
+use crate::sys::process::ProcessId;
+use crate::sys::store::log::log;
+use crate::sys::store::{self, Durability};
+use crate::sys::tmux::{Pane, PaneRef, Servers};
+
+const DEFAULT_PLACE: &str = "secretary";
+
+/// Enough to find the secretary again after it, or tmux, has restarted.
+#[derive(Serialize, Deserialize)]
+pub struct Appointment {
+    version: u32,
+    pub name: String,
+    process: ProcessId,
+    at: Option<PaneRef>,
+    session: Option<String>,
+    client: String,
+    cwd: PathBuf,
+    by_person: bool,
+}
+
+fn path() -> PathBuf {
+    store::private("secretary.json")
+}
+
+pub fn appointment() -> Option<Appointment> {
+    store::load(&path())
+}
+
+pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
+    let process = agent.process.clone().filter(|_| agent.state != State::Exited);
+    let appointment = Appointment {
+        version: 1,
+        name: agent.label(),
+        process: process.with_context(|| format!("{} is not running", agent.label()))?,
+        at: agent.at.clone(),
+        session: agent.pane.as_ref().and_then(|pane| pane.sessions.first().cloned()),
+        client: agent.client.name().into(),
+        cwd: agent.cwd.clone(),
+        by_person,
+    };
+    store::save(&path(), &appointment, Durability::Synced)?;
+    log!(INFO, "secretary.named", agent = agent.label(), by_person = by_person);
+    Ok(())
+}
+
+pub fn dismiss() -> Result<()> {
+    store::remove(&path()).inspect(|()| log!(INFO, "secretary.cleared"))
+}
+
+/// Whether a person named this very process. A successor gets the messages, and not the say.
+pub fn has_authority(agent: &Agent) -> bool {
+    appointment().is_some_and(|named| named.by_person && agent.process.as_ref() == Some(&named.process))
+}
+
+/// Whether there is a secretary, running or not.
+pub fn is_appointed(view: &View) -> bool {
+    path().exists() || view.servers.panes().any(is_default_place)
+}
+
+fn is_default_place(pane: &Pane) -> bool {
+    pane.window == DEFAULT_PLACE || pane.sessions.iter().any(|name| name == DEFAULT_PLACE)
+}
+
+fn the_one(agents: &[Agent], test: impl Fn(&Agent) -> bool) -> Option<usize> {
+    let mut found = (0..agents.len()).filter(|&n| agents[n].state != State::Exited && test(&agents[n]));
+    found.next().filter(|_| found.next().is_none())
+}
+
+fn successor(agents: &[Agent], named: &Appointment, servers: &Servers) -> Option<usize> {
+    let at = named.at.as_ref().filter(|_| named.process.is_gone())?;
+    let has_place = servers.panes().any(|pane| pane.at.same_place(at));
+    the_one(agents, |agent| {
+        let is_alike = |pane: &Pane| {
+            let is_newer = agent
+                .process
+                .as_ref()
+                .is_some_and(|process| !named.process.is_local() || process.start > named.process.start);
+            named.session.as_ref().is_some_and(|name| pane.sessions.contains(name))
+                && agent.cwd == named.cwd
+                && agent.client.name() == named.client
+                && is_newer
+        };
+        agent.teammate().is_none()
+            && agent
+                .pane
+                .as_ref()
+                .is_some_and(|pane| if has_place { pane.at.same_place(at) } else { is_alike(pane) })
+    })
+}
+
+pub fn mark(agents: &mut [Agent], servers: &Servers) {
+    // Teammates open beside their lead, so one counts only if the place is all its own.
+    let is_crowded = servers.panes().filter(|pane| is_default_place(pane)).count() > 1;
+    let found = match appointment() {
+        Some(named) => the_one(agents, |agent| agent.process.as_ref() == Some(&named.process))
+            .or_else(|| successor(agents, &named, servers)),
+        None => the_one(agents, |agent| {
+            agent.pane.as_ref().is_some_and(is_default_place) && !(is_crowded && agent.teammate().is_some())
+        }),
+    };
+    if let Some(n) = found {
+        agents[n].secretary = true;
+    }
+}

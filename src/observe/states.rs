@@ -1,0 +1,360 @@
+//! Reads every agent's sources, and settles its state.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::agent::{Agent, Role, State};
+use super::hook_record::{Ask, Said};
+use super::merge::{self, Reading, Source, Sources, Verdict};
+use super::tracking::{Course, Memory, Now, Recalled};
+use super::{dialog, tap};
+use crate::clients::{Activity, Instance, Screen, Stamped};
+use crate::sys::clock::{self, Monotonic};
+use crate::sys::process::{self, Life};
+use crate::sys::text;
+use crate::sys::tmux::{self, Capture, Found, Servers, ansi};
+
+/// A request's hook fires this close to its dialog.
+const ASK_SLACK: Duration = Duration::from_secs(2);
+/// A running turn changes the screen more often than this.
+const STILL_FOR: Duration = Duration::from_secs(3);
+const SUSPENDED: &str = "suspended; `fg` in its shell resumes it";
+
+/// Gives each agent its state, and returns what to remember of them.
+pub fn settle(
+    agents: &mut [Agent],
+    memory: &Memory,
+    servers: &Servers,
+    time: Timestamp,
+) -> BTreeMap<String, Recalled> {
+    let before = |agent: &Agent| memory.agents.get(&agent.id);
+    let mut fixed: Vec<Option<(State, String)>> =
+        agents.iter().map(|agent| without_sources(agent, servers)).collect();
+    for (agent, _) in agents.iter_mut().zip(&fixed).filter(|(_, fixed)| fixed.is_none()) {
+        read_sources(agent, before(agent).map(|recalled| &recalled.course));
+    }
+    let wanted =
+        |(agent, fixed): (&Agent, &Option<_>)| fixed.is_none() && needs_screen(agent, before(agent), time);
+    let wanted: Vec<bool> = agents.iter().zip(&fixed).map(wanted).collect();
+    let screens = read_screens(agents, &wanted, memory, servers, time);
+    for (agent, screen) in agents.iter_mut().zip(&screens) {
+        agent.screen = screen.as_ref().map(|(_, screen)| screen.clone());
+        agent.sources.screen = agent.screen.as_ref().and_then(|screen| screen.activity.clone());
+    }
+    let mut verdicts: Vec<Option<Verdict>> =
+        agents.iter().map(|agent| merge::merge(&agent.sources, time)).collect();
+    let still_since: Vec<Option<Monotonic>> =
+        agents.iter().map(|agent| still_since(agent, before(agent))).collect();
+    relate(agents, &mut verdicts, memory, time);
+    for (n, agent) in agents.iter().enumerate() {
+        if let Some(doubt) =
+            verdicts[n].as_ref().and_then(|verdict| doubt(agent, verdict, still_since[n], time))
+        {
+            verdicts[n] = None;
+            fixed[n] = Some((State::Unknown, doubt.into()));
+        }
+    }
+    let mut recalled = BTreeMap::new();
+    let screens = screens.into_iter().zip(still_since);
+    for (((agent, verdict), fixed), (screen, still_since)) in
+        agents.iter_mut().zip(verdicts).zip(fixed).zip(screens)
+    {
+        let course = conclude(agent, verdict, fixed, before(agent).map(|recalled| &recalled.course), time);
+        let Agent { process, at, name, home, cwd, .. } = agent.clone();
+        let (client, was_teammate) = (agent.client.name().into(), agent.teammate().is_some());
+        recalled.insert(
+            agent.id.clone(),
+            Recalled { client, process, at, name, home, cwd, was_teammate, course, screen, still_since },
+        );
+    }
+    recalled
+}
+
+/// The state of an agent whose sources cannot be believed, since its process is not seen to run.
+fn without_sources(agent: &Agent, servers: &Servers) -> Option<(State, String)> {
+    let life = match (&agent.process, &agent.pane) {
+        (Some(process), _) => process.life(),
+        (None, Some(pane)) if pane.process.is_none() => Life::Gone,
+        (None, _) => Life::Unknown,
+    };
+    match (life, agent.at.as_ref().map(|at| servers.find(at))) {
+        (Life::Gone, _) => Some((State::Exited, String::new())),
+        (_, Some(Found::Unknown(why))) if life == Life::Unknown || agent.record.is_none() => {
+            Some((State::Unknown, why))
+        }
+        (Life::Unknown, _) => Some((State::Unknown, "no agent has been seen in its pane".into())),
+        (Life::Alive, _) => None,
+    }
+}
+
+fn still_since(agent: &Agent, before: Option<&Recalled>) -> Option<Monotonic> {
+    let conversation = agent.screen.as_ref()?.conversation.as_ref()?;
+    let is_same = |before: &&Recalled| {
+        before.screen.as_ref().is_some_and(|(_, screen)| screen.conversation.as_ref() == Some(conversation))
+    };
+    before.filter(is_same).and_then(|before| before.still_since).or(Some(Monotonic::now()))
+}
+
+/// Why a source's word that work is going on cannot be believed, if it cannot.
+fn doubt(
+    agent: &Agent,
+    verdict: &Verdict,
+    still_since: Option<Monotonic>,
+    time: Timestamp,
+) -> Option<&'static str> {
+    let Reading { activity, at, source } = &verdict.reading;
+    // No hook tells of Esc, and here the screen cannot either.
+    let is_unconfirmed = verdict.is_open
+        && matches!(source, Source::Hooks | Source::StatusFile)
+        && agent.sources.title.is_none()
+        && at.is_some_and(|at| clock::has_passed(STILL_FOR, at, time))
+        && still_since.is_some_and(|since| since.elapsed() >= STILL_FOR);
+    match activity {
+        Activity::Working | Activity::Background if agent.is_suspended() => Some(SUSPENDED),
+        Activity::Working | Activity::Waiting(_) if is_unconfirmed => Some(unreadable(agent)),
+        _ => None,
+    }
+}
+
+fn unreadable(agent: &Agent) -> &'static str {
+    match agent.pane.as_ref().is_some_and(|pane| pane.is_short()) {
+        true => "its pane is too short to show whether a turn runs",
+        false => "its screen does not show whether a turn runs",
+    }
+}
+
+fn said(agent: &Agent) -> Option<&Said> {
+    agent.record.as_ref().map(|record| &record.said)
+}
+
+impl Agent {
+    pub fn instance(&self) -> Option<Instance<'_>> {
+        let title = self.pane.as_ref().map_or("", |pane| pane.title.trim());
+        Some(Instance { process: self.process.as_ref()?, home: &self.home, cwd: &self.cwd, title })
+    }
+
+    pub fn asks_several(&self) -> bool {
+        said(self).is_some_and(|said| said.asks.len() > 1)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.process.as_ref().is_some_and(|agent| agent.is_alive() && process::is_suspended(agent.pid))
+    }
+
+    /// Whether the pane shows this agent, and not the shell that it was suspended to.
+    pub fn is_in_front(&self) -> bool {
+        self.pane.is_some()
+            && self
+                .process
+                .as_ref()
+                .and_then(|process| process.info())
+                .is_some_and(|info| info.holds_foreground())
+    }
+}
+
+fn read_sources(agent: &mut Agent, before: Option<&Course>) {
+    let (cleared, overruled) = before.map_or((None, None), |before| (before.cleared, before.overruled));
+    let Some(instance) = agent.instance() else { return };
+    let report = agent.client.report(&instance);
+    let osc = agent.at.as_ref().filter(|_| agent.client.sends_osc()).and_then(tap::latest);
+    let unblocked = [&report.status, &osc]
+        .into_iter()
+        .flatten()
+        .filter(|said| !said.activity.is_waiting())
+        .map(|said| said.at);
+    let hooks = said(agent).and_then(|said| said.reading(unblocked.max().max(cleared)));
+    let hooks = hooks.map(|told| {
+        if told.activity.is_in_turn() && !clock::is_after(Some(told.at), overruled, clock::now()) {
+            Stamped { activity: Activity::Interrupted, ..told }
+        } else {
+            told
+        }
+    });
+    let leads = matches!(agent.role, Role::Lead) || said(agent).is_some_and(|said| said.has_teammates);
+    let title = agent.client.title(&instance);
+    agent.sources =
+        Sources { status: report.status, osc, record: report.record, hooks, title, screen: None, leads };
+    let given =
+        agent.pane.as_ref().map(|pane| text::line(&pane.given_name, 100)).filter(|name| !name.is_empty());
+    if let Some(name) = given.or(report.name).filter(|_| agent.teammate().is_none()) {
+        agent.name = name;
+    }
+}
+
+fn needs_screen(agent: &Agent, before: Option<&Recalled>, time: Timestamp) -> bool {
+    let was_in_turn =
+        before.is_some_and(|before| matches!(before.course.state, State::Working | State::Waiting));
+    let is_wanted = merge::merge(&agent.sources, time).is_none_or(|verdict| match verdict.reading.activity {
+        // Only the screen may say how the turn ended, or what the dialog is about.
+        Activity::Ready => {
+            verdict.is_open || was_in_turn || before.is_some_and(|before| before.course.state == State::Error)
+        }
+        Activity::Background => verdict.is_open || agent.sources.hooks.is_none(),
+        Activity::Waiting(_) => {
+            verdict.is_open || verdict.reading.source == Source::Osc || agent.asks_several()
+        }
+        _ => verdict.is_open,
+    });
+    is_wanted && agent.is_in_front()
+}
+
+/// One capture for all, of those whose windows have had output since their last.
+fn read_screens(
+    agents: &[Agent],
+    wanted: &[bool],
+    memory: &Memory,
+    servers: &Servers,
+    time: Timestamp,
+) -> Vec<Option<(i64, Screen)>> {
+    let cached = |agent: &Agent| {
+        let (second, screen) =
+            memory.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
+        (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
+    };
+    let read = |agent: &Agent, capture: &str| (time.as_second(), agent.client.screen(&ansi::parse(capture)));
+    let at_hand =
+        |agent: &Agent| cached(agent).or_else(|| Some(read(agent, servers.screen(agent.pane.as_ref()?)?)));
+    let mut screens: Vec<_> =
+        agents.iter().zip(wanted).map(|(agent, wanted)| wanted.then(|| at_hand(agent))?).collect();
+    let stale = (0..agents.len()).filter(|&n| wanted[n] && screens[n].is_none());
+    let (places, panes): (Vec<usize>, Vec<_>) =
+        stale.filter_map(|n| Some((n, agents[n].pane.as_ref()?))).unzip();
+    for (n, capture) in places.into_iter().zip(tmux::capture(&panes, Capture::Screen)) {
+        screens[n] = capture.map(|capture| read(&agents[n], &capture));
+    }
+    screens
+}
+
+/// What a lead and its teammates mean for each other's states.
+fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], memory: &Memory, time: Timestamp) {
+    let activity =
+        |verdict: &Option<Verdict>| verdict.as_ref().map(|verdict| verdict.reading.activity.clone());
+    for lead in 0..agents.len() {
+        if !agents[lead].sources.leads {
+            continue;
+        }
+        let is_mate =
+            |&n: &usize| n != lead && agents[n].team.is_some() && agents[n].team == agents[lead].team;
+        let mates: Vec<usize> = (0..agents.len()).filter(is_mate).collect();
+        let shows_dialog = activity(&verdicts[lead]).is_some_and(|activity| activity.is_waiting());
+        for &mate in &mates {
+            let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], memory, time);
+            if let Some(verdict) = verdicts[mate].as_mut().filter(|_| is_relayed) {
+                (verdict.reading.activity, verdict.why) =
+                    (Activity::WaitingOnLead, "its lead shows its dialog");
+            }
+            if activity(&verdicts[mate]) == Some(Activity::WaitingOnLead) {
+                agents[mate].answer_in = agents[lead].pane.clone();
+            }
+        }
+        let is_busy = |&n: &usize| activity(&verdicts[n]).is_some_and(|activity| activity.is_in_turn());
+        let at_work = said(&agents[lead]).filter(|said| said.has_teammates).is_some_and(|said| {
+            // A lead never notices that a teammate's pane has closed, so its own list is no guide.
+            mates.iter().any(is_busy) || said.inside.values().any(|&busy| busy)
+        });
+        if let Some(verdict) = verdicts[lead]
+            .as_mut()
+            .filter(|verdict| at_work && verdict.reading.activity == Activity::Finished)
+        {
+            (verdict.reading.activity, verdict.why) =
+                (Activity::Background, "its turn is over, and its teammates are at work");
+        }
+    }
+}
+
+/// Whether the lead's hook has told of a dialog of this teammate's, and nothing shows that it has closed since.
+fn is_relayed(lead: &Agent, mate: &Agent, memory: &Memory, time: Timestamp) -> bool {
+    let Some((relayed, told)) =
+        said(lead).and_then(|said| Some((&said.relayed, *said.relayed.get(&mate.name)?)))
+    else {
+        return false;
+    };
+    let cleared = |agent: &Agent| memory.agents.get(&agent.id).and_then(|recalled| recalled.course.cleared);
+    let signs = [cleared(lead), cleared(mate), mate.record.as_ref().map(|record| record.heard)];
+    // Requests stack, and are answered oldest first. Only its own screen can say that an earlier one is still open.
+    let is_last =
+        relayed.values().all(|&other| other <= told) && said(lead).is_some_and(|said| said.asks.is_empty());
+    let fits_screen = mate.sources.screen.as_ref().is_none_or(|shown| is_last && *shown == Activity::Working);
+    fits_screen && !signs.into_iter().any(|at| clock::is_after(at, Some(told), time))
+}
+
+/// The requests that the dialog now open can be about.
+fn open_asks(agent: &Agent, verdict: &Verdict, cleared: Option<Timestamp>) -> Vec<Ask> {
+    let opened = verdict.reading.at.filter(|_| verdict.reading.source != Source::Hooks);
+    let is_open = |ask: &&Ask| {
+        !clock::is_after(cleared, Some(ask.at), clock::now())
+            && opened.is_none_or(|opened| clock::between(ask.at, opened) < ASK_SLACK)
+    };
+    let asks =
+        said(agent).filter(|_| verdict.reading.activity.is_waiting()).map_or(&[][..], |said| &said.asks);
+    asks.iter().filter(is_open).cloned().collect()
+}
+
+fn conclude(
+    agent: &mut Agent,
+    verdict: Option<Verdict>,
+    fixed: Option<(State, String)>,
+    before: Option<&Course>,
+    time: Timestamp,
+) -> Course {
+    let (fallback, excuse) = fixed.unwrap_or((State::Unknown, String::new()));
+    let mut reading = verdict.as_ref().map(|verdict| verdict.reading.clone());
+    // A source that only says "ready" leaves it to the screen to say how the turn ended.
+    if let (Some(reading), Some(ending @ (Activity::Interrupted | Activity::Failed(_)))) =
+        (&mut reading, &agent.sources.screen)
+        && (reading.activity == Activity::Ready
+            || reading.activity == Activity::Background && *ending != Activity::Interrupted)
+        && agent.sources.hooks.is_none()
+    {
+        reading.activity = ending.clone();
+    }
+    agent.asks = verdict
+        .as_ref()
+        .map_or(Vec::new(), |verdict| open_asks(agent, verdict, before.and_then(|before| before.cleared)));
+    let shown = dialog::follow_screen(&mut agent.asks, agent.screen.as_ref(), before);
+    let now = Now {
+        reading: reading.as_ref().ok_or(fallback),
+        request: agent.asks.first().map(|ask| ask.id.as_str()),
+        viewed: agent.pane.as_ref().is_some_and(|pane| pane.viewed),
+        ends_are_told: agent.sources.hooks.is_some()
+            || agent.screen.as_ref().is_some_and(|screen| screen.is_unused),
+        time,
+    };
+    let mut course = Course::follow(before, &now);
+    course.shown = shown;
+    if course.state == State::Idle && reading.as_ref().is_some_and(|reading| reading.at.is_none()) {
+        course.overruled = agent
+            .sources
+            .hooks
+            .as_ref()
+            .filter(|told| told.activity.is_in_turn())
+            .map(|told| told.at)
+            .or(course.overruled);
+    }
+    let tool = said(agent).and_then(|said| said.tool.as_ref()).map(|call| call.summary());
+    agent.reason = match (reading.map(|reading| reading.activity), &agent.sources.screen) {
+        (Some(Activity::Waiting(_)), _) if !agent.asks.is_empty() => agent.asks[0].call.summary(),
+        (Some(Activity::Waiting(_)), Some(Activity::Waiting(shown))) if shown.contains(": ") => shown.clone(),
+        (Some(Activity::Waiting(reason) | Activity::Failed(reason)), _) => text::line(&reason, 600),
+        (Some(Activity::WaitingOnLead), _) => tool.unwrap_or_else(|| "permission prompt".into()),
+        _ if agent.is_suspended() => SUSPENDED.into(),
+        (None, _)
+            if excuse.is_empty()
+                && agent.screen.is_some()
+                && agent.pane.as_ref().is_some_and(|pane| pane.is_short()) =>
+        {
+            unreadable(agent).into()
+        }
+        _ => excuse.clone(),
+    };
+    agent.why = match (verdict, course.state) {
+        (Some(verdict), _) => format!("{} won: {}", verdict.reading.source.name(), verdict.why),
+        (None, State::Exited) => "its process is gone".into(),
+        (None, _) if excuse.is_empty() => "no source has an answer".into(),
+        (None, _) => excuse,
+    };
+    (agent.state, agent.since) = (course.state, course.since);
+    course
+}

@@ -1,0 +1,225 @@
+//! What the processes in panes say about themselves, and whose teammates that makes them.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::spawns::Spawns;
+use crate::clients::claude::session::Session;
+use crate::clients::claude::teams::{Flags, Listed, TeamFile, has_teammate_env, swarm_lead_pid};
+use crate::clients::{self, Client};
+use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
+use crate::sys::tmux::{Pane, Servers};
+
+/// What an agent's own hooks have said about it.
+#[derive(Clone)]
+pub struct Witness {
+    pub process: ProcessId,
+    pub sessions: Vec<String>,
+    /// The tmux server that its environment names.
+    pub server_pid: Option<u32>,
+    /// It and its ancestors, unless it runs inside another agent.
+    pub lineage: Vec<ProcessId>,
+    /// The team and name that it gave as a teammate.
+    pub introduced: Option<(String, String)>,
+    /// When it said that it was on its way out.
+    pub ended: Option<jiff::Timestamp>,
+}
+
+impl Witness {
+    pub fn ran_in(&self, pane: &crate::sys::tmux::PaneRef) -> bool {
+        self.lineage
+            .iter()
+            .any(|process| process.pid == pane.pane_pid && Some(process.start) == pane.pane_start)
+    }
+}
+
+/// The program at the front of a pane, below any shells and wrappers.
+pub struct Front {
+    pub info: Info,
+    pub argv: Vec<String>,
+    pub client: Option<&'static dyn Client>,
+    env: OnceCell<Env>,
+}
+
+impl Front {
+    /// Without a `table`, a wrapper hides what it wraps.
+    pub fn of(pane: &Pane, table: Option<&Table>) -> Option<Self> {
+        let first = pane.process.clone()?;
+        let leader = first.foreground.filter(|&group| group != first.group).and_then(Info::of);
+        let mut front = Self::read(leader.unwrap_or(first));
+        while front.is_scaffolding() {
+            let children = table?.children(front.info.pid).iter().filter(|child| child.holds_foreground());
+            front = children
+                .cloned()
+                .map(Self::read)
+                .max_by_key(|child| (child.client.is_some(), child.info.start))?;
+        }
+        (!kind::is_interactive_shell(&front.argv)).then_some(front)
+    }
+
+    pub fn read(info: Info) -> Self {
+        let argv = process::argv(info.pid);
+        Self {
+            client: clients::running(&argv).filter(|client| !client.is_daemon(&argv)),
+            info,
+            argv,
+            env: OnceCell::new(),
+        }
+    }
+
+    pub fn is_agent(&self) -> bool {
+        self.client.is_some() || self.flags().is_some()
+    }
+
+    fn is_scaffolding(&self) -> bool {
+        let is_script = kind::is_shell(&self.argv) && !kind::is_interactive_shell(&self.argv);
+        (is_script || kind::is_wrapper(&self.argv)) && self.flags().is_none()
+    }
+
+    /// A tmux server keeps the command line that started it, so flags alone make no teammate.
+    fn flags(&self) -> Option<Flags> {
+        Flags::read(&self.argv).filter(|_| kind::shared(&self.info.name, &self.argv, &[]).is_none())
+    }
+}
+
+/// A process in a pane that passes for a teammate.
+pub struct Sighting<'a> {
+    pub pane: &'a Pane,
+    pub agent: ProcessId,
+    pub team: String,
+    pub name: String,
+    pub lead_session: Option<String>,
+    /// Where its client keeps its files.
+    pub home: PathBuf,
+    /// The client's file for that team, if it lists this pane under this name.
+    pub listed_in: Option<TeamFile>,
+}
+
+/// The panes and what runs in them, at one look.
+pub struct Scene<'a> {
+    pub servers: &'a Servers,
+    pub witnesses: &'a [Witness],
+    pub fronts: Vec<(&'a Pane, Front)>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(servers: &'a Servers, witnesses: &'a [Witness], table: Option<&Table>) -> Self {
+        let fronts = servers.panes().filter_map(|pane| Some((pane, Front::of(pane, table)?))).collect();
+        Self { servers, witnesses, fronts }
+    }
+
+    /// The teammates in the panes that `wanted` picks.
+    pub fn sightings(&self, wanted: impl Fn(&Pane) -> bool) -> Vec<Sighting<'a>> {
+        let fronts = self.fronts.iter().filter(|(pane, _)| wanted(pane));
+        let found: Vec<Sighting> = fronts.filter_map(|(pane, front)| self.sight(pane, front)).collect();
+        // A team file names no server, so two panes can fit one entry. Then neither is known.
+        let has_twin = |a: &Sighting| {
+            let same_entry = |b: &&Sighting| {
+                (&a.home, &a.team, &a.name, a.pane.at.id) == (&b.home, &b.team, &b.name, b.pane.at.id)
+            };
+            found.iter().filter(same_entry).count() > 1
+        };
+        let twins: Vec<bool> = found.iter().map(has_twin).collect();
+        let doubt = |(sighting, twin): (Sighting<'a>, bool)| Sighting {
+            listed_in: sighting.listed_in.filter(|_| !twin),
+            ..sighting
+        };
+        found.into_iter().zip(twins).map(doubt).collect()
+    }
+
+    fn sight(&self, pane: &'a Pane, front: &Front) -> Option<Sighting<'a>> {
+        let agent = front.info.id();
+        let witness = self.witnesses.iter().find(|witness| witness.process == agent);
+        let (flags, introduced) = (front.flags(), witness.and_then(|witness| witness.introduced.clone()));
+        let is_claude = front.client.is_some_and(|client| client.name() == clients::DEFAULT.name());
+        if flags.is_none() && introduced.is_none() && !is_claude {
+            return None;
+        }
+        let env = front.env.get_or_init(|| Env::of(agent.pid));
+        let home = clients::DEFAULT.home(env);
+        // Only leads have a session file, and they too pass on the words of teammates inside them.
+        let is_lead = || Spawns::load(&agent.key()).is_some() || Session::of(&agent, &home).is_some();
+        let (team, name, lead_session) = match (flags, introduced) {
+            (Some(flags), _) => (flags.team, flags.name, flags.lead_session),
+            (None, Some((team, name))) if !is_lead() => (team, name, None),
+            (None, None) if has_teammate_env(env) && !is_lead() => {
+                let files = TeamFile::all(&home);
+                let entries =
+                    files.iter().flat_map(|file| file.members.iter().map(move |member| (file, member)));
+                let [(file, member)] =
+                    entries.filter(|(_, member)| is_listed(pane, member)).collect::<Vec<_>>()[..]
+                else {
+                    return None;
+                };
+                (file.name.clone(), member.name.clone(), None)
+            }
+            _ => return None,
+        };
+        let lists_it = |file: &TeamFile| {
+            // Flags name the entry. Without them, it takes the time of joining to tell one `%1` from another.
+            let fits = |member: &Listed| {
+                if lead_session.is_some() { member.pane == pane.at.id } else { is_listed(pane, member) }
+            };
+            file.name == team && file.members.iter().any(|member| member.name == name && fits(member))
+        };
+        let listed_in = TeamFile::all(&home).into_iter().find(lists_it);
+        let lead_session = lead_session.or_else(|| listed_in.as_ref()?.lead_session.clone());
+        Some(Sighting { pane, agent, team, name, lead_session, home, listed_in })
+    }
+
+    /// The one lead, among those whose hooks we have seen, that this teammate is tied to.
+    pub fn lead_of(&self, sighting: &Sighting, spawns: &[Spawns]) -> Option<&'a Witness> {
+        let noted = sighting.listed_in.as_ref().and_then(|file| file.lead.as_ref());
+        let is_tied = |lead: &&Witness| {
+            let pane = &sighting.pane.at;
+            let by_name = |spawns: &Spawns| {
+                spawns.lead.process == lead.process
+                    && spawns.team_names.contains(&sighting.team)
+                    && Some(spawns.began) <= pane.pane_start
+            };
+            let is_named = match (noted, &sighting.lead_session) {
+                (Some(noted), _) => noted.may_be(&lead.process),
+                (None, Some(session)) => lead.sessions.contains(session),
+                (None, None) => spawns.iter().any(by_name),
+            };
+            let is_near = lead.server_pid == Some(pane.server.pid)
+                || swarm_lead_pid(&pane.socket) == Some(lead.process.pid);
+            // A resumed lead has the old session id, but cannot have started what is older than itself.
+            let is_older = lead.process.is_local() && lead.process.start <= sighting.agent.start;
+            is_named && is_near && is_older && !lead.ran_in(pane) && lead.process != sighting.agent
+        };
+        let (gone, living): (Vec<_>, Vec<_>) =
+            self.witnesses.iter().filter(is_tied).partition(|lead| lead.process.is_gone());
+        match living[..] {
+            [lead] => Some(lead),
+            // A session can be resumed by a lead that has no hooks, and this may be its teammate.
+            [] if noted.is_none() && may_have_other_lead(sighting, None) => None,
+            [] => gone.into_iter().max_by_key(|lead| lead.process.start),
+            _ => None,
+        }
+    }
+}
+
+/// Whether `member` of a team file is this pane: the same id, and born when the member joined.
+pub fn is_listed(pane: &Pane, member: &Listed) -> bool {
+    let close = |(born, joined): (process::Tick, jiff::Timestamp)| {
+        born.wall().duration_since(joined).unsigned_abs() < Duration::from_secs(10)
+    };
+    member.pane == pane.at.id && pane.at.pane_start.zip(member.joined).is_some_and(close)
+}
+
+/// Whether a living lead could have spawned this teammate: one in its session, or one started `after`.
+pub fn may_have_other_lead(sighting: &Sighting, after: Option<jiff::Timestamp>) -> bool {
+    Session::all(&sighting.home).iter().any(|session| {
+        let lead = session
+            .owner()
+            .filter(|lead| lead.life() != process::Life::Gone)
+            .and_then(|lead| Info::of(lead.pid));
+        let resumed = |lead: &Info| {
+            Some(session.id()) == sighting.lead_session.as_deref()
+                || after.is_some_and(|after| lead.start.wall() > after)
+        };
+        lead.is_some_and(|lead| lead.start <= sighting.agent.start && resumed(&lead))
+    })
+}

@@ -1,0 +1,333 @@
+//! Brings the record in line with what is true: who has joined, who has left, whose pane has moved on.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::evidence::{Scene, Sighting};
+use super::file::{self, Exit, Lead, Member, Team};
+use super::spawns::{Claim, STARTUP, Spawns};
+use crate::engine::stop::Named;
+use crate::observe::processes::descendants::Descendants;
+use crate::observe::processes::occupancy::{self, Hold, Tenant, Use};
+use crate::sys::clock;
+use crate::sys::process::{self, Life, ProcessId, Table, Tick, kind};
+use crate::sys::store::log::{self, log};
+use crate::sys::tmux::{Found, Pane, PaneRef};
+
+/// How long after its last hook a teammate has still "just" left.
+const JUST_NOW: Duration = Duration::from_secs(10);
+
+pub struct Change {
+    event: &'static str,
+    team: String,
+    member: Member,
+    why: String,
+}
+
+impl Change {
+    fn new(event: &'static str, team: &str, member: &Member, why: &str) -> Self {
+        Self { event, team: team.into(), member: member.clone(), why: why.into() }
+    }
+
+    pub fn log(&self) {
+        let Member { name, pane, .. } = &self.member;
+        log!(
+            INFO,
+            self.event,
+            team = self.team,
+            name = name,
+            pane = pane.id,
+            socket = pane.socket.display(),
+            reason = self.why
+        );
+    }
+}
+
+pub fn is_member(teams: &[Team], pane: &Pane) -> bool {
+    teams.iter().flat_map(|team| &team.members).any(|member| member.pane.is(&pane.at))
+}
+
+/// The teams as they should now be, and why that could not be stored.
+pub struct Unsaved {
+    pub teams: Vec<Team>,
+    pub error: anyhow::Error,
+}
+
+/// Returns the teams as they should now be, and stores them if that is a change.
+/// `watched` holds the processes that the caller knows to have been alive until a moment ago.
+pub fn reconcile(
+    known: Vec<Team>,
+    scene: &Scene,
+    table: &Table,
+    watched: &HashSet<ProcessId>,
+) -> Result<Vec<Team>, Unsaved> {
+    let pass = |teams: &mut Vec<Team>| {
+        let spawns = Spawns::all();
+        let mut changes = admit(teams, scene, &spawns);
+        for Team { name, members, lead, generation, deleted } in teams {
+            // The hook may have been cut off between noting the deletion and marking the team.
+            *deleted |= spawns
+                .iter()
+                .any(|spawns| spawns.lead == *lead && spawns.generation(name, Tick::now()).0 > *generation);
+            members.retain_mut(|member| review(name, member, scene, table, watched, &mut changes));
+        }
+        (spawns, changes)
+    };
+    // Nearly always nothing has changed, and that is found out without the lock.
+    let mut teams = known.clone();
+    let (spawns, _) = pass(&mut teams);
+    if teams != known {
+        let stored = file::update(|teams| {
+            let (spawns, changes) = pass(teams);
+            changes.iter().for_each(Change::log);
+            let lost =
+                changes.iter().filter(|change| matches!(change.event, "member.retired" | "member.released"));
+            spend_claims(&spawns, &lost.map(|change| &change.member.pane).collect::<Vec<_>>())?;
+            Ok(teams.clone())
+        });
+        teams = stored.map_err(|error| Unsaved { teams, error })?;
+    }
+    for spawns in spawns.iter().filter(|spawns| is_finished(spawns, &teams, scene)) {
+        log::failure("state.failed", spawns.discard());
+    }
+    Ok(teams)
+}
+
+/// Whether nothing more can come of a lead's record.
+fn is_finished(spawns: &Spawns, teams: &[Team], scene: &Scene) -> bool {
+    let is_pending = |claim: &Claim| {
+        let is_answered = !matches!(scene.servers.get(&claim.socket), Some(Err(error)) if *error != crate::sys::tmux::Error::NoServer);
+        // A claim made since the panes were listed has not had its chance yet.
+        !claim.spent
+            && spawns.lead.process.is_local()
+            && (!is_answered || claim.made.elapsed() < Duration::from_secs(5))
+    };
+    let is_over =
+        spawns.lead.process.is_gone() && (spawns.lead.identified || spawns.began.elapsed() > 60 * STARTUP);
+    is_over
+        && !spawns.is_expecting()
+        && !spawns.claims.iter().any(is_pending)
+        && !teams.iter().any(|team| team.lead == spawns.lead)
+}
+
+/// Drops the members in these panes, which a stop has dealt with.
+pub fn forget(panes: &[&PaneRef]) -> Result<()> {
+    file::update(|teams| {
+        teams.iter_mut().for_each(|team| team.members.retain(|member| !panes.contains(&&member.pane)));
+        spend_claims(&Spawns::all(), panes)
+    })
+}
+
+fn spend_claims(all: &[Spawns], panes: &[&PaneRef]) -> Result<()> {
+    let is_for = |claim: &Claim| panes.iter().any(|pane| names(claim, pane));
+    for spawns in all.iter().filter(|spawns| spawns.claims.iter().any(is_for)) {
+        spawns.change(|spawns| spawns.claims.iter_mut().for_each(|claim| claim.spent |= is_for(claim)))?;
+    }
+    Ok(())
+}
+
+/// Whether `pane` can be the one that `claim` named, and not a later one under its id.
+fn names(claim: &Claim, pane: &PaneRef) -> bool {
+    claim.pane == pane.id
+        && claim.socket == pane.socket
+        && pane.pane_start.unwrap_or(pane.server.start) <= claim.made
+}
+
+/// Adds the panes that there is evidence for. Being new is no evidence.
+pub fn admit(teams: &mut Vec<Team>, scene: &Scene, all_spawns: &[Spawns]) -> Vec<Change> {
+    let mut changes = Vec::new();
+    let sightings = scene.sightings(|pane| !is_member(teams, pane));
+    let mut join = |lead: &Lead, team: &str, pane: &Pane, member: Member, why: &str| {
+        if is_member(teams, pane) {
+            return;
+        }
+        let spawns = all_spawns.iter().find(|spawns| spawns.lead == *lead);
+        let born = member.pane.pane_start.unwrap_or(member.joined);
+        let (generation, deleted) = spawns.map_or((0, false), |spawns| spawns.generation(team, born));
+        changes.push(Change::new("member.joined", team, &member, why));
+        match teams
+            .iter_mut()
+            .find(|known| (&known.lead, &*known.name, known.generation) == (lead, team, generation))
+        {
+            Some(known) => known.members.push(member),
+            None => teams.push(Team {
+                name: team.into(),
+                lead: lead.clone(),
+                generation,
+                deleted,
+                members: vec![member],
+            }),
+        }
+    };
+    for spawns in all_spawns.iter().filter(|spawns| spawns.lead.process.is_local()) {
+        for claim in spawns.claims.iter().filter(|claim| !claim.spent) {
+            let server = scene.servers.get(&claim.socket).and_then(|answer| answer.as_ref().ok());
+            let Some(pane) = server.and_then(|server| server.panes.get(&claim.pane)) else { continue };
+            let speaks_up = sightings.iter().any(|s| {
+                let is_this_leads = s.lead_session.is_none()
+                    || scene.lead_of(s, all_spawns).is_some_and(|lead| lead.process == spawns.lead.process);
+                s.pane.at == pane.at && (&s.team, &s.name) == (&claim.team, &claim.name) && is_this_leads
+            });
+            if names(claim, &pane.at) && (speaks_up || is_newcomer(pane, claim, &spawns.lead)) {
+                let guest = !is_newcomer(pane, claim, &spawns.lead) && has_shell(pane);
+                let member = Member { guest, ..Member::new(&claim.name, pane.at.clone(), None, claim.made) };
+                join(&spawns.lead, &claim.team, pane, member, "the spawn's response names the pane");
+            }
+        }
+    }
+    for sighting in &sightings {
+        if let Some(lead) = scene.lead_of(sighting, all_spawns) {
+            let lead = Lead { process: lead.process.clone(), identified: true };
+            let member = Member::new(
+                &sighting.name,
+                sighting.pane.at.clone(),
+                Some(sighting.agent.clone()),
+                sighting.agent.start,
+            );
+            let member = Member {
+                guest: is_guest(sighting, &lead, all_spawns),
+                under_shell: has_shell(sighting.pane),
+                ..member
+            };
+            join(&lead, &sighting.team, sighting.pane, member, "its process is tied to this lead");
+        }
+    }
+    for member in teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.agent.is_none())
+    {
+        member.agent = find_agent(member, scene);
+        member.under_shell = member.agent.as_ref().is_some_and(ProcessId::is_alive)
+            && matches!(scene.servers.find(&member.pane), Found::Same(pane) if has_shell(pane));
+    }
+    for member in
+        teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.launchers.is_none())
+    {
+        let agent = member.agent.as_ref().and_then(ProcessId::info);
+        member.launchers = agent.map(|agent| occupancy::launchers(&agent, &member.pane));
+    }
+    changes
+}
+
+pub fn has_shell(pane: &Pane) -> bool {
+    pane.process.as_ref().is_some_and(|first| kind::is_interactive_shell(&process::argv(first.pid)))
+}
+
+/// Whether a teammate was started in a shell that had not just been opened for it.
+fn is_guest(sighting: &Sighting, lead: &Lead, all_spawns: &[Spawns]) -> bool {
+    let pane = sighting.pane;
+    let is_known = |spawns: &Spawns| {
+        spawns.lead == *lead && spawns.before.as_ref().is_some_and(|before| before.holds(pane))
+            || spawns.claims.iter().any(|claim| claim.spent && names(claim, &pane.at))
+    };
+    let is_old = |born: Tick| born < lead.process.start || born.plus(STARTUP) < sighting.agent.start;
+    has_shell(pane) && (pane.at.pane_start.is_none_or(is_old) || all_spawns.iter().any(is_known))
+}
+
+/// Whether nothing says that the pane was there before the spawn.
+fn is_newcomer(pane: &Pane, claim: &Claim, lead: &Lead) -> bool {
+    let holds_lead =
+        || lead.process.info().is_some_and(|info| info.lineage().any(|p| p.pid == pane.at.pane_pid));
+    // A dead pane has no birth time left, so only a fresh claim can speak for it.
+    let is_young = pane.at.pane_start.map_or(claim.made.elapsed() < Duration::from_secs(5), |born| {
+        !lead.identified || born >= lead.process.start
+    });
+    claim.predated_on.as_ref() != Some(&pane.at.server) && is_young && !holds_lead()
+}
+
+/// The teammate's own process, which may start well after its pane.
+fn find_agent(member: &Member, scene: &Scene) -> Option<ProcessId> {
+    let by_hook = scene
+        .witnesses
+        .iter()
+        .filter(|witness| witness.ran_in(&member.pane))
+        .map(|witness| witness.process.clone());
+    let fronts = scene.fronts.iter().filter(|(pane, front)| pane.at.is(&member.pane) && front.is_agent());
+    let all = by_hook.chain(fronts.map(|(_, front)| front.info.id()));
+    all.filter(|agent| agent.start <= member.joined.plus(STARTUP)).min_by_key(|agent| agent.start)
+}
+
+/// Notes a member's exit, or the loss of its pane. False once nothing of it is left to track.
+fn review(
+    team: &str,
+    member: &mut Member,
+    scene: &Scene,
+    table: &Table,
+    watched: &HashSet<ProcessId>,
+    changes: &mut Vec<Change>,
+) -> bool {
+    let found = scene.servers.find(&member.pane);
+    let life = match (&member.agent, &found) {
+        // Its end is noted even so: the time of it is what ties its orphaned children to it.
+        (Some(agent), Found::Unknown(_)) if watched.contains(agent) && member.exit.is_none() => agent.life(),
+        (_, Found::Unknown(_)) => return true,
+        (Some(agent), _) => agent.life(),
+        (None, _) if member.pane.process().is_some() => Life::Alive,
+        (None, _) => Life::Gone,
+    };
+    if life == Life::Gone && member.exit.is_none() {
+        let Some(exit) = how_it_left(member, &found, scene, watched) else { return true };
+        member.exit = Some(exit);
+        changes.push(Change::new(
+            "member.exited",
+            team,
+            member,
+            if exit.clean.is_some() { "clean exit" } else { "its process is gone" },
+        ));
+    }
+    let lost = match found {
+        Found::Unknown(_) => return true,
+        Found::Same(_) if life != Life::Gone || member.released => None,
+        Found::Same(pane) => match occupancy::examine(&Tenant::from(&*member), pane, table).0 {
+            // A prompt runs short-lived helpers, which are nobody's work.
+            Use::Taken { why, since }
+                if since.is_none_or(|since| since.elapsed() > Duration::from_secs(2)) =>
+            {
+                Some(why)
+            }
+            _ => None,
+        },
+        Found::Respawned => Some("its pane was respawned".into()),
+        _ => Some("its pane is gone".into()),
+    };
+    if lost.is_none() && !member.released {
+        return true;
+    }
+    let why = lost.unwrap_or_else(|| "its last process is gone".into());
+    let hold = if matches!(found, Found::Gone) { Hold::Closed } else { Hold::Shared };
+    let tenant = Tenant::from(&*member);
+    let remains = life != Life::Gone
+        || table.has_failed()
+        || !tenant.recorded().is_empty()
+        || !occupancy::leftovers(&tenant, hold, None, table).is_empty();
+    if !remains {
+        // No stop will come to name what it is suspected of having left.
+        let file = member.agent.as_ref().and_then(Descendants::load);
+        let why = match file.map(|file| file.left_running(table)).filter(|left| !left.is_empty()) {
+            Some(left) => format!("{why}; left running, and may be the agent's: {}", Named::list(&left)),
+            None => why,
+        };
+        changes.push(Change::new("member.retired", team, member, &why));
+    } else if !std::mem::replace(&mut member.released, true) {
+        changes.push(Change::new("member.released", team, member, &why));
+    }
+    remains
+}
+
+/// `None` while tmux has yet to notice the exit, and so cannot say how it went.
+fn how_it_left(member: &Member, found: &Found, scene: &Scene, watched: &HashSet<ProcessId>) -> Option<Exit> {
+    let was_watched = member.agent.as_ref().is_some_and(|agent| watched.contains(agent));
+    let witness = scene.witnesses.iter().find(|witness| Some(&witness.process) == member.agent.as_ref());
+    let said_goodbye =
+        witness.and_then(|witness| witness.ended).is_some_and(|at| clock::since(at) < JUST_NOW);
+    let is_clean = match found {
+        Found::Same(pane) if pane.process.is_some() && member.pane.process().is_none() => return None,
+        Found::Same(pane) if pane.viewed || pane.in_mode => false,
+        Found::Same(pane) if pane.process.is_none() => {
+            pane.exit_status == Some(0) && (was_watched || said_goodbye)
+        }
+        Found::Same(_) => said_goodbye,
+        _ => false,
+    };
+    Some(Exit { witnessed: (was_watched || said_goodbye).then(Tick::now), clean: is_clean.then(clock::now) })
+}

@@ -1,0 +1,7 @@
+//! Which panes belong to which team.
+
+pub mod evidence;
+pub mod file;
+pub mod membership;
+pub mod spawns;
+pub mod untracked;

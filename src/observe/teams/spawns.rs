@@ -1,0 +1,131 @@
+//! What one lead's hooks have said about its spawns: the evidence that membership is rebuilt from.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::file::Lead;
+use crate::sys::process::{ProcessId, Tick};
+use crate::sys::store;
+use crate::sys::tmux::{Pane, PaneId};
+
+/// The longest that a teammate takes to start in the pane made for it.
+pub const STARTUP: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Spawns {
+    key: String,
+    pub lead: Lead,
+    /// The server that its teammates appear on.
+    pub socket: PathBuf,
+    pub began: Tick,
+    /// When a spawn was last begun.
+    pub latest: Option<Tick>,
+    /// Spawns begun and not yet reported as ended.
+    pub open: usize,
+    pub team_names: BTreeSet<String>,
+    /// The panes that were there before the current team's first spawn.
+    pub before: Option<Snapshot>,
+    pub claims: Vec<Claim>,
+    pub deletions: Vec<Deletion>,
+    /// Keys of the new panes already logged as nobody's.
+    pub unclaimed: BTreeSet<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub server: Option<ProcessId>,
+    pub panes: BTreeSet<PaneId>,
+}
+
+/// A pane id from the spawn tool's response.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Claim {
+    pub call: String,
+    pub team: String,
+    pub name: String,
+    pub pane: PaneId,
+    pub socket: PathBuf,
+    /// A pane born after this is another one with the same id.
+    pub made: Tick,
+    /// The server in whose "before" snapshot this id already was.
+    pub predated_on: Option<ProcessId>,
+    /// Its member has been retired, and must not come back.
+    pub spent: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Deletion {
+    pub call: String,
+    pub team: String,
+    pub at: Tick,
+}
+
+impl Snapshot {
+    pub fn holds(&self, pane: &Pane) -> bool {
+        self.server.as_ref() == Some(&pane.at.server) && self.panes.contains(&pane.at.id)
+    }
+}
+
+impl Spawns {
+    fn path(key: &str) -> PathBuf {
+        store::private(format!("spawns/{key}.json"))
+    }
+
+    pub fn all() -> Vec<Self> {
+        store::list(&store::private("spawns")).filter_map(|path| store::read_slot(&path)).collect()
+    }
+
+    pub fn load(key: &str) -> Option<Self> {
+        store::read_slot(&Self::path(key))
+    }
+
+    /// Changes a lead's record under the record's own lock, so parallel spawns never overwrite each other.
+    pub fn update(
+        key: &str,
+        lead: &Lead,
+        socket: PathBuf,
+        mut change: impl FnMut(&mut Self),
+    ) -> Result<Self> {
+        store::update_slot(&Self::path(key), |old| {
+            let mut spawns = old.unwrap_or_else(|| Self {
+                key: key.into(),
+                lead: lead.clone(),
+                socket: socket.clone(),
+                began: Tick::now(),
+                latest: None,
+                open: 0,
+                team_names: BTreeSet::new(),
+                before: None,
+                claims: Vec::new(),
+                deletions: Vec::new(),
+                unclaimed: BTreeSet::new(),
+            });
+            change(&mut spawns);
+            spawns
+        })
+    }
+
+    pub fn change(&self, change: impl FnMut(&mut Self)) -> Result<Self> {
+        Self::update(&self.key, &self.lead, self.socket.clone(), change)
+    }
+
+    pub fn discard(&self) -> Result<()> {
+        store::remove(&Self::path(&self.key))
+    }
+
+    /// Whether a teammate may yet turn up that no hook has told of.
+    pub fn is_expecting(&self) -> bool {
+        self.open > 0 && self.lead.process.is_local() && self.latest.is_some_and(|at| at.elapsed() < STARTUP)
+    }
+
+    /// Which of the lead's teams called `team` a pane born at `born` belongs to, and whether it is deleted.
+    pub fn generation(&self, team: &str, born: Tick) -> (usize, bool) {
+        let deletions = || self.deletions.iter().filter(|deletion| deletion.team == team);
+        let generation = deletions().filter(|deletion| deletion.at <= born).count();
+        (generation, generation < deletions().count())
+    }
+}

@@ -1,0 +1,159 @@
+//! Teammates that no hook has told us about, judged by what the client itself wrote down.
+
+use super::evidence::{Scene, Sighting, is_listed, may_have_other_lead};
+use super::file::{Member, Team};
+use super::membership::{has_shell, is_member};
+use super::spawns::STARTUP;
+use crate::clients;
+use crate::clients::claude::session::Session;
+use crate::clients::claude::teams::{Noted, TeamFile, swarm_lead_pid};
+use crate::sys::process::{Env, Life};
+use crate::sys::store;
+use crate::sys::tmux::Pane;
+
+/// How things stand with a teammate's lead.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    /// The lead with this pid runs.
+    Led(u32),
+    /// The lead's process was seen to be gone, or it deleted the team.
+    Orphan(String),
+    /// It looks abandoned, and nothing proves it.
+    Suspect(String),
+}
+
+impl Team {
+    pub fn standing(&self) -> Standing {
+        let pid = self.lead.process.pid;
+        match self.lead.life() {
+            Life::Gone => Standing::Orphan(format!("its lead (pid {pid}) is gone")),
+            _ if self.deleted => Standing::Orphan("its team was deleted".into()),
+            Life::Alive => Standing::Led(pid),
+            Life::Unknown if self.lead.identified => {
+                Standing::Suspect("its lead cannot be seen from here".into())
+            }
+            Life::Unknown => Standing::Suspect("its lead could not be identified".into()),
+        }
+    }
+}
+
+pub struct Stray {
+    pub team: String,
+    pub member: Member,
+    pub standing: Standing,
+}
+
+pub fn strays(scene: &Scene, teams: &[Team]) -> Vec<Stray> {
+    let sightings = scene.sightings(|pane| !is_member(teams, pane));
+    let is_unexplained = |pane: &&Pane| {
+        let has_agent =
+            scene.fronts.iter().any(|(other, front)| other.at == pane.at && front.client.is_some());
+        !is_member(teams, pane) && !has_agent && sightings.iter().all(|sighting| sighting.pane.at != pane.at)
+    };
+    let files = TeamFile::all(&clients::DEFAULT.home(&Env::own()));
+    let shells =
+        scene.servers.panes().filter(is_unexplained).filter_map(|pane| abandoned(pane, scene, &files));
+    let running = sightings.iter().map(|sighting| Stray {
+        team: sighting.team.clone(),
+        member: Member {
+            guest: has_shell(sighting.pane)
+                && sighting.pane.at.pane_start.is_none_or(|born| born.plus(STARTUP) < sighting.agent.start),
+            ..Member::new(
+                &sighting.name,
+                sighting.pane.at.clone(),
+                Some(sighting.agent.clone()),
+                sighting.agent.start,
+            )
+        },
+        standing: match standing(sighting) {
+            Standing::Orphan(why) if !shares_our_state(sighting) => {
+                Standing::Suspect(format!("{why}, but it may be kept in another state folder"))
+            }
+            standing => standing,
+        },
+    });
+    running.chain(shells).collect()
+}
+
+/// Another state folder may hold a `keep` for it that we cannot see.
+fn shares_our_state(sighting: &Sighting) -> bool {
+    let Some(env) = Env::read(sighting.agent.pid) else { return false };
+    let theirs = env.path("SUPERVISE_HOME").unwrap_or_else(|| env.home().join(".claude"));
+    env.home() == store::user_home() && store::resolve(&theirs) == store::resolve(store::home())
+}
+
+fn judge(lead: &Noted, source: &str) -> Standing {
+    match lead.life() {
+        Life::Alive => Standing::Led(lead.pid),
+        Life::Gone => Standing::Orphan(format!("its lead (pid {}, from {source}) is gone", lead.pid)),
+        Life::Unknown => {
+            Standing::Suspect(format!("its lead (pid {}, from {source}) cannot be checked", lead.pid))
+        }
+    }
+}
+
+fn standing(sighting: &Sighting) -> Standing {
+    let at = &sighting.pane.at;
+    // A person may have started another lead on a dead one's server.
+    match (by_files(sighting), swarm_lead_pid(&at.socket)) {
+        (Standing::Suspect(_), Some(pid)) => judge(&Noted::of_swarm(pid, &at.server), "the server's name"),
+        (standing, _) => standing,
+    }
+}
+
+fn by_files(sighting: &Sighting) -> Standing {
+    let started = sighting.agent.start.wall() + std::time::Duration::from_secs(2);
+    let came_first = |lead: &Noted| lead.by.is_none_or(|by| by <= started);
+    let noted = sighting.listed_in.as_ref().and_then(|file| file.lead.clone()).filter(came_first);
+    if let Some(lead) = noted {
+        return judge(&lead, "the team file");
+    }
+    let sessions = Session::all(&sighting.home);
+    let of_session = sessions.iter().filter(|session| Some(session.id()) == sighting.lead_session.as_deref());
+    let leads: Vec<Noted> = of_session.filter_map(Session::owner).filter(came_first).collect();
+    let living = leads.iter().find(|lead| lead.life() != Life::Gone);
+    match living
+        .or(leads.iter().max_by_key(|lead| lead.by))
+        .map(|lead| (lead, judge(lead, "its session file")))
+    {
+        // After a resume and a `/clear`, a living lead no longer shows the session that it spawned under.
+        Some((lead, Standing::Orphan(why))) if may_have_other_lead(sighting, lead.by) => {
+            Standing::Suspect(format!("{why}, but a newer lead may have taken over"))
+        }
+        Some((_, standing)) => standing,
+        None => Standing::Suspect("no running lead is known for its team".into()),
+    }
+}
+
+/// A pane without an agent, which a dead lead seems to have made. That is never more than suspicion.
+fn abandoned(pane: &Pane, scene: &Scene, files: &[TeamFile]) -> Option<Stray> {
+    let stray = |team: &str, name: &str, why: String| {
+        let member =
+            Member::new(name, pane.at.clone(), None, pane.at.pane_start.unwrap_or(pane.at.server.start));
+        Stray { team: team.into(), member, standing: Standing::Suspect(why) }
+    };
+    if let Some(pid) = swarm_lead_pid(&pane.at.socket) {
+        let why = format!("it is on the server of a lead that is gone (pid {pid}), but holds no teammate");
+        let team = pane.at.socket.file_name()?.to_string_lossy();
+        return (Noted::of_swarm(pid, &pane.at.server).life() == Life::Gone)
+            .then(|| stray(&team, &pane.at.id.to_string(), why));
+    }
+    let is_vacant = scene.fronts.iter().all(|(other, _)| other.at != pane.at);
+    files.iter().filter(|_| is_vacant).find_map(|file| {
+        let since_server = |joined| joined >= pane.at.server.start.wall();
+        let is_dead_one = |m: &clients::claude::teams::Listed| {
+            pane.process.is_none() && m.pane == pane.at.id && m.joined.is_some_and(since_server)
+        };
+        let member = file.members.iter().find(|member| is_listed(pane, member) || is_dead_one(member))?;
+        let sessions = || Session::all(&clients::DEFAULT.home(&Env::own()));
+        let lead = file
+            .lead
+            .clone()
+            .or_else(|| sessions().iter().find(|s| Some(s.id()) == file.lead_session.as_deref())?.owner())?;
+        let why = format!(
+            "the team file of a lead that is gone (pid {}) lists it, but it holds no teammate",
+            lead.pid
+        );
+        (lead.life() == Life::Gone).then(|| stray(&file.name, &member.name, why))
+    })
+}

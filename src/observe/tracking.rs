@@ -1,0 +1,194 @@
+//! What no source says: since when an agent has been in its state, and whether a person has looked.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::agent::State;
+use super::merge::{Reading, Source};
+use crate::clients::{Activity, Screen};
+use crate::sys::clock::Monotonic;
+use crate::sys::process::ProcessId;
+use crate::sys::store;
+use crate::sys::tmux::PaneRef;
+
+/// Whoever surveys keeps this current, so it works without a watcher. Losing it loses only ages.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// When the survey that wrote it began.
+    taken: Option<Timestamp>,
+    pub agents: BTreeMap<String, Recalled>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recalled {
+    pub client: String,
+    pub process: Option<ProcessId>,
+    pub at: Option<PaneRef>,
+    pub name: String,
+    pub home: PathBuf,
+    pub cwd: PathBuf,
+    pub was_teammate: bool,
+    pub course: Course,
+    /// The last capture, and the second in which it was made.
+    pub screen: Option<(i64, Screen)>,
+    /// Since when the screen has shown the same conversation and no sign of a turn.
+    #[serde(default)]
+    pub still_since: Option<Monotonic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Course {
+    pub state: State,
+    pub since: Timestamp,
+    /// Tells one dialog or finished turn from the next, where no other state was seen in between.
+    episode: Option<Timestamp>,
+    request: Option<String>,
+    /// Turns that finished by then have been looked at.
+    looked: Option<Timestamp>,
+    /// When a dialog was last seen to have closed.
+    pub cleared: Option<Timestamp>,
+    /// The turn that hooks told of up to this time was seen to be over, which a draft must not undo by hiding the signs.
+    pub overruled: Option<Timestamp>,
+    /// Of several requests at once, those whose dialogs have shown, in order. All but the last are answered.
+    #[serde(default)]
+    pub shown: Vec<String>,
+}
+
+impl Memory {
+    fn path() -> PathBuf {
+        store::private("states.json")
+    }
+
+    pub fn load() -> Self {
+        store::read_slot(&Self::path()).unwrap_or_default()
+    }
+
+    /// Stores `agents`, unless a survey that began later has stored its own.
+    pub fn save(&self, agents: BTreeMap<String, Recalled>, taken: Timestamp) -> anyhow::Result<()> {
+        if agents != self.agents {
+            let is_later =
+                |old: &Self| old.taken > Some(taken) && old.taken <= Some(crate::sys::clock::now());
+            store::update_slot(&Self::path(), |old| {
+                old.filter(is_later).unwrap_or_else(|| Self { taken: Some(taken), agents: agents.clone() })
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// What a survey found out about one agent.
+pub struct Now<'a> {
+    /// `Err` is a state that needs no source: exited, or unknown.
+    pub reading: Result<&'a Reading, State>,
+    pub request: Option<&'a str>,
+    pub viewed: bool,
+    /// Whether some source tells a finished turn from an interrupted one.
+    pub ends_are_told: bool,
+    /// When the survey began: what was stamped later may not be in it.
+    pub time: Timestamp,
+}
+
+impl Course {
+    pub fn follow(before: Option<&Self>, now: &Now) -> Self {
+        let (was, looked) = (before.map(|before| before.state), before.and_then(|before| before.looked));
+        let at = now.reading.ok().and_then(|reading| reading.at);
+        let mut state = match now.reading.map(|reading| &reading.activity) {
+            Err(state) => state,
+            Ok(Activity::Working) => State::Working,
+            Ok(Activity::Waiting(_) | Activity::WaitingOnLead) => State::Waiting,
+            Ok(Activity::Background) => State::Background,
+            Ok(Activity::Failed(_)) => State::Error,
+            Ok(Activity::Finished) if crate::sys::clock::is_after(at, looked, now.time) => State::Done,
+            Ok(Activity::Ready) if now.ends_are_told => State::Idle,
+            Ok(Activity::Ready) if matches!(was, Some(State::Working | State::Background | State::Done)) => {
+                State::Done
+            }
+            Ok(Activity::Ready | Activity::Finished | Activity::Interrupted) => State::Idle,
+        };
+        let is_looked_at = state == State::Done && now.viewed;
+        if is_looked_at {
+            state = State::Idle;
+        }
+        // A hook's word for a dialog comes seconds after the dialog, so its time marks no new one.
+        let marks_episode = |reading: &&Reading| match state {
+            State::Waiting => reading.source != Source::Hooks,
+            State::Done | State::Error => {
+                reading.source == Source::Hooks || !now.ends_are_told && reading.activity != Activity::Ready
+            }
+            _ => false,
+        };
+        let episode = now.reading.ok().filter(marks_episode).and_then(|reading| reading.at);
+        let request = now.request.map(str::to_owned);
+        let same = before.filter(|before| {
+            let is_later =
+                |(old, new)| crate::sys::clock::between(old, new) > std::time::Duration::from_millis(500);
+            let new_request =
+                before.request.as_ref().zip(request.as_ref()).is_some_and(|(old, new)| old != new);
+            before.state == state && !new_request && !before.episode.zip(episode).is_some_and(is_later)
+        });
+        // An old stamp may belong to an earlier spell in this state.
+        let began = at
+            .filter(|&at| before.is_none_or(|before| at > before.since) && !is_looked_at)
+            .unwrap_or(now.time);
+        let has_cleared = was == Some(State::Waiting) && !matches!(state, State::Waiting | State::Unknown);
+        Self {
+            state,
+            since: same.map_or(began, |before| before.since),
+            episode: episode.or(same.and_then(|before| before.episode)),
+            request: request.or(same.and_then(|before| before.request.clone())),
+            overruled: before.and_then(|before| before.overruled),
+            shown: Vec::new(),
+            looked: if is_looked_at { Some(now.time).max(at) } else { looked },
+            cleared: if has_cleared {
+                Some(began.min(now.time))
+            } else {
+                before.and_then(|before| before.cleared)
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The states after each `(activity, when it was told, viewed)`, one survey a second.
+    fn states(ends_are_told: bool, steps: &[(Activity, i64, bool)]) -> Vec<State> {
+        let (mut course, second) = (None, |n| Timestamp::from_second(n).unwrap());
+        let follow = |(n, (activity, at, viewed)): (usize, &(Activity, i64, bool))| {
+            let reading =
+                Reading { source: Source::Hooks, activity: activity.clone(), at: Some(second(*at)) };
+            let now = Now {
+                reading: Ok(&reading),
+                request: None,
+                viewed: *viewed,
+                ends_are_told,
+                time: second(n as i64),
+            };
+            course.insert(Course::follow(course.as_ref(), &now)).state
+        };
+        steps.iter().enumerate().map(follow).collect()
+    }
+
+    #[test]
+    fn done_holds_until_it_is_looked_at_and_returns_with_the_next_turn() {
+        let finished = |at, viewed| (Activity::Finished, at, viewed);
+        let steps = [
+            finished(0, false),
+            finished(0, false),
+            finished(0, true),
+            finished(0, false),
+            finished(4, false),
+        ];
+        assert_eq!(states(true, &steps), [State::Done, State::Done, State::Idle, State::Idle, State::Done]);
+    }
+
+    #[test]
+    fn without_hooks_only_a_turn_that_was_seen_is_done() {
+        let steps = [(Activity::Ready, 0, false), (Activity::Working, 1, false), (Activity::Ready, 2, false)];
+        assert_eq!(states(false, &steps), [State::Idle, State::Working, State::Done]);
+    }
+}

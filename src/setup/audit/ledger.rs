@@ -1,0 +1,91 @@
+//! `orphan-gate-ignore.json`: the hooks that are left unwired on purpose, and why.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Finding, Kind};
+use crate::sys::store::document::{Document, Step, Syntax};
+use crate::sys::{clock, store, text};
+
+#[derive(Clone, Serialize)]
+pub struct Entry {
+    /// A file's name, which stands for any file of that name, or a path.
+    pub file: String,
+    /// Empty if none was given, and then the entry silences nothing.
+    pub reason: String,
+    pub by: Option<String>,
+    pub at: Option<String>,
+    pub kind: Kind,
+}
+
+pub fn path() -> PathBuf {
+    store::home().join("orphan-gate-ignore.json")
+}
+
+fn read() -> Result<Document> {
+    let text = store::read_text(&path())?.filter(|text| !text.trim().is_empty());
+    Document::parse(text.as_deref().unwrap_or("{}\n"), &path(), Syntax::Strict)
+}
+
+pub fn load() -> Result<Vec<Entry>> {
+    let entry = |(file, value): (&String, &Value)| {
+        let field = |value: &Value| value.as_str().map(|text| text::line(text, 1000));
+        let reason = field(value).or(field(&value["reason"])).unwrap_or_default();
+        let kind = serde_json::from_value(value["kind"].clone()).unwrap_or(Kind::Unwired);
+        Entry { file: file.clone(), kind, reason, by: field(&value["by"]), at: field(&value["at"]) }
+    };
+    // JSON has no comments, so people write them as keys.
+    let is_comment = |key: &str| key.starts_with('$') || matches!(key, "//" | "_comment" | "_note");
+    let ledger = read()?.value();
+    Ok(ledger.as_object().into_iter().flatten().filter(|(key, _)| !is_comment(key)).map(entry).collect())
+}
+
+/// Adds or replaces the entry for `file`. The rest keeps its layout.
+pub fn record(file: &Path, kind: Kind, reason: &str, by: &str, dry_run: bool) -> Result<()> {
+    ensure!(
+        !text::line(reason, 10).trim().is_empty(),
+        "the reason is empty\nhint: say why it is left unwired"
+    );
+    let (key, at) = (file.to_string_lossy(), format!("{:.0}", clock::now()));
+    let mut value = json!({"reason": reason.trim(), "by": by, "at": at});
+    if kind != Kind::Unwired {
+        value["kind"] = json!(kind);
+    }
+    if dry_run {
+        return read().map(drop);
+    }
+    store::locked("ledger", || {
+        let mut ledger = read()?;
+        match ledger.value().get(&*key) {
+            Some(_) => ledger.set_text(&[Step::key(&key)], &value.to_string()),
+            None => ledger.append(&[], Some(&key), &value),
+        }
+        store::replace_users_file(&path(), ledger.into_text().as_bytes())
+    })
+}
+
+impl Entry {
+    /// An entry for a script that was left out must not hide, once it is wired, that it is broken.
+    pub fn silences(&self, finding: &Finding) -> bool {
+        self.excuses(&finding.path) && finding.kind == self.kind
+    }
+
+    pub fn names(&self, file: &Path) -> bool {
+        use unicode_normalization::UnicodeNormalization;
+        // macOS may spell a file's accents otherwise than the keyboard does.
+        let plain = |path: &Path| PathBuf::from(path.to_string_lossy().nfc().collect::<String>());
+        let own = store::expand_home(self.file.trim().trim_start_matches("./"));
+        let is_same = || {
+            own.is_absolute()
+                && own.canonicalize().is_ok_and(|own| file.canonicalize().is_ok_and(|file| own == file))
+        };
+        !self.file.trim().is_empty() && plain(file).ends_with(plain(&own)) || is_same()
+    }
+
+    pub fn excuses(&self, file: &Path) -> bool {
+        !self.reason.is_empty() && self.names(file)
+    }
+}

@@ -1,0 +1,240 @@
+//! Finds hooks that never run. One false alarm teaches people to skip the report, so doubt means silence.
+
+pub mod ledger;
+mod mention;
+pub mod repository;
+mod runnable;
+pub mod selftest;
+mod source;
+mod unwired;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use crate::clients::claude::registry::{self, Fault, Registry};
+use crate::clients::claude::version::Version;
+use crate::clients::{self, Registered};
+use crate::engine::config::Config;
+use crate::sys::git::WorkTree;
+use crate::sys::process::Env;
+use crate::sys::{store, text};
+use mention::Place;
+use unwired::Scripts;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Unwired,
+    Missing,
+    NotRunnable,
+    BadMatcher,
+    Malformed,
+    UnknownEvent,
+    StaleLock,
+    Stashes,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    pub kind: Kind,
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    pub problem: String,
+    pub fix: String,
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&path.to_string_lossy())
+}
+
+impl Finding {
+    fn new(kind: Kind, path: &Path, problem: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+        Self {
+            kind,
+            path: path.into(),
+            problem: text::line(problem.as_ref(), 1000),
+            fix: text::line(fix.as_ref(), 5000),
+        }
+    }
+
+    pub fn line(&self) -> String {
+        format!("{}: {}", store::shown(&self.path), self.problem)
+    }
+}
+
+/// What is audited, and whose settings are in force there.
+pub struct Scope {
+    env: Env,
+    pub project: PathBuf,
+    folders: Vec<PathBuf>,
+    /// Always read, since a script there may use one of those audited.
+    usual_folders: Vec<PathBuf>,
+    /// The client whose events count, if the caller knows better than the one on PATH.
+    pub version: Option<Version>,
+}
+
+impl Scope {
+    pub fn new(project: &Path, config: &Config) -> Self {
+        let env = Env::own();
+        let mut folders = registry::script_folders(&clients::DEFAULT.home(&env), project);
+        folders.extend(config.audit.folders.iter().map(|folder| project.join(store::expand_home(folder))));
+        Self { env, project: project.into(), usual_folders: folders.clone(), folders, version: None }
+    }
+
+    /// The project that `folder` is in, as a command run from there means it.
+    pub fn around(folder: &Path, config: &Config) -> Self {
+        Self::new(&registry::project_around(folder, &Env::own()), config)
+    }
+
+    /// The scope of the project that `folder` belongs to, if that has settings of its own.
+    pub fn moved_to(self, folder: &Path, config: &Config) -> Self {
+        let other = Self::around(folder, config);
+        if clients::claude::project_home(&other.project).is_dir() && other.project != self.env.home() {
+            other
+        } else {
+            self
+        }
+    }
+
+    /// Reports on these folders alone.
+    pub fn only(self, folders: Vec<PathBuf>) -> Self {
+        Self { folders, ..self }
+    }
+
+    /// A user whose home and project are both `root`.
+    fn apart(root: &Path) -> Self {
+        let env = Env::with_home(root);
+        let folders = registry::script_folders(&clients::DEFAULT.home(&env), root);
+        Self { env, project: root.into(), usual_folders: Vec::new(), folders, version: None }
+    }
+
+    fn place(&self) -> Place<'_> {
+        let project = self.project.to_string_lossy();
+        let variables = clients::PROJECT_VARIABLES
+            .iter()
+            .chain(&["PWD"])
+            .map(|name| ((*name).into(), project.to_string()));
+        Place {
+            env: &self.env,
+            variables: variables.collect::<HashMap<_, _>>(),
+            bases: vec![self.project.clone()],
+        }
+    }
+
+    fn place_of(&self, hook: &Registered) -> Place<'_> {
+        let mut place = self.place();
+        let own: Vec<_> =
+            hook.variables.iter().map(|(name, value)| (name.clone(), place.expand(value))).collect();
+        place.variables.extend(own);
+        place.bases.extend(hook.other_base.clone());
+        place
+    }
+
+    fn registry(&self) -> Registry {
+        let mut registry = Registry::read(&clients::DEFAULT.home(&self.env), &self.project, self.version);
+        registry.hooks.extend(clients::others_hooks(&self.env, &self.project));
+        registry
+    }
+
+    /// The folders of hook scripts, and every script that the settings run from elsewhere.
+    pub fn hook_scripts(&self) -> Vec<PathBuf> {
+        let hooks = self.registry().hooks;
+        // One that is missing would run as soon as it was written.
+        let named = hooks.iter().flat_map(|hook| {
+            let (place, words) = (
+                self.place_of(hook),
+                source::shell::commands(&hook.command).into_iter().flat_map(|command| command.words),
+            );
+            words
+                .filter(|word| source::has_script_extension(word.as_ref()))
+                .map(move |word| self.project.join(place.expand(&word)))
+        });
+        Scripts::find(self, &hooks)
+            .real_paths()
+            .map(Path::to_owned)
+            .chain(named)
+            .chain(self.folders.clone())
+            .collect()
+    }
+}
+
+/// An entry of the ledger, and what became of it.
+#[derive(Serialize)]
+pub struct Exception {
+    #[serde(flatten)]
+    pub entry: ledger::Entry,
+    /// `None` while it silences something.
+    pub unused: Option<&'static str>,
+}
+
+pub struct Audit {
+    pub findings: Vec<Finding>,
+    pub exceptions: Vec<Exception>,
+    pub scripts: usize,
+    pub hooks: usize,
+}
+
+/// Fails if any settings cannot be read: every hook would then look unwired.
+pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<Audit> {
+    let registry = scope.registry();
+    if !registry.unreadable.is_empty() {
+        bail!(
+            "cannot tell which hooks are wired: {}\nhint: mend it, and try again",
+            registry.unreadable.join("; ")
+        );
+    }
+    let scripts = Scripts::find(scope, &registry.hooks);
+    let unwired = scripts.unwired(|path| ledger.iter().any(|entry| entry.excuses(path)));
+    let mut findings: Vec<Finding> = unwired.into_iter().map(unwired_finding).collect();
+    for hook in registry.hooks.iter().filter(|hook| hook.is_hook) {
+        findings.extend(runnable::check(hook, scope.place_of(hook)));
+    }
+    findings.extend(registry.flaws.into_iter().map(|flaw| {
+        let kind = match flaw.fault {
+            Fault::Matcher => Kind::BadMatcher,
+            Fault::Malformed => Kind::Malformed,
+            Fault::Event => Kind::UnknownEvent,
+        };
+        Finding::new(kind, &flaw.file, flaw.problem, flaw.fix)
+    }));
+    findings.extend(WorkTree::around(&scope.project).iter().flat_map(repository::check));
+    findings.sort();
+    findings.dedup();
+
+    let exception = |entry: &ledger::Entry| {
+        let unused = match () {
+            () if entry.reason.is_empty() => Some("it has no reason, so it silences nothing"),
+            () if findings.iter().any(|finding| entry.silences(finding)) => None,
+            () if scripts.audited().any(|path| entry.names(path)) => {
+                Some("it no longer applies: the file is wired, or is no hook")
+            }
+            () if store::expand_home(&entry.file).exists() => Some("the file is outside these folders"),
+            () => Some("it no longer applies: there is no such file here"),
+        };
+        Exception { entry: entry.clone(), unused }
+    };
+    let exceptions = ledger.iter().map(exception).collect();
+    findings.retain(|finding| !ledger.iter().any(|entry| entry.silences(finding)));
+    let hooks = registry.hooks.iter().filter(|hook| hook.is_hook).count();
+    Ok(Audit { findings, exceptions, scripts: scripts.audited().count(), hooks })
+}
+
+fn unwired_finding(path: &Path) -> Finding {
+    let word = text::word(&path.to_string_lossy());
+    let fix =
+        format!("wire it in the settings, or record why not: supervise audit ignore {word} --reason '...'");
+    Finding::new(
+        Kind::Unwired,
+        path,
+        "it looks like a hook, but nothing in force here registers or runs it",
+        fix,
+    )
+}
+
+/// The audited scripts that are called `name`.
+pub fn scripts_called(scope: &Scope, name: &str) -> Vec<PathBuf> {
+    Scripts::find(scope, &[]).audited().filter(|path| path.ends_with(name)).map(Path::to_owned).collect()
+}

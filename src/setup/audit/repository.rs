@@ -1,0 +1,28 @@
+//! What trips up agents that share a git repository. It is only reported: nothing here is ours to delete.
+
+use std::time::Duration;
+
+use super::{Finding, Kind};
+use crate::sys::git::WorkTree;
+use crate::sys::text;
+
+/// Programs other than git take these locks too, though only for a moment.
+const OLD: Duration = Duration::from_secs(60);
+const PILE: usize = 10;
+
+pub fn check(tree: &WorkTree) -> Vec<Finding> {
+    let locks = tree.stale_locks(OLD).into_iter();
+    let mut findings: Vec<Finding> =
+        locks.map(|lock| Finding::new(Kind::StaleLock, &lock.path, lock.problem(), lock.command())).collect();
+    if let stashes @ PILE.. = tree.stashes() {
+        let fix =
+            format!("look through them: git -C {} stash list", text::word(&tree.root.to_string_lossy()));
+        findings.push(Finding::new(
+            Kind::Stashes,
+            &tree.root,
+            format!("{stashes} stashes have piled up"),
+            fix,
+        ));
+    }
+    findings
+}

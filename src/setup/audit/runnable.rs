@@ -1,0 +1,139 @@
+//! The reverse question: whether what a registered command names is there, and can be run.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::mention::Place;
+use super::source::{self, shell};
+use super::{Finding, Kind};
+use crate::clients::Registered;
+use crate::sys::process::{self, kind};
+use crate::sys::{store, text};
+
+/// A longer command is a program of its own, of which nothing is certain.
+const MOST_COMMANDS: usize = 1000;
+
+/// Only what is certain is reported: a command that first tests for its script may mean to do without it.
+pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
+    let (commands, mut findings) = (shell::commands(&hook.command), Vec::new());
+    let is_wary = |command: &shell::Command| match command.program() {
+        "[" | "[[" | "test" => "defrsx".chars().any(|letter| command.has_option(letter)),
+        program => {
+            matches!(program, "command" | "which" | "type" | "case")
+                || command.assignments().any(|(name, _)| name == "PATH")
+        }
+    };
+    if commands.len() > MOST_COMMANDS || commands.iter().any(is_wary) {
+        return findings;
+    }
+    for command in &commands {
+        place.assign(command.assignments());
+        if let Some(script) = source::inline_script(command.call()) {
+            findings.extend(check(&Registered { command: script.into(), ..hook.clone() }, place.clone()));
+        }
+        let call: Vec<String> = command.call().iter().map(|word| place.expand(word)).collect();
+        if let ["cd" | "pushd", folder, ..] = &call.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            place.bases = place.bases.iter().map(|base| base.join(folder)).collect();
+        }
+        let Some((word, is_direct)) = script_in(&call, command.program()) else { continue };
+        let paths: Vec<PathBuf> =
+            place.bases.iter().map(|base| base.join(word).components().collect()).collect();
+        if word.contains(['*', '?', '{', '~'])
+            || paths.iter().any(|path| path.to_string_lossy().contains(shell::UNKNOWN))
+        {
+            continue;
+        }
+        let by = format!("{} registers it", store::shown(&hook.file));
+        let is_it = |written: &&String| place.expand(written) == word;
+        let is_split = command
+            .unquoted
+            .iter()
+            .filter(is_it)
+            .any(|written| written.matches(' ').count() < word.matches(' ').count());
+        let misquoting = match command.overquoted.iter().find(is_it) {
+            Some(_) => {
+                Some(("its quotes keep the path from being filled in", "use double quotes, and $HOME for ~"))
+            }
+            None => {
+                is_split.then_some(("a space in its path splits it in two", "put the path in double quotes"))
+            }
+        };
+        findings.extend(match paths.iter().find(|path| path.exists()) {
+            Some(path) if let Some((problem, fix)) = misquoting => {
+                Some(Finding::new(Kind::NotRunnable, path, format!("{by}, but {problem}"), fix))
+            }
+            _ if is_direct && !word.contains('/') => process::on_path(word).is_empty().then(|| {
+                Finding::new(
+                    Kind::Missing,
+                    Path::new(word),
+                    format!("{by}, but it is not on PATH"),
+                    "give its whole path",
+                )
+            }),
+            Some(path) => obstacle(path, is_direct).map(|(problem, fix)| {
+                Finding::new(Kind::NotRunnable, path, format!("{by}, but {problem}"), fix)
+            }),
+            None => paths.first().map(|path| {
+                let fix = "put the file back, or correct or remove the entry";
+                Finding::new(Kind::Missing, path, format!("{by}, but there is no such file"), fix)
+            }),
+        });
+    }
+    findings
+}
+
+/// The file that a command runs, and whether the system runs it with no interpreter named.
+fn script_in<'a>(call: &'a [String], program: &str) -> Option<(&'a str, bool)> {
+    let (first, arguments) = call.split_first()?;
+    let is_script = |word: &str| source::has_script_extension(word.as_ref());
+    if !source::is_interpreter(program) || first.contains('/') && !Path::new(first).exists() {
+        // Any other bare name may be on the agent's PATH, which is not ours.
+        return (first.contains('/') || is_script(first)).then_some((first, true));
+    }
+    let is_inline = |flag: &String| {
+        matches!(flag.as_str(), "-e" | "-p" | "-m" | "--eval" | "--directory" | "--cwd")
+            && !kind::is_shell(call)
+            || flag.starts_with('-') && !flag.starts_with("--") && flag.ends_with('c')
+    };
+    let mut operands =
+        arguments.iter().take_while(|word| !is_inline(word)).filter(|word| !word.starts_with('-'));
+    // The first operand, past a subcommand, a loader or a package: `npx tsx`, `uv run --with requests`.
+    let script = operands.find(|word| {
+        (program != "uv" || is_script(word)) && *word != "run" && !source::is_interpreter(word)
+    })?;
+    let is_package = script.starts_with('@') || script.contains(':');
+    (!is_package && (is_script(script) || script.contains('/') && kind::is_shell(call)))
+        .then_some((script, false))
+}
+
+fn obstacle(path: &Path, is_direct: bool) -> Option<(&'static str, String)> {
+    use rustix::fs::{Access, access};
+    let word = text::word(&path.to_string_lossy());
+    if !path.is_file() {
+        return is_direct.then(|| ("it is not a file", "name the script itself".into()));
+    }
+    if is_direct && access(path, Access::EXEC_OK).is_err() {
+        return Some(("it is not executable", format!("chmod +x {word}")));
+    }
+    let mut head = Vec::new();
+    if store::open_plain(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_err() {
+        return (!is_direct).then(|| ("it cannot be read", format!("chmod u+r {word}")));
+    }
+    let head = String::from_utf8_lossy(&head);
+    let line = source::shebang(head.trim_start_matches('\u{feff}')).filter(|_| is_direct)?;
+    let interpreter = line.split_whitespace().next()?;
+    match () {
+        () if line.ends_with('\r') => Some((
+            "its first line ends in CRLF, which the system cannot run",
+            "save it with LF line ends".into(),
+        )),
+        // A shell then reads the file as its own, which suits only a shell script.
+        () if head.starts_with('\u{feff}') && !line.ends_with("sh") => {
+            Some(("a byte order mark hides its #! line", "save it without one".into()))
+        }
+        () if !Path::new(interpreter).exists() => {
+            Some(("the interpreter on its #! line does not exist", "correct that line".into()))
+        }
+        () => None,
+    }
+}

@@ -1,0 +1,84 @@
+//! One script on disk: its language, and its code without the comments.
+
+mod code;
+mod shape;
+pub mod shell;
+mod uses;
+
+use std::path::{Path, PathBuf};
+
+pub use uses::{inline_script, run_by};
+
+use crate::sys::{store, text};
+use code::{Code, Comments};
+
+/// No hook that a person wrote is this long.
+const HUGE: u64 = 512 << 10;
+
+enum Body {
+    Shell(Vec<shell::Command>),
+    JavaScript(Code),
+    /// Ruby and Perl are read the same way.
+    Python(Code),
+}
+
+pub struct Source {
+    /// Where it was found.
+    pub path: PathBuf,
+    /// The same, with links resolved.
+    pub real: PathBuf,
+    /// It was found below a folder of tests.
+    in_tests: bool,
+    body: Body,
+}
+
+fn has_any(text: &str, needles: &[&str]) -> bool {
+    needles.iter().any(|needle| text.contains(needle))
+}
+
+/// The first line of a script, if that names its interpreter.
+pub fn shebang(text: &str) -> Option<&str> {
+    text.strip_prefix("#!")?.split('\n').next()
+}
+
+pub fn has_script_extension(path: &Path) -> bool {
+    language_of(path.extension().and_then(|extension| extension.to_str()).unwrap_or_default()).is_some()
+}
+
+/// By an extension, or by the name of an interpreter.
+fn language_of(word: &str) -> Option<fn(&str) -> Body> {
+    match word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
+        "sh" | "bash" | "zsh" | "dash" | "ksh" => Some(|text| Body::Shell(shell::commands(text))),
+        "js" | "mjs" | "cjs" | "ts" | "mts" | "cts" | "tsx" | "node" | "bun" | "deno" | "ts-node" | "zx" => {
+            Some(|text| Body::JavaScript(Code::read(text, Comments::Slashes)))
+        }
+        "py" | "python" | "uv" | "rb" | "ruby" | "pl" | "perl" => {
+            Some(|text| Body::Python(Code::read(text, Comments::Hash)))
+        }
+        _ => None,
+    }
+}
+
+/// Whether this program runs the script that it is given.
+pub fn is_interpreter(program: &str) -> bool {
+    language_of(program).is_some() || matches!(program, "." | "source" | "npx" | "bunx")
+}
+
+impl Source {
+    /// `None` for whatever is no script: data, a binary, a backup, something huge.
+    pub fn read(path: PathBuf, real: PathBuf, in_tests: bool) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        let by_extension = name.rsplit_once('.').map(|(_, extension)| language_of(extension));
+        if by_extension.is_some_and(|language| language.is_none())
+            || name.ends_with('~')
+            || name.ends_with(".d.ts")
+        {
+            return None;
+        }
+        let bytes = store::read_plain(&real, HUGE).ok()?;
+        let text = text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+        let by_shebang = || shebang(&text)?.split(['/', ' ', '\r']).find_map(language_of);
+        let body = by_extension.flatten().or_else(by_shebang).filter(|_| !text.contains('\0'))?(&text);
+        Some(Self { path, real, in_tests, body })
+    }
+}

@@ -1,0 +1,196 @@
+//! The checks of how things are set up.
+
+use std::path::Path;
+
+use super::{Check, or_ok};
+use crate::clients::{self, Client, claude};
+use crate::engine::alerts;
+use crate::engine::config::Config;
+use crate::observe::snapshot::View;
+use crate::observe::teams::file;
+use crate::observe::{caller, fired};
+use crate::setup::install;
+use crate::sys::process::{self, Env};
+use crate::sys::{clock, store, text, tmux};
+
+pub fn tmux(view: &View) -> Vec<Check> {
+    let fix = "install tmux 3.2a or later, and put it on PATH";
+    let version = match tmux::version() {
+        Ok(version) if tmux::is_supported(&version) => version,
+        Ok(version) => return vec![Check::problem("tmux", format!("{version} is too old"), fix)],
+        Err(error) => return vec![Check::problem("tmux", error.to_string(), fix)],
+    };
+    let fix = "resume the server, or use the tmux that started it; nothing on it is stopped meanwhile";
+    let lost = view.unreachable().into_iter().map(|why| Check::problem("tmux", why, fix)).collect();
+    or_ok(lost, "tmux", format!("{version}, {} reached", text::count(view.servers.live().count(), "server")))
+}
+
+pub fn sandbox() -> Vec<Check> {
+    let problem = |sign| {
+        let text = format!("no watcher is started from here, since this is an agent's sandbox: {sign}");
+        Check::problem("sandbox", text, "run this from your own shell; if this is one, unset that variable")
+    };
+    caller::sandbox().map(problem).into_iter().collect()
+}
+
+pub fn clients(view: &View, here: &Path) -> Vec<Check> {
+    let (env, mut checks) = (Env::own(), Vec::new());
+    let is_default = |client: &dyn Client| client.name() == clients::DEFAULT.name();
+    let found: Vec<_> =
+        clients::ALL.into_iter().filter(|&client| is_default(client) || client.is_installed(&env)).collect();
+    // Some take seconds to say their version.
+    let versions: Vec<Option<String>> = std::thread::scope(|scope| {
+        let asked: Vec<_> =
+            found.iter().map(|&client| scope.spawn(move || clients::version(client))).collect();
+        asked.into_iter().map(|thread| thread.join().ok().flatten()).collect()
+    });
+    for (client, version) in found.into_iter().zip(versions) {
+        let (name, home) = (client.name(), client.home(&env));
+        checks.push(match version {
+            Some(version) => Check::ok(name, format!("version {version}")),
+            None if process::on_path(client.program()).is_empty() => Check::note(name, "it is not on PATH"),
+            None => Check::note(name, "it did not say its version"),
+        });
+        let project = is_default(client).then(|| claude::registry::project_around(here, &env));
+        let wired = wiring(client, &home, project.as_deref());
+        checks.extend(match wired {
+            Ok(place) => [Check::ok(name, format!("our hooks are in {place}")), firing(client, view)].into(),
+            Err(check) => vec![check],
+        });
+        if is_default(client) {
+            checks.extend(client.advice(&home).into_iter().map(|advice| Check::note(name, advice)));
+            let is_off = claude::settings::hooks_are_off(&home, project.as_deref().unwrap_or(here));
+            checks
+                .extend(is_off.then(|| {
+                    Check::problem(name, "its hooks are switched off", "undo that in its settings")
+                }));
+        }
+    }
+    checks
+}
+
+/// Where our hooks are wired, or what is wrong with them.
+fn wiring(client: &'static dyn Client, home: &Path, project: Option<&Path>) -> Result<String, Check> {
+    let (name, fix) = (client.name(), format!("supervise install {}", client.name()));
+    let has_plugin = project.is_some_and(|project| claude::settings::has_our_plugin(home, project));
+    let mut place = has_plugin.then(|| "the plugin".to_owned());
+    let homes = [(home.to_owned(), fix.clone())].into_iter();
+    let in_project =
+        project.map(|project| (claude::project_home(project), "supervise install --project".into()));
+    for (home, fix) in homes.chain(in_project) {
+        let wiring = client.wiring(&home, Path::new("supervise"));
+        let file = store::shown(wiring.file());
+        let problem = match install::inspect(&wiring) {
+            Ok(install::Found::Nothing) => continue,
+            Ok(install::Found::Whole) => {
+                place.get_or_insert(file);
+                continue;
+            }
+            Ok(install::Found::Outdated) => format!(
+                "our hooks in {file} are in an old form, which can block the client once our binary is \
+                 missing, or fail in its newer versions"
+            ),
+            // What is left are gaps, which hooks that are whole elsewhere fill.
+            _ if place.is_some() => continue,
+            Ok(install::Found::Dead(program)) => {
+                format!("our hooks in {file} call {program}, which cannot be run")
+            }
+            Ok(install::Found::Lacks(events)) => format!("{file} lacks our hook for {}", events.join(", ")),
+            Err(error) => {
+                return Err(Check::problem(name, format!("{error:#}"), format!("mend it, then: {fix}")));
+            }
+        };
+        return Err(Check::problem(name, problem, fix));
+    }
+    if let Some(place) = place {
+        return Ok(place);
+    }
+    // The other clients show their states without hooks, if less exactly.
+    let check = if project.is_some() { Check::problem(name, "", "") } else { Check::note(name, "") };
+    Err(Check { text: "our hooks are not installed".into(), ..check.fix(fix) })
+}
+
+fn firing(client: &dyn Client, view: &View) -> Check {
+    let fired = fired::all(client);
+    let mut times: Vec<_> = fired.iter().collect();
+    times.sort_by_key(|(_, at)| std::cmp::Reverse(**at));
+    let times: Vec<String> =
+        times.iter().map(|(event, at)| format!("{event} {} ago", text::age(clock::since(**at)))).collect();
+    let is_running = view.agents.iter().any(|agent| agent.client.name() == client.name());
+    match times.is_empty() {
+        false => Check::ok(client.name(), format!("last fired: {}", times.join(", "))),
+        true if is_running => {
+            Check::note(client.name(), "none has fired yet").fix("give it a prompt, or start it again")
+        }
+        true => Check::note(client.name(), "none has fired yet"),
+    }
+}
+
+pub fn state_files() -> Vec<Check> {
+    let (home, mut checks) = (store::home(), Vec::new());
+    let probe = store::private("doctor");
+    if let Err(error) =
+        store::replace(&probe, b"", store::Durability::Rebuildable).and_then(|()| store::remove(&probe))
+    {
+        checks.push(Check::problem(
+            "state",
+            format!("{error:#}"),
+            "make it writable, free some space, or set SUPERVISE_HOME",
+        ));
+    }
+    match file::damage() {
+        Ok(None) => {}
+        Ok(Some(why)) => checks.push(Check::problem(
+            "state",
+            why,
+            "it has now been set aside and rebuilt; check `supervise status`",
+        )),
+        Err(error) => checks.push(Check::problem(
+            "state",
+            format!("{error:#}"),
+            "upgrade supervise, or make the file readable",
+        )),
+    }
+    for aside in store::list(home).filter(|path| path.to_string_lossy().contains("team-panes.json.damaged")) {
+        let fix = format!("rm {}", text::word(&aside.to_string_lossy()));
+        checks.push(
+            Check::note("state", format!("a damaged file was set aside: {}", store::shown(&aside))).fix(fix),
+        );
+    }
+    or_ok(checks, "state", format!("{} is sound and writable", store::shown(home)))
+}
+
+pub fn configuration(config: &Config) -> Vec<Check> {
+    let fix = "correct it; until then nothing is stopped or approved automatically";
+    let errors = config.error.iter().map(|error| Check::problem("config", error, fix));
+    let warnings = config
+        .warnings
+        .iter()
+        .map(|warning| Check::note("config", warning).fix("see `supervise man config`"));
+    let path = store::shown(&Config::path());
+    let text = if Config::path().exists() {
+        format!("{path} is sound")
+    } else {
+        format!("no {path}, so the defaults apply")
+    };
+    or_ok(errors.chain(warnings).collect(), "config", text)
+}
+
+pub fn alerts(view: &View, config: &Config, test: bool) -> Vec<Check> {
+    let channel = |(name, outcome): (&str, Option<anyhow::Result<()>>)| match (outcome, alerts::lack(name)) {
+        (Some(Err(error)), _) => {
+            Check::problem("alerts", format!("{name}: {error:#}"), "mend it, or switch it off under [alerts]")
+        }
+        (_, Some((lack, fix))) => Check::note("alerts", format!("{name}: {lack}")).fix(fix),
+        (Some(Ok(())), _) => Check::ok("alerts", format!("{name}: a test was sent")),
+        (None, _) => Check::ok("alerts", format!("{name} is on")),
+    };
+    let servers = view.servers.live().cloned().collect();
+    let mut checks: Vec<Check> =
+        alerts::try_out(&config.alerts, servers, test).into_iter().map(channel).collect();
+    if let waiting @ 1.. = alerts::outbox::count() {
+        let text = format!("ntfy: {} not yet sent", text::count(waiting, "alert"));
+        checks.push(Check::note("alerts", text).fix("`supervise log` says why"));
+    }
+    or_ok(checks, "alerts", "every channel is off")
+}

@@ -1,0 +1,301 @@
+//! Wiring our hook into clients' settings, and out again. Nothing but our own entries ever changes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::clients::{Entry, Wiring, unguarded};
+use crate::sys::store::document::{Document, Step};
+use crate::sys::store::{self, Durability};
+use crate::sys::{process, text};
+
+/// What one file is, and should become. `None` is no file.
+pub struct Edit {
+    pub file: PathBuf,
+    before: Option<String>,
+    after: Option<String>,
+    receipt: Option<Receipt>,
+    pub warning: Option<String>,
+}
+
+/// What an install found that its result no longer shows, so that uninstall can give back the same bytes.
+#[derive(Default, Serialize, Deserialize)]
+struct Receipt {
+    /// The file did not exist.
+    created: bool,
+    /// The file held only this white space.
+    blank: Option<String>,
+    /// The objects and lists that were there and empty, by path, as they were written.
+    empty: BTreeMap<String, String>,
+}
+
+impl Receipt {
+    fn path(file: &Path) -> PathBuf {
+        store::private(format!("installed/{}.json", text::digest(file.as_os_str().as_encoded_bytes())))
+    }
+}
+
+impl Edit {
+    pub fn changes(&self) -> bool {
+        self.before != self.after
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        if !self.changes() {
+            return Ok(());
+        }
+        if let Some(receipt) = &self.receipt {
+            store::save(&Receipt::path(&self.file), receipt, Durability::Synced)?;
+        }
+        // The client writes this file too, and takes no lock.
+        ensure!(
+            read(&self.file)? == self.before,
+            "{} changed while it was being edited\nhint: try again",
+            self.file.display()
+        );
+        match &self.after {
+            Some(text) => store::replace_users_file(&self.file, text.as_bytes())?,
+            None => store::remove(&self.file.canonicalize().unwrap_or(self.file.clone()))?,
+        }
+        if self.receipt.is_none() { store::remove(&Receipt::path(&self.file)) } else { Ok(()) }
+    }
+}
+
+fn read(file: &Path) -> Result<Option<String>> {
+    let text = store::read(file)?.map(String::from_utf8).transpose();
+    text.ok().with_context(|| {
+        format!("{} is not UTF-8, and is left as it is\nhint: save it as UTF-8", file.display())
+    })
+}
+
+/// The path to put in hooks. A link is kept as a link: what it points to may carry a version.
+pub fn stable_binary() -> Result<PathBuf> {
+    let real =
+        std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot find our own binary")?;
+    let called = std::env::args_os().next().map(PathBuf::from).filter(|path| path.components().count() > 1);
+    let candidates = called
+        .clone()
+        .filter(|path| path.is_symlink())
+        .into_iter()
+        .chain(process::on_path("supervise"))
+        .chain(called);
+    let mut same = candidates.filter(|path| path.canonicalize().is_ok_and(|path| path == real));
+    // A `..` would tie the hook to the folder that we were called from.
+    let plain = |path: PathBuf| match path.components().any(|part| part == std::path::Component::ParentDir) {
+        true => Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)),
+        false => std::path::absolute(path).ok(),
+    };
+    let path = same.find_map(plain).unwrap_or(real);
+    ensure!(
+        path.to_str().is_some(),
+        "the path {} is not UTF-8, so no settings file can hold it",
+        path.display()
+    );
+    Ok(path)
+}
+
+/// Whether a hook's command is ours, from wherever it was installed.
+pub fn is_ours(command: &str) -> bool {
+    let own_name = std::env::current_exe().ok().and_then(|path| path.file_name().map(ToOwned::to_owned));
+    let is_us = |program: &str| {
+        Path::new(program)
+            .file_name()
+            .is_some_and(|name| name == "supervise" || Some(name) == own_name.as_deref())
+    };
+    let is_plain = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
+    matches!(shlex::split(unguarded(command)).as_deref(), Some([program, hook, rest @ ..]) if is_us(program) && hook == "hook" && rest.iter().all(is_plain))
+}
+
+pub fn install(wiring: &Wiring) -> Result<Edit> {
+    let (file, before) = (wiring.file().to_owned(), read(wiring.file())?);
+    let (section, blank, syntax, entries) = match wiring {
+        Wiring::Shared { section, blank, syntax, entries, .. } => (*section, *blank, *syntax, entries),
+        Wiring::Own { text, .. } => {
+            check_own(&file, &before)?;
+            return Ok(Edit { file, before, after: Some(text.clone()), receipt: None, warning: None });
+        }
+    };
+    let written = before.as_deref().filter(|text| !text.trim_start_matches('\u{feff}').trim().is_empty());
+    let mut document = Document::parse(written.unwrap_or(blank), &file, syntax)?;
+    let is_installed = !own_hooks(&document.value(), section).is_empty();
+    let mut receipt =
+        store::load(&Receipt::path(&file)).filter(|_| is_installed).unwrap_or_else(|| Receipt {
+            created: before.is_none(),
+            blank: before.clone().filter(|_| written.is_none()),
+            empty: BTreeMap::new(),
+        });
+    for entry in entries {
+        add(&mut document, section, entry, &mut receipt)
+            .with_context(|| format!("cannot edit {}", file.display()))?;
+    }
+    let warning = written.filter(|text| text.starts_with('\u{feff}'));
+    let warning = warning.map(|_| {
+        format!(
+            "{} begins with a byte order mark, which some clients cannot read; it was kept",
+            file.display()
+        )
+    });
+    Ok(Edit { file, before, after: Some(document.into_text()), receipt: Some(receipt), warning })
+}
+
+fn check_own(file: &Path, text: &Option<String>) -> Result<()> {
+    let is_foreign = text.as_ref().is_some_and(|text| !(text.contains("supervise") && text.contains("hook")));
+    ensure!(!is_foreign, "{} was not written by supervise, and is left as it is", file.display());
+    Ok(())
+}
+
+fn add(document: &mut Document, section: &str, entry: &Entry, receipt: &mut Receipt) -> Result<()> {
+    let value = document.value();
+    let mut ours = own_hooks(&value, section).into_iter().filter(|hook| hook[1] == Step::key(entry.event));
+    if let Some(first) = ours.next() {
+        for extra in ours.rev() {
+            remove_hook(document, &extra, receipt);
+        }
+        let command = [&first[..], &[Step::key("command")]].concat();
+        if value.pointer(&Step::join(&command)).and_then(Value::as_str) != entry.tolerated.as_deref() {
+            document.set(&command, &json!(entry.command));
+        }
+        return Ok(());
+    }
+    let (events, list) = ([Step::key(section)], [Step::key(section), Step::key(entry.event)]);
+    let (path, key, item): (&[Step], _, _) =
+        match value.get(section).map(|events| (events, events.get(entry.event))) {
+            None => (&[], Some(section), json!({entry.event: [entry.value]})),
+            Some((Value::Object(_), None)) => (&events, Some(entry.event), json!([entry.value])),
+            Some((_, Some(Value::Array(_)))) => (&list, None, entry.value.clone()),
+            Some((Value::Object(_), _)) => bail!("\"{section}\".\"{}\" is not a list", entry.event),
+            Some(_) => bail!("\"{section}\" is not an object"),
+        };
+    receipt.empty.extend(document.empty_text(path).map(|text| (Step::join(path), text)));
+    document.append(path, key, &item);
+    Ok(())
+}
+
+/// The paths of our hooks, in order: entries of an event's list, or of a matcher group in it.
+fn own_hooks(root: &Value, section: &str) -> Vec<Vec<Step>> {
+    let is_own = |hook: &Value| hook["command"].as_str().is_some_and(is_ours);
+    let mut paths = Vec::new();
+    for (event, list) in root[section].as_object().into_iter().flatten() {
+        for (n, item) in list.as_array().into_iter().flatten().enumerate() {
+            let path = vec![Step::key(section), Step::key(event), Step::Index(n)];
+            let inner =
+                item["hooks"].as_array().into_iter().flatten().enumerate().filter(|(_, hook)| is_own(hook));
+            paths.extend(inner.map(|(m, _)| [&path[..], &[Step::key("hooks"), Step::Index(m)]].concat()));
+            paths.extend(is_own(item).then_some(path));
+        }
+    }
+    paths
+}
+
+/// Removes one hook, and whatever was there only to hold it.
+fn remove_hook(document: &mut Document, hook: &[Step], receipt: &Receipt) {
+    let is_alone_in_group = hook.len() == 5 && document.count(&hook[..4]) == 1;
+    let mut path = if is_alone_in_group { &hook[..3] } else { hook };
+    while let [holder @ .., _] = path {
+        if document.count(holder) > 1 {
+            return document.remove(path);
+        }
+        match receipt.empty.get(&Step::join(holder)) {
+            Some(original) => return document.set_text(holder, original),
+            None if holder.is_empty() => return document.set_text(holder, "{}"),
+            None => path = holder,
+        }
+    }
+}
+
+/// How much of a wiring is in its file.
+pub enum Found {
+    Nothing,
+    Whole,
+    Lacks(Vec<&'static str>),
+    /// Its hooks call this program, which is not there.
+    Dead(String),
+    /// They are in an older form, which can harm the client.
+    Outdated,
+}
+
+pub fn inspect(wiring: &Wiring) -> Result<Found> {
+    let text = store::read_text(wiring.file())?.filter(|text| !text.trim().is_empty());
+    let Some(text) = text else { return Ok(Found::Nothing) };
+    match wiring {
+        Wiring::Own { file, required, .. } => {
+            let found = inspect_own(&text, *required);
+            check_own(file, &Some(text)).map(|()| found)
+        }
+        Wiring::Shared { file, section, syntax, entries, .. } => {
+            Ok(inspect_shared(&Document::parse(&text, file, *syntax)?.value(), section, entries))
+        }
+    }
+}
+
+fn inspect_own(text: &str, required: Option<&str>) -> Found {
+    // In JSON and in the plugin alike, the binary is named by the last string of a line.
+    let strings = text.lines().filter_map(|line| {
+        let (_, value) = line.split_once("\": ").or_else(|| line.split_once(" = "))?;
+        serde_json::from_str::<String>(value.trim_end_matches(',')).ok()
+    });
+    let mut programs = strings.filter_map(|string| match is_ours(&string) {
+        true => program(&string),
+        false => string.starts_with('/').then_some(string),
+    });
+    match programs.find(|program| is_dead(program)) {
+        Some(program) => Found::Dead(program),
+        None if required.is_some_and(|required| !text.contains(required)) => Found::Outdated,
+        None => Found::Whole,
+    }
+}
+
+fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Found {
+    let ours = own_hooks(settings, section);
+    let command = |hook: &Vec<Step>| settings.pointer(&Step::join(hook))?["command"].as_str();
+    let events = entries.iter().map(|entry| entry.event);
+    let lacking: Vec<_> =
+        events.filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event))).collect();
+    let is_outdated = |entry: &Entry| {
+        let mut commands = ours.iter().filter(|hook| hook[1] == Step::key(entry.event)).filter_map(command);
+        entry.needs_guard() && commands.any(|command| unguarded(command) == command)
+    };
+    match ours.iter().filter_map(command).filter_map(program).find(|program| is_dead(program)) {
+        _ if ours.is_empty() => Found::Nothing,
+        _ if entries.iter().any(is_outdated) => Found::Outdated,
+        Some(program) => Found::Dead(program),
+        None if lacking.is_empty() => Found::Whole,
+        None => Found::Lacks(lacking),
+    }
+}
+
+fn program(command: &str) -> Option<String> {
+    shlex::split(unguarded(command))?.into_iter().next()
+}
+
+fn is_dead(program: &str) -> bool {
+    // An absolute path replaces the folder that it is joined to, so this serves for both kinds.
+    !program.contains(['$', '~']) && process::on_path(program).is_empty()
+}
+
+pub fn uninstall(wiring: &Wiring) -> Result<Edit> {
+    let (file, before) = (wiring.file().to_owned(), read(wiring.file())?);
+    let after = match (wiring, &before) {
+        (Wiring::Shared { section, blank, syntax, .. }, Some(text))
+            if !text.trim_start_matches('\u{feff}').trim().is_empty() =>
+        {
+            let (mut document, receipt) = (
+                Document::parse(text, &file, *syntax)?,
+                store::load::<Receipt>(&Receipt::path(&file)).unwrap_or_default(),
+            );
+            for hook in own_hooks(&document.value(), section).iter().rev() {
+                remove_hook(&mut document, hook, &receipt);
+            }
+            match document.into_text() {
+                text if text == *blank && (receipt.created || receipt.blank.is_some()) => receipt.blank,
+                text => Some(text),
+            }
+        }
+        (Wiring::Shared { .. }, _) => before.clone(),
+        (Wiring::Own { .. }, _) => check_own(&file, &before).map_or(before.clone(), |()| None),
+    };
+    Ok(Edit { file, before, after, receipt: None, warning: None })
+}

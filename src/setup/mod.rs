@@ -1,0 +1,5 @@
+//! Installing the hooks, and checking the set-up.
+
+pub mod audit;
+pub mod doctor;
+pub mod install;

@@ -1,0 +1,200 @@
+//! Git repositories. They are read from their files, so that looking takes no lock.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::process::{self, Env, Info, Table};
+use super::{store, text};
+
+/// A checkout may be large, and runs the repository's own hooks.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(300);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Overrides the settings by which a repository has git run a program though it only reads.
+const NO_PROGRAMS: [&str; 3] = ["core.fsmonitor=", "core.hooksPath=/dev/null", "log.showSignature=false"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkTree {
+    pub root: PathBuf,
+    /// Holds its index and HEAD.
+    own: PathBuf,
+    /// Holds what all work trees of the repository share.
+    common: PathBuf,
+}
+
+/// A lock file that no git process can be holding.
+pub struct StaleLock {
+    pub path: PathBuf,
+    age: Duration,
+}
+
+impl StaleLock {
+    pub fn problem(&self) -> String {
+        format!("it is {} old, and no git process works in that repository", text::age(self.age))
+    }
+
+    /// We never remove one ourselves: its holder may be on another host.
+    pub fn command(&self) -> String {
+        format!("rm {}", text::word(&self.path.to_string_lossy()))
+    }
+}
+
+impl WorkTree {
+    /// The work tree that `folder` is in.
+    pub fn around(folder: &Path) -> Option<Self> {
+        folder.canonicalize().ok()?.ancestors().find_map(Self::at)
+    }
+
+    fn at(root: &Path) -> Option<Self> {
+        let pointer = |file: &Path| store::read_text(file).ok().flatten();
+        let entry = root.join(".git");
+        let own = match entry.metadata().ok()?.is_dir() {
+            true => entry,
+            false => root.join(pointer(&entry)?.strip_prefix("gitdir:")?.trim()),
+        };
+        let own = own.canonicalize().ok().filter(|own| own.join("HEAD").exists())?;
+        let common =
+            pointer(&own.join("commondir")).and_then(|path| own.join(path.trim()).canonicalize().ok());
+        Some(Self { root: root.into(), common: common.unwrap_or(own.clone()), own })
+    }
+
+    /// Whether it was made by `git worktree add`.
+    pub fn is_linked(&self) -> bool {
+        self.own != self.common
+    }
+
+    /// The locks of at least this age, unless git is at work here. A holder need not have its lock open.
+    pub fn stale_locks(&self, at_least: Duration) -> Vec<StaleLock> {
+        let mut paths = vec![self.own.join("index.lock"), self.own.join("HEAD.lock")];
+        paths.extend(["packed-refs.lock", "reftable/tables.list.lock"].map(|name| self.common.join(name)));
+        let mut folders = vec![self.common.join("refs")];
+        while let Some(folder) = folders.pop() {
+            for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+                match entry.file_type() {
+                    Ok(kind) if kind.is_dir() => folders.push(entry.path()),
+                    _ if entry.file_name().as_encoded_bytes().ends_with(b".lock") => paths.push(entry.path()),
+                    _ => {}
+                }
+            }
+        }
+        let old =
+            |path: PathBuf| Some(StaleLock { age: store::age(&path).filter(|&age| age >= at_least)?, path });
+        let mut locks: Vec<StaleLock> = paths.into_iter().filter_map(old).collect();
+        let is_busy = !locks.is_empty() && Table::default().all().any(|info| self.is_worked_in_by(info));
+        // A git that was still there a moment ago has taken its lock with it.
+        locks.retain(|lock| !is_busy && lock.path.exists());
+        locks
+    }
+
+    fn is_worked_in_by(&self, info: &Info) -> bool {
+        if info.name != "git" && !info.name.starts_with("git-") {
+            return false;
+        }
+        let (argv, cwd) = (process::argv(info.pid), process::cwd(info.pid).unwrap_or_default());
+        let only_listens = ["fsmonitor--daemon", "credential-cache--daemon", "cat-file"];
+        let named = argv.iter().filter_map(|arg| arg.rsplit('=').next()).map(PathBuf::from);
+        let is_here = |path: PathBuf| {
+            let path = cwd.join(path);
+            path.starts_with(&self.common)
+                || Self::around(&path).is_some_and(|tree| tree.common == self.common)
+        };
+        !argv.iter().any(|arg| only_listens.contains(&arg.as_str()))
+            && named.chain(Env::of(info.pid).path("GIT_DIR")).chain([cwd.clone()]).any(is_here)
+    }
+
+    pub fn stashes(&self) -> usize {
+        let list = match self.common.join("reftable").exists() {
+            true => self.query(&["stash", "list"]).ok(),
+            false => store::read(&self.common.join("logs/refs/stash"))
+                .ok()
+                .flatten()
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+        };
+        list.map_or(0, |list| list.lines().count())
+    }
+
+    /// How many files hold work that is not committed.
+    pub fn uncommitted(&self) -> Result<usize> {
+        // git would enter each submodule under that one's own configuration, so we enter them ourselves.
+        let status = [
+            "status",
+            "--porcelain",
+            "--untracked-files=normal",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        ];
+        let own = self.query_with(&self.filters_off()?, &status)?.lines().count();
+        self.submodules()?.iter().try_fold(own, |sum, submodule| Ok(sum + submodule.uncommitted()?))
+    }
+
+    /// The settings that switch off each filter, which git would run on any file that has been touched.
+    fn filters_off(&self) -> Result<Vec<String>> {
+        let keys = self.query(&["config", "--list", "--name-only", "-z"])?;
+        let filters =
+            keys.split('\0').filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
+        let mut settings = Vec::new();
+        for name in filters.collect::<BTreeSet<_>>() {
+            ensure!(
+                !name.contains(['=', '\u{fffd}']),
+                "the repository has a filter that cannot be switched off"
+            );
+            settings.extend(
+                ["clean=", "smudge=", "process=", "required=false"].map(|off| format!("filter.{name}.{off}")),
+            );
+        }
+        Ok(settings)
+    }
+
+    /// Those that are checked out.
+    fn submodules(&self) -> Result<Vec<Self>> {
+        let index = self.query(&["ls-files", "--stage", "-z"])?;
+        let links = index.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
+        let folders = links.filter_map(|(_, path)| self.root.join(path).canonicalize().ok());
+        let below = folders.filter(|folder| folder.starts_with(&self.root) && *folder != self.root);
+        Ok(below.filter_map(|folder| Self::at(&folder)).collect())
+    }
+
+    /// Runs a git command that only reads, and lets it start no program that the repository names.
+    pub fn query(&self, args: &[&str]) -> Result<String> {
+        self.query_with(&[], args)
+    }
+
+    fn query_with(&self, settings: &[String], args: &[&str]) -> Result<String> {
+        let mut command = self.command();
+        for setting in NO_PROGRAMS.into_iter().chain(settings.iter().map(String::as_str)) {
+            command.args(["-c", setting]);
+        }
+        // A partial clone fetches what it lacks, through the repository's own transport commands.
+        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
+        run(command, args, QUERY_TIMEOUT)
+    }
+
+    /// Runs a git command that changes the repository, with its hooks and filters, as the user's own would.
+    pub fn change(&self, args: &[&str]) -> Result<String> {
+        run(self.command(), args, CHANGE_TIMEOUT)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        command.arg("--no-optional-locks").arg("-C").arg(&self.root);
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"] {
+            command.env_remove(inherited);
+        }
+        command
+    }
+}
+
+/// Returns what git printed.
+fn run(mut command: Command, args: &[&str], timeout: Duration) -> Result<String> {
+    let ran = process::run(command.args(args), b"", timeout).context("cannot run git")?;
+    ensure!(
+        ran.success,
+        "git {} failed: {}",
+        args[0],
+        text::line(ran.stderr.lines().last().unwrap_or(""), 300)
+    );
+    Ok(ran.stdout)
+}

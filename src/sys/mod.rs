@@ -1,0 +1,8 @@
+//! The only code that runs tmux or git, signals a process, or locks and replaces a file.
+
+pub mod clock;
+pub mod git;
+pub mod process;
+pub mod store;
+pub mod text;
+pub mod tmux;

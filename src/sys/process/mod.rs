@@ -1,0 +1,333 @@
+//! Processes: who they are, whether they live, and the only code that signals one.
+
+mod births;
+mod cache;
+pub mod daemon;
+mod detach;
+mod exits;
+pub mod kind;
+#[cfg(any(target_os = "macos", test))]
+mod kinfo;
+mod run;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod system;
+mod table;
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::io;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+pub use births::Births;
+pub use cache::Glance;
+pub use detach::{leave_session, spawn_unwatched};
+pub use exits::Exits;
+pub use run::run;
+pub use rustix::process::Signal;
+pub use system::{argv, cwd, executable, open_files, started_as, stdin_is_terminal};
+pub use table::Table;
+
+/// A moment on the clock that stamps process starts, in microseconds. It orders events within one boot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Tick(u64);
+
+impl Tick {
+    pub fn now() -> Self {
+        system::now()
+    }
+
+    /// Roughly the moment at which the wall clock showed `time`.
+    pub fn at(time: Timestamp) -> Self {
+        Self(Self::now().0.saturating_sub(super::clock::since(time).as_micros() as u64))
+    }
+
+    pub fn plus(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.as_micros() as u64))
+    }
+
+    pub fn elapsed(self) -> Duration {
+        Duration::from_micros(Self::now().0.saturating_sub(self.0))
+    }
+
+    /// Roughly when this was on the wall clock. Never use it for identity: it moves when the clock is set.
+    pub fn wall(self) -> Timestamp {
+        super::clock::now() - self.elapsed()
+    }
+}
+
+/// Gone, alive and unknown are three answers: only `Gone` may lead to closing or forgetting anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    Alive,
+    Gone,
+    Unknown,
+}
+
+/// One process, for all time.
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub pid: u32,
+    pub start: Tick,
+    /// Stands for the host and the pid namespace.
+    space: String,
+    boot: String,
+    /// Part of macOS's boot id. Start times are absolute there, so it is no part of the identity, and a
+    /// record without it still names its process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    boot_session: Option<u32>,
+}
+
+impl PartialEq for ProcessId {
+    fn eq(&self, other: &Self) -> bool {
+        (self.pid, self.start, &self.space, &self.boot) == (other.pid, other.start, &other.space, &other.boot)
+    }
+}
+
+impl Hash for ProcessId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.pid, self.start).hash(state);
+    }
+}
+
+static BOOT_SESSION: LazyLock<Option<u32>> = LazyLock::new(system::boot_session);
+
+static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
+    let (space, boot) = system::space_and_boot();
+    (super::text::digest(space), super::text::digest(boot))
+});
+
+/// Names this host and pid namespace.
+pub fn space() -> &'static str {
+    &HERE.0
+}
+
+impl ProcessId {
+    pub fn life(&self) -> Life {
+        if self.space != HERE.0 {
+            return Life::Unknown;
+        }
+        match cache::stat(self.pid) {
+            _ if !self.is_of_boot(&HERE.1, *BOOT_SESSION) => Life::Gone,
+            Ok(Some(info)) if info.start == self.start && info.exit.is_none() => Life::Alive,
+            Ok(_) => Life::Gone,
+            Err(_) => Life::Unknown,
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.life() == Life::Alive
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.life() == Life::Gone
+    }
+
+    /// Whether it ran on this host, in this namespace, since this boot.
+    pub fn is_local(&self) -> bool {
+        self.space == HERE.0 && self.is_of_boot(&HERE.1, *BOOT_SESSION)
+    }
+
+    fn is_of_boot(&self, boot: &str, session: Option<u32>) -> bool {
+        self.boot == boot && self.boot_session.zip(session).is_none_or(|(then, now)| then == now)
+    }
+
+    /// What the system says of it now; `None` unless it is alive.
+    pub fn info(&self) -> Option<Info> {
+        Info::of(self.pid).filter(|info| self.is_local() && info.start == self.start)
+    }
+
+    /// A short name, fit for a file.
+    pub fn key(&self) -> String {
+        super::text::digest(format!("{}/{}/{}/{}", self.space, self.boot, self.pid, self.start.0))
+    }
+
+    /// Signals this very process. One that has gone, or whose pid has passed on, is left alone.
+    pub fn signal(&self, signal: Signal) -> io::Result<()> {
+        system::signal(self, signal).or_else(|error| if self.is_gone() { Ok(()) } else { Err(error) })
+    }
+
+    fn raw(&self) -> io::Result<rustix::process::Pid> {
+        let pid = i32::try_from(self.pid).ok().and_then(rustix::process::Pid::from_raw);
+        pid.ok_or_else(|| io::ErrorKind::InvalidInput.into())
+    }
+}
+
+/// A process as it was at one look.
+#[derive(Clone, Debug)]
+pub struct Info {
+    pub pid: u32,
+    pub parent: u32,
+    pub group: u32,
+    pub session: u32,
+    /// The controlling terminal's device number.
+    pub terminal: Option<u64>,
+    /// The process group that holds that terminal's foreground.
+    pub foreground: Option<u32>,
+    pub start: Tick,
+    /// The system's short name for it. Safe to log, unlike its command line.
+    pub name: String,
+    /// Resident bytes.
+    pub memory: u64,
+    suspended: bool,
+    /// A zombie's wait status.
+    exit: Option<i32>,
+}
+
+impl Info {
+    /// `None` for a zombie too.
+    pub fn of(pid: u32) -> Option<Self> {
+        cache::stat(pid).ok().flatten().filter(|info| info.exit.is_none())
+    }
+
+    pub fn id(&self) -> ProcessId {
+        ProcessId {
+            pid: self.pid,
+            start: self.start,
+            space: HERE.0.clone(),
+            boot: HERE.1.clone(),
+            boot_session: *BOOT_SESSION,
+        }
+    }
+
+    /// This process, then its parent, and so on up. Each step is read only when asked for.
+    pub fn lineage(self) -> impl Iterator<Item = Self> {
+        let (mut first, mut above) = (Some(self), 0);
+        let next = move || first.take().or_else(|| Self::of(above)).inspect(|info| above = info.parent);
+        std::iter::from_fn(next).take(64)
+    }
+
+    pub fn holds_foreground(&self) -> bool {
+        self.foreground == Some(self.group)
+    }
+
+    /// Whether it has left its parent's session, or been adopted by a parent in another.
+    pub fn is_detached(&self) -> bool {
+        self.parent == 1 || Self::of(self.parent).is_none_or(|parent| parent.session != self.session)
+    }
+}
+
+/// This process and its ancestors.
+pub fn own_lineage() -> impl Iterator<Item = Info> {
+    Info::of(std::process::id()).into_iter().flat_map(Info::lineage)
+}
+
+/// Whether a bare pid names a live process now.
+pub fn pid_life(pid: u32) -> Life {
+    match cache::stat(pid) {
+        Ok(Some(Info { exit: None, .. })) => Life::Alive,
+        Ok(_) => Life::Gone,
+        Err(_) => Life::Unknown,
+    }
+}
+
+/// Whether the process with this pid is another user's, such as `sudo`.
+pub fn is_other_users(pid: u32) -> bool {
+    probe(pid) == Err(Errno::PERM)
+}
+
+/// Asks whether a signal could be sent, and sends none.
+fn probe(pid: u32) -> Result<(), Errno> {
+    let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    rustix::process::test_kill_process(pid.ok_or(Errno::SRCH)?)
+}
+
+pub fn is_suspended(pid: u32) -> bool {
+    Info::of(pid).is_some_and(|info| info.suspended)
+}
+
+/// The wait status of a process that has ended and was not yet reaped.
+pub fn unreaped_status(pid: u32) -> Option<i32> {
+    cache::stat(pid).ok()??.exit
+}
+
+/// A process's environment. It holds keys, so it has no `Debug`.
+#[derive(Default)]
+pub struct Env(HashMap<String, String>);
+
+impl Env {
+    /// As it was when the process started; empty where the system will not say.
+    pub fn of(pid: u32) -> Self {
+        Self::read(pid).unwrap_or_default()
+    }
+
+    /// `None` where the system will not say: for another user's process, and on macOS for its own programs.
+    pub fn read(pid: u32) -> Option<Self> {
+        system::environ(pid).map(|entries| Self::parse(entries.iter().map(String::as_str)))
+    }
+
+    pub fn parse<'a>(entries: impl IntoIterator<Item = &'a str>) -> Self {
+        let pairs = entries.into_iter().filter_map(|entry| entry.split_once('='));
+        Self(pairs.map(|(name, value)| (name.into(), value.into())).collect())
+    }
+
+    pub fn own() -> Self {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        Self(std::env::vars_os().map(|(key, value)| (lossy(key), lossy(value))).collect())
+    }
+
+    /// An environment that holds nothing but a home folder.
+    pub fn with_home(home: &std::path::Path) -> Self {
+        Self([("HOME".into(), home.to_string_lossy().into_owned())].into())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(PathBuf::from)
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.path("HOME").unwrap_or_else(super::store::user_home)
+    }
+}
+
+/// Every program called `name` on `PATH`, first to last.
+pub fn on_path(name: &str) -> Vec<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let runs =
+        |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    std::env::split_paths(&folders).map(|folder| folder.join(name)).filter(runs).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pid_alone_is_not_an_identity() {
+        let me = own_lineage().next().unwrap().id();
+        assert_eq!(me.life(), Life::Alive);
+        assert_eq!(ProcessId { start: Tick(1), ..me.clone() }.life(), Life::Gone);
+        assert_eq!(ProcessId { boot: "other".into(), ..me.clone() }.life(), Life::Gone);
+        assert_eq!(ProcessId { space: "other".into(), boot: "other".into(), ..me }.life(), Life::Unknown);
+    }
+
+    #[test]
+    fn a_boot_session_tells_boots_apart_and_a_record_without_one_keeps_its_identity() {
+        let me = own_lineage().next().unwrap().id();
+        let old = ProcessId { boot_session: None, ..me.clone() };
+        let new = ProcessId { boot_session: Some(1), ..me.clone() };
+        assert!(old == new && old.key() == new.key() && old.is_of_boot(&me.boot, Some(2)));
+        assert!(new.is_of_boot(&me.boot, Some(1)) && new.is_of_boot(&me.boot, None));
+        assert!(!new.is_of_boot(&me.boot, Some(2)));
+    }
+
+    #[test]
+    fn a_signal_reaches_only_the_process_meant_and_a_zombie_is_gone() {
+        let mut child = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+        let id = Info::of(child.id()).unwrap().id();
+        ProcessId { start: Tick(1), ..id.clone() }.signal(Signal::KILL).unwrap();
+        id.signal(Signal::TERM).unwrap();
+        assert!(crate::sys::clock::poll(Duration::from_secs(10), || id.is_gone().then_some(())).is_some());
+        assert_eq!(std::os::unix::process::ExitStatusExt::signal(&child.wait().unwrap()), Some(15));
+    }
+}

@@ -1,0 +1,71 @@
+//! Running a program that may never answer.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+pub struct Ran {
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Feeds `input` to `command` and collects its output. After `limit` it is killed: `TimedOut`.
+pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Ran> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let ran = converse(&mut child, input, Instant::now() + limit);
+    if ran.is_err() {
+        let _ = child.kill();
+        let _ = child.wait();
+    }
+    ran
+}
+
+/// Never reads to the end in one go: a stopped tmux server holds its dead client's pipes open.
+fn converse(child: &mut Child, mut input: &[u8], deadline: Instant) -> io::Result<Ran> {
+    let (mut stdin, mut stdout, mut stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let (mut out, mut err) = (Vec::new(), Vec::new());
+    if let Some(pipe) = &stdin {
+        rustix::io::ioctl_fionbio(pipe, true)?;
+    }
+    while stdout.is_some() || stderr.is_some() {
+        match stdin.as_mut().map(|pipe| pipe.write(input)) {
+            Some(Ok(written)) if written < input.len() => input = &input[written..],
+            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
+            _ => stdin = None,
+        }
+        let left = deadline.checked_duration_since(Instant::now()).ok_or(ErrorKind::TimedOut)?;
+        let mut fds = Vec::new();
+        fds.extend(stdout.as_ref().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+        fds.extend(stderr.as_ref().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+        fds.extend(stdin.as_ref().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+        let _ = poll(&mut fds, Timespec::try_from(left).ok().as_ref());
+        let mut ready = fds.iter().map(|fd| !fd.revents().is_empty()).collect::<Vec<_>>().into_iter();
+        take(&mut stdout, &mut ready, &mut out)?;
+        take(&mut stderr, &mut ready, &mut err)?;
+    }
+    let left = deadline.saturating_duration_since(Instant::now());
+    let status =
+        crate::sys::clock::poll(left, || child.try_wait().transpose()).ok_or(ErrorKind::TimedOut)??;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ok(Ran { success: status.success(), stdout: text(&out), stderr: text(&err) })
+}
+
+fn take(
+    pipe: &mut Option<impl Read>,
+    ready: &mut impl Iterator<Item = bool>,
+    into: &mut Vec<u8>,
+) -> io::Result<()> {
+    if let Some(open) = pipe
+        && ready.next() == Some(true)
+    {
+        let mut buffer = [0; 16384];
+        match open.read(&mut buffer)? {
+            0 => *pipe = None,
+            length => into.extend(&buffer[..length]),
+        }
+    }
+    Ok(())
+}

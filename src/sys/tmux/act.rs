@@ -1,0 +1,179 @@
+//! Acting on panes. The server checks each pane's identity again inside the request that acts.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Error, Pane};
+use crate::sys::text::{quote, random};
+
+pub enum Action {
+    /// Ctrl-C twice.
+    Interrupt,
+    /// Clears the line and types `exit`, if this shell is still in the foreground.
+    Exit {
+        shell: String,
+    },
+    Close,
+    /// Makes it the active pane, and brings this terminal to it.
+    Show {
+        viewer: Option<String>,
+    },
+    /// Sets a pane option, or with `None` removes it.
+    Set {
+        option: &'static str,
+        value: Option<String>,
+    },
+    /// Sends the pane's output to a shell command, unless it already goes somewhere.
+    Pipe {
+        command: String,
+    },
+}
+
+impl Action {
+    /// What else must hold, as a format and its value, and the commands to run then.
+    fn parts(&self, pane: &Pane) -> (&'static str, String, String) {
+        let id = pane.at.id;
+        // Keys would otherwise be eaten by copy mode, or copied to the panes beside this one.
+        // Bytes in hex, because a named key changes with `extended-keys`.
+        let keys = |hex: &str| {
+            format!(
+                "copy-mode -q -t {id} ; set -p -t {id} synchronize-panes off ; send-keys -t {id} -H {hex} ; \
+                 set -pu -t {id} synchronize-panes"
+            )
+        };
+        match self {
+            Self::Interrupt => ("#{pane_dead}", "0".into(), keys("03 03")),
+            Self::Exit { shell } => {
+                let shell: String = shell.chars().filter(char::is_ascii_alphanumeric).collect();
+                ("#{pane_current_command}", shell, keys("05 15 65 78 69 74 0d"))
+            }
+            Self::Close => ("", String::new(), format!("kill-pane -t {id}")),
+            Self::Show { viewer } => {
+                let switch = viewer.iter().map(|name| format!("switch-client -c {} -t {id} ; ", quote(name)));
+                (
+                    "",
+                    String::new(),
+                    switch.collect::<String>() + &format!("select-window -t {id} ; select-pane -t {id}"),
+                )
+            }
+            Self::Set { option, value: None } => ("", String::new(), format!("set -pu -t {id} {option}")),
+            Self::Set { option, value: Some(value) } => {
+                ("", String::new(), format!("set -p -t {id} -- {option} {}", quote(value)))
+            }
+            Self::Pipe { command } => {
+                let command = quote(&command.replace('#', "##").replace('%', "%%"));
+                ("#{pane_dead}#{pane_pipe}", "00".into(), format!("pipe-pane -t {id} {command}"))
+            }
+        }
+    }
+}
+
+/// True in tmux only while `pane` is the one that was listed, and `format` expands to `value`.
+pub(super) fn condition(pane: &Pane, format: &str, value: &str) -> String {
+    format!("#{{==:#{{pid}}/#{{start_time}}/#{{pane_id}}/#{{pane_pid}}/{format},{}/{value}}}", pane.guard)
+}
+
+/// A pane, the condition under which to act on it, and the commands.
+pub(super) type Job<'a> = (&'a Pane, String, String);
+
+/// Sets off each job's output. It is random, so that no screen can pass for the start of another.
+pub(super) struct Mark(String);
+
+impl Mark {
+    pub fn new() -> Self {
+        Self(format!("m{}:", random(8)))
+    }
+
+    pub fn line(&self, n: usize, (pane, condition, commands): &Job) -> String {
+        let then = quote(&format!("{} ; {commands}", self.print(n)));
+        format!("if -F -t {} {} {then}\n", pane.at.id, quote(condition))
+    }
+
+    /// A command that prints the mark. Unlike `display -p`, it fires no hook, which could print too.
+    pub fn print(&self, n: usize) -> String {
+        format!("list-commands -F {}{n} list-commands", self.0)
+    }
+
+    pub fn before<'a>(&self, output: &'a str) -> &'a str {
+        output.split(&self.0).next().unwrap_or(output)
+    }
+
+    /// What each job that was not refused has printed.
+    pub fn outputs<'a>(&self, output: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+        output
+            .split(&self.0)
+            .skip(1)
+            .filter_map(|part| part.split_once('\n').and_then(|(n, text)| Some((n.parse().ok()?, text))))
+    }
+}
+
+/// Runs guarded commands, one call per server. For each, what it printed, or `None` if it was refused.
+pub(super) fn guarded(jobs: Vec<Job>) -> Vec<Result<Option<String>, Error>> {
+    let (mark, mut scripts) = (Mark::new(), BTreeMap::<&Path, String>::new());
+    for (n, job) in jobs.iter().enumerate() {
+        *scripts.entry(&job.0.at.socket).or_default() += &mark.line(n, job);
+    }
+    let outputs: BTreeMap<_, _> =
+        scripts.into_iter().map(|(socket, lines)| (socket, super::script(socket, &lines))).collect();
+    let printed: BTreeMap<usize, &str> =
+        outputs.values().flatten().flat_map(|output| mark.outputs(output)).collect();
+    let answer = |(n, (pane, ..)): (usize, &Job)| match &outputs[pane.at.socket.as_path()] {
+        Ok(_) => Ok(printed.get(&n).map(|text| (*text).to_owned())),
+        Err(error) => Err(error.clone()),
+    };
+    jobs.iter().enumerate().map(answer).collect()
+}
+
+/// For each action, whether the server agreed to it. After an error it may or may not have happened.
+pub fn perform(actions: &[(&Pane, Action)]) -> Vec<Result<bool, Error>> {
+    let jobs = actions.iter().map(|(pane, action)| {
+        let (format, value, commands) = action.parts(pane);
+        (*pane, condition(pane, format, &value), commands)
+    });
+    guarded(jobs.collect()).into_iter().map(|answer| answer.map(|printed| printed.is_some())).collect()
+}
+
+#[derive(Clone, Copy)]
+pub enum Capture {
+    /// What is visible, with its colours and attributes.
+    Screen,
+    /// What is visible, as plain text with wrapped lines joined.
+    Lines,
+    /// All of the history, as plain text with wrapped lines joined.
+    Scrollback,
+    /// A line with the cursor's column and row, then what is visible as plain text.
+    Cursor,
+    /// The value of one of the pane's own options.
+    Option(&'static str),
+}
+
+impl Capture {
+    pub(super) fn job(self, pane: &Pane) -> Job<'_> {
+        let id = pane.at.id;
+        let command = match self {
+            Self::Screen => "capture-pane -p -e".into(),
+            Self::Lines => "capture-pane -p -J".into(),
+            Self::Scrollback => "capture-pane -p -J -S -".into(),
+            Self::Cursor => format!("display -p -t {id} '#{{cursor_x}} #{{cursor_y}}' ; capture-pane -p"),
+            Self::Option(name) => {
+                return (pane, condition(pane, "", ""), format!("show -pqv -t {id} {name}"));
+            }
+        };
+        (pane, condition(pane, "", ""), format!("{command} -t {id}"))
+    }
+
+    /// The capture, without what a user's `after-capture-pane` hook has printed below the screen.
+    pub(super) fn trim(self, pane: &Pane, output: &str) -> String {
+        match self {
+            Self::Screen => output.split_inclusive('\n').take(pane.height.into()).collect(),
+            Self::Option(_) => output.lines().next().unwrap_or_default().into(),
+            Self::Lines | Self::Scrollback | Self::Cursor => output.into(),
+        }
+    }
+}
+
+/// Captures many panes in one call per server.
+pub fn capture(panes: &[&Pane], what: Capture) -> Vec<Option<String>> {
+    let answers = guarded(panes.iter().map(|pane| what.job(pane)).collect());
+    panes.iter().zip(answers).map(|(pane, answer)| Some(what.trim(pane, &answer.ok()??))).collect()
+}

@@ -1,0 +1,225 @@
+//! One server's panes and attached terminals, in one call.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::act::Mark;
+use super::{Capture, Error, Pane, PaneId, PaneRef};
+use crate::sys::process::{self, Info, ProcessId, Tick};
+
+/// Fixed ASCII fields first; then free text, with the separators taken out by the server.
+const PANE_FORMAT: &str = concat!(
+    "P|#{pid}|#{start_time}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_in_mode}|",
+    "#{pane_input_off}|#{pane_pipe}|#{pane_active}#{window_active}|#{window_activity}|#{pane_width}|",
+    "#{pane_height}|#{session_id}|#{window_index}.#{pane_index}|#{pane_tty}",
+    "\t#{session_name}\t#{s/[\t\n]/?/:window_name}\t#{?@supervise_state,#{s/[\t\n]/?/:@supervise_state},}",
+    "\t#{?@supervise_name,#{s/[\t\n]/?/:@supervise_name},}\t#{pane_title}"
+);
+const VIEWER_FORMAT: &str = "V|#{session_id}|#{client_activity}|#{client_flags}\t#{client_name}";
+
+/// An attached terminal: what tmux calls a client.
+#[derive(Clone, Debug)]
+pub struct Viewer {
+    pub(super) name: String,
+    pub(super) session_id: String,
+    pub(super) activity: i64,
+    focused: bool,
+    /// A program that speaks tmux's control protocol, as iTerm2 does with `-CC`.
+    pub(super) is_control: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    pub socket: PathBuf,
+    /// `None` for a server without panes, which does not say who it is.
+    pub process: Option<ProcessId>,
+    pub panes: BTreeMap<PaneId, Pane>,
+    pub viewers: Vec<Viewer>,
+    /// When the question was asked. A pane born since may be missing.
+    pub asked: Tick,
+    /// The screens that were asked for with the listing.
+    pub(super) screens: BTreeMap<PaneId, String>,
+}
+
+pub fn list(socket: &Path) -> Result<Server, Error> {
+    list_showing(socket, &[])
+}
+
+/// Also captures these panes, known from an earlier listing, in the same call.
+pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Error> {
+    let mut server = Server::empty(socket);
+    // The user's hooks may print among the rows, so ours begin with a tag.
+    let tag = crate::sys::text::random(4);
+    let (viewer_format, pane_format) = (format!("{tag}{VIEWER_FORMAT}"), format!("{tag}{PANE_FORMAT}"));
+    let mut args = vec!["list-clients", "-F", &viewer_format, ";", "list-panes", "-a", "-F", &pane_format];
+    args.extend([";", "source-file", "-"].into_iter().filter(|_| !panes.is_empty()));
+    let mark = Mark::new();
+    let script: String =
+        panes.iter().enumerate().map(|(n, pane)| mark.line(n, &Capture::Screen.job(pane))).collect();
+    let (output, complaint) = super::request(socket, &args, script.as_bytes())?;
+    mark.before(&output)
+        .lines()
+        .filter_map(|line| line.strip_prefix(&tag))
+        .try_for_each(|row| server.add(row))?;
+    match complaint {
+        // The panes are listed all at once. What failed is a hook, or the capture of a pane that has closed.
+        _ if !server.panes.is_empty() => {}
+        Some(Error::Failed(said)) if said == "no current target" => return Ok(server),
+        Some(error) => return Err(error),
+        // A client that is terminated while it waits exits 0 and prints nothing.
+        None => return Err(Error::Failed("tmux listed nothing".into())),
+    }
+    let screen = |(n, output): (usize, &str)| {
+        let pane = server.panes.get(&panes.get(n)?.at.id)?;
+        Some((pane.at.id, Capture::Screen.trim(pane, output)))
+    };
+    server.screens = mark.outputs(&output).filter_map(screen).collect();
+    Ok(server)
+}
+
+impl Server {
+    fn empty(socket: &Path) -> Self {
+        let (panes, screens) = Default::default();
+        Self { socket: socket.into(), process: None, panes, viewers: Vec::new(), asked: Tick::now(), screens }
+    }
+
+    /// Rings the bell of every attached terminal. A control client would take it for a broken line.
+    pub fn ring(&self) {
+        use rustix::fs::{Mode, OFlags};
+        for viewer in
+            self.viewers.iter().filter(|viewer| !viewer.is_control && viewer.name.starts_with("/dev/"))
+        {
+            let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+            let _ = rustix::fs::open(&viewer.name, flags, Mode::empty())
+                .and_then(|tty| rustix::io::write(tty, b"\x07"));
+        }
+    }
+
+    fn add(&mut self, row: &str) -> Result<(), Error> {
+        let bad_row = || Error::Failed("tmux listed a pane in a form that cannot be read".into());
+        let (fixed, free) = row.split_once('\t').ok_or_else(bad_row)?;
+        let fixed: Vec<&str> = fixed.split('|').collect();
+        match fixed[..] {
+            ["V", session_id, activity, flags] => self.viewers.push(Viewer {
+                name: free.into(),
+                session_id: session_id.into(),
+                activity: activity.parse().unwrap_or(0),
+                focused: flags.split(',').any(|flag| flag == "focused"),
+                is_control: flags.split(',').any(|flag| flag == "control-mode"),
+            }),
+            ["P", pid, ref rest @ ..] => {
+                let server = self.identify(pid.parse().map_err(|_| bad_row())?)?;
+                let pane = self.parse_pane(server, rest, free).ok_or_else(bad_row)?;
+                if pane.process.as_ref().is_some_and(|process| process.parent != pane.at.server.pid) {
+                    return Err(foreign());
+                }
+                self.merge(pane);
+            }
+            _ => return Err(bad_row()),
+        }
+        Ok(())
+    }
+
+    fn identify(&mut self, pid: u32) -> Result<ProcessId, Error> {
+        if self.process.is_none() {
+            let is_tmux = |info: &Info| {
+                info.name.contains("tmux") || process::kind::program(&process::argv(pid)).contains("tmux")
+            };
+            self.process = Info::of(pid).filter(is_tmux).map(|info| info.id());
+        }
+        self.process.clone().ok_or_else(foreign)
+    }
+
+    fn parse_pane(&self, server: ProcessId, fixed: &[&str], free: &str) -> Option<Pane> {
+        let [
+            born,
+            id,
+            pid,
+            dead,
+            status,
+            in_mode,
+            input_off,
+            piped,
+            active,
+            activity,
+            width,
+            height,
+            session_id,
+            index,
+            tty,
+        ] = *fixed
+        else {
+            return None;
+        };
+        let [session, window, mark, given_name, title] = free.splitn(5, '\t').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let (id, pane_pid, born): (PaneId, u32, u64) =
+            (id.parse().ok()?, pid.parse().ok()?, born.parse().ok()?);
+        let process = if dead == "1" { None } else { Info::of(pane_pid) };
+        // Some versions of tmux leave a dead pane's process unreaped, and then know no status.
+        let unreaped =
+            || process::unreaped_status(pane_pid).filter(|status| status & 0x7f == 0).map(|s| s >> 8);
+        Some(Pane {
+            guard: format!("{}/{born}/{id}/{pane_pid}", server.pid),
+            at: PaneRef {
+                id,
+                socket: self.socket.clone(),
+                server,
+                pane_pid,
+                pane_start: process.as_ref().map(|p| p.start),
+            },
+            tty: tty.into(),
+            exit_status: if process.is_some() { None } else { status.parse().ok().or_else(unreaped) },
+            process,
+            in_mode: in_mode != "0",
+            input_off: input_off == "1",
+            piped: piped == "1",
+            viewed: active == "11" && self.viewers.iter().any(|v| v.focused && v.session_id == session_id),
+            active_in: Vec::from_iter((active == "11").then(|| session_id.into())),
+            activity: activity.parse().ok()?,
+            width: width.parse().ok()?,
+            height: height.parse().ok()?,
+            sessions: vec![session.into()],
+            window: window.into(),
+            place: crate::sys::text::line(&format!("{session}:{index}"), 200),
+            title: title.into(),
+            mark: mark.into(),
+            given_name: given_name.into(),
+        })
+    }
+
+    /// A pane is listed once for each session that holds it.
+    fn merge(&mut self, pane: Pane) {
+        match self.panes.get_mut(&pane.at.id) {
+            Some(known) => {
+                known.viewed |= pane.viewed;
+                known.active_in.extend(pane.active_in);
+                known.sessions.extend(pane.sessions);
+            }
+            None => drop(self.panes.insert(pane.at.id, pane)),
+        }
+    }
+}
+
+fn foreign() -> Error {
+    Error::Failed("its processes cannot be seen from here; is this a sandbox or a container?".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_bad_row_is_an_error_and_a_title_is_only_text(junk in "[PV|%0-9\t_]{0,60}", title in "[^\n]{0,30}") {
+            let me = process::own_lineage().next().unwrap().id();
+            let mut server =
+                Server { process: Some(me), ..Server::empty("s".as_ref()) };
+            assert!(server.add(&format!("P{junk}")).is_err());
+            server.add(&format!("P|1|2|%7|3|1|0|0|0|0|11|9|80|24|$0|1.2|/dev/x\ta|b\tw\t\t\t{title}")).unwrap();
+            let pane = &server.panes[&"%7".parse().unwrap()];
+            assert_eq!((pane.place.as_str(), pane.title.as_str(), pane.exit_status), ("a|b:1.2", &*title, Some(0)));
+        }
+    }
+}

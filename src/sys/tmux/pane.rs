@@ -1,0 +1,144 @@
+//! A pane's identity, and what tmux says of it.
+
+use std::fmt;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{LocalModes, tcgetattr};
+use serde::{Deserialize, Serialize};
+
+use crate::sys::process::{Info, ProcessId, Tick};
+
+/// `%3`. The only thing ever passed to `-t`: any other target can land on some other pane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PaneId(u32);
+
+impl std::str::FromStr for PaneId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let digits = text.strip_prefix('%').filter(|digits| digits.bytes().all(|b| b.is_ascii_digit()));
+        digits
+            .and_then(|digits| digits.parse().ok())
+            .map(Self)
+            .ok_or_else(|| format!("{text:?} is no pane id"))
+    }
+}
+
+impl TryFrom<String> for PaneId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<PaneId> for String {
+    fn from(id: PaneId) -> Self {
+        id.to_string()
+    }
+}
+
+impl fmt::Display for PaneId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "%{}", self.0)
+    }
+}
+
+/// One pane, for all time. Ids restart with each server, and a respawn keeps the id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PaneRef {
+    #[serde(rename = "pane")]
+    pub id: PaneId,
+    pub socket: PathBuf,
+    pub server: ProcessId,
+    pub pane_pid: u32,
+    /// `None` if the pane was already dead when first seen.
+    pub pane_start: Option<Tick>,
+}
+
+impl PaneRef {
+    /// The same place in the same server, whatever runs there now.
+    pub fn same_place(&self, other: &Self) -> bool {
+        self.id == other.id && self.server == other.server
+    }
+
+    /// The same pane with the same first process, alive or dead.
+    pub fn is(&self, other: &Self) -> bool {
+        let same_start = self.pane_start.zip(other.pane_start).is_none_or(|(a, b)| a == b);
+        self.same_place(other) && self.pane_pid == other.pane_pid && same_start
+    }
+
+    /// The pane's first process, if it still runs.
+    pub fn process(&self) -> Option<Info> {
+        Info::of(self.pane_pid).filter(|info| self.server.is_local() && Some(info.start) == self.pane_start)
+    }
+
+    /// A short name, fit for a file.
+    pub fn key(&self) -> String {
+        crate::sys::text::digest(format!("{}/{}/{}", self.server.key(), self.id, self.pane_pid))
+    }
+}
+
+/// A pane as it was just listed. Acting on a pane takes one of these, and only a listing makes one.
+#[derive(Clone, Debug)]
+pub struct Pane {
+    pub at: PaneRef,
+    /// The identity in tmux's own terms, which the server compares again when it acts.
+    pub(super) guard: String,
+    pub(super) tty: PathBuf,
+    /// `None` if the pane is dead.
+    pub process: Option<Info>,
+    /// How a dead pane's process ended, if with a status.
+    pub exit_status: Option<i32>,
+    /// In copy mode or the like.
+    pub in_mode: bool,
+    pub input_off: bool,
+    pub piped: bool,
+    /// The active pane of a focused terminal.
+    pub viewed: bool,
+    /// The ids of the sessions whose active pane it is.
+    pub(super) active_in: Vec<String>,
+    /// When its window last had output, in whole seconds of wall time.
+    pub activity: i64,
+    pub width: u16,
+    pub height: u16,
+    /// Every session that holds it.
+    pub sessions: Vec<String>,
+    pub window: String,
+    /// `work:2.0`.
+    pub place: String,
+    pub title: String,
+    /// The value of `@supervise_state`.
+    pub mark: String,
+    /// The value of `@supervise_name`.
+    pub given_name: String,
+}
+
+impl Pane {
+    /// `%3 work:1.2`.
+    pub fn label(&self) -> String {
+        format!("{} {}", self.at.id, self.place)
+    }
+
+    /// Whether it is so low that a client has to cut off some of its input box or its status.
+    pub fn is_short(&self) -> bool {
+        self.height < 10
+    }
+
+    /// Whether its program has taken the terminal out of line mode, which cuts long input short.
+    pub fn is_raw(&self) -> bool {
+        self.terminal().and_then(tcgetattr).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+    }
+
+    /// Whether keys are waiting that its program has not read. The screen does not show those yet.
+    pub fn has_unread_input(&self) -> bool {
+        self.terminal().and_then(rustix::io::ioctl_fionread).is_ok_and(|bytes| bytes > 0)
+    }
+
+    fn terminal(&self) -> rustix::io::Result<OwnedFd> {
+        rustix::fs::open(&self.tty, OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
+    }
+}

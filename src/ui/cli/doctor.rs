@@ -1,0 +1,38 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::Exit;
+use super::out::{self, say};
+use crate::observe::agent::State;
+use crate::setup::doctor::{self, Check, Verdict};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Send one alert on every channel that is switched on
+    #[arg(long)]
+    test_alerts: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let checks = doctor::examine(args.test_alerts);
+    let is_well = checks.iter().all(|check| check.verdict != Verdict::Problem);
+    if args.json {
+        out::json(json!({"ok": is_well, "checks": checks}));
+    } else {
+        checks.iter().for_each(print);
+    }
+    Ok(Exit::done_if(is_well))
+}
+
+fn print(check: &Check) {
+    let verdict = match check.verdict {
+        Verdict::Ok => out::paint("ok     ", State::Done),
+        Verdict::Note => out::paint("note   ", State::Waiting),
+        Verdict::Problem => out::paint("PROBLEM", State::Error),
+    };
+    say!("{verdict}  {:<11}{}", check.topic, check.text);
+    check.fix.iter().for_each(|fix| say!("{:20}fix: {fix}", ""));
+}

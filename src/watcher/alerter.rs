@@ -1,0 +1,114 @@
+//! Decides when to alert: once per change, with a burst gathered into one.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use crate::engine::alerts::{self, Alert};
+use crate::engine::config::Config;
+use crate::observe::agent::{Agent, State};
+use crate::observe::snapshot::View;
+use crate::sys::store::{self, log};
+
+/// A change must last this long. Clients blink through states between a turn and a queued message.
+const QUIET: Duration = Duration::from_millis(500);
+/// A burst that goes on is announced after this long anyway.
+const LONGEST: Duration = Duration::from_secs(2);
+/// How often to look at a push that is due or under way.
+const RETRY_POLL: Duration = Duration::from_secs(1);
+
+pub struct Herald {
+    /// For each agent, the beginning of the state that was last announced. It outlives the watcher.
+    announced: BTreeMap<String, Timestamp>,
+    notices: Vec<String>,
+    burst: Option<Burst>,
+    channels: Vec<JoinHandle<()>>,
+    /// The last retry of pushes, and when it began.
+    retry: Option<(Instant, JoinHandle<()>)>,
+}
+
+struct Burst {
+    began: Instant,
+    grew: Instant,
+    size: usize,
+}
+
+fn path() -> PathBuf {
+    store::private("announced.json")
+}
+
+impl Herald {
+    pub fn load() -> Self {
+        Self {
+            announced: store::read_slot(&path()).unwrap_or_default(),
+            notices: Vec::new(),
+            burst: None,
+            channels: Vec::new(),
+            retry: None,
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.burst.is_some()
+    }
+
+    /// Waits for the channels that are still sending. Each has its own time limit.
+    pub fn finish(self) {
+        let retry = self.retry.map(|(_, thread)| thread);
+        self.channels.into_iter().chain(retry).for_each(|thread| drop(thread.join()));
+    }
+
+    /// Sends what is due, and says when to be asked again.
+    pub fn review(&mut self, view: &View, config: &Config, notices: Vec<String>) -> Option<Duration> {
+        let burst = self.announce(view, config, notices);
+        burst.into_iter().chain(self.retry_pushes(config)).min()
+    }
+
+    fn retry_pushes(&mut self, config: &Config) -> Option<Duration> {
+        let wait = alerts::outbox::due_in()?;
+        let is_retrying = |(began, thread): &(Instant, JoinHandle<()>)| {
+            !thread.is_finished() || began.elapsed() < RETRY_POLL
+        };
+        // A configuration in error has no URL, which would pass for pushes that were switched off.
+        if wait.is_zero() && config.error.is_none() && !self.retry.as_ref().is_some_and(is_retrying) {
+            self.retry = Some((Instant::now(), alerts::retry_pushes(&config.alerts)));
+        }
+        Some(wait.max(RETRY_POLL))
+    }
+
+    fn announce(&mut self, view: &View, config: &Config, notices: Vec<String>) -> Option<Duration> {
+        notices.iter().for_each(|notice| alerts::notices::add(notice));
+        self.notices.extend(notices);
+        self.channels.retain(|thread| !thread.is_finished());
+        let is_news = |agent: &&Agent| {
+            matches!(agent.state, State::Waiting | State::Done | State::Error)
+                && self.announced.get(&agent.id) != Some(&agent.since)
+        };
+        let news: Vec<&Agent> = view.agents.iter().filter(is_news).collect();
+        let (size, now) = (news.len() + self.notices.len(), Instant::now());
+        let old = self.burst.take();
+        if size == 0 {
+            return None;
+        }
+        let burst = match old {
+            Some(old) => Burst { grew: if size > old.size { now } else { old.grew }, size, ..old },
+            None => Burst { began: now, grew: now, size },
+        };
+        let left =
+            QUIET.saturating_sub(burst.grew.elapsed()).min(LONGEST.saturating_sub(burst.began.elapsed()));
+        if !left.is_zero() {
+            self.burst = Some(burst);
+            return Some(left);
+        }
+        self.announced.retain(|id, _| view.by_id(id).is_some());
+        self.announced.extend(news.iter().map(|agent| (agent.id.clone(), agent.since)));
+        log::failure("state.failed", store::update_slot(&path(), |_| self.announced.clone()));
+        let changes = news.into_iter().filter(|agent| !view.only_relays(agent)).map(Alert::of);
+        let batch = changes.chain(self.notices.drain(..).map(Alert::notice)).collect();
+        self.channels.extend(alerts::send(batch, &config.alerts, view.servers.live().cloned().collect()));
+        None
+    }
+}
