@@ -13,6 +13,8 @@ mod observe;
 
 mod clients;
 
+mod model;
+
 mod sys;
 
 fn main() -> std::process::ExitCode {

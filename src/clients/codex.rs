@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::json::{self, Fields};
 use super::screen::{last_entry, last_words, lines, ruled_box, spins};
-use super::{Activity, Client, Entry, Event, Hook, Instance, Report, Screen, Stamped, Wiring};
+use super::{Client, Entry, Event, Hook, Instance, Report, Wiring};
+use crate::model::activity::{Activity, Stamped};
+use crate::model::screen::Screen;
 use crate::sys::process::{self, Env};
 use crate::sys::tmux::ansi::Row;
 use crate::sys::{store, text};

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::json::{self, Fields};
 use super::screen::{last_words, lines, ruled_box};
-use super::{Activity, Client, Entry, Event, Hook, Instance, Report, Screen, Stamped, Wiring};
+use super::{Client, Entry, Event, Hook, Instance, Report, Wiring};
+use crate::model::activity::{Activity, Stamped};
+use crate::model::screen::Screen;
 use crate::sys::process::Env;
 use crate::sys::store;
 use crate::sys::tmux::ansi::Row;

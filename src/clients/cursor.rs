@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::json::Fields;
-use super::{Activity, Client, Entry, Event, Hook, Instance, Wiring};
+use super::{Client, Entry, Event, Hook, Instance, Wiring};
+use crate::model::activity::Activity;
 use crate::sys::process::{Env, kind};
 use crate::sys::store::document::Syntax;
 

@@ -1,9 +1,9 @@
 //! Hook events, in terms that no longer depend on the client.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::Fields;
+use crate::model::request::Call;
 use crate::sys::text;
 use crate::sys::tmux::PaneId;
 
@@ -51,17 +51,6 @@ pub enum Event {
     Other,
 }
 
-/// A use of a tool.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub tool: String,
-    /// The command, file or question, cut to one line.
-    pub subject: String,
-    pub file: Option<String>,
-    /// Equal for the same tool with the same subject, since a permission hook carries no call id.
-    pub fingerprint: String,
-}
-
 impl Call {
     pub(super) fn new(tool: &str, input: &Value) -> Self {
         let file = input.first(&["/file_path", "/notebook_path", "/filePath", "/filepath", "/path"]);
@@ -74,44 +63,6 @@ impl Call {
             file: file.map(|file| text::line(file, 1000)),
             fingerprint: text::digest(format!("{tool}\0{subject}")),
         }
-    }
-
-    /// `Bash: cargo test`.
-    pub fn summary(&self) -> String {
-        if self.subject.is_empty() { self.tool.clone() } else { format!("{}: {}", self.tool, self.subject) }
-    }
-}
-
-/// A permission request, whole and exact.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Permission {
-    pub tool: String,
-    pub path: Option<std::path::PathBuf>,
-    pub command: Option<String>,
-    pub cwd: std::path::PathBuf,
-    /// Every argument, a line or more each.
-    pub text: String,
-    /// It takes an answer, for which a yes will not do.
-    pub is_question: bool,
-}
-
-impl Permission {
-    /// All of it, for the person who decides.
-    pub fn shown(&self) -> String {
-        text::lines(&format!("{} in {}\n{}", self.tool, crate::sys::store::shown(&self.cwd), self.text))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Decision {
-    Approve,
-    Deny,
-}
-
-impl Decision {
-    pub fn past(self) -> &'static str {
-        if self == Self::Approve { "approved" } else { "denied" }
     }
 }
 

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 
 use super::json::Fields;
 use super::screen::{is_rule, last_words, lines};
-use super::{Activity, Call, Client, Entry, Event, Hook, Input, Instance, Screen, Wiring};
+use super::{Client, Entry, Event, Hook, Instance, Wiring};
+use crate::model::activity::Activity;
+use crate::model::request::Call;
+use crate::model::screen::{Input, Screen};
 use crate::sys::process::Env;
 use crate::sys::store::document::Syntax;
 use crate::sys::tmux::ansi::Row;

@@ -20,16 +20,16 @@ mod wiring;
 
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use event::{Call, Decision, Event, Hook, Permission, TeamEvent, event_name};
+pub use event::{Event, Hook, TeamEvent, event_name};
 pub use payload::{Payload, parse_payload};
 pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
-pub use screen::{Input, Mode, Screen, is_placeholder_for};
+pub use screen::is_placeholder_for;
 pub use wiring::{Entry, Wiring, unguarded};
 
+use crate::model::activity::{Activity, Stamped};
+use crate::model::screen::Screen;
 use crate::sys::process::{Env, ProcessId, kind};
 use crate::sys::tmux::ansi::Row;
 
@@ -219,38 +219,6 @@ impl Instance<'_> {
     fn may_have_written(&self, file: &Path) -> bool {
         crate::sys::store::age(file).is_some_and(|age| age <= self.process.start.elapsed())
     }
-}
-
-/// What one source says that an agent is doing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activity {
-    Working,
-    Waiting(String),
-    /// Waiting on a dialog that is shown in its lead's pane.
-    WaitingOnLead,
-    Background,
-    /// Between turns, with no word on how the last one ended.
-    Ready,
-    Finished,
-    Interrupted,
-    Failed(String),
-}
-
-impl Activity {
-    pub fn is_waiting(&self) -> bool {
-        matches!(self, Self::Waiting(_) | Self::WaitingOnLead)
-    }
-
-    pub fn is_in_turn(&self) -> bool {
-        *self == Self::Working || self.is_waiting()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stamped {
-    pub activity: Activity,
-    pub at: Timestamp,
 }
 
 #[derive(Default)]

@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use super::json::Fields;
 use super::screen::{last_words, lines};
-use super::{Activity, Call, Client, Event, Hook, Input, Screen, Wiring};
+use super::{Client, Event, Hook, Wiring};
+use crate::model::activity::Activity;
+use crate::model::request::Call;
+use crate::model::screen::{Input, Screen};
 use crate::sys::process::Env;
 use crate::sys::tmux::ansi::Row;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 
-use super::Activity;
+use crate::model::activity::Activity;
 
 const START: &[u8] = b"\x1b]7501;";
 const LIMIT: usize = 4096;

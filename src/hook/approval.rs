@@ -8,10 +8,11 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use crate::clients;
 use crate::clients::claude::permission;
-use crate::clients::{self, Call};
 use crate::engine::approvals::request::{Answer, Request};
 use crate::engine::config::Config;
+use crate::model::request::Call;
 use crate::observe::dialog;
 use crate::observe::hook_record::Record;
 use crate::sys::process::{self, ProcessId};

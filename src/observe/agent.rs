@@ -3,50 +3,17 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::hook_record::{Ask, Record};
 use super::merge::Sources;
-use super::teams::file::{Lead, Member};
-use super::teams::untracked::Standing;
-use crate::clients::{Client, Screen};
+use crate::clients::Client;
+use crate::model::screen::Screen;
+use crate::model::state::State;
+use crate::model::team::TeamId;
+use crate::model::team::{Lead, Member, Standing};
 use crate::sys::process::{ProcessId, Table};
 use crate::sys::tmux::{Pane, PaneRef};
-
-/// In the order that `status` shows them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Waiting,
-    Error,
-    Done,
-    Working,
-    Background,
-    Idle,
-    Exited,
-    Unknown,
-}
-
-impl State {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Waiting => "waiting",
-            Self::Error => "error",
-            Self::Done => "done",
-            Self::Working => "working",
-            Self::Background => "background",
-            Self::Idle => "idle",
-            Self::Exited => "exited",
-            Self::Unknown => "unknown",
-        }
-    }
-
-    /// Between turns, with nothing running.
-    pub fn is_at_rest(self) -> bool {
-        matches!(self, Self::Done | Self::Idle | Self::Error)
-    }
-}
 
 #[derive(Clone)]
 pub enum Role {
@@ -62,13 +29,6 @@ pub struct Teammate {
     /// `None` for a stray: only teams that the hooks have seen are stopped automatically.
     pub lead: Option<Lead>,
     pub deleted: bool,
-}
-
-/// Two leads may each have a team called `demo`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TeamId {
-    pub name: String,
-    pub lead_pid: Option<u32>,
 }
 
 #[derive(Clone)]
@@ -117,7 +77,8 @@ impl Agent {
             .into_iter()
             .flatten()
             .max_by_key(|said| said.at);
-        self.state.is_at_rest() && told.is_none_or(|said| said.activity == crate::clients::Activity::Finished)
+        self.state.is_at_rest()
+            && told.is_none_or(|said| said.activity == crate::model::activity::Activity::Finished)
     }
 
     /// Whether it was recorded on another host, or in another pid namespace.

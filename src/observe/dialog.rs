@@ -2,11 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::agent::{Agent, State};
+use super::agent::Agent;
 use super::hook_record::{Ask, Record};
 use super::snapshot::View;
 use super::tracking::{Course, Memory};
-use crate::clients::{self, Activity, Instance, Screen};
+use crate::clients::{self, Instance};
+use crate::model::activity::Activity;
+use crate::model::screen::Screen;
+use crate::model::state::State;
 use crate::sys::text;
 
 impl Agent {

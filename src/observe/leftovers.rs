@@ -6,7 +6,8 @@ use super::snapshot::View;
 use crate::clients;
 use crate::clients::claude::teams::has_teammate_env;
 use crate::clients::claude::traces;
-use crate::engine::stop::{Named, Report};
+use crate::engine::stop::Report;
+use crate::model::process::Named;
 use crate::sys::process::{Env, Table, Tick};
 
 pub struct Leftover {

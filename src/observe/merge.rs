@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::clients::{Activity, Stamped};
+use crate::model::activity::{Activity, Stamped};
 use crate::sys::clock;
 
 /// How long a client may take to draw what its hook has already said.

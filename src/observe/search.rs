@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::agent::{Agent, State};
+use super::agent::Agent;
 use super::snapshot::View;
 use crate::clients;
+use crate::model::state::State;
 use crate::sys::tmux::{self, Capture, Pane, ansi};
 use crate::sys::{process, store, text};
 

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Agent, State};
+use super::agent::Agent;
 use super::snapshot::View;
+use crate::model::state::State;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};

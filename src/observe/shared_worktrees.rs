@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::agent::{Agent, State};
+use super::agent::Agent;
+use crate::model::state::State;
 use crate::sys::git::WorkTree;
 
 /// Enough to act on, however many there are.

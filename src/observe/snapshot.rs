@@ -7,12 +7,13 @@ use super::agent::Agent;
 use super::discover::Census;
 use super::hook_record::{self, Record};
 use super::teams::evidence::Scene;
-use super::teams::file::{self, Team};
+use super::teams::file;
 use super::teams::membership::{self, Unsaved};
 use super::teams::spawns::Spawns;
 use super::tracking::Memory;
 use super::{secretary, shared_worktrees, states};
 use crate::engine::keep;
+use crate::model::team::Team;
 use crate::sys::clock;
 use crate::sys::process::{Env, Glance, Info, ProcessId, Table};
 use crate::sys::store::log;
@@ -134,7 +135,7 @@ impl View {
     pub fn only_relays(&self, lead: &Agent) -> bool {
         let is_relayed =
             |mate: &Agent| mate.answer_in.as_ref().is_some_and(|pane| Some(&pane.at) == lead.at.as_ref());
-        lead.state == super::agent::State::Waiting
+        lead.state == crate::model::state::State::Waiting
             && lead.asks.is_empty()
             && self.agents.iter().any(is_relayed)
     }

@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::agent::{Agent, Role, State};
+use super::agent::{Agent, Role};
 use super::hook_record::{Ask, Said};
 use super::merge::{self, Reading, Source, Sources, Verdict};
 use super::tracking::{Course, Memory, Now, Recalled};
 use super::{dialog, tap};
-use crate::clients::{Activity, Instance, Screen, Stamped};
+use crate::clients::Instance;
+use crate::model::activity::{Activity, Stamped};
+use crate::model::screen::Screen;
+use crate::model::state::State;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::{self, Life};
 use crate::sys::text;

@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
-use crate::clients::{Stamped, osc};
+use crate::clients::osc;
+use crate::model::activity::Stamped;
 use crate::sys::process::{self, Exits, Info, ProcessId};
 use crate::sys::text::quote;
 use crate::sys::tmux::{Action, Pane, PaneRef};

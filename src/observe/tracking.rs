@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::agent::State;
 use super::merge::{Reading, Source};
-use crate::clients::{Activity, Screen};
+use crate::model::activity::Activity;
+use crate::model::screen::Screen;
+use crate::model::state::State;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::ProcessId;
 use crate::sys::store;

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 
 use crate::engine::alerts::{self, Alert};
 use crate::engine::config::Config;
-use crate::observe::agent::{Agent, State};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::snapshot::View;
 use crate::sys::store::{self, log};
 

@@ -5,12 +5,14 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::wake::Waker;
-use crate::clients::Screen;
 use crate::engine::config::Config;
 use crate::engine::stop::plan::{self, Picked};
-use crate::engine::stop::{self, Driver, Journal, Named, Order, Outcome, Report};
+use crate::engine::stop::{self, Driver, Journal, Order, Outcome, Report};
 use crate::engine::teams::policy::{self, Facts, Verdict};
-use crate::observe::agent::{Agent, State};
+use crate::model::process::Named;
+use crate::model::screen::Screen;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::presence::{self, Presence};
 use crate::observe::snapshot::View;
 use crate::sys::process::Life;

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use crate::engine::stop::Named;
-use crate::observe::agent::State;
+use crate::model::process::Named;
+use crate::model::state::State;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::snapshot::View;
 use crate::sys::process::{Births, Info, Life, ProcessId, Table, Tick};

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::clients::json::Fields;
-use crate::clients::{Call, Entry, Event, Hook, TeamEvent};
+use crate::clients::{Entry, Event, Hook, TeamEvent};
+use crate::model::request::Call;
 
 /// Only events that 2.1.90 knows: there, one unknown name disables the whole settings file.
 const EVENTS: [&str; 13] = [

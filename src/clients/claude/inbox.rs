@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use super::settings;
+use crate::clients::Instance;
 use crate::clients::json::Fields;
-use crate::clients::{Instance, Mode, Screen};
+use crate::model::screen::{Mode, Screen};
 use crate::sys::process;
 
 const BYPASS: &str = "bypassPermissions";

@@ -19,7 +19,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Activity, Client, Hook, Instance, Report, Screen, Wiring};
+use super::{Client, Hook, Instance, Report, Wiring};
+use crate::model::activity::Activity;
+use crate::model::screen::Screen;
 use crate::sys::process::{Env, ProcessId, kind};
 use crate::sys::tmux::ansi::Row;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::greeting::is_headless;
 use super::session::Session;
 use crate::clients::json::Fields;
-use crate::clients::{Decision, Permission};
+use crate::model::request::{Decision, Permission};
 use crate::sys::process::{self, ProcessId};
 
 /// In seconds. The client ends a hook after ten minutes unless told otherwise.

@@ -1,7 +1,8 @@
 //! Claude Code's screen. It is read from the bottom up, since the conversation may quote anything.
 
 use crate::clients::screen::{is_rule, last_words, lines, typed};
-use crate::clients::{Activity, Input, Mode, Screen};
+use crate::model::activity::Activity;
+use crate::model::screen::{Input, Mode, Screen};
 use crate::sys::text;
 use crate::sys::tmux::ansi::Row;
 

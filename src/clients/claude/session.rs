@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::teams::Noted;
+use crate::clients::Report;
 use crate::clients::json::Fields;
-use crate::clients::{Activity, Report, Stamped};
+use crate::model::activity::{Activity, Stamped};
 use crate::sys::process::ProcessId;
 use crate::sys::{clock, store};
 

@@ -13,7 +13,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::config;
-use crate::observe::agent::{Agent, State};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Server};
 use crate::sys::{process, text};

@@ -6,9 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::{PATIENCE, denial};
+use crate::clients;
 use crate::clients::claude::permission::REFUSED_IN_PANE;
-use crate::clients::{self, Activity, Decision};
-use crate::observe::agent::{Agent, State};
+use crate::model::activity::Activity;
+use crate::model::request::Decision;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::hook_record::Record;
 use crate::observe::snapshot;
 use crate::sys::clock;

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::clients::{Decision, Permission};
+use crate::model::request::{Decision, Permission};
 use crate::sys::process::ProcessId;
 use crate::sys::store;
 

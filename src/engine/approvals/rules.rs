@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use crate::clients::claude::{self, permission};
-use crate::clients::{self, Permission};
+use crate::clients::{self};
 use crate::engine::config::{Config, Rule};
+use crate::model::request::Permission;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::secretary;

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::queue;
 use crate::clients::{self, Client};
-use crate::observe::agent::{Agent, State};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::snapshot::{self, View};
 use crate::sys::store::Lock;
 use crate::sys::store::log::log;

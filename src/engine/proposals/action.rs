@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::clients::Decision;
 use crate::engine::config::{ActionName, Config, Rule};
 use crate::engine::stop::plan::{self, Picked, Plan};
 use crate::engine::{approvals, queue};
-use crate::observe::agent::{Agent, State};
+use crate::model::request::Decision;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::View;
 use crate::observe::target::{self, Target};

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 pub use action::Action;
 
 use super::config::Config;
-use crate::clients::Decision;
+use crate::model::request::Decision;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::View;
 use crate::sys::process::{self, ProcessId};

@@ -13,9 +13,10 @@ use super::progress::{Flight, Progress};
 use super::readiness::{self, Sight};
 use super::send::prompt;
 use super::spool::Entry;
-use crate::clients::Input;
 use crate::clients::inbox::Probe;
-use crate::observe::agent::{Agent, State};
+use crate::model::screen::Input;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::sys::clock::Monotonic;
 use crate::sys::{text, tmux};
 

@@ -21,7 +21,8 @@ pub use listing::{Listed, list};
 pub use message::{LIMIT, Message};
 pub use spool::Spool;
 
-use crate::observe::agent::{Agent, State};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::snapshot::View;
 use crate::observe::target;
 use crate::sys::store;

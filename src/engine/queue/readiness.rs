@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::clients::{Activity, Input, Screen};
 use crate::engine::stop::Journal;
-use crate::observe::agent::{Agent, Role, State};
+use crate::model::activity::Activity;
+use crate::model::screen::{Input, Screen};
+use crate::model::state::State;
+use crate::observe::agent::{Agent, Role};
 use crate::observe::snapshot::View;
 use crate::sys::tmux::{self, Look, ansi};
 

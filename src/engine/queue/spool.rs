@@ -19,7 +19,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Message;
 use super::receipts::{self, End};
-use crate::observe::agent::{Agent, State};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::snapshot::View;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::log;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Named, Order, Rung};
+use super::{Order, Rung};
+use crate::model::process::Named;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
 

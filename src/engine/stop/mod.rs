@@ -20,11 +20,12 @@ pub use machine::Rung;
 pub use report::{Outcome, Report};
 
 use crate::clients;
+use crate::model::process::Named;
 use crate::observe::kept;
 use crate::observe::presence::{self, Presence};
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::suspects::Lifetime;
-use crate::sys::process::{self, Info, ProcessId, Signal, Table};
+use crate::sys::process::{self, Signal, Table};
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Action, Capture, Found, Pane, Servers};
 use machine::Next;
@@ -66,14 +67,6 @@ pub struct Order {
     pub automatic: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Named {
-    pub process: ProcessId,
-    pub name: String,
-    /// Why it is spared or suspected.
-    pub why: Option<String>,
-}
-
 impl Order {
     /// `alpha@demo (%3)`.
     pub fn label(&self) -> String {
@@ -112,25 +105,6 @@ impl Order {
             event,
             &[&[("team", &team as _), ("name", &self.name as _), ("pane", &pane as _)], more].concat(),
         );
-    }
-}
-
-impl Named {
-    pub fn of(info: &Info) -> Self {
-        Self { process: info.id(), name: info.name.clone(), why: None }
-    }
-
-    pub fn because(info: &Info, why: &str) -> Self {
-        Self { why: Some(why.into()), ..Self::of(info) }
-    }
-
-    /// `node (pid 12), ssh-agent (pid 14, a key agent)`.
-    pub fn list(all: &[Self]) -> String {
-        let one = |named: &Self| {
-            let why = named.why.as_ref().map_or(String::new(), |why| format!(", {why}"));
-            format!("{} (pid {}{why})", crate::sys::text::line(&named.name, 40), named.process.pid)
-        };
-        all.iter().map(one).collect::<Vec<_>>().join(", ")
     }
 }
 

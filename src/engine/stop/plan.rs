@@ -1,11 +1,11 @@
 //! From an agent to the order that stops it, or the reason that there is none.
 
 use super::{Driver, Order, Outcome, Report, Tenant};
+use crate::model::team::Standing;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::kept;
 use crate::observe::snapshot::View;
 use crate::observe::teams::membership;
-use crate::observe::teams::untracked::Standing;
 use crate::sys::text;
 
 /// How an agent came to be picked.
@@ -82,7 +82,7 @@ fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
                 .and_then(|mate| mate.lead.as_ref())
                 .is_some_and(|lead| Some(&lead.process) == other.process.as_ref())
         };
-        other.state != crate::observe::agent::State::Exited
+        other.state != crate::model::state::State::Exited
             && (matches!(other.role, Role::Lead) || view.agents.iter().any(is_recorded_lead))
     };
     let by_name = format!("`supervise stop {}", text::word(&agent.id));

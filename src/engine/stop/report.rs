@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::subject::Subject;
-use super::{Journal, Named, Order, Rung};
+use super::{Journal, Order, Rung};
+use crate::model::process::Named;
 use crate::observe::presence::Presence;
 
 #[derive(Clone, Debug, PartialEq)]

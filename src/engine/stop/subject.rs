@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::machine::{PaneIs, Seen};
-use super::{Journal, Named, Rung};
+use super::{Journal, Rung};
 use crate::clients::claude::worktree;
+use crate::model::process::Named;
 use crate::observe::processes::occupancy::{self, Hold, Use};
 use crate::observe::processes::sparing::{self, Rules};
 use crate::sys::process::{self, Env, Info, ProcessId, Table, Tick, kind};

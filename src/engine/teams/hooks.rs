@@ -6,10 +6,10 @@ use anyhow::{Result, anyhow};
 
 use crate::clients::TeamEvent;
 use crate::clients::claude::teams::swarm_socket;
+use crate::model::team::{Lead, Member, Team};
 use crate::observe::teams::evidence::{Scene, Witness};
-use crate::observe::teams::file::{self, Lead, Member, Team};
-use crate::observe::teams::membership;
 use crate::observe::teams::spawns::{Claim, Deletion, Snapshot, Spawns};
+use crate::observe::teams::{file, membership};
 use crate::sys::process::Tick;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Servers};

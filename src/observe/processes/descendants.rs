@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::origin::{self, Origin};
 use super::sparing;
 use super::suspects::Lifetime;
-use crate::engine::stop::Named;
+use crate::model::process::Named;
 use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
 use crate::sys::store::{self, Durability};
 use crate::sys::tmux::PaneRef;

@@ -8,8 +8,8 @@ use super::descendants::Descendants;
 use super::origin::{self, Origin};
 use crate::clients::claude::teams::has_teammate_env;
 use crate::clients::claude::traces;
-use crate::engine::stop::Named;
-use crate::observe::teams::file::Member;
+use crate::model::process::Named;
+use crate::model::team::Member;
 use crate::sys::process::{self, Env, Info, Life, ProcessId, Table, Tick, kind};
 use crate::sys::tmux::{Pane, PaneRef};
 

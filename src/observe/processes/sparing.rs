@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::origin::{self, Origin};
 use crate::clients;
-use crate::engine::stop::Named;
+use crate::model::process::Named;
 use crate::sys::process::{self, Env, Info, Table, daemon, kind};
 use crate::sys::tmux::PaneRef;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::descendants::Descendants;
 use super::origin::{self, Origin};
 use crate::clients::claude::traces;
-use crate::engine::stop::Named;
+use crate::model::process::Named;
 use crate::sys::process::{self, Env, Info, Table, Tick};
 use crate::sys::store;
 use crate::sys::tmux::PaneRef;

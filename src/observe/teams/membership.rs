@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::evidence::{Scene, Sighting};
-use super::file::{self, Exit, Lead, Member, Team};
+use super::file;
 use super::spawns::{Claim, STARTUP, Spawns};
-use crate::engine::stop::Named;
+use crate::model::process::Named;
+use crate::model::team::{Exit, Lead, Member, Team};
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::{self, Hold, Tenant, Use};
 use crate::sys::clock;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::file::Lead;
+use crate::model::team::Lead;
 use crate::sys::process::{ProcessId, Tick};
 use crate::sys::store;
 use crate::sys::tmux::{Pane, PaneId};

@@ -1,41 +1,16 @@
 //! Teammates that no hook has told us about, judged by what the client itself wrote down.
 
 use super::evidence::{Scene, Sighting, is_listed, may_have_other_lead};
-use super::file::{Member, Team};
 use super::membership::{has_shell, is_member};
 use super::spawns::STARTUP;
 use crate::clients;
 use crate::clients::claude::session::Session;
 use crate::clients::claude::teams::{Noted, TeamFile, swarm_lead_pid};
+use crate::model::team::Standing;
+use crate::model::team::{Member, Team};
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
 use crate::sys::tmux::Pane;
-
-/// How things stand with a teammate's lead.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
-    /// The lead with this pid runs.
-    Led(u32),
-    /// The lead's process was seen to be gone, or it deleted the team.
-    Orphan(String),
-    /// It looks abandoned, and nothing proves it.
-    Suspect(String),
-}
-
-impl Team {
-    pub fn standing(&self) -> Standing {
-        let pid = self.lead.process.pid;
-        match self.lead.life() {
-            Life::Gone => Standing::Orphan(format!("its lead (pid {pid}) is gone")),
-            _ if self.deleted => Standing::Orphan("its team was deleted".into()),
-            Life::Alive => Standing::Led(pid),
-            Life::Unknown if self.lead.identified => {
-                Standing::Suspect("its lead cannot be seen from here".into())
-            }
-            Life::Unknown => Standing::Suspect("its lead could not be identified".into()),
-        }
-    }
-}
 
 pub struct Stray {
     pub team: String,

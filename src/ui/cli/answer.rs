@@ -3,8 +3,8 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::clients::Decision;
 use crate::engine::{approvals, proposals};
+use crate::model::request::Decision;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::View;
 

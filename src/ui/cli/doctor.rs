@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::observe::agent::State;
+use crate::model::state::State;
 use crate::setup::doctor::{self, Check, Verdict};
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::clients::Activity;
+use crate::model::activity::Activity;
 use crate::observe::agent::Agent;
 use crate::observe::merge::{Reading, Source};
 use crate::observe::target;

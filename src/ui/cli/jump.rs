@@ -2,7 +2,8 @@ use anyhow::{Context, Result, bail};
 
 use super::Exit;
 use super::out::say;
-use crate::observe::agent::{Agent, State};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::snapshot::View;
 use crate::observe::target;
 use crate::sys::process::Env;

@@ -29,7 +29,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::clients::Decision;
+use crate::model::request::Decision;
 use crate::observe::snapshot::{self, View};
 use crate::sys::store;
 use crate::watcher;

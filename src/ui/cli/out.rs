@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
-use crate::observe::agent::State;
+use crate::model::state::State;
 use crate::sys::text;
 
 static FAILURE: OnceLock<std::io::Error> = OnceLock::new();

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::observe::agent::{Agent, State};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::{snapshot, target};
 use crate::sys::{clock, text};
 

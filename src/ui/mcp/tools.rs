@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::clients::Decision;
 use crate::engine::config::Config;
 use crate::engine::proposals::{self, Action, Proposal, Refusal};
 use crate::engine::{alerts, queue};
+use crate::model::request::Decision;
 use crate::observe::search::{Screens, Selector};
 use crate::observe::snapshot::View;
 use crate::observe::{preview, target};

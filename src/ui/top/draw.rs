@@ -8,8 +8,9 @@ use ratatui::widgets::{Block, Borders, HighlightSpacing, Paragraph, Row, Table, 
 use unicode_width::UnicodeWidthStr;
 
 use super::{Mode, Top};
-use crate::clients::Decision;
-use crate::observe::agent::{Agent, State};
+use crate::model::request::Decision;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::sys::tmux::ansi;
 use crate::sys::{clock, text};
 use crate::ui::cli::{out, status};

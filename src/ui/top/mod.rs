@@ -12,11 +12,11 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, Ke
 use ratatui::widgets::TableState;
 
 use super::cli::{self, Exit, answer, jump, out, status, stop};
-use crate::clients::Decision;
 use crate::engine::approvals::request::Request;
 use crate::engine::config::Config;
 use crate::engine::proposals::{self, Proposal};
 use crate::engine::{approvals, queue};
+use crate::model::request::Decision;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::preview;

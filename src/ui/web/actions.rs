@@ -4,16 +4,16 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::Site;
-use crate::clients::{self, Decision};
 use crate::engine::launch::Wish;
 use crate::engine::queue;
 use crate::engine::stop::plan;
+use crate::model::request::Decision;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::View;
 use crate::sys::store;
 use crate::ui::cli::{self, answer, jump, new, stop};
-use crate::watcher;
+use crate::{clients, watcher};
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]

@@ -1,0 +1,37 @@
+//! The one state that an agent is in.
+
+use serde::{Deserialize, Serialize};
+
+/// In the order that `status` shows them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Waiting,
+    Error,
+    Done,
+    Working,
+    Background,
+    Idle,
+    Exited,
+    Unknown,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Error => "error",
+            Self::Done => "done",
+            Self::Working => "working",
+            Self::Background => "background",
+            Self::Idle => "idle",
+            Self::Exited => "exited",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    /// Between turns, with nothing running.
+    pub fn is_at_rest(self) -> bool {
+        matches!(self, Self::Done | Self::Idle | Self::Error)
+    }
+}
