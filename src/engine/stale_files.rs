@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::keep;
 use crate::clients::claude::teams::swarm_lead_pid;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::tap;
 use crate::sys::process::{self, Life};
 use crate::sys::{clock, store, tmux};
@@ -13,25 +13,25 @@ use crate::sys::{clock, store, tmux};
 /// No write of ours takes this long, so what is unfinished by then was abandoned.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
-/// `just_closed` says that servers in `view` may be on their way out with their last panes.
-pub fn find(view: &View, just_closed: bool) -> Vec<PathBuf> {
+/// `just_closed` says that servers in `snapshot` may be on their way out with their last panes.
+pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
     let is_dead_swarm = |socket: &PathBuf| {
-        let may_be_leaving = just_closed && view.servers.get(socket).is_some();
-        let patience = if may_be_leaving { Duration::from_millis(300) } else { Duration::ZERO };
+        let may_be_leaving = just_closed && snapshot.servers.get(socket).is_some();
+        let timeout = if may_be_leaving { Duration::from_millis(300) } else { Duration::ZERO };
         swarm_lead_pid(socket)
             .is_some_and(|pid| process::pid_life(pid) == Life::Gone || store::age(socket) > Some(ABANDONED))
-            && clock::poll(patience, || tmux::is_stale(socket).then_some(())).is_some()
+            && clock::poll(timeout, || tmux::is_stale(socket).then_some(())).is_some()
     };
-    let mut litter: Vec<PathBuf> = store::list(&tmux::socket_folder()).filter(is_dead_swarm).collect();
-    if view.unreachable().is_empty() && view.fault.is_none() {
-        litter.extend(keep::stale(&view.agents));
+    let mut stale_files: Vec<PathBuf> = store::list(&tmux::socket_folder()).filter(is_dead_swarm).collect();
+    if snapshot.unreachable().is_empty() && snapshot.fault.is_none() {
+        stale_files.extend(keep::stale(&snapshot.agents));
     }
     let is_old = |path: &PathBuf| store::age(path) > Some(ABANDONED);
     let is_damaged = |path: &PathBuf| store::read_slot::<serde_json::Value>(path).is_none();
     for folder in ["agents", "descendants", "spawns", "stops"] {
-        litter.extend(store::list(&store::private(folder)).filter(is_old).filter(is_damaged));
+        stale_files.extend(store::list(&store::private(folder)).filter(is_old).filter(is_damaged));
     }
-    let is_unheard = |path: &PathBuf| !view.servers.panes().any(|pane| path.ends_with(pane.at.key()));
-    litter.extend(store::list(&tap::folder()).filter(is_old).filter(is_unheard));
-    litter
+    let is_unheard = |path: &PathBuf| !snapshot.servers.panes().any(|pane| path.ends_with(pane.at.key()));
+    stale_files.extend(store::list(&tap::folder()).filter(is_old).filter(is_unheard));
+    stale_files
 }

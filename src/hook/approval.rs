@@ -14,7 +14,7 @@ use crate::engine::approvals::request::{Answer, Request};
 use crate::engine::config::Config;
 use crate::model::request::Call;
 use crate::observe::dialog;
-use crate::observe::hook_record::Record;
+use crate::observe::hook_record::HookRecord;
 use crate::sys::process::{self, ProcessId};
 
 /// If no dialog shows by then, the client may be waiting for us.
@@ -25,12 +25,12 @@ const STEP: Duration = Duration::from_millis(50);
 
 /// The hook's output. On any doubt there is none, and the dialog stays for a person.
 pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<Option<String>> {
-    let record = Record::load(agent).filter(|record| record.client == clients::DEFAULT.name());
+    let record = HookRecord::load(agent).filter(|record| record.client == clients::DEFAULT.name());
     let Some(record) = record.filter(|record| !record.lineage.processes().is_empty()) else {
         return Ok(None);
     };
     let ask =
-        record.said.asks.iter().rfind(|ask| ask.call == *call).filter(|_| Config::load().approvals.enabled);
+        record.state.asks.iter().rfind(|ask| ask.call == *call).filter(|_| Config::load().approvals.enabled);
     let Some((ask, permission)) =
         ask.and_then(|ask| Some((ask, permission::read(payload, agent, &record.home)?)))
     else {
@@ -61,13 +61,13 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
     let (began, mut ours) = (Instant::now(), None);
     while !told.load(Ordering::Relaxed) && agent.is_alive() {
         let Some(record) =
-            Record::load(agent).filter(|record| record.said.asks.iter().any(|ask| ask.id == id))
+            HookRecord::load(agent).filter(|record| record.state.asks.iter().any(|ask| ask.id == id))
         else {
             break;
         };
         let open = dialog::open_since(&record, id);
         match ours {
-            Some(_) if open.is_none() => return Record::end_ask(agent, id).map(|()| None),
+            Some(_) if open.is_none() => return HookRecord::end_ask(agent, id).map(|()| None),
             Some(_) if open != ours => break,
             None if open.is_none() && began.elapsed() > DIALOG_WITHIN => break,
             None if began.elapsed() > SETTLING || open >= last_move(&record) => ours = open,
@@ -82,6 +82,6 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
 }
 
 /// A dialog that opened after the agent's last other step is not the one before ours.
-fn last_move(record: &Record) -> Option<jiff::Timestamp> {
-    record.said.turn.as_ref().map(|turn| turn.at).max(record.said.answered)
+fn last_move(record: &HookRecord) -> Option<jiff::Timestamp> {
+    record.state.turn.as_ref().map(|turn| turn.at).max(record.state.answered)
 }

@@ -5,7 +5,7 @@ use crate::clients::claude::version::Version;
 use crate::clients::{self, Client};
 use crate::engine::config::Config;
 use crate::observe::agent::Agent;
-use crate::observe::hook_record::Record;
+use crate::observe::hook_record::HookRecord;
 use crate::observe::snapshot;
 use crate::setup::audit::{self, Finding, Kind, Scope, ledger};
 use crate::sys::git::WorkTree;
@@ -21,7 +21,7 @@ const FOR_THE_MODEL: &str = "supervise has shown the user findings about hooks. 
 pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&Info>) -> Option<String> {
     let start = Start::read(payload, agent).filter(|_| client.name() == clients::DEFAULT.name())?;
     let is_first =
-        agent.is_some_and(|agent| log::failure("hook.failed", Record::greet(&agent.id())) == Some(true));
+        agent.is_some_and(|agent| log::failure("hook.failed", HookRecord::greet(&agent.id())) == Some(true));
     let (mut person, mut model) = (Vec::new(), Vec::new());
     if !start.is_teammate && (start.is_new || is_first) && !start.is_echo {
         let mut scope = Scope::new(&start.project, &Config::load());
@@ -63,11 +63,11 @@ fn summary(findings: &[Finding]) -> Vec<String> {
 /// Names the agents of other teams that already work in this one's work tree.
 fn company(agent: &Info, start: &Start) -> Option<String> {
     let tree = WorkTree::around(&start.project)?;
-    crate::sys::tmux::be_impatient();
-    let view = snapshot::survey();
+    crate::sys::tmux::use_short_timeout();
+    let snapshot = snapshot::survey();
     // A teammate whose team is not known yet would be warned of its own lead.
     let is_me = |me: &&Agent| me.process == Some(agent.id()) && (!start.is_teammate || me.team.is_some());
-    let me = view.agents.iter().find(is_me).filter(|me| !me.shares_tree_with.is_empty())?;
+    let me = snapshot.agents.iter().find(is_me).filter(|me| !me.shares_tree_with.is_empty())?;
     let others: Vec<String> = me.shares_tree_with.iter().map(|other| other.label.clone()).collect();
     log!(WARN, "tree.shared", agent = me.label(), with = others.join(", "), tree = tree.root.display());
     Some(format!(

@@ -16,7 +16,7 @@ use crate::engine::teams::hooks::{self, Sender};
 use crate::model::team::Lead;
 use crate::observe::caller::{self, Caller};
 use crate::observe::fired;
-use crate::observe::hook_record::Record;
+use crate::observe::hook_record::HookRecord;
 use crate::sys::clock;
 use crate::sys::process::{Env, Info};
 use crate::sys::store::log::{self, log};
@@ -87,7 +87,7 @@ fn report_sandbox() {
 fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<bool> {
     match caller {
         Caller::Agent(agent) => {
-            log::failure("hook.failed", Record::note(agent, client, event, hook));
+            log::failure("hook.failed", HookRecord::note(agent, client, event, hook));
             log::failure("hook.failed", track(hook, agent, true));
             give_receipts(hook, &agent.id().key())?;
         }
@@ -120,12 +120,12 @@ fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
 
 fn track(hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
     let Some(event) = &hook.team else { return Ok(()) };
-    crate::sys::tmux::be_impatient();
+    crate::sys::tmux::use_short_timeout();
     let sender = Sender {
         who: Lead { process: sender.id(), identified },
         session: hook.session.as_deref(),
         socket: Inherited::from(&Env::own()).map(|inherited| inherited.socket),
-        witnesses: &|| Record::all().iter().map(Record::witness).collect(),
+        hook_evidence: &|| HookRecord::all().iter().map(HookRecord::evidence).collect(),
     };
     hooks::note(event, &sender)
 }

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use crate::sys::process::{Info, ProcessId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Named {
+pub struct NamedProcess {
     pub process: ProcessId,
     pub name: String,
     /// Why it is spared or suspected.
     pub why: Option<String>,
 }
 
-impl Named {
+impl NamedProcess {
     pub fn of(info: &Info) -> Self {
         Self { process: info.id(), name: info.name.clone(), why: None }
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::process::Named;
+use super::process::NamedProcess;
 use crate::sys::process::{Life, ProcessId, Tick};
 use crate::sys::text;
 use crate::sys::tmux::PaneRef;
@@ -20,23 +20,23 @@ pub struct Team {
 }
 
 impl Team {
-    pub fn standing(&self) -> Standing {
+    pub fn lead_status(&self) -> LeadStatus {
         let pid = self.lead.process.pid;
         match self.lead.life() {
-            Life::Gone => Standing::Orphan(format!("its lead (pid {pid}) is gone")),
-            _ if self.deleted => Standing::Orphan("its team was deleted".into()),
-            Life::Alive => Standing::Led(pid),
+            Life::Gone => LeadStatus::Orphan(format!("its lead (pid {pid}) is gone")),
+            _ if self.deleted => LeadStatus::Orphan("its team was deleted".into()),
+            Life::Alive => LeadStatus::Led(pid),
             Life::Unknown if self.lead.identified => {
-                Standing::Suspect("its lead cannot be seen from here".into())
+                LeadStatus::Suspect("its lead cannot be seen from here".into())
             }
-            Life::Unknown => Standing::Suspect("its lead could not be identified".into()),
+            Life::Unknown => LeadStatus::Suspect("its lead could not be identified".into()),
         }
     }
 }
 
 /// How things stand with a teammate's lead.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum LeadStatus {
     /// The lead with this pid runs.
     Led(u32),
     /// The lead's process was seen to be gone, or it deleted the team.
@@ -93,7 +93,7 @@ pub struct Member {
     pub released: bool,
     /// The programs between the pane and the teammate. `None` until the teammate has been seen to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub launchers: Option<Vec<Named>>,
+    pub launchers: Option<Vec<NamedProcess>>,
 }
 
 /// How a teammate's process was found to have ended.

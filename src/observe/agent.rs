@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::hook_record::{Ask, Record};
+use super::hook_record::{Ask, HookRecord};
 use super::merge::Sources;
 use crate::clients::Client;
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::model::team::TeamId;
-use crate::model::team::{Lead, Member, Standing};
+use crate::model::team::{Lead, LeadStatus, Member};
 use crate::sys::process::{ProcessId, Table};
 use crate::sys::tmux::{Pane, PaneRef};
 
@@ -25,8 +25,8 @@ pub enum Role {
 #[derive(Clone)]
 pub struct Teammate {
     pub member: Member,
-    pub standing: Standing,
-    /// `None` for a stray: only teams that the hooks have seen are stopped automatically.
+    pub lead_status: LeadStatus,
+    /// `None` for an untracked one: only teams that the hooks have seen are stopped automatically.
     pub lead: Option<Lead>,
     pub deleted: bool,
 }
@@ -47,7 +47,7 @@ pub struct Agent {
     pub cwd: PathBuf,
     /// Where its client keeps its files.
     pub home: PathBuf,
-    pub record: Option<Record>,
+    pub record: Option<HookRecord>,
     pub kept: bool,
     pub secretary: bool,
     /// Agents of other teams in its git work tree.
@@ -87,7 +87,7 @@ impl Agent {
     }
 
     pub fn is_orphan(&self) -> bool {
-        self.teammate().is_some_and(|teammate| matches!(teammate.standing, Standing::Orphan(_)))
+        self.teammate().is_some_and(|teammate| matches!(teammate.lead_status, LeadStatus::Orphan(_)))
     }
 
     pub fn team_name(&self) -> Option<&str> {

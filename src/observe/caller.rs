@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
-use super::hook_record::Record;
-use super::snapshot::View;
+use super::hook_record::HookRecord;
+use super::snapshot::Snapshot;
 use crate::clients::claude::teams::swarm_socket;
 use crate::clients::{self, Client};
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
@@ -23,7 +23,7 @@ pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
     let parent = rustix::process::getppid().and_then(|pid| Info::of(pid.as_raw_pid() as u32));
     let mut stranger: Option<Info> = None;
     for info in parent.into_iter().flat_map(Info::lineage) {
-        let record = Record::load(&info.id());
+        let record = HookRecord::load(&info.id());
         if record.as_ref().is_some_and(|record| record.client != client.name()) {
             break;
         }
@@ -46,7 +46,7 @@ pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
         }
         // A stranger in between is the user's own hook script only if it speaks of this agent's session.
         let is_same_session = || match &record {
-            Some(record) => record.said.sessions.iter().any(|known| Some(known.as_str()) == session),
+            Some(record) => record.state.sessions.iter().any(|known| Some(known.as_str()) == session),
             None => true,
         };
         if stranger.is_none() || is_same_session() {
@@ -91,7 +91,7 @@ impl Lineage {
             let running = clients::running(&argv);
             in_launchers &=
                 info.group == agent.group && running.is_some_and(|running| running.name() == client.name());
-            let is_known = Record::exists(&info.id())
+            let is_known = HookRecord::exists(&info.id())
                 || running.is_some() && client.vouches_for(&info.id(), &client.home(&Env::own()));
             if is_known || running.is_some() && !in_launchers {
                 return Self::Hidden;
@@ -147,13 +147,13 @@ impl<'a> Asker<'a> {
         }
     }
 
-    pub fn of(view: &'a View) -> Self {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
         let lineage: Vec<Info> = process::own_lineage().collect();
         for info in &lineage {
-            if let Some(agent) = view.agents.iter().find(|agent| agent.process == Some(info.id())) {
+            if let Some(agent) = snapshot.agents.iter().find(|agent| agent.process == Some(info.id())) {
                 return Self::Agent(agent);
             }
-            if Record::exists(&info.id()) || clients::running(&process::argv(info.pid)).is_some() {
+            if HookRecord::exists(&info.id()) || clients::running(&process::argv(info.pid)).is_some() {
                 return Self::Unknown;
             }
         }
@@ -161,7 +161,7 @@ impl<'a> Asker<'a> {
         let is_on_it = |agent: &Agent| {
             agent.process.as_ref().and_then(ProcessId::info).is_some_and(|info| info.terminal == terminal)
         };
-        if terminal.is_none() || view.agents.iter().any(is_on_it) || is_sandboxed() {
+        if terminal.is_none() || snapshot.agents.iter().any(is_on_it) || is_sandboxed() {
             Self::Unknown
         } else {
             Self::Person

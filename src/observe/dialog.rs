@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::agent::Agent;
-use super::hook_record::{Ask, Record};
-use super::snapshot::View;
-use super::tracking::{Course, Memory};
+use super::hook_record::{Ask, HookRecord};
+use super::snapshot::Snapshot;
+use super::tracking::{Memory, StateHistory};
 use crate::clients::{self, Instance};
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;
@@ -20,7 +20,7 @@ impl Agent {
     }
 }
 
-impl View {
+impl Snapshot {
     /// The agent that waits on this request now.
     pub fn asking(&self, id: &str) -> Option<&Agent> {
         let asks = |agent: &&Agent| {
@@ -32,7 +32,11 @@ impl View {
 
 /// A client shows parallel requests one by one, and nothing but the screen says which. This puts that one first,
 /// takes out those that were shown before it, and returns all that have shown so far.
-pub fn follow_screen(asks: &mut Vec<Ask>, screen: Option<&Screen>, before: Option<&Course>) -> Vec<String> {
+pub fn follow_screen(
+    asks: &mut Vec<Ask>,
+    screen: Option<&Screen>,
+    before: Option<&StateHistory>,
+) -> Vec<String> {
     let mut shown = before.filter(|_| !asks.is_empty()).map_or(Vec::new(), |before| before.shown.clone());
     let sign = |ask: &Ask| -> String {
         let name = ask.call.file.as_ref().and_then(|file| file.rsplit('/').next());
@@ -58,7 +62,7 @@ fn is_answered(shown: &[String], id: &str) -> bool {
 }
 
 /// Since when the dialog for this request has been open, if it is. It asks tmux nothing, so a hook may poll it.
-pub fn open_since(record: &Record, id: &str) -> Option<Timestamp> {
+pub fn open_since(record: &HookRecord, id: &str) -> Option<Timestamp> {
     // What only the screen shows, the watcher has read.
     let watched = || {
         Some(
@@ -66,10 +70,10 @@ pub fn open_since(record: &Record, id: &str) -> Option<Timestamp> {
                 .agents
                 .into_values()
                 .find(|agent| agent.process.as_ref() == Some(&record.process))?
-                .course,
+                .history,
         )
     };
-    if record.said.asks.len() > 1 && watched().is_some_and(|course| is_answered(&course.shown, id)) {
+    if record.state.asks.len() > 1 && watched().is_some_and(|history| is_answered(&history.shown, id)) {
         return None;
     }
     let client = clients::named(&record.client)?;
@@ -79,5 +83,5 @@ pub fn open_since(record: &Record, id: &str) -> Option<Timestamp> {
             .then_some(status.at);
     }
     // A screen does not say since when, and may still be the last dialog's.
-    watched().filter(|course| course.state == State::Waiting).map(|_| Timestamp::MIN)
+    watched().filter(|history| history.state == State::Waiting).map(|_| Timestamp::MIN)
 }

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use super::agent::{Agent, Role, Teammate};
 use super::caller::Lineage;
-use super::hook_record::{Record, storable};
-use super::teams::evidence::{Front, Scene};
+use super::hook_record::{HookRecord, storable};
+use super::teams::evidence::{Front, PaneScan};
 use super::teams::untracked;
 use super::tracking::Memory;
 use crate::clients::claude::teams::LEAD_NAME;
 use crate::clients::{self, Client};
 use crate::model::state::State;
-use crate::model::team::{Standing, Team, TeamId};
+use crate::model::team::{LeadStatus, Team, TeamId};
 use crate::sys::clock;
 use crate::sys::process::{self, Env, Info, ProcessId, Table};
 use crate::sys::tmux::{Found, Pane, PaneRef};
@@ -25,20 +25,20 @@ const LAUNCH: Duration = Duration::from_secs(30);
 /// A child has become its own program well within this time, however busy the machine.
 const FORKING: Duration = Duration::from_secs(2);
 
-pub struct Census<'a> {
-    pub scene: &'a Scene<'a>,
+pub struct Discovery<'a> {
+    pub scan: &'a PaneScan<'a>,
     pub teams: &'a [Team],
-    pub records: &'a [Record],
+    pub records: &'a [HookRecord],
     pub memory: &'a Memory,
     pub table: &'a Table,
 }
 
-impl Census<'_> {
+impl Discovery<'_> {
     /// Every agent, with its state still unknown.
     pub fn agents(&self) -> Vec<Agent> {
         let mut agents = self.teammates();
         let by_pid: HashMap<u32, &Pane> =
-            self.scene.servers.panes().map(|pane| (pane.at.pane_pid, pane)).collect();
+            self.scan.servers.panes().map(|pane| (pane.at.pane_pid, pane)).collect();
         let place = |lineage: &[ProcessId]| {
             let is_first = |pane: &&Pane, id: &ProcessId| {
                 id.is_local()
@@ -58,13 +58,13 @@ impl Census<'_> {
                 self.add(&mut agents, &record.client, &record.process, place(record.lineage.processes()));
             }
         }
-        for recalled in self.memory.agents.values().filter(|recalled| !recalled.was_teammate) {
-            let is_ours = |process: &&ProcessId| process.is_local() && recalled.at.is_some();
-            if let Some(process) = recalled.process.as_ref().filter(is_ours) {
-                self.add(&mut agents, &recalled.client, process, recalled.at.clone());
+        for tracked in self.memory.agents.values().filter(|tracked| !tracked.was_teammate) {
+            let is_ours = |process: &&ProcessId| process.is_local() && tracked.at.is_some();
+            if let Some(process) = tracked.process.as_ref().filter(is_ours) {
+                self.add(&mut agents, &tracked.client, process, tracked.at.clone());
             }
         }
-        for (pane, front) in &self.scene.fronts {
+        for (pane, front) in &self.scan.fronts {
             self.add_unhooked(&mut agents, pane, front);
         }
         let present: Vec<Agent> = agents
@@ -79,28 +79,33 @@ impl Census<'_> {
                 all.push(exited);
             }
         }
-        crown_leads(&mut all, self.teams);
+        mark_leads(&mut all, self.teams);
         all
     }
 
     fn teammates(&self) -> Vec<Agent> {
         let tracked = self.teams.iter().flat_map(|team| {
-            let (standing, lead_pid) = (team.standing(), Some(team.lead.process.pid));
+            let (lead_status, lead_pid) = (team.lead_status(), Some(team.lead.process.pid));
             team.members.iter().map(move |member| {
                 let teammate = Teammate {
                     member: member.clone(),
-                    standing: standing.clone(),
+                    lead_status: lead_status.clone(),
                     lead: Some(team.lead.clone()),
                     deleted: team.deleted,
                 };
                 (TeamId { name: team.name.clone(), lead_pid }, teammate)
             })
         });
-        let strays = untracked::strays(self.scene, self.teams).into_iter().map(|stray| {
-            let lead_pid = if let Standing::Led(pid) = stray.standing { Some(pid) } else { None };
+        let untracked = untracked::untracked(self.scan, self.teams).into_iter().map(|untracked| {
+            let lead_pid = if let LeadStatus::Led(pid) = untracked.lead_status { Some(pid) } else { None };
             (
-                TeamId { name: stray.team, lead_pid },
-                Teammate { member: stray.member, standing: stray.standing, lead: None, deleted: false },
+                TeamId { name: untracked.team, lead_pid },
+                Teammate {
+                    member: untracked.member,
+                    lead_status: untracked.lead_status,
+                    lead: None,
+                    deleted: false,
+                },
             )
         });
         let agent = |(team, teammate): (TeamId, Teammate)| {
@@ -119,7 +124,7 @@ impl Census<'_> {
                 ..agent
             }
         };
-        tracked.chain(strays).map(agent).collect()
+        tracked.chain(untracked).map(agent).collect()
     }
 
     fn add(&self, agents: &mut Vec<Agent>, client: &str, process: &ProcessId, at: Option<PaneRef>) {
@@ -169,12 +174,13 @@ impl Census<'_> {
     /// An exited agent is listed until its pane is put to other use.
     fn still_shows(&self, exited: &Agent, others: &[Agent]) -> bool {
         let Some(pane) = &exited.pane else { return false };
-        let course = self.memory.agents.get(&exited.id).map(|recalled| &recalled.course);
-        let is_old = course
-            .is_some_and(|course| course.state == State::Exited && clock::since(course.since) > EXITED_FOR);
+        let history = self.memory.agents.get(&exited.id).map(|tracked| &tracked.history);
+        let is_old = history.is_some_and(|history| {
+            history.state == State::Exited && clock::since(history.since) > EXITED_FOR
+        });
         let has_successor =
             others.iter().any(|other| other.at.as_ref().is_some_and(|at| at.same_place(&pane.at)));
-        !is_old && !has_successor && self.scene.fronts.iter().all(|(other, _)| other.at != pane.at)
+        !is_old && !has_successor && self.scan.fronts.iter().all(|(other, _)| other.at != pane.at)
     }
 
     fn agent(
@@ -185,10 +191,10 @@ impl Census<'_> {
         at: Option<PaneRef>,
     ) -> Agent {
         let record = self.records.iter().find(|record| Some(&record.process) == process.as_ref());
-        let recalled = self.memory.agents.get(&id);
-        let (home, cwd) = match (record, recalled.filter(|recalled| recalled.process == process), &process) {
+        let tracked = self.memory.agents.get(&id);
+        let (home, cwd) = match (record, tracked.filter(|tracked| tracked.process == process), &process) {
             (Some(record), ..) => (record.home.clone(), record.cwd.clone()),
-            (_, Some(recalled), _) => (recalled.home.clone(), recalled.cwd.clone()),
+            (_, Some(tracked), _) => (tracked.home.clone(), tracked.cwd.clone()),
             (.., Some(process)) => (
                 storable(client.home(&Env::of(process.pid))),
                 storable(process::cwd(process.pid).unwrap_or_default()),
@@ -196,15 +202,15 @@ impl Census<'_> {
             _ => (PathBuf::new(), PathBuf::new()),
         };
         let pane = at.as_ref().and_then(|at| {
-            if let Found::Same(pane) = self.scene.servers.find(at) { Some(pane.clone()) } else { None }
+            if let Found::Same(pane) = self.scan.servers.find(at) { Some(pane.clone()) } else { None }
         });
         let folder = cwd
             .file_name()
             .map_or(client.name().into(), |name| crate::sys::text::line(&name.to_string_lossy(), 100));
         Agent {
-            name: recalled
+            name: tracked
                 .filter(|_| process.as_ref().is_none_or(ProcessId::is_gone))
-                .map_or(folder, |recalled| recalled.name.clone()),
+                .map_or(folder, |tracked| tracked.name.clone()),
             id,
             client,
             team: None,
@@ -243,12 +249,12 @@ fn without_launchers(mut agents: Vec<Agent>) -> Vec<Agent> {
     agents
 }
 
-fn crown_leads(agents: &mut [Agent], teams: &[Team]) {
+fn mark_leads(agents: &mut [Agent], teams: &[Team]) {
     let led = |agent: &Agent| {
         agent
             .team
             .clone()
-            .filter(|_| agent.teammate().is_some_and(|mate| matches!(mate.standing, Standing::Led(_))))
+            .filter(|_| agent.teammate().is_some_and(|mate| matches!(mate.lead_status, LeadStatus::Led(_))))
     };
     let led: Vec<TeamId> = agents.iter().filter_map(led).collect();
     for agent in agents.iter_mut().filter(|agent| agent.teammate().is_none()) {

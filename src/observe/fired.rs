@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::hook_record::Record;
+use super::hook_record::HookRecord;
 use crate::clients::Client;
 use crate::sys::store;
 
@@ -29,7 +29,7 @@ pub fn keep(client: &str, fired: &Fired) -> Result<()> {
 }
 
 pub fn all(client: &dyn Client) -> Fired {
-    let records = Record::all().into_iter().filter(|record| record.client == client.name());
+    let records = HookRecord::all().into_iter().filter(|record| record.client == client.name());
     records.fold(store::read_slot(&path(client.name())).unwrap_or_default(), |all, record| {
         merge(all, &record.fired)
     })

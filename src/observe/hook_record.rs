@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Lineage;
 use super::fired::{self, Fired};
-use super::teams::evidence::Witness;
+use super::teams::evidence::HookEvidence;
 use crate::clients::{Client, Event, Hook, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::request::Call;
@@ -22,7 +22,7 @@ use crate::sys::{clock, store, text};
 const SAME_BATCH: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
+pub struct HookRecord {
     pub process: ProcessId,
     pub client: String,
     pub home: PathBuf,
@@ -37,13 +37,13 @@ pub struct Record {
     /// It has been told what there is to tell at a start.
     #[serde(default)]
     greeted: bool,
-    #[serde(default)]
-    pub said: Said,
+    #[serde(default, rename = "said")]
+    pub state: HookState,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Said {
+pub struct HookState {
     /// Its session ids, newest last. `/clear` and `/resume` change the id and keep the process.
     pub sessions: Vec<String>,
     pub transcript: Option<String>,
@@ -81,7 +81,7 @@ pub struct Ask {
     pub at: Timestamp,
 }
 
-impl Record {
+impl HookRecord {
     pub fn folder() -> PathBuf {
         store::private("agents")
     }
@@ -110,7 +110,7 @@ impl Record {
             if record.fired.len() < 64 {
                 record.fired.insert(event.into(), record.heard);
             }
-            record.said.apply(hook, record.heard);
+            record.state.apply(hook, record.heard);
             record
         })
     }
@@ -130,7 +130,7 @@ impl Record {
             heard: clock::now(),
             fired: Fired::new(),
             greeted: false,
-            said: Said::default(),
+            state: HookState::default(),
         }
     }
 
@@ -146,7 +146,7 @@ impl Record {
 
     /// For a request whose dialog was seen to close, though no hook may say so for a long time.
     pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
-        Self::change(process, |record| record.said.asks.retain(|ask| ask.id != id))
+        Self::change(process, |record| record.state.asks.retain(|ask| ask.id != id))
     }
 
     /// True for the first caller only.
@@ -161,14 +161,14 @@ impl Record {
         store::remove(&Self::path(&self.process))
     }
 
-    pub fn witness(&self) -> Witness {
-        Witness {
+    pub fn evidence(&self) -> HookEvidence {
+        HookEvidence {
             process: self.process.clone(),
-            sessions: self.said.sessions.clone(),
+            sessions: self.state.sessions.clone(),
             server_pid: self.server_pid,
             lineage: self.lineage.processes().to_vec(),
-            introduced: self.said.introduced.clone(),
-            ended: self.said.ended,
+            introduced: self.state.introduced.clone(),
+            ended: self.state.ended,
         }
     }
 }
@@ -178,7 +178,7 @@ pub fn storable(path: PathBuf) -> PathBuf {
     path.to_string_lossy().into_owned().into()
 }
 
-impl Said {
+impl HookState {
     fn apply(&mut self, hook: &Hook, now: Timestamp) {
         let actor = &hook.subagent;
         let stamp = |activity| Some(Stamped { activity, at: now });
@@ -311,7 +311,7 @@ impl Said {
 }
 
 /// The tmux servers that these agents have named.
-pub fn sockets(records: &[Record]) -> BTreeSet<PathBuf> {
+pub fn sockets(records: &[HookRecord]) -> BTreeSet<PathBuf> {
     records
         .iter()
         .filter(|record| record.process.is_local())

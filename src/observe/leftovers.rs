@@ -2,26 +2,26 @@
 
 use super::processes::descendants::Descendants;
 use super::processes::suspects::Lifetime;
-use super::snapshot::View;
+use super::snapshot::Snapshot;
 use crate::clients;
 use crate::clients::claude::teams::has_teammate_env;
 use crate::clients::claude::traces;
 use crate::engine::stop::Report;
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::sys::process::{Env, Table, Tick};
 
 pub struct Leftover {
     /// The agent that it is put down to.
     pub agent: String,
     pub agent_pid: u32,
-    pub process: Named,
+    pub process: NamedProcess,
 }
 
 /// Leaves out what `reports` have already named.
-pub fn find(view: &View, reports: &[Report]) -> Vec<Leftover> {
+pub fn find(snapshot: &Snapshot, reports: &[Report]) -> Vec<Leftover> {
     let (table, files) = (Table::default(), Descendants::all());
     let mut found = Vec::new();
-    let mut add = |agent: &str, agent_pid, processes: Vec<Named>| {
+    let mut add = |agent: &str, agent_pid, processes: Vec<NamedProcess>| {
         found.extend(processes.into_iter().map(|process| Leftover {
             agent: agent.into(),
             agent_pid,
@@ -52,7 +52,7 @@ pub fn find(view: &View, reports: &[Report]) -> Vec<Leftover> {
     }
     let told =
         reports.iter().flat_map(|report| [&report.running, &report.spared, &report.suspects]).flatten();
-    let servers = view.agents.iter().filter_map(|agent| Some(agent.at.as_ref()?.server.pid));
+    let servers = snapshot.agents.iter().filter_map(|agent| Some(agent.at.as_ref()?.server.pid));
     let mut named: std::collections::HashSet<u32> =
         told.map(|named| named.process.pid).chain(servers).collect();
     found.retain(|leftover| named.insert(leftover.process.process.pid));

@@ -1,7 +1,7 @@
 //! When a pane's screen may be shown as an agent's. The shell that an agent has left is the user's own.
 
 use super::agent::Agent;
-use super::snapshot::View;
+use super::snapshot::Snapshot;
 use crate::sys::tmux::{self, Capture, Pane};
 
 /// The agent's pane, if what it shows at this moment is the agent's.
@@ -20,7 +20,7 @@ pub fn capture(agent: &Agent) -> Option<String> {
 }
 
 /// The agent whose pane shows this one's dialog: its lead, or else itself.
-pub fn host<'a>(view: &'a View, agent: &'a Agent) -> &'a Agent {
+pub fn host<'a>(snapshot: &'a Snapshot, agent: &'a Agent) -> &'a Agent {
     let Some(elsewhere) = &agent.answer_in else { return agent };
-    view.agents.iter().find(|other| other.at.as_ref() == Some(&elsewhere.at)).unwrap_or(agent)
+    snapshot.agents.iter().find(|other| other.at.as_ref() == Some(&elsewhere.at)).unwrap_or(agent)
 }

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::agent::Agent;
-use super::snapshot::View;
+use super::snapshot::Snapshot;
 use crate::clients;
 use crate::model::state::State;
 use crate::sys::tmux::{self, Capture, Pane, ansi};
@@ -157,12 +157,14 @@ pub enum Screens {
 }
 
 impl Selector {
-    pub fn search<'a>(&self, view: &'a View, screens: Screens) -> Found<'a> {
-        let agents = view.agents.iter().map(|agent| Hit { agent: Some(agent), pane: agent.pane.as_ref() });
+    pub fn search<'a>(&self, snapshot: &'a Snapshot, screens: Screens) -> Found<'a> {
+        let agents =
+            snapshot.agents.iter().map(|agent| Hit { agent: Some(agent), pane: agent.pane.as_ref() });
         let is_bare = |pane: &&Pane| {
-            view.agents.iter().all(|agent| agent.pane.as_ref().is_none_or(|own| own.at != pane.at))
+            snapshot.agents.iter().all(|agent| agent.pane.as_ref().is_none_or(|own| own.at != pane.at))
         };
-        let panes = view.servers.panes().filter(is_bare).map(|pane| Hit { agent: None, pane: Some(pane) });
+        let panes =
+            snapshot.servers.panes().filter(is_bare).map(|pane| Hit { agent: None, pane: Some(pane) });
         let mut hits: Vec<Hit> =
             agents.chain(panes).filter(|hit| self.terms.iter().all(|term| term.admits(hit))).collect();
         let wanted: Vec<&String> = self

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
-use super::snapshot::View;
+use super::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::log;
@@ -63,8 +63,8 @@ pub fn has_authority(agent: &Agent) -> bool {
 }
 
 /// Whether there is a secretary, running or not.
-pub fn is_appointed(view: &View) -> bool {
-    path().exists() || view.servers.panes().any(is_default_place)
+pub fn is_appointed(snapshot: &Snapshot) -> bool {
+    path().exists() || snapshot.servers.panes().any(is_default_place)
 }
 
 fn is_default_place(pane: &Pane) -> bool {

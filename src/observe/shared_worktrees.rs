@@ -19,7 +19,7 @@ pub struct Neighbour {
 impl Agent {
     /// Where it works now, which need not be where it started.
     pub fn workplace(&self) -> &Path {
-        self.record.as_ref().and_then(|record| record.said.cwd.as_deref()).map_or(&self.cwd, Path::new)
+        self.record.as_ref().and_then(|record| record.state.cwd.as_deref()).map_or(&self.cwd, Path::new)
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::agent::Agent;
-use super::discover::Census;
-use super::hook_record::{self, Record};
-use super::teams::evidence::Scene;
+use super::discover::Discovery;
+use super::hook_record::{self, HookRecord};
+use super::teams::evidence::PaneScan;
 use super::teams::file;
 use super::teams::membership::{self, Unsaved};
 use super::teams::spawns::Spawns;
@@ -15,11 +15,11 @@ use super::{secretary, shared_worktrees, states};
 use crate::engine::keep;
 use crate::model::team::Team;
 use crate::sys::clock;
-use crate::sys::process::{Env, Glance, Info, ProcessId, Table};
+use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
 use crate::sys::store::log;
 use crate::sys::tmux::{Inherited, Pane, Servers};
 
-pub struct View {
+pub struct Snapshot {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
     pub agents: Vec<Agent>,
     pub servers: Servers,
@@ -29,22 +29,22 @@ pub struct View {
     pub is_unsaved: bool,
 }
 
-pub fn survey() -> View {
+pub fn survey() -> Snapshot {
     survey_watching(&HashSet::new())
 }
 
 /// `watched` holds the processes that the caller knows to have been alive until a moment ago.
-pub fn survey_watching(watched: &HashSet<ProcessId>) -> View {
+pub fn survey_watching(watched: &HashSet<ProcessId>) -> Snapshot {
     survey_with(watched, Vec::new(), &[])
 }
 
 /// Also brings the screens of these panes, at no further call to tmux.
-pub fn survey_showing(panes: &[Pane]) -> View {
+pub fn survey_showing(panes: &[Pane]) -> Snapshot {
     survey_with(&HashSet::new(), Vec::new(), panes)
 }
 
 /// Also finds the servers whose sockets are in no usual place, by what their panes have inherited.
-pub fn survey_far(table: &Table) -> View {
+pub fn survey_far(table: &Table) -> Snapshot {
     let servers = table.all().filter(|info| info.name.starts_with("tmux"));
     // On macOS the environment of a system shell cannot be read, though that of a program under it can.
     let inherited = |server: &Info| {
@@ -58,38 +58,38 @@ pub fn survey_far(table: &Table) -> View {
     survey_with(&HashSet::new(), ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect(), &[])
 }
 
-fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: &[Pane]) -> View {
-    let _glance = Glance::begin();
+fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: &[Pane]) -> Snapshot {
+    let _cache = StatCache::begin();
     let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
-    let (records, spawns) = (Record::all(), Spawns::all());
+    let (records, spawns) = (HookRecord::all(), Spawns::all());
     let (known, mut fault) = match file::load() {
         Ok(teams) => (teams, None),
         Err(error) => (Vec::new(), Some(format!("{error:#}"))),
     };
     let members = known.iter().flat_map(|team| &team.members).map(|member| &member.pane);
-    let panes = members.chain(memory.agents.values().filter_map(|recalled| recalled.at.as_ref()));
+    let panes = members.chain(memory.agents.values().filter_map(|tracked| tracked.at.as_ref()));
     let mut sockets = hook_record::sockets(&records);
     sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
     sockets.extend(spawns.iter().map(|spawns| spawns.socket.clone()).filter(|socket| socket.exists()));
     sockets.extend(more_sockets);
     let servers = Servers::ask_all(sockets, shown);
 
-    let witnesses: Vec<_> = records.iter().map(Record::witness).collect();
-    let scene = Scene::new(&servers, &witnesses, Some(&table));
+    let hook_evidence: Vec<_> = records.iter().map(HookRecord::evidence).collect();
+    let scan = PaneScan::new(&servers, &hook_evidence, Some(&table));
     let mut is_unsaved = false;
     let teams = match fault {
         Some(_) => known,
-        None => membership::reconcile(known, &scene, &table, watched).unwrap_or_else(
-            |Unsaved { teams, error }| {
+        None => {
+            membership::reconcile(known, &scan, &table, watched).unwrap_or_else(|Unsaved { teams, error }| {
                 fault = Some(format!("{error:#}"));
                 is_unsaved = true;
                 teams
-            },
-        ),
+            })
+        }
     };
     let mut agents =
-        Census { scene: &scene, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
-    let recalled = states::settle(&mut agents, &memory, &servers, time);
+        Discovery { scan: &scan, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
+    let tracked = states::settle(&mut agents, &memory, &servers, time);
     keep::mark(&mut agents);
     shared_worktrees::mark(&mut agents);
     secretary::mark(&mut agents, &servers);
@@ -102,7 +102,7 @@ fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: 
         };
         teams.iter().any(is_in) || spawns.iter().any(|spawns| spawns.lead.process == *process)
     };
-    if log::failure("state.failed", memory.save(recalled, time)).is_some()
+    if log::failure("state.failed", memory.save(tracked, time)).is_some()
         && fault.is_none()
         && servers.failures().next().is_none()
     {
@@ -112,7 +112,7 @@ fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: 
             log::failure("state.failed", record.discard());
         }
     }
-    View { agents, servers, fault, is_unsaved }
+    Snapshot { agents, servers, fault, is_unsaved }
 }
 
 fn sort(agents: &mut [Agent]) {
@@ -121,7 +121,7 @@ fn sort(agents: &mut [Agent]) {
     agents.sort_by_cached_key(|agent| order.iter().position(|team| *team == agent.team));
 }
 
-impl View {
+impl Snapshot {
     /// Why not even a person's command may stop anything.
     pub fn obstacle(&self) -> Option<&String> {
         self.fault.as_ref().filter(|_| !self.is_unsaved)

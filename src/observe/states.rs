@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::agent::{Agent, Role};
-use super::hook_record::{Ask, Said};
+use super::hook_record::{Ask, HookState};
 use super::merge::{self, Reading, Source, Sources, Verdict};
-use super::tracking::{Course, Memory, Now, Recalled};
+use super::tracking::{Memory, Now, StateHistory, Tracked};
 use super::{dialog, tap};
 use crate::clients::Instance;
 use crate::model::activity::{Activity, Stamped};
@@ -31,12 +31,12 @@ pub fn settle(
     memory: &Memory,
     servers: &Servers,
     time: Timestamp,
-) -> BTreeMap<String, Recalled> {
+) -> BTreeMap<String, Tracked> {
     let before = |agent: &Agent| memory.agents.get(&agent.id);
     let mut fixed: Vec<Option<(State, String)>> =
         agents.iter().map(|agent| without_sources(agent, servers)).collect();
     for (agent, _) in agents.iter_mut().zip(&fixed).filter(|(_, fixed)| fixed.is_none()) {
-        read_sources(agent, before(agent).map(|recalled| &recalled.course));
+        read_sources(agent, before(agent).map(|tracked| &tracked.history));
     }
     let wanted =
         |(agent, fixed): (&Agent, &Option<_>)| fixed.is_none() && needs_screen(agent, before(agent), time);
@@ -59,20 +59,20 @@ pub fn settle(
             fixed[n] = Some((State::Unknown, doubt.into()));
         }
     }
-    let mut recalled = BTreeMap::new();
+    let mut tracked = BTreeMap::new();
     let screens = screens.into_iter().zip(still_since);
     for (((agent, verdict), fixed), (screen, still_since)) in
         agents.iter_mut().zip(verdicts).zip(fixed).zip(screens)
     {
-        let course = conclude(agent, verdict, fixed, before(agent).map(|recalled| &recalled.course), time);
+        let history = conclude(agent, verdict, fixed, before(agent).map(|tracked| &tracked.history), time);
         let Agent { process, at, name, home, cwd, .. } = agent.clone();
         let (client, was_teammate) = (agent.client.name().into(), agent.teammate().is_some());
-        recalled.insert(
+        tracked.insert(
             agent.id.clone(),
-            Recalled { client, process, at, name, home, cwd, was_teammate, course, screen, still_since },
+            Tracked { client, process, at, name, home, cwd, was_teammate, history, screen, still_since },
         );
     }
-    recalled
+    tracked
 }
 
 /// The state of an agent whose sources cannot be believed, since its process is not seen to run.
@@ -92,9 +92,9 @@ fn without_sources(agent: &Agent, servers: &Servers) -> Option<(State, String)> 
     }
 }
 
-fn still_since(agent: &Agent, before: Option<&Recalled>) -> Option<Monotonic> {
+fn still_since(agent: &Agent, before: Option<&Tracked>) -> Option<Monotonic> {
     let conversation = agent.screen.as_ref()?.conversation.as_ref()?;
-    let is_same = |before: &&Recalled| {
+    let is_same = |before: &&Tracked| {
         before.screen.as_ref().is_some_and(|(_, screen)| screen.conversation.as_ref() == Some(conversation))
     };
     before.filter(is_same).and_then(|before| before.still_since).or(Some(Monotonic::now()))
@@ -128,8 +128,8 @@ fn unreadable(agent: &Agent) -> &'static str {
     }
 }
 
-fn said(agent: &Agent) -> Option<&Said> {
-    agent.record.as_ref().map(|record| &record.said)
+fn said(agent: &Agent) -> Option<&HookState> {
+    agent.record.as_ref().map(|record| &record.state)
 }
 
 impl Agent {
@@ -157,7 +157,7 @@ impl Agent {
     }
 }
 
-fn read_sources(agent: &mut Agent, before: Option<&Course>) {
+fn read_sources(agent: &mut Agent, before: Option<&StateHistory>) {
     let (cleared, overruled) = before.map_or((None, None), |before| (before.cleared, before.overruled));
     let Some(instance) = agent.instance() else { return };
     let report = agent.client.report(&instance);
@@ -186,13 +186,15 @@ fn read_sources(agent: &mut Agent, before: Option<&Course>) {
     }
 }
 
-fn needs_screen(agent: &Agent, before: Option<&Recalled>, time: Timestamp) -> bool {
+fn needs_screen(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> bool {
     let was_in_turn =
-        before.is_some_and(|before| matches!(before.course.state, State::Working | State::Waiting));
+        before.is_some_and(|before| matches!(before.history.state, State::Working | State::Waiting));
     let is_wanted = merge::merge(&agent.sources, time).is_none_or(|verdict| match verdict.reading.activity {
         // Only the screen may say how the turn ended, or what the dialog is about.
         Activity::Ready => {
-            verdict.is_open || was_in_turn || before.is_some_and(|before| before.course.state == State::Error)
+            verdict.is_open
+                || was_in_turn
+                || before.is_some_and(|before| before.history.state == State::Error)
         }
         Activity::Background => verdict.is_open || agent.sources.hooks.is_none(),
         Activity::Waiting(_) => {
@@ -274,7 +276,7 @@ fn is_relayed(lead: &Agent, mate: &Agent, memory: &Memory, time: Timestamp) -> b
     else {
         return false;
     };
-    let cleared = |agent: &Agent| memory.agents.get(&agent.id).and_then(|recalled| recalled.course.cleared);
+    let cleared = |agent: &Agent| memory.agents.get(&agent.id).and_then(|tracked| tracked.history.cleared);
     let signs = [cleared(lead), cleared(mate), mate.record.as_ref().map(|record| record.heard)];
     // Requests stack, and are answered oldest first. Only its own screen can say that an earlier one is still open.
     let is_last =
@@ -299,9 +301,9 @@ fn conclude(
     agent: &mut Agent,
     verdict: Option<Verdict>,
     fixed: Option<(State, String)>,
-    before: Option<&Course>,
+    before: Option<&StateHistory>,
     time: Timestamp,
-) -> Course {
+) -> StateHistory {
     let (fallback, excuse) = fixed.unwrap_or((State::Unknown, String::new()));
     let mut reading = verdict.as_ref().map(|verdict| verdict.reading.clone());
     // A source that only says "ready" leaves it to the screen to say how the turn ended.
@@ -325,16 +327,16 @@ fn conclude(
             || agent.screen.as_ref().is_some_and(|screen| screen.is_unused),
         time,
     };
-    let mut course = Course::follow(before, &now);
-    course.shown = shown;
-    if course.state == State::Idle && reading.as_ref().is_some_and(|reading| reading.at.is_none()) {
-        course.overruled = agent
+    let mut history = StateHistory::follow(before, &now);
+    history.shown = shown;
+    if history.state == State::Idle && reading.as_ref().is_some_and(|reading| reading.at.is_none()) {
+        history.overruled = agent
             .sources
             .hooks
             .as_ref()
             .filter(|told| told.activity.is_in_turn())
             .map(|told| told.at)
-            .or(course.overruled);
+            .or(history.overruled);
     }
     let tool = said(agent).and_then(|said| said.tool.as_ref()).map(|call| call.summary());
     agent.reason = match (reading.map(|reading| reading.activity), &agent.sources.screen) {
@@ -352,12 +354,12 @@ fn conclude(
         }
         _ => excuse.clone(),
     };
-    agent.why = match (verdict, course.state) {
+    agent.why = match (verdict, history.state) {
         (Some(verdict), _) => format!("{} won: {}", verdict.reading.source.name(), verdict.why),
         (None, State::Exited) => "its process is gone".into(),
         (None, _) if excuse.is_empty() => "no source has an answer".into(),
         (None, _) => excuse,
     };
-    (agent.state, agent.since) = (course.state, course.since);
-    course
+    (agent.state, agent.since) = (history.state, history.since);
+    history
 }

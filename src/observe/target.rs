@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::agent::Agent;
-use super::snapshot::View;
+use super::snapshot::Snapshot;
 use crate::sys::text;
 
 pub enum Target<'a> {
@@ -32,13 +32,13 @@ fn describe(agent: &Agent) -> String {
     format!("\n  {}  {}{socket}", agent.id, agent.label())
 }
 
-pub fn resolve<'a>(view: &'a View, word: &str) -> Result<Target<'a>> {
-    if let Some(agent) = view.by_id(word) {
+pub fn resolve<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Target<'a>> {
+    if let Some(agent) = snapshot.by_id(word) {
         return Ok(Target::Agent(agent));
     }
-    let named: Vec<&Agent> = view.agents.iter().filter(|agent| answers_to(agent, word)).collect();
+    let named: Vec<&Agent> = snapshot.agents.iter().filter(|agent| answers_to(agent, word)).collect();
     let in_team = |agent: &&Agent| agent.teammate().is_some() && agent.team_name() == Some(word);
-    let teammates: Vec<&Agent> = view.agents.iter().filter(in_team).collect();
+    let teammates: Vec<&Agent> = snapshot.agents.iter().filter(in_team).collect();
     let word = text::line(word, 200);
     match (&named[..], &teammates[..]) {
         ([agent], []) => Ok(Target::Agent(agent)),
@@ -46,8 +46,13 @@ pub fn resolve<'a>(view: &'a View, word: &str) -> Result<Target<'a>> {
             Ok(Target::Team(teammates))
         }
         ([], []) => {
-            let trouble: String =
-                view.fault.iter().cloned().chain(view.unreachable()).map(|why| format!("; {why}")).collect();
+            let trouble: String = snapshot
+                .fault
+                .iter()
+                .cloned()
+                .chain(snapshot.unreachable())
+                .map(|why| format!("; {why}"))
+                .collect();
             bail!("no agent or team is called {word:?}{trouble}\nhint: `supervise status` lists them")
         }
         _ => {
@@ -58,8 +63,8 @@ pub fn resolve<'a>(view: &'a View, word: &str) -> Result<Target<'a>> {
 }
 
 /// For the commands that act on a single agent.
-pub fn resolve_one<'a>(view: &'a View, word: &str) -> Result<&'a Agent> {
-    match resolve(view, word)?.agents()[..] {
+pub fn resolve_one<'a>(snapshot: &'a Snapshot, word: &str) -> Result<&'a Agent> {
+    match resolve(snapshot, word)?.agents()[..] {
         [agent] => Ok(agent),
         ref many => {
             let members: String = many.iter().map(|agent| describe(agent)).collect();

@@ -20,11 +20,11 @@ use crate::sys::tmux::PaneRef;
 pub struct Memory {
     /// When the survey that wrote it began.
     taken: Option<Timestamp>,
-    pub agents: BTreeMap<String, Recalled>,
+    pub agents: BTreeMap<String, Tracked>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Recalled {
+pub struct Tracked {
     pub client: String,
     pub process: Option<ProcessId>,
     pub at: Option<PaneRef>,
@@ -32,7 +32,8 @@ pub struct Recalled {
     pub home: PathBuf,
     pub cwd: PathBuf,
     pub was_teammate: bool,
-    pub course: Course,
+    #[serde(rename = "course")]
+    pub history: StateHistory,
     /// The last capture, and the second in which it was made.
     pub screen: Option<(i64, Screen)>,
     /// Since when the screen has shown the same conversation and no sign of a turn.
@@ -41,7 +42,7 @@ pub struct Recalled {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Course {
+pub struct StateHistory {
     pub state: State,
     pub since: Timestamp,
     /// Tells one dialog or finished turn from the next, where no other state was seen in between.
@@ -68,7 +69,7 @@ impl Memory {
     }
 
     /// Stores `agents`, unless a survey that began later has stored its own.
-    pub fn save(&self, agents: BTreeMap<String, Recalled>, taken: Timestamp) -> anyhow::Result<()> {
+    pub fn save(&self, agents: BTreeMap<String, Tracked>, taken: Timestamp) -> anyhow::Result<()> {
         if agents != self.agents {
             let is_later =
                 |old: &Self| old.taken > Some(taken) && old.taken <= Some(crate::sys::clock::now());
@@ -92,7 +93,7 @@ pub struct Now<'a> {
     pub time: Timestamp,
 }
 
-impl Course {
+impl StateHistory {
     pub fn follow(before: Option<&Self>, now: &Now) -> Self {
         let (was, looked) = (before.map(|before| before.state), before.and_then(|before| before.looked));
         let at = now.reading.ok().and_then(|reading| reading.at);
@@ -158,7 +159,7 @@ mod tests {
 
     /// The states after each `(activity, when it was told, viewed)`, one survey a second.
     fn states(ends_are_told: bool, steps: &[(Activity, i64, bool)]) -> Vec<State> {
-        let (mut course, second) = (None, |n| Timestamp::from_second(n).unwrap());
+        let (mut history, second) = (None, |n| Timestamp::from_second(n).unwrap());
         let follow = |(n, (activity, at, viewed)): (usize, &(Activity, i64, bool))| {
             let reading =
                 Reading { source: Source::Hooks, activity: activity.clone(), at: Some(second(*at)) };
@@ -169,7 +170,7 @@ mod tests {
                 ends_are_told,
                 time: second(n as i64),
             };
-            course.insert(Course::follow(course.as_ref(), &now)).state
+            history.insert(StateHistory::follow(history.as_ref(), &now)).state
         };
         steps.iter().enumerate().map(follow).collect()
     }

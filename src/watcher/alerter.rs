@@ -11,7 +11,7 @@ use crate::engine::alerts::{self, Alert};
 use crate::engine::config::Config;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::store::{self, log};
 
 /// A change must last this long. Clients blink through states between a turn and a queued message.
@@ -21,7 +21,7 @@ const LONGEST: Duration = Duration::from_secs(2);
 /// How often to look at a push that is due or under way.
 const RETRY_POLL: Duration = Duration::from_secs(1);
 
-pub struct Herald {
+pub struct Alerter {
     /// For each agent, the beginning of the state that was last announced. It outlives the watcher.
     announced: BTreeMap<String, Timestamp>,
     notices: Vec<String>,
@@ -41,7 +41,7 @@ fn path() -> PathBuf {
     store::private("announced.json")
 }
 
-impl Herald {
+impl Alerter {
     pub fn load() -> Self {
         Self {
             announced: store::read_slot(&path()).unwrap_or_default(),
@@ -63,8 +63,8 @@ impl Herald {
     }
 
     /// Sends what is due, and says when to be asked again.
-    pub fn review(&mut self, view: &View, config: &Config, notices: Vec<String>) -> Option<Duration> {
-        let burst = self.announce(view, config, notices);
+    pub fn review(&mut self, snapshot: &Snapshot, config: &Config, notices: Vec<String>) -> Option<Duration> {
+        let burst = self.announce(snapshot, config, notices);
         burst.into_iter().chain(self.retry_pushes(config)).min()
     }
 
@@ -80,7 +80,7 @@ impl Herald {
         Some(wait.max(RETRY_POLL))
     }
 
-    fn announce(&mut self, view: &View, config: &Config, notices: Vec<String>) -> Option<Duration> {
+    fn announce(&mut self, snapshot: &Snapshot, config: &Config, notices: Vec<String>) -> Option<Duration> {
         notices.iter().for_each(|notice| alerts::notices::add(notice));
         self.notices.extend(notices);
         self.channels.retain(|thread| !thread.is_finished());
@@ -88,7 +88,7 @@ impl Herald {
             matches!(agent.state, State::Waiting | State::Done | State::Error)
                 && self.announced.get(&agent.id) != Some(&agent.since)
         };
-        let news: Vec<&Agent> = view.agents.iter().filter(is_news).collect();
+        let news: Vec<&Agent> = snapshot.agents.iter().filter(is_news).collect();
         let (size, now) = (news.len() + self.notices.len(), Instant::now());
         let old = self.burst.take();
         if size == 0 {
@@ -104,12 +104,12 @@ impl Herald {
             self.burst = Some(burst);
             return Some(left);
         }
-        self.announced.retain(|id, _| view.by_id(id).is_some());
+        self.announced.retain(|id, _| snapshot.by_id(id).is_some());
         self.announced.extend(news.iter().map(|agent| (agent.id.clone(), agent.since)));
         log::failure("state.failed", store::update_slot(&path(), |_| self.announced.clone()));
-        let changes = news.into_iter().filter(|agent| !view.only_relays(agent)).map(Alert::of);
+        let changes = news.into_iter().filter(|agent| !snapshot.only_relays(agent)).map(Alert::of);
         let batch = changes.chain(self.notices.drain(..).map(Alert::notice)).collect();
-        self.channels.extend(alerts::send(batch, &config.alerts, view.servers.live().cloned().collect()));
+        self.channels.extend(alerts::send(batch, &config.alerts, snapshot.servers.live().cloned().collect()));
         None
     }
 }

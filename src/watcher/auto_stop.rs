@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use super::wake::Waker;
 use crate::engine::config::Config;
 use crate::engine::stop::plan::{self, Picked};
-use crate::engine::stop::{self, Driver, Journal, Order, Outcome, Report};
+use crate::engine::stop::{self, Driver, Order, Outcome, Report, StopProgress};
 use crate::engine::teams::policy::{self, Facts, Verdict};
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::presence::{self, Presence};
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::process::Life;
 use crate::sys::store::log::log;
 use crate::sys::tmux::Found;
@@ -28,7 +28,7 @@ const LONGEST_REST: Duration = Duration::from_secs(30);
 const PRESENCE_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Reaper {
+pub struct AutoStopper {
     /// Since when each condition has held, by agent and condition.
     clocks: HashMap<(String, String), Instant>,
     running: Vec<(Vec<String>, JoinHandle<Vec<Report>>)>,
@@ -39,7 +39,7 @@ pub struct Reaper {
     notices: Vec<String>,
 }
 
-impl Reaper {
+impl AutoStopper {
     pub fn is_busy(&self) -> bool {
         !self.running.is_empty()
     }
@@ -73,18 +73,19 @@ impl Reaper {
     }
 
     /// Starts the stops that are due, and says when the next may be.
-    pub fn review(&mut self, view: &View, config: &Config, waker: &Waker) -> Option<Duration> {
+    pub fn review(&mut self, snapshot: &Snapshot, config: &Config, waker: &Waker) -> Option<Duration> {
         let (mut old, mut next) = (std::mem::take(&mut self.clocks), None::<Duration>);
-        let mut abandoned: Vec<Journal> = Journal::all().into_iter().filter(Journal::is_abandoned).collect();
+        let mut abandoned: Vec<StopProgress> =
+            StopProgress::all().into_iter().filter(StopProgress::is_abandoned).collect();
         abandoned.retain(|_| config.error.is_none());
         let mut orders = Vec::new();
         let mut wake_within = |span: Duration| next = Some(next.map_or(span, |next| next.min(span)));
-        for agent in &view.agents {
+        for agent in &snapshot.agents {
             let Some(facts) = self.facts(agent, &mut old) else { continue };
-            let resumed = abandoned.iter().position(|journal| journal.order.id == agent.id);
+            let resumed = abandoned.iter().position(|progress| progress.order.id == agent.id);
             match (policy::verdict(&facts, config), resumed) {
-                (Verdict::Stop(why), None) if view.fault.is_none() => {
-                    let plan = plan::plan(view, agent, Picked::ByRule, why);
+                (Verdict::Stop(why), None) if snapshot.fault.is_none() => {
+                    let plan = plan::plan(snapshot, agent, Picked::ByRule, why);
                     orders.extend(plan.refusal.is_none().then_some(Order { automatic: true, ..plan.order }));
                 }
                 (Verdict::Leave, Some(n)) if abandoned[n].order.automatic && agent.state != State::Exited => {
@@ -94,12 +95,13 @@ impl Reaper {
                 _ => {}
             }
         }
-        orders.extend(abandoned.into_iter().map(|journal| journal.order));
-        self.failed.retain(|id, _| view.by_id(id).is_some() || orders.iter().any(|order| order.id == *id));
-        self.announced.retain(|(id, _)| view.by_id(id).is_some());
-        orders.retain(|order| self.may_start(order, view));
+        orders.extend(abandoned.into_iter().map(|progress| progress.order));
+        self.failed
+            .retain(|id, _| snapshot.by_id(id).is_some() || orders.iter().any(|order| order.id == *id));
+        self.announced.retain(|(id, _)| snapshot.by_id(id).is_some());
+        orders.retain(|order| self.may_start(order, snapshot));
         orders.retain(|order| {
-            let presence = self.wait_for_person(order, view);
+            let presence = self.wait_for_person(order, snapshot);
             if presence == Some(Presence::Typing) {
                 wake_within(PRESENCE_POLL);
             }
@@ -109,41 +111,43 @@ impl Reaper {
             wake_within(Duration::ZERO);
         }
         if !orders.is_empty() {
-            let (ids, spare, bell) = (
+            let (ids, spare, handle) = (
                 orders.iter().map(|order| order.id.clone()).collect(),
                 config.spare().unwrap_or_default().to_vec(),
-                waker.bell.clone(),
+                waker.handle.clone(),
             );
             let work = move || {
                 let reports = stop::run(orders, &spare, Driver::Watcher);
-                bell.ring();
+                handle.wake();
                 reports
             };
             self.running.push((ids, std::thread::spawn(work)));
         }
-        // A thread rings just before it counts as finished.
+        // A thread wakes us just before it counts as finished.
         next.into_iter().chain(self.is_busy().then_some(Duration::from_millis(500))).min()
     }
 
     /// Finds a person at the pane, and tells them once why it is due to close. The stop looks again itself.
-    fn wait_for_person(&mut self, order: &Order, view: &View) -> Option<Presence> {
+    fn wait_for_person(&mut self, order: &Order, snapshot: &Snapshot) -> Option<Presence> {
         // A stop that a `keep` has overruled only has to be wound up.
-        let agent = view.by_id(&order.id).filter(|_| !order.is_overruled())?;
+        let agent = snapshot.by_id(&order.id).filter(|_| !order.is_overruled())?;
         let presence =
-            presence::find(&view.servers, agent.pane.as_ref()?, agent.client, agent.process.as_ref())?;
+            presence::find(&snapshot.servers, agent.pane.as_ref()?, agent.client, agent.process.as_ref())?;
         if self.announced.insert((order.id.clone(), presence)) {
             Report::untouched(order.clone(), Outcome::Postponed(presence)).log();
             let (who, why, cause) = (order.label(), &order.reason, presence.describe());
-            let standing = if agent.is_orphan() { "is an orphan" } else { "is due to be stopped" };
+            let lead_status = if agent.is_orphan() { "is an orphan" } else { "is due to be stopped" };
             let hint = format!("`supervise keep {}` keeps it", order.id);
-            self.notices.push(format!("{who} {standing}: {why}; it stays open only while {cause}; {hint}"));
+            self.notices
+                .push(format!("{who} {lead_status}: {why}; it stays open only while {cause}; {hint}"));
         }
         Some(presence)
     }
 
-    fn may_start(&self, order: &Order, view: &View) -> bool {
-        let is_unknown = order.tenant.pane.as_ref().is_some_and(|pane| {
-            view.servers.get(&pane.socket).is_some() && matches!(view.servers.find(pane), Found::Unknown(_))
+    fn may_start(&self, order: &Order, snapshot: &Snapshot) -> bool {
+        let is_unknown = order.occupant.pane.as_ref().is_some_and(|pane| {
+            snapshot.servers.get(&pane.socket).is_some()
+                && matches!(snapshot.servers.find(pane), Found::Unknown(_))
         });
         let is_resting = self.failed.get(&order.id).is_some_and(|(at, rest)| at.elapsed() < *rest);
         !is_unknown && !is_resting && !self.running.iter().any(|(ids, _)| ids.contains(&order.id))
@@ -176,7 +180,7 @@ impl Reaper {
             self.clocks.insert(key, since);
             Some(since.elapsed())
         };
-        let prompted = agent.record.as_ref().and_then(|record| record.said.prompted);
+        let prompted = agent.record.as_ref().and_then(|record| record.state.prompted);
         let request = member.shutdown.filter(|&at| prompted.is_none_or(|prompted| prompted < at));
         let has_draft = agent.screen.as_ref().is_some_and(Screen::has_draft);
         let is_unattended = agent.pane.as_ref().is_some_and(|pane| !pane.viewed && !pane.in_mode);
@@ -200,13 +204,13 @@ impl Reaper {
 fn notice(report: &Report) -> Option<String> {
     let (who, why) = (report.order.label(), &report.order.reason);
     let mut text = match &report.outcome {
-        Outcome::Stopped(stop::Rung::Record) if report.spared.is_empty() && report.suspects.is_empty() => {
+        Outcome::Stopped(stop::Step::Record) if report.spared.is_empty() && report.suspects.is_empty() => {
             return None;
         }
-        Outcome::Stopped(stop::Rung::Record) => report.headline(),
+        Outcome::Stopped(stop::Step::Record) => report.headline(),
         Outcome::Stopped(_) => format!("stopped {who}: {why}"),
         Outcome::Survived => {
-            format!("could not stop {who} ({why}); still running: {}", Named::list(&report.running))
+            format!("could not stop {who} ({why}); still running: {}", NamedProcess::list(&report.running))
         }
         Outcome::Refused(obstacle) | Outcome::Unknown(obstacle) => {
             format!("did not stop {who} ({why}): {obstacle}")

@@ -18,12 +18,12 @@ pub use launch::{Stall, detach, ensure, running, stall};
 
 use crate::engine::config::Config;
 use crate::engine::queue::{Drainer, Spool, receipts};
-use crate::engine::stop::{Journal, scrollback};
+use crate::engine::stop::{StopProgress, scrollback};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::hook_record::Record;
+use crate::observe::hook_record::HookRecord;
 use crate::observe::merge;
-use crate::observe::snapshot::{self, View};
+use crate::observe::snapshot::{self, Snapshot};
 use crate::observe::teams::spawns::Spawns;
 use crate::sys::clock;
 use crate::sys::process::ProcessId;
@@ -62,8 +62,8 @@ pub fn run(stay: bool) -> Result<bool> {
 fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -> Result<Leaving> {
     let mut heartbeat = launch::Heartbeat::start()?;
     log!(INFO, "watch.started", pid = std::process::id(), version = env!("CARGO_PKG_VERSION"));
-    let (mut reaper, mut herald, mut panes) =
-        (auto_stop::Reaper::default(), alerter::Herald::load(), panes::Panes::default());
+    let (mut stopper, mut alerter, mut panes) =
+        (auto_stop::AutoStopper::default(), alerter::Alerter::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
     let mut drainer = Drainer::default();
     let mut recorder = recorder::Recorder::default();
@@ -75,40 +75,40 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         }
         heartbeat.beat();
         let began = Instant::now();
-        let (config, view) = (Config::load(), snapshot::survey_watching(&watched));
+        let (config, snapshot) = (Config::load(), snapshot::survey_watching(&watched));
         report_new(
             &mut troubles,
-            config.error.iter().chain(&view.fault).cloned().chain(view.unreachable()).collect(),
+            config.error.iter().chain(&snapshot.fault).cloned().chain(snapshot.unreachable()).collect(),
         );
-        let mut notices = reaper.collect();
+        let mut notices = stopper.collect();
         // Stops come first, so that no message begins a turn in an agent that is due to go.
-        let stops = reaper.review(&view, &config, waker);
-        let delivery = drainer.pass(&view, &config, &reaper.stopping());
+        let stops = stopper.review(&snapshot, &config, waker);
+        let delivery = drainer.pass(&snapshot, &config, &stopper.stopping());
         notices.append(&mut drainer.notices);
-        let due = [stops, herald.review(&view, &config, notices), delivery, Some(pace(&view))];
-        panes.review(&view, binary.path());
-        recorder.review(&view, config.spare().unwrap_or_default());
+        let due = [stops, alerter.review(&snapshot, &config, notices), delivery, Some(pace(&snapshot))];
+        panes.review(&snapshot, binary.path());
+        recorder.review(&snapshot, config.spare().unwrap_or_default());
         if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {
             scrollback::expire();
             receipts::expire();
             crate::engine::approvals::request::expire();
             tidied = Some(began);
         }
-        let is_busy = reaper.is_busy() || herald.is_busy();
+        let is_busy = stopper.is_busy() || alerter.is_busy();
         match () {
             () if is_busy => {}
             () if waker.was_told_to_stop() => break Leaving::Told,
             () if binary.is_replaced() => break Leaving::Replaced,
-            () if !stay && !has_work(&view) => break Leaving::NoWork,
+            () if !stay && !has_work(&snapshot) => break Leaving::NoWork,
             () => {}
         }
-        watched = processes(&view);
-        waker.wait(&view, &watched, due.into_iter().flatten().min().unwrap_or(SWEEP), began.elapsed());
+        watched = processes(&snapshot);
+        waker.wait(&snapshot, &watched, due.into_iter().flatten().min().unwrap_or(SWEEP), began.elapsed());
     };
     if !matches!(leaving, Leaving::Replaced) {
         panes.clear();
     }
-    herald.finish();
+    alerter.finish();
     log::write("INFO", "watch.ended", &[("pid", &std::process::id())]);
     Ok(leaving)
 }
@@ -122,33 +122,34 @@ fn report_new(known: &mut Vec<String>, current: Vec<String>) {
 }
 
 /// The living processes whose end matters, leads first.
-fn processes(view: &View) -> HashSet<ProcessId> {
-    let leads = view.agents.iter().filter_map(|agent| Some(agent.teammate()?.lead.as_ref()?.process.clone()));
-    let agents = view
+fn processes(snapshot: &Snapshot) -> HashSet<ProcessId> {
+    let leads =
+        snapshot.agents.iter().filter_map(|agent| Some(agent.teammate()?.lead.as_ref()?.process.clone()));
+    let agents = snapshot
         .agents
         .iter()
         .filter(|agent| agent.state != State::Exited)
         .filter_map(|agent| agent.process.clone());
-    let stoppers = Journal::all().into_iter().filter_map(|journal| journal.owner);
+    let stoppers = StopProgress::all().into_iter().filter_map(|progress| progress.owner);
     leads.filter(ProcessId::is_alive).chain(agents).chain(stoppers.filter(ProcessId::is_alive)).collect()
 }
 
-pub fn has_work(view: &View) -> bool {
+pub fn has_work(snapshot: &Snapshot) -> bool {
     let is_work = |agent: &Agent| match agent.teammate() {
         Some(teammate) if teammate.lead.is_some() => teammate.member.pane.server.is_local(),
         _ => agent.process.as_ref().is_some_and(ProcessId::is_alive),
     };
-    view.agents.iter().any(is_work)
-        || !Journal::all().is_empty()
+    snapshot.agents.iter().any(is_work)
+        || !StopProgress::all().is_empty()
         || crate::engine::alerts::outbox::count() > 0
         || !Spool::all().iter().all(Spool::is_empty)
         || Spawns::all().iter().any(Spawns::is_expecting)
-        || Record::all().iter().any(|record| record.process.is_alive())
+        || HookRecord::all().iter().any(|record| record.process.is_alive())
 }
 
 /// How soon to look again if nothing wakes us.
-fn pace(view: &View) -> Duration {
-    let has_viewers = view.servers.live().any(|server| !server.viewers.is_empty());
+fn pace(snapshot: &Snapshot) -> Duration {
+    let has_viewers = snapshot.servers.live().any(|server| !server.viewers.is_empty());
     let needs_polling = |agent: &Agent| {
         let sources = &agent.sources;
         let is_announced = sources.osc.is_some() && agent.state != State::Background
@@ -169,7 +170,7 @@ fn pace(view: &View) -> Duration {
             state => sources.hooks.is_none() || matches!(state, State::Working | State::Waiting),
         }
     };
-    if view.agents.iter().any(needs_polling) || Spawns::all().iter().any(Spawns::is_expecting) {
+    if snapshot.agents.iter().any(needs_polling) || Spawns::all().iter().any(Spawns::is_expecting) {
         POLL
     } else {
         SWEEP

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::tap;
 use crate::sys::tmux::{self, Action, Pane, PaneRef, Servers};
 
@@ -19,9 +19,9 @@ pub struct Panes {
 }
 
 impl Panes {
-    pub fn review(&mut self, view: &View, binary: &Path) {
+    pub fn review(&mut self, snapshot: &Snapshot, binary: &Path) {
         // Of two agents in one pane, the one that most needs a person comes first, and is kept.
-        let states: HashMap<&PaneRef, (&Pane, &str)> = view
+        let states: HashMap<&PaneRef, (&Pane, &str)> = snapshot
             .agents
             .iter()
             .rev()
@@ -32,11 +32,11 @@ impl Panes {
             .map(|(pane, state)| (*pane, Action::Set { option: OPTION, value: Some((*state).into()) }))
             .collect();
         self.marked.retain(|old| !states.keys().any(|at| at.same_place(old)));
-        actions.extend(self.unmark(&view.servers));
+        actions.extend(self.unmark(&snapshot.servers));
         self.marked = states.into_keys().cloned().collect();
 
         self.tapped.retain(|_, at| at.elapsed() < RETRY);
-        for agent in &view.agents {
+        for agent in &snapshot.agents {
             if let Some(action) = tap::attach(agent, binary).filter(|_| !self.tapped.contains_key(&agent.id))
             {
                 self.tapped.insert(agent.id.clone(), Instant::now());

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::model::state::State;
 use crate::observe::processes::descendants::Descendants;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::process::{Births, Info, Life, ProcessId, Table, Tick};
 use crate::sys::store::log::{self, log};
 
@@ -25,9 +25,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn review(&mut self, view: &View, spare: &[String]) {
+    pub fn review(&mut self, snapshot: &Snapshot, spare: &[String]) {
         let Some(born) = self.births.refresh() else { return };
-        for agent in view.agents.iter().filter(|agent| agent.state != State::Exited) {
+        for agent in snapshot.agents.iter().filter(|agent| agent.state != State::Exited) {
             let Some(process) = agent.process.as_ref().filter(|process| process.is_local()) else { continue };
             let before = self.living.remove(process);
             let candidates: Vec<&Info> =
@@ -74,7 +74,8 @@ impl Recorder {
 fn prune() {
     let table = Table::default();
     for mut file in Descendants::all().into_iter().filter(|file| file.agent.life() == Life::Gone) {
-        let left: Vec<Named> = if file.agent.is_local() { file.left_running(&table) } else { Vec::new() };
+        let left: Vec<NamedProcess> =
+            if file.agent.is_local() { file.left_running(&table) } else { Vec::new() };
         if left.is_empty() && !table.has_failed() {
             log::failure("state.failed", file.discard());
         } else if file.ended.is_none() {

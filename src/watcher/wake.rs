@@ -14,8 +14,8 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::engine::queue::{Spool, receipts};
-use crate::observe::hook_record::Record;
-use crate::observe::snapshot::View;
+use crate::observe::hook_record::HookRecord;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
 use crate::observe::{kept, tap};
 use crate::sys::process::{Exits, ProcessId};
@@ -23,18 +23,18 @@ use crate::sys::store::{self, log};
 
 /// Wakes the watcher from another thread.
 #[derive(Clone)]
-pub struct Bell(Arc<UnixStream>);
+pub struct WakeHandle(Arc<UnixStream>);
 
-impl Bell {
-    pub fn ring(&self) {
-        // A full pipe has rung already.
+impl WakeHandle {
+    pub fn wake(&self) {
+        // If the pipe is full, the watcher has been woken already.
         let _ = self.0.as_ref().write(&[0]);
     }
 }
 
 pub struct Waker {
     ear: UnixStream,
-    pub bell: Bell,
+    pub handle: WakeHandle,
     /// `None` if the system has no watches to spare. We then poll.
     files: Option<RecommendedWatcher>,
     folders: BTreeSet<PathBuf>,
@@ -46,21 +46,21 @@ pub struct Waker {
 
 impl Waker {
     pub fn new() -> Result<Self> {
-        let (ear, bell) = UnixStream::pair()?;
+        let (ear, handle) = UnixStream::pair()?;
         ear.set_nonblocking(true)?;
-        bell.set_nonblocking(true)?;
+        handle.set_nonblocking(true)?;
         let told = Arc::default();
         for signal in [SIGTERM, SIGINT, SIGHUP] {
             signal_hook::flag::register(signal, Arc::clone(&told))?;
-            signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
+            signal_hook::low_level::pipe::register(signal, handle.try_clone()?)?;
         }
-        let bell = Bell(bell.into());
-        let ringer = bell.clone();
+        let handle = WakeHandle(handle.into());
+        let handle_for_files = handle.clone();
         // The top of the state folder also holds our log, and the client's own files.
         let matters = |path: &PathBuf| path.parent() != Some(store::home()) || *path == file::path();
         let on_change = move |event: notify::Result<notify::Event>| {
             if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
-                ringer.ring();
+                handle_for_files.wake();
             }
         };
         let files = RecommendedWatcher::new(
@@ -70,7 +70,7 @@ impl Waker {
         let files = log::failure("watch.polling", files.map_err(Into::into));
         Ok(Self {
             ear,
-            bell,
+            handle,
             files,
             folders: BTreeSet::new(),
             refused: BTreeSet::new(),
@@ -86,7 +86,7 @@ impl Waker {
     pub fn watch_state(&mut self) {
         for folder in [
             store::home().into(),
-            Record::folder(),
+            HookRecord::folder(),
             tap::folder(),
             store::private("spawns"),
             kept::folder(),
@@ -139,9 +139,15 @@ impl Waker {
     }
 
     /// Sleeps for `limit` at most. `work` is how long the last pass took.
-    pub fn wait(&mut self, view: &View, processes: &HashSet<ProcessId>, limit: Duration, work: Duration) {
+    pub fn wait(
+        &mut self,
+        snapshot: &Snapshot,
+        processes: &HashSet<ProcessId>,
+        limit: Duration,
+        work: Duration,
+    ) {
         let began = Instant::now();
-        let folders = view.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
+        let folders = snapshot.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
         let folders: BTreeSet<PathBuf> = folders.chain(Spool::all().iter().map(Spool::folder)).collect();
         self.forget_removed();
         let is_new = folders.into_iter().filter(|folder| self.watch(folder.clone())).count() > 0;
@@ -162,10 +168,10 @@ mod tests {
 
     #[test]
     fn a_folder_that_the_system_will_not_watch_is_polled_for_as_long_as_it_exists() {
-        let (ear, bell) = UnixStream::pair().unwrap();
+        let (ear, handle) = UnixStream::pair().unwrap();
         let mut waker = Waker {
             ear,
-            bell: Bell(bell.into()),
+            handle: WakeHandle(handle.into()),
             files: Some(notify::recommended_watcher(|_| {}).unwrap()),
             folders: BTreeSet::new(),
             refused: BTreeSet::new(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::teams::Noted;
+use super::teams::RecordedProcess;
 use crate::clients::Report;
 use crate::clients::json::Fields;
 use crate::model::activity::{Activity, Stamped};
@@ -33,8 +33,8 @@ impl Session {
             .collect()
     }
 
-    pub fn owner(&self) -> Option<Noted> {
-        Noted::read(&self.0, "/pidDomain", "/startedAt")
+    pub fn owner(&self) -> Option<RecordedProcess> {
+        RecordedProcess::read(&self.0, "/pidDomain", "/startedAt")
     }
 
     pub fn id(&self) -> &str {

@@ -52,7 +52,7 @@ impl Flags {
 
 /// A process as the client wrote it down, which is less exact than a [`ProcessId`].
 #[derive(Clone, Debug, PartialEq)]
-pub struct Noted {
+pub struct RecordedProcess {
     pub pid: u32,
     start: Option<Tick>,
     /// It was running by then.
@@ -60,7 +60,7 @@ pub struct Noted {
     elsewhere: bool,
 }
 
-impl Noted {
+impl RecordedProcess {
     pub(super) fn read(value: &Value, space: &str, by: &str) -> Option<Self> {
         Some(Self {
             pid: value["pid"].as_u64()?.try_into().ok()?,
@@ -107,7 +107,7 @@ fn is_elsewhere(space: &str) -> bool {
 pub struct TeamFile {
     pub name: String,
     pub lead_session: Option<String>,
-    pub lead: Option<Noted>,
+    pub lead: Option<RecordedProcess>,
     pub members: Vec<Listed>,
 }
 
@@ -132,7 +132,7 @@ impl TeamFile {
         Some(Self {
             name: config.owned("/name")?,
             lead_session: config.owned("/leadSessionId"),
-            lead: Noted::read(&config["leadProcess"], "/pidSpace", "/claimedAt"),
+            lead: RecordedProcess::read(&config["leadProcess"], "/pidSpace", "/claimedAt"),
             members: config["members"].as_array()?.iter().filter_map(listed).collect(),
         })
     }

@@ -19,7 +19,7 @@ use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Server};
 use crate::sys::{process, text};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One change, as the user's command reads it on standard input.
 #[derive(Clone, Default, Serialize)]
@@ -197,7 +197,8 @@ pub fn lack(channel: &str) -> Option<(&'static str, &'static str)> {
 
 fn run(command: &mut Command, input: &[u8]) -> Result<()> {
     let name = command.get_program().display().to_string();
-    let ran = process::run(command, input, PATIENCE).with_context(|| format!("{name} did not finish"))?;
+    let ran =
+        process::run(command, input, CHANNEL_TIMEOUT).with_context(|| format!("{name} did not finish"))?;
     ensure!(ran.success, "{name} failed: {}", text::line(&ran.stderr, 200));
     Ok(())
 }

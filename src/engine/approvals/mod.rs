@@ -12,20 +12,20 @@ use super::config::Config;
 use crate::model::request::Decision;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::store::log::log;
 use crate::sys::{clock, text};
 use request::{Answer, Request, Stage};
 
 /// How long the hook gets to take an answer, and then the client to act on it.
-const PATIENCE: Duration = Duration::from_secs(8);
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// The agent that waits on this request, and the request, if it can be answered from here.
-pub fn find<'a>(view: &'a View, id: &str, config: &Config) -> Result<(&'a Agent, Request)> {
+pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'a Agent, Request)> {
     let id = &text::line(id, 100);
-    let Some(agent) = view.asking(id) else {
-        match (Request::load(id).map(|request| request.stage), target::resolve_one(view, id)) {
+    let Some(agent) = snapshot.asking(id) else {
+        match (Request::load(id).map(|request| request.stage), target::resolve_one(snapshot, id)) {
             (Some(Stage::Answered(answer) | Stage::Handed(answer)), _) => bail!(already(id, &answer)),
             (Some(_), _) => bail!("the dialog of request {id} has closed"),
             (None, Ok(agent)) if let Some(request) = agent.request_id() => {
@@ -47,8 +47,8 @@ pub fn find<'a>(view: &'a View, id: &str, config: &Config) -> Result<(&'a Agent,
         None => {}
     }
     // The dialog can be drawn a moment before its hook has begun to wait.
-    let patience = Duration::from_secs(1).saturating_sub(clock::since(agent.since));
-    match clock::poll(patience, || Request::load(id)) {
+    let timeout = Duration::from_secs(1).saturating_sub(clock::since(agent.since));
+    match clock::poll(timeout, || Request::load(id)) {
         Some(Request { stage: Stage::Answered(answer) | Stage::Handed(answer), .. }) => {
             bail!(already(id, &answer))
         }
@@ -75,7 +75,7 @@ pub fn where_to_answer(agent: &Agent) -> String {
 
 /// Answers, and says what was done once the client is seen to have acted on it.
 pub fn answer(
-    view: &View,
+    snapshot: &Snapshot,
     asker: &Asker,
     id: &str,
     decision: Decision,
@@ -85,7 +85,7 @@ pub fn answer(
     let by = asker.name();
     let outcome = (|| {
         let config = Config::load();
-        let (agent, request) = find(view, id, &config)?;
+        let (agent, request) = find(snapshot, id, &config)?;
         rules::authorise(asker, agent, &request.permission, &config)
             .map_err(|why| anyhow!("{why:#}\nhint: {}", where_to_answer(agent)))?;
         let is_answerable = decision == Decision::Deny || !request.permission.is_question;
@@ -112,10 +112,10 @@ pub fn answer(
                     file = file
                 )
             };
-            let witness = outcome::Witness::of(agent, id);
+            let receipt = outcome::Receipt::of(agent, id);
             hand_over(id, Answer { decision, reason: text::line(reason, 4000), by: by.clone() })?;
             note("request.handed-over");
-            witness.see(decision)?;
+            receipt.see(decision)?;
             note(&format!("request.{}", decision.past()));
         }
         Ok(format!(
@@ -145,7 +145,7 @@ fn hand_over(id: &str, answer: Answer) -> Result<()> {
     }
     let is_pending =
         |request: &Request| matches!(request.stage, Stage::Answered(_)) && request.hook.is_alive();
-    clock::poll(PATIENCE, || Request::load(id).filter(|request| !is_pending(request)));
+    clock::poll(HANDOVER_TIMEOUT, || Request::load(id).filter(|request| !is_pending(request)));
     // An answer that was not taken in time is withdrawn, so that it cannot take effect unannounced.
     Request::close(id)?
         .map(drop)

@@ -5,30 +5,30 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::{PATIENCE, denial};
+use super::{HANDOVER_TIMEOUT, denial};
 use crate::clients;
 use crate::clients::claude::permission::REFUSED_IN_PANE;
 use crate::model::activity::Activity;
 use crate::model::request::Decision;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::hook_record::Record;
+use crate::observe::hook_record::HookRecord;
 use crate::observe::snapshot;
 use crate::sys::clock;
 
 /// How long after its dialog has closed a refusal in the pane may take to reach the transcript.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(700);
 
-pub struct Witness<'a> {
+pub struct Receipt<'a> {
     agent: &'a Agent,
     id: &'a str,
     /// With its length from before the answer.
     transcript: Option<(&'a Path, u64)>,
 }
 
-impl<'a> Witness<'a> {
+impl<'a> Receipt<'a> {
     pub fn of(agent: &'a Agent, id: &'a str) -> Self {
-        let file = agent.record.as_ref().and_then(|record| record.said.transcript.as_deref()).map(Path::new);
+        let file = agent.record.as_ref().and_then(|record| record.state.transcript.as_deref()).map(Path::new);
         Self {
             agent,
             id,
@@ -39,12 +39,12 @@ impl<'a> Witness<'a> {
 
     pub fn see(&self, decision: Decision) -> Result<()> {
         let mut closed = None;
-        let seen = clock::poll(PATIENCE, || self.look(decision, &mut closed));
+        let seen = clock::poll(HANDOVER_TIMEOUT, || self.look(decision, &mut closed));
         // No hook ends a request that was denied, and it must not stand in front of the next.
         if let Some(process) =
             self.agent.process.as_ref().filter(|_| seen.is_some() || self.agent.asks.len() > 1)
         {
-            Record::end_ask(process, self.id)?;
+            HookRecord::end_ask(process, self.id)?;
         }
         match seen {
             Some(outcome) if outcome == decision => Ok(()),
@@ -58,21 +58,21 @@ impl<'a> Witness<'a> {
 
     /// How the request was decided, once that shows.
     fn look(&self, ours: Decision, closed: &mut Option<Instant>) -> Option<Decision> {
-        let view = snapshot::survey();
-        let now = view.agents.iter().find(|now| now.process == self.agent.process)?;
+        let snapshot = snapshot::survey();
+        let now = snapshot.agents.iter().find(|now| now.process == self.agent.process)?;
         let says = |words: &str| {
             self.transcript.is_some_and(|(file, length)| clients::history_gained(file, length, words))
         };
         let is_interrupted = now.state == State::Idle
             && now.sources.hooks.as_ref().is_some_and(|hook| hook.activity != Activity::Finished);
-        if now.record.as_ref().is_some_and(|record| record.said.ran.as_deref() == Some(self.id)) {
+        if now.record.as_ref().is_some_and(|record| record.state.ran.as_deref() == Some(self.id)) {
             return Some(Decision::Approve);
         }
         if says(&denial(self.id)) || says(REFUSED_IN_PANE) || is_interrupted {
             return Some(Decision::Deny);
         }
         let is_closed =
-            view.asking(self.id).is_none() && !matches!(now.state, State::Exited | State::Unknown);
+            snapshot.asking(self.id).is_none() && !matches!(now.state, State::Exited | State::Unknown);
         let closed_for = is_closed.then(|| closed.get_or_insert_with(Instant::now).elapsed())?;
         // With a transcript, a denial always shows there; a tool that runs long shows nowhere until it ends.
         (self.transcript.is_none() || ours == Decision::Approve && closed_for > TRANSCRIPT_LAG)

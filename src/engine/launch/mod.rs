@@ -11,7 +11,7 @@ use super::queue;
 use crate::clients::{self, Client};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::{self, View};
+use crate::observe::snapshot::{self, Snapshot};
 use crate::sys::store::Lock;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Window};
@@ -41,7 +41,7 @@ impl std::fmt::Display for Unconfirmed {
 
 impl std::error::Error for Unconfirmed {}
 
-pub struct Wish<'a> {
+pub struct LaunchRequest<'a> {
     pub client: &'static dyn Client,
     pub name: Option<&'a str>,
     /// With `Some(None)`, the branch is called after the agent.
@@ -64,25 +64,27 @@ pub fn installed() -> impl Iterator<Item = &'static dyn Client> {
     clients::ALL.into_iter().filter(|client| !process::on_path(client.program()).is_empty())
 }
 
-pub fn launch(wish: &Wish) -> Result<Launched> {
+pub fn launch(request: &LaunchRequest) -> Result<Launched> {
     tmux::require()?;
-    let program = process::on_path(wish.client.program()).into_iter().next().with_context(|| {
+    let program = process::on_path(request.client.program()).into_iter().next().with_context(|| {
         let found: Vec<&str> = installed().map(|client| client.name()).collect();
         let hint = if found.is_empty() {
             "install it".into()
         } else {
             format!("install it, or name one of: {}", found.join(", "))
         };
-        format!("{} is not on PATH\nhint: {hint}", wish.client.program())
+        format!("{} is not on PATH\nhint: {hint}", request.client.program())
     })?;
-    ensure!(wish.folder.is_dir(), "{} is not a folder", wish.folder.display());
-    wish.prompt.map(queue::check).transpose().context("cannot use the prompt")?;
+    ensure!(request.folder.is_dir(), "{} is not a folder", request.folder.display());
+    request.prompt.map(queue::check).transpose().context("cannot use the prompt")?;
     // Two at once could otherwise take one name.
     let launched = Lock::open("launch")?.hold(Duration::from_secs(60), || {
-        let name = choose_name(wish, &snapshot::survey())?;
-        let worktree =
-            wish.worktree.map(|branch| Worktree::add(wish.folder, branch.unwrap_or(&name))).transpose()?;
-        let folder = worktree.as_ref().map_or(wish.folder, |worktree| &worktree.start_in);
+        let name = choose_name(request, &snapshot::survey())?;
+        let worktree = request
+            .worktree
+            .map(|branch| Worktree::add(request.folder, branch.unwrap_or(&name)))
+            .transpose()?;
+        let folder = worktree.as_ref().map_or(request.folder, |worktree| &worktree.start_in);
         match start(&name, &std::path::absolute(&program)?, folder) {
             Ok((pane, agent)) => Ok(Launched { name, pane, agent, worktree, message: None }),
             Err(error) => Err(match worktree {
@@ -99,28 +101,29 @@ pub fn launch(wish: &Wish) -> Result<Launched> {
         INFO,
         "agent.started",
         name = launched.name,
-        client = wish.client.name(),
+        client = request.client.name(),
         pane = launched.pane.at.id
     );
     let queue = |prompt| queue::send_to_pane(&launched.name, &launched.pane, prompt);
-    let message = wish.prompt.map(queue).transpose();
+    let message = request.prompt.map(queue).transpose();
     let message = message.with_context(|| {
         format!("{} runs in {}, but without its prompt", launched.name, launched.pane.label())
     })?;
     Ok(Launched { message, ..launched })
 }
 
-fn choose_name(wish: &Wish, view: &View) -> Result<String> {
+fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
     let is_taken = |name: &str| {
         let answers = |agent: &Agent| {
             agent.state != State::Exited && (agent.name == name || agent.team_name() == Some(name))
         };
-        view.agents.iter().any(answers)
-            || view.servers.panes().any(|pane| pane.given_name == name && pane.process.is_some())
+        snapshot.agents.iter().any(answers)
+            || snapshot.servers.panes().any(|pane| pane.given_name == name && pane.process.is_some())
     };
-    let Some(name) = wish.name else {
-        let stem = wish.worktree.flatten().unwrap_or(wish.client.name());
-        let has_branch = |name: &str| wish.worktree == Some(None) && Worktree::is_taken(wish.folder, name);
+    let Some(name) = request.name else {
+        let stem = request.worktree.flatten().unwrap_or(request.client.name());
+        let has_branch =
+            |name: &str| request.worktree == Some(None) && Worktree::is_taken(request.folder, name);
         let mut names = (1..)
             .map(|n| if n == 1 { text::line(stem, 60) } else { format!("{}-{n}", text::line(stem, 60)) });
         return names.find(|name| !is_taken(name) && !has_branch(name)).context("no name is free");
@@ -160,9 +163,9 @@ fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agen
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     let began = Instant::now();
     let seen = clock::poll(FIRST_MOMENTS * 2, || {
-        let view = snapshot::survey();
-        let agent = view.agents.iter().find(|agent| agent.at.as_ref().is_some_and(|at| at.is(&pane.at)));
-        match view.servers.find(&pane.at) {
+        let snapshot = snapshot::survey();
+        let agent = snapshot.agents.iter().find(|agent| agent.at.as_ref().is_some_and(|at| at.is(&pane.at)));
+        match snapshot.servers.find(&pane.at) {
             _ if pane.at.process().is_some() => {
                 let is_up = agent.is_some_and(|agent| agent.state != State::Unknown)
                     || began.elapsed() > FIRST_MOMENTS;

@@ -10,7 +10,7 @@ use crate::model::request::Decision;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target::{self, Target};
 use crate::sys::process::ProcessId;
 use crate::sys::text;
@@ -28,12 +28,13 @@ impl Identity {
         Self { label: agent.label(), process: agent.process.clone(), at: agent.at.clone() }
     }
 
-    fn find<'a>(&self, view: &'a View) -> Result<&'a Agent> {
+    fn find<'a>(&self, snapshot: &'a Snapshot) -> Result<&'a Agent> {
         let is_it = |agent: &&Agent| {
             agent.process == self.process
                 && self.at.as_ref().is_none_or(|then| agent.at.as_ref().is_some_and(|now| now.is(then)))
         };
-        view.agents
+        snapshot
+            .agents
             .iter()
             .find(is_it)
             .with_context(|| format!("{} is no longer the agent that was meant", self.label))
@@ -50,22 +51,22 @@ pub enum Action {
 }
 
 impl Action {
-    pub fn send(view: &View, word: &str, text: &str) -> Result<Self> {
+    pub fn send(snapshot: &Snapshot, word: &str, text: &str) -> Result<Self> {
         queue::check(text)?;
-        Ok(Self::Send { to: Identity::of(target::resolve_one(view, word)?), text: text.into() })
+        Ok(Self::Send { to: Identity::of(target::resolve_one(snapshot, word)?), text: text.into() })
     }
 
-    pub fn stop(view: &View, word: &str) -> Result<Self> {
-        let target = target::resolve(view, word)?;
+    pub fn stop(snapshot: &Snapshot, word: &str) -> Result<Self> {
+        let target = target::resolve(snapshot, word)?;
         Ok(Self::Stop {
             targets: target.agents().into_iter().map(Identity::of).collect(),
             as_team: matches!(target, Target::Team(_)),
         })
     }
 
-    pub fn cleanup(view: &View) -> Result<Self> {
+    pub fn cleanup(snapshot: &Snapshot) -> Result<Self> {
         let targets: Vec<Identity> =
-            plan::orphans(view).into_iter().map(|(agent, _)| Identity::of(agent)).collect();
+            plan::orphans(snapshot).into_iter().map(|(agent, _)| Identity::of(agent)).collect();
         ensure!(!targets.is_empty(), "there are no orphans to clean up");
         Ok(Self::Cleanup { targets })
     }
@@ -82,7 +83,7 @@ impl Action {
     }
 
     /// Whether the configuration lets `asker` do this without a person.
-    pub(super) fn is_ruled(&self, view: &View, asker: &Asker, config: &Config) -> bool {
+    pub(super) fn is_ruled(&self, snapshot: &Snapshot, asker: &Asker, config: &Config) -> bool {
         let allows = |name: ActionName, targets: &[Identity]| {
             let covers = |rule: &Rule, agent: &Agent| match rule {
                 Rule::Action { action, team } => {
@@ -92,7 +93,7 @@ impl Action {
             };
             targets.iter().all(|target| {
                 target
-                    .find(view)
+                    .find(snapshot)
                     .is_ok_and(|agent| config.approvals.rules.iter().any(|rule| covers(rule, agent)))
             })
         };
@@ -102,7 +103,7 @@ impl Action {
                 Self::Stop { targets, .. } => allows(ActionName::Stop, targets),
                 Self::Cleanup { targets } => allows(ActionName::Cleanup, targets),
                 Self::Answer { request, .. } => {
-                    approvals::find(view, request, config).is_ok_and(|(agent, request)| {
+                    approvals::find(snapshot, request, config).is_ok_and(|(agent, request)| {
                         approvals::rules::authorise(asker, agent, &request.permission, config).is_ok()
                     })
                 }
@@ -110,10 +111,10 @@ impl Action {
     }
 
     /// Does it, or says what it would do. `by` has the authority for it.
-    pub(super) fn run(&self, view: &View, by: &Asker, dry_run: bool) -> Result<String> {
+    pub(super) fn run(&self, snapshot: &Snapshot, by: &Asker, dry_run: bool) -> Result<String> {
         match self {
             Self::Send { to, text } => {
-                let agent = to.find(view)?;
+                let agent = to.find(snapshot)?;
                 ensure!(agent.state != State::Exited, "{} has exited", to.label);
                 match dry_run {
                     true => Ok(format!("would queue for {}:\n{}", to.label, text::lines(text))),
@@ -123,15 +124,15 @@ impl Action {
             Self::Stop { targets, as_team } => {
                 let picked = if *as_team { Picked::WithTeam } else { Picked::Itself { force: false } };
                 let plan = |target: &Identity| {
-                    Ok(plan::plan(view, target.find(view)?, picked, "an approved proposal"))
+                    Ok(plan::plan(snapshot, target.find(snapshot)?, picked, "an approved proposal"))
                 };
                 plan::account(targets.iter().map(plan).collect::<Result<_>>()?, dry_run)
             }
             Self::Cleanup { targets } => {
                 let is_meant = |agent: &Agent| {
-                    targets.iter().any(|target| target.find(view).is_ok_and(|meant| meant.id == agent.id))
+                    targets.iter().any(|target| target.find(snapshot).is_ok_and(|meant| meant.id == agent.id))
                 };
-                let plans: Vec<Plan> = plan::orphans(view)
+                let plans: Vec<Plan> = plan::orphans(snapshot)
                     .into_iter()
                     .filter(|(agent, _)| is_meant(agent))
                     .map(|(_, plan)| plan)
@@ -141,7 +142,7 @@ impl Action {
             }
             Self::Answer { request, decision, reason } => {
                 let asked = approvals::request::Request::waiting(request).filter(|_| dry_run);
-                let said = approvals::answer(view, by, request, *decision, reason, dry_run)?;
+                let said = approvals::answer(snapshot, by, request, *decision, reason, dry_run)?;
                 let reason = (dry_run && !reason.is_empty())
                     .then(|| format!("with the reason: {}", text::line(reason, 4000)));
                 Ok([said]

@@ -18,7 +18,7 @@ pub use action::Action;
 use super::config::Config;
 use crate::model::request::Decision;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
@@ -209,13 +209,14 @@ impl Proposal {
     }
 }
 
-pub fn propose(view: &View, action: Action) -> Result<Proposal, Refusal> {
-    let (asker, config, created) = (Asker::of(view), Config::load(), clock::now());
-    let preview = action.run(view, &Asker::Person, true).map_err(|error| Refusal::new("refused", error))?;
+pub fn propose(snapshot: &Snapshot, action: Action) -> Result<Proposal, Refusal> {
+    let (asker, config, created) = (Asker::of(snapshot), Config::load(), clock::now());
+    let preview =
+        action.run(snapshot, &Asker::Person, true).map_err(|error| Refusal::new("refused", error))?;
     if pending().len() >= MOST_PENDING {
         return Err(Refusal::new("refused", format!("{MOST_PENDING} proposals already wait for a person")));
     }
-    let stage = if action.is_ruled(view, &asker, &config) {
+    let stage = if action.is_ruled(snapshot, &asker, &config) {
         Stage::Approved { person: None }
     } else {
         Stage::Pending
@@ -254,10 +255,10 @@ pub fn decide(
     Ok(format!("proposal {id} of {} {verb} {}: {}", proposal.by, decision.past(), proposal.preview))
 }
 
-pub fn execute(view: &View, id: &str) -> Result<Proposal, Refusal> {
-    let asker = Asker::of(view);
+pub fn execute(snapshot: &Snapshot, id: &str) -> Result<Proposal, Refusal> {
+    let asker = Asker::of(snapshot);
     let approved = Proposal::advance(id, "approved", |proposal| match proposal.stage {
-        Stage::Approved { person: None } if !proposal.action.is_ruled(view, &asker, &Config::load()) => {
+        Stage::Approved { person: None } if !proposal.action.is_ruled(snapshot, &asker, &Config::load()) => {
             Err(Refusal::new(
                 "not_approved",
                 format!("no rule covers proposal {id} any more, or its target has changed"),
@@ -266,7 +267,7 @@ pub fn execute(view: &View, id: &str) -> Result<Proposal, Refusal> {
         _ => Ok(Stage::Running { process: process::own_lineage().next().map(|me| me.id()) }),
     })?;
     let by = if let Stage::Approved { person: Some(_) } = approved.stage { Asker::Person } else { asker };
-    let outcome = approved.action.run(view, &by, false);
+    let outcome = approved.action.run(snapshot, &by, false);
     let stage = match &outcome {
         Ok(outcome) => Stage::Done { outcome: outcome.clone() },
         Err(error) => Stage::Failed { outcome: format!("{error:#}") },

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::line::{Line, Memory};
+use super::pass::{QueueCache, QueuePass};
 use super::progress::Progress;
 use super::{Spool, requests};
 use crate::engine::config::Config;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::Monotonic;
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{self, Lock};
@@ -26,7 +26,7 @@ pub const LOCKED_OUT: &str = "no message can be delivered: a suspended `supervis
 
 #[derive(Default)]
 pub struct Drainer {
-    memories: HashMap<String, Memory>,
+    caches: HashMap<String, QueueCache>,
     /// Since when another process has held the lock, and whether the user has been told.
     locked_out: Option<(Instant, bool)>,
     /// What the user should be told.
@@ -45,9 +45,9 @@ pub fn is_locked_out() -> bool {
 impl Drainer {
     /// Returns how soon another pass is wanted; `None` if every queue is empty.
     /// `stopping` has the ids of agents whose stops are too new to be on disk.
-    pub fn pass(&mut self, view: &View, config: &Config, stopping: &[String]) -> Option<Duration> {
+    pub fn pass(&mut self, snapshot: &Snapshot, config: &Config, stopping: &[String]) -> Option<Duration> {
         let mut lock = log::failure("drain.failed", Lock::open(LOCK))?;
-        let passed = lock.hold(Duration::ZERO, || self.serve(view, config, stopping));
+        let passed = lock.hold(Duration::ZERO, || self.serve(snapshot, config, stopping));
         let Some(next) = log::failure("drain.failed", passed)? else { return Some(self.note_locked_out()) };
         if self.locked_out.take().is_some() {
             log::failure("drain.failed", store::remove(&locked_out_path()));
@@ -69,28 +69,29 @@ impl Drainer {
     }
 
     /// A queue that fails holds up no other.
-    fn serve(&mut self, view: &View, config: &Config, stopping: &[String]) -> Option<Duration> {
-        let requests_due = log::failure("drain.failed", requests::review(view, config)).flatten();
-        let mut memories = std::mem::take(&mut self.memories);
-        let open = |spool: Spool| Line::open(memories.remove(&spool.name).unwrap_or_default(), spool, view);
-        let mut lines: Vec<Line> = Spool::all().into_iter().map(open).collect();
-        lines.iter_mut().for_each(|line| line.attempt(Line::update));
+    fn serve(&mut self, snapshot: &Snapshot, config: &Config, stopping: &[String]) -> Option<Duration> {
+        let requests_due = log::failure("drain.failed", requests::review(snapshot, config)).flatten();
+        let mut caches = std::mem::take(&mut self.caches);
+        let open =
+            |spool: Spool| QueuePass::open(caches.remove(&spool.name).unwrap_or_default(), spool, snapshot);
+        let mut queues: Vec<QueuePass> = Spool::all().into_iter().map(open).collect();
+        queues.iter_mut().for_each(|queue| queue.attempt(QueuePass::update));
         // One agent may have several queues. It gets one prompt at a time, and the oldest message first.
-        for n in 0..lines.len() {
-            let others = || lines.iter().enumerate().filter(|(m, _)| *m != n).map(|(_, line)| line);
-            let is_engaged = lines.iter().any(|line| line.engages(&lines[n]));
-            let rivals = others().filter(|other| other.has_same_receiver(&lines[n]));
-            let oldest_elsewhere = rivals.filter_map(Line::oldest_waiting).min();
-            if !is_engaged && lines[n].receiver.is_some_and(|agent| !stopping.contains(&agent.id)) {
-                lines[n].attempt(|line| line.send(oldest_elsewhere));
+        for n in 0..queues.len() {
+            let others = || queues.iter().enumerate().filter(|(m, _)| *m != n).map(|(_, queue)| queue);
+            let is_engaged = queues.iter().any(|queue| queue.engages(&queues[n]));
+            let rivals = others().filter(|other| other.has_same_receiver(&queues[n]));
+            let oldest_elsewhere = rivals.filter_map(QueuePass::oldest_waiting).min();
+            if !is_engaged && queues[n].receiver.is_some_and(|agent| !stopping.contains(&agent.id)) {
+                queues[n].attempt(|queue| queue.send(oldest_elsewhere));
             }
         }
         let mut next = requests_due;
-        for mut line in lines {
-            line.attempt(|line| line.finish(config));
-            next = next.into_iter().chain(line.next_pass).min();
-            self.notices.extend(line.notices);
-            self.memories.insert(line.spool.name, line.memory);
+        for mut queue in queues {
+            queue.attempt(|queue| queue.finish(config));
+            next = next.into_iter().chain(queue.next_pass).min();
+            self.notices.extend(queue.notices);
+            self.caches.insert(queue.spool.name, queue.cache);
         }
         next
     }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use super::delivery::{self, InputBox, Next, Receiver, Seen, SentCopy};
 use super::drain::{LATER, SOON};
 use super::frame::{self, Match};
-use super::line::Line;
+use super::pass::QueuePass;
 use super::progress::{Flight, Progress};
-use super::readiness::{self, Sight};
+use super::readiness::{self, PaneState};
 use super::send::prompt;
 use super::spool::Entry;
 use crate::clients::inbox::Probe;
@@ -26,7 +26,7 @@ const PASTE_SHOWS_WITHIN: Duration = Duration::from_secs(3);
 const ENOUGH_PROBES: u32 = 3;
 
 /// A spell in which the receiver has been idle with messages in flight.
-pub struct Listening {
+pub struct IdleSpell {
     since: Instant,
     /// The probe that is out, if any, and when the last was sent.
     probe: Option<Probe>,
@@ -34,7 +34,7 @@ pub struct Listening {
     answers: u32,
 }
 
-impl Listening {
+impl IdleSpell {
     fn begin() -> Self {
         Self { since: Instant::now(), probe: None, probed: Instant::now(), answers: 0 }
     }
@@ -58,7 +58,7 @@ impl Listening {
     }
 }
 
-impl Line<'_> {
+impl QueuePass<'_> {
     pub fn follow_flight(&mut self) -> Result<()> {
         let mut entries = self.spool.in_flight();
         // If the record of the flight was lost, the copy is looked for all the same.
@@ -66,7 +66,7 @@ impl Line<'_> {
         let flight = self.progress.flight.clone().or_else(assumed).filter(|_| !entries.is_empty());
         let is_its =
             |agent: &&Agent| flight.as_ref().is_some_and(|f| agent.process.as_ref() == Some(&f.receiver));
-        let agent = self.view.agents.iter().find(is_its);
+        let agent = self.snapshot.agents.iter().find(is_its);
         let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
         for entry in entries.extract_if(.., |entry| self.has_receipt(&entry.id)).collect::<Vec<_>>() {
             self.confirm(&entry)?;
@@ -85,7 +85,7 @@ impl Line<'_> {
             self.come_back_in(Duration::ZERO);
         }
         self.progress.flight = None;
-        self.memory.listening = None;
+        self.cache.idle_spell = None;
         if self.progress.attempts.is_empty() {
             let Progress { alerted, waiting_since, .. } = self.progress;
             self.progress = Progress { alerted, waiting_since, ..Progress::default() };
@@ -102,16 +102,16 @@ impl Line<'_> {
         can_tell: bool,
     ) -> Result<bool> {
         let sent = prompt(entries, &flight);
-        let sight = agent.filter(|_| flight.is_typed).and_then(Sight::of);
-        let has_unread_keys = sight.as_ref().is_some_and(|sight| sight.look.pane.has_unread_input());
-        let input = match (agent, &sight) {
+        let current = agent.filter(|_| flight.is_typed).and_then(PaneState::of);
+        let has_unread_keys = current.as_ref().is_some_and(|current| current.look.pane.has_unread_input());
+        let input = match (agent, &current) {
             _ if !flight.is_typed => InputBox::NotUsed,
-            (Some(agent), Some(sight)) => self.input_box(&mut flight, agent, sight, &sent),
+            (Some(agent), Some(current)) => self.input_box(&mut flight, agent, current, &sent),
             _ => InputBox::Unsafe("its receiver's pane to be reached"),
         };
         let receiver = self.receiver_state(&flight, agent, has_unread_keys);
-        let has_read = match (agent, &mut self.memory.listening) {
-            (Some(agent), Some(listening)) => flight.is_typed || listening.has_read_inbox(agent),
+        let has_read = match (agent, &mut self.cache.idle_spell) {
+            (Some(agent), Some(idle_spell)) => flight.is_typed || idle_spell.has_read_inbox(agent),
             _ => false,
         };
         let mark = sent.split_inclusive(']').next().unwrap_or_default();
@@ -123,7 +123,7 @@ impl Line<'_> {
         };
         // A quick turn is over before it can be seen, but leaves its prompt above the emptied box.
         let shows = |entry: &Entry| {
-            sight.iter().flat_map(|sight| &sight.rows).any(|row| row.text().contains(&entry.id))
+            current.iter().flat_map(|current| &current.rows).any(|row| row.text().contains(&entry.id))
         };
         let took_turn = agent.is_some_and(|agent| agent.state == State::Working) || entries.iter().any(shows);
         let since_last_key = flight.last_key_at.elapsed();
@@ -135,7 +135,7 @@ impl Line<'_> {
             Next::WaitFor(obstacle) => flight.waits_for = obstacle.into(),
             // The key follows the look at once, and tmux refuses it if the pane has changed since.
             Next::PressEnter => {
-                match sight.map_or(Err(tmux::Error::Refused), |sight| sight.look.press_enter()) {
+                match current.map_or(Err(tmux::Error::Refused), |current| current.look.press_enter()) {
                     Err(tmux::Error::Refused) => {}
                     pressed => {
                         flight.enters += 1;
@@ -152,7 +152,7 @@ impl Line<'_> {
     }
 
     fn receiver_state(&mut self, flight: &Flight, agent: Option<&Agent>, has_unread_keys: bool) -> Receiver {
-        let listening = self.memory.listening.take();
+        let idle_spell = self.cache.idle_spell.take();
         match agent {
             _ if flight.receiver.is_gone() => Receiver::Gone,
             Some(agent) if agent.is_suspended() => Receiver::Suspended,
@@ -160,7 +160,7 @@ impl Line<'_> {
                 if (agent.state.is_at_rest() || agent.state == State::Background) && !has_unread_keys =>
             {
                 Receiver::IdleFor(
-                    self.memory.listening.insert(listening.unwrap_or_else(Listening::begin)).since.elapsed(),
+                    self.cache.idle_spell.insert(idle_spell.unwrap_or_else(IdleSpell::begin)).since.elapsed(),
                 )
             }
             _ => Receiver::Occupied,
@@ -168,26 +168,26 @@ impl Line<'_> {
     }
 
     /// What the input box holds after `sent` was pasted. What only may be ours must look as it did right after that.
-    fn input_box(&self, flight: &mut Flight, agent: &Agent, sight: &Sight, sent: &str) -> InputBox {
+    fn input_box(&self, flight: &mut Flight, agent: &Agent, current: &PaneState, sent: &str) -> InputBox {
         let is_prompt = flight.unseen_at.elapsed() < PASTE_SHOWS_WITHIN;
-        if is_prompt && (sight.screen.input == Input::Absent || sight.look.pane.has_unread_input()) {
+        if is_prompt && (current.screen.input == Input::Absent || current.look.pane.has_unread_input()) {
             flight.unseen_at = Monotonic::now();
         }
-        if let Input::Text(shown) = &sight.screen.input {
-            let digest = text::digest(format!("{shown} {:?}", sight.look.cursor_column()));
+        if let Input::Text(shown) = &current.screen.input {
+            let digest = text::digest(format!("{shown} {:?}", current.look.cursor_column()));
             // A client may draw a long paste in stages, until Enter is due.
             let is_arriving = flight.enters == 0 && flight.last_key_at.elapsed() < delivery::BEFORE_ENTER;
             if is_prompt && flight.first_seen.is_none() && !is_arriving {
                 flight.first_seen = Some(digest.clone());
             }
-            match frame::compare(shown, sight.screen.is_clipped, sight.look.pane.height, sent) {
+            match frame::compare(shown, current.screen.is_clipped, current.look.pane.height, sent) {
                 Match::Certain => {}
                 Match::Possible if is_arriving || flight.first_seen == Some(digest) => {}
                 Match::Possible | Match::No => return InputBox::Other,
             }
         }
-        match (&sight.screen.input, readiness::may_type(agent, self.view, sight)) {
-            (Input::Empty, _) if !sight.look.pane.has_unread_input() => {
+        match (&current.screen.input, readiness::may_type(agent, self.snapshot, current)) {
+            (Input::Empty, _) if !current.look.pane.has_unread_input() => {
                 // Our text has left the box, so whatever looks like it later is somebody else's.
                 flight.first_seen.iter_mut().for_each(String::clear);
                 InputBox::Empty

@@ -6,7 +6,7 @@ use super::progress::Progress;
 use super::spool::{Entry, SECRETARY};
 use super::{Message, Spool, drain, readiness};
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::text;
 
 /// A message as `supervise queue` shows it.
@@ -22,27 +22,27 @@ pub struct Listed {
 }
 
 /// What the oldest message of a queue waits for.
-pub(super) fn obstacle(progress: &Progress, receiver: Option<&Agent>, view: &View) -> String {
+pub(super) fn obstacle(progress: &Progress, receiver: Option<&Agent>, snapshot: &Snapshot) -> String {
     if drain::is_locked_out() {
         return "a suspended `supervise drain` to be resumed or ended".into();
     }
     if let Some(flight) = &progress.flight {
         return flight.waits_for.clone();
     }
-    match (readiness::way_in(receiver, view, false), &progress.backoff) {
+    match (readiness::way_in(receiver, snapshot, false), &progress.backoff) {
         (Err(obstacle), _) => obstacle.into(),
         (Ok(_), Some(backoff)) => backoff.waits_for.clone(),
         (Ok(_), None) => "its turn".into(),
     }
 }
 
-pub fn list(view: &View) -> Vec<Listed> {
-    Spool::all().iter().flat_map(|spool| list_one(spool, view)).collect()
+pub fn list(snapshot: &Snapshot) -> Vec<Listed> {
+    Spool::all().iter().flat_map(|spool| list_one(spool, snapshot)).collect()
 }
 
-fn list_one(spool: &Spool, view: &View) -> Vec<Listed> {
+fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<Listed> {
     let progress = Progress::load(spool);
-    let obstacle = (!spool.is_empty()).then(|| obstacle(&progress, spool.receiver(view), view));
+    let obstacle = (!spool.is_empty()).then(|| obstacle(&progress, spool.receiver(snapshot), snapshot));
     let obstacle = obstacle.as_deref().unwrap_or("its turn");
     let describe = |entry: &Entry, state, waits_for: &str| {
         let message = Message::read(&entry.path).ok();

@@ -4,9 +4,9 @@ mod delivery;
 mod drain;
 mod follow;
 mod frame;
-mod line;
 mod listing;
 mod message;
+mod pass;
 mod progress;
 mod readiness;
 pub mod receipts;
@@ -23,7 +23,7 @@ pub use spool::Spool;
 
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::store;
 use crate::sys::store::log::log;
@@ -59,8 +59,8 @@ pub fn check(text: &str) -> Result<()> {
 }
 
 /// The agent that `--to` means; `None` for whoever is the secretary, which need not be running.
-pub fn receiver<'a>(view: &'a View, word: &str) -> Result<Option<&'a Agent>> {
-    match target::resolve_one(view, word) {
+pub fn receiver<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Option<&'a Agent>> {
+    match target::resolve_one(snapshot, word) {
         Ok(agent) if word != spool::SECRETARY || !agent.secretary => Ok(Some(agent)),
         Err(error) if word != spool::SECRETARY => Err(error),
         _ => Ok(None),

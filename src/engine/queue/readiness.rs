@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::engine::stop::Journal;
+use crate::engine::stop::StopProgress;
 use crate::model::activity::Activity;
 use crate::model::screen::{Input, Screen};
 use crate::model::state::State;
 use crate::observe::agent::{Agent, Role};
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::tmux::{self, Look, ansi};
 
 /// What is waited for, as it follows "waits for".
@@ -29,13 +29,13 @@ pub enum Way<'a> {
 }
 
 /// An agent's pane as it is this instant. A survey's screen may be a moment old.
-pub struct Sight<'a> {
+pub struct PaneState<'a> {
     pub look: Look<'a>,
     pub screen: Screen,
     pub rows: Vec<ansi::Row>,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> PaneState<'a> {
     pub fn of(agent: &'a Agent) -> Option<Self> {
         let look = tmux::look(agent.pane.as_ref()?)?;
         let rows = ansi::parse(&look.screen);
@@ -52,26 +52,30 @@ impl<'a> Sight<'a> {
     }
 }
 
-pub fn way_in<'a>(agent: Option<&'a Agent>, view: &View, prefers_paste: bool) -> Result<Way<'a>, Obstacle> {
+pub fn way_in<'a>(
+    agent: Option<&'a Agent>,
+    snapshot: &Snapshot,
+    prefers_paste: bool,
+) -> Result<Way<'a>, Obstacle> {
     let agent = agent.ok_or("its receiver to be running")?;
     is_between_turns(agent)?;
-    let sight = Sight::of(agent);
+    let current = PaneState::of(agent);
     is_available(agent)?;
-    let screen = sight.as_ref().map(|sight| sight.screen.clone()).unwrap_or_default();
-    let mode = agent.record.as_ref().and_then(|record| record.said.permission_mode.as_deref());
+    let screen = current.as_ref().map(|current| current.screen.clone()).unwrap_or_default();
+    let mode = agent.record.as_ref().and_then(|record| record.state.permission_mode.as_deref());
     let inbox = agent
         .instance()
         .filter(|instance| {
             agent.state != State::Unknown && agent.client.is_inbox_open(instance, mode, &screen)
         })
         .and_then(|instance| agent.client.inbox(&instance));
-    let paste = sight.ok_or("its receiver to be in a pane that can be reached").and_then(|sight| {
-        may_type(agent, view, &sight)?;
+    let paste = current.ok_or("its receiver to be in a pane that can be reached").and_then(|current| {
+        may_type(agent, snapshot, &current)?;
         match screen.input {
-            Input::Text(_) if sight.may_be_suggestion() => Err(DRAFT_OR_SUGGESTION),
+            Input::Text(_) if current.may_be_suggestion() => Err(DRAFT_OR_SUGGESTION),
             Input::Text(_) => Err(DRAFT),
-            _ if agent.state != State::Unknown => Ok(Way::Paste(sight.look)),
-            _ if sight.look.pane.is_short() => {
+            _ if agent.state != State::Unknown => Ok(Way::Paste(current.look)),
+            _ if current.look.pane.is_short() => {
                 Err("a taller pane; this one is too short to show whether a turn runs")
             }
             _ => Err("its receiver to be seen between turns"),
@@ -94,26 +98,27 @@ fn is_between_turns(agent: &Agent) -> Result<(), Obstacle> {
 
 /// A stop's Ctrl-C ends the turn, which must not let a message in.
 fn is_available(agent: &Agent) -> Result<(), Obstacle> {
-    let is_its =
-        |journal: &Journal| journal.order.id == agent.id || journal.order.tenant.agent == agent.process;
+    let is_its = |progress: &StopProgress| {
+        progress.order.id == agent.id || progress.order.occupant.agent == agent.process
+    };
     match () {
         () if !agent.process.as_ref().is_some_and(|process| process.is_alive()) => {
             Err("its receiver to be running")
         }
-        () if Journal::all().iter().any(is_its) => Err("nothing: its receiver is being stopped"),
+        () if StopProgress::all().iter().any(is_its) => Err("nothing: its receiver is being stopped"),
         () => Ok(()),
     }
 }
 
 /// Whether a key sent to the pane now would land in the agent's plain input box.
-pub fn may_type(agent: &Agent, view: &View, sight: &Sight) -> Result<(), Obstacle> {
-    let (pane, screen) = (sight.look.pane, &sight.screen);
+pub fn may_type(agent: &Agent, snapshot: &Snapshot, current: &PaneState) -> Result<(), Obstacle> {
+    let (pane, screen) = (current.look.pane, &current.screen);
     is_between_turns(agent)?;
     is_available(agent)?;
     match () {
         () if screen.activity.as_ref().is_some_and(Activity::is_waiting) => Err(DIALOG),
         () if screen.activity == Some(Activity::Working) => Err(TURN),
-        () if has_teammates(agent, view) || has_subagents(agent) => {
+        () if has_teammates(agent, snapshot) || has_subagents(agent) => {
             Err("its teammates or background work to end, whose dialogs could open there")
         }
         () if pane.in_mode || pane.input_off => Err("the pane to leave copy mode and take input"),
@@ -124,7 +129,7 @@ pub fn may_type(agent: &Agent, view: &View, sight: &Sight) -> Result<(), Obstacl
     }
 }
 
-fn has_teammates(agent: &Agent, view: &View) -> bool {
+fn has_teammates(agent: &Agent, snapshot: &Snapshot) -> bool {
     let is_running_mate = |other: &Agent| {
         other.teammate().is_some() && other.team == agent.team && other.state != State::Exited
     };
@@ -132,9 +137,9 @@ fn has_teammates(agent: &Agent, view: &View) -> bool {
     let has_others = agent
         .record
         .as_ref()
-        .map(|record| &record.said)
-        .is_some_and(|said| !said.inside.is_empty() || said.has_teammates && !said.has_spawned_panes);
-    has_others || matches!(agent.role, Role::Lead) && view.agents.iter().any(is_running_mate)
+        .map(|record| &record.state)
+        .is_some_and(|state| !state.inside.is_empty() || state.has_teammates && !state.has_spawned_panes);
+    has_others || matches!(agent.role, Role::Lead) && snapshot.agents.iter().any(is_running_mate)
 }
 
 /// Of background work, only a shell is sure to open no dialog.

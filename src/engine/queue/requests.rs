@@ -15,24 +15,24 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::Ask;
 use crate::observe::secretary;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::{clock, store, text};
 
 /// A dialog that another hook answers at once is gone again within this time.
 const STAYS_OPEN: Duration = Duration::from_millis(600);
 
 /// Queues what is new and withdraws what was answered. Returns when a young dialog will be due.
-pub fn review(view: &View, config: &Config) -> Result<Option<Duration>> {
+pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> {
     let (path, spool) = (Progress::folder().join("requests"), Spool::secretary());
     let known: BTreeSet<String> = store::read_slot(&path).unwrap_or_default();
     let (mut current, mut due) = (BTreeSet::new(), None);
     let is_blocked = |agent: &&Agent| {
         agent.state == State::Waiting
             && !agent.secretary
-            && !view.only_relays(agent)
+            && !snapshot.only_relays(agent)
             && !agent.client.is_own_menu(&agent.reason)
     };
-    for agent in view.agents.iter().filter(is_blocked).filter(|_| secretary::is_appointed(view)) {
+    for agent in snapshot.agents.iter().filter(is_blocked).filter(|_| secretary::is_appointed(snapshot)) {
         for ask in agent.asks.iter().map(Some).chain(agent.asks.is_empty().then_some(None)) {
             let id = format!(
                 "m{}",
@@ -43,7 +43,7 @@ pub fn review(view: &View, config: &Config) -> Result<Option<Duration>> {
                 ))
             );
             // A status file lags behind the hook that ends a request, and still shows the old dialog.
-            let answered = agent.record.as_ref().and_then(|record| record.said.answered);
+            let answered = agent.record.as_ref().and_then(|record| record.state.answered);
             let opened = ask.map(|ask| ask.at).or(answered).map_or(agent.since, |at| at.max(agent.since));
             let left = STAYS_OPEN.saturating_sub(clock::since(opened));
             if known.contains(&id) {

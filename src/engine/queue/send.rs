@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::drain::{LATER, SOON};
-use super::line::Line;
+use super::pass::QueuePass;
 use super::progress::Flight;
 use super::readiness::{self, Way};
 use super::spool::Entry;
@@ -27,11 +27,11 @@ enum Failure {
     Uncertain(String),
 }
 
-impl Line<'_> {
+impl QueuePass<'_> {
     /// Sends what is older than `oldest_elsewhere`, if the receiver is ready.
     pub fn send(&mut self, oldest_elsewhere: Option<Timestamp>) -> Result<()> {
         let is_due = |entry: &Entry| oldest_elsewhere.is_none_or(|other| entry.at <= other);
-        let Some(first) = self.memory.waiting.front().filter(|first| is_due(first)) else { return Ok(()) };
+        let Some(first) = self.cache.waiting.front().filter(|first| is_due(first)) else { return Ok(()) };
         if let Some(left) = self.progress.backoff_left() {
             self.come_back_in(left);
             return Ok(());
@@ -44,7 +44,7 @@ impl Line<'_> {
         let is_task = attempt == 1 && Message::read(&first.path).is_ok_and(|message| message.is_first_prompt);
         // Every third attempt is typed, in case the inbox is what fails.
         let prefers_paste = is_task || attempt % 3 == 0;
-        let Ok(way) = readiness::way_in(Some(agent), self.view, prefers_paste) else { return Ok(()) };
+        let Ok(way) = readiness::way_in(Some(agent), self.snapshot, prefers_paste) else { return Ok(()) };
         let flight = Flight::new(receiver, matches!(way, Way::Paste(_)), attempt);
         // A client opens its inbox before it draws its input box.
         if is_task && !flight.is_typed && !clock::has_passed(3 * LATER, agent.since, clock::now()) {
@@ -83,7 +83,7 @@ impl Line<'_> {
     fn next_batch(&mut self, is_due: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while let Some(entry) = self
-            .memory
+            .cache
             .waiting
             .pop_front_if(|entry| batch.len() < BATCH && bytes < BATCH_BYTES && is_due(entry))
         {
@@ -121,7 +121,7 @@ impl Line<'_> {
         is_typed: bool,
         prefers_paste: bool,
     ) -> Result<(), Failure> {
-        let way = readiness::way_in(Some(agent), self.view, prefers_paste).map_err(Failure::NotReady)?;
+        let way = readiness::way_in(Some(agent), self.snapshot, prefers_paste).map_err(Failure::NotReady)?;
         let began = Monotonic::now();
         let sent = match way {
             Way::Inbox(socket) if !is_typed => {

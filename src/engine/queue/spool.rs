@@ -21,7 +21,7 @@ use super::Message;
 use super::receipts::{self, End};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
@@ -116,7 +116,7 @@ impl Spool {
         Self::root().join(&self.name)
     }
 
-    pub(super) fn receiver<'a>(&self, view: &'a View) -> Option<&'a Agent> {
+    pub(super) fn receiver<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Agent> {
         let is_it = |agent: &&Agent| {
             if self.name == SECRETARY {
                 agent.secretary
@@ -125,7 +125,7 @@ impl Spool {
                 agent.process.iter().chain(&launcher).any(|process| Self::of(process).name == self.name)
             }
         };
-        view.agents.iter().filter(|agent| agent.state != State::Exited).find(is_it)
+        snapshot.agents.iter().filter(|agent| agent.state != State::Exited).find(is_it)
     }
 
     fn files(&self) -> impl Iterator<Item = PathBuf> + use<> {

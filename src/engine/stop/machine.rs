@@ -1,4 +1,4 @@
-//! The order of a stop. The caller looks, asks `step`, stores the answer, and only then acts.
+//! The order of a stop. The caller looks, asks `next_move`, stores the answer, and only then acts.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// The last thing done, from gentlest to hardest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Rung {
+pub enum Step {
     /// The processes are recorded and the scrollback is saved.
     Record,
     Interrupt,
@@ -21,7 +21,7 @@ pub enum Rung {
     KillAgain,
 }
 
-impl Rung {
+impl Step {
     pub fn name(self) -> &'static str {
         match self {
             Self::Record => "record",
@@ -34,7 +34,7 @@ impl Rung {
     }
 
     /// How long it gets to work. The two interrupts add up to three seconds.
-    fn patience(self) -> Duration {
+    fn timeout(self) -> Duration {
         Duration::from_millis(match self {
             Self::Record => 0,
             // A client forgets a first Ctrl-C after 0.8 s.
@@ -79,7 +79,7 @@ pub struct Seen {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {
-    Climb(Rung),
+    Climb(Step),
     Wait,
     Stopped,
     Survived,
@@ -88,7 +88,7 @@ pub enum Next {
 }
 
 /// Covers the moment in which a server exits with its last pane.
-const UNKNOWN_PATIENCE: Duration = Duration::from_secs(2);
+const UNKNOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long a launcher gets to finish, on top of the time that its agent had.
 const LAUNCHER_TIMEOUT: Duration = Duration::from_secs(3);
@@ -96,14 +96,14 @@ const LAUNCHER_TIMEOUT: Duration = Duration::from_secs(3);
 /// Ends the search for new processes, should each one be gone again before it can be signalled.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub fn step(rung: Rung, waited: Duration, seen: Seen) -> Next {
-    use {PaneIs as P, Rung as R};
-    let due = waited >= rung.patience();
-    match (rung, seen.pane) {
+pub fn next_move(step: Step, waited: Duration, seen: Seen) -> Next {
+    use {PaneIs as P, Step as R};
+    let due = waited >= step.timeout();
+    match (step, seen.pane) {
         (R::Record, P::Unknown) => Next::Defer,
-        (_, P::Unknown) if waited >= rung.patience() + UNKNOWN_PATIENCE => Next::Defer,
+        (_, P::Unknown) if waited >= step.timeout() + UNKNOWN_TIMEOUT => Next::Defer,
         (_, P::Unknown | P::Contested) => Next::Wait,
-        (_, P::Lost) if !seen.processes && !seen.settled && waited < rung.patience() + SETTLE_TIMEOUT => {
+        (_, P::Lost) if !seen.processes && !seen.settled && waited < step.timeout() + SETTLE_TIMEOUT => {
             Next::Wait
         }
         (_, P::Lost) if !seen.processes => Next::Stopped,
@@ -112,10 +112,10 @@ pub fn step(rung: Rung, waited: Duration, seen: Seen) -> Next {
         (R::Record, P::Agents) => Next::Climb(R::Interrupt),
         (R::Interrupt, P::Agents) if due => Next::Climb(R::InterruptAgain),
         (R::Interrupt | R::InterruptAgain | R::TermAgent, _) if seen.agent && !due => Next::Wait,
-        (_, P::Launcher) if rung < R::Exit && waited < rung.patience() + LAUNCHER_TIMEOUT => Next::Wait,
-        (_, P::BareShell) if rung < R::Exit => Next::Climb(R::Exit),
+        (_, P::Launcher) if step < R::Exit && waited < step.timeout() + LAUNCHER_TIMEOUT => Next::Wait,
+        (_, P::BareShell) if step < R::Exit => Next::Climb(R::Exit),
         (R::Exit, P::BareShell) if !due => Next::Wait,
-        (_, P::Lost) if rung < R::KillPane => Next::Climb(R::Term),
+        (_, P::Lost) if step < R::KillPane => Next::Climb(R::Term),
         (R::Record | R::Interrupt | R::InterruptAgain | R::TermAgent | R::Exit, _) => {
             Next::Climb(R::KillPane)
         }
@@ -152,41 +152,41 @@ mod tests {
     fn an_agent_that_ignores_everything_meets_every_rung_in_order() {
         let seen =
             Seen { pane: PaneIs::Agents, agent: true, processes: true, settled: false, avoid_keys: false };
-        let climb = |&rung: &Rung| {
-            if let Next::Climb(next) = step(rung, rung.patience(), seen) { Some(next) } else { None }
+        let climb = |&step: &Step| {
+            if let Next::Climb(next) = next_move(step, step.timeout(), seen) { Some(next) } else { None }
         };
-        let names: Vec<_> = std::iter::successors(Some(Rung::Record), climb).map(Rung::name).collect();
+        let names: Vec<_> = std::iter::successors(Some(Step::Record), climb).map(Step::name).collect();
         assert_eq!(names, ["record", "ctrl-c", "ctrl-c", "kill-pane", "SIGTERM", "SIGKILL", "SIGKILL"]);
-        assert_eq!(step(Rung::KillAgain, Duration::from_secs(1), seen), Next::Survived);
+        assert_eq!(next_move(Step::KillAgain, Duration::from_secs(1), seen), Next::Survived);
     }
 
     #[test]
     fn a_stop_is_over_only_after_a_look_that_finds_nothing_new() {
         let seen =
             Seen { pane: PaneIs::Lost, agent: false, processes: false, settled: false, avoid_keys: false };
-        assert_eq!(step(Rung::Term, Duration::ZERO, seen), Next::Wait);
-        assert_eq!(step(Rung::Term, Duration::ZERO, Seen { settled: true, ..seen }), Next::Stopped);
+        assert_eq!(next_move(Step::Term, Duration::ZERO, seen), Next::Wait);
+        assert_eq!(next_move(Step::Term, Duration::ZERO, Seen { settled: true, ..seen }), Next::Stopped);
     }
 
     proptest! {
         #[test]
         fn whatever_is_seen_no_step_is_taken_without_its_grounds(looks in prop::collection::vec((any_seen(), 0..8000u64), 1..40)) {
-            let mut rung = Rung::Record;
+            let mut step = Step::Record;
             for (seen, ms) in looks {
-                match step(rung, Duration::from_millis(ms), seen) {
+                match next_move(step, Duration::from_millis(ms), seen) {
                     Next::Climb(next) => {
-                        prop_assert!(next > rung && !matches!(seen.pane, PaneIs::Unknown | PaneIs::Contested));
+                        prop_assert!(next > step && !matches!(seen.pane, PaneIs::Unknown | PaneIs::Contested));
                         match next {
-                            Rung::Interrupt | Rung::InterruptAgain => prop_assert!(seen.pane == PaneIs::Agents && !seen.avoid_keys),
-                            Rung::Exit => prop_assert_eq!(seen.pane, PaneIs::BareShell),
-                            Rung::KillPane => prop_assert_ne!(seen.pane, PaneIs::Lost),
-                            Rung::Kill => prop_assert_eq!(rung, Rung::Term),
+                            Step::Interrupt | Step::InterruptAgain => prop_assert!(seen.pane == PaneIs::Agents && !seen.avoid_keys),
+                            Step::Exit => prop_assert_eq!(seen.pane, PaneIs::BareShell),
+                            Step::KillPane => prop_assert_ne!(seen.pane, PaneIs::Lost),
+                            Step::Kill => prop_assert_eq!(step, Step::Term),
                             _ => {}
                         }
-                        rung = next;
+                        step = next;
                     }
                     Next::Stopped => prop_assert!(seen.pane == PaneIs::Lost && !seen.processes),
-                    Next::Survived => prop_assert_eq!(rung, Rung::KillAgain),
+                    Next::Survived => prop_assert_eq!(step, Step::KillAgain),
                     Next::Defer => prop_assert_eq!(seen.pane, PaneIs::Unknown),
                     Next::Wait => prop_assert!(ms < 6000 || seen.pane == PaneIs::Contested),
                 }

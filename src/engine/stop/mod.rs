@@ -1,12 +1,12 @@
 //! Stopping agents: all at once, one tmux call per server for each round of steps.
 
 mod aftermath;
-mod journal;
 mod machine;
 pub mod plan;
+mod progress;
 mod report;
+mod running;
 pub mod scrollback;
-mod subject;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,13 +14,13 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use crate::observe::processes::occupancy::Tenant;
-pub use journal::Journal;
-pub use machine::Rung;
+pub use crate::observe::processes::occupancy::Occupant;
+pub use machine::Step;
+pub use progress::StopProgress;
 pub use report::{Outcome, Report};
 
 use crate::clients;
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::observe::kept;
 use crate::observe::presence::{self, Presence};
 use crate::observe::processes::descendants::Descendants;
@@ -29,10 +29,10 @@ use crate::sys::process::{self, Signal, Table};
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Action, Capture, Found, Pane, Servers};
 use machine::Next;
-use subject::{Look, Subject};
+use running::{Look, RunningStop};
 
 /// Longer than any stop takes, so an owner that is still at it by then has been suspended.
-const OWNER_PATIENCE: Duration = Duration::from_secs(15);
+const OWNER_TIMEOUT: Duration = Duration::from_secs(15);
 
 const PROGRESS: &str = "the progress of the stop";
 
@@ -51,7 +51,8 @@ pub struct Order {
     pub name: String,
     pub team: Option<String>,
     pub reason: String,
-    pub tenant: Tenant,
+    #[serde(rename = "tenant")]
+    pub occupant: Occupant,
     /// Where the agent works.
     pub folder: Option<PathBuf>,
     /// The name of its client, whose screen shows whether there is a draft.
@@ -71,13 +72,14 @@ impl Order {
     /// `alpha@demo (%3)`.
     pub fn label(&self) -> String {
         let team = self.team.as_ref().map_or(String::new(), |team| format!("@{team}"));
-        let pane = self.tenant.pane.as_ref().map_or(String::new(), |pane| format!(" ({})", pane.id));
+        let pane = self.occupant.pane.as_ref().map_or(String::new(), |pane| format!(" ({})", pane.id));
         format!("{}{team}{pane}", self.name)
     }
 
     /// Whether the agent has been marked as kept since the order was given.
     pub fn is_overruled(&self) -> bool {
-        kept::since(&self.id, self.tenant.agent.as_ref()).is_some_and(|since| Some(since) != self.kept_since)
+        kept::since(&self.id, self.occupant.agent.as_ref())
+            .is_some_and(|since| Some(since) != self.kept_since)
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -86,19 +88,19 @@ impl Order {
 
     /// `None` if not even the agent's pane is known to have run here.
     fn lifetime(&self) -> Option<Lifetime> {
-        let (agent, pane) = (self.tenant.agent.as_ref(), self.tenant.pane.as_ref());
+        let (agent, pane) = (self.occupant.agent.as_ref(), self.occupant.pane.as_ref());
         agent.or(pane.map(|pane| &pane.server)).filter(|process| process.is_local())?;
         Some(Lifetime {
             agent_pid: agent.map(|agent| agent.pid),
             from: agent.map(|agent| agent.start).or(pane.and_then(|pane| pane.pane_start))?,
-            until: self.tenant.left.or_else(|| Descendants::load(agent?)?.ended),
+            until: self.occupant.left.or_else(|| Descendants::load(agent?)?.ended),
             folders: self.folders(),
             pane: pane.cloned(),
         })
     }
 
     fn log(&self, level: &str, event: &str, more: &[(&str, &dyn std::fmt::Display)]) {
-        let pane = self.tenant.pane.as_ref().map_or("-".into(), |pane| pane.id.to_string());
+        let pane = self.occupant.pane.as_ref().map_or("-".into(), |pane| pane.id.to_string());
         let team = self.team.as_deref().unwrap_or("-");
         log::write(
             level,
@@ -108,22 +110,21 @@ impl Order {
     }
 }
 
-fn ask_servers(subjects: &[Subject]) -> Servers {
-    Servers::ask(
-        subjects.iter().filter_map(|subject| Some(&subject.journal.order.tenant.pane.as_ref()?.socket)),
-    )
+fn ask_servers(stops: &[RunningStop]) -> Servers {
+    Servers::ask(stops.iter().filter_map(|stop| Some(&stop.progress.order.occupant.pane.as_ref()?.socket)))
 }
 
 /// What `run` would find at its first look. It changes nothing.
 pub fn rehearse(orders: Vec<Order>, spare: &[String]) -> Vec<Report> {
-    let subjects: Vec<Subject> = orders.into_iter().map(|order| Subject::new(Journal::new(order))).collect();
-    let (servers, table) = (ask_servers(&subjects), Table::default());
-    let rehearse = |mut subject: Subject| {
-        let look = subject.look(&servers, &table, spare);
-        let outcome = obstacle(&subject, &look).unwrap_or(Outcome::Possible);
-        Report::new(subject, outcome)
+    let stops: Vec<RunningStop> =
+        orders.into_iter().map(|order| RunningStop::new(StopProgress::new(order))).collect();
+    let (servers, table) = (ask_servers(&stops), Table::default());
+    let rehearse = |mut stop: RunningStop| {
+        let look = stop.look(&servers, &table, spare);
+        let outcome = obstacle(&stop, &look).unwrap_or(Outcome::Possible);
+        Report::new(stop, outcome)
     };
-    let mut reports: Vec<Report> = subjects.into_iter().map(rehearse).collect();
+    let mut reports: Vec<Report> = stops.into_iter().map(rehearse).collect();
     aftermath::name_suspects(&mut reports, &table);
     reports
 }
@@ -132,30 +133,30 @@ pub fn rehearse(orders: Vec<Order>, spare: &[String]) -> Vec<Report> {
 pub fn run(orders: Vec<Order>, spare: &[String], driver: Driver) -> Vec<Report> {
     let (began, ids) = (Instant::now(), orders.iter().map(|order| order.id.clone()).collect::<Vec<_>>());
     let me = process::own_lineage().next().map(|info| info.id());
-    let (mut waiting, mut subjects, mut reports) = (orders, Vec::new(), Vec::new());
+    let (mut waiting, mut stops, mut reports) = (orders, Vec::new(), Vec::new());
     loop {
         // A second stop of one pane waits for the first, and then finds what that one left.
         for order in std::mem::take(&mut waiting) {
-            match Journal::claim(&order, &me, began.elapsed() > OWNER_PATIENCE) {
-                Ok(Some(journal)) => subjects.push(Subject::new(journal)),
+            match StopProgress::claim(&order, &me, began.elapsed() > OWNER_TIMEOUT) {
+                Ok(Some(progress)) => stops.push(RunningStop::new(progress)),
                 Ok(None) => waiting.push(order),
                 Err(error) if driver == Driver::Command => {
-                    let mut subject = Subject::new(Journal::unclaimed(order));
-                    subject.note_unsaved(PROGRESS, &error);
-                    subjects.push(subject);
+                    let mut stop = RunningStop::new(StopProgress::unclaimed(order));
+                    stop.note_unsaved(PROGRESS, &error);
+                    stops.push(stop);
                 }
                 Err(error) => reports.push(Report::untouched(order, Outcome::Unknown(format!("{error:#}")))),
             }
         }
         let round = Instant::now();
-        let outcomes = advance(&mut subjects, spare, driver);
-        for (subject, outcome) in std::mem::take(&mut subjects).into_iter().zip(outcomes) {
+        let outcomes = advance(&mut stops, spare, driver);
+        for (stop, outcome) in std::mem::take(&mut stops).into_iter().zip(outcomes) {
             match outcome {
-                Some(outcome) => reports.push(conclude(subject, outcome)),
-                None => subjects.push(subject),
+                Some(outcome) => reports.push(conclude(stop, outcome)),
+                None => stops.push(stop),
             }
         }
-        if waiting.is_empty() && subjects.is_empty() {
+        if waiting.is_empty() && stops.is_empty() {
             break;
         }
         std::thread::sleep(
@@ -176,7 +177,7 @@ pub fn run(orders: Vec<Order>, spare: &[String], driver: Driver) -> Vec<Report> 
 fn forget_members(reports: &mut [Report]) {
     let is_stopped = |report: &&mut Report| matches!(report.outcome, Outcome::Stopped(_));
     let stopped: Vec<&mut Report> = reports.iter_mut().filter(is_stopped).collect();
-    let panes: Vec<_> = stopped.iter().filter_map(|report| report.order.tenant.pane.as_ref()).collect();
+    let panes: Vec<_> = stopped.iter().filter_map(|report| report.order.occupant.pane.as_ref()).collect();
     if panes.is_empty() {
         return;
     }
@@ -188,28 +189,28 @@ fn forget_members(reports: &mut [Report]) {
     }
 }
 
-fn obstacle(subject: &Subject, look: &Look) -> Option<Outcome> {
+fn obstacle(stop: &RunningStop, look: &Look) -> Option<Outcome> {
     match look.seen.pane {
         machine::PaneIs::Unknown => Some(Outcome::Unknown(look.detail.clone())),
-        _ => subject.objection(look).map(Outcome::Refused),
+        _ => stop.objection(look).map(Outcome::Refused),
     }
 }
 
-/// One look at every subject, and the step that each is due. `Some` for those that are over.
-fn advance(subjects: &mut [Subject], spare: &[String], driver: Driver) -> Vec<Option<Outcome>> {
-    let (servers, table) = (ask_servers(subjects), Table::default());
-    let looks: Vec<Look> = subjects.iter_mut().map(|subject| subject.look(&servers, &table, spare)).collect();
-    let mut outcomes = begin(subjects, &looks, driver);
+/// One look at every stop, and the step that each is due. `Some` for those that are over.
+fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<Option<Outcome>> {
+    let (servers, table) = (ask_servers(stops), Table::default());
+    let looks: Vec<Look> = stops.iter_mut().map(|stop| stop.look(&servers, &table, spare)).collect();
+    let mut outcomes = begin(stops, &looks, driver);
     let (mut actions, mut signals) = (Vec::new(), Vec::new());
-    for ((subject, look), outcome) in subjects.iter_mut().zip(looks).zip(&mut outcomes) {
-        let (Some(rung), None, true) = (subject.journal.rung, &outcome, subject.has_begun) else { continue };
-        let next = machine::step(rung, subject.since.elapsed(), look.seen);
+    for ((stop, look), outcome) in stops.iter_mut().zip(looks).zip(&mut outcomes) {
+        let (Some(step), None, true) = (stop.progress.step, &outcome, stop.has_begun) else { continue };
+        let next = machine::next_move(step, stop.since.elapsed(), look.seen);
         *outcome = match next {
             Next::Wait => None,
-            Next::Stopped => Some(Outcome::Stopped(rung)),
+            Next::Stopped => Some(Outcome::Stopped(step)),
             Next::Survived => Some(Outcome::Survived),
             Next::Defer => Some(Outcome::Unknown(look.detail.clone())),
-            Next::Climb(next) => climb(subject, next, &look, driver).err(),
+            Next::Climb(next) => climb(stop, next, &look, driver).err(),
         };
         if outcome.is_some() {
             continue;
@@ -217,9 +218,9 @@ fn advance(subjects: &mut [Subject], spare: &[String], driver: Driver) -> Vec<Op
         if let (Next::Climb(next), Some(pane)) = (next, look.pane) {
             actions.extend(action(next, look.detail).map(|action| (pane, action)));
         }
-        for named in subject.unsignalled(next != Next::Wait) {
-            subject.signalled.insert(named.process.clone());
-            signals.push((subject.journal.order.clone(), subject.journal.rung.unwrap_or(rung), named));
+        for named in stop.unsignalled(next != Next::Wait) {
+            stop.signalled.insert(named.process.clone());
+            signals.push((stop.progress.order.clone(), stop.progress.step.unwrap_or(step), named));
         }
     }
     for ((pane, _), answer) in actions.iter().zip(tmux::perform(&actions)) {
@@ -227,74 +228,71 @@ fn advance(subjects: &mut [Subject], spare: &[String], driver: Driver) -> Vec<Op
             log!(ERROR, "stop.step-failed", pane = pane.at.id, error = error);
         }
     }
-    signals.iter().for_each(|(order, rung, named)| signal(order, *rung, named));
+    signals.iter().for_each(|(order, step, named)| signal(order, *step, named));
     outcomes
 }
 
-/// Stores the next rung, unless something ends the stop first.
-fn climb(subject: &mut Subject, next: Rung, look: &Look, driver: Driver) -> Result<(), Outcome> {
+/// Stores the next step, unless something ends the stop first.
+fn climb(stop: &mut RunningStop, next: Step, look: &Look, driver: Driver) -> Result<(), Outcome> {
     if driver == Driver::Watcher
         && (look.pane.is_some() || look.seen.agent)
-        && let Some(presence) = find_person(subject)
+        && let Some(presence) = find_person(stop)
     {
         return Err(Outcome::Postponed(presence));
     }
-    let before = subject.journal.rung.replace(next);
-    match subject.journal.save() {
+    let before = stop.progress.step.replace(next);
+    match stop.progress.save() {
         // What is not on disk is not done: a crash would otherwise lose the recorded processes.
         Err(error) if driver == Driver::Watcher => {
-            subject.journal.rung = before;
+            stop.progress.step = before;
             return Err(Outcome::Unknown(format!("{error:#}")));
         }
-        Err(error) => subject.note_unsaved(PROGRESS, &error),
+        Err(error) => stop.note_unsaved(PROGRESS, &error),
         Ok(()) => {}
     }
-    subject.since = Instant::now();
-    subject.has_acted = true;
-    subject.signalled.clear();
-    subject.journal.order.log("INFO", "stop.step", &[("step", &next.name())]);
+    stop.since = Instant::now();
+    stop.has_acted = true;
+    stop.signalled.clear();
+    stop.progress.order.log("INFO", "stop.step", &[("step", &next.name())]);
     Ok(())
 }
 
 /// Asks tmux again, since saving a long scrollback takes time.
-fn find_person(subject: &Subject) -> Option<Presence> {
-    let tenant = &subject.journal.order.tenant;
-    let at = tenant.pane.as_ref().filter(|_| !tenant.released)?;
-    let client = clients::named(&subject.journal.order.client).unwrap_or(clients::DEFAULT);
+fn find_person(stop: &RunningStop) -> Option<Presence> {
+    let occupant = &stop.progress.order.occupant;
+    let at = occupant.pane.as_ref().filter(|_| !occupant.released)?;
+    let client = clients::named(&stop.progress.order.client).unwrap_or(clients::DEFAULT);
     let servers = Servers::ask([&at.socket]);
     match servers.find(at) {
         // Ctrl-C can put an interrupted prompt back into the input box, where it would pass for a draft.
-        Found::Same(pane) if subject.has_acted => {
+        Found::Same(pane) if stop.has_acted => {
             presence::is_at_terminal(&servers, pane).then_some(Presence::Typing)
         }
-        Found::Same(pane) => presence::find(&servers, pane, client, tenant.agent.as_ref()),
+        Found::Same(pane) => presence::find(&servers, pane, client, occupant.agent.as_ref()),
         Found::Unknown(_) => Some(Presence::Unknown),
         Found::Gone | Found::Respawned => None,
     }
 }
 
-fn signal(order: &Order, rung: Rung, named: &Named) {
+fn signal(order: &Order, step: Step, named: &NamedProcess) {
     let (process, pid) = (&named.name, named.process.pid);
-    order.log("INFO", "stop.signal", &[("signal", &rung.name()), ("process", process), ("pid", &pid)]);
-    if let Err(error) = signals_for(rung).iter().try_for_each(|&signal| named.process.signal(signal)) {
+    order.log("INFO", "stop.signal", &[("signal", &step.name()), ("process", process), ("pid", &pid)]);
+    if let Err(error) = signals_for(step).iter().try_for_each(|&signal| named.process.signal(signal)) {
         log!(ERROR, "stop.step-failed", process = process, pid = pid, error = error);
     }
 }
 
 /// Checks that each stop may go on. For those that are new or just resumed, also saves the scrollback.
-fn begin(subjects: &mut [Subject], looks: &[Look], driver: Driver) -> Vec<Option<Outcome>> {
+fn begin(stops: &mut [RunningStop], looks: &[Look], driver: Driver) -> Vec<Option<Outcome>> {
     let (mut outcomes, mut to_save) = (Vec::new(), Vec::<(usize, &Pane)>::new());
-    for (n, (subject, look)) in subjects.iter_mut().zip(looks).enumerate() {
-        let outcome = if subject.has_begun {
-            subject.objection(look).map(Outcome::Refused)
-        } else {
-            obstacle(subject, look)
-        };
-        if !subject.has_begun && outcome.is_none() && look.seen.pane != machine::PaneIs::Contested {
-            subject.has_begun = true;
-            let Journal { order, rung, processes, .. } = &mut subject.journal;
-            let event = if rung.is_none() { "stop.begin" } else { "stop.resumed" };
-            rung.get_or_insert(Rung::Record);
+    for (n, (stop, look)) in stops.iter_mut().zip(looks).enumerate() {
+        let outcome =
+            if stop.has_begun { stop.objection(look).map(Outcome::Refused) } else { obstacle(stop, look) };
+        if !stop.has_begun && outcome.is_none() && look.seen.pane != machine::PaneIs::Contested {
+            stop.has_begun = true;
+            let StopProgress { order, step, processes, .. } = &mut stop.progress;
+            let event = if step.is_none() { "stop.begin" } else { "stop.resumed" };
+            step.get_or_insert(Step::Record);
             order.log("INFO", event, &[("reason", &order.reason), ("processes", &processes.len())]);
             // Closing the pane ends most of them, with no signal of ours to log.
             for named in processes {
@@ -307,57 +305,57 @@ fn begin(subjects: &mut [Subject], looks: &[Look], driver: Driver) -> Vec<Option
     let texts =
         tmux::capture(&to_save.iter().map(|(_, pane)| *pane).collect::<Vec<_>>(), Capture::Scrollback);
     for ((n, _), text) in to_save.into_iter().zip(texts) {
-        outcomes[n] = save_scrollback(&mut subjects[n], text, driver).err();
+        outcomes[n] = save_scrollback(&mut stops[n], text, driver).err();
     }
     outcomes
 }
 
-fn save_scrollback(subject: &mut Subject, text: Option<String>, driver: Driver) -> Result<(), Outcome> {
-    let journal = &mut subject.journal;
-    match scrollback::save(&journal.order, text) {
+fn save_scrollback(stop: &mut RunningStop, text: Option<String>, driver: Driver) -> Result<(), Outcome> {
+    let progress = &mut stop.progress;
+    match scrollback::save(&progress.order, text) {
         Ok(path) => {
-            journal.order.log("INFO", "stop.scrollback", &[("path", &path.display())]);
-            journal.scrollback = Some(path);
+            progress.order.log("INFO", "stop.scrollback", &[("path", &path.display())]);
+            progress.scrollback = Some(path);
         }
         Err(error) => {
-            journal.order.log("ERROR", "stop.scrollback-failed", &[("error", &format_args!("{error:#}"))]);
+            progress.order.log("ERROR", "stop.scrollback-failed", &[("error", &format_args!("{error:#}"))]);
             if driver == Driver::Watcher {
-                let command = format!("`supervise stop {}` stops it anyway", journal.order.id);
+                let command = format!("`supervise stop {}` stops it anyway", progress.order.id);
                 return Err(Outcome::Unknown(format!(
                     "its scrollback could not be saved ({command}): {error:#}"
                 )));
             }
-            subject.note_unsaved("its scrollback", &error);
+            stop.note_unsaved("its scrollback", &error);
         }
     }
     Ok(())
 }
 
 /// Every round of signals tries `kill-pane` again.
-fn action(rung: Rung, shell: String) -> Option<Action> {
-    match rung {
-        Rung::Interrupt | Rung::InterruptAgain => Some(Action::Interrupt),
-        Rung::TermAgent => None,
-        Rung::Exit => Some(Action::Exit { shell }),
+fn action(step: Step, shell: String) -> Option<Action> {
+    match step {
+        Step::Interrupt | Step::InterruptAgain => Some(Action::Interrupt),
+        Step::TermAgent => None,
+        Step::Exit => Some(Action::Exit { shell }),
         _ => Some(Action::Close),
     }
 }
 
-fn signals_for(rung: Rung) -> &'static [Signal] {
-    match rung {
+fn signals_for(step: Step) -> &'static [Signal] {
+    match step {
         // A suspended process acts on TERM only once it runs again.
-        Rung::TermAgent | Rung::Term => &[Signal::TERM, Signal::CONT],
-        Rung::Kill | Rung::KillAgain => &[Signal::KILL],
+        Step::TermAgent | Step::Term => &[Signal::TERM, Signal::CONT],
+        Step::Kill | Step::KillAgain => &[Signal::KILL],
         _ => &[],
     }
 }
 
 /// A stop that tmux or a person cut short stays on disk for the watcher. One that never began leaves no trace.
-fn conclude(mut subject: Subject, outcome: Outcome) -> Report {
-    let journal = &mut subject.journal;
-    journal.owner = None;
+fn conclude(mut stop: RunningStop, outcome: Outcome) -> Report {
+    let progress = &mut stop.progress;
+    progress.owner = None;
     let is_unfinished =
-        matches!(outcome, Outcome::Unknown(_) | Outcome::Postponed(_)) && journal.rung > Some(Rung::Record);
-    log::failure("state.failed", if is_unfinished { journal.save() } else { journal.discard() });
-    Report::new(subject, outcome)
+        matches!(outcome, Outcome::Unknown(_) | Outcome::Postponed(_)) && progress.step > Some(Step::Record);
+    log::failure("state.failed", if is_unfinished { progress.save() } else { progress.discard() });
+    Report::new(stop, outcome)
 }

@@ -1,10 +1,10 @@
 //! From an agent to the order that stops it, or the reason that there is none.
 
-use super::{Driver, Order, Outcome, Report, Tenant};
-use crate::model::team::Standing;
+use super::{Driver, Occupant, Order, Outcome, Report};
+use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::kept;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::membership;
 use crate::sys::text;
 
@@ -26,8 +26,8 @@ pub struct Plan {
     pub forget: bool,
 }
 
-pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
-    let guest = || Tenant {
+pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) -> Plan {
+    let guest = || Occupant {
         pane: agent.at.clone(),
         agent: agent.process.clone(),
         joined: None,
@@ -36,19 +36,19 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
         released: false,
         launchers: Vec::new(),
     };
-    let tenant = agent.teammate().map_or_else(guest, |teammate| Tenant::from(&teammate.member));
+    let occupant = agent.teammate().map_or_else(guest, |teammate| Occupant::from(&teammate.member));
     let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
     let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
     let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
     Plan {
         forget,
-        refusal: refusal(view, agent, picked),
+        refusal: refusal(snapshot, agent, picked),
         order: Order {
             id: agent.id.clone(),
             name,
             team,
             reason: reason.into(),
-            tenant,
+            occupant,
             folder,
             client: agent.client.name().into(),
             start_folder: Some(agent.cwd.clone()).filter(|folder| folder.is_absolute()),
@@ -59,15 +59,15 @@ pub fn plan(view: &View, agent: &Agent, picked: Picked, reason: &str) -> Plan {
 }
 
 /// The proven orphans that nothing exempts, each with the plan that closes it.
-pub fn orphans(view: &View) -> Vec<(&Agent, Plan)> {
-    let plans = view.agents.iter().filter_map(|agent| match &agent.teammate()?.standing {
-        Standing::Orphan(why) => Some((agent, plan(view, agent, Picked::ByRule, why))),
+pub fn orphans(snapshot: &Snapshot) -> Vec<(&Agent, Plan)> {
+    let plans = snapshot.agents.iter().filter_map(|agent| match &agent.teammate()?.lead_status {
+        LeadStatus::Orphan(why) => Some((agent, plan(snapshot, agent, Picked::ByRule, why))),
         _ => None,
     });
     plans.filter(|(_, plan)| plan.refusal.is_none()).collect()
 }
 
-fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
+fn refusal(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<String> {
     // Whatever the record says of a member, it is no teammate if a lead or the secretary is in its place.
     let shares_pane = |other: &&Agent| {
         other.id == agent.id
@@ -75,7 +75,7 @@ fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
             || agent.pane.is_some()
                 && other.pane.as_ref().map(|p| &p.at) == agent.pane.as_ref().map(|p| &p.at)
     };
-    let here: Vec<&Agent> = view.agents.iter().filter(shares_pane).collect();
+    let here: Vec<&Agent> = snapshot.agents.iter().filter(shares_pane).collect();
     let leads = |other: &Agent| {
         let is_recorded_lead = |any: &Agent| {
             any.teammate()
@@ -83,11 +83,11 @@ fn refusal(view: &View, agent: &Agent, picked: Picked) -> Option<String> {
                 .is_some_and(|lead| Some(&lead.process) == other.process.as_ref())
         };
         other.state != crate::model::state::State::Exited
-            && (matches!(other.role, Role::Lead) || view.agents.iter().any(is_recorded_lead))
+            && (matches!(other.role, Role::Lead) || snapshot.agents.iter().any(is_recorded_lead))
     };
     let by_name = format!("`supervise stop {}", text::word(&agent.id));
     match picked {
-        _ if view.obstacle().is_some() => view.obstacle().cloned(),
+        _ if snapshot.obstacle().is_some() => snapshot.obstacle().cloned(),
         Picked::Itself { force: true } => None,
         _ if here.iter().any(|other| leads(other)) => {
             Some(format!("it is a lead; {by_name} --force` stops it"))
@@ -110,7 +110,7 @@ pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Repor
         if dry_run { super::rehearse(orders, spare) } else { super::run(orders, spare, Driver::Command) };
     for Plan { order, refusal, .. } in refused {
         let forget = || {
-            membership::forget(&Vec::from_iter(&order.tenant.pane))
+            membership::forget(&Vec::from_iter(&order.occupant.pane))
                 .map_or_else(|error| Outcome::Unknown(format!("{error:#}")), |()| Outcome::Forgotten)
         };
         let outcome = refusal.map_or_else(forget, Outcome::Refused);

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::subject::Subject;
-use super::{Journal, Order, Rung};
-use crate::model::process::Named;
+use super::running::RunningStop;
+use super::{Order, Step, StopProgress};
+use crate::model::process::NamedProcess;
 use crate::observe::presence::Presence;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     /// Its processes were seen to be gone after this step, and so was its pane unless that was left open.
-    Stopped(Rung),
+    Stopped(Step),
     /// A dry run found nothing in the way.
     Possible,
     Survived,
@@ -28,10 +28,10 @@ pub struct Report {
     pub outcome: Outcome,
     pub left_open: Option<String>,
     /// Still running: after a dry run, all that a stop would end.
-    pub running: Vec<Named>,
-    pub spared: Vec<Named>,
+    pub running: Vec<NamedProcess>,
+    pub spared: Vec<NamedProcess>,
     /// Still running, and perhaps the agent's.
-    pub suspects: Vec<Named>,
+    pub suspects: Vec<NamedProcess>,
     pub(super) had_processes: bool,
     /// What could not be saved, each with the cause.
     pub unsaved: Vec<String>,
@@ -41,16 +41,16 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(subject: Subject, outcome: Outcome) -> Self {
-        let running = subject.survivors().cloned().collect();
-        let Journal { order, mut spared, scrollback, processes, .. } = subject.journal;
+    pub(super) fn new(stop: RunningStop, outcome: Outcome) -> Self {
+        let running = stop.survivors().cloned().collect();
+        let StopProgress { order, mut spared, scrollback, processes, .. } = stop.progress;
         spared.retain(|named| !named.process.is_gone());
         Self {
-            left_open: subject.left_open,
+            left_open: stop.left_open,
             running,
             spared,
             had_processes: !processes.is_empty(),
-            unsaved: subject.unsaved.iter().map(|(what, cause)| format!("{what}: {cause}")).collect(),
+            unsaved: stop.unsaved.iter().map(|(what, cause)| format!("{what}: {cause}")).collect(),
             scrollback,
             ..Self::untouched(order, outcome)
         }
@@ -74,7 +74,7 @@ impl Report {
     /// A pane that is left open is a failure only if that is all that happened.
     pub fn went_well(&self) -> bool {
         match self.outcome {
-            Outcome::Stopped(Rung::Record) => self.left_open.is_none(),
+            Outcome::Stopped(Step::Record) => self.left_open.is_none(),
             Outcome::Stopped(_) | Outcome::Possible | Outcome::Forgotten => true,
             _ => false,
         }
@@ -84,16 +84,20 @@ impl Report {
     pub fn headline(&self) -> String {
         let who = self.order.label();
         match (&self.outcome, &self.left_open) {
-            (Outcome::Stopped(Rung::Record), Some(why)) => format!("left the pane of {who} open: {why}"),
-            (Outcome::Stopped(Rung::Record), None) => format!("{who} was already gone"),
-            (Outcome::Stopped(rung), _) => format!("stopped {who}: ended by {}", rung.name()),
+            (Outcome::Stopped(Step::Record), Some(why)) => format!("left the pane of {who} open: {why}"),
+            (Outcome::Stopped(Step::Record), None) => format!("{who} was already gone"),
+            (Outcome::Stopped(step), _) => format!("stopped {who}: ended by {}", step.name()),
             (Outcome::Possible, _) => format!(
                 "would stop {who}: {}",
-                if self.running.is_empty() { "an empty pane".into() } else { Named::list(&self.running) }
+                if self.running.is_empty() {
+                    "an empty pane".into()
+                } else {
+                    NamedProcess::list(&self.running)
+                }
             ),
             (Outcome::Survived, _) if self.running.is_empty() => format!("could not close the pane of {who}"),
             (Outcome::Survived, _) => {
-                format!("could not stop {who}; still running: {}", Named::list(&self.running))
+                format!("could not stop {who}; still running: {}", NamedProcess::list(&self.running))
             }
             (Outcome::Forgotten, _) => {
                 format!("dropped the record of {who}, which cannot be seen from here; nothing was closed")
@@ -108,10 +112,13 @@ impl Report {
     pub fn details(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if !self.spared.is_empty() && !matches!(self.outcome, Outcome::Refused(_)) {
-            lines.push(format!("left running: {}", Named::list(&self.spared)));
+            lines.push(format!("left running: {}", NamedProcess::list(&self.spared)));
         }
         if !self.suspects.is_empty() {
-            lines.push(format!("left running, and may be the agent's: {}", Named::list(&self.suspects)));
+            lines.push(format!(
+                "left running, and may be the agent's: {}",
+                NamedProcess::list(&self.suspects)
+            ));
         }
         lines.extend(self.unsaved.iter().map(|what| format!("could not save {what}")));
         lines.extend(self.notes.iter().cloned());
@@ -126,19 +133,27 @@ impl Report {
     pub fn log(&self) {
         let order = &self.order;
         for spared in &self.spared {
-            order.log("INFO", "stop.spared", &[("process", &Named::list(std::slice::from_ref(spared)))]);
+            order.log(
+                "INFO",
+                "stop.spared",
+                &[("process", &NamedProcess::list(std::slice::from_ref(spared)))],
+            );
         }
         for suspect in &self.suspects {
-            order.log("WARN", "stop.suspected", &[("process", &Named::list(std::slice::from_ref(suspect)))]);
+            order.log(
+                "WARN",
+                "stop.suspected",
+                &[("process", &NamedProcess::list(std::slice::from_ref(suspect)))],
+            );
         }
         self.notes.iter().for_each(|note| order.log("WARN", "stop.left-in-git", &[("note", note)]));
         if let Some(why) = &self.left_open {
             order.log("WARN", "stop.pane-left-open", &[("reason", why)]);
         }
         match &self.outcome {
-            Outcome::Stopped(rung) => order.log("INFO", "stop.done", &[("ended_by", &rung.name())]),
+            Outcome::Stopped(step) => order.log("INFO", "stop.done", &[("ended_by", &step.name())]),
             Outcome::Survived => {
-                order.log("ERROR", "stop.survived", &[("survivors", &Named::list(&self.running))])
+                order.log("ERROR", "stop.survived", &[("survivors", &NamedProcess::list(&self.running))])
             }
             Outcome::Refused(why) => order.log("WARN", "stop.refused", &[("reason", why)]),
             Outcome::Unknown(why) => order.log("ERROR", "stop.deferred", &[("reason", why)]),

@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use crate::clients::TeamEvent;
 use crate::clients::claude::teams::swarm_socket;
 use crate::model::team::{Lead, Member, Team};
-use crate::observe::teams::evidence::{Scene, Witness};
-use crate::observe::teams::spawns::{Claim, Deletion, Snapshot, Spawns};
+use crate::observe::teams::evidence::{HookEvidence, PaneScan};
+use crate::observe::teams::spawns::{Claim, Deletion, PaneSet, Spawns};
 use crate::observe::teams::{file, membership};
 use crate::sys::process::Tick;
 use crate::sys::store::log::{self, log};
@@ -21,7 +21,7 @@ pub struct Sender<'a> {
     pub session: Option<&'a str>,
     /// From its `TMUX`, which is also what the client splits panes by.
     pub socket: Option<PathBuf>,
-    pub witnesses: &'a dyn Fn() -> Vec<Witness>,
+    pub hook_evidence: &'a dyn Fn() -> Vec<HookEvidence>,
 }
 
 impl Sender<'_> {
@@ -127,13 +127,13 @@ fn spawning(sender: &Sender, team: &Option<String>) -> Result<()> {
     Ok(())
 }
 
-fn snapshot(sender: &Sender) -> Result<Snapshot> {
+fn snapshot(sender: &Sender) -> Result<PaneSet> {
     let socket = sender.socket(false);
     match tmux::list(&socket) {
-        Ok(server) => Ok(Snapshot { server: server.process, panes: server.panes.into_keys().collect() }),
+        Ok(server) => Ok(PaneSet { server: server.process, panes: server.panes.into_keys().collect() }),
         // A lead outside tmux starts its server with its first teammate.
         Err(tmux::Error::NoServer) if sender.socket.is_none() => {
-            Ok(Snapshot { server: None, panes: Default::default() })
+            Ok(PaneSet { server: None, panes: Default::default() })
         }
         Err(error) => Err(anyhow!("cannot list the panes at {}: {error}", socket.display())),
     }
@@ -148,10 +148,10 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
         Some(Err(error)) => return Err(anyhow!("cannot list the panes at {}: {error}", socket.display())),
         _ => {}
     }
-    let witnesses = (sender.witnesses)();
-    let scene = Scene::new(&servers, &witnesses, None);
+    let hook_evidence = (sender.hook_evidence)();
+    let scan = PaneScan::new(&servers, &hook_evidence, None);
     let teams = file::update(|teams| {
-        membership::admit(teams, &scene, &Spawns::all()).iter().for_each(membership::Change::log);
+        membership::admit(teams, &scan, &Spawns::all()).iter().for_each(membership::Change::log);
         Ok(teams.clone())
     })?;
     let is_new = |pane: &&tmux::Pane| spawns.before.as_ref().is_some_and(|before| !before.holds(pane));

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::origin::{self, Origin};
 use super::sparing;
 use super::suspects::Lifetime;
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
 use crate::sys::store::{self, Durability};
 use crate::sys::tmux::PaneRef;
@@ -28,7 +28,7 @@ pub struct Descendants {
     pub folder: PathBuf,
     /// When the agent was first found to be gone.
     pub ended: Option<Tick>,
-    processes: Vec<Named>,
+    processes: Vec<NamedProcess>,
 }
 
 impl Descendants {
@@ -95,7 +95,7 @@ impl Descendants {
                 return self.processes.len() > before;
             }
             known.extend(found.iter().map(|info| (info.pid, info.id())));
-            self.processes.extend(found.iter().map(|info| Named::of(info)));
+            self.processes.extend(found.iter().map(|info| NamedProcess::of(info)));
         }
     }
 
@@ -117,9 +117,9 @@ impl Descendants {
     }
 
     /// What an agent that is gone has left running: what it was seen to start, then what is only suspected.
-    pub fn left_running(&self, table: &Table) -> Vec<Named> {
-        let mut left: Vec<Named> =
-            self.living().iter().map(|info| Named::because(info, "the agent started it")).collect();
+    pub fn left_running(&self, table: &Table) -> Vec<NamedProcess> {
+        let mut left: Vec<NamedProcess> =
+            self.living().iter().map(|info| NamedProcess::because(info, "the agent started it")).collect();
         let lifetime = Lifetime {
             agent_pid: Some(self.agent.pid),
             from: self.agent.start,

@@ -8,14 +8,14 @@ use super::descendants::Descendants;
 use super::origin::{self, Origin};
 use crate::clients::claude::teams::has_teammate_env;
 use crate::clients::claude::traces;
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::model::team::Member;
 use crate::sys::process::{self, Env, Info, Life, ProcessId, Table, Tick, kind};
 use crate::sys::tmux::{Pane, PaneRef};
 
 /// An agent and the pane it runs or ran in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tenant {
+pub struct Occupant {
     pub pane: Option<PaneRef>,
     pub agent: Option<ProcessId>,
     /// When the pane was made for it, if it was. Otherwise it is a guest in the user's own pane.
@@ -27,10 +27,10 @@ pub struct Tenant {
     pub released: bool,
     /// The programs between the pane and the agent, which may outlive it for a moment.
     #[serde(default)]
-    pub launchers: Vec<Named>,
+    pub launchers: Vec<NamedProcess>,
 }
 
-impl From<&Member> for Tenant {
+impl From<&Member> for Occupant {
     fn from(member: &Member) -> Self {
         Self {
             pane: Some(member.pane.clone()),
@@ -44,7 +44,7 @@ impl From<&Member> for Tenant {
     }
 }
 
-impl Tenant {
+impl Occupant {
     /// Whether the teammate may be yet to start, behind a shell that is slow to read its own files.
     pub fn is_starting(&self) -> bool {
         self.agent.is_none()
@@ -64,11 +64,11 @@ impl Tenant {
 }
 
 /// The agent's ancestors within its pane, up to the shell that a person started them from.
-pub fn launchers(agent: &Info, pane: &PaneRef) -> Vec<Named> {
+pub fn launchers(agent: &Info, pane: &PaneRef) -> Vec<NamedProcess> {
     let is_launcher =
         |info: &Info| info.terminal.is_some() && info.pid != pane.server.pid && !takes_commands(info);
     let above = agent.clone().lineage().skip(1);
-    above.take_while(is_launcher).map(|info| Named::of(&info)).collect()
+    above.take_while(is_launcher).map(|info| NamedProcess::of(&info)).collect()
 }
 
 fn takes_commands(info: &Info) -> bool {
@@ -76,7 +76,7 @@ fn takes_commands(info: &Info) -> bool {
     kind::is_interactive_shell(&argv) || kind::is_editor(&argv)
 }
 
-/// What has become of a tenant's pane.
+/// What has become of an occupant's pane.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hold {
     Intact,
@@ -100,26 +100,26 @@ pub enum Use {
 }
 
 /// What the pane is used for, and the processes in it that go with the agent.
-pub fn examine(tenant: &Tenant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) {
+pub fn examine(occupant: &Occupant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) {
     let Some(first) = pane.process.clone() else {
         let is_hidden = pane.exit_status.is_none() && process::pid_life(pane.at.pane_pid) == Life::Unknown;
         return (if is_hidden { taken_by_hidden(pane.at.pane_pid) } else { Use::Remains }, Vec::new());
     };
-    let (argv, agent) = (process::argv(first.pid), tenant.agent.as_ref().and_then(ProcessId::info));
+    let (argv, agent) = (process::argv(first.pid), occupant.agent.as_ref().and_then(ProcessId::info));
     if let Some((host, job)) =
-        agent.as_ref().filter(|_| tenant.joined.is_none()).and_then(|agent| inner_host(agent, &first))
+        agent.as_ref().filter(|_| occupant.joined.is_none()).and_then(|agent| inner_host(agent, &first))
     {
         return (Use::Taken { why: runs_there(&host), since: None }, vec![job]);
     }
     if !kind::is_interactive_shell(&argv) {
         // `exec` keeps the pid, so a shell that outlived the agent may have become anything.
-        let outlived = tenant.agent.as_ref().is_some_and(|id| id.pid != first.pid) && agent.is_none();
+        let outlived = occupant.agent.as_ref().is_some_and(|id| id.pid != first.pid) && agent.is_none();
         // A process on its way out shows no command line, and on macOS neither does another user's.
         let is_leaving = argv.is_empty() && !process::is_other_users(first.pid);
         let is_scaffolding = is_leaving || kind::is_shell(&argv) || kind::is_wrapper(&argv);
         return match agent.as_ref().unwrap_or(&first) {
-            _ if outlived && tenant.is_launcher(&first) => after_agent(vec![first], pane, table),
-            _ if kind::is_editor(&argv) || outlived && (tenant.under_shell || !is_scaffolding) => {
+            _ if outlived && occupant.is_launcher(&first) => after_agent(vec![first], pane, table),
+            _ if kind::is_editor(&argv) || outlived && (occupant.under_shell || !is_scaffolding) => {
                 (taken(&first), Vec::new())
             }
             front if front.holds_foreground() && !outlived => (Use::Agent, vec![first]),
@@ -129,18 +129,18 @@ pub fn examine(tenant: &Tenant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) 
     let above_agent: Vec<u32> =
         agent.clone().into_iter().flat_map(Info::lineage).map(|info| info.pid).collect();
     // A teammate's shell ran nothing but its own start-up before the teammate.
-    let began = tenant
+    let began = occupant
         .joined
-        .map(|joined| tenant.agent.as_ref().map_or(joined.plus(Duration::from_secs(1)), |id| id.start));
+        .map(|joined| occupant.agent.as_ref().map_or(joined.plus(Duration::from_secs(1)), |id| id.start));
     let is_agents = |job: &Info| {
         above_agent.contains(&job.pid)
-            || tenant.is_launcher(job)
+            || occupant.is_launcher(job)
             || agent.as_ref().is_some_and(|agent| agent.group == job.group)
             || began.is_some_and(|began| job.start <= began) && !kind::is_editor(&process::argv(job.pid))
     };
     // An agent that has left since the table was read is still in it, and is no intruder.
     let jobs =
-        table.children(first.pid).iter().filter(|job| agent.is_some() || Some(job.id()) != tenant.agent);
+        table.children(first.pid).iter().filter(|job| agent.is_some() || Some(job.id()) != occupant.agent);
     let (mut own, others): (Vec<Info>, Vec<Info>) = jobs.cloned().partition(is_agents);
     if let Some(intruder) = others.iter().min_by_key(|job| job.start) {
         own.retain(|job| above_agent.contains(&job.pid));
@@ -150,7 +150,7 @@ pub fn examine(tenant: &Tenant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) 
         own.retain(|job| above_agent.contains(&job.pid));
         return (taken_by_hidden(group), own);
     }
-    if agent.is_none() && own.iter().any(|job| tenant.is_launcher(job)) {
+    if agent.is_none() && own.iter().any(|job| occupant.is_launcher(job)) {
         let (found, mut own) = after_agent(own, pane, table);
         own.extend((found == Use::Launcher).then_some(first));
         return (found, own);
@@ -158,7 +158,7 @@ pub fn examine(tenant: &Tenant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) 
     let found = match &agent {
         Some(agent) if agent.holds_foreground() => Use::Agent,
         None if own.is_empty() && first.holds_foreground() => Use::BareShell(kind::program(&argv).into()),
-        None if tenant.agent.is_none() && !first.holds_foreground() => Use::Agent,
+        None if occupant.agent.is_none() && !first.holds_foreground() => Use::Agent,
         _ => Use::Remains,
     };
     own.push(first);
@@ -218,27 +218,27 @@ fn after_agent(jobs: Vec<Info>, pane: &Pane, table: &Table) -> (Use, Vec<Info>) 
 /// the environment of its pane. That is proof if its environment also names the agent's process. In a pane
 /// that was made for a teammate, it is proof if the process began while the teammate ran, or during its
 /// stop, which began at `stop_began`.
-pub fn leftovers(tenant: &Tenant, hold: Hold, stop_began: Option<Tick>, table: &Table) -> Vec<Info> {
-    let Some(pane) = tenant.pane.as_ref().filter(|pane| pane.server.is_local()) else { return Vec::new() };
-    let Some(from) = tenant.agent.as_ref().map(|agent| agent.start).or(pane.pane_start).or(tenant.joined)
+pub fn leftovers(occupant: &Occupant, hold: Hold, stop_began: Option<Tick>, table: &Table) -> Vec<Info> {
+    let Some(pane) = occupant.pane.as_ref().filter(|pane| pane.server.is_local()) else { return Vec::new() };
+    let Some(from) = occupant.agent.as_ref().map(|agent| agent.start).or(pane.pane_start).or(occupant.joined)
     else {
         return Vec::new();
     };
     let pane_is_intact = hold == Hold::Intact;
     let is_running =
-        tenant.agent.as_ref().map_or(pane.process().is_some() && pane_is_intact, ProcessId::is_alive);
-    let is_pane_proof = tenant.joined.is_some()
-        && (is_running && !tenant.released || pane_is_intact || tenant.left.is_some());
+        occupant.agent.as_ref().map_or(pane.process().is_some() && pane_is_intact, ProcessId::is_alive);
+    let is_pane_proof = occupant.joined.is_some()
+        && (is_running && !occupant.released || pane_is_intact || occupant.left.is_some());
     // Where a person may have used the pane meanwhile, it also takes the client's own mark.
-    let is_suspended = tenant
+    let is_suspended = occupant
         .agent
         .as_ref()
         .and_then(ProcessId::info)
         .is_some_and(|agent| pane_is_intact && !agent.holds_foreground());
     let needs_mark = hold == Hold::Shared
         || is_suspended
-        || !is_running && tenant.left.is_none() && pane.process().is_some();
-    let stop_began = stop_began.filter(|_| hold != Hold::Shared && !tenant.released);
+        || !is_running && occupant.left.is_none() && pane.process().is_some();
+    let stop_began = stop_began.filter(|_| hold != Hold::Shared && !occupant.released);
     let adopter = pane.server.info().map_or(1, |server| server.parent);
     let is_leftover = |info: &&Info| {
         if ![1, adopter].contains(&info.parent) || info.start < from {
@@ -248,10 +248,10 @@ pub fn leftovers(tenant: &Tenant, hold: Hold, stop_began: Option<Tick>, table: &
         let is_from_pane = info.session == pane.pane_pid
             || info.terminal.is_none() && origin::of(&env, Some(pane)) == Origin::ThisPane;
         let names_agent =
-            tenant.agent.as_ref().is_some_and(|agent| traces::client_pid(&env) == Some(agent.pid));
+            occupant.agent.as_ref().is_some_and(|agent| traces::client_pid(&env) == Some(agent.pid));
         let is_marked = has_teammate_env(&env);
-        let is_in_time = tenant.left.is_none_or(|left| info.start <= left)
-            || stop_began.is_some_and(|began| info.start >= began) && (is_marked || !tenant.under_shell);
+        let is_in_time = occupant.left.is_none_or(|left| info.start <= left)
+            || stop_began.is_some_and(|began| info.start >= began) && (is_marked || !occupant.under_shell);
         is_from_pane && (names_agent || is_pane_proof && is_in_time && (is_marked || !needs_mark))
     };
     table.all().filter(is_leftover).cloned().collect()

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::origin::{self, Origin};
 use crate::clients;
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::sys::process::{self, Env, Info, Table, daemon, kind};
 use crate::sys::tmux::PaneRef;
 
@@ -19,7 +19,7 @@ pub struct Rules<'a> {
     /// The agent, its launchers and its pane's first process, which nothing spares.
     pub targets: &'a [u32],
     /// What an earlier look spared stays spared.
-    pub spared: &'a [Named],
+    pub spared: &'a [NamedProcess],
 }
 
 /// Why a process is spared for the kind of program that it is.
@@ -43,7 +43,7 @@ pub fn by_kind(info: &Info, spare: &[String]) -> Option<&'static str> {
 
 /// Divides `roots` and all below them into what goes with the agent, and what is newly spared.
 /// Everything under a spared process stays too, even if it is one of the roots.
-pub fn divide(mut roots: Vec<Info>, rules: &Rules, table: &Table) -> (Vec<Info>, Vec<Named>) {
+pub fn divide(mut roots: Vec<Info>, rules: &Rules, table: &Table) -> (Vec<Info>, Vec<NamedProcess>) {
     roots.extend(rules.spared.iter().filter_map(|named| named.process.info()));
     let all = table.descend(roots, |_| true);
     let pids: HashSet<u32> = all.iter().map(|info| info.pid).collect();
@@ -61,11 +61,11 @@ pub fn divide(mut roots: Vec<Info>, rules: &Rules, table: &Table) -> (Vec<Info>,
         // Asked at every look: a fork becomes a watcher or an ssh master only when it execs.
         let why = by_kind(info, rules.spare).or_else(|| by_use(info, is_orphan(info), rules, table));
         let Some(why) = why else { return true };
-        spared.push(Named::because(info, why));
+        spared.push(NamedProcess::because(info, why));
         if [DAEMON, SERVES_OTHERS, MAY_SERVE_OTHERS].contains(&why) {
             let is_agents = |job: &&Info| origin::of(&Env::of(job.pid), rules.pane) == Origin::ThisPane;
             let jobs = table.children(info.pid).iter().filter(is_agents);
-            spared.extend(jobs.map(|job| Named::because(job, "it runs under a shared daemon")));
+            spared.extend(jobs.map(|job| NamedProcess::because(job, "it runs under a shared daemon")));
         }
         false
     });

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::descendants::Descendants;
 use super::origin::{self, Origin};
 use crate::clients::claude::traces;
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::sys::process::{self, Env, Info, Table, Tick};
 use crate::sys::store;
 use crate::sys::tmux::PaneRef;
@@ -29,7 +29,7 @@ struct Clues {
 }
 
 impl Lifetime {
-    pub fn suspects(&self, table: &Table) -> Vec<Named> {
+    pub fn suspects(&self, table: &Table) -> Vec<NamedProcess> {
         let adopter =
             self.pane.as_ref().and_then(|pane| pane.server.info()).map_or(1, |server| server.parent);
         let is_adopted = |info: &&Info| {
@@ -48,9 +48,9 @@ impl Lifetime {
                 origin: if is_in_session { Origin::ThisPane } else { origin::of(&env, self.pane.as_ref()) },
                 cwd: process::cwd(info.pid),
             };
-            self.why(&clues, &folders, &store::user_home()).map(|why| Named::because(info, why))
+            self.why(&clues, &folders, &store::user_home()).map(|why| NamedProcess::because(info, why))
         };
-        let mut suspects: Vec<Named> = orphans.filter_map(judge).collect();
+        let mut suspects: Vec<NamedProcess> = orphans.filter_map(judge).collect();
         if !suspects.is_empty() {
             let is_other = |file: &Descendants| Some(file.agent.pid) != self.agent_pid;
             let others = Descendants::all().into_iter().filter(is_other).flat_map(|file| file.living());

@@ -13,7 +13,7 @@ use crate::sys::tmux::{Pane, Servers};
 
 /// What an agent's own hooks have said about it.
 #[derive(Clone)]
-pub struct Witness {
+pub struct HookEvidence {
     pub process: ProcessId,
     pub sessions: Vec<String>,
     /// The tmux server that its environment names.
@@ -26,7 +26,7 @@ pub struct Witness {
     pub ended: Option<jiff::Timestamp>,
 }
 
-impl Witness {
+impl HookEvidence {
     pub fn ran_in(&self, pane: &crate::sys::tmux::PaneRef) -> bool {
         self.lineage
             .iter()
@@ -84,7 +84,7 @@ impl Front {
 }
 
 /// A process in a pane that passes for a teammate.
-pub struct Sighting<'a> {
+pub struct Candidate<'a> {
     pub pane: &'a Pane,
     pub agent: ProcessId,
     pub team: String,
@@ -97,41 +97,41 @@ pub struct Sighting<'a> {
 }
 
 /// The panes and what runs in them, at one look.
-pub struct Scene<'a> {
+pub struct PaneScan<'a> {
     pub servers: &'a Servers,
-    pub witnesses: &'a [Witness],
+    pub hook_evidence: &'a [HookEvidence],
     pub fronts: Vec<(&'a Pane, Front)>,
 }
 
-impl<'a> Scene<'a> {
-    pub fn new(servers: &'a Servers, witnesses: &'a [Witness], table: Option<&Table>) -> Self {
+impl<'a> PaneScan<'a> {
+    pub fn new(servers: &'a Servers, hook_evidence: &'a [HookEvidence], table: Option<&Table>) -> Self {
         let fronts = servers.panes().filter_map(|pane| Some((pane, Front::of(pane, table)?))).collect();
-        Self { servers, witnesses, fronts }
+        Self { servers, hook_evidence, fronts }
     }
 
     /// The teammates in the panes that `wanted` picks.
-    pub fn sightings(&self, wanted: impl Fn(&Pane) -> bool) -> Vec<Sighting<'a>> {
+    pub fn candidates(&self, wanted: impl Fn(&Pane) -> bool) -> Vec<Candidate<'a>> {
         let fronts = self.fronts.iter().filter(|(pane, _)| wanted(pane));
-        let found: Vec<Sighting> = fronts.filter_map(|(pane, front)| self.sight(pane, front)).collect();
+        let found: Vec<Candidate> = fronts.filter_map(|(pane, front)| self.sight(pane, front)).collect();
         // A team file names no server, so two panes can fit one entry. Then neither is known.
-        let has_twin = |a: &Sighting| {
-            let same_entry = |b: &&Sighting| {
+        let has_twin = |a: &Candidate| {
+            let same_entry = |b: &&Candidate| {
                 (&a.home, &a.team, &a.name, a.pane.at.id) == (&b.home, &b.team, &b.name, b.pane.at.id)
             };
             found.iter().filter(same_entry).count() > 1
         };
         let twins: Vec<bool> = found.iter().map(has_twin).collect();
-        let doubt = |(sighting, twin): (Sighting<'a>, bool)| Sighting {
-            listed_in: sighting.listed_in.filter(|_| !twin),
-            ..sighting
+        let doubt = |(candidate, twin): (Candidate<'a>, bool)| Candidate {
+            listed_in: candidate.listed_in.filter(|_| !twin),
+            ..candidate
         };
         found.into_iter().zip(twins).map(doubt).collect()
     }
 
-    fn sight(&self, pane: &'a Pane, front: &Front) -> Option<Sighting<'a>> {
+    fn sight(&self, pane: &'a Pane, front: &Front) -> Option<Candidate<'a>> {
         let agent = front.info.id();
-        let witness = self.witnesses.iter().find(|witness| witness.process == agent);
-        let (flags, introduced) = (front.flags(), witness.and_then(|witness| witness.introduced.clone()));
+        let evidence = self.hook_evidence.iter().find(|evidence| evidence.process == agent);
+        let (flags, introduced) = (front.flags(), evidence.and_then(|evidence| evidence.introduced.clone()));
         let is_claude = front.client.is_some_and(|client| client.name() == clients::DEFAULT.name());
         if flags.is_none() && introduced.is_none() && !is_claude {
             return None;
@@ -165,20 +165,20 @@ impl<'a> Scene<'a> {
         };
         let listed_in = TeamFile::all(&home).into_iter().find(lists_it);
         let lead_session = lead_session.or_else(|| listed_in.as_ref()?.lead_session.clone());
-        Some(Sighting { pane, agent, team, name, lead_session, home, listed_in })
+        Some(Candidate { pane, agent, team, name, lead_session, home, listed_in })
     }
 
     /// The one lead, among those whose hooks we have seen, that this teammate is tied to.
-    pub fn lead_of(&self, sighting: &Sighting, spawns: &[Spawns]) -> Option<&'a Witness> {
-        let noted = sighting.listed_in.as_ref().and_then(|file| file.lead.as_ref());
-        let is_tied = |lead: &&Witness| {
-            let pane = &sighting.pane.at;
+    pub fn lead_of(&self, candidate: &Candidate, spawns: &[Spawns]) -> Option<&'a HookEvidence> {
+        let noted = candidate.listed_in.as_ref().and_then(|file| file.lead.as_ref());
+        let is_tied = |lead: &&HookEvidence| {
+            let pane = &candidate.pane.at;
             let by_name = |spawns: &Spawns| {
                 spawns.lead.process == lead.process
-                    && spawns.team_names.contains(&sighting.team)
+                    && spawns.team_names.contains(&candidate.team)
                     && Some(spawns.began) <= pane.pane_start
             };
-            let is_named = match (noted, &sighting.lead_session) {
+            let is_named = match (noted, &candidate.lead_session) {
                 (Some(noted), _) => noted.may_be(&lead.process),
                 (None, Some(session)) => lead.sessions.contains(session),
                 (None, None) => spawns.iter().any(by_name),
@@ -186,15 +186,15 @@ impl<'a> Scene<'a> {
             let is_near = lead.server_pid == Some(pane.server.pid)
                 || swarm_lead_pid(&pane.socket) == Some(lead.process.pid);
             // A resumed lead has the old session id, but cannot have started what is older than itself.
-            let is_older = lead.process.is_local() && lead.process.start <= sighting.agent.start;
-            is_named && is_near && is_older && !lead.ran_in(pane) && lead.process != sighting.agent
+            let is_older = lead.process.is_local() && lead.process.start <= candidate.agent.start;
+            is_named && is_near && is_older && !lead.ran_in(pane) && lead.process != candidate.agent
         };
         let (gone, living): (Vec<_>, Vec<_>) =
-            self.witnesses.iter().filter(is_tied).partition(|lead| lead.process.is_gone());
+            self.hook_evidence.iter().filter(is_tied).partition(|lead| lead.process.is_gone());
         match living[..] {
             [lead] => Some(lead),
             // A session can be resumed by a lead that has no hooks, and this may be its teammate.
-            [] if noted.is_none() && may_have_other_lead(sighting, None) => None,
+            [] if noted.is_none() && may_have_other_lead(candidate, None) => None,
             [] => gone.into_iter().max_by_key(|lead| lead.process.start),
             _ => None,
         }
@@ -210,16 +210,16 @@ pub fn is_listed(pane: &Pane, member: &Listed) -> bool {
 }
 
 /// Whether a living lead could have spawned this teammate: one in its session, or one started `after`.
-pub fn may_have_other_lead(sighting: &Sighting, after: Option<jiff::Timestamp>) -> bool {
-    Session::all(&sighting.home).iter().any(|session| {
+pub fn may_have_other_lead(candidate: &Candidate, after: Option<jiff::Timestamp>) -> bool {
+    Session::all(&candidate.home).iter().any(|session| {
         let lead = session
             .owner()
             .filter(|lead| lead.life() != process::Life::Gone)
             .and_then(|lead| Info::of(lead.pid));
         let resumed = |lead: &Info| {
-            Some(session.id()) == sighting.lead_session.as_deref()
+            Some(session.id()) == candidate.lead_session.as_deref()
                 || after.is_some_and(|after| lead.start.wall() > after)
         };
-        lead.is_some_and(|lead| lead.start <= sighting.agent.start && resumed(&lead))
+        lead.is_some_and(|lead| lead.start <= candidate.agent.start && resumed(&lead))
     })
 }

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::evidence::{Scene, Sighting};
+use super::evidence::{Candidate, PaneScan};
 use super::file;
 use super::spawns::{Claim, STARTUP, Spawns};
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::model::team::{Exit, Lead, Member, Team};
 use crate::observe::processes::descendants::Descendants;
-use crate::observe::processes::occupancy::{self, Hold, Tenant, Use};
+use crate::observe::processes::occupancy::{self, Hold, Occupant, Use};
 use crate::sys::clock;
 use crate::sys::process::{self, Life, ProcessId, Table, Tick, kind};
 use crate::sys::store::log::{self, log};
@@ -60,19 +60,19 @@ pub struct Unsaved {
 /// `watched` holds the processes that the caller knows to have been alive until a moment ago.
 pub fn reconcile(
     known: Vec<Team>,
-    scene: &Scene,
+    scan: &PaneScan,
     table: &Table,
     watched: &HashSet<ProcessId>,
 ) -> Result<Vec<Team>, Unsaved> {
     let pass = |teams: &mut Vec<Team>| {
         let spawns = Spawns::all();
-        let mut changes = admit(teams, scene, &spawns);
+        let mut changes = admit(teams, scan, &spawns);
         for Team { name, members, lead, generation, deleted } in teams {
             // The hook may have been cut off between noting the deletion and marking the team.
             *deleted |= spawns
                 .iter()
                 .any(|spawns| spawns.lead == *lead && spawns.generation(name, Tick::now()).0 > *generation);
-            members.retain_mut(|member| review(name, member, scene, table, watched, &mut changes));
+            members.retain_mut(|member| review(name, member, scan, table, watched, &mut changes));
         }
         (spawns, changes)
     };
@@ -90,16 +90,16 @@ pub fn reconcile(
         });
         teams = stored.map_err(|error| Unsaved { teams, error })?;
     }
-    for spawns in spawns.iter().filter(|spawns| is_finished(spawns, &teams, scene)) {
+    for spawns in spawns.iter().filter(|spawns| is_finished(spawns, &teams, scan)) {
         log::failure("state.failed", spawns.discard());
     }
     Ok(teams)
 }
 
 /// Whether nothing more can come of a lead's record.
-fn is_finished(spawns: &Spawns, teams: &[Team], scene: &Scene) -> bool {
+fn is_finished(spawns: &Spawns, teams: &[Team], scan: &PaneScan) -> bool {
     let is_pending = |claim: &Claim| {
-        let is_answered = !matches!(scene.servers.get(&claim.socket), Some(Err(error)) if *error != crate::sys::tmux::Error::NoServer);
+        let is_answered = !matches!(scan.servers.get(&claim.socket), Some(Err(error)) if *error != crate::sys::tmux::Error::NoServer);
         // A claim made since the panes were listed has not had its chance yet.
         !claim.spent
             && spawns.lead.process.is_local()
@@ -137,9 +137,9 @@ fn names(claim: &Claim, pane: &PaneRef) -> bool {
 }
 
 /// Adds the panes that there is evidence for. Being new is no evidence.
-pub fn admit(teams: &mut Vec<Team>, scene: &Scene, all_spawns: &[Spawns]) -> Vec<Change> {
+pub fn admit(teams: &mut Vec<Team>, scan: &PaneScan, all_spawns: &[Spawns]) -> Vec<Change> {
     let mut changes = Vec::new();
-    let sightings = scene.sightings(|pane| !is_member(teams, pane));
+    let candidates = scan.candidates(|pane| !is_member(teams, pane));
     let mut join = |lead: &Lead, team: &str, pane: &Pane, member: Member, why: &str| {
         if is_member(teams, pane) {
             return;
@@ -164,11 +164,11 @@ pub fn admit(teams: &mut Vec<Team>, scene: &Scene, all_spawns: &[Spawns]) -> Vec
     };
     for spawns in all_spawns.iter().filter(|spawns| spawns.lead.process.is_local()) {
         for claim in spawns.claims.iter().filter(|claim| !claim.spent) {
-            let server = scene.servers.get(&claim.socket).and_then(|answer| answer.as_ref().ok());
+            let server = scan.servers.get(&claim.socket).and_then(|answer| answer.as_ref().ok());
             let Some(pane) = server.and_then(|server| server.panes.get(&claim.pane)) else { continue };
-            let speaks_up = sightings.iter().any(|s| {
+            let speaks_up = candidates.iter().any(|s| {
                 let is_this_leads = s.lead_session.is_none()
-                    || scene.lead_of(s, all_spawns).is_some_and(|lead| lead.process == spawns.lead.process);
+                    || scan.lead_of(s, all_spawns).is_some_and(|lead| lead.process == spawns.lead.process);
                 s.pane.at == pane.at && (&s.team, &s.name) == (&claim.team, &claim.name) && is_this_leads
             });
             if names(claim, &pane.at) && (speaks_up || is_newcomer(pane, claim, &spawns.lead)) {
@@ -178,28 +178,28 @@ pub fn admit(teams: &mut Vec<Team>, scene: &Scene, all_spawns: &[Spawns]) -> Vec
             }
         }
     }
-    for sighting in &sightings {
-        if let Some(lead) = scene.lead_of(sighting, all_spawns) {
+    for candidate in &candidates {
+        if let Some(lead) = scan.lead_of(candidate, all_spawns) {
             let lead = Lead { process: lead.process.clone(), identified: true };
             let member = Member::new(
-                &sighting.name,
-                sighting.pane.at.clone(),
-                Some(sighting.agent.clone()),
-                sighting.agent.start,
+                &candidate.name,
+                candidate.pane.at.clone(),
+                Some(candidate.agent.clone()),
+                candidate.agent.start,
             );
             let member = Member {
-                guest: is_guest(sighting, &lead, all_spawns),
-                under_shell: has_shell(sighting.pane),
+                guest: is_guest(candidate, &lead, all_spawns),
+                under_shell: has_shell(candidate.pane),
                 ..member
             };
-            join(&lead, &sighting.team, sighting.pane, member, "its process is tied to this lead");
+            join(&lead, &candidate.team, candidate.pane, member, "its process is tied to this lead");
         }
     }
     for member in teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.agent.is_none())
     {
-        member.agent = find_agent(member, scene);
+        member.agent = find_agent(member, scan);
         member.under_shell = member.agent.as_ref().is_some_and(ProcessId::is_alive)
-            && matches!(scene.servers.find(&member.pane), Found::Same(pane) if has_shell(pane));
+            && matches!(scan.servers.find(&member.pane), Found::Same(pane) if has_shell(pane));
     }
     for member in
         teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.launchers.is_none())
@@ -215,13 +215,13 @@ pub fn has_shell(pane: &Pane) -> bool {
 }
 
 /// Whether a teammate was started in a shell that had not just been opened for it.
-fn is_guest(sighting: &Sighting, lead: &Lead, all_spawns: &[Spawns]) -> bool {
-    let pane = sighting.pane;
+fn is_guest(candidate: &Candidate, lead: &Lead, all_spawns: &[Spawns]) -> bool {
+    let pane = candidate.pane;
     let is_known = |spawns: &Spawns| {
         spawns.lead == *lead && spawns.before.as_ref().is_some_and(|before| before.holds(pane))
             || spawns.claims.iter().any(|claim| claim.spent && names(claim, &pane.at))
     };
-    let is_old = |born: Tick| born < lead.process.start || born.plus(STARTUP) < sighting.agent.start;
+    let is_old = |born: Tick| born < lead.process.start || born.plus(STARTUP) < candidate.agent.start;
     has_shell(pane) && (pane.at.pane_start.is_none_or(is_old) || all_spawns.iter().any(is_known))
 }
 
@@ -237,13 +237,13 @@ fn is_newcomer(pane: &Pane, claim: &Claim, lead: &Lead) -> bool {
 }
 
 /// The teammate's own process, which may start well after its pane.
-fn find_agent(member: &Member, scene: &Scene) -> Option<ProcessId> {
-    let by_hook = scene
-        .witnesses
+fn find_agent(member: &Member, scan: &PaneScan) -> Option<ProcessId> {
+    let by_hook = scan
+        .hook_evidence
         .iter()
-        .filter(|witness| witness.ran_in(&member.pane))
-        .map(|witness| witness.process.clone());
-    let fronts = scene.fronts.iter().filter(|(pane, front)| pane.at.is(&member.pane) && front.is_agent());
+        .filter(|evidence| evidence.ran_in(&member.pane))
+        .map(|evidence| evidence.process.clone());
+    let fronts = scan.fronts.iter().filter(|(pane, front)| pane.at.is(&member.pane) && front.is_agent());
     let all = by_hook.chain(fronts.map(|(_, front)| front.info.id()));
     all.filter(|agent| agent.start <= member.joined.plus(STARTUP)).min_by_key(|agent| agent.start)
 }
@@ -252,12 +252,12 @@ fn find_agent(member: &Member, scene: &Scene) -> Option<ProcessId> {
 fn review(
     team: &str,
     member: &mut Member,
-    scene: &Scene,
+    scan: &PaneScan,
     table: &Table,
     watched: &HashSet<ProcessId>,
     changes: &mut Vec<Change>,
 ) -> bool {
-    let found = scene.servers.find(&member.pane);
+    let found = scan.servers.find(&member.pane);
     let life = match (&member.agent, &found) {
         // Its end is noted even so: the time of it is what ties its orphaned children to it.
         (Some(agent), Found::Unknown(_)) if watched.contains(agent) && member.exit.is_none() => agent.life(),
@@ -267,7 +267,7 @@ fn review(
         (None, _) => Life::Gone,
     };
     if life == Life::Gone && member.exit.is_none() {
-        let Some(exit) = how_it_left(member, &found, scene, watched) else { return true };
+        let Some(exit) = how_it_left(member, &found, scan, watched) else { return true };
         member.exit = Some(exit);
         changes.push(Change::new(
             "member.exited",
@@ -279,7 +279,7 @@ fn review(
     let lost = match found {
         Found::Unknown(_) => return true,
         Found::Same(_) if life != Life::Gone || member.released => None,
-        Found::Same(pane) => match occupancy::examine(&Tenant::from(&*member), pane, table).0 {
+        Found::Same(pane) => match occupancy::examine(&Occupant::from(&*member), pane, table).0 {
             // A prompt runs short-lived helpers, which are nobody's work.
             Use::Taken { why, since }
                 if since.is_none_or(|since| since.elapsed() > Duration::from_secs(2)) =>
@@ -296,16 +296,18 @@ fn review(
     }
     let why = lost.unwrap_or_else(|| "its last process is gone".into());
     let hold = if matches!(found, Found::Gone) { Hold::Closed } else { Hold::Shared };
-    let tenant = Tenant::from(&*member);
+    let occupant = Occupant::from(&*member);
     let remains = life != Life::Gone
         || table.has_failed()
-        || !tenant.recorded().is_empty()
-        || !occupancy::leftovers(&tenant, hold, None, table).is_empty();
+        || !occupant.recorded().is_empty()
+        || !occupancy::leftovers(&occupant, hold, None, table).is_empty();
     if !remains {
         // No stop will come to name what it is suspected of having left.
         let file = member.agent.as_ref().and_then(Descendants::load);
         let why = match file.map(|file| file.left_running(table)).filter(|left| !left.is_empty()) {
-            Some(left) => format!("{why}; left running, and may be the agent's: {}", Named::list(&left)),
+            Some(left) => {
+                format!("{why}; left running, and may be the agent's: {}", NamedProcess::list(&left))
+            }
             None => why,
         };
         changes.push(Change::new("member.retired", team, member, &why));
@@ -316,11 +318,17 @@ fn review(
 }
 
 /// `None` while tmux has yet to notice the exit, and so cannot say how it went.
-fn how_it_left(member: &Member, found: &Found, scene: &Scene, watched: &HashSet<ProcessId>) -> Option<Exit> {
+fn how_it_left(
+    member: &Member,
+    found: &Found,
+    scan: &PaneScan,
+    watched: &HashSet<ProcessId>,
+) -> Option<Exit> {
     let was_watched = member.agent.as_ref().is_some_and(|agent| watched.contains(agent));
-    let witness = scene.witnesses.iter().find(|witness| Some(&witness.process) == member.agent.as_ref());
+    let evidence =
+        scan.hook_evidence.iter().find(|evidence| Some(&evidence.process) == member.agent.as_ref());
     let said_goodbye =
-        witness.and_then(|witness| witness.ended).is_some_and(|at| clock::since(at) < JUST_NOW);
+        evidence.and_then(|evidence| evidence.ended).is_some_and(|at| clock::since(at) < JUST_NOW);
     let is_clean = match found {
         Found::Same(pane) if pane.process.is_some() && member.pane.process().is_none() => return None,
         Found::Same(pane) if pane.viewed || pane.in_mode => false,

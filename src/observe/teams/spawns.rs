@@ -28,7 +28,7 @@ pub struct Spawns {
     pub open: usize,
     pub team_names: BTreeSet<String>,
     /// The panes that were there before the current team's first spawn.
-    pub before: Option<Snapshot>,
+    pub before: Option<PaneSet>,
     pub claims: Vec<Claim>,
     pub deletions: Vec<Deletion>,
     /// Keys of the new panes already logged as nobody's.
@@ -36,7 +36,7 @@ pub struct Spawns {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct PaneSet {
     pub server: Option<ProcessId>,
     pub panes: BTreeSet<PaneId>,
 }
@@ -64,7 +64,7 @@ pub struct Deletion {
     pub at: Tick,
 }
 
-impl Snapshot {
+impl PaneSet {
     pub fn holds(&self, pane: &Pane) -> bool {
         self.server.as_ref() == Some(&pane.at.server) && self.panes.contains(&pane.at.id)
     }

@@ -1,119 +1,123 @@
 //! Teammates that no hook has told us about, judged by what the client itself wrote down.
 
-use super::evidence::{Scene, Sighting, is_listed, may_have_other_lead};
+use super::evidence::{Candidate, PaneScan, is_listed, may_have_other_lead};
 use super::membership::{has_shell, is_member};
 use super::spawns::STARTUP;
 use crate::clients;
 use crate::clients::claude::session::Session;
-use crate::clients::claude::teams::{Noted, TeamFile, swarm_lead_pid};
-use crate::model::team::Standing;
+use crate::clients::claude::teams::{RecordedProcess, TeamFile, swarm_lead_pid};
+use crate::model::team::LeadStatus;
 use crate::model::team::{Member, Team};
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
 use crate::sys::tmux::Pane;
 
-pub struct Stray {
+pub struct Untracked {
     pub team: String,
     pub member: Member,
-    pub standing: Standing,
+    pub lead_status: LeadStatus,
 }
 
-pub fn strays(scene: &Scene, teams: &[Team]) -> Vec<Stray> {
-    let sightings = scene.sightings(|pane| !is_member(teams, pane));
+pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
+    let candidates = scan.candidates(|pane| !is_member(teams, pane));
     let is_unexplained = |pane: &&Pane| {
         let has_agent =
-            scene.fronts.iter().any(|(other, front)| other.at == pane.at && front.client.is_some());
-        !is_member(teams, pane) && !has_agent && sightings.iter().all(|sighting| sighting.pane.at != pane.at)
+            scan.fronts.iter().any(|(other, front)| other.at == pane.at && front.client.is_some());
+        !is_member(teams, pane)
+            && !has_agent
+            && candidates.iter().all(|candidate| candidate.pane.at != pane.at)
     };
     let files = TeamFile::all(&clients::DEFAULT.home(&Env::own()));
-    let shells =
-        scene.servers.panes().filter(is_unexplained).filter_map(|pane| abandoned(pane, scene, &files));
-    let running = sightings.iter().map(|sighting| Stray {
-        team: sighting.team.clone(),
+    let shells = scan.servers.panes().filter(is_unexplained).filter_map(|pane| abandoned(pane, scan, &files));
+    let running = candidates.iter().map(|candidate| Untracked {
+        team: candidate.team.clone(),
         member: Member {
-            guest: has_shell(sighting.pane)
-                && sighting.pane.at.pane_start.is_none_or(|born| born.plus(STARTUP) < sighting.agent.start),
+            guest: has_shell(candidate.pane)
+                && candidate.pane.at.pane_start.is_none_or(|born| born.plus(STARTUP) < candidate.agent.start),
             ..Member::new(
-                &sighting.name,
-                sighting.pane.at.clone(),
-                Some(sighting.agent.clone()),
-                sighting.agent.start,
+                &candidate.name,
+                candidate.pane.at.clone(),
+                Some(candidate.agent.clone()),
+                candidate.agent.start,
             )
         },
-        standing: match standing(sighting) {
-            Standing::Orphan(why) if !shares_our_state(sighting) => {
-                Standing::Suspect(format!("{why}, but it may be kept in another state folder"))
+        lead_status: match lead_status(candidate) {
+            LeadStatus::Orphan(why) if !shares_our_state(candidate) => {
+                LeadStatus::Suspect(format!("{why}, but it may be kept in another state folder"))
             }
-            standing => standing,
+            lead_status => lead_status,
         },
     });
     running.chain(shells).collect()
 }
 
 /// Another state folder may hold a `keep` for it that we cannot see.
-fn shares_our_state(sighting: &Sighting) -> bool {
-    let Some(env) = Env::read(sighting.agent.pid) else { return false };
+fn shares_our_state(candidate: &Candidate) -> bool {
+    let Some(env) = Env::read(candidate.agent.pid) else { return false };
     let theirs = env.path("SUPERVISE_HOME").unwrap_or_else(|| env.home().join(".claude"));
     env.home() == store::user_home() && store::resolve(&theirs) == store::resolve(store::home())
 }
 
-fn judge(lead: &Noted, source: &str) -> Standing {
+fn judge(lead: &RecordedProcess, source: &str) -> LeadStatus {
     match lead.life() {
-        Life::Alive => Standing::Led(lead.pid),
-        Life::Gone => Standing::Orphan(format!("its lead (pid {}, from {source}) is gone", lead.pid)),
+        Life::Alive => LeadStatus::Led(lead.pid),
+        Life::Gone => LeadStatus::Orphan(format!("its lead (pid {}, from {source}) is gone", lead.pid)),
         Life::Unknown => {
-            Standing::Suspect(format!("its lead (pid {}, from {source}) cannot be checked", lead.pid))
+            LeadStatus::Suspect(format!("its lead (pid {}, from {source}) cannot be checked", lead.pid))
         }
     }
 }
 
-fn standing(sighting: &Sighting) -> Standing {
-    let at = &sighting.pane.at;
+fn lead_status(candidate: &Candidate) -> LeadStatus {
+    let at = &candidate.pane.at;
     // A person may have started another lead on a dead one's server.
-    match (by_files(sighting), swarm_lead_pid(&at.socket)) {
-        (Standing::Suspect(_), Some(pid)) => judge(&Noted::of_swarm(pid, &at.server), "the server's name"),
-        (standing, _) => standing,
+    match (by_files(candidate), swarm_lead_pid(&at.socket)) {
+        (LeadStatus::Suspect(_), Some(pid)) => {
+            judge(&RecordedProcess::of_swarm(pid, &at.server), "the server's name")
+        }
+        (lead_status, _) => lead_status,
     }
 }
 
-fn by_files(sighting: &Sighting) -> Standing {
-    let started = sighting.agent.start.wall() + std::time::Duration::from_secs(2);
-    let came_first = |lead: &Noted| lead.by.is_none_or(|by| by <= started);
-    let noted = sighting.listed_in.as_ref().and_then(|file| file.lead.clone()).filter(came_first);
+fn by_files(candidate: &Candidate) -> LeadStatus {
+    let started = candidate.agent.start.wall() + std::time::Duration::from_secs(2);
+    let came_first = |lead: &RecordedProcess| lead.by.is_none_or(|by| by <= started);
+    let noted = candidate.listed_in.as_ref().and_then(|file| file.lead.clone()).filter(came_first);
     if let Some(lead) = noted {
         return judge(&lead, "the team file");
     }
-    let sessions = Session::all(&sighting.home);
-    let of_session = sessions.iter().filter(|session| Some(session.id()) == sighting.lead_session.as_deref());
-    let leads: Vec<Noted> = of_session.filter_map(Session::owner).filter(came_first).collect();
+    let sessions = Session::all(&candidate.home);
+    let of_session =
+        sessions.iter().filter(|session| Some(session.id()) == candidate.lead_session.as_deref());
+    let leads: Vec<RecordedProcess> = of_session.filter_map(Session::owner).filter(came_first).collect();
     let living = leads.iter().find(|lead| lead.life() != Life::Gone);
     match living
         .or(leads.iter().max_by_key(|lead| lead.by))
         .map(|lead| (lead, judge(lead, "its session file")))
     {
         // After a resume and a `/clear`, a living lead no longer shows the session that it spawned under.
-        Some((lead, Standing::Orphan(why))) if may_have_other_lead(sighting, lead.by) => {
-            Standing::Suspect(format!("{why}, but a newer lead may have taken over"))
+        Some((lead, LeadStatus::Orphan(why))) if may_have_other_lead(candidate, lead.by) => {
+            LeadStatus::Suspect(format!("{why}, but a newer lead may have taken over"))
         }
-        Some((_, standing)) => standing,
-        None => Standing::Suspect("no running lead is known for its team".into()),
+        Some((_, lead_status)) => lead_status,
+        None => LeadStatus::Suspect("no running lead is known for its team".into()),
     }
 }
 
 /// A pane without an agent, which a dead lead seems to have made. That is never more than suspicion.
-fn abandoned(pane: &Pane, scene: &Scene, files: &[TeamFile]) -> Option<Stray> {
-    let stray = |team: &str, name: &str, why: String| {
+fn abandoned(pane: &Pane, scan: &PaneScan, files: &[TeamFile]) -> Option<Untracked> {
+    let untracked = |team: &str, name: &str, why: String| {
         let member =
             Member::new(name, pane.at.clone(), None, pane.at.pane_start.unwrap_or(pane.at.server.start));
-        Stray { team: team.into(), member, standing: Standing::Suspect(why) }
+        Untracked { team: team.into(), member, lead_status: LeadStatus::Suspect(why) }
     };
     if let Some(pid) = swarm_lead_pid(&pane.at.socket) {
         let why = format!("it is on the server of a lead that is gone (pid {pid}), but holds no teammate");
         let team = pane.at.socket.file_name()?.to_string_lossy();
-        return (Noted::of_swarm(pid, &pane.at.server).life() == Life::Gone)
-            .then(|| stray(&team, &pane.at.id.to_string(), why));
+        return (RecordedProcess::of_swarm(pid, &pane.at.server).life() == Life::Gone)
+            .then(|| untracked(&team, &pane.at.id.to_string(), why));
     }
-    let is_vacant = scene.fronts.iter().all(|(other, _)| other.at != pane.at);
+    let is_vacant = scan.fronts.iter().all(|(other, _)| other.at != pane.at);
     files.iter().filter(|_| is_vacant).find_map(|file| {
         let since_server = |joined| joined >= pane.at.server.start.wall();
         let is_dead_one = |m: &clients::claude::teams::Listed| {
@@ -129,6 +133,6 @@ fn abandoned(pane: &Pane, scene: &Scene, files: &[TeamFile]) -> Option<Stray> {
             "the team file of a lead that is gone (pid {}) lists it, but it holds no teammate",
             lead.pid
         );
-        (lead.life() == Life::Gone).then(|| stray(&file.name, &member.name, why))
+        (lead.life() == Life::Gone).then(|| untracked(&file.name, &member.name, why))
     })
 }

@@ -54,20 +54,20 @@ fn or_ok(found: Vec<Check>, topic: &'static str, text: impl AsRef<str>) -> Vec<C
 pub fn examine(test_alerts: bool) -> Vec<Check> {
     // Before the survey, which would set a damaged file aside.
     let state = setup::state_files();
-    let (view, config) = (snapshot::survey_far(&Table::default()), Config::load());
+    let (snapshot, config) = (snapshot::survey_far(&Table::default()), Config::load());
     let here = std::env::current_dir().unwrap_or_default();
     let parts = [
-        setup::tmux(&view),
-        setup::clients(&view, &here),
+        setup::tmux(&snapshot),
+        setup::clients(&snapshot, &here),
         setup::sandbox(),
-        work::watcher(&view),
+        work::watcher(&snapshot),
         state,
         setup::configuration(&config),
-        work::queue(&view, &config),
-        setup::alerts(&view, &config, test_alerts),
-        work::orphans(&view),
-        work::audit(&view, &config, &here),
-        work::shared_trees(&view),
+        work::queue(&snapshot, &config),
+        setup::alerts(&snapshot, &config, test_alerts),
+        work::orphans(&snapshot),
+        work::audit(&snapshot, &config, &here),
+        work::shared_trees(&snapshot),
     ];
     parts.into_iter().flatten().collect()
 }

@@ -6,14 +6,14 @@ use super::{Check, or_ok};
 use crate::clients::{self, Client, claude};
 use crate::engine::alerts;
 use crate::engine::config::Config;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
 use crate::observe::{caller, fired};
 use crate::setup::install;
 use crate::sys::process::{self, Env};
 use crate::sys::{clock, store, text, tmux};
 
-pub fn tmux(view: &View) -> Vec<Check> {
+pub fn tmux(snapshot: &Snapshot) -> Vec<Check> {
     let fix = "install tmux 3.2a or later, and put it on PATH";
     let version = match tmux::version() {
         Ok(version) if tmux::is_supported(&version) => version,
@@ -21,8 +21,12 @@ pub fn tmux(view: &View) -> Vec<Check> {
         Err(error) => return vec![Check::problem("tmux", error.to_string(), fix)],
     };
     let fix = "resume the server, or use the tmux that started it; nothing on it is stopped meanwhile";
-    let lost = view.unreachable().into_iter().map(|why| Check::problem("tmux", why, fix)).collect();
-    or_ok(lost, "tmux", format!("{version}, {} reached", text::count(view.servers.live().count(), "server")))
+    let lost = snapshot.unreachable().into_iter().map(|why| Check::problem("tmux", why, fix)).collect();
+    or_ok(
+        lost,
+        "tmux",
+        format!("{version}, {} reached", text::count(snapshot.servers.live().count(), "server")),
+    )
 }
 
 pub fn sandbox() -> Vec<Check> {
@@ -33,7 +37,7 @@ pub fn sandbox() -> Vec<Check> {
     caller::sandbox().map(problem).into_iter().collect()
 }
 
-pub fn clients(view: &View, here: &Path) -> Vec<Check> {
+pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
     let (env, mut checks) = (Env::own(), Vec::new());
     let is_default = |client: &dyn Client| client.name() == clients::DEFAULT.name();
     let found: Vec<_> =
@@ -54,7 +58,9 @@ pub fn clients(view: &View, here: &Path) -> Vec<Check> {
         let project = is_default(client).then(|| claude::registry::project_around(here, &env));
         let wired = wiring(client, &home, project.as_deref());
         checks.extend(match wired {
-            Ok(place) => [Check::ok(name, format!("our hooks are in {place}")), firing(client, view)].into(),
+            Ok(place) => {
+                [Check::ok(name, format!("our hooks are in {place}")), firing(client, snapshot)].into()
+            }
             Err(check) => vec![check],
         });
         if is_default(client) {
@@ -110,13 +116,13 @@ fn wiring(client: &'static dyn Client, home: &Path, project: Option<&Path>) -> R
     Err(Check { text: "our hooks are not installed".into(), ..check.fix(fix) })
 }
 
-fn firing(client: &dyn Client, view: &View) -> Check {
+fn firing(client: &dyn Client, snapshot: &Snapshot) -> Check {
     let fired = fired::all(client);
     let mut times: Vec<_> = fired.iter().collect();
     times.sort_by_key(|(_, at)| std::cmp::Reverse(**at));
     let times: Vec<String> =
         times.iter().map(|(event, at)| format!("{event} {} ago", text::age(clock::since(**at)))).collect();
-    let is_running = view.agents.iter().any(|agent| agent.client.name() == client.name());
+    let is_running = snapshot.agents.iter().any(|agent| agent.client.name() == client.name());
     match times.is_empty() {
         false => Check::ok(client.name(), format!("last fired: {}", times.join(", "))),
         true if is_running => {
@@ -176,7 +182,7 @@ pub fn configuration(config: &Config) -> Vec<Check> {
     or_ok(errors.chain(warnings).collect(), "config", text)
 }
 
-pub fn alerts(view: &View, config: &Config, test: bool) -> Vec<Check> {
+pub fn alerts(snapshot: &Snapshot, config: &Config, test: bool) -> Vec<Check> {
     let channel = |(name, outcome): (&str, Option<anyhow::Result<()>>)| match (outcome, alerts::lack(name)) {
         (Some(Err(error)), _) => {
             Check::problem("alerts", format!("{name}: {error:#}"), "mend it, or switch it off under [alerts]")
@@ -185,7 +191,7 @@ pub fn alerts(view: &View, config: &Config, test: bool) -> Vec<Check> {
         (Some(Ok(())), _) => Check::ok("alerts", format!("{name}: a test was sent")),
         (None, _) => Check::ok("alerts", format!("{name} is on")),
     };
-    let servers = view.servers.live().cloned().collect();
+    let servers = snapshot.servers.live().cloned().collect();
     let mut checks: Vec<Check> =
         alerts::try_out(&config.alerts, servers, test).into_iter().map(channel).collect();
     if let waiting @ 1.. = alerts::outbox::count() {

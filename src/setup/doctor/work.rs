@@ -6,15 +6,15 @@ use std::path::Path;
 use super::{Check, or_ok};
 use crate::engine::config::Config;
 use crate::engine::queue;
-use crate::model::team::Standing;
+use crate::model::team::LeadStatus;
 use crate::observe::secretary;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::setup::audit::{self, Finding, Scope, ledger, repository};
 use crate::sys::git::WorkTree;
 use crate::sys::{clock, store, text};
 use crate::watcher;
 
-pub fn watcher(view: &View) -> Vec<Check> {
+pub fn watcher(snapshot: &Snapshot) -> Vec<Check> {
     let started = || {
         watcher::ensure()?;
         let pid = clock::poll(std::time::Duration::from_secs(5), watcher::running);
@@ -25,7 +25,7 @@ pub fn watcher(view: &View) -> Vec<Check> {
     }
     let check = match watcher::running() {
         Some(pid) => Check::ok("watcher", format!("it runs (pid {pid})")),
-        None if !watcher::has_work(view) => Check::ok("watcher", "none runs, and none is needed"),
+        None if !watcher::has_work(snapshot) => Check::ok("watcher", "none runs, and none is needed"),
         None => match started() {
             Ok(pid) => Check::note("watcher", format!("none was running, so one was started (pid {pid})")),
             Err(error) => Check::problem(
@@ -38,9 +38,9 @@ pub fn watcher(view: &View) -> Vec<Check> {
     vec![check]
 }
 
-pub fn queue(view: &View, config: &Config) -> Vec<Check> {
+pub fn queue(snapshot: &Snapshot, config: &Config) -> Vec<Check> {
     let (aside, waiting): (Vec<_>, Vec<_>) =
-        queue::list(view).into_iter().partition(|message| message.state == "set_aside");
+        queue::list(snapshot).into_iter().partition(|message| message.state == "set_aside");
     let mut checks = Vec::new();
     if queue::is_locked_out() {
         checks.push(Check::problem(
@@ -72,22 +72,22 @@ pub fn queue(view: &View, config: &Config) -> Vec<Check> {
         "start it, or name one: supervise secretary TARGET",
         waiting.iter().any(|message| message.to == "secretary"),
     );
-    let secretary = match view.agents.iter().find(|agent| agent.secretary) {
+    let secretary = match snapshot.agents.iter().find(|agent| agent.secretary) {
         Some(agent) => Check::ok("secretary", agent.label()),
         None if has_mail => Check::problem("secretary", "messages wait for it, and none is running", fix),
-        None if secretary::is_appointed(view) => Check::note("secretary", "it is not running").fix(fix),
+        None if secretary::is_appointed(snapshot) => Check::note("secretary", "it is not running").fix(fix),
         None => Check::ok("secretary", "there is none"),
     };
     or_ok(checks, "queue", "it is empty").into_iter().chain([secretary]).collect()
 }
 
-pub fn orphans(view: &View) -> Vec<Check> {
-    let found = view.agents.iter().filter_map(|agent| match &agent.teammate()?.standing {
-        Standing::Led(_) => None,
-        Standing::Orphan(why) if !agent.kept && !agent.secretary => {
+pub fn orphans(snapshot: &Snapshot) -> Vec<Check> {
+    let found = snapshot.agents.iter().filter_map(|agent| match &agent.teammate()?.lead_status {
+        LeadStatus::Led(_) => None,
+        LeadStatus::Orphan(why) if !agent.kept && !agent.secretary => {
             Some(Check::problem("orphans", format!("{}: {why}", agent.label()), "supervise cleanup"))
         }
-        Standing::Orphan(why) | Standing::Suspect(why) => Some(
+        LeadStatus::Orphan(why) | LeadStatus::Suspect(why) => Some(
             Check::note("orphans", format!("{}: {why}", agent.label()))
                 .fix(format!("supervise stop {}", agent.id)),
         ),
@@ -96,10 +96,10 @@ pub fn orphans(view: &View) -> Vec<Check> {
 }
 
 /// The audit of this project, and of each other repository that an agent works in.
-pub fn audit(view: &View, config: &Config, here: &Path) -> Vec<Check> {
+pub fn audit(snapshot: &Snapshot, config: &Config, here: &Path) -> Vec<Check> {
     let scope = Scope::around(here, config);
     let problem = |finding: &Finding| Check::problem("audit", finding.line(), &finding.fix);
-    let mut trees: BTreeMap<_, _> = view
+    let mut trees: BTreeMap<_, _> = snapshot
         .agents
         .iter()
         .filter_map(|agent| WorkTree::around(agent.workplace()))
@@ -121,9 +121,9 @@ pub fn audit(view: &View, config: &Config, here: &Path) -> Vec<Check> {
     or_ok(checks, "audit", "no unwired or broken hooks, stale git locks or piles of stashes")
 }
 
-pub fn shared_trees(view: &View) -> Vec<Check> {
+pub fn shared_trees(snapshot: &Snapshot) -> Vec<Check> {
     let mut trees = BTreeMap::<_, Vec<String>>::new();
-    for agent in view.agents.iter().filter(|agent| !agent.shares_tree_with.is_empty()) {
+    for agent in snapshot.agents.iter().filter(|agent| !agent.shares_tree_with.is_empty()) {
         trees
             .entry(WorkTree::around(agent.workplace()).map(|tree| tree.root))
             .or_default()

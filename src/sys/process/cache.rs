@@ -14,17 +14,17 @@ thread_local! {
 
 /// Lasts until it is dropped. Nothing may wait for a process, or act on one, meanwhile.
 #[must_use]
-pub struct Glance {
+pub struct StatCache {
     is_outermost: bool,
 }
 
-impl Glance {
+impl StatCache {
     pub fn begin() -> Self {
         SEEN.with_borrow_mut(|seen| (Self { is_outermost: seen.is_none() }, seen.get_or_insert_default()).0)
     }
 }
 
-impl Drop for Glance {
+impl Drop for StatCache {
     fn drop(&mut self) {
         SEEN.with_borrow_mut(|seen| seen.take_if(|_| self.is_outermost));
     }

@@ -26,7 +26,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 pub use births::Births;
-pub use cache::Glance;
+pub use cache::StatCache;
 pub use detach::{leave_session, spawn_unwatched};
 pub use exits::Exits;
 pub use run::run;

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use crate::sys::clock;
 
 /// Holders only read and write small files, so this long a wait means that one was suspended.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Lock {
     file: fd_lock::RwLock<File>,
@@ -27,10 +27,10 @@ impl Lock {
         Ok(Self { file: fd_lock::RwLock::new(file), path, inode })
     }
 
-    /// Runs `work` under the lock. `None` if someone else held it for all of `patience`.
-    pub fn hold<T>(&mut self, patience: Duration, work: impl FnOnce() -> T) -> Result<Option<T>> {
+    /// Runs `work` under the lock. `None` if someone else held it for all of `timeout`.
+    pub fn hold<T>(&mut self, timeout: Duration, work: impl FnOnce() -> T) -> Result<Option<T>> {
         let mut work = Some(work);
-        let outcome = clock::poll(patience, || match self.file.try_write() {
+        let outcome = clock::poll(timeout, || match self.file.try_write() {
             Ok(_guard) => work.take().map(|work| Ok(work())),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => None,
             Err(error) => Some(Err(error)),
@@ -38,9 +38,9 @@ impl Lock {
         outcome.transpose().with_context(|| format!("cannot lock {}", self.path.display()))
     }
 
-    /// Runs `work` beside other sharers, and after `patience` even though the lock is held.
-    pub fn share<T>(&self, patience: Duration, work: impl FnOnce() -> T) -> T {
-        let _guard = clock::poll(patience, || self.file.try_read().ok());
+    /// Runs `work` beside other sharers, and after `timeout` even though the lock is held.
+    pub fn share<T>(&self, timeout: Duration, work: impl FnOnce() -> T) -> T {
+        let _guard = clock::poll(timeout, || self.file.try_read().ok());
         work()
     }
 
@@ -70,6 +70,6 @@ impl LockFile {
 /// Runs `work` under the lock called `name`.
 pub fn locked<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let mut lock = Lock::open(name)?;
-    let done = lock.hold(PATIENCE, work)?;
+    let done = lock.hold(LOCK_TIMEOUT, work)?;
     done.with_context(|| format!("{} is held by a process that is not answering", lock.path.display()))?
 }

@@ -15,7 +15,7 @@ use crate::sys::{clock, text};
 const NAME: &str = "team-panes.log";
 const ROTATE_AT: u64 = 1 << 20;
 const OLD_FILES: usize = 4;
-const PATIENCE: Duration = Duration::from_secs(1);
+const ROTATION_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// `log!(INFO, "team.joined", pane = id, name = name)`. Logging never fails its caller.
 macro_rules! log {
@@ -89,10 +89,10 @@ pub fn parse(line: &str) -> Option<Entry> {
 fn append(line: &str) -> Result<()> {
     let Ok(mut lock) = super::Lock::open("log") else { return write_line(line) };
     if is_full() {
-        let _ = lock.hold(PATIENCE, rotate);
+        let _ = lock.hold(ROTATION_TIMEOUT, rotate);
     }
     // No rotation comes between opening and writing, or a follower that had moved on would miss the line.
-    lock.share(PATIENCE, || write_line(line))
+    lock.share(ROTATION_TIMEOUT, || write_line(line))
 }
 
 fn write_line(line: &str) -> Result<()> {

@@ -26,11 +26,11 @@ use super::process::{self, Env};
 use super::text;
 
 /// A server that takes longer is taken for stopped, and what was asked of it for unknown.
-static PATIENCE: OnceLock<Duration> = OnceLock::new();
+static REQUEST_TIMEOUT: OnceLock<Duration> = OnceLock::new();
 
 /// For a hook, whose agent waits for it. What it then misses, the watcher takes up.
-pub fn be_impatient() {
-    let _ = PATIENCE.set(Duration::from_millis(750));
+pub fn use_short_timeout() {
+    let _ = REQUEST_TIMEOUT.set(Duration::from_millis(750));
 }
 
 /// Why tmux gave no answer. None of these proves that a pane is gone.
@@ -86,13 +86,12 @@ fn request(socket: &Path, args: &[&str], input: &[u8]) -> Result<(String, Option
     let mut command = Command::new("tmux");
     // Without -u, tabs and non-ASCII text come back as underscores. -N never starts a server.
     command.args(["-u", "-N", "-S"]).arg(socket).args(args).env_remove("TMUX").env_remove("TMUX_PANE");
-    let ran = process::run(&mut command, input, *PATIENCE.get_or_init(|| Duration::from_secs(3))).map_err(
-        |error| match error.kind() {
+    let ran = process::run(&mut command, input, *REQUEST_TIMEOUT.get_or_init(|| Duration::from_secs(3)))
+        .map_err(|error| match error.kind() {
             ErrorKind::NotFound => Error::NotInstalled,
             ErrorKind::TimedOut => Error::TimedOut,
             _ => Error::Failed(format!("cannot run tmux: {error}")),
-        },
-    )?;
+        })?;
     let complaint = (!ran.success).then(|| match text::line(&ran.stderr, 200) {
         said if said.starts_with("no server running") || said.ends_with("(No such file or directory)") => {
             Error::NoServer

@@ -6,7 +6,7 @@ use super::out::{self, say};
 use crate::engine::{approvals, proposals};
 use crate::model::request::Decision;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,8 +30,8 @@ pub struct Denial {
 }
 
 pub fn run(args: &Args, decision: Decision, reason: &str) -> Result<Exit> {
-    let view = super::look();
-    let message = give(&view, &Asker::of(&view), &args.id, decision, reason, args.dry_run)?;
+    let snapshot = super::look();
+    let message = give(&snapshot, &Asker::of(&snapshot), &args.id, decision, reason, args.dry_run)?;
     let whole = approvals::request::Request::waiting(&args.id).map(|request| request.permission.shown());
     if args.json {
         out::json(
@@ -46,7 +46,7 @@ pub fn run(args: &Args, decision: Decision, reason: &str) -> Result<Exit> {
 
 /// Answers a request or a proposal, whichever `id` names.
 pub fn give(
-    view: &View,
+    snapshot: &Snapshot,
     asker: &Asker,
     id: &str,
     decision: Decision,
@@ -55,6 +55,6 @@ pub fn give(
 ) -> Result<String> {
     match proposals::is_id(id) {
         true => Ok(proposals::decide(asker, id, decision, reason, dry_run)?),
-        false => approvals::answer(view, asker, id, decision, reason, dry_run),
+        false => approvals::answer(snapshot, asker, id, decision, reason, dry_run),
     }
 }

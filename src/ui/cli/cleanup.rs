@@ -6,8 +6,8 @@ use super::{Exit, stop};
 use crate::engine::stale_files;
 use crate::engine::stop::Report;
 use crate::engine::stop::plan::{self, Picked};
-use crate::model::process::Named;
-use crate::model::team::Standing;
+use crate::model::process::NamedProcess;
+use crate::model::team::LeadStatus;
 use crate::observe::agent::Agent;
 use crate::observe::leftovers;
 use crate::sys::process::Table;
@@ -40,10 +40,10 @@ impl Case<'_> {
     }
 
     /// `%3` reads better than an id, but may name a pane on each of two servers.
-    fn command(&self, view: &crate::observe::snapshot::View) -> String {
+    fn command(&self, snapshot: &crate::observe::snapshot::Snapshot) -> String {
         let pane = self.agent.at.as_ref().map(|at| at.id.to_string());
         let is_clear = |pane: &String| {
-            crate::observe::target::resolve_one(view, pane).is_ok_and(|agent| agent.id == self.agent.id)
+            crate::observe::target::resolve_one(snapshot, pane).is_ok_and(|agent| agent.id == self.agent.id)
         };
         let force = if self.agent.is_beyond_reach() { " --force" } else { "" };
         format!("supervise stop {}{force}", pane.filter(is_clear).unwrap_or(self.agent.id.clone()))
@@ -59,9 +59,9 @@ impl Case<'_> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let table = Table::default();
-    let view = super::ready_to_act(crate::observe::snapshot::survey_far(&table), args.dry_run)?;
+    let snapshot = super::ready_to_act(crate::observe::snapshot::survey_far(&table), args.dry_run)?;
     let (mut orphans, mut suspects, mut plans) = (Vec::new(), Vec::new(), Vec::new());
-    for (agent, teammate) in view.agents.iter().filter_map(|agent| Some((agent, agent.teammate()?))) {
+    for (agent, teammate) in snapshot.agents.iter().filter_map(|agent| Some((agent, agent.teammate()?))) {
         let born = teammate.member.pane.pane_start.filter(|_| teammate.member.pane.server.is_local());
         let case = |reason: String| Case {
             agent,
@@ -69,10 +69,10 @@ pub fn run(args: &Args) -> Result<Exit> {
             age: born.map(|born| born.elapsed()),
             memory: agent.memory(&table),
         };
-        match &teammate.standing {
-            Standing::Led(_) => {}
-            Standing::Suspect(why) => suspects.push(case(why.clone())),
-            Standing::Orphan(why) => match plan::plan(&view, agent, Picked::ByRule, why) {
+        match &teammate.lead_status {
+            LeadStatus::Led(_) => {}
+            LeadStatus::Suspect(why) => suspects.push(case(why.clone())),
+            LeadStatus::Orphan(why) => match plan::plan(&snapshot, agent, Picked::ByRule, why) {
                 plan::Plan { refusal: Some(but), .. } => {
                     suspects.push(case(format!("{why}, but {}", but.split(';').next().unwrap_or(&but))))
                 }
@@ -88,16 +88,17 @@ pub fn run(args: &Args) -> Result<Exit> {
         out::table(orphans.iter().map(Case::row).collect(), "  ");
     }
     let reports = plan::carry_out(plans, &stop::spare()?, args.dry_run);
-    let leftovers = leftovers::find(&view, &reports);
-    let mut litter = stale_files::find(&view, !args.dry_run && !reports.is_empty());
-    let mut problems = view.unreachable();
+    let leftovers = leftovers::find(&snapshot, &reports);
+    let mut stale_files = stale_files::find(&snapshot, !args.dry_run && !reports.is_empty());
+    let mut problems = snapshot.unreachable();
     if !args.dry_run {
-        litter.retain(|path| remove(path).inspect_err(|error| problems.push(format!("{error:#}"))).is_ok());
+        stale_files
+            .retain(|path| remove(path).inspect_err(|error| problems.push(format!("{error:#}"))).is_ok());
     }
     if args.json {
         let suspect = |case: &Case| {
             let mut fields = case.to_json(case.agent.to_json(&table));
-            fields["command"] = json!(case.command(&view));
+            fields["command"] = json!(case.command(&snapshot));
             fields
         };
         out::json(json!({
@@ -105,7 +106,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             "orphans": orphans.iter().zip(&reports).map(|(case, report)| case.to_json(stop::to_json(report))).collect::<Vec<_>>(),
             "suspects": suspects.iter().map(suspect).collect::<Vec<_>>(),
             "left_running": leftovers.iter().map(leftover_json).collect::<Vec<_>>(),
-            "removed": litter.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+            "removed": stale_files.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
             "problems": problems,
         }));
     } else {
@@ -114,29 +115,29 @@ pub fn run(args: &Args) -> Result<Exit> {
             say!("left alone:");
         }
         for case in &suspects {
-            say!("  {}\n    to close it: {}", case.row().join("  "), case.command(&view));
+            say!("  {}\n    to close it: {}", case.row().join("  "), case.command(&snapshot));
         }
         if !leftovers.is_empty() {
             say!("left running by agents that are gone, and not signalled; `kill PID` ends one:");
         }
         for leftover in &leftovers {
-            let process = Named::list(std::slice::from_ref(&leftover.process));
+            let process = NamedProcess::list(std::slice::from_ref(&leftover.process));
             say!("  {} (pid {}): {process}", text::line(&leftover.agent, 200), leftover.agent_pid);
         }
-        litter.iter().for_each(|path| {
+        stale_files.iter().for_each(|path| {
             say!("{} {}", if args.dry_run { "would remove" } else { "removed" }, store::shown(path))
         });
         if orphans.is_empty()
             && suspects.is_empty()
             && leftovers.is_empty()
-            && litter.is_empty()
+            && stale_files.is_empty()
             && problems.is_empty()
         {
             say!("Nothing to clean up.");
         }
     }
     crate::sys::tmux::require()?;
-    problems.iter().chain(&view.fault).for_each(|why| out::warn(why));
+    problems.iter().chain(&snapshot.fault).for_each(|why| out::warn(why));
     Ok(Exit::done_if(reports.iter().all(Report::went_well) && problems.is_empty()))
 }
 
@@ -147,6 +148,6 @@ fn remove(path: &std::path::Path) -> Result<()> {
 }
 
 fn leftover_json(leftover: &leftovers::Leftover) -> Value {
-    let Named { process, name, why } = &leftover.process;
+    let NamedProcess { process, name, why } = &leftover.process;
     json!({"pid": process.pid, "name": name, "reason": why, "agent": leftover.agent, "agent_pid": leftover.agent_pid})
 }

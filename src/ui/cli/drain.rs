@@ -31,10 +31,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     let is_told_to_suspend = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGTSTP, Arc::clone(&is_told_to_suspend))?;
     loop {
-        let (view, config) = (snapshot::survey(), Config::load());
+        let (snapshot, config) = (snapshot::survey(), Config::load());
         // Where a watcher does the work, we take no lock that we could be suspended with.
         let is_watched = watcher::running().is_some() && watcher::stall().is_none();
-        let next = if is_watched { None } else { drainer.pass(&view, &config, &[]) };
+        let next = if is_watched { None } else { drainer.pass(&snapshot, &config, &[]) };
         if is_told_to_suspend.swap(false, Ordering::Relaxed) {
             signal_hook::low_level::emulate_default_handler(SIGTSTP)?;
             continue;
@@ -47,7 +47,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         let sending = alerts::send(
             notices.into_iter().map(alerts::Alert::notice).collect(),
             &config.alerts,
-            view.servers.live().cloned().collect(),
+            snapshot.servers.live().cloned().collect(),
         );
         sending.into_iter().for_each(|channel| drop(channel.join()));
         if Spool::all().iter().all(Spool::is_empty) {
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             return Ok(Exit::Done);
         }
         if args.timeout.is_some_and(|limit| began.elapsed() >= limit) {
-            let why = queue::list(&view)
+            let why = queue::list(&snapshot)
                 .first()
                 .map_or(String::new(), |first| format!("; the first waits for {}", first.waits_for));
             bail!("{} still queued{why}", text::count(queue::depth(), "message"));

@@ -20,8 +20,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let view = super::look();
-    let agent = target::resolve_one(&view, &args.target)?;
+    let snapshot = super::look();
+    let agent = target::resolve_one(&snapshot, &args.target)?;
     let sources = agent.sources.all();
     if args.json {
         let source = |(source, reading): &(Source, Option<Reading>)| json!({"source": source.name(), "says": reading.as_ref().map(|r| says(&r.activity)), "at": reading.as_ref().and_then(|r| r.at)});

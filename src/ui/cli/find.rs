@@ -17,8 +17,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     crate::sys::tmux::require()?;
-    let view = snapshot::survey();
-    let found = args.selector.search(&view, Screens::All);
+    let snapshot = snapshot::survey();
+    let found = args.selector.search(&snapshot, Screens::All);
     let row = |hit: &Hit| {
         [
             hit.pane.map_or("no pane".into(), |pane| pane.label()),
@@ -37,6 +37,6 @@ pub fn run(args: &Args) -> Result<Exit> {
             (more > 0).then(|| say!("and {more} more; max_results=N shows up to 200"));
         }
     }
-    view.unreachable().iter().for_each(|why| out::warn(why));
+    snapshot.unreachable().iter().for_each(|why| out::warn(why));
     Ok(Exit::Done)
 }

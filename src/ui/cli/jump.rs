@@ -4,7 +4,7 @@ use super::Exit;
 use super::out::say;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::process::Env;
 use crate::sys::text;
@@ -17,10 +17,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let view = super::look();
+    let snapshot = super::look();
     let candidates = match &args.target {
-        Some(word) => target::resolve(&view, word)?.agents(),
-        None => view
+        Some(word) => target::resolve(&snapshot, word)?.agents(),
+        None => snapshot
             .agents
             .iter()
             .filter(|agent| {
@@ -30,16 +30,16 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     match candidates.into_iter().min_by_key(|agent| (agent.state, agent.since)) {
         // Quiet when it worked: from a key binding, tmux would cover the pane with our output.
-        Some(agent) => go(&view, agent)?.into_iter().for_each(|how| tell(&view, &how)),
-        None => tell(&view, "No agent is waiting or done."),
+        Some(agent) => go(&snapshot, agent)?.into_iter().for_each(|how| tell(&snapshot, &how)),
+        None => tell(&snapshot, "No agent is waiting or done."),
     }
     Ok(Exit::Done)
 }
 
 /// tmux gives a key binding's command a `TMUX` with no pane.
-fn tell(view: &View, words: &str) {
+fn tell(snapshot: &Snapshot, words: &str) {
     let binding = Inherited::from(&Env::own()).filter(|own| own.pane.is_none());
-    let server = binding.and_then(|own| view.servers.get(&own.socket)?.as_ref().ok());
+    let server = binding.and_then(|own| snapshot.servers.get(&own.socket)?.as_ref().ok());
     let is_ours = |server: &&tmux::Server| {
         !server.viewers.is_empty()
             && crate::sys::process::own_lineage().any(|info| Some(info.id()) == server.process)
@@ -50,11 +50,11 @@ fn tell(view: &View, words: &str) {
 }
 
 /// Brings the user to the pane where `agent` is answered, or else says how to get there.
-pub fn go(view: &View, agent: &Agent) -> Result<Option<String>> {
+pub fn go(snapshot: &Snapshot, agent: &Agent) -> Result<Option<String>> {
     let pane = agent
         .pane_to_visit()
         .with_context(|| format!("{} is in no tmux pane that can be reached", agent.label()))?;
-    let Some(Ok(server)) = view.servers.get(&pane.at.socket) else {
+    let Some(Ok(server)) = snapshot.servers.get(&pane.at.socket) else {
         bail!("tmux at {} does not answer", pane.at.socket.display())
     };
     // From outside tmux, as from a desktop hotkey, whichever terminal is attached is the one meant.

@@ -24,8 +24,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     // No watcher is started before the marks are set: it might stop the very agents that are to be kept.
-    let view = snapshot::survey();
-    let targets = args.targets.iter().map(|word| target::resolve(&view, word)).collect::<Result<Vec<_>>>()?;
+    let snapshot = snapshot::survey();
+    let targets =
+        args.targets.iter().map(|word| target::resolve(&snapshot, word)).collect::<Result<Vec<_>>>()?;
     let agents: Vec<_> = targets.iter().flat_map(target::Target::agents).collect();
     if !args.dry_run {
         agents.iter().try_for_each(|agent| keep::set(agent, !args.clear))?;

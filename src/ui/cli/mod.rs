@@ -30,7 +30,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::model::request::Decision;
-use crate::observe::snapshot::{self, View};
+use crate::observe::snapshot::{self, Snapshot};
 use crate::sys::store;
 use crate::watcher;
 
@@ -173,22 +173,22 @@ pub fn run() -> ExitCode {
 }
 
 /// Looks at everything, and sees to it that a watcher runs if there is anything to watch.
-pub fn look() -> View {
-    let view = snapshot::survey();
-    see_to_watcher(&view);
-    view
+pub fn look() -> Snapshot {
+    let snapshot = snapshot::survey();
+    see_to_watcher(&snapshot);
+    snapshot
 }
 
-fn see_to_watcher(view: &View) {
-    if watcher::has_work(view) {
+fn see_to_watcher(snapshot: &Snapshot) {
+    if watcher::has_work(snapshot) {
         store::log::failure("watch.failed", watcher::ensure());
     }
 }
 
 /// For the commands that must not act on half a picture.
-fn ready_to_act(view: View, dry_run: bool) -> Result<View> {
+fn ready_to_act(snapshot: Snapshot, dry_run: bool) -> Result<Snapshot> {
     if !dry_run {
-        see_to_watcher(&view);
+        see_to_watcher(&snapshot);
     }
-    view.obstacle().cloned().map_or(Ok(view), |fault| Err(anyhow::Error::msg(fault)))
+    snapshot.obstacle().cloned().map_or(Ok(snapshot), |fault| Err(anyhow::Error::msg(fault)))
 }

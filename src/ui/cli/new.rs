@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::launch::{self, Launched, Wish};
+use crate::engine::launch::{self, LaunchRequest, Launched};
 use crate::observe::caller;
 use crate::sys::{store, text};
 use crate::{clients, watcher};
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let launched = start(&Wish {
+    let launched = start(&LaunchRequest {
         client: clients::named(&args.client).context("no such client")?,
         name: args.name.as_deref(),
         worktree: args.worktree.as_ref().map(Option::as_deref),
@@ -44,12 +44,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn start(wish: &Wish) -> Result<Launched> {
+pub fn start(request: &LaunchRequest) -> Result<Launched> {
     anyhow::ensure!(
         !caller::is_sandboxed(),
         "no agent can be started from inside another's sandbox\nhint: run this from your own shell"
     );
-    launch::launch(wish).inspect(|_| _ = store::log::failure("watch.failed", watcher::ensure()))
+    launch::launch(request).inspect(|_| _ = store::log::failure("watch.failed", watcher::ensure()))
 }
 
 pub fn headline(Launched { name, pane, worktree, message, .. }: &Launched) -> String {

@@ -26,13 +26,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.clear && !args.dry_run {
         secretary::dismiss()?;
     }
-    let view = crate::observe::snapshot::survey();
+    let snapshot = crate::observe::snapshot::survey();
     let agent = match &args.target {
-        Some(word) => Some(target::resolve_one(&view, word)?),
-        None => view.agents.iter().find(|agent| agent.secretary),
+        Some(word) => Some(target::resolve_one(&snapshot, word)?),
+        None => snapshot.agents.iter().find(|agent| agent.secretary),
     };
     if let Some(agent) = agent.filter(|_| args.target.is_some() && !args.dry_run) {
-        secretary::appoint(agent, matches!(Asker::of(&view), Asker::Person))?;
+        secretary::appoint(agent, matches!(Asker::of(&snapshot), Asker::Person))?;
         crate::watcher::ensure()?;
     }
     match (agent, secretary::appointment()) {

@@ -9,10 +9,10 @@ use crate::engine::config::Config;
 use crate::engine::proposals::{self, Proposal};
 use crate::engine::queue;
 use crate::model::state::State;
-use crate::model::team::Standing;
+use crate::model::team::LeadStatus;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::View;
-use crate::sys::process::{Glance, Table};
+use crate::observe::snapshot::Snapshot;
+use crate::sys::process::{StatCache, Table};
 use crate::sys::{clock, text};
 use crate::watcher;
 
@@ -27,22 +27,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let _glance = Glance::begin();
-    let (view, config) = (super::look(), Config::load());
+    let _cache = StatCache::begin();
+    let (snapshot, config) = (super::look(), Config::load());
     if args.tmux {
-        say!("{}", status_line(&view, &config));
+        say!("{}", status_line(&snapshot, &config));
         return Ok(Exit::Done);
     }
     if args.json {
-        out::json(report(&view, &config));
+        out::json(report(&snapshot, &config));
     } else {
-        print(&view);
+        print(&snapshot);
     }
-    problems(&view, &config).iter().chain(&config.warnings).for_each(|problem| out::warn(problem));
-    Ok(Exit::done_if(view.fault.is_none()))
+    problems(&snapshot, &config).iter().chain(&config.warnings).for_each(|problem| out::warn(problem));
+    Ok(Exit::done_if(snapshot.fault.is_none()))
 }
 
-pub fn problems(view: &View, config: &Config) -> Vec<String> {
+pub fn problems(snapshot: &Snapshot, config: &Config) -> Vec<String> {
     let halted = |error: &String| format!("nothing is stopped or approved automatically: {error}");
     let stalled = |stall: watcher::Stall| {
         format!(
@@ -54,15 +54,15 @@ pub fn problems(view: &View, config: &Config) -> Vec<String> {
     config
         .error
         .iter()
-        .chain(&view.fault)
+        .chain(&snapshot.fault)
         .map(halted)
-        .chain(no_tmux.map_or_else(|| view.unreachable(), |why| vec![why]))
+        .chain(no_tmux.map_or_else(|| snapshot.unreachable(), |why| vec![why]))
         .chain(watcher::stall().map(stalled))
         .chain(queue::is_locked_out().then(|| queue::LOCKED_OUT.into()))
         .collect()
 }
 
-pub fn report(view: &View, config: &Config) -> Value {
+pub fn report(snapshot: &Snapshot, config: &Config) -> Value {
     let table = Table::default();
     let entry = |agent: &Agent| {
         let mut entry = agent.to_json(&table);
@@ -71,23 +71,23 @@ pub fn report(view: &View, config: &Config) -> Value {
         }
         entry
     };
-    let agents: Vec<Value> = view.agents.iter().map(entry).collect();
+    let agents: Vec<Value> = snapshot.agents.iter().map(entry).collect();
     let proposals: Vec<Value> = proposals::pending().iter().map(Proposal::to_json).collect();
-    json!({"agents": agents, "queue_depth": queue::depth(), "proposals": proposals, "problems": problems(view, config), "notices": notices::recent()})
+    json!({"agents": agents, "queue_depth": queue::depth(), "proposals": proposals, "problems": problems(snapshot, config), "notices": notices::recent()})
 }
 
 /// What is worth knowing about an agent besides its state.
 pub fn marks(agent: &Agent) -> Vec<String> {
-    let standing = agent.teammate().and_then(|teammate| match &teammate.standing {
-        Standing::Led(_) => None,
-        Standing::Orphan(why) => Some(format!("orphan: {why}")),
-        Standing::Suspect(why) => Some(why.clone()),
+    let lead_status = agent.teammate().and_then(|teammate| match &teammate.lead_status {
+        LeadStatus::Led(_) => None,
+        LeadStatus::Orphan(why) => Some(format!("orphan: {why}")),
+        LeadStatus::Suspect(why) => Some(why.clone()),
     });
     let marks = [
         agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label())),
         agent.secretary.then(|| "secretary".into()),
         agent.kept.then(|| "kept".into()),
-        standing,
+        lead_status,
         agent.shares_tree_with.split_first().map(|(other, rest)| {
             format!(
                 "shares its work tree with {}{}",
@@ -107,7 +107,7 @@ fn remarks(agent: &Agent) -> String {
     request.into_iter().chain(reason).chain(marks).collect::<Vec<_>>().join(" ")
 }
 
-fn print(view: &View) {
+fn print(snapshot: &Snapshot) {
     let table = Table::default();
     let row = |agent: &Agent| {
         [
@@ -121,11 +121,11 @@ fn print(view: &View) {
             text::line(&remarks(agent), 400),
         ]
     };
-    let mut rows: Vec<[String; 8]> = view.agents.iter().map(row).collect();
+    let mut rows: Vec<[String; 8]> = snapshot.agents.iter().map(row).collect();
     out::align(&mut rows);
     let mut text = String::new();
-    for (n, (agent, mut row)) in view.agents.iter().zip(rows).enumerate() {
-        if n == 0 || view.agents[n - 1].team != agent.team {
+    for (n, (agent, mut row)) in snapshot.agents.iter().zip(rows).enumerate() {
+        if n == 0 || snapshot.agents[n - 1].team != agent.team {
             text += &agent.team_name().map_or("no team\n".into(), |name| format!("team {name}\n"));
         }
         row[0] = out::paint(&row[0], agent.state);
@@ -150,10 +150,13 @@ fn print(view: &View) {
 }
 
 /// Empty while nothing needs a person and nothing runs, so that it is noticed when it is not.
-fn status_line(view: &View, config: &Config) -> String {
+fn status_line(snapshot: &Snapshot, config: &Config) -> String {
     let part = |state: State| {
-        let agents: Vec<&Agent> =
-            view.agents.iter().filter(|agent| agent.state == state && !view.only_relays(agent)).collect();
+        let agents: Vec<&Agent> = snapshot
+            .agents
+            .iter()
+            .filter(|agent| agent.state == state && !snapshot.only_relays(agent))
+            .collect();
         let oldest = agents.iter().min_by_key(|agent| agent.since)?;
         let place = oldest.pane_to_visit().map_or(String::new(), |pane| format!(" {}", pane.place));
         let who = if state == State::Waiting {
@@ -168,7 +171,7 @@ fn status_line(view: &View, config: &Config) -> String {
             style.map_or(text.clone(), |colour| format!("#[fg=colour0,bg=colour{colour}] {text} #[default]")),
         )
     };
-    let trouble = (config.error.is_some() || view.fault.is_some() || watcher::stall().is_some())
+    let trouble = (config.error.is_some() || snapshot.fault.is_some() || watcher::stall().is_some())
         .then(|| "supervise: error".to_owned());
     [State::Waiting, State::Error, State::Done, State::Working]
         .into_iter()

@@ -5,9 +5,9 @@ use super::Exit;
 use super::out::{self, say};
 use crate::engine::config::Config;
 use crate::engine::stop::plan::{self, Picked, Plan};
-use crate::engine::stop::{Outcome, Report, Rung};
-use crate::model::process::Named;
-use crate::observe::snapshot::View;
+use crate::engine::stop::{Outcome, Report, Step};
+use crate::model::process::NamedProcess;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target::{self, Target};
 use crate::sys::{store, text};
 
@@ -28,8 +28,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let view = super::ready_to_act(crate::observe::snapshot::survey(), args.dry_run)?;
-    let reports = plan::carry_out(plans(&view, &args.targets, args.force)?, &spare()?, args.dry_run);
+    let snapshot = super::ready_to_act(crate::observe::snapshot::survey(), args.dry_run)?;
+    let reports = plan::carry_out(plans(&snapshot, &args.targets, args.force)?, &spare()?, args.dry_run);
     if args.json {
         out::json(
             json!({"dry_run": args.dry_run, "results": reports.iter().map(to_json).collect::<Vec<_>>()}),
@@ -42,21 +42,22 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 /// For `top` and `web`. If they are closed meanwhile, the watcher finishes the stop.
 pub fn one(id: &str, reason: &str) -> Result<String> {
-    let view = super::look();
-    let plan = plan::plan(&view, target::resolve_one(&view, id)?, Picked::Itself { force: false }, reason);
+    let snapshot = super::look();
+    let plan =
+        plan::plan(&snapshot, target::resolve_one(&snapshot, id)?, Picked::Itself { force: false }, reason);
     plan::account(vec![plan], false)
 }
 
 /// Resolves every target before anything is stopped: one typing mistake stops nothing.
-fn plans(view: &View, targets: &[String], force: bool) -> Result<Vec<Plan>> {
+fn plans(snapshot: &Snapshot, targets: &[String], force: bool) -> Result<Vec<Plan>> {
     let mut plans: Vec<Plan> = Vec::new();
     for word in targets {
-        let target = target::resolve(view, word)?;
+        let target = target::resolve(snapshot, word)?;
         let picked = if let Target::Agent(_) = target { Picked::Itself { force } } else { Picked::WithTeam };
         for agent in target.agents() {
             plans.retain(|plan| plan.order.id != agent.id || plan.refusal.is_none());
             if plans.iter().all(|plan| plan.order.id != agent.id) {
-                plans.push(plan::plan(view, agent, picked, "asked for by name"));
+                plans.push(plan::plan(snapshot, agent, picked, "asked for by name"));
             }
         }
     }
@@ -81,20 +82,20 @@ pub(super) fn print(report: &Report) {
 }
 
 pub fn to_json(report: &Report) -> Value {
-    let processes = |all: &[Named]| {
+    let processes = |all: &[NamedProcess]| {
         all.iter().map(|p| json!({"pid": p.process.pid, "name": p.name, "reason": p.why})).collect::<Vec<_>>()
     };
     let (outcome, ended_by) = match report.outcome {
-        Outcome::Stopped(Rung::Record) if report.left_open.is_some() => ("refused", None),
-        Outcome::Stopped(Rung::Record) => ("stopped", None),
-        Outcome::Stopped(rung) => ("stopped", Some(rung.name())),
+        Outcome::Stopped(Step::Record) if report.left_open.is_some() => ("refused", None),
+        Outcome::Stopped(Step::Record) => ("stopped", None),
+        Outcome::Stopped(step) => ("stopped", Some(step.name())),
         Outcome::Possible => ("would_stop", None),
         Outcome::Forgotten => ("forgotten", None),
         Outcome::Survived => ("survived", None),
         Outcome::Refused(_) | Outcome::Postponed(_) => ("refused", None),
         Outcome::Unknown(_) => ("unknown", None),
     };
-    let (order, pane) = (&report.order, report.order.tenant.pane.as_ref());
+    let (order, pane) = (&report.order, report.order.occupant.pane.as_ref());
     json!({
         "id": order.id,
         "name": order.name,

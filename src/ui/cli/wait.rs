@@ -26,13 +26,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (began, mut view) = (Instant::now(), super::look());
-    let wanted: Vec<_> = target::resolve(&view, &args.target)?.agents().into_iter().cloned().collect();
+    let (began, mut snapshot) = (Instant::now(), super::look());
+    let wanted: Vec<_> = target::resolve(&snapshot, &args.target)?.agents().into_iter().cloned().collect();
     let mut worked = vec![false; wanted.len()];
     loop {
         // An id changes when its agent turns out to be a teammate, and a process does not.
         let find = |old: &Agent| {
-            view.agents
+            snapshot
+                .agents
                 .iter()
                 .find(|agent| agent.id == old.id || agent.process.is_some() && agent.process == old.process)
         };
@@ -62,6 +63,6 @@ pub fn run(args: &Args) -> Result<Exit> {
             _ => std::thread::sleep(Duration::from_millis(200)),
         }
         worked.iter_mut().zip(&states).for_each(|(worked, state)| *worked |= !state.is_at_rest());
-        view = snapshot::survey();
+        snapshot = snapshot::survey();
     }
 }

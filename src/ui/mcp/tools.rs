@@ -12,7 +12,7 @@ use crate::engine::proposals::{self, Action, Proposal, Refusal};
 use crate::engine::{alerts, queue};
 use crate::model::request::Decision;
 use crate::observe::search::{Screens, Selector};
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::{preview, target};
 use crate::sys::store::log;
 use crate::sys::text;
@@ -79,13 +79,13 @@ pub fn all() -> Vec<Tool> {
             "Proposes to queue a message for an agent. Nothing is sent yet.",
             |Message { target, text }| {
                 queue::check(&text).map_err(|error| Refusal::new("bad_arguments", error))?;
-                propose(|view| Action::send(view, &target, &text))
+                propose(|snapshot| Action::send(snapshot, &target, &text))
             },
         ),
         tool(
             "propose_stop",
             "Proposes to stop an agent, or a team's teammates. Nothing is stopped yet.",
-            |Stop { target }| propose(|view| Action::stop(view, &target)),
+            |Stop { target }| propose(|snapshot| Action::stop(snapshot, &target)),
         ),
         tool(
             "propose_cleanup",
@@ -187,7 +187,7 @@ fn not_found(error: anyhow::Error) -> Refusal {
     Refusal::new("not_found", error)
 }
 
-fn look() -> Result<View, Refusal> {
+fn look() -> Result<Snapshot, Refusal> {
     tmux::require().map_err(|error| Refusal::new("no_tmux", error))?;
     Ok(cli::look())
 }
@@ -198,8 +198,8 @@ fn find(Find { selector }: Find) -> Outcome {
 }
 
 fn screen(Screen { target, lines }: Screen) -> Outcome {
-    let view = look()?;
-    let agent = target::resolve_one(&view, &target).map_err(not_found)?;
+    let snapshot = look()?;
+    let agent = target::resolve_one(&snapshot, &target).map_err(not_found)?;
     let pane = preview::pane(agent)
         .ok_or_else(|| Refusal::new("refused", format!("{} is not at the front of a pane", agent.label())))?;
     let capture = preview::capture(agent);
@@ -213,23 +213,23 @@ fn screen(Screen { target, lines }: Screen) -> Outcome {
 }
 
 fn answer(Answer { request, decision, reason }: Answer) -> Outcome {
-    propose(|view| {
-        let is_known = view.asking(&request).is_some()
+    propose(|snapshot| {
+        let is_known = snapshot.asking(&request).is_some()
             || crate::engine::approvals::request::Request::load(&request).is_some();
         anyhow::ensure!(is_known, "no request {:?} is open", text::line(&request, 100));
         Ok(Action::Answer { request, decision, reason: reason.unwrap_or_default() })
     })
 }
 
-fn propose(action: impl FnOnce(&View) -> anyhow::Result<Action>) -> Outcome {
-    let view = look()?;
-    let proposal = proposals::propose(&view, action(&view).map_err(not_found)?)?;
+fn propose(action: impl FnOnce(&Snapshot) -> anyhow::Result<Action>) -> Outcome {
+    let snapshot = look()?;
+    let proposal = proposals::propose(&snapshot, action(&snapshot).map_err(not_found)?)?;
     if proposal.is_pending() {
         let alert = alerts::Alert::notice(format!(
             "a proposal waits for you: supervise approve {} --dry-run shows it",
             proposal.id
         ));
-        alerts::send(vec![alert], &Config::load().alerts, view.servers.live().cloned().collect());
+        alerts::send(vec![alert], &Config::load().alerts, snapshot.servers.live().cloned().collect());
     }
     Ok(proposal.to_json())
 }

@@ -19,7 +19,7 @@ const KEYS: &str = "j/k move  enter jump  a approve  d deny  m message  s stop  
 
 pub fn draw(frame: &mut Frame, top: &mut Top) {
     let (area, footer) = (frame.area(), footer(top));
-    let wanted = u16::try_from(top.picture.view.agents.len()).unwrap_or(u16::MAX).saturating_add(1);
+    let wanted = u16::try_from(top.picture.snapshot.agents.len()).unwrap_or(u16::MAX).saturating_add(1);
     let footer_height = (footer.width() as u16).div_ceil(area.width.max(1)).clamp(1, 4);
     let heights = [
         Constraint::Length(1),
@@ -56,7 +56,7 @@ fn state_style(top: &Top, state: State) -> Style {
 fn summary(top: &Top) -> Line<'static> {
     let mut spans = vec!["supervise".bold()];
     for &state in <State as clap::ValueEnum>::value_variants() {
-        let count = top.picture.view.agents.iter().filter(|agent| agent.state == state).count();
+        let count = top.picture.snapshot.agents.iter().filter(|agent| agent.state == state).count();
         spans.extend(
             (count > 0).then(|| Span::styled(format!("  {count} {}", state.name()), state_style(top, state))),
         );
@@ -91,7 +91,7 @@ fn footer(top: &Top) -> Line<'static> {
 }
 
 fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
-    let all = &top.picture.view.agents;
+    let all = &top.picture.snapshot.agents;
     if all.is_empty() {
         return frame.render_widget("No agents are running.", area);
     }

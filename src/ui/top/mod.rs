@@ -20,7 +20,7 @@ use crate::model::request::Decision;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::preview;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::process::Table;
 use crate::sys::tmux::ansi::{self, Row};
 
@@ -28,7 +28,7 @@ const REFRESH: Duration = Duration::from_millis(250);
 
 /// One look at everything, made off the main thread so that a stopped server never freezes the keys.
 struct Picture {
-    view: View,
+    snapshot: Snapshot,
     memory: Vec<Option<u64>>,
     problems: Vec<String>,
     queued: usize,
@@ -79,26 +79,26 @@ struct Top {
 
 impl Picture {
     fn take(selected: Option<&str>) -> Self {
-        let (view, table) = (cli::look(), Table::default());
-        let shown = selected.and_then(|id| view.by_id(id)).or(view.agents.first());
+        let (snapshot, table) = (cli::look(), Table::default());
+        let shown = selected.and_then(|id| snapshot.by_id(id)).or(snapshot.agents.first());
         let preview = shown.and_then(|agent| {
-            let capture = preview::capture(preview::host(&view, agent))?;
+            let capture = preview::capture(preview::host(&snapshot, agent))?;
             Some((agent.id.clone(), ansi::parse(&capture)))
         });
-        let memory = view.agents.iter().map(|agent| agent.memory(&table)).collect();
+        let memory = snapshot.agents.iter().map(|agent| agent.memory(&table)).collect();
         Self {
             memory,
             preview,
             queued: queue::depth(),
-            requests: view
+            requests: snapshot
                 .agents
                 .iter()
                 .filter_map(Agent::request_id)
                 .filter_map(|id| Some((id.clone(), Request::waiting(&id)?.permission.shown())))
                 .collect(),
             proposals: proposals::pending(),
-            problems: status::problems(&view, &Config::load()),
-            view,
+            problems: status::problems(&snapshot, &Config::load()),
+            snapshot,
         }
     }
 }
@@ -108,7 +108,7 @@ pub fn run() -> Result<Exit> {
     ensure!(has_terminal, "top needs a terminal\nhint: `supervise status` prints the same once");
     let ((news, inbox), (select, selections)) = (mpsc::channel(), mpsc::channel::<Option<String>>());
     let picture = Picture::take(None);
-    let selected = picture.view.agents.first().map(|agent| agent.id.clone());
+    let selected = picture.snapshot.agents.first().map(|agent| agent.id.clone());
     let (pictures, mut wanted) = (news.clone(), selected.clone());
     std::thread::spawn(move || {
         loop {
@@ -155,7 +155,7 @@ impl Top {
                 is_stale = true;
             }
             if self.agent().is_none() {
-                self.selected = self.picture.view.agents.first().map(|agent| agent.id.clone());
+                self.selected = self.picture.snapshot.agents.first().map(|agent| agent.id.clone());
             }
             if std::mem::take(&mut is_stale) {
                 terminal.draw(|frame| draw::draw(frame, self))?;
@@ -180,11 +180,11 @@ impl Top {
     }
 
     fn position(&self) -> Option<usize> {
-        self.picture.view.agents.iter().position(|agent| Some(&agent.id) == self.selected.as_ref())
+        self.picture.snapshot.agents.iter().position(|agent| Some(&agent.id) == self.selected.as_ref())
     }
 
     fn agent(&self) -> Option<&Agent> {
-        self.picture.view.agents.get(self.position()?)
+        self.picture.snapshot.agents.get(self.position()?)
     }
 
     /// The id and the text of the selected agent's request, if it can be answered from here.
@@ -193,7 +193,7 @@ impl Top {
     }
 
     fn step(&mut self, by: isize) {
-        let agents = &self.picture.view.agents;
+        let agents = &self.picture.snapshot.agents;
         let to = self.position().unwrap_or(0).saturating_add_signed(by).min(agents.len().saturating_sub(1));
         self.selected = agents.get(to).map(|agent| agent.id.clone());
     }
@@ -211,8 +211,8 @@ impl Top {
             (Mode::ConfirmingStop { .. }, _) => {}
             (Mode::Deciding { id, decision: Some(decision), .. }, KeyCode::Char('y')) => {
                 self.in_background("answering…".into(), move || {
-                    let view = cli::look();
-                    answer::give(&view, &Asker::of(&view), &id, decision, "", false)
+                    let snapshot = cli::look();
+                    answer::give(&snapshot, &Asker::of(&snapshot), &id, decision, "", false)
                 })
             }
             (Mode::Deciding { id, title, text, decision, scroll }, code) => {
@@ -250,7 +250,7 @@ impl Top {
             (KeyCode::Up | KeyCode::Char('k'), _) => self.step(-1),
             (KeyCode::Home | KeyCode::Char('g'), _) => self.step(isize::MIN),
             (KeyCode::End | KeyCode::Char('G'), _) => self.step(isize::MAX),
-            (KeyCode::Enter, Some(agent)) => match jump::go(&self.picture.view, agent) {
+            (KeyCode::Enter, Some(agent)) => match jump::go(&self.picture.snapshot, agent) {
                 Ok(None) => return false,
                 Ok(Some(how)) => self.message = how,
                 Err(error) => self.message = format!("{error:#}"),

@@ -1,16 +1,16 @@
-//! What the page can ask for. Agents are named by id, so a tile never acts on a pane's next tenant.
+//! What the page can ask for. Agents are named by id, so a tile never acts on a pane's next agent.
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::Site;
-use crate::engine::launch::Wish;
+use crate::engine::launch::LaunchRequest;
 use crate::engine::queue;
 use crate::engine::stop::plan;
 use crate::model::request::Decision;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::store;
 use crate::ui::cli::{self, answer, jump, new, stop};
 use crate::{clients, watcher};
@@ -48,26 +48,26 @@ pub enum Action {
     },
 }
 
-fn agent<'a>(view: &'a View, id: &str) -> Result<&'a Agent> {
-    view.by_id(id).context("that agent is gone")
+fn agent<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Agent> {
+    snapshot.by_id(id).context("that agent is gone")
 }
 
 impl Action {
     pub fn run(self, site: &Site) -> Result<String> {
-        let view = cli::look();
+        let snapshot = cli::look();
         match self {
             Self::Jump { id } => {
-                Ok(jump::go(&view, agent(&view, &id)?)?.unwrap_or("tmux shows it now".into()))
+                Ok(jump::go(&snapshot, agent(&snapshot, &id)?)?.unwrap_or("tmux shows it now".into()))
             }
             Self::Send { id, text } => {
-                let message = queue::send(Some(agent(&view, &id)?), &text)?;
+                let message = queue::send(Some(agent(&snapshot, &id)?), &text)?;
                 store::log::failure("watch.failed", watcher::ensure());
                 site.feed.follow(id, message.clone());
                 Ok(format!("queued as {message}"))
             }
-            Self::Stop { id } => stop::one(&agent(&view, &id)?.id, "asked for on the page"),
+            Self::Stop { id } => stop::one(&agent(&snapshot, &id)?.id, "asked for on the page"),
             Self::Cleanup { ids } => {
-                let plans: Vec<_> = plan::orphans(&view)
+                let plans: Vec<_> = plan::orphans(&snapshot)
                     .into_iter()
                     .filter(|(agent, _)| ids.contains(&agent.id))
                     .map(|(_, plan)| plan)
@@ -77,10 +77,10 @@ impl Action {
             }
             Self::Answer { id, decision, reason } => {
                 ensure!(site.is_persons, "this page was not started by a person, so it cannot answer");
-                answer::give(&view, &Asker::Person, &id, decision, &reason.unwrap_or_default(), false)
+                answer::give(&snapshot, &Asker::Person, &id, decision, &reason.unwrap_or_default(), false)
             }
             Self::New { client, folder, name, worktree, branch, prompt } => {
-                let launched = new::start(&Wish {
+                let launched = new::start(&LaunchRequest {
                     client: clients::named(&client).context("there is no such client")?,
                     name: name.as_deref(),
                     worktree: worktree.then_some(branch.as_deref()),

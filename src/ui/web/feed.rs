@@ -14,7 +14,7 @@ use crate::engine::queue::{self, receipts};
 use crate::engine::{approvals, launch, proposals};
 use crate::observe::agent::Agent;
 use crate::observe::preview;
-use crate::observe::snapshot::{self, View};
+use crate::observe::snapshot::{self, Snapshot};
 use crate::sys::tmux::{Pane, ansi};
 use crate::sys::{store, text};
 use crate::ui::cli::status;
@@ -114,14 +114,14 @@ pub struct Feed {
 impl Feed {
     pub fn start(is_persons: bool) -> Self {
         let (walls, (nudges, nudged)) = (watch::Sender::new(Arc::default()), mpsc::channel());
-        let looker = Looker {
+        let poller = Poller {
             walls: walls.clone(),
             is_persons,
             panes: Vec::new(),
             sent: HashMap::new(),
             progress: None,
         };
-        std::thread::spawn(move || looker.run(&nudged));
+        std::thread::spawn(move || poller.run(&nudged));
         Self { walls, nudges }
     }
 
@@ -138,7 +138,7 @@ impl Feed {
     }
 }
 
-struct Looker {
+struct Poller {
     walls: watch::Sender<Arc<Wall>>,
     is_persons: bool,
     /// Those of the last look, whose screens come with the next listing.
@@ -149,7 +149,7 @@ struct Looker {
     progress: Option<(Instant, Vec<queue::Listed>)>,
 }
 
-impl Looker {
+impl Poller {
     fn run(mut self, nudged: &Receiver<Option<(String, String)>>) {
         let mut rest = Duration::ZERO;
         loop {
@@ -167,40 +167,40 @@ impl Looker {
     }
 
     fn look(&mut self) -> Wall {
-        let (view, old) = (snapshot::survey_showing(&self.panes), self.walls.borrow().clone());
-        if watcher::running().is_none() && watcher::has_work(&view) {
+        let (snapshot, old) = (snapshot::survey_showing(&self.panes), self.walls.borrow().clone());
+        if watcher::running().is_none() && watcher::has_work(&snapshot) {
             store::log::failure("watch.failed", watcher::ensure());
         }
-        self.panes = view.agents.iter().filter_map(preview::pane).cloned().collect();
-        self.sent.retain(|agent, _| view.by_id(agent).is_some());
+        self.panes = snapshot.agents.iter().filter_map(preview::pane).cloned().collect();
+        self.sent.retain(|agent, _| snapshot.by_id(agent).is_some());
         if self.sent.values().any(|id| receipts::end(id).is_none())
             && self.progress.as_ref().is_none_or(|(at, _)| at.elapsed() > 4 * REFRESH)
         {
-            self.progress = Some((Instant::now(), queue::list(&view)));
+            self.progress = Some((Instant::now(), queue::list(&snapshot)));
         }
         let tile = |agent: &Agent| {
             let old = old.tiles.get(&agent.id);
             // An agent that has left its pane to the user keeps the last screen that was its own.
             let capture = preview::pane(agent)
-                .and_then(|pane| view.servers.screen(pane))
+                .and_then(|pane| snapshot.servers.screen(pane))
                 .or(old.map(|old| &*old.capture))
                 .unwrap_or_default();
             let same = old.filter(|old| old.capture == capture).map(|old| old.rows.clone());
             let rows = same.unwrap_or_else(|| Arc::new(ansi::parse(capture).iter().map(encode).collect()));
-            (agent.id.clone(), Tile { facts: self.facts(&view, agent), capture: capture.into(), rows })
+            (agent.id.clone(), Tile { facts: self.facts(&snapshot, agent), capture: capture.into(), rows })
         };
         let proposals = proposals::pending().into_iter().filter(|_| self.is_persons);
         let general = json!({
             "queued": queue::depth(),
-            "problems": status::problems(&view, &Config::load()),
+            "problems": status::problems(&snapshot, &Config::load()),
             "proposals": proposals.map(|proposal| proposal.to_json()).collect::<Vec<_>>(),
             "clients": launch::installed().map(|client| client.name()).collect::<Vec<_>>(),
             "folder": store::shown(&std::env::current_dir().unwrap_or_default()),
         });
-        Wall { tiles: view.agents.iter().map(tile).collect(), general }
+        Wall { tiles: snapshot.agents.iter().map(tile).collect(), general }
     }
 
-    fn facts(&self, view: &View, agent: &Agent) -> Value {
+    fn facts(&self, snapshot: &Snapshot, agent: &Agent) -> Value {
         let request = agent.request_id().map(|id| match Request::waiting(&id).filter(|_| self.is_persons) {
             Some(request) => json!({"id": id, "text": request.permission.shown(), "is_question": request.permission.is_question}),
             None => json!({"id": id, "hint": approvals::where_to_answer(agent)}),
@@ -227,7 +227,7 @@ impl Looker {
             "reason": text::line(&agent.reason, 600),
             "marks": status::marks(agent),
             "orphan": agent.is_orphan() && !agent.kept && !agent.secretary,
-            "relays": view.only_relays(agent),
+            "relays": snapshot.only_relays(agent),
             "request": request,
             "message": message,
         })

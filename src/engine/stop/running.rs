@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::machine::{PaneIs, Seen};
-use super::{Journal, Rung};
+use super::{Step, StopProgress};
 use crate::clients::claude::worktree;
-use crate::model::process::Named;
+use crate::model::process::NamedProcess;
 use crate::observe::processes::occupancy::{self, Hold, Use};
 use crate::observe::processes::sparing::{self, Rules};
 use crate::sys::process::{self, Env, Info, ProcessId, Table, Tick, kind};
@@ -15,9 +15,9 @@ use crate::sys::tmux::{Found, Inherited, Pane, Servers};
 /// How long a newcomer must stay in a pane to count as a person's work.
 const CONTEST: Duration = Duration::from_secs(1);
 
-pub struct Subject {
-    pub journal: Journal,
-    /// When the last rung was climbed.
+pub struct RunningStop {
+    pub progress: StopProgress,
+    /// When the last step was taken.
     pub since: Instant,
     /// Why the pane is left open, once that is settled.
     pub left_open: Option<String>,
@@ -27,7 +27,7 @@ pub struct Subject {
     pub has_begun: bool,
     /// This run has taken a step.
     pub has_acted: bool,
-    /// The processes that have had the current rung's signal.
+    /// The processes that have had the current step's signal.
     pub signalled: HashSet<ProcessId>,
     began: Tick,
     avoid_keys: bool,
@@ -44,19 +44,19 @@ pub struct Look<'a> {
     pub detail: String,
 }
 
-impl Subject {
-    pub fn new(mut journal: Journal) -> Self {
-        let order = &mut journal.order;
-        let agent = order.tenant.agent.as_ref().and_then(ProcessId::info);
-        if let Some((agent, pane)) = agent.as_ref().zip(order.tenant.pane.as_ref()) {
-            order.tenant.launchers = occupancy::launchers(agent, pane);
+impl RunningStop {
+    pub fn new(mut progress: StopProgress) -> Self {
+        let order = &mut progress.order;
+        let agent = order.occupant.agent.as_ref().and_then(ProcessId::info);
+        if let Some((agent, pane)) = agent.as_ref().zip(order.occupant.pane.as_ref()) {
+            order.occupant.launchers = occupancy::launchers(agent, pane);
         }
         let avoid_keys = agent.is_some_and(|agent| {
             let folders = Vec::from_iter(order.folders().into_iter().chain(process::cwd(agent.pid)));
             worktree::is_at_risk(&process::argv(agent.pid), &folders)
         });
         Self {
-            journal,
+            progress,
             since: Instant::now(),
             left_open: None,
             unsaved: Vec::new(),
@@ -77,33 +77,34 @@ impl Subject {
         }
     }
 
-    /// The processes that are due the current rung's signal. Only KILL goes to those born since the rung
-    /// was climbed: after TERM, they may be doing the tidying up that it asked for.
-    pub fn unsignalled(&self, has_climbed: bool) -> Vec<Named> {
-        let is_due = |named: &&Named| match self.journal.rung {
-            Some(Rung::TermAgent) => {
-                has_climbed && Some(&named.process) == self.journal.order.tenant.agent.as_ref()
+    /// The processes that are due the current step's signal. Only KILL goes to those born since the step
+    /// was taken: after TERM, they may be doing the tidying up that it asked for.
+    pub fn unsignalled(&self, has_climbed: bool) -> Vec<NamedProcess> {
+        let is_due = |named: &&NamedProcess| match self.progress.step {
+            Some(Step::TermAgent) => {
+                has_climbed && Some(&named.process) == self.progress.order.occupant.agent.as_ref()
             }
-            Some(Rung::Term) => has_climbed,
-            Some(Rung::Kill | Rung::KillAgain) => self.has_acted && !self.signalled.contains(&named.process),
+            Some(Step::Term) => has_climbed,
+            Some(Step::Kill | Step::KillAgain) => self.has_acted && !self.signalled.contains(&named.process),
             _ => false,
         };
         self.survivors().filter(is_due).cloned().collect()
     }
 
-    /// Looks at the pane, and adds to the journal every process that has become the agent's.
+    /// Looks at the pane, and records every process that has become the agent's.
     pub fn look<'a>(&mut self, servers: &'a Servers, table: &Table, spare: &[String]) -> Look<'a> {
-        let tenant = &mut self.journal.order.tenant;
-        let agent = tenant.agent.as_ref().and_then(|agent| agent.info());
+        let occupant = &mut self.progress.order.occupant;
+        let agent = occupant.agent.as_ref().and_then(|agent| agent.info());
         let is_running = agent.is_some()
-            || tenant.agent.is_none() && tenant.pane.as_ref().is_some_and(|pane| pane.process().is_some());
+            || occupant.agent.is_none()
+                && occupant.pane.as_ref().is_some_and(|pane| pane.process().is_some());
         if std::mem::replace(&mut self.was_running, is_running) && !is_running {
-            tenant.left = Some(Tick::now());
+            occupant.left = Some(Tick::now());
         }
-        let tenant = tenant.clone();
-        let known = self.journal.processes.len();
+        let occupant = occupant.clone();
+        let known = self.progress.processes.len();
         let (mut roots, mut detail, mut own_pane) = (Vec::from_iter(agent.clone()), String::new(), None);
-        let state = match tenant.pane.as_ref().map(|pane| servers.find(pane)) {
+        let state = match occupant.pane.as_ref().map(|pane| servers.find(pane)) {
             _ if table.has_failed() => {
                 detail = "the system listed no processes".into();
                 PaneIs::Unknown
@@ -114,10 +115,10 @@ impl Subject {
             }
             None | Some(Found::Gone) => PaneIs::Lost,
             Some(Found::Respawned) => self.leave("it was respawned".into()),
-            Some(Found::Same(_)) if tenant.released => self.leave("it was put to other use".into()),
+            Some(Found::Same(_)) if occupant.released => self.leave("it was put to other use".into()),
             Some(Found::Same(_)) if self.left_open.is_some() => PaneIs::Lost,
             Some(Found::Same(pane)) => {
-                let (usage, own) = occupancy::examine(&tenant, pane, table);
+                let (usage, own) = occupancy::examine(&occupant, pane, table);
                 let contested = self.contested.take().unwrap_or_else(Instant::now);
                 roots.extend(own);
                 own_pane = Some(pane);
@@ -149,48 +150,49 @@ impl Subject {
             } else {
                 Hold::Closed
             };
-            roots.extend(occupancy::leftovers(&tenant, hold, Some(self.began), table));
-            roots.extend(tenant.recorded());
+            roots.extend(occupancy::leftovers(&occupant, hold, Some(self.began), table));
+            roots.extend(occupant.recorded());
             self.record(roots, is_own, table, spare);
         }
         let processes = self.survivors().next().is_some();
         // The scan came before that check, so a process may have started another in between, and then ended.
-        let settled = !self.had_processes && self.journal.processes.len() == known;
+        let settled = !self.had_processes && self.progress.processes.len() == known;
         self.had_processes = processes;
-        let agent = if tenant.agent.is_some() { agent.is_some() } else { state == PaneIs::Agents };
+        let agent = if occupant.agent.is_some() { agent.is_some() } else { state == PaneIs::Agents };
         let seen = Seen { pane: state, agent, processes, settled, avoid_keys: self.avoid_keys };
         Look { seen, pane: own_pane.filter(|_| is_own), detail }
     }
 
     /// Gives the pane up, and with it the shell, whose children are a person's from here on.
     fn leave(&mut self, why: String) -> PaneIs {
-        let tenant = &self.journal.order.tenant;
-        let is_shell = |named: &Named| {
-            tenant.pane.as_ref().is_some_and(|pane| pane.pane_pid == named.process.pid)
-                && tenant.agent.as_ref().is_some_and(|agent| *agent != named.process)
+        let occupant = &self.progress.order.occupant;
+        let is_shell = |named: &NamedProcess| {
+            occupant.pane.as_ref().is_some_and(|pane| pane.pane_pid == named.process.pid)
+                && occupant.agent.as_ref().is_some_and(|agent| *agent != named.process)
         };
         // A launcher that is still there without its agent has gone on to serve the person.
-        let has_left = tenant.agent.as_ref().is_some_and(ProcessId::is_gone);
-        let is_launcher = |named: &Named| tenant.launchers.iter().any(|known| known.process == named.process);
-        self.journal.processes.retain(|named| !(is_shell(named) || has_left && is_launcher(named)));
+        let has_left = occupant.agent.as_ref().is_some_and(ProcessId::is_gone);
+        let is_launcher =
+            |named: &NamedProcess| occupant.launchers.iter().any(|known| known.process == named.process);
+        self.progress.processes.retain(|named| !(is_shell(named) || has_left && is_launcher(named)));
         self.left_open.get_or_insert(why);
         PaneIs::Lost
     }
 
     fn record(&mut self, mut roots: Vec<Info>, pane_is_own: bool, table: &Table, spare: &[String]) {
-        let Journal { order, processes, spared, .. } = &mut self.journal;
-        let tenant = &order.tenant;
-        let pane_pid = tenant.pane.as_ref().map(|pane| pane.pane_pid);
+        let StopProgress { order, processes, spared, .. } = &mut self.progress;
+        let occupant = &order.occupant;
+        let pane_pid = occupant.pane.as_ref().map(|pane| pane.pane_pid);
         let launchers =
-            || tenant.launchers.iter().filter_map(|named| named.process.info()).map(|info| info.pid);
+            || occupant.launchers.iter().filter_map(|named| named.process.info()).map(|info| info.pid);
         // While the pane is in doubt, what starts under its shell or a launcher may be a person's.
         let is_doubtful =
             |pid: u32| Some(pid) == pane_pid && is_shell(pid) || launchers().any(|own| own == pid);
         let recorded = processes.iter().filter_map(|named| named.process.info());
         roots.extend(recorded.filter(|info| pane_is_own || !is_doubtful(info.pid)));
-        let agent = tenant.agent.as_ref().and_then(ProcessId::info).map(|agent| agent.pid);
+        let agent = occupant.agent.as_ref().and_then(ProcessId::info).map(|agent| agent.pid);
         let targets: Vec<u32> = agent.into_iter().chain(pane_pid).chain(launchers()).collect();
-        let rules = Rules { pane: tenant.pane.as_ref(), spare, targets: &targets, spared };
+        let rules = Rules { pane: occupant.pane.as_ref(), spare, targets: &targets, spared };
         let (own, newly_spared) = sparing::divide(roots, &rules, table);
         spared.extend(newly_spared);
         let tops = spared.iter().filter_map(|named| named.process.info()).collect();
@@ -200,40 +202,40 @@ impl Subject {
             match processes.iter_mut().find(|named| named.process == info.id()) {
                 // A process takes its own name only when it execs.
                 Some(named) => named.name = info.name,
-                None => processes.push(Named::of(&info)),
+                None => processes.push(NamedProcess::of(&info)),
             }
         }
     }
 
-    pub fn survivors(&self) -> impl Iterator<Item = &Named> {
-        self.journal.processes.iter().filter(|named| !named.process.is_gone())
+    pub fn survivors(&self) -> impl Iterator<Item = &NamedProcess> {
+        self.progress.processes.iter().filter(|named| !named.process.is_gone())
     }
 
     /// Why this stop must not begin, if there is a reason.
     pub fn objection(&self, look: &Look) -> Option<String> {
-        let tenant = &self.journal.order.tenant;
-        if self.journal.order.is_overruled() {
+        let occupant = &self.progress.order.occupant;
+        if self.progress.order.is_overruled() {
             return Some("it has been marked with `supervise keep` since".into());
         }
         let is_named_by_env = |pane: &Pane| {
             Inherited::from(&Env::own())
                 .is_some_and(|own| own.server_pid == pane.at.server.pid && own.pane == Some(pane.at.id))
         };
-        let is_ancestor = |info: Info| self.journal.processes.iter().any(|named| named.process == info.id());
+        let is_ancestor = |info: Info| self.progress.processes.iter().any(|named| named.process == info.id());
         if look.pane.is_some_and(is_named_by_env) || process::own_lineage().any(is_ancestor) {
             return Some("this command runs inside it".into());
         }
-        if let Some(why) = self.left_open.as_ref().filter(|_| tenant.is_starting()) {
+        if let Some(why) = self.left_open.as_ref().filter(|_| occupant.is_starting()) {
             return Some(format!("{why}, and the teammate has yet to start"));
         }
-        let terminal = tenant.agent.as_ref().and_then(|agent| agent.info()?.terminal);
+        let terminal = occupant.agent.as_ref().and_then(|agent| agent.info()?.terminal);
         let is_in_use = |info: &Info| {
             terminal.is_some()
                 && info.terminal == terminal
                 && process::stdin_is_terminal(info.pid)
                 && kind::is_editor(&process::argv(info.pid))
         };
-        let editor = self.journal.spared.iter().filter_map(|named| named.process.info()).find(is_in_use);
+        let editor = self.progress.spared.iter().filter_map(|named| named.process.info()).find(is_in_use);
         editor.map(|editor| format!("an editor ({}, pid {}) is open in its pane", editor.name, editor.pid))
     }
 }

@@ -5,35 +5,36 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Order, Rung};
-use crate::model::process::Named;
+use super::{Order, Step};
+use crate::model::process::NamedProcess;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Journal {
+pub struct StopProgress {
     pub order: Order,
     pub owner: Option<ProcessId>,
     /// `None` until the first look has found that the stop may go ahead.
-    pub rung: Option<Rung>,
-    pub processes: Vec<Named>,
-    pub spared: Vec<Named>,
+    #[serde(rename = "rung")]
+    pub step: Option<Step>,
+    pub processes: Vec<NamedProcess>,
+    pub spared: Vec<NamedProcess>,
     pub scrollback: Option<PathBuf>,
 }
 
-impl Journal {
+impl StopProgress {
     fn path(id: &str) -> PathBuf {
         store::private(format!("stops/{id}.json"))
     }
 
     pub(super) fn new(order: Order) -> Self {
-        Self { order, owner: None, rung: None, processes: Vec::new(), spared: Vec::new(), scrollback: None }
+        Self { order, owner: None, step: None, processes: Vec::new(), spared: Vec::new(), scrollback: None }
     }
 
     pub fn all() -> Vec<Self> {
         let all = store::list(&store::private("stops")).filter_map(|path| store::read_slot::<Self>(&path));
-        all.filter(|journal| {
-            journal.owner.as_ref().is_none_or(|owner| owner.life() != crate::sys::process::Life::Unknown)
+        all.filter(|progress| {
+            progress.owner.as_ref().is_none_or(|owner| owner.life() != crate::sys::process::Life::Unknown)
         })
         .collect()
     }
@@ -45,7 +46,7 @@ impl Journal {
     /// Takes the stop over, where it left off. `None` while another process has it, unless `insist`.
     pub(super) fn claim(order: &Order, me: &Option<ProcessId>, insist: bool) -> Result<Option<Self>> {
         let mut is_ours = false;
-        let journal = store::update_slot(&Self::path(&order.id), |old: Option<Self>| {
+        let progress = store::update_slot(&Self::path(&order.id), |old: Option<Self>| {
             let old = old.unwrap_or_else(|| Self::new(order.clone()));
             is_ours = insist || old.is_abandoned();
             // A new order outranks a `keep` that came after the old one.
@@ -53,7 +54,7 @@ impl Journal {
                 Order { kept_since: order.kept_since, automatic: order.automatic, ..old.order.clone() };
             if is_ours { Self { owner: me.clone(), order, ..old } } else { old }
         })?;
-        Ok(is_ours.then_some(journal))
+        Ok(is_ours.then_some(progress))
     }
 
     /// For a stop that goes ahead without a claim. What an earlier one recorded may still be readable.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::delivery::MAX_ATTEMPTS;
 use super::drain::LATER;
-use super::follow::Listening;
+use super::follow::IdleSpell;
 use super::progress::Progress;
 use super::receipts::{self, End};
 use super::spool::{Entry, SECRETARY};
@@ -17,7 +17,7 @@ use super::{Message, Spool};
 use crate::clients::{self, Client};
 use crate::engine::config::Config;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::View;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::{self, log};
@@ -28,19 +28,19 @@ const LONG_QUEUE: usize = 100;
 
 /// What is worth remembering of one queue between passes.
 #[derive(Default)]
-pub struct Memory {
+pub struct QueueCache {
     pub waiting: VecDeque<Entry>,
     /// When it was listed, and what the folder's time was then.
     listed: Option<(Instant, Option<SystemTime>)>,
-    pub listening: Option<Listening>,
+    pub idle_spell: Option<IdleSpell>,
     last_error: Option<String>,
 }
 
-pub struct Line<'a> {
+pub struct QueuePass<'a> {
     pub spool: Spool,
-    pub view: &'a View,
+    pub snapshot: &'a Snapshot,
     pub receiver: Option<&'a Agent>,
-    pub memory: Memory,
+    pub cache: QueueCache,
     pub progress: Progress,
     stored: Progress,
     /// Who has had messages in flight during this pass. The view may not show the turn that they began.
@@ -50,9 +50,9 @@ pub struct Line<'a> {
     error: Option<String>,
 }
 
-impl<'a> Line<'a> {
-    pub fn open(memory: Memory, spool: Spool, view: &'a View) -> Self {
-        let (progress, receiver) = (Progress::load(&spool), spool.receiver(view));
+impl<'a> QueuePass<'a> {
+    pub fn open(cache: QueueCache, spool: Spool, snapshot: &'a Snapshot) -> Self {
+        let (progress, receiver) = (Progress::load(&spool), spool.receiver(snapshot));
         Self {
             engaged: progress.flight.as_ref().map(|flight| flight.receiver.clone()),
             stored: progress.clone(),
@@ -60,9 +60,9 @@ impl<'a> Line<'a> {
             notices: Vec::new(),
             error: None,
             spool,
-            view,
+            snapshot,
             receiver,
-            memory,
+            cache,
             progress,
         }
     }
@@ -71,10 +71,10 @@ impl<'a> Line<'a> {
     pub fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
         let Err(error) = step(self) else { return };
         let error = format!("{error:#}");
-        if self.memory.last_error.as_ref() != Some(&error) {
+        if self.cache.last_error.as_ref() != Some(&error) {
             log!(ERROR, "drain.failed", queue = self.spool.name, error = error);
         }
-        self.memory.last_error = Some(error.clone());
+        self.cache.last_error = Some(error.clone());
         self.error = Some(error);
         self.come_back_in(LATER);
     }
@@ -103,7 +103,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn oldest_waiting(&self) -> Option<Timestamp> {
-        self.memory.waiting.front().map(|entry| entry.at)
+        self.cache.waiting.front().map(|entry| entry.at)
     }
 
     /// Follows what is in flight, and finds out what is waiting.
@@ -111,12 +111,12 @@ impl<'a> Line<'a> {
         self.follow_flight()?;
         self.list();
         // A receipt can come late, and one that has come must prevent the repeat.
-        while let Some(entry) = self.memory.waiting.front().cloned()
+        while let Some(entry) = self.cache.waiting.front().cloned()
             && self.progress.attempts.contains_key(&entry.id)
             && self.has_receipt(&entry.id)
         {
             self.confirm(&entry)?;
-            self.memory.waiting.pop_front();
+            self.cache.waiting.pop_front();
         }
         self.set_aside_if_gone()
     }
@@ -124,7 +124,7 @@ impl<'a> Line<'a> {
     /// Tells the user of a queue that is stuck, and stores how things stand.
     pub fn finish(&mut self, config: &Config) -> Result<()> {
         if self.error.is_none() {
-            self.memory.last_error = None;
+            self.cache.last_error = None;
         }
         let Some(oldest) = self.spool.in_flight().first().map(|entry| entry.at).or(self.oldest_waiting())
         else {
@@ -142,7 +142,7 @@ impl<'a> Line<'a> {
                 Some(error) => format!("delivery fails: {error}"),
                 None => format!(
                     "it waits for {}",
-                    super::listing::obstacle(&self.progress, self.receiver, self.view)
+                    super::listing::obstacle(&self.progress, self.receiver, self.snapshot)
                 ),
             };
             let (count, age) = (text::count(self.spool.depth(), "message"), text::age(waited));
@@ -152,15 +152,15 @@ impl<'a> Line<'a> {
     }
 
     fn list(&mut self) {
-        let (changed, is_long) = (self.spool.changed(), self.memory.waiting.len() > LONG_QUEUE);
+        let (changed, is_long) = (self.spool.changed(), self.cache.waiting.len() > LONG_QUEUE);
         // What is new goes to the back, so a long queue need not be listed for every message.
         let is_fresh = |(at, then): (Instant, _)| is_long && (then == changed || at.elapsed() < 5 * LATER);
-        if self.memory.listed.is_some_and(is_fresh) {
+        if self.cache.listed.is_some_and(is_fresh) {
             return;
         }
-        let scan = self.spool.scan(if is_long { self.memory.waiting.make_contiguous() } else { &[] });
-        self.memory.waiting = scan.sound.into();
-        self.memory.listed = Some((Instant::now(), changed));
+        let scan = self.spool.scan(if is_long { self.cache.waiting.make_contiguous() } else { &[] });
+        self.cache.waiting = scan.sound.into();
+        self.cache.listed = Some((Instant::now(), changed));
         for (path, why) in &scan.unsound {
             log::failure("drain.failed", self.spool.set_aside(path, why));
         }
@@ -178,7 +178,7 @@ impl<'a> Line<'a> {
             }
         }
         let transcript =
-            agent.record.as_ref().and_then(|record| record.said.transcript.as_ref()).map(Into::into);
+            agent.record.as_ref().and_then(|record| record.state.transcript.as_ref()).map(Into::into);
         let files: Vec<_> = agent.client.histories(&instance).into_iter().chain(transcript).collect();
         let can_tell = agent.record.is_some() || !files.is_empty();
         self.progress.histories.extend(files.into_iter().map(|file| (agent.client.name().into(), file)));
@@ -211,9 +211,9 @@ impl<'a> Line<'a> {
     /// Returns messages to the queue, at the place that they had.
     pub fn unclaim(&mut self, entries: &[Entry], why: &str) -> Result<()> {
         let attempt = self.progress.flight.take().map_or(1, |flight| flight.attempt);
-        self.memory.listed = None;
+        self.cache.listed = None;
         for entry in entries.iter().rev() {
-            self.memory.waiting.push_front(self.spool.put_back(entry)?);
+            self.cache.waiting.push_front(self.spool.put_back(entry)?);
             log!(WARN, "message.returned", id = entry.id, attempt = attempt, reason = why);
         }
         Ok(())
@@ -245,7 +245,7 @@ impl<'a> Line<'a> {
 
     /// The secretary's messages wait for its successor. Another agent has none.
     fn set_aside_if_gone(&mut self) -> Result<()> {
-        let oldest = self.memory.waiting.front().filter(|_| self.spool.name != SECRETARY);
+        let oldest = self.cache.waiting.front().filter(|_| self.spool.name != SECRETARY);
         let message = oldest.and_then(|entry| Message::read(&entry.path).ok());
         let addressee = message.and_then(|message| message.to.zip(message.receiver));
         let Some((name, _)) = addressee.filter(|(_, process)| process.is_gone()) else { return Ok(()) };
@@ -253,7 +253,7 @@ impl<'a> Line<'a> {
             self.spool.scan(&[]).sound.into_iter().partition(|entry| self.has_receipt(&entry.id));
         heard.iter().try_for_each(|entry| self.confirm(entry))?;
         unheard.iter().try_for_each(|entry| self.spool.set_aside(&entry.path, "its receiver has exited"))?;
-        self.memory.waiting.clear();
+        self.cache.waiting.clear();
         let count = text::count(unheard.len(), "message");
         self.notices.extend((!unheard.is_empty()).then(|| {
             format!("{name} exited with {count} undelivered, now set aside; see `supervise queue`")
