@@ -28,7 +28,7 @@ fn main() -> std::process::ExitCode {
             if command == "tap"
                 && let Ok(pid) = pid.parse() =>
         {
-            sys::store::log::failure("tap.failed", observe::tap::listen(pane_key, pid));
+            sys::store::log::failure("tap.failed", engine::tap::listen(pane_key, pid));
         }
         _ => return ui::cli::run(),
     }

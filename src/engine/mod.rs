@@ -3,10 +3,16 @@
 pub mod alerts;
 pub mod approvals;
 pub mod config;
+pub mod descendants;
+pub mod fired;
+pub mod hook_records;
 pub mod keep;
 pub mod launch;
 pub mod proposals;
 pub mod queue;
+pub mod secretary;
 pub mod stale_files;
 pub mod stop;
+pub mod sync;
+pub mod tap;
 pub mod teams;

@@ -27,7 +27,7 @@ pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
         stale_files.extend(keep::stale(&snapshot.agents));
     }
     let is_old = |path: &PathBuf| store::age(path) > Some(ABANDONED);
-    let is_damaged = |path: &PathBuf| store::read_slot::<serde_json::Value>(path).is_none();
+    let is_damaged = |path: &PathBuf| store::is_damaged_slot(path);
     for folder in ["agents", "descendants", "spawns", "stops"] {
         stale_files.extend(store::list(&store::private(folder)).filter(is_old).filter(is_damaged));
     }

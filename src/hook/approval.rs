@@ -12,6 +12,7 @@ use crate::clients;
 use crate::clients::claude::permission;
 use crate::engine::approvals::request::{Answer, Request};
 use crate::engine::config::Config;
+use crate::engine::hook_records;
 use crate::model::request::Call;
 use crate::observe::dialog;
 use crate::observe::hook_record::HookRecord;
@@ -67,7 +68,7 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
         };
         let open = dialog::open_since(&record, id);
         match ours {
-            Some(_) if open.is_none() => return HookRecord::end_ask(agent, id).map(|()| None),
+            Some(_) if open.is_none() => return hook_records::end_ask(agent, id).map(|()| None),
             Some(_) if open != ours => break,
             None if open.is_none() && began.elapsed() > DIALOG_WITHIN => break,
             None if began.elapsed() > SETTLING || open >= last_move(&record) => ours = open,

@@ -4,9 +4,10 @@ use crate::clients::claude::greeting::{self, Start};
 use crate::clients::claude::version::Version;
 use crate::clients::{self, Client};
 use crate::engine::config::Config;
+use crate::engine::hook_records;
 use crate::observe::agent::Agent;
-use crate::observe::hook_record::HookRecord;
 use crate::observe::snapshot;
+use crate::observe::snapshot::Query;
 use crate::setup::audit::{self, Finding, Kind, Scope, ledger};
 use crate::sys::git::WorkTree;
 use crate::sys::process::{Env, Info};
@@ -20,8 +21,8 @@ const FOR_THE_MODEL: &str = "supervise has shown the user findings about hooks. 
 /// The hook's output, if there is to be any.
 pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&Info>) -> Option<String> {
     let start = Start::read(payload, agent).filter(|_| client.name() == clients::DEFAULT.name())?;
-    let is_first =
-        agent.is_some_and(|agent| log::failure("hook.failed", HookRecord::greet(&agent.id())) == Some(true));
+    let is_first = agent
+        .is_some_and(|agent| log::failure("hook.failed", hook_records::greet(&agent.id())) == Some(true));
     let (mut person, mut model) = (Vec::new(), Vec::new());
     if !start.is_teammate && (start.is_new || is_first) && !start.is_echo {
         let mut scope = Scope::new(&start.project, &Config::load());
@@ -64,7 +65,7 @@ fn summary(findings: &[Finding]) -> Vec<String> {
 fn company(agent: &Info, start: &Start) -> Option<String> {
     let tree = WorkTree::around(&start.project)?;
     crate::sys::tmux::use_short_timeout();
-    let snapshot = snapshot::survey();
+    let snapshot = snapshot::take(Query::default());
     // A teammate whose team is not known yet would be warned of its own lead.
     let is_me = |me: &&Agent| me.process == Some(agent.id()) && (!start.is_teammate || me.team.is_some());
     let me = snapshot.agents.iter().find(is_me).filter(|me| !me.shares_tree_with.is_empty())?;

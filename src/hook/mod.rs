@@ -11,11 +11,12 @@ use anyhow::{Context, Result};
 
 use crate::clients::{self, Client, Event, Hook, Payload};
 use crate::engine::alerts::notices;
+use crate::engine::fired;
+use crate::engine::hook_records;
 use crate::engine::queue::receipts;
 use crate::engine::teams::hooks::{self, Sender};
 use crate::model::team::Lead;
 use crate::observe::caller::{self, Caller};
-use crate::observe::fired;
 use crate::observe::hook_record::HookRecord;
 use crate::sys::clock;
 use crate::sys::process::{Env, Info};
@@ -87,7 +88,7 @@ fn report_sandbox() {
 fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<bool> {
     match caller {
         Caller::Agent(agent) => {
-            log::failure("hook.failed", HookRecord::note(agent, client, event, hook));
+            log::failure("hook.failed", hook_records::note(agent, client, event, hook));
             log::failure("hook.failed", track(hook, agent, true));
             give_receipts(hook, &agent.id().key())?;
         }

@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::caller::Lineage;
-use super::fired::{self, Fired};
 use super::teams::evidence::HookEvidence;
 use crate::clients::{Client, Event, Hook, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
@@ -20,6 +18,9 @@ use crate::sys::{clock, store, text};
 
 /// Tools of one batch start closer together than this. A later start means that the model has moved on.
 const SAME_BATCH: Duration = Duration::from_millis(250);
+
+/// When each hook last fired, by the client's own name for the event.
+pub type Fired = BTreeMap<String, Timestamp>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HookRecord {
@@ -36,10 +37,12 @@ pub struct HookRecord {
     pub fired: Fired,
     /// It has been told what there is to tell at a start.
     #[serde(default)]
-    greeted: bool,
+    pub greeted: bool,
     #[serde(default, rename = "said")]
     pub state: HookState,
 }
+
+impl store::Format for HookRecord {}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -86,7 +89,7 @@ impl HookRecord {
         store::private("agents")
     }
 
-    fn path(process: &ProcessId) -> PathBuf {
+    pub fn path(process: &ProcessId) -> PathBuf {
         Self::folder().join(process.key() + ".json")
     }
 
@@ -102,20 +105,7 @@ impl HookRecord {
         store::list(&Self::folder()).filter_map(|path| store::read_slot(&path)).collect()
     }
 
-    /// Adds a hook call to the record of the agent that made it.
-    pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<Self> {
-        store::update_slot(&Self::path(&agent.id()), |old| {
-            let mut record = old.unwrap_or_else(|| Self::new(agent, client));
-            record.heard = clock::now();
-            if record.fired.len() < 64 {
-                record.fired.insert(event.into(), record.heard);
-            }
-            record.state.apply(hook, record.heard);
-            record
-        })
-    }
-
-    fn new(agent: &Info, client: &'static dyn Client) -> Self {
+    pub fn new(agent: &Info, client: &'static dyn Client) -> Self {
         let env = Env::own();
         // Some clients clear their hooks' environment.
         let inherited = Inherited::from(&env).or_else(|| Inherited::from(&Env::of(agent.pid)));
@@ -132,33 +122,6 @@ impl HookRecord {
             greeted: false,
             state: HookState::default(),
         }
-    }
-
-    /// Changes the record of an agent that has one.
-    fn change(process: &ProcessId, mut change: impl FnMut(&mut Self)) -> Result<()> {
-        let changed = |old: Option<Option<Self>>| {
-            let mut record = old.flatten();
-            record.iter_mut().for_each(&mut change);
-            record
-        };
-        store::update_slot(&Self::path(process), changed).map(drop)
-    }
-
-    /// For a request whose dialog was seen to close, though no hook may say so for a long time.
-    pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
-        Self::change(process, |record| record.state.asks.retain(|ask| ask.id != id))
-    }
-
-    /// True for the first caller only.
-    pub fn greet(process: &ProcessId) -> Result<bool> {
-        let mut is_first = false;
-        Self::change(process, |record| is_first = !std::mem::replace(&mut record.greeted, true))?;
-        Ok(is_first)
-    }
-
-    pub fn discard(&self) -> Result<()> {
-        fired::keep(&self.client, &self.fired)?;
-        store::remove(&Self::path(&self.process))
     }
 
     pub fn evidence(&self) -> HookEvidence {
@@ -179,7 +142,7 @@ pub fn storable(path: PathBuf) -> PathBuf {
 }
 
 impl HookState {
-    fn apply(&mut self, hook: &Hook, now: Timestamp) {
+    pub fn apply(&mut self, hook: &Hook, now: Timestamp) {
         let actor = &hook.subagent;
         let stamp = |activity| Some(Stamped { activity, at: now });
         let asks_before = self.asks.len();

@@ -1,11 +1,13 @@
-//! The marks that `supervise keep` leaves. One empty file each: it cannot be damaged.
+//! The marks that `supervise keep` leaves. Each is a file that counts by being there, so it cannot be damaged.
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use super::agent::Agent;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
+use crate::sys::tmux::{self, Capture, Pane};
 
 pub fn folder() -> PathBuf {
     store::private("kept")
@@ -21,4 +23,22 @@ pub fn paths(id: &str, process: Option<&ProcessId>) -> Vec<PathBuf> {
 pub fn since(id: &str, process: Option<&ProcessId>) -> Option<Timestamp> {
     let written = |path: &PathBuf| path.metadata().ok()?.modified().ok()?.try_into().ok();
     paths(id, process).iter().filter_map(written).max()
+}
+
+/// The mark is also set on the pane, where a command with another state folder can see it.
+/// It holds the pane's key, because an option outlives a respawn.
+pub const OPTION: &str = "@supervise_kept";
+
+pub fn mark(agents: &mut [Agent]) {
+    let marks: Vec<PathBuf> = store::list(&folder()).collect();
+    for agent in agents.iter_mut().filter(|_| !marks.is_empty()) {
+        agent.kept = paths(&agent.id, agent.process.as_ref()).iter().any(|path| marks.contains(path));
+    }
+    let mut orphans: Vec<&mut Agent> =
+        agents.iter_mut().filter(|agent| agent.is_orphan() && !agent.kept && agent.pane.is_some()).collect();
+    let panes: Vec<&Pane> = orphans.iter().filter_map(|agent| agent.pane.as_ref()).collect();
+    let values = tmux::capture(&panes, Capture::Option(OPTION));
+    for (agent, value) in orphans.iter_mut().zip(values) {
+        agent.kept = agent.at.as_ref().zip(value).is_some_and(|(at, value)| value.trim() == at.key());
+    }
 }

@@ -4,7 +4,6 @@ pub mod agent;
 pub mod caller;
 pub mod dialog;
 pub mod discover;
-pub mod fired;
 pub mod hook_record;
 pub mod kept;
 pub mod leftovers;

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use super::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::sys::process::ProcessId;
-use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
 use crate::sys::tmux::{Pane, PaneRef, Servers};
 
 const DEFAULT_PLACE: &str = "secretary";
@@ -18,46 +16,27 @@ const DEFAULT_PLACE: &str = "secretary";
 /// Enough to find the secretary again after it, or tmux, has restarted.
 #[derive(Serialize, Deserialize)]
 pub struct Appointment {
-    version: u32,
     pub name: String,
-    process: ProcessId,
-    at: Option<PaneRef>,
-    session: Option<String>,
-    client: String,
-    cwd: PathBuf,
-    by_person: bool,
+    pub process: ProcessId,
+    pub at: Option<PaneRef>,
+    pub session: Option<String>,
+    pub client: String,
+    pub cwd: PathBuf,
+    pub by_person: bool,
 }
 
-fn path() -> PathBuf {
+impl store::Format for Appointment {}
+
+pub fn path() -> PathBuf {
     store::private("secretary.json")
 }
 
 pub fn appointment() -> Option<Appointment> {
-    store::load(&path())
+    store::load_own(&path())
 }
 
-pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
-    let process = agent.process.clone().filter(|_| agent.state != State::Exited);
-    let appointment = Appointment {
-        version: 1,
-        name: agent.label(),
-        process: process.with_context(|| format!("{} is not running", agent.label()))?,
-        at: agent.at.clone(),
-        session: agent.pane.as_ref().and_then(|pane| pane.sessions.first().cloned()),
-        client: agent.client.name().into(),
-        cwd: agent.cwd.clone(),
-        by_person,
-    };
-    store::save(&path(), &appointment, Durability::Synced)?;
-    log!(INFO, "secretary.named", agent = agent.label(), by_person = by_person);
-    Ok(())
-}
-
-pub fn dismiss() -> Result<()> {
-    store::remove(&path()).inspect(|()| log!(INFO, "secretary.cleared"))
-}
-
-/// Whether a person named this very process. A successor gets the messages, and not the say.
+/// Whether a person named this very process. A new secretary inherits the queue, but may approve only once a
+/// person has named it.
 pub fn has_authority(agent: &Agent) -> bool {
     appointment().is_some_and(|named| named.by_person && agent.process.as_ref() == Some(&named.process))
 }

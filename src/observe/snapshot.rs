@@ -6,17 +6,16 @@ use std::path::PathBuf;
 use super::agent::Agent;
 use super::discover::Discovery;
 use super::hook_record::{self, HookRecord};
+use super::kept;
 use super::teams::evidence::PaneScan;
-use super::teams::file;
-use super::teams::membership::{self, Unsaved};
+use super::teams::file::{self, Stored};
+use super::teams::membership;
 use super::teams::spawns::Spawns;
 use super::tracking::Memory;
 use super::{secretary, shared_worktrees, states};
-use crate::engine::keep;
 use crate::model::team::Team;
 use crate::sys::clock;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
-use crate::sys::store::log;
 use crate::sys::tmux::{Inherited, Pane, Servers};
 
 pub struct Snapshot {
@@ -27,24 +26,83 @@ pub struct Snapshot {
     pub fault: Option<String>,
     /// The fault is only that the teams could not be written, as on a full disk. The view itself is current.
     pub is_unsaved: bool,
+    pub basis: Basis,
 }
 
-pub fn survey() -> Snapshot {
-    survey_watching(&HashSet::new())
+/// What a snapshot was made from, which the engine needs in order to record it.
+pub struct Basis {
+    pub time: jiff::Timestamp,
+    pub teams: Vec<Team>,
+    pub records: Vec<HookRecord>,
+    pub memory: Memory,
+    pub tracked: std::collections::BTreeMap<String, super::tracking::Tracked>,
 }
 
-/// `watched` holds the processes that the caller knows to have been alive until a moment ago.
-pub fn survey_watching(watched: &HashSet<ProcessId>) -> Snapshot {
-    survey_with(watched, Vec::new(), &[])
+/// What to look at, besides the usual.
+#[derive(Clone, Copy, Default)]
+pub struct Query<'a> {
+    /// The processes that the caller knows to have been alive until a moment ago.
+    pub watched: Option<&'a HashSet<ProcessId>>,
+    /// Panes whose screens are to come with the listing, at no further call to tmux.
+    pub screens: &'a [Pane],
+    /// Also find the servers whose sockets are in no usual place. That takes a scan of every process.
+    pub all_servers: bool,
 }
 
-/// Also brings the screens of these panes, at no further call to tmux.
-pub fn survey_showing(panes: &[Pane]) -> Snapshot {
-    survey_with(&HashSet::new(), Vec::new(), panes)
+/// The teams as they are now, and why they could not be stored, if that was tried.
+pub struct CurrentTeams {
+    pub teams: Vec<Team>,
+    pub unsaved: Option<String>,
 }
 
-/// Also finds the servers whose sockets are in no usual place, by what their panes have inherited.
-pub fn survey_far(table: &Table) -> Snapshot {
+/// Looks at everything, and changes nothing. `engine::sync::refresh` also records what was seen.
+pub fn take(query: Query) -> Snapshot {
+    let in_memory = |stored: Stored, scan: &PaneScan, table: &Table, watched: &HashSet<ProcessId>| {
+        let mut teams = stored.teams().to_vec();
+        membership::update(&mut teams, &Spawns::all(), scan, table, watched);
+        CurrentTeams { teams, unsaved: None }
+    };
+    take_with(query, in_memory)
+}
+
+/// `reconcile` brings the stored teams up to date, before the agents in them are listed.
+pub fn take_with(
+    query: Query,
+    reconcile: impl FnOnce(Stored, &PaneScan, &Table, &HashSet<ProcessId>) -> CurrentTeams,
+) -> Snapshot {
+    let _cache = StatCache::begin();
+    let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
+    let (records, stored) = (HookRecord::all(), file::read());
+    let members =
+        stored.iter().flat_map(Stored::teams).flat_map(|team| &team.members).map(|member| &member.pane);
+    let panes = members.chain(memory.agents.values().filter_map(|tracked| tracked.at.as_ref()));
+    let mut sockets = hook_record::sockets(&records);
+    sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
+    sockets.extend(Spawns::all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
+    if query.all_servers {
+        sockets.extend(unusual_sockets(&table));
+    }
+    let servers = Servers::ask_all(sockets, query.screens);
+
+    let hook_evidence: Vec<_> = records.iter().map(HookRecord::evidence).collect();
+    let scan = PaneScan::new(&servers, &hook_evidence, Some(&table));
+    let (CurrentTeams { teams, unsaved }, unreadable) = match stored {
+        Ok(stored) => (reconcile(stored, &scan, &table, query.watched.unwrap_or(&HashSet::new())), None),
+        Err(error) => (CurrentTeams { teams: Vec::new(), unsaved: None }, Some(format!("{error:#}"))),
+    };
+    let mut agents =
+        Discovery { scan: &scan, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
+    let tracked = states::settle(&mut agents, &memory, &servers, time);
+    kept::mark(&mut agents);
+    shared_worktrees::mark(&mut agents);
+    secretary::mark(&mut agents, &servers);
+    sort(&mut agents);
+    let (is_unsaved, fault) = (unsaved.is_some(), unreadable.or(unsaved));
+    Snapshot { agents, servers, fault, is_unsaved, basis: Basis { time, teams, records, memory, tracked } }
+}
+
+/// Finds servers by what their panes have inherited.
+fn unusual_sockets(table: &Table) -> Vec<PathBuf> {
     let servers = table.all().filter(|info| info.name.starts_with("tmux"));
     // On macOS the environment of a system shell cannot be read, though that of a program under it can.
     let inherited = |server: &Info| {
@@ -55,64 +113,7 @@ pub fn survey_far(table: &Table) -> Snapshot {
     };
     let environments = servers.filter_map(inherited);
     let ours = environments.filter(|env| env.path("HOME") == Some(crate::sys::store::user_home()));
-    survey_with(&HashSet::new(), ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect(), &[])
-}
-
-fn survey_with(watched: &HashSet<ProcessId>, more_sockets: Vec<PathBuf>, shown: &[Pane]) -> Snapshot {
-    let _cache = StatCache::begin();
-    let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
-    let (records, spawns) = (HookRecord::all(), Spawns::all());
-    let (known, mut fault) = match file::load() {
-        Ok(teams) => (teams, None),
-        Err(error) => (Vec::new(), Some(format!("{error:#}"))),
-    };
-    let members = known.iter().flat_map(|team| &team.members).map(|member| &member.pane);
-    let panes = members.chain(memory.agents.values().filter_map(|tracked| tracked.at.as_ref()));
-    let mut sockets = hook_record::sockets(&records);
-    sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
-    sockets.extend(spawns.iter().map(|spawns| spawns.socket.clone()).filter(|socket| socket.exists()));
-    sockets.extend(more_sockets);
-    let servers = Servers::ask_all(sockets, shown);
-
-    let hook_evidence: Vec<_> = records.iter().map(HookRecord::evidence).collect();
-    let scan = PaneScan::new(&servers, &hook_evidence, Some(&table));
-    let mut is_unsaved = false;
-    let teams = match fault {
-        Some(_) => known,
-        None => {
-            membership::reconcile(known, &scan, &table, watched).unwrap_or_else(|Unsaved { teams, error }| {
-                fault = Some(format!("{error:#}"));
-                is_unsaved = true;
-                teams
-            })
-        }
-    };
-    let mut agents =
-        Discovery { scan: &scan, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
-    let tracked = states::settle(&mut agents, &memory, &servers, time);
-    keep::mark(&mut agents);
-    shared_worktrees::mark(&mut agents);
-    secretary::mark(&mut agents, &servers);
-    sort(&mut agents);
-
-    // A dead agent's record is still evidence while it has a team, or while a server has not answered.
-    let is_evidence = |process: &ProcessId| {
-        let is_in = |team: &Team| {
-            team.lead.process == *process || team.members.iter().any(|m| m.agent.as_ref() == Some(process))
-        };
-        teams.iter().any(is_in) || spawns.iter().any(|spawns| spawns.lead.process == *process)
-    };
-    if log::failure("state.failed", memory.save(tracked, time)).is_some()
-        && fault.is_none()
-        && servers.failures().next().is_none()
-    {
-        for record in records.iter().filter(|record| {
-            !watched.contains(&record.process) && record.process.is_gone() && !is_evidence(&record.process)
-        }) {
-            log::failure("state.failed", record.discard());
-        }
-    }
-    Snapshot { agents, servers, fault, is_unsaved }
+    ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect()
 }
 
 fn sort(agents: &mut [Agent]) {

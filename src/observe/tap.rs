@@ -1,27 +1,22 @@
-//! Listens to one pane for OSC 7501. tmux pipes the pane to `supervise tap`, which stores each report.
+//! The last OSC 7501 report that a pane's listener has stored.
 
-use std::io::Read;
-use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
-use crate::clients::osc;
 use crate::model::activity::Stamped;
-use crate::sys::process::{self, Exits, Info, ProcessId};
-use crate::sys::text::quote;
-use crate::sys::tmux::{Action, Pane, PaneRef};
-use crate::sys::{clock, store};
+use crate::sys::process::ProcessId;
+use crate::sys::store;
+use crate::sys::tmux::PaneRef;
 
 #[derive(Serialize, Deserialize)]
-struct Heard {
+pub struct Heard {
     /// A report is sent once, so it holds only while its listener has missed nothing.
-    tap: ProcessId,
-    latest: Option<Stamped>,
+    pub tap: ProcessId,
+    pub latest: Option<Stamped>,
 }
+
+impl store::Format for Heard {}
 
 pub fn folder() -> PathBuf {
     store::private("osc")
@@ -30,39 +25,4 @@ pub fn folder() -> PathBuf {
 pub fn latest(pane: &PaneRef) -> Option<Stamped> {
     let heard: Heard = store::read_slot(&folder().join(pane.key()))?;
     heard.latest.filter(|_| heard.tap.is_alive())
-}
-
-/// What would start listening to this agent, if that is called for. A pipe that exists is never taken over.
-pub fn attach<'a>(agent: &'a Agent, binary: &Path) -> Option<(&'a Pane, Action)> {
-    let pane =
-        agent.pane.as_ref().filter(|pane| agent.client.sends_osc() && !pane.piped && agent.is_in_front())?;
-    let (home, binary) = (quote(store::home().to_str()?), quote(binary.to_str()?));
-    let command =
-        format!("SUPERVISE_HOME={home} exec {binary} tap {} {}", pane.at.key(), agent.process.as_ref()?.pid);
-    Some((pane, Action::Pipe { command }))
-}
-
-/// Reads standard input until the pipe is closed or the agent ends.
-pub fn listen(pane_key: &str, agent_pid: u32) -> Result<()> {
-    let agent = Info::of(agent_pid).context("the agent has already gone")?.id();
-    let tap = process::own_lineage().next().context("cannot read our own process")?.id();
-    let (path, mut reader, mut exits) = (folder().join(pane_key), osc::Reader::default(), Exits::default());
-    // Unbuffered, since what a buffer holds does not wake `poll`.
-    let mut input = std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let mut buffer = vec![0; 65536];
-    while agent.is_alive() && exits.follow([&agent]) {
-        if !exits.wait(input.as_fd(), Duration::from_secs(60)) {
-            continue;
-        }
-        match input.read(&mut buffer) {
-            Ok(0) | Err(_) => break,
-            Ok(length) if reader.feed(&buffer[..length]) => {
-                let latest = reader.activity().map(|activity| Stamped { activity, at: clock::now() });
-                store::update_slot(&path, |_| Heard { tap: tap.clone(), latest: latest.clone() })?;
-            }
-            Ok(_) => {}
-        }
-    }
-    let is_ours = store::read_slot::<Heard>(&path).is_some_and(|heard| heard.tap == tap);
-    if is_ours { store::remove(&path) } else { Ok(()) }
 }

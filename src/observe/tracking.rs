@@ -19,9 +19,11 @@ use crate::sys::tmux::PaneRef;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
     /// When the survey that wrote it began.
-    taken: Option<Timestamp>,
+    pub taken: Option<Timestamp>,
     pub agents: BTreeMap<String, Tracked>,
 }
+
+impl store::Format for Memory {}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tracked {
@@ -60,24 +62,12 @@ pub struct StateHistory {
 }
 
 impl Memory {
-    fn path() -> PathBuf {
+    pub fn path() -> PathBuf {
         store::private("states.json")
     }
 
     pub fn load() -> Self {
         store::read_slot(&Self::path()).unwrap_or_default()
-    }
-
-    /// Stores `agents`, unless a survey that began later has stored its own.
-    pub fn save(&self, agents: BTreeMap<String, Tracked>, taken: Timestamp) -> anyhow::Result<()> {
-        if agents != self.agents {
-            let is_later =
-                |old: &Self| old.taken > Some(taken) && old.taken <= Some(crate::sys::clock::now());
-            store::update_slot(&Self::path(), |old| {
-                old.filter(is_later).unwrap_or_else(|| Self { taken: Some(taken), agents: agents.clone() })
-            })?;
-        }
-        Ok(())
     }
 }
 

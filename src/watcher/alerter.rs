@@ -37,6 +37,13 @@ struct Burst {
     size: usize,
 }
 
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Announced {
+    agents: BTreeMap<String, Timestamp>,
+}
+
+impl store::Format for Announced {}
+
 fn path() -> PathBuf {
     store::private("announced.json")
 }
@@ -44,7 +51,7 @@ fn path() -> PathBuf {
 impl Alerter {
     pub fn load() -> Self {
         Self {
-            announced: store::read_slot(&path()).unwrap_or_default(),
+            announced: store::read_slot::<Announced>(&path()).unwrap_or_default().agents,
             notices: Vec::new(),
             burst: None,
             channels: Vec::new(),
@@ -106,7 +113,10 @@ impl Alerter {
         }
         self.announced.retain(|id, _| snapshot.by_id(id).is_some());
         self.announced.extend(news.iter().map(|agent| (agent.id.clone(), agent.since)));
-        log::failure("state.failed", store::update_slot(&path(), |_| self.announced.clone()));
+        log::failure(
+            "state.failed",
+            store::update_slot(&path(), |_| Announced { agents: self.announced.clone() }),
+        );
         let changes = news.into_iter().filter(|agent| !snapshot.only_relays(agent)).map(Alert::of);
         let batch = changes.chain(self.notices.drain(..).map(Alert::notice)).collect();
         self.channels.extend(alerts::send(batch, &config.alerts, snapshot.servers.live().cloned().collect()));

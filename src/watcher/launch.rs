@@ -27,11 +27,15 @@ const STALLED_AFTER: Duration = Duration::from_secs(20);
 #[derive(Clone, Serialize, Deserialize)]
 struct Holder {
     process: ProcessId,
-    version: Vec<u32>,
+    /// The first release called this `version`. It is empty for that one, which gives way to any other.
+    #[serde(default)]
+    release: Vec<u32>,
     /// When it last began a pass. The first release did not say.
     #[serde(default)]
     passed: Option<Monotonic>,
 }
+
+impl store::Format for Holder {}
 
 fn version() -> Vec<u32> {
     env!("CARGO_PKG_VERSION").split(['.', '-']).map_while(|part| part.parse().ok()).collect()
@@ -51,7 +55,7 @@ pub(super) struct Heartbeat(Holder);
 impl Heartbeat {
     pub fn start() -> Result<Self> {
         let process = process::own_lineage().next().context("cannot read our own process")?.id();
-        let mut heartbeat = Self(Holder { process, version: version(), passed: None });
+        let mut heartbeat = Self(Holder { process, release: version(), passed: None });
         heartbeat.store().map(|()| heartbeat)
     }
 
@@ -101,7 +105,7 @@ pub fn stall() -> Option<Stall> {
 
 fn older_holder() -> Option<ProcessId> {
     store::read_slot::<Holder>(&holder_path())
-        .filter(|holder| holder.version < version())
+        .filter(|holder| holder.release < version())
         .map(|holder| holder.process)
 }
 

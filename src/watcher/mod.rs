@@ -6,7 +6,6 @@ mod alerter;
 mod auto_stop;
 mod launch;
 mod panes;
-mod recorder;
 mod wake;
 
 use std::collections::HashSet;
@@ -17,13 +16,16 @@ use anyhow::Result;
 pub use launch::{Stall, detach, ensure, running, stall};
 
 use crate::engine::config::Config;
+use crate::engine::descendants::Recorder;
 use crate::engine::queue::{Drainer, Spool, receipts};
 use crate::engine::stop::{StopProgress, scrollback};
+use crate::engine::sync;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::HookRecord;
 use crate::observe::merge;
-use crate::observe::snapshot::{self, Snapshot};
+use crate::observe::snapshot::Query;
+use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::spawns::Spawns;
 use crate::sys::clock;
 use crate::sys::process::ProcessId;
@@ -52,7 +54,7 @@ pub fn run(stay: bool) -> Result<bool> {
         match lock.hold(launch::make_way(), || serve(&mut waker, &binary, &lock_file, stay))?.transpose()? {
             None => return Ok(false),
             // Look again after unlocking: a hook may have committed work while we held the lock.
-            Some(Leaving::NoWork) if has_work(&snapshot::survey()) => {}
+            Some(Leaving::NoWork) if has_work(&sync::refresh(Query::default())) => {}
             Some(Leaving::Replaced) => return binary.start(stay).map(|()| true),
             Some(Leaving::NoWork | Leaving::Told) => return Ok(true),
         }
@@ -66,7 +68,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         (auto_stop::AutoStopper::default(), alerter::Alerter::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
     let mut drainer = Drainer::default();
-    let mut recorder = recorder::Recorder::default();
+    let mut recorder = Recorder::default();
     waker.watch_state();
     let leaving = loop {
         if !lock_file.is_in_place() {
@@ -75,7 +77,8 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         }
         heartbeat.beat();
         let began = Instant::now();
-        let (config, snapshot) = (Config::load(), snapshot::survey_watching(&watched));
+        let (config, snapshot) =
+            (Config::load(), sync::refresh(Query { watched: Some(&watched), ..Query::default() }));
         report_new(
             &mut troubles,
             config.error.iter().chain(&snapshot.fault).cloned().chain(snapshot.unreachable()).collect(),

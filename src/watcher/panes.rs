@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use crate::engine::tap;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::tap;
 use crate::sys::tmux::{self, Action, Pane, PaneRef, Servers};
 
 const OPTION: &str = "@supervise_state";

@@ -18,20 +18,31 @@ pub struct Notice {
     pub text: String,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+struct Recent {
+    notices: Vec<Notice>,
+}
+
+impl store::Format for Recent {
+    fn from_unversioned(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice(bytes).ok().map(|notices| Self { notices })
+    }
+}
+
 fn path() -> PathBuf {
     store::private("notices.json")
 }
 
 pub fn add(text: &str) {
-    let add = |old: Option<Vec<Notice>>| {
-        let mut notices = old.unwrap_or_default();
+    let add = |old: Option<Recent>| {
+        let mut notices = old.unwrap_or_default().notices;
         notices.push(Notice { at: clock::now(), text: crate::sys::text::line(text, 1000) });
-        notices.split_off(notices.len().saturating_sub(MOST))
+        Recent { notices: notices.split_off(notices.len().saturating_sub(MOST)) }
     };
     log::failure("state.failed", store::update_slot(&path(), add));
 }
 
 pub fn recent() -> Vec<Notice> {
-    let notices: Vec<Notice> = store::read_slot(&path()).unwrap_or_default();
+    let notices = store::read_slot::<Recent>(&path()).unwrap_or_default().notices;
     notices.into_iter().filter(|notice| clock::since(notice.at) < SHOWN_FOR).collect()
 }

@@ -16,7 +16,6 @@ use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability, Lock};
 use crate::sys::{clock, text};
 
-const VERSION: u32 = 1;
 /// News that is older than this is of no more use.
 const KEPT_FOR: Duration = Duration::from_secs(3600);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -27,7 +26,6 @@ const MOST_UNANSWERED: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Push {
-    version: u32,
     title: String,
     body: String,
     queued_at: Timestamp,
@@ -40,10 +38,11 @@ struct Push {
     pause_is_asked: bool,
 }
 
+impl store::Format for Push {}
+
 impl Push {
     fn new(title: &str, body: &str, now: Timestamp) -> Self {
         Self {
-            version: VERSION,
             title: title.into(),
             body: body.into(),
             queued_at: now,
@@ -87,8 +86,9 @@ fn folder() -> PathBuf {
 
 /// Oldest first. A file of another version is left alone.
 fn load() -> Vec<(PathBuf, Push)> {
-    let pushes = store::list(&folder()).filter_map(|path| Some((path.clone(), store::load::<Push>(&path)?)));
-    let mut pushes: Vec<_> = pushes.filter(|(_, push)| push.version == VERSION).collect();
+    let pushes =
+        store::list(&folder()).filter_map(|path| Some((path.clone(), store::load_own::<Push>(&path)?)));
+    let mut pushes: Vec<_> = pushes.collect();
     pushes.sort_by_key(|(_, push)| push.queued_at);
     pushes
 }
@@ -112,7 +112,7 @@ pub fn due_in() -> Option<Duration> {
 
 pub(super) fn add(title: &str, body: &str) -> Result<()> {
     let path = folder().join(format!("{}.json", text::random(6)));
-    store::save(&path, &Push::new(title, body, clock::now()), Durability::Rebuildable)
+    store::save_own(&path, &Push::new(title, body, clock::now()), Durability::Rebuildable)
 }
 
 /// Sends what is due until one fails or `limit` has passed. It does nothing while another sender is at work.
@@ -148,7 +148,7 @@ fn note_failure(path: &Path, push: &Push, failure: Failure) -> Result<()> {
         return Err(failure.into());
     };
     // With its pause unrecorded, as on a full disk, it would be sent again without end.
-    if let Err(error) = store::save(path, &again, Durability::Rebuildable) {
+    if let Err(error) = store::save_own(path, &again, Durability::Rebuildable) {
         give_up(path, push, &format!("{failure}, and {error:#}"))?;
         return Err(failure.into());
     }

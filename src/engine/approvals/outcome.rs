@@ -8,12 +8,12 @@ use anyhow::{Result, bail};
 use super::{HANDOVER_TIMEOUT, denial};
 use crate::clients;
 use crate::clients::claude::permission::REFUSED_IN_PANE;
+use crate::engine::sync;
 use crate::model::activity::Activity;
 use crate::model::request::Decision;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::hook_record::HookRecord;
-use crate::observe::snapshot;
+use crate::observe::snapshot::Query;
 use crate::sys::clock;
 
 /// How long after its dialog has closed a refusal in the pane may take to reach the transcript.
@@ -44,7 +44,7 @@ impl<'a> Receipt<'a> {
         if let Some(process) =
             self.agent.process.as_ref().filter(|_| seen.is_some() || self.agent.asks.len() > 1)
         {
-            HookRecord::end_ask(process, self.id)?;
+            crate::engine::hook_records::end_ask(process, self.id)?;
         }
         match seen {
             Some(outcome) if outcome == decision => Ok(()),
@@ -58,7 +58,7 @@ impl<'a> Receipt<'a> {
 
     /// How the request was decided, once that shows.
     fn look(&self, ours: Decision, closed: &mut Option<Instant>) -> Option<Decision> {
-        let snapshot = snapshot::survey();
+        let snapshot = sync::refresh(Query::default());
         let now = snapshot.agents.iter().find(|now| now.process == self.agent.process)?;
         let says = |words: &str| {
             self.transcript.is_some_and(|(file, length)| clients::history_gained(file, length, words))

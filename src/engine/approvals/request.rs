@@ -44,6 +44,8 @@ pub struct Request {
     pub(super) stage: Stage,
 }
 
+impl store::Format for Request {}
+
 fn folder() -> PathBuf {
     store::private("requests")
 }
@@ -76,15 +78,14 @@ impl Request {
     /// Moves to the stage that `next` gives, if it gives one, and returns the stage before.
     pub fn advance(id: &str, next: impl Fn(&Stage) -> Option<Stage>) -> Result<Stage> {
         let mut before = Stage::Closed;
-        store::update_slot(&folder().join(id), |old: Option<Option<Self>>| {
-            let mut request = old.flatten()?;
+        store::change_slot(&folder().join(id), |request: &mut Self| {
             before = request.stage.clone();
-            request.stage = next(&before).unwrap_or(request.stage);
+            request.stage = next(&before).unwrap_or(before.clone());
             // What an agent was about to write is kept no longer than it is needed.
             if request.stage != Stage::Open {
-                (request.permission.text, request.permission.command) = (String::new(), None);
+                request.permission.text.clear();
+                request.permission.command = None;
             }
-            Some(request)
         })?;
         Ok(before)
     }

@@ -9,9 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::queue;
 use crate::clients::{self, Client};
+use crate::engine::sync;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::{self, Snapshot};
+use crate::observe::snapshot::Query;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::store::Lock;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Window};
@@ -79,7 +81,7 @@ pub fn launch(request: &LaunchRequest) -> Result<Launched> {
     request.prompt.map(queue::check).transpose().context("cannot use the prompt")?;
     // Two at once could otherwise take one name.
     let launched = Lock::open("launch")?.hold(Duration::from_secs(60), || {
-        let name = choose_name(request, &snapshot::survey())?;
+        let name = choose_name(request, &sync::refresh(Query::default()))?;
         let worktree = request
             .worktree
             .map(|branch| Worktree::add(request.folder, branch.unwrap_or(&name)))
@@ -163,7 +165,7 @@ fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agen
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     let began = Instant::now();
     let seen = clock::poll(FIRST_MOMENTS * 2, || {
-        let snapshot = snapshot::survey();
+        let snapshot = sync::refresh(Query::default());
         let agent = snapshot.agents.iter().find(|agent| agent.at.as_ref().is_some_and(|at| at.is(&pane.at)));
         match snapshot.servers.find(&pane.at) {
             _ if pane.at.process().is_some() => {

@@ -24,7 +24,6 @@ use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
 use crate::sys::{clock, text};
 
-const VERSION: u32 = 1;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const MOST_PENDING: usize = 50;
 
@@ -74,7 +73,6 @@ enum Stage {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Proposal {
-    version: u32,
     pub id: String,
     pub by: String,
     created: Timestamp,
@@ -84,6 +82,8 @@ pub struct Proposal {
     pub preview: String,
     stage: Stage,
 }
+
+impl store::Format for Proposal {}
 
 fn folder() -> PathBuf {
     store::private("proposals")
@@ -96,7 +96,7 @@ pub fn is_id(word: &str) -> bool {
 
 /// Oldest first.
 pub fn all() -> Vec<Proposal> {
-    let mut all: Vec<Proposal> = store::list(&folder()).filter_map(|path| store::load(&path)).collect();
+    let mut all: Vec<Proposal> = store::list(&folder()).filter_map(|path| store::load_own(&path)).collect();
     all.sort_by_key(|proposal| proposal.created);
     all
 }
@@ -109,15 +109,14 @@ pub fn pending() -> Vec<Proposal> {
 impl Proposal {
     pub fn load(id: &str) -> Result<Self, Refusal> {
         let proposal: Option<Self> =
-            is_id(id).then(|| store::load(&folder().join(format!("{id}.json")))).flatten();
-        let known = proposal.filter(|proposal| proposal.version <= VERSION);
-        known.ok_or_else(|| {
+            is_id(id).then(|| store::load_own(&folder().join(format!("{id}.json")))).flatten();
+        proposal.ok_or_else(|| {
             Refusal::new("not_found", format!("there is no proposal {:?}", text::line(id, 100)))
         })
     }
 
     fn save(&self) -> Result<()> {
-        store::save(&folder().join(format!("{}.json", self.id)), self, Durability::Synced)?;
+        store::save_own(&folder().join(format!("{}.json", self.id)), self, Durability::Synced)?;
         // A preview or an outcome may quote a command, and so a key.
         let by = match &self.stage {
             Stage::Approved { person } => person.as_deref().unwrap_or("a rule"),
@@ -223,7 +222,7 @@ pub fn propose(snapshot: &Snapshot, action: Action) -> Result<Proposal, Refusal>
     };
     let by = if let Asker::Agent(agent) = asker { agent.label() } else { "an MCP client".into() };
     let (id, expires) = (format!("p{}", text::random(4)), created + config.approvals.proposal_expiry);
-    let proposal = Proposal { version: VERSION, id, by, created, expires, action, preview, stage };
+    let proposal = Proposal { id, by, created, expires, action, preview, stage };
     store::expire(&folder(), KEPT_FOR);
     proposal.save().map(|()| proposal).map_err(|error| Refusal::new("failed", error))
 }

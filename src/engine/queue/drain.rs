@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::pass::{QueueCache, QueuePass};
-use super::progress::Progress;
 use super::{Spool, requests};
 use crate::engine::config::Config;
 use crate::observe::snapshot::Snapshot;
@@ -33,13 +34,21 @@ pub struct Drainer {
     pub notices: Vec<String>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct LockedOut {
+    at: Monotonic,
+}
+
+impl store::Format for LockedOut {}
+
 fn locked_out_path() -> PathBuf {
-    Progress::folder().join("locked-out")
+    store::local("locked-out.json")
 }
 
 /// Whether a drainer has just found that the lock is not being released.
 pub fn is_locked_out() -> bool {
-    store::read_slot::<Monotonic>(&locked_out_path()).is_some_and(|at| at.elapsed() < LOCKED_OUT_AFTER)
+    store::read_slot::<LockedOut>(&locked_out_path())
+        .is_some_and(|found| found.at.elapsed() < LOCKED_OUT_AFTER)
 }
 
 impl Drainer {
@@ -64,7 +73,10 @@ impl Drainer {
             log!(ERROR, "drain.blocked", error = LOCKED_OUT);
             self.notices.push(LOCKED_OUT.into());
         }
-        log::failure("drain.failed", store::update_slot(&locked_out_path(), |_| Monotonic::now()));
+        log::failure(
+            "drain.failed",
+            store::update_slot(&locked_out_path(), |_| LockedOut { at: Monotonic::now() }),
+        );
         LATER
     }
 

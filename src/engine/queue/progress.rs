@@ -28,6 +28,8 @@ pub struct Progress {
     pub alerted: bool,
 }
 
+impl store::Format for Progress {}
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Flight {
     pub receiver: ProcessId,

@@ -39,6 +39,8 @@ struct Receipt {
     end: Option<End>,
 }
 
+impl store::Format for Receipt {}
+
 pub fn folder() -> PathBuf {
     store::private("receipts")
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use super::progress::Progress;
 use super::receipts::{self, End};
 use super::{Message, Spool};
 use crate::clients::claude;
@@ -21,10 +21,18 @@ use crate::sys::{clock, store, text};
 /// A dialog that another hook answers at once is gone again within this time.
 const STAYS_OPEN: Duration = Duration::from_millis(600);
 
+/// The messages that were queued for this host's dialogs, and may have to be withdrawn.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Relayed {
+    pub messages: BTreeSet<String>,
+}
+
+impl store::Format for Relayed {}
+
 /// Queues what is new and withdraws what was answered. Returns when a young dialog will be due.
 pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> {
-    let (path, spool) = (Progress::folder().join("requests"), Spool::secretary());
-    let known: BTreeSet<String> = store::read_slot(&path).unwrap_or_default();
+    let (path, spool) = (store::local("relayed.json"), Spool::secretary());
+    let known = store::read_slot::<Relayed>(&path).unwrap_or_default().messages;
     let (mut current, mut due) = (BTreeSet::new(), None);
     let is_blocked = |agent: &&Agent| {
         agent.state == State::Waiting
@@ -71,7 +79,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
         }
     }
     if current != known {
-        store::update_slot(&path, |_| current.clone())?;
+        store::update_slot(&path, |_| Relayed { messages: current.clone() })?;
     }
     Ok(due)
 }

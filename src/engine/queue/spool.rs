@@ -45,6 +45,8 @@ struct Tally {
     newest: Option<Timestamp>,
 }
 
+impl store::Format for Tally {}
+
 #[derive(Clone, PartialEq)]
 pub struct Entry {
     pub path: PathBuf,

@@ -181,7 +181,7 @@ fn forget_members(reports: &mut [Report]) {
     if panes.is_empty() {
         return;
     }
-    if let Err(error) = crate::observe::teams::membership::forget(&panes) {
+    if let Err(error) = crate::engine::teams::records::forget(&panes) {
         log!(ERROR, "state.failed", error = format_args!("{error:#}"));
         for report in stopped {
             report.unsaved.push(format!("the list of teams: {error:#}"));

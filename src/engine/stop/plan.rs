@@ -5,7 +5,6 @@ use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::kept;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::teams::membership;
 use crate::sys::text;
 
 /// How an agent came to be picked.
@@ -110,7 +109,7 @@ pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Repor
         if dry_run { super::rehearse(orders, spare) } else { super::run(orders, spare, Driver::Command) };
     for Plan { order, refusal, .. } in refused {
         let forget = || {
-            membership::forget(&Vec::from_iter(&order.occupant.pane))
+            crate::engine::teams::records::forget(&Vec::from_iter(&order.occupant.pane))
                 .map_or_else(|error| Outcome::Unknown(format!("{error:#}")), |()| Outcome::Forgotten)
         };
         let outcome = refusal.map_or_else(forget, Outcome::Refused);

@@ -22,6 +22,8 @@ pub struct StopProgress {
     pub scrollback: Option<PathBuf>,
 }
 
+impl store::Format for StopProgress {}
+
 impl StopProgress {
     fn path(id: &str) -> PathBuf {
         store::private(format!("stops/{id}.json"))

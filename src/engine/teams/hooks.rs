@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 
+use super::records;
 use crate::clients::TeamEvent;
 use crate::clients::claude::teams::swarm_socket;
 use crate::model::team::{Lead, Member, Team};
 use crate::observe::teams::evidence::{HookEvidence, PaneScan};
+use crate::observe::teams::membership;
 use crate::observe::teams::spawns::{Claim, Deletion, PaneSet, Spawns};
-use crate::observe::teams::{file, membership};
 use crate::sys::process::Tick;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Servers};
@@ -39,7 +40,7 @@ impl Sender<'_> {
     }
 
     fn update(&self, change: impl FnMut(&mut Spawns)) -> Result<Spawns> {
-        Spawns::update(&self.key(), &self.who, self.socket(false), change)
+        records::update_spawns(&self.key(), &self.who, self.socket(false), change)
     }
 }
 
@@ -150,8 +151,8 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
     }
     let hook_evidence = (sender.hook_evidence)();
     let scan = PaneScan::new(&servers, &hook_evidence, None);
-    let teams = file::update(|teams| {
-        membership::admit(teams, &scan, &Spawns::all()).iter().for_each(membership::Change::log);
+    let teams = records::update(|teams| {
+        membership::admit(teams, &scan, &Spawns::all()).iter().for_each(records::log_change);
         Ok(teams.clone())
     })?;
     let is_new = |pane: &&tmux::Pane| spawns.before.as_ref().is_some_and(|before| !before.holds(pane));
@@ -159,7 +160,7 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
         servers.panes().filter(is_new).filter(|pane| !membership::is_member(&teams, pane)).collect();
     if !nobodys.is_empty() {
         let team = spawns.claims.last().map_or("-", |claim| &claim.team);
-        spawns.change(|spawns| {
+        records::change_spawns(spawns, |spawns| {
             for pane in nobodys.iter().filter(|pane| spawns.unclaimed.insert(pane.at.key())) {
                 log!(
                     INFO,
@@ -188,7 +189,7 @@ fn deleted(sender: &Sender, call: &str, name: &str) -> Result<()> {
         return Ok(());
     }
     log!(INFO, "team.deleted", team = name, lead = spawns.lead.process.pid);
-    file::update(|teams| {
+    records::update(|teams| {
         teams
             .iter_mut()
             .filter(|team| team.lead == spawns.lead && team.name == name)
@@ -206,7 +207,7 @@ fn is_sender(member: &Member, sender: &Sender) -> bool {
 
 /// Offers `change` each member of the teams that the sender leads or belongs to.
 fn with_members(sender: &Sender, change: impl Fn(&Team, &mut Member)) -> Result<()> {
-    file::update(|teams| {
+    records::update(|teams| {
         for team in teams {
             if team.lead == sender.who || team.members.iter().any(|member| is_sender(member, sender)) {
                 let mut members = std::mem::take(&mut team.members);

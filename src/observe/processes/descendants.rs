@@ -5,7 +5,6 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::origin::{self, Origin};
@@ -13,14 +12,11 @@ use super::sparing;
 use super::suspects::Lifetime;
 use crate::model::process::NamedProcess;
 use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
 use crate::sys::tmux::PaneRef;
-
-const VERSION: u64 = 1;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Descendants {
-    version: u64,
     pub agent: ProcessId,
     /// What to call the agent once it is gone.
     pub name: String,
@@ -31,42 +27,28 @@ pub struct Descendants {
     processes: Vec<NamedProcess>,
 }
 
+impl store::Format for Descendants {}
+
 impl Descendants {
     pub fn new(agent: ProcessId) -> Self {
         let (name, folder) = Default::default();
-        Self { version: VERSION, agent, name, pane: None, folder, ended: None, processes: Vec::new() }
+        Self { agent, name, pane: None, folder, ended: None, processes: Vec::new() }
     }
 
     pub fn folder() -> PathBuf {
         store::private("descendants")
     }
 
-    fn path(agent: &ProcessId) -> PathBuf {
+    pub fn path(agent: &ProcessId) -> PathBuf {
         Self::folder().join(agent.key() + ".json")
     }
 
     pub fn load(agent: &ProcessId) -> Option<Self> {
-        store::load(&Self::path(agent)).filter(|file: &Self| file.version == VERSION)
+        store::load_own(&Self::path(agent))
     }
 
     pub fn all() -> Vec<Self> {
-        let files = store::list(&Self::folder()).filter_map(|path| store::load(&path));
-        files.filter(|file: &Self| file.version == VERSION).collect()
-    }
-
-    pub fn save(&self) -> Result<()> {
-        let path = Self::path(&self.agent);
-        let version = store::load::<serde_json::Value>(&path).and_then(|file| file["version"].as_u64());
-        anyhow::ensure!(
-            version <= Some(VERSION),
-            "{} was written by a newer supervise, and is left as it is",
-            path.display()
-        );
-        store::save(&path, self, Durability::Rebuildable)
-    }
-
-    pub fn discard(&self) -> Result<()> {
-        store::remove(&Self::path(&self.agent))
+        store::list(&Self::folder()).filter_map(|path| store::load_own(&path)).collect()
     }
 
     /// The recorded processes that still run.

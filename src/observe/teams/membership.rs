@@ -1,12 +1,9 @@
-//! Brings the record in line with what is true: who has joined, who has left, whose pane has moved on.
+//! Works out what the teams are now: who has joined, who has left, whose pane has moved on.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
-use anyhow::Result;
-
 use super::evidence::{Candidate, PaneScan};
-use super::file;
 use super::spawns::{Claim, STARTUP, Spawns};
 use crate::model::process::NamedProcess;
 use crate::model::team::{Exit, Lead, Member, Team};
@@ -14,35 +11,21 @@ use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::{self, Hold, Occupant, Use};
 use crate::sys::clock;
 use crate::sys::process::{self, Life, ProcessId, Table, Tick, kind};
-use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{Found, Pane, PaneRef};
 
 /// How long after its last hook a teammate has still "just" left.
 const JUST_NOW: Duration = Duration::from_secs(10);
 
 pub struct Change {
-    event: &'static str,
-    team: String,
-    member: Member,
-    why: String,
+    pub event: &'static str,
+    pub team: String,
+    pub member: Member,
+    pub why: String,
 }
 
 impl Change {
     fn new(event: &'static str, team: &str, member: &Member, why: &str) -> Self {
         Self { event, team: team.into(), member: member.clone(), why: why.into() }
-    }
-
-    pub fn log(&self) {
-        let Member { name, pane, .. } = &self.member;
-        log!(
-            INFO,
-            self.event,
-            team = self.team,
-            name = name,
-            pane = pane.id,
-            socket = pane.socket.display(),
-            reason = self.why
-        );
     }
 }
 
@@ -50,54 +33,28 @@ pub fn is_member(teams: &[Team], pane: &Pane) -> bool {
     teams.iter().flat_map(|team| &team.members).any(|member| member.pane.is(&pane.at))
 }
 
-/// The teams as they should now be, and why that could not be stored.
-pub struct Unsaved {
-    pub teams: Vec<Team>,
-    pub error: anyhow::Error,
-}
-
-/// Returns the teams as they should now be, and stores them if that is a change.
+/// Brings `teams` up to date, and says what changed.
 /// `watched` holds the processes that the caller knows to have been alive until a moment ago.
-pub fn reconcile(
-    known: Vec<Team>,
+pub fn update(
+    teams: &mut Vec<Team>,
+    spawns: &[Spawns],
     scan: &PaneScan,
     table: &Table,
     watched: &HashSet<ProcessId>,
-) -> Result<Vec<Team>, Unsaved> {
-    let pass = |teams: &mut Vec<Team>| {
-        let spawns = Spawns::all();
-        let mut changes = admit(teams, scan, &spawns);
-        for Team { name, members, lead, generation, deleted } in teams {
-            // The hook may have been cut off between noting the deletion and marking the team.
-            *deleted |= spawns
-                .iter()
-                .any(|spawns| spawns.lead == *lead && spawns.generation(name, Tick::now()).0 > *generation);
-            members.retain_mut(|member| review(name, member, scan, table, watched, &mut changes));
-        }
-        (spawns, changes)
-    };
-    // Nearly always nothing has changed, and that is found out without the lock.
-    let mut teams = known.clone();
-    let (spawns, _) = pass(&mut teams);
-    if teams != known {
-        let stored = file::update(|teams| {
-            let (spawns, changes) = pass(teams);
-            changes.iter().for_each(Change::log);
-            let lost =
-                changes.iter().filter(|change| matches!(change.event, "member.retired" | "member.released"));
-            spend_claims(&spawns, &lost.map(|change| &change.member.pane).collect::<Vec<_>>())?;
-            Ok(teams.clone())
-        });
-        teams = stored.map_err(|error| Unsaved { teams, error })?;
+) -> Vec<Change> {
+    let mut changes = admit(teams, scan, spawns);
+    for Team { name, members, lead, generation, deleted } in teams {
+        // The hook may have been cut off between noting the deletion and marking the team.
+        *deleted |= spawns
+            .iter()
+            .any(|spawns| spawns.lead == *lead && spawns.generation(name, Tick::now()).0 > *generation);
+        members.retain_mut(|member| review(name, member, scan, table, watched, &mut changes));
     }
-    for spawns in spawns.iter().filter(|spawns| is_finished(spawns, &teams, scan)) {
-        log::failure("state.failed", spawns.discard());
-    }
-    Ok(teams)
+    changes
 }
 
 /// Whether nothing more can come of a lead's record.
-fn is_finished(spawns: &Spawns, teams: &[Team], scan: &PaneScan) -> bool {
+pub fn is_finished(spawns: &Spawns, teams: &[Team], scan: &PaneScan) -> bool {
     let is_pending = |claim: &Claim| {
         let is_answered = !matches!(scan.servers.get(&claim.socket), Some(Err(error)) if *error != crate::sys::tmux::Error::NoServer);
         // A claim made since the panes were listed has not had its chance yet.
@@ -113,24 +70,8 @@ fn is_finished(spawns: &Spawns, teams: &[Team], scan: &PaneScan) -> bool {
         && !teams.iter().any(|team| team.lead == spawns.lead)
 }
 
-/// Drops the members in these panes, which a stop has dealt with.
-pub fn forget(panes: &[&PaneRef]) -> Result<()> {
-    file::update(|teams| {
-        teams.iter_mut().for_each(|team| team.members.retain(|member| !panes.contains(&&member.pane)));
-        spend_claims(&Spawns::all(), panes)
-    })
-}
-
-fn spend_claims(all: &[Spawns], panes: &[&PaneRef]) -> Result<()> {
-    let is_for = |claim: &Claim| panes.iter().any(|pane| names(claim, pane));
-    for spawns in all.iter().filter(|spawns| spawns.claims.iter().any(is_for)) {
-        spawns.change(|spawns| spawns.claims.iter_mut().for_each(|claim| claim.spent |= is_for(claim)))?;
-    }
-    Ok(())
-}
-
 /// Whether `pane` can be the one that `claim` named, and not a later one under its id.
-fn names(claim: &Claim, pane: &PaneRef) -> bool {
+pub fn names(claim: &Claim, pane: &PaneRef) -> bool {
     claim.pane == pane.id
         && claim.socket == pane.socket
         && pane.pane_start.unwrap_or(pane.server.start) <= claim.made

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::model::team::Lead;
@@ -17,7 +16,7 @@ pub const STARTUP: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Spawns {
-    key: String,
+    pub key: String,
     pub lead: Lead,
     /// The server that its teammates appear on.
     pub socket: PathBuf,
@@ -34,6 +33,8 @@ pub struct Spawns {
     /// Keys of the new panes already logged as nobody's.
     pub unclaimed: BTreeSet<String>,
 }
+
+impl store::Format for Spawns {}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PaneSet {
@@ -71,8 +72,24 @@ impl PaneSet {
 }
 
 impl Spawns {
-    fn path(key: &str) -> PathBuf {
+    pub fn path(key: &str) -> PathBuf {
         store::private(format!("spawns/{key}.json"))
+    }
+
+    pub fn new(key: &str, lead: &Lead, socket: PathBuf) -> Self {
+        Self {
+            key: key.into(),
+            lead: lead.clone(),
+            socket,
+            began: Tick::now(),
+            latest: None,
+            open: 0,
+            team_names: BTreeSet::new(),
+            before: None,
+            claims: Vec::new(),
+            deletions: Vec::new(),
+            unclaimed: BTreeSet::new(),
+        }
     }
 
     pub fn all() -> Vec<Self> {
@@ -81,40 +98,6 @@ impl Spawns {
 
     pub fn load(key: &str) -> Option<Self> {
         store::read_slot(&Self::path(key))
-    }
-
-    /// Changes a lead's record under the record's own lock, so parallel spawns never overwrite each other.
-    pub fn update(
-        key: &str,
-        lead: &Lead,
-        socket: PathBuf,
-        mut change: impl FnMut(&mut Self),
-    ) -> Result<Self> {
-        store::update_slot(&Self::path(key), |old| {
-            let mut spawns = old.unwrap_or_else(|| Self {
-                key: key.into(),
-                lead: lead.clone(),
-                socket: socket.clone(),
-                began: Tick::now(),
-                latest: None,
-                open: 0,
-                team_names: BTreeSet::new(),
-                before: None,
-                claims: Vec::new(),
-                deletions: Vec::new(),
-                unclaimed: BTreeSet::new(),
-            });
-            change(&mut spawns);
-            spawns
-        })
-    }
-
-    pub fn change(&self, change: impl FnMut(&mut Self)) -> Result<Self> {
-        Self::update(&self.key, &self.lead, self.socket.clone(), change)
-    }
-
-    pub fn discard(&self) -> Result<()> {
-        store::remove(&Self::path(&self.key))
     }
 
     /// Whether a teammate may yet turn up that no hook has told of.

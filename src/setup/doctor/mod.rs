@@ -6,8 +6,8 @@ mod work;
 use serde::Serialize;
 
 use crate::engine::config::Config;
-use crate::observe::snapshot;
-use crate::sys::process::Table;
+use crate::engine::sync;
+use crate::observe::snapshot::Query;
 use crate::sys::text;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -54,7 +54,7 @@ fn or_ok(found: Vec<Check>, topic: &'static str, text: impl AsRef<str>) -> Vec<C
 pub fn examine(test_alerts: bool) -> Vec<Check> {
     // Before the survey, which would set a damaged file aside.
     let state = setup::state_files();
-    let (snapshot, config) = (snapshot::survey_far(&Table::default()), Config::load());
+    let (snapshot, config) = (sync::refresh(Query { all_servers: true, ..Query::default() }), Config::load());
     let here = std::env::current_dir().unwrap_or_default();
     let parts = [
         setup::tmux(&snapshot),

@@ -32,6 +32,8 @@ struct Receipt {
     empty: BTreeMap<String, String>,
 }
 
+impl store::Format for Receipt {}
+
 impl Receipt {
     fn path(file: &Path) -> PathBuf {
         store::private(format!("installed/{}.json", text::digest(file.as_os_str().as_encoded_bytes())))
@@ -48,7 +50,7 @@ impl Edit {
             return Ok(());
         }
         if let Some(receipt) = &self.receipt {
-            store::save(&Receipt::path(&self.file), receipt, Durability::Synced)?;
+            store::save_own(&Receipt::path(&self.file), receipt, Durability::Synced)?;
         }
         // The client writes this file too, and takes no lock.
         ensure!(
@@ -122,7 +124,7 @@ pub fn install(wiring: &Wiring) -> Result<Edit> {
     let mut document = Document::parse(written.unwrap_or(blank), &file, syntax)?;
     let is_installed = !own_hooks(&document.value(), section).is_empty();
     let mut receipt =
-        store::load(&Receipt::path(&file)).filter(|_| is_installed).unwrap_or_else(|| Receipt {
+        store::load_own(&Receipt::path(&file)).filter(|_| is_installed).unwrap_or_else(|| Receipt {
             created: before.is_none(),
             blank: before.clone().filter(|_| written.is_none()),
             empty: BTreeMap::new(),
@@ -284,7 +286,7 @@ pub fn uninstall(wiring: &Wiring) -> Result<Edit> {
         {
             let (mut document, receipt) = (
                 Document::parse(text, &file, *syntax)?,
-                store::load::<Receipt>(&Receipt::path(&file)).unwrap_or_default(),
+                store::load_own::<Receipt>(&Receipt::path(&file)).unwrap_or_default(),
             );
             for hook in own_hooks(&document.value(), section).iter().rev() {
                 remove_hook(&mut document, hook, &receipt);

@@ -1,6 +1,7 @@
 //! The state folder, and the only code that locks or replaces a file.
 
 pub mod document;
+mod format;
 mod lock;
 pub mod log;
 mod log_reader;
@@ -17,8 +18,9 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use format::{Format, load_own, save_own};
 pub use lock::{Lock, LockFile, locked};
-pub use slot::{read_slot, update_slot};
+pub use slot::{change_slot, is_damaged_slot, read_slot, update_slot};
 
 /// Parsed, a file of settings can take forty times its size in memory.
 const TEXT_LIMIT: u64 = 4 << 20;
@@ -76,6 +78,16 @@ pub fn home() -> &'static Path {
 /// A path under `supervise/`, the part of the state folder that is ours alone.
 pub fn private(name: impl AsRef<Path>) -> PathBuf {
     home().join("supervise").join(name)
+}
+
+/// The folder of what belongs to one host and pid namespace. Only processes that run there write to it.
+pub fn host_folder(host: &str) -> PathBuf {
+    private("hosts").join(host)
+}
+
+/// A path in this host's folder.
+pub fn local(name: impl AsRef<Path>) -> PathBuf {
+    host_folder(super::process::space()).join(name)
 }
 
 pub fn make_dir(path: &Path) -> Result<()> {

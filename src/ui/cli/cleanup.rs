@@ -6,10 +6,12 @@ use super::{Exit, stop};
 use crate::engine::stale_files;
 use crate::engine::stop::Report;
 use crate::engine::stop::plan::{self, Picked};
+use crate::engine::sync;
 use crate::model::process::NamedProcess;
 use crate::model::team::LeadStatus;
 use crate::observe::agent::Agent;
 use crate::observe::leftovers;
+use crate::observe::snapshot::Query;
 use crate::sys::process::Table;
 use crate::sys::store::log::log;
 use crate::sys::{store, text};
@@ -59,7 +61,8 @@ impl Case<'_> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let table = Table::default();
-    let snapshot = super::ready_to_act(crate::observe::snapshot::survey_far(&table), args.dry_run)?;
+    let snapshot =
+        super::ready_to_act(sync::refresh(Query { all_servers: true, ..Query::default() }), args.dry_run)?;
     let (mut orphans, mut suspects, mut plans) = (Vec::new(), Vec::new(), Vec::new());
     for (agent, teammate) in snapshot.agents.iter().filter_map(|agent| Some((agent, agent.teammate()?))) {
         let born = teammate.member.pane.pane_start.filter(|_| teammate.member.pane.server.is_local());

@@ -10,7 +10,9 @@ use super::out::{self, say};
 use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::queue::{self, Drainer, Spool};
-use crate::observe::{caller, snapshot};
+use crate::engine::sync;
+use crate::observe::caller;
+use crate::observe::snapshot::Query;
 use crate::sys::{clock, text};
 use crate::watcher;
 
@@ -31,7 +33,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let is_told_to_suspend = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGTSTP, Arc::clone(&is_told_to_suspend))?;
     loop {
-        let (snapshot, config) = (snapshot::survey(), Config::load());
+        let (snapshot, config) = (sync::refresh(Query::default()), Config::load());
         // Where a watcher does the work, we take no lock that we could be suspended with.
         let is_watched = watcher::running().is_some() && watcher::stall().is_none();
         let next = if is_watched { None } else { drainer.pass(&snapshot, &config, &[]) };

@@ -2,8 +2,9 @@ use anyhow::Result;
 
 use super::Exit;
 use super::out::{self, say};
+use crate::engine::sync;
 use crate::observe::search::{Hit, Screens, Selector};
-use crate::observe::snapshot;
+use crate::observe::snapshot::Query;
 use crate::sys::{store, text};
 
 #[derive(clap::Args)]
@@ -17,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     crate::sys::tmux::require()?;
-    let snapshot = snapshot::survey();
+    let snapshot = sync::refresh(Query::default());
     let found = args.selector.search(&snapshot, Screens::All);
     let row = |hit: &Hit| {
         [

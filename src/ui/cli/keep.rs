@@ -4,7 +4,9 @@ use serde_json::json;
 use super::Exit;
 use super::out::{self, say};
 use crate::engine::keep;
-use crate::observe::{snapshot, target};
+use crate::engine::sync;
+use crate::observe::snapshot::Query;
+use crate::observe::target;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     // No watcher is started before the marks are set: it might stop the very agents that are to be kept.
-    let snapshot = snapshot::survey();
+    let snapshot = sync::refresh(Query::default());
     let targets =
         args.targets.iter().map(|word| target::resolve(&snapshot, word)).collect::<Result<Vec<_>>>()?;
     let agents: Vec<_> = targets.iter().flat_map(target::Target::agents).collect();

@@ -29,8 +29,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::engine::sync;
 use crate::model::request::Decision;
-use crate::observe::snapshot::{self, Snapshot};
+use crate::observe::snapshot::Query;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::store;
 use crate::watcher;
 
@@ -174,7 +176,7 @@ pub fn run() -> ExitCode {
 
 /// Looks at everything, and sees to it that a watcher runs if there is anything to watch.
 pub fn look() -> Snapshot {
-    let snapshot = snapshot::survey();
+    let snapshot = sync::refresh(Query::default());
     see_to_watcher(&snapshot);
     snapshot
 }

@@ -3,7 +3,9 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
+use crate::engine::sync;
 use crate::observe::caller::Asker;
+use crate::observe::snapshot::Query;
 use crate::observe::{secretary, target};
 use crate::sys::process::Table;
 
@@ -24,15 +26,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     if args.clear && !args.dry_run {
-        secretary::dismiss()?;
+        crate::engine::secretary::dismiss()?;
     }
-    let snapshot = crate::observe::snapshot::survey();
+    let snapshot = sync::refresh(Query::default());
     let agent = match &args.target {
         Some(word) => Some(target::resolve_one(&snapshot, word)?),
         None => snapshot.agents.iter().find(|agent| agent.secretary),
     };
     if let Some(agent) = agent.filter(|_| args.target.is_some() && !args.dry_run) {
-        secretary::appoint(agent, matches!(Asker::of(&snapshot), Asker::Person))?;
+        crate::engine::secretary::appoint(agent, matches!(Asker::of(&snapshot), Asker::Person))?;
         crate::watcher::ensure()?;
     }
     match (agent, secretary::appointment()) {

@@ -8,7 +8,8 @@ use super::Exit;
 use super::out::{self, say};
 use crate::engine::queue::receipts::{self, End};
 use crate::engine::queue::{self};
-use crate::observe::snapshot;
+use crate::engine::sync;
+use crate::observe::snapshot::Query;
 use crate::sys::{clock, store, text};
 use crate::watcher;
 
@@ -31,7 +32,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let text = if args.text == "-" { read_input()? } else { args.text.clone() };
     let id = match &args.to {
-        Some(word) => queue::send(queue::receiver(&snapshot::survey(), word)?, &text)?,
+        Some(word) => queue::send(queue::receiver(&sync::refresh(Query::default()), word)?, &text)?,
         None => queue::send(None, &text)?,
     };
     if !args.json {

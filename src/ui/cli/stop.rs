@@ -6,7 +6,9 @@ use super::out::{self, say};
 use crate::engine::config::Config;
 use crate::engine::stop::plan::{self, Picked, Plan};
 use crate::engine::stop::{Outcome, Report, Step};
+use crate::engine::sync;
 use crate::model::process::NamedProcess;
+use crate::observe::snapshot::Query;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target::{self, Target};
 use crate::sys::{store, text};
@@ -28,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let snapshot = super::ready_to_act(crate::observe::snapshot::survey(), args.dry_run)?;
+    let snapshot = super::ready_to_act(sync::refresh(Query::default()), args.dry_run)?;
     let reports = plan::carry_out(plans(&snapshot, &args.targets, args.force)?, &spare()?, args.dry_run);
     if args.json {
         out::json(

@@ -5,9 +5,11 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
+use crate::engine::sync;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::{snapshot, target};
+use crate::observe::snapshot::Query;
+use crate::observe::target;
 use crate::sys::{clock, text};
 
 #[derive(clap::Args)]
@@ -63,6 +65,6 @@ pub fn run(args: &Args) -> Result<Exit> {
             _ => std::thread::sleep(Duration::from_millis(200)),
         }
         worked.iter_mut().zip(&states).for_each(|(worked, state)| *worked |= !state.is_at_rest());
-        snapshot = snapshot::survey();
+        snapshot = sync::refresh(Query::default());
     }
 }

@@ -11,10 +11,12 @@ use tokio::sync::watch;
 use crate::engine::approvals::request::Request;
 use crate::engine::config::Config;
 use crate::engine::queue::{self, receipts};
+use crate::engine::sync;
 use crate::engine::{approvals, launch, proposals};
 use crate::observe::agent::Agent;
 use crate::observe::preview;
-use crate::observe::snapshot::{self, Snapshot};
+use crate::observe::snapshot::Query;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::tmux::{Pane, ansi};
 use crate::sys::{store, text};
 use crate::ui::cli::status;
@@ -167,7 +169,8 @@ impl Poller {
     }
 
     fn look(&mut self) -> Wall {
-        let (snapshot, old) = (snapshot::survey_showing(&self.panes), self.walls.borrow().clone());
+        let (snapshot, old) =
+            (sync::refresh(Query { screens: &self.panes, ..Query::default() }), self.walls.borrow().clone());
         if watcher::running().is_none() && watcher::has_work(&snapshot) {
             store::log::failure("watch.failed", watcher::ensure());
         }

@@ -9,6 +9,7 @@ use crate::observe::processes::descendants::Descendants;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::{Births, Info, Life, ProcessId, Table, Tick};
 use crate::sys::store::log::{self, log};
+use crate::sys::store::{self, Durability};
 
 /// How often the files of agents that are gone are checked for whether anything is left.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(600);
@@ -60,7 +61,7 @@ impl Recorder {
 
     /// A failure is logged once, and the save is tried again at each pass.
     fn save(&mut self, file: &Descendants) {
-        match file.save() {
+        match save(file) {
             Ok(()) => drop(self.unsaved.remove(&file.agent)),
             Err(error) if self.unsaved.insert(file.agent.clone()) => {
                 log!(ERROR, "state.failed", error = format_args!("{error:#}"));
@@ -70,6 +71,10 @@ impl Recorder {
     }
 }
 
+fn save(file: &Descendants) -> anyhow::Result<()> {
+    store::save_own(&Descendants::path(&file.agent), file, Durability::Rebuildable)
+}
+
 /// Removes the files of the agents that are gone and have left nothing.
 fn prune() {
     let table = Table::default();
@@ -77,10 +82,10 @@ fn prune() {
         let left: Vec<NamedProcess> =
             if file.agent.is_local() { file.left_running(&table) } else { Vec::new() };
         if left.is_empty() && !table.has_failed() {
-            log::failure("state.failed", file.discard());
+            log::failure("state.failed", store::remove(&Descendants::path(&file.agent)));
         } else if file.ended.is_none() {
             file.ended = Some(Tick::now());
-            log::failure("state.failed", file.save());
+            log::failure("state.failed", save(&file));
         }
     }
 }

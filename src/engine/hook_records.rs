@@ -1,0 +1,41 @@
+//! Writes what an agent's hooks say into that agent's own file.
+
+use anyhow::Result;
+
+use super::fired;
+use crate::clients::{Client, Hook};
+use crate::observe::hook_record::HookRecord;
+use crate::sys::process::{Info, ProcessId};
+use crate::sys::{clock, store};
+
+/// Adds a hook call to the record of the agent that made it.
+pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<HookRecord> {
+    store::update_slot(&HookRecord::path(&agent.id()), |old| {
+        let mut record = old.unwrap_or_else(|| HookRecord::new(agent, client));
+        record.heard = clock::now();
+        if record.fired.len() < 64 {
+            record.fired.insert(event.into(), record.heard);
+        }
+        record.state.apply(hook, record.heard);
+        record
+    })
+}
+
+/// For a request whose dialog was seen to close, though no hook may say so for a long time.
+pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
+    let end = |record: &mut HookRecord| record.state.asks.retain(|ask| ask.id != id);
+    store::change_slot(&HookRecord::path(process), end).map(drop)
+}
+
+/// True for the first caller only.
+pub fn greet(process: &ProcessId) -> Result<bool> {
+    let mut is_first = false;
+    let mark = |record: &mut HookRecord| is_first = !std::mem::replace(&mut record.greeted, true);
+    store::change_slot(&HookRecord::path(process), mark)?;
+    Ok(is_first)
+}
+
+pub fn discard(record: &HookRecord) -> Result<()> {
+    fired::keep(&record.client, &record.fired)?;
+    store::remove(&HookRecord::path(&record.process))
+}

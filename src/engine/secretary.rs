@@ -1,0 +1,29 @@
+//! Naming the secretary.
+
+use anyhow::{Context, Result};
+
+use crate::model::state::State;
+use crate::observe::agent::Agent;
+use crate::observe::secretary::{Appointment, path};
+use crate::sys::store::log::log;
+use crate::sys::store::{self, Durability};
+
+pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
+    let process = agent.process.clone().filter(|_| agent.state != State::Exited);
+    let appointment = Appointment {
+        name: agent.label(),
+        process: process.with_context(|| format!("{} is not running", agent.label()))?,
+        at: agent.at.clone(),
+        session: agent.pane.as_ref().and_then(|pane| pane.sessions.first().cloned()),
+        client: agent.client.name().into(),
+        cwd: agent.cwd.clone(),
+        by_person,
+    };
+    store::save_own(&path(), &appointment, Durability::Synced)?;
+    log!(INFO, "secretary.named", agent = agent.label(), by_person = by_person);
+    Ok(())
+}
+
+pub fn dismiss() -> Result<()> {
+    store::remove(&path()).inspect(|()| log!(INFO, "secretary.cleared"))
+}

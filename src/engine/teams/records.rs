@@ -1,0 +1,124 @@
+//! Writes `team-panes.json`, and what each lead's hooks have said about its spawns.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::model::team::{Lead, Member, Team};
+use crate::observe::snapshot::CurrentTeams;
+use crate::observe::teams::evidence::PaneScan;
+use crate::observe::teams::file::{File, Stored, VERSION, path, read};
+use crate::observe::teams::membership::{self, Change, names};
+use crate::observe::teams::spawns::{Claim, Spawns};
+use crate::sys::clock;
+use crate::sys::process::{ProcessId, Table};
+use crate::sys::store::log::{self, log};
+use crate::sys::store::{self, Durability};
+use crate::sys::tmux::PaneRef;
+
+/// Changes the teams under their lock, which also covers every lead's `Spawns`.
+pub fn update<T>(change: impl FnOnce(&mut Vec<Team>) -> Result<T>) -> Result<T> {
+    store::locked("teams", || {
+        let before = match read()? {
+            Stored::Sound(teams) => Some(teams),
+            Stored::Damaged(error) => {
+                let aside =
+                    store::home().join(format!("team-panes.json.damaged-{}", clock::now().as_millisecond()));
+                std::fs::rename(path(), &aside)
+                    .with_context(|| format!("cannot set {} aside", path().display()))?;
+                log!(ERROR, "state.damaged", error = error, kept_as = aside.display());
+                None
+            }
+        };
+        let mut teams = before.clone().unwrap_or_default();
+        let answer = change(&mut teams)?;
+        for team in teams.extract_if(.., |team| team.members.is_empty()) {
+            log!(INFO, "team.ended", team = team.name, lead = team.lead.process.pid);
+        }
+        if Some(&teams) != before.as_ref() {
+            store::save(&path(), &File { version: VERSION, teams }, Durability::Synced)?;
+        }
+        Ok(answer)
+    })
+}
+
+/// Works out what the teams are now, and stores that if it is a change. A damaged file is rebuilt.
+pub fn reconcile(
+    stored: Stored,
+    scan: &PaneScan,
+    table: &Table,
+    watched: &HashSet<ProcessId>,
+) -> CurrentTeams {
+    // Nearly always nothing has changed, and that is found out without the lock.
+    let (mut teams, spawns) = (stored.teams().to_vec(), Spawns::all());
+    membership::update(&mut teams, &spawns, scan, table, watched);
+    if !matches!(stored, Stored::Sound(known) if known == teams) {
+        let saved = update(|teams| {
+            let spawns = Spawns::all();
+            let changes = membership::update(teams, &spawns, scan, table, watched);
+            changes.iter().for_each(log_change);
+            let lost =
+                changes.iter().filter(|change| matches!(change.event, "member.retired" | "member.released"));
+            spend_claims(&spawns, &lost.map(|change| &change.member.pane).collect::<Vec<_>>())?;
+            Ok(teams.clone())
+        });
+        match saved {
+            Ok(saved) => teams = saved,
+            Err(error) => return CurrentTeams { teams, unsaved: Some(format!("{error:#}")) },
+        }
+    }
+    for spawns in spawns.iter().filter(|spawns| membership::is_finished(spawns, &teams, scan)) {
+        log::failure("state.failed", store::remove(&Spawns::path(&spawns.key)));
+    }
+    CurrentTeams { teams, unsaved: None }
+}
+
+pub fn log_change(change: &Change) {
+    let Member { name, pane, .. } = &change.member;
+    log!(
+        INFO,
+        change.event,
+        team = change.team,
+        name = name,
+        pane = pane.id,
+        socket = pane.socket.display(),
+        reason = change.why
+    );
+}
+
+/// Changes a lead's record under the record's own lock, so parallel spawns never overwrite each other.
+pub fn update_spawns(
+    key: &str,
+    lead: &Lead,
+    socket: PathBuf,
+    mut change: impl FnMut(&mut Spawns),
+) -> Result<Spawns> {
+    store::update_slot(&Spawns::path(key), |old| {
+        let mut spawns = old.unwrap_or_else(|| Spawns::new(key, lead, socket.clone()));
+        change(&mut spawns);
+        spawns
+    })
+}
+
+pub fn change_spawns(spawns: &Spawns, change: impl FnMut(&mut Spawns)) -> Result<()> {
+    store::change_slot(&Spawns::path(&spawns.key), change).map(drop)
+}
+
+/// Drops the members in these panes, which a stop has dealt with.
+pub fn forget(panes: &[&PaneRef]) -> Result<()> {
+    update(|teams| {
+        teams.iter_mut().for_each(|team| team.members.retain(|member| !panes.contains(&&member.pane)));
+        spend_claims(&Spawns::all(), panes)
+    })
+}
+
+fn spend_claims(all: &[Spawns], panes: &[&PaneRef]) -> Result<()> {
+    let is_for = |claim: &Claim| panes.iter().any(|pane| names(claim, pane));
+    for spawns in all.iter().filter(|spawns| spawns.claims.iter().any(is_for)) {
+        change_spawns(spawns, |spawns| {
+            spawns.claims.iter_mut().for_each(|claim| claim.spent |= is_for(claim))
+        })?;
+    }
+    Ok(())
+}
