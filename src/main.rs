@@ -3,6 +3,8 @@
 // Imports point down this list.
 mod ui;
 
+mod api;
+
 mod hook;
 mod setup;
 mod watcher;

@@ -1,8 +1,16 @@
 //! Plain data, which every floor above may use and store.
 
+pub mod action;
 pub mod activity;
+pub mod message;
+pub mod outcome;
 pub mod process;
+pub mod proposal;
+pub mod question;
+pub mod refusal;
+pub mod report;
 pub mod request;
 pub mod screen;
 pub mod state;
+pub mod status;
 pub mod team;

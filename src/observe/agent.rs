@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
 use super::hook_record::{Ask, HookRecord};
 use super::merge::Sources;
@@ -94,14 +93,6 @@ impl Agent {
         self.team.as_ref().map(|team| team.name.as_str())
     }
 
-    pub fn role_name(&self) -> &'static str {
-        match self.role {
-            Role::Solo => "solo",
-            Role::Lead => "lead",
-            Role::Teammate(_) => "teammate",
-        }
-    }
-
     /// `alpha@demo`, or a solo agent's name.
     pub fn full_name(&self) -> String {
         self.team_name().map_or(self.name.clone(), |team| format!("{}@{team}", self.name))
@@ -130,32 +121,5 @@ impl Agent {
     pub fn memory(&self, table: &Table) -> Option<u64> {
         let root = self.process.as_ref().map_or_else(|| self.pane.as_ref()?.process.clone(), ProcessId::info);
         root.map(|root| table.memory(root))
-    }
-
-    /// Its entry in `status --json`. Scripts depend on every field.
-    pub fn to_json(&self, table: &Table) -> Value {
-        let call = self.asks.first().map(|ask| &ask.call);
-        json!({
-            "id": self.id,
-            "pane": self.at.as_ref().map(|at| at.id),
-            "socket": self.at.as_ref().map(|at| at.socket.to_string_lossy()),
-            "client": self.client.name(),
-            "name": self.name,
-            "team": self.team_name(),
-            "role": self.role_name(),
-            "state": self.state,
-            "reason": self.reason,
-            "since": self.since,
-            "orphan": self.is_orphan(),
-            "pid": self.process.as_ref().map(|process| process.pid),
-            "place": self.pane.as_ref().map(|pane| &pane.place),
-            "cwd": self.cwd.to_string_lossy(),
-            "memory_bytes": self.memory(table),
-            "kept": self.kept,
-            "secretary": self.secretary,
-            "shares_tree_with": self.shares_tree_with.iter().map(|other| &other.id).collect::<Vec<_>>(),
-            "request": self.request_id().map(|id| json!({"id": id, "tool": call.map(|call| &call.tool), "file": call.and_then(|call| call.file.as_ref())})),
-            "answer_in": self.answer_in.as_ref().map(|pane| json!({"pane": pane.at.id, "socket": pane.at.socket.to_string_lossy()})),
-        })
     }
 }

@@ -9,18 +9,18 @@ pub fn pane(agent: &Agent) -> Option<&Pane> {
     let pane = agent.pane.as_ref()?;
     let was_its_own = agent.teammate().is_some()
         || agent.process.as_ref().is_some_and(|process| process.pid == pane.at.pane_pid);
-    let is_its_remains = pane.process.is_none() && was_its_own;
-    (is_its_remains || agent.is_in_front()).then_some(pane)
+    let is_its_dead_pane = pane.process.is_none() && was_its_own;
+    (is_its_dead_pane || agent.is_in_front()).then_some(pane)
 }
 
-/// The agent's screen, with its colours. It may leave during the capture, so it is looked for on both sides.
+/// The agent's screen, with its colours. It may exit during the capture, so it is checked before and after.
 pub fn capture(agent: &Agent) -> Option<String> {
     let screen = tmux::capture(&[pane(agent)?], Capture::Screen).pop()??;
     pane(agent).map(|_| screen)
 }
 
 /// The agent whose pane shows this one's dialog: its lead, or else itself.
-pub fn host<'a>(snapshot: &'a Snapshot, agent: &'a Agent) -> &'a Agent {
+pub fn dialog_owner<'a>(snapshot: &'a Snapshot, agent: &'a Agent) -> &'a Agent {
     let Some(elsewhere) = &agent.answer_in else { return agent };
     snapshot.agents.iter().find(|other| other.at.as_ref() == Some(&elsewhere.at)).unwrap_or(agent)
 }

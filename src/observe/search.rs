@@ -3,18 +3,17 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use serde_json::{Value, json};
 
 use super::agent::Agent;
 use super::snapshot::Snapshot;
 use crate::clients;
 use crate::model::state::State;
 use crate::sys::tmux::{self, Capture, Pane, ansi};
-use crate::sys::{process, store, text};
+use crate::sys::{process, store};
 
 const KINDS: &str = "name, team, state, client, title, cwd and text";
-const USUAL: usize = 25;
-const MOST: usize = 200;
+const DEFAULT_LIMIT: usize = 25;
+const MAX_LIMIT: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Term {
@@ -29,7 +28,6 @@ enum Term {
 
 #[derive(Clone, Debug)]
 pub struct Selector {
-    written: String,
     terms: Vec<Term>,
     limit: usize,
 }
@@ -43,7 +41,7 @@ impl std::str::FromStr for Selector {
                 "{why}; a selector is KIND:VALUE terms joined by ';', with the kinds {KINDS}, and max_results=N"
             )
         };
-        let mut selector = Self { written: written.into(), terms: Vec::new(), limit: USUAL };
+        let mut selector = Self { terms: Vec::new(), limit: DEFAULT_LIMIT };
         let parts = written.replace("\\;", "\0");
         let parts: Vec<String> = parts
             .split(';')
@@ -52,8 +50,8 @@ impl std::str::FromStr for Selector {
             .collect();
         for part in &parts {
             match part.strip_prefix("max_results=").map(|number| number.trim().parse::<usize>()) {
-                Some(Ok(limit @ 1..)) => selector.limit = limit.min(MOST),
-                Some(_) => return Err(wrong(format!("{part:?} needs a number from 1 to {MOST}"))),
+                Some(Ok(limit @ 1..)) => selector.limit = limit.min(MAX_LIMIT),
+                Some(_) => return Err(wrong(format!("{part:?} needs a number from 1 to {MAX_LIMIT}"))),
                 None => selector.terms.push(Term::parse(part).map_err(wrong)?),
             }
         }
@@ -88,8 +86,8 @@ impl Term {
         })
     }
 
-    /// Text is left for last, since it costs a capture.
-    fn admits(&self, hit: &Hit) -> bool {
+    /// A `text` term only needs a pane here. Its words are looked for later, since that costs a capture.
+    fn matches(&self, hit: &Hit) -> bool {
         let is_like = |pattern: &str, name: &str| match pattern.split_once('*') {
             Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
             None => pattern == name,
@@ -123,24 +121,6 @@ impl Hit<'_> {
         };
         self.agent.map(|agent| agent.workplace().to_owned()).or_else(of_pane).unwrap_or_default()
     }
-
-    fn to_json(&self) -> Value {
-        let (agent, pane) = (self.agent, self.pane);
-        json!({
-            "pane": pane.map(|pane| pane.at.id),
-            "socket": pane.map(|pane| pane.at.socket.to_string_lossy()),
-            "place": pane.map(|pane| &pane.place),
-            "width": pane.map(|pane| pane.width),
-            "height": pane.map(|pane| pane.height),
-            "title": pane.map(|pane| text::line(&pane.title, 300)),
-            "cwd": self.cwd().to_string_lossy(),
-            "id": agent.map(|agent| &agent.id),
-            "name": agent.map(|agent| &agent.name),
-            "team": agent.and_then(Agent::team_name),
-            "client": agent.map(|agent| agent.client.name()),
-            "state": agent.map(|agent| agent.state),
-        })
-    }
 }
 
 pub struct Found<'a> {
@@ -166,7 +146,7 @@ impl Selector {
         let panes =
             snapshot.servers.panes().filter(is_bare).map(|pane| Hit { agent: None, pane: Some(pane) });
         let mut hits: Vec<Hit> =
-            agents.chain(panes).filter(|hit| self.terms.iter().all(|term| term.admits(hit))).collect();
+            agents.chain(panes).filter(|hit| self.terms.iter().all(|term| term.matches(hit))).collect();
         let wanted: Vec<&String> = self
             .terms
             .iter()
@@ -187,16 +167,6 @@ impl Selector {
         let count = hits.len();
         hits.truncate(self.limit);
         Found { hits, count }
-    }
-
-    pub fn report(&self, found: &Found) -> Value {
-        json!({
-            "selector": self.written,
-            "found_count": found.count,
-            "returned_count": found.hits.len(),
-            "truncated": found.count > found.hits.len(),
-            "results": found.hits.iter().map(Hit::to_json).collect::<Vec<_>>(),
-        })
     }
 }
 

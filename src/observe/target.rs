@@ -1,18 +1,19 @@
 //! Resolves a target once, at the edge. Matches are exact: a near miss must never pick a pane.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::agent::Agent;
 use super::snapshot::Snapshot;
+use crate::model::action::{RunRef, Target};
 use crate::sys::text;
 
-pub enum Target<'a> {
+pub enum Resolved<'a> {
     Agent(&'a Agent),
     /// A team's teammates, without their lead.
     Team(Vec<&'a Agent>),
 }
 
-impl<'a> Target<'a> {
+impl<'a> Resolved<'a> {
     pub fn agents(&self) -> Vec<&'a Agent> {
         match self {
             Self::Agent(agent) => vec![agent],
@@ -32,18 +33,18 @@ fn describe(agent: &Agent) -> String {
     format!("\n  {}  {}{socket}", agent.id, agent.label())
 }
 
-pub fn resolve<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Target<'a>> {
+fn resolve<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Resolved<'a>> {
     if let Some(agent) = snapshot.by_id(word) {
-        return Ok(Target::Agent(agent));
+        return Ok(Resolved::Agent(agent));
     }
     let named: Vec<&Agent> = snapshot.agents.iter().filter(|agent| answers_to(agent, word)).collect();
     let in_team = |agent: &&Agent| agent.teammate().is_some() && agent.team_name() == Some(word);
     let teammates: Vec<&Agent> = snapshot.agents.iter().filter(in_team).collect();
     let word = text::line(word, 200);
     match (&named[..], &teammates[..]) {
-        ([agent], []) => Ok(Target::Agent(agent)),
+        ([agent], []) => Ok(Resolved::Agent(agent)),
         ([], [first, rest @ ..]) if rest.iter().all(|agent| agent.team == first.team) => {
-            Ok(Target::Team(teammates))
+            Ok(Resolved::Team(teammates))
         }
         ([], []) => {
             let trouble: String = snapshot
@@ -62,13 +63,50 @@ pub fn resolve<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Target<'a>> {
     }
 }
 
-/// For the commands that act on a single agent.
+/// The one agent that a word means.
 pub fn resolve_one<'a>(snapshot: &'a Snapshot, word: &str) -> Result<&'a Agent> {
-    match resolve(snapshot, word)?.agents()[..] {
+    only(resolve(snapshot, word)?, word)
+}
+
+fn only<'a>(resolved: Resolved<'a>, word: &str) -> Result<&'a Agent> {
+    match resolved.agents()[..] {
         [agent] => Ok(agent),
         ref many => {
             let members: String = many.iter().map(|agent| describe(agent)).collect();
             bail!("{:?} is a team; name one of its agents:{members}", text::line(word, 200))
         }
     }
+}
+
+pub fn find<'a>(snapshot: &'a Snapshot, target: &Target) -> Result<Resolved<'a>> {
+    let agent = match target {
+        Target::Word(word) => return resolve(snapshot, word),
+        Target::Id { id } => snapshot.by_id(id).context("that agent is gone")?,
+        Target::Run(run) => {
+            let found = snapshot.agents.iter().find(|agent| is_in_run(agent, run));
+            found.with_context(|| format!("{} is no longer the agent that was meant", run.label))?
+        }
+    };
+    Ok(Resolved::Agent(agent))
+}
+
+/// For the actions that take a single agent.
+pub fn find_one<'a>(snapshot: &'a Snapshot, target: &Target) -> Result<&'a Agent> {
+    only(find(snapshot, target)?, target.label())
+}
+
+/// A target that matches the agent's current run, and no later one.
+pub fn pin(agent: &Agent) -> Target {
+    Target::Run(Box::new(RunRef {
+        id: Some(agent.id.clone()),
+        label: agent.label(),
+        process: agent.process.clone(),
+        at: agent.at.clone(),
+    }))
+}
+
+fn is_in_run(agent: &Agent, run: &RunRef) -> bool {
+    run.id.as_ref().is_none_or(|id| *id == agent.id)
+        && agent.process == run.process
+        && run.at.as_ref().is_none_or(|then| agent.at.as_ref().is_some_and(|now| now.is(then)))
 }

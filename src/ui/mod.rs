@@ -1,6 +1,7 @@
-//! The faces: arguments in, text or JSON out.
+//! The faces: arguments in, text or JSON out. All that they do, they ask of `api`.
 
 pub mod cli;
-pub mod mcp;
-pub mod top;
-pub mod web;
+mod colour;
+mod mcp;
+mod top;
+mod web;

@@ -3,20 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::status::Notice;
 use crate::sys::clock;
 use crate::sys::store::{self, log};
 
 const SHOWN_FOR: Duration = Duration::from_secs(8 * 3600);
 const MOST: usize = 10;
-
-#[derive(Serialize, Deserialize)]
-pub struct Notice {
-    pub at: Timestamp,
-    pub text: String,
-}
 
 #[derive(Default, Serialize, Deserialize)]
 struct Recent {

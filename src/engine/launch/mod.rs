@@ -2,7 +2,7 @@
 
 mod worktree;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,16 +12,15 @@ use crate::clients::{self, Client};
 use crate::engine::sync;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::Query;
-use crate::observe::snapshot::Snapshot;
+use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::sys::store::Lock;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Window};
 use crate::sys::{clock, process, text};
-use worktree::Worktree;
+pub use worktree::Worktree;
 
-/// A client that cannot start has ended by then. One that is slow is left to it.
-const FIRST_MOMENTS: Duration = Duration::from_millis(1500);
+/// A client that cannot start has exited within this time. A slow one is not waited for.
+const STARTUP: Duration = Duration::from_millis(1500);
 
 /// How long a server that was slow to open the window has to list it.
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -52,7 +51,7 @@ pub struct LaunchRequest<'a> {
     pub folder: &'a Path,
 }
 
-pub struct Launched {
+pub struct Started {
     pub name: String,
     pub pane: Pane,
     /// `None` while a slow launcher has yet to start the client.
@@ -66,7 +65,8 @@ pub fn installed() -> impl Iterator<Item = &'static dyn Client> {
     clients::ALL.into_iter().filter(|client| !process::on_path(client.program()).is_empty())
 }
 
-pub fn launch(request: &LaunchRequest) -> Result<Launched> {
+/// Checks what does not depend on the other agents, and returns the client's program.
+fn check(request: &LaunchRequest) -> Result<PathBuf> {
     tmux::require()?;
     let program = process::on_path(request.client.program()).into_iter().next().with_context(|| {
         let found: Vec<&str> = installed().map(|client| client.name()).collect();
@@ -79,16 +79,31 @@ pub fn launch(request: &LaunchRequest) -> Result<Launched> {
     })?;
     ensure!(request.folder.is_dir(), "{} is not a folder", request.folder.display());
     request.prompt.map(queue::check).transpose().context("cannot use the prompt")?;
+    Ok(std::path::absolute(program)?)
+}
+
+/// The name that the agent would get, and the worktree that would be made for it.
+fn plan(request: &LaunchRequest, snapshot: &Snapshot) -> Result<(String, Option<Worktree>)> {
+    let name = choose_name(request, snapshot)?;
+    let worktree = request.worktree.map(|branch| Worktree::plan(request.folder, branch.unwrap_or(&name)));
+    let worktree = worktree.transpose()?;
+    Ok((name, worktree))
+}
+
+/// Makes every check that `launch` makes, and changes nothing.
+pub fn dry_run(request: &LaunchRequest) -> Result<(String, Option<Worktree>)> {
+    check(request)?;
+    plan(request, &snapshot::take(Query::default()))
+}
+
+pub fn launch(request: &LaunchRequest) -> Result<Started> {
+    let program = check(request)?;
     // Two at once could otherwise take one name.
     let launched = Lock::open("launch")?.hold(Duration::from_secs(60), || {
-        let name = choose_name(request, &sync::refresh(Query::default()))?;
-        let worktree = request
-            .worktree
-            .map(|branch| Worktree::add(request.folder, branch.unwrap_or(&name)))
-            .transpose()?;
-        let folder = worktree.as_ref().map_or(request.folder, |worktree| &worktree.start_in);
-        match start(&name, &std::path::absolute(&program)?, folder) {
-            Ok((pane, agent)) => Ok(Launched { name, pane, agent, worktree, message: None }),
+        let (name, worktree) = plan(request, &sync::refresh(Query::default()))?;
+        let folder = worktree.as_ref().map_or(Ok(request.folder.to_owned()), Worktree::add)?;
+        match start(&name, &program, &folder) {
+            Ok((pane, agent)) => Ok(Started { name, pane, agent, worktree, message: None }),
             Err(error) => Err(match worktree {
                 Some(worktree) if error.is::<Unconfirmed>() => {
                     worktree.keep(error, "the agent may be using them")
@@ -111,7 +126,7 @@ pub fn launch(request: &LaunchRequest) -> Result<Launched> {
     let message = message.with_context(|| {
         format!("{} runs in {}, but without its prompt", launched.name, launched.pane.label())
     })?;
-    Ok(Launched { message, ..launched })
+    Ok(Started { message, ..launched })
 }
 
 fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
@@ -164,13 +179,13 @@ fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agen
     let pane = find_pane(&socket, id)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     let began = Instant::now();
-    let seen = clock::poll(FIRST_MOMENTS * 2, || {
+    let seen = clock::poll(STARTUP * 2, || {
         let snapshot = sync::refresh(Query::default());
         let agent = snapshot.agents.iter().find(|agent| agent.at.as_ref().is_some_and(|at| at.is(&pane.at)));
         match snapshot.servers.find(&pane.at) {
             _ if pane.at.process().is_some() => {
-                let is_up = agent.is_some_and(|agent| agent.state != State::Unknown)
-                    || began.elapsed() > FIRST_MOMENTS;
+                let is_up =
+                    agent.is_some_and(|agent| agent.state != State::Unknown) || began.elapsed() > STARTUP;
                 is_up.then(|| Some(agent.cloned()))
             }
             // With remain-on-exit, it would stay as a dead pane.

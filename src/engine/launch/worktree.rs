@@ -12,11 +12,11 @@ pub struct Worktree {
     origin: WorkTree,
     pub path: PathBuf,
     pub branch: String,
-    /// The folder in it that matches the one that we were called from.
-    pub(super) start_in: PathBuf,
+    /// The folder that it was planned from, relative to the root of the repository.
+    within: PathBuf,
 }
 
-fn place(origin: &WorkTree, branch: &str) -> PathBuf {
+fn path_for(origin: &WorkTree, branch: &str) -> PathBuf {
     let repository = origin.root.file_name().unwrap_or_default().to_string_lossy();
     origin.root.with_file_name(format!("{repository}-{}", branch.replace('/', "-")))
 }
@@ -28,10 +28,11 @@ fn has_branch(origin: &WorkTree, branch: &str) -> bool {
 impl Worktree {
     pub(super) fn is_taken(folder: &Path, branch: &str) -> bool {
         WorkTree::around(folder)
-            .is_some_and(|origin| has_branch(&origin, branch) || place(&origin, branch).exists())
+            .is_some_and(|origin| has_branch(&origin, branch) || path_for(&origin, branch).exists())
     }
 
-    pub(super) fn add(folder: &Path, branch: &str) -> Result<Self> {
+    /// Checks that it could be made, and makes nothing.
+    pub(super) fn plan(folder: &Path, branch: &str) -> Result<Self> {
         let origin = WorkTree::around(folder).with_context(|| {
             format!(
                 "{} is not in a git repository\nhint: run this in one, or leave out --worktree",
@@ -50,21 +51,23 @@ impl Worktree {
             origin.query(&["rev-parse", "--verify", "HEAD"]).is_ok(),
             "the repository has no commit to start a branch from"
         );
-        let path = place(&origin, branch);
+        let path = path_for(&origin, branch);
         ensure!(
             path.symlink_metadata().is_err(),
             "{} is in the way of the worktree\nhint: choose another branch",
             store::shown(&path)
         );
         let within = folder.canonicalize()?.strip_prefix(&origin.root)?.to_owned();
-        let mut made = Self { origin, start_in: path.clone(), path, branch: branch.into() };
-        let added =
-            made.origin.change(&["worktree", "add", "--quiet", "-b", branch, &made.path.to_string_lossy()]);
-        added.map_err(|error| made.undo(error))?;
-        made.start_in = Some(made.path.iter().chain(&within).collect::<PathBuf>())
-            .filter(|same| same.is_dir())
-            .unwrap_or(made.start_in);
-        Ok(made)
+        Ok(Self { origin, path, branch: branch.into(), within })
+    }
+
+    /// Makes it, and returns the folder in it that matches the one that it was planned from.
+    pub(super) fn add(&self) -> Result<PathBuf> {
+        let path = self.path.to_string_lossy();
+        let added = self.origin.change(&["worktree", "add", "--quiet", "-b", &self.branch, &path]);
+        added.map_err(|error| self.undo(error))?;
+        let same: PathBuf = self.path.iter().chain(&self.within).collect();
+        Ok(if same.is_dir() { same } else { self.path.clone() })
     }
 
     /// For a launch that failed with `error`. If the worktree has to stay, the error then says so.

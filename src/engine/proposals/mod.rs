@@ -1,56 +1,30 @@
-//! Propose, approve, execute. Proposing does nothing, the proposer never approves, and an action runs once.
+//! Stored actions that wait for approval. The proposer never approves, and an action runs once.
 //!
 //! Each proposal is one synced file. `Running` is stored before the action begins, so a crash can leave
 //! it half done and say so, but never have it done twice.
 
-mod action;
+pub mod rules;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-pub use action::Action;
-
-use super::config::Config;
-use crate::model::request::Decision;
-use crate::observe::caller::Asker;
-use crate::observe::snapshot::Snapshot;
-use crate::sys::process::{self, ProcessId};
+use crate::model::action::{Action, Target};
+use crate::model::proposal::{ProposalEntry, ProposalState};
+use crate::model::refusal::{Code, Refusal};
+use crate::sys::process::ProcessId;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
 use crate::sys::{clock, text};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
-const MOST_PENDING: usize = 50;
-
-/// Why a step was not taken, with a word for programs to go by.
-#[derive(Debug)]
-pub struct Refusal {
-    pub code: &'static str,
-    message: String,
-}
-
-impl Refusal {
-    pub fn new(code: &'static str, message: impl std::fmt::Display) -> Self {
-        Self { code, message: format!("{message:#}") }
-    }
-}
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-enum Stage {
+pub enum Stage {
     Pending,
     /// `None` for a rule, which must still hold when the action runs.
     Approved {
@@ -77,10 +51,10 @@ pub struct Proposal {
     pub by: String,
     created: Timestamp,
     expires: Timestamp,
-    action: Action,
-    /// What would happen, as the person who approves reads it.
+    pub action: Action,
+    /// What would happen, for the person who decides.
     pub preview: String,
-    stage: Stage,
+    pub stage: Stage,
 }
 
 impl store::Format for Proposal {}
@@ -103,89 +77,82 @@ pub fn all() -> Vec<Proposal> {
 
 /// Those that wait for a person, oldest first.
 pub fn pending() -> Vec<Proposal> {
-    all().into_iter().filter(Proposal::is_pending).collect()
+    all().into_iter().filter(|proposal| proposal.state() == ProposalState::Pending).collect()
+}
+
+pub fn remove_old() {
+    store::expire(&folder(), KEPT_FOR);
 }
 
 impl Proposal {
-    pub fn load(id: &str) -> Result<Self, Refusal> {
-        let proposal: Option<Self> =
-            is_id(id).then(|| store::load_own(&folder().join(format!("{id}.json")))).flatten();
-        proposal.ok_or_else(|| {
-            Refusal::new("not_found", format!("there is no proposal {:?}", text::line(id, 100)))
-        })
+    pub fn new(by: String, action: Action, preview: String, stage: Stage, lifetime: Duration) -> Self {
+        let (id, created) = (format!("p{}", text::random(4)), clock::now());
+        Self { id, by, created, expires: created + lifetime, action, preview, stage }
     }
 
-    fn save(&self) -> Result<()> {
+    pub fn load(id: &str) -> Result<Self> {
+        let proposal = is_id(id).then(|| store::load_own(&folder().join(format!("{id}.json"))));
+        let missing =
+            || Refusal::new(Code::NotFound, format!("there is no proposal {:?}", text::line(id, 100)));
+        Ok(proposal.flatten().ok_or_else(missing)?)
+    }
+
+    /// Loads it if it is in the state `wanted`, and otherwise says why it is not.
+    pub fn load_in(id: &str, wanted: ProposalState) -> Result<Self> {
+        let proposal = Self::load(id)?;
+        let (code, why) = match proposal.state() {
+            state if state == wanted => return Ok(proposal),
+            ProposalState::Pending => {
+                (Code::NotApproved, format!("waits for a person to run `supervise approve {id}`"))
+            }
+            ProposalState::Expired => (Code::Expired, "has expired".into()),
+            ProposalState::Denied => {
+                (Code::Denied, format!("was denied: {}", proposal.detail().unwrap_or_default()))
+            }
+            ProposalState::Approved => (Code::AlreadyApproved, "is already approved".into()),
+            state => (Code::AlreadyExecuted, format!("runs only once, and is {}", state.name())),
+        };
+        bail!(Refusal::new(code, format!("proposal {id} {why}")))
+    }
+
+    pub fn save(&self) -> Result<()> {
         store::save_own(&folder().join(format!("{}.json", self.id)), self, Durability::Synced)?;
-        // A preview or an outcome may quote a command, and so a key.
         let by = match &self.stage {
             Stage::Approved { person } => person.as_deref().unwrap_or("a rule"),
             Stage::Denied { by, .. } => by,
             _ => &self.by,
         };
-        log!(
-            INFO,
-            &format!("proposal.{}", self.state()),
-            id = self.id,
-            by = by,
-            action = self.action.label()
-        );
+        let event = format!("proposal.{}", self.state().name());
+        log!(INFO, &event, id = self.id, by = by, action = describe(&self.action));
         Ok(())
     }
 
-    /// Moves it to the stage that `next` gives, if it is in the state `from`.
-    fn advance(
-        id: &str,
-        from: &str,
-        next: impl FnOnce(&Self) -> Result<Stage, Refusal>,
-    ) -> Result<Self, Refusal> {
-        let moved = store::locked("proposals", || {
-            let before = Self::load(id)?;
-            before.expect(from)?;
-            Self { stage: next(&before)?, ..before.clone() }.save().map(|()| before)
-        });
-        moved.map_err(|error| error.downcast().unwrap_or_else(|error| Refusal::new("failed", error)))
+    /// Moves it to the stage that `next` gives, if it is in the state `from`. Returns it as it was before.
+    pub fn advance(id: &str, from: ProposalState, next: impl FnOnce(&Self) -> Result<Stage>) -> Result<Self> {
+        store::locked("proposals", || {
+            let before = Self::load_in(id, from)?;
+            before.at(next(&before)?).save()?;
+            Ok(before)
+        })
     }
 
-    fn expect(&self, wanted: &str) -> Result<(), Refusal> {
-        let id = &self.id;
-        match self.state() {
-            state if state == wanted => Ok(()),
-            "pending" => Err(Refusal::new(
-                "not_approved",
-                format!("proposal {id} waits for a person to run `supervise approve {id}`"),
-            )),
-            "expired" => Err(Refusal::new("expired", format!("proposal {id} has expired"))),
-            "denied" => Err(Refusal::new(
-                "denied",
-                format!("proposal {id} was denied: {}", self.detail().unwrap_or_default()),
-            )),
-            "approved" => Err(Refusal::new("already_approved", format!("proposal {id} is already approved"))),
-            state => {
-                Err(Refusal::new("already_executed", format!("proposal {id} runs only once, and is {state}")))
-            }
-        }
+    /// The same proposal at another stage.
+    pub fn at(&self, stage: Stage) -> Self {
+        Self { stage, ..self.clone() }
     }
 
-    fn state(&self) -> &'static str {
+    pub fn state(&self) -> ProposalState {
+        let is_current = (self.created..self.expires).contains(&clock::now());
         match &self.stage {
-            Stage::Pending | Stage::Approved { .. }
-                if !(self.created..self.expires).contains(&clock::now()) =>
-            {
-                "expired"
-            }
-            Stage::Pending => "pending",
-            Stage::Approved { .. } => "approved",
-            Stage::Denied { .. } => "denied",
-            Stage::Running { process } if process.as_ref().is_some_and(ProcessId::is_gone) => "interrupted",
-            Stage::Running { .. } => "running",
-            Stage::Done { .. } => "done",
-            Stage::Failed { .. } => "failed",
+            Stage::Pending | Stage::Approved { .. } if !is_current => ProposalState::Expired,
+            Stage::Pending => ProposalState::Pending,
+            Stage::Approved { .. } => ProposalState::Approved,
+            Stage::Denied { .. } => ProposalState::Denied,
+            Stage::Running { process: Some(process) } if process.is_gone() => ProposalState::Interrupted,
+            Stage::Running { .. } => ProposalState::Running,
+            Stage::Done { .. } => ProposalState::Done,
+            Stage::Failed { .. } => ProposalState::Failed,
         }
-    }
-
-    pub fn is_pending(&self) -> bool {
-        self.state() == "pending"
     }
 
     /// Who decided, or how it came out.
@@ -198,80 +165,29 @@ impl Proposal {
         }
     }
 
-    pub fn headline(&self) -> String {
-        format!("{} proposes {}: {}", self.by, self.id, text::line(&self.preview, 200))
-    }
-
-    pub fn to_json(&self) -> Value {
-        let Self { id, by, created, expires, preview, .. } = self;
-        json!({"id": id, "state": self.state(), "by": by, "created": created, "expires": expires, "preview": preview, "detail": self.detail()})
-    }
-}
-
-pub fn propose(snapshot: &Snapshot, action: Action) -> Result<Proposal, Refusal> {
-    let (asker, config, created) = (Asker::of(snapshot), Config::load(), clock::now());
-    let preview =
-        action.run(snapshot, &Asker::Person, true).map_err(|error| Refusal::new("refused", error))?;
-    if pending().len() >= MOST_PENDING {
-        return Err(Refusal::new("refused", format!("{MOST_PENDING} proposals already wait for a person")));
-    }
-    let stage = if action.is_ruled(snapshot, &asker, &config) {
-        Stage::Approved { person: None }
-    } else {
-        Stage::Pending
-    };
-    let by = if let Asker::Agent(agent) = asker { agent.label() } else { "an MCP client".into() };
-    let (id, expires) = (format!("p{}", text::random(4)), created + config.approvals.proposal_expiry);
-    let proposal = Proposal { id, by, created, expires, action, preview, stage };
-    store::expire(&folder(), KEPT_FOR);
-    proposal.save().map(|()| proposal).map_err(|error| Refusal::new("failed", error))
-}
-
-/// A person's yes or no. It executes nothing: that is the proposer's next step.
-pub fn decide(
-    asker: &Asker,
-    id: &str,
-    decision: Decision,
-    reason: &str,
-    dry_run: bool,
-) -> Result<String, Refusal> {
-    if !matches!(asker, Asker::Person) {
-        log!(WARN, "proposal.refused", id = id, by = asker.name());
-        return Err(Refusal::new(
-            "refused",
-            "only a person decides on a proposal\nhint: run this at a terminal of your own",
-        ));
-    }
-    let stage = match decision {
-        Decision::Approve => Stage::Approved { person: Some(asker.name()) },
-        Decision::Deny => Stage::Denied { by: asker.name(), reason: text::line(reason, 4000) },
-    };
-    let proposal = match dry_run {
-        true => Proposal::load(id).and_then(|proposal| proposal.expect("pending").map(|()| proposal))?,
-        false => Proposal::advance(id, "pending", |_| Ok(stage))?,
-    };
-    let verb = if dry_run { "would be" } else { "is" };
-    Ok(format!("proposal {id} of {} {verb} {}: {}", proposal.by, decision.past(), proposal.preview))
-}
-
-pub fn execute(snapshot: &Snapshot, id: &str) -> Result<Proposal, Refusal> {
-    let asker = Asker::of(snapshot);
-    let approved = Proposal::advance(id, "approved", |proposal| match proposal.stage {
-        Stage::Approved { person: None } if !proposal.action.is_ruled(snapshot, &asker, &Config::load()) => {
-            Err(Refusal::new(
-                "not_approved",
-                format!("no rule covers proposal {id} any more, or its target has changed"),
-            ))
+    pub fn entry(&self) -> ProposalEntry {
+        ProposalEntry {
+            id: self.id.clone(),
+            state: self.state(),
+            by: self.by.clone(),
+            created: self.created,
+            expires: self.expires,
+            preview: self.preview.clone(),
+            detail: self.detail().map(str::to_owned),
         }
-        _ => Ok(Stage::Running { process: process::own_lineage().next().map(|me| me.id()) }),
-    })?;
-    let by = if let Stage::Approved { person: Some(_) } = approved.stage { Asker::Person } else { asker };
-    let outcome = approved.action.run(snapshot, &by, false);
-    let stage = match &outcome {
-        Ok(outcome) => Stage::Done { outcome: outcome.clone() },
-        Err(error) => Stage::Failed { outcome: format!("{error:#}") },
-    };
-    let ended = Proposal { stage, ..approved };
-    store::log::failure("state.failed", ended.save());
-    outcome.map(|_| ended).map_err(|error| Refusal::new("failed", error))
+    }
+}
+
+/// For the log, which gets neither the preview nor the outcome: they may quote a command that holds a key.
+fn describe(action: &Action) -> String {
+    let labels = |targets: &[Target]| targets.iter().map(Target::label).collect::<Vec<_>>().join(", ");
+    match action {
+        Action::Send(send) => format!("send to {}", labels(send.to.as_slice())),
+        Action::Stop(stop) => format!("stop {}", labels(&stop.targets)),
+        Action::Cleanup(cleanup) => {
+            format!("clean up {}", labels(cleanup.targets.as_deref().unwrap_or_default()))
+        }
+        Action::Answer(answer) => format!("have {} {}", answer.id, answer.decision.past()),
+        _ => "-".into(),
+    }
 }

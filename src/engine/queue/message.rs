@@ -7,11 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::message::LIMIT;
 use crate::sys::process::ProcessId;
 use crate::sys::{store, text};
 
-/// In bytes of text.
-pub const LIMIT: usize = 256 << 10;
 /// Room for a message at the limit with every character escaped.
 const FILE_LIMIT: u64 = 7 * LIMIT as u64;
 

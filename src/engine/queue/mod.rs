@@ -17,8 +17,8 @@ mod spool;
 use anyhow::{Context, Result, bail};
 
 pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
-pub use listing::{Listed, list};
-pub use message::{LIMIT, Message};
+pub use listing::list;
+pub use message::Message;
 pub use spool::Spool;
 
 use crate::model::state::State;
@@ -87,19 +87,19 @@ fn find(id: &str) -> Result<(Spool, spool::Entry)> {
     }
 }
 
-pub fn drop_message(id: &str, dry_run: bool) -> Result<()> {
-    store::locked(drain::LOCK, || {
-        find(id).and_then(|(spool, entry)| if dry_run { Ok(()) } else { spool.end(&entry, End::Dropped) })
-    })
+/// Fails for a message that `retry` and `drop_message` would not find. It takes no lock.
+pub fn check_queued(id: &str) -> Result<()> {
+    find(id).map(drop)
+}
+
+pub fn drop_message(id: &str) -> Result<()> {
+    store::locked(drain::LOCK, || find(id).and_then(|(spool, entry)| spool.end(&entry, End::Dropped)))
 }
 
 /// Lifts a message's back-off. One that was set aside goes to its receiver, or if that is gone to the secretary.
-pub fn retry(id: &str, dry_run: bool) -> Result<()> {
+pub fn retry(id: &str) -> Result<()> {
     store::locked(drain::LOCK, || {
         let (spool, entry) = find(id)?;
-        if dry_run {
-            return Ok(());
-        }
         log!(INFO, "message.retried", id = id);
         if spool.set_aside_files().iter().any(|aside| aside.id == id) {
             let message = Message::read(&entry.path)

@@ -6,31 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub(super) use crate::model::message::End;
 use crate::sys::store;
 
 pub(super) const MARK: &str = "[sv:";
 const ID_LENGTH: usize = 11;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum End {
-    Confirmed,
-    Withdrawn,
-    Dropped,
-    SetAside,
-}
-
-impl End {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Confirmed => "confirmed",
-            Self::Withdrawn => "withdrawn",
-            Self::Dropped => "dropped",
-            Self::SetAside => "set aside",
-        }
-    }
-}
 
 #[derive(Default, Serialize, Deserialize)]
 struct Receipt {

@@ -43,7 +43,7 @@ impl QueuePass<'_> {
         let attempt = self.progress.attempts.get(&first.id).unwrap_or(&0) + 1;
         let is_task = attempt == 1 && Message::read(&first.path).is_ok_and(|message| message.is_first_prompt);
         // Every third attempt is typed, in case the inbox is what fails.
-        let prefers_paste = is_task || attempt % 3 == 0;
+        let prefers_paste = is_task || attempt.is_multiple_of(3);
         let Ok(way) = readiness::way_in(Some(agent), self.snapshot, prefers_paste) else { return Ok(()) };
         let flight = Flight::new(receiver, matches!(way, Way::Paste(_)), attempt);
         // A client opens its inbox before it draws its input box.

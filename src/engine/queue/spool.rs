@@ -224,7 +224,8 @@ impl Spool {
                     Ok(meta)
                         if meta.is_file()
                             && store::age(&path) < Some(SETTLE)
-                            && (meta.len() < super::LIMIT as u64 || error.is::<serde_json::Error>()) =>
+                            && (meta.len() < crate::model::message::LIMIT as u64
+                                || error.is::<serde_json::Error>()) =>
                     {
                         scan.unsettled = true
                     }

@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) -> Plan {
-    let guest = || Occupant {
+    let solo = || Occupant {
         pane: agent.at.clone(),
         agent: agent.process.clone(),
         joined: None,
@@ -35,7 +35,7 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
         released: false,
         launchers: Vec::new(),
     };
-    let occupant = agent.teammate().map_or_else(guest, |teammate| Occupant::from(&teammate.member));
+    let occupant = agent.teammate().map_or_else(solo, |teammate| Occupant::from(&teammate.member));
     let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
     let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
     let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
@@ -57,13 +57,31 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
     }
 }
 
-/// The proven orphans that nothing exempts, each with the plan that closes it.
-pub fn orphans(snapshot: &Snapshot) -> Vec<(&Agent, Plan)> {
-    let plans = snapshot.agents.iter().filter_map(|agent| match &agent.teammate()?.lead_status {
-        LeadStatus::Orphan(why) => Some((agent, plan(snapshot, agent, Picked::ByRule, why))),
-        _ => None,
-    });
-    plans.filter(|(_, plan)| plan.refusal.is_none()).collect()
+/// What a clean-up makes of a teammate whose lead is in doubt, and why.
+pub enum Abandoned {
+    /// A proven orphan that nothing exempts.
+    Closable(String),
+    /// Nothing proves that it is an orphan, or something exempts it.
+    Suspect(String),
+}
+
+/// The one definition of which orphans may be closed. `None` for an agent that has a lead, or needs none.
+pub fn abandoned(snapshot: &Snapshot, agent: &Agent) -> Option<Abandoned> {
+    match &agent.teammate()?.lead_status {
+        LeadStatus::Led(_) => None,
+        LeadStatus::Suspect(why) => Some(Abandoned::Suspect(why.clone())),
+        LeadStatus::Orphan(why) => Some(match refusal(snapshot, agent, Picked::ByRule) {
+            None => Abandoned::Closable(why.clone()),
+            Some(refusal) => {
+                let exemption = refusal.split(';').next().unwrap_or(&refusal);
+                Abandoned::Suspect(format!("{why}, but {exemption}"))
+            }
+        }),
+    }
+}
+
+pub fn is_closable_orphan(snapshot: &Snapshot, agent: &Agent) -> bool {
+    matches!(abandoned(snapshot, agent), Some(Abandoned::Closable(_)))
 }
 
 fn refusal(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<String> {
@@ -100,7 +118,7 @@ fn refusal(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<String>
     }
 }
 
-/// Runs or rehearses the plans that nothing stands against, and reports on all of them.
+/// Stops the agents whose plans were not refused, or in a dry run only looks at them. It reports on every plan.
 pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Report> {
     let (refused, allowed): (Vec<Plan>, Vec<Plan>) =
         plans.into_iter().partition(|plan| plan.refusal.is_some() || plan.forget && !dry_run);
@@ -120,12 +138,4 @@ pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Repor
         reports.push(report);
     }
     reports
-}
-
-/// Carries the plans out, and says how each went. It fails if any did not go well.
-pub fn account(plans: Vec<Plan>, dry_run: bool) -> anyhow::Result<String> {
-    let reports = carry_out(plans, crate::engine::config::Config::load().spare()?, dry_run);
-    let said = reports.iter().map(Report::account).collect::<Vec<_>>().join("\n");
-    anyhow::ensure!(reports.iter().all(Report::went_well), said);
-    Ok(said)
 }

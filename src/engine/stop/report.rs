@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use super::running::RunningStop;
 use super::{Order, Step, StopProgress};
+use crate::model::outcome::{ProcessEntry, StopEntry, StopOutcome, StopResult};
 use crate::model::process::NamedProcess;
+use crate::model::report::PathText;
 use crate::observe::presence::Presence;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,15 +73,6 @@ impl Report {
         }
     }
 
-    /// A pane that is left open is a failure only if that is all that happened.
-    pub fn went_well(&self) -> bool {
-        match self.outcome {
-            Outcome::Stopped(Step::Record) => self.left_open.is_none(),
-            Outcome::Stopped(_) | Outcome::Possible | Outcome::Forgotten => true,
-            _ => false,
-        }
-    }
-
     /// One line that says how a stop came out.
     pub fn headline(&self) -> String {
         let who = self.order.label();
@@ -125,9 +118,40 @@ impl Report {
         lines
     }
 
-    /// The headline and the details, in one line.
-    pub fn account(&self) -> String {
-        [vec![self.headline()], self.details()].concat().join("; ")
+    pub fn result(&self) -> StopResult {
+        let (outcome, ended_by) = match self.outcome {
+            // A pane that is left open is a failure only if that is all that happened.
+            Outcome::Stopped(Step::Record) if self.left_open.is_some() => (StopOutcome::Refused, None),
+            Outcome::Stopped(Step::Record) => (StopOutcome::Stopped, None),
+            Outcome::Stopped(step) => (StopOutcome::Stopped, Some(step.name().into())),
+            Outcome::Possible => (StopOutcome::WouldStop, None),
+            Outcome::Forgotten => (StopOutcome::Forgotten, None),
+            Outcome::Survived => (StopOutcome::Survived, None),
+            Outcome::Refused(_) | Outcome::Postponed(_) => (StopOutcome::Refused, None),
+            Outcome::Unknown(_) => (StopOutcome::Unknown, None),
+        };
+        let entries = |all: &[NamedProcess]| all.iter().map(ProcessEntry::from).collect();
+        let (order, pane) = (&self.order, self.order.occupant.pane.as_ref());
+        let scrollback = self.scrollback.as_deref().map(PathText::of);
+        let entry = StopEntry {
+            id: order.id.clone(),
+            name: order.name.clone(),
+            team: order.team.clone(),
+            pane: pane.map(|pane| pane.id),
+            socket: pane.map(|pane| pane.socket.to_string_lossy().into_owned()),
+            reason: order.reason.clone(),
+            outcome,
+            ended_by,
+            message: self.headline(),
+            pane_left_open: self.left_open.clone(),
+            running: entries(&self.running),
+            spared: entries(&self.spared),
+            suspected: entries(&self.suspects),
+            unsaved: self.unsaved.clone(),
+            notes: self.notes.clone(),
+            scrollback: scrollback.as_ref().map(|path| path.full.clone()),
+        };
+        StopResult { entry, scrollback, details: self.details() }
     }
 
     pub fn log(&self) {

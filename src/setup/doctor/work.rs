@@ -6,6 +6,7 @@ use std::path::Path;
 use super::{Check, or_ok};
 use crate::engine::config::Config;
 use crate::engine::queue;
+use crate::model::message::MessageState;
 use crate::model::team::LeadStatus;
 use crate::observe::secretary;
 use crate::observe::snapshot::Snapshot;
@@ -40,7 +41,7 @@ pub fn watcher(snapshot: &Snapshot) -> Vec<Check> {
 
 pub fn queue(snapshot: &Snapshot, config: &Config) -> Vec<Check> {
     let (aside, waiting): (Vec<_>, Vec<_>) =
-        queue::list(snapshot).into_iter().partition(|message| message.state == "set_aside");
+        queue::list(snapshot).into_iter().partition(|message| message.state == MessageState::SetAside);
     let mut checks = Vec::new();
     if queue::is_locked_out() {
         checks.push(Check::problem(

@@ -58,7 +58,7 @@ fn encode(value: &str) -> String {
 }
 
 /// A line of the log, taken apart.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Entry {
     time: String,
     level: String,

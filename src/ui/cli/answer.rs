@@ -3,10 +3,10 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::{approvals, proposals};
+use crate::api::{Host, Options};
+use crate::model::action::Answer;
+use crate::model::outcome::Answered;
 use crate::model::request::Decision;
-use crate::observe::caller::Asker;
-use crate::observe::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,32 +29,16 @@ pub struct Denial {
     pub reason: Option<String>,
 }
 
-pub fn run(args: &Args, decision: Decision, reason: &str) -> Result<Exit> {
-    let snapshot = super::look();
-    let message = give(&snapshot, &Asker::of(&snapshot), &args.id, decision, reason, args.dry_run)?;
-    let whole = approvals::request::Request::waiting(&args.id).map(|request| request.permission.shown());
+pub fn run(host: &dyn Host, args: &Args, decision: Decision, reason: Option<String>) -> Result<Exit> {
+    let answer = Answer { id: args.id.clone(), decision, reason: reason.unwrap_or_default() };
+    let Answered { message, text } = host.request_with(answer, Options::dry_run(args.dry_run))?;
     if args.json {
         out::json(
-            json!({"id": args.id, "decision": decision, "dry_run": args.dry_run, "message": message, "text": whole}),
+            json!({"id": args.id, "decision": decision, "dry_run": args.dry_run, "message": message, "text": text}),
         );
     } else {
         say!("{message}");
-        whole.iter().flat_map(|text| text.lines()).for_each(|line| say!("  {line}"));
+        text.iter().flat_map(|text| text.lines()).for_each(|line| say!("  {line}"));
     }
     Ok(Exit::Done)
-}
-
-/// Answers a request or a proposal, whichever `id` names.
-pub fn give(
-    snapshot: &Snapshot,
-    asker: &Asker,
-    id: &str,
-    decision: Decision,
-    reason: &str,
-    dry_run: bool,
-) -> Result<String> {
-    match proposals::is_id(id) {
-        true => Ok(proposals::decide(asker, id, decision, reason, dry_run)?),
-        false => approvals::answer(snapshot, asker, id, decision, reason, dry_run),
-    }
 }

@@ -2,42 +2,44 @@ use anyhow::Result;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::sync;
-use crate::observe::search::{Hit, Screens, Selector};
-use crate::observe::snapshot::Query;
-use crate::sys::{store, text};
+use crate::api::{self, Host};
+use crate::model::question::Find;
+use crate::model::report::Hit;
+use crate::sys::text;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// KIND:VALUE terms joined by ';', of the kinds name, team, state, client, title, cwd and text; and max_results=N
-    selector: Selector,
+    #[arg(value_parser = api::check_selector)]
+    selector: String,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    crate::sys::tmux::require()?;
-    let snapshot = sync::refresh(Query::default());
-    let found = args.selector.search(&snapshot, Screens::All);
-    let row = |hit: &Hit| {
-        [
-            hit.pane.map_or("no pane".into(), |pane| pane.label()),
-            hit.pane.map_or(String::new(), |pane| format!("{}x{}", pane.width, pane.height)),
-            hit.agent.map_or("-".into(), |agent| agent.full_name()),
-            hit.agent.map_or("-", |agent| agent.state.name()).into(),
-            store::shown(&hit.cwd()),
-            hit.pane.map_or(String::new(), |pane| text::line(&pane.title, 60)),
-        ]
-    };
-    match found.count - found.hits.len() {
-        _ if args.json => out::json(args.selector.report(&found)),
-        _ if found.count == 0 => say!("Nothing matches."),
-        more => {
-            out::table(found.hits.iter().map(row).collect(), "");
-            (more > 0).then(|| say!("and {more} more; max_results=N shows up to 200"));
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let found = host.request(Find { selector: args.selector.clone(), reads_all_panes: true })?;
+    if args.json {
+        out::json(found.entry());
+    } else if found.count == 0 {
+        say!("Nothing matches.");
+    } else {
+        out::table(found.hits.iter().map(row).collect(), "");
+        if found.count > found.hits.len() {
+            say!("and {} more; max_results=N shows up to 200", found.count - found.hits.len());
         }
     }
-    snapshot.unreachable().iter().for_each(|why| out::warn(why));
+    found.unreachable.iter().for_each(|why| out::warn(why));
     Ok(Exit::Done)
+}
+
+fn row(Hit { entry, pane_label, full_name, short_cwd }: &Hit) -> [String; 6] {
+    [
+        pane_label.as_deref().unwrap_or("no pane").into(),
+        entry.width.zip(entry.height).map_or(String::new(), |(width, height)| format!("{width}x{height}")),
+        full_name.as_deref().unwrap_or("-").into(),
+        entry.state.map_or("-", |state| state.name()).into(),
+        short_cwd.clone(),
+        text::line(entry.title.as_deref().unwrap_or_default(), 60),
+    ]
 }

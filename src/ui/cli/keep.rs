@@ -3,10 +3,8 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::keep;
-use crate::engine::sync;
-use crate::observe::snapshot::Query;
-use crate::observe::target;
+use crate::api::{Host, Options};
+use crate::model::action::{Keep, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,27 +22,18 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    // No watcher is started before the marks are set: it might stop the very agents that are to be kept.
-    let snapshot = sync::refresh(Query::default());
-    let targets =
-        args.targets.iter().map(|word| target::resolve(&snapshot, word)).collect::<Result<Vec<_>>>()?;
-    let agents: Vec<_> = targets.iter().flat_map(target::Target::agents).collect();
-    if !args.dry_run {
-        agents.iter().try_for_each(|agent| keep::set(agent, !args.clear))?;
-        crate::watcher::ensure()?;
-    }
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let (targets, kept) = (args.targets.iter().cloned().map(Target::Word).collect(), !args.clear);
+    let agents = host.request_with(Keep { targets, kept }, Options::dry_run(args.dry_run))?;
     if args.json {
-        let agents: Vec<_> = agents
-            .iter()
-            .map(|agent| json!({"id": agent.id, "name": agent.name, "kept": !args.clear}))
-            .collect();
+        let agents: Vec<_> =
+            agents.iter().map(|agent| json!({"id": agent.id, "name": agent.name, "kept": kept})).collect();
         out::json(json!({"dry_run": args.dry_run, "agents": agents}));
     } else {
         let verb = if args.dry_run { "would be" } else { "is" };
-        agents.iter().for_each(|agent| {
-            say!("{} {verb} {}", agent.label(), if args.clear { "no longer kept" } else { "kept" })
-        });
+        for agent in &agents {
+            say!("{} {verb} {}", agent.label, if kept { "kept" } else { "no longer kept" });
+        }
     }
     Ok(Exit::Done)
 }

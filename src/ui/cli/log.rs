@@ -1,10 +1,13 @@
-use std::time::Duration;
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::sys::store::log::{self, Reader};
+use crate::api::{Host, Options};
+use crate::model::outcome::Progress;
+use crate::model::question::{FollowLog, Log};
+use crate::model::report::LogLine;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,28 +25,27 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let team = args.team.as_deref();
-    let (lines, mut current) = log::last(args.lines, team)?;
-    print(&lines, args.json);
-    while args.follow && !out::is_closed() {
-        std::thread::sleep(Duration::from_millis(100));
-        // Asked before reading, so that the last lines of a rotated file are not missed.
-        let is_current = current.as_ref().is_some_and(Reader::is_current);
-        print(&current.as_mut().map(|reader| reader.new_lines(team)).unwrap_or_default(), args.json);
-        if !is_current {
-            current = Reader::open(&log::path())?;
-        }
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let log = Log { lines: args.lines, team: args.team.clone() };
+    if args.follow {
+        host.follow(FollowLog(log), Options::default(), &mut |progress| {
+            if let Progress::Log(lines) = progress {
+                print(&lines, args.json);
+            }
+            if out::is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+    } else {
+        print(&host.request(log)?, args.json);
     }
     Ok(Exit::Done)
 }
 
-fn print(lines: &[String], json: bool) {
+fn print(lines: &[LogLine], json: bool) {
     for line in lines {
-        match json.then(|| log::parse(line)) {
-            None => say!("{line}"),
-            Some(Some(entry)) => say!("{}", serde_json::json!(entry)),
-            Some(None) => {}
+        if !json {
+            say!("{}", line.text);
+        } else if let Some(entry) = &line.entry {
+            say!("{}", serde_json::json!(entry));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The command line: a file per subcommand, holding its arguments and its output.
 
-pub mod answer;
+mod answer;
 mod audit;
 mod cleanup;
 mod completions;
@@ -9,32 +9,27 @@ mod drain;
 mod explain;
 mod find;
 mod install;
-pub mod jump;
+mod jump;
 mod keep;
 mod log;
 mod man;
-pub mod new;
-pub mod out;
+mod new;
+mod out;
 mod queue;
 mod secretary;
 mod send;
-pub mod status;
-pub mod stop;
+mod status;
+mod stop;
 mod wait;
 mod watch;
 mod web;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::engine::sync;
+use crate::api;
 use crate::model::request::Decision;
-use crate::observe::snapshot::Query;
-use crate::observe::snapshot::Snapshot;
-use crate::sys::store;
-use crate::watcher;
 
 /// Supervises coding agents in tmux
 ///
@@ -102,7 +97,7 @@ enum Command {
     /// Record one event from a client, read on standard input
     Hook {
         /// The client that calls
-        #[arg(default_value = crate::clients::DEFAULT.name())]
+        #[arg(default_value = api::default_client())]
         client: String,
         /// The event, for payloads that do not name it
         event: Option<String>,
@@ -132,31 +127,29 @@ impl Exit {
 pub fn run() -> ExitCode {
     // A limit on file size then fails a write like a full disk, where it would end us mid-way.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
-    let cli = Cli::parse();
+    let (cli, host) = (Cli::parse(), api::local());
     let result = match cli.command.unwrap_or(Command::Status(cli.status)) {
-        Command::Status(args) => status::run(&args),
-        Command::Top => super::top::run(),
-        Command::Web(args) => web::run(&args),
-        Command::New(args) => new::run(&args),
-        Command::Jump(args) => jump::run(&args),
-        Command::Explain(args) => explain::run(&args),
-        Command::Wait(args) => wait::run(&args),
-        Command::Stop(args) => stop::run(&args),
-        Command::Keep(args) => keep::run(&args),
-        Command::Cleanup(args) => cleanup::run(&args),
-        Command::Approve(args) => answer::run(&args, Decision::Approve, ""),
-        Command::Deny(denial) => {
-            answer::run(&denial.args, Decision::Deny, &denial.reason.unwrap_or_default())
-        }
-        Command::Find(args) => find::run(&args),
-        Command::Mcp => super::mcp::run(),
-        Command::Secretary(args) => secretary::run(&args),
-        Command::Send(args) => send::run(&args),
-        Command::Queue(args) => queue::run(&args),
-        Command::Drain(args) => drain::run(&args),
+        Command::Status(args) => status::run(host, &args),
+        Command::Top => super::top::run(host).map(|()| Exit::Done),
+        Command::Web(args) => web::run(host, &args),
+        Command::New(args) => new::run(host, &args),
+        Command::Jump(args) => jump::run(host, &args),
+        Command::Explain(args) => explain::run(host, &args),
+        Command::Wait(args) => wait::run(host, &args),
+        Command::Stop(args) => stop::run(host, &args),
+        Command::Keep(args) => keep::run(host, &args),
+        Command::Cleanup(args) => cleanup::run(host, &args),
+        Command::Approve(args) => answer::run(host, &args, Decision::Approve, None),
+        Command::Deny(denial) => answer::run(host, &denial.args, Decision::Deny, denial.reason),
+        Command::Find(args) => find::run(host, &args),
+        Command::Mcp => super::mcp::run(host).map(|()| Exit::Done),
+        Command::Secretary(args) => secretary::run(host, &args),
+        Command::Send(args) => send::run(host, &args),
+        Command::Queue(args) => queue::run(host, &args),
+        Command::Drain(args) => drain::run(host, &args),
         Command::Audit(args) => audit::run(&args),
         Command::Doctor(args) => doctor::run(&args),
-        Command::Log(args) => log::run(&args),
+        Command::Log(args) => log::run(host, &args),
         Command::Install(args) => install::run(&args, install::Direction::In),
         Command::Uninstall(args) => install::run(&args, install::Direction::Out),
         Command::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),
@@ -172,25 +165,4 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// Looks at everything, and sees to it that a watcher runs if there is anything to watch.
-pub fn look() -> Snapshot {
-    let snapshot = sync::refresh(Query::default());
-    see_to_watcher(&snapshot);
-    snapshot
-}
-
-fn see_to_watcher(snapshot: &Snapshot) {
-    if watcher::has_work(snapshot) {
-        store::log::failure("watch.failed", watcher::ensure());
-    }
-}
-
-/// For the commands that must not act on half a picture.
-fn ready_to_act(snapshot: Snapshot, dry_run: bool) -> Result<Snapshot> {
-    if !dry_run {
-        see_to_watcher(&snapshot);
-    }
-    snapshot.obstacle().cloned().map_or(Ok(snapshot), |fault| Err(anyhow::Error::msg(fault)))
 }

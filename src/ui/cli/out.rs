@@ -1,14 +1,17 @@
 //! Output. A closed pipe is not an error; a full disk is.
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{ErrorKind, Write};
+use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
-use serde_json::Value;
+use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
+use crate::model::outcome::Progress;
 use crate::model::state::State;
 use crate::sys::text;
+use crate::ui::colour;
 
 static FAILURE: OnceLock<std::io::Error> = OnceLock::new();
 
@@ -36,12 +39,17 @@ pub fn finish() -> Result<()> {
 }
 
 /// Prints a report, with the format's version first.
-pub fn json(fields: Value) {
-    let mut report = serde_json::json!({"version": 1});
-    if let (Value::Object(report), Value::Object(fields)) = (&mut report, fields) {
-        report.extend(fields);
+pub fn json<T: Serialize>(fields: T) {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        version: u32,
+        #[serde(flatten)]
+        fields: T,
     }
-    say!("{report:#}");
+    match serde_json::to_string_pretty(&Versioned { version: 1, fields }) {
+        Ok(report) => print(&(report + "\n")),
+        Err(error) => _ = FAILURE.set(error.into()),
+    }
 }
 
 fn complain(kind: &str, message: &str) {
@@ -57,28 +65,17 @@ pub fn warn(message: &str) {
     complain("warning", message);
 }
 
-pub fn wants_colour() -> bool {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    std::io::stdout().is_terminal()
-        && !is_set("NO_COLOR")
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
-/// A state's colour, as an index into the terminal's own palette.
-pub fn colour(state: State) -> Option<u8> {
-    match state {
-        State::Error => Some(1),
-        State::Done => Some(2),
-        State::Waiting => Some(3),
-        State::Working => Some(4),
-        State::Background => Some(6),
-        State::Idle | State::Exited | State::Unknown => None,
+/// A listener that prints a request's warnings as they come.
+pub fn warnings(progress: Progress) -> ControlFlow<()> {
+    if let Progress::Warning(message) = progress {
+        warn(&message);
     }
+    ControlFlow::Continue(())
 }
 
 pub fn paint(text: &str, state: State) -> String {
-    colour(state)
-        .filter(|_| wants_colour())
+    colour::of(state)
+        .filter(|_| colour::is_wanted())
         .map_or(text.into(), |colour| format!("\x1b[1;3{colour}m{text}\x1b[0m"))
 }
 

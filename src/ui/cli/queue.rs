@@ -3,7 +3,10 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::queue;
+use crate::api::{Host, Options};
+use crate::model::action::{DropMessage, RetryMessage};
+use crate::model::message::MessageEntry;
+use crate::model::question::Queue;
 use crate::sys::{clock, text};
 
 #[derive(clap::Args)]
@@ -32,50 +35,44 @@ struct Which {
     dry_run: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let (which, done) = match &args.action {
-        None => return Ok(list(args.json)),
-        Some(Action::Retry(which)) => {
-            (which, queue::retry(&which.id, which.dry_run).map(|()| "queued again")?)
-        }
-        Some(Action::Drop(which)) => {
-            (which, queue::drop_message(&which.id, which.dry_run).map(|()| "dropped")?)
-        }
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let Some(action @ (Action::Retry(which) | Action::Drop(which))) = &args.action else {
+        return list(host, args.json);
     };
-    match args.json {
-        true => out::json(json!({"id": which.id, "dry_run": which.dry_run})),
-        false => say!("{} {} {done}", which.id, if which.dry_run { "would be" } else { "is" }),
-    }
-    if !which.dry_run {
-        super::look();
+    let (id, options) = (which.id.clone(), Options::dry_run(which.dry_run));
+    let done = match action {
+        Action::Retry(_) => host.request_with(RetryMessage { id }, options).map(|()| "queued again")?,
+        Action::Drop(_) => host.request_with(DropMessage { id }, options).map(|()| "dropped")?,
+    };
+    if args.json {
+        out::json(json!({"id": which.id, "dry_run": which.dry_run}));
+    } else {
+        say!("{} {} {done}", which.id, if which.dry_run { "would be" } else { "is" });
     }
     Ok(Exit::Done)
 }
 
-fn list(json: bool) -> Exit {
-    let messages = queue::list(&super::look());
-    let row = |m: &queue::Listed| {
-        let state = m.state.replace('_', " ");
-        [
-            m.id.clone(),
-            text::line(&m.to, 24),
-            text::age(clock::since(m.queued_at)),
-            m.attempts.to_string(),
-            state,
-            m.waits_for.clone(),
-            text::line(&m.text, 40),
-        ]
-    };
-    match messages.len() {
-        _ if json => out::json(json!({"messages": messages})),
-        0 => say!("No messages are queued."),
-        _ => out::table(
-            [["ID", "TO", "AGE", "TRIES", "STATE", "WAITS FOR", "TEXT"].map(String::from)]
-                .into_iter()
-                .chain(messages.iter().map(row))
-                .collect(),
-            "",
-        ),
+fn list(host: &dyn Host, json: bool) -> Result<Exit> {
+    let messages = host.request(Queue)?;
+    if json {
+        out::json(json!({"messages": messages}));
+    } else if messages.is_empty() {
+        say!("No messages are queued.");
+    } else {
+        let header = ["ID", "TO", "AGE", "TRIES", "STATE", "WAITS FOR", "TEXT"].map(String::from);
+        out::table([header].into_iter().chain(messages.iter().map(row)).collect(), "");
     }
-    Exit::Done
+    Ok(Exit::Done)
+}
+
+fn row(message: &MessageEntry) -> [String; 7] {
+    [
+        message.id.clone(),
+        text::line(&message.to, 24),
+        text::age(clock::since(message.queued_at)),
+        message.attempts.to_string(),
+        message.state.name().into(),
+        message.waits_for.clone(),
+        text::line(&message.text, 40),
+    ]
 }

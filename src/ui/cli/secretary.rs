@@ -3,11 +3,9 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::sync;
-use crate::observe::caller::Asker;
-use crate::observe::snapshot::Query;
-use crate::observe::{secretary, target};
-use crate::sys::process::Table;
+use crate::api::{Host, Options};
+use crate::model::action::{NameSecretary, Target};
+use crate::model::question::Secretary;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,30 +22,21 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    if args.clear && !args.dry_run {
-        crate::engine::secretary::dismiss()?;
-    }
-    let snapshot = sync::refresh(Query::default());
-    let agent = match &args.target {
-        Some(word) => Some(target::resolve_one(&snapshot, word)?),
-        None => snapshot.agents.iter().find(|agent| agent.secretary),
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let (target, options) = (args.target.clone().map(Target::Word), Options::dry_run(args.dry_run));
+    let report = match target.is_some() || args.clear {
+        true => host.request_with(NameSecretary { target }, options)?,
+        false => host.request_with(Secretary, options)?,
     };
-    if let Some(agent) = agent.filter(|_| args.target.is_some() && !args.dry_run) {
-        crate::engine::secretary::appoint(agent, matches!(Asker::of(&snapshot), Asker::Person))?;
-        crate::watcher::ensure()?;
+    let (agent, label) = report.running.unzip();
+    if args.json {
+        out::json(json!({"secretary": agent, "named": report.named.is_some()}));
+        return Ok(Exit::Done);
     }
-    match (agent, secretary::appointment()) {
-        (agent, named) if args.json => out::json(
-            json!({"secretary": agent.map(|agent| agent.to_json(&Table::default())), "named": named.is_some()}),
-        ),
-        (_, Some(named)) if args.clear && args.dry_run => {
-            say!("{} would no longer be named secretary.", named.name)
-        }
-        (Some(agent), _) => {
-            say!("The secretary {} {}.", if args.dry_run { "would be" } else { "is" }, agent.label())
-        }
-        (None, Some(named)) => say!("The secretary, {}, is not running. Its messages wait.", named.name),
+    match (label, report.named) {
+        (_, Some(named)) if args.clear && args.dry_run => say!("{named} would no longer be named secretary."),
+        (Some(label), _) => say!("The secretary {} {label}.", if args.dry_run { "would be" } else { "is" }),
+        (None, Some(named)) => say!("The secretary, {named}, is not running. Its messages wait."),
         (None, None) => say!(
             "There is no secretary. Name one, or start a single agent in a session or window called secretary."
         ),

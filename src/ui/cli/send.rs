@@ -6,12 +6,11 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::queue::receipts::{self, End};
-use crate::engine::queue::{self};
-use crate::engine::sync;
-use crate::observe::snapshot::Query;
-use crate::sys::{clock, store, text};
-use crate::watcher;
+use crate::api::Host;
+use crate::model::action::{Send, Target};
+use crate::model::message::{self, End};
+use crate::model::question::Receipt;
+use crate::sys::{clock, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,18 +28,16 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     let text = if args.text == "-" { read_input()? } else { args.text.clone() };
-    let id = match &args.to {
-        Some(word) => queue::send(queue::receiver(&sync::refresh(Query::default()), word)?, &text)?,
-        None => queue::send(None, &text)?,
-    };
+    let id = host.request(Send { to: args.to.clone().map(Target::Word), text })?.id.unwrap_or_default();
     if !args.json {
         say!("{id}");
     }
-    // The message is safe by now, whatever becomes of the watcher.
-    store::log::failure("watch.failed", watcher::ensure());
-    let end = args.wait.and_then(|limit| clock::poll(limit, || receipts::end(&id)));
+    let end = match args.wait {
+        Some(timeout) => host.request(Receipt { id: id.clone(), timeout })?,
+        None => None,
+    };
     if args.json {
         out::json(json!({"id": id, "state": end.map_or(json!("queued"), |end| json!(end))}));
     }
@@ -55,7 +52,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn read_input() -> Result<String> {
-    let (mut bytes, most) = (Vec::new(), 2 * queue::LIMIT + 4);
+    let (mut bytes, most) = (Vec::new(), 2 * message::LIMIT + 4);
     std::io::stdin().take(most as u64 + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
     if bytes.len() > most {
         // Cut anywhere, it might not decode; it is refused for its length either way.

@@ -1,16 +1,15 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::engine::sync;
+use crate::api::Host;
+use crate::model::action::Target;
+use crate::model::question::Wait;
 use crate::model::state::State;
-use crate::observe::agent::Agent;
-use crate::observe::snapshot::Query;
-use crate::observe::target;
-use crate::sys::{clock, text};
+use crate::sys::clock;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,44 +26,15 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let (began, mut snapshot) = (Instant::now(), super::look());
-    let wanted: Vec<_> = target::resolve(&snapshot, &args.target)?.agents().into_iter().cloned().collect();
-    let mut worked = vec![false; wanted.len()];
-    loop {
-        // An id changes when its agent turns out to be a teammate, and a process does not.
-        let find = |old: &Agent| {
-            snapshot
-                .agents
-                .iter()
-                .find(|agent| agent.id == old.id || agent.process.is_some() && agent.process == old.process)
-        };
-        let states: Vec<State> =
-            wanted.iter().map(|old| find(old).map_or(State::Exited, |agent| agent.state)).collect();
-        // A turn that ends in a pane that is being looked at goes straight to idle.
-        let finished = |n: usize| {
-            worked[n]
-                && find(&wanted[n]).is_some_and(Agent::has_finished)
-                && args.until.contains(&State::Done)
-        };
-        let Some(late) = (0..wanted.len()).find(|&n| !args.until.contains(&states[n]) && !finished(n)) else {
-            let reached = wanted.iter().zip(&states);
-            match args.json {
-                true => out::json(
-                    json!({"agents": reached.map(|(agent, state)| json!({"id": agent.id, "name": agent.name, "state": state})).collect::<Vec<_>>()}),
-                ),
-                false => reached.for_each(|(agent, state)| say!("{} is {}", agent.label(), state.name())),
-            }
-            return Ok(Exit::Done);
-        };
-        match args.timeout {
-            _ if states[late] == State::Exited => bail!("{} has exited", wanted[late].label()),
-            Some(limit) if began.elapsed() >= limit => {
-                bail!("{} is still {} after {}", wanted[late].label(), states[late].name(), text::age(limit))
-            }
-            _ => std::thread::sleep(Duration::from_millis(200)),
-        }
-        worked.iter_mut().zip(&states).for_each(|(worked, state)| *worked |= !state.is_at_rest());
-        snapshot = sync::refresh(Query::default());
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let target = Target::Word(args.target.clone());
+    let agents = host.request(Wait { target, until: args.until.clone(), timeout: args.timeout })?;
+    if args.json {
+        let entries =
+            agents.iter().map(|agent| json!({"id": agent.id, "name": agent.name, "state": agent.state}));
+        out::json(json!({"agents": entries.collect::<Vec<_>>()}));
+    } else {
+        agents.iter().for_each(|agent| say!("{} is {}", agent.label, agent.state.name()));
     }
+    Ok(Exit::Done)
 }

@@ -2,8 +2,7 @@ use anyhow::Result;
 
 use super::Exit;
 use super::out::say;
-use crate::observe::caller;
-use crate::watcher;
+use crate::api::watch::{self, Watched};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,17 +15,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    anyhow::ensure!(
-        !caller::is_sandboxed(),
-        "a watcher inside an agent's sandbox would not see the other agents\nhint: run this from your own shell"
-    );
-    if args.detach {
-        watcher::detach(args.stay)?;
-    } else if !watcher::run(args.stay)? {
-        say!(
-            "A watcher is already running{}.",
-            watcher::running().map_or(String::new(), |pid| format!(" (pid {pid})"))
-        );
+    if let Watched::AlreadyRunning { pid } = watch::run(args.stay, args.detach)? {
+        say!("A watcher is already running{}.", pid.map_or(String::new(), |pid| format!(" (pid {pid})")));
     }
     Ok(Exit::Done)
 }

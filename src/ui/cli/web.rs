@@ -5,7 +5,9 @@ use anyhow::{Context, Result};
 
 use super::Exit;
 use super::out::{self, say};
-use crate::observe::caller::Asker;
+use crate::api::Host;
+use crate::model::action::Actor;
+use crate::model::question::WhoAmI;
 use crate::sys::process;
 use crate::ui::web;
 
@@ -19,14 +21,15 @@ pub struct Args {
     open: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
+pub fn run(host: &'static dyn Host, args: &Args) -> Result<Exit> {
     let port = args.port.unwrap_or(0);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on port {port}"))?;
-    let site = web::Site::new(matches!(Asker::of(&super::look()), Asker::Person));
+    let actor = host.request(WhoAmI)?;
+    let site = web::Site::new(host, actor);
     let url = format!("http://{}{}", listener.local_addr()?, site.root());
     say!("{url}");
-    if !site.is_persons {
+    if actor != Actor::Person {
         out::warn("this was not started by a person at a terminal, so the page offers no approvals");
     }
     if args.open {

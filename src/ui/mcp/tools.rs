@@ -7,104 +7,72 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::engine::config::Config;
-use crate::engine::proposals::{self, Action, Proposal, Refusal};
-use crate::engine::{alerts, queue};
+use crate::api::Host;
+use crate::model::action::{self, Action, Target};
+use crate::model::question;
+use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
-use crate::observe::search::{Screens, Selector};
-use crate::observe::snapshot::Snapshot;
-use crate::observe::{preview, target};
-use crate::sys::store::log;
-use crate::sys::text;
-use crate::sys::tmux::{self, ansi};
-use crate::ui::cli::{self, status};
-use crate::watcher;
 
-const MOST_LINES: usize = 200;
-const MOST_COLUMNS: usize = 300;
+const DEFAULT_LINES: usize = 50;
+const MAX_LINES: usize = 200;
+const MAX_COLUMNS: usize = 300;
+const MAX_PROPOSALS: usize = 50;
 
 type Outcome = Result<Value, Refusal>;
+type Call = Box<dyn FnOnce(&dyn Host, Value) -> Outcome + Send>;
 
 pub struct Tool {
     pub description: rmcp::model::Tool,
-    pub call: Box<dyn FnOnce(Value) -> Outcome + Send>,
+    pub call: Call,
 }
 
 fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     name: &'static str,
     about: &'static str,
-    call: fn(A) -> Outcome,
+    call: fn(&dyn Host, A) -> Outcome,
 ) -> Tool {
     let is_execute = name == "execute";
     let hints = ToolAnnotations::new()
         .read_only(!is_execute && !name.starts_with("propose_"))
         .destructive(is_execute);
-    let arguments =
-        |value| serde_path_to_error::deserialize(value).map_err(|error| Refusal::new("bad_arguments", error));
+    let arguments = |value| {
+        serde_path_to_error::deserialize(value).map_err(|error| Refusal::new(Code::BadArguments, error))
+    };
     Tool {
         description: rmcp::model::Tool::new(name, about, schema_for_type::<A>())
             .with_annotations(hints.open_world(false)),
-        call: Box::new(move |value| call(arguments(value)?)),
+        call: Box::new(move |host, value| call(host, arguments(value)?)),
     }
 }
 
 pub fn all() -> Vec<Tool> {
     vec![
-        tool("status", "Every agent, with its state and the request that it waits on.", |NoArguments {}| {
-            Ok(status::report(&look()?, &Config::load()))
-        }),
+        tool("status", "Every agent, with its state and the request that it waits on.", status),
         tool("find", "Searches panes and agents.", find),
         tool("screen", "The last lines that an agent's pane shows.", screen),
-        tool("queue", "The undelivered messages, and what each waits for.", |NoArguments {}| {
-            let messages = queue::list(&look()?);
-            Ok(json!({"count": messages.len(), "messages": messages[..messages.len().min(MOST_LINES)]}))
-        }),
-        tool("log", "The last entries of the log.", |Log { lines, team }| {
-            let lines = log::last(lines.unwrap_or(50).min(MOST_LINES), team.as_deref()).map_err(failed)?.0;
-            Ok(json!({"entries": lines.iter().filter_map(|line| log::parse(line)).collect::<Vec<_>>()}))
-        }),
-        tool(
-            "proposals",
-            "The recent proposals with their states and outcomes, or one of them.",
-            |Proposals { id }| {
-                let found =
-                    id.map_or_else(|| Ok(proposals::all()), |id| Proposal::load(&id).map(|one| vec![one]))?;
-                Ok(
-                    json!({"proposals": found.iter().rev().take(50).map(Proposal::to_json).collect::<Vec<_>>()}),
-                )
-            },
-        ),
-        tool(
-            "propose_send",
-            "Proposes to queue a message for an agent. Nothing is sent yet.",
-            |Message { target, text }| {
-                queue::check(&text).map_err(|error| Refusal::new("bad_arguments", error))?;
-                propose(|snapshot| Action::send(snapshot, &target, &text))
-            },
-        ),
+        tool("queue", "The undelivered messages, and what each waits for.", queue),
+        tool("log", "The last entries of the log.", log),
+        tool("proposals", "The recent proposals with their states and outcomes, or one of them.", proposals),
+        tool("propose_send", "Proposes to queue a message for an agent. Nothing is sent yet.", propose_send),
         tool(
             "propose_stop",
             "Proposes to stop an agent, or a team's teammates. Nothing is stopped yet.",
-            |Stop { target }| propose(|snapshot| Action::stop(snapshot, &target)),
+            propose_stop,
         ),
         tool(
             "propose_cleanup",
             "Proposes to close the proven orphans. Nothing is closed yet.",
-            |NoArguments {}| propose(Action::cleanup),
+            propose_cleanup,
         ),
         tool(
             "propose_answer",
             "Proposes to approve or deny a permission request. Nothing is answered yet.",
-            answer,
+            propose_answer,
         ),
         tool(
             "execute",
             "Carries out an approved proposal, once, if its targets are still the same.",
-            |Execute { id }| {
-                let done = proposals::execute(&look()?, &id)?;
-                log::failure("watch.failed", watcher::ensure());
-                Ok(done.to_json())
-            },
+            execute,
         ),
     ]
 }
@@ -179,57 +147,65 @@ struct Execute {
     id: String,
 }
 
-fn failed(error: anyhow::Error) -> Refusal {
-    Refusal::new("failed", error)
+fn line_limit(lines: Option<usize>) -> usize {
+    lines.unwrap_or(DEFAULT_LINES).min(MAX_LINES)
 }
 
-fn not_found(error: anyhow::Error) -> Refusal {
-    Refusal::new("not_found", error)
+fn status(host: &dyn Host, _: NoArguments) -> Outcome {
+    host.request(question::CheckTmux)?;
+    let overview = host.request(question::Status { memory: true, ..Default::default() })?;
+    Ok(json!(overview.entry()))
 }
 
-fn look() -> Result<Snapshot, Refusal> {
-    tmux::require().map_err(|error| Refusal::new("no_tmux", error))?;
-    Ok(cli::look())
+fn find(host: &dyn Host, Find { selector }: Find) -> Outcome {
+    Ok(json!(host.request(question::Find { selector, reads_all_panes: false })?.entry()))
 }
 
-fn find(Find { selector }: Find) -> Outcome {
-    let selector: Selector = selector.parse().map_err(|why| Refusal::new("bad_arguments", why))?;
-    Ok(selector.report(&selector.search(&look()?, Screens::AgentsOnly)))
+fn screen(host: &dyn Host, Screen { target, lines }: Screen) -> Outcome {
+    let screen =
+        question::Screen { target: Target::Word(target), lines: line_limit(lines), columns: MAX_COLUMNS };
+    Ok(json!(host.request(screen)?))
 }
 
-fn screen(Screen { target, lines }: Screen) -> Outcome {
-    let snapshot = look()?;
-    let agent = target::resolve_one(&snapshot, &target).map_err(not_found)?;
-    let pane = preview::pane(agent)
-        .ok_or_else(|| Refusal::new("refused", format!("{} is not at the front of a pane", agent.label())))?;
-    let capture = preview::capture(agent);
-    let rows = ansi::parse(&capture.ok_or_else(|| Refusal::new("failed", "tmux did not give the screen"))?);
-    let skipped = rows.len().saturating_sub(lines.unwrap_or(50).min(MOST_LINES));
-    let line = |row: &ansi::Row| text::fit(&row.text(), MOST_COLUMNS).trim_end().to_owned();
-    let screen = rows[skipped..].iter().map(line).collect::<Vec<_>>().join("\n");
-    Ok(
-        json!({"id": agent.id, "pane": pane.at.id, "state": agent.state, "truncated": skipped > 0, "screen": screen}),
+fn queue(host: &dyn Host, _: NoArguments) -> Outcome {
+    host.request(question::CheckTmux)?;
+    let messages = host.request(question::Queue)?;
+    Ok(json!({"count": messages.len(), "messages": messages[..messages.len().min(MAX_LINES)]}))
+}
+
+fn log(host: &dyn Host, Log { lines, team }: Log) -> Outcome {
+    let lines = host.request(question::Log { lines: line_limit(lines), team })?;
+    Ok(json!({"entries": lines.into_iter().filter_map(|line| line.entry).collect::<Vec<_>>()}))
+}
+
+fn proposals(host: &dyn Host, Proposals { id }: Proposals) -> Outcome {
+    let found = host.request(question::Proposals { id })?;
+    Ok(json!({"proposals": found.iter().rev().take(MAX_PROPOSALS).collect::<Vec<_>>()}))
+}
+
+fn propose(host: &dyn Host, action: Action) -> Outcome {
+    Ok(json!(host.request(action::Propose { action: action.into() })?))
+}
+
+fn propose_send(host: &dyn Host, Message { target, text }: Message) -> Outcome {
+    propose(host, Action::Send(action::Send { to: Some(Target::Word(target)), text }))
+}
+
+fn propose_stop(host: &dyn Host, Stop { target }: Stop) -> Outcome {
+    propose(host, Action::Stop(action::Stop::one(Target::Word(target), "")))
+}
+
+fn propose_cleanup(host: &dyn Host, _: NoArguments) -> Outcome {
+    propose(host, Action::Cleanup(action::Cleanup { targets: None }))
+}
+
+fn propose_answer(host: &dyn Host, Answer { request, decision, reason }: Answer) -> Outcome {
+    propose(
+        host,
+        Action::Answer(action::Answer { id: request, decision, reason: reason.unwrap_or_default() }),
     )
 }
 
-fn answer(Answer { request, decision, reason }: Answer) -> Outcome {
-    propose(|snapshot| {
-        let is_known = snapshot.asking(&request).is_some()
-            || crate::engine::approvals::request::Request::load(&request).is_some();
-        anyhow::ensure!(is_known, "no request {:?} is open", text::line(&request, 100));
-        Ok(Action::Answer { request, decision, reason: reason.unwrap_or_default() })
-    })
-}
-
-fn propose(action: impl FnOnce(&Snapshot) -> anyhow::Result<Action>) -> Outcome {
-    let snapshot = look()?;
-    let proposal = proposals::propose(&snapshot, action(&snapshot).map_err(not_found)?)?;
-    if proposal.is_pending() {
-        let alert = alerts::Alert::notice(format!(
-            "a proposal waits for you: supervise approve {} --dry-run shows it",
-            proposal.id
-        ));
-        alerts::send(vec![alert], &Config::load().alerts, snapshot.servers.live().cloned().collect());
-    }
-    Ok(proposal.to_json())
+fn execute(host: &dyn Host, Execute { id }: Execute) -> Outcome {
+    Ok(json!(host.request(action::Execute { id })?))
 }

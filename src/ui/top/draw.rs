@@ -10,16 +10,16 @@ use unicode_width::UnicodeWidthStr;
 use super::{Mode, Top};
 use crate::model::request::Decision;
 use crate::model::state::State;
-use crate::observe::agent::Agent;
+use crate::model::status::AgentView;
 use crate::sys::tmux::ansi;
 use crate::sys::{clock, text};
-use crate::ui::cli::{out, status};
+use crate::ui::colour;
 
 const KEYS: &str = "j/k move  enter jump  a approve  d deny  m message  s stop  q quit";
 
 pub fn draw(frame: &mut Frame, top: &mut Top) {
     let (area, footer) = (frame.area(), footer(top));
-    let wanted = u16::try_from(top.picture.snapshot.agents.len()).unwrap_or(u16::MAX).saturating_add(1);
+    let wanted = u16::try_from(top.overview.agents.len()).unwrap_or(u16::MAX).saturating_add(1);
     let footer_height = (footer.width() as u16).div_ceil(area.width.max(1)).clamp(1, 4);
     let heights = [
         Constraint::Length(1),
@@ -43,33 +43,35 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     frame.render_widget(Paragraph::new(footer).wrap(Wrap { trim: true }), foot);
 }
 
-fn remarks(agent: &Agent) -> String {
-    let reason = Some(agent.reason.clone()).filter(|reason| !reason.is_empty());
-    reason.into_iter().chain(status::marks(agent)).collect::<Vec<_>>().join(" · ")
+fn remarks(agent: &AgentView) -> String {
+    let reason = Some(agent.entry.reason.clone()).filter(|reason| !reason.is_empty());
+    reason.into_iter().chain(agent.marks.iter().cloned()).collect::<Vec<_>>().join(" · ")
 }
 
 fn state_style(top: &Top, state: State) -> Style {
     let style = if state == State::Waiting { Style::new().bold() } else { Style::new() };
-    out::colour(state).filter(|_| top.colour).map_or(style, |colour| style.fg(Color::Indexed(colour)))
+    colour::of(state).filter(|_| top.colour).map_or(style, |colour| style.fg(Color::Indexed(colour)))
 }
 
 fn summary(top: &Top) -> Line<'static> {
     let mut spans = vec!["supervise".bold()];
     for &state in <State as clap::ValueEnum>::value_variants() {
-        let count = top.picture.snapshot.agents.iter().filter(|agent| agent.state == state).count();
+        let count = top.overview.in_state(state).count();
         spans.extend(
             (count > 0).then(|| Span::styled(format!("  {count} {}", state.name()), state_style(top, state))),
         );
     }
-    spans.extend((top.picture.queued > 0).then(|| format!("  {} queued", top.picture.queued).into()));
-    let proposals = top.picture.proposals.len();
+    spans.extend(
+        (top.overview.queue_depth > 0).then(|| format!("  {} queued", top.overview.queue_depth).into()),
+    );
+    let proposals = top.overview.proposals.len();
     spans
         .extend((proposals > 0).then(|| format!("  {}: press p", text::count(proposals, "proposal")).bold()));
     Line::from(spans)
 }
 
 fn footer(top: &Top) -> Line<'static> {
-    match (&top.mode, top.picture.problems.first()) {
+    match (&top.mode, top.overview.problems.first()) {
         (Mode::ConfirmingStop { label, .. }, _) => {
             format!("Stop {label}? y stops it, any other key does not.").bold().into()
         }
@@ -91,22 +93,24 @@ fn footer(top: &Top) -> Line<'static> {
 }
 
 fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
-    let all = &top.picture.snapshot.agents;
+    let all = &top.overview.agents;
     if all.is_empty() {
         return frame.render_widget("No agents are running.", area);
     }
-    let widest = |cell: fn(&Agent) -> String, most: u16| {
+    let widest = |cell: fn(&AgentView) -> &str, most: u16| {
         all.iter().map(|agent| cell(agent).width()).max().unwrap_or(0).clamp(5, most.max(5).into())
     };
-    let (name, place) =
-        (widest(Agent::full_name, area.width / 4), widest(Agent::whereabouts, area.width / 5));
-    let row = |(agent, memory): (&Agent, &Option<u64>)| {
+    let (name, place) = (
+        widest(|agent| &agent.full_name, area.width / 4),
+        widest(|agent| &agent.whereabouts, area.width / 5),
+    );
+    let row = |agent: &AgentView| {
         Row::new([
-            Span::styled(agent.state.name(), state_style(top, agent.state)),
-            text::age(clock::since(agent.since)).into(),
-            text::fit(&agent.full_name(), name).into(),
-            text::fit(&agent.whereabouts(), place).into(),
-            memory.map(text::size).unwrap_or_default().into(),
+            Span::styled(agent.entry.state.name(), state_style(top, agent.entry.state)),
+            text::age(clock::since(agent.entry.since)).into(),
+            text::fit(&agent.full_name, name).into(),
+            text::fit(&agent.whereabouts, place).into(),
+            agent.entry.memory_bytes.map(text::size).unwrap_or_default().into(),
             remarks(agent).into(),
         ])
     };
@@ -114,7 +118,7 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
         .map(Constraint::Length)
         .into_iter()
         .chain([Constraint::Fill(1)]);
-    let table = Table::new(all.iter().zip(&top.picture.memory).map(row), widths)
+    let table = Table::new(all.iter().map(row), widths)
         .header(Row::new(["STATE", "FOR", "AGENT", "PANE", "MEMORY", "REASON"]).dim())
         .highlight_symbol("> ")
         .highlight_spacing(HighlightSpacing::Always)
@@ -131,9 +135,11 @@ fn whole_text(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, area
         for c in line.chars() {
             let width = unicode_width::UnicodeWidthChar::width(c).unwrap_or(0);
             if used + width > area.width.into() {
-                (used, ()) = (0, rows.push(std::mem::take(&mut row)));
+                rows.push(std::mem::take(&mut row));
+                used = 0;
             }
-            (used, ()) = (used + width, row.push(c));
+            row.push(c);
+            used += width;
         }
         rows.push(row);
     }
@@ -152,15 +158,14 @@ fn whole_text(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, area
 fn selected(frame: &mut Frame, top: &Top, area: Rect) {
     let Some(agent) = top.agent() else { return };
     let block =
-        Block::new().borders(Borders::TOP).title(format!("─ {} · {} ", agent.label(), agent.client.name()));
+        Block::new().borders(Borders::TOP).title(format!("─ {} · {} ", agent.label(), agent.entry.client));
     let inside = block.inner(area);
     frame.render_widget(block, area);
     let remarks = remarks(agent);
     let height = (remarks.width() as u16).div_ceil(inside.width.max(1)).min(inside.height / 2);
     let [above, below] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(inside);
     frame.render_widget(Paragraph::new(remarks.bold()).wrap(Wrap { trim: false }), above);
-    let rows =
-        top.picture.preview.as_ref().filter(|(id, _)| *id == agent.id).map_or(&[][..], |(_, rows)| rows);
+    let rows = ansi::parse(agent.screen.as_deref().unwrap_or_default());
     // Blank rows would use up the little room there is.
     let rows: Vec<&ansi::Row> = rows.iter().filter(|row| !row.text().trim().is_empty()).collect();
     let last = &rows[rows.len().saturating_sub(below.height.into())..];

@@ -1,19 +1,13 @@
 //! What the page can ask for. Agents are named by id, so a tile never acts on a pane's next agent.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::Site;
-use crate::engine::launch::LaunchRequest;
-use crate::engine::queue;
-use crate::engine::stop::plan;
+use crate::api::Options;
+use crate::model::action::{self, Actor, NewWorktree, Target};
+use crate::model::outcome::{Jumped, Launched, StopResult};
 use crate::model::request::Decision;
-use crate::observe::agent::Agent;
-use crate::observe::caller::Asker;
-use crate::observe::snapshot::Snapshot;
-use crate::sys::store;
-use crate::ui::cli::{self, answer, jump, new, stop};
-use crate::{clients, watcher};
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
@@ -48,52 +42,50 @@ pub enum Action {
     },
 }
 
-fn agent<'a>(snapshot: &'a Snapshot, id: &str) -> Result<&'a Agent> {
-    snapshot.by_id(id).context("that agent is gone")
-}
-
 impl Action {
+    /// Returns the message that the page shows.
     pub fn run(self, site: &Site) -> Result<String> {
-        let snapshot = cli::look();
+        let (host, options) = (site.host, Options { actor: Some(site.actor), dry_run: false });
         match self {
             Self::Jump { id } => {
-                Ok(jump::go(&snapshot, agent(&snapshot, &id)?)?.unwrap_or("tmux shows it now".into()))
+                let jump = action::Jump { target: Some(Target::Id { id }), announce: false };
+                Ok(match host.request_with(jump, options)? {
+                    Jumped::Shown => "tmux shows it now".into(),
+                    Jumped::Advice(advice) | Jumped::Announced(advice) => advice,
+                })
             }
             Self::Send { id, text } => {
-                let message = queue::send(Some(agent(&snapshot, &id)?), &text)?;
-                store::log::failure("watch.failed", watcher::ensure());
+                let send = action::Send { to: Some(Target::Id { id: id.clone() }), text };
+                let message = host.request_with(send, options)?.id.unwrap_or_default();
                 site.feed.follow(id, message.clone());
                 Ok(format!("queued as {message}"))
             }
-            Self::Stop { id } => stop::one(&agent(&snapshot, &id)?.id, "asked for on the page"),
+            Self::Stop { id } => {
+                let stop = action::Stop::one(Target::Id { id }, "asked for on the page");
+                Ok(StopResult::summarize(&host.request_with(stop, options)?)?)
+            }
             Self::Cleanup { ids } => {
-                let plans: Vec<_> = plan::orphans(&snapshot)
-                    .into_iter()
-                    .filter(|(agent, _)| ids.contains(&agent.id))
-                    .map(|(_, plan)| plan)
-                    .collect();
-                ensure!(!plans.is_empty(), "none of those orphans is left, or they are kept");
-                plan::account(plans, false)
+                let targets = Some(ids.into_iter().map(|id| Target::Id { id }).collect());
+                let results = host.request_with(action::Cleanup { targets }, options)?.results;
+                ensure!(!results.is_empty(), "none of those orphans is left, or they are kept");
+                Ok(StopResult::summarize(&results)?)
             }
             Self::Answer { id, decision, reason } => {
-                ensure!(site.is_persons, "this page was not started by a person, so it cannot answer");
-                answer::give(&snapshot, &Asker::Person, &id, decision, &reason.unwrap_or_default(), false)
+                ensure!(
+                    site.actor == Actor::Person,
+                    "this page was not started by a person, so it cannot answer"
+                );
+                let answer = action::Answer { id, decision, reason: reason.unwrap_or_default() };
+                Ok(host.request_with(answer, options)?.message)
             }
             Self::New { client, folder, name, worktree, branch, prompt } => {
-                let launched = new::start(&LaunchRequest {
-                    client: clients::named(&client).context("there is no such client")?,
-                    name: name.as_deref(),
-                    worktree: worktree.then_some(branch.as_deref()),
-                    prompt: prompt.as_deref(),
-                    folder: &std::path::absolute(store::expand_home(&folder))
-                        .context("the folder is empty")?,
-                })?;
-                launched
-                    .agent
-                    .iter()
-                    .zip(&launched.message)
-                    .for_each(|(agent, id)| site.feed.follow(agent.id.clone(), id.clone()));
-                Ok(new::headline(&launched))
+                let worktree = worktree.then_some(NewWorktree { branch });
+                let launch = action::Launch { client, folder: folder.into(), name, worktree, prompt };
+                let Launched { entry, headline } = host.request_with(launch, options)?;
+                if let Some((agent, message)) = entry.id.zip(entry.message_id) {
+                    site.feed.follow(agent, message);
+                }
+                Ok(headline)
             }
         }
     }

@@ -3,6 +3,7 @@
 mod actions;
 mod feed;
 mod guard;
+mod wall;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -16,8 +17,11 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::json;
 
+use crate::api::Host;
+use crate::model::action::Actor;
 use crate::sys::text;
-use feed::{Feed, Wall};
+use feed::Feed;
+use wall::Wall;
 
 const FILES: [(&str, &str, &str); 6] = [
     ("", "text/html; charset=utf-8", include_str!("page/index.html")),
@@ -30,14 +34,15 @@ const FILES: [(&str, &str, &str); 6] = [
 
 pub struct Site {
     token: String,
-    /// A person started it. Whoever holds the token then counts as one.
-    pub is_persons: bool,
+    host: &'static dyn Host,
+    /// Who started it. Whoever holds the token acts in their name.
+    actor: Actor,
     feed: Feed,
 }
 
 impl Site {
-    pub fn new(is_persons: bool) -> Self {
-        Self { token: text::random(16), is_persons, feed: Feed::start(is_persons) }
+    pub fn new(host: &'static dyn Host, actor: Actor) -> Self {
+        Self { token: text::random(16), host, actor, feed: Feed::start(host, actor == Actor::Person) }
     }
 
     /// The token is the first part of every path, so the page's relative links carry it. A cookie would go to every port.
@@ -80,7 +85,8 @@ async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
 }
 
 async fn act(State(site): State<Arc<Site>>, Json(action): Json<actions::Action>) -> Response {
-    let done = tokio::task::spawn_blocking(move || action.run(&site).inspect(|_| site.feed.hurry())).await;
+    let done =
+        tokio::task::spawn_blocking(move || action.run(&site).inspect(|_| site.feed.refresh_now())).await;
     match done.map_err(anyhow::Error::from).flatten() {
         Ok(message) => Json(json!({"message": message})).into_response(),
         Err(error) => (StatusCode::CONFLICT, Json(json!({"error": format!("{error:#}")}))).into_response(),

@@ -1,0 +1,104 @@
+//! From an agent in a snapshot to the plain data that faces show.
+
+use crate::engine::approvals::{self, request::Request};
+use crate::engine::stop::plan;
+use crate::model::report::AgentSummary;
+use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RequestView, RoleName};
+use crate::model::team::LeadStatus;
+use crate::observe::agent::{Agent, Role};
+use crate::observe::snapshot::Snapshot;
+use crate::sys::process::Table;
+
+pub fn summary(agent: &Agent) -> AgentSummary {
+    AgentSummary { id: agent.id.clone(), name: agent.name.clone(), label: agent.label(), state: agent.state }
+}
+
+/// Its memory is measured only if there is a `table`.
+pub fn entry(agent: &Agent, table: Option<&Table>) -> AgentEntry {
+    let call = agent.asks.first().map(|ask| &ask.call);
+    AgentEntry {
+        id: agent.id.clone(),
+        pane: agent.at.as_ref().map(|at| at.id),
+        socket: agent.at.as_ref().map(|at| at.socket.to_string_lossy().into_owned()),
+        client: agent.client.name().into(),
+        name: agent.name.clone(),
+        team: agent.team_name().map(str::to_owned),
+        role: match agent.role {
+            Role::Solo => RoleName::Solo,
+            Role::Lead => RoleName::Lead,
+            Role::Teammate(_) => RoleName::Teammate,
+        },
+        state: agent.state,
+        reason: agent.reason.clone(),
+        since: agent.since,
+        orphan: agent.is_orphan(),
+        pid: agent.process.as_ref().map(|process| process.pid),
+        place: agent.pane.as_ref().map(|pane| pane.place.clone()),
+        cwd: agent.cwd.to_string_lossy().into_owned(),
+        memory_bytes: table.and_then(|table| agent.memory(table)),
+        kept: agent.kept,
+        secretary: agent.secretary,
+        shares_tree_with: agent.shares_tree_with.iter().map(|other| other.id.clone()).collect(),
+        request: agent.request_id().map(|id| RequestEntry {
+            id,
+            tool: call.map(|call| call.tool.clone()),
+            file: call.and_then(|call| call.file.clone()),
+            answerable: None,
+        }),
+        answer_in: agent.answer_in.as_ref().map(|pane| PaneEntry {
+            pane: pane.at.id,
+            socket: pane.at.socket.to_string_lossy().into_owned(),
+        }),
+    }
+}
+
+pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> AgentView {
+    let mut entry = entry(agent, table);
+    let request = entry.request.as_ref().map(|request| request_view(agent, &request.id));
+    if let Some((entry, view)) = entry.request.as_mut().zip(request.as_ref()) {
+        entry.answerable = Some(view.text.is_some());
+    }
+    AgentView {
+        entry,
+        full_name: agent.full_name(),
+        whereabouts: agent.whereabouts(),
+        place_to_visit: agent.pane_to_visit().map(|pane| pane.place.clone()),
+        lead_pid: agent.team.as_ref().and_then(|team| team.lead_pid),
+        width: agent.pane.as_ref().map(|pane| pane.width),
+        marks: marks(agent),
+        is_closable_orphan: plan::is_closable_orphan(snapshot, agent),
+        only_relays: snapshot.only_relays(agent),
+        request,
+        screen: None,
+    }
+}
+
+fn request_view(agent: &Agent, id: &str) -> RequestView {
+    let permission = Request::waiting(id).map(|request| request.permission);
+    RequestView {
+        id: id.into(),
+        text: permission.as_ref().map(|permission| permission.shown()),
+        is_question: permission.is_some_and(|permission| permission.is_question),
+        hint: approvals::where_to_answer(agent),
+    }
+}
+
+fn marks(agent: &Agent) -> Vec<String> {
+    let lead_status = agent.teammate().and_then(|teammate| match &teammate.lead_status {
+        LeadStatus::Led(_) => None,
+        LeadStatus::Orphan(why) => Some(format!("orphan: {why}")),
+        LeadStatus::Suspect(why) => Some(why.clone()),
+    });
+    let shared_tree = agent.shares_tree_with.split_first().map(|(other, rest)| {
+        let more = if rest.is_empty() { "" } else { " and others" };
+        format!("shares its work tree with {}{more}", other.label)
+    });
+    let marks = [
+        agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label())),
+        agent.secretary.then(|| "secretary".into()),
+        agent.kept.then(|| "kept".into()),
+        lead_status,
+        shared_tree,
+    ];
+    marks.into_iter().flatten().collect()
+}

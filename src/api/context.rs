@@ -1,0 +1,104 @@
+//! What every request is carried out with: who asked, who listens, and a way to look that suits a dry run.
+
+use std::ops::ControlFlow;
+
+use anyhow::{Result, bail};
+
+use super::host::{Listener, Options};
+use crate::engine::sync;
+use crate::model::action::Actor;
+use crate::model::outcome::Progress;
+use crate::model::refusal::{Code, Refusal};
+use crate::observe::caller::Asker;
+use crate::observe::snapshot::{self, Query, Snapshot};
+use crate::sys::store::log;
+use crate::sys::tmux;
+use crate::watcher;
+
+pub struct Context<'a> {
+    pub dry_run: bool,
+    actor: Option<Actor>,
+    listener: Listener<'a>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(Options { dry_run, actor }: Options, listener: Listener<'a>) -> Self {
+        Self { dry_run, actor, listener }
+    }
+
+    /// For an action that is carried out as a part of this request.
+    pub fn nested(&mut self, dry_run: bool, actor: Option<Actor>) -> Context<'_> {
+        Context { dry_run: self.dry_run || dry_run, actor: actor.or(self.actor), listener: self.listener }
+    }
+
+    /// Takes a snapshot, and records what it shows unless this is a dry run. It starts no watcher.
+    pub fn snapshot(&self, query: Query) -> Snapshot {
+        if self.dry_run { snapshot::take(query) } else { sync::refresh(query) }
+    }
+
+    pub fn look(&self) -> Snapshot {
+        self.look_with(Query::default())
+    }
+
+    /// Takes a snapshot, and starts a watcher if there is anything to watch.
+    pub fn look_with(&self, query: Query) -> Snapshot {
+        let snapshot = self.snapshot(query);
+        if watcher::has_work(&snapshot) {
+            self.start_watcher();
+        }
+        snapshot
+    }
+
+    /// For the actions that close panes, which must not go by half a picture.
+    pub fn look_or_fail(&self, query: Query) -> Result<Snapshot> {
+        let snapshot = self.look_with(query);
+        if let Some(obstacle) = snapshot.obstacle() {
+            bail!("{obstacle}");
+        }
+        Ok(snapshot)
+    }
+
+    /// A failure is only logged: what the request has stored is safe until a watcher runs.
+    pub fn start_watcher(&self) {
+        if !self.dry_run {
+            log::failure("watch.failed", watcher::ensure());
+        }
+    }
+
+    /// Rules apply only to an agent that is seen here to be the caller, never to one that a request claims.
+    pub fn asker<'s>(&self, snapshot: &'s Snapshot) -> Asker<'s> {
+        match self.actor {
+            None => Asker::of(snapshot),
+            Some(Actor::Person) => Asker::Person,
+            Some(Actor::Secretary | Actor::Agent | Actor::Script) => Asker::Unknown,
+        }
+    }
+
+    pub fn actor(&self, snapshot: &Snapshot) -> Actor {
+        match self.asker(snapshot) {
+            Asker::Person => Actor::Person,
+            Asker::Agent(agent) if agent.secretary => Actor::Secretary,
+            Asker::Agent(_) => Actor::Agent,
+            Asker::Unknown => self.actor.unwrap_or(Actor::Script),
+        }
+    }
+
+    /// Tells the listener, and says whether it wants more.
+    pub fn stream(&mut self, progress: Progress) -> ControlFlow<()> {
+        (self.listener)(progress)
+    }
+
+    /// Tells the listener. An action goes on whether or not anyone still listens.
+    pub fn report(&mut self, progress: Progress) {
+        let _ = self.stream(progress);
+    }
+}
+
+pub fn require_tmux() -> Result<()> {
+    tmux::require().map_err(refuse(Code::NoTmux))
+}
+
+/// Gives an error a code for programs to go by.
+pub fn refuse<E: std::fmt::Display>(code: Code) -> impl Fn(E) -> anyhow::Error {
+    move |error| Refusal::new(code, error).into()
+}

@@ -1,0 +1,73 @@
+//! Bringing the user to the pane in which an agent is answered.
+
+use anyhow::{Context as _, Result, bail};
+
+use super::context::Context;
+use crate::model::action::Jump;
+use crate::model::outcome::Jumped;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
+use crate::observe::snapshot::Snapshot;
+use crate::observe::target;
+use crate::sys::process::{self, Env};
+use crate::sys::text;
+use crate::sys::tmux::{self, Inherited, Server};
+
+pub fn run(cx: &Context, jump: &Jump) -> Result<Jumped> {
+    let snapshot = cx.look();
+    let needs_person = |agent: &&Agent| {
+        matches!(agent.state, State::Waiting | State::Done) && agent.pane_to_visit().is_some()
+    };
+    let candidates = match &jump.target {
+        Some(target) => target::find(&snapshot, target)?.agents(),
+        None => snapshot.agents.iter().filter(needs_person).collect(),
+    };
+    let jumped = match candidates.into_iter().min_by_key(|agent| (agent.state, agent.since)) {
+        Some(agent) => show(cx, &snapshot, agent)?,
+        None => Jumped::Advice("No agent is waiting or done.".into()),
+    };
+    Ok(match jumped {
+        Jumped::Advice(advice) if jump.announce && !cx.dry_run => announce(&snapshot, advice),
+        jumped => jumped,
+    })
+}
+
+fn show(cx: &Context, snapshot: &Snapshot, agent: &Agent) -> Result<Jumped> {
+    let label = agent.label();
+    let pane =
+        agent.pane_to_visit().with_context(|| format!("{label} is in no tmux pane that can be reached"))?;
+    let Some(Ok(server)) = snapshot.servers.get(&pane.at.socket) else {
+        bail!("tmux at {} does not answer", pane.at.socket.display())
+    };
+    if cx.dry_run {
+        return Ok(Jumped::Advice(format!("would show {}", pane.label())));
+    }
+    // From outside tmux, as from a desktop hotkey, whichever terminal is attached is the one meant.
+    let is_other_server =
+        Inherited::from(&Env::own()).is_some_and(|own| own.server_pid != pane.at.server.pid);
+    if tmux::show(server, pane, !is_other_server)? {
+        return Ok(Jumped::Shown);
+    }
+    let attach =
+        format!("tmux -S {} attach -t {}", text::word(&pane.at.socket.to_string_lossy()), pane.at.id);
+    Ok(Jumped::Advice(match is_other_server {
+        true => format!("{label} is on another tmux server; from another terminal, run: {attach}"),
+        false => format!("No terminal is attached to the server of {label}; run: {attach}"),
+    }))
+}
+
+/// tmux would cover the pane with what a key binding prints, so the advice goes to its status line.
+fn announce(snapshot: &Snapshot, advice: String) -> Jumped {
+    match key_binding_server(snapshot).map(|server| tmux::announce(server, &advice)) {
+        Some(Ok(())) => Jumped::Announced(advice),
+        _ => Jumped::Advice(advice),
+    }
+}
+
+/// The server whose key binding runs this process. Such a command gets a `TMUX` that names no pane.
+fn key_binding_server(snapshot: &Snapshot) -> Option<&Server> {
+    let own = Inherited::from(&Env::own()).filter(|own| own.pane.is_none())?;
+    let server = snapshot.servers.get(&own.socket)?.as_ref().ok()?;
+    let is_ancestor = || process::own_lineage().any(|info| Some(info.id()) == server.process);
+    (!server.viewers.is_empty() && is_ancestor()).then_some(server)
+}

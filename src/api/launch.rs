@@ -1,0 +1,79 @@
+//! Starting an agent.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::context::Context;
+use crate::clients;
+use crate::engine::launch::{self, LaunchRequest, Started, Worktree};
+use crate::model::action::Launch;
+use crate::model::outcome::{LaunchEntry, Launched};
+use crate::model::report::{LaunchForm, PathText};
+use crate::observe::caller;
+use crate::sys::store;
+
+pub fn default_client() -> &'static str {
+    clients::DEFAULT.name()
+}
+
+pub fn client_names() -> impl Iterator<Item = &'static str> {
+    clients::ALL.into_iter().map(|client| client.name())
+}
+
+pub fn defaults() -> LaunchForm {
+    LaunchForm {
+        clients: launch::installed().map(|client| client.name().into()).collect(),
+        folder: PathText::of(&std::env::current_dir().unwrap_or_default()),
+    }
+}
+
+pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
+    let request = LaunchRequest {
+        client: clients::named(&action.client).context("there is no such client")?,
+        name: action.name.as_deref(),
+        worktree: action.worktree.as_ref().map(|worktree| worktree.branch.as_deref()),
+        prompt: action.prompt.as_deref(),
+        folder: &absolute(&action.folder)?,
+    };
+    ensure!(
+        !caller::is_sandboxed(),
+        "no agent can be started from inside another's sandbox\nhint: run this from your own shell"
+    );
+    if cx.dry_run {
+        let (name, worktree) = launch::dry_run(&request)?;
+        let prompt = if request.prompt.is_some() { "; its prompt would be queued" } else { "" };
+        let headline = format!("would start {name}{}{prompt}", location(worktree.as_ref()));
+        return Ok(Launched { entry: planned(name, worktree), headline });
+    }
+    let Started { name, pane, agent, worktree, message } = launch::launch(&request)?;
+    cx.start_watcher();
+    let prompt = message.as_ref().map_or(String::new(), |id| format!("; its prompt is queued as {id}"));
+    let headline = format!("started {name} ({}){}{prompt}", pane.label(), location(worktree.as_ref()));
+    let entry = LaunchEntry {
+        id: agent.map(|agent| agent.id),
+        pane: Some(pane.at.id),
+        socket: Some(pane.at.socket.to_string_lossy().into_owned()),
+        message_id: message,
+        ..planned(name, worktree)
+    };
+    Ok(Launched { entry, headline })
+}
+
+fn absolute(folder: &Path) -> Result<PathBuf> {
+    let expanded = folder.to_str().map_or_else(|| folder.to_owned(), store::expand_home);
+    std::path::absolute(expanded).context("the folder is empty")
+}
+
+fn location(worktree: Option<&Worktree>) -> String {
+    worktree.map_or(String::new(), |tree| {
+        format!(", in {} on the branch {}", store::shown(&tree.path), tree.branch)
+    })
+}
+
+/// What is known before anything has been started.
+fn planned(name: String, worktree: Option<Worktree>) -> LaunchEntry {
+    let (worktree, branch) =
+        worktree.map(|tree| (tree.path.to_string_lossy().into_owned(), tree.branch)).unzip();
+    LaunchEntry { id: None, name, pane: None, socket: None, worktree, branch, message_id: None }
+}

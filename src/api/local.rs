@@ -1,0 +1,72 @@
+//! This machine as a `Host`.
+
+use anyhow::Result;
+
+use super::context::Context;
+use super::host::{Host, Listener, Options, Reply, Request};
+use super::status::ShownPanes;
+use super::{
+    answer, cleanup, drain, explain, find, jump, keep, launch, log, proposals, queue, secretary, status,
+    stop, wait,
+};
+use crate::model::action::Action;
+use crate::model::question::Question;
+use crate::model::refusal::Refusal;
+
+struct Local {
+    shown: ShownPanes,
+}
+
+pub fn local() -> &'static dyn Host {
+    static LOCAL: Local = Local { shown: ShownPanes::new(Vec::new()) };
+    &LOCAL
+}
+
+impl Host for Local {
+    fn call(&self, request: Request, options: Options, listener: Listener) -> Result<Reply, Refusal> {
+        let cx = &mut Context::new(options, listener);
+        Ok(match request {
+            Request::Action(action) => act(cx, &action)?,
+            Request::Question(question) => self.answer(cx, &question)?,
+        })
+    }
+}
+
+fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
+    match action {
+        Action::Send(action) => queue::send(cx, action).map(Reply::Send),
+        Action::Answer(action) => answer::run(cx, action).map(Reply::Answer),
+        Action::Stop(action) => stop::run(cx, action).map(Reply::Stop),
+        Action::Cleanup(action) => cleanup::run(cx, action).map(Reply::Cleanup),
+        Action::Launch(action) => launch::run(cx, action).map(Reply::Launch),
+        Action::Keep(action) => keep::run(cx, action).map(Reply::Keep),
+        Action::Jump(action) => jump::run(cx, action).map(Reply::Jump),
+        Action::NameSecretary(action) => secretary::name(cx, action).map(Reply::NameSecretary),
+        Action::RetryMessage(action) => queue::retry(cx, &action.id).map(Reply::RetryMessage),
+        Action::DropMessage(action) => queue::drop_message(cx, &action.id).map(Reply::DropMessage),
+        Action::Drain(action) => drain::run(cx, action).map(Reply::Drain),
+        Action::Propose(action) => proposals::propose(cx, &action.action).map(Reply::Propose),
+        Action::Execute(action) => proposals::execute(cx, &action.id).map(Reply::Execute),
+    }
+}
+
+impl Local {
+    fn answer(&self, cx: &mut Context, question: &Question) -> Result<Reply> {
+        match question {
+            Question::Status(question) => Ok(Reply::Status(status::overview(cx, question, &self.shown))),
+            Question::Explain(question) => explain::run(cx, &question.target).map(Reply::Explain),
+            Question::Find(question) => find::search(cx, question).map(Reply::Find),
+            Question::Screen(question) => find::screen(cx, question).map(Reply::Screen),
+            Question::Wait(question) => wait::run(cx, question).map(Reply::Wait),
+            Question::Queue(_) => Ok(Reply::Queue(queue::list(cx))),
+            Question::Receipt(question) => Ok(Reply::Receipt(queue::receipt(question))),
+            Question::Secretary(_) => Ok(Reply::Secretary(secretary::current(cx))),
+            Question::Proposals(question) => proposals::list(question.id.as_deref()).map(Reply::Proposals),
+            Question::Log(question) => log::last(question).map(Reply::Log),
+            Question::FollowLog(question) => log::follow(cx, &question.0).map(Reply::FollowLog),
+            Question::LaunchDefaults(_) => Ok(Reply::LaunchDefaults(launch::defaults())),
+            Question::WhoAmI(_) => Ok(Reply::WhoAmI(cx.actor(&cx.look()))),
+            Question::CheckTmux(_) => super::context::require_tmux().map(Reply::CheckTmux),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Every action and every question, once. A face sends a request to a `Host`, and prints the reply.
+//!
+//! `host` has the protocol, and `local` is this machine's side of it. Each other file carries out one kind
+//! of request, with its authority check and its dry run.
+
+mod agent;
+mod answer;
+mod cleanup;
+mod context;
+mod drain;
+mod explain;
+mod find;
+mod host;
+mod jump;
+mod keep;
+mod launch;
+mod local;
+mod log;
+mod proposals;
+mod queue;
+mod secretary;
+mod status;
+mod stop;
+mod wait;
+pub mod watch;
+
+pub use find::check_selector;
+pub use host::{Host, Options};
+pub use launch::{client_names, default_client};
+pub use local::local;

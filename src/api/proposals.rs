@@ -1,0 +1,175 @@
+//! Propose, decide, execute. Proposing stores an action with its dry run, and executing is a step of its own.
+
+use anyhow::{Result, bail, ensure};
+
+use super::context::{Context, refuse, require_tmux};
+use super::{answer, cleanup, stop};
+use crate::engine::approvals::request::Request;
+use crate::engine::config::Config;
+use crate::engine::proposals::{self, Proposal, Stage, rules};
+use crate::engine::stop::plan;
+use crate::engine::{alerts, queue};
+use crate::model::action::{Action, Actor, Answer, Cleanup, Send, Stop, Target};
+use crate::model::outcome::StopResult;
+use crate::model::proposal::{ProposalEntry, ProposalState};
+use crate::model::refusal::{Code, Refusal};
+use crate::model::request::Decision;
+use crate::observe::caller::Asker;
+use crate::observe::snapshot::Snapshot;
+use crate::observe::target::{self, Resolved};
+use crate::sys::store::log::{self, log};
+use crate::sys::{process, text};
+
+const MAX_PENDING: usize = 50;
+
+pub fn list(id: Option<&str>) -> Result<Vec<ProposalEntry>> {
+    match id {
+        Some(id) => Ok(vec![Proposal::load(id)?.entry()]),
+        None => Ok(proposals::all().iter().map(Proposal::entry).collect()),
+    }
+}
+
+pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
+    if let Action::Send(send) = action {
+        queue::check(&send.text).map_err(refuse(Code::BadArguments))?;
+    }
+    require_tmux()?;
+    let snapshot = if let Action::Cleanup(_) = action { cx.look_with(cleanup::query()) } else { cx.look() };
+    let action = pin(&snapshot, action).map_err(refuse(Code::NotFound))?;
+    let preview = run(&mut cx.nested(true, Some(Actor::Person)), &action).map_err(refuse(Code::Refused))?;
+    if proposals::pending().len() >= MAX_PENDING {
+        bail!(Refusal::new(Code::Refused, format!("{MAX_PENDING} proposals already wait for a person")));
+    }
+    let (asker, config) = (cx.asker(&snapshot), Config::load());
+    let is_allowed = rules::allow(&action, &snapshot, &asker, &config);
+    let stage = if is_allowed { Stage::Approved { person: None } } else { Stage::Pending };
+    let by = if let Asker::Agent(agent) = asker { agent.label() } else { "an MCP client".into() };
+    let proposal = Proposal::new(by, action, preview, stage, config.approvals.proposal_expiry);
+    if cx.dry_run {
+        return Ok(proposal.entry());
+    }
+    proposals::remove_old();
+    proposal.save()?;
+    if proposal.state() == ProposalState::Pending {
+        let text = format!("a proposal waits for you: supervise approve {} --dry-run shows it", proposal.id);
+        alerts::send(
+            vec![alerts::Alert::notice(text)],
+            &config.alerts,
+            snapshot.servers.live().cloned().collect(),
+        );
+    }
+    Ok(proposal.entry())
+}
+
+/// The action as it is stored: each target is the very run that it means now.
+fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
+    match action {
+        Action::Send(Send { to: Some(to), text }) => {
+            let to = target::pin(target::find_one(snapshot, to)?);
+            Ok(Action::Send(Send { to: Some(to), text: text.clone() }))
+        }
+        Action::Stop(Stop { targets, force: false, .. }) if let [target] = &targets[..] => {
+            let resolved = target::find(snapshot, target)?;
+            let targets = resolved.agents().into_iter().map(target::pin).collect();
+            let as_team = matches!(resolved, Resolved::Team(_));
+            Ok(Action::Stop(Stop { targets, as_team, force: false, reason: String::new() }))
+        }
+        Action::Cleanup(Cleanup { targets: None }) => {
+            let orphans = snapshot.agents.iter().filter(|agent| plan::is_closable_orphan(snapshot, agent));
+            let targets: Vec<Target> = orphans.map(target::pin).collect();
+            ensure!(!targets.is_empty(), "there are no orphans to clean up");
+            Ok(Action::Cleanup(Cleanup { targets: Some(targets) }))
+        }
+        Action::Answer(Answer { id, .. }) => {
+            let is_request = snapshot.asking(id).is_some() || Request::load(id).is_some();
+            ensure!(is_request, "no request {:?} is open", text::line(id, 100));
+            Ok(action.clone())
+        }
+        _ => bail!("that action cannot be proposed"),
+    }
+}
+
+/// A person's yes or no. It executes nothing: that is the proposer's next step.
+pub fn decide(cx: &Context, asker: &Asker, Answer { id, decision, reason }: &Answer) -> Result<String> {
+    if !matches!(asker, Asker::Person) {
+        if !cx.dry_run {
+            log!(WARN, "proposal.refused", id = id, by = asker.name());
+        }
+        let why = "only a person decides on a proposal\nhint: run this at a terminal of your own";
+        bail!(Refusal::new(Code::Refused, why));
+    }
+    let stage = match decision {
+        Decision::Approve => Stage::Approved { person: Some(asker.name()) },
+        Decision::Deny => Stage::Denied { by: asker.name(), reason: text::line(reason, 4000) },
+    };
+    let (proposal, verb) = match cx.dry_run {
+        true => (Proposal::load_in(id, ProposalState::Pending)?, "would be"),
+        false => (Proposal::advance(id, ProposalState::Pending, |_| Ok(stage))?, "is"),
+    };
+    Ok(format!("proposal {id} of {} {verb} {}: {}", proposal.by, decision.past(), proposal.preview))
+}
+
+pub fn execute(cx: &mut Context, id: &str) -> Result<ProposalEntry> {
+    require_tmux()?;
+    let approved = claim(cx, id)?;
+    // It runs with the authority of whoever approved it: a person, or the rules for this caller.
+    let actor = matches!(approved.stage, Stage::Approved { person: Some(_) }).then_some(Actor::Person);
+    let outcome = run(&mut cx.nested(false, actor), &approved.action).map_err(refuse(Code::Failed));
+    if cx.dry_run {
+        return Ok(ProposalEntry { preview: outcome?, ..approved.entry() });
+    }
+    let ended = approved.at(match &outcome {
+        Ok(outcome) => Stage::Done { outcome: outcome.clone() },
+        Err(error) => Stage::Failed { outcome: format!("{error:#}") },
+    });
+    log::failure("state.failed", ended.save());
+    outcome.map(|_| ended.entry())
+}
+
+/// Marks an approved proposal as running, so that nobody else runs it.
+fn claim(cx: &Context, id: &str) -> Result<Proposal> {
+    let snapshot = cx.look();
+    let asker = cx.asker(&snapshot);
+    let running = |proposal: &Proposal| {
+        let is_by_rule = matches!(proposal.stage, Stage::Approved { person: None });
+        if is_by_rule && !rules::allow(&proposal.action, &snapshot, &asker, &Config::load()) {
+            let why = format!("no rule covers proposal {id} any more, or its target has changed");
+            bail!(Refusal::new(Code::NotApproved, why));
+        }
+        Ok(Stage::Running { process: process::own_lineage().next().map(|me| me.id()) })
+    };
+    if cx.dry_run {
+        let proposal = Proposal::load_in(id, ProposalState::Approved)?;
+        return running(&proposal).map(|_| proposal);
+    }
+    Proposal::advance(id, ProposalState::Approved, running)
+}
+
+/// Runs a stored action as any other is run, and puts its outcome in words.
+fn run(cx: &mut Context, action: &Action) -> Result<String> {
+    match action {
+        Action::Send(send @ Send { to: Some(to), text }) => Ok(match super::queue::send(cx, send)?.id {
+            Some(id) => format!("queued for {} as {id}", to.label()),
+            None => format!("would queue for {}:\n{}", to.label(), text::lines(text)),
+        }),
+        Action::Stop(stop) => {
+            let stop = Stop { reason: "an approved proposal".into(), ..stop.clone() };
+            Ok(StopResult::summarize(&stop::run(cx, &stop)?)?)
+        }
+        Action::Cleanup(cleanup) => {
+            let results = cleanup::run(cx, cleanup)?.results;
+            ensure!(!results.is_empty(), "none of those orphans is left");
+            Ok(StopResult::summarize(&results)?)
+        }
+        Action::Answer(answer) if !proposals::is_id(&answer.id) => {
+            let answered = answer::run(cx, answer)?;
+            let mut lines = vec![answered.message];
+            if cx.dry_run && !answer.reason.is_empty() {
+                lines.push(format!("with the reason: {}", text::line(&answer.reason, 4000)));
+            }
+            lines.extend(answered.text);
+            Ok(lines.join("\n"))
+        }
+        _ => bail!("that action cannot be proposed"),
+    }
+}

@@ -1,0 +1,87 @@
+//! The overview behind `status`, `top` and the page.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::agent;
+use super::context::Context;
+use crate::engine::alerts::notices;
+use crate::engine::config::Config;
+use crate::engine::proposals::{self, Proposal};
+use crate::engine::queue;
+use crate::model::question::{Screens, Status};
+use crate::model::status::{AgentView, Overview};
+use crate::observe::preview;
+use crate::observe::snapshot::{Query, Snapshot};
+use crate::sys::process::{StatCache, Table};
+use crate::sys::tmux::{self, Pane};
+use crate::watcher;
+
+/// The agents' panes as last listed. Their screens can come with the next listing, in one call to tmux.
+pub type ShownPanes = Mutex<Vec<Pane>>;
+
+pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview {
+    // Whether a screen is still its agent's must be read afresh after the capture.
+    let _cache = matches!(question.screens, Screens::None).then(StatCache::begin);
+    let wants_all = matches!(question.screens, Screens::All);
+    let mut shown = wants_all.then(|| shown.lock().unwrap_or_else(PoisonError::into_inner));
+    let screens = shown.as_ref().map_or(&[][..], |panes| panes);
+    let snapshot = cx.look_with(Query { screens, all_servers: question.all_servers, ..Query::default() });
+    if let Some(shown) = &mut shown {
+        **shown = snapshot.agents.iter().filter_map(preview::pane).cloned().collect();
+    }
+
+    let table = question.memory.then(Table::default);
+    let mut agents: Vec<AgentView> =
+        snapshot.agents.iter().map(|agent| agent::view(&snapshot, agent, table.as_ref())).collect();
+    add_screens(&mut agents, &snapshot, &question.screens);
+    let (config, stall) = (Config::load(), watcher::stall());
+    Overview {
+        agents,
+        queue_depth: queue::depth(),
+        messages: question.messages.then(|| queue::list(&snapshot)),
+        proposals: proposals::pending().iter().map(Proposal::entry).collect(),
+        notices: notices::recent(),
+        has_fault: snapshot.fault.is_some(),
+        is_halted: config.error.is_some() || snapshot.fault.is_some() || stall.is_some(),
+        problems: problems(&snapshot, &config, stall),
+        approvals_enabled: config.approvals.enabled,
+        warnings: config.warnings,
+    }
+}
+
+fn add_screens(views: &mut [AgentView], snapshot: &Snapshot, screens: &Screens) {
+    match screens {
+        Screens::None => {}
+        Screens::Selected(id) => {
+            let n = snapshot.agents.iter().position(|agent| Some(&agent.id) == id.as_ref()).unwrap_or(0);
+            if let Some((view, agent)) = views.get_mut(n).zip(snapshot.agents.get(n)) {
+                view.screen = preview::capture(preview::dialog_owner(snapshot, agent));
+            }
+        }
+        Screens::All => {
+            for (view, agent) in views.iter_mut().zip(&snapshot.agents) {
+                let screen = preview::pane(agent).and_then(|pane| snapshot.servers.screen(pane));
+                view.screen = screen.map(str::to_owned);
+            }
+        }
+    }
+}
+
+fn problems(snapshot: &Snapshot, config: &Config, stall: Option<watcher::Stall>) -> Vec<String> {
+    let errors = config.error.iter().chain(&snapshot.fault);
+    let mut problems: Vec<String> =
+        errors.map(|error| format!("nothing is stopped or approved automatically: {error}")).collect();
+    match tmux::require() {
+        Ok(()) => problems.extend(snapshot.unreachable()),
+        Err(error) => problems.push(error.to_string()),
+    }
+    if let Some(watcher::Stall { problem, fix }) = stall {
+        problems.push(format!(
+            "the watcher {problem}, so nothing is stopped, delivered or announced; run: {fix}"
+        ));
+    }
+    if queue::is_locked_out() {
+        problems.push(queue::LOCKED_OUT.into());
+    }
+    problems
+}

@@ -1,0 +1,45 @@
+//! Stopping agents by name. If the caller ends meanwhile, the watcher finishes the stop.
+
+use anyhow::Result;
+
+use super::context::Context;
+use crate::engine::config::Config;
+use crate::engine::stop::Report;
+use crate::engine::stop::plan::{self, Picked, Plan};
+use crate::model::action::Stop;
+use crate::model::outcome::{Progress, StopResult};
+use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::target::{self, Resolved};
+
+pub fn run(cx: &mut Context, stop: &Stop) -> Result<Vec<StopResult>> {
+    let snapshot = cx.look_or_fail(Query::default())?;
+    let reports = carry_out(cx, plans(&snapshot, stop)?)?;
+    Ok(reports.iter().map(Report::result).collect())
+}
+
+/// Resolves every target before anything is stopped, so that one typing mistake stops nothing.
+fn plans(snapshot: &Snapshot, stop: &Stop) -> Result<Vec<Plan>> {
+    let mut plans: Vec<Plan> = Vec::new();
+    for target in &stop.targets {
+        let resolved = target::find(snapshot, target)?;
+        let as_team = stop.as_team || matches!(resolved, Resolved::Team(_));
+        let picked = if as_team { Picked::WithTeam } else { Picked::Itself { force: stop.force } };
+        for agent in resolved.agents() {
+            // An agent that is named twice is stopped once, if either way of naming it allows that.
+            plans.retain(|plan| plan.order.id != agent.id || plan.refusal.is_none());
+            if plans.iter().all(|plan| plan.order.id != agent.id) {
+                plans.push(plan::plan(snapshot, agent, picked, &stop.reason));
+            }
+        }
+    }
+    Ok(plans)
+}
+
+/// Fails, and stops nothing, if the user's list of processes to spare cannot be read.
+pub fn carry_out(cx: &mut Context, plans: Vec<Plan>) -> Result<Vec<Report>> {
+    let config = Config::load();
+    if let Some(error) = &config.error {
+        cx.report(Progress::Warning(error.clone()));
+    }
+    Ok(plan::carry_out(plans, config.spare()?, cx.dry_run))
+}

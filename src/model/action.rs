@@ -1,0 +1,185 @@
+//! Everything that can be done to agents. A proposal stores an `Action`, so these names are a file format.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::request::Decision;
+use crate::sys::process::ProcessId;
+use crate::sys::tmux::PaneRef;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Action {
+    Send(Send),
+    Answer(Answer),
+    Stop(Stop),
+    Cleanup(Cleanup),
+    Launch(Launch),
+    Keep(Keep),
+    Jump(Jump),
+    NameSecretary(NameSecretary),
+    RetryMessage(RetryMessage),
+    DropMessage(DropMessage),
+    Drain(Drain),
+    Propose(Propose),
+    Execute(Execute),
+}
+
+/// Who asks for an action.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    /// At a terminal that is no agent's.
+    Person,
+    Secretary,
+    Agent,
+    /// Neither a person nor a known agent.
+    Script,
+}
+
+/// How an action names the agents that it is for.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Target {
+    /// As a person writes it: an id, a pane, a name, `name@team` or a team's name.
+    Word(String),
+    Run(Box<RunRef>),
+    /// An agent that was picked from a list. If it has gone, no agent of that name takes its place.
+    Id {
+        id: String,
+    },
+}
+
+/// One run of an agent. A stored action holds this, so that it never reaches a successor.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunRef {
+    /// The first release did not store it.
+    #[serde(default)]
+    pub id: Option<String>,
+    pub label: String,
+    pub process: Option<ProcessId>,
+    pub at: Option<PaneRef>,
+}
+
+impl Target {
+    pub fn label(&self) -> &str {
+        match self {
+            Self::Word(word) => word,
+            Self::Run(run) => &run.label,
+            Self::Id { id } => id,
+        }
+    }
+}
+
+/// Queues a message.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Send {
+    /// `None` is the secretary, which need not be running.
+    pub to: Option<Target>,
+    pub text: String,
+}
+
+/// Approves or denies a permission request, or a proposal.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Answer {
+    #[serde(rename = "request")]
+    pub id: String,
+    pub decision: Decision,
+    pub reason: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stop {
+    pub targets: Vec<Target>,
+    /// The targets were picked by their team's name, which spares the secretary.
+    pub as_team: bool,
+    /// Stops a lead too, or drops the record of a teammate that is beyond reach.
+    #[serde(default)]
+    pub force: bool,
+    /// For the log.
+    #[serde(default)]
+    pub reason: String,
+}
+
+impl Stop {
+    pub fn one(target: Target, reason: &str) -> Self {
+        Self { targets: vec![target], as_team: false, force: false, reason: reason.into() }
+    }
+}
+
+/// Closes proven orphans.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Cleanup {
+    /// Only the orphans among these, which someone was shown. With `None`, stale files are removed too.
+    pub targets: Option<Vec<Target>>,
+}
+
+/// Starts an agent in a new window.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub client: String,
+    /// A leading `~` is the host's home folder.
+    pub folder: PathBuf,
+    pub name: Option<String>,
+    pub worktree: Option<NewWorktree>,
+    pub prompt: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NewWorktree {
+    /// By default it is called after the agent.
+    pub branch: Option<String>,
+}
+
+/// Exempts agents from every automatic stop, or lifts the exemption.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Keep {
+    pub targets: Vec<Target>,
+    pub kept: bool,
+}
+
+/// Shows an agent's pane in the user's terminal.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Jump {
+    /// `None` is the agent that has waited longest, else the oldest that is done.
+    pub target: Option<Target>,
+    /// When run from a key binding, show any advice in tmux's status line.
+    pub announce: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NameSecretary {
+    /// `None` goes back to the one agent in a session or window called secretary.
+    pub target: Option<Target>,
+}
+
+/// Lifts a message's back-off, or queues again one that was set aside.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RetryMessage {
+    pub id: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DropMessage {
+    pub id: String,
+}
+
+/// Delivers messages until none is left.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Drain {
+    pub timeout: Option<Duration>,
+}
+
+/// Stores an action for a person or a rule to approve. Only a send, stop, clean-up or answer can be proposed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Propose {
+    pub action: Box<Action>,
+}
+
+/// Carries out an approved proposal, once.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Execute {
+    pub id: String,
+}

@@ -1,0 +1,183 @@
+//! What actions did, or in a dry run would do. An `Entry` is a form in JSON, on which scripts depend.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::process::NamedProcess;
+use super::refusal::{Code, Refusal};
+use super::report::{LogLine, PathText};
+use super::status::AgentEntry;
+use crate::sys::tmux::PaneId;
+
+/// What a request tells while it is still being carried out.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Warning(String),
+    /// The orphans that a clean-up is about to close.
+    Closing(Vec<Candidate>),
+    Log(Vec<LogLine>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sent {
+    /// The id that the message has in the queue. A dry run gives none.
+    pub id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Answered {
+    pub message: String,
+    /// The whole request, while it still waits, as after a dry run.
+    pub text: Option<String>,
+}
+
+/// How the stop of one agent came out.
+#[derive(Serialize, Deserialize)]
+pub struct StopResult {
+    pub entry: StopEntry,
+    pub scrollback: Option<PathText>,
+    /// What is left running, what could not be saved, and what the agent leaves in git.
+    pub details: Vec<String>,
+}
+
+impl StopResult {
+    pub fn went_well(&self) -> bool {
+        matches!(self.entry.outcome, StopOutcome::Stopped | StopOutcome::WouldStop | StopOutcome::Forgotten)
+    }
+
+    /// A line for each stop. It is an error unless all of them went well.
+    pub fn summarize(results: &[Self]) -> Result<String, Refusal> {
+        let line = |result: &Self| {
+            [std::slice::from_ref(&result.entry.message), &result.details].concat().join("; ")
+        };
+        let summary = results.iter().map(line).collect::<Vec<_>>().join("\n");
+        match results.iter().all(Self::went_well) {
+            true => Ok(summary),
+            false => Err(Refusal::new(Code::Failed, summary)),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StopEntry {
+    pub id: String,
+    pub name: String,
+    pub team: Option<String>,
+    pub pane: Option<PaneId>,
+    pub socket: Option<String>,
+    pub reason: String,
+    pub outcome: StopOutcome,
+    pub ended_by: Option<String>,
+    pub message: String,
+    pub pane_left_open: Option<String>,
+    pub running: Vec<ProcessEntry>,
+    pub spared: Vec<ProcessEntry>,
+    pub suspected: Vec<ProcessEntry>,
+    pub unsaved: Vec<String>,
+    pub notes: Vec<String>,
+    pub scrollback: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopOutcome {
+    Stopped,
+    WouldStop,
+    Forgotten,
+    Survived,
+    Refused,
+    Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ProcessEntry {
+    pub pid: u32,
+    pub name: String,
+    pub reason: Option<String>,
+}
+
+impl From<&NamedProcess> for ProcessEntry {
+    fn from(named: &NamedProcess) -> Self {
+        Self { pid: named.process.pid, name: named.name.clone(), reason: named.why.clone() }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct CleanedUp {
+    pub orphans: Vec<Candidate>,
+    /// One for each orphan, in the same order.
+    pub results: Vec<StopResult>,
+    pub suspects: Vec<Suspect>,
+    pub left_running: Vec<LeftRunning>,
+    pub removed: Vec<PathText>,
+    pub problems: Vec<String>,
+    /// Why the teams could not be stored.
+    pub fault: Option<String>,
+}
+
+/// A teammate that a clean-up considers, with the facts that a person needs in order to judge it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Candidate {
+    pub full_name: String,
+    pub whereabouts: String,
+    pub reason: String,
+    pub age: Option<Duration>,
+    pub memory_bytes: Option<u64>,
+}
+
+/// A teammate that looks abandoned and is left alone.
+#[derive(Serialize, Deserialize)]
+pub struct Suspect {
+    pub candidate: Candidate,
+    pub agent: AgentEntry,
+    /// The command that closes it.
+    pub command: String,
+}
+
+/// A process of an agent that is gone. It is named, and never signalled.
+#[derive(Serialize, Deserialize)]
+pub struct LeftRunning {
+    pub process: NamedProcess,
+    pub agent: String,
+    pub agent_pid: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Launched {
+    pub entry: LaunchEntry,
+    /// One line that says what was started, and where.
+    pub headline: String,
+}
+
+/// A dry run has no id, pane, socket or message.
+#[derive(Serialize, Deserialize)]
+pub struct LaunchEntry {
+    /// Also `None` while a slow launcher has yet to start the client.
+    pub id: Option<String>,
+    pub name: String,
+    pub pane: Option<PaneId>,
+    pub socket: Option<String>,
+    pub worktree: Option<String>,
+    pub branch: Option<String>,
+    /// The id of the prompt in the queue.
+    pub message_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Jumped {
+    /// The terminal shows the pane.
+    Shown,
+    /// There is no pane to show, or no terminal to show it in. The user has yet to be told this.
+    Advice(String),
+    /// The same, but tmux's status line has told the user.
+    Announced(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Drained {
+    /// How many messages are still queued, which is none unless it was a dry run.
+    pub left: usize,
+}

@@ -1,0 +1,122 @@
+//! Everything that can be asked about agents.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::action::Target;
+use super::state::State;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Question {
+    Status(Status),
+    Explain(Explain),
+    Find(Find),
+    Screen(Screen),
+    Wait(Wait),
+    Queue(Queue),
+    Receipt(Receipt),
+    Secretary(Secretary),
+    Proposals(Proposals),
+    Log(Log),
+    FollowLog(FollowLog),
+    LaunchDefaults(LaunchDefaults),
+    WhoAmI(WhoAmI),
+    CheckTmux(CheckTmux),
+}
+
+/// Every agent, and whatever else waits for a person. Each field asks for something that costs more.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Status {
+    /// Measure each agent's memory, which takes a scan of every process.
+    pub memory: bool,
+    /// Also look for tmux servers in unusual places. Those with agents are remembered from then on.
+    pub all_servers: bool,
+    /// List the undelivered messages.
+    pub messages: bool,
+    pub screens: Screens,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Screens {
+    #[default]
+    None,
+    /// Of the agent with this id, or else of the first. If its dialog is in its lead's pane, that is shown.
+    Selected(Option<String>),
+    /// Of each agent that the last such question listed. They cost no further call to tmux.
+    All,
+}
+
+/// What each source says about an agent, and why one won.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Explain {
+    pub target: Target,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Find {
+    pub selector: String,
+    /// A `text` term may also read panes that show no agent, which are the user's own.
+    pub reads_all_panes: bool,
+}
+
+/// The last lines that an agent's pane shows, as plain text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Screen {
+    pub target: Target,
+    pub lines: usize,
+    pub columns: usize,
+}
+
+/// Answered once an agent, or every teammate of a team, is in one of these states.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wait {
+    pub target: Target,
+    pub until: Vec<State>,
+    pub timeout: Option<Duration>,
+}
+
+/// The undelivered messages.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Queue;
+
+/// How a message ended, if it has by the end of `timeout`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: String,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Secretary;
+
+/// The stored proposals, oldest first, or the one with this id.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Proposals {
+    pub id: Option<String>,
+}
+
+/// The last lines of the log.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Log {
+    pub lines: usize,
+    pub team: Option<String>,
+}
+
+/// Those lines and all later ones, as progress, until the listener has had enough.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FollowLog(pub Log);
+
+/// What a form for starting an agent offers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LaunchDefaults;
+
+/// Who is running this process.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WhoAmI;
+
+/// Fails if tmux is not installed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckTmux;

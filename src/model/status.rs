@@ -1,0 +1,153 @@
+//! The agents, as every face shows them. An `Entry` is a form in JSON: scripts depend on each of its fields.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::message::MessageEntry;
+use super::proposal::ProposalEntry;
+use super::state::State;
+use crate::sys::tmux::PaneId;
+
+#[derive(Serialize, Deserialize)]
+pub struct Overview {
+    /// Grouped by team; among teams and within each, whoever most needs a person comes first.
+    pub agents: Vec<AgentView>,
+    pub queue_depth: usize,
+    /// The undelivered messages, if they were asked for.
+    pub messages: Option<Vec<MessageEntry>>,
+    /// Those that wait for a person, oldest first.
+    pub proposals: Vec<ProposalEntry>,
+    pub notices: Vec<Notice>,
+    pub problems: Vec<String>,
+    /// About the configuration.
+    pub warnings: Vec<String>,
+    /// The teams could not be read or kept current.
+    pub has_fault: bool,
+    /// One of the problems keeps things from happening automatically.
+    pub is_halted: bool,
+    pub approvals_enabled: bool,
+}
+
+impl Overview {
+    /// The agents that count as being in `state`. One dialog counts once, though a lead shows its teammate's.
+    pub fn in_state(&self, state: State) -> impl Iterator<Item = &AgentView> {
+        self.agents.iter().filter(move |agent| agent.entry.state == state && !agent.only_relays)
+    }
+
+    /// What `status --json` prints.
+    pub fn entry(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct StatusEntry<'a> {
+            agents: Vec<&'a AgentEntry>,
+            queue_depth: usize,
+            proposals: &'a [ProposalEntry],
+            problems: &'a [String],
+            notices: &'a [Notice],
+        }
+        StatusEntry {
+            agents: self.agents.iter().map(|agent| &agent.entry).collect(),
+            queue_depth: self.queue_depth,
+            proposals: &self.proposals,
+            problems: &self.problems,
+            notices: &self.notices,
+        }
+    }
+}
+
+/// Something that the watcher did or found.
+#[derive(Serialize, Deserialize)]
+pub struct Notice {
+    pub at: Timestamp,
+    pub text: String,
+}
+
+/// An agent's entry, and what else it takes to show it to a person.
+#[derive(Serialize, Deserialize)]
+pub struct AgentView {
+    pub entry: AgentEntry,
+    /// `alpha@demo`, or a solo agent's name.
+    pub full_name: String,
+    /// `%3 work:1.2`.
+    pub whereabouts: String,
+    /// `work:1.2`, of the pane in which a person deals with it.
+    pub place_to_visit: Option<String>,
+    /// It tells two teams of one name apart.
+    pub lead_pid: Option<u32>,
+    pub width: Option<u16>,
+    /// What is worth knowing besides its state.
+    pub marks: Vec<String>,
+    /// A clean-up would close it.
+    pub is_closable_orphan: bool,
+    /// It waits only because a teammate's dialog is shown in its pane.
+    pub only_relays: bool,
+    pub request: Option<RequestView>,
+    /// With its colours, if it was asked for and is the agent's own.
+    pub screen: Option<String>,
+}
+
+impl AgentView {
+    /// `alpha@demo (%3 work:1.2)`.
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.full_name, self.whereabouts)
+    }
+}
+
+/// The request that an agent waits on.
+#[derive(Serialize, Deserialize)]
+pub struct RequestView {
+    pub id: String,
+    /// All of it, if it can be answered from here.
+    pub text: Option<String>,
+    /// It takes an answer, for which a yes will not do.
+    pub is_question: bool,
+    /// Where else a person can answer it.
+    pub hint: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AgentEntry {
+    pub id: String,
+    pub pane: Option<PaneId>,
+    pub socket: Option<String>,
+    pub client: String,
+    pub name: String,
+    pub team: Option<String>,
+    pub role: RoleName,
+    pub state: State,
+    pub reason: String,
+    pub since: Timestamp,
+    pub orphan: bool,
+    pub pid: Option<u32>,
+    pub place: Option<String>,
+    pub cwd: String,
+    pub memory_bytes: Option<u64>,
+    pub kept: bool,
+    pub secretary: bool,
+    pub shares_tree_with: Vec<String>,
+    pub request: Option<RequestEntry>,
+    pub answer_in: Option<PaneEntry>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RoleName {
+    Solo,
+    Lead,
+    Teammate,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RequestEntry {
+    pub id: String,
+    pub tool: Option<String>,
+    pub file: Option<String>,
+    /// Only `status` says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answerable: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PaneEntry {
+    pub pane: PaneId,
+    pub socket: String,
+}
