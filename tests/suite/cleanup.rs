@@ -15,6 +15,20 @@ fn write_team_file(w: &World, lead: &Fake, began: u128, lead_process: bool, memb
     w.write(".claude/teams/demo/config.json", config.to_string());
 }
 
+fn mate_on_server<'a>(w: &'a World, lead: &Fake, socket: &std::path::Path) -> Fake<'a> {
+    let (command, id) = lead.mate_command("alpha", "quiet");
+    let arguments = ["-f", "/dev/null", "new", "-d", &command];
+    w.adopt(id, feed(w.command("tmux").arg("-S").arg(socket).args(arguments), b"").ok())
+}
+
+/// No hook has told of it, and its server's socket is not where tmux puts them.
+pub fn orphan_on_unusual_server(w: &World) -> Fake<'_> {
+    let lead = w.claude("quiet status");
+    let orphan = mate_on_server(w, &lead, &w.path("odd"));
+    w.kill(lead.pid);
+    orphan
+}
+
 #[test]
 fn orphans_from_before_the_hooks_are_closed_by_cleanup_and_never_by_the_watcher() {
     for kind in [Mate::Current, Mate::Legacy] {
@@ -103,19 +117,8 @@ fn a_server_in_an_unusual_place_is_found_and_a_living_lead_outweighs_a_servers_n
     let w = World::new();
     let living = w.claude("quiet status");
     let dead = w.claude("quiet status");
-    let start = |lead: &Fake, socket: std::path::PathBuf| {
-        let (command, id) = lead.mate_command("alpha", "quiet");
-        w.adopt(
-            id,
-            feed(
-                w.command("tmux").arg("-S").arg(socket).args(["-f", "/dev/null", "new", "-d", &command]),
-                b"",
-            )
-            .ok(),
-        )
-    };
-    let (orphan, led) =
-        (start(&dead, w.path("odd")), start(&living, w.socket(&format!("claude-swarm-{}", dead.pid))));
+    let orphan = mate_on_server(&w, &dead, &w.path("odd"));
+    let led = mate_on_server(&w, &living, &w.socket(&format!("claude-swarm-{}", dead.pid)));
     w.kill(dead.pid);
     w.run(&["cleanup"]).ok();
     assert!(!is_alive(orphan.pid) && led.is_untouched());

@@ -12,6 +12,7 @@ mod cleanup;
 mod delivery;
 mod delivery_once;
 mod doctor;
+mod dry_runs;
 mod find;
 mod formats;
 mod hooks;

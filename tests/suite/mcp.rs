@@ -165,3 +165,34 @@ fn a_rule_approves_for_the_named_secretary_alone() {
     worker.show("ready", "idle");
     eventually("the message arrives", || worker.prompts().concat().contains("hello"));
 }
+
+/// Returns the proposal's id.
+pub fn propose_stop(w: &World, target: &str) -> String {
+    Session::start(w).call("propose_stop", json!({"target": target}))["id"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_clean_up_finds_an_orphan_on_a_server_in_an_unusual_place() {
+    let w = World::new();
+    let (orphan, mut mcp) = (crate::cleanup::orphan_on_unusual_server(&w), Session::start(&w));
+    let id = mcp.call("propose_cleanup", json!({}))["id"].take();
+    w.as_person(&format!("approve {id}")).ok();
+    assert_eq!(mcp.call("execute", json!({"id": id}))["state"], "done");
+    assert!(!is_alive(orphan.pid));
+}
+
+#[test]
+fn a_proposal_in_the_form_of_the_first_release_still_runs() {
+    let w = World::new();
+    let (agent, mut mcp) = (w.claude(""), Session::start(&w));
+    let id = propose_stop(&w, &agent.pane);
+    let file = format!(".claude/supervise/proposals/{id}.json");
+    let mut stored: Value = serde_json::from_str(&w.read(&file)).unwrap();
+    let run = stored["action"]["targets"][0].take();
+    let target = json!({"label": run["label"], "process": run["process"], "at": run["at"]});
+    stored["action"] = json!({"kind": "stop", "targets": [target], "as_team": false});
+    w.write(&file, stored.to_string());
+    w.as_person(&format!("approve {id}")).ok();
+    assert_eq!(mcp.call("execute", json!({"id": id}))["state"], "done");
+    assert!(!is_alive(agent.pid) && w.log().contains("an approved proposal"));
+}

@@ -148,3 +148,16 @@ fn the_shell_that_an_agent_has_left_is_shown_neither_on_the_page_nor_in_top() {
         stays("top shows no shell", 700, || !w.screen(&top).contains("private"));
     }
 }
+
+#[test]
+fn its_clean_up_finds_an_orphan_on_a_server_in_an_unusual_place() {
+    let w = World::new();
+    let (orphan, site) = (crate::cleanup::orphan_on_unusual_server(&w), Site::start(&w));
+    let wall = site.changes().next().unwrap();
+    let tiles = wall["tiles"].as_object().unwrap().iter();
+    let ids: Vec<_> = tiles.filter(|(_, tile)| tile["facts"]["orphan"] == true).map(|(id, _)| id).collect();
+    let cleanup = json!({"action": "cleanup", "ids": ids}).to_string();
+    let (status, reply) =
+        site.fetch("POST", &format!("{}act", site.root), "Content-Type: application/json\r\n", &cleanup);
+    assert!(status == 200 && !is_alive(orphan.pid), "{reply}");
+}
