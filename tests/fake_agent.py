@@ -121,8 +121,10 @@ class Agent:
         if "inbox" in self.traits:
             fields["messagingSocketPath"] = BASE + ".inbox"
         os.makedirs(f"{HOME}/.claude/sessions", exist_ok=True)
-        with open(f"{HOME}/.claude/sessions/{os.getpid()}.json", "w") as file:
-            json.dump(fields, file)
+        # In place, and never seen empty or torn, like the real client's.
+        with open(os.open(f"{HOME}/.claude/sessions/{os.getpid()}.json", os.O_WRONLY | os.O_CREAT, 0o644), "w") as file:
+            file.write(json.dumps(fields).ljust(512))
+            file.truncate()
 
     def op_session(self, session: str) -> None:
         self.session = session
