@@ -98,7 +98,7 @@ pub struct Stop {
     /// Stops a lead too, or drops the record of a teammate that is beyond reach.
     #[serde(default)]
     pub force: bool,
-    /// For the log.
+    /// For the log. A proposal needs none: it is logged as an approved proposal.
     #[serde(default)]
     pub reason: String,
 }

@@ -131,10 +131,10 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
 
 fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
     let is_taken = |name: &str| {
-        let answers = |agent: &Agent| {
+        let has_name = |agent: &Agent| {
             agent.state != State::Exited && (agent.name == name || agent.team_name() == Some(name))
         };
-        snapshot.agents.iter().any(answers)
+        snapshot.agents.iter().any(has_name)
             || snapshot.servers.panes().any(|pane| pane.given_name == name && pane.process.is_some())
     };
     let Some(name) = request.name else {
@@ -179,27 +179,32 @@ fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agen
     let pane = find_pane(&socket, id)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     let began = Instant::now();
-    let seen = clock::poll(STARTUP * 2, || {
-        let snapshot = sync::refresh(Query::default());
-        let agent = snapshot.agents.iter().find(|agent| agent.at.as_ref().is_some_and(|at| at.is(&pane.at)));
-        match snapshot.servers.find(&pane.at) {
-            _ if pane.at.process().is_some() => {
-                let is_up =
-                    agent.is_some_and(|agent| agent.state != State::Unknown) || began.elapsed() > STARTUP;
-                is_up.then(|| Some(agent.cloned()))
-            }
-            // With remain-on-exit, it would stay as a dead pane.
-            Found::Same(dead) => {
-                tmux::perform(&[(dead, Action::Close)]);
-                Some(None)
-            }
-            _ => Some(None),
-        }
-    });
-    match seen {
-        Some(None) => bail!(ended()),
-        seen => Ok((pane, seen.flatten().flatten())),
+    match clock::poll(STARTUP * 2, || startup_result(&pane, began)) {
+        Some(Startup::Exited) => bail!(ended()),
+        Some(Startup::Running(agent)) => Ok((pane, agent.map(|agent| *agent))),
+        None => Ok((pane, None)),
     }
+}
+
+enum Startup {
+    /// With no agent while a slow launcher has yet to start the client.
+    Running(Option<Box<Agent>>),
+    Exited,
+}
+
+/// `None` while it is too early to say.
+fn startup_result(pane: &Pane, began: Instant) -> Option<Startup> {
+    let snapshot = sync::refresh(Query::default());
+    if pane.at.process().is_none() {
+        // With remain-on-exit, it would stay as a dead pane.
+        if let Found::Same(dead) = snapshot.servers.find(&pane.at) {
+            tmux::perform(&[(dead, Action::Close)]);
+        }
+        return Some(Startup::Exited);
+    }
+    let agent = snapshot.agents.iter().find(|agent| agent.at.as_ref().is_some_and(|at| at.is(&pane.at)));
+    let is_up = agent.is_some_and(|agent| agent.state != State::Unknown) || began.elapsed() > STARTUP;
+    is_up.then(|| Startup::Running(agent.cloned().map(Box::new)))
 }
 
 /// The pane that was just opened; `None` only if it is known to be gone.
