@@ -105,3 +105,17 @@ fn a_worktree_stays_while_anything_runs_in_it_though_its_pane_has_closed() {
     ran.fails(&format!("(pid {left}) runs in it"));
     assert!(w.path("project-job/file").exists());
 }
+
+#[test]
+fn a_dry_run_gives_the_name_and_worktree_that_a_real_run_then_takes() {
+    let w = World::new();
+    let id = with_client(&w);
+    w.make_repository();
+    let planned = w.run(&["new", "--worktree", "--json", "--dry-run"]).json();
+    assert!(planned["dry_run"] == true && planned["pane"].is_null(), "{planned}");
+    let started = w.run(&["new", "--worktree", "--json"]).json();
+    w.adopt(id, started["pane"].as_str().unwrap().into());
+    for field in ["name", "worktree", "branch"] {
+        assert!(planned[field].is_string() && planned[field] == started[field], "{planned} {started}");
+    }
+}

@@ -82,3 +82,17 @@ fn jump_from_a_key_binding_never_covers_the_pane() {
     });
     assert_eq!(w.format(&w.bystander, "#{pane_in_mode}"), "0");
 }
+
+#[test]
+fn top_and_the_status_line_count_a_dialog_in_a_leads_pane_once() {
+    let w = World::new();
+    let lead = w.claude("status");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    mate.hook("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    mate.ask("screen", "relayed");
+    lead.show("dialog", "waiting");
+    w.becomes(&mate.pane, "waiting");
+    w.becomes(&lead.pane, "waiting");
+    assert!(w.run(&["status", "--tmux"]).ok().contains(" 1 waiting: alpha"));
+    w.sees(&w.pane("supervise top"), "supervise  1 waiting");
+}
