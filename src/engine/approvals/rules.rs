@@ -1,4 +1,5 @@
-//! What an agent may answer. There are no default rules, and some files are beyond any rule.
+//! Which permission requests the secretary may answer. There are no default rules, and no rule can
+//! cover a guarded file.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use crate::setup::audit::Scope;
 use crate::sys::process::Env;
 use crate::sys::{store, text};
 
-/// The caller, if it is the one agent that rules can give a say to.
+/// Returns the calling agent if it is a secretary that a person has named, and approvals are on.
 pub fn deputy<'a>(asker: &Asker<'a>, config: &Config) -> Result<&'a Agent> {
     let Asker::Agent(agent) = asker else {
         bail!(
@@ -100,8 +101,8 @@ fn hard_linked(path: &Path) -> Option<(u64, u64)> {
     (!meta.is_dir() && meta.nlink() > 1).then(|| (meta.dev(), meta.ino()))
 }
 
-/// Most Macs take `.GIT` for `.git`.
-fn folded(path: &Path) -> PathBuf {
+/// Paths are compared in lower case, because most Macs take `.GIT` for `.git`.
+fn lowercase(path: &Path) -> PathBuf {
     path.to_string_lossy().to_lowercase().into()
 }
 
@@ -120,10 +121,10 @@ fn is_guarded(path: &Path, places: &[PathBuf]) -> bool {
                 || elsewhere.iter().any(|name| part.ends_with(name))
         })
     };
-    let forms = [folded(path), folded(&real)];
+    let forms = [lowercase(path), lowercase(&real)];
     let inode = hard_linked(&real);
     let is_within = |place: &PathBuf| {
-        forms[1].starts_with(folded(place)) || inode.is_some() && hard_linked(place) == inode
+        forms[1].starts_with(lowercase(place)) || inode.is_some() && hard_linked(place) == inode
     };
     forms.iter().any(has_guarded_name) || places.iter().any(is_within)
 }
