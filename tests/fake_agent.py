@@ -65,6 +65,7 @@ class Agent:
     def __init__(self) -> None:
         self.traits = set(os.environ.get("FAKE_TRAITS", "").split())
         self.session = f"session-of-{ID}"
+        self.session_fields: dict[str, Any] = {}
         self.screen = "blank"
         self.box = b""
         self.interrupts = 0
@@ -117,7 +118,8 @@ class Agent:
 
     def op_status(self, status: str) -> None:
         fields = {"pid": os.getpid(), "sessionId": self.session, "startedAt": self.started, "status": status,
-                  "cwd": os.getcwd(), "statusUpdatedAt": int(time.time() * 1000), "waitingFor": "permission prompt"}
+                  "cwd": os.getcwd(), "statusUpdatedAt": int(time.time() * 1000), "waitingFor": "permission prompt",
+                  **self.session_fields}
         if "inbox" in self.traits:
             fields["messagingSocketPath"] = BASE + ".inbox"
         os.makedirs(f"{HOME}/.claude/sessions", exist_ok=True)
@@ -125,6 +127,10 @@ class Agent:
         with open(os.open(f"{HOME}/.claude/sessions/{os.getpid()}.json", os.O_WRONLY | os.O_CREAT, 0o644), "w") as file:
             file.write(json.dumps(fields).ljust(512))
             file.truncate()
+
+    def op_session_fields(self, fields: dict[str, Any]) -> None:
+        self.session_fields = fields
+        self.op_status("idle")
 
     def op_session(self, session: str) -> None:
         self.session = session

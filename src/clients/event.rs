@@ -18,6 +18,8 @@ pub struct Hook {
     pub transcript: Option<String>,
     pub cwd: Option<String>,
     pub permission_mode: Option<String>,
+    /// With `Event::Ending`: a person told the agent to quit.
+    pub is_quitting: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]

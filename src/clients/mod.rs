@@ -5,6 +5,7 @@ pub mod claude;
 mod codex;
 mod copilot;
 mod cursor;
+pub mod daemon;
 mod event;
 mod gemini;
 mod grok;
@@ -141,6 +142,15 @@ pub trait Client: Sync {
         Report::default()
     }
 
+    fn daemon(&self) -> Option<&dyn daemon::Daemon> {
+        None
+    }
+
+    /// Whether a hook tells of every exit but a crash.
+    fn announces_exit(&self) -> bool {
+        false
+    }
+
     /// The folder in which its status files change.
     fn status_folder(&self, _home: &Path) -> Option<PathBuf> {
         None
@@ -229,4 +239,5 @@ pub struct Report {
     pub record: Option<Stamped>,
     /// The name that the user gave the session.
     pub name: Option<String>,
+    pub session: Option<String>,
 }

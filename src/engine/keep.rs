@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::observe::agent::Agent;
+use crate::observe::hosts;
 use crate::observe::kept;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
@@ -39,8 +40,13 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
     Ok(())
 }
 
-/// The marks that belong to none of `agents`.
+/// The marks that belong to none of `agents`, and to no agent of another host.
 pub fn stale(agents: &[Agent]) -> Vec<PathBuf> {
-    let current: Vec<PathBuf> = agents.iter().flat_map(paths).collect();
+    let mut current: Vec<PathBuf> = agents.iter().flat_map(paths).collect();
+    for (id, tracked) in
+        hosts::others().filter_map(|host| hosts::index_of(&host)).flat_map(|index| index.agents)
+    {
+        current.extend(kept::paths(&id, tracked.process.as_ref()));
+    }
     store::list(&kept::folder()).filter(|mark| !current.contains(mark)).collect()
 }

@@ -10,6 +10,7 @@ pub mod keep;
 pub mod launch;
 pub mod proposals;
 pub mod queue;
+pub mod registry;
 pub mod secretary;
 pub mod stale_files;
 pub mod stop;

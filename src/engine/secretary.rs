@@ -11,6 +11,7 @@ use crate::sys::store::{self, Durability};
 pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
     let process = agent.process.clone().filter(|_| agent.state != State::Exited);
     let appointment = Appointment {
+        id: Some(agent.id.clone()),
         name: agent.label(),
         process: process.with_context(|| format!("{} is not running", agent.label()))?,
         at: agent.at.clone(),

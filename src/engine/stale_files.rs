@@ -32,6 +32,8 @@ pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
         stale_files.extend(store::list(&store::private(folder)).filter(is_old).filter(is_damaged));
     }
     let is_unheard = |path: &PathBuf| !snapshot.servers.panes().any(|pane| path.ends_with(pane.at.key()));
-    stale_files.extend(store::list(&tap::folder()).filter(is_old).filter(is_unheard));
+    let has_no_listener =
+        |path: &PathBuf| store::read_slot::<tap::Heard>(path).is_none_or(|heard| heard.tap.is_gone());
+    stale_files.extend(store::list(&tap::folder()).filter(is_old).filter(is_unheard).filter(has_no_listener));
     stale_files
 }

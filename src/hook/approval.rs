@@ -27,7 +27,7 @@ const STEP: Duration = Duration::from_millis(50);
 /// The hook's output. On any doubt there is none, and the dialog stays for a person.
 pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<Option<String>> {
     let record = HookRecord::load(agent).filter(|record| record.client == clients::DEFAULT.name());
-    let Some(record) = record.filter(|record| !record.lineage.processes().is_empty()) else {
+    let Some(record) = record.filter(HookRecord::is_listed) else {
         return Ok(None);
     };
     let ask =

@@ -2,11 +2,13 @@
 
 pub mod action;
 pub mod activity;
+pub mod event;
 pub mod message;
 pub mod outcome;
 pub mod process;
 pub mod proposal;
 pub mod question;
+pub mod record;
 pub mod refusal;
 pub mod report;
 pub mod request;

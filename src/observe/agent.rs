@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::hook_record::{Ask, HookRecord};
+use super::hosted::Hosting;
 use super::merge::Sources;
 use crate::clients::Client;
+use crate::model::record::Session;
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::model::team::TeamId;
@@ -47,6 +49,11 @@ pub struct Agent {
     /// Where its client keeps its files.
     pub home: PathBuf,
     pub record: Option<HookRecord>,
+    pub session: Option<Session>,
+    /// Set if it runs under its client's daemon. `process` is then the daemon's child, and not the one in the pane.
+    pub hosting: Option<Hosting>,
+    /// Its process has left, and the daemon's has yet to start.
+    pub is_moving: bool,
     pub kept: bool,
     pub secretary: bool,
     /// Agents of other teams in its git work tree.
@@ -68,6 +75,17 @@ pub struct Agent {
 impl Agent {
     pub fn teammate(&self) -> Option<&Teammate> {
         if let Role::Teammate(teammate) = &self.role { Some(teammate) } else { None }
+    }
+
+    /// Whether `process` carries it, or has handed it to the daemon and stayed.
+    pub fn is_or_was(&self, process: &ProcessId) -> bool {
+        self.process.as_ref() == Some(process)
+            || self.hosting.as_ref().is_some_and(|h| h.origin.as_ref() == Some(process))
+    }
+
+    /// The process that stands for it in its pane.
+    pub fn process_in_pane(&self) -> Option<&ProcessId> {
+        self.hosting.as_ref().map_or(self.process.as_ref(), |hosting| hosting.viewer.as_ref())
     }
 
     /// Whether its last turn ran to its end, looked at or not.

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 
 use super::agent::Agent;
+use super::history::StateHistory;
 use super::hook_record::{Ask, HookRecord};
+use super::index::Index;
 use super::snapshot::Snapshot;
-use super::tracking::{Memory, StateHistory};
 use crate::clients::{self, Instance};
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;
@@ -64,15 +65,7 @@ fn is_answered(shown: &[String], id: &str) -> bool {
 /// Since when the dialog for this request has been open, if it is. It asks tmux nothing, so a hook may poll it.
 pub fn open_since(record: &HookRecord, id: &str) -> Option<Timestamp> {
     // What only the screen shows, the watcher has read.
-    let watched = || {
-        Some(
-            Memory::load()
-                .agents
-                .into_values()
-                .find(|agent| agent.process.as_ref() == Some(&record.process))?
-                .history,
-        )
-    };
+    let watched = || Some(Index::load().ok()?.by_process(&record.process)?.1.history.clone());
     if record.state.asks.len() > 1 && watched().is_some_and(|history| is_answered(&history.shown, id)) {
         return None;
     }

@@ -1,15 +1,17 @@
 //! Who is there: members, agents with hooks, agents without, and those that have just exited.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::agent::{Agent, Role, Teammate};
 use super::caller::Lineage;
 use super::hook_record::{HookRecord, storable};
+use super::hosted::Hosting;
+use super::index::{Index, Tracked};
 use super::teams::evidence::{Front, PaneScan};
 use super::teams::untracked;
-use super::tracking::Memory;
+use super::{hosted, identity};
 use crate::clients::claude::teams::LEAD_NAME;
 use crate::clients::{self, Client};
 use crate::model::state::State;
@@ -29,7 +31,7 @@ pub struct Discovery<'a> {
     pub scan: &'a PaneScan<'a>,
     pub teams: &'a [Team],
     pub records: &'a [HookRecord],
-    pub memory: &'a Memory,
+    pub index: &'a Index,
     pub table: &'a Table,
 }
 
@@ -58,8 +60,12 @@ impl Discovery<'_> {
                 self.add(&mut agents, &record.client, &record.process, place(record.lineage.processes()));
             }
         }
-        for tracked in self.memory.agents.values().filter(|tracked| !tracked.was_teammate) {
-            let is_ours = |process: &&ProcessId| process.is_local() && tracked.at.is_some();
+        for tracked in
+            self.index.agents.values().filter(|tracked| !tracked.was_teammate && !tracked.is_hidden)
+        {
+            let is_ours = |process: &&ProcessId| {
+                process.is_local() && (tracked.at.is_some() || tracked.hosting.is_some())
+            };
             if let Some(process) = tracked.process.as_ref().filter(is_ours) {
                 self.add(&mut agents, &tracked.client, process, tracked.at.clone());
             }
@@ -67,6 +73,7 @@ impl Discovery<'_> {
         for (pane, front) in &self.scan.fronts {
             self.add_unhooked(&mut agents, pane, front);
         }
+        hosted::follow(self, &mut agents);
         let present: Vec<Agent> = agents
             .extract_if(.., |agent| {
                 agent.teammate().is_some() || agent.process.as_ref().is_some_and(|p| !p.is_gone())
@@ -74,11 +81,13 @@ impl Discovery<'_> {
             .collect();
         let mut all = without_launchers(present);
         agents.sort_by_key(|agent| std::cmp::Reverse(agent.process.as_ref().map(|process| process.start)));
-        for exited in agents {
-            if self.still_shows(&exited, &all) {
+        for mut exited in agents {
+            exited.is_moving = self.is_moving(&exited);
+            if !has_moved(&exited, &all) && (exited.is_moving || self.still_shows(&exited, &all)) {
                 all.push(exited);
             }
         }
+        identity::assign(&mut all, self.index);
         mark_leads(&mut all, self.teams);
         all
     }
@@ -110,12 +119,7 @@ impl Discovery<'_> {
         });
         let agent = |(team, teammate): (TeamId, Teammate)| {
             let member = &teammate.member;
-            let mut agent = self.agent(
-                member.pane.key(),
-                clients::DEFAULT,
-                member.agent.clone(),
-                Some(member.pane.clone()),
-            );
+            let mut agent = self.agent(clients::DEFAULT, member.agent.clone(), Some(member.pane.clone()));
             agent.pane = agent.pane.filter(|_| !member.released);
             Agent {
                 name: member.name.clone(),
@@ -131,8 +135,8 @@ impl Discovery<'_> {
         let is_known = agents.iter().any(|agent| agent.process.as_ref() == Some(process));
         if let Some(client) = clients::named(client).filter(|_| !is_known) {
             // While its server does not answer, an agent is where it was last seen.
-            let at = at.or_else(|| self.memory.agents.get(&process.key())?.at.clone());
-            agents.push(self.agent(process.key(), client, Some(process.clone()), at));
+            let at = at.or_else(|| self.tracked(Some(process), None)?.at.clone());
+            agents.push(self.agent(client, Some(process.clone()), at));
         }
     }
 
@@ -174,7 +178,7 @@ impl Discovery<'_> {
     /// An exited agent is listed until its pane is put to other use.
     fn still_shows(&self, exited: &Agent, others: &[Agent]) -> bool {
         let Some(pane) = &exited.pane else { return false };
-        let history = self.memory.agents.get(&exited.id).map(|tracked| &tracked.history);
+        let history = self.tracked(exited.process.as_ref(), None).map(|tracked| &tracked.history);
         let is_old = history.is_some_and(|history| {
             history.state == State::Exited && clock::since(history.since) > EXITED_FOR
         });
@@ -183,16 +187,35 @@ impl Discovery<'_> {
         !is_old && !has_successor && self.scan.fronts.iter().all(|(other, _)| other.at != pane.at)
     }
 
-    fn agent(
+    /// Whether an agent's process has left only because its client's daemon is taking the conversation over.
+    fn is_moving(&self, exited: &Agent) -> bool {
+        let tracked = self.tracked(exited.process.as_ref(), None).filter(|tracked| tracked.ended.is_none());
+        let session = tracked.and_then(|tracked| exited.session.as_ref().or(tracked.session.as_ref()));
+        exited
+            .client
+            .daemon()
+            .zip(session)
+            .is_some_and(|(daemon, session)| daemon.is_taking_over(&exited.home, &session.id))
+    }
+
+    /// What the index has for this process, or with none for this pane.
+    fn tracked(&self, process: Option<&ProcessId>, at: Option<&PaneRef>) -> Option<&Tracked> {
+        let is_it = |tracked: &&Tracked| {
+            tracked.process.as_ref() == process && (process.is_some() || tracked.at.as_ref() == at)
+        };
+        self.index.agents.values().find(is_it)
+    }
+
+    /// An agent that has no id and no state yet.
+    pub fn agent(
         &self,
-        id: String,
         client: &'static dyn Client,
         process: Option<ProcessId>,
         at: Option<PaneRef>,
     ) -> Agent {
         let record = self.records.iter().find(|record| Some(&record.process) == process.as_ref());
-        let tracked = self.memory.agents.get(&id);
-        let (home, cwd) = match (record, tracked.filter(|tracked| tracked.process == process), &process) {
+        let tracked = self.tracked(process.as_ref(), at.as_ref());
+        let (home, cwd) = match (record, tracked, &process) {
             (Some(record), ..) => (record.home.clone(), record.cwd.clone()),
             (_, Some(tracked), _) => (tracked.home.clone(), tracked.cwd.clone()),
             (.., Some(process)) => (
@@ -204,14 +227,12 @@ impl Discovery<'_> {
         let pane = at.as_ref().and_then(|at| {
             if let Found::Same(pane) = self.scan.servers.find(at) { Some(pane.clone()) } else { None }
         });
-        let folder = cwd
-            .file_name()
-            .map_or(client.name().into(), |name| crate::sys::text::line(&name.to_string_lossy(), 100));
+        let folder = default_name(client.name(), &cwd);
         Agent {
             name: tracked
                 .filter(|_| process.as_ref().is_none_or(ProcessId::is_gone))
                 .map_or(folder, |tracked| tracked.name.clone()),
-            id,
+            id: String::new(),
             client,
             team: None,
             role: Role::Solo,
@@ -221,6 +242,11 @@ impl Discovery<'_> {
             cwd,
             home,
             record: record.cloned(),
+            session: record.and_then(HookRecord::session).or_else(|| tracked?.session.clone()),
+            hosting: tracked
+                .and_then(|tracked| tracked.hosting.clone())
+                .map(|hosting| Hosting { is_shown: false, ..hosting }),
+            is_moving: false,
             kept: false,
             secretary: false,
             shares_tree_with: Vec::new(),
@@ -236,9 +262,23 @@ impl Discovery<'_> {
     }
 }
 
+/// The name of an agent that nobody has named.
+pub fn default_name(client: &str, cwd: &Path) -> String {
+    cwd.file_name().map_or(client.into(), |name| crate::sys::text::line(&name.to_string_lossy(), 100))
+}
+
+/// Whether the conversation of a process that has ended goes on as one of `running`.
+fn has_moved(exited: &Agent, running: &[Agent]) -> bool {
+    running.iter().filter_map(|agent| agent.hosting.as_ref()).any(|hosting| {
+        exited.hosting.as_ref().is_some_and(|earlier| earlier.job == hosting.job)
+            || exited.session.as_ref().is_some_and(|session| Some(&session.id) == hosting.moved_from.as_ref())
+    })
+}
+
 /// Drops a launcher that was taken for the agent before it had started the real one.
 fn without_launchers(mut agents: Vec<Agent>) -> Vec<Agent> {
-    let is_bare = |agent: &Agent| agent.record.is_none() && agent.teammate().is_none();
+    let is_bare =
+        |agent: &Agent| agent.record.is_none() && agent.hosting.is_none() && agent.teammate().is_none();
     if agents.iter().any(is_bare) {
         let parents: Vec<u32> =
             agents.iter().filter_map(|agent| Some(agent.process.as_ref()?.info()?.parent)).collect();
@@ -259,8 +299,9 @@ fn mark_leads(agents: &mut [Agent], teams: &[Team]) {
     let led: Vec<TeamId> = agents.iter().filter_map(led).collect();
     for agent in agents.iter_mut().filter(|agent| agent.teammate().is_none()) {
         let Some(process) = &agent.process else { continue };
-        let tracked = teams.iter().rfind(|team| team.lead.process == *process);
-        let tracked = tracked.map(|team| TeamId { name: team.name.clone(), lead_pid: Some(process.pid) });
+        let tracked = teams.iter().rfind(|team| agent.is_or_was(&team.lead.process));
+        let tracked =
+            tracked.map(|team| TeamId { name: team.name.clone(), lead_pid: Some(team.lead.process.pid) });
         if let Some(team) =
             tracked.or_else(|| led.iter().find(|team| team.lead_pid == Some(process.pid)).cloned())
         {

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Lineage;
 use super::teams::evidence::HookEvidence;
-use crate::clients::{Client, Event, Hook, TeamEvent};
+use crate::clients::{self, Client, Event, Hook, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::record::Session;
 use crate::model::request::Call;
 use crate::sys::process::{self, Env, Info, ProcessId};
 use crate::sys::tmux::Inherited;
@@ -71,7 +72,9 @@ pub struct HookState {
     /// Teammates whose dialogs were shown in its pane, and when.
     pub relayed: BTreeMap<String, Timestamp>,
     pub prompted: Option<Timestamp>,
-    ended: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    /// A person told it to quit.
+    pub has_quit: bool,
     introduced: Option<(String, String)>,
 }
 
@@ -122,6 +125,24 @@ impl HookRecord {
             greeted: false,
             state: HookState::default(),
         }
+    }
+
+    /// Whether a person can meet it: on a terminal of its own, or under its client's daemon.
+    pub fn is_listed(&self) -> bool {
+        let daemon = clients::named(&self.client).and_then(|client| client.daemon());
+        !self.lineage.processes().is_empty()
+            || daemon.is_some_and(|daemon| {
+                !daemon.conversations(&self.home, &|pid| pid != self.process.pid).is_empty()
+            })
+    }
+
+    pub fn session(&self) -> Option<Session> {
+        let HookState { sessions, transcript, permission_mode, .. } = &self.state;
+        Some(Session {
+            id: sessions.last()?.clone(),
+            transcript: transcript.clone(),
+            permission_mode: permission_mode.clone(),
+        })
     }
 
     pub fn evidence(&self) -> HookEvidence {
@@ -207,7 +228,11 @@ impl HookState {
             }
             Event::Interrupted => Activity::Interrupted,
             Event::Failed(error) => Activity::Failed(text::line(error, 200)),
-            Event::Ending => return self.ended = Some(now),
+            Event::Ending => {
+                self.has_quit = hook.is_quitting;
+                self.ended = Some(now);
+                return;
+            }
             Event::MayAsk(_) | Event::Asking(_) | Event::AskingFor(_) | Event::Other => return,
         };
         if self.asks.is_empty() || matches!(hook.event, Event::Prompted(_) | Event::Started { .. }) {

@@ -13,7 +13,7 @@ pub fn folder() -> PathBuf {
     store::private("kept")
 }
 
-/// An agent's id changes when it is found to be a teammate, so it is also marked under its process.
+/// An agent is also marked under its process, so that the mark holds even if the index is lost.
 pub fn paths(id: &str, process: Option<&ProcessId>) -> Vec<PathBuf> {
     let names = [id.to_owned()].into_iter().chain(process.map(ProcessId::key));
     names.map(|name| folder().join(name)).collect()

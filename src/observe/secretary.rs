@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
+use super::hosts;
 use super::snapshot::Snapshot;
 use crate::model::state::State;
-use crate::sys::process::ProcessId;
-use crate::sys::store::{self};
+use crate::sys::process::{self, ProcessId};
+use crate::sys::store;
 use crate::sys::tmux::{Pane, PaneRef, Servers};
 
 const DEFAULT_PLACE: &str = "secretary";
@@ -16,6 +17,9 @@ const DEFAULT_PLACE: &str = "secretary";
 /// Enough to find the secretary again after it, or tmux, has restarted.
 #[derive(Serialize, Deserialize)]
 pub struct Appointment {
+    /// The first release stored no id.
+    #[serde(default)]
+    pub id: Option<String>,
     pub name: String,
     pub process: ProcessId,
     pub at: Option<PaneRef>,
@@ -27,6 +31,21 @@ pub struct Appointment {
 
 impl store::Format for Appointment {}
 
+impl Appointment {
+    /// A move under its client's daemon is the only change of process that leaves it the agent that was named.
+    fn names(&self, agent: &Agent) -> bool {
+        let id = self.id.clone().unwrap_or_else(|| self.process.key());
+        agent.is_or_was(&self.process) || agent.hosting.is_some() && agent.id == id
+    }
+
+    /// A process in a container that has ended is never seen to be gone. That its watcher has ended too is enough
+    /// to pass its messages on, which closes nothing and gives no authority.
+    fn is_vacant(&self) -> bool {
+        let host = self.process.host();
+        self.process.is_gone() || host != process::space() && !hosts::is_active(host)
+    }
+}
+
 pub fn path() -> PathBuf {
     store::private("secretary.json")
 }
@@ -35,10 +54,10 @@ pub fn appointment() -> Option<Appointment> {
     store::load_own(&path())
 }
 
-/// Whether a person named this very process. A new secretary inherits the queue, but may approve only once a
+/// Whether a person named this very agent. A new secretary inherits the queue, but may approve only once a
 /// person has named it.
 pub fn has_authority(agent: &Agent) -> bool {
-    appointment().is_some_and(|named| named.by_person && agent.process.as_ref() == Some(&named.process))
+    appointment().is_some_and(|named| named.by_person && named.names(agent))
 }
 
 /// Whether there is a secretary, running or not.
@@ -56,7 +75,7 @@ fn the_one(agents: &[Agent], test: impl Fn(&Agent) -> bool) -> Option<usize> {
 }
 
 fn successor(agents: &[Agent], named: &Appointment, servers: &Servers) -> Option<usize> {
-    let at = named.at.as_ref().filter(|_| named.process.is_gone())?;
+    let at = named.at.as_ref().filter(|_| named.is_vacant())?;
     let has_place = servers.panes().any(|pane| pane.at.same_place(at));
     the_one(agents, |agent| {
         let is_alike = |pane: &Pane| {
@@ -81,8 +100,9 @@ pub fn mark(agents: &mut [Agent], servers: &Servers) {
     // Teammates open beside their lead, so one counts only if the place is all its own.
     let is_crowded = servers.panes().filter(|pane| is_default_place(pane)).count() > 1;
     let found = match appointment() {
-        Some(named) => the_one(agents, |agent| agent.process.as_ref() == Some(&named.process))
-            .or_else(|| successor(agents, &named, servers)),
+        Some(named) => {
+            the_one(agents, |agent| named.names(agent)).or_else(|| successor(agents, &named, servers))
+        }
         None => the_one(agents, |agent| {
             agent.pane.as_ref().is_some_and(is_default_place) && !(is_crowded && agent.teammate().is_some())
         }),

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use super::agent::Agent;
 use super::discover::Discovery;
 use super::hook_record::{self, HookRecord};
+use super::index::{Index, Tracked};
 use super::kept;
 use super::teams::evidence::PaneScan;
 use super::teams::file::{self, Stored};
 use super::teams::membership;
 use super::teams::spawns::Spawns;
-use super::tracking::Memory;
 use super::{secretary, shared_worktrees, states};
+use crate::model::event::Event;
 use crate::model::team::Team;
 use crate::sys::clock;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
@@ -22,11 +23,13 @@ pub struct Snapshot {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
     pub agents: Vec<Agent>,
     pub servers: Servers,
-    /// Why the teams could not be read or kept current. Nothing is stopped automatically while this is set.
+    /// Why the teams or the index could not be read or kept current. Nothing is stopped automatically while this is set.
     pub fault: Option<String>,
     /// The fault is only that the teams could not be written, as on a full disk. The view itself is current.
     pub is_unsaved: bool,
     pub basis: Basis,
+    /// The events that it shows and that could not be written down, as on a full disk.
+    pub unrecorded: Vec<Event>,
 }
 
 /// What a snapshot was made from, which the engine needs in order to record it.
@@ -34,8 +37,9 @@ pub struct Basis {
     pub time: jiff::Timestamp,
     pub teams: Vec<Team>,
     pub records: Vec<HookRecord>,
-    pub memory: Memory,
-    pub tracked: std::collections::BTreeMap<String, super::tracking::Tracked>,
+    /// Once the snapshot has been recorded, the index that holds it.
+    pub index: Index,
+    pub tracked: std::collections::BTreeMap<String, Tracked>,
 }
 
 /// What to look at, besides the usual.
@@ -71,11 +75,15 @@ pub fn take_with(
     reconcile: impl FnOnce(Stored, &PaneScan, &Table, &HashSet<ProcessId>) -> CurrentTeams,
 ) -> Snapshot {
     let _cache = StatCache::begin();
-    let (time, memory, table) = (clock::now(), Memory::load(), Table::default());
+    let (time, table) = (clock::now(), Table::default());
+    let (index, index_error) = match Index::load() {
+        Ok(index) => (index, None),
+        Err(error) => (Index::default(), Some(format!("{error:#}"))),
+    };
     let (records, stored) = (HookRecord::all(), file::read());
     let members =
         stored.iter().flat_map(Stored::teams).flat_map(|team| &team.members).map(|member| &member.pane);
-    let panes = members.chain(memory.agents.values().filter_map(|tracked| tracked.at.as_ref()));
+    let panes = members.chain(index.agents.values().filter_map(|tracked| tracked.at.as_ref()));
     let mut sockets = hook_record::sockets(&records);
     sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
     sockets.extend(Spawns::all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
@@ -91,14 +99,22 @@ pub fn take_with(
         Err(error) => (CurrentTeams { teams: Vec::new(), unsaved: None }, Some(format!("{error:#}"))),
     };
     let mut agents =
-        Discovery { scan: &scan, teams: &teams, records: &records, memory: &memory, table: &table }.agents();
-    let tracked = states::settle(&mut agents, &memory, &servers, time);
+        Discovery { scan: &scan, teams: &teams, records: &records, index: &index, table: &table }.agents();
+    let tracked = states::settle(&mut agents, &index, &servers, time);
     kept::mark(&mut agents);
     shared_worktrees::mark(&mut agents);
     secretary::mark(&mut agents, &servers);
     sort(&mut agents);
-    let (is_unsaved, fault) = (unsaved.is_some(), unreadable.or(unsaved));
-    Snapshot { agents, servers, fault, is_unsaved, basis: Basis { time, teams, records, memory, tracked } }
+    let (is_unsaved, fault) =
+        (unsaved.is_some() && index_error.is_none(), unreadable.or(index_error).or(unsaved));
+    Snapshot {
+        agents,
+        servers,
+        fault,
+        is_unsaved,
+        unrecorded: Vec::new(),
+        basis: Basis { time, teams, records, index, tracked },
+    }
 }
 
 /// Finds servers by what their panes have inherited.

@@ -6,12 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::agent::{Agent, Role};
+use super::history::{Now, StateHistory};
 use super::hook_record::{Ask, HookState};
+use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
-use super::tracking::{Memory, Now, StateHistory, Tracked};
 use super::{dialog, tap};
 use crate::clients::Instance;
 use crate::model::activity::{Activity, Stamped};
+use crate::model::record::Session;
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::sys::clock::{self, Monotonic};
@@ -28,11 +30,11 @@ const SUSPENDED: &str = "suspended; `fg` in its shell resumes it";
 /// Gives each agent its state, and returns what to remember of them.
 pub fn settle(
     agents: &mut [Agent],
-    memory: &Memory,
+    index: &Index,
     servers: &Servers,
     time: Timestamp,
 ) -> BTreeMap<String, Tracked> {
-    let before = |agent: &Agent| memory.agents.get(&agent.id);
+    let before = |agent: &Agent| index.agents.get(&agent.id);
     let mut fixed: Vec<Option<(State, String)>> =
         agents.iter().map(|agent| without_sources(agent, servers)).collect();
     for (agent, _) in agents.iter_mut().zip(&fixed).filter(|(_, fixed)| fixed.is_none()) {
@@ -41,7 +43,7 @@ pub fn settle(
     let wanted =
         |(agent, fixed): (&Agent, &Option<_>)| fixed.is_none() && needs_screen(agent, before(agent), time);
     let wanted: Vec<bool> = agents.iter().zip(&fixed).map(wanted).collect();
-    let screens = read_screens(agents, &wanted, memory, servers, time);
+    let screens = read_screens(agents, &wanted, index, servers, time);
     for (agent, screen) in agents.iter_mut().zip(&screens) {
         agent.screen = screen.as_ref().map(|(_, screen)| screen.clone());
         agent.sources.screen = agent.screen.as_ref().and_then(|screen| screen.activity.clone());
@@ -50,7 +52,7 @@ pub fn settle(
         agents.iter().map(|agent| merge::merge(&agent.sources, time)).collect();
     let still_since: Vec<Option<Monotonic>> =
         agents.iter().map(|agent| still_since(agent, before(agent))).collect();
-    relate(agents, &mut verdicts, memory, time);
+    relate(agents, &mut verdicts, index, time);
     for (n, agent) in agents.iter().enumerate() {
         if let Some(doubt) =
             verdicts[n].as_ref().and_then(|verdict| doubt(agent, verdict, still_since[n], time))
@@ -64,13 +66,10 @@ pub fn settle(
     for (((agent, verdict), fixed), (screen, still_since)) in
         agents.iter_mut().zip(verdicts).zip(fixed).zip(screens)
     {
-        let history = conclude(agent, verdict, fixed, before(agent).map(|tracked| &tracked.history), time);
-        let Agent { process, at, name, home, cwd, .. } = agent.clone();
-        let (client, was_teammate) = (agent.client.name().into(), agent.teammate().is_some());
-        tracked.insert(
-            agent.id.clone(),
-            Tracked { client, process, at, name, home, cwd, was_teammate, history, screen, still_since },
-        );
+        let before = before(agent);
+        let history = conclude(agent, verdict, fixed, before.map(|tracked| &tracked.history), time);
+        tracked
+            .insert(agent.id.clone(), Tracked { screen, still_since, ..Tracked::of(agent, history, before) });
     }
     tracked
 }
@@ -83,6 +82,7 @@ fn without_sources(agent: &Agent, servers: &Servers) -> Option<(State, String)> 
         (None, _) => Life::Unknown,
     };
     match (life, agent.at.as_ref().map(|at| servers.find(at))) {
+        _ if agent.is_moving => Some((State::Unknown, "it is moving under its client's daemon".into())),
         (Life::Gone, _) => Some((State::Exited, String::new())),
         (_, Some(Found::Unknown(why))) if life == Life::Unknown || agent.record.is_none() => {
             Some((State::Unknown, why))
@@ -146,12 +146,12 @@ impl Agent {
         self.process.as_ref().is_some_and(|agent| agent.is_alive() && process::is_suspended(agent.pid))
     }
 
-    /// Whether the pane shows this agent, and not the shell that it was suspended to.
+    /// Whether the pane shows this agent, and not the shell that it was suspended to or another conversation.
     pub fn is_in_front(&self) -> bool {
         self.pane.is_some()
+            && self.hosting.as_ref().is_none_or(|hosting| hosting.is_shown)
             && self
-                .process
-                .as_ref()
+                .process_in_pane()
                 .and_then(|process| process.info())
                 .is_some_and(|info| info.holds_foreground())
     }
@@ -179,6 +179,11 @@ fn read_sources(agent: &mut Agent, before: Option<&StateHistory>) {
     let title = agent.client.title(&instance);
     agent.sources =
         Sources { status: report.status, osc, record: report.record, hooks, title, screen: None, leads };
+    // Hooks know more of a session than its id, and are the first to tell of a new one.
+    if agent.record.as_ref().is_none_or(|record| record.state.sessions.is_empty()) {
+        let session = report.session.map(|id| Session { id, transcript: None, permission_mode: None });
+        agent.session = session.or(agent.session.take());
+    }
     let given =
         agent.pane.as_ref().map(|pane| text::line(&pane.given_name, 100)).filter(|name| !name.is_empty());
     if let Some(name) = given.or(report.name).filter(|_| agent.teammate().is_none()) {
@@ -209,13 +214,13 @@ fn needs_screen(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> boo
 fn read_screens(
     agents: &[Agent],
     wanted: &[bool],
-    memory: &Memory,
+    index: &Index,
     servers: &Servers,
     time: Timestamp,
 ) -> Vec<Option<(i64, Screen)>> {
     let cached = |agent: &Agent| {
         let (second, screen) =
-            memory.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
+            index.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
         (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
     };
     let read = |agent: &Agent, capture: &str| (time.as_second(), agent.client.screen(&ansi::parse(capture)));
@@ -233,7 +238,7 @@ fn read_screens(
 }
 
 /// What a lead and its teammates mean for each other's states.
-fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], memory: &Memory, time: Timestamp) {
+fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index, time: Timestamp) {
     let activity =
         |verdict: &Option<Verdict>| verdict.as_ref().map(|verdict| verdict.reading.activity.clone());
     for lead in 0..agents.len() {
@@ -245,7 +250,7 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], memory: &Memor
         let mates: Vec<usize> = (0..agents.len()).filter(is_mate).collect();
         let shows_dialog = activity(&verdicts[lead]).is_some_and(|activity| activity.is_waiting());
         for &mate in &mates {
-            let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], memory, time);
+            let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], index, time);
             if let Some(verdict) = verdicts[mate].as_mut().filter(|_| is_relayed) {
                 (verdict.reading.activity, verdict.why) =
                     (Activity::WaitingOnLead, "its lead shows its dialog");
@@ -270,13 +275,13 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], memory: &Memor
 }
 
 /// Whether the lead's hook has told of a dialog of this teammate's, and nothing shows that it has closed since.
-fn is_relayed(lead: &Agent, mate: &Agent, memory: &Memory, time: Timestamp) -> bool {
+fn is_relayed(lead: &Agent, mate: &Agent, index: &Index, time: Timestamp) -> bool {
     let Some((relayed, told)) =
         said(lead).and_then(|said| Some((&said.relayed, *said.relayed.get(&mate.name)?)))
     else {
         return false;
     };
-    let cleared = |agent: &Agent| memory.agents.get(&agent.id).and_then(|tracked| tracked.history.cleared);
+    let cleared = |agent: &Agent| index.agents.get(&agent.id).and_then(|tracked| tracked.history.cleared);
     let signs = [cleared(lead), cleared(mate), mate.record.as_ref().map(|record| record.heard)];
     // Requests stack, and are answered oldest first. Only its own screen can say that an earlier one is still open.
     let is_last =

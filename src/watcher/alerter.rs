@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::alerts::{self, Alert};
 use crate::engine::config::Config;
+use crate::engine::registry::journal;
+use crate::model::event::{Event, EventKind};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -22,8 +24,12 @@ const LONGEST: Duration = Duration::from_secs(2);
 const RETRY_POLL: Duration = Duration::from_secs(1);
 
 pub struct Alerter {
-    /// For each agent, the beginning of the state that was last announced. It outlives the watcher.
-    announced: BTreeMap<String, Timestamp>,
+    /// The number of the last event that has been read from the journal.
+    read: u64,
+    /// For each agent, the change that is yet to be announced.
+    pending: BTreeMap<String, Event>,
+    /// The changes that could not be written down, which every snapshot finds again.
+    unrecorded: Vec<(String, EventKind)>,
     notices: Vec<String>,
     burst: Option<Burst>,
     channels: Vec<JoinHandle<()>>,
@@ -37,21 +43,24 @@ struct Burst {
     size: usize,
 }
 
-#[derive(Default, serde::Serialize, serde::Deserialize)]
+/// How far the journal has been announced, so that the next watcher repeats nothing.
+#[derive(Default, Serialize, Deserialize)]
 struct Announced {
-    agents: BTreeMap<String, Timestamp>,
+    last_event: u64,
 }
 
 impl store::Format for Announced {}
 
 fn path() -> PathBuf {
-    store::private("announced.json")
+    store::local("announced.json")
 }
 
 impl Alerter {
     pub fn load() -> Self {
         Self {
-            announced: store::read_slot::<Announced>(&path()).unwrap_or_default().agents,
+            read: store::read_slot::<Announced>(&path()).unwrap_or_default().last_event,
+            pending: BTreeMap::new(),
+            unrecorded: Vec::new(),
             notices: Vec::new(),
             burst: None,
             channels: Vec::new(),
@@ -61,6 +70,34 @@ impl Alerter {
 
     pub fn is_busy(&self) -> bool {
         self.burst.is_some()
+    }
+
+    /// The number of the last event, if all up to that one have been dealt with.
+    pub fn caught_up(&self) -> Option<u64> {
+        self.pending.is_empty().then_some(self.read)
+    }
+
+    /// Reads the events up to the snapshot, and keeps the changes that deserve an alert and still hold.
+    fn read_events(&mut self, snapshot: &Snapshot) {
+        let last = snapshot.basis.index.last_event;
+        let lines = if last > self.read { journal::after(self.read) } else { Vec::new() };
+        let recorded = lines.into_iter().take_while(|line| line.number <= last).map(|line| line.event);
+        let key = |event: &Event| (event.agent.clone(), event.kind.clone());
+        let new = recorded
+            .chain(snapshot.unrecorded.iter().cloned())
+            .filter(|event| !self.unrecorded.contains(&key(event)));
+        let changes = new.filter(|event| matches!(event.kind, EventKind::Changed { .. }));
+        self.pending.extend(changes.map(|event| (event.agent.clone(), event)).collect::<Vec<_>>());
+        self.unrecorded = snapshot.unrecorded.iter().map(key).collect();
+        if snapshot.basis.index.revision > 0 {
+            self.read = last;
+        }
+        self.pending.retain(|id, event| match (&event.kind, snapshot.by_id(id)) {
+            (EventKind::Changed { state, .. }, Some(agent)) => {
+                agent.state == *state && matches!(state, State::Waiting | State::Done | State::Error)
+            }
+            _ => false,
+        });
     }
 
     /// Waits for the channels that are still sending. Each has its own time limit.
@@ -91,11 +128,9 @@ impl Alerter {
         notices.iter().for_each(|notice| alerts::notices::add(notice));
         self.notices.extend(notices);
         self.channels.retain(|thread| !thread.is_finished());
-        let is_news = |agent: &&Agent| {
-            matches!(agent.state, State::Waiting | State::Done | State::Error)
-                && self.announced.get(&agent.id) != Some(&agent.since)
-        };
-        let news: Vec<&Agent> = snapshot.agents.iter().filter(is_news).collect();
+        self.read_events(snapshot);
+        let news: Vec<&Agent> =
+            snapshot.agents.iter().filter(|agent| self.pending.contains_key(&agent.id)).collect();
         let (size, now) = (news.len() + self.notices.len(), Instant::now());
         let old = self.burst.take();
         if size == 0 {
@@ -111,12 +146,8 @@ impl Alerter {
             self.burst = Some(burst);
             return Some(left);
         }
-        self.announced.retain(|id, _| snapshot.by_id(id).is_some());
-        self.announced.extend(news.iter().map(|agent| (agent.id.clone(), agent.since)));
-        log::failure(
-            "state.failed",
-            store::update_slot(&path(), |_| Announced { agents: self.announced.clone() }),
-        );
+        self.pending.clear();
+        log::failure("state.failed", store::update_slot(&path(), |_| Announced { last_event: self.read }));
         let changes = news.into_iter().filter(|agent| !snapshot.only_relays(agent)).map(Alert::of);
         let batch = changes.chain(self.notices.drain(..).map(Alert::notice)).collect();
         self.channels.extend(alerts::send(batch, &config.alerts, snapshot.servers.live().cloned().collect()));

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::observe::caller;
+use crate::observe::hosts;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::{self, ProcessId, Signal};
 use crate::sys::store::{self, Lock, log};
@@ -42,7 +43,7 @@ fn version() -> Vec<u32> {
 }
 
 pub(super) fn lock_name() -> String {
-    format!("watcher-{}", process::space())
+    hosts::watcher_lock(process::space())
 }
 
 fn holder_path() -> PathBuf {
@@ -73,7 +74,7 @@ impl Heartbeat {
 
 fn holder() -> Option<Holder> {
     let holder: Holder = store::read_slot(&holder_path())?;
-    (holder.process.is_alive() && Lock::open(&lock_name()).ok()?.is_held()).then_some(holder)
+    (holder.process.is_alive() && hosts::is_active(process::space())).then_some(holder)
 }
 
 /// The pid of the watcher, if one runs.

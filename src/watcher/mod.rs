@@ -91,7 +91,10 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         let due = [stops, alerter.review(&snapshot, &config, notices), delivery, Some(pace(&snapshot))];
         panes.review(&snapshot, binary.path());
         recorder.review(&snapshot, config.spare().unwrap_or_default());
-        if tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600)) {
+        if let Some(announced) = alerter.caught_up()
+            && tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600))
+        {
+            log::failure("state.failed", crate::engine::registry::expire(announced));
             scrollback::expire();
             receipts::expire();
             crate::engine::approvals::request::expire();

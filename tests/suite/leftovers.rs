@@ -34,7 +34,7 @@ fn let_watcher_see(w: &World, agent: &Fake, pid: u32) {
     eventually("the watcher records it", || {
         agent.hook("Stop", json!({}));
         let names_it = |file: &std::path::PathBuf| {
-            std::fs::read_to_string(file).is_ok_and(|text| text.contains(&format!("\"pid\": {pid},")))
+            std::fs::read_to_string(file).is_ok_and(|text| text.contains(&format!("\"pid\":{pid},")))
         };
         w.files(".claude/supervise/descendants").iter().any(names_it)
     });

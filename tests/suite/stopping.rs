@@ -234,7 +234,7 @@ fn a_leads_pane_in_the_member_list_is_still_refused() {
     let lead = w.claude("");
     let mate = lead.mate(Mate::Current, "alpha", "");
     w.kill_watcher();
-    let states: Value = serde_json::from_str(&w.read(".claude/supervise/states.json")).unwrap();
+    let states = w.index();
     let mut forged = states["agents"]
         .as_object()
         .unwrap()

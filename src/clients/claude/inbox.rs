@@ -14,7 +14,8 @@ use crate::sys::process;
 const BYPASS: &str = "bypassPermissions";
 
 pub fn socket(agent: &Instance) -> Option<PathBuf> {
-    let socket = PathBuf::from(Session::of(agent.process, agent.home)?.0.first(&["/messagingSocketPath"])?);
+    let session = Session::of(agent.process, agent.home).filter(|session| session.parked_job().is_none())?;
+    let socket = PathBuf::from(session.0.first(&["/messagingSocketPath"])?);
     socket.exists().then_some(socket)
 }
 
@@ -25,6 +26,8 @@ pub fn is_open(agent: &Instance, last_mode: Option<&str>, screen: &Screen) -> bo
         let is_flag = |arg: &String| arg.contains("skip-permissions") || arg.contains(BYPASS);
         last_mode == Some(BYPASS)
             || process::argv(agent.process.pid).iter().any(is_flag)
+            || Session::of(agent.process, agent.home)
+                .is_some_and(|session| super::daemon::flags(&session, agent.home).iter().any(is_flag))
             || setting("/permissions/defaultMode").is_some_and(|mode| mode == BYPASS)
     };
     // The mode can change between turns, and then only the footer says so.

@@ -1,5 +1,6 @@
 //! Claude Code, the one client with teams.
 
+mod daemon;
 pub mod greeting;
 mod hooks;
 mod inbox;
@@ -83,6 +84,14 @@ impl Client for Claude {
 
     fn report(&self, agent: &Instance) -> Report {
         session::Session::of(agent.process, agent.home).map(|session| session.report()).unwrap_or_default()
+    }
+
+    fn daemon(&self) -> Option<&dyn super::daemon::Daemon> {
+        Some(self)
+    }
+
+    fn announces_exit(&self) -> bool {
+        true
     }
 
     fn status_folder(&self, home: &Path) -> Option<PathBuf> {

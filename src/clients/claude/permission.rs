@@ -33,8 +33,9 @@ pub const REFUSED_IN_PANE: &str = "The user doesn't want to proceed with this to
 
 /// `None` where the client would wait for us: when nobody is asked, and before it shows a subagent's dialog.
 pub fn read(payload: &Value, agent: &ProcessId, home: &Path) -> Option<Permission> {
-    let is_interactive =
-        Session::of(agent, home).is_none_or(|session| matches!(session.0.text("/kind"), "" | "interactive"));
+    let is_interactive = Session::of(agent, home).is_none_or(|session| {
+        matches!(session.0.text("/kind"), "" | "interactive") || session.job().is_some()
+    });
     if !is_interactive || payload["agent_id"].is_string() || is_headless(&process::argv(agent.pid)) {
         return None;
     }

@@ -122,6 +122,10 @@ fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
     {
         return Screen::dialog("permission prompt");
     }
+    // What is typed into the list of agents starts a new conversation.
+    if ["enter to return", "ctrl+x to "].iter().any(|hint| footer.contains(hint)) {
+        return Screen::default();
+    }
     if waits_on_lead(above) {
         return Screen::prompt(Some(Activity::WaitingOnLead), Input::Absent);
     }

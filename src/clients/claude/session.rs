@@ -41,6 +41,16 @@ impl Session {
         self.0.text("/sessionId")
     }
 
+    /// The daemon's name for this conversation, if it runs under the daemon. A spare holds none yet.
+    pub fn job(&self) -> Option<&str> {
+        self.0.first(&["/jobId"]).filter(|_| self.0["kind"] == "bg" && self.0["spare"] != true)
+    }
+
+    /// The job that this process has handed its conversation to. Its own file is no longer kept current then.
+    pub fn parked_job(&self) -> Option<&str> {
+        self.0.first(&["/parkedJobId"])
+    }
+
     pub fn status(&self) -> Option<Stamped> {
         let activity = match self.0.text("/status") {
             "idle" => Activity::Ready,
@@ -55,7 +65,13 @@ impl Session {
 
     pub(super) fn report(&self) -> Report {
         // A name that the client made up changes with the topic, which makes it a poor target.
-        let made_up = matches!(self.0.text("/nameSource"), "auto" | "derived");
-        Report { status: self.status(), record: None, name: self.0.owned("/name").filter(|_| !made_up) }
+        let source = self.0.text("/nameSource");
+        let made_up = matches!(source, "auto" | "derived") || source.is_empty() && self.job().is_some();
+        Report {
+            status: self.status().filter(|_| self.parked_job().is_none()),
+            record: None,
+            session: self.0.owned("/sessionId"),
+            name: self.0.owned("/name").filter(|_| !made_up),
+        }
     }
 }

@@ -86,7 +86,8 @@ impl Drainer {
         let mut caches = std::mem::take(&mut self.caches);
         let open =
             |spool: Spool| QueuePass::open(caches.remove(&spool.name).unwrap_or_default(), spool, snapshot);
-        let mut queues: Vec<QueuePass> = Spool::all().into_iter().map(open).collect();
+        let mut queues: Vec<QueuePass> =
+            Spool::all().into_iter().map(open).filter(|queue| !queue.is_another_hosts()).collect();
         queues.iter_mut().for_each(|queue| queue.attempt(QueuePass::update));
         // One agent may have several queues. It gets one prompt at a time, and the oldest message first.
         for n in 0..queues.len() {

@@ -155,6 +155,13 @@ impl QueuePass<'_> {
         let idle_spell = self.cache.idle_spell.take();
         match agent {
             _ if flight.receiver.is_gone() => Receiver::Gone,
+            // It has handed its conversation to a daemon, or ran in a container that this host has taken over from.
+            None if self
+                .receiver
+                .is_some_and(|agent| agent.is_or_was(&flight.receiver) || !flight.receiver.is_local()) =>
+            {
+                Receiver::Gone
+            }
             Some(agent) if agent.is_suspended() => Receiver::Suspended,
             Some(agent)
                 if (agent.state.is_at_rest() || agent.state == State::Background) && !has_unread_keys =>

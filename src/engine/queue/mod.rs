@@ -19,6 +19,7 @@ use anyhow::{Context, Result, bail};
 pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
 pub use listing::list;
 pub use message::Message;
+pub use requests::adopt_relayed;
 pub use spool::Spool;
 
 use crate::model::state::State;
@@ -37,7 +38,7 @@ pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
         Some(agent) => {
             let process = agent.process.clone().filter(|_| agent.state != State::Exited);
             let process = process.with_context(|| format!("{} is not running", agent.label()))?;
-            (Spool::of(&process), Some((agent.full_name(), process)))
+            (Spool::of(&agent.id), Some((agent.full_name(), process)))
         }
     };
     let message = Message::new(text, receiver)?;
@@ -48,7 +49,7 @@ pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
 /// Accepts a message for the agent that was just started as this pane's own process, or will be by it.
 pub fn send_to_pane(name: &str, pane: &crate::sys::tmux::Pane, text: &str) -> Result<String> {
     let process = pane.at.process().context("its pane has closed")?.id();
-    let (spool, message) = (Spool::of(&process), Message::new(text, Some((name.into(), process)))?);
+    let (spool, message) = (Spool::of(&process.key()), Message::new(text, Some((name.into(), process)))?);
     let message = Message { is_first_prompt: true, ..message };
     spool.accept(&message).map(|()| message.id)
 }

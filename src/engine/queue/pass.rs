@@ -17,9 +17,10 @@ use super::{Message, Spool};
 use crate::clients::{self, Client};
 use crate::engine::config::Config;
 use crate::observe::agent::Agent;
+use crate::observe::hosts;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::{self, Monotonic};
-use crate::sys::process::ProcessId;
+use crate::sys::process::{self, ProcessId};
 use crate::sys::store::log::{self, log};
 use crate::sys::text;
 
@@ -64,6 +65,19 @@ impl<'a> QueuePass<'a> {
             receiver,
             cache,
             progress,
+        }
+    }
+
+    /// Whether this queue is another host's to serve, which nothing here may then change.
+    pub fn is_another_hosts(&self) -> bool {
+        let is_elsewhere = |process: &ProcessId| process.host() != process::space();
+        if let Some(flight) = self.progress.flight.as_ref().filter(|flight| is_elsewhere(&flight.receiver)) {
+            return self.receiver.is_none() || hosts::is_active(flight.receiver.host());
+        }
+        match self.receiver {
+            Some(_) => false,
+            None if self.spool.name == SECRETARY => hosts::others().any(|host| hosts::is_active(&host)),
+            None => self.spool.addressee().is_some_and(|process| is_elsewhere(&process)),
         }
     }
 
@@ -245,7 +259,8 @@ impl<'a> QueuePass<'a> {
 
     /// The secretary's messages wait for its successor. Another agent has none.
     fn set_aside_if_gone(&mut self) -> Result<()> {
-        let oldest = self.cache.waiting.front().filter(|_| self.spool.name != SECRETARY);
+        let oldest =
+            self.cache.waiting.front().filter(|_| self.spool.name != SECRETARY && self.receiver.is_none());
         let message = oldest.and_then(|entry| Message::read(&entry.path).ok());
         let addressee = message.and_then(|message| message.to.zip(message.receiver));
         let Some((name, _)) = addressee.filter(|(_, process)| process.is_gone()) else { return Ok(()) };

@@ -1,6 +1,7 @@
 //! Tells the secretary of other agents' dialogs, for as long as they stay open.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,15 +24,24 @@ const STAYS_OPEN: Duration = Duration::from_millis(600);
 
 /// The messages that were queued for this host's dialogs, and may have to be withdrawn.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Relayed {
-    pub messages: BTreeSet<String>,
+struct Relayed {
+    messages: BTreeSet<String>,
 }
 
 impl store::Format for Relayed {}
 
+fn relayed_path() -> PathBuf {
+    store::local("relayed.json")
+}
+
+/// Takes over the list that the first release kept.
+pub fn adopt_relayed(messages: BTreeSet<String>) -> Result<()> {
+    store::update_slot(&relayed_path(), |old| old.unwrap_or(Relayed { messages: messages.clone() })).map(drop)
+}
+
 /// Queues what is new and withdraws what was answered. Returns when a young dialog will be due.
 pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> {
-    let (path, spool) = (store::local("relayed.json"), Spool::secretary());
+    let (path, spool) = (relayed_path(), Spool::secretary());
     let known = store::read_slot::<Relayed>(&path).unwrap_or_default().messages;
     let (mut current, mut due) = (BTreeSet::new(), None);
     let is_blocked = |agent: &&Agent| {

@@ -100,8 +100,8 @@ impl Spool {
         Self { name: SECRETARY.into() }
     }
 
-    pub(super) fn of(receiver: &ProcessId) -> Self {
-        Self { name: format!("agent-{}", receiver.key()) }
+    pub(super) fn of(id: &str) -> Self {
+        Self { name: format!("agent-{id}") }
     }
 
     /// The secretary's first. Folders that other tools keep here are not ours.
@@ -124,10 +124,20 @@ impl Spool {
                 agent.secretary
             } else {
                 let launcher = agent.pane.as_ref().and_then(|pane| Some(pane.process.as_ref()?.id()));
-                agent.process.iter().chain(&launcher).any(|process| Self::of(process).name == self.name)
+                // A prompt may be queued before its agent has an id, and the first release knew only processes.
+                let keys = agent.process.iter().chain(&launcher).map(ProcessId::key);
+                self.name
+                    .strip_prefix("agent-")
+                    .is_some_and(|name| name == agent.id || keys.into_iter().any(|key| key == name))
             }
         };
         snapshot.agents.iter().filter(|agent| agent.state != State::Exited).find(is_it)
+    }
+
+    /// The process that one of its messages was sent to.
+    pub(super) fn addressee(&self) -> Option<ProcessId> {
+        let in_flight = self.in_flight().into_iter().map(|entry| entry.path);
+        in_flight.chain(self.files()).find_map(|path| Message::read(&path).ok()?.receiver)
     }
 
     fn files(&self) -> impl Iterator<Item = PathBuf> + use<> {

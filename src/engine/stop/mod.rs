@@ -1,6 +1,7 @@
 //! Stopping agents: all at once, one tmux call per server for each round of steps.
 
 mod aftermath;
+mod job;
 mod machine;
 pub mod plan;
 mod progress;
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use crate::observe::processes::occupancy::Occupant;
+pub use job::Job;
 pub use machine::Step;
 pub use progress::StopProgress;
 pub use report::{Outcome, Report};
@@ -25,7 +27,7 @@ use crate::observe::kept;
 use crate::observe::presence::{self, Presence};
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::suspects::Lifetime;
-use crate::sys::process::{self, Signal, Table};
+use crate::sys::process::{self, ProcessId, Signal, Table};
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Action, Capture, Found, Pane, Servers};
 use machine::Next;
@@ -66,6 +68,9 @@ pub struct Order {
     /// The watcher gave the order by its own rules.
     #[serde(default)]
     pub automatic: bool,
+    /// Set if it runs under its client's daemon. The occupant of its pane then only shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
 }
 
 impl Order {
@@ -78,8 +83,12 @@ impl Order {
 
     /// Whether the agent has been marked as kept since the order was given.
     pub fn is_overruled(&self) -> bool {
-        kept::since(&self.id, self.occupant.agent.as_ref())
-            .is_some_and(|since| Some(since) != self.kept_since)
+        kept::since(&self.id, self.process()).is_some_and(|since| Some(since) != self.kept_since)
+    }
+
+    /// The process that carries the conversation.
+    fn process(&self) -> Option<&ProcessId> {
+        self.job.as_ref().map(|job| &job.process).or(self.occupant.agent.as_ref())
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -88,7 +97,7 @@ impl Order {
 
     /// `None` if not even the agent's pane is known to have run here.
     fn lifetime(&self) -> Option<Lifetime> {
-        let (agent, pane) = (self.occupant.agent.as_ref(), self.occupant.pane.as_ref());
+        let (agent, pane) = (self.process(), self.occupant.pane.as_ref());
         agent.or(pane.map(|pane| &pane.server)).filter(|process| process.is_local())?;
         Some(Lifetime {
             agent_pid: agent.map(|agent| agent.pid),
@@ -250,6 +259,14 @@ fn climb(stop: &mut RunningStop, next: Step, look: &Look, driver: Driver) -> Res
         Err(error) => stop.note_unsaved(PROGRESS, &error),
         Ok(()) => {}
     }
+    let order = &stop.progress.order;
+    if let Some(job) = order.job.as_ref().filter(|job| !stop.has_acted && job.process.is_alive()) {
+        order.log("INFO", "stop.step", &[("step", &"end-job"), ("job", &job.name)]);
+        if let Err(error) = job.end(&order.client) {
+            stop.progress.step = before;
+            return Err(Outcome::Unknown(format!("{error:#}")));
+        }
+    }
     stop.since = Instant::now();
     stop.has_acted = true;
     stop.signalled.clear();
@@ -354,6 +371,9 @@ fn signals_for(step: Step) -> &'static [Signal] {
 fn conclude(mut stop: RunningStop, outcome: Outcome) -> Report {
     let progress = &mut stop.progress;
     progress.owner = None;
+    if matches!(outcome, Outcome::Stopped(_)) {
+        log::failure("state.failed", super::registry::note_stopped(&progress.order.id));
+    }
     let is_unfinished =
         matches!(outcome, Outcome::Unknown(_) | Outcome::Postponed(_)) && progress.step > Some(Step::Record);
     log::failure("state.failed", if is_unfinished { progress.save() } else { progress.discard() });

@@ -1,6 +1,6 @@
 //! From an agent to the order that stops it, or the reason that there is none.
 
-use super::{Driver, Occupant, Order, Outcome, Report};
+use super::{Driver, Job, Occupant, Order, Outcome, Report};
 use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::kept;
@@ -28,7 +28,7 @@ pub struct Plan {
 pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) -> Plan {
     let solo = || Occupant {
         pane: agent.at.clone(),
-        agent: agent.process.clone(),
+        agent: agent.process_in_pane().or(agent.process.as_ref()).cloned(),
         joined: None,
         under_shell: false,
         left: None,
@@ -53,6 +53,7 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
             start_folder: Some(agent.cwd.clone()).filter(|folder| folder.is_absolute()),
             kept_since: kept::since(&agent.id, agent.process.as_ref()).filter(|_| agent.kept),
             automatic: false,
+            job: Job::of(agent),
         },
     }
 }

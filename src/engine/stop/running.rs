@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::machine::{PaneIs, Seen};
-use super::{Step, StopProgress};
+use super::{Job, Step, StopProgress};
 use crate::clients::claude::worktree;
 use crate::model::process::NamedProcess;
 use crate::observe::processes::occupancy::{self, Hold, Use};
@@ -51,10 +51,12 @@ impl RunningStop {
         if let Some((agent, pane)) = agent.as_ref().zip(order.occupant.pane.as_ref()) {
             order.occupant.launchers = occupancy::launchers(agent, pane);
         }
-        let avoid_keys = agent.is_some_and(|agent| {
-            let folders = Vec::from_iter(order.folders().into_iter().chain(process::cwd(agent.pid)));
-            worktree::is_at_risk(&process::argv(agent.pid), &folders)
-        });
+        // Keys would reach whichever of the daemon's conversations the pane shows by then.
+        let avoid_keys = order.job.is_some()
+            || agent.is_some_and(|agent| {
+                let folders = Vec::from_iter(order.folders().into_iter().chain(process::cwd(agent.pid)));
+                worktree::is_at_risk(&process::argv(agent.pid), &folders)
+            });
         Self {
             progress,
             since: Instant::now(),
@@ -152,6 +154,7 @@ impl RunningStop {
             };
             roots.extend(occupancy::leftovers(&occupant, hold, Some(self.began), table));
             roots.extend(occupant.recorded());
+            roots.extend(self.progress.order.job.iter().flat_map(Job::processes));
             self.record(roots, is_own, table, spare);
         }
         let processes = self.survivors().next().is_some();
@@ -190,8 +193,8 @@ impl RunningStop {
             |pid: u32| Some(pid) == pane_pid && is_shell(pid) || launchers().any(|own| own == pid);
         let recorded = processes.iter().filter_map(|named| named.process.info());
         roots.extend(recorded.filter(|info| pane_is_own || !is_doubtful(info.pid)));
-        let agent = occupant.agent.as_ref().and_then(ProcessId::info).map(|agent| agent.pid);
-        let targets: Vec<u32> = agent.into_iter().chain(pane_pid).chain(launchers()).collect();
+        let agents = occupant.agent.iter().chain(order.process()).filter_map(ProcessId::info);
+        let targets: Vec<u32> = agents.map(|agent| agent.pid).chain(pane_pid).chain(launchers()).collect();
         let rules = Rules { pane: occupant.pane.as_ref(), spare, targets: &targets, spared };
         let (own, newly_spared) = sparing::divide(roots, &rules, table);
         spared.extend(newly_spared);

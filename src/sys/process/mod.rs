@@ -129,6 +129,11 @@ impl ProcessId {
         self.life() == Life::Gone
     }
 
+    /// Stands for the host and pid namespace that it ran in.
+    pub fn host(&self) -> &str {
+        &self.space
+    }
+
     /// Whether it ran on this host, in this namespace, since this boot.
     pub fn is_local(&self) -> bool {
         self.space == HERE.0 && self.is_of_boot(&HERE.1, *BOOT_SESSION)

@@ -49,6 +49,12 @@ impl Lock {
         self.file.try_read().is_err()
     }
 
+    /// Like `is_held`, but it creates no file.
+    pub fn is_held_by_anyone(name: &str) -> bool {
+        let file = super::open_plain(&super::private(format!("locks/{name}")));
+        file.is_ok_and(|file| fd_lock::RwLock::new(file).try_read().is_err())
+    }
+
     pub fn file(&self) -> LockFile {
         LockFile { path: self.path.clone(), inode: self.inode }
     }

@@ -18,7 +18,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use format::{Format, load_own, save_own};
+pub use format::{Format, Stored, inspect, load_own, save_own};
 pub use lock::{Lock, LockFile, locked};
 pub use slot::{change_slot, is_damaged_slot, read_slot, update_slot};
 
@@ -224,6 +224,23 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// The last `length` bytes of a file as text, and whether that is all of it.
+pub fn read_end(path: &Path, length: u64) -> Option<(String, bool)> {
+    let (mut file, mut bytes) = (open_plain(path).ok()?, Vec::new());
+    let start = file.metadata().ok()?.len().saturating_sub(length);
+    io::Seek::seek(&mut file, io::SeekFrom::Start(start)).ok()?;
+    file.take(length).read_to_end(&mut bytes).ok()?;
+    Some((String::from_utf8_lossy(&bytes).into_owned(), start == 0))
+}
+
+/// Appends whole lines. A line that a full disk has cut short is ended first, so that it spoils no other.
+pub fn append_lines(path: &Path, lines: &str) -> Result<()> {
+    let is_cut = read_end(path, 1).is_some_and(|(last, _)| !matches!(last.as_str(), "" | "\n"));
+    let text = if is_cut { format!("\n{lines}") } else { lines.into() };
+    let mut file = open(path, OpenOptions::new().append(true).create(true))?;
+    file.write_all(text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Reads JSON that can be done without: missing, half-written and damaged all give `None`.
 pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_str(&read_text(path).ok()??).ok()
@@ -239,6 +256,14 @@ pub fn list(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     to.parent().map(make_dir).transpose()?;
     fs::rename(from, to).with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
+/// Moves a damaged file out of the way, and says so in the log.
+pub fn set_aside(path: &Path) -> Result<()> {
+    let aside = path.with_added_extension(format!("damaged-{}", super::clock::now().as_millisecond()));
+    rename(path, &aside)?;
+    log::log!(ERROR, "state.damaged", file = path.display(), kept_as = aside.display());
+    Ok(())
 }
 
 pub fn remove(path: &Path) -> Result<()> {

@@ -324,6 +324,28 @@ impl World {
         eventually(&format!("{pane} is {state}"), || self.agent(pane)["state"] == state);
     }
 
+    /// This host's own folder in the state folder.
+    pub fn host_folder(&self) -> PathBuf {
+        let entries = std::fs::read_dir(self.path(".claude/supervise/hosts")).unwrap();
+        let mut folders: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+        assert_eq!(folders.len(), 1, "{folders:?}");
+        folders.remove(0)
+    }
+
+    pub fn index(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.host_folder().join("index.json")).unwrap()).unwrap()
+    }
+
+    /// Null if the registry has none.
+    pub fn record(&self, id: &str) -> Value {
+        serde_json::from_str(&self.read(&format!(".claude/supervise/registry/{id}.json"))).unwrap_or_default()
+    }
+
+    /// No watcher is started from a client's sandbox.
+    pub fn run_without_watcher(&self, args: &[&str]) -> Ran {
+        feed(self.command(binary()).args(args).env("SANDBOX_RUNTIME", "1"), b"")
+    }
+
     pub fn teams(&self) -> Vec<Value> {
         let file: Value = serde_json::from_str(&self.read(".claude/team-panes.json")).unwrap_or_default();
         file["teams"].as_array().cloned().unwrap_or_default()

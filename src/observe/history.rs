@@ -1,47 +1,11 @@
 //! What no source says: since when an agent has been in its state, and whether a person has looked.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Reading, Source};
 use crate::model::activity::Activity;
-use crate::model::screen::Screen;
 use crate::model::state::State;
-use crate::sys::clock::Monotonic;
-use crate::sys::process::ProcessId;
-use crate::sys::store;
-use crate::sys::tmux::PaneRef;
-
-/// Whoever surveys keeps this current, so it works without a watcher. Losing it loses only ages.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Memory {
-    /// When the survey that wrote it began.
-    pub taken: Option<Timestamp>,
-    pub agents: BTreeMap<String, Tracked>,
-}
-
-impl store::Format for Memory {}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tracked {
-    pub client: String,
-    pub process: Option<ProcessId>,
-    pub at: Option<PaneRef>,
-    pub name: String,
-    pub home: PathBuf,
-    pub cwd: PathBuf,
-    pub was_teammate: bool,
-    #[serde(rename = "course")]
-    pub history: StateHistory,
-    /// The last capture, and the second in which it was made.
-    pub screen: Option<(i64, Screen)>,
-    /// Since when the screen has shown the same conversation and no sign of a turn.
-    #[serde(default)]
-    pub still_since: Option<Monotonic>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StateHistory {
@@ -61,17 +25,7 @@ pub struct StateHistory {
     pub shown: Vec<String>,
 }
 
-impl Memory {
-    pub fn path() -> PathBuf {
-        store::private("states.json")
-    }
-
-    pub fn load() -> Self {
-        store::read_slot(&Self::path()).unwrap_or_default()
-    }
-}
-
-/// What a survey found out about one agent.
+/// What a snapshot has found out about one agent.
 pub struct Now<'a> {
     /// `Err` is a state that needs no source: exited, or unknown.
     pub reading: Result<&'a Reading, State>,
@@ -79,11 +33,18 @@ pub struct Now<'a> {
     pub viewed: bool,
     /// Whether some source tells a finished turn from an interrupted one.
     pub ends_are_told: bool,
-    /// When the survey began: what was stamped later may not be in it.
+    /// When the snapshot began: what was stamped later may not be in it.
     pub time: Timestamp,
 }
 
 impl StateHistory {
+    /// For an agent of which nothing is remembered.
+    pub fn unknown(time: Timestamp) -> Self {
+        let now =
+            Now { reading: Err(State::Unknown), request: None, viewed: false, ends_are_told: false, time };
+        Self::follow(None, &now)
+    }
+
     pub fn follow(before: Option<&Self>, now: &Now) -> Self {
         let (was, looked) = (before.map(|before| before.state), before.and_then(|before| before.looked));
         let at = now.reading.ok().and_then(|reading| reading.at);
@@ -147,7 +108,7 @@ impl StateHistory {
 mod tests {
     use super::*;
 
-    /// The states after each `(activity, when it was told, viewed)`, one survey a second.
+    /// The states after each `(activity, when it was told, viewed)`, one snapshot a second.
     fn states(ends_are_told: bool, steps: &[(Activity, i64, bool)]) -> Vec<State> {
         let (mut history, second) = (None, |n| Timestamp::from_second(n).unwrap());
         let follow = |(n, (activity, at, viewed)): (usize, &(Activity, i64, bool))| {

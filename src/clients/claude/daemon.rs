@@ -1,0 +1,102 @@
+//! Left in an empty input box, and `/bg`, move a conversation to a process under the client's daemon, for good.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Claude;
+use super::session::Session;
+use crate::clients::Client;
+use crate::clients::daemon::{Conversation, Daemon, Title, Viewer};
+use crate::clients::json::Fields;
+use crate::sys::process::{self, Env, Info, ProcessId};
+use crate::sys::{clock, store};
+
+/// The daemon starts a job's process well within this time.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+/// These lead `claude stop` to the right daemon.
+const DAEMON_VARIABLES: [&str; 5] =
+    ["HOME", "CLAUDE_CONFIG_DIR", "TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"];
+
+fn job_state(home: &Path, job: &str) -> Option<Value> {
+    store::load(&store::child(&home.join("jobs"), job)?.join("state.json"))
+}
+
+/// The flags that a conversation under the daemon was first started with. Its own process does not show them.
+pub fn flags(session: &Session, home: &Path) -> Vec<String> {
+    let state = session.job().and_then(|job| job_state(home, job)).unwrap_or_default();
+    state["respawnFlags"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect()
+}
+
+impl Daemon for Claude {
+    fn conversations(&self, home: &Path, is_skipped: &dyn Fn(u32) -> bool) -> Vec<Conversation> {
+        let pids =
+            store::list(&home.join("sessions")).filter_map(|path| path.file_stem()?.to_str()?.parse().ok());
+        let conversation = |pid: u32| {
+            let process = Info::of(pid)?.id();
+            let session = Session::of(&process, home)?;
+            let job = session.job()?;
+            Some(Conversation {
+                moved_from: job_state(home, job).and_then(|state| state.owned("/movedFromSessionId")),
+                title: session.0.owned("/name").filter(|_| session.0["unwatched"] != true),
+                job: job.into(),
+                process,
+            })
+        };
+        pids.filter(|&pid| !is_skipped(pid)).filter_map(conversation).collect()
+    }
+
+    fn viewer(&self, process: &ProcessId, home: &Path) -> Option<Viewer> {
+        match process::argv(process.pid).as_slice() {
+            [_, command, job, ..] if command == "attach" => Some(Viewer::Attached(job.clone())),
+            [_, command, ..] if command == "agents" => Some(Viewer::List),
+            _ => Session::of(process, home)?.parked_job().map(|job| Viewer::Origin(job.into())),
+        }
+    }
+
+    fn read_title<'a>(&self, pane_title: &'a str) -> Title<'a> {
+        // A mark of its state comes first. The list's title has none.
+        match pane_title.trim().split_once(' ') {
+            None if pane_title.trim().is_empty() => Title::Unnamed,
+            Some((_, "Claude Code")) => Title::Unnamed,
+            Some((mark, name)) if !mark.is_ascii() => Title::Named(name),
+            _ => Title::Other,
+        }
+    }
+
+    fn is_taking_over(&self, home: &Path, session: &str) -> bool {
+        let is_recent = |path: &Path| store::age(path).is_some_and(|age| age < START_TIMEOUT);
+        let files =
+            store::list(&home.join("jobs")).map(|job| job.join("state.json")).filter(|path| is_recent(path));
+        files.filter_map(|path| store::load::<Value>(&path)).any(|state| {
+            state.text("/movedFromSessionId") == session
+                && state.text("/state") != "stopped"
+                && state
+                    .time("/createdAt")
+                    .is_some_and(|at| !clock::has_passed(START_TIMEOUT, at, clock::now()))
+        })
+    }
+
+    fn stop_command(&self, job: &str, process: &ProcessId) -> Command {
+        let program =
+            process::on_path(self.program()).into_iter().next().or_else(|| process::executable(process.pid));
+        let (mut command, env) =
+            (Command::new(program.unwrap_or(self.program().into())), Env::of(process.pid));
+        command.args(["stop", job]);
+        for name in DAEMON_VARIABLES.into_iter().filter(|_| env.get("HOME").is_some()) {
+            match env.get(name) {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
+    }
+}

@@ -1,0 +1,78 @@
+//! This host's journal of events: one numbered line each, appended under the lock of the index.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::model::event::Event;
+use crate::sys::store;
+
+const VERSION: u64 = 1;
+const ROTATE_AT: u64 = 1 << 20;
+const ROTATE_AFTER: Duration = Duration::from_secs(24 * 3600);
+/// However busy the agents are, the old files take no more than about this many MiB.
+const MAX_OLD_FILES: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub struct Line {
+    version: u64,
+    pub number: u64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+fn path() -> PathBuf {
+    store::local("events.jsonl")
+}
+
+fn old_files() -> PathBuf {
+    store::local("old-events")
+}
+
+/// The lines that come after the one with this number, oldest first. Only the end of the file is read.
+pub fn after(number: u64) -> Vec<Line> {
+    let mut length = 8192;
+    loop {
+        let Some((text, is_whole)) = store::read_end(&path(), length) else { return Vec::new() };
+        let lines = text.lines().rev().filter_map(|line| serde_json::from_str::<Line>(line).ok());
+        let mut has_older = false;
+        let mut newer: Vec<Line> = lines
+            .take_while(|line| {
+                has_older = line.number <= number;
+                !has_older
+            })
+            .collect();
+        if has_older || is_whole {
+            newer.retain(|line| line.version <= VERSION);
+            newer.reverse();
+            return newer;
+        }
+        length *= 8;
+    }
+}
+
+/// Numbers the events from `last + 1` on.
+pub fn append(events: &[Event], last: u64) -> Result<()> {
+    let mut text = String::new();
+    for (event, number) in events.iter().zip(last + 1..) {
+        text += &serde_json::to_string(&Line { version: VERSION, number, event: event.clone() })?;
+        text.push('\n');
+    }
+    if text.is_empty() { Ok(()) } else { store::append_lines(&path(), &text) }
+}
+
+/// Begins a new file if this one is large or a day old, and removes those that are older than `kept_for`.
+pub fn rotate(last: u64, kept_for: Duration) -> Result<()> {
+    let is_large = path().metadata().is_ok_and(|meta| meta.len() > ROTATE_AT);
+    let is_old =
+        || after(0).first().is_some_and(|first| crate::sys::clock::since(first.event.at) > ROTATE_AFTER);
+    if is_large || is_old() {
+        store::rename(&path(), &old_files().join(format!("{last:012}.jsonl")))?;
+    }
+    store::expire(&old_files(), kept_for);
+    let mut files: Vec<PathBuf> = store::list(&old_files()).collect();
+    files.sort();
+    files.iter().rev().skip(MAX_OLD_FILES).try_for_each(|file| store::remove(file))
+}
