@@ -1,5 +1,7 @@
 //! Reads `capture-pane -e`: text, and the colours and attributes that go with it.
 
+use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Colour {
     Indexed(u8),
@@ -33,41 +35,57 @@ impl Row {
 
 /// The rows of a capture, without the blank ones at its end. A style carries over from row to row.
 pub fn parse(capture: &str) -> Vec<Row> {
-    let (mut rows, mut row, mut style) = (Vec::new(), Row::default(), Style::default());
-    let mut chars = capture.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '\n' => rows.push(std::mem::take(&mut row)),
-            '\x1b' => match chars.next() {
-                Some('[') => {
-                    let rest = chars.as_str();
-                    if chars.find(|c| ('@'..='~').contains(c)) == Some('m') {
-                        style.apply(&rest[..rest.len() - chars.as_str().len() - 1]);
-                    }
-                }
-                // A hyperlink, ended by BEL or by ESC and a backslash.
-                Some(']') if chars.find(|c| matches!(c, '\x07' | '\x1b')) == Some('\x1b') => _ = chars.next(),
-                _ => {}
-            },
-            c if c.is_control() && c != '\t' => {}
-            c => {
-                let c = if c == '\t' { ' ' } else { c };
-                match row.0.last_mut() {
-                    Some((last, text)) if *last == style => text.push(c),
-                    _ => row.0.push((style, c.into())),
-                }
-            }
-        }
+    let mut parser = Parser::<DefaultCharAccumulator>::new();
+    let mut screen = Screen::default();
+    for byte in capture.bytes() {
+        parser.advance(&mut screen, byte);
     }
-    rows.push(row);
+    let mut rows = screen.rows;
+    rows.push(screen.row);
     while rows.pop_if(|row| row.cells().all(|(_, c)| c == ' ')).is_some() {}
     rows
 }
 
+/// What has been read so far.
+#[derive(Default)]
+struct Screen {
+    rows: Vec<Row>,
+    row: Row,
+    style: Style,
+}
+
+impl Perform for Screen {
+    fn print(&mut self, c: char) {
+        // The parser takes DEL and the C1 controls for text.
+        if c.is_control() {
+            return;
+        }
+        match self.row.0.last_mut() {
+            Some((style, text)) if *style == self.style => text.push(c),
+            _ => self.row.0.push((self.style, c.into())),
+        }
+    }
+
+    fn execute(&mut self, control: u8) {
+        match control {
+            b'\n' => self.rows.push(std::mem::take(&mut self.row)),
+            b'\t' => self.print(' '),
+            _ => {}
+        }
+    }
+
+    fn csi_dispatch(&mut self, parameters: &Params, intermediates: &[u8], _is_cut: bool, action: u8) {
+        if action == b'm' && intermediates.is_empty() {
+            self.style.apply(parameters);
+        }
+    }
+}
+
 impl Style {
-    fn apply(&mut self, parameters: &str) {
-        let number = |part: &str| if part.is_empty() { 0 } else { part.parse().unwrap_or(u8::MAX) };
-        let mut codes = parameters.split(';').map(|part| number(part.split(':').next().unwrap_or(part)));
+    fn apply(&mut self, parameters: &Params) {
+        // What follows a colon, such as the shape of an underline, is not kept.
+        let numbers = parameters.iter().filter_map(<[u16]>::first);
+        let mut codes = numbers.map(|&number| u8::try_from(number).unwrap_or(u8::MAX));
         while let Some(code) = codes.next() {
             let mut extended = || match codes.next()? {
                 5 => Some(Colour::Indexed(codes.next()?)),
@@ -108,9 +126,35 @@ mod tests {
         assert_eq!(dim, [('a', false), ('b', true), ('c', true), ('d', false)]);
     }
 
+    #[test]
+    fn a_cell_with_every_attribute_keeps_them_all() {
+        let rows = parse("\x1b[0;1;2;3;4:3;5;7;8;9;5:3;38;2;1;2;3;48;2;4;5;6;58;2;7;8;9ma\tb");
+        let style = Style {
+            foreground: Some(Colour::Rgb(1, 2, 3)),
+            background: Some(Colour::Rgb(4, 5, 6)),
+            bold: true,
+            dim: true,
+            italic: true,
+            underline: true,
+            inverse: true,
+        };
+        assert_eq!(rows[0].0, [(style, "a b".to_owned())]);
+    }
+
     proptest::proptest! {
+        /// Some bytes of UTF-8, as in these quotation marks, are also the controls that end a sequence.
         #[test]
-        fn no_control_character_comes_through(capture in "[\x1b\\[\\];:m0-9a\x07\n\r\u{9b}é]{0,60}") {
+        fn a_link_shows_its_text_and_none_of_its_address(
+            address in "(\\PC|[“”;]){0,20}",
+            text in "(\\PC|[“”]){0,20}",
+            end in "\x07|\x1b\\\\",
+        ) {
+            let rows = parse(&format!("<\x1b]8;;{address}{end}{text}\x1b]8;;{end}>"));
+            assert_eq!(rows.iter().map(Row::text).collect::<Vec<_>>(), [format!("<{text}>")]);
+        }
+
+        #[test]
+        fn no_control_character_comes_through(capture in "[\x1b\\[\\];:m0-9a\x07\n\r\x7f\u{9b}é]{0,60}") {
             assert!(parse(&capture).iter().all(|row| !row.text().contains(char::is_control)));
         }
     }
