@@ -1,4 +1,6 @@
 //! Edits JSON as text. Each edit splices one span, and removing what was appended undoes it to the byte.
+//!
+//! jsonc-parser's `cst` is not used, because it lays out anew what it edits. A test below shows what is lost.
 
 use std::ops::Range;
 use std::path::Path;
@@ -10,6 +12,9 @@ use jsonc_parser::{Scanner, ast};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
+
+/// All that JSON allows between tokens. A comment may hold other kinds of space, which must not be copied out of it.
+const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -32,7 +37,7 @@ impl Step {
 }
 
 /// What the program that owns a file accepts in it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
     Strict,
     Commented,
@@ -138,15 +143,15 @@ impl Document {
         match node.entries.last() {
             Some(last) => {
                 let before = &self.text[..last.start];
-                let addition = format!(",{}", entry(&before[before.trim_end().len()..]));
+                let addition = format!(",{}", entry(&before[before.trim_end_matches(SPACE).len()..]));
                 self.text.insert_str(last.end, &addition);
             }
             None => {
                 let line = self.text[..node.span.start].rsplit('\n').next().unwrap_or_default();
-                let outer = format!("{newline}{}", &line[..line.len() - line.trim_start().len()]);
+                let outer = format!("{newline}{}", indent_of(line));
                 let is_one_line = !path.is_empty() && !self.text.trim().contains('\n');
                 let inside = if is_one_line { entry("") } else { entry(&format!("{outer}{unit}")) + &outer };
-                let comments = self.text[node.span.start + 1..node.span.end - 1].trim_end();
+                let comments = self.text[node.span.start + 1..node.span.end - 1].trim_end_matches(SPACE);
                 self.text.replace_range(node.span.start + 1 + comments.len()..node.span.end - 1, &inside);
             }
         }
@@ -172,13 +177,13 @@ impl Document {
     }
 
     fn indent_unit(&self) -> String {
-        let indents = self
-            .text
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .map(|line| &line[..line.len() - line.trim_start().len()]);
-        indents.into_iter().find(|indent| !indent.is_empty()).unwrap_or("  ").to_owned()
+        let mut indents = self.text.lines().filter(|line| !line.trim().is_empty()).map(indent_of);
+        indents.find(|indent| !indent.is_empty()).unwrap_or("  ").to_owned()
     }
+}
+
+fn indent_of(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches(SPACE).len()]
 }
 
 /// `text` with spaces in place of its comments. Everything else keeps its offset and its line.
@@ -208,21 +213,118 @@ fn pretty(value: &Value, unit: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use jsonc_parser::cst::CstRootNode;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
     use super::*;
 
-    proptest::proptest! {
+    /// An object with something between any two tokens. It has few keys to choose from, so they often repeat.
+    fn object(gap: &'static str) -> impl Strategy<Value = String> {
+        let list = move |value: BoxedStrategy<String>| {
+            let item = (gap, value, gap).prop_map(|(before, value, after)| [before, value, after].concat());
+            (vec(item, 0..3), gap).prop_map(|(items, end)| format!("[{}{end}]", items.join(",")))
+        };
+        let object = move |value: BoxedStrategy<String>| {
+            let entry = (gap, r#""(a|\\u0061|秘)""#, gap, gap, value, gap)
+                .prop_map(|(a, key, b, c, value, d)| format!("{a}{key}{b}:{c}{value}{d}"));
+            (vec(entry, 0..4), gap).prop_map(|(entries, end)| format!("{{{}{end}}}", entries.join(",")))
+        };
+        let value = r#"1e2|null|"(\\u00e9|//|/\*|,| )""#
+            .prop_recursive(2, 8, 3, move |inner| prop_oneof![list(inner.clone()), object(inner)]);
+        ("\u{feff}?", gap, object(value.boxed()), gap)
+            .prop_map(|(bom, a, root, b)| [bom, a, root, b].concat())
+    }
+
+    fn file() -> impl Strategy<Value = (String, Syntax)> {
+        let commented = "( |\t|\r?\n|//[a,\"} \u{3000}]{0,2}\r?\n|/\\*[a,\"\n \u{a0}]{0,3}\\*/){0,2}";
+        prop_oneof![
+            (object(" ?"), Just(Syntax::Strict)),
+            (object("[ \t\n]{0,3}"), Just(Syntax::Strict)),
+            (object("(\r\n\t{0,2})?"), Just(Syntax::Strict)),
+            (object(commented), Just(Syntax::Commented)),
+        ]
+    }
+
+    /// The paths of all objects and lists.
+    fn containers(value: &Value, path: &[Step]) -> Vec<Vec<Step>> {
+        let children: Vec<_> = match value {
+            Value::Object(object) => object.iter().map(|(key, child)| (Step::key(key), child)).collect(),
+            Value::Array(list) => list.iter().enumerate().map(|(n, child)| (Step::Index(n), child)).collect(),
+            _ => return Vec::new(),
+        };
+        let below =
+            children.into_iter().flat_map(|(step, child)| containers(child, &[path, &[step]].concat()));
+        below.chain([path.to_vec()]).collect()
+    }
+
+    proptest! {
         #[test]
-        fn removing_what_was_appended_gives_back_the_bytes(gaps in proptest::collection::vec("[ \t\n]{0,3}|\r\n", 9), name in "[a-zé秘]{1,3}") {
-            let tokens = ["{", &format!("\"{name}\""), ":", "[", "1e2", "]", "}", ""];
-            let text: String = gaps.iter().zip(tokens).map(|(gap, token)| format!("{gap}{token}")).collect();
-            let mut document = Document::parse(&text, "f".as_ref(), Syntax::Strict).unwrap();
-            let item = serde_json::json!({"x": [1]});
-            document.append(&[Step::key(&name)], None, &item);
-            document.append(&[], Some("NEW"), &item);
-            assert_eq!((&document.value()[&name][1], &document.value()["NEW"]), (&item, &item));
-            document.remove(&[Step::key(&name), Step::Index(1)]);
-            document.remove(&[Step::key("NEW")]);
+        fn removing_what_was_appended_gives_back_the_bytes((text, syntax) in file()) {
+            let read = |text: &str| Document::parse(text, "f".as_ref(), syntax).unwrap();
+            let (before, item) = (read(&text).value(), serde_json::json!({"x": [1]}));
+            for path in containers(&before, &[]) {
+                let mut expected = before.clone();
+                let (key, step) = match expected.pointer_mut(&Step::join(&path)).unwrap() {
+                    Value::Array(list) => {
+                        list.push(item.clone());
+                        (None, Step::Index(list.len() - 1))
+                    }
+                    object => {
+                        object["new"] = item.clone();
+                        (Some("new"), Step::key("new"))
+                    }
+                };
+                let mut document = read(&text);
+                let empty = document.empty_text(&path);
+                document.append(&path, key, &item);
+                let mut document = read(&document.into_text());
+                assert_eq!(document.value(), expected);
+                match empty {
+                    Some(original) => document.set_text(&path, &original),
+                    None => document.remove(&[path, vec![step]].concat()),
+                }
+                assert_eq!(document.into_text(), text);
+            }
+        }
+    }
+
+    /// If this fails, the crate may have become fit to replace `append` and `remove`.
+    #[test]
+    fn the_cst_of_jsonc_parser_does_not_give_back_the_bytes() {
+        let parse = |text: &str| CstRootNode::parse(text, &Default::default()).unwrap();
+        for (text, given_back) in [
+            (r#"{"a":1}"#, "{\n  \"a\":1\n}"),
+            ("{\n  \"a\": 1\n\n}", "{\n  \"a\": 1\n}"),
+            ("{\n  \"a\": 1 \n}", "{\n  \"a\": 1\n}"),
+        ] {
+            let root = parse(text);
+            root.object_value().unwrap().append("new", true.into());
+            let root = parse(&root.to_string());
+            root.object_value().unwrap().get("new").unwrap().remove();
+            assert_eq!(root.to_string(), given_back);
+
+            let mut document = Document::parse(text, "f".as_ref(), Syntax::Strict).unwrap();
+            document.append(&[], Some("new"), &true.into());
+            document.remove(&[Step::key("new")]);
             assert_eq!(document.into_text(), text);
+        }
+    }
+
+    #[test]
+    fn a_wide_space_in_a_comment_is_not_taken_for_layout() {
+        for (text, path) in [
+            ("{\"a\":{}}/*\n\u{a0}*/", vec![Step::key("a")]),
+            ("{/*\n\u{a0}*/\"a\":{}}", vec![Step::key("a")]),
+            ("{//\u{3000}\n\"a\":1}", vec![]),
+        ] {
+            let mut document = Document::parse(text, "f".as_ref(), Syntax::Commented).unwrap();
+            document.append(&path, Some("new"), &serde_json::json!([1]));
+            assert_eq!(
+                document.value().pointer(&(Step::join(&path) + "/new/0")),
+                Some(&1.into()),
+                "{text:?}"
+            );
         }
     }
 }
