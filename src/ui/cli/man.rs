@@ -66,6 +66,7 @@ fn plain(page: &str) -> String {
         (r"\-", "-"),
         (r"\&", ""),
         (r"\(dq", "\""),
+        (r"\(aq", "'"),
         (r"\(bu", "*"),
         (r"\e", "\\"),
     ];
@@ -77,7 +78,7 @@ fn plain(page: &str) -> String {
             "" | "SS" => rest.to_owned(),
             "B" | "I" | "SH" => rest.replace('"', ""),
             "IP" => rest.split(' ').next().unwrap_or_default().into(),
-            "TH" | "TP" | "PP" | "nf" | "fi" => String::new(),
+            "TH" | "TP" | "PP" | "nf" | "fi" | "br" | "RS" | "RE" => String::new(),
             // These set their arguments side by side, and keep spaces only within quotes.
             _ => rest
                 .split('"')
@@ -87,7 +88,8 @@ fn plain(page: &str) -> String {
         };
         let text = escapes.iter().fold(text, |text, (escape, meaning)| text.replace(escape, meaning));
         match name {
-            "TH" => {}
+            "TH" | "RS" | "RE" => {}
+            "br" => out += &format!("\n{indent}"),
             "nf" | "fi" => is_filled = name == "fi",
             "SH" | "SS" => (indent, ()) = ("", out += &format!("\n\n{text}\n")),
             "TP" | "PP" | "IP" => {
@@ -110,64 +112,44 @@ fn plain(page: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use clap::{Arg, CommandFactory};
+    use clap::CommandFactory;
+    use clap_mangen::Man;
+    use clap_mangen::roff::{Roff, roman};
 
-    /// Text for the middle of a roff line.
-    fn roff(text: impl ToString) -> String {
-        text.to_string().replace('\\', r"\e").replace('-', r"\-")
-    }
-
-    /// A sentence, in lines that `mandoc -Tlint` accepts.
-    fn sentence(text: impl ToString) -> String {
-        let mut lines = vec![String::new()];
-        for word in format!("{}.", roff(text)).split(' ') {
-            match lines.last_mut().filter(|line| line.len() + word.len() < 78 || word.starts_with('\'')) {
-                Some(line) => *line += &format!("{word} "),
-                None => lines.push(format!("{word} ")),
-            }
-        }
-        lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
-    }
-
-    fn label(arg: &Arg) -> String {
-        let value =
-            arg.get_value_names().map_or(arg.get_id().as_str().to_uppercase(), |names| names[0].to_string());
-        let short = arg.get_short().map_or(String::new(), |short| format!(r"\fB\-{short}\fR, "));
-        match arg.get_long() {
-            Some(long)
-                if arg.get_action().takes_values()
-                    && arg.get_num_args().is_some_and(|count| count.min_values() == 0) =>
-            {
-                format!(r"\fB\-\-{}\fR [\fI{value}\fR]", roff(long))
-            }
-            Some(long) if arg.get_action().takes_values() => {
-                format!(r"{short}\fB\-\-{}\fR \fI{value}\fR", roff(long))
-            }
-            Some(long) => format!(r"{short}\fB\-\-{}\fR", roff(long)),
-            None => format!(r"\fI{value}\fR"),
-        }
-    }
-
+    /// A section for each command. clap_mangen itself would give each a page of its own.
     fn reference(parent: &mut clap::Command) -> String {
         let mut text = String::new();
-        for command in parent.get_subcommands_mut().filter(|c| c.get_name() != "help") {
+        for command in parent.get_subcommands_mut() {
             let usage = command.render_usage().to_string();
             let usage = usage.lines().next().unwrap().trim_start_matches("Usage: ");
-            text += &format!(".SS {}\n{}", roff(usage), sentence(command.get_about().unwrap()));
-            for arg in command.get_arguments().filter(|arg| arg.get_id() != "help") {
-                text += &format!(".TP\n{}\n{}", label(arg), sentence(arg.get_help().unwrap()));
-                let values: Vec<_> =
-                    arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
-                if arg.get_action().takes_values() && !values.is_empty() {
-                    text += &sentence(format!("One of: {}", values.join(", ")));
-                }
-                if let ([default], true) = (arg.get_default_values(), arg.get_action().takes_values()) {
-                    text += &format!("The default is {}.\n", roff(default.display()));
-                }
-            }
+            text += &format!(".SS {}", Roff::new().text([roman(usage)]).to_roff());
+            let (man, mut sections) = (Man::new(command.clone()), Vec::new());
+            man.render_description_section(&mut sections).unwrap();
+            man.render_options_section(&mut sections).unwrap();
+            text += &tidy(&String::from_utf8(sections).unwrap());
             text += &reference(command);
         }
         text
+    }
+
+    /// Drops the preamble and heading of each section, and what `mandoc -Tlint` objects to.
+    fn tidy(sections: &str) -> String {
+        let text = sections.replace(r"\*(Aq", r"\(aq").replace(".br\n\n.br\n", ".br\n");
+        let is_heading = |line: &str| [".ie ", ".el ", ".SH "].iter().any(|start| line.starts_with(start));
+        text.lines().filter(|line| !is_heading(line)).map(wrap).collect()
+    }
+
+    /// Only prose is wrapped: the name of an option, which is set in bold or italics, must stay on one line.
+    fn wrap(line: &str) -> String {
+        if line.len() <= 80 || line.contains(r"\f") {
+            return format!("{line}\n");
+        }
+        // A line that began with a dot would be a request.
+        let can_break = |&at: &usize| at < 80 && !line[at + 1..].starts_with('.');
+        match line.rmatch_indices(' ').map(|(at, _)| at).find(can_break) {
+            Some(at) => format!("{}\n{}", &line[..at], wrap(&line[at + 1..])),
+            None => format!("{line}\n"),
+        }
     }
 
     #[test]
@@ -188,7 +170,7 @@ mod tests {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/man/supervise.1");
         let page = std::fs::read_to_string(path).unwrap();
         let (head, rest) = page.split_once(".SH COMMANDS\n").unwrap();
-        let mut cli = super::super::Cli::command();
+        let mut cli = super::super::Cli::command().disable_help_flag(true).disable_help_subcommand(true);
         cli.build();
         let current =
             format!("{head}.SH COMMANDS\n{}{}", reference(&mut cli), &rest[rest.find(".SH ").unwrap()..]);
