@@ -5,6 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use jiff::Timestamp;
 use ureq::http::{Response, StatusCode, Uri};
+use ureq::tls::TlsConfig;
 
 use crate::engine::config;
 use crate::sys::clock;
@@ -75,11 +76,24 @@ fn agent(timeout: Duration) -> ureq::Agent {
         .timeout_resolve(Some(CONNECT_TIMEOUT))
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .max_redirects(0)
-        .http_status_as_error(false);
-    #[cfg(target_os = "macos")]
-    let agent =
-        agent.tls_config(ureq::tls::TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls).build());
+        .http_status_as_error(false)
+        .tls_config(tls());
     agent.build().new_agent()
+}
+
+#[cfg(target_os = "linux")]
+fn tls() -> TlsConfig {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but compiles far sooner than aws-lc"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into()).build()
+}
+
+#[cfg(target_os = "macos")]
+fn tls() -> TlsConfig {
+    TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls).build()
 }
 
 fn unsent(error: &ureq::Error, url: &Uri) -> Failure {
@@ -167,6 +181,22 @@ mod tests {
             assert_eq!((url.to_string().as_str(), is_same_server(&from, &url)), (to, has_token));
         }
         assert_eq!(follow(&from, "http://a.example/x/topic"), None);
+    }
+
+    /// Built without a TLS provider, ureq compiles all the same, and panics at the first https address.
+    #[test]
+    fn a_push_to_an_https_address_begins_a_handshake() {
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let ntfy_url = format!("https://{}/topic", server.local_addr().unwrap());
+        let (sender, received) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            let mut first = [0; 2];
+            std::io::Read::read_exact(&mut server.accept().unwrap().0, &mut first).unwrap();
+            sender.send(first).unwrap();
+        });
+        push(&config::Alerts { ntfy_url, ..Default::default() }, "title", "body").unwrap_err();
+        // These are the type and the major version of a handshake record.
+        assert_eq!(received.recv_timeout(Duration::from_secs(30)), Ok([22, 3]));
     }
 
     #[test]
