@@ -78,7 +78,9 @@ fn stop_command(snapshot: &Snapshot, agent: &Agent) -> String {
 }
 
 fn left_running(snapshot: &Snapshot, reports: &[Report]) -> Vec<LeftRunning> {
-    let found = leftovers::find(snapshot, reports).into_iter();
+    let told =
+        reports.iter().flat_map(|report| [&report.running, &report.spared, &report.suspects]).flatten();
+    let found = leftovers::find(snapshot, &told.collect::<Vec<_>>()).into_iter();
     found
         .map(|left| LeftRunning { process: left.process, agent: left.agent, agent_pid: left.agent_pid })
         .collect()

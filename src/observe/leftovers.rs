@@ -6,7 +6,6 @@ use super::snapshot::Snapshot;
 use crate::clients;
 use crate::clients::claude::teams::has_teammate_env;
 use crate::clients::claude::traces;
-use crate::engine::stop::Report;
 use crate::model::process::NamedProcess;
 use crate::sys::process::{Env, Table, Tick};
 
@@ -18,7 +17,7 @@ pub struct Leftover {
 }
 
 /// Leaves out what `reports` have already named.
-pub fn find(snapshot: &Snapshot, reports: &[Report]) -> Vec<Leftover> {
+pub fn find(snapshot: &Snapshot, told: &[&NamedProcess]) -> Vec<Leftover> {
     let (table, files) = (Table::default(), Descendants::all());
     let mut found = Vec::new();
     let mut add = |agent: &str, agent_pid, processes: Vec<NamedProcess>| {
@@ -50,11 +49,9 @@ pub fn find(snapshot: &Snapshot, reports: &[Report]) -> Vec<Leftover> {
         });
         add(clients::DEFAULT.name(), crashed.pid, suspects);
     }
-    let told =
-        reports.iter().flat_map(|report| [&report.running, &report.spared, &report.suspects]).flatten();
     let servers = snapshot.agents.iter().filter_map(|agent| Some(agent.at.as_ref()?.server.pid));
     let mut named: std::collections::HashSet<u32> =
-        told.map(|named| named.process.pid).chain(servers).collect();
+        told.iter().map(|named| named.process.pid).chain(servers).collect();
     found.retain(|leftover| named.insert(leftover.process.process.pid));
     found
 }

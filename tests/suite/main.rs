@@ -19,6 +19,7 @@ mod formats;
 mod hooks;
 mod install;
 mod launch;
+mod layers;
 mod leftovers;
 mod log;
 mod mcp;

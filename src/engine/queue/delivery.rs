@@ -73,14 +73,14 @@ pub fn step(seen: Seen) -> Next {
         if seen.enters == 0 { BEFORE_ENTER } else { Duration::from_secs(1 << (seen.enters - 1).min(6)) };
     let idle = match seen.receiver {
         Receiver::Gone => return Next::PutBack("its receiver exited"),
-        Receiver::Suspended => return Next::WaitFor(super::readiness::SUSPENDED),
+        Receiver::Suspended => return Next::WaitFor(super::obstacles::SUSPENDED),
         Receiver::Occupied => Duration::ZERO,
         Receiver::IdleFor(idle) => idle.min(seen.since_last_key),
     };
     match (seen.input, seen.copy) {
         (InputBox::JustOurs, _) if seen.since_last_key >= pause => Next::PressEnter,
         (InputBox::JustOurs, _) => Next::WaitFor("Enter to be taken"),
-        (InputBox::Other, _) => Next::WaitFor(super::readiness::DRAFT),
+        (InputBox::Other, _) => Next::WaitFor(super::obstacles::DRAFT),
         (InputBox::Unsafe(obstacle), _) => Next::WaitFor(obstacle),
         (InputBox::Empty, SentCopy::Untraceable) if seen.took_turn => Next::Confirm,
         _ if idle < RECEIPT_TIMEOUT => Next::WaitFor("a receipt"),

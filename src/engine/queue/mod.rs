@@ -6,6 +6,7 @@ mod follow;
 mod frame;
 mod listing;
 mod message;
+mod obstacles;
 mod pass;
 mod progress;
 mod readiness;

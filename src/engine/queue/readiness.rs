@@ -2,24 +2,15 @@
 
 use std::path::PathBuf;
 
+use super::obstacles::{self, Obstacle, PaneFacts, ReceiverFacts};
 use crate::engine::stop::StopProgress;
 use crate::model::activity::Activity;
-use crate::model::screen::{Input, Screen};
+use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::tmux::{self, Look, ansi};
 
-/// What is waited for, as it follows "waits for".
-pub type Obstacle = &'static str;
-
-pub const SUSPENDED: Obstacle = "its receiver, which is suspended, to be resumed";
-pub const DRAFT: Obstacle = "a person to send or clear the input box";
-const DRAFT_OR_SUGGESTION: Obstacle =
-    "a person to send or clear the input box; with NO_COLOR, a suggestion there looks like a draft";
-const TOO_SHORT: Obstacle = "a taller pane; this one is too short to show the input box";
-const TURN: Obstacle = "the turn to end";
-const DIALOG: Obstacle = "a dialog to be answered";
 /// The column at which the text of an input box begins, at the latest.
 const BOX_MARGIN: usize = 3;
 
@@ -28,7 +19,7 @@ pub enum Way<'a> {
     Paste(Look<'a>),
 }
 
-/// An agent's pane as it is this instant. A survey's screen may be a moment old.
+/// An agent's pane as it is this instant. A snapshot's screen may be a moment old.
 pub struct PaneState<'a> {
     pub look: Look<'a>,
     pub screen: Screen,
@@ -44,8 +35,21 @@ impl<'a> PaneState<'a> {
         Some(Self { look, screen, rows })
     }
 
+    fn facts(&self, agent: &Agent) -> PaneFacts {
+        let pane = self.look.pane;
+        PaneFacts {
+            screen: self.screen.clone(),
+            is_in_front: agent.is_in_front(),
+            is_short: pane.is_short(),
+            ignores_keys: pane.in_mode || pane.input_off,
+            is_raw: pane.is_raw(),
+            has_unread_input: pane.has_unread_input(),
+            may_show_suggestion: self.may_show_suggestion(),
+        }
+    }
+
     /// Without colour, only its cursor hints that text is a suggestion, and a draft can have its cursor there too.
-    fn may_be_suggestion(&self) -> bool {
+    fn may_show_suggestion(&self) -> bool {
         let is_plain = |(style, _): (ansi::Style, char)| style.foreground.is_none() && !style.dim;
         self.look.cursor_column().is_some_and(|column| column < BOX_MARGIN)
             && self.rows.iter().rev().take(4).flat_map(ansi::Row::cells).all(is_plain)
@@ -57,10 +61,12 @@ pub fn way_in<'a>(
     snapshot: &Snapshot,
     prefers_paste: bool,
 ) -> Result<Way<'a>, Obstacle> {
-    let agent = agent.ok_or("its receiver to be running")?;
-    is_between_turns(agent)?;
+    let agent = agent.ok_or(obstacles::NOT_RUNNING)?;
+    obstacles::may_send(facts(agent, snapshot))?;
     let current = PaneState::of(agent);
-    is_available(agent)?;
+    // The capture has taken time, in which a stop may have begun.
+    let receiver = facts(agent, snapshot);
+    obstacles::may_send(receiver)?;
     let screen = current.as_ref().map(|current| current.screen.clone()).unwrap_or_default();
     let mode = agent.record.as_ref().and_then(|record| record.state.permission_mode.as_deref());
     let inbox = agent
@@ -70,16 +76,7 @@ pub fn way_in<'a>(
         })
         .and_then(|instance| agent.client.inbox(&instance));
     let paste = current.ok_or("its receiver to be in a pane that can be reached").and_then(|current| {
-        may_type(agent, snapshot, &current)?;
-        match screen.input {
-            Input::Text(_) if current.may_be_suggestion() => Err(DRAFT_OR_SUGGESTION),
-            Input::Text(_) => Err(DRAFT),
-            _ if agent.state != State::Unknown => Ok(Way::Paste(current.look)),
-            _ if current.look.pane.is_short() => {
-                Err("a taller pane; this one is too short to show whether a turn runs")
-            }
-            _ => Err("its receiver to be seen between turns"),
-        }
+        obstacles::may_paste(receiver, &current.facts(agent)).map(|()| Way::Paste(current.look))
     });
     match inbox {
         Some(socket) if !prefers_paste || paste.is_err() => Ok(Way::Inbox(socket)),
@@ -87,45 +84,20 @@ pub fn way_in<'a>(
     }
 }
 
-fn is_between_turns(agent: &Agent) -> Result<(), Obstacle> {
-    match agent.state {
-        _ if agent.is_suspended() => Err(SUSPENDED),
-        State::Working => Err(TURN),
-        State::Waiting => Err(DIALOG),
-        _ => Ok(()),
-    }
+pub fn may_type(agent: &Agent, snapshot: &Snapshot, current: &PaneState) -> Result<(), Obstacle> {
+    obstacles::may_type(facts(agent, snapshot), &current.facts(agent))
 }
 
-/// A stop's Ctrl-C ends the turn, which must not let a message in.
-fn is_available(agent: &Agent) -> Result<(), Obstacle> {
+fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
     let is_its = |progress: &StopProgress| {
         progress.order.id == agent.id || progress.order.occupant.agent == agent.process
     };
-    match () {
-        () if !agent.process.as_ref().is_some_and(|process| process.is_alive()) => {
-            Err("its receiver to be running")
-        }
-        () if StopProgress::all().iter().any(is_its) => Err("nothing: its receiver is being stopped"),
-        () => Ok(()),
-    }
-}
-
-/// Whether a key sent to the pane now would land in the agent's plain input box.
-pub fn may_type(agent: &Agent, snapshot: &Snapshot, current: &PaneState) -> Result<(), Obstacle> {
-    let (pane, screen) = (current.look.pane, &current.screen);
-    is_between_turns(agent)?;
-    is_available(agent)?;
-    match () {
-        () if screen.activity.as_ref().is_some_and(Activity::is_waiting) => Err(DIALOG),
-        () if screen.activity == Some(Activity::Working) => Err(TURN),
-        () if has_teammates(agent, snapshot) || has_subagents(agent) => {
-            Err("its teammates or background work to end, whose dialogs could open there")
-        }
-        () if pane.in_mode || pane.input_off => Err("the pane to leave copy mode and take input"),
-        () if screen.input == Input::Absent && pane.is_short() && agent.is_in_front() => Err(TOO_SHORT),
-        () if screen.input == Input::Absent || !pane.is_raw() => Err("an input box to show"),
-        () if pane.has_unread_input() => Err("its receiver to read the keys that it has been sent"),
-        () => Ok(()),
+    ReceiverFacts {
+        state: agent.state,
+        is_alive: agent.process.as_ref().is_some_and(|process| process.is_alive()),
+        is_suspended: agent.is_suspended(),
+        is_being_stopped: StopProgress::all().iter().any(is_its),
+        has_helpers: has_teammates(agent, snapshot) || has_subagents(agent),
     }
 }
 

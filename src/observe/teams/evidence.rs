@@ -209,6 +209,9 @@ pub fn is_listed(pane: &Pane, member: &Listed) -> bool {
     member.pane == pane.at.id && pane.at.pane_start.zip(member.joined).is_some_and(close)
 }
 
+/// The system rounds the start of a process down, by less than this.
+const START_ROUNDING: Duration = Duration::from_millis(20);
+
 /// Whether a living lead could have spawned this teammate: one in its session, or one started `after`.
 pub fn may_have_other_lead(candidate: &Candidate, after: Option<jiff::Timestamp>) -> bool {
     Session::all(&candidate.home).iter().any(|session| {
@@ -218,7 +221,7 @@ pub fn may_have_other_lead(candidate: &Candidate, after: Option<jiff::Timestamp>
             .and_then(|lead| Info::of(lead.pid));
         let resumed = |lead: &Info| {
             Some(session.id()) == candidate.lead_session.as_deref()
-                || after.is_some_and(|after| lead.start.wall() > after)
+                || after.is_some_and(|after| lead.start.wall() + START_ROUNDING > after)
         };
         lead.is_some_and(|lead| lead.start <= candidate.agent.start && resumed(&lead))
     })
