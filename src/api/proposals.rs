@@ -41,7 +41,7 @@ pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
         bail!(Refusal::new(Code::Refused, format!("{MAX_PENDING} proposals already wait for a person")));
     }
     let (asker, config) = (cx.asker(&snapshot), Config::load());
-    let is_allowed = rules::allow(&action, &snapshot, &asker, &config);
+    let is_allowed = rules::allow(&action, &snapshot, &asker, &config, super::answer::find_project);
     let stage = if is_allowed { Stage::Approved { person: None } } else { Stage::Pending };
     let by = if let Asker::Agent(agent) = asker { agent.label() } else { "an MCP client".into() };
     let proposal = Proposal::new(by, action, preview, stage, config.approvals.proposal_expiry);
@@ -132,7 +132,15 @@ fn claim(cx: &Context, id: &str) -> Result<Proposal> {
     let asker = cx.asker(&snapshot);
     let running = |proposal: &Proposal| {
         let is_by_rule = matches!(proposal.stage, Stage::Approved { person: None });
-        if is_by_rule && !rules::allow(&proposal.action, &snapshot, &asker, &Config::load()) {
+        if is_by_rule
+            && !rules::allow(
+                &proposal.action,
+                &snapshot,
+                &asker,
+                &Config::load(),
+                super::answer::find_project,
+            )
+        {
             let why = format!("no rule covers proposal {id} any more, or its target has changed");
             bail!(Refusal::new(Code::NotApproved, why));
         }

@@ -81,12 +81,13 @@ pub fn answer(
     decision: Decision,
     reason: &str,
     dry_run: bool,
+    find_project: rules::FindProject,
 ) -> Result<String> {
     let by = asker.name();
     let outcome = (|| {
         let config = Config::load();
         let (agent, request) = find(snapshot, id, &config)?;
-        rules::authorise(asker, agent, &request.permission, &config)
+        rules::authorise(asker, agent, &request.permission, &config, find_project)
             .map_err(|why| anyhow!("{why:#}\nhint: {}", where_to_answer(agent)))?;
         let is_answerable = decision == Decision::Deny || !request.permission.is_question;
         ensure!(

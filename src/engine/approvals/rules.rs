@@ -13,9 +13,17 @@ use crate::model::request::Permission;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::secretary;
-use crate::setup::audit::Scope;
 use crate::sys::process::Env;
 use crate::sys::{store, text};
+
+/// The project that an agent works in, and the scripts that its hooks run.
+pub struct Project {
+    pub folder: PathBuf,
+    pub hook_scripts: Vec<PathBuf>,
+}
+
+/// Finding these is the audit's work, and the engine cannot import it.
+pub type FindProject = fn(&Path, &Config) -> Project;
 
 /// Returns the calling agent if it is a secretary that a person has named, and approvals are on.
 pub fn deputy<'a>(asker: &Asker<'a>, config: &Config) -> Result<&'a Agent> {
@@ -33,7 +41,13 @@ pub fn deputy<'a>(asker: &Asker<'a>, config: &Config) -> Result<&'a Agent> {
 }
 
 /// Fails unless `asker` may answer this request of `agent`'s.
-pub fn authorise(asker: &Asker, agent: &Agent, request: &Permission, config: &Config) -> Result<()> {
+pub fn authorise(
+    asker: &Asker,
+    agent: &Agent,
+    request: &Permission,
+    config: &Config,
+    find_project: FindProject,
+) -> Result<()> {
     if matches!(asker, Asker::Person) {
         return Ok(());
     }
@@ -65,7 +79,7 @@ pub fn authorise(asker: &Asker, agent: &Agent, request: &Permission, config: &Co
     let named = words
         .filter(|word| !word.is_empty())
         .map(|word| cwd.join(store::expand_home(&word.replace("$HOME", "~"))));
-    let guarded = guarded_places(agent, config);
+    let guarded = guarded_places(agent, find_project(&agent.cwd, config));
     match path.into_iter().chain(named).find(|path| is_guarded(path, &guarded)) {
         Some(path) => bail!("no rule can cover {}", text::line(&path.to_string_lossy(), 500)),
         None => Ok(()),
@@ -73,20 +87,21 @@ pub fn authorise(asker: &Asker, agent: &Agent, request: &Permission, config: &Co
 }
 
 /// Our own files, and every client's settings and hook scripts, wherever links have put them.
-fn guarded_places(agent: &Agent, config: &Config) -> Vec<PathBuf> {
-    let (env, scope) = (Env::own(), Scope::around(&agent.cwd, config));
-    let homes = [agent.home.clone(), clients::DEFAULT.home(&env), claude::project_home(&scope.project)];
+fn guarded_places(agent: &Agent, project: Project) -> Vec<PathBuf> {
+    let env = Env::own();
+    let homes = [agent.home.clone(), clients::DEFAULT.home(&env), claude::project_home(&project.folder)];
     let mut places: Vec<PathBuf> =
         homes.iter().flat_map(|home| permission::GUARDED.map(|name| home.join(name))).collect();
-    places
-        .extend(clients::ALL.iter().flat_map(|client| client.hook_files(&client.home(&env), &scope.project)));
     places.extend(
-        [env.home(), scope.project.clone()]
+        clients::ALL.iter().flat_map(|client| client.hook_files(&client.home(&env), &project.folder)),
+    );
+    places.extend(
+        [env.home(), project.folder.clone()]
             .iter()
             .flat_map(|folder| permission::GUARDED_ANYWHERE.map(|name| folder.join(name))),
     );
     places.extend(clients::ALL.iter().skip(1).map(|client| client.home(&env)));
-    places.extend(scope.hook_scripts());
+    places.extend(project.hook_scripts);
     places.extend(
         ["supervise", "spool", "team-panes.json", "orphan-gate-ignore.json"]
             .map(|name| store::home().join(name)),

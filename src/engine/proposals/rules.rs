@@ -8,7 +8,13 @@ use crate::observe::caller::Asker;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 
-pub fn allow(action: &Action, snapshot: &Snapshot, asker: &Asker, config: &Config) -> bool {
+pub fn allow(
+    action: &Action,
+    snapshot: &Snapshot,
+    asker: &Asker,
+    config: &Config,
+    find_project: approvals::rules::FindProject,
+) -> bool {
     let cover_all = |name: ActionName, targets: &[Target]| {
         let is_covered = |agent| config.approvals.rules.iter().any(|rule| covers(rule, &name, agent));
         targets.iter().all(|target| target::find_one(snapshot, target).is_ok_and(is_covered))
@@ -22,7 +28,7 @@ pub fn allow(action: &Action, snapshot: &Snapshot, asker: &Asker, config: &Confi
         Action::Cleanup(Cleanup { targets: Some(targets) }) => cover_all(ActionName::Cleanup, targets),
         Action::Answer(answer) => {
             approvals::find(snapshot, &answer.id, config).is_ok_and(|(agent, request)| {
-                approvals::rules::authorise(asker, agent, &request.permission, config).is_ok()
+                approvals::rules::authorise(asker, agent, &request.permission, config, find_project).is_ok()
             })
         }
         _ => false,
