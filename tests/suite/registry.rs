@@ -86,6 +86,9 @@ fn a_dry_run_changes_no_file() {
     let before = all_files(&w);
     assert!(w.run(&["cleanup", "--dry-run"]).ok().contains("alpha"));
     assert!(w.run(&["stop", "--dry-run", &mate.pane]).ok().contains("alpha"));
+    w.run(&["audit", "ignore", "--dry-run", w.path("fake/claude").to_str().unwrap(), "--reason", "none"])
+        .ok();
+    w.run(&["install", "--dry-run", "claude"]).ok();
     assert!(all_files(&w) == before && w.watcher().is_none() && mate.is_untouched());
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::clients::claude::{self, permission};
 use crate::clients::{self};
-use crate::engine::config::{Config, Rule};
+use crate::engine::config::{Config, Glob, Rule};
 use crate::model::request::Permission;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
@@ -54,15 +54,9 @@ pub fn authorise(
     ensure!(deputy(asker, config)?.process != agent.process, "an agent may not answer its own request");
     let cwd = agent.cwd.join(&request.cwd);
     let path = request.path.as_ref().map(|path| cwd.join(store::expand_home(&path.to_string_lossy())));
-    let covers = |rule: &Rule| match rule {
-        Rule::Path { tool, path: glob } => {
-            *tool == request.tool
-                && path.as_deref().and_then(store::resolve).is_some_and(|path| glob.matches_resolved(&path))
-        }
-        Rule::Command { tool, command } => {
-            *tool == request.tool && request.command.as_deref().map(str::trim) == Some(command)
-        }
-        Rule::Action { .. } => false,
+    let real_path = path.as_deref().and_then(store::resolve);
+    let covers = |rule: &Rule| {
+        covers(rule, request, |glob| real_path.as_ref().is_some_and(|path| glob.matches_resolved(path)))
     };
     ensure!(config.approvals.rules.iter().any(covers), "no rule lets the secretary answer this request");
     // Nothing tells where a file's other names are, and a write changes them all.
@@ -83,6 +77,17 @@ pub fn authorise(
     match path.into_iter().chain(named).find(|path| is_guarded(path, &guarded)) {
         Some(path) => bail!("no rule can cover {}", text::line(&path.to_string_lossy(), 500)),
         None => Ok(()),
+    }
+}
+
+/// `matches_path` says whether a pattern fits the request's path, once the links in both are resolved.
+fn covers(rule: &Rule, request: &Permission, matches_path: impl Fn(&Glob) -> bool) -> bool {
+    match rule {
+        Rule::Path { tool, path } => *tool == request.tool && matches_path(path),
+        Rule::Command { tool, command } => {
+            *tool == request.tool && request.command.as_deref().map(str::trim) == Some(command)
+        }
+        Rule::Action { .. } => false,
     }
 }
 
@@ -142,4 +147,51 @@ fn is_guarded(path: &Path, places: &[PathBuf]) -> bool {
         forms[1].starts_with(lowercase(place)) || inode.is_some() && hard_linked(place) == inode
     };
     forms.iter().any(has_guarded_name) || places.iter().any(is_within)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn request(tool: &str, command: &str) -> Permission {
+        Permission {
+            tool: tool.into(),
+            path: None,
+            command: Some(command.into()),
+            cwd: "/".into(),
+            text: String::new(),
+            is_question: false,
+        }
+    }
+
+    #[test]
+    fn a_rule_for_a_path_needs_both_its_tool_and_its_pattern() {
+        let rule = Rule::Path { tool: "Edit".into(), path: "/project/**".to_owned().try_into().unwrap() };
+        assert!(covers(&rule, &request("Edit", ""), |_| true));
+        assert!(!covers(&rule, &request("Edit", ""), |_| false));
+        assert!(!covers(&rule, &request("Write", ""), |_| true));
+    }
+
+    proptest! {
+        #[test]
+        fn a_rule_for_a_command_covers_nothing_added_to_it(command in "[a-z]+( [a-z]+)*", more in "\\PC*[!-~]\\PC*") {
+            let rule = Rule::Command { tool: "Bash".into(), command: command.clone() };
+            let is_covered = |tool, command: String| covers(&rule, &request(tool, &command), |_| true);
+            prop_assert!(is_covered("Bash", command.clone() + "\n"));
+            prop_assert!(!is_covered("Other", command.clone()));
+            prop_assert!(!is_covered("Bash", command.clone() + &more));
+            prop_assert!(!is_covered("Bash", more + &command));
+        }
+
+        #[test]
+        fn all_in_a_git_folder_is_guarded_in_any_case_of_letters(
+            above in "(/[a-z]{1,6}){0,3}", git in "\\.[gG][iI][tT]", below in "(/[a-z]{1,6}){0,3}",
+        ) {
+            let path = |middle: &str| PathBuf::from(format!("/nowhere{above}/{middle}{below}"));
+            prop_assert!(is_guarded(&path(&git), &[]));
+            prop_assert!(!is_guarded(&path("source"), &[]));
+        }
+    }
 }

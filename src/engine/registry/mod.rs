@@ -49,7 +49,7 @@ fn locked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Records what the snapshot shows. If that fails, its events are left in it, so that alerts still go out.
 pub fn commit(snapshot: &mut Snapshot) -> Result<Commit> {
     let (changes, base) = (changes::find(snapshot), &snapshot.basis.index);
-    // Storing even an empty index saves the next snapshot from searching the registry.
+    // Once there is a registry, even an empty index saves the next snapshot from searching it.
     let is_stored = base.revision > 0 || changes.agents.is_empty() && !records::exist();
     if is_stored && changes.agents == base.agents {
         return Ok(Commit::Done);

@@ -52,7 +52,7 @@ fn or_ok(found: Vec<Check>, topic: &'static str, text: impl AsRef<str>) -> Vec<C
 }
 
 pub fn examine(test_alerts: bool) -> Vec<Check> {
-    // Before the survey, which would set a damaged file aside.
+    // Before the refresh, which would set a damaged file aside.
     let state = setup::state_files();
     let (snapshot, config) = (sync::refresh(Query { all_servers: true, ..Query::default() }), Config::load());
     let here = std::env::current_dir().unwrap_or_default();

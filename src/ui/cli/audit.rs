@@ -6,9 +6,8 @@ use serde_json::json;
 use super::Exit;
 use super::out::{self, say};
 use crate::engine::config::Config;
-use crate::engine::sync;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::Query;
+use crate::observe::snapshot::{self, Query};
 use crate::setup::audit::{self, Audit, Scope, ledger, selftest};
 use crate::sys::store::log::log;
 use crate::sys::{store, text};
@@ -123,7 +122,7 @@ fn ignore(scope: &Scope, file: &str, reason: &str, dry_run: bool, json: bool) ->
             bail!("{file:?} is ambiguous; it could mean:{paths}\nhint: give the whole path")
         }
     };
-    let by = Asker::of(&sync::refresh(Query::default())).name();
+    let by = Asker::of(&snapshot::take(Query::default())).name();
     ledger::record(&path, kind_of(&path).unwrap_or(audit::Kind::Unwired), reason, &by, dry_run)?;
     if !dry_run {
         log!(INFO, "audit.ignored", file = path.display(), by = by, reason = reason);
