@@ -23,6 +23,11 @@ pub struct AgentRecord {
 
 impl store::Format for AgentRecord {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<AgentRecord>("agent-record.json");
+}
+
 /// How an agent was started. It has no `Debug`, because a command line may hold keys.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {

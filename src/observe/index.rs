@@ -33,6 +33,11 @@ pub struct Index {
 
 impl store::Format for Index {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Index>("index.json");
+}
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tracked {
     pub client: String,

@@ -18,6 +18,11 @@ pub struct Heard {
 
 impl store::Format for Heard {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Heard>("osc.json");
+}
+
 pub fn folder() -> PathBuf {
     store::private("osc")
 }

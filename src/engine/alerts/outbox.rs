@@ -40,6 +40,11 @@ struct Push {
 
 impl store::Format for Push {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Push>("push.json");
+}
+
 impl Push {
     fn new(title: &str, body: &str, now: Timestamp) -> Self {
         Self {

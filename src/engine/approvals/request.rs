@@ -46,6 +46,11 @@ pub struct Request {
 
 impl store::Format for Request {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Request>("request.json");
+}
+
 fn folder() -> PathBuf {
     store::private("requests")
 }

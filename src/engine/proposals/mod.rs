@@ -59,6 +59,11 @@ pub struct Proposal {
 
 impl store::Format for Proposal {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Proposal>("proposal.json");
+}
+
 fn folder() -> PathBuf {
     store::private("proposals")
 }

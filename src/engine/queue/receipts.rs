@@ -22,6 +22,11 @@ struct Receipt {
 
 impl store::Format for Receipt {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Receipt>("receipt.json");
+}
+
 pub fn folder() -> PathBuf {
     store::private("receipts")
 }

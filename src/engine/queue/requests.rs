@@ -30,6 +30,11 @@ struct Relayed {
 
 impl store::Format for Relayed {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Relayed>("relayed.json");
+}
+
 fn relayed_path() -> PathBuf {
     store::local("relayed.json")
 }

@@ -47,6 +47,11 @@ struct Tally {
 
 impl store::Format for Tally {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Tally>("queue-count.json");
+}
+
 #[derive(Clone, PartialEq)]
 pub struct Entry {
     pub path: PathBuf,

@@ -34,6 +34,11 @@ struct Receipt {
 
 impl store::Format for Receipt {}
 
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Receipt>("installed.json");
+}
+
 impl Receipt {
     fn path(file: &Path) -> PathBuf {
         store::private(format!("installed/{}.json", text::digest(file.as_os_str().as_encoded_bytes())))

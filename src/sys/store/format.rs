@@ -77,3 +77,24 @@ pub fn save_own<T: Format>(path: &Path, value: &T, durability: Durability) -> Re
     bytes.push(b'\n');
     super::replace(path, &bytes, durability)
 }
+
+/// Checks that a sample in `tests/formats/2` is read with nothing lost, and refused under a newer version.
+#[cfg(test)]
+pub fn check_sample<T: Format>(name: &str) {
+    fn is_kept(old: &Value, new: &Value) -> bool {
+        match (old, new) {
+            (Value::Object(old), _) => old.iter().all(|(name, old)| is_kept(old, &new[name])),
+            (Value::Array(old), Value::Array(new)) => {
+                old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_kept(old, new))
+            }
+            _ => old == new,
+        }
+    }
+    let path = Path::new("tests/formats/2").join(name);
+    let read: T = load_own(&path).expect("the sample cannot be read");
+    let mut sample: Value = super::load(&path).unwrap();
+    let written = serde_json::to_value(Versioned::new(&read)).unwrap();
+    assert!(is_kept(&sample, &written), "{sample} became {written}");
+    sample["version"] = (T::VERSION + 1).into();
+    assert!(decode::<T>(sample.to_string().as_bytes(), &path).is_err());
+}

@@ -18,6 +18,8 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+#[cfg(test)]
+pub use format::check_sample;
 pub use format::{Format, Stored, inspect, load_own, save_own};
 pub use lock::{Lock, LockFile, locked};
 pub use slot::{change_slot, is_damaged_slot, read_slot, update_slot};
