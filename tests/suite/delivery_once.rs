@@ -1,7 +1,6 @@
 //! A message arrives once, and only at its receiver, whatever the receiver or the machine is doing.
 
 use std::fs::File;
-use std::os::unix::net::UnixStream;
 
 use crate::delivery::{SPOOL, drains, queue, secretary, send, waits_for};
 use crate::support::*;
@@ -84,7 +83,7 @@ fn a_full_inbox_holds_up_nothing_else() {
     std::fs::remove_file(&inbox).unwrap();
     let listener = std::os::unix::net::UnixListener::bind(&inbox).unwrap();
     rustix::net::listen(&listener, 0).unwrap();
-    let _filling = UnixStream::connect(&inbox).unwrap();
+    let _filling = std::os::unix::net::UnixStream::connect(&inbox).unwrap();
     send(&w, "note");
     waits_for(&w, "inbox, which is full");
     w.kill(lead.pid);

@@ -198,3 +198,22 @@ fn records_go_thirty_days_after_their_end_and_a_running_agents_stays() {
     eventually("the old record goes", || w.record(&old).is_null());
     assert!(w.record(&recent).is_object() && w.record(&running).is_object());
 }
+
+#[test]
+fn a_secretary_in_a_restarted_container_gets_its_successor() {
+    let w = World::new();
+    let old = w.claude("");
+    w.run(&["secretary", &old.pane]).ok();
+    w.kill_watcher();
+    w.tmux(&["kill-pane", "-t", &old.pane]);
+    // A restarted container has a new pid namespace, from which nothing can be told of the old one's processes.
+    let mut named: Value = serde_json::from_str(&w.read(".claude/supervise/secretary.json")).unwrap();
+    named["process"]["space"] = json!("0123456789");
+    named["at"]["server"]["space"] = json!("0123456789");
+    w.write(".claude/supervise/secretary.json", named.to_string());
+    w.run(&["send", "while it was down"]).ok();
+
+    let new = w.claude("inbox");
+    eventually("it arrives", || new.prompts().iter().any(|prompt| prompt.contains("while it was down")));
+    assert_eq!(w.agent(&new.pane)["secretary"], true);
+}
