@@ -3,13 +3,25 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
+use super::Instance;
+use crate::model::screen::Screen;
 use crate::sys::clock;
+
+/// A client whose agents take a message without any key.
+pub trait Inbox: Sync {
+    fn socket(&self, agent: &Instance) -> Option<PathBuf>;
+
+    /// False if the client would now hold a message behind a dialog, or refuse it.
+    fn is_open(&self, agent: &Instance, last_mode: Option<&str>, screen: &Screen) -> bool;
+
+    fn encode(&self, text: &str) -> String;
+}
 
 /// A client that is reading takes the longest message well within this time.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(1);

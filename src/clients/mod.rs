@@ -1,5 +1,6 @@
 //! Everything that one vendor's program does its own way: payloads, paths, titles and screens.
 
+pub mod answers;
 mod antigravity;
 pub mod claude;
 mod codex;
@@ -9,6 +10,7 @@ pub mod daemon;
 mod event;
 mod gemini;
 mod grok;
+pub mod guarded;
 pub mod inbox;
 mod json;
 mod muse;
@@ -142,6 +144,14 @@ pub trait Client: Sync {
         Report::default()
     }
 
+    fn inbox(&self) -> Option<&dyn inbox::Inbox> {
+        None
+    }
+
+    fn answers(&self) -> Option<&dyn answers::Answers> {
+        None
+    }
+
     fn daemon(&self) -> Option<&dyn daemon::Daemon> {
         None
     }
@@ -187,20 +197,6 @@ pub trait Client: Sync {
     /// Whether this line of such a file is a prompt that it has queued, to take later.
     fn is_held_prompt(&self, _line: &Value) -> bool {
         false
-    }
-
-    /// The socket on which this agent takes a message without any key.
-    fn inbox(&self, _agent: &Instance) -> Option<PathBuf> {
-        None
-    }
-
-    /// Whether a message to that socket would now get through without a dialog.
-    fn is_inbox_open(&self, _agent: &Instance, _permission_mode: Option<&str>, _screen: &Screen) -> bool {
-        false
-    }
-
-    fn encode_for_inbox(&self, text: &str) -> String {
-        text.into()
     }
 }
 

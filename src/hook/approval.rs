@@ -9,7 +9,6 @@ use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::clients;
-use crate::clients::claude::permission;
 use crate::engine::approvals::request::{Answer, Request};
 use crate::engine::config::Config;
 use crate::engine::hook_records;
@@ -26,14 +25,13 @@ const STEP: Duration = Duration::from_millis(50);
 
 /// The hook's output. On any doubt there is none, and the dialog stays for a person.
 pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<Option<String>> {
-    let record = HookRecord::load(agent).filter(|record| record.client == clients::DEFAULT.name());
-    let Some(record) = record.filter(HookRecord::is_listed) else {
-        return Ok(None);
-    };
+    let record = HookRecord::load(agent).filter(HookRecord::is_listed);
+    let answers = record.as_ref().and_then(|record| clients::named(&record.client)?.answers());
+    let Some((record, answers)) = record.zip(answers) else { return Ok(None) };
     let ask =
         record.state.asks.iter().rfind(|ask| ask.call == *call).filter(|_| Config::load().approvals.enabled);
     let Some((ask, permission)) =
-        ask.and_then(|ask| Some((ask, permission::read(payload, agent, &record.home)?)))
+        ask.and_then(|ask| Some((ask, answers.read(payload, agent, &record.home)?)))
     else {
         return Ok(None);
     };
@@ -50,7 +48,7 @@ pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<O
     Request::close(&ask.id)?;
     Ok(answer?.map(|Answer { decision, reason, by }| {
         let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
-        permission::response(
+        answers.response(
             payload,
             decision,
             &format!("{} {by}{reason}", crate::engine::approvals::denial(&ask.id)),

@@ -5,7 +5,7 @@ pub mod greeting;
 mod hooks;
 mod inbox;
 mod matcher;
-pub mod permission;
+pub(super) mod permission;
 mod plugins;
 pub mod registry;
 mod screen;
@@ -86,6 +86,14 @@ impl Client for Claude {
         session::Session::of(agent.process, agent.home).map(|session| session.report()).unwrap_or_default()
     }
 
+    fn inbox(&self) -> Option<&dyn super::inbox::Inbox> {
+        Some(self)
+    }
+
+    fn answers(&self) -> Option<&dyn super::answers::Answers> {
+        Some(self)
+    }
+
     fn daemon(&self) -> Option<&dyn super::daemon::Daemon> {
         Some(self)
     }
@@ -127,18 +135,6 @@ impl Client for Claude {
 
     fn is_held_prompt(&self, line: &Value) -> bool {
         line["type"] == "queue-operation" && line["operation"] == "enqueue"
-    }
-
-    fn inbox(&self, agent: &Instance) -> Option<PathBuf> {
-        inbox::socket(agent)
-    }
-
-    fn is_inbox_open(&self, agent: &Instance, permission_mode: Option<&str>, screen: &Screen) -> bool {
-        inbox::is_open(agent, permission_mode, screen)
-    }
-
-    fn encode_for_inbox(&self, text: &str) -> String {
-        inbox::encode(text)
     }
 }
 

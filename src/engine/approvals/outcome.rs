@@ -7,7 +7,6 @@ use anyhow::{Result, bail};
 
 use super::{HANDOVER_TIMEOUT, denial};
 use crate::clients;
-use crate::clients::claude::permission::REFUSED_IN_PANE;
 use crate::engine::sync;
 use crate::model::activity::Activity;
 use crate::model::request::Decision;
@@ -68,7 +67,8 @@ impl<'a> Receipt<'a> {
         if now.record.as_ref().is_some_and(|record| record.state.ran.as_deref() == Some(self.id)) {
             return Some(Decision::Approve);
         }
-        if says(&denial(self.id)) || says(REFUSED_IN_PANE) || is_interrupted {
+        let is_refused = now.client.answers().is_some_and(|answers| says(answers.refused_in_pane()));
+        if says(&denial(self.id)) || is_refused || is_interrupted {
             return Some(Decision::Deny);
         }
         let is_closed =

@@ -6,14 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::clients::claude::{self, permission};
-use crate::clients::{self};
+use crate::clients::guarded;
 use crate::engine::config::{Config, Glob, Rule};
 use crate::model::request::Permission;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::secretary;
-use crate::sys::process::Env;
 use crate::sys::{store, text};
 
 /// The project that an agent works in, and the scripts that its hooks run.
@@ -93,19 +91,7 @@ fn covers(rule: &Rule, request: &Permission, matches_path: impl Fn(&Glob) -> boo
 
 /// Our own files, and every client's settings and hook scripts, wherever links have put them.
 fn guarded_places(agent: &Agent, project: Project) -> Vec<PathBuf> {
-    let env = Env::own();
-    let homes = [agent.home.clone(), clients::DEFAULT.home(&env), claude::project_home(&project.folder)];
-    let mut places: Vec<PathBuf> =
-        homes.iter().flat_map(|home| permission::GUARDED.map(|name| home.join(name))).collect();
-    places.extend(
-        clients::ALL.iter().flat_map(|client| client.hook_files(&client.home(&env), &project.folder)),
-    );
-    places.extend(
-        [env.home(), project.folder.clone()]
-            .iter()
-            .flat_map(|folder| permission::GUARDED_ANYWHERE.map(|name| folder.join(name))),
-    );
-    places.extend(clients::ALL.iter().skip(1).map(|client| client.home(&env)));
+    let mut places = guarded::places(&agent.home, &project.folder);
     places.extend(project.hook_scripts);
     places.extend(
         ["supervise", "spool", "team-panes.json", "orphan-gate-ignore.json"]
@@ -128,19 +114,10 @@ fn lowercase(path: &Path) -> PathBuf {
 
 fn is_guarded(path: &Path, places: &[PathBuf]) -> bool {
     let Some(real) = store::resolve(path) else { return true };
-    // The same names are guarded in every other project too.
-    let others = || clients::ALL.iter().skip(1);
-    let own_files = others().flat_map(|client| client.hook_files("/dev/null".as_ref(), "".as_ref()));
-    let elsewhere: Vec<PathBuf> =
-        own_files.chain(others().map(|client| format!(".{}", client.name()).into())).collect();
-    let has_guarded_name = |path: &PathBuf| {
-        path.ancestors().any(|part| {
-            let in_project_home = |name: &&str| part.ends_with(claude::project_home("".as_ref()).join(name));
-            [".git"].iter().chain(&permission::GUARDED_ANYWHERE).any(|name| part.ends_with(name))
-                || permission::GUARDED.iter().any(in_project_home)
-                || elsewhere.iter().any(|name| part.ends_with(name))
-        })
-    };
+    let mut names = guarded::names();
+    names.push(".git".into());
+    let has_guarded_name =
+        |path: &PathBuf| path.ancestors().any(|part| names.iter().any(|name| part.ends_with(name)));
     let forms = [lowercase(path), lowercase(&real)];
     let inode = hard_linked(&real);
     let is_within = |place: &PathBuf| {

@@ -44,7 +44,7 @@ impl IdleSpell {
         self.answers += u32::from(self.probe.take_if(|probe| probe.is_answered()).is_some());
         if self.probe.is_none() && self.answers < ENOUGH_PROBES && self.probed.elapsed() >= LATER {
             self.probed = Instant::now();
-            let socket = agent.instance().and_then(|instance| agent.client.inbox(&instance));
+            let socket = agent.instance().and_then(|instance| agent.client.inbox()?.socket(&instance));
             match socket.ok_or(ErrorKind::NotFound.into()).and_then(|socket| Probe::send(&socket)) {
                 Ok(probe) => self.probe = Some(probe),
                 // What was unread has gone with the socket.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::obstacles::{self, Obstacle, PaneFacts, ReceiverFacts};
+use crate::clients::inbox::Inbox;
 use crate::engine::stop::StopProgress;
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;
@@ -15,7 +16,7 @@ use crate::sys::tmux::{self, Look, ansi};
 const BOX_MARGIN: usize = 3;
 
 pub enum Way<'a> {
-    Inbox(PathBuf),
+    Inbox(&'static dyn Inbox, PathBuf),
     Paste(Look<'a>),
 }
 
@@ -69,17 +70,15 @@ pub fn way_in<'a>(
     obstacles::may_send(receiver)?;
     let screen = current.as_ref().map(|current| current.screen.clone()).unwrap_or_default();
     let mode = agent.record.as_ref().and_then(|record| record.state.permission_mode.as_deref());
-    let inbox = agent
-        .instance()
-        .filter(|instance| {
-            agent.state != State::Unknown && agent.client.is_inbox_open(instance, mode, &screen)
-        })
-        .and_then(|instance| agent.client.inbox(&instance));
+    let inbox = agent.client.inbox().zip(agent.instance()).and_then(|(inbox, instance)| {
+        let is_open = agent.state != State::Unknown && inbox.is_open(&instance, mode, &screen);
+        Some(Way::Inbox(inbox, is_open.then(|| inbox.socket(&instance))??))
+    });
     let paste = current.ok_or("its receiver to be in a pane that can be reached").and_then(|current| {
         obstacles::may_paste(receiver, &current.facts(agent)).map(|()| Way::Paste(current.look))
     });
     match inbox {
-        Some(socket) if !prefers_paste || paste.is_err() => Ok(Way::Inbox(socket)),
+        Some(inbox) if !prefers_paste || paste.is_err() => Ok(inbox),
         _ => paste,
     }
 }

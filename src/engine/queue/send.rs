@@ -124,17 +124,12 @@ impl QueuePass<'_> {
         let way = readiness::way_in(Some(agent), self.snapshot, prefers_paste).map_err(Failure::NotReady)?;
         let began = Monotonic::now();
         let sent = match way {
-            Way::Inbox(socket) if !is_typed => {
-                inbox::post(&socket, agent.client.encode_for_inbox(prompt).as_bytes()).map_err(|error| {
-                    match error {
-                        PostError::Full => Failure::NotReady("its receiver to read its inbox, which is full"),
-                        PostError::NotSent(error) => {
-                            Failure::NotSent(format!("the inbox was closed ({error})"))
-                        }
-                        PostError::Interrupted(error) => Failure::Uncertain(error.to_string()),
-                    }
-                })
-            }
+            Way::Inbox(format, socket) if !is_typed => inbox::post(&socket, format.encode(prompt).as_bytes())
+                .map_err(|error| match error {
+                    PostError::Full => Failure::NotReady("its receiver to read its inbox, which is full"),
+                    PostError::NotSent(error) => Failure::NotSent(format!("the inbox was closed ({error})")),
+                    PostError::Interrupted(error) => Failure::Uncertain(error.to_string()),
+                }),
             Way::Paste(look) if is_typed => look.paste(prompt).map_err(|error| match error {
                 tmux::Error::Refused => Failure::NotReady("another look: the pane has just changed"),
                 error => Failure::Uncertain(error.to_string()),
