@@ -30,15 +30,22 @@ def moves_by_left_arrow(client: Claude, mode: str) -> str:
     client.shows("enter to return")
     until("the daemon has it", lambda: jobs(client), step=0.1)
     assert listed(client) == [(agent, client.pane)], listed(client)
-    until("it is shown again", lambda: client.press("Enter") or client.ready_text in client.screen(client.pane), step=1)
+    until("its new process has started", lambda: client.log().count("state=idle") >= 2, step=0.1)
+    client.press("Enter")
+    client.shows("permissions on" if mode == "bypassPermissions" else "mode on")
     return carries_on(client, agent)
 
 
-def background_and_attach(client: Claude) -> str:
+def moves_by_bg(client: Claude) -> str:
     agent = begin(client, "default")
     client.draft("/bg")
     client.press("Enter")
     until("it is listed with no pane", lambda: jobs(client) and listed(client) == [(agent, None)], step=0.1)
+    return agent
+
+
+def background_and_attach(client: Claude) -> str:
+    agent = moves_by_bg(client)
     send(client, "while it has no pane")
     arrive_once(client, ["while it has no pane"])
     client.press(f"clear; claude attach {next(iter(jobs(client)))}", "Enter")
@@ -47,11 +54,7 @@ def background_and_attach(client: Claude) -> str:
 
 
 def stopped_without_a_pane(client: Claude) -> str:
-    agent = begin(client, "default")
-    client.draft("/bg")
-    client.press("Enter")
-    until("it is listed with no pane", lambda: jobs(client) and listed(client) == [(agent, None)], step=0.1)
-    client.run("supervise", "stop", agent)
+    client.run("supervise", "stop", moves_by_bg(client))
     assert not jobs(client) and client.pane in client.panes()
     return "its old shell stays"
 

@@ -63,12 +63,13 @@ impl Daemon for Claude {
     }
 
     fn read_title<'a>(&self, pane_title: &'a str) -> Title<'a> {
-        // A mark of its state comes first. The list's title has none.
-        match pane_title.trim().split_once(' ') {
-            None if pane_title.trim().is_empty() => Title::Unnamed,
-            Some((_, "Claude Code")) => Title::Unnamed,
-            Some((mark, name)) if !mark.is_ascii() => Title::Named(name),
-            _ => Title::Other,
+        // The conversation puts a mark of its state first. The viewer, which may set the title last, does not.
+        let is_mark = |word: &str| word.chars().count() == 1 && !word.chars().any(char::is_alphanumeric);
+        let title = pane_title.trim();
+        match title.split_once(' ').filter(|(first, _)| is_mark(first)).map_or(title, |(_, name)| name) {
+            "" | "Claude Code" => Title::Unnamed,
+            list if list.ends_with("claude agents") => Title::Other,
+            name => Title::Named(name),
         }
     }
 
@@ -99,4 +100,13 @@ impl Daemon for Claude {
         }
         command
     }
+}
+
+#[test]
+fn a_title_names_a_conversation_with_or_without_its_mark() {
+    for title in ["✳ fix the build", "⠐ fix the build", "fix the build"] {
+        assert!(Claude.read_title(title) == Title::Named("fix the build"), "{title}");
+    }
+    assert!(Claude.read_title("✳ Claude Code") == Title::Unnamed && Claude.read_title("") == Title::Unnamed);
+    assert!(Claude.read_title("1 awaiting input · claude agents") == Title::Other);
 }
