@@ -60,9 +60,9 @@ impl Changes {
             );
             tracked.journaled = Some(agent.since);
         }
-        let is_moving = agent.is_some_and(|agent| agent.is_moving);
+        let is_running = agent.is_some_and(|agent| agent.is_moving || agent.state != State::Exited);
         let end =
-            (tracked.ended.is_none() && !is_moving).then(|| how_it_ended(snapshot, id, tracked)).flatten();
+            (tracked.ended.is_none() && !is_running).then(|| how_it_ended(snapshot, id, tracked)).flatten();
         if let Some(end) = end {
             note(time, EventKind::Ended { end });
             tracked.ended = Some(time);
@@ -115,8 +115,8 @@ fn never_listed(snapshot: &Snapshot, known: &BTreeMap<String, Tracked>) -> Vec<(
         };
         known.contains_key(&record.process.key()) || known.values().any(was_it)
     };
-    let ended = snapshot.basis.records.iter().filter(|record| record.process.is_gone());
-    let missed = ended.filter(|record| !record.lineage.processes().is_empty() && !is_known(record));
+    let unknown = snapshot.basis.records.iter().filter(|record| !is_known(record));
+    let missed = unknown.filter(|record| !record.lineage.processes().is_empty() && record.process.is_gone());
     let track = |record: &HookRecord| {
         let HookRecord { client, process, home, cwd, heard, .. } = record.clone();
         let unseen = Tracked::unseen(&client, Some(process), home, cwd, heard);
