@@ -38,10 +38,14 @@ fn the_log_is_filtered_by_team_and_a_name_cannot_forge_a_line() {
     lead.before_spawn("a");
     lead.after_spawn("秘書\n2026 INFO forged team=other \x1b[2J", &w.pane("exec sleep 600"));
     assert_eq!(w.run(&["log", "--team", "other"]).ok(), "");
-    let entry = w.run(&["log", "--team", "demo", "-n", "1", "--json"]).json();
-    assert_eq!(
-        (&entry["event"], &entry["fields"]["name"]),
-        (&json!("member.joined"), &json!("秘書 2026 INFO forged team=other  [2J"))
-    );
+    w.logs("state=unknown");
+    let lines = w.run(&["log", "--team", "demo", "--json"]).ok();
+    let entries: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    for event in ["member.joined", "agent.seen"] {
+        let entry = entries.iter().rfind(|entry| entry["event"] == event).unwrap();
+        assert_eq!(entry["fields"]["name"], "秘書 2026 INFO forged team=other  [2J");
+    }
+    assert_eq!(w.run(&["log", "--team", "demo", "-n", "1", "--json"]).json()["fields"]["team"], "demo");
+    assert_eq!(w.run(&["log", "--team", "other"]).ok(), "");
     assert!(!w.run(&["status"]).ok().contains('\x1b'));
 }
