@@ -88,7 +88,9 @@ fn a_full_inbox_holds_up_nothing_else() {
     waits_for(&w, "inbox, which is full");
     w.kill(lead.pid);
     eventually("another team's orphan goes", || mate.is_gone());
-    assert_eq!((&queue(&w)[0]["attempts"], agent.input()), (&json!(0), String::new()));
+    // An attempt counts from its claim until the full inbox has turned it away.
+    eventually("no attempt is held against it", || queue(&w)[0]["attempts"] == 0);
+    assert_eq!(agent.input(), "");
 }
 
 #[test]
