@@ -76,6 +76,19 @@ fn a_repeated_hook_does_not_claim_a_pane_that_was_respawned() {
 }
 
 #[test]
+fn a_late_hook_does_not_claim_a_pane_that_was_respawned_unseen() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let mate = lead.open_mate(Mate::Current, "alpha", "");
+    eventually("its process makes it a member", || w.agents().len() == 2 && w.members().len() == 1);
+    w.kill_watcher();
+    w.tmux(&["respawn-pane", "-k", "-t", &mate.pane, "exec sleep 600"]);
+    lead.after_spawn("alpha", &mate.pane);
+    eventually("no member is left", || w.agents().len() == 1 && w.members().is_empty());
+}
+
+#[test]
 fn subagents_and_in_process_teammates_add_no_pane() {
     let w = World::new();
     let lead = w.claude("");

@@ -81,6 +81,13 @@ pub fn names(claim: &Claim, pane: &PaneRef) -> bool {
 pub fn admit(teams: &mut Vec<Team>, scan: &PaneScan, all_spawns: &[Spawns]) -> Vec<Change> {
     let mut changes = Vec::new();
     let candidates = scan.candidates(|pane| !is_member(teams, pane));
+    // A claim is for one process in its pane. If a member has been that one, any other came by a respawn.
+    let members: Vec<Member> = teams.iter().flat_map(|team| team.members.clone()).collect();
+    let is_answered = |claim: &Claim| {
+        members
+            .iter()
+            .any(|member| member.agent.is_some() && member.name == claim.name && names(claim, &member.pane))
+    };
     let mut join = |lead: &Lead, team: &str, pane: &Pane, member: Member, why: &str| {
         if is_member(teams, pane) {
             return;
@@ -104,7 +111,7 @@ pub fn admit(teams: &mut Vec<Team>, scan: &PaneScan, all_spawns: &[Spawns]) -> V
         }
     };
     for spawns in all_spawns.iter().filter(|spawns| spawns.lead.process.is_local()) {
-        for claim in spawns.claims.iter().filter(|claim| !claim.spent) {
+        for claim in spawns.claims.iter().filter(|claim| !claim.spent && !is_answered(claim)) {
             let server = scan.servers.get(&claim.socket).and_then(|answer| answer.as_ref().ok());
             let Some(pane) = server.and_then(|server| server.panes.get(&claim.pane)) else { continue };
             let speaks_up = candidates.iter().any(|s| {
