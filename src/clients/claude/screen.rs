@@ -299,6 +299,8 @@ mod tests {
                 "busy" => {
                     matches!(said, Some(Activity::Working | Activity::Background))
                         || said.is_none() && (screen.input != Input::Empty || screen.mode.is_none())
+                        // It says that one capture cannot tell, and must be compared with the next.
+                        || said.is_none() && screen.conversation.is_some()
                 }
                 "ready" | "vim" => {
                     matches!(said, None | Some(Activity::Ready | Activity::Interrupted))
