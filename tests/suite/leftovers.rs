@@ -103,9 +103,13 @@ fn what_is_born_during_the_stop_goes_too() {
     w.script("phoenix", "trap '~/rise; exit' TERM; echo $$ >~/ready; sleep 600 & wait");
     w.script("rise", &format!("{DETACH} sleep 600 >~/risen"));
     mate.spawn("exec ~/phoenix");
+    // This one's child has lost its parent before any look can see the two together.
+    w.script("relay", "trap 'sleep 600 & echo $! >~/orphan; exit' TERM; echo $$ >~/set; sleep 600 & wait");
+    mate.spawn("exec ~/relay");
     pid_in(&w, "ready");
+    pid_in(&w, "set");
     stop(&w, "alpha");
-    assert!(!is_alive(pid_in(&w, "risen")));
+    assert!(!is_alive(pid_in(&w, "risen")) && !is_alive(pid_in(&w, "orphan")));
 }
 
 #[test]
