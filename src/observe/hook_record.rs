@@ -157,7 +157,6 @@ impl HookRecord {
             server_pid: self.server_pid,
             lineage: self.lineage.processes().to_vec(),
             introduced: self.state.introduced.clone(),
-            ended: self.state.ended,
         }
     }
 }

@@ -26,6 +26,13 @@ pub struct Hosting {
     pub is_shown: bool,
 }
 
+impl Hosting {
+    /// The processes that only show it, or did.
+    pub fn viewers(&self) -> impl Iterator<Item = &ProcessId> {
+        self.origin.iter().chain(&self.viewer)
+    }
+}
+
 /// Adds the conversations that daemons run, and puts each in the place of the process that shows it.
 pub fn follow(discovery: &Discovery, agents: &mut Vec<Agent>) {
     for client in clients::ALL.into_iter().filter(|client| client.daemon().is_some()) {
@@ -43,8 +50,7 @@ pub fn follow(discovery: &Discovery, agents: &mut Vec<Agent>) {
     }
     // A process that has handed its conversation over is no agent, even once that conversation has ended.
     let hostings = discovery.index.agents.values().filter_map(|tracked| tracked.hosting.as_ref());
-    let viewers: Vec<&ProcessId> =
-        hostings.flat_map(|hosting| hosting.origin.iter().chain(&hosting.viewer)).collect();
+    let viewers: Vec<&ProcessId> = hostings.flat_map(Hosting::viewers).collect();
     agents.retain(|agent| agent.process.as_ref().is_none_or(|process| !viewers.contains(&process)));
 }
 

@@ -141,6 +141,39 @@ fn a_clean_exit_takes_its_pane_along_and_a_crash_does_not() {
 }
 
 #[test]
+fn an_exit_in_the_middle_of_a_look_is_still_seen_to_be_clean() {
+    for kind in [Mate::Current, Mate::Legacy] {
+        let w = World::new();
+        let mate = w.claude("").mate(kind, "alpha", "");
+        w.becomes(&mate.pane, "idle");
+        eventually("a watcher runs", || w.watcher().is_some());
+        let watcher = w.own(w.watcher().unwrap());
+        // It is suspended only while it holds no lock but its own.
+        eventually("the watcher is suspended at rest", || {
+            signal(watcher, Signal::CONT);
+            signal(watcher, Signal::STOP);
+            let is_free = |lock: &std::path::PathBuf| std::fs::File::open(lock).unwrap().try_lock().is_ok();
+            ps(watcher, "stat").starts_with('T')
+                && w.files(".claude/supervise/locks").iter().filter(|lock| !is_free(lock)).count() == 1
+        });
+        // This tmux holds its first answer back until the teammate has left.
+        let hold = "touch ~/listed; until [ -e ~/left ]; do sleep 0.01; done";
+        w.script("slow/tmux", &format!("answer=$(~/bin/tmux \"$@\"); {hold}; echo \"$answer\""));
+        std::thread::scope(|scope| {
+            scope.spawn(|| w.sh("PATH=~/slow:$PATH SANDBOX_RUNTIME=1 supervise status"));
+            eventually("the panes are listed", || w.path("listed").exists());
+            mate.exit(0);
+            // Some versions of tmux reap a pane's process only when another child ends.
+            w.tmux(&["run-shell", "true"]);
+            w.write("left", "");
+        });
+        signal(watcher, Signal::CONT);
+        w.logs("member.exited");
+        assert!(w.log().contains("clean exit"), "{}", w.log());
+    }
+}
+
+#[test]
 fn while_the_configuration_is_in_error_nothing_is_stopped() {
     let w = World::with_config("[teams]\norphan_grace = \"soon\"\n");
     let lead = w.claude("");

@@ -10,6 +10,7 @@ use crate::model::event::{Event, EventKind};
 use crate::model::record::End;
 use crate::model::state::State;
 use crate::observe::hook_record::HookRecord;
+use crate::observe::hosted::Hosting;
 use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
@@ -86,10 +87,9 @@ fn hook_record<'a>(snapshot: &'a Snapshot, tracked: &Tracked) -> Option<&'a Hook
 fn no_longer_listed(snapshot: &Snapshot) -> Vec<(String, Tracked)> {
     let basis = &snapshot.basis;
     let is_needed = |tracked: &Tracked| {
-        let viewers = tracked.hosting.iter().flat_map(|hosting| hosting.origin.iter().chain(&hosting.viewer));
         tracked.ended.is_none_or(|at| !clock::has_passed(KEPT_IN_INDEX, at, basis.time))
             || hook_record(snapshot, tracked).is_some()
-            || viewers.into_iter().any(ProcessId::is_alive)
+            || tracked.hosting.iter().flat_map(Hosting::viewers).any(ProcessId::is_alive)
     };
     let hide = |tracked: &Tracked| {
         let session =
@@ -140,7 +140,7 @@ fn how_it_ended(snapshot: &Snapshot, id: &str, tracked: &Tracked) -> Option<End>
         Some((at, _)) if at.server.is_gone() => PaneFate::ServerGone,
         Some((_, Found::Gone | Found::Respawned)) => PaneFate::Closed,
         Some((at, Found::Same(pane))) if pane.process.is_none() && is_own_pane(at.pane_pid) => {
-            PaneFate::Exited(pane.exit_status)
+            PaneFate::Exited(pane.final_status())
         }
         _ => PaneFate::Unchanged,
     };

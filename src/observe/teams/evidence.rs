@@ -22,8 +22,6 @@ pub struct HookEvidence {
     pub lineage: Vec<ProcessId>,
     /// The team and name that it gave as a teammate.
     pub introduced: Option<(String, String)>,
-    /// When it said that it was on its way out.
-    pub ended: Option<jiff::Timestamp>,
 }
 
 impl HookEvidence {

@@ -7,6 +7,7 @@ use super::evidence::{Candidate, PaneScan};
 use super::spawns::{Claim, STARTUP, Spawns};
 use crate::model::process::NamedProcess;
 use crate::model::team::{Exit, Lead, Member, Team};
+use crate::observe::hook_record::HookRecord;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::{self, Hold, Occupant, Use};
 use crate::sys::clock;
@@ -215,7 +216,7 @@ fn review(
         (None, _) => Life::Gone,
     };
     if life == Life::Gone && member.exit.is_none() {
-        let Some(exit) = how_it_left(member, &found, scan, watched) else { return true };
+        let Some(exit) = how_it_left(member, &found, watched) else { return true };
         member.exit = Some(exit);
         changes.push(Change::new(
             "member.exited",
@@ -266,22 +267,16 @@ fn review(
 }
 
 /// `None` while tmux has yet to notice the exit, and so cannot say how it went.
-fn how_it_left(
-    member: &Member,
-    found: &Found,
-    scan: &PaneScan,
-    watched: &HashSet<ProcessId>,
-) -> Option<Exit> {
+fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> Option<Exit> {
     let was_watched = member.agent.as_ref().is_some_and(|agent| watched.contains(agent));
-    let evidence =
-        scan.hook_evidence.iter().find(|evidence| Some(&evidence.process) == member.agent.as_ref());
-    let said_goodbye =
-        evidence.and_then(|evidence| evidence.ended).is_some_and(|at| clock::since(at) < JUST_NOW);
+    // Its last hook may have run after the snapshot read its record.
+    let ended = member.agent.as_ref().and_then(HookRecord::load).and_then(|record| record.state.ended);
+    let said_goodbye = ended.is_some_and(|at| clock::since(at) < JUST_NOW);
     let is_clean = match found {
         Found::Same(pane) if pane.process.is_some() && member.pane.process().is_none() => return None,
         Found::Same(pane) if pane.viewed || pane.in_mode => false,
         Found::Same(pane) if pane.process.is_none() => {
-            pane.exit_status == Some(0) && (was_watched || said_goodbye)
+            (was_watched || said_goodbye) && pane.final_status() == Some(0)
         }
         Found::Same(_) => said_goodbye,
         _ => false,

@@ -91,7 +91,7 @@ pub struct Pane {
     pub(super) tty: PathBuf,
     /// `None` if the pane is dead.
     pub process: Option<Info>,
-    /// How a dead pane's process ended, if with a status.
+    /// How a dead pane's process ended, if with a status that the listing had.
     pub exit_status: Option<i32>,
     /// In copy mode or the like.
     pub in_mode: bool,
@@ -121,6 +121,14 @@ impl Pane {
     /// `%3 work:1.2`.
     pub fn label(&self) -> String {
         format!("{} {}", self.at.id, self.place)
+    }
+
+    /// How a dead pane's process ended, if with a status. One that ended during the listing is asked about again.
+    pub fn final_status(&self) -> Option<i32> {
+        self.exit_status.or_else(|| {
+            let again = super::list(&self.at.socket).ok()?.panes.remove(&self.at.id)?;
+            again.exit_status.filter(|_| again.at.is(&self.at))
+        })
     }
 
     /// Whether it is so low that a client has to cut off some of its input box or its status.
