@@ -38,16 +38,24 @@ pub struct PaneFacts {
     pub may_show_suggestion: bool,
 }
 
-/// Whether it may be given a message at all, by any way.
-pub fn may_send(receiver: ReceiverFacts) -> Result<(), Obstacle> {
-    match receiver.state {
-        _ if receiver.is_suspended => Err(SUSPENDED),
+/// Whether its pane is worth a look.
+pub fn may_be_ready(state: State, is_suspended: bool) -> Result<(), Obstacle> {
+    match state {
+        _ if is_suspended => Err(SUSPENDED),
         State::Working => Err(TURN),
         State::Waiting => Err(DIALOG),
-        _ if !receiver.is_alive => Err(NOT_RUNNING),
-        // A stop's Ctrl-C ends the turn, which must not let a message in.
-        _ if receiver.is_being_stopped => Err("nothing: its receiver is being stopped"),
         _ => Ok(()),
+    }
+}
+
+/// Whether it may be given a message at all, by any way.
+pub fn may_send(receiver: ReceiverFacts) -> Result<(), Obstacle> {
+    may_be_ready(receiver.state, receiver.is_suspended)?;
+    match () {
+        () if !receiver.is_alive => Err(NOT_RUNNING),
+        // A stop's Ctrl-C ends the turn, which must not let a message in.
+        () if receiver.is_being_stopped => Err("nothing: its receiver is being stopped"),
+        () => Ok(()),
     }
 }
 

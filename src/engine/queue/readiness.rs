@@ -63,9 +63,9 @@ pub fn way_in<'a>(
     prefers_paste: bool,
 ) -> Result<Way<'a>, Obstacle> {
     let agent = agent.ok_or(obstacles::NOT_RUNNING)?;
-    obstacles::may_send(facts(agent, snapshot))?;
+    obstacles::may_be_ready(agent.state, agent.is_suspended())?;
     let current = PaneState::of(agent);
-    // The capture has taken time, in which a stop may have begun.
+    // These are read after the capture, which takes time in which a stop may begin.
     let receiver = facts(agent, snapshot);
     obstacles::may_send(receiver)?;
     let screen = current.as_ref().map(|current| current.screen.clone()).unwrap_or_default();

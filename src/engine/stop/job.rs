@@ -27,8 +27,7 @@ impl Job {
 
     /// Its process, and what the watcher saw that one start.
     pub fn processes(&self) -> Vec<Info> {
-        let recorded = Descendants::load(&self.process).map(|file| file.living()).unwrap_or_default();
-        self.process.info().into_iter().chain(recorded).collect()
+        self.process.info().into_iter().chain(Descendants::living_of(&self.process)).collect()
     }
 
     /// Tells the daemon to end it. What it has started in the background is left to the rest of the stop.

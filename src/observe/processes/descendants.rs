@@ -12,7 +12,7 @@ use super::sparing;
 use super::suspects::Lifetime;
 use crate::model::process::NamedProcess;
 use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
-use crate::sys::store::{self};
+use crate::sys::store;
 use crate::sys::tmux::PaneRef;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -54,6 +54,11 @@ impl Descendants {
 
     pub fn all() -> Vec<Self> {
         store::list(&Self::folder()).filter_map(|path| store::load_own(&path)).collect()
+    }
+
+    /// What the watcher saw this agent start, and still runs.
+    pub fn living_of(agent: &ProcessId) -> Vec<Info> {
+        Self::load(agent).map(|file| file.living()).unwrap_or_default()
     }
 
     /// The recorded processes that still run.

@@ -54,7 +54,7 @@ impl Occupant {
 
     /// What the watcher saw the agent start, and still runs.
     pub fn recorded(&self) -> Vec<Info> {
-        self.agent.as_ref().and_then(Descendants::load).map(|file| file.living()).unwrap_or_default()
+        self.agent.as_ref().map(Descendants::living_of).unwrap_or_default()
     }
 
     /// `exec` keeps the pid, so a launcher under a new name has become some other program.
