@@ -19,6 +19,7 @@ pub mod osc;
 mod payload;
 mod registered;
 mod screen;
+pub mod teams;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -80,6 +81,21 @@ pub const SESSION_VARIABLES: [&str; 10] = [
 
 pub fn named(name: &str) -> Option<&'static dyn Client> {
     ALL.into_iter().find(|client| client.name() == name)
+}
+
+/// The client that a stored team or stop names. The first release named none, and had only Claude Code's.
+pub fn stored(name: &str) -> &'static dyn Client {
+    named(name).unwrap_or(&claude::Claude)
+}
+
+/// Whether this environment was inherited from any client.
+pub fn is_marked(env: &Env) -> bool {
+    ALL.iter().any(|client| client.has_marked(env))
+}
+
+/// The pid of the client that this environment was inherited from, if it says.
+pub fn pid_in(env: &Env) -> Option<u32> {
+    ALL.iter().find_map(|client| client.pid_in(env))
 }
 
 /// The client that this command line runs. Good for showing a state; never grounds for a stop.
@@ -154,6 +170,30 @@ pub trait Client: Sync {
 
     fn daemon(&self) -> Option<&dyn daemon::Daemon> {
         None
+    }
+
+    fn teams(&self) -> Option<&dyn teams::Teams> {
+        None
+    }
+
+    /// Whether this environment has the mark that it gives to all that it starts.
+    fn has_marked(&self, _env: &Env) -> bool {
+        false
+    }
+
+    /// The pid that it has put in the environment of something that it started.
+    fn pid_in(&self, _env: &Env) -> Option<u32> {
+        None
+    }
+
+    /// Whether leaving by Ctrl-C could make it delete its worktree. `folders` are where it is known to work.
+    fn may_delete_worktree(&self, _argv: &[String], _folders: &[PathBuf]) -> bool {
+        false
+    }
+
+    /// Patterns for the files that it and its hooks write for themselves.
+    fn generated_files(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// Whether a hook tells of every exit but a crash.

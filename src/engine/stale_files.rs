@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::keep;
-use crate::clients::claude::teams::swarm_lead_pid;
+use crate::clients::teams;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::tap;
 use crate::sys::process::{self, Life};
@@ -15,14 +15,14 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 
 /// `just_closed` says that servers in `snapshot` may be on their way out with their last panes.
 pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
-    let is_dead_swarm = |socket: &PathBuf| {
+    let is_dead_leads = |socket: &PathBuf| {
         let may_be_leaving = just_closed && snapshot.servers.get(socket).is_some();
         let timeout = if may_be_leaving { Duration::from_millis(300) } else { Duration::ZERO };
-        swarm_lead_pid(socket)
+        teams::server_owner(socket)
             .is_some_and(|pid| process::pid_life(pid) == Life::Gone || store::age(socket) > Some(ABANDONED))
             && clock::poll(timeout, || tmux::is_stale(socket).then_some(())).is_some()
     };
-    let mut stale_files: Vec<PathBuf> = store::list(&tmux::socket_folder()).filter(is_dead_swarm).collect();
+    let mut stale_files: Vec<PathBuf> = store::list(&tmux::socket_folder()).filter(is_dead_leads).collect();
     if snapshot.unreachable().is_empty() && snapshot.fault.is_none() {
         stale_files.extend(keep::stale(&snapshot.agents));
     }

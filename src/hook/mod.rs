@@ -89,7 +89,7 @@ fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) 
     match caller {
         Caller::Agent(agent) => {
             log::failure("hook.failed", hook_records::note(agent, client, event, hook));
-            log::failure("hook.failed", track(hook, agent, true));
+            log::failure("hook.failed", track(client, hook, agent, true));
             give_receipts(hook, &agent.id().key())?;
         }
         Caller::Unidentified(guess) if hook.team.is_some() => {
@@ -100,7 +100,7 @@ fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) 
                 program = guess.name,
                 action = "no automatic stop"
             );
-            track(hook, guess, false)?;
+            track(client, hook, guess, false)?;
         }
         // It cannot say for which pane, but a message's id was typed into only one.
         Caller::Daemon => {
@@ -119,10 +119,11 @@ fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
     }
 }
 
-fn track(hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
-    let Some(event) = &hook.team else { return Ok(()) };
+fn track(client: &'static dyn Client, hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
+    let Some((event, client)) = hook.team.as_ref().zip(client.teams()) else { return Ok(()) };
     crate::sys::tmux::use_short_timeout();
     let sender = Sender {
+        client,
         who: Lead { process: sender.id(), identified },
         session: hook.session.as_deref(),
         socket: Inherited::from(&Env::own()).map(|inherited| inherited.socket),

@@ -12,6 +12,9 @@ use crate::sys::tmux::PaneRef;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Team {
     pub name: String,
+    /// Empty in a file of the first release.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub client: String,
     pub lead: Lead,
     /// How many teams of this name the lead had deleted before this one.
     pub generation: usize,

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::agent::Agent;
 use super::hook_record::HookRecord;
 use super::snapshot::Snapshot;
-use crate::clients::claude::teams::swarm_socket;
 use crate::clients::{self, Client};
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
 
@@ -63,7 +62,7 @@ fn passes_for_agent(info: &Info, client: &'static dyn Client) -> bool {
         || process::argv(info.parent) == process::argv(info.pid) && kind::is_shell(&process::argv(info.pid));
     process::stdin_is_terminal(info.pid) && !is_subshell()
         || client.vouches_for(&info.id(), &client.home(&Env::own()))
-        || swarm_socket(info.pid).exists()
+        || client.teams().is_some_and(|teams| teams.own_server(info.pid).exists())
 }
 
 /// The way from an agent up to the pane that it runs in.

@@ -12,7 +12,6 @@ use super::index::{Index, Tracked};
 use super::teams::evidence::{Front, PaneScan};
 use super::teams::untracked;
 use super::{hosted, identity};
-use crate::clients::claude::teams::LEAD_NAME;
 use crate::clients::{self, Client};
 use crate::model::state::State;
 use crate::model::team::{LeadStatus, Team, TeamId};
@@ -102,12 +101,13 @@ impl Discovery<'_> {
                     lead: Some(team.lead.clone()),
                     deleted: team.deleted,
                 };
-                (TeamId { name: team.name.clone(), lead_pid }, teammate)
+                (clients::stored(&team.client), TeamId { name: team.name.clone(), lead_pid }, teammate)
             })
         });
         let untracked = untracked::untracked(self.scan, self.teams).into_iter().map(|untracked| {
             let lead_pid = if let LeadStatus::Led(pid) = untracked.lead_status { Some(pid) } else { None };
             (
+                untracked.client,
                 TeamId { name: untracked.team, lead_pid },
                 Teammate {
                     member: untracked.member,
@@ -117,9 +117,9 @@ impl Discovery<'_> {
                 },
             )
         });
-        let agent = |(team, teammate): (TeamId, Teammate)| {
+        let agent = |(client, team, teammate): (&'static dyn Client, TeamId, Teammate)| {
             let member = &teammate.member;
-            let mut agent = self.agent(clients::DEFAULT, member.agent.clone(), Some(member.pane.clone()));
+            let mut agent = self.agent(client, member.agent.clone(), Some(member.pane.clone()));
             agent.pane = agent.pane.filter(|_| !member.released);
             Agent {
                 name: member.name.clone(),
@@ -298,14 +298,16 @@ fn mark_leads(agents: &mut [Agent], teams: &[Team]) {
     };
     let led: Vec<TeamId> = agents.iter().filter_map(led).collect();
     for agent in agents.iter_mut().filter(|agent| agent.teammate().is_none()) {
-        let Some(process) = &agent.process else { continue };
+        let Some((process, client)) = agent.process.as_ref().zip(agent.client.teams()) else { continue };
         let tracked = teams.iter().rfind(|team| agent.is_or_was(&team.lead.process));
         let tracked =
             tracked.map(|team| TeamId { name: team.name.clone(), lead_pid: Some(team.lead.process.pid) });
         if let Some(team) =
             tracked.or_else(|| led.iter().find(|team| team.lead_pid == Some(process.pid)).cloned())
         {
-            (agent.role, agent.team, agent.name) = (Role::Lead, Some(team), LEAD_NAME.into());
+            agent.role = Role::Lead;
+            agent.team = Some(team);
+            agent.name = client.lead_name().into();
         }
     }
 }

@@ -153,6 +153,7 @@ impl HookRecord {
     pub fn evidence(&self) -> HookEvidence {
         HookEvidence {
             process: self.process.clone(),
+            client: self.client.clone(),
             sessions: self.state.sessions.clone(),
             server_pid: self.server_pid,
             lineage: self.lineage.processes().to_vec(),
@@ -193,7 +194,8 @@ impl HookState {
             _ => {}
         }
         if self.asks.len() < asks_before && self.asks.is_empty() {
-            (self.dialog, self.answered) = (None, Some(now));
+            self.dialog = None;
+            self.answered = Some(now);
         }
         self.follow_team(hook);
         // A subagent neither finishes nor unblocks its parent.

@@ -3,11 +3,9 @@
 use super::processes::descendants::Descendants;
 use super::processes::suspects::Lifetime;
 use super::snapshot::Snapshot;
-use crate::clients;
-use crate::clients::claude::teams::has_teammate_env;
-use crate::clients::claude::traces;
+use crate::clients::teams::{self, LeadSession, Teams};
 use crate::model::process::NamedProcess;
-use crate::sys::process::{Env, Table, Tick};
+use crate::sys::process::{Env, Life, Table, Tick};
 
 pub struct Leftover {
     /// The agent that it is put down to.
@@ -30,28 +28,41 @@ pub fn find(snapshot: &Snapshot, told: &[&NamedProcess]) -> Vec<Leftover> {
     for file in files.iter().filter(|file| file.agent.is_local() && file.agent.is_gone()) {
         add(&file.name, file.agent.pid, file.left_running(&table));
     }
-    // No watcher saw these end, so their time has no limit, and only the client's own children count.
-    for crashed in traces::crashed(&clients::DEFAULT.home(&Env::own())) {
-        let lifetime = Lifetime {
-            agent_pid: Some(crashed.pid),
-            from: Tick::at(crashed.started),
-            until: None,
-            folders: vec![crashed.folder],
-            pane: None,
-        };
-        let mut suspects = lifetime.suspects(&table);
-        suspects.retain(|suspect| {
-            let env = Env::of(suspect.process.pid);
-            let is_cleared = env.get("PATH").is_none();
-            let is_clients =
-                has_teammate_env(&env) && traces::client_pid(&env).is_none_or(|pid| pid == crashed.pid);
-            is_clients || is_cleared && files.iter().all(|file| file.agent.pid != crashed.pid)
-        });
-        add(clients::DEFAULT.name(), crashed.pid, suspects);
+    for client in teams::all() {
+        for session in client.lead_sessions(&client.home(&Env::own())) {
+            add(client.name(), session.process.pid, left_by_killed(client, &session, &files, &table));
+        }
     }
     let servers = snapshot.agents.iter().filter_map(|agent| Some(agent.at.as_ref()?.server.pid));
     let mut named: std::collections::HashSet<u32> =
         told.iter().map(|named| named.process.pid).chain(servers).collect();
     found.retain(|leftover| named.insert(leftover.process.process.pid));
     found
+}
+
+/// No watcher saw such a session end, so its time has no limit, and only the client's own children count.
+fn left_by_killed(
+    client: &dyn Teams,
+    LeadSession { process, folder, .. }: &LeadSession,
+    files: &[Descendants],
+    table: &Table,
+) -> Vec<NamedProcess> {
+    let Some(started) = process.running_by.filter(|_| process.life() == Life::Gone) else {
+        return Vec::new();
+    };
+    let lifetime = Lifetime {
+        agent_pid: Some(process.pid),
+        from: Tick::at(started),
+        until: None,
+        folders: vec![folder.clone()],
+        pane: None,
+    };
+    let mut suspects = lifetime.suspects(table);
+    suspects.retain(|suspect| {
+        let env = Env::of(suspect.process.pid);
+        let is_cleared = env.get("PATH").is_none();
+        let is_clients = client.has_marked(&env) && client.pid_in(&env).is_none_or(|pid| pid == process.pid);
+        is_clients || is_cleared && files.iter().all(|file| file.agent.pid != process.pid)
+    });
+    suspects
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::settings;
-use super::teams::{Flags, has_teammate_env};
 use crate::clients::Client;
 use crate::clients::json::Fields;
+use crate::clients::teams::Teams;
 use crate::sys::process::{self, Env, Info};
 
 pub struct Start {
@@ -27,8 +27,8 @@ impl Start {
             return None;
         }
         let (env, argv) = (Env::own(), agent.map_or(Vec::new(), |agent| process::argv(agent.pid)));
-        let is_teammate =
-            Flags::read(&argv).is_some() || agent.is_some_and(|agent| has_teammate_env(&Env::of(agent.pid)));
+        let is_teammate = super::Claude.introduction(&argv).is_some()
+            || agent.is_some_and(|agent| super::Claude.has_marked(&Env::of(agent.pid)));
         let is_foreign = payload["agent_id"].is_string() || env.get("GROK_HOOK_EVENT").is_some();
         let project = env.path("CLAUDE_PROJECT_DIR").or(payload.first(&["/cwd"]).map(PathBuf::from));
         let project = project.or_else(|| std::env::current_dir().ok())?;

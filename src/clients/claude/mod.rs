@@ -9,12 +9,11 @@ pub(super) mod permission;
 mod plugins;
 pub mod registry;
 mod screen;
-pub mod session;
+mod session;
 pub mod settings;
-pub mod teams;
-pub mod traces;
+mod teams;
 pub mod version;
-pub mod worktree;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 
@@ -27,10 +26,6 @@ use crate::sys::process::{Env, ProcessId, kind};
 use crate::sys::tmux::ansi::Row;
 
 pub use hooks::common_event;
-
-/// Files that the client and its hooks write for themselves.
-pub const GENERATED: [&str; 2] =
-    ["**/.claude/**/{memory,agent-memory,cache,.cache,runtime}/**", "**/settings.local.json"];
 
 pub struct Claude;
 
@@ -96,6 +91,28 @@ impl Client for Claude {
 
     fn daemon(&self) -> Option<&dyn super::daemon::Daemon> {
         Some(self)
+    }
+
+    fn teams(&self) -> Option<&dyn super::teams::Teams> {
+        Some(self)
+    }
+
+    /// Teammates have this too. A client that a person starts has it only by accident.
+    fn has_marked(&self, env: &Env) -> bool {
+        env.get("CLAUDECODE").is_some()
+    }
+
+    /// Old versions do not give it.
+    fn pid_in(&self, env: &Env) -> Option<u32> {
+        env.get("CLAUDE_PID")?.parse().ok()
+    }
+
+    fn may_delete_worktree(&self, argv: &[String], folders: &[PathBuf]) -> bool {
+        worktree::is_at_risk(argv, folders)
+    }
+
+    fn generated_files(&self) -> &'static [&'static str] {
+        &["**/.claude/**/{memory,agent-memory,cache,.cache,runtime}/**", "**/settings.local.json"]
     }
 
     fn announces_exit(&self) -> bool {

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::teams::RecordedProcess;
+use super::teams::recorded_process;
 use crate::clients::Report;
 use crate::clients::json::Fields;
+use crate::clients::teams::RecordedProcess;
 use crate::model::activity::{Activity, Stamped};
 use crate::sys::process::ProcessId;
 use crate::sys::{clock, store};
@@ -34,7 +35,7 @@ impl Session {
     }
 
     pub fn owner(&self) -> Option<RecordedProcess> {
-        RecordedProcess::read(&self.0, "/pidDomain", "/startedAt")
+        recorded_process(&self.0, "/pidDomain", "/startedAt")
     }
 
     pub fn id(&self) -> &str {

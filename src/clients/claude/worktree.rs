@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::clients;
 use crate::sys::git::WorkTree;
 
 /// Whether Ctrl-C could cost this agent its worktree. `folders` are the places where it is known to work.
@@ -10,9 +9,8 @@ use crate::sys::git::WorkTree;
 /// The flags alone do not tell: old versions overwrite them, and a session can enter a worktree later,
 /// or be resumed into one. A hook may put the worktree anywhere.
 pub fn is_at_risk(argv: &[String], folders: &[PathBuf]) -> bool {
-    let is_claude = clients::running(argv).is_none_or(|client| client.name() == clients::DEFAULT.name());
     let is_linked = |folder: &Path| WorkTree::around(folder).is_some_and(|tree| tree.is_linked());
-    is_claude && (has_flag(argv) || folders.iter().any(|folder| is_clients_own(folder) || is_linked(folder)))
+    has_flag(argv) || folders.iter().any(|folder| is_clients_own(folder) || is_linked(folder))
 }
 
 fn has_flag(argv: &[String]) -> bool {
@@ -31,12 +29,11 @@ fn is_clients_own(folder: &Path) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
     fn every_spelling_of_the_flag_and_the_folder_count_for_this_client_only() {
         let risk = |line: &str, folder: &str| {
-            is_at_risk(&line.split(' ').map(String::from).collect::<Vec<_>>(), &[folder.into()])
+            let argv: Vec<String> = line.split(' ').map(String::from).collect();
+            crate::clients::running(&argv).unwrap().may_delete_worktree(&argv, &[folder.into()])
         };
         for line in
             ["claude --worktree job", "claude --worktree=job", "claude -w", "claude -wjob", "claude -cw"]

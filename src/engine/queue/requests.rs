@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::receipts::{self, End};
 use super::{Message, Spool};
-use crate::clients::claude;
+use crate::clients;
 use crate::engine::approvals::request::Request;
 use crate::engine::config::{Config, Glob};
 use crate::model::state::State;
@@ -104,8 +104,10 @@ fn find(spool: &Spool, id: &str) -> Option<super::spool::Entry> {
 }
 
 fn is_generated(agent: &Agent, ask: &Ask, config: &Config) -> bool {
-    let usual =
-        || claude::GENERATED.iter().filter_map(|&glob| Glob::try_from(glob.to_owned()).ok()).collect();
+    let usual = || {
+        let patterns = clients::ALL.iter().flat_map(|client| client.generated_files());
+        patterns.filter_map(|&glob| Glob::try_from(glob.to_owned()).ok()).collect()
+    };
     ask.call.file.as_ref().is_some_and(|file| {
         !file.contains("..")
             && config

@@ -278,7 +278,7 @@ fn climb(stop: &mut RunningStop, next: Step, look: &Look, driver: Driver) -> Res
 fn find_person(stop: &RunningStop) -> Option<Presence> {
     let occupant = &stop.progress.order.occupant;
     let at = occupant.pane.as_ref().filter(|_| !occupant.released)?;
-    let client = clients::named(&stop.progress.order.client).unwrap_or(clients::DEFAULT);
+    let client = clients::stored(&stop.progress.order.client);
     let servers = Servers::ask([&at.socket]);
     match servers.find(at) {
         // Ctrl-C can put an interrupted prompt back into the input box, where it would pass for a draft.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::machine::{PaneIs, Seen};
 use super::{Job, Step, StopProgress};
-use crate::clients::claude::worktree;
+use crate::clients;
 use crate::model::process::NamedProcess;
 use crate::observe::processes::occupancy::{self, Hold, Use};
 use crate::observe::processes::sparing::{self, Rules};
@@ -55,7 +55,7 @@ impl RunningStop {
         let avoid_keys = order.job.is_some()
             || agent.is_some_and(|agent| {
                 let folders = Vec::from_iter(order.folders().into_iter().chain(process::cwd(agent.pid)));
-                worktree::is_at_risk(&process::argv(agent.pid), &folders)
+                clients::stored(&order.client).may_delete_worktree(&process::argv(agent.pid), &folders)
             });
         Self {
             progress,

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 use super::records;
 use crate::clients::TeamEvent;
-use crate::clients::claude::teams::swarm_socket;
+use crate::clients::teams::Teams;
 use crate::model::team::{Lead, Member, Team};
 use crate::observe::teams::evidence::{HookEvidence, PaneScan};
 use crate::observe::teams::membership;
@@ -18,6 +18,7 @@ use crate::sys::{clock, text};
 
 /// The agent whose hook this is.
 pub struct Sender<'a> {
+    pub client: &'static dyn Teams,
     pub who: Lead,
     pub session: Option<&'a str>,
     /// From its `TMUX`, which is also what the client splits panes by.
@@ -36,11 +37,17 @@ impl Sender<'_> {
     }
 
     fn socket(&self, own_server: bool) -> PathBuf {
-        self.socket.clone().filter(|_| !own_server).unwrap_or_else(|| swarm_socket(self.who.process.pid))
+        self.socket
+            .clone()
+            .filter(|_| !own_server)
+            .unwrap_or_else(|| self.client.own_server(self.who.process.pid))
     }
 
     fn update(&self, change: impl FnMut(&mut Spawns)) -> Result<Spawns> {
-        records::update_spawns(&self.key(), &self.who, self.socket(false), change)
+        records::update_spawns(
+            Spawns::new(&self.key(), self.client.name(), &self.who, self.socket(false)),
+            change,
+        )
     }
 }
 
@@ -111,7 +118,8 @@ fn spawning(sender: &Sender, team: &Option<String>) -> Result<()> {
     let has_snapshot = Spawns::load(&sender.key()).is_some_and(|spawns| spawns.before.is_some());
     let mut snapshot = if has_snapshot { None } else { log::failure("snapshot.failed", snapshot(sender)) };
     sender.update(|spawns| {
-        (spawns.open, spawns.latest) = (spawns.open + 1, Some(Tick::now()));
+        spawns.open += 1;
+        spawns.latest = Some(Tick::now());
         spawns.team_names.extend(team.clone());
         if let (None, Some(first)) = (&spawns.before, snapshot.take()) {
             let team = team.as_deref().unwrap_or("-");
@@ -156,12 +164,12 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
         Ok(teams.clone())
     })?;
     let is_new = |pane: &&tmux::Pane| spawns.before.as_ref().is_some_and(|before| !before.holds(pane));
-    let nobodys: Vec<_> =
-        servers.panes().filter(is_new).filter(|pane| !membership::is_member(&teams, pane)).collect();
-    if !nobodys.is_empty() {
+    let unclaimed: Vec<_> =
+        servers.panes().filter(is_new).filter(|pane| !membership::is_member(&teams, &pane.at)).collect();
+    if !unclaimed.is_empty() {
         let team = spawns.claims.last().map_or("-", |claim| &claim.team);
         records::change_spawns(spawns, |spawns| {
-            for pane in nobodys.iter().filter(|pane| spawns.unclaimed.insert(pane.at.key())) {
+            for pane in unclaimed.iter().filter(|pane| spawns.unclaimed.insert(pane.at.key())) {
                 log!(
                     INFO,
                     "pane.unclaimed",

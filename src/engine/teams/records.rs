@@ -1,11 +1,10 @@
 //! Writes `team-panes.json`, and what each lead's hooks have said about its spawns.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::model::team::{Lead, Member, Team};
+use crate::model::team::{Member, Team};
 use crate::observe::snapshot::CurrentTeams;
 use crate::observe::teams::evidence::PaneScan;
 use crate::observe::teams::file::{File, Stored, VERSION, path, read};
@@ -88,14 +87,10 @@ pub fn log_change(change: &Change) {
 }
 
 /// Changes a lead's record under the record's own lock, so parallel spawns never overwrite each other.
-pub fn update_spawns(
-    key: &str,
-    lead: &Lead,
-    socket: PathBuf,
-    mut change: impl FnMut(&mut Spawns),
-) -> Result<Spawns> {
-    store::update_slot(&Spawns::path(key), |old| {
-        let mut spawns = old.unwrap_or_else(|| Spawns::new(key, lead, socket.clone()));
+/// `new` is what the record begins as.
+pub fn update_spawns(new: Spawns, mut change: impl FnMut(&mut Spawns)) -> Result<Spawns> {
+    store::update_slot(&Spawns::path(&new.key), |old| {
+        let mut spawns = old.unwrap_or_else(|| new.clone());
         change(&mut spawns);
         spawns
     })

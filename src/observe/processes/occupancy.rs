@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::descendants::Descendants;
 use super::origin::{self, Origin};
-use crate::clients::claude::teams::has_teammate_env;
-use crate::clients::claude::traces;
+use crate::clients;
 use crate::model::process::NamedProcess;
 use crate::model::team::Member;
 use crate::sys::process::{self, Env, Info, Life, ProcessId, Table, Tick, kind};
@@ -248,8 +247,8 @@ pub fn leftovers(occupant: &Occupant, hold: Hold, stop_began: Option<Tick>, tabl
         let is_from_pane = info.session == pane.pane_pid
             || info.terminal.is_none() && origin::of(&env, Some(pane)) == Origin::ThisPane;
         let names_agent =
-            occupant.agent.as_ref().is_some_and(|agent| traces::client_pid(&env) == Some(agent.pid));
-        let is_marked = has_teammate_env(&env);
+            occupant.agent.as_ref().is_some_and(|agent| clients::pid_in(&env) == Some(agent.pid));
+        let is_marked = clients::is_marked(&env);
         let is_in_time = occupant.left.is_none_or(|left| info.start <= left)
             || stop_began.is_some_and(|began| info.start >= began) && (is_marked || !occupant.under_shell);
         is_from_pane && (names_agent || is_pane_proof && is_in_time && (is_marked || !needs_mark))

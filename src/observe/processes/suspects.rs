@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::descendants::Descendants;
 use super::origin::{self, Origin};
-use crate::clients::claude::traces;
+use crate::clients;
 use crate::model::process::NamedProcess;
 use crate::sys::process::{self, Env, Info, Table, Tick};
 use crate::sys::store;
@@ -44,7 +44,7 @@ impl Lifetime {
             let is_in_session = self.pane.as_ref().is_some_and(|pane| pane.pane_pid == info.session);
             let clues = Clues {
                 start: info.start,
-                client_pid: traces::client_pid(&env),
+                client_pid: clients::pid_in(&env),
                 origin: if is_in_session { Origin::ThisPane } else { origin::of(&env, self.pane.as_ref()) },
                 cwd: process::cwd(info.pid),
             };

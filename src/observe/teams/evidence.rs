@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::rules::{self, LeadChoice, LeadFacts};
 use super::spawns::Spawns;
-use crate::clients::claude::session::Session;
-use crate::clients::claude::teams::{Flags, Listed, TeamFile, has_teammate_env, swarm_lead_pid};
+use crate::clients::teams::{self, Introduction, LeadSession, ListedMember, TeamFile, Teams};
 use crate::clients::{self, Client};
 use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
 use crate::sys::tmux::{Pane, Servers};
@@ -15,6 +15,7 @@ use crate::sys::tmux::{Pane, Servers};
 #[derive(Clone)]
 pub struct HookEvidence {
     pub process: ProcessId,
+    pub client: String,
     pub sessions: Vec<String>,
     /// The tmux server that its environment names.
     pub server_pid: Option<u32>,
@@ -67,23 +68,26 @@ impl Front {
     }
 
     pub fn is_agent(&self) -> bool {
-        self.client.is_some() || self.flags().is_some()
+        self.client.is_some() || self.introduction().is_some()
     }
 
     fn is_scaffolding(&self) -> bool {
         let is_script = kind::is_shell(&self.argv) && !kind::is_interactive_shell(&self.argv);
-        (is_script || kind::is_wrapper(&self.argv)) && self.flags().is_none()
+        (is_script || kind::is_wrapper(&self.argv)) && self.introduction().is_none()
     }
 
     /// A tmux server keeps the command line that started it, so flags alone make no teammate.
-    fn flags(&self) -> Option<Flags> {
-        Flags::read(&self.argv).filter(|_| kind::shared(&self.info.name, &self.argv, &[]).is_none())
+    fn introduction(&self) -> Option<(&'static dyn Teams, Introduction)> {
+        teams::all()
+            .find_map(|client| Some((client, client.introduction(&self.argv)?)))
+            .filter(|_| kind::shared(&self.info.name, &self.argv, &[]).is_none())
     }
 }
 
 /// A process in a pane that passes for a teammate.
 pub struct Candidate<'a> {
     pub pane: &'a Pane,
+    pub client: &'static dyn Teams,
     pub agent: ProcessId,
     pub team: String,
     pub name: String,
@@ -110,7 +114,7 @@ impl<'a> PaneScan<'a> {
     /// The teammates in the panes that `wanted` picks.
     pub fn candidates(&self, wanted: impl Fn(&Pane) -> bool) -> Vec<Candidate<'a>> {
         let fronts = self.fronts.iter().filter(|(pane, _)| wanted(pane));
-        let found: Vec<Candidate> = fronts.filter_map(|(pane, front)| self.sight(pane, front)).collect();
+        let found: Vec<Candidate> = fronts.filter_map(|(pane, front)| self.candidate(pane, front)).collect();
         // A team file names no server, so two panes can fit one entry. Then neither is known.
         let has_twin = |a: &Candidate| {
             let same_entry = |b: &&Candidate| {
@@ -126,81 +130,79 @@ impl<'a> PaneScan<'a> {
         found.into_iter().zip(twins).map(doubt).collect()
     }
 
-    fn sight(&self, pane: &'a Pane, front: &Front) -> Option<Candidate<'a>> {
+    /// A teammate is known by its flags, else by its hooks, else by the one entry in a team file that fits its pane.
+    fn candidate(&self, pane: &'a Pane, front: &Front) -> Option<Candidate<'a>> {
         let agent = front.info.id();
         let evidence = self.hook_evidence.iter().find(|evidence| evidence.process == agent);
-        let (flags, introduced) = (front.flags(), evidence.and_then(|evidence| evidence.introduced.clone()));
-        let is_claude = front.client.is_some_and(|client| client.name() == clients::DEFAULT.name());
-        if flags.is_none() && introduced.is_none() && !is_claude {
-            return None;
-        }
+        let by_hooks = evidence
+            .and_then(|evidence| Some((clients::named(&evidence.client)?, evidence.introduced.clone()?)));
+        let (by_flags, introduction) = front.introduction().unzip();
+        let client =
+            by_flags.or_else(|| by_hooks.as_ref().map(|(client, _)| *client).or(front.client)?.teams())?;
         let env = front.env.get_or_init(|| Env::of(agent.pid));
-        let home = clients::DEFAULT.home(env);
-        // Only leads have a session file, and they too pass on the words of teammates inside them.
-        let is_lead = || Spawns::load(&agent.key()).is_some() || Session::of(&agent, &home).is_some();
-        let (team, name, lead_session) = match (flags, introduced) {
-            (Some(flags), _) => (flags.team, flags.name, flags.lead_session),
-            (None, Some((team, name))) if !is_lead() => (team, name, None),
-            (None, None) if has_teammate_env(env) && !is_lead() => {
-                let files = TeamFile::all(&home);
-                let entries =
-                    files.iter().flat_map(|file| file.members.iter().map(move |member| (file, member)));
-                let [(file, member)] =
-                    entries.filter(|(_, member)| is_listed(pane, member)).collect::<Vec<_>>()[..]
-                else {
-                    return None;
-                };
-                (file.name.clone(), member.name.clone(), None)
-            }
+        let home = client.home(env);
+        // A lead's hooks pass on the words of the teammates inside its process.
+        let is_lead = || Spawns::load(&agent.key()).is_some() || client.may_lead(&agent, &home);
+        let Introduction { team, name, lead_session } = match (introduction, by_hooks) {
+            (Some(introduction), _) => introduction,
+            (None, Some((_, (team, name)))) if !is_lead() => Introduction { team, name, lead_session: None },
+            (None, None) if client.has_marked(env) && !is_lead() => sole_entry(pane, &client.files(&home))?,
             _ => return None,
         };
         let lists_it = |file: &TeamFile| {
             // Flags name the entry. Without them, it takes the time of joining to tell one `%1` from another.
-            let fits = |member: &Listed| {
+            let fits = |member: &ListedMember| {
                 if lead_session.is_some() { member.pane == pane.at.id } else { is_listed(pane, member) }
             };
             file.name == team && file.members.iter().any(|member| member.name == name && fits(member))
         };
-        let listed_in = TeamFile::all(&home).into_iter().find(lists_it);
+        let listed_in = client.files(&home).into_iter().find(lists_it);
         let lead_session = lead_session.or_else(|| listed_in.as_ref()?.lead_session.clone());
-        Some(Candidate { pane, agent, team, name, lead_session, home, listed_in })
+        Some(Candidate { pane, client, agent, team, name, lead_session, home, listed_in })
     }
 
     /// The one lead, among those whose hooks we have seen, that this teammate is tied to.
     pub fn lead_of(&self, candidate: &Candidate, spawns: &[Spawns]) -> Option<&'a HookEvidence> {
-        let noted = candidate.listed_in.as_ref().and_then(|file| file.lead.as_ref());
-        let is_tied = |lead: &&HookEvidence| {
-            let pane = &candidate.pane.at;
-            let by_name = |spawns: &Spawns| {
+        let recorded = candidate.listed_in.as_ref().and_then(|file| file.lead.as_ref());
+        let pane = &candidate.pane.at;
+        let facts = |lead: &HookEvidence| {
+            let has_team = |spawns: &Spawns| {
                 spawns.lead.process == lead.process
                     && spawns.team_names.contains(&candidate.team)
                     && Some(spawns.began) <= pane.pane_start
             };
-            let is_named = match (noted, &candidate.lead_session) {
-                (Some(noted), _) => noted.may_be(&lead.process),
+            let is_named = match (recorded, &candidate.lead_session) {
+                (Some(recorded), _) => recorded.may_be(&lead.process),
                 (None, Some(session)) => lead.sessions.contains(session),
-                (None, None) => spawns.iter().any(by_name),
+                (None, None) => spawns.iter().any(has_team),
             };
-            let is_near = lead.server_pid == Some(pane.server.pid)
-                || swarm_lead_pid(&pane.socket) == Some(lead.process.pid);
-            // A resumed lead has the old session id, but cannot have started what is older than itself.
-            let is_older = lead.process.is_local() && lead.process.start <= candidate.agent.start;
-            is_named && is_near && is_older && !lead.ran_in(pane) && lead.process != candidate.agent
+            LeadFacts {
+                is_named,
+                shares_server: lead.server_pid == Some(pane.server.pid)
+                    || candidate.client.server_owner(&pane.socket) == Some(lead.process.pid),
+                is_in_pane: lead.ran_in(pane) || lead.process == candidate.agent,
+                started: lead.process.is_local().then_some(lead.process.start),
+                is_gone: is_named && lead.process.is_gone(),
+            }
         };
-        let (gone, living): (Vec<_>, Vec<_>) =
-            self.hook_evidence.iter().filter(is_tied).partition(|lead| lead.process.is_gone());
-        match living[..] {
-            [lead] => Some(lead),
+        let leads: Vec<LeadFacts> = self.hook_evidence.iter().map(facts).collect();
+        match rules::choose_lead(&leads, candidate.agent.start)? {
             // A session can be resumed by a lead that has no hooks, and this may be its teammate.
-            [] if noted.is_none() && may_have_other_lead(candidate, None) => None,
-            [] => gone.into_iter().max_by_key(|lead| lead.process.start),
-            _ => None,
+            LeadChoice::Gone(_) if recorded.is_none() && may_have_other_lead(candidate, None) => None,
+            LeadChoice::Living(n) | LeadChoice::Gone(n) => self.hook_evidence.get(n),
         }
     }
 }
 
+fn sole_entry(pane: &Pane, files: &[TeamFile]) -> Option<Introduction> {
+    let entries = files.iter().flat_map(|file| file.members.iter().map(move |member| (file, member)));
+    let mut fitting = entries.filter(|(_, member)| is_listed(pane, member));
+    let (file, member) = fitting.next().filter(|_| fitting.next().is_none())?;
+    Some(Introduction { team: file.name.clone(), name: member.name.clone(), lead_session: None })
+}
+
 /// Whether `member` of a team file is this pane: the same id, and born when the member joined.
-pub fn is_listed(pane: &Pane, member: &Listed) -> bool {
+pub fn is_listed(pane: &Pane, member: &ListedMember) -> bool {
     let close = |(born, joined): (process::Tick, jiff::Timestamp)| {
         born.wall().duration_since(joined).unsigned_abs() < Duration::from_secs(10)
     };
@@ -212,15 +214,12 @@ const START_ROUNDING: Duration = Duration::from_millis(20);
 
 /// Whether a living lead could have spawned this teammate: one in its session, or one started `after`.
 pub fn may_have_other_lead(candidate: &Candidate, after: Option<jiff::Timestamp>) -> bool {
-    Session::all(&candidate.home).iter().any(|session| {
-        let lead = session
-            .owner()
-            .filter(|lead| lead.life() != process::Life::Gone)
-            .and_then(|lead| Info::of(lead.pid));
-        let resumed = |lead: &Info| {
-            Some(session.id()) == candidate.lead_session.as_deref()
+    candidate.client.lead_sessions(&candidate.home).iter().any(|LeadSession { id, process, .. }| {
+        let lead = Info::of(process.pid).filter(|_| process.life() != process::Life::Gone);
+        let has_resumed = |lead: &Info| {
+            Some(id) == candidate.lead_session.as_ref()
                 || after.is_some_and(|after| lead.start.wall() + START_ROUNDING > after)
         };
-        lead.is_some_and(|lead| lead.start <= candidate.agent.start && resumed(&lead))
+        lead.is_some_and(|lead| lead.start <= candidate.agent.start && has_resumed(&lead))
     })
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::evidence::{Candidate, PaneScan};
+use super::rules::{self, Admission, ClaimFacts, ExitFacts, FRESH_CLAIM, PaneAfterExit, TieFacts};
 use super::spawns::{Claim, STARTUP, Spawns};
 use crate::model::process::NamedProcess;
 use crate::model::team::{Exit, Lead, Member, Team};
@@ -11,7 +12,7 @@ use crate::observe::hook_record::HookRecord;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::{self, Hold, Occupant, Use};
 use crate::sys::clock;
-use crate::sys::process::{self, Life, ProcessId, Table, Tick, kind};
+use crate::sys::process::{self, Info, Life, ProcessId, Table, Tick, kind};
 use crate::sys::tmux::{Found, Pane, PaneRef};
 
 /// How long after its last hook a teammate has still "just" left.
@@ -30,8 +31,8 @@ impl Change {
     }
 }
 
-pub fn is_member(teams: &[Team], pane: &Pane) -> bool {
-    teams.iter().flat_map(|team| &team.members).any(|member| member.pane.is(&pane.at))
+pub fn is_member(teams: &[Team], pane: &PaneRef) -> bool {
+    teams.iter().flat_map(|team| &team.members).any(|member| member.pane.is(pane))
 }
 
 /// Brings `teams` up to date, and says what changed.
@@ -44,7 +45,7 @@ pub fn update(
     watched: &HashSet<ProcessId>,
 ) -> Vec<Change> {
     let mut changes = admit(teams, scan, spawns);
-    for Team { name, members, lead, generation, deleted } in teams {
+    for Team { name, members, lead, generation, deleted, .. } in teams {
         // The hook may have been cut off between noting the deletion and marking the team.
         *deleted |= spawns
             .iter()
@@ -59,9 +60,7 @@ pub fn is_finished(spawns: &Spawns, teams: &[Team], scan: &PaneScan) -> bool {
     let is_pending = |claim: &Claim| {
         let is_answered = !matches!(scan.servers.get(&claim.socket), Some(Err(error)) if *error != crate::sys::tmux::Error::NoServer);
         // A claim made since the panes were listed has not had its chance yet.
-        !claim.spent
-            && spawns.lead.process.is_local()
-            && (!is_answered || claim.made.elapsed() < Duration::from_secs(5))
+        !claim.spent && spawns.lead.process.is_local() && (!is_answered || claim.made.elapsed() < FRESH_CLAIM)
     };
     let is_over =
         spawns.lead.process.is_gone() && (spawns.lead.identified || spawns.began.elapsed() > 60 * STARTUP);
@@ -78,111 +77,141 @@ pub fn names(claim: &Claim, pane: &PaneRef) -> bool {
         && pane.pane_start.unwrap_or(pane.server.start) <= claim.made
 }
 
+/// A pane that there is evidence for.
+struct Newcomer<'a> {
+    client: &'a str,
+    lead: Lead,
+    team: &'a str,
+    member: Member,
+    why: &'static str,
+}
+
 /// Adds the panes that there is evidence for. Being new is no evidence.
-pub fn admit(teams: &mut Vec<Team>, scan: &PaneScan, all_spawns: &[Spawns]) -> Vec<Change> {
-    let mut changes = Vec::new();
-    let candidates = scan.candidates(|pane| !is_member(teams, pane));
-    // A claim is for one process in its pane. If a member has been that one, any other came by a respawn.
-    let members: Vec<Member> = teams.iter().flat_map(|team| team.members.clone()).collect();
-    let is_answered = |claim: &Claim| {
-        members
-            .iter()
-            .any(|member| member.agent.is_some() && member.name == claim.name && names(claim, &member.pane))
-    };
-    let mut join = |lead: &Lead, team: &str, pane: &Pane, member: Member, why: &str| {
-        if is_member(teams, pane) {
-            return;
+pub fn admit(teams: &mut Vec<Team>, scan: &PaneScan, spawns: &[Spawns]) -> Vec<Change> {
+    let candidates = scan.candidates(|pane| !is_member(teams, &pane.at));
+    let mut newcomers = claimed(teams, scan, spawns, &candidates);
+    newcomers.extend(candidates.iter().filter_map(|candidate| tied(candidate, scan, spawns)));
+    let changes = newcomers.into_iter().filter_map(|newcomer| join(teams, spawns, newcomer)).collect();
+    for member in teams.iter_mut().flat_map(|team| &mut team.members) {
+        if member.agent.is_none() {
+            member.agent = find_agent(member, scan);
+            member.under_shell = member.agent.as_ref().is_some_and(ProcessId::is_alive)
+                && matches!(scan.servers.find(&member.pane), Found::Same(pane) if has_shell(pane));
         }
-        let spawns = all_spawns.iter().find(|spawns| spawns.lead == *lead);
-        let born = member.pane.pane_start.unwrap_or(member.joined);
-        let (generation, deleted) = spawns.map_or((0, false), |spawns| spawns.generation(team, born));
-        changes.push(Change::new("member.joined", team, &member, why));
-        match teams
-            .iter_mut()
-            .find(|known| (&known.lead, &*known.name, known.generation) == (lead, team, generation))
-        {
-            Some(known) => known.members.push(member),
-            None => teams.push(Team {
-                name: team.into(),
-                lead: lead.clone(),
-                generation,
-                deleted,
-                members: vec![member],
-            }),
+        if member.launchers.is_none() {
+            let agent = member.agent.as_ref().and_then(ProcessId::info);
+            member.launchers = agent.map(|agent| occupancy::launchers(&agent, &member.pane));
         }
-    };
-    for spawns in all_spawns.iter().filter(|spawns| spawns.lead.process.is_local()) {
-        for claim in spawns.claims.iter().filter(|claim| !claim.spent && !is_answered(claim)) {
-            let server = scan.servers.get(&claim.socket).and_then(|answer| answer.as_ref().ok());
-            let Some(pane) = server.and_then(|server| server.panes.get(&claim.pane)) else { continue };
-            let speaks_up = candidates.iter().any(|s| {
-                let is_this_leads = s.lead_session.is_none()
-                    || scan.lead_of(s, all_spawns).is_some_and(|lead| lead.process == spawns.lead.process);
-                s.pane.at == pane.at && (&s.team, &s.name) == (&claim.team, &claim.name) && is_this_leads
-            });
-            if names(claim, &pane.at) && (speaks_up || is_newcomer(pane, claim, &spawns.lead)) {
-                let guest = !is_newcomer(pane, claim, &spawns.lead) && has_shell(pane);
-                let member = Member { guest, ..Member::new(&claim.name, pane.at.clone(), None, claim.made) };
-                join(&spawns.lead, &claim.team, pane, member, "the spawn's response names the pane");
-            }
-        }
-    }
-    for candidate in &candidates {
-        if let Some(lead) = scan.lead_of(candidate, all_spawns) {
-            let lead = Lead { process: lead.process.clone(), identified: true };
-            let member = Member::new(
-                &candidate.name,
-                candidate.pane.at.clone(),
-                Some(candidate.agent.clone()),
-                candidate.agent.start,
-            );
-            let member = Member {
-                guest: is_guest(candidate, &lead, all_spawns),
-                under_shell: has_shell(candidate.pane),
-                ..member
-            };
-            join(&lead, &candidate.team, candidate.pane, member, "its process is tied to this lead");
-        }
-    }
-    for member in teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.agent.is_none())
-    {
-        member.agent = find_agent(member, scan);
-        member.under_shell = member.agent.as_ref().is_some_and(ProcessId::is_alive)
-            && matches!(scan.servers.find(&member.pane), Found::Same(pane) if has_shell(pane));
-    }
-    for member in
-        teams.iter_mut().flat_map(|team| &mut team.members).filter(|member| member.launchers.is_none())
-    {
-        let agent = member.agent.as_ref().and_then(ProcessId::info);
-        member.launchers = agent.map(|agent| occupancy::launchers(&agent, &member.pane));
     }
     changes
 }
 
-pub fn has_shell(pane: &Pane) -> bool {
-    pane.process.as_ref().is_some_and(|first| kind::is_interactive_shell(&process::argv(first.pid)))
+/// The panes that the responses of spawns have named.
+fn claimed<'a>(
+    teams: &[Team],
+    scan: &PaneScan,
+    all_spawns: &'a [Spawns],
+    candidates: &[Candidate],
+) -> Vec<Newcomer<'a>> {
+    // A claim is for one process in its pane. If a member has been that one, any other came by a respawn.
+    let is_answered = |claim: &Claim| {
+        let mut members = teams.iter().flat_map(|team| &team.members);
+        members
+            .any(|member| member.agent.is_some() && member.name == claim.name && names(claim, &member.pane))
+    };
+    let admit = |(spawns, claim): (&'a Spawns, &'a Claim)| {
+        let server = scan.servers.get(&claim.socket)?.as_ref().ok()?;
+        let pane = server.panes.get(&claim.pane).filter(|pane| names(claim, &pane.at))?;
+        let lead = &spawns.lead;
+        let is_its_teammate = |found: &Candidate| {
+            let is_this_leads = || {
+                found.lead_session.is_none()
+                    || scan.lead_of(found, all_spawns).is_some_and(|found| found.process == lead.process)
+            };
+            found.pane.at == pane.at
+                && found.team == claim.team
+                && found.name == claim.name
+                && is_this_leads()
+        };
+        let mut above_lead = lead.process.info().into_iter().flat_map(Info::lineage);
+        let admission = rules::admit_by_claim(ClaimFacts {
+            claim_age: claim.made.elapsed(),
+            pane_born: pane.at.pane_start,
+            lead_started: lead.identified.then_some(lead.process.start),
+            was_listed_before_spawn: claim.predated_on.as_ref() == Some(&pane.at.server),
+            holds_lead: above_lead.any(|info| info.pid == pane.at.pane_pid),
+            has_shell: has_shell(pane),
+            holds_teammate: candidates.iter().any(is_its_teammate),
+        })?;
+        let member = Member::new(&claim.name, pane.at.clone(), None, claim.made);
+        Some(Newcomer {
+            client: &spawns.client,
+            lead: lead.clone(),
+            team: &claim.team,
+            member: Member { guest: admission == Admission::Guest, ..member },
+            why: "the spawn's response names the pane",
+        })
+    };
+    let local = all_spawns.iter().filter(|spawns| spawns.lead.process.is_local());
+    let claims = local.flat_map(|spawns| spawns.claims.iter().map(move |claim| (spawns, claim)));
+    let is_open = |(_, claim): &(&Spawns, &Claim)| !claim.spent && !is_answered(claim);
+    claims.filter(is_open).filter_map(admit).collect()
 }
 
-/// Whether a teammate was started in a shell that had not just been opened for it.
-fn is_guest(candidate: &Candidate, lead: &Lead, all_spawns: &[Spawns]) -> bool {
-    let pane = candidate.pane;
-    let is_known = |spawns: &Spawns| {
-        spawns.lead == *lead && spawns.before.as_ref().is_some_and(|before| before.holds(pane))
+/// A teammate whose own process shows whose it is.
+fn tied<'a>(candidate: &'a Candidate, scan: &PaneScan, all_spawns: &[Spawns]) -> Option<Newcomer<'a>> {
+    let lead = Lead { process: scan.lead_of(candidate, all_spawns)?.process.clone(), identified: true };
+    let Candidate { pane, agent, .. } = candidate;
+    let has_seen = |spawns: &Spawns| {
+        spawns.lead == lead && spawns.before.as_ref().is_some_and(|before| before.holds(pane))
             || spawns.claims.iter().any(|claim| claim.spent && names(claim, &pane.at))
     };
-    let is_old = |born: Tick| born < lead.process.start || born.plus(STARTUP) < candidate.agent.start;
-    has_shell(pane) && (pane.at.pane_start.is_none_or(is_old) || all_spawns.iter().any(is_known))
+    let under_shell = has_shell(pane);
+    let admission = rules::admit_by_tie(TieFacts {
+        pane_born: pane.at.pane_start,
+        lead_started: lead.process.start,
+        teammate_started: agent.start,
+        was_seen_before: all_spawns.iter().any(has_seen),
+        has_shell: under_shell,
+    });
+    let member = Member::new(&candidate.name, pane.at.clone(), Some(agent.clone()), agent.start);
+    Some(Newcomer {
+        client: candidate.client.name(),
+        lead,
+        team: &candidate.team,
+        member: Member { guest: admission == Admission::Guest, under_shell, ..member },
+        why: "its process is tied to this lead",
+    })
 }
 
-/// Whether nothing says that the pane was there before the spawn.
-fn is_newcomer(pane: &Pane, claim: &Claim, lead: &Lead) -> bool {
-    let holds_lead =
-        || lead.process.info().is_some_and(|info| info.lineage().any(|p| p.pid == pane.at.pane_pid));
-    // A dead pane has no birth time left, so only a fresh claim can speak for it.
-    let is_young = pane.at.pane_start.map_or(claim.made.elapsed() < Duration::from_secs(5), |born| {
-        !lead.identified || born >= lead.process.start
-    });
-    claim.predated_on.as_ref() != Some(&pane.at.server) && is_young && !holds_lead()
+/// `None` if its pane is a member already.
+fn join(teams: &mut Vec<Team>, all_spawns: &[Spawns], newcomer: Newcomer) -> Option<Change> {
+    let Newcomer { client, lead, team, member, why } = newcomer;
+    if is_member(teams, &member.pane) {
+        return None;
+    }
+    let spawns = all_spawns.iter().find(|spawns| spawns.lead == lead);
+    let born = member.pane.pane_start.unwrap_or(member.joined);
+    let (generation, deleted) = spawns.map_or((0, false), |spawns| spawns.generation(team, born));
+    let change = Change::new("member.joined", team, &member, why);
+    let is_its =
+        |known: &&mut Team| known.lead == lead && known.name == team && known.generation == generation;
+    match teams.iter_mut().find(is_its) {
+        Some(known) => known.members.push(member),
+        None => teams.push(Team {
+            name: team.into(),
+            client: client.into(),
+            lead,
+            generation,
+            deleted,
+            members: vec![member],
+        }),
+    }
+    Some(change)
+}
+
+pub fn has_shell(pane: &Pane) -> bool {
+    pane.process.as_ref().is_some_and(|first| kind::is_interactive_shell(&process::argv(first.pid)))
 }
 
 /// The teammate's own process, which may start well after its pane.
@@ -268,18 +297,19 @@ fn review(
 
 /// `None` while tmux has yet to notice the exit, and so cannot say how it went.
 fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> Option<Exit> {
-    let was_watched = member.agent.as_ref().is_some_and(|agent| watched.contains(agent));
+    let pane = match found {
+        Found::Same(pane) if pane.process.is_some() && member.pane.process().is_none() => return None,
+        Found::Same(pane) if pane.viewed || pane.in_mode => PaneAfterExit::Attended,
+        Found::Same(pane) if pane.process.is_none() => PaneAfterExit::Dead(pane.final_status()),
+        Found::Same(_) => PaneAfterExit::Running,
+        _ => PaneAfterExit::OutOfReach,
+    };
     // Its last hook may have run after the snapshot read its record.
     let ended = member.agent.as_ref().and_then(HookRecord::load).and_then(|record| record.state.ended);
-    let said_goodbye = ended.is_some_and(|at| clock::since(at) < JUST_NOW);
-    let is_clean = match found {
-        Found::Same(pane) if pane.process.is_some() && member.pane.process().is_none() => return None,
-        Found::Same(pane) if pane.viewed || pane.in_mode => false,
-        Found::Same(pane) if pane.process.is_none() => {
-            (was_watched || said_goodbye) && pane.final_status() == Some(0)
-        }
-        Found::Same(_) => said_goodbye,
-        _ => false,
+    let facts = ExitFacts {
+        was_watched: member.agent.as_ref().is_some_and(|agent| watched.contains(agent)),
+        was_announced: ended.is_some_and(|at| clock::since(at) < JUST_NOW),
+        pane,
     };
-    Some(Exit { witnessed: (was_watched || said_goodbye).then(Tick::now), clean: is_clean.then(clock::now) })
+    Some(Exit { witnessed: facts.is_witnessed().then(Tick::now), clean: facts.is_clean().then(clock::now) })
 }

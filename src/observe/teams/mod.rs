@@ -3,5 +3,6 @@
 pub mod evidence;
 pub mod file;
 pub mod membership;
+mod rules;
 pub mod spawns;
 pub mod untracked;

@@ -17,6 +17,9 @@ pub const STARTUP: Duration = Duration::from_secs(60);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Spawns {
     pub key: String,
+    /// Empty in a file of the first release.
+    #[serde(default)]
+    pub client: String,
     pub lead: Lead,
     /// The server that its teammates appear on.
     pub socket: PathBuf,
@@ -81,9 +84,10 @@ impl Spawns {
         store::private(format!("spawns/{key}.json"))
     }
 
-    pub fn new(key: &str, lead: &Lead, socket: PathBuf) -> Self {
+    pub fn new(key: &str, client: &str, lead: &Lead, socket: PathBuf) -> Self {
         Self {
             key: key.into(),
+            client: client.into(),
             lead: lead.clone(),
             socket,
             began: Tick::now(),

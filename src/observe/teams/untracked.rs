@@ -3,33 +3,37 @@
 use super::evidence::{Candidate, PaneScan, is_listed, may_have_other_lead};
 use super::membership::{has_shell, is_member};
 use super::spawns::STARTUP;
-use crate::clients;
-use crate::clients::claude::session::Session;
-use crate::clients::claude::teams::{RecordedProcess, TeamFile, swarm_lead_pid};
-use crate::model::team::LeadStatus;
-use crate::model::team::{Member, Team};
+use crate::clients::Client;
+use crate::clients::teams::{self, ListedMember, RecordedProcess, TeamFile, Teams};
+use crate::model::team::{LeadStatus, Member, Team};
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
 use crate::sys::tmux::Pane;
 
 pub struct Untracked {
+    pub client: &'static dyn Client,
     pub team: String,
     pub member: Member,
     pub lead_status: LeadStatus,
 }
 
 pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
-    let candidates = scan.candidates(|pane| !is_member(teams, pane));
+    let candidates = scan.candidates(|pane| !is_member(teams, &pane.at));
     let is_unexplained = |pane: &&Pane| {
         let has_agent =
             scan.fronts.iter().any(|(other, front)| other.at == pane.at && front.client.is_some());
-        !is_member(teams, pane)
+        !is_member(teams, &pane.at)
             && !has_agent
             && candidates.iter().all(|candidate| candidate.pane.at != pane.at)
     };
-    let files = TeamFile::all(&clients::DEFAULT.home(&Env::own()));
-    let shells = scan.servers.panes().filter(is_unexplained).filter_map(|pane| abandoned(pane, scan, &files));
+    let files: Vec<_> =
+        teams::all().map(|client| (client, client.files(&client.home(&Env::own())))).collect();
+    let shells =
+        scan.servers.panes().filter(is_unexplained).filter_map(|pane| {
+            files.iter().find_map(|(client, files)| abandoned(pane, scan, *client, files))
+        });
     let running = candidates.iter().map(|candidate| Untracked {
+        client: candidate.client,
         team: candidate.team.clone(),
         member: Member {
             guest: has_shell(candidate.pane)
@@ -71,9 +75,9 @@ fn judge(lead: &RecordedProcess, source: &str) -> LeadStatus {
 fn lead_status(candidate: &Candidate) -> LeadStatus {
     let at = &candidate.pane.at;
     // A person may have started another lead on a dead one's server.
-    match (by_files(candidate), swarm_lead_pid(&at.socket)) {
+    match (by_files(candidate), candidate.client.server_owner(&at.socket)) {
         (LeadStatus::Suspect(_), Some(pid)) => {
-            judge(&RecordedProcess::of_swarm(pid, &at.server), "the server's name")
+            judge(&RecordedProcess::owning(&at.server, pid), "the server's name")
         }
         (lead_status, _) => lead_status,
     }
@@ -81,22 +85,21 @@ fn lead_status(candidate: &Candidate) -> LeadStatus {
 
 fn by_files(candidate: &Candidate) -> LeadStatus {
     let started = candidate.agent.start.wall() + std::time::Duration::from_secs(2);
-    let came_first = |lead: &RecordedProcess| lead.by.is_none_or(|by| by <= started);
-    let noted = candidate.listed_in.as_ref().and_then(|file| file.lead.clone()).filter(came_first);
-    if let Some(lead) = noted {
+    let came_first = |lead: &RecordedProcess| lead.running_by.is_none_or(|by| by <= started);
+    let recorded = candidate.listed_in.as_ref().and_then(|file| file.lead.clone()).filter(came_first);
+    if let Some(lead) = recorded {
         return judge(&lead, "the team file");
     }
-    let sessions = Session::all(&candidate.home);
-    let of_session =
-        sessions.iter().filter(|session| Some(session.id()) == candidate.lead_session.as_deref());
-    let leads: Vec<RecordedProcess> = of_session.filter_map(Session::owner).filter(came_first).collect();
+    let sessions = candidate.client.lead_sessions(&candidate.home).into_iter();
+    let of_session = sessions.filter(|session| Some(&session.id) == candidate.lead_session.as_ref());
+    let leads: Vec<RecordedProcess> = of_session.map(|session| session.process).filter(came_first).collect();
     let living = leads.iter().find(|lead| lead.life() != Life::Gone);
     match living
-        .or(leads.iter().max_by_key(|lead| lead.by))
+        .or(leads.iter().max_by_key(|lead| lead.running_by))
         .map(|lead| (lead, judge(lead, "its session file")))
     {
         // After a resume and a `/clear`, a living lead no longer shows the session that it spawned under.
-        Some((lead, LeadStatus::Orphan(why))) if may_have_other_lead(candidate, lead.by) => {
+        Some((lead, LeadStatus::Orphan(why))) if may_have_other_lead(candidate, lead.running_by) => {
             LeadStatus::Suspect(format!("{why}, but a newer lead may have taken over"))
         }
         Some((_, lead_status)) => lead_status,
@@ -105,30 +108,34 @@ fn by_files(candidate: &Candidate) -> LeadStatus {
 }
 
 /// A pane without an agent, which a dead lead seems to have made. That is never more than suspicion.
-fn abandoned(pane: &Pane, scan: &PaneScan, files: &[TeamFile]) -> Option<Untracked> {
+fn abandoned(
+    pane: &Pane,
+    scan: &PaneScan,
+    client: &'static dyn Teams,
+    files: &[TeamFile],
+) -> Option<Untracked> {
     let untracked = |team: &str, name: &str, why: String| {
         let member =
             Member::new(name, pane.at.clone(), None, pane.at.pane_start.unwrap_or(pane.at.server.start));
-        Untracked { team: team.into(), member, lead_status: LeadStatus::Suspect(why) }
+        Untracked { client, team: team.into(), member, lead_status: LeadStatus::Suspect(why) }
     };
-    if let Some(pid) = swarm_lead_pid(&pane.at.socket) {
+    if let Some(pid) = client.server_owner(&pane.at.socket) {
         let why = format!("it is on the server of a lead that is gone (pid {pid}), but holds no teammate");
         let team = pane.at.socket.file_name()?.to_string_lossy();
-        return (RecordedProcess::of_swarm(pid, &pane.at.server).life() == Life::Gone)
+        return (RecordedProcess::owning(&pane.at.server, pid).life() == Life::Gone)
             .then(|| untracked(&team, &pane.at.id.to_string(), why));
     }
     let is_vacant = scan.fronts.iter().all(|(other, _)| other.at != pane.at);
     files.iter().filter(|_| is_vacant).find_map(|file| {
         let since_server = |joined| joined >= pane.at.server.start.wall();
-        let is_dead_one = |m: &clients::claude::teams::Listed| {
+        let is_dead_one = |m: &ListedMember| {
             pane.process.is_none() && m.pane == pane.at.id && m.joined.is_some_and(since_server)
         };
         let member = file.members.iter().find(|member| is_listed(pane, member) || is_dead_one(member))?;
-        let sessions = || Session::all(&clients::DEFAULT.home(&Env::own()));
-        let lead = file
-            .lead
-            .clone()
-            .or_else(|| sessions().iter().find(|s| Some(s.id()) == file.lead_session.as_deref())?.owner())?;
+        let sessions = || client.lead_sessions(&client.home(&Env::own())).into_iter();
+        let lead = file.lead.clone().or_else(|| {
+            Some(sessions().find(|session| Some(&session.id) == file.lead_session.as_ref())?.process)
+        })?;
         let why = format!(
             "the team file of a lead that is gone (pid {}) lists it, but it holds no teammate",
             lead.pid

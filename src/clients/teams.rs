@@ -1,0 +1,103 @@
+//! A client whose agents can lead teammates in panes of their own.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Client;
+use crate::sys::process::{self, Info, Life, ProcessId, Tick};
+use crate::sys::tmux::PaneId;
+
+pub trait Teams: Client {
+    /// What teammates call their lead.
+    fn lead_name(&self) -> &'static str;
+
+    /// Who a teammate's command line says that it is.
+    fn introduction(&self, argv: &[String]) -> Option<Introduction>;
+
+    fn files(&self, home: &Path) -> Vec<TeamFile>;
+
+    /// The sessions of leads and solo agents. One that was killed is still listed.
+    fn lead_sessions(&self, home: &Path) -> Vec<LeadSession>;
+
+    /// Whether the client's files show that this process is no teammate.
+    fn may_lead(&self, process: &ProcessId, home: &Path) -> bool;
+
+    /// The socket of the tmux server that a lead outside tmux starts for its teammates.
+    fn own_server(&self, lead_pid: u32) -> PathBuf;
+
+    /// The pid of the lead that such a server belongs to.
+    fn server_owner(&self, socket: &Path) -> Option<u32>;
+}
+
+/// The clients that have teams.
+pub fn all() -> impl Iterator<Item = &'static dyn Teams> {
+    super::ALL.into_iter().filter_map(|client| client.teams())
+}
+
+/// The lead, of any client, that started the server at `socket` for its teammates.
+pub fn server_owner(socket: &Path) -> Option<u32> {
+    all().find_map(|teams| teams.server_owner(socket))
+}
+
+pub struct Introduction {
+    pub name: String,
+    pub team: String,
+    pub lead_session: Option<String>,
+}
+
+/// The client's own record of a team. It names no socket, and we never change it.
+pub struct TeamFile {
+    pub name: String,
+    pub lead_session: Option<String>,
+    pub lead: Option<RecordedProcess>,
+    pub members: Vec<ListedMember>,
+}
+
+pub struct ListedMember {
+    pub name: String,
+    pub pane: PaneId,
+    pub joined: Option<Timestamp>,
+}
+
+pub struct LeadSession {
+    pub id: String,
+    pub process: RecordedProcess,
+    pub folder: PathBuf,
+}
+
+/// A process as the client wrote it down, which is less exact than a [`ProcessId`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct RecordedProcess {
+    pub pid: u32,
+    pub(super) start: Option<Tick>,
+    pub running_by: Option<Timestamp>,
+    /// It ran on another host, or in another pid namespace.
+    pub(super) is_elsewhere: bool,
+}
+
+impl RecordedProcess {
+    /// The lead that a server is named after, which ran before that server did.
+    pub fn owning(server: &ProcessId, pid: u32) -> Self {
+        Self { pid, start: None, running_by: Some(server.start.wall()), is_elsewhere: false }
+    }
+
+    pub fn may_be(&self, process: &ProcessId) -> bool {
+        let in_time = || self.running_by.is_none_or(|by| process.start.wall() - Duration::from_secs(2) <= by);
+        !self.is_elsewhere
+            && self.pid == process.pid
+            && self.start.map_or_else(in_time, |start| start == process.start)
+    }
+
+    pub fn life(&self) -> Life {
+        match Info::of(self.pid) {
+            _ if self.is_elsewhere => Life::Unknown,
+            Some(info) if self.may_be(&info.id()) => Life::Alive,
+            Some(_) if self.start.is_some() => Life::Gone,
+            // Only the wall clock says that this is another process, and clocks get set.
+            Some(_) => Life::Unknown,
+            None => process::pid_life(self.pid),
+        }
+    }
+}
