@@ -34,13 +34,13 @@ pub fn run(cx: &Context, target: &Target) -> Result<Explanation> {
 fn describe(activity: &Activity) -> String {
     match activity {
         Activity::Working => "working".into(),
-        Activity::Waiting(reason) => format!("waiting: {}", text::line(reason, 100)),
+        Activity::Waiting(reason) => format!("waiting: {}", text::line(&reason.text, 100)),
         Activity::WaitingOnLead => "waiting, in its lead's pane".into(),
         Activity::Background => "background work runs".into(),
         Activity::Ready => "between turns".into(),
         Activity::Finished => "finished a turn".into(),
         Activity::Interrupted => "interrupted".into(),
-        Activity::Failed(reason) => format!("failed: {}", text::line(reason, 100)),
+        Activity::Failed(reason) => format!("failed: {}", text::line(&reason.text, 100)),
     }
 }
 

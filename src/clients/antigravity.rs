@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::json::Fields;
 use super::{Client, Entry, Event, Hook, Wiring};
+use crate::model::reason::Failure;
 use crate::sys::process::Env;
 use crate::sys::store::document::Syntax;
 
@@ -55,7 +56,9 @@ impl Client for Antigravity {
         let reason = payload.text("/terminationReason").to_lowercase();
         let event = match event.unwrap_or_default() {
             "PreInvocation" => Event::Busy,
-            "Stop" if reason.contains("error") => Event::Failed(payload.owned("/error").unwrap_or_default()),
+            "Stop" if reason.contains("error") => {
+                Event::Failed(Failure::Other.saying(payload.text("/error")))
+            }
             "Stop" if reason.contains("cancel") => Event::Interrupted,
             "Stop" => Event::Finished { background: payload["fullyIdle"] == false, teammates: false },
             _ => Event::Other,

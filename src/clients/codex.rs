@@ -3,16 +3,18 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::json::{self, Fields};
 use super::screen::{last_entry, last_words, lines, ruled_box, spins};
 use super::{Client, Entry, Event, Hook, Instance, Report, Wiring};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::Screen;
 use crate::sys::process::{self, Env};
+use crate::sys::store;
 use crate::sys::tmux::ansi::Row;
-use crate::sys::{store, text};
 
 pub struct Codex;
 
@@ -82,7 +84,7 @@ impl Client for Codex {
         let folder = agent.cwd.file_name()?.to_str()?;
         match agent.title {
             title if title.starts_with(['[']) && title.contains("] Action Required") => {
-                Some(Activity::Waiting("dialog".into()))
+                Some(Activity::Waiting(Dialog::Other.saying("dialog")))
             }
             title if spins(title) => Some(Activity::Working),
             title => (title.starts_with("Ready |") || title.rsplit(" | ").next() == Some(folder))
@@ -97,7 +99,10 @@ impl Client for Codex {
             ["enter to confirm", "enter to submit", "enter select", "enter continue", "enter confirm"];
         if offers.iter().any(|offer| hints.contains(offer)) {
             let command = lines.iter().rev().take(12).find_map(|line| line.strip_prefix("  $ "));
-            return Screen::dialog(&command.map_or("dialog".into(), |command| format!("Bash: {command}")));
+            return match command {
+                Some(command) => Screen::dialog(Dialog::Permission, &format!("Bash: {command}")),
+                None => Screen::dialog(Dialog::Other, "dialog"),
+            };
         }
         let Some(found) = ruled_box(rows, &lines, "›") else { return Screen::default() };
         let entry = last_entry(found.above);
@@ -106,7 +111,7 @@ impl Client for Codex {
                 Some(Activity::Working)
             }
             Some(said) if said.starts_with("Conversation interrupted") => Some(Activity::Interrupted),
-            Some(error) => Some(Activity::Failed(text::line(error, 200))),
+            Some(error) => Some(Activity::Failed(Failure::Other.saying(error))),
             None => hints.contains("? for shortcuts").then_some(Activity::Ready),
         };
         let is_unused = entry.is_empty() && found.above.iter().any(|line| line.contains(">_ OpenAI Codex"));
@@ -165,9 +170,10 @@ fn last_turn(rollout: &str) -> Option<Stamped> {
     json::newest_first(rollout).filter(|line| line["type"] == "event_msg").find_map(|line| {
         let activity = match line.text("/payload/type") {
             "task_started" => Activity::Working,
-            "task_complete" => {
-                line.owned("/payload/error/message").map_or(Activity::Finished, Activity::Failed)
-            }
+            "task_complete" => match line.first(&["/payload/error/message"]) {
+                Some(words) => Activity::Failed(failure(&line["payload"]["error"], rollout).saying(words)),
+                None => Activity::Finished,
+            },
             "turn_aborted" => Activity::Interrupted,
             _ => return None,
         };
@@ -175,14 +181,49 @@ fn last_turn(rollout: &str) -> Option<Stamped> {
     })
 }
 
+fn failure(error: &Value, rollout: &str) -> Failure {
+    let info = &error["codex_error_info"];
+    match info.as_str() {
+        Some("usage_limit_exceeded") => Failure::RateLimit { resets_at: resets_at(rollout) },
+        Some("unauthorized") => Failure::Login,
+        Some("internal_server_error" | "server_overloaded") => Failure::Server,
+        // The other kinds are objects, whose one field may hold a status.
+        _ => Failure::of_status(
+            info.as_object().and_then(|info| info.values().next()?["http_status_code"].as_u64()),
+        ),
+    }
+}
+
+/// An account has a short window and a long one. Work can go on once each that is used up has been reset.
+fn resets_at(rollout: &str) -> Option<Timestamp> {
+    let count = json::newest_first(rollout).find(|line| line["payload"]["rate_limits"].is_object())?;
+    let windows = ["primary", "secondary"].map(|name| &count["payload"]["rate_limits"][name]);
+    let used_up = windows.iter().filter(|window| window["used_percent"].as_f64() >= Some(100.0));
+    let second = used_up.filter_map(|window| window["resets_at"].as_i64()).max();
+    Timestamp::from_second(second.or(windows[0]["resets_at"].as_i64())?).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
+    fn a_usage_limit_lasts_until_every_window_that_is_used_up_is_reset() {
+        let failure = |weekly: u32| {
+            let windows = serde_json::json!({"payload": {"rate_limits": {
+                "primary": {"used_percent": 100.0, "resets_at": 60},
+                "secondary": {"used_percent": weekly, "resets_at": 900},
+            }}});
+            failure(&serde_json::json!({"codex_error_info": "usage_limit_exceeded"}), &windows.to_string())
+        };
+        let until = |second| Failure::RateLimit { resets_at: Timestamp::from_second(second).ok() };
+        assert_eq!([failure(40), failure(100)], [until(60), until(900)]);
+    }
+
+    #[test]
     fn a_half_written_line_leaves_the_last_whole_one_in_force() {
         let line = r#"{"timestamp":"2026-01-01T00:00:00Z","type":"event_msg","payload":{"type":"task_complete","error":{"message":"no"}}}"#;
         let rollout = format!("{line}\n{{\"type\":\"event_msg\",\"payload\":{{\"type\":\"task_sta");
-        assert_eq!(last_turn(&rollout).unwrap().activity, Activity::Failed("no".into()));
+        assert_eq!(last_turn(&rollout).unwrap().activity, Activity::Failed(Failure::Other.saying("no")));
     }
 }

@@ -8,6 +8,7 @@ use super::json::{self, Fields};
 use super::screen::{last_words, lines, ruled_box};
 use super::{Client, Entry, Event, Hook, Instance, Report, Wiring};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::Screen;
 use crate::sys::process::Env;
 use crate::sys::store;
@@ -49,15 +50,13 @@ impl Client for Copilot {
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
-        let is_dialog =
-            matches!(payload.text("/notification_type"), "permission_prompt" | "elicitation_dialog");
         let event = match event.unwrap_or_default() {
             "userPromptSubmitted" => Event::Prompted(payload.text("/prompt").into()),
-            "notification" if is_dialog => Event::Asking(payload.owned("/message").unwrap_or_default()),
+            "notification" => Event::notified(payload.text("/notification_type"), payload.text("/message")),
             "postToolUse" => Event::Answered,
             "agentStop" => Event::Finished { background: false, teammates: false },
             "errorOccurred" if payload.text("/errorContext") == "model_call" => {
-                Event::Failed(payload.owned("/error/message").unwrap_or_default())
+                Event::Failed(Failure::Other.saying(payload.text("/error/message")))
             }
             "sessionEnd" => Event::Ending,
             _ => Event::Other,
@@ -91,7 +90,9 @@ impl Client for Copilot {
         let lines = lines(rows);
         let hints = last_words(&lines, 2);
         match ruled_box(rows, &lines, "❯") {
-            _ if hints.contains("esc to cancel") || hints.contains("esc cancel") => Screen::dialog("dialog"),
+            _ if hints.contains("esc to cancel") || hints.contains("esc cancel") => {
+                Screen::dialog(Dialog::Other, "dialog")
+            }
             Some(found) if hints.contains("esc interrupt") => {
                 Screen::prompt(Some(Activity::Working), found.input)
             }
@@ -133,12 +134,12 @@ fn last_turn(events: &str) -> Option<Stamped> {
                     data.text("/permissionRequest/kind"),
                     data.first(&fields).unwrap_or_default()
                 );
-                return stamp(Activity::Waiting(crate::sys::text::line(&reason, 500)));
+                return stamp(Activity::Waiting(Dialog::Permission.saying(&reason)));
             }
             "tool.execution_start" if data["toolName"] == "ask_user" && is_open("toolCallId") => {
                 let question =
                     data.first(&["/arguments/message", "/arguments/question"]).unwrap_or("question");
-                return stamp(Activity::Waiting(crate::sys::text::line(question, 500)));
+                return stamp(Activity::Waiting(Dialog::QUESTION.saying(question)));
             }
             kind @ ("permission.completed" | "tool.execution_complete") => {
                 closed.push(
@@ -148,7 +149,8 @@ fn last_turn(events: &str) -> Option<Stamped> {
             }
             "abort" if own => return stamp(Activity::Interrupted),
             "session.error" if own => {
-                return stamp(Activity::Failed(data.owned("/message").unwrap_or_default()));
+                let kind = Failure::of_status(data["statusCode"].as_u64());
+                return stamp(Activity::Failed(kind.saying(data.text("/message"))));
             }
             "assistant.message" if own && data["toolRequests"].as_array().is_none_or(Vec::is_empty) => {
                 return stamp(Activity::Finished);

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::json::Fields;
 use super::{Client, Entry, Event, Hook, Instance, Wiring};
 use crate::model::activity::Activity;
+use crate::model::reason::{Dialog, Failure};
 use crate::sys::process::{Env, kind};
 use crate::sys::store::document::Syntax;
 
@@ -60,7 +61,7 @@ impl Client for Cursor {
         let event = match (event.unwrap_or(payload.text("/hook_event_name")), payload.text("/status")) {
             ("beforeSubmitPrompt", _) => Event::Prompted(payload.text("/prompt").into()),
             ("stop", "aborted") => Event::Interrupted,
-            ("stop", "error") => Event::Failed(String::new()),
+            ("stop", "error") => Event::Failed(Failure::Other.saying("")),
             ("stop", _) => Event::Finished { background: false, teammates: false },
             _ => Event::Other,
         };
@@ -69,8 +70,8 @@ impl Client for Cursor {
 
     fn title(&self, agent: &Instance) -> Option<Activity> {
         let signs = [
-            ("🔐 Waiting", Activity::Waiting("permission".into())),
-            ("❓ Waiting", Activity::Waiting("question".into())),
+            ("🔐 Waiting", Activity::Waiting(Dialog::Permission.saying("permission"))),
+            ("❓ Waiting", Activity::Waiting(Dialog::QUESTION.saying("question"))),
             ("⏳ Working", Activity::Working),
             ("✅ Ready", Activity::Ready),
         ];

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::json::Fields;
+use crate::model::reason::{Dialog, Failure, Reason};
 use crate::model::request::Call;
 use crate::sys::text;
 use crate::sys::tmux::PaneId;
@@ -36,9 +37,9 @@ pub enum Event {
     ToolStarted(Call),
     ToolEnded(Call),
     /// The client considers asking. Often nobody is asked.
-    MayAsk(Call),
+    MayAsk(Call, Dialog),
     /// A dialog is certainly open.
-    Asking(String),
+    Asking(Reason<Dialog>),
     /// The dialog of the teammate with this name is open in this agent's pane.
     AskingFor(String),
     Answered,
@@ -47,10 +48,21 @@ pub enum Event {
         teammates: bool,
     },
     Interrupted,
-    Failed(String),
+    Failed(Reason<Failure>),
     /// Says nothing about the agent's state.
     #[default]
     Other,
+}
+
+impl Event {
+    /// For the clients that have taken over Claude Code's names for notifications.
+    pub(super) fn notified(kind: &str, message: &str) -> Self {
+        match kind {
+            "permission_prompt" => Self::Asking(Dialog::Permission.saying(message)),
+            "elicitation_dialog" => Self::Asking(Dialog::QUESTION.saying(message)),
+            _ => Self::Other,
+        }
+    }
 }
 
 impl Call {

@@ -8,6 +8,7 @@ use super::json::Fields;
 use super::screen::{is_rule, last_words, lines};
 use super::{Client, Entry, Event, Hook, Instance, Wiring};
 use crate::model::activity::Activity;
+use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 use crate::model::screen::{Input, Screen};
 use crate::sys::process::Env;
@@ -61,7 +62,8 @@ impl Client for Gemini {
             "SessionStart" => Event::Started { fresh: payload.text("/source") != "clear" },
             "BeforeAgent" => Event::Prompted(payload.text("/prompt").into()),
             "Notification" if payload.text("/notification_type") == "ToolPermission" => {
-                Event::Asking(Call::new(payload.text("/details/type"), &payload["details"]).summary())
+                let call = Call::new(payload.text("/details/type"), &payload["details"]);
+                Event::Asking(Dialog::Permission.saying(&call.summary()))
             }
             "AfterTool" => Event::Answered,
             "AfterAgent" => Event::Finished { background: false, teammates: false },
@@ -80,7 +82,7 @@ impl Client for Gemini {
     fn title(&self, agent: &Instance) -> Option<Activity> {
         match agent.title.chars().next()? {
             '✦' | '⏲' => Some(Activity::Working),
-            '✋' => Some(Activity::Waiting("dialog".into())),
+            '✋' => Some(Activity::Waiting(Dialog::Other.saying("dialog"))),
             '◇' => Some(Activity::Ready),
             _ => None,
         }
@@ -91,7 +93,7 @@ impl Client for Gemini {
         let has_choices =
             lines.iter().rev().take(20).any(|line| line.trim_start_matches([' ', '│']).starts_with("● "));
         if lines.last().is_some_and(|line| line.ends_with('╯')) && has_choices {
-            return Screen::dialog("dialog");
+            return Screen::dialog(Dialog::Other, "dialog");
         }
         let Some(rule) = lines.iter().rposition(|line| is_rule(line)) else { return Screen::default() };
         // `!` in place of `>` is shell mode; `*` only says that tools are approved unasked.
@@ -115,10 +117,10 @@ impl Client for Gemini {
         let activity = match entry.map_or("", String::as_str) {
             _ if hint.contains("esc to cancel") => Some(Activity::Working),
             entry if entry.starts_with("✕ [API Error") => {
-                Some(Activity::Failed(crate::sys::text::line(&entry['✕'.len_utf8()..], 200)))
+                Some(Activity::Failed(Failure::Other.saying(&entry['✕'.len_utf8()..])))
             }
             entry if entry.starts_with("ℹ This request failed") => {
-                Some(Activity::Failed("API error".into()))
+                Some(Activity::Failed(Failure::Other.saying("API error")))
             }
             entry if entry.starts_with("ℹ Request cancelled") => Some(Activity::Interrupted),
             _ => hint.contains("? for shortcuts").then_some(Activity::Ready),

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::json::Fields;
 use super::{Client, Entry, Event, Hook, Instance, Wiring};
 use crate::model::activity::Activity;
+use crate::model::reason::{Dialog, Failure};
 use crate::sys::process::Env;
 
 pub struct Grok;
@@ -39,20 +40,18 @@ impl Client for Grok {
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
-        let is_dialog =
-            matches!(payload.text("/notificationType"), "permission_prompt" | "elicitation_dialog");
         // The payload spells event names in snake case, and the hook file in camel case.
         let name = event.unwrap_or(payload.text("/hookEventName")).replace('_', "").to_lowercase();
         let event = match name.as_str() {
             "sessionstart" => Event::Started { fresh: true },
             "userpromptsubmit" => Event::Prompted(payload.text("/prompt").into()),
-            "notification" if is_dialog => Event::Asking(payload.owned("/message").unwrap_or_default()),
+            "notification" => Event::notified(payload.text("/notificationType"), payload.text("/message")),
             "posttooluse" => Event::Answered,
             // One more Stop comes at the end of the session, with another reason.
             "stop" if payload.text("/reason") == "end_turn" => {
                 Event::Finished { background: false, teammates: false }
             }
-            "stopfailure" => Event::Failed(payload.owned("/error").unwrap_or_default()),
+            "stopfailure" => Event::Failed(Failure::Other.saying(payload.text("/error"))),
             "stopcancelled" => Event::Interrupted,
             _ => Event::Other,
         };
@@ -66,6 +65,6 @@ impl Client for Grok {
 
     /// The label blinks, so its absence says nothing.
     fn title(&self, agent: &Instance) -> Option<Activity> {
-        agent.title.contains("⚠ Action Required").then(|| Activity::Waiting("dialog".into()))
+        agent.title.contains("⚠ Action Required").then(|| Activity::Waiting(Dialog::Other.saying("dialog")))
     }
 }

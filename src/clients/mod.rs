@@ -219,11 +219,6 @@ pub trait Client: Sync {
         Screen::default()
     }
 
-    /// Whether an agent that waits for this reason is in a menu that the person opened.
-    fn is_own_menu(&self, _reason: &str) -> bool {
-        false
-    }
-
     /// The files in which it may be recording this agent's prompts.
     fn histories(&self, _agent: &Instance) -> Vec<PathBuf> {
         Vec::new()

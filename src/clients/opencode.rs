@@ -8,6 +8,7 @@ use super::json::Fields;
 use super::screen::{last_words, lines};
 use super::{Client, Event, Hook, Wiring};
 use crate::model::activity::Activity;
+use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 use crate::model::screen::{Input, Screen};
 use crate::sys::process::Env;
@@ -53,11 +54,17 @@ impl Client for Opencode {
             "session.idle" if payload["rejected"] == true => Event::Interrupted,
             "session.idle" => Event::Finished { background: false, teammates: false },
             "session.error" if payload.text("/error/name") == "MessageAbortedError" => Event::Interrupted,
-            "session.error" => Event::Failed(payload.owned("/error/data/message").unwrap_or_default()),
-            "permission.asked" => {
-                Event::Asking(Call::new(payload.text("/permission"), &payload["metadata"]).summary())
+            "session.error" => {
+                let kind = Failure::of_status(payload["error"]["data"]["statusCode"].as_u64());
+                Event::Failed(kind.saying(payload.text("/error/data/message")))
             }
-            "question.asked" => Event::Asking(Call::new("question", payload).summary()),
+            "permission.asked" => {
+                let call = Call::new(payload.text("/permission"), &payload["metadata"]);
+                Event::Asking(Dialog::Permission.saying(&call.summary()))
+            }
+            "question.asked" => {
+                Event::Asking(Dialog::QUESTION.saying(&Call::new("question", payload).summary()))
+            }
             "permission.replied" | "question.replied" | "question.rejected" => Event::Answered,
             _ => Event::Other,
         };
@@ -74,7 +81,7 @@ impl Client for Opencode {
         let lines = lines(rows);
         let hints = last_words(&lines, 3);
         if ["enter confirm", "enter submit", "esc dismiss"].iter().any(|hint| hints.contains(hint)) {
-            return Screen::dialog("dialog");
+            return Screen::dialog(Dialog::Other, "dialog");
         }
         let Some(edge) = lines.iter().rposition(|line| line.trim_start().starts_with("╹▀")) else {
             return Screen::default();
@@ -89,7 +96,7 @@ impl Client for Opencode {
         }
         // A picker floats over the middle of the screen and takes the keys.
         if lines[..edge].iter().any(|line| line.ends_with("   esc")) {
-            return Screen::dialog("dialog");
+            return Screen::dialog(Dialog::Other, "dialog");
         }
         let typed = inside.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n");
         let input =
@@ -112,7 +119,7 @@ fn ending(lines: &[String]) -> Activity {
         _ if lines[at].matches(" · ").count() > 1 && last_part.starts_with(|c: char| c.is_ascii_digit()) => {
             Activity::Ready
         }
-        Some(error) if last_part != "interrupted" => Activity::Failed(crate::sys::text::line(error, 200)),
+        Some(error) if last_part != "interrupted" => Activity::Failed(Failure::Other.saying(error)),
         _ => Activity::Interrupted,
     }
 }
@@ -126,6 +133,9 @@ mod tests {
         let after = |text: &str| ending(&text.lines().map(String::from).collect::<Vec<_>>());
         assert_eq!(after("  Answer.\n  ▣  Build · m · 5.7s"), Activity::Ready);
         assert_eq!(after("  ┃  prompt\n  ▣  Build · m · interrupted"), Activity::Interrupted);
-        assert_eq!(after("  ┃  no luck\n  ┃\n\n  ▣  Build · m"), Activity::Failed("no luck".into()));
+        assert_eq!(
+            after("  ┃  no luck\n  ┃\n\n  ▣  Build · m"),
+            Activity::Failed(Failure::Other.saying("no luck"))
+        );
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 
 use crate::model::activity::Activity;
+use crate::model::reason::{Dialog, Failure};
 
 const START: &[u8] = b"\x1b]7501;";
 const LIMIT: usize = 4096;
@@ -47,13 +48,18 @@ impl Reader {
         let message =
             field("msg").and_then(|text| base64::engine::general_purpose::STANDARD.decode(text).ok());
         let message = message.map(|bytes| crate::sys::text::line(&String::from_utf8_lossy(&bytes), 200));
-        let reason = |fallback: &str| message.clone().unwrap_or_else(|| crate::sys::text::line(fallback, 40));
+        let words = |fallback: &str| message.clone().unwrap_or_else(|| crate::sys::text::line(fallback, 40));
+        let dialog = match field("kind") {
+            Some("permission") => Dialog::Permission,
+            Some("question") => Dialog::QUESTION,
+            _ => Dialog::Other,
+        };
         let activity = match field("state")? {
             "idle" => Some(Activity::Ready),
             "working" => Some(Activity::Working),
             "done" => Some(Activity::Finished),
-            "blocked" => Some(Activity::Waiting(reason(field("kind").unwrap_or("dialog")))),
-            "error" => Some(Activity::Failed(reason("the turn failed"))),
+            "blocked" => Some(Activity::Waiting(dialog.saying(&words(field("kind").unwrap_or("dialog"))))),
+            "error" => Some(Activity::Failed(Failure::Other.saying(&words("the turn failed")))),
             "clear" => None,
             _ => return None,
         };
@@ -78,7 +84,7 @@ mod tests {
     fn a_part_blocks_the_whole_but_never_finishes_it() {
         let mut reader = Reader::default();
         reader.feed(b"\x1b]7501;state=working\x07\x1b]7501;state=blocked:kind=auth:id=a\x1b\\");
-        assert_eq!(reader.activity(), Some(Activity::Waiting("auth".into())));
+        assert_eq!(reader.activity(), Some(Activity::Waiting(Dialog::Other.saying("auth"))));
         reader.feed(b"\x1b]7501;state=done:id=a\x07\x1b]7501;?\x07");
         assert_eq!(reader.activity(), Some(Activity::Working));
     }
@@ -91,7 +97,7 @@ mod tests {
             for chunk in stream.chunks(size) {
                 reader.feed(chunk);
             }
-            assert_eq!(reader.activity(), Some(Activity::Failed("hi".into())));
+            assert_eq!(reader.activity(), Some(Activity::Failed(Failure::Other.saying("hi"))));
         }
     }
 }

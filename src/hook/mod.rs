@@ -61,7 +61,7 @@ fn handle(args: &[String]) -> Result<()> {
     let response = match &hook.event {
         Event::Started { fresh: true } => greeting::compose(client, &payload, agent),
         // Nobody may approve a request that they cannot be shown whole.
-        Event::MayAsk(call) if is_whole && let Some(agent) = agent => {
+        Event::MayAsk(call, _) if is_whole && let Some(agent) = agent => {
             approval::await_answer(&agent.id(), call, &payload)?
         }
         _ => None,

@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::reason::{Dialog, Failure, Reason};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
     Working,
-    Waiting(String),
+    Waiting(Reason<Dialog>),
     /// Waiting on a dialog that is shown in its lead's pane.
     WaitingOnLead,
     Background,
@@ -15,7 +17,7 @@ pub enum Activity {
     Ready,
     Finished,
     Interrupted,
-    Failed(String),
+    Failed(Reason<Failure>),
 }
 
 impl Activity {

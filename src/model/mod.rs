@@ -8,6 +8,7 @@ pub mod outcome;
 pub mod process;
 pub mod proposal;
 pub mod question;
+pub mod reason;
 pub mod record;
 pub mod refusal;
 pub mod report;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::activity::Activity;
+use super::reason::Dialog;
 
 /// The default is a screen that was not understood.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,8 +60,8 @@ impl Screen {
         self.has_other_draft || matches!(self.input, Input::Text(_))
     }
 
-    pub fn dialog(reason: &str) -> Self {
-        Self { activity: Some(Activity::Waiting(crate::sys::text::line(reason, 200))), ..Self::default() }
+    pub fn dialog(kind: Dialog, words: &str) -> Self {
+        Self { activity: Some(Activity::Waiting(kind.saying(words))), ..Self::default() }
     }
 
     pub fn prompt(activity: Option<Activity>, input: Input) -> Self {

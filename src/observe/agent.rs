@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::hook_record::{Ask, HookRecord};
+use super::hook_record::{Ask, HookRecord, HookState};
 use super::hosted::Hosting;
 use super::merge::Sources;
 use crate::clients::Client;
+use crate::model::reason::Dialog;
 use crate::model::record::Session;
 use crate::model::screen::Screen;
 use crate::model::state::State;
@@ -62,6 +63,8 @@ pub struct Agent {
     pub state: State,
     pub since: Timestamp,
     pub reason: String,
+    /// What it waits at, if that is in its own pane.
+    pub dialog: Option<Dialog>,
     /// The requests that its open dialogs are about, oldest first.
     pub asks: Vec<Ask>,
     /// The pane that shows its dialog, if that is not its own.
@@ -75,6 +78,11 @@ pub struct Agent {
 impl Agent {
     pub fn teammate(&self) -> Option<&Teammate> {
         if let Role::Teammate(teammate) = &self.role { Some(teammate) } else { None }
+    }
+
+    /// What its hooks have said, if any has been tied to its process.
+    pub fn hooks(&self) -> Option<&HookState> {
+        self.record.as_ref().map(|record| &record.state)
     }
 
     /// Whether `process` carries it, or has handed it to the daemon and stayed.
@@ -93,9 +101,9 @@ impl Agent {
         let told = [&self.sources.hooks, &self.sources.osc, &self.sources.record]
             .into_iter()
             .flatten()
-            .max_by_key(|said| said.at);
+            .max_by_key(|report| report.at);
         self.state.is_at_rest()
-            && told.is_none_or(|said| said.activity == crate::model::activity::Activity::Finished)
+            && told.is_none_or(|report| report.activity == crate::model::activity::Activity::Finished)
     }
 
     /// Whether it was recorded on another host, or in another pid namespace.

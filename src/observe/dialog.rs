@@ -72,7 +72,7 @@ pub fn open_since(record: &HookRecord, id: &str) -> Option<Timestamp> {
     let client = clients::named(&record.client)?;
     let instance = Instance { process: &record.process, home: &record.home, cwd: &record.cwd, title: "" };
     if let Some(status) = client.report(&instance).status {
-        return matches!(&status.activity, Activity::Waiting(reason) if !client.is_own_menu(reason))
+        return matches!(&status.activity, Activity::Waiting(reason) if !reason.kind.is_menu())
             .then_some(status.at);
     }
     // A screen does not say since when, and may still be the last dialog's.

@@ -253,6 +253,7 @@ impl Discovery<'_> {
             state: State::Unknown,
             since: clock::now(),
             reason: String::new(),
+            dialog: None,
             asks: Vec::new(),
             answer_in: None,
             sources: Default::default(),

@@ -11,6 +11,7 @@ use super::caller::Lineage;
 use super::teams::evidence::HookEvidence;
 use crate::clients::{self, Client, Event, Hook, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::reason::Dialog;
 use crate::model::record::Session;
 use crate::model::request::Call;
 use crate::sys::process::{self, Env, Info, ProcessId};
@@ -88,6 +89,8 @@ pub struct HookState {
 pub struct Ask {
     pub id: String,
     pub call: Call,
+    #[serde(default)]
+    pub dialog: Dialog,
     pub subagent: Option<String>,
     pub at: Timestamp,
 }
@@ -173,11 +176,11 @@ impl HookState {
         let stamp = |activity| Some(Stamped { activity, at: now });
         let asks_before = self.asks.len();
         match &hook.event {
-            Event::MayAsk(call) => self.ask(call, actor, now),
+            Event::MayAsk(call, dialog) => self.ask(call, dialog, actor, now),
             Event::Asking(reason) => self.dialog = stamp(Activity::Waiting(reason.clone())),
             Event::AskingFor(name) => {
                 self.relayed.insert(text::line(name, 1000), now);
-                self.dialog = stamp(Activity::Waiting("permission prompt".into()));
+                self.dialog = stamp(Activity::Waiting(Dialog::Permission.saying("permission prompt")));
             }
             Event::ToolStarted(_) => {
                 self.asks.retain(|ask| ask.subagent != *actor || clock::between(ask.at, now) < SAME_BATCH)
@@ -233,13 +236,13 @@ impl HookState {
                 if *background { Activity::Background } else { Activity::Finished }
             }
             Event::Interrupted => Activity::Interrupted,
-            Event::Failed(error) => Activity::Failed(text::line(error, 200)),
+            Event::Failed(reason) => Activity::Failed(reason.clone()),
             Event::Ending => {
                 self.has_quit = hook.is_quitting;
                 self.ended = Some(now);
                 return;
             }
-            Event::MayAsk(_) | Event::Asking(_) | Event::AskingFor(_) | Event::Other => return,
+            Event::MayAsk(..) | Event::Asking(_) | Event::AskingFor(_) | Event::Other => return,
         };
         if self.asks.is_empty() || matches!(hook.event, Event::Prompted(_) | Event::Started { .. }) {
             self.dialog = None;
@@ -257,7 +260,7 @@ impl HookState {
     }
 
     /// With our hooks installed twice, each request is reported twice.
-    fn ask(&mut self, call: &Call, actor: &Option<String>, now: Timestamp) {
+    fn ask(&mut self, call: &Call, dialog: &Dialog, actor: &Option<String>, now: Timestamp) {
         let is_same = |ask: &Ask| ask.subagent == *actor && ask.call == *call;
         if !self.asks.iter().any(|ask| is_same(ask) && clock::between(ask.at, now) < Duration::from_secs(1)) {
             self.asks.retain(|ask| !is_same(ask));
@@ -265,6 +268,7 @@ impl HookState {
             self.asks.push(Ask {
                 id: format!("r{}", text::random(4)),
                 call: call.clone(),
+                dialog: dialog.clone(),
                 subagent: actor.clone(),
                 at: now,
             });

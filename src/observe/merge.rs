@@ -65,8 +65,11 @@ pub struct Verdict {
 impl Sources {
     /// Every source, most trusted first.
     pub fn all(&self) -> [(Source, Option<Reading>); 6] {
-        let told = |source, said: &Option<Stamped>| {
-            (source, said.clone().map(|said| Reading { source, activity: said.activity, at: Some(said.at) }))
+        let told = |source, report: &Option<Stamped>| {
+            (
+                source,
+                report.clone().map(|Stamped { activity, at }| Reading { source, activity, at: Some(at) }),
+            )
         };
         let shown = |source, seen: &Option<Activity>| {
             (source, seen.clone().map(|activity| Reading { source, activity, at: None }))
@@ -180,6 +183,7 @@ fn correct(told: Verdict, mut shown: Reading, has_hooks: bool, now: Timestamp) -
 mod tests {
     use super::Activity::*;
     use super::*;
+    use crate::model::reason::{Dialog, Failure};
 
     fn at(second: i64, activity: Activity) -> Option<Stamped> {
         Some(Stamped { activity, at: Timestamp::from_second(second).unwrap() })
@@ -191,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_prompt_typed_at_a_dialog_does_not_unblock_it() {
-        let waiting = Waiting("x".into());
+        let waiting = Waiting(Dialog::Other.saying("x"));
         assert_eq!(
             at_ten(Sources { status: at(1, waiting.clone()), hooks: at(5, Working), ..Sources::default() }),
             waiting
@@ -244,14 +248,18 @@ mod tests {
     #[test]
     fn a_screen_never_overrules_the_clients_own_word() {
         assert_eq!(
-            at_ten(Sources { osc: at(1, Working), screen: Some(Waiting("x".into())), ..Sources::default() }),
+            at_ten(Sources {
+                osc: at(1, Working),
+                screen: Some(Waiting(Dialog::Other.saying("x"))),
+                ..Sources::default()
+            }),
             Working
         );
     }
 
     #[test]
     fn neither_background_work_nor_teammates_hide_a_failed_turn() {
-        let failed = Failed("x".into());
+        let failed = Failed(Failure::Other.saying("x"));
         for (status, leads) in [(Background, false), (Working, true)] {
             for second in [1, 3] {
                 let (status, hooks) = (at(second, status.clone()), at(2, failed.clone()));

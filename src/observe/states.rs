@@ -7,12 +7,13 @@ use jiff::Timestamp;
 
 use super::agent::{Agent, Role};
 use super::history::{Now, StateHistory};
-use super::hook_record::{Ask, HookState};
+use super::hook_record::Ask;
 use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
 use super::{dialog, tap};
 use crate::clients::Instance;
 use crate::model::activity::{Activity, Stamped};
+use crate::model::reason::Dialog;
 use crate::model::record::Session;
 use crate::model::screen::Screen;
 use crate::model::state::State;
@@ -128,10 +129,6 @@ fn unreadable(agent: &Agent) -> &'static str {
     }
 }
 
-fn said(agent: &Agent) -> Option<&HookState> {
-    agent.record.as_ref().map(|record| &record.state)
-}
-
 impl Agent {
     pub fn instance(&self) -> Option<Instance<'_>> {
         let title = self.pane.as_ref().map_or("", |pane| pane.title.trim());
@@ -139,7 +136,7 @@ impl Agent {
     }
 
     pub fn asks_several(&self) -> bool {
-        said(self).is_some_and(|said| said.asks.len() > 1)
+        self.hooks().is_some_and(|hooks| hooks.asks.len() > 1)
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -165,9 +162,9 @@ fn read_sources(agent: &mut Agent, before: Option<&StateHistory>) {
     let unblocked = [&report.status, &osc]
         .into_iter()
         .flatten()
-        .filter(|said| !said.activity.is_waiting())
-        .map(|said| said.at);
-    let hooks = said(agent).and_then(|said| said.reading(unblocked.max().max(cleared)));
+        .filter(|report| !report.activity.is_waiting())
+        .map(|report| report.at);
+    let hooks = agent.hooks().and_then(|hooks| hooks.reading(unblocked.max().max(cleared)));
     let hooks = hooks.map(|told| {
         if told.activity.is_in_turn() && !clock::is_after(Some(told.at), overruled, clock::now()) {
             Stamped { activity: Activity::Interrupted, ..told }
@@ -175,7 +172,7 @@ fn read_sources(agent: &mut Agent, before: Option<&StateHistory>) {
             told
         }
     });
-    let leads = matches!(agent.role, Role::Lead) || said(agent).is_some_and(|said| said.has_teammates);
+    let leads = matches!(agent.role, Role::Lead) || agent.hooks().is_some_and(|hooks| hooks.has_teammates);
     let title = agent.client.title(&instance);
     agent.sources =
         Sources { status: report.status, osc, record: report.record, hooks, title, screen: None, leads };
@@ -252,24 +249,24 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index,
         for &mate in &mates {
             let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], index, time);
             if let Some(verdict) = verdicts[mate].as_mut().filter(|_| is_relayed) {
-                (verdict.reading.activity, verdict.why) =
-                    (Activity::WaitingOnLead, "its lead shows its dialog");
+                verdict.reading.activity = Activity::WaitingOnLead;
+                verdict.why = "its lead shows its dialog";
             }
             if activity(&verdicts[mate]) == Some(Activity::WaitingOnLead) {
                 agents[mate].answer_in = agents[lead].pane.clone();
             }
         }
         let is_busy = |&n: &usize| activity(&verdicts[n]).is_some_and(|activity| activity.is_in_turn());
-        let at_work = said(&agents[lead]).filter(|said| said.has_teammates).is_some_and(|said| {
+        let at_work = agents[lead].hooks().filter(|hooks| hooks.has_teammates).is_some_and(|hooks| {
             // A lead never notices that a teammate's pane has closed, so its own list is no guide.
-            mates.iter().any(is_busy) || said.inside.values().any(|&busy| busy)
+            mates.iter().any(is_busy) || hooks.inside.values().any(|&busy| busy)
         });
         if let Some(verdict) = verdicts[lead]
             .as_mut()
             .filter(|verdict| at_work && verdict.reading.activity == Activity::Finished)
         {
-            (verdict.reading.activity, verdict.why) =
-                (Activity::Background, "its turn is over, and its teammates are at work");
+            verdict.reading.activity = Activity::Background;
+            verdict.why = "its turn is over, and its teammates are at work";
         }
     }
 }
@@ -277,15 +274,15 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index,
 /// Whether the lead's hook has told of a dialog of this teammate's, and nothing shows that it has closed since.
 fn is_relayed(lead: &Agent, mate: &Agent, index: &Index, time: Timestamp) -> bool {
     let Some((relayed, told)) =
-        said(lead).and_then(|said| Some((&said.relayed, *said.relayed.get(&mate.name)?)))
+        lead.hooks().and_then(|hooks| Some((&hooks.relayed, *hooks.relayed.get(&mate.name)?)))
     else {
         return false;
     };
     let cleared = |agent: &Agent| index.agents.get(&agent.id).and_then(|tracked| tracked.history.cleared);
     let signs = [cleared(lead), cleared(mate), mate.record.as_ref().map(|record| record.heard)];
     // Requests stack, and are answered oldest first. Only its own screen can say that an earlier one is still open.
-    let is_last =
-        relayed.values().all(|&other| other <= told) && said(lead).is_some_and(|said| said.asks.is_empty());
+    let is_last = relayed.values().all(|&other| other <= told)
+        && lead.hooks().is_some_and(|hooks| hooks.asks.is_empty());
     let fits_screen = mate.sources.screen.as_ref().is_none_or(|shown| is_last && *shown == Activity::Working);
     fits_screen && !signs.into_iter().any(|at| clock::is_after(at, Some(told), time))
 }
@@ -298,7 +295,7 @@ fn open_asks(agent: &Agent, verdict: &Verdict, cleared: Option<Timestamp>) -> Ve
             && opened.is_none_or(|opened| clock::between(ask.at, opened) < ASK_SLACK)
     };
     let asks =
-        said(agent).filter(|_| verdict.reading.activity.is_waiting()).map_or(&[][..], |said| &said.asks);
+        agent.hooks().filter(|_| verdict.reading.activity.is_waiting()).map_or(&[][..], |hooks| &hooks.asks);
     asks.iter().filter(is_open).cloned().collect()
 }
 
@@ -309,7 +306,7 @@ fn conclude(
     before: Option<&StateHistory>,
     time: Timestamp,
 ) -> StateHistory {
-    let (fallback, excuse) = fixed.unwrap_or((State::Unknown, String::new()));
+    let (fallback, why_unknown) = fixed.unwrap_or((State::Unknown, String::new()));
     let mut reading = verdict.as_ref().map(|verdict| verdict.reading.clone());
     // A source that only says "ready" leaves it to the screen to say how the turn ended.
     if let (Some(reading), Some(ending @ (Activity::Interrupted | Activity::Failed(_)))) =
@@ -343,28 +340,43 @@ fn conclude(
             .map(|told| told.at)
             .or(history.overruled);
     }
-    let tool = said(agent).and_then(|said| said.tool.as_ref()).map(|call| call.summary());
-    agent.reason = match (reading.map(|reading| reading.activity), &agent.sources.screen) {
-        (Some(Activity::Waiting(_)), _) if !agent.asks.is_empty() => agent.asks[0].call.summary(),
-        (Some(Activity::Waiting(_)), Some(Activity::Waiting(shown))) if shown.contains(": ") => shown.clone(),
-        (Some(Activity::Waiting(reason) | Activity::Failed(reason)), _) => text::line(&reason, 600),
-        (Some(Activity::WaitingOnLead), _) => tool.unwrap_or_else(|| "permission prompt".into()),
-        _ if agent.is_suspended() => SUSPENDED.into(),
-        (None, _)
-            if excuse.is_empty()
-                && agent.screen.is_some()
-                && agent.pane.as_ref().is_some_and(|pane| pane.is_short()) =>
-        {
-            unreadable(agent).into()
+    agent.dialog = match reading.as_ref().map(|reading| &reading.activity) {
+        Some(Activity::Waiting(reason)) => {
+            Some(agent.asks.first().map_or(&reason.kind, |ask| &ask.dialog).clone())
         }
-        _ => excuse.clone(),
+        _ => None,
     };
+    agent.reason = reason(agent, reading.as_ref(), &why_unknown);
     agent.why = match (verdict, history.state) {
         (Some(verdict), _) => format!("{} won: {}", verdict.reading.source.name(), verdict.why),
         (None, State::Exited) => "its process is gone".into(),
-        (None, _) if excuse.is_empty() => "no source has an answer".into(),
-        (None, _) => excuse,
+        (None, _) if why_unknown.is_empty() => "no source has an answer".into(),
+        (None, _) => why_unknown,
     };
-    (agent.state, agent.since) = (history.state, history.since);
+    agent.state = history.state;
+    agent.since = history.since;
     history
+}
+
+/// The words that go with an agent's state. `why_unknown` is empty unless its sources were set aside.
+fn reason(agent: &Agent, reading: Option<&Reading>, why_unknown: &str) -> String {
+    let is_brief = reading.is_some_and(|reading| matches!(reading.source, Source::Osc | Source::Title));
+    let is_too_short = agent.screen.is_some() && agent.pane.as_ref().is_some_and(|pane| pane.is_short());
+    match (reading.map(|reading| &reading.activity), &agent.sources.screen) {
+        (Some(Activity::Waiting(_)), _) if let Some(ask) = agent.asks.first() => ask.call.summary(),
+        (Some(Activity::Waiting(_)), Some(Activity::Waiting(shown)))
+            if is_brief && shown.kind != Dialog::Other =>
+        {
+            shown.text.clone()
+        }
+        (Some(Activity::Waiting(reason)), _) => reason.text.clone(),
+        (Some(Activity::Failed(reason)), _) => text::line(&reason.text, 200),
+        (Some(Activity::WaitingOnLead), _) => {
+            let tool = agent.hooks().and_then(|hooks| hooks.tool.as_ref());
+            tool.map_or("permission prompt".into(), |call| call.summary())
+        }
+        _ if agent.is_suspended() => SUSPENDED.into(),
+        (None, _) if why_unknown.is_empty() && is_too_short => unreadable(agent).into(),
+        _ => why_unknown.into(),
+    }
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::clients::json::Fields;
 use crate::clients::{Entry, Event, Hook, TeamEvent};
+use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 
 /// Only events that 2.1.90 knows: there, one unknown name disables the whole settings file.
@@ -58,10 +59,12 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         "PreToolUse" => Event::ToolStarted(call()),
         "PostToolUseFailure" if payload["is_interrupt"] == true => Event::Interrupted,
         "PostToolUse" | "PostToolUseFailure" | "PermissionDenied" => Event::ToolEnded(call()),
-        "PermissionRequest" => Event::MayAsk(call()),
+        "PermissionRequest" => Event::MayAsk(call(), dialog(payload)),
         "Notification" => match payload.text("/notification_type") {
-            "permission_prompt" => Event::Asking("permission prompt".into()),
-            "elicitation_dialog" | "agent_needs_input" => Event::Asking("input needed".into()),
+            "permission_prompt" => Event::Asking(Dialog::Permission.saying("permission prompt")),
+            "elicitation_dialog" | "agent_needs_input" => {
+                Event::Asking(Dialog::QUESTION.saying("input needed"))
+            }
             "worker_permission_prompt" => {
                 Event::AskingFor(payload.text("/message").split(" needs ").next().unwrap_or_default().into())
             }
@@ -70,9 +73,10 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         },
         "Stop" => finished(payload),
         "SubagentStop" if payload["agent_id"].is_string() => finished(payload),
-        "StopFailure" => Event::Failed(
-            payload.owned("/last_assistant_message").or(payload.owned("/error")).unwrap_or_default(),
-        ),
+        "StopFailure" => {
+            let words = payload.first(&["/last_assistant_message", "/error"]).unwrap_or_default();
+            Event::Failed(failure(payload.text("/error")).saying(words))
+        }
         "Interrupt" => Event::Interrupted,
         _ => Event::Other,
     };
@@ -85,6 +89,28 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         transcript: payload.first(&["/transcript_path"]).map(str::to_owned),
         permission_mode: payload.owned("/permission_mode"),
         is_quitting: matches!(payload.text("/reason"), "prompt_input_exit" | "logout"),
+    }
+}
+
+fn dialog(payload: &Value) -> Dialog {
+    match payload.text("/tool_name") {
+        "AskUserQuestion" => {
+            let options = payload["tool_input"]["questions"][0]["options"].as_array().into_iter().flatten();
+            Dialog::Question {
+                options: options.take(9).filter_map(|option| option.owned("/label")).collect(),
+            }
+        }
+        "ExitPlanMode" => Dialog::Plan,
+        _ => Dialog::Permission,
+    }
+}
+
+fn failure(error: &str) -> Failure {
+    match error {
+        "rate_limit" => Failure::RateLimit { resets_at: None },
+        "authentication_failed" => Failure::Login,
+        "server_error" | "overloaded" => Failure::Server,
+        _ => Failure::Other,
     }
 }
 

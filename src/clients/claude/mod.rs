@@ -132,10 +132,6 @@ impl Client for Claude {
         screen::read(rows)
     }
 
-    fn is_own_menu(&self, reason: &str) -> bool {
-        reason == "dialog open"
-    }
-
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
         let Some(session) = session::Session::of(agent.process, agent.home) else { return Vec::new() };
         let projects = crate::sys::store::list(&agent.home.join("projects"));

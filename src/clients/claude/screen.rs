@@ -2,6 +2,7 @@
 
 use crate::clients::screen::{is_rule, last_words, lines, typed};
 use crate::model::activity::Activity;
+use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::{Input, Mode, Screen};
 use crate::sys::text;
 use crate::sys::tmux::ansi::Row;
@@ -78,7 +79,7 @@ fn dialog(lines: &[String]) -> Option<Screen> {
     // Older versions put a question's hints at the margin.
     if body.last().is_some_and(|last| last.starts_with("Enter to select") && last.ends_with("Esc to cancel"))
     {
-        return Some(Screen::dialog("question"));
+        return Some(Screen::dialog(Dialog::Question { options: options(lines) }, "question"));
     }
     // Any other dialog is indented throughout. Text at the margin is a shell's, written over a dead one.
     if body.iter().any(|line| line.starts_with(|c| !matches!(c, ' ' | '╌' | '│' | '╭' | '╰'))) {
@@ -89,8 +90,28 @@ fn dialog(lines: &[String]) -> Option<Screen> {
     let question = body.iter().map(|line| line.trim()).rfind(|line| line.ends_with('?'));
     (hints.contains("esc to cancel") || first_choice && question.is_some()).then(|| Screen {
         dialog_text: body.concat().split_whitespace().collect(),
-        ..Screen::dialog(question.unwrap_or("dialog"))
+        ..Screen::dialog(kind(body, question), question.unwrap_or("dialog"))
     })
+}
+
+fn kind(body: &[String], question: Option<&str>) -> Dialog {
+    match question.unwrap_or_default() {
+        "What do you want to do?" => Dialog::Menu { options: options(body) },
+        "Would you like to proceed?" => Dialog::Plan,
+        question if question.starts_with("Do you want to ") => Dialog::Permission,
+        _ => Dialog::Other,
+    }
+}
+
+/// The numbered choices, from the last first one on.
+fn options(lines: &[String]) -> Vec<String> {
+    let choice = |line: &String| {
+        let (number, label) = line.trim_start_matches([' ', '❯']).split_once(". ")?;
+        Some((number.parse::<u8>().ok()?, text::line(label, 200)))
+    };
+    let choices: Vec<(u8, String)> = lines.iter().filter_map(choice).collect();
+    let first = choices.iter().rposition(|(number, _)| *number == 1).unwrap_or(0);
+    choices.into_iter().skip(first).map(|(_, label)| label).collect()
 }
 
 /// The lines without the hints that stand right-aligned above the input box, and without blank ones at the end.
@@ -120,7 +141,7 @@ fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
     if last_words(above, 4).contains("clear your message")
         || below.iter().any(|line| line.trim_start().starts_with("❯ 1. "))
     {
-        return Screen::dialog("permission prompt");
+        return Screen::dialog(Dialog::Permission, "permission prompt");
     }
     // What is typed into the list of agents starts a new conversation.
     if ["enter to return", "ctrl+x to "].iter().any(|hint| footer.contains(hint)) {
@@ -178,7 +199,7 @@ fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> 
     {
         Some(Activity::Background)
     } else if let Some(error) = said("API Error") {
-        Some(Activity::Failed(text::line(&format!("API Error{error}"), 200)))
+        Some(Activity::Failed(Failure::Other.saying(&format!("API Error{error}"))))
     } else if said("Interrupt").is_some() {
         Some(Activity::Interrupted)
     } else {
@@ -218,7 +239,8 @@ mod tests {
     #[test]
     fn an_older_versions_question_is_a_dialog_until_a_shell_writes_below_it() {
         let question = "❯ 1. Red\n──────\n  2. Chat about this\n\nEnter to select · Esc to cancel\n";
-        assert_eq!(read(&ansi::parse(question)), Screen::dialog("question"));
+        let options = vec!["Red".into(), "Chat about this".into()];
+        assert_eq!(read(&ansi::parse(question)), Screen::dialog(Dialog::Question { options }, "question"));
         assert_eq!(read(&ansi::parse(&format!("{question}$ "))), Screen::default());
     }
 

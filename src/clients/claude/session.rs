@@ -10,6 +10,7 @@ use crate::clients::Report;
 use crate::clients::json::Fields;
 use crate::clients::teams::RecordedProcess;
 use crate::model::activity::{Activity, Stamped};
+use crate::model::reason::{Dialog, Reason};
 use crate::sys::process::ProcessId;
 use crate::sys::{clock, store};
 
@@ -57,11 +58,22 @@ impl Session {
             "idle" => Activity::Ready,
             "busy" => Activity::Working,
             "shell" => Activity::Background,
-            "waiting" => Activity::Waiting(self.0.owned("/waitingFor").unwrap_or_else(|| "dialog".into())),
+            "waiting" => Activity::Waiting(self.dialog()),
             _ => return None,
         };
         let at = ["/statusUpdatedAt", "/updatedAt"].iter().find_map(|field| self.0.time(field));
         Some(Stamped { activity, at: at? })
+    }
+
+    fn dialog(&self) -> Reason<Dialog> {
+        let words = self.0.first(&["/waitingFor"]).unwrap_or("dialog");
+        let kind = match words {
+            "dialog open" => Dialog::Menu { options: Vec::new() },
+            "permission prompt" => Dialog::Permission,
+            "input needed" => Dialog::QUESTION,
+            _ => Dialog::Other,
+        };
+        kind.saying(words)
     }
 
     pub(super) fn report(&self) -> Report {

@@ -98,6 +98,7 @@ mod tests {
     use proptest::sample::select;
 
     use super::*;
+    use crate::model::reason::Dialog;
 
     fn any_receiver() -> impl Strategy<Value = ReceiverFacts> {
         use State::*;
@@ -114,7 +115,7 @@ mod tests {
     }
 
     fn any_pane() -> impl Strategy<Value = PaneFacts> {
-        let shown = [Activity::Ready, Activity::Working, Activity::Waiting("dialog".into())];
+        let shown = [Activity::Ready, Activity::Working, Activity::Waiting(Dialog::Other.saying("dialog"))];
         let activity = prop::option::of(select(shown.to_vec()));
         let input = select(vec![Input::Empty, Input::Empty, Input::Absent, Input::Text("draft".into())]);
         (activity, input, [weighted(0.1); 6]).prop_map(|(activity, input, odd)| PaneFacts {

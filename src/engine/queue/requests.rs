@@ -12,6 +12,7 @@ use super::{Message, Spool};
 use crate::clients;
 use crate::engine::approvals::request::Request;
 use crate::engine::config::{Config, Glob};
+use crate::model::reason::Dialog;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::Ask;
@@ -53,7 +54,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
         agent.state == State::Waiting
             && !agent.secretary
             && !snapshot.only_relays(agent)
-            && !agent.client.is_own_menu(&agent.reason)
+            && !agent.dialog.as_ref().is_some_and(Dialog::is_menu)
     };
     for agent in snapshot.agents.iter().filter(is_blocked).filter(|_| secretary::is_appointed(snapshot)) {
         for ask in agent.asks.iter().map(Some).chain(agent.asks.is_empty().then_some(None)) {

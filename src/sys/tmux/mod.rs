@@ -93,11 +93,11 @@ fn request(socket: &Path, args: &[&str], input: &[u8]) -> Result<(String, Option
             _ => Error::Failed(format!("cannot run tmux: {error}")),
         })?;
     let complaint = (!ran.success).then(|| match text::line(&ran.stderr, 200) {
-        said if said.starts_with("no server running") || said.ends_with("(No such file or directory)") => {
+        text if text.starts_with("no server running") || text.ends_with("(No such file or directory)") => {
             Error::NoServer
         }
-        said if said.is_empty() => Error::Failed("tmux failed without saying why".into()),
-        said => Error::Failed(said),
+        text if text.is_empty() => Error::Failed("tmux failed without saying why".into()),
+        text => Error::Failed(text),
     });
     Ok((ran.stdout, complaint))
 }
@@ -127,7 +127,7 @@ pub fn announce(server: &Server, message: &str) -> Result<(), Error> {
     }
     match script(&server.socket, &lines) {
         // 3.2a cannot read -c, and without it picks the terminal that was used last.
-        Ok(said) | Err(Error::Failed(said)) if said.contains("usage: display-message") => {
+        Ok(text) | Err(Error::Failed(text)) if text.contains("usage: display-message") => {
             script(&server.socket, &format!("display-message -d 6000 -- {message}\n")).map(drop)
         }
         other => other.map(drop),
