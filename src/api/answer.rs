@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::context::Context;
-use crate::engine::approvals::rules::Project;
+use crate::engine::approvals::authority::Project;
 use crate::engine::approvals::{self, request::Request};
 use crate::engine::config::Config;
 use crate::engine::proposals;

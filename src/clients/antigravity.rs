@@ -25,7 +25,6 @@ impl Client for Antigravity {
         env.home().join(".gemini/antigravity-cli")
     }
 
-    /// The file maps a name of one's choice to events, and these two take bare handlers.
     fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
         vec![
             home.with_file_name("config").join("hooks.json"),
@@ -34,6 +33,7 @@ impl Client for Antigravity {
         ]
     }
 
+    /// The file maps a name of one's choice to events, and these two take bare handlers.
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let shape = |command: &str| json!({"type": "command", "command": command});
         let entries = ["PreInvocation", "Stop"]

@@ -25,7 +25,6 @@ impl Client for Copilot {
         env.path("COPILOT_HOME").unwrap_or_else(|| env.home().join(".copilot"))
     }
 
-    /// No `preToolUse`: if our binary went missing, its failure would deny every tool.
     fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
         vec![
             home.join("hooks"),
@@ -35,6 +34,7 @@ impl Client for Copilot {
         ]
     }
 
+    /// No `preToolUse`: if our binary went missing, its failure would deny every tool.
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let shape = |command: &str| json!({"type": "command", "bash": command, "timeoutSec": 5});
         let events = [

@@ -69,7 +69,7 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
             Some(_) if open.is_none() => return hook_records::end_ask(agent, id).map(|()| None),
             Some(_) if open != ours => break,
             None if open.is_none() && began.elapsed() > DIALOG_WITHIN => break,
-            None if began.elapsed() > SETTLING || open >= last_move(&record) => ours = open,
+            None if began.elapsed() > SETTLING || open >= last_step(&record) => ours = open,
             _ => {}
         }
         if let Some(answer) = open.and_then(|_| Request::take(id).transpose()) {
@@ -81,6 +81,6 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
 }
 
 /// A dialog that opened after the agent's last other step is not the one before ours.
-fn last_move(record: &HookRecord) -> Option<jiff::Timestamp> {
+fn last_step(record: &HookRecord) -> Option<jiff::Timestamp> {
     record.state.turn.as_ref().map(|turn| turn.at).max(record.state.answered)
 }

@@ -20,7 +20,7 @@ pub enum Caller {
 
 pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
     let parent = rustix::process::getppid().and_then(|pid| Info::of(pid.as_raw_pid() as u32));
-    let mut stranger: Option<Info> = None;
+    let mut unknown: Option<Info> = None;
     for info in parent.into_iter().flat_map(Info::lineage) {
         let record = HookRecord::load(&info.id());
         if record.as_ref().is_some_and(|record| record.client != client.name()) {
@@ -29,7 +29,7 @@ pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
         let is_agent = record.is_some() || {
             let argv = process::argv(info.pid);
             match clients::running(&argv) {
-                Some(running) if running.is_daemon(&argv) && stranger.is_none() => return Caller::Daemon,
+                Some(running) if running.is_daemon(&argv) && unknown.is_none() => return Caller::Daemon,
                 Some(running) if running.name() != client.name() => break,
                 Some(_) => true,
                 None if kind::is_interactive_shell(&argv) || info.name.starts_with("tmux") => break,
@@ -40,20 +40,20 @@ pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
             }
         };
         if !is_agent {
-            stranger.get_or_insert(info);
+            unknown.get_or_insert(info);
             continue;
         }
-        // A stranger in between is the user's own hook script only if it speaks of this agent's session.
+        // An unknown program in between is the user's own hook script only if it speaks of this agent's session.
         let is_same_session = || match &record {
             Some(record) => record.state.sessions.iter().any(|known| Some(known.as_str()) == session),
             None => true,
         };
-        if stranger.is_none() || is_same_session() {
+        if unknown.is_none() || is_same_session() {
             return Caller::Agent(info);
         }
         break;
     }
-    stranger.map_or(Caller::Other, Caller::Unidentified)
+    unknown.map_or(Caller::Other, Caller::Unidentified)
 }
 
 /// For a program that we do not know by name. A hook's own helpers read a pipe; an agent reads a terminal.

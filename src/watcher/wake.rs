@@ -33,7 +33,7 @@ impl WakeHandle {
 }
 
 pub struct Waker {
-    ear: UnixStream,
+    wakeups: UnixStream,
     pub handle: WakeHandle,
     /// `None` if the system has no watches to spare. We then poll.
     files: Option<RecommendedWatcher>,
@@ -46,8 +46,8 @@ pub struct Waker {
 
 impl Waker {
     pub fn new() -> Result<Self> {
-        let (ear, handle) = UnixStream::pair()?;
-        ear.set_nonblocking(true)?;
+        let (wakeups, handle) = UnixStream::pair()?;
+        wakeups.set_nonblocking(true)?;
         handle.set_nonblocking(true)?;
         let told = Arc::default();
         for signal in [SIGTERM, SIGINT, SIGHUP] {
@@ -69,7 +69,7 @@ impl Waker {
         );
         let files = log::failure("watch.polling", files.map_err(Into::into));
         Ok(Self {
-            ear,
+            wakeups,
             handle,
             files,
             folders: BTreeSet::new(),
@@ -153,12 +153,12 @@ impl Waker {
         let is_new = folders.into_iter().filter(|folder| self.watch(folder.clone())).count() > 0;
         let limit = limit.min(self.longest_sleep());
         if self.exits.follow(processes) && !is_new {
-            self.exits.wait(self.ear.as_fd(), limit);
+            self.exits.wait(self.wakeups.as_fd(), limit);
         }
         // However many events come, passes take at most a quarter of our time.
         let rest = (3 * work).clamp(Duration::from_millis(10), Duration::from_millis(200));
         std::thread::sleep(rest.saturating_sub(began.elapsed()));
-        while self.ear.read(&mut [0; 256]).is_ok_and(|length| length > 0) {}
+        while self.wakeups.read(&mut [0; 256]).is_ok_and(|length| length > 0) {}
     }
 }
 
@@ -168,9 +168,9 @@ mod tests {
 
     #[test]
     fn a_folder_that_the_system_will_not_watch_is_polled_for_as_long_as_it_exists() {
-        let (ear, handle) = UnixStream::pair().unwrap();
+        let (wakeups, handle) = UnixStream::pair().unwrap();
         let mut waker = Waker {
-            ear,
+            wakeups,
             handle: WakeHandle(handle.into()),
             files: Some(notify::recommended_watcher(|_| {}).unwrap()),
             folders: BTreeSet::new(),

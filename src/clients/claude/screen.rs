@@ -97,7 +97,7 @@ fn dialog(lines: &[String]) -> Option<Screen> {
 fn kind(body: &[String], question: Option<&str>) -> Dialog {
     match question.unwrap_or_default() {
         "What do you want to do?" => Dialog::Menu { options: options(body) },
-        "Would you like to proceed?" => Dialog::Plan,
+        question if question.ends_with("Would you like to proceed?") => Dialog::Plan,
         question if question.starts_with("Do you want to ") => Dialog::Permission,
         _ => Dialog::Other,
     }

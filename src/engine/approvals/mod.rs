@@ -1,8 +1,9 @@
 //! Answering a permission request through the hook that waits on it, and never by keys.
 
+pub mod authority;
 mod outcome;
 pub mod request;
-pub mod rules;
+mod rules;
 
 use std::time::Duration;
 
@@ -53,7 +54,9 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
             bail!(already(id, &answer))
         }
         Some(request) if request.stage == Stage::Open && request.hook.is_alive() => Ok((agent, request)),
-        _ => Err(refusal(&format!("no hook waits on request {id}, so it cannot be answered from here"))),
+        _ => Err(refusal(&format!(
+            "request {id} cannot be answered from here, since its client asked no hook of ours"
+        ))),
     }
 }
 
@@ -81,13 +84,13 @@ pub fn answer(
     decision: Decision,
     reason: &str,
     dry_run: bool,
-    find_project: rules::FindProject,
+    find_project: authority::FindProject,
 ) -> Result<String> {
     let by = asker.name();
     let outcome = (|| {
         let config = Config::load();
         let (agent, request) = find(snapshot, id, &config)?;
-        rules::authorise(asker, agent, &request.permission, &config, find_project)
+        authority::authorise(asker, agent, &request.permission, &config, find_project)
             .map_err(|why| anyhow!("{why:#}\nhint: {}", where_to_answer(agent)))?;
         let is_answerable = decision == Decision::Deny || !request.permission.is_question;
         ensure!(

@@ -1,110 +1,69 @@
 //! Which permission requests the secretary may answer. There are no default rules, and no rule can
 //! cover a guarded file.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use crate::engine::config::Rule;
+use crate::sys::text;
 
-use crate::clients::guarded;
-use crate::engine::config::{Config, Glob, Rule};
-use crate::model::request::Permission;
-use crate::observe::agent::Agent;
-use crate::observe::caller::Asker;
-use crate::observe::secretary;
-use crate::sys::{store, text};
-
-/// The project that an agent works in, and the scripts that its hooks run.
-pub struct Project {
-    pub folder: PathBuf,
-    pub hook_scripts: Vec<PathBuf>,
+/// A path, and what the disk says of it.
+pub struct File {
+    pub given: PathBuf,
+    /// With its links followed. `None` if they form a loop.
+    pub real: Option<PathBuf>,
+    /// Its device and inode, if it has other names through hard links.
+    pub shared_inode: Option<(u64, u64)>,
 }
 
-/// Finding these is the audit's work, and the engine cannot import it.
-pub type FindProject = fn(&Path, &Config) -> Project;
-
-/// Returns the calling agent if it is a secretary that a person has named, and approvals are on.
-pub fn deputy<'a>(asker: &Asker<'a>, config: &Config) -> Result<&'a Agent> {
-    let Asker::Agent(agent) = asker else {
-        bail!(
-            "this command is run by neither a person nor a known agent\nhint: run it at a terminal of your own"
-        )
-    };
-    ensure!(
-        secretary::has_authority(agent),
-        "an agent may answer only if a person has named it with `supervise secretary`"
-    );
-    ensure!(config.approvals.enabled, "approvals are off");
-    Ok(agent)
+pub struct Facts<'a> {
+    /// The request is the secretary's own.
+    pub is_own_request: bool,
+    pub tool: &'a str,
+    pub command: Option<&'a str>,
+    /// The file that the tool would use.
+    pub file: Option<File>,
+    /// Each word of the command, taken as a path.
+    pub mentioned: Vec<File>,
+    pub guarded_places: Vec<File>,
+    /// The ends of paths that are guarded wherever they are.
+    pub guarded_names: Vec<PathBuf>,
 }
 
-/// Fails unless `asker` may answer this request of `agent`'s.
-pub fn authorise(
-    asker: &Asker,
-    agent: &Agent,
-    request: &Permission,
-    config: &Config,
-    find_project: FindProject,
-) -> Result<()> {
-    if matches!(asker, Asker::Person) {
-        return Ok(());
+/// Says why not, unless a rule lets the secretary answer. The links in the rules' patterns must be resolved.
+pub fn allow(rules: &[Rule], facts: &Facts) -> Result<(), String> {
+    let shown = |file: &File| text::line(&file.given.to_string_lossy(), 500);
+    if facts.is_own_request {
+        return Err("an agent may not answer its own request".into());
     }
-    ensure!(deputy(asker, config)?.process != agent.process, "an agent may not answer its own request");
-    let cwd = agent.cwd.join(&request.cwd);
-    let path = request.path.as_ref().map(|path| cwd.join(store::expand_home(&path.to_string_lossy())));
-    let real_path = path.as_deref().and_then(store::resolve);
-    let covers = |rule: &Rule| {
-        covers(rule, request, |glob| real_path.as_ref().is_some_and(|path| glob.matches_resolved(path)))
-    };
-    ensure!(config.approvals.rules.iter().any(covers), "no rule lets the secretary answer this request");
+    if !rules.iter().any(|rule| covers(rule, facts)) {
+        return Err("no rule lets the secretary answer this request".into());
+    }
     // Nothing tells where a file's other names are, and a write changes them all.
-    if let Some(path) = path.as_ref().filter(|path| hard_linked(path).is_some()) {
-        bail!(
-            "no rule can cover {}, which has other names through hard links",
-            text::line(&path.to_string_lossy(), 500)
-        );
+    if let Some(file) = facts.file.as_ref().filter(|file| file.shared_inode.is_some()) {
+        return Err(format!("no rule can cover {}, which has other names through hard links", shown(file)));
     }
-    let words = request
-        .command
-        .iter()
-        .flat_map(|command| command.split(|c: char| c.is_whitespace() || "'\"<>=;&|()".contains(c)));
-    let named = words
-        .filter(|word| !word.is_empty())
-        .map(|word| cwd.join(store::expand_home(&word.replace("$HOME", "~"))));
-    let guarded = guarded_places(agent, find_project(&agent.cwd, config));
-    match path.into_iter().chain(named).find(|path| is_guarded(path, &guarded)) {
-        Some(path) => bail!("no rule can cover {}", text::line(&path.to_string_lossy(), 500)),
+    match facts.file.iter().chain(&facts.mentioned).find(|file| is_guarded(file, facts)) {
+        Some(file) => Err(format!("no rule can cover {}", shown(file))),
         None => Ok(()),
     }
 }
 
-/// `matches_path` says whether a pattern fits the request's path, once the links in both are resolved.
-fn covers(rule: &Rule, request: &Permission, matches_path: impl Fn(&Glob) -> bool) -> bool {
+/// The parts of a command that may be paths.
+pub fn words(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|c: char| c.is_whitespace() || "'\"<>=;&|()".contains(c)).filter(|word| !word.is_empty())
+}
+
+fn covers(rule: &Rule, facts: &Facts) -> bool {
     match rule {
-        Rule::Path { tool, path } => *tool == request.tool && matches_path(path),
+        Rule::Path { tool, path } => {
+            let real = facts.file.as_ref().and_then(|file| file.real.as_deref());
+            tool == facts.tool && real.is_some_and(|real| path.matches(real))
+        }
         Rule::Command { tool, command } => {
-            *tool == request.tool && request.command.as_deref().map(str::trim) == Some(command)
+            tool == facts.tool && facts.command.map(str::trim) == Some(command)
         }
         Rule::Action { .. } => false,
     }
-}
-
-/// Our own files, and every client's settings and hook scripts, wherever links have put them.
-fn guarded_places(agent: &Agent, project: Project) -> Vec<PathBuf> {
-    let mut places = guarded::places(&agent.home, &project.folder);
-    places.extend(project.hook_scripts);
-    places.extend(
-        ["supervise", "spool", "team-panes.json", "orphan-gate-ignore.json"]
-            .map(|name| store::home().join(name)),
-    );
-    places.extend(store::log::files().into_iter().chain([Config::path()]).chain(std::env::current_exe()));
-    places.iter().filter_map(|place| store::resolve(place)).collect()
-}
-
-/// The device and inode of a file that has more than one name.
-fn hard_linked(path: &Path) -> Option<(u64, u64)> {
-    let meta = store::resolve(path)?.metadata().ok()?;
-    (!meta.is_dir() && meta.nlink() > 1).then(|| (meta.dev(), meta.ino()))
 }
 
 /// Paths are compared in lower case, because most Macs take `.GIT` for `.git`.
@@ -112,18 +71,16 @@ fn lowercase(path: &Path) -> PathBuf {
     path.to_string_lossy().to_lowercase().into()
 }
 
-fn is_guarded(path: &Path, places: &[PathBuf]) -> bool {
-    let Some(real) = store::resolve(path) else { return true };
-    let mut names = guarded::names();
-    names.push(".git".into());
-    let has_guarded_name =
-        |path: &PathBuf| path.ancestors().any(|part| names.iter().any(|name| part.ends_with(name)));
-    let forms = [lowercase(path), lowercase(&real)];
-    let inode = hard_linked(&real);
-    let is_within = |place: &PathBuf| {
-        forms[1].starts_with(lowercase(place)) || inode.is_some() && hard_linked(place) == inode
+fn is_guarded(file: &File, facts: &Facts) -> bool {
+    let Some(real) = file.real.as_deref().map(lowercase) else { return true };
+    let is_guarded_name =
+        |part: &Path| part.ends_with(".git") || facts.guarded_names.iter().any(|name| part.ends_with(name));
+    let is_within = |place: &File| {
+        place.real.as_deref().is_some_and(|place| real.starts_with(lowercase(place)))
+            || file.shared_inode.is_some() && place.shared_inode == file.shared_inode
     };
-    forms.iter().any(has_guarded_name) || places.iter().any(is_within)
+    lowercase(&file.given).ancestors().chain(real.ancestors()).any(is_guarded_name)
+        || facts.guarded_places.iter().any(is_within)
 }
 
 #[cfg(test)]
@@ -132,30 +89,62 @@ mod tests {
 
     use super::*;
 
-    fn request(tool: &str, command: &str) -> Permission {
-        Permission {
-            tool: tool.into(),
-            path: None,
-            command: Some(command.into()),
-            cwd: "/".into(),
-            text: String::new(),
-            is_question: false,
+    fn plain(path: &str) -> File {
+        File { given: path.into(), real: Some(path.into()), shared_inode: None }
+    }
+
+    fn request<'a>(tool: &'a str, command: Option<&'a str>, file: Option<File>) -> Facts<'a> {
+        Facts {
+            is_own_request: false,
+            tool,
+            command,
+            file,
+            mentioned: command.into_iter().flat_map(words).map(plain).collect(),
+            guarded_places: vec![File { shared_inode: Some((1, 1)), ..plain("/project/hooks") }],
+            guarded_names: vec![".client/settings.json".into()],
         }
+    }
+
+    fn may_edit(tool: &str, file: File) -> Result<(), String> {
+        let rule = Rule::Path { tool: "Edit".into(), path: "/project/**".to_owned().try_into().unwrap() };
+        allow(&[rule], &request(tool, None, Some(file)))
     }
 
     #[test]
     fn a_rule_for_a_path_needs_both_its_tool_and_its_pattern() {
-        let rule = Rule::Path { tool: "Edit".into(), path: "/project/**".to_owned().try_into().unwrap() };
-        assert!(covers(&rule, &request("Edit", ""), |_| true));
-        assert!(!covers(&rule, &request("Edit", ""), |_| false));
-        assert!(!covers(&rule, &request("Write", ""), |_| true));
+        assert_eq!(may_edit("Edit", plain("/project/a")), Ok(()));
+        assert!(
+            may_edit("Edit", plain("/other/a")).is_err() && may_edit("Write", plain("/project/a")).is_err()
+        );
+    }
+
+    #[test]
+    fn a_file_is_judged_by_where_its_links_lead() {
+        let linked = |real: Option<&str>| File { real: real.map(PathBuf::from), ..plain("/project/a") };
+        assert_eq!(may_edit("Edit", linked(Some("/project/b"))), Ok(()));
+        for real in [Some("/other/a"), Some("/project/hooks/a"), Some("/project/.client/settings.json"), None]
+        {
+            assert!(may_edit("Edit", linked(real)).is_err(), "{real:?}");
+        }
+        let hard_linked = File { shared_inode: Some((1, 2)), ..plain("/project/a") };
+        assert!(may_edit("Edit", hard_linked).unwrap_err().contains("hard links"));
+    }
+
+    #[test]
+    fn no_rule_covers_the_secretarys_own_request_or_a_command_that_names_a_guarded_file() {
+        let run = |command: &'static str, is_own_request| {
+            let rule = Rule::Command { tool: "Bash".into(), command: command.into() };
+            allow(&[rule], &Facts { is_own_request, ..request("Bash", Some(command), None) })
+        };
+        assert_eq!(run("make", false), Ok(()));
+        assert!(run("make", true).is_err() && run("make>/project/hooks/stop", false).is_err());
     }
 
     proptest! {
         #[test]
         fn a_rule_for_a_command_covers_nothing_added_to_it(command in "[a-z]+( [a-z]+)*", more in "\\PC*[!-~]\\PC*") {
-            let rule = Rule::Command { tool: "Bash".into(), command: command.clone() };
-            let is_covered = |tool, command: String| covers(&rule, &request(tool, &command), |_| true);
+            let rules = [Rule::Command { tool: "Bash".into(), command: command.clone() }];
+            let is_covered = |tool, command: String| allow(&rules, &request(tool, Some(&command), None)).is_ok();
             prop_assert!(is_covered("Bash", command.clone() + "\n"));
             prop_assert!(!is_covered("Other", command.clone()));
             prop_assert!(!is_covered("Bash", command.clone() + &more));
@@ -164,11 +153,10 @@ mod tests {
 
         #[test]
         fn all_in_a_git_folder_is_guarded_in_any_case_of_letters(
-            above in "(/[a-z]{1,6}){0,3}", git in "\\.[gG][iI][tT]", below in "(/[a-z]{1,6}){0,3}",
+            above in "(/[a-z]{1,4}){0,3}", git in "\\.[gG][iI][tT]", below in "(/[a-z]{1,6}){0,3}",
         ) {
-            let path = |middle: &str| PathBuf::from(format!("/nowhere{above}/{middle}{below}"));
-            prop_assert!(is_guarded(&path(&git), &[]));
-            prop_assert!(!is_guarded(&path("source"), &[]));
+            let is_allowed = |middle: &str| may_edit("Edit", plain(&format!("/project{above}/{middle}{below}"))).is_ok();
+            prop_assert!(!is_allowed(&git) && is_allowed("source"));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `[approvals]`. A rule that could be misread is an error, since it gives an agent a say.
+//! `[approvals]`. A rule that could be misread is an error, since it lets an agent answer for a person.
 
 use std::time::Duration;
 
@@ -38,6 +38,16 @@ pub enum Rule {
         action: ActionName,
         team: Option<String>,
     },
+}
+
+impl Rule {
+    /// The same rule, with the links in its pattern resolved.
+    pub fn resolved(&self) -> Self {
+        match self {
+            Self::Path { tool, path } => Self::Path { tool: tool.clone(), path: path.resolved() },
+            other => other.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]

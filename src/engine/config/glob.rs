@@ -17,15 +17,15 @@ impl Glob {
         globset::GlobBuilder::new(&pattern).literal_separator(true).build()
     }
 
-    /// For a path with its links resolved: those in the plain beginning of the pattern are resolved too.
-    pub fn matches_resolved(&self, path: &std::path::Path) -> bool {
+    /// The pattern with the links in its plain beginning resolved, to be matched against a path whose links are.
+    pub(super) fn resolved(&self) -> Self {
         let plain = self.0.find(['*', '?', '[', '{', '\\']).unwrap_or(self.0.len());
         let Some((folder, _)) = self.0[..plain].rsplit_once('/').filter(|(folder, _)| !folder.is_empty())
         else {
-            return self.matches(path);
+            return self.clone();
         };
         let real = store::resolve(&store::expand_home(folder)).unwrap_or_default();
-        Self(globset::escape(&real.to_string_lossy()) + &self.0[folder.len()..]).matches(path)
+        Self(globset::escape(&real.to_string_lossy()) + &self.0[folder.len()..])
     }
 
     pub fn matches(&self, path: &std::path::Path) -> bool {

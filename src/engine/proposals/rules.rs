@@ -1,9 +1,8 @@
 //! Which proposals the configuration approves without a person.
 
-use crate::engine::approvals;
+use crate::engine::approvals::{self, authority};
 use crate::engine::config::{ActionName, Config, Rule};
 use crate::model::action::{Action, Cleanup, Send, Target};
-use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
@@ -13,13 +12,14 @@ pub fn allow(
     snapshot: &Snapshot,
     asker: &Asker,
     config: &Config,
-    find_project: approvals::rules::FindProject,
+    find_project: authority::FindProject,
 ) -> bool {
     let cover_all = |name: ActionName, targets: &[Target]| {
-        let is_covered = |agent| config.approvals.rules.iter().any(|rule| covers(rule, &name, agent));
-        targets.iter().all(|target| target::find_one(snapshot, target).is_ok_and(is_covered))
+        let teams: anyhow::Result<Vec<Option<&str>>> =
+            targets.iter().map(|target| Ok(target::find_one(snapshot, target)?.team_name())).collect();
+        teams.is_ok_and(|teams| cover(&config.approvals.rules, name, &teams))
     };
-    if approvals::rules::deputy(asker, config).is_err() {
+    if authority::named_secretary(asker, config).is_err() {
         return false;
     }
     match action {
@@ -28,14 +28,30 @@ pub fn allow(
         Action::Cleanup(Cleanup { targets: Some(targets) }) => cover_all(ActionName::Cleanup, targets),
         Action::Answer(answer) => {
             approvals::find(snapshot, &answer.id, config).is_ok_and(|(agent, request)| {
-                approvals::rules::authorise(asker, agent, &request.permission, config, find_project).is_ok()
+                authority::authorise(asker, agent, &request.permission, config, find_project).is_ok()
             })
         }
         _ => false,
     }
 }
 
-fn covers(rule: &Rule, name: &ActionName, agent: &Agent) -> bool {
-    let Rule::Action { action, team } = rule else { return false };
-    action == name && team.as_deref().is_none_or(|team| agent.team_name() == Some(team))
+/// Whether the rules allow this action on every one of its targets, given the team that each is in.
+fn cover(rules: &[Rule], name: ActionName, teams: &[Option<&str>]) -> bool {
+    let covers = |rule: &Rule, target: Option<&str>| match rule {
+        Rule::Action { action, team } => *action == name && (team.is_none() || team.as_deref() == target),
+        Rule::Path { .. } | Rule::Command { .. } => false,
+    };
+    teams.iter().all(|&team| rules.iter().any(|rule| covers(rule, team)))
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #[test]
+    fn one_target_outside_the_rules_team_needs_a_person(teams in proptest::collection::vec(0..3usize, 1..5)) {
+        let teams: Vec<Option<&str>> = teams.into_iter().map(|n| [Some("demo"), Some("other"), None][n]).collect();
+        let rule = |team: Option<&str>| [Rule::Action { action: ActionName::Stop, team: team.map(String::from) }];
+        let is_all_demo = teams.iter().all(|&team| team == Some("demo"));
+        assert_eq!(cover(&rule(Some("demo")), ActionName::Stop, &teams), is_all_demo);
+        assert!(cover(&rule(None), ActionName::Stop, &teams) && !cover(&rule(None), ActionName::Send, &teams));
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::ending::{self, Evidence, Farewell, PaneFate};
+use super::ending::{self, Evidence, ExitHook, PaneFate};
 use crate::clients;
 use crate::engine::stop::StopProgress;
 use crate::model::event::{Event, EventKind};
@@ -146,19 +146,19 @@ fn how_it_ended(snapshot: &Snapshot, id: &str, tracked: &Tracked) -> Option<End>
     };
     // Its last hook may have run after the snapshot read its record.
     let hooks = tracked.process.as_ref().and_then(HookRecord::load).map(|record| record.state);
-    let farewell = match hooks {
-        Some(hooks) if hooks.ended.is_some() && hooks.has_quit => Farewell::Quit,
-        Some(hooks) if hooks.ended.is_some() => Farewell::Other,
+    let exit_hook = match hooks {
+        Some(hooks) if hooks.ended.is_some() && hooks.has_quit => ExitHook::Quit,
+        Some(hooks) if hooks.ended.is_some() => ExitHook::Other,
         Some(_) if clients::named(&tracked.client).is_some_and(|client| client.announces_exit()) => {
-            Farewell::Missing
+            ExitHook::Missing
         }
-        _ => Farewell::NotExpected,
+        _ => ExitHook::NotExpected,
     };
     let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
     Some(ending::decide(&Evidence {
         is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
         is_being_stopped: StopProgress::all().iter().any(|progress| progress.order.id == id),
-        farewell,
+        exit_hook,
         pane,
     }))
 }

@@ -2,8 +2,9 @@
 
 use crate::model::record::End;
 
+/// What the hook that a client runs on its way out has said.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Farewell {
+pub enum ExitHook {
     /// Its hook said that a person told it to quit.
     Quit,
     /// Its hook said that it was leaving. A signal, a closed pane and a lost server all give this.
@@ -26,19 +27,19 @@ pub enum PaneFate {
 pub struct Evidence {
     pub is_from_earlier_boot: bool,
     pub is_being_stopped: bool,
-    pub farewell: Farewell,
+    pub exit_hook: ExitHook,
     pub pane: PaneFate,
 }
 
 pub fn decide(evidence: &Evidence) -> End {
-    match (evidence.farewell, evidence.pane) {
+    match (evidence.exit_hook, evidence.pane) {
         _ if evidence.is_being_stopped => End::Stopped,
-        (Farewell::Quit, _) => End::Quit,
+        (ExitHook::Quit, _) => End::Quit,
         _ if evidence.is_from_earlier_boot => End::Reboot,
         (_, PaneFate::ServerGone) => End::ServerLost,
         (_, PaneFate::Exited(Some(0))) => End::Quit,
-        (Farewell::Missing, _) | (Farewell::NotExpected, PaneFate::Exited(Some(_))) => End::Crashed,
-        (Farewell::Other, PaneFate::Closed) => End::Closed,
+        (ExitHook::Missing, _) | (ExitHook::NotExpected, PaneFate::Exited(Some(_))) => End::Crashed,
+        (ExitHook::Other, PaneFate::Closed) => End::Closed,
         _ => End::Unknown,
     }
 }
@@ -49,16 +50,16 @@ mod tests {
 
     #[test]
     fn each_end_needs_its_evidence() {
-        let end = |farewell, pane, is_from_earlier_boot| {
-            decide(&Evidence { is_from_earlier_boot, is_being_stopped: false, farewell, pane })
+        let end = |exit_hook, pane, is_from_earlier_boot| {
+            decide(&Evidence { is_from_earlier_boot, is_being_stopped: false, exit_hook, pane })
         };
-        assert_eq!(end(Farewell::Quit, PaneFate::ServerGone, true), End::Quit);
-        assert_eq!(end(Farewell::Other, PaneFate::ServerGone, true), End::Reboot);
-        assert_eq!(end(Farewell::Missing, PaneFate::ServerGone, false), End::ServerLost);
-        assert_eq!(end(Farewell::Other, PaneFate::Closed, false), End::Closed);
-        assert_eq!(end(Farewell::Missing, PaneFate::Unchanged, false), End::Crashed);
+        assert_eq!(end(ExitHook::Quit, PaneFate::ServerGone, true), End::Quit);
+        assert_eq!(end(ExitHook::Other, PaneFate::ServerGone, true), End::Reboot);
+        assert_eq!(end(ExitHook::Missing, PaneFate::ServerGone, false), End::ServerLost);
+        assert_eq!(end(ExitHook::Other, PaneFate::Closed, false), End::Closed);
+        assert_eq!(end(ExitHook::Missing, PaneFate::Unchanged, false), End::Crashed);
         for pane in [PaneFate::Unchanged, PaneFate::Closed, PaneFate::Exited(None)] {
-            assert_eq!(end(Farewell::NotExpected, pane, false), End::Unknown);
+            assert_eq!(end(ExitHook::NotExpected, pane, false), End::Unknown);
         }
     }
 }

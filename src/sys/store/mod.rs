@@ -51,7 +51,10 @@ pub fn resolve(path: &Path) -> Option<PathBuf> {
             _ if part == ".." => _ = real.pop(),
             _ if part == "." => {}
             Ok(_) if links == 40 => return None,
-            Ok(target) => (links, ()) = (links + 1, rest.extend(target.iter().rev().map(ToOwned::to_owned))),
+            Ok(target) => {
+                links += 1;
+                rest.extend(target.iter().rev().map(ToOwned::to_owned));
+            }
             Err(_) => real.push(part),
         }
     }

@@ -91,9 +91,13 @@ fn plain(page: &str) -> String {
             "TH" | "RS" | "RE" => {}
             "br" => out += &format!("\n{indent}"),
             "nf" | "fi" => is_filled = name == "fi",
-            "SH" | "SS" => (indent, ()) = ("", out += &format!("\n\n{text}\n")),
+            "SH" | "SS" => {
+                indent = "";
+                out += &format!("\n\n{text}\n");
+            }
             "TP" | "PP" | "IP" => {
-                (indent, is_tag) = (if name == "PP" { "" } else { "    " }, name == "TP");
+                indent = if name == "PP" { "" } else { "    " };
+                is_tag = name == "TP";
                 out += &format!("\n\n{text}");
             }
             _ if !is_filled => out += &format!("{text}\n"),
