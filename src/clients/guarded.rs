@@ -2,35 +2,39 @@
 
 use std::path::{Path, PathBuf};
 
-use super::claude::permission::{GUARDED, GUARDED_ANYWHERE};
-use super::claude::{Claude, project_home};
-use super::{ALL, Client};
+use super::ALL;
+use super::settings::{self, other_clients};
 use crate::sys::process::Env;
-
-/// All of another client's folder is guarded. Claude Code's also holds plans and notes, which a rule may cover.
-fn others() -> impl Iterator<Item = &'static dyn Client> {
-    ALL.into_iter().filter(|client| client.name() != Claude.name())
-}
 
 /// The user's and this project's. `agents_home` is where the agent that asks keeps its files.
 pub fn places(agents_home: &Path, project: &Path) -> Vec<PathBuf> {
     let env = Env::own();
-    let homes = [agents_home.to_owned(), Claude.home(&env), project_home(project)];
-    let mut places: Vec<PathBuf> =
-        homes.iter().flat_map(|home| GUARDED.map(|name| home.join(name))).collect();
+    let mut places = Vec::new();
+    for (client, settings) in settings::all() {
+        // Its home also holds plans and notes, which a rule may cover.
+        let names = settings.guarded_names();
+        for home in [agents_home, &client.home(&env), &settings.project_home(project)] {
+            places.extend(names.in_home.iter().map(|name| home.join(name)));
+        }
+        for folder in [&env.home(), project] {
+            places.extend(names.anywhere.iter().map(|name| folder.join(name)));
+        }
+    }
     places.extend(ALL.iter().flat_map(|client| client.hook_files(&client.home(&env), project)));
-    places.extend(
-        [&env.home(), project].iter().flat_map(|folder| GUARDED_ANYWHERE.map(|name| folder.join(name))),
-    );
-    places.extend(others().map(|client| client.home(&env)));
+    // We do not know which of the other clients' files are harmless, so their whole homes are guarded.
+    places.extend(other_clients().map(|client| client.home(&env)));
     places
 }
 
 /// The ends of such paths, which are guarded in every other project too.
 pub fn names() -> Vec<PathBuf> {
-    let mut names = Vec::from(GUARDED_ANYWHERE.map(PathBuf::from));
-    names.extend(GUARDED.map(|name| project_home("".as_ref()).join(name)));
-    names.extend(others().flat_map(|client| client.hook_files("/dev/null".as_ref(), "".as_ref())));
-    names.extend(others().map(|client| format!(".{}", client.name()).into()));
+    let mut names = Vec::new();
+    for (_, settings) in settings::all() {
+        let (guarded, home) = (settings.guarded_names(), settings.project_home("".as_ref()));
+        names.extend(guarded.anywhere.iter().map(PathBuf::from));
+        names.extend(guarded.in_home.iter().map(|name| home.join(name)));
+    }
+    names.extend(other_clients().flat_map(|client| client.hook_files("/dev/null".as_ref(), "".as_ref())));
+    names.extend(other_clients().map(|client| format!(".{}", client.name()).into()));
     names
 }

@@ -9,6 +9,7 @@ mod cursor;
 pub mod daemon;
 mod event;
 mod gemini;
+pub mod greeting;
 mod grok;
 pub mod guarded;
 pub mod inbox;
@@ -19,6 +20,7 @@ pub mod osc;
 mod payload;
 mod registered;
 mod screen;
+pub mod settings;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -27,7 +29,7 @@ use serde_json::Value;
 
 pub use event::{Event, Hook, TeamEvent, event_name};
 pub use payload::{Payload, parse_payload};
-pub use registered::{PROJECT_VARIABLES, Registered, others_hooks};
+pub use registered::{PROJECT_VARIABLES, Registered};
 pub use screen::is_placeholder_for;
 pub use wiring::{Entry, Wiring, unguarded};
 
@@ -129,6 +131,14 @@ pub trait Client: Sync {
     /// What the user should know after installing.
     fn advice(&self, _home: &Path) -> Vec<String> {
         Vec::new()
+    }
+
+    fn settings(&self) -> Option<&dyn settings::Settings> {
+        None
+    }
+
+    fn greeting(&self) -> Option<&dyn greeting::Greeting> {
+        None
     }
 
     /// Reads a hook call. `event` is the name on our command line, if the payload lacks one.

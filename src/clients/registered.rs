@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::sys::process::Env;
 use crate::sys::{store, text};
 
 /// What clients set, for their hooks, to the folder that the agent was started in.
@@ -18,11 +17,11 @@ pub struct Registered {
     pub variables: Vec<(String, String)>,
     /// Where a relative path may start, besides the project.
     pub other_base: Option<PathBuf>,
-    /// It is known to be a hook's command, and so must be able to run. Any other only vouches for what it names.
+    /// It is known to be a hook, so it must be able to run. Any other command only shows that a script is in use.
     pub is_hook: bool,
 }
 
-/// Every command in a document whose layout we do not check. Lists of what is allowed register nothing.
+/// Every command in a document whose layout we do not check. Permissions name commands, but run none.
 pub(super) fn commands_in(value: &Value) -> Vec<String> {
     let is_command = |key: &str| {
         matches!(key, "command" | "bash" | "args" | "notify" | "script")
@@ -46,8 +45,8 @@ pub(super) fn join<'a>(words: impl IntoIterator<Item = &'a Value>) -> String {
     words.into_iter().filter_map(Value::as_str).map(text::quote).collect::<Vec<_>>().join(" ")
 }
 
-/// The commands in such a file. If it does not parse, each string in it may be one.
-pub(super) fn loosely(file: &Path) -> Vec<Registered> {
+/// The commands in a file whose layout we do not check. If it does not parse, each string in it may be one.
+pub(super) fn read_loosely(file: &Path) -> Vec<Registered> {
     let text = store::read_text(file).ok().flatten().unwrap_or_default();
     let parsed = serde_json::from_str::<Value>(&text).ok().or_else(|| toml::from_str(&text).ok());
     let commands = parsed
@@ -63,11 +62,8 @@ pub(super) fn loosely(file: &Path) -> Vec<Registered> {
     commands.into_iter().map(registered).collect()
 }
 
-/// What every client but the default one runs, for this user and in this project.
-pub fn others_hooks(env: &Env, project: &Path) -> Vec<Registered> {
-    let places =
-        super::ALL.into_iter().skip(1).flat_map(|client| client.hook_files(&client.home(env), project));
-    let files =
-        places.flat_map(|place| if place.is_dir() { store::list(&place).collect() } else { vec![place] });
-    files.flat_map(|file| loosely(&file)).collect()
+/// The commands in these files, and in the files of these folders.
+pub(super) fn read_all(places: Vec<PathBuf>) -> Vec<Registered> {
+    let files_in = |place: PathBuf| if place.is_dir() { store::list(&place).collect() } else { vec![place] };
+    places.into_iter().flat_map(files_in).flat_map(|file| read_loosely(&file)).collect()
 }

@@ -1,8 +1,7 @@
 //! What a session is told when it starts. With nothing to tell, or on any doubt, it is told nothing.
 
-use crate::clients::claude::greeting::{self, Start};
-use crate::clients::claude::version::Version;
-use crate::clients::{self, Client};
+use crate::clients::Client;
+use crate::clients::greeting::SessionStart;
 use crate::engine::config::Config;
 use crate::engine::hook_records;
 use crate::observe::agent::Agent;
@@ -10,23 +9,25 @@ use crate::observe::snapshot;
 use crate::observe::snapshot::Query;
 use crate::setup::audit::{self, Finding, Kind, Scope, ledger};
 use crate::sys::git::WorkTree;
-use crate::sys::process::{Env, Info};
+use crate::sys::process::Info;
+use crate::sys::store;
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self};
 
-const MOST_LINES: usize = 5;
+const MAX_FINDINGS_SHOWN: usize = 5;
 const FOR_THE_MODEL: &str = "supervise has shown the user findings about hooks. Ask the user before you wire, \
     change or remove any hook: it may have been left out on purpose.";
 
 /// The hook's output, if there is to be any.
 pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&Info>) -> Option<String> {
-    let start = Start::read(payload, agent).filter(|_| client.name() == clients::DEFAULT.name())?;
+    let greeting = client.greeting()?;
+    let start = greeting.session_start(payload, agent)?;
     let is_first = agent
         .is_some_and(|agent| log::failure("hook.failed", hook_records::greet(&agent.id())) == Some(true));
     let (mut person, mut model) = (Vec::new(), Vec::new());
-    if !start.is_teammate && (start.is_new || is_first) && !start.is_echo {
+    // A resumed session is greeted only if its process is new.
+    if !start.is_teammate && (start.is_new || is_first) && !start.is_duplicate {
         let mut scope = Scope::new(&start.project, &Config::load());
-        scope.version = agent.and_then(|agent| Version::of(&agent.id(), &client.home(&Env::own())));
+        scope.agent = agent.map(Info::id);
         let audit =
             log::failure("audit.skipped", ledger::load().and_then(|ledger| audit::run(&scope, &ledger)));
         let findings = audit.map_or(Vec::new(), |audit| audit.findings);
@@ -34,13 +35,13 @@ pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&
         let is_about_hooks = |finding: &Finding| !matches!(finding.kind, Kind::StaleLock | Kind::Stashes);
         model.extend(findings.iter().any(is_about_hooks).then(|| FOR_THE_MODEL.to_owned()));
     }
-    if let Some(warning) = agent.filter(|_| is_first).and_then(|agent| company(agent, &start)) {
+    if let Some(warning) = agent.filter(|_| is_first).and_then(|agent| shared_tree_warning(agent, &start)) {
         person.push(format!("supervise: {warning}"));
         model.push(format!(
             "supervise: {warning} Leave its changes alone, and do not stash, reset or switch branches."
         ));
     }
-    (!person.is_empty()).then(|| greeting::response(&person.join("\n"), &model.join("\n")))
+    (!person.is_empty()).then(|| greeting.response(&person.join("\n"), &model.join("\n")))
 }
 
 fn summary(findings: &[Finding]) -> Vec<String> {
@@ -48,8 +49,8 @@ fn summary(findings: &[Finding]) -> Vec<String> {
         Kind::Unwired => format!("  {}", finding.line()),
         _ => format!("  {} (fix: {})", finding.line(), finding.fix),
     };
-    let mut lines: Vec<String> = findings.iter().take(MOST_LINES).map(line).collect();
-    if let Some(more @ 1..) = findings.len().checked_sub(MOST_LINES) {
+    let mut lines: Vec<String> = findings.iter().take(MAX_FINDINGS_SHOWN).map(line).collect();
+    if let Some(more @ 1..) = findings.len().checked_sub(MAX_FINDINGS_SHOWN) {
         lines.push(format!("  and {more} more: supervise audit"));
     }
     if findings.iter().any(|finding| finding.kind == Kind::Unwired) {
@@ -62,7 +63,7 @@ fn summary(findings: &[Finding]) -> Vec<String> {
 }
 
 /// Names the agents of other teams that already work in this one's work tree.
-fn company(agent: &Info, start: &Start) -> Option<String> {
+fn shared_tree_warning(agent: &Info, start: &SessionStart) -> Option<String> {
     let tree = WorkTree::around(&start.project)?;
     crate::sys::tmux::use_short_timeout();
     let snapshot = snapshot::take(Query::default());

@@ -5,7 +5,7 @@ pub mod greeting;
 mod hooks;
 mod inbox;
 mod matcher;
-pub(super) mod permission;
+mod permission;
 mod plugins;
 pub mod registry;
 mod screen;
@@ -69,6 +69,14 @@ impl Client for Claude {
 
     fn advice(&self, home: &Path) -> Vec<String> {
         settings::team_advice(home)
+    }
+
+    fn settings(&self) -> Option<&dyn super::settings::Settings> {
+        Some(self)
+    }
+
+    fn greeting(&self) -> Option<&dyn super::greeting::Greeting> {
+        Some(self)
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
@@ -139,6 +147,6 @@ impl Client for Claude {
 }
 
 /// Where a project keeps its own settings, laid out like the client's home.
-pub fn project_home(project: &Path) -> PathBuf {
+fn project_home(project: &Path) -> PathBuf {
     project.join(".claude")
 }

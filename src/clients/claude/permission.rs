@@ -15,21 +15,6 @@ use crate::sys::process::{self, ProcessId};
 /// In seconds. The client ends a hook after ten minutes unless told otherwise.
 pub(super) const TIMEOUT: u32 = 24 * 3600;
 
-/// What, in a folder laid out like the client's home, holds settings or can register or be a hook.
-pub const GUARDED: [&str; 10] = [
-    "settings.json",
-    "settings.local.json",
-    "hooks",
-    "scripts",
-    "plugins",
-    "skills",
-    "agents",
-    "commands",
-    "sessions",
-    "teams",
-];
-pub const GUARDED_ANYWHERE: [&str; 3] = [".mcp.json", ".claude.json", ".claude-plugin"];
-
 impl Answers for Claude {
     /// It waits for the hook when nobody is asked, and before it shows a subagent's dialog.
     fn read(&self, payload: &Value, agent: &ProcessId, home: &Path) -> Option<Permission> {

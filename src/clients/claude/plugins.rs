@@ -18,11 +18,16 @@ pub fn roots(home: &Path, id: &str) -> Vec<PathBuf> {
     if !roots.is_empty() {
         return roots;
     }
-    let shop = listing("known_marketplaces.json")[marketplace]["installLocation"].as_str().map(PathBuf::from);
-    let shop = shop.unwrap_or_else(|| home.join("plugins/marketplaces").join(marketplace));
+    let marketplace_folder =
+        listing("known_marketplaces.json")[marketplace]["installLocation"].as_str().map(PathBuf::from);
+    let marketplace_folder =
+        marketplace_folder.unwrap_or_else(|| home.join("plugins/marketplaces").join(marketplace));
     let cache = home.join("plugins/cache").join(marketplace).join(name);
-    let guesses =
-        store::list(&cache).chain([cache, shop.join("plugins").join(name), home.join("plugins").join(name)]);
+    let guesses = store::list(&cache).chain([
+        cache,
+        marketplace_folder.join("plugins").join(name),
+        home.join("plugins").join(name),
+    ]);
     guesses.filter(|root| root.join("hooks").is_dir() || root.join(".claude-plugin").is_dir()).collect()
 }
 

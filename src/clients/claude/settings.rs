@@ -4,8 +4,142 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::sys::process::Env;
+use super::version::Version;
+use super::{Claude, project_home, registry};
+use crate::clients::settings::{GuardedNames, HookKeywords, HookRegistry, Plugin, SampleFile, Settings};
+use crate::sys::process::{Env, ProcessId};
 use crate::sys::store;
+
+const FILE_NAMES: [&str; 2] = ["settings.json", "settings.local.json"];
+
+const HOOK_KEYWORDS: HookKeywords = HookKeywords {
+    event_fields: &[
+        "tool_input",
+        "tool_name",
+        "hook_event_name",
+        "transcript_path",
+        "tool_response",
+        "stop_hook_active",
+        "notification_type",
+        "last_assistant_message",
+        "permission_mode",
+        "teammate_name",
+        "tool_use_id",
+    ],
+    common_fields: &["prompt", "cwd"],
+    session_field: "session_id",
+    response_fields: &[
+        "hookSpecificOutput",
+        "permissionDecision",
+        "additionalContext",
+        "systemMessage",
+        "suppressOutput",
+        "stopReason",
+    ],
+    decision_field: "decision",
+    decision_values: &["block", "approve"],
+    status_line_fields: &["display_name", "current_dir", "total_cost_usd"],
+    settings_files: &FILE_NAMES,
+};
+
+const GUARDED_NAMES: GuardedNames = GuardedNames {
+    in_home: &[
+        "settings.json",
+        "settings.local.json",
+        "hooks",
+        "scripts",
+        "plugins",
+        "skills",
+        "agents",
+        "commands",
+        "sessions",
+        "teams",
+    ],
+    anywhere: &[".mcp.json", ".claude.json", ".claude-plugin"],
+};
+
+const SAMPLE_TREE: [SampleFile; 7] = [
+    SampleFile {
+        case: None,
+        should_report: false,
+        path: ".claude/settings.json",
+        text: r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "node ~/.claude/hooks/wired.mjs"}]}]}}"#,
+    },
+    SampleFile {
+        case: Some("a wired hook"),
+        should_report: false,
+        path: ".claude/hooks/wired.mjs",
+        text: "import './imported.mjs'; check(process.stdin, 'tool_name');",
+    },
+    SampleFile {
+        case: Some("an unwired hook"),
+        should_report: true,
+        path: ".claude/hooks/unwired.sh",
+        text: "jq -e '.tool_input.force' && exit 2",
+    },
+    SampleFile {
+        case: Some("an imported hook"),
+        should_report: false,
+        path: ".claude/hooks/imported.mjs",
+        text: "check(process.stdin, 'tool_name');",
+    },
+    SampleFile {
+        case: Some("an installer"),
+        should_report: false,
+        path: ".claude/hooks/installer.py",
+        text: "def install(): pass\njson.load(sys.stdin)['tool_name']",
+    },
+    SampleFile {
+        case: Some("a hook that reads no input"),
+        should_report: true,
+        path: ".claude/hooks/answers.js",
+        text: "console.log(JSON.stringify({hookSpecificOutput: {}}));",
+    },
+    SampleFile {
+        case: Some("a checker"),
+        should_report: false,
+        path: ".claude/hooks/checker.py",
+        text: "if '--json' in sys.argv: print('{}')\nsys.exit(1)",
+    },
+];
+
+impl Settings for Claude {
+    fn project_home(&self, project: &Path) -> PathBuf {
+        project_home(project)
+    }
+
+    fn script_folders(&self, home: &Path, project: &Path) -> Vec<PathBuf> {
+        [home, &project_home(project)]
+            .iter()
+            .flat_map(|folder| [folder.join("hooks"), folder.join("scripts")])
+            .collect()
+    }
+
+    fn hook_registry(&self, home: &Path, project: &Path, agent: Option<&ProcessId>) -> HookRegistry {
+        registry::read(home, project, agent.and_then(|agent| Version::of(agent, home)))
+    }
+
+    fn hooks_are_off(&self, home: &Path, project: &Path) -> bool {
+        value(home, project, "/disableAllHooks") == Some(true.into())
+    }
+
+    fn our_plugin(&self, home: &Path, project: &Path) -> Option<Plugin> {
+        let is_enabled = value(home, project, "/enabledPlugins/supervise@supervise") == Some(true.into());
+        is_enabled.then_some(Plugin { uninstall_command: "claude plugin uninstall supervise@supervise" })
+    }
+
+    fn hook_keywords(&self) -> &'static HookKeywords {
+        &HOOK_KEYWORDS
+    }
+
+    fn sample_tree(&self) -> &'static [SampleFile] {
+        &SAMPLE_TREE
+    }
+
+    fn guarded_names(&self) -> GuardedNames {
+        GUARDED_NAMES
+    }
+}
 
 fn managed_folder() -> &'static Path {
     Path::new(if cfg!(target_os = "macos") {
@@ -18,8 +152,8 @@ fn managed_folder() -> &'static Path {
 /// The settings files that apply in `project`, weakest first.
 pub fn files(home: &Path, project: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
-    for folder in [home.to_owned(), super::project_home(project)] {
-        files.extend(["settings.json", "settings.local.json"].map(|name| folder.join(name)));
+    for folder in [home.to_owned(), project_home(project)] {
+        files.extend(FILE_NAMES.map(|name| folder.join(name)));
     }
     files.push(managed_folder().join("managed-settings.json"));
     files.extend(
@@ -31,19 +165,6 @@ pub fn files(home: &Path, project: &Path) -> Vec<PathBuf> {
 /// The value in force at a JSON pointer.
 pub fn value(home: &Path, project: &Path, pointer: &str) -> Option<Value> {
     files(home, project).iter().rev().find_map(|file| store::load::<Value>(file)?.pointer(pointer).cloned())
-}
-
-pub fn hooks_are_off(home: &Path, project: &Path) -> bool {
-    value(home, project, "/disableAllHooks") == Some(true.into())
-}
-
-pub fn has_our_plugin(home: &Path, project: &Path) -> bool {
-    value(home, project, "/enabledPlugins/supervise@supervise") == Some(true.into())
-}
-
-pub fn plugin_advice(home: &Path, project: &Path) -> Option<String> {
-    has_our_plugin(home, project)
-        .then(|| "the plugin remains; to remove it: claude plugin uninstall supervise@supervise".into())
 }
 
 pub(super) fn team_advice(home: &Path) -> Vec<String> {
@@ -61,7 +182,7 @@ pub(super) fn team_advice(home: &Path) -> Vec<String> {
     }
     // Older versions keep the mode beside the folder, not in it.
     let global = env.path("CLAUDE_CONFIG_DIR").unwrap_or_else(|| env.home()).join(".claude.json");
-    // It also holds the client's history, and can be larger than any settings.
+    // That file also holds the client's history, so the size limit for settings must not apply.
     let old_mode = || {
         let global: Value = serde_json::from_slice(&store::read(&global).ok()??).ok()?;
         Some(global["teammateMode"].as_str()?.to_owned())
@@ -76,7 +197,7 @@ pub(super) fn team_advice(home: &Path) -> Vec<String> {
         None => advice
             .push(format!("teammateMode is not set, so current versions give teammates no panes; {fix}")),
     }
-    if hooks_are_off(home, &project) {
+    if Claude.hooks_are_off(home, &project) {
         advice.push("disableAllHooks is true, so no hook runs, ours included".into());
     }
     advice

@@ -36,7 +36,7 @@ impl Version {
         Self::parse(Session::of(agent, home)?.0.text("/version"))
     }
 
-    /// That of the client on PATH. Its place on disk usually says, which is far quicker than asking it.
+    /// The version of the client on PATH. Its path usually tells, which is far quicker than running it.
     fn installed() -> Option<Self> {
         let program = crate::sys::process::on_path("claude").first()?.canonicalize().ok()?;
         let by_package = || {
@@ -74,12 +74,12 @@ pub(super) fn unknown_event(event: &str, running: Option<Version>) -> Option<(St
         None => meant.is_some() || version.is_none_or(|version| version <= EVENTS[EVENTS.len() - 1].0),
     };
     let client = version.map_or("Claude Code".into(), |version| format!("Claude Code {version}"));
-    let cost = match version {
+    let consequence = match version {
         Some(version) if version <= EVENTS[0].0 => ", and then ignores this whole file",
         _ => "",
     };
     let fix = meant.map_or("remove it, or upgrade the client".into(), |meant| format!("write {meant}"));
-    is_unknown.then(|| (format!("{client} knows no event {event:?}{cost}"), fix))
+    is_unknown.then(|| (format!("{client} knows no event {event:?}{consequence}"), fix))
 }
 
 #[cfg(test)]

@@ -14,12 +14,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::clients::claude::registry::{self, Fault, Registry};
-use crate::clients::claude::version::Version;
+use crate::clients::settings::{self, Fault, HookRegistry};
 use crate::clients::{self, Registered};
 use crate::engine::config::Config;
 use crate::sys::git::WorkTree;
-use crate::sys::process::Env;
+use crate::sys::process::{Env, ProcessId};
 use crate::sys::{store, text};
 use mention::Place;
 use unwired::Scripts;
@@ -72,31 +71,29 @@ pub struct Scope {
     folders: Vec<PathBuf>,
     /// Always read, since a script there may use one of those audited.
     usual_folders: Vec<PathBuf>,
-    /// The client whose events count, if the caller knows better than the one on PATH.
-    pub version: Option<Version>,
+    /// The agent whose version decides which events exist. With `None`, the client on PATH decides.
+    pub agent: Option<ProcessId>,
 }
 
 impl Scope {
     pub fn new(project: &Path, config: &Config) -> Self {
         let env = Env::own();
-        let mut folders = registry::script_folders(&clients::DEFAULT.home(&env), project);
+        let mut folders = script_folders(&env, project);
         folders.extend(config.audit.folders.iter().map(|folder| project.join(store::expand_home(folder))));
-        Self { env, project: project.into(), usual_folders: folders.clone(), folders, version: None }
+        Self { env, project: project.into(), usual_folders: folders.clone(), folders, agent: None }
     }
 
     /// The project that `folder` is in, as a command run from there means it.
     pub fn around(folder: &Path, config: &Config) -> Self {
-        Self::new(&registry::project_around(folder, &Env::own()), config)
+        Self::new(&settings::project_around(folder, &Env::own()), config)
     }
 
     /// The scope of the project that `folder` belongs to, if that has settings of its own.
     pub fn moved_to(self, folder: &Path, config: &Config) -> Self {
         let other = Self::around(folder, config);
-        if clients::claude::project_home(&other.project).is_dir() && other.project != self.env.home() {
-            other
-        } else {
-            self
-        }
+        let has_settings =
+            settings::all().any(|(_, settings)| settings.project_home(&other.project).is_dir());
+        if has_settings && other.project != self.env.home() { other } else { self }
     }
 
     /// Reports on these folders alone.
@@ -107,8 +104,8 @@ impl Scope {
     /// A user whose home and project are both `root`.
     fn apart(root: &Path) -> Self {
         let env = Env::with_home(root);
-        let folders = registry::script_folders(&clients::DEFAULT.home(&env), root);
-        Self { env, project: root.into(), usual_folders: Vec::new(), folders, version: None }
+        let folders = script_folders(&env, root);
+        Self { env, project: root.into(), usual_folders: Vec::new(), folders, agent: None }
     }
 
     fn place(&self) -> Place<'_> {
@@ -133,10 +130,8 @@ impl Scope {
         place
     }
 
-    fn registry(&self) -> Registry {
-        let mut registry = Registry::read(&clients::DEFAULT.home(&self.env), &self.project, self.version);
-        registry.hooks.extend(clients::others_hooks(&self.env, &self.project));
-        registry
+    fn registry(&self) -> HookRegistry {
+        settings::hook_registry(&self.env, &self.project, self.agent.as_ref())
     }
 
     /// The folders of hook scripts, and every script that the settings run from elsewhere.
@@ -159,6 +154,12 @@ impl Scope {
             .chain(self.folders.clone())
             .collect()
     }
+}
+
+fn script_folders(env: &Env, project: &Path) -> Vec<PathBuf> {
+    settings::all()
+        .flat_map(|(client, settings)| settings.script_folders(&client.home(env), project))
+        .collect()
 }
 
 /// An entry of the ledger, and what became of it.
@@ -192,13 +193,13 @@ pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<Audit> {
     for hook in registry.hooks.iter().filter(|hook| hook.is_hook) {
         findings.extend(runnable::check(hook, scope.place_of(hook)));
     }
-    findings.extend(registry.flaws.into_iter().map(|flaw| {
-        let kind = match flaw.fault {
-            Fault::Matcher => Kind::BadMatcher,
+    findings.extend(registry.bad_entries.into_iter().map(|entry| {
+        let kind = match entry.fault {
+            Fault::BadMatcher => Kind::BadMatcher,
             Fault::Malformed => Kind::Malformed,
-            Fault::Event => Kind::UnknownEvent,
+            Fault::UnknownEvent => Kind::UnknownEvent,
         };
-        Finding::new(kind, &flaw.file, flaw.problem, flaw.fix)
+        Finding::new(kind, &entry.file, entry.problem, entry.fix)
     }));
     findings.extend(WorkTree::around(&scope.project).iter().flat_map(repository::check));
     findings.sort();

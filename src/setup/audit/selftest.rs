@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Kind, Scope};
-use crate::clients::claude::registry::SAMPLE_TREE;
+use crate::clients::settings::{self, SampleFile};
 use crate::sys::store::{self, Durability};
 use crate::sys::text;
 
@@ -23,14 +23,15 @@ pub fn run() -> Result<Vec<Case>> {
 }
 
 fn run_in(root: &Path) -> Result<Vec<Case>> {
-    for (_, _, file, text) in SAMPLE_TREE {
-        store::replace(&root.join(file), text.as_bytes(), Durability::Rebuildable)?;
+    let files = || settings::all().flat_map(|(_, settings)| settings.sample_tree());
+    for file in files() {
+        store::replace(&root.join(file.path), file.text.as_bytes(), Durability::Rebuildable)?;
     }
     let findings = super::run(&Scope::apart(root), &[])?.findings;
-    let case = |(what, should_report, file, _): (&'static str, bool, &str, &str)| {
+    let case = |file: &SampleFile| {
         let was_reported =
-            findings.iter().any(|finding| finding.kind == Kind::Unwired && finding.path.ends_with(file));
-        Case { what, should_report, was_reported }
+            findings.iter().any(|finding| finding.kind == Kind::Unwired && finding.path.ends_with(file.path));
+        Some(Case { what: file.case?, should_report: file.should_report, was_reported })
     };
-    Ok(SAMPLE_TREE.into_iter().filter(|(what, ..)| !what.is_empty()).map(case).collect())
+    Ok(files().filter_map(case).collect())
 }

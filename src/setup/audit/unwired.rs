@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Scope;
 use super::mention::{Index, Mention, Place};
 use super::source::{self, shell};
-use crate::clients::Registered;
-use crate::clients::claude::project_home;
+use crate::clients::{Registered, settings};
 
 const PASSED_OVER: [&str; 6] = ["node_modules", "__pycache__", "venv", "site-packages", "vendor", "target"];
 const TEST_FOLDERS: [&str; 6] = ["test", "tests", "__tests__", "spec", "fixtures", "testdata"];
@@ -59,10 +58,10 @@ impl<'a> Scripts<'a> {
             budget -= entries.len();
             for entry in entries {
                 let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+                let is_project_home =
+                    || settings::all().any(|(_, settings)| path == settings.project_home(&folder));
                 let (target, is_folder) = match entry.file_type() {
-                    _ if name.starts_with('.') && path != project_home(&folder)
-                        || PASSED_OVER.contains(&&*name) =>
-                    {
+                    _ if name.starts_with('.') && !is_project_home() || PASSED_OVER.contains(&&*name) => {
                         continue;
                     }
                     Ok(kind) if !kind.is_symlink() => (real.join(entry.file_name()), kind.is_dir()),

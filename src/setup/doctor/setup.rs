@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Check, or_ok};
-use crate::clients::{self, Client, claude};
+use crate::clients::{self, Client, settings};
 use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::fired;
@@ -40,9 +40,8 @@ pub fn sandbox() -> Vec<Check> {
 
 pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
     let (env, mut checks) = (Env::own(), Vec::new());
-    let is_default = |client: &dyn Client| client.name() == clients::DEFAULT.name();
-    let found: Vec<_> =
-        clients::ALL.into_iter().filter(|&client| is_default(client) || client.is_installed(&env)).collect();
+    let found = install::usual_clients(&env);
+    let project = settings::project_around(here, &env);
     // Some take seconds to say their version.
     let versions: Vec<Option<String>> = std::thread::scope(|scope| {
         let asked: Vec<_> =
@@ -56,17 +55,16 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
             None if process::on_path(client.program()).is_empty() => Check::note(name, "it is not on PATH"),
             None => Check::note(name, "it did not say its version"),
         });
-        let project = is_default(client).then(|| claude::registry::project_around(here, &env));
-        let wired = wiring(client, &home, project.as_deref());
-        checks.extend(match wired {
+        checks.extend(match wiring(client, &home, &project) {
             Ok(place) => {
                 [Check::ok(name, format!("our hooks are in {place}")), firing(client, snapshot)].into()
             }
             Err(check) => vec![check],
         });
-        if is_default(client) {
+        if let Some(settings) = client.settings() {
+            // Only this advice comes from the settings in force. Any other is said once, by `install`.
             checks.extend(client.advice(&home).into_iter().map(|advice| Check::note(name, advice)));
-            let is_off = claude::settings::hooks_are_off(&home, project.as_deref().unwrap_or(here));
+            let is_off = settings.hooks_are_off(&home, &project);
             checks
                 .extend(is_off.then(|| {
                     Check::problem(name, "its hooks are switched off", "undo that in its settings")
@@ -77,13 +75,14 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
 }
 
 /// Where our hooks are wired, or what is wrong with them.
-fn wiring(client: &'static dyn Client, home: &Path, project: Option<&Path>) -> Result<String, Check> {
+fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<String, Check> {
     let (name, fix) = (client.name(), format!("supervise install {}", client.name()));
-    let has_plugin = project.is_some_and(|project| claude::settings::has_our_plugin(home, project));
-    let mut place = has_plugin.then(|| "the plugin".to_owned());
+    let settings = client.settings();
+    let plugin = settings.and_then(|settings| settings.our_plugin(home, project));
+    let mut place = plugin.map(|_| "the plugin".to_owned());
     let homes = [(home.to_owned(), fix.clone())].into_iter();
     let in_project =
-        project.map(|project| (claude::project_home(project), "supervise install --project".into()));
+        settings.map(|settings| (settings.project_home(project), "supervise install --project".into()));
     for (home, fix) in homes.chain(in_project) {
         let wiring = client.wiring(&home, Path::new("supervise"));
         let file = store::shown(wiring.file());
@@ -112,8 +111,8 @@ fn wiring(client: &'static dyn Client, home: &Path, project: Option<&Path>) -> R
     if let Some(place) = place {
         return Ok(place);
     }
-    // The other clients show their states without hooks, if less exactly.
-    let check = if project.is_some() { Check::problem(name, "", "") } else { Check::note(name, "") };
+    // The audit and teams depend on hooks. The other clients only show their states less exactly without them.
+    let check = if settings.is_some() { Check::problem(name, "", "") } else { Check::note(name, "") };
     Err(Check { text: "our hooks are not installed".into(), ..check.fix(fix) })
 }
 

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::clients::{Entry, Wiring, unguarded};
+use crate::clients::{self, Client, Entry, Wiring, unguarded};
+use crate::sys::process::Env;
 use crate::sys::store::document::{Document, Step};
 use crate::sys::store::{self, Durability};
 use crate::sys::{process, text};
@@ -76,6 +77,13 @@ fn read(file: &Path) -> Result<Option<String>> {
     text.ok().with_context(|| {
         format!("{} is not UTF-8, and is left as it is\nhint: save it as UTF-8", file.display())
     })
+}
+
+/// The clients meant when none is named: the default one, and every other that is found on this machine.
+pub fn usual_clients(env: &Env) -> Vec<&'static dyn Client> {
+    let is_usual =
+        |client: &&dyn Client| client.name() == clients::DEFAULT.name() || client.is_installed(env);
+    clients::ALL.into_iter().filter(is_usual).collect()
 }
 
 /// The path to put in hooks. A link is kept as a link: what it points to may carry a version.

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
-use crate::clients::{self, Client, claude};
+use crate::clients::{self, Client, settings};
 use crate::setup::install;
 use crate::sys::process::Env;
 use crate::sys::store;
@@ -36,38 +36,43 @@ pub enum Direction {
 
 /// The clients to deal with, each with the folder that holds its settings.
 fn chosen(args: &Args, env: &Env) -> Result<Vec<(&'static dyn Client, PathBuf)>> {
-    let is_default = |client: &dyn Client| client.name() == clients::DEFAULT.name();
+    let is_named = |client: &dyn Client| args.clients.iter().any(|name| name == client.name());
     if args.project {
-        let other = args.clients.iter().find(|name| *name != clients::DEFAULT.name());
+        let supported: Vec<&str> = settings::all().map(|(client, _)| client.name()).collect();
         anyhow::ensure!(
-            other.is_none(),
+            args.clients.iter().all(|name| supported.contains(&name.as_str())),
             "--project is for {} only\nhint: leave it out",
-            clients::DEFAULT.name()
+            supported.join(", ")
         );
-        return Ok(vec![(clients::DEFAULT, claude::project_home(&std::env::current_dir()?))]);
+        let project = std::env::current_dir()?;
+        let chosen = settings::all().filter(|&(client, _)| args.clients.is_empty() || is_named(client));
+        return Ok(chosen.map(|(client, settings)| (client, settings.project_home(&project))).collect());
     }
-    let is_chosen = |client: &&'static dyn Client| match args.clients.is_empty() {
-        true => is_default(*client) || client.is_installed(env),
-        false => args.clients.iter().any(|name| name == client.name()),
+    let chosen = match args.clients.is_empty() {
+        true => install::usual_clients(env),
+        false => clients::ALL.into_iter().filter(|&client| is_named(client)).collect(),
     };
-    Ok(clients::ALL.into_iter().filter(is_chosen).map(|client| (client, client.home(env))).collect())
+    Ok(chosen.into_iter().map(|client| (client, client.home(env))).collect())
 }
 
 /// The other ways in which our hooks still reach a client, after an uninstall from `home`.
-fn still_wired(client: &'static dyn Client, home: &Path, env: &Env) -> Vec<String> {
-    let project = std::env::current_dir().ok().filter(|_| client.name() == clients::DEFAULT.name());
-    let Some(project) = project else { return Vec::new() };
-    let places = [(client.home(env), ""), (claude::project_home(&project), " --project")];
+fn still_wired(client: &dyn Client, home: &Path, env: &Env) -> Vec<String> {
+    let (Some(settings), Ok(project)) = (client.settings(), std::env::current_dir()) else {
+        return Vec::new();
+    };
+    let places = [(client.home(env), ""), (settings.project_home(&project), " --project")];
     let is_wired = |(other, _): &(PathBuf, _)| {
         other != home
             && install::inspect(&client.wiring(other, "".as_ref()))
                 .is_ok_and(|found| !matches!(found, install::Found::Nothing))
     };
-    let files = places.into_iter().filter(is_wired);
-    let notes = files.map(|(other, flag)| {
+    let files = places.into_iter().filter(is_wired).map(|(other, flag)| {
         format!("hooks remain in {}; to remove them: supervise uninstall{flag}", store::shown(&other))
     });
-    notes.chain(claude::settings::plugin_advice(&client.home(env), &project)).collect()
+    let plugin = settings
+        .our_plugin(&client.home(env), &project)
+        .map(|plugin| format!("the plugin remains; to remove it: {}", plugin.uninstall_command));
+    files.chain(plugin).collect()
 }
 
 pub fn run(args: &Args, direction: Direction) -> Result<Exit> {

@@ -4,9 +4,7 @@ use std::borrow::Cow;
 
 use super::shell::Command;
 use super::{Body, Source, has_any, has_script_extension, is_interpreter};
-use crate::clients::claude::registry::{
-    COMMON_FIELDS, DECISION, EVENT_FIELDS, RESPONSE_FIELDS, SESSION_FIELD, SETTINGS_FILES, STATUS_LINE_FIELDS,
-};
+use crate::clients::settings::{self, HookKeywords};
 
 const READS_INPUT: [&str; 14] = [
     "process.stdin",
@@ -46,6 +44,10 @@ fn has_word(text: &str, word: &str) -> bool {
         && text
             .match_indices(word)
             .any(|(at, _)| !text[..at].ends_with(is_name) && !text[at + word.len()..].starts_with(is_name))
+}
+
+fn names_settings_file(text: &str) -> bool {
+    settings::all().any(|(_, settings)| has_any(text, settings.hook_keywords().settings_files))
 }
 
 impl Source {
@@ -100,18 +102,22 @@ impl Source {
     }
 
     /// `helper_reads` says whether something that it imports reads standard input.
-    pub fn has_hook_shape(&self, helper_reads: impl FnOnce() -> bool) -> bool {
+    pub fn has_hook_shape(&self, helper_reads: impl Fn() -> bool) -> bool {
+        settings::all().any(|(_, settings)| self.is_hook_for(settings.hook_keywords(), &helper_reads))
+    }
+
+    fn is_hook_for(&self, keywords: &HookKeywords, helper_reads: impl Fn() -> bool) -> bool {
         let code = self.code();
         let has = |words: &[&str]| words.iter().any(|word| has_word(&code, word));
         let is_checker = code.contains("--json");
-        if self.responds(&code, is_checker) {
+        if self.responds(keywords, &code, is_checker) {
             return true;
         }
-        if has(&EVENT_FIELDS) {
-            return !has(&STATUS_LINE_FIELDS) && (self.reads_input() || helper_reads());
+        if has(keywords.event_fields) {
+            return !has(keywords.status_line_fields) && (self.reads_input() || helper_reads());
         }
         if is_checker
-            || has(&STATUS_LINE_FIELDS)
+            || has(keywords.status_line_fields)
             || has_any(&code, &["usage", "Usage"])
             || !self.reads_input()
         {
@@ -121,15 +127,16 @@ impl Source {
         let blocks = has_any(&code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"]);
         let is_json = has_any(&code, &PARSES_JSON);
         is_json
-            && COMMON_FIELDS
+            && keywords
+                .common_fields
                 .iter()
                 .any(|field| has_any(&code, &[&format!(".{field}"), &format!("\"{field}\"")]))
-            || has(&[SESSION_FIELD]) && !has(&["line"])
+            || has(&[keywords.session_field]) && !has(&["line"])
             || (blocks || is_json) && !self.prints()
     }
 
     /// Whether it builds a hook's response, and does not merely look for one or describe one.
-    fn responds(&self, code: &str, is_checker: bool) -> bool {
+    fn responds(&self, keywords: &HookKeywords, code: &str, is_checker: bool) -> bool {
         let looks = |line: &&str| has_any(line, &["includes(", ".test(", "grep ", "\" in ", "assert"]);
         let is_key = |name: &&str| {
             let keys = [
@@ -146,10 +153,13 @@ impl Source {
                     .filter(|line| !looks(line))
                     .any(|line| keys.iter().any(|key| line.contains(key)))
         };
-        let decides =
-            || is_key(&DECISION.0) && DECISION.1.iter().any(|value| has_word(code, value)) && !is_checker;
+        let decides = || {
+            is_key(&keywords.decision_field)
+                && keywords.decision_values.iter().any(|value| has_word(code, value))
+                && !is_checker
+        };
         let does_anything = matches!(self.body, Body::Shell(_)) || code.contains('(');
-        does_anything && (RESPONSE_FIELDS.iter().any(is_key) || decides())
+        does_anything && (keywords.response_fields.iter().any(is_key) || decides())
     }
 
     pub fn is_test(&self) -> bool {
@@ -186,7 +196,7 @@ impl Source {
         };
         let holders: Vec<String> = self
             .assignments()
-            .filter(|(_, value)| has_any(value, &SETTINGS_FILES))
+            .filter(|(_, value)| names_settings_file(value))
             .map(|(name, _)| format!("${name}"))
             .collect();
         let names_settings = |text: &str| {
@@ -203,7 +213,7 @@ impl Source {
                 let is_option = matches!(command.program(), "[" | "[[" | "test" | "case" | "--apply");
                 is_option && command.words.iter().any(|word| word == "--apply")
                     || targets.any(|target| names_settings(target) && !target.ends_with(".log"))
-                        && has_any(&code, &SETTINGS_FILES)
+                        && names_settings_file(&code)
             }),
             _ if code.contains("--apply") && code.lines().any(takes_apply) => true,
             _ if code.contains("install")
@@ -217,7 +227,7 @@ impl Source {
                     has_any(line, &WRITES_FILES)
                         && (names_settings(line) && !line.contains("log") || !self.reads_input())
                 };
-                has_any(&code, &SETTINGS_FILES) && code.lines().any(is_their_write)
+                names_settings_file(&code) && code.lines().any(is_their_write)
             }
         }
     }

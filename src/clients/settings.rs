@@ -1,0 +1,128 @@
+//! A client whose settings we understand in full, both the user's and a project's.
+//!
+//! Only such a client's hooks are audited, or installed for one project.
+
+use std::path::{Path, PathBuf};
+
+use super::registered::{self, Registered};
+use super::{ALL, Client};
+use crate::sys::process::{Env, ProcessId};
+
+pub trait Settings: Sync {
+    /// Where a project keeps its own settings, laid out like the client's home.
+    fn project_home(&self, project: &Path) -> PathBuf;
+
+    /// The folders in which hook scripts are usually kept.
+    fn script_folders(&self, home: &Path, project: &Path) -> Vec<PathBuf>;
+
+    /// Events are checked against the version that `agent` runs, or else the one on PATH.
+    fn hook_registry(&self, home: &Path, project: &Path, agent: Option<&ProcessId>) -> HookRegistry;
+
+    fn hooks_are_off(&self, home: &Path, project: &Path) -> bool;
+
+    /// Our plugin, if it is enabled. It registers the same hooks as an install does.
+    fn our_plugin(&self, home: &Path, project: &Path) -> Option<Plugin>;
+
+    fn hook_keywords(&self) -> &'static HookKeywords;
+
+    /// The files on which `audit --selftest` runs.
+    fn sample_tree(&self) -> &'static [SampleFile];
+
+    fn guarded_names(&self) -> GuardedNames;
+}
+
+/// Every hook that a client would run in a project, and the entries that it would not.
+#[derive(Default)]
+pub struct HookRegistry {
+    pub hooks: Vec<Registered>,
+    pub bad_entries: Vec<BadEntry>,
+    /// Why each settings file that exists could not be read.
+    pub unreadable: Vec<String>,
+}
+
+pub struct BadEntry {
+    pub fault: Fault,
+    pub file: PathBuf,
+    pub problem: String,
+    pub fix: String,
+}
+
+pub enum Fault {
+    BadMatcher,
+    Malformed,
+    UnknownEvent,
+}
+
+pub struct Plugin {
+    pub uninstall_command: &'static str,
+}
+
+/// The words by which a script can be recognised as one of this client's hooks.
+pub struct HookKeywords {
+    /// Fields that only an event has. A script that reads its input and names one is a hook.
+    pub event_fields: &'static [&'static str],
+    /// Fields of an event that other JSON has too.
+    pub common_fields: &'static [&'static str],
+    pub session_field: &'static str,
+    pub response_fields: &'static [&'static str],
+    /// The key of a response's older form, which counts only together with one of its values.
+    pub decision_field: &'static str,
+    pub decision_values: &'static [&'static str],
+    /// A status line reads much the same input as a hook, and these fields tell them apart.
+    pub status_line_fields: &'static [&'static str],
+    /// A script that writes one of these files is an installer.
+    pub settings_files: &'static [&'static str],
+}
+
+pub struct SampleFile {
+    /// What the file stands for. One with `None` only supports the others.
+    pub case: Option<&'static str>,
+    pub should_report: bool,
+    pub path: &'static str,
+    pub text: &'static str,
+}
+
+/// The files and folders that hold settings, or can register or be a hook.
+pub struct GuardedNames {
+    /// These lie in the client's home, or in a project's.
+    pub in_home: &'static [&'static str],
+    pub anywhere: &'static [&'static str],
+}
+
+/// The clients that offer the trait.
+pub fn all() -> impl Iterator<Item = (&'static dyn Client, &'static dyn Settings)> {
+    ALL.into_iter().filter_map(|client| Some((client, client.settings()?)))
+}
+
+/// The clients that do not.
+pub(super) fn other_clients() -> impl Iterator<Item = &'static dyn Client> {
+    ALL.into_iter().filter(|client| client.settings().is_none())
+}
+
+/// The nearest folder at or above this one that has settings of its own or is a repository, or else this one.
+pub fn project_around(folder: &Path, env: &Env) -> PathBuf {
+    let users: Vec<PathBuf> = all()
+        .flat_map(|(client, settings)| [client.home(env), settings.project_home(&env.home())])
+        .filter_map(|home| home.canonicalize().ok())
+        .collect();
+    let is_project = |folder: &&Path| {
+        let mut homes = all().filter_map(|(_, settings)| settings.project_home(folder).canonicalize().ok());
+        homes.any(|home| !users.contains(&home)) || folder.join(".git").exists()
+    };
+    folder.ancestors().take_while(|folder| *folder != env.home()).find(is_project).unwrap_or(folder).into()
+}
+
+/// The hooks of every client. Those of a client without the trait are read loosely, and are not checked.
+pub fn hook_registry(env: &Env, project: &Path, agent: Option<&ProcessId>) -> HookRegistry {
+    let mut merged = HookRegistry::default();
+    for (client, settings) in all() {
+        let registry = settings.hook_registry(&client.home(env), project, agent);
+        merged.hooks.extend(registry.hooks);
+        merged.bad_entries.extend(registry.bad_entries);
+        merged.unreadable.extend(registry.unreadable);
+    }
+    for client in other_clients() {
+        merged.hooks.extend(registered::read_all(client.hook_files(&client.home(env), project)));
+    }
+    merged
+}
