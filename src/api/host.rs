@@ -13,6 +13,7 @@ use crate::model::refusal::{Code, Refusal};
 use crate::model::report::{
     AgentSummary, Explanation, LaunchForm, LogLine, ScreenEntry, SearchResults, SecretaryReport,
 };
+use crate::model::setup::Check;
 use crate::model::status::Overview;
 
 /// A machine that runs agents.
@@ -106,6 +107,7 @@ replies! {
     Question(question::LaunchDefaults) -> LaunchForm;
     Question(question::WhoAmI) -> Actor;
     Question(question::CheckTmux) -> ();
+    Question(question::Doctor) -> Vec<Check>;
 }
 
 impl dyn Host {

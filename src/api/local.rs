@@ -6,8 +6,8 @@ use super::context::Context;
 use super::host::{Host, Listener, Options, Reply, Request};
 use super::status::ShownPanes;
 use super::{
-    answer, cleanup, drain, explain, find, jump, keep, launch, log, proposals, queue, secretary, status,
-    stop, wait,
+    answer, cleanup, doctor, drain, explain, find, jump, keep, launch, log, proposals, queue, secretary,
+    status, stop, wait,
 };
 use crate::model::action::Action;
 use crate::model::question::Question;
@@ -67,6 +67,7 @@ impl Local {
             Question::LaunchDefaults(_) => Ok(Reply::LaunchDefaults(launch::defaults())),
             Question::WhoAmI(_) => Ok(Reply::WhoAmI(cx.actor(&cx.look()))),
             Question::CheckTmux(_) => super::context::require_tmux().map(Reply::CheckTmux),
+            Question::Doctor(question) => doctor::run(cx, question).map(Reply::Doctor),
         }
     }
 }

@@ -5,12 +5,15 @@
 
 mod agent;
 mod answer;
+pub mod audit;
 mod cleanup;
 mod context;
+mod doctor;
 mod drain;
 mod explain;
 mod find;
 mod host;
+pub mod install;
 mod jump;
 mod keep;
 mod launch;

@@ -4,10 +4,11 @@ use crate::clients::Client;
 use crate::clients::greeting::SessionStart;
 use crate::engine::config::Config;
 use crate::engine::hook_records;
+use crate::model::setup::{Finding, FindingKind};
 use crate::observe::agent::Agent;
 use crate::observe::snapshot;
 use crate::observe::snapshot::Query;
-use crate::setup::audit::{self, Finding, Kind, Scope, ledger};
+use crate::setup::audit::{self, Scope, ledger};
 use crate::sys::git::WorkTree;
 use crate::sys::process::Info;
 use crate::sys::store;
@@ -32,7 +33,8 @@ pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&
             log::failure("audit.skipped", ledger::load().and_then(|ledger| audit::run(&scope, &ledger)));
         let findings = audit.map_or(Vec::new(), |audit| audit.findings);
         person = summary(&findings);
-        let is_about_hooks = |finding: &Finding| !matches!(finding.kind, Kind::StaleLock | Kind::Stashes);
+        let is_about_hooks =
+            |finding: &Finding| !matches!(finding.kind, FindingKind::StaleLock | FindingKind::Stashes);
         model.extend(findings.iter().any(is_about_hooks).then(|| FOR_THE_MODEL.to_owned()));
     }
     if let Some(warning) = agent.filter(|_| is_first).and_then(|agent| shared_tree_warning(agent, &start)) {
@@ -46,14 +48,14 @@ pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&
 
 fn summary(findings: &[Finding]) -> Vec<String> {
     let line = |finding: &Finding| match finding.kind {
-        Kind::Unwired => format!("  {}", finding.line()),
+        FindingKind::Unwired => format!("  {}", finding.line()),
         _ => format!("  {} (fix: {})", finding.line(), finding.fix),
     };
     let mut lines: Vec<String> = findings.iter().take(MAX_FINDINGS_SHOWN).map(line).collect();
     if let Some(more @ 1..) = findings.len().checked_sub(MAX_FINDINGS_SHOWN) {
         lines.push(format!("  and {more} more: supervise audit"));
     }
-    if findings.iter().any(|finding| finding.kind == Kind::Unwired) {
+    if findings.iter().any(|finding| finding.kind == FindingKind::Unwired) {
         lines.push(
             "Wire it in settings.json, or record why not: supervise audit ignore FILE --reason TEXT".into(),
         );

@@ -13,6 +13,7 @@ pub mod refusal;
 pub mod report;
 pub mod request;
 pub mod screen;
+pub mod setup;
 pub mod state;
 pub mod status;
 pub mod team;

@@ -24,6 +24,7 @@ pub enum Question {
     LaunchDefaults(LaunchDefaults),
     WhoAmI(WhoAmI),
     CheckTmux(CheckTmux),
+    Doctor(Doctor),
 }
 
 /// Every agent, and whatever else waits for a person. Each field asks for something that costs more.
@@ -120,3 +121,10 @@ pub struct WhoAmI;
 /// Fails if tmux is not installed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckTmux;
+
+/// The checks of the host's whole set-up.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Doctor {
+    /// Also send one alert on every channel that is switched on.
+    pub test_alerts: bool,
+}

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Finding, Kind};
+use crate::model::setup::{Finding, FindingKind};
 use crate::sys::store::document::{Document, Step, Syntax};
 use crate::sys::{clock, store, text};
 
-#[derive(Clone, Serialize)]
 pub struct Entry {
     /// A file's name, which stands for any file of that name, or a path.
     pub file: String,
@@ -18,7 +16,7 @@ pub struct Entry {
     pub reason: String,
     pub by: Option<String>,
     pub at: Option<String>,
-    pub kind: Kind,
+    pub kind: FindingKind,
 }
 
 pub fn path() -> PathBuf {
@@ -34,7 +32,7 @@ pub fn load() -> Result<Vec<Entry>> {
     let entry = |(file, value): (&String, &Value)| {
         let field = |value: &Value| value.as_str().map(|text| text::line(text, 1000));
         let reason = field(value).or(field(&value["reason"])).unwrap_or_default();
-        let kind = serde_json::from_value(value["kind"].clone()).unwrap_or(Kind::Unwired);
+        let kind = serde_json::from_value(value["kind"].clone()).unwrap_or(FindingKind::Unwired);
         Entry { file: file.clone(), kind, reason, by: field(&value["by"]), at: field(&value["at"]) }
     };
     // JSON has no comments, so people write them as keys.
@@ -44,14 +42,14 @@ pub fn load() -> Result<Vec<Entry>> {
 }
 
 /// Adds or replaces the entry for `file`. The rest keeps its layout.
-pub fn record(file: &Path, kind: Kind, reason: &str, by: &str, dry_run: bool) -> Result<()> {
+pub fn record(file: &Path, kind: FindingKind, reason: &str, by: &str, dry_run: bool) -> Result<()> {
     ensure!(
         !text::line(reason, 10).trim().is_empty(),
         "the reason is empty\nhint: say why it is left unwired"
     );
     let (key, at) = (file.to_string_lossy(), format!("{:.0}", clock::now()));
     let mut value = json!({"reason": reason.trim(), "by": by, "at": at});
-    if kind != Kind::Unwired {
+    if kind != FindingKind::Unwired {
         value["kind"] = json!(kind);
     }
     if dry_run {

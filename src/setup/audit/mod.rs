@@ -12,57 +12,16 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use serde::Serialize;
 
 use crate::clients::settings::{self, Fault, HookRegistry};
 use crate::clients::{self, Registered};
 use crate::engine::config::Config;
+use crate::model::setup::{AuditReport, Exception, Finding, FindingKind};
 use crate::sys::git::WorkTree;
 use crate::sys::process::{Env, ProcessId};
 use crate::sys::{store, text};
 use mention::Place;
 use unwired::Scripts;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Unwired,
-    Missing,
-    NotRunnable,
-    BadMatcher,
-    Malformed,
-    UnknownEvent,
-    StaleLock,
-    Stashes,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Finding {
-    pub kind: Kind,
-    #[serde(serialize_with = "lossy")]
-    pub path: PathBuf,
-    pub problem: String,
-    pub fix: String,
-}
-
-fn lossy<S: serde::Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_str(&path.to_string_lossy())
-}
-
-impl Finding {
-    fn new(kind: Kind, path: &Path, problem: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
-        Self {
-            kind,
-            path: path.into(),
-            problem: text::line(problem.as_ref(), 1000),
-            fix: text::line(fix.as_ref(), 5000),
-        }
-    }
-
-    pub fn line(&self) -> String {
-        format!("{}: {}", store::shown(&self.path), self.problem)
-    }
-}
 
 /// What is audited, and whose settings are in force there.
 pub struct Scope {
@@ -162,24 +121,8 @@ fn script_folders(env: &Env, project: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// An entry of the ledger, and what became of it.
-#[derive(Serialize)]
-pub struct Exception {
-    #[serde(flatten)]
-    pub entry: ledger::Entry,
-    /// `None` while it silences something.
-    pub unused: Option<&'static str>,
-}
-
-pub struct Audit {
-    pub findings: Vec<Finding>,
-    pub exceptions: Vec<Exception>,
-    pub scripts: usize,
-    pub hooks: usize,
-}
-
 /// Fails if any settings cannot be read: every hook would then look unwired.
-pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<Audit> {
+pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<AuditReport> {
     let registry = scope.registry();
     if !registry.unreadable.is_empty() {
         bail!(
@@ -195,9 +138,9 @@ pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<Audit> {
     }
     findings.extend(registry.bad_entries.into_iter().map(|entry| {
         let kind = match entry.fault {
-            Fault::BadMatcher => Kind::BadMatcher,
-            Fault::Malformed => Kind::Malformed,
-            Fault::UnknownEvent => Kind::UnknownEvent,
+            Fault::BadMatcher => FindingKind::BadMatcher,
+            Fault::Malformed => FindingKind::Malformed,
+            Fault::UnknownEvent => FindingKind::UnknownEvent,
         };
         Finding::new(kind, &entry.file, entry.problem, entry.fix)
     }));
@@ -215,12 +158,19 @@ pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<Audit> {
             () if store::expand_home(&entry.file).exists() => Some("the file is outside these folders"),
             () => Some("it no longer applies: there is no such file here"),
         };
-        Exception { entry: entry.clone(), unused }
+        Exception {
+            file: entry.file.clone(),
+            reason: entry.reason.clone(),
+            by: entry.by.clone(),
+            at: entry.at.clone(),
+            kind: entry.kind,
+            unused: unused.map(str::to_owned),
+        }
     };
     let exceptions = ledger.iter().map(exception).collect();
     findings.retain(|finding| !ledger.iter().any(|entry| entry.silences(finding)));
     let hooks = registry.hooks.iter().filter(|hook| hook.is_hook).count();
-    Ok(Audit { findings, exceptions, scripts: scripts.audited().count(), hooks })
+    Ok(AuditReport { findings, exceptions, scripts: scripts.audited().count(), hooks })
 }
 
 fn unwired_finding(path: &Path) -> Finding {
@@ -228,7 +178,7 @@ fn unwired_finding(path: &Path) -> Finding {
     let fix =
         format!("wire it in the settings, or record why not: supervise audit ignore {word} --reason '...'");
     Finding::new(
-        Kind::Unwired,
+        FindingKind::Unwired,
         path,
         "it looks like a hook, but nothing in force here registers or runs it",
         fix,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Finding, Kind};
+use crate::model::setup::{Finding, FindingKind};
 use crate::sys::git::WorkTree;
 use crate::sys::text;
 
@@ -12,13 +12,14 @@ const PILE: usize = 10;
 
 pub fn check(tree: &WorkTree) -> Vec<Finding> {
     let locks = tree.stale_locks(OLD).into_iter();
-    let mut findings: Vec<Finding> =
-        locks.map(|lock| Finding::new(Kind::StaleLock, &lock.path, lock.problem(), lock.command())).collect();
+    let mut findings: Vec<Finding> = locks
+        .map(|lock| Finding::new(FindingKind::StaleLock, &lock.path, lock.problem(), lock.command()))
+        .collect();
     if let stashes @ PILE.. = tree.stashes() {
         let fix =
             format!("look through them: git -C {} stash list", text::word(&tree.root.to_string_lossy()));
         findings.push(Finding::new(
-            Kind::Stashes,
+            FindingKind::Stashes,
             &tree.root,
             format!("{stashes} stashes have piled up"),
             fix,

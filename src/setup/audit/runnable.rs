@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::mention::Place;
 use super::source::{self, shell};
-use super::{Finding, Kind};
 use crate::clients::Registered;
+use crate::model::setup::{Finding, FindingKind};
 use crate::sys::process::{self, kind};
 use crate::sys::{store, text};
 
@@ -60,22 +60,22 @@ pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
         };
         findings.extend(match paths.iter().find(|path| path.exists()) {
             Some(path) if let Some((problem, fix)) = misquoting => {
-                Some(Finding::new(Kind::NotRunnable, path, format!("{by}, but {problem}"), fix))
+                Some(Finding::new(FindingKind::NotRunnable, path, format!("{by}, but {problem}"), fix))
             }
             _ if is_direct && !word.contains('/') => process::on_path(word).is_empty().then(|| {
                 Finding::new(
-                    Kind::Missing,
+                    FindingKind::Missing,
                     Path::new(word),
                     format!("{by}, but it is not on PATH"),
                     "give its whole path",
                 )
             }),
             Some(path) => obstacle(path, is_direct).map(|(problem, fix)| {
-                Finding::new(Kind::NotRunnable, path, format!("{by}, but {problem}"), fix)
+                Finding::new(FindingKind::NotRunnable, path, format!("{by}, but {problem}"), fix)
             }),
             None => paths.first().map(|path| {
                 let fix = "put the file back, or correct or remove the entry";
-                Finding::new(Kind::Missing, path, format!("{by}, but there is no such file"), fix)
+                Finding::new(FindingKind::Missing, path, format!("{by}, but there is no such file"), fix)
             }),
         });
     }

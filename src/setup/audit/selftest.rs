@@ -4,34 +4,30 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Kind, Scope};
+use super::Scope;
 use crate::clients::settings::{self, SampleFile};
+use crate::model::setup::{FindingKind, SelfTestCase};
 use crate::sys::store::{self, Durability};
 use crate::sys::text;
 
-pub struct Case {
-    pub what: &'static str,
-    pub should_report: bool,
-    pub was_reported: bool,
-}
-
-pub fn run() -> Result<Vec<Case>> {
+pub fn run() -> Result<Vec<SelfTestCase>> {
     let root = std::env::temp_dir().join(format!("supervise-selftest-{}", text::random(6)));
     let cases = run_in(&root);
     let _ = std::fs::remove_dir_all(&root);
     cases
 }
 
-fn run_in(root: &Path) -> Result<Vec<Case>> {
+fn run_in(root: &Path) -> Result<Vec<SelfTestCase>> {
     let files = || settings::all().flat_map(|(_, settings)| settings.sample_tree());
     for file in files() {
         store::replace(&root.join(file.path), file.text.as_bytes(), Durability::Rebuildable)?;
     }
     let findings = super::run(&Scope::apart(root), &[])?.findings;
     let case = |file: &SampleFile| {
-        let was_reported =
-            findings.iter().any(|finding| finding.kind == Kind::Unwired && finding.path.ends_with(file.path));
-        Some(Case { what: file.case?, should_report: file.should_report, was_reported })
+        let was_reported = findings
+            .iter()
+            .any(|finding| finding.kind == FindingKind::Unwired && finding.path.ends_with(file.path));
+        Some(SelfTestCase { name: file.case?.into(), should_report: file.should_report, was_reported })
     };
     Ok(files().filter_map(case).collect())
 }

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::{Check, or_ok};
+use super::or_ok;
 use crate::clients::{self, Client, settings};
 use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::fired;
+use crate::model::setup::Check;
 use crate::observe::caller;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Check, or_ok};
+use super::or_ok;
 use crate::engine::config::Config;
 use crate::engine::queue;
 use crate::model::message::MessageState;
+use crate::model::setup::{Check, Finding, FindingKind};
 use crate::model::team::LeadStatus;
 use crate::observe::secretary;
 use crate::observe::snapshot::Snapshot;
-use crate::setup::audit::{self, Finding, Scope, ledger, repository};
+use crate::setup::audit::{self, Scope, ledger, repository};
 use crate::sys::git::WorkTree;
 use crate::sys::{clock, store, text};
 use crate::watcher;
@@ -117,7 +118,7 @@ pub fn audit(snapshot: &Snapshot, config: &Config, here: &Path) -> Vec<Check> {
         Err(error) => checks.push(Check::problem("audit", format!("{error:#}"), "mend that file")),
     }
     findings.sort();
-    findings.dedup_by(|a, b| a.kind == audit::Kind::StaleLock && a.path == b.path || a == b);
+    findings.dedup_by(|a, b| a.kind == FindingKind::StaleLock && a.path == b.path || a == b);
     checks.extend(findings.iter().map(problem));
     or_ok(checks, "audit", "no unwired or broken hooks, stale git locks or piles of stashes")
 }

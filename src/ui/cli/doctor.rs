@@ -3,8 +3,10 @@ use serde_json::json;
 
 use super::Exit;
 use super::out::{self, say};
+use crate::api::Host;
+use crate::model::question::Doctor;
+use crate::model::setup::{Check, Verdict};
 use crate::model::state::State;
-use crate::setup::doctor::{self, Check, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,15 +18,15 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let checks = doctor::examine(args.test_alerts);
-    let is_well = checks.iter().all(|check| check.verdict != Verdict::Problem);
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let checks = host.request(Doctor { test_alerts: args.test_alerts })?;
+    let is_healthy = checks.iter().all(|check| check.verdict != Verdict::Problem);
     if args.json {
-        out::json(json!({"ok": is_well, "checks": checks}));
+        out::json(json!({"ok": is_healthy, "checks": checks}));
     } else {
         checks.iter().for_each(print);
     }
-    Ok(Exit::done_if(is_well))
+    Ok(Exit::done_if(is_healthy))
 }
 
 fn print(check: &Check) {

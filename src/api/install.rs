@@ -1,0 +1,102 @@
+//! Installing and removing our hooks. They name this very binary, so this is no request to a host.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::clients::{self, Client, Wiring, settings};
+use crate::model::report::PathText;
+use crate::model::setup::{Edited, SettingsEdit};
+use crate::setup::install::{self, Edit};
+use crate::sys::process::Env;
+use crate::sys::store;
+use crate::sys::store::log::log;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Install,
+    Uninstall,
+}
+
+pub struct Request {
+    pub mode: Mode,
+    /// With no names, the default client and every other that is found on this machine.
+    pub clients: Vec<String>,
+    /// Edit the settings of the project in the current folder, and not the user's.
+    pub project: bool,
+    pub dry_run: bool,
+}
+
+pub fn run(request: &Request) -> Result<Vec<SettingsEdit>> {
+    let (env, binary) = (Env::own(), install::stable_binary()?);
+    let mut edits = Vec::new();
+    for (client, home) in chosen_clients(request, &env)? {
+        let wiring = client.wiring(&home, &binary);
+        let result = edit_file(request, &wiring).map(|edit| {
+            let notes = match request.mode {
+                Mode::Install => client.advice(&client.home(&env)),
+                Mode::Uninstall => remaining_hooks(client, &home, &env),
+            };
+            Edited { changed: edit.changes(), notes, warning: edit.warning }
+        });
+        edits.push(SettingsEdit {
+            client: client.name().into(),
+            file: PathText::of(wiring.file()),
+            result: result.map_err(|error| format!("{error:#}")),
+        });
+    }
+    Ok(edits)
+}
+
+fn edit_file(request: &Request, wiring: &Wiring) -> Result<Edit> {
+    let (edit, event) = match request.mode {
+        Mode::Install => (install::install(wiring)?, "hooks.installed"),
+        Mode::Uninstall => (install::uninstall(wiring)?, "hooks.removed"),
+    };
+    if edit.changes() && !request.dry_run {
+        edit.apply()?;
+        log!(INFO, event, file = edit.file.display());
+    }
+    Ok(edit)
+}
+
+/// The clients to edit, each with the folder that holds its settings.
+fn chosen_clients(request: &Request, env: &Env) -> Result<Vec<(&'static dyn Client, PathBuf)>> {
+    let is_named = |client: &dyn Client| request.clients.iter().any(|name| name == client.name());
+    if request.project {
+        let supported: Vec<&str> = settings::all().map(|(client, _)| client.name()).collect();
+        ensure!(
+            request.clients.iter().all(|name| supported.contains(&name.as_str())),
+            "--project is for {} only\nhint: leave it out",
+            supported.join(", ")
+        );
+        let project = std::env::current_dir()?;
+        let chosen = settings::all().filter(|&(client, _)| request.clients.is_empty() || is_named(client));
+        return Ok(chosen.map(|(client, settings)| (client, settings.project_home(&project))).collect());
+    }
+    let chosen = match request.clients.is_empty() {
+        true => install::usual_clients(env),
+        false => clients::ALL.into_iter().filter(|&client| is_named(client)).collect(),
+    };
+    Ok(chosen.into_iter().map(|client| (client, client.home(env))).collect())
+}
+
+/// The other ways in which our hooks still reach a client, after an uninstall from `home`.
+fn remaining_hooks(client: &dyn Client, home: &Path, env: &Env) -> Vec<String> {
+    let (Some(settings), Ok(project)) = (client.settings(), std::env::current_dir()) else {
+        return Vec::new();
+    };
+    let places = [(client.home(env), ""), (settings.project_home(&project), " --project")];
+    let is_wired = |(other, _): &(PathBuf, _)| {
+        other != home
+            && install::inspect(&client.wiring(other, "".as_ref()))
+                .is_ok_and(|found| !matches!(found, install::Found::Nothing))
+    };
+    let files = places.into_iter().filter(is_wired).map(|(other, flag)| {
+        format!("hooks remain in {}; to remove them: supervise uninstall{flag}", store::shown(&other))
+    });
+    let plugin = settings
+        .our_plugin(&client.home(env), &project)
+        .map(|plugin| format!("the plugin remains; to remove it: {}", plugin.uninstall_command));
+    files.chain(plugin).collect()
+}
