@@ -26,7 +26,7 @@ pub fn run(folders: &[PathBuf], listener: Listener) -> Result<Audited> {
     }
     let mut scope = Scope::around(&here, &config);
     if let Some(first) = folders.first() {
-        scope = scope.moved_to(first, &config).only(folders);
+        scope = scope.or_project_of(first, &config).limited_to(folders);
     }
     Ok(match ledger::load().and_then(|ledger| audit::run(&scope, &ledger)) {
         Ok(report) => Audited::Report(report),
@@ -71,7 +71,7 @@ fn resolve_file(file: &str, scope: &Scope, findings: &[Finding]) -> Result<PathB
         let has_parent_step = given.components().any(|part| part == Component::ParentDir);
         return Ok(if has_parent_step { given.canonicalize()? } else { given });
     }
-    match &audit::scripts_called(scope, file)[..] {
+    match &audit::scripts_named(scope, file)[..] {
         [only] => Ok(only.clone()),
         [] if kind_at(&given, findings).is_some() => Ok(given),
         [] => bail!(

@@ -90,7 +90,7 @@ fn remaining_hooks(client: &dyn Client, home: &Path, env: &Env) -> Vec<String> {
     let is_wired = |(other, _): &(PathBuf, _)| {
         other != home
             && install::inspect(&client.wiring(other, "".as_ref()))
-                .is_ok_and(|found| !matches!(found, install::Found::Nothing))
+                .is_ok_and(|status| !matches!(status, install::Status::Absent))
     };
     let files = places.into_iter().filter(is_wired).map(|(other, flag)| {
         format!("hooks remain in {}; to remove them: supervise uninstall{flag}", store::shown(&other))

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::sys::store::document::Syntax;
 use crate::sys::text;
 
-/// Ends a command, so that it succeeds in silence though its program is missing or cannot run.
+/// With this suffix a command succeeds silently, even if its program is missing or cannot run.
 const IGNORE_FAILURE: &str = " 2>/dev/null || true";
 
 pub enum Wiring {
@@ -34,7 +34,7 @@ pub struct Entry {
     pub event: &'static str,
     pub command: String,
     pub value: Value,
-    /// The same command without its guard, if one that is already installed may stay so.
+    /// The same command without its guard, if an installed hook may be left in that form.
     pub tolerated: Option<String>,
 }
 

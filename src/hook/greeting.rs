@@ -15,7 +15,7 @@ use crate::sys::store;
 use crate::sys::store::log::{self, log};
 
 const MAX_FINDINGS_SHOWN: usize = 5;
-const FOR_THE_MODEL: &str = "supervise has shown the user findings about hooks. Ask the user before you wire, \
+const NOTE_FOR_MODEL: &str = "supervise has shown the user findings about hooks. Ask the user before you wire, \
     change or remove any hook: it may have been left out on purpose.";
 
 /// The hook's output, if there is to be any.
@@ -35,7 +35,7 @@ pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&
         person = summary(&findings);
         let is_about_hooks =
             |finding: &Finding| !matches!(finding.kind, FindingKind::StaleLock | FindingKind::Stashes);
-        model.extend(findings.iter().any(is_about_hooks).then(|| FOR_THE_MODEL.to_owned()));
+        model.extend(findings.iter().any(is_about_hooks).then(|| NOTE_FOR_MODEL.to_owned()));
     }
     if let Some(warning) = agent.filter(|_| is_first).and_then(|agent| shared_tree_warning(agent, &start)) {
         person.push(format!("supervise: {warning}"));

@@ -1,4 +1,4 @@
-//! Matchers that can never match. One made of names is compared exactly; any other is a regular expression.
+//! Matchers that can never match. A list of names is compared exactly, and anything else is a regular expression.
 
 use regex_lite::Regex;
 
@@ -22,9 +22,9 @@ fn values(event: &str) -> Option<(&'static str, bool)> {
 
 /// The fix, if `matcher` certainly matches nothing at `event`.
 pub fn never_matches(event: &str, matcher: &str) -> Option<String> {
-    let (values, is_open) = values(event).filter(|_| !matches!(matcher, "" | "*"))?;
+    let (values, allows_others) = values(event).filter(|_| !matches!(matcher, "" | "*"))?;
     let known = || values.split_whitespace();
-    let one_of = || (!is_open).then(|| format!("match one of: {}", values.replace(' ', ", ")));
+    let one_of = || (!allows_others).then(|| format!("match one of: {}", values.replace(' ', ", ")));
     if matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c)) {
         let fix = |name: &str| match known().find(|value| value.eq_ignore_ascii_case(name)) {
             Some(value) => (value != name).then(|| format!("write {value}: case matters")),

@@ -9,7 +9,7 @@ use crate::sys::process::ProcessId;
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Version([u32; 3]);
 
-/// Each version that was run, with the events that it knew and the one before did not.
+/// The versions that we have tested, each with the events that it added.
 const EVENTS: [(Version, &str); 4] = [
     (
         Version([2, 1, 90]),

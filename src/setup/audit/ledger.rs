@@ -66,24 +66,24 @@ pub fn record(file: &Path, kind: FindingKind, reason: &str, by: &str, dry_run: b
 }
 
 impl Entry {
-    /// An entry for a script that was left out must not hide, once it is wired, that it is broken.
+    /// The kinds must match, so that an exception for an unwired script cannot hide a later fault in it.
     pub fn silences(&self, finding: &Finding) -> bool {
-        self.excuses(&finding.path) && finding.kind == self.kind
+        self.exempts(&finding.path) && finding.kind == self.kind
     }
 
     pub fn names(&self, file: &Path) -> bool {
         use unicode_normalization::UnicodeNormalization;
-        // macOS may spell a file's accents otherwise than the keyboard does.
-        let plain = |path: &Path| PathBuf::from(path.to_string_lossy().nfc().collect::<String>());
+        // macOS may store an accented name in another Unicode form than the one that was typed.
+        let normalised = |path: &Path| PathBuf::from(path.to_string_lossy().nfc().collect::<String>());
         let own = store::expand_home(self.file.trim().trim_start_matches("./"));
         let is_same = || {
             own.is_absolute()
                 && own.canonicalize().is_ok_and(|own| file.canonicalize().is_ok_and(|file| own == file))
         };
-        !self.file.trim().is_empty() && plain(file).ends_with(plain(&own)) || is_same()
+        !self.file.trim().is_empty() && normalised(file).ends_with(normalised(&own)) || is_same()
     }
 
-    pub fn excuses(&self, file: &Path) -> bool {
+    pub fn exempts(&self, file: &Path) -> bool {
         !self.reason.is_empty() && self.names(file)
     }
 }

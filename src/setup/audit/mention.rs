@@ -7,15 +7,15 @@ use super::source::shell::UNKNOWN;
 use super::source::{Source, has_script_extension};
 use crate::sys::process::Env;
 
-/// No path is longer, and a script can double a variable on each line.
-const LONGEST_VALUE: usize = 4096;
-const MOST_VARIABLES: usize = 500;
+/// No path is longer than this. Without a limit, a script could double a variable on each line.
+const MAX_VALUE_LENGTH: usize = 4096;
+const MAX_VARIABLES: usize = 500;
 /// How many `${A:-${B:-...}}` may lie within each other.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
-/// What the words of one command or script are read against.
+/// The variables and folders with which the words of one command or script are resolved.
 #[derive(Clone)]
-pub struct Place<'a> {
+pub struct Context<'a> {
     pub env: &'a Env,
     /// These come before the environment.
     pub variables: HashMap<String, String>,
@@ -23,10 +23,10 @@ pub struct Place<'a> {
     pub bases: Vec<PathBuf>,
 }
 
-impl Place<'_> {
+impl Context<'_> {
     pub fn assign<'a>(&mut self, assignments: impl Iterator<Item = (&'a str, &'a str)>) {
         for (name, value) in assignments {
-            if self.variables.len() < MOST_VARIABLES || self.variables.contains_key(name) {
+            if self.variables.len() < MAX_VARIABLES || self.variables.contains_key(name) {
                 self.variables.insert(name.into(), self.expand(value));
             }
         }
@@ -34,7 +34,7 @@ impl Place<'_> {
 
     /// Fills in `~` and variables. What cannot be known becomes [`UNKNOWN`].
     pub fn expand(&self, word: &str) -> String {
-        self.expand_within(word, DEEPEST).unwrap_or(UNKNOWN.into())
+        self.expand_within(word, MAX_DEPTH).unwrap_or(UNKNOWN.into())
     }
 
     /// `None` if it is too deep or grows too long.
@@ -56,12 +56,12 @@ impl Place<'_> {
             out += before;
             let fallback = || self.expand_within(fallback?, depth.checked_sub(1)?);
             out += &known.or_else(fallback).unwrap_or(UNKNOWN.into());
-            if out.len() > LONGEST_VALUE {
+            if out.len() > MAX_VALUE_LENGTH {
                 return None;
             }
             rest = after;
         }
-        Some(out + rest).filter(|out| out.len() <= LONGEST_VALUE)
+        Some(out + rest).filter(|out| out.len() <= MAX_VALUE_LENGTH)
     }
 }
 
@@ -96,11 +96,11 @@ impl Mention {
     }
 
     /// The scripts that are listed in it, if it is a file of data that a dispatcher reads.
-    pub fn listed(&self, place: &Place) -> Vec<Self> {
+    pub fn listed(&self, context: &Context) -> Vec<Self> {
         let is_data = [".json", ".yaml", ".yml", ".toml", ".conf"].iter().any(|end| self.text.ends_with(end))
             && !self.text.contains("settings");
         let text = is_data
-            .then(|| crate::sys::store::read_text(&self.resolve(place)?).ok()?)
+            .then(|| crate::sys::store::read_text(&self.resolve(context)?).ok()?)
             .flatten()
             .unwrap_or_default();
         text.split(|c: char| c.is_whitespace() || "\"',[]".contains(c))
@@ -110,23 +110,26 @@ impl Mention {
     }
 
     /// The file that it certainly stands for.
-    pub fn resolve(&self, place: &Place) -> Option<PathBuf> {
-        let text = place.expand(&self.text);
-        let mut paths = place.bases.iter().filter(|_| !text.contains(UNKNOWN)).map(|base| base.join(&text));
+    pub fn resolve(&self, context: &Context) -> Option<PathBuf> {
+        let text = context.expand(&self.text);
+        let mut paths = context.bases.iter().filter(|_| !text.contains(UNKNOWN)).map(|base| base.join(&text));
         paths.find(|path| path.exists())?.canonicalize().ok()
     }
 
-    /// Which of `sources` it can stand for. A path that leads somewhere is followed; any other goes by its name.
-    pub fn find(&self, place: &Place, sources: &Index) -> Vec<usize> {
-        let text = if self.text.contains(['$', '~']) { place.expand(&self.text) } else { self.text.clone() };
+    /// Which of `sources` it can stand for. A path that exists is resolved, and any other is matched by name.
+    pub fn find(&self, context: &Context, sources: &Index) -> Vec<usize> {
+        let text =
+            if self.text.contains(['$', '~']) { context.expand(&self.text) } else { self.text.clone() };
         let (folder, name) = text.rsplit_once('/').unwrap_or(("", &text));
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
         // `"$DIR/$name.sh"` may be any script there, and a bare `"$1"` is none.
         let is_any_script = is_computed(name)
             && (name.contains('*') || has_script_extension(name.as_ref()) || self.kind == Kind::Module);
         match self.kind {
-            Kind::Folder => sources.within(&text, place, "*"),
-            _ if is_any_script && (name != text || name.contains('.')) => sources.within(folder, place, name),
+            Kind::Folder => sources.within(&text, context, "*"),
+            _ if is_any_script && (name != text || name.contains('.')) => {
+                sources.within(folder, context, name)
+            }
             Kind::Module => {
                 let stem = if has_script_extension(name.as_ref()) {
                     &text[..text.len() - extension.len() - 1]
@@ -139,16 +142,16 @@ impl Mention {
                         let named = named.map_or(&[][..], Vec::as_slice).iter().copied();
                         let wanted = |base: &PathBuf| base.join(&stem).parent()?.canonicalize().ok();
                         let is_there = |&n: &usize| {
-                            place
+                            context
                                 .bases
                                 .iter()
                                 .filter_map(wanted)
                                 .any(|folder| sources.folder(n) == Some(&folder))
                         };
                         let there: Vec<usize> = named.clone().filter(is_there).collect();
-                        // Python finds a module wherever its path says.
-                        let ends_so = |&n: &usize| sources.all[n].path.with_extension("").ends_with(&stem);
-                        if there.is_empty() { named.filter(ends_so).collect() } else { there }
+                        // Python's search path is unknown, so any file whose path ends like the module's counts.
+                        let has_suffix = |&n: &usize| sources.all[n].path.with_extension("").ends_with(&stem);
+                        if there.is_empty() { named.filter(has_suffix).collect() } else { there }
                     });
                 found.concat()
             }
@@ -156,7 +159,7 @@ impl Mention {
                 let named = sources.by_name.get(name).cloned().unwrap_or_default();
                 // A link may have any name, and costs a look at the disk only if the word is a path.
                 let resolved =
-                    (!named.is_empty() || text.contains('/')).then(|| self.resolve(place)).flatten();
+                    (!named.is_empty() || text.contains('/')).then(|| self.resolve(context)).flatten();
                 resolved.map_or(named, |real| sources.by_real.get(&real).copied().into_iter().collect())
             }
         }
@@ -191,14 +194,14 @@ impl Index {
     }
 
     /// The scripts that fit `name`, in the folders that fit `folder`.
-    fn within(&self, folder: &str, place: &Place, name: &str) -> Vec<usize> {
+    fn within(&self, folder: &str, context: &Context, name: &str) -> Vec<usize> {
         // What a script computes at the start of a path is nearly always its own folder.
         let parts = folder
             .split('/')
             .enumerate()
             .filter(|(n, part)| *n > 0 || !is_computed(part))
             .map(|(_, part)| part);
-        let start = if folder.starts_with('/') { vec!["/".into()] } else { place.bases.clone() };
+        let start = if folder.starts_with('/') { vec!["/".into()] } else { context.bases.clone() };
         let step = |folders: Vec<PathBuf>, part: &str| match is_computed(part) {
             true => folders
                 .iter()
@@ -224,7 +227,11 @@ impl Index {
     pub fn is_compiled(&self, n: usize) -> bool {
         let is = |n: usize, end: &str| self.all[n].path.to_string_lossy().ends_with(end);
         let stem = self.all[n].path.file_stem().unwrap_or_default().to_string_lossy();
-        is(n, "ts") && self.by_stem.get(&*stem).is_some_and(|twins| twins.iter().any(|&twin| is(twin, "js")))
+        is(n, "ts")
+            && self
+                .by_stem
+                .get(&*stem)
+                .is_some_and(|same_stem| same_stem.iter().any(|&other| is(other, "js")))
     }
 }
 
@@ -247,9 +254,9 @@ mod tests {
         #[test]
         fn every_form_of_a_variable_is_filled_in_and_no_dollar_is_left(value in "[a-z/ ]{1,9}", junk in "[$~/{}:Xé-]{0,20}") {
             let env = Env::with_home("/home".as_ref());
-            let place = Place { env: &env, variables: [("X".into(), value.clone())].into(), bases: Vec::new() };
-            assert_eq!(place.expand("~/$X/${X}/${Y:-$X}/$Y"), format!("/home/{value}/{value}/{value}/{UNKNOWN}"));
-            assert!(!place.expand(&junk).contains('$'));
+            let context = Context { env: &env, variables: [("X".into(), value.clone())].into(), bases: Vec::new() };
+            assert_eq!(context.expand("~/$X/${X}/${Y:-$X}/$Y"), format!("/home/{value}/{value}/{value}/{UNKNOWN}"));
+            assert!(!context.expand(&junk).contains('$'));
         }
     }
 }

@@ -20,7 +20,7 @@ use crate::model::setup::{AuditReport, Exception, Finding, FindingKind};
 use crate::sys::git::WorkTree;
 use crate::sys::process::{Env, ProcessId};
 use crate::sys::{store, text};
-use mention::Place;
+use mention::Context;
 use unwired::Scripts;
 
 /// What is audited, and whose settings are in force there.
@@ -28,8 +28,8 @@ pub struct Scope {
     env: Env,
     pub project: PathBuf,
     folders: Vec<PathBuf>,
-    /// Always read, since a script there may use one of those audited.
-    usual_folders: Vec<PathBuf>,
+    /// These are always read, since a script in one of them may run an audited script.
+    default_folders: Vec<PathBuf>,
     /// The agent whose version decides which events exist. With `None`, the client on PATH decides.
     pub agent: Option<ProcessId>,
 }
@@ -39,16 +39,16 @@ impl Scope {
         let env = Env::own();
         let mut folders = script_folders(&env, project);
         folders.extend(config.audit.folders.iter().map(|folder| project.join(store::expand_home(folder))));
-        Self { env, project: project.into(), usual_folders: folders.clone(), folders, agent: None }
+        Self { env, project: project.into(), default_folders: folders.clone(), folders, agent: None }
     }
 
-    /// The project that `folder` is in, as a command run from there means it.
+    /// The scope of a command that is run in `folder`.
     pub fn around(folder: &Path, config: &Config) -> Self {
         Self::new(&settings::project_around(folder, &Env::own()), config)
     }
 
-    /// The scope of the project that `folder` belongs to, if that has settings of its own.
-    pub fn moved_to(self, folder: &Path, config: &Config) -> Self {
+    /// Switches to the project that `folder` belongs to, if that has settings of its own.
+    pub fn or_project_of(self, folder: &Path, config: &Config) -> Self {
         let other = Self::around(folder, config);
         let has_settings =
             settings::all().any(|(_, settings)| settings.project_home(&other.project).is_dir());
@@ -56,37 +56,37 @@ impl Scope {
     }
 
     /// Reports on these folders alone.
-    pub fn only(self, folders: Vec<PathBuf>) -> Self {
+    pub fn limited_to(self, folders: Vec<PathBuf>) -> Self {
         Self { folders, ..self }
     }
 
-    /// A user whose home and project are both `root`.
-    fn apart(root: &Path) -> Self {
+    /// Takes `root` for both the home and the project, so that the user's own files play no part.
+    fn isolated(root: &Path) -> Self {
         let env = Env::with_home(root);
         let folders = script_folders(&env, root);
-        Self { env, project: root.into(), usual_folders: Vec::new(), folders, agent: None }
+        Self { env, project: root.into(), default_folders: Vec::new(), folders, agent: None }
     }
 
-    fn place(&self) -> Place<'_> {
+    fn context(&self) -> Context<'_> {
         let project = self.project.to_string_lossy();
         let variables = clients::PROJECT_VARIABLES
             .iter()
             .chain(&["PWD"])
             .map(|name| ((*name).into(), project.to_string()));
-        Place {
+        Context {
             env: &self.env,
             variables: variables.collect::<HashMap<_, _>>(),
             bases: vec![self.project.clone()],
         }
     }
 
-    fn place_of(&self, hook: &Registered) -> Place<'_> {
-        let mut place = self.place();
+    fn context_of(&self, hook: &Registered) -> Context<'_> {
+        let mut context = self.context();
         let own: Vec<_> =
-            hook.variables.iter().map(|(name, value)| (name.clone(), place.expand(value))).collect();
-        place.variables.extend(own);
-        place.bases.extend(hook.other_base.clone());
-        place
+            hook.variables.iter().map(|(name, value)| (name.clone(), context.expand(value))).collect();
+        context.variables.extend(own);
+        context.bases.extend(hook.other_base.clone());
+        context
     }
 
     fn registry(&self) -> HookRegistry {
@@ -96,15 +96,15 @@ impl Scope {
     /// The folders of hook scripts, and every script that the settings run from elsewhere.
     pub fn hook_scripts(&self) -> Vec<PathBuf> {
         let hooks = self.registry().hooks;
-        // One that is missing would run as soon as it was written.
+        // A registered script counts even if it is missing, since it would run as soon as it was written.
         let named = hooks.iter().flat_map(|hook| {
-            let (place, words) = (
-                self.place_of(hook),
+            let (context, words) = (
+                self.context_of(hook),
                 source::shell::commands(&hook.command).into_iter().flat_map(|command| command.words),
             );
             words
                 .filter(|word| source::has_script_extension(word.as_ref()))
-                .map(move |word| self.project.join(place.expand(&word)))
+                .map(move |word| self.project.join(context.expand(&word)))
         });
         Scripts::find(self, &hooks)
             .real_paths()
@@ -131,10 +131,10 @@ pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<AuditReport> {
         );
     }
     let scripts = Scripts::find(scope, &registry.hooks);
-    let unwired = scripts.unwired(|path| ledger.iter().any(|entry| entry.excuses(path)));
+    let unwired = scripts.unwired(|path| ledger.iter().any(|entry| entry.exempts(path)));
     let mut findings: Vec<Finding> = unwired.into_iter().map(unwired_finding).collect();
     for hook in registry.hooks.iter().filter(|hook| hook.is_hook) {
-        findings.extend(runnable::check(hook, scope.place_of(hook)));
+        findings.extend(runnable::check(hook, scope.context_of(hook)));
     }
     findings.extend(registry.bad_entries.into_iter().map(|entry| {
         let kind = match entry.fault {
@@ -185,7 +185,7 @@ fn unwired_finding(path: &Path) -> Finding {
     )
 }
 
-/// The audited scripts that are called `name`.
-pub fn scripts_called(scope: &Scope, name: &str) -> Vec<PathBuf> {
+/// The audited scripts whose paths end in `name`.
+pub fn scripts_named(scope: &Scope, name: &str) -> Vec<PathBuf> {
     Scripts::find(scope, &[]).audited().filter(|path| path.ends_with(name)).map(Path::to_owned).collect()
 }

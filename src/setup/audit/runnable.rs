@@ -1,56 +1,56 @@
-//! The reverse question: whether what a registered command names is there, and can be run.
+//! Checks that the script which a registered command names exists, and can be run.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::mention::Place;
+use super::mention::Context;
 use super::source::{self, shell};
 use crate::clients::Registered;
 use crate::model::setup::{Finding, FindingKind};
 use crate::sys::process::{self, kind};
 use crate::sys::{store, text};
 
-/// A longer command is a program of its own, of which nothing is certain.
-const MOST_COMMANDS: usize = 1000;
+/// A longer command line is a program of its own, and is too complex to check.
+const MAX_COMMANDS: usize = 1000;
 
 /// Only what is certain is reported: a command that first tests for its script may mean to do without it.
-pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
+pub fn check(hook: &Registered, mut context: Context) -> Vec<Finding> {
     let (commands, mut findings) = (shell::commands(&hook.command), Vec::new());
-    let is_wary = |command: &shell::Command| match command.program() {
+    let is_existence_check = |command: &shell::Command| match command.program() {
         "[" | "[[" | "test" => "defrsx".chars().any(|letter| command.has_option(letter)),
         program => {
             matches!(program, "command" | "which" | "type" | "case")
                 || command.assignments().any(|(name, _)| name == "PATH")
         }
     };
-    if commands.len() > MOST_COMMANDS || commands.iter().any(is_wary) {
+    if commands.len() > MAX_COMMANDS || commands.iter().any(is_existence_check) {
         return findings;
     }
     for command in &commands {
-        place.assign(command.assignments());
+        context.assign(command.assignments());
         if let Some(script) = source::inline_script(command.call()) {
-            findings.extend(check(&Registered { command: script.into(), ..hook.clone() }, place.clone()));
+            findings.extend(check(&Registered { command: script.into(), ..hook.clone() }, context.clone()));
         }
-        let call: Vec<String> = command.call().iter().map(|word| place.expand(word)).collect();
+        let call: Vec<String> = command.call().iter().map(|word| context.expand(word)).collect();
         if let ["cd" | "pushd", folder, ..] = &call.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            place.bases = place.bases.iter().map(|base| base.join(folder)).collect();
+            context.bases = context.bases.iter().map(|base| base.join(folder)).collect();
         }
         let Some((word, is_direct)) = script_in(&call, command.program()) else { continue };
         let paths: Vec<PathBuf> =
-            place.bases.iter().map(|base| base.join(word).components().collect()).collect();
+            context.bases.iter().map(|base| base.join(word).components().collect()).collect();
         if word.contains(['*', '?', '{', '~'])
             || paths.iter().any(|path| path.to_string_lossy().contains(shell::UNKNOWN))
         {
             continue;
         }
         let by = format!("{} registers it", store::shown(&hook.file));
-        let is_it = |written: &&String| place.expand(written) == word;
+        let is_script_word = |written: &&String| context.expand(written) == word;
         let is_split = command
             .unquoted
             .iter()
-            .filter(is_it)
+            .filter(is_script_word)
             .any(|written| written.matches(' ').count() < word.matches(' ').count());
-        let misquoting = match command.overquoted.iter().find(is_it) {
+        let misquoting = match command.overquoted.iter().find(is_script_word) {
             Some(_) => {
                 Some(("its quotes keep the path from being filled in", "use double quotes, and $HOME for ~"))
             }
@@ -70,7 +70,7 @@ pub fn check(hook: &Registered, mut place: Place) -> Vec<Finding> {
                     "give its whole path",
                 )
             }),
-            Some(path) => obstacle(path, is_direct).map(|(problem, fix)| {
+            Some(path) => why_not_runnable(path, is_direct).map(|(problem, fix)| {
                 Finding::new(FindingKind::NotRunnable, path, format!("{by}, but {problem}"), fix)
             }),
             None => paths.first().map(|path| {
@@ -106,7 +106,7 @@ fn script_in<'a>(call: &'a [String], program: &str) -> Option<(&'a str, bool)> {
         .then_some((script, false))
 }
 
-fn obstacle(path: &Path, is_direct: bool) -> Option<(&'static str, String)> {
+fn why_not_runnable(path: &Path, is_direct: bool) -> Option<(&'static str, String)> {
     use rustix::fs::{Access, access};
     let word = text::word(&path.to_string_lossy());
     if !path.is_file() {
@@ -127,7 +127,7 @@ fn obstacle(path: &Path, is_direct: bool) -> Option<(&'static str, String)> {
             "its first line ends in CRLF, which the system cannot run",
             "save it with LF line ends".into(),
         )),
-        // A shell then reads the file as its own, which suits only a shell script.
+        // Without a #! line the shell runs the file itself, which works only for a shell script.
         () if head.starts_with('\u{feff}') && !line.ends_with("sh") => {
             Some(("a byte order mark hides its #! line", "save it without one".into()))
         }

@@ -22,7 +22,7 @@ fn run_in(root: &Path) -> Result<Vec<SelfTestCase>> {
     for file in files() {
         store::replace(&root.join(file.path), file.text.as_bytes(), Durability::Rebuildable)?;
     }
-    let findings = super::run(&Scope::apart(root), &[])?.findings;
+    let findings = super::run(&Scope::isolated(root), &[])?.findings;
     let case = |file: &SampleFile| {
         let was_reported = findings
             .iter()

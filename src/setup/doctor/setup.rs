@@ -23,9 +23,10 @@ pub fn tmux(snapshot: &Snapshot) -> Vec<Check> {
         Err(error) => return vec![Check::problem("tmux", error.to_string(), fix)],
     };
     let fix = "resume the server, or use the tmux that started it; nothing on it is stopped meanwhile";
-    let lost = snapshot.unreachable().into_iter().map(|why| Check::problem("tmux", why, fix)).collect();
+    let unreachable =
+        snapshot.unreachable().into_iter().map(|why| Check::problem("tmux", why, fix)).collect();
     or_ok(
-        lost,
+        unreachable,
         "tmux",
         format!("{version}, {} reached", text::count(snapshot.servers.live().count(), "server")),
     )
@@ -43,7 +44,7 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
     let (env, mut checks) = (Env::own(), Vec::new());
     let found = install::usual_clients(&env);
     let project = settings::project_around(here, &env);
-    // Some take seconds to say their version.
+    // Some clients take seconds to print their version, so all are asked at once.
     let versions: Vec<Option<String>> = std::thread::scope(|scope| {
         let asked: Vec<_> =
             found.iter().map(|&client| scope.spawn(move || clients::version(client))).collect();
@@ -58,7 +59,7 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
         });
         checks.extend(match wiring(client, &home, &project) {
             Ok(place) => {
-                [Check::ok(name, format!("our hooks are in {place}")), firing(client, snapshot)].into()
+                [Check::ok(name, format!("our hooks are in {place}")), last_fired(client, snapshot)].into()
             }
             Err(check) => vec![check],
         });
@@ -88,21 +89,23 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
         let wiring = client.wiring(&home, Path::new("supervise"));
         let file = store::shown(wiring.file());
         let problem = match install::inspect(&wiring) {
-            Ok(install::Found::Nothing) => continue,
-            Ok(install::Found::Whole) => {
+            Ok(install::Status::Absent) => continue,
+            Ok(install::Status::Complete) => {
                 place.get_or_insert(file);
                 continue;
             }
-            Ok(install::Found::Outdated) => format!(
+            Ok(install::Status::Outdated) => format!(
                 "our hooks in {file} are in an old form, which can block the client once our binary is \
                  missing, or fail in its newer versions"
             ),
-            // What is left are gaps, which hooks that are whole elsewhere fill.
+            // The remaining cases are gaps, which do no harm if our hooks are complete elsewhere.
             _ if place.is_some() => continue,
-            Ok(install::Found::Dead(program)) => {
+            Ok(install::Status::MissingProgram(program)) => {
                 format!("our hooks in {file} call {program}, which cannot be run")
             }
-            Ok(install::Found::Lacks(events)) => format!("{file} lacks our hook for {}", events.join(", ")),
+            Ok(install::Status::MissingEvents(events)) => {
+                format!("{file} lacks our hook for {}", events.join(", "))
+            }
             Err(error) => {
                 return Err(Check::problem(name, format!("{error:#}"), format!("mend it, then: {fix}")));
             }
@@ -117,7 +120,7 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
     Err(Check { text: "our hooks are not installed".into(), ..check.fix(fix) })
 }
 
-fn firing(client: &dyn Client, snapshot: &Snapshot) -> Check {
+fn last_fired(client: &dyn Client, snapshot: &Snapshot) -> Check {
     let fired = fired::all(client);
     let mut times: Vec<_> = fired.iter().collect();
     times.sort_by_key(|(_, at)| std::cmp::Reverse(**at));

@@ -70,13 +70,13 @@ pub fn queue(snapshot: &Snapshot, config: &Config) -> Vec<Check> {
             "see `supervise queue`, then `queue retry ID` or `queue drop ID`",
         ));
     }
-    let (fix, has_mail) = (
+    let (fix, has_messages) = (
         "start it, or name one: supervise secretary TARGET",
         waiting.iter().any(|message| message.to == "secretary"),
     );
     let secretary = match snapshot.agents.iter().find(|agent| agent.secretary) {
         Some(agent) => Check::ok("secretary", agent.label()),
-        None if has_mail => Check::problem("secretary", "messages wait for it, and none is running", fix),
+        None if has_messages => Check::problem("secretary", "messages wait for it, and none is running", fix),
         None if secretary::is_appointed(snapshot) => Check::note("secretary", "it is not running").fix(fix),
         None => Check::ok("secretary", "there is none"),
     };
@@ -109,9 +109,9 @@ pub fn audit(snapshot: &Snapshot, config: &Config, here: &Path) -> Vec<Check> {
         .collect();
     trees.extend(WorkTree::around(here).map(|tree| (tree.root.clone(), tree)));
     let ledger = ledger::load();
-    let is_excused = |finding: &Finding| ledger.iter().flatten().any(|entry| entry.silences(finding));
+    let is_exempt = |finding: &Finding| ledger.iter().flatten().any(|entry| entry.silences(finding));
     let mut findings: Vec<Finding> =
-        trees.values().flat_map(repository::check).filter(|finding| !is_excused(finding)).collect();
+        trees.values().flat_map(repository::check).filter(|finding| !is_exempt(finding)).collect();
     let mut checks = Vec::new();
     match ledger.and_then(|ledger| audit::run(&scope, &ledger)) {
         Ok(audit) => findings.extend(audit.findings),

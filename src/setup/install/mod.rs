@@ -13,7 +13,7 @@ use crate::sys::store::document::{Document, Step};
 use crate::sys::store::{self, Durability};
 use crate::sys::{process, text};
 
-/// What one file is, and should become. `None` is no file.
+/// A file's text before and after an edit. `None` means that the file does not exist.
 pub struct Edit {
     pub file: PathBuf,
     before: Option<String>,
@@ -22,7 +22,7 @@ pub struct Edit {
     pub warning: Option<String>,
 }
 
-/// What an install found that its result no longer shows, so that uninstall can give back the same bytes.
+/// What an install overwrote, so that an uninstall can restore the file byte for byte.
 #[derive(Default, Serialize, Deserialize)]
 struct Receipt {
     /// The file did not exist.
@@ -86,7 +86,7 @@ pub fn usual_clients(env: &Env) -> Vec<&'static dyn Client> {
     clients::ALL.into_iter().filter(is_usual).collect()
 }
 
-/// The path to put in hooks. A link is kept as a link: what it points to may carry a version.
+/// The path to put in hooks. A link is not resolved, since its target's path may change with each version.
 pub fn stable_binary() -> Result<PathBuf> {
     let real =
         std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot find our own binary")?;
@@ -129,7 +129,7 @@ pub fn install(wiring: &Wiring) -> Result<Edit> {
     let (section, blank, syntax, entries) = match wiring {
         Wiring::Shared { section, blank, syntax, entries, .. } => (*section, *blank, *syntax, entries),
         Wiring::Own { text, .. } => {
-            check_own(&file, &before)?;
+            ensure_ours(&file, &before)?;
             return Ok(Edit { file, before, after: Some(text.clone()), receipt: None, warning: None });
         }
     };
@@ -156,7 +156,7 @@ pub fn install(wiring: &Wiring) -> Result<Edit> {
     Ok(Edit { file, before, after: Some(document.into_text()), receipt: Some(receipt), warning })
 }
 
-fn check_own(file: &Path, text: &Option<String>) -> Result<()> {
+fn ensure_ours(file: &Path, text: &Option<String>) -> Result<()> {
     let is_foreign = text.as_ref().is_some_and(|text| !(text.contains("supervise") && text.contains("hook")));
     ensure!(!is_foreign, "{} was not written by supervise, and is left as it is", file.display());
     Ok(())
@@ -209,36 +209,36 @@ fn own_hooks(root: &Value, section: &str) -> Vec<Vec<Step>> {
 fn remove_hook(document: &mut Document, hook: &[Step], receipt: &Receipt) {
     let is_alone_in_group = hook.len() == 5 && document.count(&hook[..4]) == 1;
     let mut path = if is_alone_in_group { &hook[..3] } else { hook };
-    while let [holder @ .., _] = path {
-        if document.count(holder) > 1 {
+    while let [parent @ .., _] = path {
+        if document.count(parent) > 1 {
             return document.remove(path);
         }
-        match receipt.empty.get(&Step::join(holder)) {
-            Some(original) => return document.set_text(holder, original),
-            None if holder.is_empty() => return document.set_text(holder, "{}"),
-            None => path = holder,
+        match receipt.empty.get(&Step::join(parent)) {
+            Some(original) => return document.set_text(parent, original),
+            None if parent.is_empty() => return document.set_text(parent, "{}"),
+            None => path = parent,
         }
     }
 }
 
 /// How much of a wiring is in its file.
-pub enum Found {
-    Nothing,
-    Whole,
-    Lacks(Vec<&'static str>),
+pub enum Status {
+    Absent,
+    Complete,
+    MissingEvents(Vec<&'static str>),
     /// Its hooks call this program, which is not there.
-    Dead(String),
-    /// They are in an older form, which can harm the client.
+    MissingProgram(String),
+    /// Its hooks are in an older form, which can harm the client.
     Outdated,
 }
 
-pub fn inspect(wiring: &Wiring) -> Result<Found> {
+pub fn inspect(wiring: &Wiring) -> Result<Status> {
     let text = store::read_text(wiring.file())?.filter(|text| !text.trim().is_empty());
-    let Some(text) = text else { return Ok(Found::Nothing) };
+    let Some(text) = text else { return Ok(Status::Absent) };
     match wiring {
         Wiring::Own { file, required, .. } => {
-            let found = inspect_own(&text, *required);
-            check_own(file, &Some(text)).map(|()| found)
+            let status = inspect_own(&text, *required);
+            ensure_ours(file, &Some(text)).map(|()| status)
         }
         Wiring::Shared { file, section, syntax, entries, .. } => {
             Ok(inspect_shared(&Document::parse(&text, file, *syntax)?.value(), section, entries))
@@ -246,7 +246,7 @@ pub fn inspect(wiring: &Wiring) -> Result<Found> {
     }
 }
 
-fn inspect_own(text: &str, required: Option<&str>) -> Found {
+fn inspect_own(text: &str, required: Option<&str>) -> Status {
     // In JSON and in the plugin alike, the binary is named by the last string of a line.
     let strings = text.lines().filter_map(|line| {
         let (_, value) = line.split_once("\": ").or_else(|| line.split_once(" = "))?;
@@ -256,29 +256,29 @@ fn inspect_own(text: &str, required: Option<&str>) -> Found {
         true => program(&string),
         false => string.starts_with('/').then_some(string),
     });
-    match programs.find(|program| is_dead(program)) {
-        Some(program) => Found::Dead(program),
-        None if required.is_some_and(|required| !text.contains(required)) => Found::Outdated,
-        None => Found::Whole,
+    match programs.find(|program| is_missing(program)) {
+        Some(program) => Status::MissingProgram(program),
+        None if required.is_some_and(|required| !text.contains(required)) => Status::Outdated,
+        None => Status::Complete,
     }
 }
 
-fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Found {
+fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Status {
     let ours = own_hooks(settings, section);
     let command = |hook: &Vec<Step>| settings.pointer(&Step::join(hook))?["command"].as_str();
     let events = entries.iter().map(|entry| entry.event);
-    let lacking: Vec<_> =
+    let missing: Vec<_> =
         events.filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event))).collect();
     let is_outdated = |entry: &Entry| {
         let mut commands = ours.iter().filter(|hook| hook[1] == Step::key(entry.event)).filter_map(command);
         entry.needs_guard() && commands.any(|command| unguarded(command) == command)
     };
-    match ours.iter().filter_map(command).filter_map(program).find(|program| is_dead(program)) {
-        _ if ours.is_empty() => Found::Nothing,
-        _ if entries.iter().any(is_outdated) => Found::Outdated,
-        Some(program) => Found::Dead(program),
-        None if lacking.is_empty() => Found::Whole,
-        None => Found::Lacks(lacking),
+    match ours.iter().filter_map(command).filter_map(program).find(|program| is_missing(program)) {
+        _ if ours.is_empty() => Status::Absent,
+        _ if entries.iter().any(is_outdated) => Status::Outdated,
+        Some(program) => Status::MissingProgram(program),
+        None if missing.is_empty() => Status::Complete,
+        None => Status::MissingEvents(missing),
     }
 }
 
@@ -286,8 +286,8 @@ fn program(command: &str) -> Option<String> {
     shlex::split(unguarded(command))?.into_iter().next()
 }
 
-fn is_dead(program: &str) -> bool {
-    // An absolute path replaces the folder that it is joined to, so this serves for both kinds.
+fn is_missing(program: &str) -> bool {
+    // `on_path` also finds an absolute path, which replaces the folder that it is joined to.
     !program.contains(['$', '~']) && process::on_path(program).is_empty()
 }
 
@@ -310,7 +310,7 @@ pub fn uninstall(wiring: &Wiring) -> Result<Edit> {
             }
         }
         (Wiring::Shared { .. }, _) => before.clone(),
-        (Wiring::Own { .. }, _) => check_own(&file, &before).map_or(before.clone(), |()| None),
+        (Wiring::Own { .. }, _) => ensure_ours(&file, &before).map_or(before.clone(), |()| None),
     };
     Ok(Edit { file, before, after, receipt: None, warning: None })
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-const LONGEST_LINE: usize = 500;
-const MOST_UNCLOSED: usize = 20;
+const MAX_LINE_LENGTH: usize = 500;
+const MAX_UNCLOSED: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comments {
@@ -48,8 +48,8 @@ impl Code {
     }
 
     fn closed(&mut self, text: &str, quote: &str, spans_lines: bool) -> Option<usize> {
-        // After so many, the search is kept short, or a file of nothing else would take minutes.
-        let reach = if self.unclosed < MOST_UNCLOSED { text.len() } else { LONGEST_LINE };
+        // After many unclosed quotes the search is kept short, or a file full of them would take minutes.
+        let reach = if self.unclosed < MAX_UNCLOSED { text.len() } else { MAX_LINE_LENGTH };
         let length = closed(&text[..text.floor_char_boundary(reach)], quote, spans_lines);
         self.unclosed += usize::from(length.is_none());
         length
@@ -88,7 +88,7 @@ impl Code {
 
 /// The last line of `text`, or the end of it if it is very long, as in minified code.
 pub fn last_line(text: &str) -> &str {
-    let end = &text[text.floor_char_boundary(text.len().saturating_sub(LONGEST_LINE))..];
+    let end = &text[text.floor_char_boundary(text.len().saturating_sub(MAX_LINE_LENGTH))..];
     end.rsplit('\n').next().unwrap_or(end)
 }
 

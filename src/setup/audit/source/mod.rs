@@ -13,7 +13,7 @@ use crate::sys::{store, text};
 use code::{Code, Comments};
 
 /// No hook that a person wrote is this long.
-const HUGE: u64 = 512 << 10;
+const MAX_SCRIPT_SIZE: u64 = 512 << 10;
 
 enum Body {
     Shell(Vec<shell::Command>),
@@ -75,7 +75,7 @@ impl Source {
         {
             return None;
         }
-        let bytes = store::read_plain(&real, HUGE).ok()?;
+        let bytes = store::read_plain(&real, MAX_SCRIPT_SIZE).ok()?;
         let text = text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
         let by_shebang = || shebang(&text)?.split(['/', ' ', '\r']).find_map(language_of);
         let body = by_extension.flatten().or_else(by_shebang).filter(|_| !text.contains('\0'))?(&text);

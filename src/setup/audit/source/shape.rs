@@ -51,7 +51,7 @@ fn names_settings_file(text: &str) -> bool {
 }
 
 impl Source {
-    /// All of it that is no comment.
+    /// Its text without the comments.
     fn code(&self) -> Cow<'_, str> {
         match &self.body {
             Body::JavaScript(code) | Body::Python(code) => code.text.as_str().into(),
@@ -65,7 +65,8 @@ impl Source {
     pub fn reads_input(&self) -> bool {
         let Body::Shell(commands) = &self.body else { return has_any(&self.code(), &READS_INPUT) };
         // A loop over a file's lines is redirected at its `done`.
-        let has_fed_loop = commands.iter().any(|command| command.is_fed && command.program() == "done");
+        let has_redirected_loop =
+            commands.iter().any(|command| command.has_redirected_input && command.program() == "done");
         let reads = |command: &Command| {
             let is_operand = |word: &&String| {
                 !word.starts_with('-') && *word != "/dev/stdin" && word.parse::<u64>().is_err()
@@ -80,11 +81,11 @@ impl Source {
                         && !command.words.contains(&"--null-input".into())
                 }
                 "grep" => operands().count() == 1 && !command.has_option('r'),
-                "read" => !(command.has_option('p') || has_fed_loop && command.words[0] == "while"),
+                "read" => !(command.has_option('p') || has_redirected_loop && command.words[0] == "while"),
                 program => is_interpreter(program) && operands().any(|word| has_any(word, &READS_INPUT)),
             }
         };
-        commands.iter().any(|command| !command.is_fed && reads(command))
+        commands.iter().any(|command| !command.has_redirected_input && reads(command))
     }
 
     /// Whether it passes its input on, changed or not, as a filter does.
@@ -123,7 +124,7 @@ impl Source {
         {
             return false;
         }
-        // With no telling field, what is left is how it answers: a filter prints, and a hook blocks or is silent.
+        // No field gives it away, so go by how it answers: a filter prints, and a hook blocks or is silent.
         let blocks = has_any(&code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"]);
         let is_json = has_any(&code, &PARSES_JSON);
         is_json
@@ -137,7 +138,8 @@ impl Source {
 
     /// Whether it builds a hook's response, and does not merely look for one or describe one.
     fn responds(&self, keywords: &HookKeywords, code: &str, is_checker: bool) -> bool {
-        let looks = |line: &&str| has_any(line, &["includes(", ".test(", "grep ", "\" in ", "assert"]);
+        let only_inspects =
+            |line: &&str| has_any(line, &["includes(", ".test(", "grep ", "\" in ", "assert"]);
         let is_key = |name: &&str| {
             let keys = [
                 format!("{name}:"),
@@ -150,7 +152,7 @@ impl Source {
             has_word(code, name)
                 && code
                     .lines()
-                    .filter(|line| !looks(line))
+                    .filter(|line| !only_inspects(line))
                     .any(|line| keys.iter().any(|key| line.contains(key)))
         };
         let decides = || {
@@ -194,13 +196,14 @@ impl Source {
                 .skip(1)
                 .any(|rest| has_word(rest.split('}').next().unwrap_or(rest), "install"))
         };
-        let holders: Vec<String> = self
+        let settings_variables: Vec<String> = self
             .assignments()
             .filter(|(_, value)| names_settings_file(value))
             .map(|(name, _)| format!("${name}"))
             .collect();
         let names_settings = |text: &str| {
-            text.to_lowercase().contains("settings") || holders.iter().any(|holder| holder == text)
+            text.to_lowercase().contains("settings")
+                || settings_variables.iter().any(|variable| variable == text)
         };
         let takes_apply = |line: &str| {
             line.contains("\"--apply\"")
@@ -221,13 +224,13 @@ impl Source {
             {
                 true
             }
-            // A guard of the settings names them too, and may keep a log.
+            // A hook that protects the settings names them too, and may write a log.
             _ => {
-                let is_their_write = |line: &str| {
+                let writes_settings = |line: &str| {
                     has_any(line, &WRITES_FILES)
                         && (names_settings(line) && !line.contains("log") || !self.reads_input())
                 };
-                names_settings_file(&code) && code.lines().any(is_their_write)
+                names_settings_file(&code) && code.lines().any(writes_settings)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Splits shell text into simple commands. It runs nothing, and gives up on nothing.
+//! Splits shell text into simple commands. It runs nothing, and accepts any input.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -8,14 +8,14 @@ pub const UNKNOWN: char = '\0';
 
 const KEYWORDS: [&str; 11] = ["if", "then", "elif", "else", "do", "while", "until", "!", "{", "}", "time"];
 const LAUNCHERS: [&str; 8] = ["exec", "env", "nohup", "nice", "timeout", "builtin", "setsid", "stdbuf"];
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 #[derive(Debug, Default)]
 pub struct Command {
     /// Without quotes. Variables are left as they were written.
     pub words: Vec<String>,
     /// Its input is a pipe, a file or a here-document, and not the script's own.
-    pub is_fed: bool,
+    pub has_redirected_input: bool,
     /// Its output goes to a pipe or a substitution.
     pub is_captured: bool,
     pub writes_to: Vec<String>,
@@ -109,11 +109,14 @@ impl Reader<'_> {
                 _ => {
                     self.rest.next();
                     let is_piped = next == Some('|') && !self.eat('|');
-                    let is_fed = is_piped || command.words.is_empty() && command.is_fed && next == Some('\n');
+                    let has_redirected_input = is_piped
+                        || command.words.is_empty() && command.has_redirected_input && next == Some('\n');
                     command.is_captured = is_piped || closer.is_some();
                     self.documents.extend(ends.drain(..).map(|end| (self.found.len(), end)));
-                    self.found
-                        .push(std::mem::replace(&mut command, Command { is_fed, ..Command::default() }));
+                    self.found.push(std::mem::replace(
+                        &mut command,
+                        Command { has_redirected_input, ..Command::default() },
+                    ));
                     match next {
                         Some('\n') => self.read_documents(),
                         Some('(') => open += 1,
@@ -138,13 +141,13 @@ impl Reader<'_> {
         while self.eat(' ') {}
         let (target, ..) = self.word(closer, depth);
         match operator.as_str() {
-            "<<" | "<<-" => (command.is_fed, _) = (true, ends.push(target)),
+            "<<" | "<<-" => (command.has_redirected_input, _) = (true, ends.push(target)),
             // `$(</dev/stdin)` is `$(cat)`.
             "<" if target == "/dev/stdin" => {
                 command.words.extend(command.call().is_empty().then(|| "cat".into()))
             }
             "<&" if target == "0" => {}
-            reads if reads.starts_with('<') => command.is_fed = true,
+            reads if reads.starts_with('<') => command.has_redirected_input = true,
             _ if descriptor.as_deref() == Some("2") => {}
             _ => command.writes_to.push(target),
         }
@@ -184,7 +187,7 @@ impl Reader<'_> {
                 }
                 '$' if self.eat('{') => (braces, _) = (braces + 1, word.push_str("${")),
                 '}' if braces > 0 => (braces, _) = (braces - 1, word.push(c)),
-                '$' | '`' if depth < DEEPEST && (c == '`' || self.eat('(')) => {
+                '$' | '`' if depth < MAX_DEPTH && (c == '`' || self.eat('(')) => {
                     self.substitution(if c == '`' { c } else { ')' }, depth);
                     word.push(UNKNOWN);
                 }

@@ -1,4 +1,4 @@
-//! What a script imports or runs. To name a file is not to run it.
+//! What a script imports or runs. A file that it only names does not count.
 
 use super::code::{Code, last_line};
 use super::shell::{self, Command};
@@ -7,7 +7,7 @@ use crate::setup::audit::mention::Mention;
 use crate::sys::process::kind;
 
 /// Programs that take a script's name without running it.
-const ONLY_NAME: [&str; 23] = [
+const NEVER_RUN_ARGUMENTS: [&str; 23] = [
     "echo",
     "printf",
     ":",
@@ -33,9 +33,9 @@ const ONLY_NAME: [&str; 23] = [
     "error",
 ];
 /// How many commands after a `for` are searched for its variable.
-const LONGEST_LOOP: usize = 300;
-const LOADS: [&str; 4] = ["require(", "import(", "import_module(", "require_relative"];
-const STARTS: [&str; 10] = [
+const MAX_LOOP_LENGTH: usize = 300;
+const IMPORT_CALLS: [&str; 4] = ["require(", "import(", "import_module(", "require_relative"];
+const SPAWN_CALLS: [&str; 10] = [
     "child_process",
     "subprocess",
     "spawn(",
@@ -62,7 +62,8 @@ impl Source {
             Body::JavaScript(code) => (code, Vec::new()),
             Body::Python(code) => (code, python_imports(&code.text)),
         };
-        let runs_files = !only_imports && (has_any(&code.text, &STARTS) || has_any(&code.text, &LOADS));
+        let runs_files =
+            !only_imports && (has_any(&code.text, &SPAWN_CALLS) || has_any(&code.text, &IMPORT_CALLS));
         let lists_folders = runs_files && has_any(&code.text, &LISTS_FOLDERS);
         for (before, string) in code.strings().filter(|(_, string)| !string.is_empty() && string.len() < 1000)
         {
@@ -102,7 +103,7 @@ fn is_message(before: &str) -> bool {
 
 /// A string in a program that starts others: a path, a module, a folder of scripts, or a command line.
 fn in_string(line_before: &str, string: &str, lists_folders: bool) -> Vec<Mention> {
-    let is_loaded = has_any(line_before, &LOADS);
+    let is_loaded = has_any(line_before, &IMPORT_CALLS);
     let is_pattern = string.contains('*');
     let mut found =
         Vec::from_iter((!is_pattern || has_any(line_before, &OWN_FOLDER)).then(|| Mention::path(string)));
@@ -124,7 +125,7 @@ fn in_string(line_before: &str, string: &str, lists_folders: bool) -> Vec<Mentio
 
 /// What these shell commands may run.
 pub fn run_by(commands: &[Command]) -> Vec<Mention> {
-    let with_body = |(n, command)| run_by_one(command, &commands[n..commands.len().min(n + LONGEST_LOOP)]);
+    let with_body = |(n, command)| run_by_one(command, &commands[n..commands.len().min(n + MAX_LOOP_LENGTH)]);
     commands.iter().enumerate().flat_map(with_body).collect()
 }
 
@@ -140,11 +141,11 @@ fn run_by_one(command: &Command, following: &[Command]) -> Vec<Mention> {
         let is_run = following.iter().any(|other| {
             other.words.iter().any(takes_it)
                 && other.call().iter().any(takes_it)
-                && !ONLY_NAME.contains(&other.program())
+                && !NEVER_RUN_ARGUMENTS.contains(&other.program())
         });
         return items.iter().filter(|_| is_run).map(|item| Mention::path(item)).collect();
     }
-    let counted = command.words.len() - if ONLY_NAME.contains(&program) { call.len() } else { 0 };
+    let counted = command.words.len() - if NEVER_RUN_ARGUMENTS.contains(&program) { call.len() } else { 0 };
     let value = |word: &'_ String| {
         word.split_once('=')
             .filter(|(key, _)| !key.contains('/'))
