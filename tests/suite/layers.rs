@@ -1,10 +1,14 @@
 //! Imports point down only.
 
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 /// From the top down. The hook starts the watcher and greets with the audit, and `doctor` asks after the watcher.
 const FLOORS: [&str; 10] =
     ["ui", "api", "hook", "setup", "watcher", "engine", "observe", "clients", "model", "sys"];
+
+/// The modules of these floors still import each other. Take a floor off this list once they do not.
+const FLOORS_WITH_CYCLES: [&str; 4] = ["api", "engine", "observe", "sys"];
 
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -22,6 +26,152 @@ fn is_source_absent() -> bool {
         eprintln!("skipped: this copy of the suite has no source beside it");
     }
     is_absent
+}
+
+/// The words and punctuation of some code, without its comments. `::` is one token.
+fn tokens(text: &str) -> Vec<&str> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut tokens = Vec::new();
+    for mut rest in text.lines().map(str::trim).filter(|line| !line.starts_with("//")) {
+        while let Some(first) = rest.chars().next() {
+            let length = match first {
+                _ if is_word(first) => rest.find(|c| !is_word(c)).unwrap_or(rest.len()),
+                _ if rest.starts_with("::") => 2,
+                _ => first.len_utf8(),
+            };
+            tokens.push(&rest[..length]);
+            rest = rest[length..].trim_start();
+        }
+    }
+    tokens
+}
+
+/// Reads one path, or one tree of a `use`, and returns the tokens after it.
+/// Each path is added to `found` with the name by which it is then known.
+fn read_tree<'a, 't>(
+    mut tokens: &'t [&'a str],
+    mut path: Vec<&'a str>,
+    found: &mut Vec<(&'a str, Vec<&'a str>)>,
+) -> &'t [&'a str] {
+    while let [segment, "::", rest @ ..] = tokens {
+        path.push(segment);
+        tokens = rest;
+    }
+    let [last, rest @ ..] = tokens else { return tokens };
+    tokens = rest;
+    if *last == "{" {
+        while !matches!(tokens, [] | ["}", ..]) {
+            tokens = read_tree(tokens, path.clone(), found);
+            tokens = tokens.strip_prefix(&[","]).unwrap_or(tokens);
+        }
+        return tokens.get(1..).unwrap_or_default();
+    }
+    path.extend(Some(*last).filter(|last| *last != "self"));
+    let (name, rest) = match tokens {
+        ["as", name, rest @ ..] => (*name, rest),
+        _ => (path.last().copied().unwrap_or_default(), tokens),
+    };
+    found.push((name, path));
+    rest
+}
+
+/// `src/ui/cli/mod.rs` is `ui`, `cli`.
+fn module_of(file: &Path) -> Vec<&str> {
+    let parts = file.iter().skip(1).map(|part| part.to_str().unwrap().trim_end_matches(".rs"));
+    parts.filter(|part| *part != "mod").collect()
+}
+
+/// Everything of this crate that a file names, in a `use` or in place, as paths from the crate's root.
+/// Its unit tests are left out, since `super` means something else in them.
+fn references<'a>(file: &'a Path, text: &'a str) -> Vec<Vec<&'a str>> {
+    let tokens = tokens(text.split("#[cfg(test)]\nmod tests").next().unwrap());
+    let (mut imports, mut paths, mut rest) = (Vec::new(), Vec::new(), &tokens[..]);
+    while let [first, after @ ..] = rest {
+        rest = match (*first, after) {
+            ("use", [_, "::", ..]) => read_tree(after, Vec::new(), &mut imports),
+            (_, ["::", ..]) => read_tree(rest, Vec::new(), &mut paths),
+            _ => after,
+        };
+    }
+    let through_import = |path: &Vec<&'a str>| match imports.iter().find(|(name, _)| *name == path[0]) {
+        Some((_, import)) => [import, &path[1..]].concat(),
+        None => path.clone(),
+    };
+    let module = module_of(file);
+    let from_root = |path: Vec<&'a str>| match path.iter().take_while(|part| **part == "super").count() {
+        0 => path.strip_prefix(&["crate"]).map(<[_]>::to_vec),
+        ups => Some([&module[..module.len() - ups], &path[ups..]].concat()),
+    };
+    let imported = imports.iter().map(|(_, path)| path.clone());
+    imported.chain(paths.iter().map(|(_, path)| through_import(path))).filter_map(from_root).collect()
+}
+
+#[test]
+fn every_form_of_a_reference_is_seen() {
+    let text = "use crate::sys::{self, tmux::{self as t, ansi}};\nuse super::out;\n\
+        // crate::hook\nfn f() { t::require(); crate::engine::run() }";
+    let found: Vec<_> =
+        references("src/ui/cli/log.rs".as_ref(), text).iter().map(|path| path.join("::")).collect();
+    assert_eq!(
+        found,
+        ["sys", "sys::tmux", "sys::tmux::ansi", "ui::cli::out", "sys::tmux::require", "engine::run"]
+    );
+}
+
+#[test]
+fn faces_use_only_api_model_and_pure_helpers() {
+    if is_source_absent() {
+        return;
+    }
+    let everywhere =
+        ["ui", "api", "model", "sys::text", "sys::clock", "sys::tmux::ansi", "sys::tmux::literal"];
+    for (file, text) in sources("src/ui".as_ref()) {
+        // These two write the manual and open the browser where the user sits, whichever host runs the agents.
+        let here: &[&str] = match module_of(&file)[..] {
+            ["ui", "cli", "man"] => &["sys::store::private", "sys::store::replace", "sys::store::Durability"],
+            ["ui", "cli", "web"] => &["sys::process::spawn_unwatched"],
+            _ => &[],
+        };
+        for path in references(&file, &text) {
+            // The module around an allowed item may be imported, since each use of it is checked too.
+            let allows = |allowed: &&str| allowed.split("::").zip(&path).all(|(a, b)| a == *b);
+            assert!(everywhere.iter().chain(here).any(allows), "{} uses {}", file.display(), path.join("::"));
+        }
+    }
+}
+
+#[test]
+fn the_modules_of_a_floor_form_no_cycle() {
+    if is_source_absent() {
+        return;
+    }
+    let mut cycles = Vec::new();
+    for floor in FLOORS.into_iter().filter(|floor| !FLOORS_WITH_CYCLES.contains(floor)) {
+        let mut uses = BTreeMap::<&str, BTreeSet<&str>>::new();
+        let files = sources(&Path::new("src").join(floor));
+        for (file, text) in &files {
+            let Some(&module) = module_of(file).get(1) else { continue };
+            let siblings = references(file, text).into_iter().filter_map(|path| match path[..] {
+                [own, other, ..] if own == floor && other != module => Some(other),
+                _ => None,
+            });
+            uses.entry(module).or_default().extend(siblings);
+        }
+        for &start in uses.keys() {
+            // Breadth first, so that the shortest cycle is the one shown.
+            let (mut pending, mut seen) = (VecDeque::from([vec![start]]), BTreeSet::new());
+            while let Some(chain) = pending.pop_front() {
+                let next = uses.get(chain[chain.len() - 1]).into_iter().flatten();
+                for &module in next.filter(|module| seen.insert(**module)) {
+                    if module == start {
+                        cycles.push(format!("{floor}: {} -> {start}", chain.join(" -> ")));
+                    }
+                    pending.push_back([&chain[..], &[module]].concat());
+                }
+            }
+        }
+    }
+    assert!(cycles.is_empty(), "{cycles:#?}");
 }
 
 #[test]
