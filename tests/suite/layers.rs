@@ -226,3 +226,27 @@ fn observe_calls_nothing_that_writes() {
         assert!(called.is_empty(), "{} calls {called:?}", path.display());
     }
 }
+
+#[test]
+fn only_clients_names_a_vendors_module() {
+    if is_source_absent() {
+        return;
+    }
+    let (inside, outside): (Vec<_>, Vec<_>) =
+        sources("src".as_ref()).into_iter().partition(|(file, _)| file.starts_with("src/clients"));
+    let vendors: Vec<&str> = inside
+        .iter()
+        .filter(|(_, text)| text.contains("impl Client for"))
+        .map(|(file, _)| module_of(file)[1])
+        .collect();
+    assert!(vendors.contains(&"claude") && vendors.contains(&"codex"), "{vendors:?}");
+    let names_vendor = |(file, text): &&(PathBuf, String)| {
+        // The tokens cover unit tests too, and the references an import under another name.
+        tokens(text).windows(2).any(|pair| vendors.contains(&pair[0]) && pair[1] == "::")
+            || references(file, text)
+                .iter()
+                .any(|path| matches!(path[..], ["clients", module, ..] if vendors.contains(&module)))
+    };
+    let offenders: Vec<_> = outside.iter().filter(names_vendor).map(|(file, _)| file).collect();
+    assert!(offenders.is_empty(), "these should go through a trait of `Client`: {offenders:#?}");
+}
