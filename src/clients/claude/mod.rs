@@ -1,18 +1,18 @@
 //! Claude Code, the one client with teams.
 
 mod daemon;
-pub mod greeting;
+mod greeting;
 mod hooks;
 mod inbox;
 mod matcher;
-pub(super) mod permission;
+mod permission;
 mod plugins;
-pub mod registry;
+mod registry;
 mod screen;
 mod session;
-pub mod settings;
+mod settings;
 mod teams;
-pub mod version;
+mod version;
 mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -64,6 +64,14 @@ impl Client for Claude {
 
     fn advice(&self, home: &Path) -> Vec<String> {
         settings::team_advice(home)
+    }
+
+    fn settings(&self) -> Option<&dyn super::settings::Settings> {
+        Some(self)
+    }
+
+    fn greeting(&self) -> Option<&dyn super::greeting::Greeting> {
+        Some(self)
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
@@ -152,6 +160,6 @@ impl Client for Claude {
 }
 
 /// Where a project keeps its own settings, laid out like the client's home.
-pub fn project_home(project: &Path) -> PathBuf {
+fn project_home(project: &Path) -> PathBuf {
     project.join(".claude")
 }

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::{Check, or_ok};
-use crate::clients::{self, Client, claude};
+use super::or_ok;
+use crate::clients::{self, Client, settings};
 use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::fired;
+use crate::model::setup::Check;
 use crate::observe::caller;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
@@ -22,9 +23,10 @@ pub fn tmux(snapshot: &Snapshot) -> Vec<Check> {
         Err(error) => return vec![Check::problem("tmux", error.to_string(), fix)],
     };
     let fix = "resume the server, or use the tmux that started it; nothing on it is stopped meanwhile";
-    let lost = snapshot.unreachable().into_iter().map(|why| Check::problem("tmux", why, fix)).collect();
+    let unreachable =
+        snapshot.unreachable().into_iter().map(|why| Check::problem("tmux", why, fix)).collect();
     or_ok(
-        lost,
+        unreachable,
         "tmux",
         format!("{version}, {} reached", text::count(snapshot.servers.live().count(), "server")),
     )
@@ -40,10 +42,9 @@ pub fn sandbox() -> Vec<Check> {
 
 pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
     let (env, mut checks) = (Env::own(), Vec::new());
-    let is_default = |client: &dyn Client| client.name() == clients::DEFAULT.name();
-    let found: Vec<_> =
-        clients::ALL.into_iter().filter(|&client| is_default(client) || client.is_installed(&env)).collect();
-    // Some take seconds to say their version.
+    let found = install::usual_clients(&env);
+    let project = settings::project_around(here, &env);
+    // Some clients take seconds to print their version, so all are asked at once.
     let versions: Vec<Option<String>> = std::thread::scope(|scope| {
         let asked: Vec<_> =
             found.iter().map(|&client| scope.spawn(move || clients::version(client))).collect();
@@ -56,17 +57,16 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
             None if process::on_path(client.program()).is_empty() => Check::note(name, "it is not on PATH"),
             None => Check::note(name, "it did not say its version"),
         });
-        let project = is_default(client).then(|| claude::registry::project_around(here, &env));
-        let wired = wiring(client, &home, project.as_deref());
-        checks.extend(match wired {
+        checks.extend(match wiring(client, &home, &project) {
             Ok(place) => {
-                [Check::ok(name, format!("our hooks are in {place}")), firing(client, snapshot)].into()
+                [Check::ok(name, format!("our hooks are in {place}")), last_fired(client, snapshot)].into()
             }
             Err(check) => vec![check],
         });
-        if is_default(client) {
+        if let Some(settings) = client.settings() {
+            // Only this advice comes from the settings in force. Any other is said once, by `install`.
             checks.extend(client.advice(&home).into_iter().map(|advice| Check::note(name, advice)));
-            let is_off = claude::settings::hooks_are_off(&home, project.as_deref().unwrap_or(here));
+            let is_off = settings.hooks_are_off(&home, &project);
             checks
                 .extend(is_off.then(|| {
                     Check::problem(name, "its hooks are switched off", "undo that in its settings")
@@ -77,32 +77,35 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
 }
 
 /// Where our hooks are wired, or what is wrong with them.
-fn wiring(client: &'static dyn Client, home: &Path, project: Option<&Path>) -> Result<String, Check> {
+fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<String, Check> {
     let (name, fix) = (client.name(), format!("supervise install {}", client.name()));
-    let has_plugin = project.is_some_and(|project| claude::settings::has_our_plugin(home, project));
-    let mut place = has_plugin.then(|| "the plugin".to_owned());
+    let settings = client.settings();
+    let plugin = settings.and_then(|settings| settings.our_plugin(home, project));
+    let mut place = plugin.map(|_| "the plugin".to_owned());
     let homes = [(home.to_owned(), fix.clone())].into_iter();
     let in_project =
-        project.map(|project| (claude::project_home(project), "supervise install --project".into()));
+        settings.map(|settings| (settings.project_home(project), "supervise install --project".into()));
     for (home, fix) in homes.chain(in_project) {
         let wiring = client.wiring(&home, Path::new("supervise"));
         let file = store::shown(wiring.file());
         let problem = match install::inspect(&wiring) {
-            Ok(install::Found::Nothing) => continue,
-            Ok(install::Found::Whole) => {
+            Ok(install::Status::Absent) => continue,
+            Ok(install::Status::Complete) => {
                 place.get_or_insert(file);
                 continue;
             }
-            Ok(install::Found::Outdated) => format!(
+            Ok(install::Status::Outdated) => format!(
                 "our hooks in {file} are in an old form, which can block the client once our binary is \
                  missing, or fail in its newer versions"
             ),
-            // What is left are gaps, which hooks that are whole elsewhere fill.
+            // The remaining cases are gaps, which do no harm if our hooks are complete elsewhere.
             _ if place.is_some() => continue,
-            Ok(install::Found::Dead(program)) => {
+            Ok(install::Status::MissingProgram(program)) => {
                 format!("our hooks in {file} call {program}, which cannot be run")
             }
-            Ok(install::Found::Lacks(events)) => format!("{file} lacks our hook for {}", events.join(", ")),
+            Ok(install::Status::MissingEvents(events)) => {
+                format!("{file} lacks our hook for {}", events.join(", "))
+            }
             Err(error) => {
                 return Err(Check::problem(name, format!("{error:#}"), format!("mend it, then: {fix}")));
             }
@@ -112,12 +115,12 @@ fn wiring(client: &'static dyn Client, home: &Path, project: Option<&Path>) -> R
     if let Some(place) = place {
         return Ok(place);
     }
-    // The other clients show their states without hooks, if less exactly.
-    let check = if project.is_some() { Check::problem(name, "", "") } else { Check::note(name, "") };
+    // The audit and teams depend on hooks. The other clients only show their states less exactly without them.
+    let check = if settings.is_some() { Check::problem(name, "", "") } else { Check::note(name, "") };
     Err(Check { text: "our hooks are not installed".into(), ..check.fix(fix) })
 }
 
-fn firing(client: &dyn Client, snapshot: &Snapshot) -> Check {
+fn last_fired(client: &dyn Client, snapshot: &Snapshot) -> Check {
     let fired = fired::all(client);
     let mut times: Vec<_> = fired.iter().collect();
     times.sort_by_key(|(_, at)| std::cmp::Reverse(**at));

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Check, or_ok};
+use super::or_ok;
 use crate::engine::config::Config;
 use crate::engine::queue;
 use crate::model::message::MessageState;
+use crate::model::setup::{Check, Finding, FindingKind};
 use crate::model::team::LeadStatus;
 use crate::observe::secretary;
 use crate::observe::snapshot::Snapshot;
-use crate::setup::audit::{self, Finding, Scope, ledger, repository};
+use crate::setup::audit::{self, Scope, ledger, repository};
 use crate::sys::git::WorkTree;
 use crate::sys::{clock, store, text};
 use crate::watcher;
@@ -69,13 +70,13 @@ pub fn queue(snapshot: &Snapshot, config: &Config) -> Vec<Check> {
             "see `supervise queue`, then `queue retry ID` or `queue drop ID`",
         ));
     }
-    let (fix, has_mail) = (
+    let (fix, has_messages) = (
         "start it, or name one: supervise secretary TARGET",
         waiting.iter().any(|message| message.to == "secretary"),
     );
     let secretary = match snapshot.agents.iter().find(|agent| agent.secretary) {
         Some(agent) => Check::ok("secretary", agent.label()),
-        None if has_mail => Check::problem("secretary", "messages wait for it, and none is running", fix),
+        None if has_messages => Check::problem("secretary", "messages wait for it, and none is running", fix),
         None if secretary::is_appointed(snapshot) => Check::note("secretary", "it is not running").fix(fix),
         None => Check::ok("secretary", "there is none"),
     };
@@ -108,16 +109,16 @@ pub fn audit(snapshot: &Snapshot, config: &Config, here: &Path) -> Vec<Check> {
         .collect();
     trees.extend(WorkTree::around(here).map(|tree| (tree.root.clone(), tree)));
     let ledger = ledger::load();
-    let is_excused = |finding: &Finding| ledger.iter().flatten().any(|entry| entry.silences(finding));
+    let is_exempt = |finding: &Finding| ledger.iter().flatten().any(|entry| entry.silences(finding));
     let mut findings: Vec<Finding> =
-        trees.values().flat_map(repository::check).filter(|finding| !is_excused(finding)).collect();
+        trees.values().flat_map(repository::check).filter(|finding| !is_exempt(finding)).collect();
     let mut checks = Vec::new();
     match ledger.and_then(|ledger| audit::run(&scope, &ledger)) {
         Ok(audit) => findings.extend(audit.findings),
         Err(error) => checks.push(Check::problem("audit", format!("{error:#}"), "mend that file")),
     }
     findings.sort();
-    findings.dedup_by(|a, b| a.kind == audit::Kind::StaleLock && a.path == b.path || a == b);
+    findings.dedup_by(|a, b| a.kind == FindingKind::StaleLock && a.path == b.path || a == b);
     checks.extend(findings.iter().map(problem));
     or_ok(checks, "audit", "no unwired or broken hooks, stale git locks or piles of stashes")
 }

@@ -4,9 +4,7 @@ use std::borrow::Cow;
 
 use super::shell::Command;
 use super::{Body, Source, has_any, has_script_extension, is_interpreter};
-use crate::clients::claude::registry::{
-    COMMON_FIELDS, DECISION, EVENT_FIELDS, RESPONSE_FIELDS, SESSION_FIELD, SETTINGS_FILES, STATUS_LINE_FIELDS,
-};
+use crate::clients::settings::{self, HookKeywords};
 
 const READS_INPUT: [&str; 14] = [
     "process.stdin",
@@ -48,8 +46,12 @@ fn has_word(text: &str, word: &str) -> bool {
             .any(|(at, _)| !text[..at].ends_with(is_name) && !text[at + word.len()..].starts_with(is_name))
 }
 
+fn names_settings_file(text: &str) -> bool {
+    settings::all().any(|(_, settings)| has_any(text, settings.hook_keywords().settings_files))
+}
+
 impl Source {
-    /// All of it that is no comment.
+    /// Its text without the comments.
     fn code(&self) -> Cow<'_, str> {
         match &self.body {
             Body::JavaScript(code) | Body::Python(code) => code.text.as_str().into(),
@@ -63,7 +65,8 @@ impl Source {
     pub fn reads_input(&self) -> bool {
         let Body::Shell(commands) = &self.body else { return has_any(&self.code(), &READS_INPUT) };
         // A loop over a file's lines is redirected at its `done`.
-        let has_fed_loop = commands.iter().any(|command| command.is_fed && command.program() == "done");
+        let has_redirected_loop =
+            commands.iter().any(|command| command.has_redirected_input && command.program() == "done");
         let reads = |command: &Command| {
             let is_operand = |word: &&String| {
                 !word.starts_with('-') && *word != "/dev/stdin" && word.parse::<u64>().is_err()
@@ -78,11 +81,11 @@ impl Source {
                         && !command.words.contains(&"--null-input".into())
                 }
                 "grep" => operands().count() == 1 && !command.has_option('r'),
-                "read" => !(command.has_option('p') || has_fed_loop && command.words[0] == "while"),
+                "read" => !(command.has_option('p') || has_redirected_loop && command.words[0] == "while"),
                 program => is_interpreter(program) && operands().any(|word| has_any(word, &READS_INPUT)),
             }
         };
-        commands.iter().any(|command| !command.is_fed && reads(command))
+        commands.iter().any(|command| !command.has_redirected_input && reads(command))
     }
 
     /// Whether it passes its input on, changed or not, as a filter does.
@@ -100,37 +103,43 @@ impl Source {
     }
 
     /// `helper_reads` says whether something that it imports reads standard input.
-    pub fn has_hook_shape(&self, helper_reads: impl FnOnce() -> bool) -> bool {
+    pub fn has_hook_shape(&self, helper_reads: impl Fn() -> bool) -> bool {
+        settings::all().any(|(_, settings)| self.is_hook_for(settings.hook_keywords(), &helper_reads))
+    }
+
+    fn is_hook_for(&self, keywords: &HookKeywords, helper_reads: impl Fn() -> bool) -> bool {
         let code = self.code();
         let has = |words: &[&str]| words.iter().any(|word| has_word(&code, word));
         let is_checker = code.contains("--json");
-        if self.responds(&code, is_checker) {
+        if self.responds(keywords, &code, is_checker) {
             return true;
         }
-        if has(&EVENT_FIELDS) {
-            return !has(&STATUS_LINE_FIELDS) && (self.reads_input() || helper_reads());
+        if has(keywords.event_fields) {
+            return !has(keywords.status_line_fields) && (self.reads_input() || helper_reads());
         }
         if is_checker
-            || has(&STATUS_LINE_FIELDS)
+            || has(keywords.status_line_fields)
             || has_any(&code, &["usage", "Usage"])
             || !self.reads_input()
         {
             return false;
         }
-        // With no telling field, what is left is how it answers: a filter prints, and a hook blocks or is silent.
+        // No field gives it away, so go by how it answers: a filter prints, and a hook blocks or is silent.
         let blocks = has_any(&code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"]);
         let is_json = has_any(&code, &PARSES_JSON);
         is_json
-            && COMMON_FIELDS
+            && keywords
+                .common_fields
                 .iter()
                 .any(|field| has_any(&code, &[&format!(".{field}"), &format!("\"{field}\"")]))
-            || has(&[SESSION_FIELD]) && !has(&["line"])
+            || has(&[keywords.session_field]) && !has(&["line"])
             || (blocks || is_json) && !self.prints()
     }
 
     /// Whether it builds a hook's response, and does not merely look for one or describe one.
-    fn responds(&self, code: &str, is_checker: bool) -> bool {
-        let looks = |line: &&str| has_any(line, &["includes(", ".test(", "grep ", "\" in ", "assert"]);
+    fn responds(&self, keywords: &HookKeywords, code: &str, is_checker: bool) -> bool {
+        let only_inspects =
+            |line: &&str| has_any(line, &["includes(", ".test(", "grep ", "\" in ", "assert"]);
         let is_key = |name: &&str| {
             let keys = [
                 format!("{name}:"),
@@ -143,13 +152,16 @@ impl Source {
             has_word(code, name)
                 && code
                     .lines()
-                    .filter(|line| !looks(line))
+                    .filter(|line| !only_inspects(line))
                     .any(|line| keys.iter().any(|key| line.contains(key)))
         };
-        let decides =
-            || is_key(&DECISION.0) && DECISION.1.iter().any(|value| has_word(code, value)) && !is_checker;
+        let decides = || {
+            is_key(&keywords.decision_field)
+                && keywords.decision_values.iter().any(|value| has_word(code, value))
+                && !is_checker
+        };
         let does_anything = matches!(self.body, Body::Shell(_)) || code.contains('(');
-        does_anything && (RESPONSE_FIELDS.iter().any(is_key) || decides())
+        does_anything && (keywords.response_fields.iter().any(is_key) || decides())
     }
 
     pub fn is_test(&self) -> bool {
@@ -184,13 +196,14 @@ impl Source {
                 .skip(1)
                 .any(|rest| has_word(rest.split('}').next().unwrap_or(rest), "install"))
         };
-        let holders: Vec<String> = self
+        let settings_variables: Vec<String> = self
             .assignments()
-            .filter(|(_, value)| has_any(value, &SETTINGS_FILES))
+            .filter(|(_, value)| names_settings_file(value))
             .map(|(name, _)| format!("${name}"))
             .collect();
         let names_settings = |text: &str| {
-            text.to_lowercase().contains("settings") || holders.iter().any(|holder| holder == text)
+            text.to_lowercase().contains("settings")
+                || settings_variables.iter().any(|variable| variable == text)
         };
         let takes_apply = |line: &str| {
             line.contains("\"--apply\"")
@@ -203,7 +216,7 @@ impl Source {
                 let is_option = matches!(command.program(), "[" | "[[" | "test" | "case" | "--apply");
                 is_option && command.words.iter().any(|word| word == "--apply")
                     || targets.any(|target| names_settings(target) && !target.ends_with(".log"))
-                        && has_any(&code, &SETTINGS_FILES)
+                        && names_settings_file(&code)
             }),
             _ if code.contains("--apply") && code.lines().any(takes_apply) => true,
             _ if code.contains("install")
@@ -211,13 +224,13 @@ impl Source {
             {
                 true
             }
-            // A guard of the settings names them too, and may keep a log.
+            // A hook that protects the settings names them too, and may write a log.
             _ => {
-                let is_their_write = |line: &str| {
+                let writes_settings = |line: &str| {
                     has_any(line, &WRITES_FILES)
                         && (names_settings(line) && !line.contains("log") || !self.reads_input())
                 };
-                has_any(&code, &SETTINGS_FILES) && code.lines().any(is_their_write)
+                names_settings_file(&code) && code.lines().any(writes_settings)
             }
         }
     }
