@@ -1,4 +1,4 @@
-//! Answering a permission request or a proposal, whichever the id names.
+//! Answering a permission request.
 
 use anyhow::Result;
 
@@ -6,7 +6,6 @@ use super::context::Context;
 use crate::engine::approvals::authority::Project;
 use crate::engine::approvals::{self, request::Request};
 use crate::engine::config::Config;
-use crate::engine::proposals;
 use crate::model::action::Answer;
 use crate::model::outcome::Answered;
 use crate::setup::audit::Scope;
@@ -14,10 +13,6 @@ use crate::setup::audit::Scope;
 pub fn run(cx: &Context, answer: &Answer) -> Result<Answered> {
     let snapshot = cx.look();
     let asker = cx.asker(&snapshot);
-    if proposals::is_id(&answer.id) {
-        let message = super::proposals::decide(cx, &asker, answer)?;
-        return Ok(Answered { message, text: None });
-    }
     let message = approvals::answer(
         &snapshot,
         &asker,

@@ -12,7 +12,7 @@ use crate::model::setup::{Audited, Finding, FindingKind, Ignored, SelfTestCase};
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::{self, Query};
 use crate::setup::audit::{self, Scope, ledger, selftest};
-use crate::sys::store;
+use crate::sys::paths;
 use crate::sys::store::log::log;
 
 /// Audits these folders, or with none the user's, the project's and the configured ones.
@@ -66,7 +66,7 @@ fn load_config(listener: Listener) -> Config {
 
 /// The user may name a file, one audited script, or a missing file that a finding is about.
 fn resolve_file(file: &str, scope: &Scope, findings: &[Finding]) -> Result<PathBuf> {
-    let given = std::path::absolute(store::expand_home(file))?;
+    let given = std::path::absolute(paths::expand_home(file))?;
     if given.is_file() {
         let has_parent_step = given.components().any(|part| part == Component::ParentDir);
         return Ok(if has_parent_step { given.canonicalize()? } else { given });
@@ -78,7 +78,7 @@ fn resolve_file(file: &str, scope: &Scope, findings: &[Finding]) -> Result<PathB
             "there is no file {file:?}, here or in the audited folders\nhint: `supervise audit` prints the paths"
         ),
         several => {
-            let paths: String = several.iter().map(|path| format!("\n  {}", store::shown(path))).collect();
+            let paths: String = several.iter().map(|path| format!("\n  {}", paths::shown(path))).collect();
             bail!("{file:?} is ambiguous; it could mean:{paths}\nhint: give the whole path")
         }
     }

@@ -8,8 +8,8 @@ use crate::clients::{self, Client, Wiring, settings};
 use crate::model::report::PathText;
 use crate::model::setup::{Edited, SettingsEdit};
 use crate::setup::install::{self, Edit};
+use crate::sys::paths;
 use crate::sys::process::Env;
-use crate::sys::store;
 use crate::sys::store::log::log;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,7 +93,7 @@ fn remaining_hooks(client: &dyn Client, home: &Path, env: &Env) -> Vec<String> {
                 .is_ok_and(|status| !matches!(status, install::Status::Absent))
     };
     let files = places.into_iter().filter(is_wired).map(|(other, flag)| {
-        format!("hooks remain in {}; to remove them: supervise uninstall{flag}", store::shown(&other))
+        format!("hooks remain in {}; to remove them: supervise uninstall{flag}", paths::shown(&other))
     });
     let plugin = settings
         .our_plugin(&client.home(env), &project)

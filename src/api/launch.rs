@@ -11,7 +11,7 @@ use crate::model::action::Launch;
 use crate::model::outcome::{LaunchEntry, Launched};
 use crate::model::report::{LaunchForm, PathText};
 use crate::observe::caller;
-use crate::sys::store;
+use crate::sys::paths;
 
 pub fn default_client() -> &'static str {
     clients::DEFAULT.name()
@@ -61,13 +61,13 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
 }
 
 fn absolute(folder: &Path) -> Result<PathBuf> {
-    let expanded = folder.to_str().map_or_else(|| folder.to_owned(), store::expand_home);
+    let expanded = folder.to_str().map_or_else(|| folder.to_owned(), paths::expand_home);
     std::path::absolute(expanded).context("the folder is empty")
 }
 
 fn location(worktree: Option<&Worktree>) -> String {
     worktree.map_or(String::new(), |tree| {
-        format!(", in {} on the branch {}", store::shown(&tree.path), tree.branch)
+        format!(", in {} on the branch {}", paths::shown(&tree.path), tree.branch)
     })
 }
 

@@ -9,6 +9,7 @@ use super::{
     answer, cleanup, doctor, drain, explain, find, jump, keep, launch, log, proposals, queue, secretary,
     status, stop, wait,
 };
+use crate::engine::proposals::is_id;
 use crate::model::action::Action;
 use crate::model::question::Question;
 use crate::model::refusal::Refusal;
@@ -35,6 +36,7 @@ impl Host for Local {
 fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
     match action {
         Action::Send(action) => queue::send(cx, action).map(Reply::Send),
+        Action::Answer(action) if is_id(&action.id) => proposals::decide(cx, action).map(Reply::Answer),
         Action::Answer(action) => answer::run(cx, action).map(Reply::Answer),
         Action::Stop(action) => stop::run(cx, action).map(Reply::Stop),
         Action::Cleanup(action) => cleanup::run(cx, action).map(Reply::Cleanup),

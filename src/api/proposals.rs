@@ -10,7 +10,7 @@ use crate::engine::proposals::{self, Proposal, Stage, rules};
 use crate::engine::stop::plan;
 use crate::engine::{alerts, queue};
 use crate::model::action::{Action, Actor, Answer, Cleanup, Send, Stop, Target};
-use crate::model::outcome::StopResult;
+use crate::model::outcome::{Answered, StopResult};
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
@@ -90,7 +90,9 @@ fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
 }
 
 /// A person's yes or no. It executes nothing: that is the proposer's next step.
-pub fn decide(cx: &Context, asker: &Asker, Answer { id, decision, reason }: &Answer) -> Result<String> {
+pub fn decide(cx: &Context, Answer { id, decision, reason }: &Answer) -> Result<Answered> {
+    let snapshot = cx.look();
+    let asker = cx.asker(&snapshot);
     if !matches!(asker, Asker::Person) {
         if !cx.dry_run {
             log!(WARN, "proposal.refused", id = id, by = asker.name());
@@ -106,7 +108,9 @@ pub fn decide(cx: &Context, asker: &Asker, Answer { id, decision, reason }: &Ans
         true => (Proposal::load_in(id, ProposalState::Pending)?, "would be"),
         false => (Proposal::advance(id, ProposalState::Pending, |_| Ok(stage))?, "is"),
     };
-    Ok(format!("proposal {id} of {} {verb} {}: {}", proposal.by, decision.past(), proposal.preview))
+    let message =
+        format!("proposal {id} of {} {verb} {}: {}", proposal.by, decision.past(), proposal.preview);
+    Ok(Answered { message, text: None })
 }
 
 pub fn execute(cx: &mut Context, id: &str) -> Result<ProposalEntry> {

@@ -11,6 +11,7 @@ pub mod launch;
 pub mod proposals;
 pub mod queue;
 pub mod registry;
+mod relayed;
 pub mod secretary;
 pub mod stale_files;
 pub mod stop;

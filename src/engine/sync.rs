@@ -2,6 +2,7 @@
 
 use super::hook_records;
 use super::registry::{self, Commit};
+use super::stop::StopProgress;
 use super::teams::records;
 use crate::model::team::Team;
 use crate::observe::snapshot::{self, Query, Snapshot};
@@ -18,8 +19,9 @@ pub fn refresh(query: Query) -> Snapshot {
     loop {
         let mut snapshot = snapshot::take_with(query, records::reconcile);
         let is_whole = snapshot.fault.is_none() && snapshot.servers.failures().next().is_none();
+        let stopping: Vec<String> = StopProgress::all().into_iter().map(|stop| stop.order.id).collect();
         // Without the teams, every teammate would be recorded as having left its own.
-        let commit = snapshot.obstacle().is_none().then(|| registry::commit(&mut snapshot));
+        let commit = snapshot.obstacle().is_none().then(|| registry::commit(&mut snapshot, &stopping));
         match commit.and_then(|commit| log::failure("state.failed", commit)) {
             Some(Commit::Outdated) if retries < RETRIES => retries += 1,
             Some(Commit::Done) if is_whole => {

@@ -10,8 +10,8 @@ use crate::observe::snapshot;
 use crate::observe::snapshot::Query;
 use crate::setup::audit::{self, Scope, ledger};
 use crate::sys::git::WorkTree;
+use crate::sys::paths;
 use crate::sys::process::Info;
-use crate::sys::store;
 use crate::sys::store::log::{self, log};
 
 const MAX_FINDINGS_SHOWN: usize = 5;
@@ -76,7 +76,7 @@ fn shared_tree_warning(agent: &Info, start: &SessionStart) -> Option<String> {
     log!(WARN, "tree.shared", agent = me.label(), with = others.join(", "), tree = tree.root.display());
     Some(format!(
         "another agent already works in the git work tree {}: {}. `supervise new --worktree` gives an agent its own.",
-        store::shown(&tree.root),
+        paths::shown(&tree.root),
         others.join(", ")
     ))
 }

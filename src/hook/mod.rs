@@ -18,6 +18,7 @@ use crate::engine::teams::hooks::{self, Sender};
 use crate::model::team::Lead;
 use crate::observe::caller::{self, Caller};
 use crate::observe::hook_record::HookRecord;
+use crate::observe::teams::evidence::HookEvidence;
 use crate::sys::clock;
 use crate::sys::process::{Env, Info};
 use crate::sys::store::log::{self, log};
@@ -127,7 +128,7 @@ fn track(client: &'static dyn Client, hook: &Hook, sender: &Info, identified: bo
         who: Lead { process: sender.id(), identified },
         session: hook.session.as_deref(),
         socket: Inherited::from(&Env::own()).map(|inherited| inherited.socket),
-        hook_evidence: &|| HookRecord::all().iter().map(HookRecord::evidence).collect(),
+        hook_evidence: &|| HookRecord::all().iter().map(HookEvidence::of).collect(),
     };
     hooks::note(event, &sender)
 }

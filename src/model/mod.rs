@@ -3,6 +3,7 @@
 pub mod action;
 pub mod activity;
 pub mod event;
+pub mod hosting;
 pub mod message;
 pub mod outcome;
 pub mod process;

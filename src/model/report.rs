@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::state::State;
 use super::status::AgentEntry;
-use crate::sys::store::{self, log};
+use crate::sys::paths;
+use crate::sys::store::log;
 use crate::sys::tmux::PaneId;
 
 /// A path as text. Only the host that it is on knows its short form.
@@ -20,7 +21,7 @@ pub struct PathText {
 
 impl PathText {
     pub fn of(path: &Path) -> Self {
-        Self { full: path.to_string_lossy().into_owned(), short: store::shown(path) }
+        Self { full: path.to_string_lossy().into_owned(), short: paths::shown(path) }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::sys::paths;
 use crate::sys::text;
 
 /// A use of a tool.
@@ -38,7 +39,7 @@ pub struct Permission {
 impl Permission {
     /// All of it, for the person who decides.
     pub fn shown(&self) -> String {
-        text::lines(&format!("{} in {}\n{}", self.tool, crate::sys::store::shown(&self.cwd), self.text))
+        text::lines(&format!("{} in {}\n{}", self.tool, paths::shown(&self.cwd), self.text))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::report::PathText;
-use crate::sys::{store, text};
+use crate::sys::{paths, text};
 
 /// What an install or an uninstall did to one client's settings.
 #[derive(Serialize, Deserialize)]
@@ -77,7 +77,7 @@ impl Finding {
     }
 
     pub fn line(&self) -> String {
-        format!("{}: {}", store::shown(&self.path), self.problem)
+        format!("{}: {}", paths::shown(&self.path), self.problem)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Teams and their members.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +9,9 @@ use super::process::NamedProcess;
 use crate::sys::process::{Life, ProcessId, Tick};
 use crate::sys::text;
 use crate::sys::tmux::PaneRef;
+
+/// The longest that a teammate takes to start in the pane made for it.
+pub const STARTUP: Duration = Duration::from_secs(60);
 
 /// A team belongs to its lead's process: names and session ids outlive it, or change under it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

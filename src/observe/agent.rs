@@ -1,13 +1,13 @@
 //! One agent, as a snapshot shows it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::hook_record::{Ask, HookRecord, HookState};
-use super::hosted::Hosting;
 use super::merge::Sources;
 use crate::clients::Client;
+use crate::model::hosting::Hosting;
 use crate::model::reason::Dialog;
 use crate::model::record::Session;
 use crate::model::screen::Screen;
@@ -31,6 +31,12 @@ pub struct Teammate {
     /// `None` for an untracked one: only teams that the hooks have seen are stopped automatically.
     pub lead: Option<Lead>,
     pub deleted: bool,
+}
+
+#[derive(Clone)]
+pub struct Neighbour {
+    pub id: String,
+    pub label: String,
 }
 
 #[derive(Clone)]
@@ -58,7 +64,7 @@ pub struct Agent {
     pub kept: bool,
     pub secretary: bool,
     /// Agents of other teams in its git work tree.
-    pub shares_tree_with: Vec<super::shared_worktrees::Neighbour>,
+    pub shares_tree_with: Vec<Neighbour>,
 
     pub state: State,
     pub since: Timestamp,
@@ -119,6 +125,11 @@ impl Agent {
         self.team.as_ref().map(|team| team.name.as_str())
     }
 
+    /// Where it works now, which need not be where it started.
+    pub fn workplace(&self) -> &Path {
+        self.hooks().and_then(|hooks| hooks.cwd.as_deref()).map_or(&self.cwd, Path::new)
+    }
+
     /// `alpha@demo`, or a solo agent's name.
     pub fn full_name(&self) -> String {
         self.team_name().map_or(self.name.clone(), |team| format!("{}@{team}", self.name))
@@ -148,4 +159,9 @@ impl Agent {
         let root = self.process.as_ref().map_or_else(|| self.pane.as_ref()?.process.clone(), ProcessId::info);
         root.map(|root| table.memory(root))
     }
+}
+
+/// The name of an agent that nobody has named.
+pub fn default_name(client: &str, cwd: &Path) -> String {
+    cwd.file_name().map_or(client.into(), |name| crate::sys::text::line(&name.to_string_lossy(), 100))
 }

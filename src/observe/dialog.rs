@@ -6,7 +6,6 @@ use super::agent::Agent;
 use super::history::StateHistory;
 use super::hook_record::{Ask, HookRecord};
 use super::index::Index;
-use super::snapshot::Snapshot;
 use crate::clients::{self, Instance};
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;
@@ -18,16 +17,6 @@ impl Agent {
     pub fn request_id(&self) -> Option<String> {
         let unnamed = || format!("r{}", text::digest(format!("{} {}", self.id, self.since)));
         (self.state == State::Waiting).then(|| self.asks.first().map_or_else(unnamed, |ask| ask.id.clone()))
-    }
-}
-
-impl Snapshot {
-    /// The agent that waits on this request now.
-    pub fn asking(&self, id: &str) -> Option<&Agent> {
-        let asks = |agent: &&Agent| {
-            agent.asks.iter().any(|ask| ask.id == id) || agent.request_id().as_deref() == Some(id)
-        };
-        self.agents.iter().find(asks)
     }
 }
 

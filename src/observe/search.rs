@@ -9,7 +9,7 @@ use super::snapshot::Snapshot;
 use crate::clients;
 use crate::model::state::State;
 use crate::sys::tmux::{self, Capture, Pane, ansi};
-use crate::sys::{process, store};
+use crate::sys::{paths, process};
 
 const KINDS: &str = "name, team, state, client, title, cwd and text";
 const DEFAULT_LIMIT: usize = 25;
@@ -71,7 +71,7 @@ impl Term {
             "team" => Self::Team(value.into()),
             "title" => Self::Title(value.to_lowercase()),
             "text" => Self::Text(value.to_lowercase()),
-            "cwd" => Self::Cwd(store::expand_home(value).to_string_lossy().trim_end_matches('/').into()),
+            "cwd" => Self::Cwd(paths::expand_home(value).to_string_lossy().trim_end_matches('/').into()),
             "state" => {
                 Self::State(State::from_str(value, true).map_err(|_| {
                     unknown(State::value_variants().iter().map(|state| state.name()).collect())

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
 use super::hosts;
-use super::snapshot::Snapshot;
 use crate::model::state::State;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::store;
@@ -66,8 +65,8 @@ pub fn has_authority(agent: &Agent) -> bool {
 }
 
 /// Whether there is a secretary, running or not.
-pub fn is_appointed(snapshot: &Snapshot) -> bool {
-    path().exists() || snapshot.servers.panes().any(is_default_place)
+pub fn is_appointed(servers: &Servers) -> bool {
+    path().exists() || servers.panes().any(is_default_place)
 }
 
 fn is_default_place(pane: &Pane) -> bool {

@@ -1,27 +1,14 @@
 //! Agents of different teams in one git work tree, where they overwrite each other's changes.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::agent::Agent;
+use super::agent::{Agent, Neighbour};
 use crate::model::state::State;
 use crate::sys::git::WorkTree;
 
 /// Enough to act on, however many there are.
 const MOST_NAMED: usize = 5;
-
-#[derive(Clone)]
-pub struct Neighbour {
-    pub id: String,
-    pub label: String,
-}
-
-impl Agent {
-    /// Where it works now, which need not be where it started.
-    pub fn workplace(&self) -> &Path {
-        self.record.as_ref().and_then(|record| record.state.cwd.as_deref()).map_or(&self.cwd, Path::new)
-    }
-}
 
 pub fn mark(agents: &mut [Agent]) {
     let (mut roots, mut groups) = (HashMap::new(), HashMap::<PathBuf, Vec<usize>>::new());

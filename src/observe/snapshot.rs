@@ -8,7 +8,7 @@ use super::discover::Discovery;
 use super::hook_record::{self, HookRecord};
 use super::index::{Index, Tracked};
 use super::kept;
-use super::teams::evidence::PaneScan;
+use super::teams::evidence::{HookEvidence, PaneScan};
 use super::teams::file::{self, Stored};
 use super::teams::membership;
 use super::teams::spawns::Spawns;
@@ -16,6 +16,7 @@ use super::{secretary, shared_worktrees, states};
 use crate::model::event::Event;
 use crate::model::team::Team;
 use crate::sys::clock;
+use crate::sys::paths;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
 use crate::sys::tmux::{Inherited, Pane, Servers};
 
@@ -92,7 +93,7 @@ pub fn take_with(
     }
     let servers = Servers::ask_all(sockets, query.screens);
 
-    let hook_evidence: Vec<_> = records.iter().map(HookRecord::evidence).collect();
+    let hook_evidence: Vec<_> = records.iter().map(HookEvidence::of).collect();
     let scan = PaneScan::new(&servers, &hook_evidence, Some(&table));
     let (CurrentTeams { teams, unsaved }, unreadable) = match stored {
         Ok(stored) => (reconcile(stored, &scan, &table, query.watched.unwrap_or(&HashSet::new())), None),
@@ -128,7 +129,7 @@ fn unusual_sockets(table: &Table) -> Vec<PathBuf> {
         below.iter().map(|info| Env::of(info.pid)).find(names_it)
     };
     let environments = servers.filter_map(inherited);
-    let ours = environments.filter(|env| env.path("HOME") == Some(crate::sys::store::user_home()));
+    let ours = environments.filter(|env| env.path("HOME") == Some(paths::user_home()));
     ours.filter_map(|env| Some(Inherited::from(&env)?.socket)).collect()
 }
 
@@ -146,6 +147,14 @@ impl Snapshot {
 
     pub fn by_id(&self, id: &str) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id == id)
+    }
+
+    /// The agent that waits on this request now.
+    pub fn asking(&self, id: &str) -> Option<&Agent> {
+        let asks = |agent: &&Agent| {
+            agent.asks.iter().any(|ask| ask.id == id) || agent.request_id().as_deref() == Some(id)
+        };
+        self.agents.iter().find(asks)
     }
 
     /// Whether `lead` waits only because a teammate's dialog is shown in its pane.

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod git;
+pub mod paths;
 pub mod process;
 pub mod store;
 pub mod text;

@@ -18,7 +18,7 @@ use crate::observe::snapshot::Snapshot;
 use crate::sys::process::Life;
 use crate::sys::store::log::log;
 use crate::sys::tmux::Found;
-use crate::sys::{clock, store};
+use crate::sys::{clock, paths};
 
 /// A clean exit that was not acted on by then is history, and the pane may be a person's by now.
 const EXIT_WINDOW: Duration = Duration::from_secs(5);
@@ -217,7 +217,7 @@ fn notice(report: &Report) -> Option<String> {
         }
         Outcome::Possible | Outcome::Forgotten | Outcome::Postponed(_) => return None,
     };
-    text.extend(report.scrollback.iter().map(|path| format!("; scrollback in {}", store::shown(path))));
+    text.extend(report.scrollback.iter().map(|path| format!("; scrollback in {}", paths::shown(path))));
     text.extend(report.details().iter().map(|line| format!("; {line}")));
     Some(text)
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::observe::caller;
 use crate::observe::hosts;
 use crate::sys::clock::Monotonic;
+use crate::sys::paths;
 use crate::sys::process::{self, ProcessId, Signal};
 use crate::sys::store::{self, Lock, log};
 use crate::sys::text;
@@ -136,7 +137,7 @@ pub fn ensure() -> Result<()> {
             || name.to_lowercase().ends_with("_proxy")
     };
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
-    command.envs(KEPT_PATHS.iter().filter_map(|name| Some((name, store::env_path(name)?))));
+    command.envs(KEPT_PATHS.iter().filter_map(|name| Some((name, paths::env_path(name)?))));
     // The go-between exits at once, so the watcher is no descendant of the agent that started it.
     let mut go_between = process::spawn_unwatched(command.args(["watch", "--detach"]).current_dir("/"))
         .context("cannot start the watcher")?;

@@ -7,9 +7,6 @@ use std::path::{Path, PathBuf};
 const FLOORS: [&str; 10] =
     ["ui", "api", "hook", "setup", "watcher", "engine", "observe", "clients", "model", "sys"];
 
-/// The modules of these floors still import each other. Take a floor off this list once they do not.
-const FLOORS_WITH_CYCLES: [&str; 4] = ["api", "engine", "observe", "sys"];
-
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| match path.extension() {
@@ -146,7 +143,7 @@ fn the_modules_of_a_floor_form_no_cycle() {
         return;
     }
     let mut cycles = Vec::new();
-    for floor in FLOORS.into_iter().filter(|floor| !FLOORS_WITH_CYCLES.contains(floor)) {
+    for floor in FLOORS {
         let mut uses = BTreeMap::<&str, BTreeSet<&str>>::new();
         let files = sources(&Path::new("src").join(floor));
         for (file, text) in &files {

@@ -22,6 +22,7 @@ use serde_json::Value;
 use super::{Client, Hook, Instance, Report, Wiring};
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;
+use crate::sys::paths;
 use crate::sys::process::{Env, ProcessId, kind};
 use crate::sys::tmux::ansi::Row;
 
@@ -56,8 +57,7 @@ impl Client for Claude {
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         // Claude Code only complains of a missing binary. Copilot also runs a project's hooks, and denies the tool.
-        let is_users =
-            crate::sys::store::resolve(home) == crate::sys::store::resolve(&self.home(&Env::own()));
+        let is_users = paths::resolve(home) == paths::resolve(&self.home(&Env::own()));
         let entries = hooks::entries(binary).map(|entry| entry.if_present(binary, is_users));
         Wiring::hooks(home.join("settings.json"), entries)
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::sys::paths;
 use crate::sys::store;
 
 /// The folders of the plugin called `name@marketplace`.
@@ -12,7 +13,7 @@ pub fn roots(home: &Path, id: &str) -> Vec<PathBuf> {
     let installed = listing("installed_plugins.json")["plugins"][id].take();
     // Older versions list one installation, and newer ones a list of them.
     let installations = installed.as_array().cloned().unwrap_or_else(|| vec![installed]);
-    let recorded = installations.iter().filter_map(|one| one["installPath"].as_str()).map(store::expand_home);
+    let recorded = installations.iter().filter_map(|one| one["installPath"].as_str()).map(paths::expand_home);
     let roots: Vec<PathBuf> = recorded.filter(|root| root.is_dir()).collect();
     let (name, marketplace) = id.split_once('@').unwrap_or((id, ""));
     if !roots.is_empty() {

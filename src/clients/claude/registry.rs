@@ -9,6 +9,7 @@ use super::version::{self, Version};
 use super::{matcher, plugins, project_home, settings};
 use crate::clients::registered::{self, Registered};
 use crate::clients::settings::{BadEntry, Fault, HookRegistry};
+use crate::sys::paths;
 use crate::sys::store;
 
 pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> HookRegistry {
@@ -57,8 +58,8 @@ impl Reader {
     fn parse(&mut self, file: &Path) -> Option<Value> {
         let parse = |text: &str| match serde_json::from_str::<Value>(text) {
             Ok(document) if document.is_object() => Ok(document),
-            Ok(_) => Err(format!("{} holds no JSON object", store::shown(file))),
-            Err(error) => Err(format!("{} is not valid JSON: {error}", store::shown(file))),
+            Ok(_) => Err(format!("{} holds no JSON object", paths::shown(file))),
+            Err(error) => Err(format!("{} is not valid JSON: {error}", paths::shown(file))),
         };
         let text = store::read_text(file).map_err(|error| format!("{error:#}")).transpose()?;
         let text = Some(text).filter(|text| !text.as_ref().is_ok_and(|text| text.trim().is_empty()))?;

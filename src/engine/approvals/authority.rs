@@ -12,6 +12,7 @@ use crate::model::request::Permission;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::secretary;
+use crate::sys::paths;
 use crate::sys::store;
 
 /// The project that an agent works in, and the scripts that its hooks run.
@@ -51,7 +52,7 @@ pub fn authorise(
     }
     let is_own_request = named_secretary(asker, config)?.process == agent.process;
     let cwd = agent.cwd.join(&request.cwd);
-    let file = |path: &str| inspect(cwd.join(store::expand_home(path)));
+    let file = |path: &str| inspect(cwd.join(paths::expand_home(path)));
     let words = request.command.iter().flat_map(|command| rules::words(command));
     let facts = Facts {
         is_own_request,
@@ -79,7 +80,7 @@ fn guarded_places(agent: &Agent, project: Project) -> Vec<File> {
 }
 
 fn inspect(given: PathBuf) -> File {
-    let real = store::resolve(&given);
+    let real = paths::resolve(&given);
     let meta = real.as_ref().and_then(|real| real.metadata().ok());
     let shared_inode =
         meta.filter(|meta| !meta.is_dir() && meta.nlink() > 1).map(|meta| (meta.dev(), meta.ino()));

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::sys::store;
+use crate::sys::paths;
 
 /// A pattern for paths, in which `*` stays within a folder and `**` does not. It is compiled when used.
 #[derive(Clone, Deserialize)]
@@ -12,7 +12,7 @@ pub struct Glob(String);
 impl Glob {
     fn compile(&self) -> Result<globset::Glob, globset::Error> {
         let home =
-            || globset::escape(&store::user_home().canonicalize().unwrap_or_default().to_string_lossy());
+            || globset::escape(&paths::user_home().canonicalize().unwrap_or_default().to_string_lossy());
         let pattern = self.0.strip_prefix("~/").map_or(self.0.clone(), |rest| format!("{}/{rest}", home()));
         globset::GlobBuilder::new(&pattern).literal_separator(true).build()
     }
@@ -24,7 +24,7 @@ impl Glob {
         else {
             return self.clone();
         };
-        let real = store::resolve(&store::expand_home(folder)).unwrap_or_default();
+        let real = paths::resolve(&paths::expand_home(folder)).unwrap_or_default();
         Self(globset::escape(&real.to_string_lossy()) + &self.0[folder.len()..])
     }
 

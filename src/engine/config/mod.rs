@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 pub use approvals::{ActionName, Approvals, Rule};
 pub use glob::Glob;
 
-use crate::sys::{clock, store};
+use crate::sys::{clock, paths, store};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -123,8 +123,8 @@ fn url<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
 impl Config {
     pub fn path() -> PathBuf {
         let folder =
-            || store::env_path("XDG_CONFIG_HOME").unwrap_or_else(|| store::user_home().join(".config"));
-        store::env_path("SUPERVISE_CONFIG").unwrap_or_else(|| folder().join("supervise/config.toml"))
+            || paths::env_path("XDG_CONFIG_HOME").unwrap_or_else(|| paths::user_home().join(".config"));
+        paths::env_path("SUPERVISE_CONFIG").unwrap_or_else(|| folder().join("supervise/config.toml"))
     }
 
     pub fn load() -> Self {

@@ -6,7 +6,7 @@ use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
 use crate::sys::git::WorkTree;
 use crate::sys::process::{self, Table};
-use crate::sys::{store, text};
+use crate::sys::{paths, text};
 
 pub struct Worktree {
     origin: WorkTree,
@@ -55,7 +55,7 @@ impl Worktree {
         ensure!(
             path.symlink_metadata().is_err(),
             "{} is in the way of the worktree\nhint: choose another branch",
-            store::shown(&path)
+            paths::shown(&path)
         );
         let within = folder.canonicalize()?.strip_prefix(&origin.root)?.to_owned();
         Ok(Self { origin, path, branch: branch.into(), within })

@@ -20,7 +20,6 @@ use anyhow::{Context, Result, bail};
 pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
 pub use listing::list;
 pub use message::Message;
-pub use requests::adopt_relayed;
 pub use spool::Spool;
 
 use crate::model::state::State;

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use super::ending::{self, Evidence, ExitHook, PaneFate};
 use crate::clients;
-use crate::engine::stop::StopProgress;
 use crate::model::event::{Event, EventKind};
+use crate::model::hosting::Hosting;
 use crate::model::record::End;
 use crate::model::state::State;
 use crate::observe::hook_record::HookRecord;
-use crate::observe::hosted::Hosting;
 use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
@@ -29,14 +28,14 @@ pub struct Changes {
     pub events: Vec<Event>,
 }
 
-pub fn find(snapshot: &Snapshot) -> Changes {
+pub fn find(snapshot: &Snapshot, stopping: &[String]) -> Changes {
     let (basis, mut changes) = (&snapshot.basis, Changes::default());
     let mut agents = basis.tracked.clone();
     agents.extend(no_longer_listed(snapshot));
     agents.extend(never_listed(snapshot, &agents));
     for (id, mut tracked) in agents {
         if tracked.is_of_this_host() {
-            changes.compare(snapshot, &id, &mut tracked);
+            changes.compare(snapshot, &id, &mut tracked, stopping.contains(&id));
         }
         changes.agents.insert(id, tracked);
     }
@@ -44,7 +43,7 @@ pub fn find(snapshot: &Snapshot) -> Changes {
 }
 
 impl Changes {
-    fn compare(&mut self, snapshot: &Snapshot, id: &str, tracked: &mut Tracked) {
+    fn compare(&mut self, snapshot: &Snapshot, id: &str, tracked: &mut Tracked, is_being_stopped: bool) {
         let (index, time) = (&snapshot.basis.index, snapshot.basis.time);
         let (before, agent) = (index.agents.get(id), snapshot.by_id(id));
         let mut note = |at, kind| self.events.push(Event { at, agent: id.into(), kind });
@@ -62,8 +61,9 @@ impl Changes {
             tracked.journaled = Some(agent.since);
         }
         let is_running = agent.is_some_and(|agent| agent.is_moving || agent.state != State::Exited);
-        let end =
-            (tracked.ended.is_none() && !is_running).then(|| how_it_ended(snapshot, id, tracked)).flatten();
+        let end = (tracked.ended.is_none() && !is_running)
+            .then(|| how_it_ended(snapshot, tracked, is_being_stopped))
+            .flatten();
         if let Some(end) = end {
             note(time, EventKind::Ended { end });
             tracked.ended = Some(time);
@@ -126,7 +126,7 @@ fn never_listed(snapshot: &Snapshot, known: &BTreeMap<String, Tracked>) -> Vec<(
 }
 
 /// `None` while it runs, and while tmux does not say what has become of its pane.
-fn how_it_ended(snapshot: &Snapshot, id: &str, tracked: &Tracked) -> Option<End> {
+fn how_it_ended(snapshot: &Snapshot, tracked: &Tracked, is_being_stopped: bool) -> Option<End> {
     let is_gone = match (&tracked.process, &tracked.at) {
         (Some(process), _) => process.is_gone(),
         (None, at) => at.as_ref().is_some_and(|at| at.process().is_none()),
@@ -157,7 +157,7 @@ fn how_it_ended(snapshot: &Snapshot, id: &str, tracked: &Tracked) -> Option<End>
     let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
     Some(ending::decide(&Evidence {
         is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
-        is_being_stopped: StopProgress::all().iter().any(|progress| progress.order.id == id),
+        is_being_stopped,
         exit_hook,
         pane,
     }))

@@ -19,11 +19,11 @@ use anyhow::{Context, Result};
 
 pub use records::note_stopped;
 
-use super::queue;
+use super::relayed;
 use crate::model::event::{Event, EventKind};
-use crate::observe::index::{Index, Tracked};
+use crate::observe::hosts;
+use crate::observe::index::{Index, Tracked, first_release};
 use crate::observe::snapshot::Snapshot;
-use crate::observe::{first_release, hosts};
 use crate::sys::process;
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{self, Durability, Lock, Stored};
@@ -47,8 +47,9 @@ fn locked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Records what the snapshot shows. If that fails, its events are left in it, so that alerts still go out.
-pub fn commit(snapshot: &mut Snapshot) -> Result<Commit> {
-    let (changes, base) = (changes::find(snapshot), &snapshot.basis.index);
+/// `stopping` has the ids of the agents whose stops are under way.
+pub fn commit(snapshot: &mut Snapshot, stopping: &[String]) -> Result<Commit> {
+    let (changes, base) = (changes::find(snapshot, stopping), &snapshot.basis.index);
     // Once there is a registry, even an empty index saves the next snapshot from searching it.
     let is_stored = base.revision > 0 || changes.agents.is_empty() && !records::exist();
     if is_stored && changes.agents == base.agents {
@@ -58,7 +59,7 @@ pub fn commit(snapshot: &mut Snapshot) -> Result<Commit> {
         match store::inspect::<Index>(&Index::path())? {
             Stored::Sound(current) if current.revision != base.revision => return Ok(None),
             Stored::Sound(_) => {}
-            Stored::Missing => first_release::relayed().map_or(Ok(()), queue::adopt_relayed)?,
+            Stored::Missing => first_release::relayed().map_or(Ok(()), relayed::adopt)?,
             Stored::Damaged => store::set_aside(&Index::path())?,
         }
         write(base, &changes, snapshot.basis.time).map(Some)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Outcome, Report};
 use crate::sys::git::WorkTree;
 use crate::sys::process::Table;
-use crate::sys::{store, text};
+use crate::sys::{paths, text};
 
 /// Leaves out what any of the reports accounts for.
 pub(super) fn name_suspects(reports: &mut [Report], table: &Table) {
@@ -32,7 +32,7 @@ pub(super) fn note(reports: &mut [Report]) {
         for lock in tree.stale_locks(Duration::ZERO) {
             report.notes.push(format!(
                 "git lock {}: {}; to remove it: {}",
-                store::shown(&lock.path),
+                paths::shown(&lock.path),
                 lock.problem(),
                 lock.command()
             ));

@@ -8,7 +8,7 @@ use super::descendants::Descendants;
 use super::origin::{self, Origin};
 use crate::clients;
 use crate::model::process::NamedProcess;
-use crate::model::team::Member;
+use crate::model::team::{Member, STARTUP};
 use crate::sys::process::{self, Env, Info, Life, ProcessId, Table, Tick, kind};
 use crate::sys::tmux::{Pane, PaneRef};
 
@@ -46,9 +46,7 @@ impl From<&Member> for Occupant {
 impl Occupant {
     /// Whether the teammate may be yet to start, behind a shell that is slow to read its own files.
     pub fn is_starting(&self) -> bool {
-        self.agent.is_none()
-            && !self.released
-            && self.joined.is_some_and(|joined| joined.elapsed() < crate::observe::teams::spawns::STARTUP)
+        self.agent.is_none() && !self.released && self.joined.is_some_and(|joined| joined.elapsed() < STARTUP)
     }
 
     /// What the watcher saw the agent start, and still runs.

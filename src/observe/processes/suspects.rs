@@ -6,8 +6,8 @@ use super::descendants::Descendants;
 use super::origin::{self, Origin};
 use crate::clients;
 use crate::model::process::NamedProcess;
+use crate::sys::paths;
 use crate::sys::process::{self, Env, Info, Table, Tick};
-use crate::sys::store;
 use crate::sys::tmux::PaneRef;
 
 /// When and where an agent ran.
@@ -48,7 +48,7 @@ impl Lifetime {
                 origin: if is_in_session { Origin::ThisPane } else { origin::of(&env, self.pane.as_ref()) },
                 cwd: process::cwd(info.pid),
             };
-            self.why(&clues, &folders, &store::user_home()).map(|why| NamedProcess::because(info, why))
+            self.why(&clues, &folders, &paths::user_home()).map(|why| NamedProcess::because(info, why))
         };
         let mut suspects: Vec<NamedProcess> = orphans.filter_map(judge).collect();
         if !suspects.is_empty() {

@@ -8,6 +8,7 @@ use super::rules::{self, LeadChoice, LeadFacts};
 use super::spawns::Spawns;
 use crate::clients::teams::{self, Introduction, LeadSession, ListedMember, TeamFile, Teams};
 use crate::clients::{self, Client};
+use crate::observe::hook_record::HookRecord;
 use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
 use crate::sys::tmux::{Pane, Servers};
 
@@ -26,6 +27,17 @@ pub struct HookEvidence {
 }
 
 impl HookEvidence {
+    pub fn of(record: &HookRecord) -> Self {
+        Self {
+            process: record.process.clone(),
+            client: record.client.clone(),
+            sessions: record.state.sessions.clone(),
+            server_pid: record.server_pid,
+            lineage: record.lineage.processes().to_vec(),
+            introduced: record.state.introduced.clone(),
+        }
+    }
+
     pub fn ran_in(&self, pane: &crate::sys::tmux::PaneRef) -> bool {
         self.lineage
             .iter()

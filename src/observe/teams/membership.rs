@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::evidence::{Candidate, PaneScan};
 use super::rules::{self, Admission, ClaimFacts, ExitFacts, FRESH_CLAIM, PaneAfterExit, TieFacts};
-use super::spawns::{Claim, STARTUP, Spawns};
+use super::spawns::{Claim, Spawns};
 use crate::model::process::NamedProcess;
-use crate::model::team::{Exit, Lead, Member, Team};
+use crate::model::team::{Exit, Lead, Member, STARTUP, Team};
 use crate::observe::hook_record::HookRecord;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::{self, Hold, Occupant, Use};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::spawns::STARTUP;
+use crate::model::team::STARTUP;
 use crate::sys::process::Tick;
 
 /// A pane that died before it was listed has no birth time, so only a claim this fresh can speak for it.

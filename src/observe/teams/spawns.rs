@@ -2,17 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::team::Lead;
+use crate::model::team::{Lead, STARTUP};
 use crate::sys::process::{ProcessId, Tick};
 use crate::sys::store;
 use crate::sys::tmux::{Pane, PaneId};
-
-/// The longest that a teammate takes to start in the pane made for it.
-pub const STARTUP: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Spawns {

@@ -2,10 +2,10 @@
 
 use super::evidence::{Candidate, PaneScan, is_listed, may_have_other_lead};
 use super::membership::{has_shell, is_member};
-use super::spawns::STARTUP;
 use crate::clients::Client;
 use crate::clients::teams::{self, ListedMember, RecordedProcess, TeamFile, Teams};
-use crate::model::team::{LeadStatus, Member, Team};
+use crate::model::team::{LeadStatus, Member, STARTUP, Team};
+use crate::sys::paths;
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
 use crate::sys::tmux::Pane;
@@ -59,7 +59,7 @@ pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
 fn shares_our_state(candidate: &Candidate) -> bool {
     let Some(env) = Env::read(candidate.agent.pid) else { return false };
     let theirs = env.path("SUPERVISE_HOME").unwrap_or_else(|| env.home().join(".claude"));
-    env.home() == store::user_home() && store::resolve(&theirs) == store::resolve(store::home())
+    env.home() == paths::user_home() && paths::resolve(&theirs) == paths::resolve(store::home())
 }
 
 fn judge(lead: &RecordedProcess, source: &str) -> LeadStatus {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::setup::{Finding, FindingKind};
 use crate::sys::store::document::{Document, Step, Syntax};
-use crate::sys::{clock, store, text};
+use crate::sys::{clock, paths, store, text};
 
 pub struct Entry {
     /// A file's name, which stands for any file of that name, or a path.
@@ -75,7 +75,7 @@ impl Entry {
         use unicode_normalization::UnicodeNormalization;
         // macOS may store an accented name in another Unicode form than the one that was typed.
         let normalised = |path: &Path| PathBuf::from(path.to_string_lossy().nfc().collect::<String>());
-        let own = store::expand_home(self.file.trim().trim_start_matches("./"));
+        let own = paths::expand_home(self.file.trim().trim_start_matches("./"));
         let is_same = || {
             own.is_absolute()
                 && own.canonicalize().is_ok_and(|own| file.canonicalize().is_ok_and(|file| own == file))

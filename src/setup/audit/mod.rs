@@ -19,7 +19,7 @@ use crate::engine::config::Config;
 use crate::model::setup::{AuditReport, Exception, Finding, FindingKind};
 use crate::sys::git::WorkTree;
 use crate::sys::process::{Env, ProcessId};
-use crate::sys::{store, text};
+use crate::sys::{paths, text};
 use mention::Context;
 use unwired::Scripts;
 
@@ -38,7 +38,7 @@ impl Scope {
     pub fn new(project: &Path, config: &Config) -> Self {
         let env = Env::own();
         let mut folders = script_folders(&env, project);
-        folders.extend(config.audit.folders.iter().map(|folder| project.join(store::expand_home(folder))));
+        folders.extend(config.audit.folders.iter().map(|folder| project.join(paths::expand_home(folder))));
         Self { env, project: project.into(), default_folders: folders.clone(), folders, agent: None }
     }
 
@@ -155,7 +155,7 @@ pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<AuditReport> {
             () if scripts.audited().any(|path| entry.names(path)) => {
                 Some("it no longer applies: the file is wired, or is no hook")
             }
-            () if store::expand_home(&entry.file).exists() => Some("the file is outside these folders"),
+            () if paths::expand_home(&entry.file).exists() => Some("the file is outside these folders"),
             () => Some("it no longer applies: there is no such file here"),
         };
         Exception {

@@ -8,7 +8,7 @@ use super::source::{self, shell};
 use crate::clients::Registered;
 use crate::model::setup::{Finding, FindingKind};
 use crate::sys::process::{self, kind};
-use crate::sys::{store, text};
+use crate::sys::{paths, store, text};
 
 /// A longer command line is a program of its own, and is too complex to check.
 const MAX_COMMANDS: usize = 1000;
@@ -43,7 +43,7 @@ pub fn check(hook: &Registered, mut context: Context) -> Vec<Finding> {
         {
             continue;
         }
-        let by = format!("{} registers it", store::shown(&hook.file));
+        let by = format!("{} registers it", paths::shown(&hook.file));
         let is_script_word = |written: &&String| context.expand(written) == word;
         let is_split = command
             .unquoted

@@ -13,7 +13,7 @@ use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
 use crate::setup::install;
 use crate::sys::process::{self, Env};
-use crate::sys::{clock, store, text, tmux};
+use crate::sys::{clock, paths, store, text, tmux};
 
 pub fn tmux(snapshot: &Snapshot) -> Vec<Check> {
     let fix = "install tmux 3.2a or later, and put it on PATH";
@@ -87,7 +87,7 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
         settings.map(|settings| (settings.project_home(project), "supervise install --project".into()));
     for (home, fix) in homes.chain(in_project) {
         let wiring = client.wiring(&home, Path::new("supervise"));
-        let file = store::shown(wiring.file());
+        let file = paths::shown(wiring.file());
         let problem = match install::inspect(&wiring) {
             Ok(install::Status::Absent) => continue,
             Ok(install::Status::Complete) => {
@@ -164,10 +164,10 @@ pub fn state_files() -> Vec<Check> {
     for aside in store::list(home).filter(|path| path.to_string_lossy().contains("team-panes.json.damaged")) {
         let fix = format!("rm {}", text::word(&aside.to_string_lossy()));
         checks.push(
-            Check::note("state", format!("a damaged file was set aside: {}", store::shown(&aside))).fix(fix),
+            Check::note("state", format!("a damaged file was set aside: {}", paths::shown(&aside))).fix(fix),
         );
     }
-    or_ok(checks, "state", format!("{} is sound and writable", store::shown(home)))
+    or_ok(checks, "state", format!("{} is sound and writable", paths::shown(home)))
 }
 
 pub fn configuration(config: &Config) -> Vec<Check> {
@@ -177,7 +177,7 @@ pub fn configuration(config: &Config) -> Vec<Check> {
         .warnings
         .iter()
         .map(|warning| Check::note("config", warning).fix("see `supervise man config`"));
-    let path = store::shown(&Config::path());
+    let path = paths::shown(&Config::path());
     let text = if Config::path().exists() {
         format!("{path} is sound")
     } else {

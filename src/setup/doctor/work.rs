@@ -13,7 +13,7 @@ use crate::observe::secretary;
 use crate::observe::snapshot::Snapshot;
 use crate::setup::audit::{self, Scope, ledger, repository};
 use crate::sys::git::WorkTree;
-use crate::sys::{clock, store, text};
+use crate::sys::{clock, paths, text};
 use crate::watcher;
 
 pub fn watcher(snapshot: &Snapshot) -> Vec<Check> {
@@ -77,7 +77,9 @@ pub fn queue(snapshot: &Snapshot, config: &Config) -> Vec<Check> {
     let secretary = match snapshot.agents.iter().find(|agent| agent.secretary) {
         Some(agent) => Check::ok("secretary", agent.label()),
         None if has_messages => Check::problem("secretary", "messages wait for it, and none is running", fix),
-        None if secretary::is_appointed(snapshot) => Check::note("secretary", "it is not running").fix(fix),
+        None if secretary::is_appointed(&snapshot.servers) => {
+            Check::note("secretary", "it is not running").fix(fix)
+        }
         None => Check::ok("secretary", "there is none"),
     };
     or_ok(checks, "queue", "it is empty").into_iter().chain([secretary]).collect()
@@ -132,7 +134,7 @@ pub fn shared_trees(snapshot: &Snapshot) -> Vec<Check> {
             .push(agent.label());
     }
     let problem = |(root, agents): (Option<std::path::PathBuf>, Vec<String>)| {
-        let text = format!("{} is shared by {}", store::shown(&root.unwrap_or_default()), agents.join(", "));
+        let text = format!("{} is shared by {}", paths::shown(&root.unwrap_or_default()), agents.join(", "));
         Check::problem("worktrees", text, "give each its own: supervise new --worktree")
     };
     or_ok(trees.into_iter().map(problem).collect(), "worktrees", "no two teams share one")

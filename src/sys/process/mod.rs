@@ -14,6 +14,7 @@ mod run;
 mod system;
 mod table;
 
+use crate::sys::paths;
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::io;
@@ -291,7 +292,7 @@ impl Env {
     }
 
     pub fn home(&self) -> PathBuf {
-        self.path("HOME").unwrap_or_else(super::store::user_home)
+        self.path("HOME").unwrap_or_else(paths::user_home)
     }
 }
 

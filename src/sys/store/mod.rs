@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::paths::{env_path, user_home};
 #[cfg(test)]
 pub use format::check_sample;
 pub use format::{Format, Stored, inspect, load_own, save_own};
@@ -27,50 +28,9 @@ pub use slot::{change_slot, is_damaged_slot, read_slot, update_slot};
 /// Parsed, a file of settings can take forty times its size in memory.
 const TEXT_LIMIT: u64 = 4 << 20;
 
-/// A variable that names a path; empty counts as unset.
-pub fn env_path(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).and_then(|value| std::path::absolute(value).ok())
-}
-
-pub fn user_home() -> PathBuf {
-    // Without a home, a path that cannot be created gives a clear error at the first write.
-    env_path("HOME").or_else(std::env::home_dir).unwrap_or_else(|| "/dev/null/HOME-is-not-set".into())
-}
-
-/// Resolves a leading `~`.
-pub fn expand_home(path: &str) -> PathBuf {
-    Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| user_home().join(rest))
-}
-
-/// Where a write to `path` would land: links are followed, even to what does not exist yet. `None` for a loop.
-pub fn resolve(path: &Path) -> Option<PathBuf> {
-    let (mut real, mut links) = (PathBuf::new(), 0);
-    let mut rest: Vec<_> = path.iter().rev().map(ToOwned::to_owned).collect();
-    while let Some(part) = rest.pop() {
-        match fs::read_link(real.join(&part)) {
-            _ if part == ".." => _ = real.pop(),
-            _ if part == "." => {}
-            Ok(_) if links == 40 => return None,
-            Ok(target) => {
-                links += 1;
-                rest.extend(target.iter().rev().map(ToOwned::to_owned));
-            }
-            Err(_) => real.push(part),
-        }
-    }
-    Some(real)
-}
-
 /// The file that an id from outside names in `folder`, if it is a plain word.
 pub fn child(folder: &Path, id: &str) -> Option<PathBuf> {
     (!id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric())).then(|| folder.join(id))
-}
-
-/// A path for people to read, with `~` for the home folder.
-pub fn shown(path: &Path) -> String {
-    let short =
-        path.strip_prefix(user_home()).map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
-    super::text::line(&short.to_string_lossy(), 4096)
 }
 
 /// The state folder.
@@ -290,23 +250,6 @@ pub fn expire(folder: &Path, limit: Duration) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if age(&entry.path()).is_some_and(|age| age > limit) {
             let _ = fs::remove_file(entry.path());
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    proptest::proptest! {
-        #[test]
-        fn a_path_resolves_as_the_system_would(steps in "((a|link|up|\\.|\\.\\.)/){0,6}") {
-            let root = tempfile::tempdir().unwrap();
-            fs::create_dir_all(root.path().join("a/a")).unwrap();
-            std::os::unix::fs::symlink("a/a", root.path().join("link")).unwrap();
-            std::os::unix::fs::symlink("..", root.path().join("a/up")).unwrap();
-            let path = root.path().join(steps);
-            assert!(path.canonicalize().ok().is_none_or(|real| resolve(&path.join("new")) == Some(real.join("new"))));
         }
     }
 }

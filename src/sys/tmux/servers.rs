@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
 use super::{Error, Inherited, Pane, PaneRef, Server};
+use crate::sys::paths;
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
 
 /// Where `tmux -L` puts its sockets.
 pub fn socket_folder() -> PathBuf {
-    let resolved = store::env_path("TMUX_TMPDIR").and_then(|folder| folder.canonicalize().ok());
+    let resolved = paths::env_path("TMUX_TMPDIR").and_then(|folder| folder.canonicalize().ok());
     let base = resolved.or_else(|| Path::new("/tmp").canonicalize().ok()).unwrap_or_default();
     base.join(format!("tmux-{}", rustix::process::getuid().as_raw()))
 }

@@ -3,35 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use super::agent::Agent;
-use super::discover::Discovery;
+use super::Discovery;
 use crate::clients::daemon::{Conversation, Title, Viewer};
 use crate::clients::{self, Client};
+use crate::model::hosting::Hosting;
+use crate::observe::agent::Agent;
 use crate::sys::process::{Env, ProcessId};
-
-/// How an agent under a daemon is tied to it, and to a pane.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hosting {
-    /// The daemon's name for the conversation.
-    pub job: String,
-    /// The session that it was before it moved.
-    pub moved_from: Option<String>,
-    /// The process that handed it over, if that one still runs.
-    pub origin: Option<ProcessId>,
-    /// The process in its pane.
-    pub viewer: Option<ProcessId>,
-    /// That process shows this conversation now, and not the list of them.
-    pub is_shown: bool,
-}
-
-impl Hosting {
-    /// The processes that only show it, or did.
-    pub fn viewers(&self) -> impl Iterator<Item = &ProcessId> {
-        self.origin.iter().chain(&self.viewer)
-    }
-}
 
 /// Adds the conversations that daemons run, and puts each in the place of the process that shows it.
 pub fn follow(discovery: &Discovery, agents: &mut Vec<Agent>) {

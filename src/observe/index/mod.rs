@@ -2,6 +2,8 @@
 //!
 //! A snapshot reads this one file, so its cost does not grow with the registry, from which it can be rebuilt.
 
+pub mod first_release;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -9,9 +11,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
+use super::agent::{Agent, default_name};
 use super::history::StateHistory;
-use super::hosted::Hosting;
+use crate::model::hosting::Hosting;
 use crate::model::record::{AgentRecord, Session};
 use crate::model::screen::Screen;
 use crate::sys::clock::Monotonic;
@@ -105,7 +107,7 @@ impl Tracked {
             client: client.into(),
             process,
             at: None,
-            name: super::discover::default_name(client, &cwd),
+            name: default_name(client, &cwd),
             home,
             cwd,
             was_teammate: false,
@@ -141,7 +143,7 @@ impl Index {
             Stored::Sound(index) => index,
             Stored::Missing | Stored::Damaged => {
                 // A migration that was cut short has left both, and the older file has the states.
-                let agents = Self::from_registry().chain(super::first_release::agents());
+                let agents = Self::from_registry().chain(first_release::agents());
                 Self { agents: agents.collect(), ..Self::default() }
             }
         })

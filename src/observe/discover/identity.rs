@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::agent::Agent;
-use super::hosts;
-use super::index::{Index, Tracked};
 use crate::model::record::AgentRecord;
+use crate::observe::agent::Agent;
+use crate::observe::hosts;
+use crate::observe::index::{Index, Tracked};
 use crate::sys::process::{self, ProcessId};
 use crate::sys::store;
 

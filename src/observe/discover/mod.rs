@@ -1,18 +1,19 @@
 //! Who is there: members, agents with hooks, agents without, and those that have just exited.
 
+mod hosted;
+mod identity;
+
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::agent::{Agent, Role, Teammate};
-use super::caller::Lineage;
-use super::hook_record::{HookRecord, storable};
-use super::hosted::Hosting;
+use super::agent::{Agent, Role, Teammate, default_name};
+use super::hook_record::{HookRecord, Lineage, storable};
 use super::index::{Index, Tracked};
 use super::teams::evidence::{Front, PaneScan};
 use super::teams::untracked;
-use super::{hosted, identity};
 use crate::clients::{self, Client};
+use crate::model::hosting::Hosting;
 use crate::model::state::State;
 use crate::model::team::{LeadStatus, Team, TeamId};
 use crate::sys::clock;
@@ -207,12 +208,7 @@ impl Discovery<'_> {
     }
 
     /// An agent that has no id and no state yet.
-    pub fn agent(
-        &self,
-        client: &'static dyn Client,
-        process: Option<ProcessId>,
-        at: Option<PaneRef>,
-    ) -> Agent {
+    fn agent(&self, client: &'static dyn Client, process: Option<ProcessId>, at: Option<PaneRef>) -> Agent {
         let record = self.records.iter().find(|record| Some(&record.process) == process.as_ref());
         let tracked = self.tracked(process.as_ref(), at.as_ref());
         let (home, cwd) = match (record, tracked, &process) {
@@ -261,11 +257,6 @@ impl Discovery<'_> {
             why: String::new(),
         }
     }
-}
-
-/// The name of an agent that nobody has named.
-pub fn default_name(client: &str, cwd: &Path) -> String {
-    cwd.file_name().map_or(client.into(), |name| crate::sys::text::line(&name.to_string_lossy(), 100))
 }
 
 /// Whether the conversation of a process that has ended goes on as one of `running`.

@@ -1,5 +1,7 @@
 //! What one agent's hooks have said. Only its hooks write this file.
 
+mod lineage;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,8 +9,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::caller::Lineage;
-use super::teams::evidence::HookEvidence;
+pub use lineage::Lineage;
+
 use crate::clients::{self, Client, Event, Hook, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::reason::Dialog;
@@ -31,7 +33,7 @@ pub struct HookRecord {
     pub home: PathBuf,
     pub cwd: PathBuf,
     pub socket: Option<PathBuf>,
-    server_pid: Option<u32>,
+    pub server_pid: Option<u32>,
     pub lineage: Lineage,
     /// When a hook last fired.
     pub heard: Timestamp,
@@ -81,7 +83,8 @@ pub struct HookState {
     pub ended: Option<Timestamp>,
     /// A person told it to quit.
     pub has_quit: bool,
-    introduced: Option<(String, String)>,
+    /// The team and name that it gave as a teammate.
+    pub introduced: Option<(String, String)>,
 }
 
 /// A permission request that no hook has closed. Whether anybody is asked is for other sources to say.
@@ -151,17 +154,6 @@ impl HookRecord {
             transcript: transcript.clone(),
             permission_mode: permission_mode.clone(),
         })
-    }
-
-    pub fn evidence(&self) -> HookEvidence {
-        HookEvidence {
-            process: self.process.clone(),
-            client: self.client.clone(),
-            sessions: self.state.sessions.clone(),
-            server_pid: self.server_pid,
-            lineage: self.lineage.processes().to_vec(),
-            introduced: self.state.introduced.clone(),
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::index::Tracked;
+use super::Tracked;
 use crate::sys::store;
 
 #[derive(Deserialize)]
