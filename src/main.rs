@@ -25,12 +25,18 @@ fn main() -> std::process::ExitCode {
         std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
     match &args[..] {
         [command, rest @ ..] if command == "hook" && !hook::wants_help(rest) => hook::run(rest),
-        // Only tmux runs this, so it is no command of the user's.
+        // Only tmux runs these two, so they are no commands of the user's.
         [command, pane_key, pid]
             if command == "tap"
                 && let Ok(pid) = pid.parse() =>
         {
             sys::store::log::failure("tap.failed", engine::tap::listen(pane_key, pid));
+        }
+        [command, claim, token] if command == engine::recovery::start::SUBCOMMAND => {
+            if let Err(error) = engine::recovery::start::take_claim(claim.as_ref(), token) {
+                eprintln!("supervise: {error:#}");
+                return std::process::ExitCode::FAILURE;
+            }
         }
         _ => return ui::cli::run(),
     }

@@ -10,6 +10,8 @@ FAKE_TRAITS lists its habits:
     slow-enter   takes a quick Enter for a newline   drops-enter  swallows the first Enter
     cooked       leaves the terminal in line mode    deaf         loses the first prompt
     trap         opens a dialog when pasted into     slow-turn    stays busy after a prompt
+    resumes      shows an input box, takes its session from its flags, and notes how it was started in ID.start
+    gives-up     quotes its flags and exits           asks-first   opens a dialog before any hook
     stone-deaf   loses every prompt                  holds        queues inbox messages without running them
 """
 from __future__ import annotations
@@ -21,6 +23,7 @@ import select
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 import tty
@@ -101,6 +104,7 @@ class Agent:
             "short": boxed("● ok", text, "")[:3],
             "shorter": ["● ok", RULE],
             "busy": boxed("✻ Thinking…", text, "esc to interrupt"),
+            "retrying": boxed("✻ 529 Overloaded · retrying in 9s · attempt 5/10", text, "esc to interrupt"),
             "relayed": ['│ Permission request sent to team "demo" leader │', *boxed("╰──╯", text, "esc to interrupt")],
             "dialog": DIALOG,
         }[self.screen]
@@ -134,6 +138,9 @@ class Agent:
 
     def op_session(self, session: str) -> None:
         self.session = session
+
+    def op_current_session(self, _: None) -> str:
+        return self.session
 
     def op_reading(self, is_reading: bool) -> None:
         """A client that is waiting for a child reads neither its inbox nor its terminal."""
@@ -253,6 +260,18 @@ class Agent:
                     break
             self.draw()
 
+    def resume(self) -> str:
+        """Returns the source that its SessionStart has."""
+        start = {"flags": sys.argv[1:], "folder": os.getcwd(), "variables": dict(os.environ)}
+        append(".start", json.dumps(start).encode())
+        if "gives-up" in self.traits:
+            time.sleep(0.5)
+            sys.exit(f"No conversation found with {sys.argv[1:]}")
+        self.screen = "dialog" if "asks-first" in self.traits else "ready"
+        flags = dict(zip(sys.argv, sys.argv[1:]))
+        self.session = flags.get("--resume") or flags.get("--session-id") or self.session
+        return "resume" if "--resume" in flags else "startup"
+
     def run(self) -> None:
         if "stubborn" in self.traits:
             for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGQUIT:
@@ -260,13 +279,15 @@ class Agent:
         if os.isatty(0) and "cooked" not in self.traits:
             tty.setraw(0)
         append(".input", b"")
+        source = self.resume() if "resumes" in self.traits else "startup"
         self.op_print("\x1b[?2004h")
         self.draw()
         if "inbox" in self.traits:
             listen(BASE + ".inbox", lambda line: self.take(line["message"]["content"]), self.reading.wait)
-        if self.traits & {"status", "inbox"}:
+        if self.traits & {"status", "inbox"} and "asks-first" not in self.traits:
             self.op_status("idle")
-        self.own_hook("SessionStart", source="startup")
+        if "asks-first" not in self.traits:
+            self.own_hook("SessionStart", source=source)
         listen(BASE + ".sock", lambda request: getattr(self, "op_" + request[0])(request[1]))
         try:
             self.read_keys()

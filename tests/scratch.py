@@ -53,6 +53,9 @@ class Scratch:
                     "TERM": "xterm-256color", "LANG": "C.UTF-8", **variables}
         self.write(".bash_profile", f"export PATH={path} PS1='$ '\n")
         self.configure("")
+        self.start_server()
+
+    def start_server(self) -> None:
         self.tmux("-f", "/dev/null", "new-session", "-d", "-s", "main", "-x", "200", "-y", "60", "stty raw; exec cat >~/bystander")
 
     def __enter__(self) -> Scratch:

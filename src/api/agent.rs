@@ -31,6 +31,7 @@ pub fn entry(agent: &Agent, table: Option<&Table>) -> AgentEntry {
         state: agent.state,
         reason: agent.reason.clone(),
         since: agent.since,
+        resets_at: agent.limit.map(|limit| limit.resets_at),
         orphan: agent.is_orphan(),
         pid: agent.process.as_ref().map(|process| process.pid),
         place: agent.pane.as_ref().map(|pane| pane.place.clone()),

@@ -10,7 +10,7 @@ use crate::model::action::Actor;
 use crate::model::outcome::Progress;
 use crate::model::refusal::{Code, Refusal};
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::{self, Query, Snapshot};
+use crate::observe::snapshot::{Query, Snapshot};
 use crate::sys::store::log;
 use crate::sys::tmux;
 use crate::watcher;
@@ -33,7 +33,7 @@ impl<'a> Context<'a> {
 
     /// Takes a snapshot, and records what it shows unless this is a dry run. It starts no watcher.
     pub fn snapshot(&self, query: Query) -> Snapshot {
-        if self.dry_run { snapshot::take(query) } else { sync::refresh(query) }
+        if self.dry_run { sync::preview(query) } else { sync::refresh(query) }
     }
 
     pub fn look(&self) -> Snapshot {

@@ -5,10 +5,12 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Serialize};
 
 use crate::model::action::{self, Action, Actor};
+use crate::model::history::HistoryEntry;
 use crate::model::message::{End, MessageEntry};
 use crate::model::outcome::{Answered, CleanedUp, Drained, Jumped, Launched, Progress, Sent, StopResult};
 use crate::model::proposal::ProposalEntry;
 use crate::model::question::{self, Question};
+use crate::model::recovery::{Resumable, ResumeEntry};
 use crate::model::refusal::{Code, Refusal};
 use crate::model::report::{
     AgentSummary, Explanation, LaunchForm, LogLine, ScreenEntry, SearchResults, SecretaryReport,
@@ -84,6 +86,8 @@ replies! {
     Action(action::Stop) -> Vec<StopResult>;
     Action(action::Cleanup) -> CleanedUp;
     Action(action::Launch) -> Launched;
+    Action(action::Resume) -> Vec<ResumeEntry>;
+    Action(action::Forget) -> Vec<ResumeEntry>;
     Action(action::Keep) -> Vec<AgentSummary>;
     Action(action::Jump) -> Jumped;
     Action(action::NameSecretary) -> SecretaryReport;
@@ -102,6 +106,8 @@ replies! {
     Question(question::Receipt) -> Option<End>;
     Question(question::Secretary) -> SecretaryReport;
     Question(question::Proposals) -> Vec<ProposalEntry>;
+    Question(question::Resumable) -> Vec<Resumable>;
+    Question(question::History) -> Vec<HistoryEntry>;
     Question(question::Log) -> Vec<LogLine>;
     Question(question::FollowLog) -> ();
     Question(question::LaunchDefaults) -> LaunchForm;
@@ -151,7 +157,7 @@ mod tests {
     #[test]
     fn every_shape_of_request_survives_json() {
         assert_eq!(through_json(question::Queue), json!({"question": {"kind": "queue"}}));
-        through_json(question::FollowLog(question::Log { lines: 1, team: None }));
+        through_json(question::FollowLog(question::Log { lines: 1, ..Default::default() }));
         through_json(question::Status { screens: question::Screens::Selected(None), ..Default::default() });
         through_json(action::Drain { timeout: Some(Duration::from_millis(1500)) });
         let targets = vec![Target::Word("%3".into()), Target::Id { id: "a1".into() }];

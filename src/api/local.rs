@@ -6,8 +6,8 @@ use super::context::Context;
 use super::host::{Host, Listener, Options, Reply, Request};
 use super::status::ShownPanes;
 use super::{
-    answer, cleanup, doctor, drain, explain, find, jump, keep, launch, log, proposals, queue, secretary,
-    status, stop, wait,
+    answer, cleanup, doctor, drain, explain, find, history, jump, keep, launch, log, proposals, queue,
+    resume, secretary, status, stop, wait,
 };
 use crate::engine::proposals::is_id;
 use crate::model::action::Action;
@@ -41,6 +41,8 @@ fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
         Action::Stop(action) => stop::run(cx, action).map(Reply::Stop),
         Action::Cleanup(action) => cleanup::run(cx, action).map(Reply::Cleanup),
         Action::Launch(action) => launch::run(cx, action).map(Reply::Launch),
+        Action::Resume(action) => resume::run(cx, action).map(Reply::Resume),
+        Action::Forget(action) => resume::forget(cx, action).map(Reply::Forget),
         Action::Keep(action) => keep::run(cx, action).map(Reply::Keep),
         Action::Jump(action) => jump::run(cx, action).map(Reply::Jump),
         Action::NameSecretary(action) => secretary::name(cx, action).map(Reply::NameSecretary),
@@ -64,7 +66,9 @@ impl Local {
             Question::Receipt(question) => Ok(Reply::Receipt(queue::receipt(question))),
             Question::Secretary(_) => Ok(Reply::Secretary(secretary::current(cx))),
             Question::Proposals(question) => proposals::list(question.id.as_deref()).map(Reply::Proposals),
-            Question::Log(question) => log::last(question).map(Reply::Log),
+            Question::Resumable(_) => Ok(Reply::Resumable(resume::list(cx))),
+            Question::History(question) => history::run(cx, question).map(Reply::History),
+            Question::Log(question) => log::last(cx, question).map(Reply::Log),
             Question::FollowLog(question) => log::follow(cx, &question.0).map(Reply::FollowLog),
             Question::LaunchDefaults(_) => Ok(Reply::LaunchDefaults(launch::defaults())),
             Question::WhoAmI(_) => Ok(Reply::WhoAmI(cx.actor(&cx.look()))),

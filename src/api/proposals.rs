@@ -3,15 +3,16 @@
 use anyhow::{Result, bail, ensure};
 
 use super::context::{Context, refuse, require_tmux};
-use super::{answer, cleanup, stop};
+use super::{answer, cleanup, resume, stop};
 use crate::engine::approvals::request::Request;
 use crate::engine::config::Config;
 use crate::engine::proposals::{self, Proposal, Stage, rules};
 use crate::engine::stop::plan;
 use crate::engine::{alerts, queue};
-use crate::model::action::{Action, Actor, Answer, Cleanup, Send, Stop, Target};
+use crate::model::action::{Action, Actor, Answer, Cleanup, Resume, Send, Stop, Target};
 use crate::model::outcome::{Answered, StopResult};
 use crate::model::proposal::{ProposalEntry, ProposalState};
+use crate::model::recovery::ResumeEntry;
 use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
 use crate::observe::caller::Asker;
@@ -79,6 +80,11 @@ fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
             let targets: Vec<Target> = orphans.map(target::pin).collect();
             ensure!(!targets.is_empty(), "there are no orphans to clean up");
             Ok(Action::Cleanup(Cleanup { targets: Some(targets) }))
+        }
+        Action::Resume(Resume { targets: Some(targets) }) => {
+            let targets =
+                resume::ids(snapshot, Some(targets))?.into_iter().map(|id| Target::Id { id }).collect();
+            Ok(Action::Resume(Resume { targets: Some(targets) }))
         }
         Action::Answer(Answer { id, .. }) => {
             let is_request = snapshot.asking(id).is_some() || Request::load(id).is_some();
@@ -172,6 +178,15 @@ fn run(cx: &mut Context, action: &Action) -> Result<String> {
             let results = cleanup::run(cx, cleanup)?.results;
             ensure!(!results.is_empty(), "none of those orphans is left");
             Ok(StopResult::summarize(&results)?)
+        }
+        Action::Resume(action) => {
+            let entries = resume::run(cx, action)?;
+            let line = |entry: &ResumeEntry| {
+                [std::slice::from_ref(&entry.message), &entry.notes].concat().join("; ")
+            };
+            let summary = entries.iter().map(line).collect::<Vec<_>>().join("\n");
+            ensure!(entries.iter().all(ResumeEntry::went_well), summary);
+            Ok(summary)
         }
         Action::Answer(answer) if !proposals::is_id(&answer.id) => {
             let answered = answer::run(cx, answer)?;

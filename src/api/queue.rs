@@ -8,16 +8,20 @@ use crate::model::action::{Send, Target};
 use crate::model::message::{End, MessageEntry};
 use crate::model::outcome::Sent;
 use crate::model::question::Receipt;
+use crate::model::record::AgentRecord;
+use crate::model::recovery::EndedEntry;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
-use crate::observe::target;
+use crate::observe::{ended, target};
 use crate::sys::clock;
 
 pub fn send(cx: &Context, send: &Send) -> Result<Sent> {
     // The secretary's queue needs no look at tmux, so it can be written to from a sandbox.
     let snapshot = send.to.as_ref().map(|_| cx.snapshot(Query::default()));
-    let to = match snapshot.as_ref().zip(send.to.as_ref()) {
+    let named = snapshot.as_ref().zip(send.to.as_ref());
+    let lost = named.and_then(|(snapshot, target)| lost_receiver(snapshot, target));
+    let to = match named.filter(|_| lost.is_none()) {
         Some((snapshot, target)) => receiver(snapshot, target)?,
         None => None,
     };
@@ -25,9 +29,26 @@ pub fn send(cx: &Context, send: &Send) -> Result<Sent> {
         queue::check(&send.text)?;
         return Ok(Sent { id: None });
     }
-    let id = queue::send(to, &send.text)?;
+    let id =
+        lost.map_or_else(|| queue::send(to, &send.text), |record| queue::send_to_lost(&record, &send.text))?;
     cx.start_watcher();
     Ok(Sent { id: Some(id) })
+}
+
+/// The one lost agent that a target means, unless it also means one that runs.
+fn lost_receiver(snapshot: &Snapshot, target: &Target) -> Option<AgentRecord> {
+    let Target::Word(word) = target else { return None };
+    let listed = target::resolve_one(snapshot, word).ok().map(|agent| &agent.id);
+    let is_meant = |lost: &&EndedEntry| {
+        [&lost.id, &lost.name, &lost.full_name()].contains(&word) || listed == Some(&lost.id)
+    };
+    let has_name = |agent: &Agent| agent.is_running() && (agent.name == *word || agent.full_name() == *word);
+    match snapshot.lost().into_iter().filter(is_meant).collect::<Vec<_>>()[..] {
+        [lost] if word != queue::SECRETARY && !snapshot.agents.iter().any(has_name) => {
+            ended::load(snapshot, &lost.id).ok()?
+        }
+        _ => None,
+    }
 }
 
 /// `None` for whoever is the secretary.

@@ -37,6 +37,7 @@ pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview
     let (config, stall) = (Config::load(), watcher::stall());
     Overview {
         agents,
+        lost: snapshot.lost().into_iter().cloned().collect(),
         queue_depth: queue::depth(),
         messages: question.messages.then(|| queue::list(&snapshot)),
         proposals: proposals::pending().iter().map(Proposal::entry).collect(),

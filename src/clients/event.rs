@@ -21,6 +21,12 @@ pub struct Hook {
     pub permission_mode: Option<String>,
     /// With `Event::Ending`: a person told the agent to quit.
     pub is_quitting: bool,
+    /// With `Event::Started`: the session has had no prompt yet.
+    pub is_blank: bool,
+    /// The agent was started to answer one prompt and leave.
+    pub is_headless: bool,
+    /// With `Event::Finished`: the reply that ended the turn.
+    pub reply: Option<String>,
 }
 
 #[derive(Debug, Default, PartialEq)]

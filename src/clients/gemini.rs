@@ -70,7 +70,12 @@ impl Client for Gemini {
             "SessionEnd" if payload.text("/reason") != "clear" => Event::Ending,
             _ => Event::Other,
         };
-        Hook { event, session: payload.owned("/session_id"), ..Hook::default() }
+        Hook {
+            event,
+            session: payload.owned("/session_id"),
+            reply: payload.owned("/prompt_response"),
+            ..Hook::default()
+        }
     }
 
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {

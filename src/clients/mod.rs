@@ -8,6 +8,7 @@ mod copilot;
 mod cursor;
 pub mod daemon;
 mod event;
+mod flags;
 mod gemini;
 pub mod greeting;
 mod grok;
@@ -19,6 +20,7 @@ mod opencode;
 pub mod osc;
 mod payload;
 mod registered;
+pub mod resume;
 mod screen;
 pub mod settings;
 pub mod teams;
@@ -26,6 +28,7 @@ mod wiring;
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 pub use event::{Event, Hook, TeamEvent, event_name};
@@ -35,6 +38,8 @@ pub use screen::is_placeholder_for;
 pub use wiring::{Entry, Wiring, unguarded};
 
 use crate::model::activity::{Activity, Stamped};
+use crate::model::event::Excerpt;
+use crate::model::limit::Limit;
 use crate::model::screen::Screen;
 use crate::sys::process::{Env, ProcessId, kind};
 use crate::sys::tmux::ansi::Row;
@@ -186,6 +191,25 @@ pub trait Client: Sync {
         None
     }
 
+    fn resume(&self) -> Option<&dyn resume::Resume> {
+        None
+    }
+
+    /// Whether these arguments have it answer one prompt and leave.
+    fn is_headless(&self, _arguments: &[String]) -> bool {
+        false
+    }
+
+    /// When the usage limit is reset that failed a turn at `hit_at`, for a client whose report does not say.
+    fn limit_reset(&self, _hit_at: Timestamp, _words: &str, _transcript: Option<&Path>) -> Option<Timestamp> {
+        None
+    }
+
+    /// What it does once a usage limit is reset that this very process has hit.
+    fn after_limit(&self, _agent: &Instance, _limit: Limit) -> AfterLimit {
+        AfterLimit::Stays
+    }
+
     /// Whether this environment has the mark that it gives to all that it starts.
     fn has_marked(&self, _env: &Env) -> bool {
         false
@@ -218,6 +242,11 @@ pub trait Client: Sync {
 
     /// Whether it may print OSC 7501 without being asked.
     fn sends_osc(&self) -> bool {
+        false
+    }
+
+    /// Whether it clears its OSC 7501 report at every exit but a crash.
+    fn clears_osc_at_exit(&self) -> bool {
         false
     }
 
@@ -263,6 +292,10 @@ pub struct Instance<'a> {
     pub home: &'a Path,
     pub cwd: &'a Path,
     pub title: &'a str,
+    /// The session that it was last known to be in.
+    pub session: Option<&'a str>,
+    /// Its last OSC 7501 report.
+    pub osc: Option<&'a Stamped>,
 }
 
 impl Instance<'_> {
@@ -281,4 +314,15 @@ pub struct Report {
     /// The name that the user gave the session.
     pub name: Option<String>,
     pub session: Option<String>,
+    /// Its last prompts and replies, oldest first, for a client whose hooks may not give them.
+    pub excerpts: Vec<Excerpt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AfterLimit {
+    /// It stays where it stopped.
+    Stays,
+    Continues,
+    /// The user has told it not to continue.
+    MustStay,
 }

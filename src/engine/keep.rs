@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
 use crate::observe::hosts;
 use crate::observe::kept;
@@ -40,7 +41,7 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
     Ok(())
 }
 
-/// The marks that belong to none of `agents`, and to no agent of another host.
+/// The marks that belong to none of `agents`, to no agent of another host, and to none that could be resumed.
 pub fn stale(agents: &[Agent]) -> Vec<PathBuf> {
     let mut current: Vec<PathBuf> = agents.iter().flat_map(paths).collect();
     for (id, tracked) in
@@ -48,5 +49,7 @@ pub fn stale(agents: &[Agent]) -> Vec<PathBuf> {
     {
         current.extend(kept::paths(&id, tracked.process.as_ref()));
     }
-    store::list(&kept::folder()).filter(|mark| !current.contains(mark)).collect()
+    let has_record =
+        |mark: &PathBuf| mark.file_name().is_some_and(|id| AgentRecord::path(&id.to_string_lossy()).exists());
+    store::list(&kept::folder()).filter(|mark| !current.contains(mark) && !has_record(mark)).collect()
 }

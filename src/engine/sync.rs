@@ -1,14 +1,18 @@
 //! Takes a snapshot, and records what it shows.
 
 use super::hook_records;
-use super::registry::{self, Commit};
-use super::stop::StopProgress;
+use super::registry::{self, Commit, Witness};
+use super::stop::{StopProgress, scrollback};
 use super::teams::records;
+use crate::model::event::{Event, EventKind};
+use crate::model::record::End;
 use crate::model::team::Team;
 use crate::observe::snapshot::{self, Query, Snapshot};
+use crate::observe::tap;
 use crate::observe::teams::spawns::Spawns;
 use crate::sys::process::ProcessId;
-use crate::sys::store::log;
+use crate::sys::store::{self, log};
+use crate::sys::tmux::Found;
 
 /// How often to look again when others keep storing their snapshots first.
 const RETRIES: usize = 3;
@@ -19,18 +23,63 @@ pub fn refresh(query: Query) -> Snapshot {
     loop {
         let mut snapshot = snapshot::take_with(query, records::reconcile);
         let is_whole = snapshot.fault.is_none() && snapshot.servers.failures().next().is_none();
-        let stopping: Vec<String> = StopProgress::all().into_iter().map(|stop| stop.order.id).collect();
+        let witness = Witness { stopping: &stopping(), watched: query.watched };
         // Without the teams, every teammate would be recorded as having left its own.
-        let commit = snapshot.obstacle().is_none().then(|| registry::commit(&mut snapshot, &stopping));
-        match commit.and_then(|commit| log::failure("state.failed", commit)) {
-            Some(Commit::Outdated) if retries < RETRIES => retries += 1,
-            Some(Commit::Done) if is_whole => {
-                discard_hook_records(&snapshot, query);
-                return snapshot;
+        let commit = snapshot.obstacle().is_none().then(|| registry::commit(&mut snapshot, witness));
+        let is_outdated = match commit.and_then(|commit| log::failure("state.failed", commit)) {
+            Some(Commit::Outdated) => true,
+            Some(Commit::Done(events)) => {
+                events.iter().for_each(|event| after_end(&snapshot, event));
+                if is_whole {
+                    discard_hook_records(&snapshot, query);
+                }
+                events.iter().any(|event| is_already_back(&snapshot, event))
             }
-            _ => return snapshot,
+            Some(Commit::Skipped) | None => false,
+        };
+        if !is_outdated || retries == RETRIES {
+            return snapshot;
         }
+        retries += 1;
     }
+}
+
+/// For a dry run. It shows what `refresh` would, and writes nothing.
+pub fn preview(query: Query) -> Snapshot {
+    let mut snapshot = snapshot::take(query);
+    registry::preview(&mut snapshot, Witness { stopping: &stopping(), watched: query.watched });
+    snapshot
+}
+
+fn stopping() -> Vec<String> {
+    StopProgress::all().into_iter().map(|stop| stop.order.id).collect()
+}
+
+/// Saves the screen of an agent that has crashed, before its pane is put to other use.
+fn after_end(snapshot: &Snapshot, event: &Event) {
+    let (EventKind::Ended { end }, Some(tracked)) =
+        (&event.kind, snapshot.basis.index.agents.get(&event.agent))
+    else {
+        return;
+    };
+    let Some(at) = &tracked.at else { return };
+    if let (End::Crashed, Found::Same(pane)) = (end, snapshot.servers.find(at)) {
+        log::failure("state.failed", scrollback::save_pane(pane, &tracked.name, &event.agent));
+    }
+    if tap::load(at).is_some_and(|heard| heard.outlived.is_some()) {
+        log::failure("state.failed", store::remove(&tap::path(at)));
+    }
+}
+
+/// Whether a person has resumed the conversation of an agent whose end was only now recorded.
+fn is_already_back(snapshot: &Snapshot, event: &Event) -> bool {
+    let ended = snapshot
+        .basis
+        .index
+        .agents
+        .get(&event.agent)
+        .filter(|_| matches!(event.kind, EventKind::Ended { .. }));
+    ended.and_then(|ended| snapshot.in_session(&ended.client, &ended.session.as_ref()?.id)).is_some()
 }
 
 /// A dead agent's hook record is still evidence while it has a team, and until the registry has its end.

@@ -17,6 +17,8 @@ pub enum Action {
     Stop(Stop),
     Cleanup(Cleanup),
     Launch(Launch),
+    Resume(Resume),
+    Forget(Forget),
     Keep(Keep),
     Jump(Jump),
     NameSecretary(NameSecretary),
@@ -133,6 +135,20 @@ pub struct NewWorktree {
     pub branch: Option<String>,
 }
 
+/// Brings agents that have ended back.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Resume {
+    /// `None` is every agent that is lost.
+    pub targets: Option<Vec<Target>>,
+}
+
+/// Drops the records of agents that have ended.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Forget {
+    /// `None` is every agent that is lost.
+    pub targets: Option<Vec<Target>>,
+}
+
 /// Exempts agents from every automatic stop, or lifts the exemption.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Keep {
@@ -172,7 +188,7 @@ pub struct Drain {
     pub timeout: Option<Duration>,
 }
 
-/// Stores an action for a person or a rule to approve. Only a send, stop, clean-up or answer can be proposed.
+/// Stores an action for a person or a rule to approve. Only a send, stop, clean-up, answer or resume can be proposed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Propose {
     pub action: Box<Action>,

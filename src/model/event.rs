@@ -1,10 +1,11 @@
-//! Something that has happened to an agent. Alerts and the log's lines about agents are made from these.
+//! Something that has happened to an agent. History, alerts and the log's lines about agents are made from these.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::End;
 use super::state::State;
+use crate::sys::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -29,4 +30,35 @@ pub enum EventKind {
     Ended {
         end: End,
     },
+    /// With the beginning of the prompt.
+    Prompted {
+        text: String,
+    },
+    /// With the beginning of the reply that ended a turn.
+    Replied {
+        text: String,
+    },
+}
+
+/// The beginning of a prompt or a reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub at: Timestamp,
+    pub is_reply: bool,
+    pub text: String,
+}
+
+impl Excerpt {
+    const LENGTH: usize = 240;
+
+    /// `None` if there are no words.
+    pub fn new(at: Timestamp, is_reply: bool, words: &str) -> Option<Self> {
+        let text = text::line(words, Self::LENGTH);
+        (!text.is_empty()).then_some(Self { at, is_reply, text })
+    }
+
+    pub fn kind(&self) -> EventKind {
+        let text = self.text.clone();
+        if self.is_reply { EventKind::Replied { text } } else { EventKind::Prompted { text } }
+    }
 }

@@ -3,7 +3,9 @@
 pub mod action;
 pub mod activity;
 pub mod event;
+pub mod history;
 pub mod hosting;
+pub mod limit;
 pub mod message;
 pub mod outcome;
 pub mod process;
@@ -11,6 +13,7 @@ pub mod proposal;
 pub mod question;
 pub mod reason;
 pub mod record;
+pub mod recovery;
 pub mod refusal;
 pub mod report;
 pub mod request;

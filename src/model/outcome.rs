@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::process::NamedProcess;
+use super::recovery::ResumeEntry;
 use super::refusal::{Code, Refusal};
 use super::report::{LogLine, PathText};
 use super::status::AgentEntry;
@@ -18,6 +19,11 @@ pub enum Progress {
     /// The orphans that a clean-up is about to close.
     Closing(Vec<Candidate>),
     Log(Vec<LogLine>),
+    /// One of `total` agents has been dealt with.
+    Resumed {
+        entry: ResumeEntry,
+        total: usize,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

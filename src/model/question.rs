@@ -19,6 +19,8 @@ pub enum Question {
     Receipt(Receipt),
     Secretary(Secretary),
     Proposals(Proposals),
+    Resumable(Resumable),
+    History(History),
     Log(Log),
     FollowLog(FollowLog),
     LaunchDefaults(LaunchDefaults),
@@ -99,11 +101,27 @@ pub struct Proposals {
     pub id: Option<String>,
 }
 
-/// The last lines of the log.
+/// The agents that have ended and whose clients can resume: the lost ones, and then the latest first.
 #[derive(Clone, Serialize, Deserialize)]
+pub struct Resumable;
+
+/// What each agent has done, the one that was last active last.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct History {
+    /// An agent that runs or has ended, or a team.
+    pub target: Option<String>,
+    /// How far back to look. By default it is a day, and for a target all that is kept.
+    pub since: Option<Duration>,
+}
+
+/// The last lines of the log.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Log {
     pub lines: usize,
     pub team: Option<String>,
+    /// An agent that runs or has ended.
+    pub agent: Option<String>,
+    pub since: Option<Duration>,
 }
 
 /// Those lines and all later ones, as progress, until the listener has had enough.

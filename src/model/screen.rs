@@ -19,6 +19,12 @@ pub struct Screen {
     /// The permission mode, if the screen names it.
     #[serde(default)]
     pub mode: Option<Mode>,
+    /// The client's own name for that mode.
+    #[serde(skip)]
+    pub permission_mode: Option<&'static str>,
+    /// What the client says while it tries a failed request again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retrying: Option<String>,
     /// Where nothing shows whether a turn runs, a digest of the conversation. A running turn keeps changing it.
     #[serde(default)]
     pub conversation: Option<String>,

@@ -5,13 +5,17 @@ use serde::{Deserialize, Serialize};
 
 use super::message::MessageEntry;
 use super::proposal::ProposalEntry;
+use super::recovery::{EndedEntry, resume_command};
 use super::state::State;
+use crate::sys::text;
 use crate::sys::tmux::PaneId;
 
 #[derive(Serialize, Deserialize)]
 pub struct Overview {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
     pub agents: Vec<AgentView>,
+    /// The latest first.
+    pub lost: Vec<EndedEntry>,
     pub queue_depth: usize,
     /// The undelivered messages, if they were asked for.
     pub messages: Option<Vec<MessageEntry>>,
@@ -34,11 +38,37 @@ impl Overview {
         self.agents.iter().filter(move |agent| agent.entry.state == state && !agent.only_relays)
     }
 
+    /// One line on the agents that are lost, if any is.
+    pub fn lost_line(&self) -> Option<String> {
+        const MOST_NAMED: usize = 6;
+        let name = |lost: &EndedEntry| text::line(&lost.full_name(), 32);
+        match &self.lost[..] {
+            [] => None,
+            [one] => Some(format!(
+                "lost: {} {}; `{}` brings it back",
+                name(one),
+                one.end.describe(),
+                resume_command(&one.id)
+            )),
+            all => {
+                let mut names: Vec<String> = all.iter().take(MOST_NAMED).map(name).collect();
+                names
+                    .extend((all.len() > MOST_NAMED).then(|| format!("and {} more", all.len() - MOST_NAMED)));
+                Some(format!(
+                    "{} lost: {}; `supervise resume --all` brings them back",
+                    all.len(),
+                    names.join(", ")
+                ))
+            }
+        }
+    }
+
     /// What `status --json` prints.
     pub fn entry(&self) -> impl Serialize {
         #[derive(Serialize)]
         struct StatusEntry<'a> {
             agents: Vec<&'a AgentEntry>,
+            lost: &'a [EndedEntry],
             queue_depth: usize,
             proposals: &'a [ProposalEntry],
             problems: &'a [String],
@@ -46,6 +76,7 @@ impl Overview {
         }
         StatusEntry {
             agents: self.agents.iter().map(|agent| &agent.entry).collect(),
+            lost: &self.lost,
             queue_depth: self.queue_depth,
             proposals: &self.proposals,
             problems: &self.problems,
@@ -116,6 +147,8 @@ pub struct AgentEntry {
     pub state: State,
     pub reason: String,
     pub since: Timestamp,
+    /// When the usage limit that has stopped it is reset.
+    pub resets_at: Option<Timestamp>,
     pub orphan: bool,
     pub pid: Option<u32>,
     pub place: Option<String>,

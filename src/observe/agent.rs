@@ -7,9 +7,11 @@ use jiff::Timestamp;
 use super::hook_record::{Ask, HookRecord, HookState};
 use super::merge::Sources;
 use crate::clients::Client;
+use crate::model::event::Excerpt;
 use crate::model::hosting::Hosting;
+use crate::model::limit::Limit;
 use crate::model::reason::Dialog;
-use crate::model::record::Session;
+use crate::model::record::{AgentRecord, Session};
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::model::team::TeamId;
@@ -61,6 +63,8 @@ pub struct Agent {
     pub hosting: Option<Hosting>,
     /// Its process has left, and the daemon's has yet to start.
     pub is_moving: bool,
+    /// Its record as it ended, in the first snapshot that sees it run again.
+    pub resumed_from: Option<Box<AgentRecord>>,
     pub kept: bool,
     pub secretary: bool,
     /// Agents of other teams in its git work tree.
@@ -75,6 +79,10 @@ pub struct Agent {
     pub asks: Vec<Ask>,
     /// The pane that shows its dialog, if that is not its own.
     pub answer_in: Option<Pane>,
+    /// The usage limit that stopped its last turn.
+    pub limit: Option<Limit>,
+    /// Its last prompts and replies, from its client's own record.
+    pub excerpts: Vec<Excerpt>,
     pub sources: Sources,
     pub screen: Option<Screen>,
     /// Why the sources came to this state.
@@ -89,6 +97,14 @@ impl Agent {
     /// What its hooks have said, if any has been tied to its process.
     pub fn hooks(&self) -> Option<&HookState> {
         self.record.as_ref().map(|record| &record.state)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.state != State::Exited
+    }
+
+    pub fn session_id(&self) -> Option<&str> {
+        self.session.as_ref().map(|session| session.id.as_str())
     }
 
     /// Whether `process` carries it, or has handed it to the daemon and stayed.

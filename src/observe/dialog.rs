@@ -59,7 +59,14 @@ pub fn open_since(record: &HookRecord, id: &str) -> Option<Timestamp> {
         return None;
     }
     let client = clients::named(&record.client)?;
-    let instance = Instance { process: &record.process, home: &record.home, cwd: &record.cwd, title: "" };
+    let instance = Instance {
+        process: &record.process,
+        home: &record.home,
+        cwd: &record.cwd,
+        title: "",
+        session: None,
+        osc: None,
+    };
     if let Some(status) = client.report(&instance).status {
         return matches!(&status.activity, Activity::Waiting(reason) if !reason.kind.is_menu())
             .then_some(status.at);

@@ -38,8 +38,11 @@ fn the_sample_opens_whole() {
 impl Appointment {
     /// A move under its client's daemon is the only change of process that leaves it the agent that was named.
     fn names(&self, agent: &Agent) -> bool {
-        let id = self.id.clone().unwrap_or_else(|| self.process.key());
-        agent.is_or_was(&self.process) || agent.hosting.is_some() && agent.id == id
+        agent.is_or_was(&self.process) || agent.hosting.is_some() && agent.id == self.id()
+    }
+
+    pub fn id(&self) -> String {
+        self.id.clone().unwrap_or_else(|| self.process.key())
     }
 
     /// A process in a container that has ended is never seen to be gone. That its watcher has ended too is enough
@@ -105,7 +108,8 @@ pub fn mark(agents: &mut [Agent], servers: &Servers) {
     let is_crowded = servers.panes().filter(|pane| is_default_place(pane)).count() > 1;
     let found = match appointment() {
         Some(named) => {
-            the_one(agents, |agent| named.names(agent)).or_else(|| successor(agents, &named, servers))
+            let was_named = |agent: &Agent| named.names(agent) || agent.id == named.id();
+            the_one(agents, was_named).or_else(|| successor(agents, &named, servers))
         }
         None => the_one(agents, |agent| {
             agent.pane.as_ref().is_some_and(is_default_place) && !(is_crowded && agent.teammate().is_some())

@@ -14,6 +14,8 @@ use super::teams::membership;
 use super::teams::spawns::Spawns;
 use super::{secretary, shared_worktrees, states};
 use crate::model::event::Event;
+use crate::model::record::AgentRecord;
+use crate::model::recovery::EndedEntry;
 use crate::model::team::Team;
 use crate::sys::clock;
 use crate::sys::paths;
@@ -31,6 +33,8 @@ pub struct Snapshot {
     pub basis: Basis,
     /// The events that it shows and that could not be written down, as on a full disk.
     pub unrecorded: Vec<Event>,
+    /// The records as they would be if this snapshot had been recorded, where it was not.
+    pub unsaved: Vec<AgentRecord>,
 }
 
 /// What a snapshot was made from, which the engine needs in order to record it.
@@ -52,6 +56,8 @@ pub struct Query<'a> {
     pub screens: &'a [Pane],
     /// Also find the servers whose sockets are in no usual place. That takes a scan of every process.
     pub all_servers: bool,
+    /// More servers to ask.
+    pub sockets: &'a [PathBuf],
 }
 
 /// The teams as they are now, and why they could not be stored, if that was tried.
@@ -88,6 +94,7 @@ pub fn take_with(
     let mut sockets = hook_record::sockets(&records);
     sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
     sockets.extend(Spawns::all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
+    sockets.extend(query.sockets.iter().cloned());
     if query.all_servers {
         sockets.extend(unusual_sockets(&table));
     }
@@ -114,6 +121,7 @@ pub fn take_with(
         fault,
         is_unsaved,
         unrecorded: Vec::new(),
+        unsaved: Vec::new(),
         basis: Basis { time, teams, records, index, tracked },
     }
 }
@@ -147,6 +155,34 @@ impl Snapshot {
 
     pub fn by_id(&self, id: &str) -> Option<&Agent> {
         self.agents.iter().find(|agent| agent.id == id)
+    }
+
+    /// The agent with this id, unless it has exited.
+    pub fn running(&self, id: &str) -> Option<&Agent> {
+        self.by_id(id).filter(|agent| agent.is_running())
+    }
+
+    /// The running agent that has this conversation open.
+    pub fn in_session(&self, client: &str, session: &str) -> Option<&Agent> {
+        let has_it = |agent: &&Agent| agent.session_id() == Some(session) && agent.client.name() == client;
+        self.agents.iter().filter(|agent| agent.is_running()).find(has_it)
+    }
+
+    /// The agents that ended when nobody meant them to, and are not back. The latest is first.
+    pub fn lost(&self) -> Vec<&EndedEntry> {
+        let lost = self.basis.index.lost.iter().filter(|(id, _)| self.is_lost(id));
+        let mut entries: Vec<&EndedEntry> = lost.map(|(_, lost)| &lost.entry).collect();
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.ended_at));
+        entries
+    }
+
+    pub fn is_lost(&self, id: &str) -> bool {
+        self.basis.index.lost.get(id).is_some_and(|lost| {
+            let is_open = |session: &String| self.in_session(&lost.entry.client, session).is_some();
+            !lost.has_lost_its_lead()
+                && self.running(id).is_none()
+                && !lost.entry.session.as_ref().is_some_and(is_open)
+        })
     }
 
     /// The agent that waits on this request now.

@@ -10,9 +10,10 @@ use super::history::{Now, StateHistory};
 use super::hook_record::Ask;
 use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
-use super::{dialog, tap};
+use super::{dialog, limit, tap};
 use crate::clients::Instance;
 use crate::model::activity::{Activity, Stamped};
+use crate::model::limit::Limit;
 use crate::model::reason::Dialog;
 use crate::model::record::Session;
 use crate::model::screen::Screen;
@@ -26,6 +27,7 @@ use crate::sys::tmux::{self, Capture, Found, Servers, ansi};
 const ASK_SLACK: Duration = Duration::from_secs(2);
 /// A running turn changes the screen more often than this.
 const STILL_FOR: Duration = Duration::from_secs(3);
+const RETRY_SHOWS_AFTER: Duration = Duration::from_secs(2);
 const SUSPENDED: &str = "suspended; `fg` in its shell resumes it";
 
 /// Gives each agent its state, and returns what to remember of them.
@@ -39,7 +41,7 @@ pub fn settle(
     let mut fixed: Vec<Option<(State, String)>> =
         agents.iter().map(|agent| without_sources(agent, servers)).collect();
     for (agent, _) in agents.iter_mut().zip(&fixed).filter(|(_, fixed)| fixed.is_none()) {
-        read_sources(agent, before(agent).map(|tracked| &tracked.history));
+        read_sources(agent, before(agent));
     }
     let wanted =
         |(agent, fixed): (&Agent, &Option<_>)| fixed.is_none() && needs_screen(agent, before(agent), time);
@@ -68,11 +70,26 @@ pub fn settle(
         agents.iter_mut().zip(verdicts).zip(fixed).zip(screens)
     {
         let before = before(agent);
+        agent.limit = limit::find(agent, earlier_limit(agent, before), time);
         let history = conclude(agent, verdict, fixed, before.map(|tracked| &tracked.history), time);
-        tracked
-            .insert(agent.id.clone(), Tracked { screen, still_since, ..Tracked::of(agent, history, before) });
+        let mut now = Tracked { still_since, ..Tracked::of(agent, history, before) };
+        now.screen_read = screen.as_ref().map(|(second, _)| *second).or(now.screen_read);
+        now.screen = screen;
+        if let Some(Ok(server)) = agent.pane.as_ref().and_then(|pane| servers.get(&pane.at.socket)) {
+            now.is_in_last_pane = server.panes.len() == 1;
+        }
+        tracked.insert(agent.id.clone(), now);
     }
     tracked
+}
+
+/// A limit outlasts a resume, and not a change of conversation.
+fn earlier_limit(agent: &Agent, before: Option<&Tracked>) -> Option<Limit> {
+    let (limit, session) = match &agent.resumed_from {
+        Some(record) => (record.limit, &record.session),
+        None => (before?.limit, &before?.session),
+    };
+    limit.filter(|_| session.as_ref().zip(agent.session_id()).is_none_or(|(then, now)| then.id == now))
 }
 
 /// The state of an agent whose sources cannot be believed, since its process is not seen to run.
@@ -132,7 +149,15 @@ fn unreadable(agent: &Agent) -> &'static str {
 impl Agent {
     pub fn instance(&self) -> Option<Instance<'_>> {
         let title = self.pane.as_ref().map_or("", |pane| pane.title.trim());
-        Some(Instance { process: self.process.as_ref()?, home: &self.home, cwd: &self.cwd, title })
+        let (session, osc) = (self.session_id(), self.sources.osc.as_ref());
+        Some(Instance {
+            process: self.process.as_ref()?,
+            home: &self.home,
+            cwd: &self.cwd,
+            title,
+            session,
+            osc,
+        })
     }
 
     pub fn asks_several(&self) -> bool {
@@ -154,11 +179,12 @@ impl Agent {
     }
 }
 
-fn read_sources(agent: &mut Agent, before: Option<&StateHistory>) {
-    let (cleared, overruled) = before.map_or((None, None), |before| (before.cleared, before.overruled));
-    let Some(instance) = agent.instance() else { return };
-    let report = agent.client.report(&instance);
+fn read_sources(agent: &mut Agent, before: Option<&Tracked>) {
+    let (cleared, overruled) =
+        before.map_or((None, None), |before| (before.history.cleared, before.history.overruled));
     let osc = agent.at.as_ref().filter(|_| agent.client.sends_osc()).and_then(tap::latest);
+    let Some(instance) = agent.instance() else { return };
+    let report = agent.client.report(&Instance { osc: osc.as_ref(), ..instance });
     let unblocked = [&report.status, &osc]
         .into_iter()
         .flatten()
@@ -178,12 +204,15 @@ fn read_sources(agent: &mut Agent, before: Option<&StateHistory>) {
         Sources { status: report.status, osc, record: report.record, hooks, title, screen: None, leads };
     // Hooks know more of a session than its id, and are the first to tell of a new one.
     if agent.record.as_ref().is_none_or(|record| record.state.sessions.is_empty()) {
-        let session = report.session.map(|id| Session { id, transcript: None, permission_mode: None });
+        let session = report.session.map(|id| Session { id, ..Session::default() });
         agent.session = session.or(agent.session.take());
     }
+    agent.excerpts = report.excerpts;
     let given =
         agent.pane.as_ref().map(|pane| text::line(&pane.given_name, 100)).filter(|name| !name.is_empty());
-    if let Some(name) = given.or(report.name).filter(|_| agent.teammate().is_none()) {
+    if let Some(name) =
+        given.or(report.name).or(agent.former_name(before)).filter(|_| agent.teammate().is_none())
+    {
         agent.name = name;
     }
 }
@@ -204,7 +233,21 @@ fn needs_screen(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> boo
         }
         _ => verdict.is_open,
     });
-    is_wanted && agent.is_in_front()
+    (is_wanted || may_show_news(agent, before, time)) && agent.is_in_front()
+}
+
+/// Only the screen tells of a request that is tried again, and of a mode that was changed between turns.
+fn may_show_news(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> bool {
+    match &agent.sources.status {
+        Some(Stamped { activity: Activity::Working, at }) => {
+            let heard = agent.record.as_ref().map_or(*at, |record| record.heard);
+            clock::has_passed(RETRY_SHOWS_AFTER, heard, time)
+        }
+        Some(_) => {
+            agent.pane.as_ref().map(|pane| pane.activity) >= before.and_then(|before| before.screen_read)
+        }
+        None => false,
+    }
 }
 
 /// One capture for all, of those whose windows have had output since their last.
@@ -346,7 +389,11 @@ fn conclude(
         }
         _ => None,
     };
-    agent.reason = reason(agent, reading.as_ref(), &why_unknown);
+    agent.reason = match agent.limit.filter(|_| history.state != State::Exited && !agent.is_suspended()) {
+        Some(limit) if history.state == State::Waiting => format!("{}; a menu is open", limit.describe(time)),
+        Some(limit) => limit.describe(time),
+        None => reason(agent, reading.as_ref(), &why_unknown),
+    };
     agent.why = match (verdict, history.state) {
         (Some(verdict), _) => format!("{} won: {}", verdict.reading.source.name(), verdict.why),
         (None, State::Exited) => "its process is gone".into(),
@@ -376,6 +423,9 @@ fn reason(agent: &Agent, reading: Option<&Reading>, why_unknown: &str) -> String
             tool.map_or("permission prompt".into(), |call| call.summary())
         }
         _ if agent.is_suspended() => SUSPENDED.into(),
+        (Some(Activity::Working), _) if let Some(Screen { retrying: Some(words), .. }) = &agent.screen => {
+            words.clone()
+        }
         (None, _) if why_unknown.is_empty() && is_too_short => unreadable(agent).into(),
         _ => why_unknown.into(),
     }

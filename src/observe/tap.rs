@@ -14,6 +14,9 @@ pub struct Heard {
     /// A report is sent once, so it holds only while its listener has missed nothing.
     pub tap: ProcessId,
     pub latest: Option<Stamped>,
+    /// The agent that it listened to until that had ended, after which no report can come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outlived: Option<ProcessId>,
 }
 
 impl store::Format for Heard {}
@@ -27,7 +30,15 @@ pub fn folder() -> PathBuf {
     store::private("osc")
 }
 
+pub fn path(pane: &PaneRef) -> PathBuf {
+    folder().join(pane.key())
+}
+
+pub fn load(pane: &PaneRef) -> Option<Heard> {
+    store::read_slot(&path(pane))
+}
+
 pub fn latest(pane: &PaneRef) -> Option<Stamped> {
-    let heard: Heard = store::read_slot(&folder().join(pane.key()))?;
+    let heard = load(pane)?;
     heard.latest.filter(|_| heard.tap.is_alive())
 }

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// A stamp that is further ahead than this was made before the clock was set back.
@@ -51,12 +52,31 @@ pub fn is_after(a: Option<Timestamp>, b: Option<Timestamp>, now: Timestamp) -> b
     a.map(order) > b.map(order)
 }
 
-/// Reads `500ms`, `2s`, `1m30s` or a bare number of seconds.
+/// `15:40` in local time, with the date in front unless it is today's.
+pub fn local(at: Timestamp) -> String {
+    local_in(&TimeZone::system(), at, now())
+}
+
+fn local_in(zone: &TimeZone, at: Timestamp, now: Timestamp) -> String {
+    let (at, today) = (zone.to_datetime(at), zone.to_datetime(now).date());
+    at.strftime(if at.date() == today { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
+}
+
+/// The moment that lies `span` back.
+pub fn ago(span: Duration) -> Timestamp {
+    now().checked_sub(span).unwrap_or(Timestamp::MIN)
+}
+
+/// Reads `500ms`, `2s`, `1m30s`, `3d` or a bare number of seconds.
 pub fn parse_span(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     let span = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => text.parse::<SignedDuration>().ok().and_then(|span| span.try_into().ok()),
+        Err(_) => text
+            .parse::<Span>()
+            .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+            .ok()
+            .and_then(|span| span.try_into().ok()),
     };
     // The cap keeps `Instant + span` from overflowing.
     span.map(|span| span.min(Duration::from_secs(u32::MAX.into())))
@@ -88,6 +108,14 @@ mod tests {
         assert!(
             has_passed(Duration::from_secs(5), old, now) && !has_passed(Duration::from_secs(5), new, now)
         );
+    }
+
+    #[test]
+    fn a_time_is_shown_in_its_zone_and_with_its_date_on_any_other_day() {
+        let (zone, now) = (TimeZone::fixed(jiff::tz::offset(2)), "2026-03-04T21:00:00Z".parse().unwrap());
+        let shown = |at: &str| local_in(&zone, at.parse().unwrap(), now);
+        assert_eq!([shown("2026-03-04T13:40:59Z"), shown("2026-03-04T22:05:00Z")], ["15:40", "Mar 5 00:05"]);
+        assert_eq!(parse_span("2d"), Ok(Duration::from_secs(48 * 3600)));
     }
 
     proptest::proptest! {

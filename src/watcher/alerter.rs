@@ -5,15 +5,20 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::alerts::{self, Alert};
 use crate::engine::config::Config;
 use crate::engine::registry::journal;
+use crate::engine::stop::scrollback;
 use crate::model::event::{Event, EventKind};
+use crate::model::record::End;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
+use crate::sys::clock;
+use crate::sys::process::ProcessId;
 use crate::sys::store::{self, log};
 
 /// A change must last this long. Clients blink through states between a turn and a queued message.
@@ -23,6 +28,9 @@ const LONGEST: Duration = Duration::from_secs(2);
 /// How often to look at a push that is due or under way.
 const RETRY_POLL: Duration = Duration::from_secs(1);
 
+/// An agent may be refused once more just after a reset.
+const LIMIT_KEPT_FOR: Duration = Duration::from_secs(60);
+
 pub struct Alerter {
     /// The number of the last event that has been read from the journal.
     read: u64,
@@ -30,7 +38,10 @@ pub struct Alerter {
     pending: BTreeMap<String, Event>,
     /// The changes that could not be written down, which every snapshot finds again.
     unrecorded: Vec<(String, EventKind)>,
-    notices: Vec<String>,
+    /// The alerts that come from no event.
+    others: Vec<Alert>,
+    /// When each usage limit that has been announced is reset.
+    limits: Vec<Timestamp>,
     burst: Option<Burst>,
     channels: Vec<JoinHandle<()>>,
     /// The last retry of pushes, and when it began.
@@ -47,6 +58,8 @@ struct Burst {
 #[derive(Default, Serialize, Deserialize)]
 struct Announced {
     last_event: u64,
+    #[serde(default)]
+    limits: Vec<Timestamp>,
 }
 
 impl store::Format for Announced {}
@@ -62,11 +75,13 @@ fn path() -> PathBuf {
 
 impl Alerter {
     pub fn load() -> Self {
+        let Announced { last_event, limits } = store::read_slot(&path()).unwrap_or_default();
         Self {
-            read: store::read_slot::<Announced>(&path()).unwrap_or_default().last_event,
+            read: last_event,
+            limits,
             pending: BTreeMap::new(),
             unrecorded: Vec::new(),
-            notices: Vec::new(),
+            others: Vec::new(),
             burst: None,
             channels: Vec::new(),
             retry: None,
@@ -91,7 +106,8 @@ impl Alerter {
         let new = recorded
             .chain(snapshot.unrecorded.iter().cloned())
             .filter(|event| !self.unrecorded.contains(&key(event)));
-        let changes = new.filter(|event| matches!(event.kind, EventKind::Changed { .. }));
+        let changes =
+            new.filter(|event| matches!(event.kind, EventKind::Changed { .. } | EventKind::Ended { .. }));
         self.pending.extend(changes.map(|event| (event.agent.clone(), event)).collect::<Vec<_>>());
         self.unrecorded = snapshot.unrecorded.iter().map(key).collect();
         if snapshot.basis.index.revision > 0 {
@@ -101,6 +117,7 @@ impl Alerter {
             (EventKind::Changed { state, .. }, Some(agent)) => {
                 agent.state == *state && matches!(state, State::Waiting | State::Done | State::Error)
             }
+            (EventKind::Ended { end }, _) => is_news(snapshot, id, *end),
             _ => false,
         });
     }
@@ -112,8 +129,16 @@ impl Alerter {
     }
 
     /// Sends what is due, and says when to be asked again.
-    pub fn review(&mut self, snapshot: &Snapshot, config: &Config, notices: Vec<String>) -> Option<Duration> {
-        let burst = self.announce(snapshot, config, notices);
+    pub fn review(
+        &mut self,
+        snapshot: &Snapshot,
+        config: &Config,
+        notices: Vec<String>,
+        others: Vec<Alert>,
+    ) -> Option<Duration> {
+        notices.iter().for_each(|notice| alerts::notices::add(notice));
+        self.others.extend(notices.into_iter().map(Alert::notice).chain(others));
+        let burst = self.announce(snapshot, config);
         burst.into_iter().chain(self.retry_pushes(config)).min()
     }
 
@@ -129,14 +154,10 @@ impl Alerter {
         Some(wait.max(RETRY_POLL))
     }
 
-    fn announce(&mut self, snapshot: &Snapshot, config: &Config, notices: Vec<String>) -> Option<Duration> {
-        notices.iter().for_each(|notice| alerts::notices::add(notice));
-        self.notices.extend(notices);
+    fn announce(&mut self, snapshot: &Snapshot, config: &Config) -> Option<Duration> {
         self.channels.retain(|thread| !thread.is_finished());
         self.read_events(snapshot);
-        let news: Vec<&Agent> =
-            snapshot.agents.iter().filter(|agent| self.pending.contains_key(&agent.id)).collect();
-        let (size, now) = (news.len() + self.notices.len(), Instant::now());
+        let (size, now) = (self.pending.len() + self.others.len(), Instant::now());
         let old = self.burst.take();
         if size == 0 {
             return None;
@@ -151,11 +172,45 @@ impl Alerter {
             self.burst = Some(burst);
             return Some(left);
         }
-        self.pending.clear();
-        log::failure("state.failed", store::update_slot(&path(), |_| Announced { last_event: self.read }));
-        let changes = news.into_iter().filter(|agent| !snapshot.only_relays(agent)).map(Alert::of);
-        let batch = changes.chain(self.notices.drain(..).map(Alert::notice)).collect();
+        let pending = std::mem::take(&mut self.pending);
+        let mut batch = self.changes(snapshot, &pending);
+        batch.extend(pending.values().filter_map(|event| end_alert(snapshot, event)));
+        batch.append(&mut self.others);
+        let announced = |_| Announced { last_event: self.read, limits: self.limits.clone() };
+        log::failure("state.failed", store::update_slot(&path(), announced));
         self.channels.extend(alerts::send(batch, &config.alerts, snapshot.servers.live().cloned().collect()));
         None
     }
+
+    /// The alerts for changes of state. A usage limit is announced once, however many agents it goes on to stop.
+    fn changes(&mut self, snapshot: &Snapshot, pending: &BTreeMap<String, Event>) -> Vec<Alert> {
+        self.limits.retain(|&resets_at| clock::since(resets_at) < LIMIT_KEPT_FOR);
+        let is_repeat = |agent: &Agent| {
+            agent.limit.is_some_and(|limit| self.limits.iter().any(|&known| limit.resets_with(known)))
+        };
+        let is_due = |agent: &&Agent| {
+            agent.is_running()
+                && pending.contains_key(&agent.id)
+                && !snapshot.only_relays(agent)
+                && !is_repeat(agent)
+        };
+        let agents: Vec<&Agent> = snapshot.agents.iter().filter(is_due).collect();
+        self.limits.extend(agents.iter().filter_map(|agent| Some(agent.limit?.resets_at)));
+        agents.into_iter().map(Alert::of).collect()
+    }
+}
+
+/// A restart of the machine is no news to whoever has just logged in, and an orphan's crash is none to anybody.
+fn is_news(snapshot: &Snapshot, id: &str, end: End) -> bool {
+    let lead = snapshot.basis.index.agents.get(id).and_then(|tracked| tracked.lead.as_ref());
+    match end {
+        End::Crashed if lead.is_some_and(ProcessId::is_alive) => snapshot.running(id).is_none(),
+        End::Crashed | End::ServerLost => snapshot.is_lost(id),
+        _ => false,
+    }
+}
+
+fn end_alert(snapshot: &Snapshot, Event { agent: id, kind, .. }: &Event) -> Option<Alert> {
+    let EventKind::Ended { end } = kind else { return None };
+    Some(Alert::of_end(id, snapshot.basis.index.agents.get(id)?, *end, scrollback::just_saved(id).as_deref()))
 }

@@ -157,12 +157,7 @@ pub(super) struct Binary {
 
 impl Binary {
     pub fn own() -> Result<Self> {
-        let path = std::env::current_exe().context("cannot find our own binary")?;
-        // Linux marks the path of a program that was replaced while it ran.
-        let path = path
-            .to_str()
-            .and_then(|path| path.strip_suffix(" (deleted)"))
-            .map_or(path.clone(), PathBuf::from);
+        let path = process::own_binary()?;
         Ok(Self { stamp: Self::stamp(&path), path })
     }
 

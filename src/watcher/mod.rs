@@ -17,12 +17,15 @@ pub use launch::{Stall, detach, ensure, running, stall};
 
 use crate::engine::config::Config;
 use crate::engine::descendants::Recorder;
+use crate::engine::limits::Continuer;
 use crate::engine::queue::{Drainer, Spool, receipts};
+use crate::engine::recovery::{self, former_teammates::Teller};
 use crate::engine::stop::{StopProgress, scrollback};
 use crate::engine::sync;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::HookRecord;
+use crate::observe::index::Tracked;
 use crate::observe::merge;
 use crate::observe::snapshot::Query;
 use crate::observe::snapshot::Snapshot;
@@ -68,12 +71,17 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         (auto_stop::AutoStopper::default(), alerter::Alerter::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
     let mut drainer = Drainer::default();
+    let (mut continuer, mut teller) = (Continuer::load(), Teller::default());
     let mut recorder = Recorder::default();
     waker.watch_state();
     let leaving = loop {
         if !lock_file.is_in_place() {
             // The state folder has been removed, and even a log line would bring it back.
             return Ok(Leaving::Told);
+        }
+        // At a shutdown, the agents end in no order, and one look too many would record them as closed.
+        if waker.was_told_to_stop() && !stopper.is_busy() && !alerter.is_busy() {
+            break Leaving::Told;
         }
         heartbeat.beat();
         let began = Instant::now();
@@ -86,9 +94,12 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         let mut notices = stopper.collect();
         // Stops come first, so that no message begins a turn in an agent that is due to go.
         let stops = stopper.review(&snapshot, &config, waker);
+        let limits = continuer.review(&snapshot, &config);
+        teller.review(&snapshot);
         let delivery = drainer.pass(&snapshot, &config, &stopper.stopping());
         notices.append(&mut drainer.notices);
-        let due = [stops, alerter.review(&snapshot, &config, notices), delivery, Some(pace(&snapshot))];
+        let alerts = alerter.review(&snapshot, &config, notices, std::mem::take(&mut continuer.alerts));
+        let due = [stops, alerts, limits, delivery, Some(pace(&snapshot))];
         panes.review(&snapshot, binary.path());
         recorder.review(&snapshot, config.spare().unwrap_or_default());
         if let Some(announced) = alerter.caught_up()
@@ -97,6 +108,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             log::failure("state.failed", crate::engine::registry::expire(announced));
             scrollback::expire();
             receipts::expire();
+            recovery::start::expire();
             crate::engine::approvals::request::expire();
             tidied = Some(began);
         }
@@ -145,10 +157,16 @@ pub fn has_work(snapshot: &Snapshot) -> bool {
         Some(teammate) if teammate.lead.is_some() => teammate.member.pane.server.is_local(),
         _ => agent.process.as_ref().is_some_and(ProcessId::is_alive),
     };
+    // Its pane's listener or its launcher has yet to say how it ended.
+    let is_ending = |tracked: &Tracked| {
+        let is_gone = tracked.ended.is_none() && tracked.process.as_ref().is_some_and(ProcessId::is_gone);
+        is_gone && snapshot.unsaved.is_empty() && tracked.at.as_ref().is_some_and(|at| at.server.is_alive())
+    };
     snapshot.agents.iter().any(is_work)
+        || snapshot.basis.index.agents.values().any(is_ending)
         || !StopProgress::all().is_empty()
         || crate::engine::alerts::outbox::count() > 0
-        || !Spool::all().iter().all(Spool::is_empty)
+        || Spool::all().iter().any(|spool| !spool.is_empty() && !spool.awaits_resume(snapshot))
         || Spawns::all().iter().any(Spawns::is_expecting)
         || HookRecord::all().iter().any(|record| record.process.is_alive())
 }

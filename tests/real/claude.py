@@ -25,6 +25,10 @@ class Claude(Client):
     package = Package("@anthropic-ai/claude-code")
     ready_text = "❯\N{NO-BREAK SPACE}"
     dialog_text = "Do you want to proceed?"
+    usual_flags = "--permission-mode default"
+    new_conversation = "/clear"
+    resume_flag = "--resume"
+    is_subscriber = False
 
     @staticmethod
     def is_legacy(version: str) -> bool:
@@ -49,15 +53,19 @@ class Claude(Client):
         self.run("supervise", "install", "claude")
         return {
             "ANTHROPIC_BASE_URL": self.model.url,
-            "ANTHROPIC_API_KEY": KEY,
+            **({} if self.is_subscriber else {"ANTHROPIC_API_KEY": KEY}),
             "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
             "IS_SANDBOX": "1",  # else bypass mode refuses root, which we are in a user namespace
         }
 
-    def start(self, flags: str = "--permission-mode default", window: str = "work") -> None:
-        super().start(flags, window)
+    def subscribe(self) -> None:
+        """Makes the user a subscriber, with a made-up token: only then does the client know of usage limits."""
+        self.is_subscriber = True
+        token = {"accessToken": KEY, "refreshToken": KEY, "expiresAt": 4102444800000,
+                 "scopes": ["user:inference", "user:profile"], "subscriptionType": "max"}
+        self.write(".claude/.credentials.json", json.dumps({"claudeAiOauth": token}))
 
     def draft(self, text: str) -> None:
         # Typed, because in a short pane the legacy generation folds every paste.

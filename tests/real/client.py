@@ -1,6 +1,7 @@
 """A scratch user with one real client, and what a person at its keyboard would do."""
 from __future__ import annotations
 
+import json
 import os
 import shutil
 from abc import ABC, abstractmethod
@@ -9,7 +10,7 @@ from pathlib import Path
 from scratch import Scratch, until
 
 from . import processes
-from .model import Block, Call, Model
+from .model import Block, Call, Json, Model
 from .npm import Package
 
 KEY = "made-up-key"
@@ -21,6 +22,9 @@ class Client(Scratch, ABC):
     package: Package
     ready_text: str
     dialog_text: str
+    usual_flags = ""
+    new_conversation: str  # the command that begins one
+    resume_flag: str
 
     def __init__(self, binary: Path, version: str) -> None:
         processes.adopt_orphans()
@@ -35,15 +39,19 @@ class Client(Scratch, ABC):
     def guarded_call(self) -> Call:
         """A call of GUARDED_COMMAND that opens a permission dialog."""
 
-    def start(self, flags: str = "", window: str = "work") -> None:
+    def start(self, flags: str | None = None, window: str = "work") -> None:
         """Starts the client from a shell, as a person would, and waits for its input box."""
         # Clients name sockets after their pid. In a shared folder, ours could replace one from another namespace.
         (self.home / "tmp").mkdir(mode=0o700)
         private = dict.fromkeys(["TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"], str(self.home / "tmp"))
         for name, value in {**private, **self.prepare()}.items():
             self.tmux("set-environment", "-g", name, value)
+            self.env[name] = value
+        self.start_another(flags, window)
+
+    def start_another(self, flags: str | None = None, window: str = "work") -> None:
         self.pane = self.window(name=window)
-        self.press(f"{self.program} {flags}", "Enter")
+        self.press(f"{self.program} {self.usual_flags if flags is None else flags}", "Enter")
         self.shows(self.ready_text)
 
     def press(self, *keys: str) -> None:
@@ -87,6 +95,22 @@ class Client(Scratch, ABC):
         """Each pane's process, by pane id."""
         rows = self.tmux("list-panes", "-a", "-F#{pane_id} #{pane_pid}").splitlines()
         return {pane: int(pid) for pane, pid in map(str.split, rows)}
+
+    def crash(self, pane: str = "") -> str:
+        """Kills the agent in a pane, and returns its id once it is lost."""
+        agent = self.agent(pane or self.pane)
+        processes.kill([agent["pid"]])
+        until("it is lost", lambda: agent["id"] in self.lost(), step=0.05)
+        return agent["id"]
+
+    def lost(self) -> set[str]:
+        return {agent["id"] for agent in json.loads(self.run("supervise", "status", "--json"))["lost"]}
+
+    def resume(self, *words: str) -> list[Json]:
+        """Runs `supervise resume`, and turns to the pane of the last agent that it deals with."""
+        results = json.loads(self.run("supervise", "resume", "--json", *words, check=False))["results"]
+        self.pane = results[-1]["pane"] or self.pane
+        return results
 
     def log(self) -> str:
         return self.read(".claude/team-panes.log")

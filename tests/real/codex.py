@@ -29,6 +29,8 @@ class Codex(Client):
     program = "codex"
     package = Package("@openai/codex")
     ready_text = "mock default"  # the footer names the model once the session is open
+    new_conversation = "/new"
+    resume_flag = "resume"
     dialog_text = "Would you like to run the following command?"
 
     def prepare(self) -> dict[str, str]:

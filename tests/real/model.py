@@ -8,6 +8,7 @@ import contextlib
 import json
 import re
 import threading
+import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Iterator, NamedTuple, Union
@@ -102,6 +103,8 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies: dict[str, tuple[Block, ...]] = {}
         self.conversations: list[str] = []
+        self.tools: list[str] = []  # of the last request
+        self.limited_until = 0  # until this second, a usage limit refuses every request
         self.followed_up: set[str] = set()  # the cues whose reply has come back in a later request
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -137,6 +140,9 @@ class Exchange(BaseHTTPRequestHandler):
             if not api or len(body) < length:
                 return self.send_error(404)
             (field, events), request = api, json.loads(body)
+            if time.time() < self.server.limited_until:
+                return self.refuse(self.server.limited_until)
+            self.server.tools = [tool.get("name") for tool in request.get("tools", [])] or self.server.tools
             # A request without tools is the client's own errand, such as naming the session.
             reply = self.server.answer(request[field]) if request.get("tools") else (Speech(),)
             self.send_response(200)
@@ -144,6 +150,21 @@ class Exchange(BaseHTTPRequestHandler):
             self.end_headers()
             for name, data in events(request, reply):
                 self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n".encode())
+
+    def refuse(self, reset: int) -> None:
+        """Answers as both vendors do at a subscription's usage limit."""
+        anthropic = {"status": "rejected", "reset": reset, "representative-claim": "five_hour",
+                     "5h-status": "rejected", "5h-reset": reset, "5h-utilization": 1.0}
+        openai = {"used-percent": 100, "window-minutes": 300, "reset-at": reset}
+        self.send_response(429)
+        for prefix, fields in ("anthropic-ratelimit-unified-", anthropic), ("x-codex-primary-", openai):
+            for name, value in fields.items():
+                self.send_header(prefix + name, str(value))
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        kind = "usage_limit_reached" if "responses" in self.path else "rate_limit_error"
+        error = {"type": kind, "message": "A limit is reached.", "resets_at": reset}
+        self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
 
     def log_message(self, *_: Any) -> None:
         pass

@@ -221,7 +221,7 @@ fn a_stuck_receiver_holds_up_no_other_and_its_messages_are_set_aside_when_it_exi
     assert_eq!(w.run(&["status", "--json"]).json()["queue_depth"], 2);
     w.run(&["queue", "drop", &dropped]).ok();
     w.run(&["queue", "drop", &dropped]).fails("already dropped");
-    w.kill(stuck.pid);
+    stuck.exit(0);
     w.logs("1 message undelivered");
     w.run(&["queue", "retry", &kept]).ok();
     eventually("the secretary gets it", || agent.prompts().len() == 2 && queue(&w).is_empty());

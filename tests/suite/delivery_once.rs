@@ -207,7 +207,7 @@ fn a_message_for_one_agent_does_not_pass_to_the_next_secretary() {
     agent.show("busy", "busy");
     w.run(&["send", "--to", &agent.pane, "personal"]).ok();
     w.run(&["send", "--to", "secretary", "official"]).ok();
-    agent.exit(1);
+    agent.exit(0);
     let successor = w.start_in(&agent.pane, "", "claude", "inbox");
     drains(&w);
     w.logs("1 message undelivered");

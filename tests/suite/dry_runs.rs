@@ -46,6 +46,7 @@ fn no_dry_run_changes_a_file_or_starts_a_watcher() {
     let message = w.run(&["send", "for nobody"]).ok();
     let proposal = crate::mcp::propose_stop(&w, &solo.pane);
     let request = solo.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    [&lead, &crashed].iter().for_each(|agent| agent.turn("a prompt", "a reply"));
     w.kill_watcher();
     w.kill(lead.pid);
     w.kill(crashed.pid);
@@ -59,6 +60,8 @@ fn no_dry_run_changes_a_file_or_starts_a_watcher() {
     let dry_runs = [
         (format!("stop {pane} {}", orphan.pane), "would stop"),
         ("cleanup".into(), "would remove"),
+        ("resume --all".into(), "would be resumed"),
+        ("resume --all --forget".into(), "would be forgotten"),
         (format!("keep {pane} {}", orphan.pane), "would be kept"),
         (format!("keep --clear {pane}"), "would be no longer kept"),
         (format!("secretary {pane}"), "The secretary would be"),

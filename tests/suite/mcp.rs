@@ -196,3 +196,20 @@ fn a_proposal_in_the_form_of_the_first_release_still_runs() {
     assert_eq!(mcp.call("execute", json!({"id": id}))["state"], "done");
     assert!(!is_alive(agent.pid) && w.log().contains("an approved proposal"));
 }
+
+#[test]
+fn it_reads_the_history_and_resumes_only_what_a_person_has_approved() {
+    let w = World::with_resumable_client();
+    let ((agent, id), mut mcp) = (w.working_agent("claude"), Session::start(&w));
+    w.crash(&agent);
+    assert_eq!(mcp.call("status", json!({}))["lost"][0]["id"], *id);
+    assert!(mcp.call("history", json!({"since": "1h"})).to_string().contains("the first reply"));
+    assert_eq!(mcp.error("history", json!({"since": "soon"})), "bad_arguments");
+    assert_eq!(mcp.error("propose_resume", json!({"target": "nobody"})), "not_found");
+    let proposal = mcp.call("propose_resume", json!({"target": "project"}))["id"].take();
+    assert_eq!(mcp.error("execute", json!({"id": proposal})), "not_approved");
+    assert_eq!(w.starts().len(), 1);
+    w.as_person(&format!("approve {}", proposal.as_str().unwrap())).ok();
+    assert_eq!(mcp.call("execute", json!({"id": proposal}))["state"], "done");
+    assert_eq!(w.by_id(&id)["state"], "idle");
+}

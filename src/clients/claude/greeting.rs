@@ -31,7 +31,7 @@ impl Greeting for Claude {
                 let settings = crate::sys::store::load::<Value>(file).unwrap_or_default();
                 settings["hooks"]["SessionStart"].to_string().contains("supervise' hook")
             });
-        (!is_foreign && !is_headless(&argv)).then_some(SessionStart {
+        (!is_foreign && !self.is_headless(&argv)).then_some(SessionStart {
             project,
             is_new: source == "startup",
             is_teammate,
@@ -47,8 +47,4 @@ impl Greeting for Claude {
         }
         response.to_string()
     }
-}
-
-pub(super) fn is_headless(argv: &[String]) -> bool {
-    argv.iter().any(|arg| arg == "-p" || arg == "--print")
 }

@@ -42,7 +42,8 @@ pub fn read(event: Option<&str>, payload: &Value) -> Hook {
         return Hook::default();
     }
     let name = payload.first(&["/hook_event_name"]).or(event).unwrap_or_default();
-    Hook { team: team_event(name, payload), ..common_event(Some(name), payload) }
+    let is_headless = std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|way| way.starts_with("sdk"));
+    Hook { team: team_event(name, payload), is_headless, ..common_event(Some(name), payload) }
 }
 
 pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
@@ -89,6 +90,9 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         transcript: payload.first(&["/transcript_path"]).map(str::to_owned),
         permission_mode: payload.owned("/permission_mode"),
         is_quitting: matches!(payload.text("/reason"), "prompt_input_exit" | "logout"),
+        is_blank: matches!(payload.text("/source"), "startup" | "clear"),
+        is_headless: false,
+        reply: payload.owned("/last_assistant_message"),
     }
 }
 

@@ -4,10 +4,12 @@ mod daemon;
 mod greeting;
 mod hooks;
 mod inbox;
+mod limits;
 mod matcher;
 mod permission;
 mod plugins;
 mod registry;
+mod resume;
 mod screen;
 mod session;
 mod settings;
@@ -17,10 +19,12 @@ mod worktree;
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Client, Hook, Instance, Report, Wiring};
+use super::{AfterLimit, Client, Hook, Instance, Report, Wiring};
 use crate::model::activity::Activity;
+use crate::model::limit::Limit;
 use crate::model::screen::Screen;
 use crate::sys::paths;
 use crate::sys::process::{Env, ProcessId, kind};
@@ -105,6 +109,22 @@ impl Client for Claude {
         Some(self)
     }
 
+    fn resume(&self) -> Option<&dyn super::resume::Resume> {
+        Some(self)
+    }
+
+    fn is_headless(&self, arguments: &[String]) -> bool {
+        arguments.iter().any(|argument| argument == "-p" || argument == "--print")
+    }
+
+    fn limit_reset(&self, hit_at: Timestamp, words: &str, transcript: Option<&Path>) -> Option<Timestamp> {
+        limits::reset_time(hit_at, words, transcript)
+    }
+
+    fn after_limit(&self, agent: &Instance, limit: Limit) -> AfterLimit {
+        limits::after(agent, limit)
+    }
+
     /// Teammates have this too. A client that a person starts has it only by accident.
     fn has_marked(&self, env: &Env) -> bool {
         env.get("CLAUDECODE").is_some()
@@ -142,11 +162,7 @@ impl Client for Claude {
 
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
         let Some(session) = session::Session::of(agent.process, agent.home) else { return Vec::new() };
-        let projects = crate::sys::store::list(&agent.home.join("projects"));
-        projects
-            .map(|project| project.join(format!("{}.jsonl", session.id())))
-            .filter(|file| file.exists())
-            .collect()
+        session::transcripts(agent.home, session.id()).collect()
     }
 
     fn is_prompt(&self, line: &Value) -> bool {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::Claude;
-use super::greeting::is_headless;
 use super::session::Session;
+use crate::clients::Client;
 use crate::clients::answers::Answers;
 use crate::clients::json::Fields;
 use crate::model::request::{Decision, Permission};
@@ -21,7 +21,7 @@ impl Answers for Claude {
         let is_interactive = Session::of(agent, home).is_none_or(|session| {
             matches!(session.0.text("/kind"), "" | "interactive") || session.job().is_some()
         });
-        if !is_interactive || payload["agent_id"].is_string() || is_headless(&process::argv(agent.pid)) {
+        if !is_interactive || payload["agent_id"].is_string() || self.is_headless(&process::argv(agent.pid)) {
             return None;
         }
         let (tool, input) = (payload.text("/tool_name"), &payload["tool_input"]);

@@ -163,16 +163,38 @@ fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
     }
     let activity = activity(above, &input, below, &footer);
     let conversation = activity.is_none().then(|| text::digest(without_hints(above).concat()));
-    Screen { activity, input, is_clipped, mode: mode(&footer), conversation, ..Screen::default() }
+    let permission_mode = permission_mode(&footer);
+    let mode = permission_mode.map(|name| match name {
+        "bypassPermissions" => Mode::Bypass,
+        "plan" => Mode::Plan,
+        _ => Mode::Other,
+    });
+    let retrying = retrying(above);
+    Screen { activity, input, is_clipped, mode, permission_mode, retrying, conversation, ..Screen::default() }
 }
 
-fn mode(footer: &str) -> Option<Mode> {
-    let says = |words: &[&str]| words.iter().any(|word| footer.contains(word));
-    match () {
-        () if says(&["bypass"]) => Some(Mode::Bypass),
-        () if says(&["plan mode"]) => Some(Mode::Plan),
-        () => says(&["mode on", "edits on", "ask on", "? for shortcuts"]).then_some(Mode::Other),
-    }
+/// Older versions name no mode in the default one, and show their hint in its place.
+fn permission_mode(footer: &str) -> Option<&'static str> {
+    let signs = [
+        ("⏵⏵ bypass", "bypassPermissions"),
+        ("bypass permissions on", "bypassPermissions"),
+        ("plan mode on", "plan"),
+        ("accept edits on", "acceptEdits"),
+        ("auto mode on", "auto"),
+        ("don't ask on", "dontAsk"),
+        ("manual mode on", "default"),
+        ("? for shortcuts", "default"),
+    ];
+    signs.into_iter().find(|(sign, _)| footer.contains(sign)).map(|(_, name)| name)
+}
+
+/// `✻ 529 Overloaded · retrying in 9s · attempt 5/10`, in the last entry of the conversation.
+fn retrying(above: &[String]) -> Option<String> {
+    let mut last = without_hints(above).iter().rev().take(6).map(|line| line.to_lowercase());
+    let line = last.find(|line| line.contains("retrying in ") && line.contains("attempt "))?;
+    let attempt: String =
+        line.split_once("attempt ")?.1.chars().take_while(|&c| c.is_ascii_digit() || c == '/').collect();
+    Some(format!("retrying a failed request, attempt {attempt}"))
 }
 
 fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> Option<Activity> {

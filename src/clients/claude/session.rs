@@ -1,6 +1,6 @@
 //! `sessions/<pid>.json`, which a lead or solo agent keeps current, and leaves stale when killed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -16,6 +16,12 @@ use crate::sys::{clock, store};
 
 pub struct Session(pub(super) Value);
 
+/// A session's transcript is under the project that it began in, which its hooks do not always name.
+pub fn transcripts(home: &Path, session: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let name = format!("{session}.jsonl");
+    store::list(&home.join("projects")).map(move |project| project.join(&name)).filter(|file| file.exists())
+}
+
 impl Session {
     /// The file of this very process, and not of an earlier owner of its pid.
     pub fn of(process: &ProcessId, home: &Path) -> Option<Self> {
@@ -28,7 +34,7 @@ impl Session {
     }
 
     pub fn all(home: &Path) -> Vec<Self> {
-        let is_json = |path: &std::path::PathBuf| path.extension().is_some_and(|ext| ext == "json");
+        let is_json = |path: &PathBuf| path.extension().is_some_and(|ext| ext == "json");
         store::list(&home.join("sessions"))
             .filter(is_json)
             .filter_map(|path| store::load(&path).map(Self))
@@ -82,9 +88,9 @@ impl Session {
         let made_up = matches!(source, "auto" | "derived") || source.is_empty() && self.job().is_some();
         Report {
             status: self.status().filter(|_| self.parked_job().is_none()),
-            record: None,
             session: self.0.owned("/sessionId"),
             name: self.0.owned("/name").filter(|_| !made_up),
+            ..Report::default()
         }
     }
 }

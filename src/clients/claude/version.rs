@@ -7,7 +7,7 @@ use crate::clients::json::Fields;
 use crate::sys::process::ProcessId;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Version([u32; 3]);
+pub struct Version(pub(super) [u32; 3]);
 
 /// The versions that we have tested, each with the events that it added.
 const EVENTS: [(Version, &str); 4] = [

@@ -5,6 +5,7 @@ mod ntfy;
 pub mod outbox;
 mod sound;
 
+use std::path::Path;
 use std::process::Command;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -13,11 +14,15 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::config;
+use crate::clients;
+use crate::model::record::End;
+use crate::model::recovery::resume_command;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
+use crate::observe::index::Tracked;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Server};
-use crate::sys::{process, text};
+use crate::sys::{paths, process, text};
 
 const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -34,6 +39,9 @@ pub struct Alert {
     reason: String,
     /// Who and where, in one line.
     title: String,
+    /// Where its screen was saved, after a crash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    screen: Option<String>,
     /// A person is looking at the pane.
     viewed: bool,
 }
@@ -54,8 +62,39 @@ impl Alert {
             socket: pane.map(|pane| pane.at.socket.display().to_string()).unwrap_or_default(),
             reason: agent.reason.clone(),
             title: format!("{} {news}{elsewhere}", agent.label()),
+            screen: None,
             viewed: pane.is_some_and(|pane| pane.viewed),
         }
+    }
+
+    /// For an agent that has ended when nobody meant it to. `screen` is where its screen was saved.
+    pub fn of_end(id: &str, tracked: &Tracked, end: End, screen: Option<&Path>) -> Self {
+        let pane = tracked.at.as_ref();
+        let team = tracked.team.as_ref().map_or(String::new(), |team| format!("@{team}"));
+        let place = pane.map_or(String::new(), |pane| format!(" ({})", pane.id));
+        let remedy = match clients::stored(&tracked.client).resume() {
+            Some(_) => format!("`{}` brings it back", resume_command(id)),
+            None => {
+                format!("{} cannot be resumed; `supervise resume --forget {id}` clears it", tracked.client)
+            }
+        };
+        Self {
+            state: Some(State::Exited),
+            id: id.into(),
+            name: tracked.name.clone(),
+            team: tracked.team.clone().unwrap_or_default(),
+            pane: pane.map(|pane| pane.id.to_string()).unwrap_or_default(),
+            socket: pane.map(|pane| pane.socket.display().to_string()).unwrap_or_default(),
+            reason: remedy,
+            title: format!("{}{team}{place} {}", tracked.name, end.describe()),
+            screen: screen.map(paths::shown),
+            viewed: false,
+        }
+    }
+
+    /// For an agent that needs a person for another reason than a change of its state.
+    pub fn about(agent: &Agent, reason: &str) -> Self {
+        Self { state: Some(State::Waiting), title: agent.label(), reason: reason.into(), ..Self::of(agent) }
     }
 
     pub fn notice(text: String) -> Self {
@@ -67,7 +106,7 @@ impl Alert {
     }
 
     fn is_urgent(&self) -> bool {
-        matches!(self.state, Some(State::Waiting | State::Error))
+        matches!(self.state, Some(State::Waiting | State::Error | State::Exited))
     }
 }
 
@@ -78,7 +117,7 @@ struct Batch(Vec<Alert>);
 impl Batch {
     fn of(alerts: impl Iterator<Item = Alert>) -> Option<Self> {
         let mut alerts: Vec<Alert> = alerts.collect();
-        alerts.sort_by_key(|alert| alert.state.unwrap_or(State::Unknown));
+        alerts.sort_by_key(|alert| (!alert.is_urgent(), alert.state.unwrap_or(State::Unknown)));
         (!alerts.is_empty()).then_some(Self(alerts))
     }
 
@@ -88,7 +127,11 @@ impl Batch {
     }
 
     fn body(&self) -> String {
-        self.0.iter().map(Alert::line).collect::<Vec<_>>().join("\n")
+        let whole = |alert: &Alert| {
+            alert.line()
+                + &alert.screen.as_ref().map_or(String::new(), |path| format!("; its screen is in {path}"))
+        };
+        self.0.iter().map(whole).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -105,7 +148,8 @@ fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> 
         channels.push(("sound", Box::new(move || sound::play(batch.0[0].is_urgent(), &servers))));
     }
     if let Some(batch) = only(config.tmux, |_| true) {
-        let message = format!("supervise: {}", batch.body().replace('\n', " | "));
+        let message =
+            format!("supervise: {}", batch.0.iter().map(Alert::line).collect::<Vec<_>>().join(" | "));
         channels.push((
             "tmux",
             Box::new(move || {

@@ -19,6 +19,7 @@ pub struct Config {
     pub teams: Teams,
     pub alerts: Alerts,
     pub queue: Queue,
+    pub limits: Limits,
     pub audit: Audit,
     pub approvals: Approvals,
     /// While this is set, the rest are mostly defaults, and nothing may happen automatically.
@@ -81,6 +82,20 @@ pub struct Queue {
 impl Default for Queue {
     fn default() -> Self {
         Self { skip: None, stuck_after: Duration::from_secs(600) }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Whether an agent is told to go on once its usage limit is reset.
+    #[serde(rename = "continue")]
+    pub go_on: bool,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { go_on: true }
     }
 }
 

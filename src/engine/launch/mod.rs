@@ -15,8 +15,8 @@ use crate::observe::agent::Agent;
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::sys::store::Lock;
 use crate::sys::store::log::log;
-use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Window};
-use crate::sys::{clock, process, text};
+use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Placement, Window};
+use crate::sys::{clock, paths, process, text};
 pub use worktree::Worktree;
 
 /// A client that cannot start has exited within this time. A slow one is not waited for.
@@ -99,7 +99,7 @@ pub fn dry_run(request: &LaunchRequest) -> Result<(String, Option<Worktree>)> {
 pub fn launch(request: &LaunchRequest) -> Result<Started> {
     let program = check(request)?;
     // Two at once could otherwise take one name.
-    let launched = Lock::open("launch")?.hold(Duration::from_secs(60), || {
+    let launched = alone(|| {
         let (name, worktree) = plan(request, &sync::refresh(Query::default()))?;
         let folder = worktree.as_ref().map_or(Ok(request.folder.to_owned()), Worktree::add)?;
         match start(&name, &program, &folder) {
@@ -112,8 +112,7 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
                 None => error,
             }),
         }
-    });
-    let launched = launched?.context("another `supervise new` is still at work\nhint: try again")??;
+    })?;
     log!(
         INFO,
         "agent.started",
@@ -158,25 +157,15 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
 }
 
 fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agent>)> {
-    let plain = |path: &'_ Path| {
-        path.to_str()
-            .filter(|text| !text.contains('\n'))
-            .map(str::to_owned)
-            .context("tmux cannot take that path")
-    };
     let window = Window {
         name,
         folder: &plain(folder)?,
-        program: &plain(program)?,
+        command: &[&plain(program)?],
         withheld: &clients::SESSION_VARIABLES,
-    };
-    let (socket, id) = match tmux::open(&window) {
-        Err(error @ tmux::Error::TimedOut) => bail!(Unconfirmed(error)),
-        opened => opened?,
     };
     let ended =
         || format!("{} ended as soon as it was started\nhint: run it yourself to see why", program.display());
-    let pane = find_pane(&socket, id)?.with_context(ended)?;
+    let pane = open(&window, &Placement::Here)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     let began = Instant::now();
     match clock::poll(STARTUP * 2, || startup_result(&pane, began)) {
@@ -184,6 +173,28 @@ fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agen
         Some(Startup::Running(agent)) => Ok((pane, agent.map(|agent| *agent))),
         None => Ok((pane, None)),
     }
+}
+
+pub(super) fn plain(path: &Path) -> Result<String> {
+    let text = path.to_str().filter(|text| !text.contains('\n'));
+    text.map(str::to_owned).with_context(|| format!("tmux cannot take the path {}", paths::shown(path)))
+}
+
+/// Opens an agent's pane, which stays if the agent crashes. `None` only if it is known to have closed at once.
+pub(super) fn open(window: &Window, placement: &Placement) -> Result<Option<Pane>> {
+    let (socket, id) = match tmux::open(window, placement) {
+        Err(error @ tmux::Error::TimedOut) => bail!(Unconfirmed(error)),
+        opened => opened?,
+    };
+    let pane = find_pane(&socket, id)?;
+    tmux::perform(&Vec::from_iter(pane.iter().map(|pane| (pane, Action::RemainOnFailure))));
+    Ok(pane)
+}
+
+/// Runs `work` while no other agent is being started or resumed.
+pub(super) fn alone<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let done = Lock::open("launch")?.hold(Duration::from_secs(60), work)?;
+    done.context("another `supervise new` or `supervise resume` is still at work\nhint: try again")?
 }
 
 enum Startup {

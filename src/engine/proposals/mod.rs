@@ -193,6 +193,7 @@ fn describe(action: &Action) -> String {
             format!("clean up {}", labels(cleanup.targets.as_deref().unwrap_or_default()))
         }
         Action::Answer(answer) => format!("have {} {}", answer.id, answer.decision.past()),
+        Action::Resume(resume) => format!("resume {}", labels(resume.targets.as_deref().unwrap_or_default())),
         _ => "-".into(),
     }
 }

@@ -87,8 +87,8 @@ impl QueuePass<'_> {
         self.progress.flight = None;
         self.cache.idle_spell = None;
         if self.progress.attempts.is_empty() {
-            let Progress { alerted, waiting_since, .. } = self.progress;
-            self.progress = Progress { alerted, waiting_since, ..Progress::default() };
+            let Progress { alerted, waiting_since, was_held, .. } = self.progress;
+            self.progress = Progress { alerted, waiting_since, was_held, ..Progress::default() };
         }
         Ok(())
     }

@@ -2,21 +2,23 @@
 
 use super::progress::Progress;
 use super::spool::{Entry, SECRETARY};
-use super::{Message, Spool, drain, readiness};
+use super::{Message, Spool, drain, obstacles, readiness};
 use crate::model::message::{MessageEntry, MessageState};
-use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::text;
 
 /// What the oldest message of a queue waits for.
-pub(super) fn obstacle(progress: &Progress, receiver: Option<&Agent>, snapshot: &Snapshot) -> String {
+pub(super) fn obstacle(progress: &Progress, spool: &Spool, snapshot: &Snapshot) -> String {
+    if spool.awaits_resume(snapshot) {
+        return obstacles::LOST.into();
+    }
     if drain::is_locked_out() {
         return "a suspended `supervise drain` to be resumed or ended".into();
     }
     if let Some(flight) = &progress.flight {
         return flight.waits_for.clone();
     }
-    match (readiness::way_in(receiver, snapshot, false), &progress.backoff) {
+    match (readiness::way_in(spool.receiver(snapshot), snapshot, false), &progress.backoff) {
         (Err(obstacle), _) => obstacle.into(),
         (Ok(_), Some(backoff)) => backoff.waits_for.clone(),
         (Ok(_), None) => "its turn".into(),
@@ -29,7 +31,7 @@ pub fn list(snapshot: &Snapshot) -> Vec<MessageEntry> {
 
 fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<MessageEntry> {
     let progress = Progress::load(spool);
-    let obstacle = (!spool.is_empty()).then(|| obstacle(&progress, spool.receiver(snapshot), snapshot));
+    let obstacle = (!spool.is_empty()).then(|| obstacle(&progress, spool, snapshot));
     let obstacle = obstacle.as_deref().unwrap_or("its turn");
     let describe = |entry: &Entry, state, waits_for: &str| {
         let message = Message::read(&entry.path).ok();

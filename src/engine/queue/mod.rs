@@ -15,19 +15,23 @@ mod requests;
 mod send;
 mod spool;
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
 
 pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
 pub use listing::list;
 pub use message::Message;
-pub use spool::Spool;
+pub use spool::{SECRETARY, Spool};
 
+use crate::model::record::AgentRecord;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
-use crate::sys::store;
 use crate::sys::store::log::log;
+use crate::sys::store::{self, Lock};
+use crate::sys::text;
 use progress::Progress;
 use receipts::End;
 
@@ -44,6 +48,34 @@ pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
     let message = Message::new(text, receiver)?;
     spool.accept(&message)?;
     Ok(message.id)
+}
+
+/// Accepts a message for an agent that is lost, to be delivered once it is resumed.
+pub fn send_to_lost(record: &AgentRecord, text: &str) -> Result<String> {
+    let process = record.runs.iter().rev().find_map(|run| run.process.clone()).context("it never ran")?;
+    let message = Message::new(text, Some((record.full_name(), process)))?;
+    Spool::of(&record.id).accept(&message).map(|()| message.id)
+}
+
+/// Accepts a message of our own, unless one for the same `occasion` has been accepted before. Returns its id.
+pub fn send_once(agent: &Agent, occasion: &str, text: &str) -> Result<String> {
+    let (spool, id) =
+        (Spool::of(&agent.id), format!("m{}", text::digest(format!("{} {occasion}", agent.id))));
+    if receipts::end(&id).is_none() && spool.find(&id).is_none() {
+        let receiver = agent.process.clone().map(|process| (agent.full_name(), process));
+        spool.accept(&Message { id: id.clone(), ..Message::new(text, receiver)? })?;
+    }
+    Ok(id)
+}
+
+/// Takes back a message for this agent, unless it has been sent.
+pub fn withdraw(agent_id: &str, id: &str) -> Result<()> {
+    let spool = Spool::of(agent_id);
+    let withdraw = || {
+        let queued = spool.scan(&[]).sound.into_iter().find(|entry| entry.id == id);
+        queued.map_or(Ok(()), |entry| spool.end(&entry, End::Withdrawn))
+    };
+    Lock::open(drain::LOCK)?.hold(Duration::ZERO, withdraw)?.context("the queue is locked")?
 }
 
 /// Accepts a message for the agent that was just started as this pane's own process, or will be by it.
@@ -106,7 +138,13 @@ pub fn retry(id: &str) -> Result<()> {
             let message = Message::read(&entry.path)
                 .with_context(|| format!("{} is still damaged", entry.path.display()))?;
             let message = Message { id: entry.id.clone(), ..message };
-            match message.receiver.as_ref().is_some_and(|process| !process.is_gone()) {
+            // An agent that has been resumed has a new process, and a run that has not ended.
+            let record = spool
+                .name
+                .strip_prefix("agent-")
+                .and_then(|id| store::load_own::<AgentRecord>(&AgentRecord::path(id)));
+            let is_back = record.is_some_and(|record| record.current_run().is_some());
+            match is_back || message.receiver.as_ref().is_some_and(|process| !process.is_gone()) {
                 true => spool.accept(&message)?,
                 false => Spool::secretary().accept(&Message { to: None, receiver: None, ..message })?,
             }

@@ -8,6 +8,7 @@ use crate::model::state::State;
 pub type Obstacle = &'static str;
 
 pub const NOT_RUNNING: Obstacle = "its receiver to be running";
+pub const LOST: Obstacle = "its receiver, which is lost, to be resumed";
 pub const SUSPENDED: Obstacle = "its receiver, which is suspended, to be resumed";
 pub const DRAFT: Obstacle = "a person to send or clear the input box";
 const DRAFT_OR_SUGGESTION: Obstacle =
@@ -22,6 +23,8 @@ pub struct ReceiverFacts {
     pub is_alive: bool,
     pub is_suspended: bool,
     pub is_being_stopped: bool,
+    /// A usage limit would fail its turn.
+    pub is_limited: bool,
     /// It has teammates or subagents, whose dialogs could open in its pane.
     pub has_helpers: bool,
 }
@@ -55,6 +58,7 @@ pub fn may_send(receiver: ReceiverFacts) -> Result<(), Obstacle> {
         () if !receiver.is_alive => Err(NOT_RUNNING),
         // A stop's Ctrl-C ends the turn, which must not let a message in.
         () if receiver.is_being_stopped => Err("nothing: its receiver is being stopped"),
+        () if receiver.is_limited => Err("its receiver's usage limit to be reset"),
         () => Ok(()),
     }
 }
@@ -103,12 +107,13 @@ mod tests {
     fn any_receiver() -> impl Strategy<Value = ReceiverFacts> {
         use State::*;
         let state = select(vec![Idle, Done, Working, Waiting, Background, Error, Unknown]);
-        (state, [weighted(0.1); 4]).prop_map(
-            |(state, [is_gone, is_suspended, is_being_stopped, has_helpers])| ReceiverFacts {
+        (state, [weighted(0.1); 5]).prop_map(
+            |(state, [is_gone, is_suspended, is_being_stopped, is_limited, has_helpers])| ReceiverFacts {
                 state,
                 is_alive: !is_gone,
                 is_suspended,
                 is_being_stopped,
+                is_limited,
                 has_helpers,
             },
         )
@@ -136,7 +141,7 @@ mod tests {
         fn a_paste_goes_only_into_the_empty_box_of_an_agent_at_rest(receiver in any_receiver(), pane in any_pane()) {
             let is_at_rest = !matches!(receiver.state, State::Working | State::Waiting | State::Unknown)
                 && matches!(pane.screen.activity, None | Some(Activity::Ready));
-            let is_free = receiver.is_alive && !receiver.is_suspended && !receiver.is_being_stopped && !receiver.has_helpers;
+            let is_free = !receiver.is_limited && receiver.is_alive && !receiver.is_suspended && !receiver.is_being_stopped && !receiver.has_helpers;
             let takes_keys = pane.is_in_front && pane.is_raw && !pane.ignores_keys && !pane.has_unread_input;
             let is_safe = is_at_rest && is_free && takes_keys && pane.screen.input == Input::Empty;
             prop_assert_eq!(may_paste(receiver, &pane).is_ok(), is_safe);

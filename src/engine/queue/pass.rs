@@ -123,6 +123,9 @@ impl<'a> QueuePass<'a> {
     /// Follows what is in flight, and finds out what is waiting.
     pub fn update(&mut self) -> Result<()> {
         self.follow_flight()?;
+        if self.receiver.is_some() && self.spool.name != SECRETARY {
+            self.spool.restore()?;
+        }
         self.list();
         // A receipt can come late, and one that has come must prevent the repeat.
         while let Some(entry) = self.cache.waiting.front().cloned()
@@ -148,15 +151,22 @@ impl<'a> QueuePass<'a> {
             }
             return self.save();
         };
+        let is_limited =
+            self.receiver.and_then(|agent| agent.limit).is_some_and(|limit| limit.holds(clock::now()));
+        if self.progress.flight.is_none() && (is_limited || self.spool.awaits_resume(self.snapshot)) {
+            self.progress.was_held = true;
+            self.progress.waiting_since = None;
+            return self.save();
+        }
         self.come_back_in(LATER);
         let waited = self.progress.waiting_since.get_or_insert_with(Monotonic::now).elapsed();
-        let waited = waited.max(clock::since(oldest));
+        let waited = if self.progress.was_held { waited } else { waited.max(clock::since(oldest)) };
         if waited > config.queue.stuck_after && !std::mem::replace(&mut self.progress.alerted, true) {
             let cause = match &self.error {
                 Some(error) => format!("delivery fails: {error}"),
                 None => format!(
                     "it waits for {}",
-                    super::listing::obstacle(&self.progress, self.receiver, self.snapshot)
+                    super::listing::obstacle(&self.progress, &self.spool, self.snapshot)
                 ),
             };
             let (count, age) = (text::count(self.spool.depth(), "message"), text::age(waited));
@@ -257,17 +267,21 @@ impl<'a> QueuePass<'a> {
         Ok(())
     }
 
-    /// The secretary's messages wait for its successor. Another agent has none.
+    /// The secretary's messages wait for its successor, and a lost agent's for its resume.
     fn set_aside_if_gone(&mut self) -> Result<()> {
+        let is_gone = self.spool.name != SECRETARY && self.receiver.is_none();
         let oldest =
-            self.cache.waiting.front().filter(|_| self.spool.name != SECRETARY && self.receiver.is_none());
+            self.cache.waiting.front().filter(|_| is_gone && !self.spool.awaits_resume(self.snapshot));
         let message = oldest.and_then(|entry| Message::read(&entry.path).ok());
         let addressee = message.and_then(|message| message.to.zip(message.receiver));
         let Some((name, _)) = addressee.filter(|(_, process)| process.is_gone()) else { return Ok(()) };
         let (heard, unheard): (Vec<Entry>, Vec<Entry>) =
             self.spool.scan(&[]).sound.into_iter().partition(|entry| self.has_receipt(&entry.id));
         heard.iter().try_for_each(|entry| self.confirm(entry))?;
-        unheard.iter().try_for_each(|entry| self.spool.set_aside(&entry.path, "its receiver has exited"))?;
+        for entry in &unheard {
+            self.spool.set_aside(&entry.path, "its receiver has exited")?;
+            receipts::await_receiver(&entry.id)?;
+        }
         self.cache.waiting.clear();
         let count = text::count(unheard.len(), "message");
         self.notices.extend((!unheard.is_empty()).then(|| {

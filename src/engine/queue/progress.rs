@@ -24,6 +24,8 @@ pub struct Progress {
     pub backoff: Option<Backoff>,
     /// Since when messages have waited with none delivered.
     pub waiting_since: Option<Monotonic>,
+    /// They have been held on purpose, so their age does not show that the queue is stuck.
+    pub was_held: bool,
     /// The user has been told that this queue is stuck.
     pub alerted: bool,
 }

@@ -10,6 +10,7 @@ use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::snapshot::Snapshot;
+use crate::sys::clock;
 use crate::sys::tmux::{self, Look, ansi};
 
 /// The column at which the text of an input box begins, at the latest.
@@ -96,6 +97,7 @@ fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
         is_alive: agent.process.as_ref().is_some_and(|process| process.is_alive()),
         is_suspended: agent.is_suspended(),
         is_being_stopped: StopProgress::all().iter().any(is_its),
+        is_limited: agent.limit.is_some_and(|limit| limit.holds(clock::now())),
         has_helpers: has_teammates(agent, snapshot) || has_subagents(agent),
     }
 }

@@ -18,6 +18,9 @@ struct Receipt {
     /// The agents whose own prompt hooks saw its id.
     heard_by: Vec<String>,
     end: Option<End>,
+    /// It was set aside because its receiver had exited, and is queued again if that one is resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    awaits_receiver: bool,
 }
 
 impl store::Format for Receipt {}
@@ -64,7 +67,18 @@ pub fn end(id: &str) -> Option<End> {
 }
 
 pub(super) fn close(id: &str, end: End) -> Result<()> {
-    update(id, |receipt| receipt.end = Some(end))
+    update(id, |receipt| {
+        receipt.end = Some(end);
+        receipt.awaits_receiver = false;
+    })
+}
+
+pub(super) fn await_receiver(id: &str) -> Result<()> {
+    update(id, |receipt| receipt.awaits_receiver = true)
+}
+
+pub(super) fn awaits_receiver(id: &str) -> bool {
+    load(id).awaits_receiver
 }
 
 pub(super) fn reopen(id: &str) -> Result<()> {

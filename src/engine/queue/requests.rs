@@ -54,7 +54,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
                 due = Some(left).min(due.or(Some(left)));
             } else if !ask.is_some_and(|ask| is_generated(agent, ask, config)) {
                 // The id is the same for the same dialog, so a crash just here repeats nothing.
-                if receipts::end(&id).is_none() && find(&spool, &id).is_none() {
+                if receipts::end(&id).is_none() && spool.find(&id).is_none() {
                     spool
                         .accept(&Message { id: id.clone(), ..Message::new(&describe(agent, ask), None)? })?;
                 }
@@ -63,7 +63,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
         }
     }
     for id in known.difference(&current.clone()) {
-        match find(&spool, id) {
+        match spool.find(id) {
             // It may yet come back unconfirmed.
             Some(_) if spool.in_flight().iter().any(|entry| entry.id == *id) => {
                 _ = current.insert(id.clone())
@@ -76,10 +76,6 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
         relayed::save(&current)?;
     }
     Ok(due)
-}
-
-fn find(spool: &Spool, id: &str) -> Option<super::spool::Entry> {
-    spool.in_flight().into_iter().chain(spool.scan(&[]).sound).find(|entry| entry.id == id)
 }
 
 fn is_generated(agent: &Agent, ask: &Ask, config: &Config) -> bool {

@@ -139,6 +139,13 @@ impl Spool {
         snapshot.agents.iter().filter(|agent| agent.state != State::Exited).find(is_it)
     }
 
+    /// Whether its receiver is lost, or has ended in a way that is not known yet.
+    pub fn awaits_resume(&self, snapshot: &Snapshot) -> bool {
+        let (index, id) = (&snapshot.basis.index, self.name.strip_prefix("agent-").unwrap_or_default());
+        let is_undecided = index.agents.get(id).is_some_and(|tracked| tracked.ended.is_none());
+        snapshot.running(id).is_none() && (is_undecided || index.lost.contains_key(id))
+    }
+
     /// The process that one of its messages was sent to.
     pub(super) fn addressee(&self) -> Option<ProcessId> {
         let in_flight = self.in_flight().into_iter().map(|entry| entry.path);
@@ -222,7 +229,8 @@ impl Spool {
             "message.queued",
             id = message.id,
             to = message.to.as_deref().unwrap_or(SECRETARY),
-            bytes = message.message.len()
+            bytes = message.message.len(),
+            queue = self.name
         );
         Ok(())
     }
@@ -262,6 +270,11 @@ impl Spool {
 
     pub(super) fn in_flight(&self) -> Vec<Entry> {
         self.listed(".inflight")
+    }
+
+    /// The message with this id, if it is queued or in flight.
+    pub(super) fn find(&self, id: &str) -> Option<Entry> {
+        self.in_flight().into_iter().chain(self.scan(&[]).sound).find(|entry| entry.id == id)
     }
 
     pub(super) fn set_aside_files(&self) -> Vec<Entry> {
@@ -314,6 +327,16 @@ impl Spool {
             reason = why,
             file = to.display()
         );
+        Ok(())
+    }
+
+    /// Queues again what was set aside only because its receiver had exited.
+    pub(super) fn restore(&self) -> Result<()> {
+        for entry in self.set_aside_files().iter().filter(|entry| receipts::awaits_receiver(&entry.id)) {
+            receipts::reopen(&entry.id)?;
+            self.put_back(entry)?;
+            log!(INFO, "message.restored", id = entry.id, queue = self.name);
+        }
         Ok(())
     }
 

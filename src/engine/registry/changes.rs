@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::ending::{self, Evidence, ExitHook, PaneFate};
-use crate::clients;
+use super::KEPT_FOR;
+use super::evidence::{self, Ending, Witness};
 use crate::model::event::{Event, EventKind};
 use crate::model::hosting::Hosting;
-use crate::model::record::End;
-use crate::model::state::State;
+use crate::model::recovery::EndedEntry;
+use crate::observe::agent::Agent;
 use crate::observe::hook_record::HookRecord;
-use crate::observe::index::Tracked;
+use crate::observe::index::{Lost, Tracked};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
-use crate::sys::tmux::Found;
 use crate::sys::{clock, text};
 
 /// An ended agent stays in the index for this long, in case a daemon carries its conversation on.
@@ -24,18 +23,24 @@ pub struct Changes {
     /// The index as it should now be.
     pub agents: BTreeMap<String, Tracked>,
     /// The agents whose records are out of date, each with how its run has ended, if it has just done so.
-    pub records: BTreeMap<String, Option<End>>,
+    pub records: BTreeMap<String, Option<Ending>>,
     pub events: Vec<Event>,
+    /// The ids to take off the list of lost agents.
+    pub given_up: Vec<String>,
+    /// The ids whose records are to go.
+    pub superseded: Vec<String>,
 }
 
-pub fn find(snapshot: &Snapshot, stopping: &[String]) -> Changes {
-    let (basis, mut changes) = (&snapshot.basis, Changes::default());
-    let mut agents = basis.tracked.clone();
+pub fn find(snapshot: &Snapshot, witness: Witness) -> Changes {
+    let mut changes =
+        Changes { given_up: given_up(snapshot), superseded: superseded(snapshot), ..Changes::default() };
+    let mut agents = snapshot.basis.tracked.clone();
     agents.extend(no_longer_listed(snapshot));
     agents.extend(never_listed(snapshot, &agents));
+    agents.retain(|id, _| !changes.superseded.contains(id));
     for (id, mut tracked) in agents {
-        if tracked.is_of_this_host() {
-            changes.compare(snapshot, &id, &mut tracked, stopping.contains(&id));
+        if tracked.is_of_this_host() && tracked.ended.is_none() {
+            changes.compare(snapshot, &id, &mut tracked, witness);
         }
         changes.agents.insert(id, tracked);
     }
@@ -43,16 +48,25 @@ pub fn find(snapshot: &Snapshot, stopping: &[String]) -> Changes {
 }
 
 impl Changes {
-    fn compare(&mut self, snapshot: &Snapshot, id: &str, tracked: &mut Tracked, is_being_stopped: bool) {
+    fn compare(&mut self, snapshot: &Snapshot, id: &str, tracked: &mut Tracked, witness: Witness) {
         let (index, time) = (&snapshot.basis.index, snapshot.basis.time);
         let (before, agent) = (index.agents.get(id), snapshot.by_id(id));
+        let hooks =
+            agent.map_or_else(|| hook_record(snapshot, tracked).map(|record| &record.state), Agent::hooks);
         let mut note = |at, kind| self.events.push(Event { at, agent: id.into(), kind });
         let is_new_run = |before: &Tracked| before.process.is_some() && before.process != tracked.process;
         if before.is_none_or(is_new_run) {
             note(time, EventKind::Began { pid: tracked.process.as_ref().map(|process| process.pid) });
         }
+        let by_hooks = hooks.map(|hooks| &hooks.excerpts).filter(|excerpts| !excerpts.is_empty());
+        for excerpt in by_hooks.or(agent.map(|agent| &agent.excerpts)).into_iter().flatten() {
+            if clock::is_after(Some(excerpt.at), tracked.excerpted, time) {
+                note(excerpt.at, excerpt.kind());
+                tracked.excerpted = Some(excerpt.at);
+            }
+        }
         if let Some(agent) =
-            agent.filter(|agent| agent.state != State::Exited && tracked.journaled != Some(agent.since))
+            agent.filter(|agent| agent.is_running() && tracked.journaled != Some(agent.since))
         {
             note(
                 agent.since,
@@ -60,23 +74,30 @@ impl Changes {
             );
             tracked.journaled = Some(agent.since);
         }
-        let is_running = agent.is_some_and(|agent| agent.is_moving || agent.state != State::Exited);
-        let end = (tracked.ended.is_none() && !is_running)
-            .then(|| how_it_ended(snapshot, tracked, is_being_stopped))
-            .flatten();
-        if let Some(end) = end {
-            note(time, EventKind::Ended { end });
+        // One that no snapshot saw run has no record of how it was started, and so cannot count as lost.
+        tracked.has_started |= before.is_some() && hooks.is_some_and(|hooks| hooks.turn.is_some());
+        let is_running = agent.is_some_and(|agent| agent.is_moving || agent.is_running());
+        let ending = (!is_running).then(|| evidence::ending(snapshot, id, tracked, witness)).flatten();
+        if let Some(Ending { at, end, .. }) = ending {
+            note(at, EventKind::Ended { end });
             tracked.ended = Some(time);
         }
-        let is_recorded = |before: &Tracked| {
-            let Tracked { name, team, session, process, at, .. } = before;
-            (name, team, session, process, at)
-                == (&tracked.name, &tracked.team, &tracked.session, &tracked.process, &tracked.at)
-        };
-        if end.is_some() || index.revision == 0 || !before.is_some_and(is_recorded) {
-            self.records.insert(id.into(), end);
+        if ending.is_some()
+            || index.revision == 0
+            || !before.is_some_and(|before| has_same_record(before, tracked))
+        {
+            self.records.insert(id.into(), ending);
         }
     }
+}
+
+/// Whether the two agree in all that a record holds.
+fn has_same_record(a: &Tracked, b: &Tracked) -> bool {
+    (&a.name, &a.team, &a.lead, &a.cwd, a.limit) == (&b.name, &b.team, &b.lead, &b.cwd, b.limit)
+        && (&a.process, &a.at, &a.place) == (&b.process, &b.at, &b.place)
+        && (a.has_started, a.has_worked) == (b.has_started, b.has_worked)
+        && (a.session == b.session && a.shown_mode == b.shown_mode
+            || a.current_session() == b.current_session())
 }
 
 fn hook_record<'a>(snapshot: &'a Snapshot, tracked: &Tracked) -> Option<&'a HookRecord> {
@@ -107,6 +128,7 @@ fn never_listed(snapshot: &Snapshot, known: &BTreeMap<String, Tracked>) -> Vec<(
         let was_it = |tracked: &Tracked| {
             let hosting = tracked.hosting.as_ref();
             tracked.process.as_ref() == Some(&record.process)
+                || tracked.former.contains(&record.process)
                 || hosting.is_some_and(|hosting| hosting.origin.as_ref() == Some(&record.process))
                 || hosting.is_some_and(|hosting| {
                     hosting.moved_from.is_some()
@@ -125,40 +147,28 @@ fn never_listed(snapshot: &Snapshot, known: &BTreeMap<String, Tracked>) -> Vec<(
     missed.map(track).collect()
 }
 
-/// `None` while it runs, and while tmux does not say what has become of its pane.
-fn how_it_ended(snapshot: &Snapshot, tracked: &Tracked, is_being_stopped: bool) -> Option<End> {
-    let is_gone = match (&tracked.process, &tracked.at) {
-        (Some(process), _) => process.is_gone(),
-        (None, at) => at.as_ref().is_some_and(|at| at.process().is_none()),
+/// The lost agents that are lost no longer, though none of them has come back.
+fn given_up(snapshot: &Snapshot) -> Vec<String> {
+    let basis = &snapshot.basis;
+    // An agent with no past of its own takes the lost one's id at the next look, and so is no such case.
+    let is_taken_up = |entry: &EndedEntry| {
+        let agent = entry.session.as_ref().and_then(|session| snapshot.in_session(&entry.client, session));
+        agent.is_some_and(|agent| {
+            agent.id != entry.id && basis.tracked.get(&agent.id).is_some_and(|now| now.has_past)
+        })
     };
-    if !is_gone {
-        return None;
-    }
-    let is_own_pane = |pane_pid| tracked.process.as_ref().is_none_or(|process| process.pid == pane_pid);
-    let pane = match tracked.at.as_ref().map(|at| (at, snapshot.servers.find(at))) {
-        Some((_, Found::Unknown(_))) => return None,
-        Some((at, _)) if at.server.is_gone() => PaneFate::ServerGone,
-        Some((_, Found::Gone | Found::Respawned)) => PaneFate::Closed,
-        Some((at, Found::Same(pane))) if pane.process.is_none() && is_own_pane(at.pane_pid) => {
-            PaneFate::Exited(pane.final_status())
-        }
-        _ => PaneFate::Unchanged,
+    let is_over = |lost: &Lost| {
+        lost.has_lost_its_lead()
+            || clock::between(lost.entry.ended_at, basis.time) > KEPT_FOR
+            || is_taken_up(&lost.entry)
     };
-    // Its last hook may have run after the snapshot read its record.
-    let hooks = tracked.process.as_ref().and_then(HookRecord::load).map(|record| record.state);
-    let exit_hook = match hooks {
-        Some(hooks) if hooks.ended.is_some() && hooks.has_quit => ExitHook::Quit,
-        Some(hooks) if hooks.ended.is_some() => ExitHook::Other,
-        Some(_) if clients::named(&tracked.client).is_some_and(|client| client.announces_exit()) => {
-            ExitHook::Missing
-        }
-        _ => ExitHook::NotExpected,
-    };
-    let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
-    Some(ending::decide(&Evidence {
-        is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
-        is_being_stopped,
-        exit_hook,
-        pane,
-    }))
+    basis.index.lost.iter().filter(|(_, lost)| is_over(lost)).map(|(id, _)| id.clone()).collect()
+}
+
+/// The ids that agents had for a moment, before they were recognised as ones that had ended.
+fn superseded(snapshot: &Snapshot) -> Vec<String> {
+    let resumed = snapshot.agents.iter().filter(|agent| agent.resumed_from.is_some());
+    let former_id =
+        |agent: &Agent| snapshot.basis.index.by_process(agent.process.as_ref()?).map(|(id, _)| id.clone());
+    resumed.filter_map(former_id).collect()
 }

@@ -2,14 +2,14 @@
 
 use crate::model::record::End;
 
-/// What the hook that a client runs on its way out has said.
+/// What a client says on its way out, by a hook or by clearing its status report.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ExitHook {
-    /// Its hook said that a person told it to quit.
+pub enum LastWord {
+    /// A person told it to quit.
     Quit,
-    /// Its hook said that it was leaving. A signal, a closed pane and a lost server all give this.
+    /// It was leaving. A signal, a closed pane and a lost server all give this.
     Other,
-    /// Its hooks would have told of any exit but a crash, and they told of none.
+    /// It would have told of any exit but a crash, and it told of none.
     Missing,
     NotExpected,
 }
@@ -18,28 +18,35 @@ pub enum ExitHook {
 pub enum PaneFate {
     /// It had none, or the pane lives on.
     Unchanged,
-    /// It is dead, and the agent was its own process.
+    /// It is dead, with this status unless a signal ended it, and had no shell.
     Exited(Option<i32>),
+    /// It is gone. It had a shell, so the agent's end alone would not have closed it.
     Closed,
+    /// It is gone, as it would be after any end of the agent's.
+    Gone,
     ServerGone,
 }
 
+#[derive(Clone, Copy, Debug)]
 pub struct Evidence {
+    pub has_started: bool,
     pub is_from_earlier_boot: bool,
     pub is_being_stopped: bool,
-    pub exit_hook: ExitHook,
+    pub last_word: LastWord,
     pub pane: PaneFate,
 }
 
 pub fn decide(evidence: &Evidence) -> End {
-    match (evidence.exit_hook, evidence.pane) {
+    match (evidence.last_word, evidence.pane) {
         _ if evidence.is_being_stopped => End::Stopped,
-        (ExitHook::Quit, _) => End::Quit,
+        (LastWord::Quit, _) => End::Quit,
+        // A client that gives up at its start, or is turned away from its first dialog, has not crashed.
+        _ if !evidence.has_started => End::Unknown,
         _ if evidence.is_from_earlier_boot => End::Reboot,
         (_, PaneFate::ServerGone) => End::ServerLost,
         (_, PaneFate::Exited(Some(0))) => End::Quit,
-        (ExitHook::Missing, _) | (ExitHook::NotExpected, PaneFate::Exited(Some(_))) => End::Crashed,
-        (ExitHook::Other, PaneFate::Closed) => End::Closed,
+        (_, PaneFate::Closed) | (LastWord::Other, PaneFate::Gone) => End::Closed,
+        (LastWord::Missing, _) | (LastWord::NotExpected, PaneFate::Exited(_)) => End::Crashed,
         _ => End::Unknown,
     }
 }
@@ -50,16 +57,28 @@ mod tests {
 
     #[test]
     fn each_end_needs_its_evidence() {
-        let end = |exit_hook, pane, is_from_earlier_boot| {
-            decide(&Evidence { is_from_earlier_boot, is_being_stopped: false, exit_hook, pane })
+        let end = |last_word, pane, is_from_earlier_boot| {
+            let evidence = Evidence {
+                has_started: true,
+                is_from_earlier_boot,
+                is_being_stopped: false,
+                last_word,
+                pane,
+            };
+            assert!(!decide(&Evidence { has_started: false, ..evidence }).is_loss());
+            assert_eq!(decide(&Evidence { is_being_stopped: true, ..evidence }), End::Stopped);
+            decide(&evidence)
         };
-        assert_eq!(end(ExitHook::Quit, PaneFate::ServerGone, true), End::Quit);
-        assert_eq!(end(ExitHook::Other, PaneFate::ServerGone, true), End::Reboot);
-        assert_eq!(end(ExitHook::Missing, PaneFate::ServerGone, false), End::ServerLost);
-        assert_eq!(end(ExitHook::Other, PaneFate::Closed, false), End::Closed);
-        assert_eq!(end(ExitHook::Missing, PaneFate::Unchanged, false), End::Crashed);
-        for pane in [PaneFate::Unchanged, PaneFate::Closed, PaneFate::Exited(None)] {
-            assert_eq!(end(ExitHook::NotExpected, pane, false), End::Unknown);
+        assert_eq!(end(LastWord::Quit, PaneFate::ServerGone, true), End::Quit);
+        assert_eq!(end(LastWord::Other, PaneFate::ServerGone, true), End::Reboot);
+        assert_eq!(end(LastWord::Missing, PaneFate::ServerGone, false), End::ServerLost);
+        assert_eq!(end(LastWord::Other, PaneFate::Gone, false), End::Closed);
+        assert_eq!(end(LastWord::Missing, PaneFate::Closed, false), End::Closed);
+        assert_eq!(end(LastWord::Missing, PaneFate::Unchanged, false), End::Crashed);
+        assert_eq!(end(LastWord::NotExpected, PaneFate::Exited(None), false), End::Crashed);
+        for pane in [PaneFate::Unchanged, PaneFate::Gone] {
+            assert_eq!(end(LastWord::NotExpected, pane, false), End::Unknown);
         }
+        assert_eq!(end(LastWord::Other, PaneFate::Exited(Some(143)), false), End::Unknown);
     }
 }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::event::Event;
-use crate::sys::store;
+use crate::sys::{clock, store};
 
 const VERSION: u64 = 1;
 const ROTATE_AT: u64 = 1 << 20;
@@ -53,6 +54,18 @@ pub fn after(number: u64) -> Vec<Line> {
     }
 }
 
+/// The events of every file that has been written to since `from`, in the order in which they were written.
+pub fn read_back_to(from: Timestamp) -> impl Iterator<Item = Event> {
+    let mut files: Vec<PathBuf> = store::list(&old_files()).collect();
+    files.retain(|file| store::age(file).is_some_and(|age| clock::ago(age) >= from));
+    files.sort();
+    files.into_iter().chain([path()]).flat_map(|file| {
+        let (text, _) = store::read_end(&file, u64::MAX).unwrap_or_default();
+        let lines = text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
+        lines.filter(|line| line.version <= VERSION).map(|line| line.event).collect::<Vec<_>>()
+    })
+}
+
 /// Numbers the events from `last + 1` on.
 pub fn append(events: &[Event], last: u64) -> Result<()> {
     let mut text = String::new();
@@ -66,8 +79,7 @@ pub fn append(events: &[Event], last: u64) -> Result<()> {
 /// Begins a new file if this one is large or a day old, and removes those that are older than `kept_for`.
 pub fn rotate(last: u64, kept_for: Duration) -> Result<()> {
     let is_large = path().metadata().is_ok_and(|meta| meta.len() > ROTATE_AT);
-    let is_old =
-        || after(0).first().is_some_and(|first| crate::sys::clock::since(first.event.at) > ROTATE_AFTER);
+    let is_old = || after(0).first().is_some_and(|first| clock::since(first.event.at) > ROTATE_AFTER);
     if is_large || is_old() {
         store::rename(&path(), &old_files().join(format!("{last:012}.jsonl")))?;
     }

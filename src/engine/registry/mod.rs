@@ -10,31 +10,37 @@
 
 mod changes;
 mod ending;
+mod evidence;
 pub mod journal;
 mod records;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 
-pub use records::note_stopped;
+pub use evidence::Witness;
+pub use records::{can_rejoin, change, note_stopped};
 
 use super::relayed;
 use crate::model::event::{Event, EventKind};
+use crate::model::record::AgentRecord;
 use crate::observe::hosts;
-use crate::observe::index::{Index, Tracked, first_release};
+use crate::observe::index::{Index, Lost, Tracked, first_release};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process;
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{self, Durability, Lock, Stored};
+use changes::Changes;
 
 /// How long ended agents and their events are kept.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[derive(PartialEq)]
 pub enum Commit {
-    Done,
+    /// With the events that were new.
+    Done(Vec<Event>),
     /// Another snapshot was stored first, and this one had nothing that the next will not see again.
     Skipped,
     /// Another snapshot was stored first, so the ids and events of this one may be wrong.
@@ -46,14 +52,13 @@ fn locked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     done.context("the index is locked by a process that is not answering")?
 }
 
-/// Records what the snapshot shows. If that fails, its events are left in it, so that alerts still go out.
-/// `stopping` has the ids of the agents whose stops are under way.
-pub fn commit(snapshot: &mut Snapshot, stopping: &[String]) -> Result<Commit> {
-    let (changes, base) = (changes::find(snapshot, stopping), &snapshot.basis.index);
+/// Records what the snapshot shows. If that fails, its events and records are left in it, so that alerts still go out.
+pub fn commit(snapshot: &mut Snapshot, witness: Witness) -> Result<Commit> {
+    let (changes, base) = (changes::find(snapshot, witness), &snapshot.basis.index);
     // Once there is a registry, even an empty index saves the next snapshot from searching it.
     let is_stored = base.revision > 0 || changes.agents.is_empty() && !records::exist();
-    if is_stored && changes.agents == base.agents {
-        return Ok(Commit::Done);
+    if is_stored && changes.agents == base.agents && changes.given_up.is_empty() {
+        return Ok(Commit::Done(Vec::new()));
     }
     let stored = locked(|| {
         match store::inspect::<Index>(&Index::path())? {
@@ -65,30 +70,61 @@ pub fn commit(snapshot: &mut Snapshot, stopping: &[String]) -> Result<Commit> {
         write(base, &changes, snapshot.basis.time).map(Some)
     });
     match stored {
-        Ok(Some(index)) => {
+        Ok(Some((index, events))) => {
             snapshot.basis.index = index;
-            Ok(Commit::Done)
+            Ok(Commit::Done(events))
         }
         Ok(None) if changes.events.is_empty() && changes.records.is_empty() => Ok(Commit::Skipped),
         Ok(None) => Ok(Commit::Outdated),
         Err(error) => {
+            keep_in_memory(snapshot, &changes);
             snapshot.unrecorded = changes.events;
             Err(error)
         }
     }
 }
 
-fn write(base: &Index, changes: &changes::Changes, time: jiff::Timestamp) -> Result<Index> {
+/// Has the snapshot show the records and the lost agents that a commit would leave, and writes nothing.
+pub fn preview(snapshot: &mut Snapshot, witness: Witness) {
+    let changes = changes::find(snapshot, witness);
+    keep_in_memory(snapshot, &changes);
+}
+
+fn keep_in_memory(snapshot: &mut Snapshot, changes: &Changes) {
+    snapshot.unsaved = updated_records(changes, snapshot.basis.time).flatten().collect();
+    snapshot.basis.index.lost = lost_after(&snapshot.basis.index, changes, &snapshot.unsaved);
+}
+
+fn updated_records(changes: &Changes, time: Timestamp) -> impl Iterator<Item = Result<AgentRecord>> {
+    changes
+        .records
+        .iter()
+        .map(move |(id, ending)| records::updated(id, &changes.agents[id], ending.as_ref(), time))
+}
+
+fn lost_after(base: &Index, changes: &Changes, records: &[AgentRecord]) -> BTreeMap<String, Lost> {
+    let mut lost = base.lost.clone();
+    lost.retain(|id, _| !changes.given_up.contains(id) && records.iter().all(|record| record.id != *id));
+    lost.extend(records.iter().filter_map(|record| Some((record.id.clone(), Lost::of(record)?))));
+    lost
+}
+
+/// Returns the new index, and the events that were added to the journal.
+fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec<Event>)> {
     let mut events = changes.events.clone();
-    for (id, end) in &changes.records {
-        let recorded = records::update(id, &changes.agents[id], *end, time)?;
-        // A stop has already put down the end that it knows of.
-        for event in events.iter_mut().filter(|event| event.agent == *id) {
+    // One record that cannot be read, or is a newer release's, must not hold up the others.
+    let records: Vec<AgentRecord> =
+        updated_records(changes, time).filter_map(|record| log::failure("state.failed", record)).collect();
+    for record in &records {
+        records::save(record)?;
+        let recorded = record.runs.last().and_then(|run| run.end);
+        for event in events.iter_mut().filter(|event| event.agent == record.id) {
             if let (EventKind::Ended { end }, Some(recorded)) = (&mut event.kind, recorded) {
                 *end = recorded;
             }
         }
     }
+    changes.superseded.iter().try_for_each(|id| store::remove(&AgentRecord::path(id)))?;
     let written = journal::after(base.last_event);
     let last = written.last().map_or(base.last_event, |line| line.number);
     events.retain(|event| {
@@ -96,7 +132,8 @@ fn write(base: &Index, changes: &changes::Changes, time: jiff::Timestamp) -> Res
             old.agent == event.agent
                 && std::mem::discriminant(&old.kind) == std::mem::discriminant(&event.kind)
         });
-        let is_written = latest_of_kind.is_some_and(|old| old.kind == event.kind);
+        let is_written = latest_of_kind.is_some_and(|old| old.kind == event.kind)
+            || written.iter().any(|line| line.event == *event);
         !is_written
     });
     journal::append(&events, last)?;
@@ -105,17 +142,35 @@ fn write(base: &Index, changes: &changes::Changes, time: jiff::Timestamp) -> Res
         revision: base.revision + 1,
         last_event: last + events.len() as u64,
         agents: changes.agents.clone(),
+        lost: lost_after(base, changes, &records),
     };
-    store::save_own(&Index::path(), &index, Durability::Rebuildable)?;
-    Ok(index)
+    // After a power cut, an older index would undo what the records say.
+    let durability = if records.is_empty() { Durability::Rebuildable } else { Durability::Synced };
+    store::save_own(&Index::path(), &index, durability)?;
+    Ok((index, events))
 }
 
-/// A reason may quote a command, and so a key. It stays out of the log.
+/// Removes the record of an agent that has ended, which is then no longer lost and cannot be resumed.
+pub fn forget(id: &str) -> Result<()> {
+    locked(|| {
+        if let Some(mut index) =
+            store::load_own::<Index>(&Index::path()).filter(|index| index.lost.contains_key(id))
+        {
+            index.lost.remove(id);
+            index.revision += 1;
+            store::save_own(&Index::path(), &index, Durability::Synced)?;
+        }
+        store::remove(&AgentRecord::path(id))
+    })
+}
+
+/// A reason or an excerpt may quote a key. They stay out of the log.
 fn log_event(event: &Event, tracked: &Tracked) {
     let (name, key, value) = match &event.kind {
         EventKind::Began { pid } => ("agent.seen", "pid", pid.map_or("-".into(), |pid| pid.to_string())),
         EventKind::Changed { state, .. } => ("agent.state", "state", state.name().to_owned()),
         EventKind::Ended { end } => ("agent.ended", "end", end.name().to_owned()),
+        EventKind::Prompted { .. } | EventKind::Replied { .. } => return,
     };
     let (team, pane) = (
         tracked.team.as_deref().unwrap_or("-"),

@@ -5,10 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::model::record::{AgentRecord, End, Launch, Run};
+use super::evidence::Ending;
+use crate::clients;
+use crate::model::record::{AgentRecord, End, Launch, Run, Session};
 use crate::observe::index::{Index, Tracked};
+use crate::observe::launch;
+use crate::observe::resuming::LastOwner;
 use crate::sys::clock;
-use crate::sys::process::{self, ProcessId};
+use crate::sys::process::{self, ProcessId, kind};
 use crate::sys::store::{self, Durability, Stored};
 
 /// An agent that a daemon starts again and again keeps its first run and its latest.
@@ -18,56 +22,95 @@ pub fn exist() -> bool {
     AgentRecord::folder().exists()
 }
 
-/// Brings an agent's record up to date, and returns how its last run ended.
-pub fn update(id: &str, tracked: &Tracked, end: Option<End>, time: Timestamp) -> Result<Option<End>> {
-    let path = AgentRecord::path(id);
-    let old = match store::inspect::<AgentRecord>(&path) {
-        Ok(Stored::Sound(record)) => Some(record),
-        Ok(Stored::Missing) => None,
-        Ok(Stored::Damaged) => store::set_aside(&path).map(|()| None)?,
-        // One record that cannot be read, or is a newer release's, must not hold up the others.
-        Err(error) => {
-            store::log::failure::<()>("state.failed", Err(error));
-            return Ok(end);
-        }
+/// An agent's record as it should now be. It fails if the old one cannot be read, or is a newer release's.
+pub fn updated(id: &str, tracked: &Tracked, ending: Option<&Ending>, time: Timestamp) -> Result<AgentRecord> {
+    let mut record = match store::inspect(&AgentRecord::path(id))? {
+        Stored::Sound(record) => record,
+        Stored::Missing | Stored::Damaged => AgentRecord::new(id, &tracked.client),
     };
-    let (launch, mut runs) = match old {
-        Some(record) => (record.launch, record.runs),
-        None => (
-            Launch { folder: Default::default(), config_folder: Default::default(), command: None },
-            Vec::new(),
-        ),
-    };
-    add_run(&mut runs, tracked, time);
-    if let Some(run) = runs.last_mut().filter(|run| run.end.is_none() && end.is_some()) {
-        run.ended = Some(time);
-        run.end = end;
+    add_run(&mut record.runs, tracked, time);
+    // A resume that has not come up must not replace what it would take to try again.
+    if tracked.has_started || record.runs.iter().all(|run| !run.has_started) {
+        describe(&mut record, tracked);
+        record.lost = None;
     }
-    let Tracked { client, name, team, session, .. } = tracked.clone();
-    let launch = if launch.command.is_some() { launch } else { launch_of(tracked) };
-    let record = AgentRecord { id: id.into(), client, name, team, launch, session, runs };
-    store::save_own(&path, &record, Durability::Rebuildable)?;
-    Ok(record.runs.last().and_then(|run| run.end))
+    let Some((ending, run)) = ending.zip(record.runs.last_mut()) else { return Ok(record) };
+    // A stop has already put down the end that it knows of.
+    let end = *run.end.get_or_insert(ending.end);
+    run.ended.get_or_insert(ending.at);
+    run.was_interrupted = ending.was_interrupted;
+    if tracked.has_started {
+        let is_teammate = tracked.was_teammate || record.lead.is_some();
+        record.launch.is_headless |= ending.was_headless;
+        let is_wanted = !record.launch.is_headless && (!is_teammate || can_rejoin(&record));
+        record.lost = (end.is_loss() && is_wanted).then_some(end);
+        record.teammates.extend(ending.teammates.iter().cloned());
+    }
+    Ok(record)
 }
 
-fn launch_of(tracked: &Tracked) -> Launch {
-    let process = tracked.process.as_ref();
-    let argv = process.map(|process| process::argv(process.pid)).filter(|argv| !argv.is_empty());
-    // Checked after the read, so that the command line is not that of a later owner of the pid.
-    let command = argv.filter(|_| process.is_some_and(ProcessId::is_alive));
-    Launch { folder: tracked.cwd.clone(), config_folder: tracked.home.clone(), command }
+fn describe(record: &mut AgentRecord, tracked: &Tracked) {
+    let old = std::mem::take(&mut record.launch);
+    record.launch = match launch::read(tracked) {
+        // A conversation under a daemon still has the flags and the provider that it began with.
+        Some(_) if tracked.hosting.is_some() && old.command.is_some() => old,
+        // A client that hides its flags may have shown them for a moment.
+        Some(new) if new.hides_flags && !old.hides_flags && old.command.is_some() => {
+            Launch { command: old.command, hides_flags: false, is_headless: old.is_headless, ..new }
+        }
+        Some(new) => new,
+        None if old.command.is_some() => old,
+        None => Launch { folder: tracked.cwd.clone(), config_folder: tracked.home.clone(), ..old },
+    };
+    let last_mode = record.session.take().and_then(|session| session.permission_mode);
+    record.session = tracked.current_session().map(|session| Session {
+        permission_mode: session.permission_mode.or(last_mode.filter(|_| record.launch.hides_flags)),
+        ..session
+    });
+    record.name = tracked.name.clone();
+    record.team = tracked.team.clone();
+    record.lead = tracked.lead.clone();
+    record.limit = tracked.limit;
+    record.has_worked |= tracked.has_worked;
+}
+
+/// Whether it is a teammate that its client can give back to its lead, and that very lead still runs.
+pub fn can_rejoin(record: &AgentRecord) -> bool {
+    let arguments = kind::arguments(record.launch.command.as_deref().unwrap_or_default());
+    record.lead.as_ref().is_some_and(ProcessId::is_alive)
+        && clients::stored(&record.client).resume().is_some_and(|client| client.can_rejoin(arguments))
+}
+
+/// A record is all that a power cut leaves of an agent, so it is synced. No hook writes one.
+pub fn save(record: &AgentRecord) -> Result<()> {
+    let path = AgentRecord::path(&record.id);
+    if matches!(store::inspect::<AgentRecord>(&path)?, Stored::Damaged) {
+        store::set_aside(&path)?;
+    }
+    store::save_own(&path, record, Durability::Synced)?;
+    match record.session.as_ref().filter(|_| record.current_run().is_none() && !record.launch.is_headless) {
+        Some(session) => {
+            let owner = LastOwner { agent: record.id.clone() };
+            store::save_own(&LastOwner::path(&record.client, &session.id), &owner, Durability::Rebuildable)
+        }
+        None => Ok(()),
+    }
 }
 
 /// Makes the last of `runs` the one that `tracked` describes.
 fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
-    let Tracked { process, at, .. } = tracked.clone();
+    let Tracked { process, at, place, has_started, .. } = tracked.clone();
     match runs.last_mut() {
         Some(run) if run.process.is_none() || run.process == process => {
             run.process = process;
             run.pane = at.or(run.pane.take());
+            run.place = place.or(run.place.take());
+            run.has_started |= has_started;
         }
         last => {
-            if let Some(run) = last.filter(|run| matches!(run.end, None | Some(End::Quit))) {
+            let has_moved =
+                |run: &&mut Run| run.end.is_none() || run.end == Some(End::Quit) && tracked.hosting.is_some();
+            if let Some(run) = last.filter(has_moved) {
                 run.ended.get_or_insert(time);
                 run.end = Some(End::Moved);
             }
@@ -82,6 +125,9 @@ fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
                 began,
                 ended: None,
                 end: None,
+                place,
+                has_started,
+                was_interrupted: false,
             });
         }
     }
@@ -92,13 +138,21 @@ fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
 
 /// A stopped agent says goodbye like one that was told to quit, so only its stop knows how it ended.
 pub fn note_stopped(id: &str) -> Result<()> {
-    let path = AgentRecord::path(id);
+    change(id, |record| {
+        if let Some(run) = record.runs.last_mut().filter(|run| run.end.is_none()) {
+            run.ended = Some(clock::now());
+            run.end = Some(End::Stopped);
+        }
+    })
+}
+
+/// Changes a record, if there is one.
+pub fn change(id: &str, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
     super::locked(|| {
-        let Some(mut record) = store::load_own::<AgentRecord>(&path) else { return Ok(()) };
-        let Some(run) = record.runs.last_mut().filter(|run| run.end.is_none()) else { return Ok(()) };
-        run.ended = Some(clock::now());
-        run.end = Some(End::Stopped);
-        store::save_own(&path, &record, Durability::Rebuildable)
+        let Some(old) = store::load_own::<AgentRecord>(&AgentRecord::path(id)) else { return Ok(()) };
+        let mut record = old.clone();
+        change(&mut record);
+        if record == old { Ok(()) } else { save(&record) }
     })
 }
 
@@ -106,6 +160,7 @@ pub fn note_stopped(id: &str) -> Result<()> {
 pub fn expire(index: &Index, kept_for: Duration) -> Result<()> {
     let old =
         store::list(&AgentRecord::folder()).filter(|path| store::age(path).is_some_and(|age| age > kept_for));
+    store::expire(&LastOwner::folder(), kept_for);
     for path in old {
         let may_run = |record: &AgentRecord| match record.current_run() {
             Some(run) if run.host == process::space() => index.agents.contains_key(&record.id),

@@ -329,7 +329,7 @@ fn begin(stops: &mut [RunningStop], looks: &[Look], driver: Driver) -> Vec<Optio
 
 fn save_scrollback(stop: &mut RunningStop, text: Option<String>, driver: Driver) -> Result<(), Outcome> {
     let progress = &mut stop.progress;
-    match scrollback::save(&progress.order, text) {
+    match scrollback::save(text, &progress.order.name, &progress.order.id) {
         Ok(path) => {
             progress.order.log("INFO", "stop.scrollback", &[("path", &path.display())]);
             progress.scrollback = Some(path);

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use super::running::RunningStop;
 use super::{Order, Step, StopProgress};
+use crate::clients;
 use crate::model::outcome::{ProcessEntry, StopEntry, StopOutcome, StopResult};
 use crate::model::process::NamedProcess;
+use crate::model::recovery::resume_command;
 use crate::model::report::PathText;
 use crate::observe::presence::Presence;
 
@@ -101,7 +103,7 @@ impl Report {
         }
     }
 
-    /// What is left running, what could not be saved, and what the agent leaves in git.
+    /// What is left running, what could not be saved, what the agent leaves in git, and how to undo the stop.
     pub fn details(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if !self.spared.is_empty() && !matches!(self.outcome, Outcome::Refused(_)) {
@@ -115,6 +117,11 @@ impl Report {
         }
         lines.extend(self.unsaved.iter().map(|what| format!("could not save {what}")));
         lines.extend(self.notes.iter().cloned());
+        let is_resumable =
+            self.order.occupant.agent.is_some() && clients::stored(&self.order.client).resume().is_some();
+        if is_resumable && matches!(self.outcome, Outcome::Stopped(step) if step > Step::Record) {
+            lines.push(format!("to bring it back: {}", resume_command(&self.order.id)));
+        }
         lines
     }
 

@@ -1,29 +1,42 @@
-//! What a pane showed, kept for a week after it is closed.
+//! What a pane showed, kept for a week after its agent was stopped or crashed.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Order;
 use crate::sys::clock;
 use crate::sys::store::{self, Durability};
+use crate::sys::tmux::{self, Capture, Pane};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
-pub(super) fn save(order: &Order, text: Option<String>) -> Result<PathBuf> {
-    let text = text.with_context(|| format!("tmux gave no scrollback for {}", order.label()))?;
-    let name: String =
-        order.name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(40).collect();
-    let path = store::private(format!(
-        "scrollback/{}-{name}-{}.txt",
-        clock::now().strftime("%Y%m%dT%H%M%SZ"),
-        order.id
-    ));
+fn folder() -> PathBuf {
+    store::private("scrollback")
+}
+
+/// `text` is what tmux gave for the pane of the agent with this name and id.
+pub(super) fn save(text: Option<String>, name: &str, id: &str) -> Result<PathBuf> {
+    let text = text.with_context(|| format!("tmux gave no scrollback for {name}"))?;
+    let name: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(40).collect();
+    let path = folder().join(format!("{}-{name}-{id}.txt", clock::now().strftime("%Y%m%dT%H%M%SZ")));
     store::replace(&path, format!("{}\n", text.trim_end()).as_bytes(), Durability::Rebuildable)?;
     Ok(path)
 }
 
+pub fn save_pane(pane: &Pane, name: &str, id: &str) -> Result<PathBuf> {
+    save(tmux::capture(&[pane], Capture::Scrollback).pop().flatten(), name, id)
+}
+
+/// The file that was saved for this agent within the last minute, if one was.
+pub fn just_saved(id: &str) -> Option<PathBuf> {
+    let is_its = |path: &PathBuf| path.to_string_lossy().ends_with(&format!("-{id}.txt"));
+    store::list(&folder())
+        .filter(is_its)
+        .max()
+        .filter(|path| store::age(path) < Some(Duration::from_secs(60)))
+}
+
 pub fn expire() {
-    store::expire(&store::private("scrollback"), KEPT_FOR);
+    store::expire(&folder(), KEPT_FOR);
 }

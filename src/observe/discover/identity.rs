@@ -9,7 +9,7 @@ use crate::observe::index::{Index, Tracked};
 use crate::sys::process::{self, ProcessId};
 use crate::sys::store;
 
-pub fn assign(agents: &mut [Agent], index: &Index) {
+pub fn assign(agents: &mut Vec<Agent>, index: &Index) {
     let mut taken = HashSet::new();
     // The surest ties come first, so that a weaker one never takes the id of an agent that is still there.
     for is_same in [has_same_process, has_same_job, was_moved_from, has_same_pane, was_its_launcher] {
@@ -22,6 +22,7 @@ pub fn assign(agents: &mut [Agent], index: &Index) {
             }
         }
     }
+    super::resumed::recognise(agents, index);
     for agent in agents.iter_mut().filter(|agent| agent.id.is_empty()) {
         agent.id = on_other_host(agent).unwrap_or_else(|| first_id(agent));
     }

@@ -2,6 +2,7 @@
 
 mod hosted;
 mod identity;
+mod resumed;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -74,6 +75,9 @@ impl Discovery<'_> {
             self.add_unhooked(&mut agents, pane, front);
         }
         hosted::follow(self, &mut agents);
+        let former: Vec<&ProcessId> =
+            self.index.agents.values().flat_map(|tracked| &tracked.former).collect();
+        agents.retain(|agent| agent.process.as_ref().is_none_or(|process| !former.contains(&process)));
         let present: Vec<Agent> = agents
             .extract_if(.., |agent| {
                 agent.teammate().is_some() || agent.process.as_ref().is_some_and(|p| !p.is_gone())
@@ -243,6 +247,7 @@ impl Discovery<'_> {
                 .and_then(|tracked| tracked.hosting.clone())
                 .map(|hosting| Hosting { is_shown: false, ..hosting }),
             is_moving: false,
+            resumed_from: None,
             kept: false,
             secretary: false,
             shares_tree_with: Vec::new(),
@@ -252,6 +257,8 @@ impl Discovery<'_> {
             dialog: None,
             asks: Vec::new(),
             answer_in: None,
+            limit: None,
+            excerpts: Vec::new(),
             sources: Default::default(),
             screen: None,
             why: String::new(),

@@ -13,6 +13,7 @@ pub use lineage::Lineage;
 
 use crate::clients::{self, Client, Event, Hook, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::event::Excerpt;
 use crate::model::reason::Dialog;
 use crate::model::record::Session;
 use crate::model::request::Call;
@@ -22,6 +23,9 @@ use crate::sys::{clock, store, text};
 
 /// Tools of one batch start closer together than this. A later start means that the model has moved on.
 const SAME_BATCH: Duration = Duration::from_millis(250);
+
+/// More than come between two looks of the watcher.
+const MAX_EXCERPTS: usize = 4;
 
 /// When each hook last fired, by the client's own name for the event.
 pub type Fired = BTreeMap<String, Timestamp>;
@@ -83,6 +87,14 @@ pub struct HookState {
     pub ended: Option<Timestamp>,
     /// A person told it to quit.
     pub has_quit: bool,
+    /// Its current session has had no prompt yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_blank: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_headless: bool,
+    /// Its last prompts and replies, oldest first, which the watcher copies into the journal.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub excerpts: Vec<Excerpt>,
     /// The team and name that it gave as a teammate.
     pub introduced: Option<(String, String)>,
 }
@@ -148,11 +160,13 @@ impl HookRecord {
     }
 
     pub fn session(&self) -> Option<Session> {
-        let HookState { sessions, transcript, permission_mode, .. } = &self.state;
+        let HookState { sessions, transcript, permission_mode, cwd, is_blank, .. } = &self.state;
         Some(Session {
             id: sessions.last()?.clone(),
             transcript: transcript.clone(),
             permission_mode: permission_mode.clone(),
+            folder: cwd.clone(),
+            is_blank: Some(*is_blank),
         })
     }
 }
@@ -212,9 +226,11 @@ impl HookState {
         self.transcript = hook.transcript.clone().or(self.transcript.take());
         self.cwd = hook.cwd.clone().or(self.cwd.take());
         self.permission_mode = hook.permission_mode.clone().or(self.permission_mode.take());
+        self.is_headless |= hook.is_headless;
         let activity = match &hook.event {
             Event::Started { .. } => Activity::Ready,
-            Event::Prompted(_) => {
+            Event::Prompted(prompt) => {
+                self.note(Excerpt::new(now, false, prompt));
                 self.prompted = Some(now);
                 Activity::Working
             }
@@ -224,6 +240,7 @@ impl HookState {
             }
             Event::Busy | Event::ToolEnded(_) | Event::Answered => Activity::Working,
             Event::Finished { background, teammates } => {
+                self.note(hook.reply.as_ref().and_then(|reply| Excerpt::new(now, true, reply)));
                 self.has_teammates = *teammates;
                 if *background { Activity::Background } else { Activity::Finished }
             }
@@ -248,7 +265,20 @@ impl HookState {
         if !self.turn.as_ref().is_some_and(is_echo) {
             self.turn = Some(Stamped { activity, at: now });
         }
+        self.is_blank = matches!(hook.event, Event::Started { .. }) && hook.is_blank;
         self.ended = None;
+    }
+
+    fn note(&mut self, excerpt: Option<Excerpt>) {
+        // With our hooks installed twice, each is reported twice.
+        let is_repeat = |new: &Excerpt| {
+            self.excerpts
+                .last()
+                .is_some_and(|last| last.kind() == new.kind() && clock::between(last.at, new.at) < SAME_BATCH)
+        };
+        let new = excerpt.filter(|new| !is_repeat(new));
+        self.excerpts.extend(new);
+        self.excerpts.drain(..self.excerpts.len().saturating_sub(MAX_EXCERPTS));
     }
 
     /// With our hooks installed twice, each request is reported twice.

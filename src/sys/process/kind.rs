@@ -63,10 +63,20 @@ pub fn program(argv: &[String]) -> &str {
     argv.first().map_or("", |first| basename(first))
 }
 
+pub fn is_interpreter(path: &str) -> bool {
+    let bare = basename(path).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    INTERPRETERS.iter().any(|name| name.eq_ignore_ascii_case(bare))
+}
+
+/// What follows the program, or the script that it runs.
+pub fn arguments(argv: &[String]) -> &[String] {
+    let script = script_path(argv);
+    argv.iter().position(|word| word == script).map_or(&[], |at| &argv[at + 1..])
+}
+
 /// The script that an interpreter runs, else the program itself, as a path.
 pub fn script_path(argv: &[String]) -> &str {
-    let bare = program(argv).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let interprets = INTERPRETERS.iter().any(|name| name.eq_ignore_ascii_case(bare));
+    let interprets = is_interpreter(program(argv));
     let script = argv.iter().skip(1).find(|arg| interprets && !arg.starts_with('-'));
     script.or(argv.first()).map_or("", String::as_str)
 }

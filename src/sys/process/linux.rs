@@ -90,16 +90,25 @@ pub fn pids() -> Vec<u32> {
 fn strings(pid: u32, file: &str) -> Option<Vec<String>> {
     let mut bytes = Vec::with_capacity(4096);
     File::open(format!("/proc/{pid}/{file}")).ok()?.take(1 << 20).read_to_end(&mut bytes).ok()?;
-    let strings = bytes.split(|&b| b == 0).filter(|s| !s.is_empty());
-    Some(strings.map(|s| String::from_utf8_lossy(s).into_owned()).collect())
+    Some(String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect())
 }
 
-pub fn argv(pid: u32) -> Vec<String> {
+pub fn command_line(pid: u32) -> Vec<String> {
     strings(pid, "cmdline").unwrap_or_default()
 }
 
 pub fn environ(pid: u32) -> Option<Vec<String>> {
     strings(pid, "environ")
+}
+
+/// Whether it has namespaces that `other` has not, or has given up gaining privileges, as sandboxes make it.
+pub fn is_confined(pid: u32, other: u32) -> bool {
+    let limits = |pid: u32| {
+        let spaces = ["mnt", "net", "user"].map(|kind| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok());
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        spaces.iter().all(Option::is_some).then(|| (spaces, status.contains("NoNewPrivs:\t1")))
+    };
+    limits(pid).zip(limits(other)).is_some_and(|(own, others)| own != others)
 }
 
 pub fn executable(pid: u32) -> Option<PathBuf> {

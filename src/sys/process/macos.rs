@@ -92,10 +92,10 @@ fn ask<T: Default>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinf
 }
 
 fn strings(items: &[OsString]) -> Vec<String> {
-    items.iter().filter(|item| !item.is_empty()).map(|item| item.to_string_lossy().into_owned()).collect()
+    items.iter().map(|item| item.to_string_lossy().into_owned()).collect()
 }
 
-pub fn argv(pid: u32) -> Vec<String> {
+pub fn command_line(pid: u32) -> Vec<String> {
     ask(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), |p| strings(p.cmd()))
 }
 
@@ -103,7 +103,12 @@ pub fn argv(pid: u32) -> Vec<String> {
 pub fn environ(pid: u32) -> Option<Vec<String>> {
     let entries =
         ask(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |p| strings(p.environ()));
-    Some(entries).filter(|entries| !entries.is_empty())
+    Some(entries).filter(|entries| entries.iter().any(|entry| !entry.is_empty()))
+}
+
+/// macOS has no public call that tells whether another process is in a sandbox.
+pub fn is_confined(_pid: u32, _other: u32) -> bool {
+    false
 }
 
 pub fn executable(pid: u32) -> Option<PathBuf> {

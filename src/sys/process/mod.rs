@@ -22,6 +22,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use anyhow::Context;
 use jiff::Timestamp;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,7 @@ pub use detach::{leave_session, spawn_unwatched};
 pub use exits::Exits;
 pub use run::run;
 pub use rustix::process::Signal;
-pub use system::{argv, cwd, executable, open_files, started_as, stdin_is_terminal};
+pub use system::{command_line, cwd, executable, is_confined, open_files, started_as, stdin_is_terminal};
 pub use table::Table;
 
 /// A moment on the clock that stamps process starts, in microseconds. It orders events within one boot.
@@ -219,6 +220,20 @@ impl Info {
     }
 }
 
+/// Its command line without the empty words, which are mostly the padding of one that was overwritten.
+pub fn argv(pid: u32) -> Vec<String> {
+    let mut words = command_line(pid);
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+/// The path of our own program, at which an upgrade may have put a newer one.
+pub fn own_binary() -> anyhow::Result<PathBuf> {
+    let path = std::env::current_exe().context("cannot find our own binary")?;
+    // Linux marks the path of a program that was replaced while it ran.
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
+}
+
 /// This process and its ancestors.
 pub fn own_lineage() -> impl Iterator<Item = Info> {
     Info::of(std::process::id()).into_iter().flat_map(Info::lineage)
@@ -285,6 +300,11 @@ impl Env {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The names of the variables that are not empty, in no order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(|name| self.get(name).is_some())
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {

@@ -63,7 +63,17 @@ pub struct Entry {
     time: String,
     level: String,
     event: String,
-    pub fields: serde_json::Map<String, serde_json::Value>,
+    fields: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Entry {
+    pub fn time(&self) -> Option<jiff::Timestamp> {
+        self.time.parse().ok()
+    }
+
+    pub fn field(&self, key: &str) -> Option<&str> {
+        self.fields.get(key)?.as_str()
+    }
 }
 
 pub fn parse(line: &str) -> Option<Entry> {

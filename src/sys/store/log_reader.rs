@@ -23,7 +23,7 @@ impl Reader {
         }
     }
 
-    pub fn new_lines(&mut self, team: Option<&str>) -> Vec<String> {
+    pub fn new_lines(&mut self, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
         let mut lines = Vec::new();
         while self.file.read_until(b'\n', &mut self.partial).is_ok() && self.partial.ends_with(b"\n") {
             lines.push(
@@ -32,11 +32,7 @@ impl Reader {
                     .replace(char::is_control, " "),
             );
         }
-        lines.retain(|line| {
-            team.is_none_or(|team| {
-                log::parse(line).is_some_and(|entry| entry.fields.get("team").is_some_and(|t| t == team))
-            })
-        });
+        lines.retain(|line| is_wanted(line));
         lines
     }
 
@@ -47,14 +43,14 @@ impl Reader {
 }
 
 /// The last `count` lines, and a reader that stands just after them.
-pub fn last(count: usize, team: Option<&str>) -> Result<(Vec<String>, Option<Reader>)> {
+pub fn last(count: usize, is_wanted: &dyn Fn(&str) -> bool) -> Result<(Vec<String>, Option<Reader>)> {
     let mut current = Reader::open(&log::path())?;
-    let mut lines = current.as_mut().map(|reader| reader.new_lines(team)).unwrap_or_default();
+    let mut lines = current.as_mut().map(|reader| reader.new_lines(is_wanted)).unwrap_or_default();
     for older in log::files().iter().rev().skip(1) {
         if lines.len() < count {
             lines.splice(
                 ..0,
-                Reader::open(older)?.map(|mut reader| reader.new_lines(team)).unwrap_or_default(),
+                Reader::open(older)?.map(|mut reader| reader.new_lines(is_wanted)).unwrap_or_default(),
             );
         }
     }

@@ -23,6 +23,8 @@ pub enum Action {
         option: &'static str,
         value: Option<String>,
     },
+    /// Has the pane stay open if its program fails, unless the user has such panes stay anyway.
+    RemainOnFailure,
     /// Sends the pane's output to a shell command, unless it already goes somewhere.
     Pipe {
         command: String,
@@ -59,6 +61,9 @@ impl Action {
             Self::Set { option, value: None } => ("", String::new(), format!("set -pu -t {id} {option}")),
             Self::Set { option, value: Some(value) } => {
                 ("", String::new(), format!("set -p -t {id} -- {option} {}", quote(value)))
+            }
+            Self::RemainOnFailure => {
+                ("#{remain-on-exit}", "off".into(), format!("set -p -t {id} remain-on-exit failed"))
             }
             Self::Pipe { command } => {
                 let command = quote(&command.replace('#', "##").replace('%', "%%"));

@@ -11,7 +11,7 @@ use crate::sys::process::{self, Info, ProcessId, Tick};
 const PANE_FORMAT: &str = concat!(
     "P|#{pid}|#{start_time}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_in_mode}|",
     "#{pane_input_off}|#{pane_pipe}|#{pane_active}#{window_active}|#{window_activity}|#{pane_width}|",
-    "#{pane_height}|#{session_id}|#{window_index}.#{pane_index}|#{pane_tty}",
+    "#{pane_height}|#{session_id}|#{window_id}|#{window_index}.#{pane_index}|#{pane_tty}",
     "\t#{session_name}\t#{s/[\t\n]/?/:window_name}\t#{?@supervise_state,#{s/[\t\n]/?/:@supervise_state},}",
     "\t#{?@supervise_name,#{s/[\t\n]/?/:@supervise_name},}\t#{pane_title}"
 );
@@ -145,6 +145,7 @@ impl Server {
             width,
             height,
             session_id,
+            window_id,
             index,
             tty,
         ] = *fixed
@@ -181,6 +182,9 @@ impl Server {
             width: width.parse().ok()?,
             height: height.parse().ok()?,
             sessions: vec![session.into()],
+            session_id: session_id.into(),
+            window_id: window_id.into(),
+            window_index: index.split_once('.')?.0.parse().ok()?,
             window: window.into(),
             place: crate::sys::text::line(&format!("{session}:{index}"), 200),
             title: title.into(),
@@ -217,7 +221,7 @@ mod tests {
             let mut server =
                 Server { process: Some(me), ..Server::empty("s".as_ref()) };
             assert!(server.add(&format!("P{junk}")).is_err());
-            server.add(&format!("P|1|2|%7|3|1|0|0|0|0|11|9|80|24|$0|1.2|/dev/x\ta|b\tw\t\t\t{title}")).unwrap();
+            server.add(&format!("P|1|2|%7|3|1|0|0|0|0|11|9|80|24|$0|@4|1.2|/dev/x\ta|b\tw\t\t\t{title}")).unwrap();
             let pane = &server.panes[&"%7".parse().unwrap()];
             assert_eq!((pane.place.as_str(), pane.title.as_str(), pane.exit_status), ("a|b:1.2", &*title, Some(0)));
         }

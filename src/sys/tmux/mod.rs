@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use act::{Action, Capture, capture, perform};
 pub use list::{Server, list};
-pub use open::{Window, open};
+pub use open::{Placement, Window, open};
 pub use pane::{Pane, PaneId, PaneRef};
 pub use paste::{Look, look};
 pub use servers::{Found, Servers, is_stale, socket_folder};

@@ -107,6 +107,11 @@ pub struct Pane {
     pub height: u16,
     /// Every session that holds it.
     pub sessions: Vec<String>,
+    /// `$1`, of the first of those.
+    pub(super) session_id: String,
+    /// `@4`.
+    pub window_id: String,
+    pub window_index: u32,
     pub window: String,
     /// `work:2.0`.
     pub place: String,

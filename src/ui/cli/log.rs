@@ -1,4 +1,5 @@
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -8,15 +9,22 @@ use crate::api::{Host, Options};
 use crate::model::outcome::Progress;
 use crate::model::question::{FollowLog, Log};
 use crate::model::report::LogLine;
+use crate::sys::clock;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Go on printing lines as they come
     #[arg(short, long)]
     follow: bool,
-    /// How many of the last lines to show
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
-    lines: usize,
+    /// How many of the last lines to show; by default 50, and with --since all
+    #[arg(short = 'n', long, value_name = "N")]
+    lines: Option<usize>,
+    /// Only the lines of this last length of time, such as 2h or 3d
+    #[arg(long, value_name = "TIME", value_parser = clock::parse_span)]
+    since: Option<Duration>,
+    /// Only the lines about this agent, which may have ended
+    #[arg(long, value_name = "TARGET")]
+    agent: Option<String>,
     /// Only the lines about this team
     #[arg(long, value_name = "TEAM")]
     team: Option<String>,
@@ -26,7 +34,8 @@ pub struct Args {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let log = Log { lines: args.lines, team: args.team.clone() };
+    let lines = args.lines.unwrap_or(if args.since.is_some() { usize::MAX } else { 50 });
+    let log = Log { lines, team: args.team.clone(), agent: args.agent.clone(), since: args.since };
     if args.follow {
         host.follow(FollowLog(log), Options::default(), &mut |progress| {
             if let Progress::Log(lines) = progress {

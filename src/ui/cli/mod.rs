@@ -8,6 +8,7 @@ mod doctor;
 mod drain;
 mod explain;
 mod find;
+mod history;
 mod install;
 mod jump;
 mod keep;
@@ -16,6 +17,7 @@ mod man;
 mod new;
 mod out;
 mod queue;
+mod resume;
 mod secretary;
 mod send;
 mod status;
@@ -64,6 +66,10 @@ enum Command {
     New(new::Args),
     /// Stop agents or teams, and see that their panes and processes are gone
     Stop(stop::Args),
+    /// Bring back agents that are lost or have ended, or list them
+    Resume(resume::Args),
+    /// Tell what each agent was asked, how long it worked, what it said and how it ended
+    History(history::Args),
     /// Exempt agents from every automatic stop
     Keep(keep::Args),
     /// Close proven orphans on every tmux server, and list the suspects
@@ -137,6 +143,8 @@ pub fn run() -> ExitCode {
         Command::Explain(args) => explain::run(host, &args),
         Command::Wait(args) => wait::run(host, &args),
         Command::Stop(args) => stop::run(host, &args),
+        Command::Resume(args) => resume::run(host, &args),
+        Command::History(args) => history::run(host, &args),
         Command::Keep(args) => keep::run(host, &args),
         Command::Cleanup(args) => cleanup::run(host, &args),
         Command::Approve(args) => answer::run(host, &args, Decision::Approve, None),

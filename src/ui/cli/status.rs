@@ -36,6 +36,7 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
 
 fn print(overview: &Overview) {
     print_agents(&overview.agents);
+    overview.lost_line().iter().for_each(|line| say!("\n{line}"));
     if overview.queue_depth > 0 {
         say!("\n{} queued; see `supervise queue`", text::count(overview.queue_depth, "message"));
     }
@@ -90,7 +91,12 @@ fn remarks(agent: &AgentView) -> String {
 fn status_line(overview: &Overview) -> String {
     let states = [State::Waiting, State::Error, State::Done, State::Working];
     let counts = states.into_iter().filter_map(|state| count_in_status_line(overview, state));
-    counts.chain(overview.is_halted.then(|| "supervise: error".to_owned())).collect::<Vec<_>>().join(" ")
+    let lost = (!overview.lost.is_empty()).then(|| format!("{} lost", overview.lost.len()));
+    counts
+        .chain(lost)
+        .chain(overview.is_halted.then(|| "supervise: error".to_owned()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn count_in_status_line(overview: &Overview, state: State) -> Option<String> {

@@ -12,10 +12,12 @@ use crate::model::action::{self, Action, Target};
 use crate::model::question;
 use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
+use crate::sys::clock;
 
 const DEFAULT_LINES: usize = 50;
 const MAX_LINES: usize = 200;
 const MAX_COLUMNS: usize = 300;
+const STEPS_FOR_EACH: usize = 8;
 const MAX_PROPOSALS: usize = 50;
 
 type Outcome = Result<Value, Refusal>;
@@ -52,6 +54,11 @@ pub fn all() -> Vec<Tool> {
         tool("screen", "The last lines that an agent's pane shows.", screen),
         tool("queue", "The undelivered messages, and what each waits for.", queue),
         tool("log", "The last entries of the log.", log),
+        tool(
+            "history",
+            "What each agent was asked and said, how long it worked and waited, and how it ended.",
+            history,
+        ),
         tool("proposals", "The recent proposals with their states and outcomes, or one of them.", proposals),
         tool("propose_send", "Proposes to queue a message for an agent. Nothing is sent yet.", propose_send),
         tool(
@@ -68,6 +75,11 @@ pub fn all() -> Vec<Tool> {
             "propose_answer",
             "Proposes to approve or deny a permission request. Nothing is answered yet.",
             propose_answer,
+        ),
+        tool(
+            "propose_resume",
+            "Proposes to bring back an agent that is lost or has ended. Nothing is started yet.",
+            propose_resume,
         ),
         tool(
             "execute",
@@ -147,6 +159,22 @@ struct Execute {
     id: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct History {
+    /// An agent's id or name, or a team's name. It may have ended. Without it, every agent is told of.
+    target: Option<String>,
+    /// How far back to look, such as "2h" or "3d". By default it is a day, and for a target all that is kept.
+    since: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Resume {
+    /// An id from `lost` in status or from history, a name, or a team's name.
+    target: String,
+}
+
 fn line_limit(lines: Option<usize>) -> usize {
     lines.unwrap_or(DEFAULT_LINES).min(MAX_LINES)
 }
@@ -174,8 +202,19 @@ fn queue(host: &dyn Host, _: NoArguments) -> Outcome {
 }
 
 fn log(host: &dyn Host, Log { lines, team }: Log) -> Outcome {
-    let lines = host.request(question::Log { lines: line_limit(lines), team })?;
+    let lines = host.request(question::Log { lines: line_limit(lines), team, ..Default::default() })?;
     Ok(json!({"entries": lines.into_iter().filter_map(|line| line.entry).collect::<Vec<_>>()}))
+}
+
+fn history(host: &dyn Host, History { target, since }: History) -> Outcome {
+    let since = since.as_deref().map(clock::parse_span).transpose();
+    let since = since.map_err(|error| Refusal::new(Code::BadArguments, error))?;
+    let most_steps = if target.is_some() { DEFAULT_LINES } else { STEPS_FOR_EACH };
+    let mut agents = host.request(question::History { target, since })?;
+    let count = agents.len();
+    agents.drain(..count.saturating_sub(DEFAULT_LINES));
+    agents.iter_mut().for_each(|agent| agent.keep_last(most_steps));
+    Ok(json!({"count": count, "agents": agents}))
 }
 
 fn proposals(host: &dyn Host, Proposals { id }: Proposals) -> Outcome {
@@ -204,6 +243,10 @@ fn propose_answer(host: &dyn Host, Answer { request, decision, reason }: Answer)
         host,
         Action::Answer(action::Answer { id: request, decision, reason: reason.unwrap_or_default() }),
     )
+}
+
+fn propose_resume(host: &dyn Host, Resume { target }: Resume) -> Outcome {
+    propose(host, Action::Resume(action::Resume { targets: Some(vec![Target::Word(target)]) }))
 }
 
 fn execute(host: &dyn Host, Execute { id }: Execute) -> Outcome {

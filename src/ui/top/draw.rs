@@ -21,18 +21,26 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     let (area, footer) = (frame.area(), footer(top));
     let wanted = u16::try_from(top.overview.agents.len()).unwrap_or(u16::MAX).saturating_add(1);
     let footer_height = (footer.width() as u16).div_ceil(area.width.max(1)).clamp(1, 4);
+    let lost = top.overview.lost_line();
     let heights = [
         Constraint::Length(1),
         Constraint::Length(wanted.clamp(2, (area.height / 2).max(2))),
+        Constraint::Length(
+            lost.as_ref().map_or(0, |line| (line.width() as u16).div_ceil(area.width.max(1)).min(2)),
+        ),
         Constraint::Fill(1),
         Constraint::Length(footer_height),
     ];
-    let [head, list, preview, foot] = Layout::vertical(heights).areas(area);
+    let [head, list, lost_area, preview, foot] = Layout::vertical(heights).areas(area);
     frame.render_widget(summary(top), head);
     if let Mode::Deciding { id, title, text, scroll, .. } = &mut top.mode {
         whole_text(frame, &format!("{title} ({id})"), text, scroll, list.union(preview));
     } else {
         agents(frame, top, list);
+        frame.render_widget(
+            Paragraph::new(lost.unwrap_or_default().bold()).wrap(Wrap { trim: true }),
+            lost_area,
+        );
         match top.agent().zip(top.request()) {
             Some((agent, (id, text))) => {
                 whole_text(frame, &format!("{} asks ({id})", agent.label()), text, &mut 0, preview)

@@ -114,6 +114,7 @@ impl Poller {
         let form = self.host.request(LaunchDefaults)?;
         let general = json!({
             "queued": overview.queue_depth,
+            "lost": overview.lost_line(),
             "problems": overview.problems,
             "proposals": if self.can_answer { &overview.proposals[..] } else { &[] },
             "clients": form.clients,

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use super::*;
 
 pub struct Fake<'a> {
-    world: &'a World,
+    pub(super) world: &'a World,
     pub id: String,
     pub pane: String,
     pub pid: u32,

@@ -1,6 +1,7 @@
 //! A scratch user: a cleared environment, a home and tmux servers that belong to one test.
 
 mod fake;
+mod recovery;
 
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};

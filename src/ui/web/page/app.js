@@ -165,12 +165,12 @@ function showCounts() {
 }
 
 /** @param {any} general */
-function showGeneral({ problems, proposals }) {
+function showGeneral({ problems, proposals, lost }) {
   const proposal = (/** @type {any} */ { id, by, preview }) => make('p', { className: 'banner' },
     make('button', { className: 'primary', onclick: () => answer(id, `${by} proposes`, preview, true) }, 'Answer'),
     `${by} proposes: ${preview.slice(0, 200)}`);
   const problem = (/** @type {string} */ text) => make('p', { className: 'banner' }, text);
-  $('#notices').replaceChildren(...problems.map(problem), ...proposals.map(proposal));
+  $('#notices').replaceChildren(...[...problems, lost].filter(Boolean).map(problem), ...proposals.map(proposal));
 }
 
 // What the person does.

@@ -1,0 +1,81 @@
+//! `codex resume`. A thread keeps the model, the sandbox and the approval policy that it last had.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::{Codex, rollout};
+use crate::clients::flags::Grammar;
+use crate::clients::resume::{self, Command, Request, Resume};
+use crate::model::record::Session;
+use crate::sys::process::{self, Env, ProcessId, kind};
+use crate::sys::store;
+
+pub(super) const GRAMMAR: Grammar = Grammar {
+    nothing: "--all --approve-for-me --cloud --dangerously-bypass-approvals-and-sandbox \
+        --dangerously-bypass-hook-trust --full-auto --include-non-interactive --last --no-alt-screen --no-daemon \
+        --oss --search --strict-config --worktree --yolo",
+    one: "--add-dir -a --ask-for-approval -C --cd -c --config --disable --enable --env --local-provider -m \
+        --model -p --profile --remote --remote-auth-token-env -s --sandbox",
+    optional: "",
+    many: "-i --image",
+};
+
+/// These choose a thread or a folder, or belong to the first prompt.
+const FOR_FIRST_START: &str = "--all --last --include-non-interactive --worktree -C --cd -i --image";
+/// A person may have changed these in the session, and given again they would undo that.
+const KEPT_BY_THREAD: &str = "-a --ask-for-approval -s --sandbox --approve-for-me --full-auto --yolo \
+    --dangerously-bypass-approvals-and-sandbox -m --model";
+
+impl Resume for Codex {
+    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
+        ("CODEX_HOME", home.into())
+    }
+
+    fn provider_variables(&self, env: &Env, home: &Path, _folder: &Path) -> Vec<String> {
+        let mut names = resume::starting_with(env, &["OPENAI_", "CODEX_API_KEY", "AZURE_OPENAI_"]);
+        let config = store::read_text(&home.join("config.toml")).ok().flatten().unwrap_or_default();
+        let config: Value = toml::from_str(&config).unwrap_or_default();
+        let providers = config["model_providers"].as_object().into_iter().flat_map(|all| all.values());
+        let keys = providers.filter_map(|provider| provider["env_key"].as_str());
+        names.extend(keys.filter(|name| env.get(name).is_some()).map(String::from));
+        names
+    }
+
+    fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf> {
+        rollout::find(home, &session.id)
+    }
+
+    fn command(&self, request: &Request) -> Result<Command> {
+        let mut line = GRAMMAR.parse(request.arguments)?;
+        ensure!(!line.has("--cloud --remote"), "its thread is kept by another machine");
+        let Some(session) = request.session.filter(|_| request.has_conversation) else {
+            line.remove("--all --last --include-non-interactive -i --image");
+            return Ok(Command { arguments: line.words()?, ..Command::default() });
+        };
+        line.remove(FOR_FIRST_START);
+        line.remove(KEPT_BY_THREAD);
+        let mut arguments = vec!["resume".into(), session.id.clone()];
+        // From any other folder than the thread's own, it would ask which to use.
+        let folder = rollout::find(request.home, &session.id).and_then(|path| rollout::folder(&path));
+        if let Some(folder) = folder.filter(|folder| Path::new(folder) != request.folder) {
+            ensure!(
+                Path::new(&folder).is_dir(),
+                "its folder {} is gone",
+                crate::sys::paths::shown(folder.as_ref())
+            );
+            arguments.extend(["--cd".into(), folder]);
+        }
+        arguments.extend(line.words()?);
+        Ok(Command { arguments, ..Command::default() })
+    }
+}
+
+/// `Some` if this process was started to resume a thread, with the thread if its command line names one.
+pub(super) fn resumed_thread(process: &ProcessId) -> Option<Option<String>> {
+    match &GRAMMAR.parse(kind::arguments(&process::argv(process.pid))).ok()?.operands[..] {
+        [command, rest @ ..] if command == "resume" => Some(rest.first().cloned()),
+        _ => None,
+    }
+}

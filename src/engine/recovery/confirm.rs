@@ -1,0 +1,145 @@
+//! Follows a client that has been started, until it shows the conversation, asks something, or ends.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+
+use super::plan::Plan;
+use super::{entry, failure};
+use crate::model::record::AgentRecord;
+use crate::model::recovery::{ResumeEntry, ResumeOutcome};
+use crate::model::screen::Input;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
+use crate::observe::preview;
+use crate::observe::resuming::Claim;
+use crate::observe::snapshot::Snapshot;
+use crate::sys::tmux::{self, Action, Capture, Found, PaneRef, ansi};
+use crate::sys::{store, text};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// A client that has opened its conversation draws its input box, or a dialog, well within this time.
+const DRAWN_WITHIN: Duration = Duration::from_secs(3);
+/// A screen that looks like a dialog for this long is no longer being drawn.
+const DIALOG_STAYS: Duration = Duration::from_secs(1);
+
+pub struct Attempt {
+    record: AgentRecord,
+    /// `None` if another command started it.
+    own: Option<(Plan, PaneRef)>,
+    began: Instant,
+    opened_at: Option<Instant>,
+    waiting_since: Option<Instant>,
+}
+
+impl Attempt {
+    pub fn new(plan: Plan, pane: PaneRef) -> Self {
+        let record = plan.record.clone();
+        Self { own: Some((plan, pane)), ..Self::of_another(record) }
+    }
+
+    pub fn of_another(record: AgentRecord) -> Self {
+        Self { record, own: None, began: Instant::now(), opened_at: None, waiting_since: None }
+    }
+
+    pub fn socket(&self) -> Option<PathBuf> {
+        self.own.as_ref().map(|(_, pane)| pane.socket.clone())
+    }
+
+    /// `None` while it is too early to say.
+    pub fn outcome(&mut self, snapshot: &Snapshot) -> Option<ResumeEntry> {
+        let agent = snapshot.running(&self.record.id);
+        if agent.is_none() && self.has_ended() {
+            return Some(failure(
+                &self.record,
+                &anyhow!("its client ended as it started{}", self.last_words(snapshot)),
+            ));
+        }
+        let (outcome, news) = match agent.and_then(|agent| self.judge(agent, snapshot)) {
+            Some(verdict) => verdict,
+            None if self.began.elapsed() < TIMEOUT => return None,
+            None => (
+                ResumeOutcome::Unconfirmed,
+                "was started, but has not shown its conversation within a minute".into(),
+            ),
+        };
+        let pane = agent.and_then(|agent| agent.at.as_ref()).or(self.own.as_ref().map(|(_, pane)| pane));
+        Some(ResumeEntry {
+            pane: pane.map(|pane| pane.id),
+            socket: pane.map(|pane| pane.socket.to_string_lossy().into_owned()),
+            notes: self.own.as_ref().map_or(Vec::new(), |(plan, _)| plan.notes.clone()),
+            ..entry(&self.record, outcome, &news)
+        })
+    }
+
+    fn judge(&mut self, agent: &Agent, snapshot: &Snapshot) -> Option<(ResumeOutcome, String)> {
+        let place = agent.whereabouts();
+        // A queued message may have begun a turn already, and that turn a dialog.
+        let is_in_use = agent.hooks().is_some_and(|hooks| hooks.prompted.is_some());
+        let screen = preview::capture(agent).map(|capture| agent.client.screen(&ansi::parse(&capture)));
+        let shows_dialog = screen
+            .as_ref()
+            .and_then(|screen| screen.activity.as_ref())
+            .is_some_and(|shown| shown.is_waiting());
+        if !is_in_use && (agent.state == State::Waiting || shows_dialog) {
+            let news =
+                format!("is waiting at a start-up dialog in {place}\nhint: supervise jump {}", agent.id);
+            let stays = self.waiting_since.get_or_insert_with(Instant::now).elapsed() >= DIALOG_STAYS;
+            return stays.then_some((ResumeOutcome::Waiting, news));
+        }
+        self.waiting_since = None;
+        if !snapshot.basis.tracked.get(&agent.id)?.has_started || !self.is_in_its_session(agent) {
+            return None;
+        }
+        let is_drawn = screen.is_some_and(|screen| screen.input != Input::Absent);
+        if !is_drawn && !is_in_use && self.opened_at.get_or_insert_with(Instant::now).elapsed() < DRAWN_WITHIN
+        {
+            return None;
+        }
+        Some(match &self.own {
+            None => (ResumeOutcome::AlreadyRunning, format!("is already running ({place})")),
+            Some((plan, _)) if plan.has_conversation => {
+                (ResumeOutcome::Resumed, format!("is back in {place}"))
+            }
+            Some(_) => (
+                ResumeOutcome::StartedAfresh,
+                format!("had no prompt yet, and has started afresh in {place}"),
+            ),
+        })
+    }
+
+    /// Only what this very process has said counts, and not what is remembered of the agent.
+    fn is_in_its_session(&self, agent: &Agent) -> bool {
+        if !self.own.as_ref().is_some_and(|(plan, _)| plan.has_conversation) {
+            return true;
+        }
+        let by_hooks = agent.hooks().and_then(|hooks| hooks.sessions.last().cloned());
+        let shown = by_hooks.or_else(|| agent.client.report(&agent.instance()?).session);
+        shown.is_some() && shown.as_ref() == self.record.session.as_ref().map(|session| &session.id)
+    }
+
+    fn has_ended(&self) -> bool {
+        match &self.own {
+            Some((_, pane)) => pane.process().is_none(),
+            None => store::read_slot::<Claim>(&Claim::path(&self.record.id))
+                .is_none_or(|claim| claim.running().is_none()),
+        }
+    }
+
+    /// Closes its dead pane, and returns the end of what that showed. A client may quote its flags, so they are cut out.
+    fn last_words(&self, snapshot: &Snapshot) -> String {
+        let Some((plan, at)) = &self.own else { return String::new() };
+        let Found::Same(pane) = snapshot.servers.find(at) else { return String::new() };
+        let mut shown = tmux::capture(&[pane], Capture::Scrollback).pop().flatten().unwrap_or_default();
+        tmux::perform(&[(pane, Action::Close)]);
+        let session = self.record.session.as_ref().map(|session| &session.id);
+        let values = plan.start.arguments.iter().filter(|word| Some(*word) != session);
+        let parts = values.flat_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)));
+        for part in parts.filter(|part| part.len() >= 8 && !part.starts_with("--")) {
+            shown = shown.replace(part, "…");
+        }
+        let is_its = |line: &&str| !line.trim().is_empty() && !line.starts_with("Pane is dead");
+        shown.lines().rfind(is_its).map_or(String::new(), |line| format!(": {}", text::line(line, 300)))
+    }
+}

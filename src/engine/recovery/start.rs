@@ -1,0 +1,146 @@
+//! Opens the pane of an agent that is resumed. The pane runs our own binary, which takes the claim and becomes the client.
+//!
+//! So the client's flags, which may hold keys, never pass through tmux.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::placement;
+use super::plan::Plan;
+use crate::clients;
+use crate::engine::stop::scrollback;
+use crate::engine::{launch, teams};
+use crate::observe::resuming::{Claim, Start};
+use crate::observe::snapshot::Snapshot;
+use crate::sys::store::{self, log};
+use crate::sys::tmux::{self, Action, Pane, PaneRef, Placement, Server, Window};
+use crate::sys::{clock, paths, process, text};
+
+/// The first argument of the process in the pane. Only tmux runs it, so it is no command of the user's.
+pub const SUBCOMMAND: &str = "take-claim";
+const TAKEN_WITHIN: Duration = Duration::from_secs(10);
+const UNUSED_CLAIM_KEPT_FOR: Duration = Duration::from_secs(600);
+
+/// Returns the new pane once it has taken the claim, or `None` if another command has just started the agent.
+pub(super) fn open(plan: &Plan, snapshot: &Snapshot) -> Result<Option<PaneRef>> {
+    let (record, former) = (&plan.record, placement::former(plan));
+    let path = Claim::path(&record.id);
+    let claim = Claim {
+        token: text::random(8),
+        session: record.session.as_ref().map(|session| session.id.clone()),
+        window: former.map(|(pane, place)| placement::window_key(pane, place)),
+        start: Some(plan.start.clone()),
+        process: None,
+    };
+    launch::alone(|| {
+        let claims = Claim::all();
+        let has_session = |(id, other): &&(String, Claim)| {
+            let is_unseen = snapshot.running(id).is_none_or(|agent| agent.session.is_none());
+            *id != record.id
+                && other.session.is_some()
+                && other.session == claim.session
+                && other.running().is_some()
+                && is_unseen
+        };
+        if let Some((id, _)) = claims.iter().find(has_session) {
+            bail!("its conversation is being resumed as the agent {id}");
+        }
+        let keep_if_taken =
+            |old: Option<Claim>| old.filter(|old| old.running().is_some()).unwrap_or(claim.clone());
+        if store::update_slot(&path, keep_if_taken)?.token != claim.token {
+            return Ok(None);
+        }
+        let server = former.and_then(|(pane, _)| tmux::list(&pane.socket).ok());
+        let pane = open_pane(plan, &[&launch::plain(&path)?, &claim.token], server.as_ref(), &claims)?;
+        let is_taken = || store::read_slot::<Claim>(&path).is_some_and(|claim| claim.process.is_some());
+        clock::poll(TAKEN_WITHIN, || (is_taken() || pane.at.process().is_none()).then_some(()));
+        leave_former_pane(plan, snapshot, server.as_ref());
+        Ok(Some(pane.at))
+    })
+}
+
+fn open_pane(
+    plan: &Plan,
+    arguments: &[&str],
+    server: Option<&Server>,
+    claims: &[(String, Claim)],
+) -> Result<Pane> {
+    let former = placement::former(plan);
+    let binary = launch::plain(&process::own_binary()?)?;
+    let window = Window {
+        name: former.map_or(&plan.record.name, |(_, place)| &place.window),
+        folder: &launch::plain(&plan.start.folder)?,
+        command: &[&[&binary, SUBCOMMAND], arguments].concat(),
+        withheld: &clients::SESSION_VARIABLES,
+    };
+    let in_own_window = former.map_or(Placement::Here, |(pane, place)| Placement::Session {
+        socket: &pane.socket,
+        name: &place.session,
+        index: place.index,
+    });
+    let neighbour = server
+        .zip(former)
+        .and_then(|(server, (pane, place))| placement::neighbour(server, pane, place, claims));
+    let opened = match neighbour.map(|pane| launch::open(&window, &Placement::Beside(pane))) {
+        // tmux refuses a split for which there is no room.
+        Some(Err(error)) if error.is::<tmux::Error>() => launch::open(&window, &in_own_window),
+        None => launch::open(&window, &in_own_window),
+        Some(opened) => opened,
+    };
+    opened?.with_context(|| format!("{} ended as soon as it was started", paths::shown(&plan.start.program)))
+}
+
+/// Closes its former pane if that is dead, and has its team let go of that pane either way.
+fn leave_former_pane(plan: &Plan, snapshot: &Snapshot, server: Option<&Server>) {
+    let record = &plan.record;
+    let Some(old) = record.runs.last().and_then(|run| run.pane.as_ref()) else { return };
+    let dead = server
+        .and_then(|server| server.panes.get(&old.id))
+        .filter(|pane| pane.at.is(old) && pane.process.is_none());
+    if let Some(pane) = dead.filter(|pane| !pane.in_mode)
+        && log::failure("state.failed", scrollback::save_pane(pane, &record.name, &record.id)).is_some()
+    {
+        tmux::perform(&[(pane, Action::Close)]);
+    }
+    if let Some(teammate) = snapshot.by_id(&record.id).and_then(|agent| agent.teammate()) {
+        log::failure("state.failed", teams::records::forget(&[&teammate.member.pane]));
+    }
+}
+
+/// Runs in the new pane. It returns only if the client was not started, and quietly if the claim is another's.
+pub fn take_claim(path: &Path, token: &str) -> Result<()> {
+    let me = process::own_lineage().next().context("cannot read our own process")?.id();
+    let mut start = None;
+    store::change_slot(path, |claim: &mut Claim| {
+        if claim.token == token && claim.process.is_none() {
+            claim.process = Some(me.clone());
+            start = claim.start.take();
+        }
+    })?;
+    let Some(Start { program, arguments, variables, folder }) = start else { return Ok(()) };
+    // tmux starts a pane in the home folder if its own is missing.
+    std::env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", folder.display()))?;
+    let mut command = std::process::Command::new(&program);
+    for name in clients::SESSION_VARIABLES {
+        command.env_remove(name);
+    }
+    for (name, value) in variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    Err(command.args(arguments).exec()).with_context(|| format!("cannot start {}", program.display()))
+}
+
+/// Removes the claims whose agents have ended again, or never started.
+pub fn expire() {
+    for (id, _) in Claim::all().iter().filter(|(_, claim)| claim.running().is_none()) {
+        if store::age(&Claim::path(id)) > Some(UNUSED_CLAIM_KEPT_FOR) {
+            log::failure("state.failed", store::remove(&Claim::path(id)));
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Gathers what is known of a run that may have ended. `ending` decides what it comes to.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::ending::{self, Evidence, LastWord, PaneFate};
+use crate::clients;
+use crate::model::record::{AgentRecord, End};
+use crate::model::state::State;
+use crate::observe::hook_record::HookRecord;
+use crate::observe::index::Tracked;
+use crate::observe::snapshot::Snapshot;
+use crate::observe::{hosts, tap};
+use crate::sys::process::{self, ProcessId};
+use crate::sys::store;
+use crate::sys::tmux::Found;
+
+/// What the caller knows besides its snapshot.
+#[derive(Clone, Copy)]
+pub struct Witness<'a> {
+    /// The ids of the agents whose stops are under way.
+    pub stopping: &'a [String],
+    /// For the watcher, the processes that were alive at its last look.
+    pub watched: Option<&'a HashSet<ProcessId>>,
+}
+
+#[derive(Clone)]
+pub struct Ending {
+    pub end: End,
+    pub at: Timestamp,
+    pub was_interrupted: bool,
+    pub was_headless: bool,
+    /// The ids of its teammates.
+    pub teammates: Vec<String>,
+}
+
+/// `None` while it runs, and while tmux or the pane's listener has yet to say what has become of it.
+pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness) -> Option<Ending> {
+    let is_gone = match (&tracked.process, &tracked.at) {
+        (Some(process), _) => process.is_gone(),
+        (None, at) => at.as_ref().is_some_and(|at| at.process().is_none()),
+    };
+    if !is_gone {
+        return None;
+    }
+    // Its last hook may have run after the snapshot read its record.
+    let hooks = tracked.process.as_ref().and_then(HookRecord::load);
+    let turn = hooks.as_ref().and_then(|hooks| hooks.state.turn.as_ref());
+    let last_word = last_word(tracked, hooks.as_ref())?;
+    let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
+    let end = ending::decide(&Evidence {
+        has_started: tracked.has_started,
+        is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
+        is_being_stopped: witness.stopping.iter().any(|stopping| stopping == id),
+        last_word,
+        pane: pane_fate(snapshot, id, tracked, last_word)?,
+    });
+    let last_seen = &snapshot.basis.index.agents.get(id).unwrap_or(tracked).history;
+    let was_watched = match witness.watched {
+        Some(watched) => process.is_some_and(|process| watched.contains(process)),
+        None => end != End::Reboot && hosts::is_active(process::space()),
+    };
+    let last_known = hooks.as_ref().map_or(last_seen.since, |hooks| hooks.heard.max(last_seen.since));
+    let was_interrupted = match turn {
+        // No hook tells of Esc. A stop's own Ctrl-C, though, does interrupt a turn.
+        Some(turn) => {
+            let was_over = last_seen.state.is_at_rest() && last_seen.since >= turn.at && end != End::Stopped;
+            turn.activity.is_in_turn() && !was_over
+        }
+        None => tracked.has_worked && matches!(last_seen.state, State::Working | State::Waiting),
+    };
+    let is_its = |other: &Tracked| other.lead.is_some() && other.lead == tracked.process;
+    let teammates = snapshot.basis.index.agents.iter().filter(|(_, other)| is_its(other));
+    Some(Ending {
+        end,
+        at: if was_watched { snapshot.basis.time } else { last_known.min(snapshot.basis.time) },
+        was_interrupted,
+        was_headless: hooks.as_ref().is_some_and(|hooks| hooks.state.is_headless),
+        teammates: teammates.map(|(id, _)| id.clone()).collect(),
+    })
+}
+
+fn last_word(tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> {
+    let client = clients::stored(&tracked.client);
+    let heard = tracked.at.as_ref().filter(|_| client.clears_osc_at_exit()).and_then(tap::load);
+    Some(match (hooks.map(|hooks| &hooks.state), heard) {
+        (Some(hooks), _) if hooks.ended.is_some() && hooks.has_quit => LastWord::Quit,
+        (Some(hooks), _) if hooks.ended.is_some() => LastWord::Other,
+        (Some(_), _) if client.announces_exit() => LastWord::Missing,
+        (_, Some(heard)) if heard.outlived.is_some() && heard.outlived == tracked.process => {
+            match heard.latest {
+                None => LastWord::Quit,
+                // A pane that closes takes the end of its output with it.
+                Some(_) if tracked.at.as_ref().is_some_and(|at| at.process().is_some()) => LastWord::Missing,
+                Some(_) => LastWord::NotExpected,
+            }
+        }
+        (_, Some(heard)) if heard.outlived.is_none() && heard.tap.is_alive() => return None,
+        _ => LastWord::NotExpected,
+    })
+}
+
+fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWord) -> Option<PaneFate> {
+    let Some(at) = &tracked.at else { return Some(PaneFate::Unchanged) };
+    let has_shell = store::load_own::<AgentRecord>(&AgentRecord::path(id))
+        .is_some_and(|record| record.launch.under_shell);
+    let gone = if has_shell { PaneFate::Closed } else { PaneFate::Gone };
+    Some(match snapshot.servers.find(at) {
+        Found::Unknown(_) => return None,
+        // A server ends with its last pane, so its end then shows no more than the pane's does.
+        _ if at.server.is_gone() && tracked.is_in_last_pane && last_word != LastWord::Missing => gone,
+        _ if at.server.is_gone() => PaneFate::ServerGone,
+        Found::Respawned => PaneFate::Closed,
+        Found::Gone => gone,
+        // The pane's process has ended since the listing.
+        Found::Same(pane) if pane.process.is_some() && at.process().is_none() => return None,
+        Found::Same(pane) if pane.process.is_none() && !has_shell => PaneFate::Exited(pane.final_status()),
+        Found::Same(pane) if !has_shell && is_clients_launcher(pane.at.pane_pid) => return None,
+        Found::Same(_) => PaneFate::Unchanged,
+    })
+}
+
+/// A client's own launcher leaves right after the client, and passes on how that ended.
+fn is_clients_launcher(pid: u32) -> bool {
+    clients::running(&process::argv(pid)).is_some()
+}

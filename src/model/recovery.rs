@@ -1,0 +1,91 @@
+//! Agents that have ended, and how bringing them back came out. An `Entry` is a form in JSON, on which scripts depend.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::record::{AgentRecord, End};
+use crate::sys::tmux::PaneId;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct EndedEntry {
+    pub id: String,
+    pub name: String,
+    pub team: Option<String>,
+    pub client: String,
+    pub cwd: String,
+    pub end: End,
+    /// Where nothing watched it end, when it was last known to run.
+    pub ended_at: Timestamp,
+    pub session: Option<String>,
+}
+
+impl EndedEntry {
+    /// `None` unless it has ended.
+    pub fn of(record: &AgentRecord) -> Option<Self> {
+        let run = record.last_real_run()?;
+        Some(Self {
+            id: record.id.clone(),
+            name: record.name.clone(),
+            team: record.team.clone(),
+            client: record.client.clone(),
+            cwd: record.launch.folder.to_string_lossy().into_owned(),
+            end: record.lost.or(run.end)?,
+            ended_at: run.ended?,
+            session: record.session.as_ref().map(|session| session.id.clone()),
+        })
+    }
+
+    pub fn full_name(&self) -> String {
+        self.team.as_ref().map_or(self.name.clone(), |team| format!("{}@{team}", self.name))
+    }
+}
+
+/// The command that brings an agent back.
+pub fn resume_command(id: &str) -> String {
+    format!("supervise resume {id}")
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Resumable {
+    #[serde(flatten)]
+    pub entry: EndedEntry,
+    pub lost: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResumeOutcome {
+    /// Its client shows its conversation.
+    Resumed,
+    /// It had never had a prompt, so there was no conversation to bring back.
+    StartedAfresh,
+    AlreadyRunning,
+    WouldResume,
+    Forgotten,
+    WouldForget,
+    /// Its client shows a start-up dialog.
+    Waiting,
+    /// Its client runs, and has not shown the conversation in time.
+    Unconfirmed,
+    Skipped,
+    Failed,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ResumeEntry {
+    pub id: String,
+    pub name: String,
+    pub outcome: ResumeOutcome,
+    pub message: String,
+    pub pane: Option<PaneId>,
+    pub socket: Option<String>,
+    /// What is not as it was, or is not known.
+    pub notes: Vec<String>,
+}
+
+impl ResumeEntry {
+    pub fn went_well(&self) -> bool {
+        use ResumeOutcome::*;
+        !matches!(self.outcome, Waiting | Unconfirmed | Skipped | Failed)
+    }
+}

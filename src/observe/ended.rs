@@ -1,0 +1,117 @@
+//! Finds agents in the registry, where those that have ended are too.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::{Context, Result, bail};
+
+use super::snapshot::Snapshot;
+use super::target;
+use crate::model::action::Target;
+use crate::model::record::AgentRecord;
+use crate::model::recovery::EndedEntry;
+use crate::sys::store::{self, Stored};
+use crate::sys::{clock, paths, text};
+
+const MOST_CANDIDATES: usize = 10;
+
+/// `None` if there is no such agent, and an error if its record cannot be used.
+pub fn load(snapshot: &Snapshot, id: &str) -> Result<Option<AgentRecord>> {
+    if let Some(record) = snapshot.unsaved.iter().find(|record| record.id == id) {
+        return Ok(Some(record.clone()));
+    }
+    if store::child(&AgentRecord::folder(), id).is_none() || id.len() > 64 {
+        return Ok(None);
+    }
+    match store::inspect(&AgentRecord::path(id))? {
+        Stored::Sound(record) => Ok(Some(record)),
+        Stored::Missing => Ok(None),
+        Stored::Damaged => bail!(
+            "its record {} is damaged, and is left as it is\nhint: resume it with its client's own command, and \
+             then run `supervise resume --forget {id}`",
+            paths::shown(&AgentRecord::path(id))
+        ),
+    }
+}
+
+/// Every record that can be read. It takes time, so no snapshot calls it.
+pub fn all(snapshot: &Snapshot) -> Vec<AgentRecord> {
+    let files =
+        store::list(&AgentRecord::folder()).filter(|path| path.extension().is_some_and(|end| end == "json"));
+    let stored = files.filter_map(|path| store::load_own::<AgentRecord>(&path));
+    let by_id: BTreeMap<String, AgentRecord> =
+        stored.chain(snapshot.unsaved.iter().cloned()).map(|record| (record.id.clone(), record)).collect();
+    let mut records: Vec<AgentRecord> = by_id.into_values().collect();
+    records.sort_by_key(|record| Reverse(record.runs.last().map(|run| run.ended.unwrap_or(run.began))));
+    records
+}
+
+/// Every agent that a word may mean, running or not, the latest first. A team's name means all of its agents.
+pub fn matching(snapshot: &Snapshot, word: &str) -> Result<Vec<AgentRecord>> {
+    let listed = target::resolve_one(snapshot, word).ok().filter(|_| word.starts_with('%'));
+    if let Some(record) = load(snapshot, listed.map_or(word, |agent| &agent.id))? {
+        return Ok(vec![record]);
+    }
+    let mut records = all(snapshot);
+    records.retain(|record| is_called(record, word) || record.team.as_deref() == Some(word));
+    if records.is_empty() {
+        bail!(
+            "no agent or team of the last 30 days is called {:?}\nhint: `supervise history` lists them",
+            text::line(word, 200)
+        );
+    }
+    Ok(records)
+}
+
+fn is_called(record: &AgentRecord, word: &str) -> bool {
+    record.name == word || record.full_name() == word
+}
+
+/// The ids that a target means. Of several agents with one name, it means the one that is lost.
+pub fn resolve(snapshot: &Snapshot, target: &Target) -> Result<Vec<String>> {
+    let word = match target {
+        Target::Word(word) => word,
+        Target::Id { id } => return Ok(vec![id.clone()]),
+        Target::Run(run) => return Ok(vec![run.id.clone().context("that agent has no id")?]),
+    };
+    // A record that cannot be read is an error for that agent alone.
+    if load(snapshot, word).is_err() || snapshot.is_lost(word) {
+        return Ok(vec![word.clone()]);
+    }
+    let (mut named, team): (Vec<AgentRecord>, Vec<AgentRecord>) = matching(snapshot, word)?
+        .into_iter()
+        .partition(|record| record.team.as_deref() != Some(word) || is_called(record, word));
+    if named.iter().any(|record| snapshot.is_lost(&record.id)) {
+        named.retain(|record| snapshot.is_lost(&record.id));
+    }
+    match (&named[..], latest_teammates(&team)) {
+        ([only], _) => Ok(vec![only.id.clone()]),
+        ([], teammates) if !teammates.is_empty() => Ok(teammates),
+        ([], _) => bail!("the team {:?} has had no teammate", text::line(word, 200)),
+        _ => {
+            let candidates: String = named.iter().take(MOST_CANDIDATES).map(describe).collect();
+            let word = text::line(word, 200);
+            bail!("{word:?} is ambiguous; it could mean:{candidates}\nhint: use an id from the first column")
+        }
+    }
+}
+
+/// The last teammate of each name under the latest lead. `team` has the latest first.
+fn latest_teammates(team: &[AgentRecord]) -> Vec<String> {
+    let (lead, mut names) = (team.iter().find_map(|record| record.lead.as_ref()), HashSet::new());
+    let teammates = team.iter().filter(|record| lead.is_some() && record.lead.as_ref() == lead);
+    teammates.filter(|record| names.insert(&record.name)).map(|record| record.id.clone()).collect()
+}
+
+fn describe(record: &AgentRecord) -> String {
+    let ended = EndedEntry::of(record).filter(|_| record.current_run().is_none());
+    let state = ended.map_or("runs".into(), |ended| {
+        format!("{} at {}", ended.end.describe(), clock::local(ended.ended_at))
+    });
+    format!(
+        "\n  {}  {} in {}, which {state}",
+        record.id,
+        record.full_name(),
+        paths::shown(&record.launch.folder)
+    )
+}

@@ -1,0 +1,34 @@
+//! Whether a usage limit has stopped an agent, and when it is reset.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::agent::Agent;
+use crate::model::activity::{Activity, Stamped};
+use crate::model::limit::Limit;
+use crate::model::reason::{Failure, Reason};
+use crate::sys::clock;
+
+/// A client has written the exact time into its transcript by then.
+const RECORDED_WITHIN: Duration = Duration::from_secs(10);
+
+/// A limit holds until the next turn begins. `before` may be from an earlier process of the agent's.
+pub fn find(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limit> {
+    let by_hooks = agent.hooks().and_then(|hooks| hooks.turn.as_ref());
+    let reports = by_hooks.into_iter().chain(&agent.sources.record);
+    let Some(Stamped { activity, at }) = reports.max_by_key(|report| report.at) else { return before };
+    let known = before.filter(|before| before.hit_at == *at);
+    match activity {
+        Activity::Ready => before,
+        _ if known.is_some() && clock::has_passed(RECORDED_WITHIN, *at, now) => known,
+        Activity::Failed(Reason { kind: Failure::RateLimit { resets_at }, text }) => {
+            let transcript = agent.session.as_ref().and_then(|session| session.transcript.as_deref());
+            let resets_at =
+                resets_at.or_else(|| agent.client.limit_reset(*at, text, transcript.map(Path::new)))?;
+            Some(Limit { hit_at: *at, resets_at })
+        }
+        _ => None,
+    }
+}

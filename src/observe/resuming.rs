@@ -1,0 +1,88 @@
+//! The two files that tie a new process to an agent that has ended.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sys::process::ProcessId;
+use crate::sys::tmux::PaneRef;
+use crate::sys::{store, text};
+
+/// The right to start one agent again. Only the pane that has the token can take it, and only once.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Claim {
+    pub token: String,
+    pub session: Option<String>,
+    /// Stands for the window that the agent had, so that those who shared it can be put beside it.
+    pub window: Option<String>,
+    /// What to run, until the claim is taken.
+    pub start: Option<Start>,
+    /// The process of the pane that has taken it, which has since become the client.
+    pub process: Option<ProcessId>,
+}
+
+/// It has no `Debug`, because an argument may hold a key.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Start {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    /// What to set, or with `None` remove.
+    pub variables: Vec<(String, Option<String>)>,
+    pub folder: PathBuf,
+}
+
+impl store::Format for Claim {}
+
+impl Claim {
+    pub fn folder() -> PathBuf {
+        store::local("resuming")
+    }
+
+    pub fn path(id: &str) -> PathBuf {
+        Self::folder().join(id)
+    }
+
+    /// Each with the id of its agent.
+    pub fn all() -> Vec<(String, Self)> {
+        let read = |path: PathBuf| Some((path.file_name()?.to_str()?.to_owned(), store::read_slot(&path)?));
+        store::list(&Self::folder()).filter_map(read).collect()
+    }
+
+    pub fn is_in(&self, pane: &PaneRef) -> bool {
+        self.process.as_ref().is_some_and(|process| {
+            process.is_local() && process.pid == pane.pane_pid && Some(process.start) == pane.pane_start
+        })
+    }
+
+    pub fn running(&self) -> Option<&ProcessId> {
+        self.process.as_ref().filter(|process| process.is_alive())
+    }
+}
+
+/// Which agent last ended in a session. It saves a search of the registry when a person resumes that session.
+#[derive(Serialize, Deserialize)]
+pub struct LastOwner {
+    pub agent: String,
+}
+
+impl store::Format for LastOwner {}
+
+impl LastOwner {
+    pub fn folder() -> PathBuf {
+        store::private("sessions")
+    }
+
+    pub fn path(client: &str, session: &str) -> PathBuf {
+        Self::folder().join(text::digest(format!("{client} {session}")))
+    }
+
+    pub fn of(client: &str, session: &str) -> Option<String> {
+        store::load_own::<Self>(&Self::path(client, session)).map(|owner| owner.agent)
+    }
+}
+
+#[test]
+fn the_samples_open_whole() {
+    store::check_sample::<Claim>("resume-claim.json");
+    store::check_sample::<LastOwner>("session-owner.json");
+}

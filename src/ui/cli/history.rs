@@ -1,0 +1,84 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Exit;
+use super::out::{self, say};
+use crate::api::Host;
+use crate::model::history::{HistoryEntry, StepEntry, StepKind};
+use crate::model::question::History;
+use crate::model::recovery::resume_command;
+use crate::sys::{clock, text};
+
+/// For each agent, unless one was named.
+const USUAL_STEPS: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An agent that runs or has ended, or a team
+    #[arg(value_name = "TARGET")]
+    target: Option<String>,
+    /// How far back to look, such as 2h or 3d; by default a day, and for a TARGET all that is kept
+    #[arg(long, value_name = "TIME", value_parser = clock::parse_span)]
+    since: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let mut agents = host.request(History { target: args.target.clone(), since: args.since })?;
+    if args.json {
+        out::json(json!({"agents": agents}));
+    } else if agents.is_empty() {
+        say!("Nothing has happened in that time.");
+    } else {
+        for (n, agent) in agents.iter_mut().enumerate() {
+            out::print(if n > 0 { "\n" } else { "" });
+            if args.target.is_none() {
+                agent.keep_last(USUAL_STEPS);
+            }
+            print(agent, args.target.is_none());
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn age(seconds: u64) -> String {
+    text::age(Duration::from_secs(seconds))
+}
+
+fn print(agent: &HistoryEntry, is_brief: bool) {
+    let team = agent.team.as_ref().map_or(String::new(), |team| format!("@{team}"));
+    say!("{}{team} ({}), {} in {}", agent.name, agent.id, agent.client, text::line(&agent.cwd, 200));
+    if agent.earlier_steps > 0 {
+        let hint = if is_brief { format!(": supervise history {}", agent.id) } else { String::new() };
+        say!("  {} before these{hint}", text::count(agent.earlier_steps, "step"));
+    }
+    out::table(agent.steps.iter().map(|step| [clock::local(step.at), describe(step)]).collect(), "  ");
+    let waited = if agent.waited_seconds > 0 {
+        format!(" and waited {} for a person", age(agent.waited_seconds))
+    } else {
+        String::new()
+    };
+    let now = match agent.state {
+        Some(state) => format!(" Its state now is {}.", state.name()),
+        None if agent.lost => format!(" It is lost: {}", resume_command(&agent.id)),
+        None => String::new(),
+    };
+    say!("  It worked for {}{waited}.{now}", age(agent.worked_seconds));
+}
+
+fn describe(StepEntry { kind, text, seconds, .. }: &StepEntry) -> String {
+    match (kind, seconds) {
+        (StepKind::Started, _) => "started".into(),
+        (StepKind::Resumed, _) => "was resumed".into(),
+        (StepKind::Asked, _) => format!("was asked: {text}"),
+        (StepKind::Said, Some(seconds)) => format!("said, after {}: {text}", age(*seconds)),
+        (StepKind::Said, None) => format!("said: {text}"),
+        (StepKind::Waited, _) => format!("waited {} at: {text}", age(seconds.unwrap_or(0))),
+        (StepKind::Failed, _) => format!("failed: {text}"),
+        (StepKind::Ended, _) => text.clone(),
+    }
+}

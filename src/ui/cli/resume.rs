@@ -1,0 +1,103 @@
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Exit;
+use super::out::{self, say};
+use crate::api::{Host, Options};
+use crate::model::action::{Forget, Resume, Target};
+use crate::model::outcome::Progress;
+use crate::model::question;
+use crate::model::recovery::{Resumable, ResumeEntry, ResumeOutcome};
+use crate::sys::{clock, text};
+
+/// Of those that are not lost.
+const MOST_LISTED: usize = 20;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("which").args(["targets", "all"]))]
+pub struct Args {
+    /// An agent that has ended, or a team for its teammates; with none, those that can be resumed are listed
+    #[arg(value_name = "TARGET")]
+    targets: Vec<String>,
+    /// Every agent that is lost, and no other
+    #[arg(long)]
+    all: bool,
+    /// Drop their records, and do not resume them
+    #[arg(long, requires = "which")]
+    forget: bool,
+    /// Make every check, and start or drop nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let options = Options::dry_run(args.dry_run);
+    if args.targets.is_empty() && !args.all {
+        list(&host.request_with(question::Resumable, options)?, args.json);
+        return Ok(Exit::Done);
+    }
+    let (targets, mut shown) =
+        ((!args.all).then(|| args.targets.iter().cloned().map(Target::Word).collect()), 0);
+    let mut show_progress = |progress| {
+        if let (Progress::Resumed { entry, total }, false) = (progress, args.json) {
+            shown += 1;
+            print(&entry, &if total > 1 { format!("[{shown}/{total}] ") } else { String::new() });
+        }
+        ControlFlow::Continue(())
+    };
+    let entries = match args.forget {
+        true => host.request_with(Forget { targets }, options)?,
+        false => host.follow(Resume { targets }, options, &mut show_progress)?,
+    };
+    if args.json {
+        out::json(json!({"dry_run": args.dry_run, "results": entries}));
+    } else if entries.is_empty() {
+        say!("No agent is lost.");
+    } else {
+        entries.iter().skip(shown).for_each(|entry| print(entry, ""));
+    }
+    Ok(Exit::done_if(entries.iter().all(ResumeEntry::went_well)))
+}
+
+fn print(entry: &ResumeEntry, count: &str) {
+    match entry.outcome {
+        ResumeOutcome::Failed => out::error(&anyhow::anyhow!("{count}{}", entry.message)),
+        _ => say!("{count}{}", text::lines(&entry.message).replace('\n', "\n  ")),
+    }
+    entry.notes.iter().for_each(|note| say!("  {note}"));
+}
+
+fn list(agents: &[Resumable], json: bool) {
+    if json {
+        return out::json(json!({"agents": agents}));
+    }
+    let (lost, ended): (Vec<&Resumable>, Vec<&Resumable>) = agents.iter().partition(|agent| agent.lost);
+    let row = |Resumable { entry, .. }: &&Resumable| {
+        let how = format!("{} at {}", entry.end.describe(), clock::local(entry.ended_at));
+        [
+            entry.id.clone(),
+            text::line(&entry.full_name(), 40),
+            entry.client.clone(),
+            how,
+            text::line(&entry.cwd, 200),
+        ]
+    };
+    if !lost.is_empty() {
+        say!("lost; `supervise resume --all` brings them back");
+        out::table(lost.iter().map(row).collect(), "  ");
+    }
+    if !ended.is_empty() {
+        say!("ended; `supervise resume ID` brings one back");
+        out::table(ended.iter().take(MOST_LISTED).map(row).collect(), "  ");
+    }
+    match ended.len().saturating_sub(MOST_LISTED) {
+        0 if agents.is_empty() => say!("No agent can be resumed."),
+        0 => {}
+        more => say!("  and {more} earlier, which --json lists"),
+    }
+}

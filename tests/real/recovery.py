@@ -1,0 +1,196 @@
+"""Real clients come back in the right conversation, with the limits that they had."""
+from __future__ import annotations
+
+import json
+import shutil
+import time
+
+from scratch import until
+
+from . import processes
+from .claude import Claude
+from .client import Client
+from .model import Call, Json, Speech
+
+
+def turn(client: Client, reply: str = "Noted.") -> str:
+    """Has the agent finish a turn, and returns the prompt."""
+    cue = client.prompt(Speech(reply))
+    client.shows(reply)
+    client.reaches("done")
+    return cue
+
+
+def conversation(client: Client) -> str:
+    """All that the agent's next request holds of what it has been told."""
+    cue = turn(client, "Once more.")
+    return next(said for said in reversed(client.model.conversations) if cue in said)
+
+
+def is_back(results: list[Json], outcome: str = "resumed") -> None:
+    assert {result["outcome"] for result in results} == {outcome}, results
+
+
+def after_a_crash(client: Client) -> str:
+    client.start()
+    client.reaches("idle")
+    cleared = turn(client, "Before.")
+    client.draft(client.new_conversation)
+    client.press("Enter")
+    until("the old conversation leaves the screen", lambda: client.agent(client.pane)["state"] == "idle")
+    kept = turn(client, "After.")
+    interrupted = client.prompt(Speech("Musing.", held=True))
+    client.shows("Musing.")
+    client.reaches("working")
+    agent = client.crash()
+    client.run("supervise", "send", "--to", agent, "a note")
+    for reply in client.model.replies[interrupted]:
+        reply.release()
+
+    is_back(results := client.resume("--all"))
+    assert results[0]["id"] == agent and "interrupted" in " ".join(results[0]["notes"]), results
+    client.hears("a note")
+    client.reaches("done")
+    said = conversation(client)
+    assert kept in said and cleared not in said and said.count("a note") == 1, said
+    history = client.run("supervise", "history", agent)
+    assert all(words in history for words in (kept, "After.", "crashed", "was resumed")), history
+    return ""
+
+
+def after_a_power_cut(client: Client) -> str:
+    """Two agents in one folder, of which each must get its own conversation, and one that never had a prompt."""
+    client.start()
+    prompts = {}
+    for name in "first", "second":
+        client.reaches("idle")
+        prompts[client.agent(client.pane)["id"]] = turn(client, f"The {name}.")
+        client.start_another(window=name)
+    client.reaches("idle")
+    unused = client.agent(client.pane)["id"]
+    processes.freeze_and_kill(client.started())
+    client.start_server()
+
+    assert client.lost() == {*prompts, unused}
+    results = {result["id"]: result for result in client.resume("--all")}
+    is_back([results.pop(unused)], "started_afresh")
+    is_back(list(results.values()))
+    for agent, prompt in prompts.items():
+        client.pane = results[agent]["pane"]
+        said = conversation(client)
+        assert [cue for cue in prompts.values() if cue in said] == [prompt], said
+    return ""
+
+
+def by_hand(client: Client) -> str:
+    client.start()
+    client.reaches("idle")
+    turn(client)
+    agent = client.crash()
+    session = json.loads(client.run("supervise", "status", "--json"))["lost"][0]["session"]
+    client.start_another(f"{client.resume_flag} {session}")
+    until("it is the same agent", lambda: client.agent(client.pane).get("id") == agent, step=0.1)
+    is_back(client.resume(agent), "already_running")
+    assert not client.lost()
+    return ""
+
+
+def limits_come_back(claude: Claude) -> str:
+    claude.start("--permission-mode acceptEdits --disallowedTools Write")
+    turn(claude)
+    is_legacy = claude.is_legacy(claude.version)
+    if not is_legacy:
+        claude.press("BTab")
+        claude.shows("plan mode on")
+    claude.crash()
+    is_back(results := claude.resume("--all"))
+    claude.shows("accept edits on" if is_legacy else "plan mode on")
+    turn(claude, "Once more.")
+    assert "Write" not in claude.model.tools or is_legacy and "unknown" in " ".join(results[0]["notes"]), results
+    return ""
+
+
+def stop_and_close(claude: Claude) -> str:
+    """Neither is a loss. A stop can be undone, though not without the transcript, and a dialog is no success."""
+    claude.start()
+    turn(claude)
+    agent = claude.agent(claude.pane)["id"]
+    assert f"supervise resume {agent}" in claude.run("supervise", "stop", agent)
+    is_back(claude.resume(agent))
+    claude.tmux("kill-pane", "-t", claude.pane)
+    until("its end is seen", lambda: "end=closed" in claude.log())
+    assert not claude.lost()
+
+    settings = json.loads(claude.read(".claude.json"))
+    claude.write(".claude.json", json.dumps({**settings, "projects": {}}))
+    is_back(claude.resume(agent), "waiting")
+    claude.press("Escape")
+    until("it leaves", lambda: claude.agent(claude.pane).get("state") in ("exited", None), step=0.1)
+    shutil.rmtree(claude.home / ".claude/projects")
+    assert "transcript" in claude.resume(agent)[0]["message"]
+    return ""
+
+
+def teammate_rejoins(lead: Claude) -> str:
+    lead.start()
+    (pane,), lead_pane = lead.spawn({"builder": lead.model.cue(Speech("Built."))}), lead.pane
+    mate = lead.crash(pane)
+    is_back(lead.resume("--all"))
+    pane, lead.pane = lead.pane, lead_pane
+    assert lead.agent(pane)["id"] == mate and lead.agent(pane)["role"] == "teammate"
+    lead.use(Call("SendMessage", {"to": "builder", "summary": "more", "message": "a further task"}))
+    lead.hears("a further task")
+
+    lead.crash()
+    until("the teammate goes with its lead", lambda: pane not in lead.panes(), step=0.1)
+    is_back(results := lead.resume("--all"))
+    assert len(results) == 1, results
+    lead.hears("builder was stopped. It last said:")
+    return ""
+
+
+def goes_on_after_a_limit(client: Client) -> str:
+    if isinstance(client, Claude):
+        client.subscribe()
+    client.start()
+    client.reaches("idle")
+    turn(client)
+    reset = client.model.limited_until = int(time.time()) + 20
+    client.draft("the job")
+    client.press("Enter")
+    until("the reset time is known", lambda: client.agent(client.pane).get("resets_at"), step=0.1)
+    assert "limit resets at" in client.agent(client.pane)["reason"]
+    if isinstance(client, Claude):
+        # A new process does not wait for the reset by itself, and shows no menu.
+        client.crash()
+        is_back(client.resume("--all"))
+    until("it is told to go on", lambda: client.model.times_heard("Please go on"), seconds=120)
+    return f"went on {time.time() - reset:.0f} s after the reset"
+
+
+def twelve_at_once(claude: Claude) -> str:
+    """The same twelve conversations are started by hand all at once, and then by `resume --all`."""
+    def ready() -> list[Json]:
+        return [agent for agent in claude.agents() if agent["state"] in ("idle", "done")]
+
+    def kill_all() -> list[Json]:
+        processes.kill([agent["pid"] for agent in ready()])
+        until("all are lost", lambda: len(claude.lost()) == 12, step=0.2)
+        return json.loads(claude.run("supervise", "status", "--json"))["lost"]
+
+    claude.start()
+    for n in range(12):
+        turn(claude)
+        if n < 11:
+            claude.start_another()
+    sessions = [agent["session"] for agent in kill_all()]
+    began = time.perf_counter()
+    for pane in [claude.window(f"claude --resume {session}") for session in sessions]:
+        until(f"{pane} is ready", lambda: claude.ready_text in claude.screen(pane), step=0.1)  # noqa: B023
+    by_hand = time.perf_counter() - began
+    until("all are listed", lambda: len(ready()) == 12, step=0.2)
+    kill_all()
+    began = time.perf_counter()
+    is_back(claude.resume("--all"))
+    resumed = time.perf_counter() - began
+    return f"{resumed:.1f} s, against {by_hand:.1f} s by hand: {resumed / by_hand:.2f}x"

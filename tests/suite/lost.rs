@@ -1,0 +1,161 @@
+//! How an agent ended, and which ends leave it lost.
+
+use crate::support::*;
+
+#[test]
+fn a_crash_is_announced_once_with_its_remedy_and_shown_apart() {
+    let w = World::with_resumable_client();
+    let ((crashed, id), (other, _)) = (w.working_agent("claude"), w.working_agent("claude"));
+    crashed.ask("print", "\r\nits last words");
+    w.crash(&crashed);
+    let crashes = || w.alerts().into_iter().filter(|alert| alert["state"] == "exited").collect::<Vec<_>>();
+    eventually("it is announced", || crashes().len() == 1);
+    let alert = &crashes()[0];
+    assert!(alert["reason"].as_str().unwrap().contains(&format!("supervise resume {id}")), "{alert}");
+    assert!(w.read(&alert["screen"].as_str().unwrap()[2..]).contains("its last words"));
+    eventually("it is heard", || w.read("afplay.calls").contains("waiting.wav"));
+
+    assert_eq!(w.lost(), [&*id]);
+    assert_eq!((&w.by_id(&id)["state"], w.agents().len()), (&json!("exited"), 2));
+    assert!(w.run(&["status"]).ok().contains(&format!("lost: project crashed; `supervise resume {id}`")));
+    assert!(w.run(&["status", "--tmux"]).ok().contains("1 lost"));
+    w.sees(&w.pane("supervise top"), "lost: project crashed");
+    w.kill_watcher();
+    other.hook("UserPromptSubmit", json!({}));
+    stays("a new watcher does not repeat it", 1500, || crashes().len() == 1);
+}
+
+#[test]
+fn no_end_that_was_meant_or_is_unexplained_leaves_an_agent_lost() {
+    let w = World::with_resumable_client();
+    let [quit, closed, stopped, signalled, headless] =
+        ["claude", "claude", "claude", "claude", "claude -p"].map(|line| w.working_agent(line));
+    quit.0.exit(0);
+    w.tmux(&["kill-pane", "-t", &closed.0.pane]);
+    assert!(w.run(&["stop", &stopped.1]).ok().contains(&format!("supervise resume {}", stopped.1)));
+    signalled.0.hook("SessionEnd", json!({"reason": "other"}));
+    signalled.0.exit(143);
+    w.kill(headless.0.pid);
+    for ((_, id), end) in [quit, closed, stopped, signalled, headless]
+        .iter()
+        .zip(["quit", "closed", "stopped", "unknown", "crashed"])
+    {
+        w.ends(id, end);
+    }
+    eventually("the watcher has nothing left to do", || w.watcher().is_none());
+    assert!(
+        w.lost().is_empty() && w.alerts().iter().all(|alert| alert["state"] != "exited"),
+        "{:?}",
+        w.alerts()
+    );
+    assert_eq!(w.run(&["resume", "--all"]).ok(), "No agent is lost.\n");
+    assert_eq!(w.run(&["resume", "--json"]).json()["agents"].as_array().unwrap().len(), 5);
+}
+
+#[test]
+fn a_server_that_goes_loses_its_agents_unless_it_went_with_its_last_pane() {
+    let w = World::with_resumable_client();
+    let start = |server: &str| {
+        w.tmux_on(server, &["-f", "/dev/null", "new-session", "-d", "claude"]);
+        let listed = || w.agents().into_iter().find(|agent| agent["socket"] == json!(w.socket(server)));
+        eventually("it is ready", || listed().is_some_and(|agent| agent["state"] == "idle"));
+        let id = listed().unwrap()["id"].as_str().unwrap().to_owned();
+        // A real client runs this hook when its terminal goes.
+        w.running(&id).hook("SessionEnd", json!({"reason": "other"}));
+        id
+    };
+    let (alone, among_others) = (start("one"), start("two"));
+    w.tmux_on("two", &["new-window", "-d", "sleep 600"]);
+    w.agents();
+    w.tmux_on("one", &["kill-pane"]);
+    w.tmux_on("two", &["kill-server"]);
+    w.ends(&alone, "closed");
+    w.ends(&among_others, "server_lost");
+    assert_eq!(w.lost(), [among_others]);
+}
+
+#[test]
+fn a_restart_of_the_machine_is_told_from_the_registry_alone() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.kill_watcher();
+    w.tmux(&["kill-pane", "-t", &agent.pane]);
+    // Only what was synced is left, and it is from another boot.
+    let mut record = w.record(&id);
+    record["runs"][0]["process"]["boot"] = json!("0123456789");
+    record["runs"][0]["pane"]["server"]["boot"] = json!("0123456789");
+    w.write(&format!(".claude/supervise/registry/{id}.json"), record.to_string());
+    w.sh("rm -r ~/.claude/supervise/agents && for index in ~/.claude/supervise/hosts/*/index.json; do : >$index; done").ok();
+    assert!(w.run(&["resume", "--all", "--dry-run"]).ok().contains("would be resumed"));
+    assert_eq!(w.run(&["status", "--json"]).json()["lost"][0]["end"], "reboot");
+    w.run(&["resume", "--all"]).ok();
+    assert_eq!(w.by_id(&id)["state"], "idle");
+}
+
+#[test]
+fn an_agent_from_new_keeps_its_screen_when_it_crashes_and_not_when_it_quits() {
+    let w = World::with_resumable_client();
+    let [crashed, quit] = ["a", "b"].map(|name| {
+        let started = w.run(&["new", "--name", name, "--json"]).json();
+        let pane = started["pane"].as_str().unwrap();
+        w.becomes(pane, "idle");
+        w.running(w.agent(pane)["id"].as_str().unwrap())
+    });
+    let id = crashed.agent_id();
+    crashed.ask("print", "\r\nits last words");
+    w.crash(&crashed);
+    quit.exit(0);
+    eventually("the pane of the one that quit closes", || quit.is_gone());
+    assert!(w.has_pane(&crashed.pane) && w.lost() == [&*id]);
+    eventually("its screen is saved", || {
+        w.sh("grep -r 'its last words' ~/.claude/supervise/scrollback").code == 0
+    });
+
+    let window = w.format(&crashed.pane, "#{window_id}");
+    assert!(w.run(&["resume", "a"]).ok().contains("started afresh"));
+    let back = w.running(&id);
+    assert_eq!(w.format(&back.pane, "#{window_id} #{window_panes}"), format!("{window} 1"));
+    assert_eq!(w.by_id(&id)["name"], "a");
+}
+
+#[test]
+fn a_client_without_hooks_has_crashed_if_it_did_not_clear_its_report() {
+    let w = World::with_resumable_client();
+    for (last_output, end) in [("\x1b]7501;state=clear\x07", "quit"), ("", "crashed")] {
+        let agent = w.start_in(&w.shell(), "", "codex", "quiet");
+        eventually("its report is heard", || {
+            agent.ask("print", "\x1b]7501;state=working\x07");
+            w.agent(&agent.pane)["state"] == "working"
+        });
+        let id = agent.agent_id();
+        agent.ask("print", last_output);
+        agent.exit(1);
+        w.ends(&id, end);
+    }
+}
+
+#[test]
+fn a_lost_agents_messages_wait_through_a_cleanup_until_it_is_forgotten() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.run(&["secretary", &id]).ok();
+    w.crash(&agent);
+    w.run(&["send", "--to", &id, "personal"]).ok();
+    w.run(&["send", "official"]).ok();
+    let successor = w.start_by_hand(&agent.pane, "clear; claude");
+    eventually("the successor has the secretary's message", || {
+        successor.prompts().concat().contains("official")
+    });
+    w.run(&["cleanup"]).ok();
+    let waits_for = || w.run(&["queue", "--json"]).json()["messages"][0]["waits_for"].take();
+    eventually("the other waits", || waits_for() == "its receiver, which is lost, to be resumed");
+    assert!(w.run(&["resume", "--forget", "--dry-run", &id]).ok().contains("would be forgotten"));
+    assert_eq!(w.lost(), [&*id]);
+
+    w.run(&["resume", "--forget", &id]).ok();
+    w.logs("1 message undelivered");
+    assert!(
+        w.lost().is_empty() && w.record(&id).is_null() && !successor.prompts().concat().contains("personal")
+    );
+    w.run(&["resume", "--forget", &successor.agent_id()]).fails("it has not ended");
+}

@@ -1,0 +1,196 @@
+//! An agent comes back as it was, where it was, and once.
+
+use crate::support::*;
+
+#[test]
+fn it_comes_back_with_its_id_name_marks_queue_conversation_and_flags() {
+    let w = World::with_resumable_client();
+    let flags =
+        "--tools '' --append-system-prompt 'SECRET; #(x)' --dangerously-skip-permissions 'the first task'";
+    let (agent, id) = w.working_agent(&format!("mkdir sub; cd sub; ANTHROPIC_API_KEY=OLDKEY claude {flags}"));
+    w.tmux(&["set", "-p", "-t", &agent.pane, "@supervise_name", "api"]);
+    agent.clear("after-clear");
+    agent.prompt("go on");
+    agent.hook("PreToolUse", json!({"tool_name": "Bash", "permission_mode": "plan"}));
+    agent.show("plan", "busy");
+    w.run(&["keep", "api"]).ok();
+    w.run(&["send", "--to", "api", "a note"]).ok();
+    w.crash(&agent);
+    w.run(&["cleanup"]).ok();
+
+    let said = w.sh("cd /; ANTHROPIC_API_KEY=NEWKEY CLAUDE_CONFIG_DIR=/other supervise resume api").ok();
+    assert!(said.contains("is back in") && said.contains("its last turn was interrupted"), "{said}");
+    let (back, listed) = (w.running(&id), w.by_id(&id));
+    let expected =
+        ["--resume", "after-clear", "--permission-mode", "plan", "--allow-dangerously-skip-permissions"];
+    let expected = [&expected[..], &["--tools", "", "--append-system-prompt", "SECRET; #(x)"]].concat();
+    assert_eq!(
+        (&back.start()["flags"], &back.start()["folder"]),
+        (&json!(expected), &json!(w.path("project/sub")))
+    );
+    let variables = back.start()["variables"].take();
+    assert!(variables["ANTHROPIC_API_KEY"] == "NEWKEY" && variables["CLAUDE_CONFIG_DIR"].is_null());
+    assert!(listed["name"] == "api" && listed["kept"] == true && w.lost().is_empty(), "{listed}");
+    eventually("its message arrives", || back.prompts().len() == 1 && back.prompts()[0].contains("a note"));
+    assert_eq!(w.format(&back.pane, "#{window_id}"), w.format(&agent.pane, "#{window_id}"));
+    assert!(!w.screen(&agent.pane).contains("--resume"));
+
+    let shown = w
+        .sh("supervise resume --json; supervise history --json; tmux list-panes -aF '#{pane_start_command}'");
+    assert!(!(shown.ok() + &said + &w.log()).contains("SECRET"));
+    assert_eq!(w.sh("grep -rl 'OLDKEY\\|NEWKEY' ~/.claude --exclude-dir scrollback").stdout, "");
+}
+
+#[test]
+fn a_mode_that_was_changed_after_the_last_prompt_is_the_one_that_it_gets() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    agent.ask("screen", "bypass");
+    agent.hook("Stop", json!({"permission_mode": "bypassPermissions"}));
+    agent.ask("screen", "plan");
+    eventually("it is seen", || w.record(&id)["session"]["permission_mode"] == "plan");
+    w.crash(&agent);
+    w.run(&["resume", &id]).ok();
+    assert_eq!(w.running(&id).start()["flags"][3], "plan");
+}
+
+#[test]
+fn it_gets_its_own_config_folder_whatever_the_callers_is() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("CLAUDE_CONFIG_DIR=~/work claude");
+    w.crash(&agent);
+    w.run(&["resume", &id]).ok();
+    assert_eq!(w.running(&id).start()["variables"]["CLAUDE_CONFIG_DIR"], json!(w.path("work")));
+}
+
+#[test]
+fn after_a_power_cut_they_are_in_their_sessions_and_beside_their_neighbours() {
+    let w = World::with_resumable_client();
+    let tmux = |args: &[&str]| w.tmux_on("work", args);
+    tmux(&["-f", "/dev/null", "new-session", "-d", "-s", "a 秘", "-n", "pair ##1", "claude"]);
+    tmux(&["split-window", "-t", "%0", "claude"]);
+    tmux(&["new-window", "-n", "pair ##1", "claude"]);
+    tmux(&["new-session", "-d", "-s", "other", "-n", "alone", "claude"]);
+    eventually("all are ready", || w.agents().iter().filter(|agent| agent["state"] == "idle").count() == 4);
+    let ids = ["%0", "%1", "%2", "%3"].map(|pane| w.agent(pane)["id"].as_str().unwrap().to_owned());
+    let agents = ids.each_ref().map(|id| w.running(id));
+    agents.iter().for_each(|agent| agent.turn("a prompt", "a reply"));
+    let sessions = agents.each_ref().map(Fake::session);
+    w.power_cut("work", &agents.each_ref());
+    assert_eq!(w.lost().len(), 4);
+
+    w.run(&["resume", &ids[1]]).ok();
+    let said = w.run(&["resume", "--all"]).ok();
+    assert!(said.contains("[3/3]"), "{said}");
+    let back = ids.each_ref().map(|id| w.running(id));
+    assert_eq!(back.each_ref().map(Fake::session), sessions);
+    let windows = back.each_ref().map(|agent| tmux(&["display", "-pt", &agent.pane, "#S:#I:#W"]));
+    assert_eq!(windows, ["a 秘:0:pair #1", "a 秘:0:pair #1", "a 秘:1:pair #1", "other:0:alone"]);
+    assert_eq!(w.run(&["resume", "--all"]).ok(), "No agent is lost.\n");
+}
+
+#[test]
+fn in_a_layout_that_another_tool_has_restored_it_opens_beside_the_shell() {
+    let w = World::with_resumable_client();
+    let start =
+        |command| w.tmux_on("work", &["-f", "/dev/null", "new-session", "-d", "-s", "s", "-n", "w", command]);
+    start("claude");
+    eventually("it is ready", || w.agents().iter().any(|agent| agent["state"] == "idle"));
+    let id = w.agents()[0]["id"].as_str().unwrap().to_owned();
+    w.power_cut("work", &[&w.running(&id)]);
+    start("stty raw; exec cat >~/restored");
+    w.run(&["resume", "--all"]).ok();
+    assert_eq!(w.tmux_on("work", &["list-panes", "-aF", "#S:#W"]), "s:w\ns:w");
+    assert_eq!(w.read("restored"), "");
+}
+
+#[test]
+fn commands_at_once_start_it_once() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    let said = w.sh(&format!("for n in 1 2 3 4; do supervise resume {id} & done; wait")).ok();
+    assert_eq!((said.matches("is back").count(), said.matches("already running").count()), (1, 3), "{said}");
+    assert_eq!((w.starts().len(), w.agents().len()), (2, 1));
+}
+
+#[test]
+fn a_resume_that_was_killed_before_its_pane_started_is_replaced_by_the_next() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    // This tmux keeps the request for the pane, and has its caller killed.
+    let hold = "[ \"$4\" = start-server ] && { cat >~/request; kill -9 $PPID; exit; }";
+    w.script("late/tmux", &format!("{hold}\nexec ~/bin/tmux \"$@\""));
+    assert_ne!(w.sh(&format!("PATH=~/late:$PATH supervise resume {id}")).code, 0);
+    assert_eq!(w.lost(), [&*id]);
+    w.run(&["resume", &id]).ok();
+    let late = w.sh("tmux source-file ~/request").ok();
+    let late = late.split(' ').next().unwrap();
+    eventually("the late pane closes by itself", || late.starts_with('%') && !w.has_pane(late));
+    assert_eq!(w.starts().len(), 2);
+}
+
+#[test]
+fn a_conversation_that_a_person_resumes_is_that_agent_again() {
+    let w = World::with_resumable_client();
+    for is_watched in [true, false] {
+        let (agent, id) = w.working_agent("claude");
+        let (session, shell) = (agent.session(), w.shell());
+        if !is_watched {
+            w.kill_watcher();
+        }
+        w.kill(agent.pid);
+        let back = w.start_by_hand(&shell, &format!("claude --resume {session}"));
+        assert_eq!((back.agent_id(), w.lost().len()), (id.clone(), 0));
+        let starts = w.starts().len();
+        assert!(w.run(&["resume", &id]).ok().contains("already running") && w.starts().len() == starts);
+        assert_eq!(w.record(&id)["runs"][0]["end"], "crashed");
+    }
+}
+
+#[test]
+fn a_conversation_that_is_picked_inside_a_client_passes_on_its_id_only_to_a_fresh_one() {
+    let w = World::with_resumable_client();
+    let [first, second, (established, own_id)] = [(); 3].map(|()| w.working_agent("claude"));
+    let fresh = w.start_by_hand(&w.shell(), "claude");
+    let passing_id = fresh.agent_id();
+    for ((lost, _), taker) in [(&first, &fresh), (&second, &established)] {
+        taker.ask("session", lost.session());
+        w.crash(lost);
+        taker.hook("SessionStart", json!({"source": "resume"}));
+    }
+    assert_eq!((fresh.agent_id(), established.agent_id()), (first.1, own_id));
+    assert!(w.lost().is_empty() && w.record(&passing_id).is_null());
+    assert!(w.run(&["resume", &second.1]).ok().contains("has its conversation open in"));
+    assert_eq!(w.starts().len(), 4);
+}
+
+#[test]
+fn a_wrong_stop_is_undone_with_the_messages_that_were_set_aside() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    agent.show("busy", "busy");
+    w.run(&["send", "--to", &id, "a note"]).ok();
+    w.run(&["stop", &id]).ok();
+    w.logs("1 message undelivered");
+    w.run(&["resume", &id]).ok();
+    let back = w.running(&id);
+    eventually("the message arrives", || back.prompts().concat().contains("a note"));
+}
+
+#[test]
+fn a_resumed_secretary_gets_its_messages_and_approves_nothing_until_it_is_named_again() {
+    let w = World::with_resumable_client();
+    w.configure("[approvals]\nenabled = true\n[[approvals.rules]]\ntool = 'Bash'\ncommand = 'make'\n");
+    let ((secretary, id), worker) = (w.working_agent("claude"), w.claude("status"));
+    w.as_person(&format!("secretary {id}")).ok();
+    w.crash(&secretary);
+    assert!(w.run(&["resume", &id]).ok().contains(&format!("supervise secretary {id}")));
+    let back = w.running(&id);
+    let request = worker.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    eventually("it is told", || back.prompts().concat().contains(&request));
+    back.run(&format!("supervise approve {request}"), "").fails("only if a person has named it");
+    w.as_person(&format!("secretary {id}")).ok();
+    back.run(&format!("supervise approve {request}"), "").ok();
+}

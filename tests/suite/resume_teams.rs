@@ -1,0 +1,63 @@
+//! A teammate rejoins only the lead process that spawned it, and a resumed lead is told of its teammates.
+
+use crate::support::*;
+
+fn teammate<'a>(lead: &Fake<'a>, name: &str) -> (Fake<'a>, String) {
+    let mate = lead.mate(Mate::Current, name, "");
+    mate.turn("a task", &format!("the words of {name}"));
+    let id = mate.agent_id();
+    (mate, id)
+}
+
+#[test]
+fn a_teammate_rejoins_its_living_lead_and_then_goes_with_it() {
+    let w = World::with_resumable_client();
+    let (lead, _) = w.working_agent("claude");
+    let (mate, id) = teammate(&lead, "alpha");
+    w.crash(&mate);
+    assert_eq!(w.lost(), [&*id]);
+    w.run(&["resume", "--all"]).ok();
+    let back = w.running(&id);
+    assert!(back.start()["flags"].to_string().contains("--lead-verify-key") && !w.has_pane(&mate.pane));
+    eventually("it is a member again", || w.members() == [format!("alpha {}", back.pane)]);
+    assert_eq!((&w.by_id(&id)["role"], w.agents().len()), (&json!("teammate"), 2));
+    w.configure("[teams]\norphan_grace = '100ms'");
+    w.kill(lead.pid);
+    eventually("it is stopped", || back.is_gone());
+    w.logs(&format!("to bring it back: supervise resume {id}"));
+}
+
+#[test]
+fn without_its_lead_a_teammate_is_not_lost_and_comes_back_solo() {
+    let w = World::with_resumable_client();
+    let (lead, lead_id) = w.working_agent("claude");
+    let (mate, id) = teammate(&lead, "alpha");
+    w.crash(&mate);
+    w.crash(&lead);
+    assert_eq!(w.lost(), [lead_id]);
+    assert!(w.run(&["resume", "demo"]).ok().contains("is a solo agent"));
+    let (listed, flags) = (w.by_id(&id), w.running(&id).start()["flags"].to_string());
+    assert!(
+        listed["role"] == "solo" && listed["name"] == "alpha" && !flags.contains("SECRET"),
+        "{listed} {flags}"
+    );
+}
+
+#[test]
+fn a_resumed_lead_is_told_once_what_became_of_its_teammates() {
+    let w = World::with_resumable_client();
+    let (lead, id) = w.working_agent("claude");
+    let ((_stopped, stopped_id), (_kept, _)) = (teammate(&lead, "alpha"), teammate(&lead, "beta"));
+    w.crash(&lead);
+    w.run(&["stop", &stopped_id]).ok();
+    w.run(&["resume", "--all"]).ok();
+    let back = w.running(&id);
+    eventually("it is told", || back.prompts().len() == 1);
+    let told = &back.prompts()[0];
+    assert!(told.contains("alpha was stopped. It last said: \"the words of alpha\""), "{told}");
+    assert!(told.contains("beta still runs") && w.by_id(&id)["name"] == "team-lead", "{told}");
+    w.kill_watcher();
+    w.run(&["send", "--to", &id, "--wait", "30", "the next"]).ok();
+    assert_eq!(back.prompts().concat().matches("the words of alpha").count(), 1);
+    assert_eq!(w.agents().len(), 2);
+}
