@@ -314,6 +314,8 @@ pub struct Report {
     /// The name that the user gave the session.
     pub name: Option<String>,
     pub session: Option<String>,
+    /// It has begun a new conversation, which gets no id until its first prompt.
+    pub has_left_session: bool,
     /// Its last prompts and replies, oldest first, for a client whose hooks may not give them.
     pub excerpts: Vec<Excerpt>,
 }

@@ -75,7 +75,7 @@ pub struct Session {
     /// Where it last worked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
-    /// Whether it is still without a prompt. Only hooks tell.
+    /// Whether it is still without a prompt, where that is known. Without hooks, `id` is then the one before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub is_blank: Option<bool>,
 }

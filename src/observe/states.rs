@@ -205,7 +205,9 @@ fn read_sources(agent: &mut Agent, before: Option<&Tracked>) {
     // Hooks know more of a session than its id, and are the first to tell of a new one.
     if agent.record.as_ref().is_none_or(|record| record.state.sessions.is_empty()) {
         let session = report.session.map(|id| Session { id, ..Session::default() });
-        agent.session = session.or(agent.session.take());
+        let last = agent.session.take();
+        let is_blank = report.has_left_session.then_some(true);
+        agent.session = session.or(last.map(|last| Session { is_blank: is_blank.or(last.is_blank), ..last }));
     }
     agent.excerpts = report.excerpts;
     let given =
@@ -369,6 +371,7 @@ fn conclude(
         request: agent.asks.first().map(|ask| ask.id.as_str()),
         viewed: agent.pane.as_ref().is_some_and(|pane| pane.viewed),
         ends_are_told: agent.sources.hooks.is_some()
+            || agent.session.as_ref().is_some_and(|session| session.is_blank == Some(true))
             || agent.screen.as_ref().is_some_and(|screen| screen.is_unused),
         time,
     };

@@ -9,6 +9,8 @@ import subprocess
 import sys
 from typing import Iterable
 
+from scratch import is_alive, until
+
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -44,3 +46,4 @@ def freeze_and_kill(pids: set[int]) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGSTOP)
     kill(pids)
+    until("they are all gone", lambda: not any(map(is_alive, pids)))

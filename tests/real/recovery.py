@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import time
 
@@ -43,16 +44,16 @@ def after_a_crash(client: Client) -> str:
     client.shows("Musing.")
     client.reaches("working")
     agent = client.crash()
-    client.run("supervise", "send", "--to", agent, "a note")
+    client.run("supervise", "send", "--to", agent, "a queued note")
     for reply in client.model.replies[interrupted]:
         reply.release()
 
     is_back(results := client.resume("--all"))
     assert results[0]["id"] == agent and "interrupted" in " ".join(results[0]["notes"]), results
-    client.hears("a note")
+    client.hears("a queued note")
     client.reaches("done")
     said = conversation(client)
-    assert kept in said and cleared not in said and said.count("a note") == 1, said
+    assert kept in said and cleared not in said and said.count("a queued note") == 1, said
     history = client.run("supervise", "history", agent)
     assert all(words in history for words in (kept, "After.", "crashed", "was resumed")), history
     return ""
@@ -82,6 +83,20 @@ def after_a_power_cut(client: Client) -> str:
     return ""
 
 
+def after_a_new_conversation(client: Client) -> str:
+    """The conversation that it had left must not come back in place of the empty one."""
+    client.start()
+    client.reaches("idle")
+    left = turn(client, "Before.")
+    client.draft(client.new_conversation)
+    client.press("Enter")
+    client.reaches("idle")
+    client.crash()
+    results = client.resume("--all")
+    assert results[0]["outcome"] in ("resumed", "started_afresh") and left not in conversation(client), results
+    return ""
+
+
 def by_hand(client: Client) -> str:
     client.start()
     client.reaches("idle")
@@ -107,6 +122,36 @@ def limits_come_back(claude: Claude) -> str:
     claude.shows("accept edits on" if is_legacy else "plan mode on")
     turn(claude, "Once more.")
     assert "Write" not in claude.model.tools or is_legacy and "unknown" in " ".join(results[0]["notes"]), results
+    return ""
+
+
+def sandbox_comes_back(codex: Client) -> str:
+    """The model is told its sandbox with each turn, so that shows which one is in force."""
+    for flags in "--sandbox read-only", "--no-daemon -c sandbox_mode=read-only":
+        codex.start_another(flags) if codex.pane else codex.start(flags)
+        codex.reaches("idle")
+        turn(codex)
+        codex.crash()
+        is_back(codex.resume("--all"))
+        said = conversation(codex)
+        assert set(re.findall(r"`sandbox_mode` is `([a-z-]+)`", said)) == {"read-only"}, said
+    return ""
+
+
+def fork_and_worktree(claude: Claude) -> str:
+    claude.run("sh", "-c", "git init -q && git -c user.name=t -c user.email=t@example.invalid commit -qm t --allow-empty")
+    claude.start("--permission-mode default --worktree job")
+    before = turn(claude, "Before.")
+    claude.draft("/branch")
+    claude.press("Enter")
+    until("it is in the fork", lambda: len(list(claude.home.glob(".claude/projects/*/*.jsonl"))) > 1)
+    after = turn(claude, "After.")
+    claude.crash()
+    is_back(claude.resume("--all"))
+    said = conversation(claude)
+    assert before in said and after in said, said
+    claude.use(Call("Bash", {"command": "sleep 0"}))
+    assert claude.agent(claude.pane)["cwd"].endswith("/worktrees/job"), claude.agent(claude.pane)
     return ""
 
 

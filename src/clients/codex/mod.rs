@@ -128,3 +128,8 @@ impl Client for Codex {
         Screen { is_unused, ..Screen::prompt(activity, found.input) }
     }
 }
+
+fn config(home: &Path) -> Value {
+    let text = crate::sys::store::read_text(&home.join("config.toml")).ok().flatten().unwrap_or_default();
+    toml::from_str(&text).unwrap_or_default()
+}

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
 
 use super::{Codex, rollout};
 use crate::clients::flags::Grammar;
 use crate::clients::resume::{self, Command, Request, Resume};
 use crate::model::record::Session;
 use crate::sys::process::{self, Env, ProcessId, kind};
-use crate::sys::store;
 
 pub(super) const GRAMMAR: Grammar = Grammar {
     nothing: "--all --approve-for-me --cloud --dangerously-bypass-approvals-and-sandbox \
@@ -35,8 +33,7 @@ impl Resume for Codex {
 
     fn provider_variables(&self, env: &Env, home: &Path, _folder: &Path) -> Vec<String> {
         let mut names = resume::starting_with(env, &["OPENAI_", "CODEX_API_KEY", "AZURE_OPENAI_"]);
-        let config = store::read_text(&home.join("config.toml")).ok().flatten().unwrap_or_default();
-        let config: Value = toml::from_str(&config).unwrap_or_default();
+        let config = super::config(home);
         let providers = config["model_providers"].as_object().into_iter().flat_map(|all| all.values());
         let keys = providers.filter_map(|provider| provider["env_key"].as_str());
         names.extend(keys.filter(|name| env.get(name).is_some()).map(String::from));
@@ -44,7 +41,7 @@ impl Resume for Codex {
     }
 
     fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf> {
-        rollout::find(home, &session.id)
+        rollout::find(home, &session.id).filter(|_| session.is_blank != Some(true))
     }
 
     fn command(&self, request: &Request) -> Result<Command> {

@@ -22,6 +22,9 @@ const TAIL: u64 = 1 << 18;
 
 pub fn report(agent: &Instance) -> Report {
     let Some(path) = open_file(agent).or_else(|| named_by_title(agent)) else { return Report::default() };
+    if has_left(agent, &path) {
+        return Report { has_left_session: true, ..Report::default() };
+    }
     let tail = json::tail(&path, TAIL).unwrap_or_default();
     // A resumed thread ends with turns from before this process.
     let started = agent.process.start.wall();
@@ -53,10 +56,26 @@ fn open_file(agent: &Instance) -> Option<PathBuf> {
     open.max_by_key(|path| (path.metadata().and_then(|meta| meta.modified()).ok(), path.clone()))
 }
 
+fn title<'a>(agent: &Instance<'a>) -> &'a str {
+    agent.title.trim_start_matches(|c: char| c == ' ' || spins(c.encode_utf8(&mut [0; 4])))
+}
+
+/// The latest lines of the file that gives threads their names.
+fn names(home: &Path) -> String {
+    json::tail(&home.join("session_index.jsonl"), 1 << 16).unwrap_or_default()
+}
+
+/// After `/new` there is no rollout until the first prompt. All that tells is that the title has lost the name.
+fn has_left(agent: &Instance, rollout: &Path) -> bool {
+    let has_name = || thread_of(rollout).is_some_and(|thread| names(agent.home).contains(thread));
+    agent.cwd.file_name().is_some_and(|folder| folder == title(agent))
+        && has_name()
+        && super::config(agent.home)["tui"]["terminal_title"].is_null()
+}
+
 /// Under the daemon, only the pane's title tells. Where several threads have that name, it takes one more sign.
 fn named_by_title(agent: &Instance) -> Option<PathBuf> {
-    let title = agent.title.trim_start_matches(|c: char| c == ' ' || spins(c.encode_utf8(&mut [0; 4])));
-    let index = json::tail(&agent.home.join("session_index.jsonl"), 1 << 16).unwrap_or_default();
+    let (title, index) = (title(agent), names(agent.home));
     let names = || title.split(" | ").filter(|part| !agent.cwd.ends_with(part));
     let is_shown = |thread: &Value| names().any(|name| name == thread.text("/thread_name"));
     let ids: BTreeSet<String> = json::newest_first(&index)
@@ -71,8 +90,15 @@ fn named_by_title(agent: &Instance) -> Option<PathBuf> {
     named.retain(|path| {
         resumed.is_some() || agent.may_have_written(path) || thread_of(path) == known.as_deref()
     });
-    if named.len() <= 1 {
-        return named.pop().or_else(|| find(agent.home, &known?));
+    if named.len() == 1 {
+        return named.pop();
+    }
+    let is_unnamed = named.is_empty();
+    if is_unnamed {
+        let is_its_own = |path: &PathBuf| {
+            agent.may_have_written(path) && folder(path).is_some_and(|folder| agent.cwd == Path::new(&folder))
+        };
+        named.extend(recent(agent.home).take(16).filter(is_its_own));
     }
     let sole = |fits: &dyn Fn(&Path) -> bool| {
         let mut fitting = named.iter().filter(|path| fits(path));
@@ -90,9 +116,10 @@ fn named_by_title(agent: &Instance) -> Option<PathBuf> {
                 && meta.time("/payload/timestamp") >= Some(agent.process.start.wall())
         })
     };
-    sole(&agrees_with_osc)
-        .or_else(|| sole(&|path| thread_of(path) == known.as_deref()))
-        .or_else(|| sole(&began_here))
+    sole(&agrees_with_osc).or_else(|| match is_unnamed {
+        true => find(agent.home, known.as_deref()?),
+        false => sole(&|path| thread_of(path) == known.as_deref()).or_else(|| sole(&began_here)),
+    })
 }
 
 fn first_line(rollout: &Path) -> Option<Value> {

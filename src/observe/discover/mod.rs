@@ -175,7 +175,16 @@ impl Discovery<'_> {
             let Some(child) = self.table.children(info.pid).iter().find(is_client) else { break };
             info = child.clone();
         }
-        if !Lineage::of(&info, client).processes().is_empty() {
+        // A launcher outlives its client for a moment, and is no new agent then.
+        let was_launched_by_it = |tracked: &Tracked| {
+            let is_later = |process: &ProcessId| process.start > info.start && process.is_gone();
+            tracked.at.as_ref() == Some(&pane.at)
+                && tracked.client == client.name()
+                && tracked.process.as_ref().is_some_and(is_later)
+        };
+        if !self.index.agents.values().any(was_launched_by_it)
+            && !Lineage::of(&info, client).processes().is_empty()
+        {
             self.add(agents, client.name(), &info.id(), Some(pane.at.clone()));
         }
     }

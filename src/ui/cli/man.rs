@@ -17,6 +17,7 @@ const PAGES: &[(&str, &str, &str)] = pages![
     "config" => "supervise-config.5",
     "teams" => "supervise-teams.7",
     "states" => "supervise-states.7",
+    "recovery" => "supervise-recovery.7",
     "queue" => "supervise-queue.7",
     "approvals" => "supervise-approvals.7",
     "audit" => "supervise-audit.7",
