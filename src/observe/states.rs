@@ -83,13 +83,14 @@ pub fn settle(
     tracked
 }
 
-/// A limit outlasts a resume, and not a change of conversation.
+/// A limit outlasts a resume, and not a change of conversation. A client that starts may name another for a moment.
 fn earlier_limit(agent: &Agent, before: Option<&Tracked>) -> Option<Limit> {
-    let (limit, session) = match &agent.resumed_from {
-        Some(record) => (record.limit, &record.session),
-        None => (before?.limit, &before?.session),
-    };
-    limit.filter(|_| session.as_ref().zip(agent.session_id()).is_none_or(|(then, now)| then.id == now))
+    if let Some(record) = &agent.resumed_from {
+        return record.limit;
+    }
+    let before = before?;
+    let has_changed = before.session.as_ref().zip(agent.session_id()).is_some_and(|(then, now)| then.id != now);
+    before.limit.filter(|_| !before.has_started || !has_changed)
 }
 
 /// The state of an agent whose sources cannot be believed, since its process is not seen to run.
