@@ -1,12 +1,18 @@
 //! From an agent in a snapshot to the plain data that faces show.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
 use crate::engine::approvals::{self, request::Request};
+use crate::engine::queue;
 use crate::engine::stop::plan;
 use crate::model::report::AgentSummary;
+use crate::model::state::State;
 use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RequestView, RoleName};
 use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::snapshot::Snapshot;
+use crate::sys::paths;
 use crate::sys::process::Table;
 
 pub fn summary(agent: &Agent) -> AgentSummary {
@@ -14,7 +20,7 @@ pub fn summary(agent: &Agent) -> AgentSummary {
 }
 
 /// Its memory is measured only if there is a `table`.
-pub fn entry(agent: &Agent, table: Option<&Table>) -> AgentEntry {
+pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> AgentEntry {
     let call = agent.asks.first().map(|ask| &ask.call);
     AgentEntry {
         id: agent.id.clone(),
@@ -50,28 +56,69 @@ pub fn entry(agent: &Agent, table: Option<&Table>) -> AgentEntry {
             pane: pane.at.id,
             socket: pane.at.socket.to_string_lossy().into_owned(),
         }),
+        only_relays: snapshot.only_relays(agent),
+        session: agent.session_id().map(str::to_owned),
+        last_prompt: agent.last_said(false).map(|prompt| queue::without_frame(prompt).into()),
+        last_reply: agent.last_said(true).map(str::to_owned),
+        branch: agent.branch.clone(),
+        context_tokens: agent.last_turn.as_ref().and_then(|turn| turn.context_tokens),
+        host: None,
     }
 }
 
 pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> AgentView {
-    let mut entry = entry(agent, table);
+    let mut entry = entry(snapshot, agent, table);
     let request = entry.request.as_ref().map(|request| request_view(agent, &request.id));
     if let Some((entry, view)) = entry.request.as_mut().zip(request.as_ref()) {
         entry.answerable = Some(view.text.is_some());
     }
     AgentView {
+        headline: headline(snapshot, agent, &entry),
         entry,
         full_name: agent.full_name(),
+        team_label: agent.team_label(),
         whereabouts: agent.whereabouts(),
         place_to_visit: agent.pane_to_visit().map(|pane| pane.place.clone()),
         lead_pid: agent.team.as_ref().and_then(|team| team.lead_pid),
         width: agent.pane.as_ref().map(|pane| pane.width),
         marks: marks(agent),
         is_closable_orphan: plan::is_closable_orphan(snapshot, agent),
-        only_relays: snapshot.only_relays(agent),
         request,
         screen: None,
     }
+}
+
+fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
+    let was_cut_short = agent.excerpts().last().is_some_and(|last| !last.is_reply);
+    let words = match agent.state {
+        _ if entry.only_relays => {
+            let askers: Vec<&str> = snapshot.relayed_by(agent).map(|mate| mate.name.as_str()).collect();
+            return format!("shows the dialog of {}", askers.join(", "));
+        }
+        _ if !agent.reason.is_empty() => Some(&agent.reason),
+        State::Working => entry.last_prompt.as_ref(),
+        State::Idle if was_cut_short => {
+            return format!("interrupted: {}", entry.last_prompt.as_deref().unwrap_or_default());
+        }
+        _ => entry.last_reply.as_ref(),
+    };
+    words.cloned().unwrap_or_default()
+}
+
+/// A line for each work tree that agents of different teams share.
+pub fn shared_trees(snapshot: &Snapshot) -> Vec<String> {
+    const MOST_NAMED: usize = 4;
+    let mut trees = BTreeMap::<&Path, BTreeSet<String>>::new();
+    for agent in snapshot.agents.iter().filter(|agent| !agent.shares_tree_with.is_empty()) {
+        let name = agent.team_label().unwrap_or_else(|| agent.name.clone());
+        trees.entry(agent.work_tree.as_deref().unwrap_or(&agent.cwd)).or_default().insert(name);
+    }
+    let line = |(tree, names): (&Path, BTreeSet<String>)| {
+        let more = names.len().saturating_sub(MOST_NAMED);
+        let names = names.into_iter().take(MOST_NAMED).chain((more > 0).then(|| format!("and {more} more")));
+        format!("{} share the work tree {}", names.collect::<Vec<_>>().join(", "), paths::shown(tree))
+    };
+    trees.into_iter().map(line).collect()
 }
 
 fn request_view(agent: &Agent, id: &str) -> RequestView {
@@ -90,16 +137,11 @@ fn marks(agent: &Agent) -> Vec<String> {
         LeadStatus::Orphan(why) => Some(format!("orphan: {why}")),
         LeadStatus::Suspect(why) => Some(why.clone()),
     });
-    let shared_tree = agent.shares_tree_with.split_first().map(|(other, rest)| {
-        let more = if rest.is_empty() { "" } else { " and others" };
-        format!("shares its work tree with {}{more}", other.label)
-    });
     let marks = [
         agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label())),
         agent.secretary.then(|| "secretary".into()),
         agent.kept.then(|| "kept".into()),
         lead_status,
-        shared_tree,
     ];
     marks.into_iter().flatten().collect()
 }

@@ -37,7 +37,7 @@ pub fn run(cx: &mut Context, cleanup: &Cleanup) -> Result<CleanedUp> {
                 outcome.orphans.push(candidate(agent, why, &table));
             }
             Some(Abandoned::Suspect(why)) => outcome.suspects.push(Suspect {
-                agent: agent::entry(agent, Some(&table)),
+                agent: agent::entry(&snapshot, agent, Some(&table)),
                 candidate: candidate(agent, why, &table),
                 command: stop_command(&snapshot, agent),
             }),

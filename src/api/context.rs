@@ -79,7 +79,7 @@ impl<'a> Context<'a> {
             Asker::Person => Actor::Person,
             Asker::Agent(agent) if agent.secretary => Actor::Secretary,
             Asker::Agent(_) => Actor::Agent,
-            Asker::Unknown => self.actor.unwrap_or(Actor::Script),
+            Asker::Script | Asker::Unknown => self.actor.unwrap_or(Actor::Script),
         }
     }
 

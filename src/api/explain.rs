@@ -24,7 +24,7 @@ pub fn run(cx: &Context, target: &Target) -> Result<Explanation> {
             .ok_or_else(|| why_silent(source, agent).into()),
     };
     Ok(Explanation {
-        agent: agent::entry(agent, Some(&Table::default())),
+        agent: agent::entry(&snapshot, agent, Some(&Table::default())),
         label: agent.label(),
         why: agent.why.clone(),
         sources: agent.sources.all().map(report).into(),

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::action::{self, Action, Actor};
 use crate::model::history::HistoryEntry;
 use crate::model::message::{End, MessageEntry};
-use crate::model::outcome::{Answered, CleanedUp, Drained, Jumped, Launched, Progress, Sent, StopResult};
+use crate::model::outcome::{
+    Answered, CleanedUp, Drained, Jumped, Launched, Progress, Renamed, Sent, StopResult,
+};
 use crate::model::proposal::ProposalEntry;
 use crate::model::question::{self, Question};
 use crate::model::recovery::{Resumable, ResumeEntry};
@@ -89,6 +91,7 @@ replies! {
     Action(action::Resume) -> Vec<ResumeEntry>;
     Action(action::Forget) -> Vec<ResumeEntry>;
     Action(action::Keep) -> Vec<AgentSummary>;
+    Action(action::Rename) -> Renamed;
     Action(action::Jump) -> Jumped;
     Action(action::NameSecretary) -> SecretaryReport;
     Action(action::RetryMessage) -> ();

@@ -14,10 +14,7 @@ use crate::watcher;
 pub fn run(cx: &Context, action: &Keep) -> Result<Vec<AgentSummary>> {
     // No watcher is started before the marks are set: it might stop the very agents that are to be kept.
     let snapshot = cx.snapshot(Query::default());
-    let mut agents = Vec::new();
-    for target in &action.targets {
-        agents.extend(target::find(&snapshot, target)?.agents());
-    }
+    let agents = target::find_all(&snapshot, &action.targets)?;
     if !cx.dry_run {
         agents.iter().try_for_each(|agent| keep::set(agent, action.kept))?;
         watcher::ensure()?;

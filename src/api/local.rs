@@ -7,7 +7,7 @@ use super::host::{Host, Listener, Options, Reply, Request};
 use super::status::ShownPanes;
 use super::{
     answer, cleanup, doctor, drain, explain, find, history, jump, keep, launch, log, proposals, queue,
-    resume, secretary, status, stop, wait,
+    rename, resume, secretary, status, stop, wait,
 };
 use crate::engine::proposals::is_id;
 use crate::model::action::Action;
@@ -44,6 +44,7 @@ fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
         Action::Resume(action) => resume::run(cx, action).map(Reply::Resume),
         Action::Forget(action) => resume::forget(cx, action).map(Reply::Forget),
         Action::Keep(action) => keep::run(cx, action).map(Reply::Keep),
+        Action::Rename(action) => rename::run(cx, action).map(Reply::Rename),
         Action::Jump(action) => jump::run(cx, action).map(Reply::Jump),
         Action::NameSecretary(action) => secretary::name(cx, action).map(Reply::NameSecretary),
         Action::RetryMessage(action) => queue::retry(cx, &action.id).map(Reply::RetryMessage),

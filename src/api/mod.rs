@@ -22,6 +22,7 @@ mod local;
 mod log;
 mod proposals;
 mod queue;
+mod rename;
 mod resume;
 mod secretary;
 mod status;

@@ -40,7 +40,7 @@ fn lost_receiver(snapshot: &Snapshot, target: &Target) -> Option<AgentRecord> {
     let Target::Word(word) = target else { return None };
     let listed = target::resolve_one(snapshot, word).ok().map(|agent| &agent.id);
     let is_meant = |lost: &&EndedEntry| {
-        [&lost.id, &lost.name, &lost.full_name()].contains(&word) || listed == Some(&lost.id)
+        [&lost.id, &lost.name, &lost.full_name].contains(&word) || listed == Some(&lost.id)
     };
     let has_name = |agent: &Agent| agent.is_running() && (agent.name == *word || agent.full_name() == *word);
     match snapshot.lost().into_iter().filter(is_meant).collect::<Vec<_>>()[..] {

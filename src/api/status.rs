@@ -12,6 +12,7 @@ use crate::model::question::{Screens, Status};
 use crate::model::status::{AgentView, Overview};
 use crate::observe::preview;
 use crate::observe::snapshot::{Query, Snapshot};
+use crate::setup::install;
 use crate::sys::process::{StatCache, Table};
 use crate::sys::tmux::{self, Pane};
 use crate::watcher;
@@ -42,6 +43,8 @@ pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview
         messages: question.messages.then(|| queue::list(&snapshot)),
         proposals: proposals::pending().iter().map(Proposal::entry).collect(),
         notices: notices::recent(),
+        shared_trees: agent::shared_trees(&snapshot),
+        lacks_hooks: snapshot.basis.records.is_empty() && !install::is_anywhere(),
         has_fault: snapshot.fault.is_some(),
         is_halted: config.error.is_some() || snapshot.fault.is_some() || stall.is_some(),
         problems: problems(&snapshot, &config, stall),

@@ -8,12 +8,21 @@ use crate::engine::stop::Report;
 use crate::engine::stop::plan::{self, Picked, Plan};
 use crate::model::action::Stop;
 use crate::model::outcome::{Progress, StopResult};
+use crate::observe::secretary;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target::{self, Resolved};
 
 pub fn run(cx: &mut Context, stop: &Stop) -> Result<Vec<StopResult>> {
     let snapshot = cx.look_or_fail(Query::default())?;
-    let reports = carry_out(cx, plans(&snapshot, stop)?)?;
+    let mut plans = plans(&snapshot, stop)?;
+    let seated = snapshot.agents.iter().find(|agent| agent.secretary && secretary::has_authority(agent));
+    if let Some(seated) = seated.filter(|_| cx.asker(&snapshot).may_be_agent()) {
+        for plan in plans.iter_mut().filter(|plan| plan.order.id == seated.id) {
+            plan.refusal
+                .get_or_insert("a person has named it as the secretary, and no agent may stop it".into());
+        }
+    }
+    let reports = carry_out(cx, plans)?;
     Ok(reports.iter().map(Report::result).collect())
 }
 

@@ -42,11 +42,15 @@ pub fn tail(path: &Path, bytes: u64) -> Option<String> {
     part(path, length.saturating_sub(bytes), bytes)
 }
 
-pub fn part(path: &Path, from: u64, bytes: u64) -> Option<String> {
-    let (mut file, mut tail) = (crate::sys::store::open_plain(path).ok()?, Vec::new());
+pub fn part(path: &Path, from: u64, most: u64) -> Option<String> {
+    Some(String::from_utf8_lossy(&bytes(path, from, most)?).into_owned())
+}
+
+pub fn bytes(path: &Path, from: u64, most: u64) -> Option<Vec<u8>> {
+    let (mut file, mut bytes) = (crate::sys::store::open_plain(path).ok()?, Vec::new());
     file.seek(SeekFrom::Start(from)).ok()?;
-    file.take(bytes).read_to_end(&mut tail).ok()?;
-    Some(String::from_utf8_lossy(&tail).into_owned())
+    file.take(most).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }
 
 /// The whole JSON lines of `text`, newest first.

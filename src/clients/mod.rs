@@ -24,6 +24,7 @@ pub mod resume;
 mod screen;
 pub mod settings;
 pub mod teams;
+pub mod transcript;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -192,6 +193,10 @@ pub trait Client: Sync {
     }
 
     fn resume(&self) -> Option<&dyn resume::Resume> {
+        None
+    }
+
+    fn conversation(&self) -> Option<&dyn transcript::Transcript> {
         None
     }
 

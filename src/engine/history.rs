@@ -40,6 +40,7 @@ pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<
         let mut entry = HistoryEntry {
             id: record.id.clone(),
             name: record.name.clone(),
+            full_name: record.full_name(),
             team: record.team.clone(),
             client: record.client.clone(),
             cwd: record.launch.folder.to_string_lossy().into_owned(),

@@ -180,9 +180,7 @@ fn follow_up(id: &str, handled: &mut Handled, snapshot: &Snapshot) -> bool {
     {
         log::failure("limit.failed", queue::withdraw(id, message));
     }
-    let excerpts =
-        agent.hooks().iter().flat_map(|hooks| &hooks.excerpts).chain(&agent.excerpts).collect::<Vec<_>>();
-    let replies = excerpts.into_iter().filter(|excerpt| excerpt.is_reply).map(|excerpt| excerpt.at);
+    let replies = agent.excerpts().iter().filter(|excerpt| excerpt.is_reply).map(|excerpt| excerpt.at);
     let reports = [&agent.sources.hooks, &agent.sources.record].into_iter().flatten();
     let ends = reports.filter(|report| matches!(report.activity, Activity::Finished | Activity::Background));
     let has_finished_turn = replies.chain(ends.map(|report| report.at)).any(|at| at > handled.hit_at);

@@ -15,6 +15,7 @@ pub mod queue;
 pub mod recovery;
 pub mod registry;
 mod relayed;
+pub mod rename;
 pub mod secretary;
 pub mod stale_files;
 pub mod stop;

@@ -37,7 +37,10 @@ pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&
             |finding: &Finding| !matches!(finding.kind, FindingKind::StaleLock | FindingKind::Stashes);
         model.extend(findings.iter().any(is_about_hooks).then(|| NOTE_FOR_MODEL.to_owned()));
     }
-    if let Some(warning) = agent.filter(|_| is_first).and_then(|agent| shared_tree_warning(agent, &start)) {
+    // A teammate had no say in where it works.
+    if let Some(warning) =
+        agent.filter(|_| is_first && !start.is_teammate).and_then(|agent| shared_tree_warning(agent, &start))
+    {
         person.push(format!("supervise: {warning}"));
         model.push(format!(
             "supervise: {warning} Leave its changes alone, and do not stash, reset or switch branches."
@@ -69,8 +72,7 @@ fn shared_tree_warning(agent: &Info, start: &SessionStart) -> Option<String> {
     let tree = WorkTree::around(&start.project)?;
     crate::sys::tmux::use_short_timeout();
     let snapshot = snapshot::take(Query::default());
-    // A teammate whose team is not known yet would be warned of its own lead.
-    let is_me = |me: &&Agent| me.process == Some(agent.id()) && (!start.is_teammate || me.team.is_some());
+    let is_me = |me: &&Agent| me.process == Some(agent.id());
     let me = snapshot.agents.iter().find(is_me).filter(|me| !me.shares_tree_with.is_empty())?;
     let others: Vec<String> = me.shares_tree_with.iter().map(|other| other.label.clone()).collect();
     log!(WARN, "tree.shared", agent = me.label(), with = others.join(", "), tree = tree.root.display());

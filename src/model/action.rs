@@ -20,6 +20,7 @@ pub enum Action {
     Resume(Resume),
     Forget(Forget),
     Keep(Keep),
+    Rename(Rename),
     Jump(Jump),
     NameSecretary(NameSecretary),
     RetryMessage(RetryMessage),
@@ -45,7 +46,7 @@ pub enum Actor {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Target {
-    /// As a person writes it: an id, a pane, a name, `name@team` or a team's name.
+    /// As a person writes it: an id, a pane, a name, `name@lead` or `@lead`.
     Word(String),
     Run(Box<RunRef>),
     /// An agent that was picked from a list. If it has gone, no agent of that name takes its place.
@@ -154,6 +155,13 @@ pub struct Forget {
 pub struct Keep {
     pub targets: Vec<Target>,
     pub kept: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rename {
+    pub target: Target,
+    /// `None` takes away the name that this action gave.
+    pub name: Option<String>,
 }
 
 /// Shows an agent's pane in the user's terminal.

@@ -62,3 +62,15 @@ impl Excerpt {
         if self.is_reply { EventKind::Replied { text } } else { EventKind::Prompted { text } }
     }
 }
+
+/// What an agent's transcript said when a turn had ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastTurn {
+    /// The beginning of the state for which it was read. `None` if the client may have had more to write.
+    pub read_for: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_tokens: Option<u64>,
+    /// Its last prompt and reply, if no other source tells of them, as after a resume.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excerpts: Vec<Excerpt>,
+}

@@ -10,6 +10,7 @@ use super::state::State;
 pub struct HistoryEntry {
     pub id: String,
     pub name: String,
+    pub full_name: String,
     pub team: Option<String>,
     pub client: String,
     pub cwd: String,

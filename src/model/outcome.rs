@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::process::NamedProcess;
 use super::recovery::ResumeEntry;
 use super::refusal::{Code, Refusal};
-use super::report::{LogLine, PathText};
+use super::report::{AgentSummary, LogLine, PathText};
 use super::status::AgentEntry;
 use crate::sys::tmux::PaneId;
 
@@ -148,6 +148,13 @@ pub struct LeftRunning {
     pub process: NamedProcess,
     pub agent: String,
     pub agent_pid: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Renamed {
+    pub before: AgentSummary,
+    /// What it is called now. A dry run that takes a name away does not say.
+    pub name: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,6 +15,12 @@ pub struct AgentRecord {
     pub id: String,
     pub client: String,
     pub name: String,
+    /// The name that its pane's option or its client gave it.
+    #[serde(default)]
+    pub given_name: Option<String>,
+    /// The name of its lead, if it is a teammate.
+    #[serde(default)]
+    pub lead_name: Option<String>,
     pub team: Option<String>,
     pub launch: Launch,
     pub session: Option<Session>,
@@ -37,6 +43,11 @@ pub struct AgentRecord {
 }
 
 impl store::Format for AgentRecord {}
+
+/// `alpha@api` for a teammate of `api`, and any other agent's name.
+pub fn full_name(name: &str, lead_name: Option<&str>) -> String {
+    lead_name.map_or(name.into(), |lead| format!("{name}@{lead}"))
+}
 
 #[test]
 fn the_sample_opens_whole() {
@@ -88,6 +99,9 @@ pub struct Place {
     pub index: u32,
     /// `@4`, which holds for as long as the server runs.
     pub window_id: String,
+    /// tmux keeps the window's name in step with what runs in it.
+    #[serde(default)]
+    pub is_renamed_automatically: bool,
 }
 
 impl Place {
@@ -97,6 +111,7 @@ impl Place {
             window: pane.window.clone(),
             index: pane.window_index,
             window_id: pane.window_id.clone(),
+            is_renamed_automatically: pane.is_renamed_automatically,
         }
     }
 }
@@ -184,9 +199,8 @@ impl AgentRecord {
         Self::folder().join(format!("{id}.json"))
     }
 
-    /// `alpha@demo`, or a solo agent's name.
     pub fn full_name(&self) -> String {
-        self.team.as_ref().map_or(self.name.clone(), |team| format!("{}@{team}", self.name))
+        full_name(&self.name, self.lead_name.as_deref())
     }
 
     /// The last run that got past its start-up, else the last of all. A resume that failed is no such run.

@@ -10,6 +10,8 @@ use crate::sys::tmux::PaneId;
 pub struct EndedEntry {
     pub id: String,
     pub name: String,
+    #[serde(default)]
+    pub full_name: String,
     pub team: Option<String>,
     pub client: String,
     pub cwd: String,
@@ -26,6 +28,7 @@ impl EndedEntry {
         Some(Self {
             id: record.id.clone(),
             name: record.name.clone(),
+            full_name: record.full_name(),
             team: record.team.clone(),
             client: record.client.clone(),
             cwd: record.launch.folder.to_string_lossy().into_owned(),
@@ -33,10 +36,6 @@ impl EndedEntry {
             ended_at: run.ended?,
             session: record.session.as_ref().map(|session| session.id.clone()),
         })
-    }
-
-    pub fn full_name(&self) -> String {
-        self.team.as_ref().map_or(self.name.clone(), |team| format!("{}@{team}", self.name))
     }
 }
 

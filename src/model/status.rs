@@ -23,6 +23,10 @@ pub struct Overview {
     pub proposals: Vec<ProposalEntry>,
     pub notices: Vec<Notice>,
     pub problems: Vec<String>,
+    /// A line for each git work tree that agents of different teams share.
+    pub shared_trees: Vec<String>,
+    /// No agent has been heard from, and our hooks are not installed.
+    pub lacks_hooks: bool,
     /// About the configuration.
     pub warnings: Vec<String>,
     /// The teams could not be read or kept current.
@@ -35,13 +39,13 @@ pub struct Overview {
 impl Overview {
     /// The agents that count as being in `state`. One dialog counts once, though a lead shows its teammate's.
     pub fn in_state(&self, state: State) -> impl Iterator<Item = &AgentView> {
-        self.agents.iter().filter(move |agent| agent.entry.state == state && !agent.only_relays)
+        self.agents.iter().filter(move |agent| agent.entry.state == state && !agent.entry.only_relays)
     }
 
     /// One line on the agents that are lost, if any is.
     pub fn lost_line(&self) -> Option<String> {
         const MOST_NAMED: usize = 6;
-        let name = |lost: &EndedEntry| text::line(&lost.full_name(), 32);
+        let name = |lost: &EndedEntry| text::line(&lost.full_name, 32);
         match &self.lost[..] {
             [] => None,
             [one] => Some(format!(
@@ -96,8 +100,12 @@ pub struct Notice {
 #[derive(Serialize, Deserialize)]
 pub struct AgentView {
     pub entry: AgentEntry,
-    /// `alpha@demo`, or a solo agent's name.
+    /// `alpha@api` for a teammate of `api`, and any other agent's name.
     pub full_name: String,
+    /// `@api`.
+    pub team_label: Option<String>,
+    /// What matters now: what it asks, its prompt while it works, or its last reply.
+    pub headline: String,
     /// `%3 work:1.2`.
     pub whereabouts: String,
     /// `work:1.2`, of the pane in which a person deals with it.
@@ -109,15 +117,18 @@ pub struct AgentView {
     pub marks: Vec<String>,
     /// A clean-up would close it.
     pub is_closable_orphan: bool,
-    /// It waits only because a teammate's dialog is shown in its pane.
-    pub only_relays: bool,
     pub request: Option<RequestView>,
     /// With its colours, if it was asked for and is the agent's own.
     pub screen: Option<String>,
 }
 
 impl AgentView {
-    /// `alpha@demo (%3 work:1.2)`.
+    /// The word for its state. A dialog counts once, so a lead that shows a teammate's is not called waiting.
+    pub fn state_word(&self) -> &'static str {
+        if self.entry.only_relays { "relaying" } else { self.entry.state.name() }
+    }
+
+    /// `alpha@api (%3 work:1.2)`.
     pub fn label(&self) -> String {
         format!("{} ({})", self.full_name, self.whereabouts)
     }
@@ -159,6 +170,16 @@ pub struct AgentEntry {
     pub shares_tree_with: Vec<String>,
     pub request: Option<RequestEntry>,
     pub answer_in: Option<PaneEntry>,
+    /// It waits only because a teammate's dialog is shown in its pane.
+    pub only_relays: bool,
+    pub session: Option<String>,
+    /// The beginnings of its last prompt and of its last reply.
+    pub last_prompt: Option<String>,
+    pub last_reply: Option<String>,
+    pub branch: Option<String>,
+    pub context_tokens: Option<u64>,
+    /// `None` on this machine.
+    pub host: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

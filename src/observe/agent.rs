@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use super::hook_record::{Ask, HookRecord, HookState};
 use super::merge::Sources;
 use crate::clients::Client;
-use crate::model::event::Excerpt;
+use crate::model::event::{Excerpt, LastTurn};
 use crate::model::hosting::Hosting;
 use crate::model::limit::Limit;
 use crate::model::reason::Dialog;
-use crate::model::record::{AgentRecord, Session};
+use crate::model::record::{AgentRecord, Session, full_name};
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::model::team::TeamId;
@@ -41,11 +41,25 @@ pub struct Neighbour {
     pub label: String,
 }
 
+/// What an agent's name is made from.
+#[derive(Clone, Default)]
+pub struct Names {
+    /// From its pane's option or from its client.
+    pub given: Option<String>,
+    /// Its name, before it is told apart from others.
+    pub wanted: String,
+    /// What the first release called it, which stays a target.
+    pub first_release: String,
+    /// The name of its lead, if it is a teammate.
+    pub lead: Option<String>,
+}
+
 #[derive(Clone)]
 pub struct Agent {
     pub id: String,
     pub client: &'static dyn Client,
     pub name: String,
+    pub names: Names,
     pub team: Option<TeamId>,
     pub role: Role,
     /// It may have ended.
@@ -69,6 +83,8 @@ pub struct Agent {
     pub secretary: bool,
     /// Agents of other teams in its git work tree.
     pub shares_tree_with: Vec<Neighbour>,
+    pub work_tree: Option<PathBuf>,
+    pub branch: Option<String>,
 
     pub state: State,
     pub since: Timestamp,
@@ -83,6 +99,8 @@ pub struct Agent {
     pub limit: Option<Limit>,
     /// Its last prompts and replies, from its client's own record.
     pub excerpts: Vec<Excerpt>,
+    /// What its transcript said when its last turn had ended.
+    pub last_turn: Option<LastTurn>,
     pub sources: Sources,
     pub screen: Option<Screen>,
     /// Why the sources came to this state.
@@ -146,9 +164,27 @@ impl Agent {
         self.hooks().and_then(|hooks| hooks.cwd.as_deref()).map_or(&self.cwd, Path::new)
     }
 
-    /// `alpha@demo`, or a solo agent's name.
+    /// `alpha@api` for a teammate of `api`, and any other agent's name.
     pub fn full_name(&self) -> String {
-        self.team_name().map_or(self.name.clone(), |team| format!("{}@{team}", self.name))
+        full_name(&self.name, self.names.lead.as_deref())
+    }
+
+    /// `@api`, if it leads a team or is in one.
+    pub fn team_label(&self) -> Option<String> {
+        self.team.as_ref().map(|_| format!("@{}", self.names.lead.as_ref().unwrap_or(&self.name)))
+    }
+
+    /// The words that the first release took for it, other than its id.
+    pub fn first_release_words(&self) -> impl Iterator<Item = String> {
+        let name = &self.names.first_release;
+        let pane = self.at.as_ref().filter(|_| self.teammate().is_none_or(|mate| !mate.member.released));
+        let in_team = self.team_name().map(|team| format!("{name}@{team}"));
+        [name.clone()].into_iter().chain(in_team).chain(pane.map(|at| at.id.to_string()))
+    }
+
+    /// Its last prompts and replies, oldest first.
+    pub fn excerpts(&self) -> &[Excerpt] {
+        self.hooks().map(|hooks| &hooks.excerpts).filter(|told| !told.is_empty()).unwrap_or(&self.excerpts)
     }
 
     /// `%3 work:1.2`.
@@ -160,7 +196,7 @@ impl Agent {
         }
     }
 
-    /// `alpha@demo (%3 work:1.2)`.
+    /// `alpha@api (%3 work:1.2)`.
     pub fn label(&self) -> String {
         format!("{} ({})", self.full_name(), self.whereabouts())
     }

@@ -88,6 +88,9 @@ pub enum Asker<'a> {
     /// On a terminal that is no agent's, with no agent among its ancestors.
     Person,
     Agent(&'a Agent),
+    /// With no terminal, and no sign of an agent.
+    Script,
+    /// In a sandbox, under an agent that is not listed, or acting for a caller that is no person.
     Unknown,
 }
 
@@ -98,10 +101,13 @@ impl<'a> Asker<'a> {
         let user = env.get("USER").or(env.get("LOGNAME")).map(str::to_owned);
         match self {
             Self::Agent(agent) => format!("agent {}", agent.label()),
-            Self::Person | Self::Unknown => {
-                user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
-            }
+            Self::Person => user.unwrap_or("the user".into()),
+            Self::Script | Self::Unknown => user.unwrap_or("a script".into()),
         }
+    }
+
+    pub fn may_be_agent(&self) -> bool {
+        matches!(self, Self::Agent(_) | Self::Unknown)
     }
 
     pub fn of(snapshot: &'a Snapshot) -> Self {
@@ -118,10 +124,17 @@ impl<'a> Asker<'a> {
         let is_on_it = |agent: &Agent| {
             agent.process.as_ref().and_then(ProcessId::info).is_some_and(|info| info.terminal == terminal)
         };
-        if terminal.is_none() || snapshot.agents.iter().any(is_on_it) || is_sandboxed() {
-            Self::Unknown
-        } else {
-            Self::Person
+        // What has detached itself from an agent still has that agent's variables.
+        let was_started_by_agent = || {
+            let env = Env::own();
+            clients::SESSION_VARIABLES.iter().any(|name| env.get(name).is_some())
+        };
+        match terminal {
+            _ if is_sandboxed() => Self::Unknown,
+            None if was_started_by_agent() => Self::Unknown,
+            None => Self::Script,
+            Some(_) if snapshot.agents.iter().any(is_on_it) => Self::Unknown,
+            Some(_) => Self::Person,
         }
     }
 }

@@ -48,12 +48,15 @@ pub fn all(snapshot: &Snapshot) -> Vec<AgentRecord> {
 
 /// Every agent that a word may mean, running or not, the latest first. A team's name means all of its agents.
 pub fn matching(snapshot: &Snapshot, word: &str) -> Result<Vec<AgentRecord>> {
-    let listed = target::resolve_one(snapshot, word).ok().filter(|_| word.starts_with('%'));
-    if let Some(record) = load(snapshot, listed.map_or(word, |agent| &agent.id))? {
+    if let Some(record) = load(snapshot, word)? {
         return Ok(vec![record]);
     }
     let mut records = all(snapshot);
-    records.retain(|record| is_called(record, word) || record.team.as_deref() == Some(word));
+    records.retain(|record| is_called(record, word) || is_in_team(record, word));
+    // A pane, a place or an earlier name means only an agent that is listed.
+    if let (true, Ok(agent)) = (records.is_empty(), target::resolve_one(snapshot, word)) {
+        records.extend(load(snapshot, &agent.id)?);
+    }
     if records.is_empty() {
         bail!(
             "no agent or team of the last 30 days is called {:?}\nhint: `supervise history` lists them",
@@ -64,7 +67,14 @@ pub fn matching(snapshot: &Snapshot, word: &str) -> Result<Vec<AgentRecord>> {
 }
 
 fn is_called(record: &AgentRecord, word: &str) -> bool {
-    record.name == word || record.full_name() == word
+    let in_team = record.team.as_ref().map(|team| format!("{}@{team}", record.name));
+    [&record.name, &record.full_name()].into_iter().chain(&in_team).any(|name| name == word)
+        || word.len() >= target::ID_PREFIX && record.id.starts_with(word)
+}
+
+fn is_in_team(record: &AgentRecord, word: &str) -> bool {
+    let lead = record.lead_name.as_ref().unwrap_or(&record.name);
+    record.team.as_ref().is_some_and(|team| team == word || word.strip_prefix('@') == Some(lead))
 }
 
 /// The ids that a target means. Of several agents with one name, it means the one that is lost.
@@ -80,7 +90,7 @@ pub fn resolve(snapshot: &Snapshot, target: &Target) -> Result<Vec<String>> {
     }
     let (mut named, team): (Vec<AgentRecord>, Vec<AgentRecord>) = matching(snapshot, word)?
         .into_iter()
-        .partition(|record| record.team.as_deref() != Some(word) || is_called(record, word));
+        .partition(|record| !is_in_team(record, word) || is_called(record, word));
     if named.iter().any(|record| snapshot.is_lost(&record.id)) {
         named.retain(|record| snapshot.is_lost(&record.id));
     }

@@ -98,9 +98,16 @@ impl Term {
             (Self::Text(_), _) => hit.pane.is_some(),
             (_, None) => false,
             (Self::Name(name), Some(agent)) => {
-                is_like(name, &agent.name) || is_like(name, &agent.full_name())
+                let words =
+                    [agent.name.clone(), agent.full_name()].into_iter().chain(agent.first_release_words());
+                words.filter(|word| !word.starts_with('%')).any(|word| is_like(name, &word))
             }
-            (Self::Team(team), Some(agent)) => agent.team_name().is_some_and(|name| is_like(team, name)),
+            (Self::Team(team), Some(agent)) => {
+                let label = agent.team_label();
+                let names =
+                    label.iter().flat_map(|label| [label.as_str(), &label[1..]]).chain(agent.team_name());
+                names.into_iter().any(|name| is_like(team, name))
+            }
             (Self::State(state), Some(agent)) => agent.state == *state,
             (Self::Client(client), Some(agent)) => agent.client.name() == *client,
         }

@@ -1,4 +1,4 @@
-//! Agents of different teams in one git work tree, where they overwrite each other's changes.
+//! Each agent's git work tree, and the agents of other teams in it, who may overwrite its changes.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,9 +14,13 @@ pub fn mark(agents: &mut [Agent]) {
     let (mut roots, mut groups) = (HashMap::new(), HashMap::<PathBuf, Vec<usize>>::new());
     let is_live =
         |agent: &Agent| agent.state != State::Exited && agent.process.as_ref().is_some_and(|p| p.is_local());
-    for (n, agent) in agents.iter().enumerate().filter(|(_, agent)| is_live(agent)) {
-        let root = roots.entry(agent.workplace()).or_insert_with_key(|folder| WorkTree::around(folder));
-        root.iter().for_each(|tree| groups.entry(tree.root.clone()).or_default().push(n));
+    for (n, agent) in agents.iter_mut().enumerate().filter(|(_, agent)| is_live(agent)) {
+        let read = |folder: &PathBuf| WorkTree::around(folder).map(|tree| (tree.branch(), tree.root));
+        if let Some((branch, root)) = roots.entry(agent.workplace().to_owned()).or_insert_with_key(read) {
+            groups.entry(root.clone()).or_default().push(n);
+            agent.branch = branch.clone();
+            agent.work_tree = Some(root.clone());
+        }
     }
     for group in groups.values() {
         for &n in group {

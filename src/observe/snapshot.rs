@@ -12,7 +12,7 @@ use super::teams::evidence::{HookEvidence, PaneScan};
 use super::teams::file::{self, Stored};
 use super::teams::membership;
 use super::teams::spawns::Spawns;
-use super::{secretary, shared_worktrees, states};
+use super::{names, secretary, shared_worktrees, states};
 use crate::model::event::Event;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
@@ -108,7 +108,8 @@ pub fn take_with(
     };
     let mut agents =
         Discovery { scan: &scan, teams: &teams, records: &records, index: &index, table: &table }.agents();
-    let tracked = states::settle(&mut agents, &index, &servers, time);
+    let mut tracked = states::settle(&mut agents, &index, &servers, time);
+    names::assign(&mut agents, &mut tracked, &index, &servers);
     kept::mark(&mut agents);
     shared_worktrees::mark(&mut agents);
     secretary::mark(&mut agents, &servers);
@@ -193,13 +194,18 @@ impl Snapshot {
         self.agents.iter().find(asks)
     }
 
+    /// The teammates whose dialogs are shown in the pane of `lead`.
+    pub fn relayed_by<'a>(&'a self, lead: &'a Agent) -> impl Iterator<Item = &'a Agent> {
+        let is_relayed =
+            |mate: &&Agent| mate.answer_in.as_ref().is_some_and(|pane| Some(&pane.at) == lead.at.as_ref());
+        self.agents.iter().filter(is_relayed)
+    }
+
     /// Whether `lead` waits only because a teammate's dialog is shown in its pane.
     pub fn only_relays(&self, lead: &Agent) -> bool {
-        let is_relayed =
-            |mate: &Agent| mate.answer_in.as_ref().is_some_and(|pane| Some(&pane.at) == lead.at.as_ref());
         lead.state == crate::model::state::State::Waiting
             && lead.asks.is_empty()
-            && self.agents.iter().any(is_relayed)
+            && self.relayed_by(lead).next().is_some()
     }
 
     /// The servers that hold agents, or may, and did not answer.

@@ -10,7 +10,7 @@ use super::history::{Now, StateHistory};
 use super::hook_record::Ask;
 use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
-use super::{dialog, limit, tap};
+use super::{dialog, last_turn, limit, tap};
 use crate::clients::Instance;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::limit::Limit;
@@ -72,6 +72,7 @@ pub fn settle(
         let before = before(agent);
         agent.limit = limit::find(agent, earlier_limit(agent, before), time);
         let history = conclude(agent, verdict, fixed, before.map(|tracked| &tracked.history), time);
+        agent.last_turn = last_turn::follow(agent, before.and_then(|before| before.last_turn.clone()), time);
         let mut now = Tracked { still_since, ..Tracked::of(agent, history, before) };
         now.screen_read = screen.as_ref().map(|(second, _)| *second).or(now.screen_read);
         now.screen = screen;
@@ -89,7 +90,8 @@ fn earlier_limit(agent: &Agent, before: Option<&Tracked>) -> Option<Limit> {
         return record.limit;
     }
     let before = before?;
-    let has_changed = before.session.as_ref().zip(agent.session_id()).is_some_and(|(then, now)| then.id != now);
+    let has_changed =
+        before.session.as_ref().zip(agent.session_id()).is_some_and(|(then, now)| then.id != now);
     before.limit.filter(|_| !before.has_started || !has_changed)
 }
 
@@ -213,11 +215,7 @@ fn read_sources(agent: &mut Agent, before: Option<&Tracked>) {
     agent.excerpts = report.excerpts;
     let given =
         agent.pane.as_ref().map(|pane| text::line(&pane.given_name, 100)).filter(|name| !name.is_empty());
-    if let Some(name) =
-        given.or(report.name).or(agent.former_name(before)).filter(|_| agent.teammate().is_none())
-    {
-        agent.name = name;
-    }
+    agent.names.given = given.or(report.name);
 }
 
 fn needs_screen(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> bool {
@@ -320,7 +318,7 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index,
 /// Whether the lead's hook has told of a dialog of this teammate's, and nothing shows that it has closed since.
 fn is_relayed(lead: &Agent, mate: &Agent, index: &Index, time: Timestamp) -> bool {
     let Some((relayed, told)) =
-        lead.hooks().and_then(|hooks| Some((&hooks.relayed, *hooks.relayed.get(&mate.name)?)))
+        lead.hooks().and_then(|hooks| Some((&hooks.relayed, *hooks.relayed.get(&mate.names.first_release)?)))
     else {
         return false;
     };

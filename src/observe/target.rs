@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::agent::Agent;
+use super::names;
 use super::snapshot::Snapshot;
 use crate::model::action::{RunRef, Target};
 use crate::sys::text;
@@ -22,10 +23,45 @@ impl<'a> Resolved<'a> {
     }
 }
 
-fn answers_to(agent: &Agent, word: &str) -> bool {
-    let is_pane = agent.at.as_ref().is_some_and(|at| at.id.to_string() == word)
-        && agent.teammate().is_none_or(|mate| !mate.member.released);
-    is_pane || agent.name == word || agent.full_name() == word
+/// The fewest characters of an id that are a target.
+pub const ID_PREFIX: usize = 6;
+
+/// The agents that a word may mean, and the teammates of the teams that it may mean.
+type Matches<'a> = (Vec<&'a Agent>, Vec<&'a Agent>);
+
+/// The words that are not its name, and still fit it.
+fn is_other_word_for(agent: &Agent, word: &str) -> bool {
+    let lead = agent.names.lead.as_deref();
+    let in_any_team = |name: &str| {
+        let is_in =
+            |team: &str| word.strip_prefix(name).and_then(|rest| rest.strip_prefix('@')) == Some(team);
+        word == name || lead.into_iter().chain(agent.team_name()).any(is_in)
+    };
+    in_any_team(&agent.names.wanted)
+        || in_any_team(&names::with_suffix(&agent.names.wanted, &agent.id))
+        || word.len() >= ID_PREFIX && agent.id.starts_with(word)
+        || agent
+            .pane
+            .as_ref()
+            .is_some_and(|pane| pane.is_at(word) || word == pane.label() || word == agent.label())
+}
+
+/// What the word matches by each rule. The first release's rule comes first, so that a word keeps its meaning.
+fn matches<'a>(snapshot: &'a Snapshot, word: &str) -> [Matches<'a>; 3] {
+    let agents = |fits: &dyn Fn(&Agent) -> bool| snapshot.agents.iter().filter(|agent| fits(agent)).collect();
+    let teammates =
+        |fits: &dyn Fn(&Agent) -> bool| agents(&|agent| agent.teammate().is_some() && fits(agent));
+    [
+        (
+            agents(&|agent| agent.first_release_words().any(|own| own == word)),
+            teammates(&|agent| agent.team_name() == Some(word)),
+        ),
+        (
+            agents(&|agent| agent.full_name() == word),
+            teammates(&|agent| agent.team_label().as_deref() == Some(word)),
+        ),
+        (agents(&|agent| is_other_word_for(agent, word)), Vec::new()),
+    ]
 }
 
 fn describe(agent: &Agent) -> String {
@@ -37,30 +73,47 @@ fn resolve<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Resolved<'a>> {
     if let Some(agent) = snapshot.by_id(word) {
         return Ok(Resolved::Agent(agent));
     }
-    let named: Vec<&Agent> = snapshot.agents.iter().filter(|agent| answers_to(agent, word)).collect();
-    let in_team = |agent: &&Agent| agent.teammate().is_some() && agent.team_name() == Some(word);
-    let teammates: Vec<&Agent> = snapshot.agents.iter().filter(in_team).collect();
-    let word = text::line(word, 200);
-    match (&named[..], &teammates[..]) {
-        ([agent], []) => Ok(Resolved::Agent(agent)),
-        ([], [first, rest @ ..]) if rest.iter().all(|agent| agent.team == first.team) => {
-            Ok(Resolved::Team(teammates))
-        }
-        ([], []) => {
-            let trouble: String = snapshot
-                .fault
-                .iter()
-                .cloned()
-                .chain(snapshot.unreachable())
-                .map(|why| format!("; {why}"))
-                .collect();
-            bail!("no agent or team is called {word:?}{trouble}\nhint: `supervise status` lists them")
-        }
-        _ => {
-            let candidates: String = named.iter().chain(&teammates).map(|agent| describe(agent)).collect();
-            bail!("{word:?} is ambiguous; it could mean:{candidates}\nhint: use an id from the first column")
+    let mut candidates: Vec<&Agent> = Vec::new();
+    for (rule, (named, teammates)) in matches(snapshot, word).into_iter().enumerate() {
+        // A word that is in doubt is settled only by being an agent's very name.
+        match (&named[..], &teammates[..]) {
+            _ if rule == 2 && !candidates.is_empty() => break,
+            ([agent], []) => return Ok(Resolved::Agent(agent)),
+            ([], [first, rest @ ..]) if rest.iter().all(|agent| agent.team == first.team) => {
+                return Ok(Resolved::Team(teammates));
+            }
+            _ if candidates.is_empty() => candidates = [named, teammates].concat(),
+            _ => {}
         }
     }
+    let word = text::line(word, 200);
+    if candidates.is_empty() {
+        let troubles = snapshot.fault.iter().cloned().chain(snapshot.unreachable());
+        let trouble: String = troubles.map(|why| format!("; {why}")).collect();
+        bail!("no agent or team is called {word:?}{trouble}\nhint: `supervise status` lists them");
+    }
+    let candidates: String = candidates.into_iter().map(describe).collect();
+    bail!("{word:?} is ambiguous; it could mean:{candidates}\nhint: use an id from the first column")
+}
+
+/// Whether the word already means, or may mean, something other than this agent.
+pub fn is_taken(snapshot: &Snapshot, word: &str, own_id: Option<&str>) -> bool {
+    let mut meant =
+        matches(snapshot, word).into_iter().flat_map(|(named, teammates)| [named, teammates]).flatten();
+    meant.any(|agent| agent.is_running() && Some(agent.id.as_str()) != own_id)
+}
+
+/// Every agent that these targets mean, each once.
+pub fn find_all<'a>(snapshot: &'a Snapshot, targets: &[Target]) -> Result<Vec<&'a Agent>> {
+    let mut agents: Vec<&Agent> = Vec::new();
+    for target in targets {
+        for agent in find(snapshot, target)?.agents() {
+            if agents.iter().all(|known| known.id != agent.id) {
+                agents.push(agent);
+            }
+        }
+    }
+    Ok(agents)
 }
 
 /// The one agent that a word means.

@@ -61,6 +61,14 @@ impl WorkTree {
         Some(Self { root: root.into(), common: common.unwrap_or(own.clone()), own })
     }
 
+    /// The branch that is checked out, if any is.
+    pub fn branch(&self) -> Option<String> {
+        let head = store::read_text(&self.own.join("HEAD")).ok()??;
+        // With reftable, this file names no real branch.
+        let name = head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid")?;
+        Some(text::line(name, 200))
+    }
+
     /// Whether it was made by `git worktree add`.
     pub fn is_linked(&self) -> bool {
         self.own != self.common

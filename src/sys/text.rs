@@ -47,6 +47,27 @@ pub fn fit(text: &str, columns: usize) -> String {
     out + &padding
 }
 
+/// Breaks one line into rows of at most `columns` cells, at a space where there is one.
+pub fn wrap(line: &str, columns: usize) -> Vec<String> {
+    let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+    for c in line.chars() {
+        let width = c.width().unwrap_or(0);
+        if used + width > columns && !row.is_empty() {
+            let space = row.rfind(' ').filter(|&at| c != ' ' && !row[..at].trim().is_empty());
+            let rest = space.map_or(String::new(), |at| row.split_off(at + 1));
+            used = rest.width();
+            rows.push(std::mem::replace(&mut row, rest).trim_end().to_owned());
+            if c == ' ' {
+                continue;
+            }
+        }
+        row.push(c);
+        used += width;
+    }
+    rows.push(row);
+    rows
+}
+
 /// One word for a POSIX shell or for tmux's command parser, which agree on single quotes.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))

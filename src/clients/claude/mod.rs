@@ -14,6 +14,7 @@ mod screen;
 mod session;
 mod settings;
 mod teams;
+mod transcript;
 mod version;
 mod worktree;
 
@@ -110,6 +111,10 @@ impl Client for Claude {
     }
 
     fn resume(&self) -> Option<&dyn super::resume::Resume> {
+        Some(self)
+    }
+
+    fn conversation(&self) -> Option<&dyn super::transcript::Transcript> {
         Some(self)
     }
 

@@ -3,6 +3,7 @@
 
 mod resume;
 mod rollout;
+mod transcript;
 
 use std::path::{Path, PathBuf};
 
@@ -62,6 +63,10 @@ impl Client for Codex {
     }
 
     fn resume(&self) -> Option<&dyn super::resume::Resume> {
+        Some(self)
+    }
+
+    fn conversation(&self) -> Option<&dyn super::transcript::Transcript> {
         Some(self)
     }
 

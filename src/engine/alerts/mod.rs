@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::config;
 use crate::clients;
-use crate::model::record::End;
+use crate::model::record::{End, full_name};
 use crate::model::recovery::resume_command;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -70,7 +70,7 @@ impl Alert {
     /// For an agent that has ended when nobody meant it to. `screen` is where its screen was saved.
     pub fn of_end(id: &str, tracked: &Tracked, end: End, screen: Option<&Path>) -> Self {
         let pane = tracked.at.as_ref();
-        let team = tracked.team.as_ref().map_or(String::new(), |team| format!("@{team}"));
+        let name = full_name(&tracked.name, tracked.lead_name.as_deref());
         let place = pane.map_or(String::new(), |pane| format!(" ({})", pane.id));
         let remedy = match clients::stored(&tracked.client).resume() {
             Some(_) => format!("`{}` brings it back", resume_command(id)),
@@ -86,7 +86,7 @@ impl Alert {
             pane: pane.map(|pane| pane.id.to_string()).unwrap_or_default(),
             socket: pane.map(|pane| pane.socket.display().to_string()).unwrap_or_default(),
             reason: remedy,
-            title: format!("{}{team}{place} {}", tracked.name, end.describe()),
+            title: format!("{name}{place} {}", end.describe()),
             screen: screen.map(paths::shown),
             viewed: false,
         }

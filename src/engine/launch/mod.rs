@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::queue;
+use super::{queue, rename};
 use crate::clients::{self, Client};
 use crate::engine::sync;
 use crate::model::state::State;
@@ -129,30 +129,17 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
 }
 
 fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
-    let is_taken = |name: &str| {
-        let has_name = |agent: &Agent| {
-            agent.state != State::Exited && (agent.name == name || agent.team_name() == Some(name))
-        };
-        snapshot.agents.iter().any(has_name)
-            || snapshot.servers.panes().any(|pane| pane.given_name == name && pane.process.is_some())
-    };
     let Some(name) = request.name else {
         let stem = request.worktree.flatten().unwrap_or(request.client.name());
         let has_branch =
             |name: &str| request.worktree == Some(None) && Worktree::is_taken(request.folder, name);
         let mut names = (1..)
             .map(|n| if n == 1 { text::line(stem, 60) } else { format!("{}-{n}", text::line(stem, 60)) });
-        return names.find(|name| !is_taken(name) && !has_branch(name)).context("no name is free");
+        return names
+            .find(|name| !rename::is_taken(snapshot, name, None) && !has_branch(name))
+            .context("no name is free");
     };
-    let is_plain = !name.is_empty()
-        && text::line(name, 64) == name
-        && !name.starts_with(['%', '-'])
-        && !name.contains('@');
-    ensure!(
-        is_plain,
-        "{name:?} cannot be a name: it is one line of up to 64 characters, with no @, and no % or - in front"
-    );
-    ensure!(!is_taken(name), "the name {name:?} is taken\nhint: `supervise status` shows by whom");
+    rename::check(snapshot, name, None)?;
     Ok(name.into())
 }
 

@@ -50,6 +50,12 @@ pub fn prompt(messages: &[(&str, String)], attempt: u32, is_typed: bool) -> Stri
     messages.iter().map(frame).collect::<Vec<_>>().join("\n")
 }
 
+/// The beginning of a prompt, as its sender wrote it.
+pub fn without_frame(prompt: &str) -> &str {
+    let inside = prompt.strip_prefix(MARK).and_then(|rest| rest.split_once("] "));
+    inside.map_or(prompt, |(_, text)| text.strip_suffix(END).unwrap_or(text).trim_end())
+}
+
 /// A typed `@path` attaches the file. `name@host` does not, and stays as it is.
 fn without_mentions(text: &str) -> String {
     let mut out = String::with_capacity(text.len());

@@ -20,6 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
+pub use frame::without_frame;
 pub use listing::list;
 pub use message::Message;
 pub use spool::{SECRETARY, Spool};

@@ -84,10 +84,19 @@ fn open_pane(
     let neighbour = server
         .zip(former)
         .and_then(|(server, (pane, place))| placement::neighbour(server, pane, place, claims));
+    let open_own = || {
+        let pane = launch::open(&window, &in_own_window)?;
+        // The agent would otherwise be called after a window that no person has named.
+        let was_unnamed = former.is_some_and(|(_, place)| place.is_renamed_automatically);
+        tmux::perform(&Vec::from_iter(
+            pane.iter().filter(|_| was_unnamed).map(|pane| (pane, Action::UnnameWindow)),
+        ));
+        Ok(pane)
+    };
     let opened = match neighbour.map(|pane| launch::open(&window, &Placement::Beside(pane))) {
         // tmux refuses a split for which there is no room.
-        Some(Err(error)) if error.is::<tmux::Error>() => launch::open(&window, &in_own_window),
-        None => launch::open(&window, &in_own_window),
+        Some(Err(error)) if error.is::<tmux::Error>() => open_own(),
+        None => open_own(),
         Some(opened) => opened,
     };
     opened?.with_context(|| format!("{} ended as soon as it was started", paths::shown(&plan.start.program)))

@@ -58,8 +58,8 @@ impl Changes {
         if before.is_none_or(is_new_run) {
             note(time, EventKind::Began { pid: tracked.process.as_ref().map(|process| process.pid) });
         }
-        let by_hooks = hooks.map(|hooks| &hooks.excerpts).filter(|excerpts| !excerpts.is_empty());
-        for excerpt in by_hooks.or(agent.map(|agent| &agent.excerpts)).into_iter().flatten() {
+        for excerpt in agent.map(Agent::excerpts).or(hooks.map(|hooks| &*hooks.excerpts)).unwrap_or_default()
+        {
             if clock::is_after(Some(excerpt.at), tracked.excerpted, time) {
                 note(excerpt.at, excerpt.kind());
                 tracked.excerpted = Some(excerpt.at);
@@ -93,7 +93,8 @@ impl Changes {
 
 /// Whether the two agree in all that a record holds.
 fn has_same_record(a: &Tracked, b: &Tracked) -> bool {
-    (&a.name, &a.team, &a.lead, &a.cwd, a.limit) == (&b.name, &b.team, &b.lead, &b.cwd, b.limit)
+    (&a.name, &a.given_name, &a.lead_name) == (&b.name, &b.given_name, &b.lead_name)
+        && (&a.team, &a.lead, &a.cwd, a.limit) == (&b.team, &b.lead, &b.cwd, b.limit)
         && (&a.process, &a.at, &a.place) == (&b.process, &b.at, &b.place)
         && (a.has_started, a.has_worked) == (b.has_started, b.has_worked)
         && (a.session == b.session && a.shown_mode == b.shown_mode

@@ -1,5 +1,6 @@
 //! One file for each agent, from when it is first seen until thirty days after its end.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use crate::clients;
 use crate::model::record::{AgentRecord, End, Launch, Run, Session};
 use crate::observe::index::{Index, Tracked};
 use crate::observe::launch;
+use crate::observe::names::Renamed;
 use crate::observe::resuming::LastOwner;
 use crate::sys::clock;
 use crate::sys::process::{self, ProcessId, kind};
@@ -68,6 +70,8 @@ fn describe(record: &mut AgentRecord, tracked: &Tracked) {
         ..session
     });
     record.name = tracked.name.clone();
+    record.given_name = tracked.given_name.clone();
+    record.lead_name = tracked.lead_name.clone();
     record.team = tracked.team.clone();
     record.lead = tracked.lead.clone();
     record.limit = tracked.limit;
@@ -173,5 +177,7 @@ pub fn expire(index: &Index, kept_for: Duration) -> Result<()> {
             Err(_) => {}
         }
     }
-    Ok(())
+    let has_record =
+        |path: &PathBuf| path.file_name().is_some_and(|id| AgentRecord::path(&id.to_string_lossy()).exists());
+    store::list(&Renamed::folder()).filter(|path| !has_record(path)).try_for_each(|path| store::remove(&path))
 }

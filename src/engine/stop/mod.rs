@@ -23,6 +23,7 @@ pub use report::{Outcome, Report};
 
 use crate::clients;
 use crate::model::process::NamedProcess;
+use crate::model::record::full_name;
 use crate::observe::kept;
 use crate::observe::presence::{self, Presence};
 use crate::observe::processes::descendants::Descendants;
@@ -52,6 +53,9 @@ pub struct Order {
     pub id: String,
     pub name: String,
     pub team: Option<String>,
+    /// The first release stored none.
+    #[serde(default)]
+    pub full_name: Option<String>,
     pub reason: String,
     #[serde(rename = "tenant")]
     pub occupant: Occupant,
@@ -74,11 +78,11 @@ pub struct Order {
 }
 
 impl Order {
-    /// `alpha@demo (%3)`.
+    /// `alpha@api (%3)`.
     pub fn label(&self) -> String {
-        let team = self.team.as_ref().map_or(String::new(), |team| format!("@{team}"));
+        let name = self.full_name.clone().unwrap_or_else(|| full_name(&self.name, self.team.as_deref()));
         let pane = self.occupant.pane.as_ref().map_or(String::new(), |pane| format!(" ({})", pane.id));
-        format!("{}{team}{pane}", self.name)
+        name + &pane
     }
 
     /// Whether the agent has been marked as kept since the order was given.

@@ -46,6 +46,7 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
             id: agent.id.clone(),
             name,
             team,
+            full_name: Some(agent.full_name()),
             reason: reason.into(),
             occupant,
             folder,

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::agent::{Agent, Role, Teammate, default_name};
+use super::agent::{Agent, Names, Role, Teammate, default_name};
 use super::hook_record::{HookRecord, Lineage, storable};
 use super::index::{Index, Tracked};
 use super::teams::evidence::{Front, PaneScan};
@@ -127,7 +127,7 @@ impl Discovery<'_> {
             let mut agent = self.agent(client, member.agent.clone(), Some(member.pane.clone()));
             agent.pane = agent.pane.filter(|_| !member.released);
             Agent {
-                name: member.name.clone(),
+                names: Names { first_release: member.name.clone(), ..Names::default() },
                 team: Some(team),
                 role: Role::Teammate(teammate.into()),
                 ..agent
@@ -238,9 +238,8 @@ impl Discovery<'_> {
         });
         let folder = default_name(client.name(), &cwd);
         Agent {
-            name: tracked
-                .filter(|_| process.as_ref().is_none_or(ProcessId::is_gone))
-                .map_or(folder, |tracked| tracked.name.clone()),
+            names: Names { first_release: folder.clone(), ..Names::default() },
+            name: folder,
             id: String::new(),
             client,
             team: None,
@@ -260,6 +259,8 @@ impl Discovery<'_> {
             kept: false,
             secretary: false,
             shares_tree_with: Vec::new(),
+            work_tree: None,
+            branch: None,
             state: State::Unknown,
             since: clock::now(),
             reason: String::new(),
@@ -268,6 +269,7 @@ impl Discovery<'_> {
             answer_in: None,
             limit: None,
             excerpts: Vec::new(),
+            last_turn: None,
             sources: Default::default(),
             screen: None,
             why: String::new(),
@@ -315,7 +317,7 @@ fn mark_leads(agents: &mut [Agent], teams: &[Team]) {
         {
             agent.role = Role::Lead;
             agent.team = Some(team);
-            agent.name = client.lead_name().into();
+            agent.names.first_release = client.lead_name().into();
         }
     }
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::activity::Activity;
+use crate::model::event::LastTurn;
 use crate::model::hosting::Hosting;
 use crate::model::limit::Limit;
 use crate::model::record::{AgentRecord, Place, Run, Session};
@@ -78,9 +79,13 @@ pub struct Tracked {
     /// The processes that it had before it was resumed, of which other files may still tell.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former: Vec<ProcessId>,
-    /// The name that it had before it was resumed, unless that was its folder's.
+    /// The name that its pane's option or its client gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub former_name: Option<String>,
+    pub given_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lead_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_turn: Option<LastTurn>,
 }
 
 /// A permission mode that only the screen tells of, as after Shift-Tab.
@@ -139,7 +144,9 @@ impl Tracked {
                 }
                 None => before.map_or(Vec::new(), |before| before.former.clone()),
             },
-            former_name: agent.former_name(before),
+            given_name: None,
+            lead_name: None,
+            last_turn: agent.last_turn.clone(),
         }
     }
 
@@ -179,7 +186,9 @@ impl Tracked {
             screen_read: None,
             excerpted: None,
             former: Vec::new(),
-            former_name: None,
+            given_name: None,
+            lead_name: None,
+            last_turn: None,
         }
     }
 
@@ -188,7 +197,21 @@ impl Tracked {
         let AgentRecord { client, name, team, launch, session, has_worked, lead, limit, .. } = record.clone();
         let Run { process, pane, place, began, has_started, .. } = run.clone();
         let unseen = Self::unseen(&client, process, launch.config_folder, launch.folder, began);
-        Self { at: pane, name, team, session, place, has_started, has_worked, lead, limit, ..unseen }
+        let (given_name, lead_name) = (record.given_name.clone(), record.lead_name.clone());
+        Self {
+            at: pane,
+            name,
+            given_name,
+            lead_name,
+            team,
+            session,
+            place,
+            has_started,
+            has_worked,
+            lead,
+            limit,
+            ..unseen
+        }
     }
 
     /// Whether it is more than a process that has taken this session up.
@@ -240,14 +263,4 @@ fn shown_mode(agent: &Agent) -> Option<Option<ShownMode>> {
     let mode = agent.screen.as_ref()?.permission_mode?;
     let by_hooks = agent.session.as_ref().and_then(|session| session.permission_mode.clone());
     Some((by_hooks.as_deref() != Some(mode)).then(|| ShownMode { mode: mode.into(), by_hooks }))
-}
-
-impl Agent {
-    pub(in crate::observe) fn former_name(&self, before: Option<&Tracked>) -> Option<String> {
-        match &self.resumed_from {
-            Some(record) => Some(record.name.clone())
-                .filter(|name| *name != default_name(&record.client, &record.launch.folder)),
-            None => before?.former_name.clone(),
-        }
-    }
 }

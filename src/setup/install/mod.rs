@@ -86,6 +86,19 @@ pub fn usual_clients(env: &Env) -> Vec<&'static dyn Client> {
     clients::ALL.into_iter().filter(is_usual).collect()
 }
 
+/// Whether any client has hooks of ours, for the user, for the project in this folder or as a plugin.
+pub fn is_anywhere() -> bool {
+    let (env, here) = (Env::own(), std::env::current_dir().unwrap_or_default());
+    let is_in = |client: &dyn Client, home: &Path| {
+        !matches!(inspect(&client.wiring(home, "supervise".as_ref())), Ok(Status::Absent))
+    };
+    clients::ALL.into_iter().any(|client| is_in(client, &client.home(&env)))
+        || clients::settings::all().any(|(client, settings)| {
+            is_in(client, &settings.project_home(&here))
+                || settings.our_plugin(&client.home(&env), &here).is_some()
+        })
+}
+
 /// The path to put in hooks. A link is not resolved, since its target's path may change with each version.
 pub fn stable_binary() -> Result<PathBuf> {
     let real =

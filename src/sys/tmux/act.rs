@@ -25,6 +25,8 @@ pub enum Action {
     },
     /// Has the pane stay open if its program fails, unless the user has such panes stay anyway.
     RemainOnFailure,
+    /// Has its window pass for one that nobody has named.
+    UnnameWindow,
     /// Sends the pane's output to a shell command, unless it already goes somewhere.
     Pipe {
         command: String,
@@ -65,6 +67,7 @@ impl Action {
             Self::RemainOnFailure => {
                 ("#{remain-on-exit}", "off".into(), format!("set -p -t {id} remain-on-exit failed"))
             }
+            Self::UnnameWindow => ("", String::new(), format!("set -wu -t {id} automatic-rename")),
             Self::Pipe { command } => {
                 let command = quote(&command.replace('#', "##").replace('%', "%%"));
                 ("#{pane_dead}#{pane_pipe}", "00".into(), format!("pipe-pane -t {id} {command}"))
@@ -150,6 +153,8 @@ pub enum Capture {
     Cursor,
     /// The value of one of the pane's own options.
     Option(&'static str),
+    /// The value of one of its window's own options.
+    WindowOption(&'static str),
 }
 
 impl Capture {
@@ -163,6 +168,9 @@ impl Capture {
             Self::Option(name) => {
                 return (pane, condition(pane, "", ""), format!("show -pqv -t {id} {name}"));
             }
+            Self::WindowOption(name) => {
+                return (pane, condition(pane, "", ""), format!("show -wqv -t {id} {name}"));
+            }
         };
         (pane, condition(pane, "", ""), format!("{command} -t {id}"))
     }
@@ -171,7 +179,7 @@ impl Capture {
     pub(super) fn trim(self, pane: &Pane, output: &str) -> String {
         match self {
             Self::Screen => output.split_inclusive('\n').take(pane.height.into()).collect(),
-            Self::Option(_) => output.lines().next().unwrap_or_default().into(),
+            Self::Option(_) | Self::WindowOption(_) => output.lines().next().unwrap_or_default().into(),
             Self::Lines | Self::Scrollback | Self::Cursor => output.into(),
         }
     }

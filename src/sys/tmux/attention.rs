@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::list::Viewer;
-use super::{Pane, Servers};
+use super::{Capture, Pane, Servers};
 
 impl Servers {
     /// The terminals whose keys go to `pane`.
@@ -16,6 +16,20 @@ impl Servers {
     /// The last input of any terminal whose active pane this is, in seconds of wall time.
     pub fn last_input(&self, pane: &Pane) -> Option<i64> {
         self.viewers_of(pane).map(|viewer| viewer.activity).max()
+    }
+
+    /// For each pane, whether somebody has named its window.
+    pub fn have_named_windows(&self, panes: &[&Pane]) -> Vec<bool> {
+        // Naming a window switches its automatic name off. Where that is off for all, each has to be asked.
+        let must_ask =
+            |pane: &Pane| matches!(self.get(&pane.at.socket), Some(Ok(server)) if !server.renames_windows);
+        let asked: Vec<&Pane> = panes.iter().copied().filter(|pane| must_ask(pane)).collect();
+        let mut answers = super::capture(&asked, Capture::WindowOption("automatic-rename")).into_iter();
+        let mut is_named = |pane: &Pane| match must_ask(pane) {
+            true => answers.next().flatten().is_some_and(|value| value == "off"),
+            false => !pane.is_renamed_automatically,
+        };
+        panes.iter().map(|pane| is_named(pane)).collect()
     }
 
     pub fn is_active_in_control_mode(&self, pane: &Pane) -> bool {

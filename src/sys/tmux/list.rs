@@ -10,7 +10,7 @@ use crate::sys::process::{self, Info, ProcessId, Tick};
 /// Fixed ASCII fields first; then free text, with the separators taken out by the server.
 const PANE_FORMAT: &str = concat!(
     "P|#{pid}|#{start_time}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_in_mode}|",
-    "#{pane_input_off}|#{pane_pipe}|#{pane_active}#{window_active}|#{window_activity}|#{pane_width}|",
+    "#{pane_input_off}|#{pane_pipe}#{automatic-rename}|#{pane_active}#{window_active}|#{window_activity}|#{pane_width}|",
     "#{pane_height}|#{session_id}|#{window_id}|#{window_index}.#{pane_index}|#{pane_tty}",
     "\t#{session_name}\t#{s/[\t\n]/?/:window_name}\t#{?@supervise_state,#{s/[\t\n]/?/:@supervise_state},}",
     "\t#{?@supervise_name,#{s/[\t\n]/?/:@supervise_name},}\t#{pane_title}"
@@ -37,6 +37,8 @@ pub struct Server {
     pub viewers: Vec<Viewer>,
     /// When the question was asked. A pane born since may be missing.
     pub asked: Tick,
+    /// `automatic-rename` is on for all windows but those that have been named.
+    pub(super) renames_windows: bool,
     /// The screens that were asked for with the listing.
     pub(super) screens: BTreeMap<PaneId, String>,
 }
@@ -52,6 +54,7 @@ pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Err
     let tag = crate::sys::text::random(4);
     let (viewer_format, pane_format) = (format!("{tag}{VIEWER_FORMAT}"), format!("{tag}{PANE_FORMAT}"));
     let mut args = vec!["list-clients", "-F", &viewer_format, ";", "list-panes", "-a", "-F", &pane_format];
+    args.extend([";", "show-options", "-gw", "automatic-rename"]);
     args.extend([";", "source-file", "-"].into_iter().filter(|_| !panes.is_empty()));
     let mark = Mark::new();
     let script: String =
@@ -61,6 +64,7 @@ pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Err
         .lines()
         .filter_map(|line| line.strip_prefix(&tag))
         .try_for_each(|row| server.add(row))?;
+    server.renames_windows = !mark.before(&output).lines().any(|line| line == "automatic-rename off");
     match complaint {
         // The panes are listed all at once. What failed is a hook, or the capture of a pane that has closed.
         _ if !server.panes.is_empty() => {}
@@ -80,7 +84,15 @@ pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Err
 impl Server {
     fn empty(socket: &Path) -> Self {
         let (panes, screens) = Default::default();
-        Self { socket: socket.into(), process: None, panes, viewers: Vec::new(), asked: Tick::now(), screens }
+        Self {
+            socket: socket.into(),
+            process: None,
+            panes,
+            viewers: Vec::new(),
+            asked: Tick::now(),
+            renames_windows: true,
+            screens,
+        }
     }
 
     /// Rings the bell of every attached terminal. A control client would take it for a broken line.
@@ -139,7 +151,7 @@ impl Server {
             status,
             in_mode,
             input_off,
-            piped,
+            options,
             active,
             activity,
             width,
@@ -175,7 +187,8 @@ impl Server {
             process,
             in_mode: in_mode != "0",
             input_off: input_off == "1",
-            piped: piped == "1",
+            piped: options.starts_with('1'),
+            is_renamed_automatically: options.ends_with('1'),
             viewed: active == "11" && self.viewers.iter().any(|v| v.focused && v.session_id == session_id),
             active_in: Vec::from_iter((active == "11").then(|| session_id.into())),
             activity: activity.parse().ok()?,

@@ -113,6 +113,7 @@ pub struct Pane {
     pub window_id: String,
     pub window_index: u32,
     pub window: String,
+    pub is_renamed_automatically: bool,
     /// `work:2.0`.
     pub place: String,
     pub title: String,
@@ -126,6 +127,15 @@ impl Pane {
     /// `%3 work:1.2`.
     pub fn label(&self) -> String {
         format!("{} {}", self.at.id, self.place)
+    }
+
+    /// Whether `place`, such as `work:2.0`, is this pane in any session that holds it.
+    pub fn is_at(&self, place: &str) -> bool {
+        let parts = place.rsplit_once(':').zip(self.place.rsplit_once(':'));
+        place == self.place
+            || parts.is_some_and(|((session, index), (_, own))| {
+                index == own && self.sessions.iter().any(|name| name == session)
+            })
     }
 
     /// How a dead pane's process ended, if with a status. One that ended during the listing is asked about again.

@@ -50,8 +50,7 @@ fn age(seconds: u64) -> String {
 }
 
 fn print(agent: &HistoryEntry, is_brief: bool) {
-    let team = agent.team.as_ref().map_or(String::new(), |team| format!("@{team}"));
-    say!("{}{team} ({}), {} in {}", agent.name, agent.id, agent.client, text::line(&agent.cwd, 200));
+    say!("{} ({}), {} in {}", agent.full_name, agent.id, agent.client, text::line(&agent.cwd, 200));
     if agent.earlier_steps > 0 {
         let hint = if is_brief { format!(": supervise history {}", agent.id) } else { String::new() };
         say!("  {} before these{hint}", text::count(agent.earlier_steps, "step"));

@@ -17,6 +17,7 @@ mod man;
 mod new;
 mod out;
 mod queue;
+mod rename;
 mod resume;
 mod secretary;
 mod send;
@@ -39,7 +40,7 @@ use crate::model::request::Decision;
 #[derive(Parser)]
 #[command(name = "supervise", version, args_conflicts_with_subcommands = true)]
 #[command(
-    after_help = "A TARGET is an agent's id, a pane such as %3, a name, name@team or a team's name.\nThe manual: supervise man"
+    after_help = "A TARGET is a name such as api, alpha@api or @api, a pane such as %3 or home:1.0, or the start of an id.\nThe manual: supervise man"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -51,6 +52,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Show every agent and its state (the default)
+    #[command(visible_aliases = ["ls", "list"])]
     Status(status::Args),
     /// Watch the agents live, with keys to act on them
     Top,
@@ -70,6 +72,8 @@ enum Command {
     Resume(resume::Args),
     /// Tell what each agent was asked, how long it worked, what it said and how it ended
     History(history::Args),
+    /// Give an agent a name
+    Rename(rename::Args),
     /// Exempt agents from every automatic stop
     Keep(keep::Args),
     /// Close proven orphans on every tmux server, and list the suspects
@@ -145,6 +149,7 @@ pub fn run() -> ExitCode {
         Command::Stop(args) => stop::run(host, &args),
         Command::Resume(args) => resume::run(host, &args),
         Command::History(args) => history::run(host, &args),
+        Command::Rename(args) => rename::run(host, &args),
         Command::Keep(args) => keep::run(host, &args),
         Command::Cleanup(args) => cleanup::run(host, &args),
         Command::Approve(args) => answer::run(host, &args, Decision::Approve, None),

@@ -91,3 +91,16 @@ pub fn table<const N: usize>(mut rows: Vec<[String; N]>, indent: &str) {
     align(&mut rows);
     print(&rows.iter().map(|row| format!("{indent}{}\n", row.join("  ").trim_end())).collect::<String>());
 }
+
+/// The width of the terminal, or 80 for a pipe.
+pub fn columns() -> usize {
+    let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok();
+    size.map(|size| usize::from(size.ws_col)).filter(|&columns| columns >= 40).unwrap_or(80)
+}
+
+/// Prints `words` after `head`. With `columns` they are wrapped, and the later lines are indented.
+pub fn paragraph(head: &str, words: &str, columns: Option<usize>) {
+    let indent = " ".repeat(head.width().max(2));
+    let lines = text::wrap(words, columns.map_or(usize::MAX, |columns| columns.saturating_sub(indent.len())));
+    say!("{head}{}", lines.join(&format!("\n{indent}")));
+}

@@ -81,7 +81,7 @@ fn list(agents: &[Resumable], json: bool) {
         let how = format!("{} at {}", entry.end.describe(), clock::local(entry.ended_at));
         [
             entry.id.clone(),
-            text::line(&entry.full_name(), 40),
+            text::line(&entry.full_name, 40),
             entry.client.clone(),
             how,
             text::line(&entry.cwd, 200),

@@ -1,26 +1,33 @@
 use anyhow::Result;
+use unicode_width::UnicodeWidthStr;
 
 use super::Exit;
 use super::out::{self, say};
 use crate::api::Host;
+use crate::model::proposal::ProposalEntry;
 use crate::model::question::Status;
 use crate::model::state::State;
 use crate::model::status::{AgentView, Notice, Overview};
 use crate::sys::{clock, text, tmux};
 use crate::ui::colour;
 
+const NO_HOOKS: &str = "The hooks are not installed, so teams are not tracked and some states are missed. Run: supervise install";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Also show clients, panes, memory, context use and ids, and cut nothing to fit
+    #[arg(long, conflicts_with_all = ["json", "tmux"])]
+    wide: bool,
     /// Print one line for tmux's status line
     #[arg(long, conflicts_with = "json")]
     tmux: bool,
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let overview = host.request(Status { memory: !args.tmux, ..Status::default() })?;
+    let overview = host.request(Status { memory: args.json || args.wide, ..Status::default() })?;
     if args.tmux {
         say!("{}", status_line(&overview));
         return Ok(Exit::Done);
@@ -28,63 +35,88 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     if args.json {
         out::json(overview.entry());
     } else {
-        print(&overview);
+        print(&overview, args.wide);
     }
     overview.problems.iter().chain(&overview.warnings).for_each(|problem| out::warn(problem));
     Ok(Exit::done_if(!overview.has_fault))
 }
 
-fn print(overview: &Overview) {
-    print_agents(&overview.agents);
-    overview.lost_line().iter().for_each(|line| say!("\n{line}"));
-    if overview.queue_depth > 0 {
-        say!("\n{} queued; see `supervise queue`", text::count(overview.queue_depth, "message"));
+fn print(overview: &Overview, is_wide: bool) {
+    let columns = (!is_wide).then(out::columns);
+    print_agents(&overview.agents, columns);
+    let queued = format!("{} queued; see `supervise queue`", text::count(overview.queue_depth, "message"));
+    let notes = overview
+        .lost_line()
+        .into_iter()
+        .chain(overview.shared_trees.iter().cloned())
+        .chain((overview.queue_depth > 0).then_some(queued))
+        .chain(overview.proposals.iter().map(ProposalEntry::headline))
+        .chain(overview.lacks_hooks.then(|| NO_HOOKS.into()));
+    for (n, note) in notes.enumerate() {
+        out::print(if n == 0 { "\n" } else { "" });
+        out::paragraph("", &note, columns);
     }
-    overview.proposals.iter().for_each(|proposal| say!("\n{}", proposal.headline()));
     if !overview.notices.is_empty() {
         say!("\nlately");
-        let row = |notice: &Notice| [text::age(clock::since(notice.at)) + " ago", notice.text.clone()];
-        out::table(overview.notices.iter().map(row).collect(), "  ");
+    }
+    for Notice { at, text } in &overview.notices {
+        out::paragraph(&format!("  {:>4} ago  ", text::age(clock::since(*at))), text, columns);
     }
 }
 
-fn print_agents(agents: &[AgentView]) {
-    let mut rows: Vec<[String; 8]> = agents.iter().map(row).collect();
+/// With `columns`, each row is cut to that width.
+fn print_agents(agents: &[AgentView], columns: Option<usize>) {
+    let mut rows: Vec<[String; 10]> = agents.iter().map(|agent| row(agent, columns)).collect();
     out::align(&mut rows);
     let (mut text, mut last_team) = (String::new(), None);
-    for (agent, mut row) in agents.iter().zip(rows) {
+    for (agent, row) in agents.iter().zip(rows) {
         let team = Some((&agent.entry.team, agent.lead_pid));
         if team != last_team {
-            text += &agent.entry.team.as_ref().map_or("no team\n".into(), |name| format!("team {name}\n"));
+            text += if text.is_empty() { "" } else { "\n" };
+            text.extend(agent.team_label.iter().map(|label| format!("team {}\n", text::line(label, 70))));
             last_team = team;
         }
-        row[0] = out::paint(&row[0], agent.entry.state);
-        text += &format!("  {}\n", row.join("  ").trim_end());
+        let line = row.iter().filter(|cell| !cell.is_empty()).cloned().collect::<Vec<_>>().join("  ");
+        let marks: String = agent.marks.iter().map(|mark| format!(" [{}]", text::line(mark, 100))).collect();
+        let line = match columns {
+            // A mark that is cut to its first words still says enough, and so goes before the rest is.
+            Some(columns) => {
+                let marks = text::fit(&marks, marks.width().min(columns / 4));
+                text::fit(line.trim_end(), columns.saturating_sub(marks.width())).trim_end().to_owned()
+                    + &marks
+            }
+            None => line.trim_end().to_owned() + &marks,
+        };
+        let word = agent.state_word();
+        let painted = if agent.entry.only_relays { word.into() } else { out::paint(word, agent.entry.state) };
+        text += &(line.replacen(word, &painted, 1) + "\n");
     }
     out::print(if text.is_empty() { "No agents are running.\n" } else { &text });
 }
 
-fn row(agent: &AgentView) -> [String; 8] {
+fn row(agent: &AgentView, columns: Option<usize>) -> [String; 10] {
     let entry = &agent.entry;
+    let if_wide = |cell: String| if columns.is_none() { cell } else { String::new() };
+    let cut = |cell: &str, share: usize| {
+        text::fit(cell, cell.width().min(columns.map_or(usize::MAX, |all| all / share)))
+    };
+    let request = agent.request.iter().filter(|request| request.text.is_some() && columns.is_none());
+    let request: String = request.map(|request| format!("[{}] ", request.id)).collect();
     [
-        entry.state.name().into(),
-        text::age(clock::since(entry.since)),
-        text::line(&entry.name, 32),
-        entry.client.clone(),
-        agent.whereabouts.clone(),
-        entry.memory_bytes.map(text::size).unwrap_or_default(),
-        entry.id.clone(),
-        text::line(&remarks(agent), 400),
+        agent.state_word().into(),
+        format!("{:>3}", text::age(clock::since(entry.since))),
+        // A name that was cut would be no target.
+        if cut(&agent.full_name, 2) == agent.full_name { agent.full_name.clone() } else { entry.id.clone() },
+        cut(entry.branch.as_deref().unwrap_or_default(), 5),
+        if_wide(entry.client.clone()),
+        if_wide(agent.whereabouts.clone()),
+        if_wide(entry.memory_bytes.map(text::size).unwrap_or_default()),
+        if_wide(
+            entry.context_tokens.map_or(String::new(), |tokens| format!("{}k tokens", tokens.div_ceil(1000))),
+        ),
+        if_wide(entry.id.clone()),
+        request + &text::line(&agent.headline, 240),
     ]
-}
-
-/// The id to answer, the reason, and the marks.
-fn remarks(agent: &AgentView) -> String {
-    let answerable = agent.request.iter().filter(|request| request.text.is_some());
-    let request = answerable.map(|request| format!("[{}]", request.id));
-    let reason = Some(text::line(&agent.entry.reason, 100)).filter(|reason| !reason.is_empty());
-    let marks = agent.marks.iter().map(|mark| format!("[{mark}]"));
-    request.chain(reason).chain(marks).collect::<Vec<_>>().join(" ")
 }
 
 /// It is empty while nothing needs a person and nothing runs, so that any text in it stands out.
@@ -103,7 +135,7 @@ fn count_in_status_line(overview: &Overview, state: State) -> Option<String> {
     let oldest = overview.in_state(state).min_by_key(|agent| agent.entry.since)?;
     let mut words = format!("{} {}", overview.in_state(state).count(), state.name());
     if state == State::Waiting {
-        words += &format!(": {}", text::line(&oldest.entry.name, 20));
+        words += &format!(": {}", text::line(&oldest.full_name, 24));
         words.extend(oldest.place_to_visit.iter().map(|place| format!(" {place}")));
     }
     let words = tmux::literal(&words);

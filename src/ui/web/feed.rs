@@ -116,6 +116,7 @@ impl Poller {
             "queued": overview.queue_depth,
             "lost": overview.lost_line(),
             "problems": overview.problems,
+            "shared_trees": overview.shared_trees,
             "proposals": if self.can_answer { &overview.proposals[..] } else { &[] },
             "clients": form.clients,
             "folder": form.folder.short,
@@ -151,7 +152,9 @@ impl Poller {
         });
         json!({
             "name": entry.name,
+            "full_name": agent.full_name,
             "team": entry.team,
+            "team_label": agent.team_label,
             "group": entry.team.as_ref().map(|team| format!("{team} {:?}", agent.lead_pid)),
             "role": entry.role,
             "client": entry.client,
@@ -162,7 +165,7 @@ impl Poller {
             "reason": text::line(&entry.reason, 600),
             "marks": agent.marks,
             "orphan": agent.is_closable_orphan,
-            "relays": agent.only_relays,
+            "relays": entry.only_relays,
             "request": request,
             "message": self.sent.get(&entry.id).map(|id| self.delivery(id)),
         })

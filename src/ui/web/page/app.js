@@ -26,7 +26,7 @@ const make = (tag, properties, ...children) => {
   element.append(...children);
   return element;
 };
-const title = (/** @type {Tile} */ { facts }) => `${facts.name}${facts.team ? `@${facts.team}` : ''} (${facts.place})`;
+const title = (/** @type {Tile} */ { facts }) => `${facts.full_name} (${facts.place})`;
 const counts = (/** @type {Tile} */ { facts }) => !facts.relays;
 
 // What the server says.
@@ -131,7 +131,7 @@ function arrange() {
   layout = wanted;
   const focused = /** @type {HTMLElement | null} */ (document.activeElement);
   const section = (/** @type {Tile[]} */ members) => make('section', {},
-    make('h2', {}, members[0].facts.team ? `Team ${members[0].facts.team}` : 'No team'),
+    make('h2', {}, members[0].facts.team ? `Team ${members[0].facts.team_label}` : 'Agents'),
     make('div', { className: 'grid' }, ...members.map(tile => tile.element)));
   $('#wall').replaceChildren(...[...Map.groupBy(sorted, tile => tile.facts.group).values()].map(section));
   $('#wall').dataset.size = tiles.size <= 4 ? 'few' : tiles.size <= 12 ? 'some' : 'many';
@@ -165,12 +165,12 @@ function showCounts() {
 }
 
 /** @param {any} general */
-function showGeneral({ problems, proposals, lost }) {
+function showGeneral({ problems, proposals, lost, shared_trees: sharedTrees = [] }) {
   const proposal = (/** @type {any} */ { id, by, preview }) => make('p', { className: 'banner' },
     make('button', { className: 'primary', onclick: () => answer(id, `${by} proposes`, preview, true) }, 'Answer'),
     `${by} proposes: ${preview.slice(0, 200)}`);
   const problem = (/** @type {string} */ text) => make('p', { className: 'banner' }, text);
-  $('#notices').replaceChildren(...[...problems, lost].filter(Boolean).map(problem), ...proposals.map(proposal));
+  $('#notices').replaceChildren(...[...problems, lost, ...sharedTrees].filter(Boolean).map(problem), ...proposals.map(proposal));
 }
 
 // What the person does.

@@ -1,0 +1,82 @@
+//! A session's transcript. Each block of a message is a line of its own.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::Claude;
+use crate::clients::json::Fields;
+use crate::clients::resume::Resume;
+use crate::clients::transcript::{Step, Transcript, TurnEnd, text_of};
+use crate::model::record::Session;
+
+impl Transcript for Claude {
+    fn file(&self, session: &Session, home: &Path) -> Option<PathBuf> {
+        self.transcript(session, home)
+    }
+
+    fn steps(&self, line: &Value) -> Vec<Step> {
+        let text = text_of(&line["message"]["content"]);
+        match line.text("/type") {
+            _ if line["isSidechain"] == true => Vec::new(),
+            "user" if text.starts_with("[Request interrupted by user") => {
+                vec![Step::End(TurnEnd::Interrupted)]
+            }
+            "user" if is_prompt(line, &text) => vec![Step::Prompt(text)],
+            "attachment" if line["attachment"]["type"] == "queued_command" => {
+                vec![Step::Interjection(text_of(&line["attachment"]["prompt"]))]
+            }
+            "assistant" if line["isApiErrorMessage"] == true => vec![Step::End(TurnEnd::Failed(text))],
+            "assistant" if line["message"]["model"] != "<synthetic>" => {
+                let end =
+                    (line["message"]["stop_reason"] == "end_turn").then_some(Step::End(TurnEnd::Finished));
+                [Step::Said { message: line.text("/message/id").into(), text }]
+                    .into_iter()
+                    .chain(end)
+                    .collect()
+            }
+            "system" if matches!(line.text("/subtype"), "stop_hook_summary" | "turn_duration") => {
+                vec![Step::End(TurnEnd::Finished)]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn context_tokens(&self, line: &Value) -> Option<u64> {
+        let (message, parts) = (&line["message"], ["cache_read_input_tokens", "cache_creation_input_tokens"]);
+        let is_own = line["isSidechain"] != true && message["model"] != "<synthetic>";
+        let fresh = message["usage"]["input_tokens"].as_u64().filter(|_| is_own)?;
+        Some(parts.iter().filter_map(|part| message["usage"][part].as_u64()).fold(fresh, u64::saturating_add))
+    }
+}
+
+/// The client also speaks as the user within a turn. Such a line begins one only if it says where it comes from.
+fn is_prompt(line: &Value, text: &str) -> bool {
+    !text.is_empty()
+        && line["toolUseResult"].is_null()
+        && line["isCompactSummary"] != true
+        && (line["isMeta"] != true || line["origin"].is_object())
+}
+
+#[test]
+fn the_last_reply_is_the_whole_last_message_of_the_last_finished_turn() {
+    use serde_json::json;
+    let user = |text: &str| json!({"type": "user", "message": {"content": text}});
+    let said = |id: &str, text: &str, stop: &str| json!({"type": "assistant", "message": {"id": id, "content": [{"text": text}], "stop_reason": stop}});
+    let lines = [
+        user("first"),
+        said("a", "Let me look.", "tool_use"),
+        json!({"type": "user", "isMeta": true, "message": {"content": "a skill"}}),
+        said("b", "one", "end_turn"),
+        said("b", &"two ".repeat(100_000), "end_turn"),
+        user("second"),
+        said("c", "half", ""),
+        user("[Request interrupted by user]"),
+        json!({"type": "system", "subtype": "turn_duration"}),
+    ];
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, lines.map(|line| format!("{line}\n")).concat()).unwrap();
+    let turn = crate::clients::transcript::last_reply(&Claude, file.path(), false).unwrap();
+    assert_eq!(turn.prompt.as_deref(), Some("first"));
+    assert!(turn.reply == format!("one\n\n{}", "two ".repeat(100_000).trim()));
+}

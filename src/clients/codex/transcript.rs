@@ -1,0 +1,41 @@
+//! The turns in a rollout.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::Codex;
+use crate::clients::json::Fields;
+use crate::clients::resume::Resume;
+use crate::clients::transcript::{Step, Transcript, TurnEnd, text_of};
+use crate::model::record::Session;
+
+impl Transcript for Codex {
+    fn file(&self, session: &Session, home: &Path) -> Option<PathBuf> {
+        self.transcript(session, home)
+    }
+
+    fn steps(&self, line: &Value) -> Vec<Step> {
+        let payload = &line["payload"];
+        match payload.text("/type") {
+            "task_started" => vec![Step::Prompt(String::new())],
+            "user_message" => vec![Step::Interjection(text_of(&payload["message"]))],
+            "item_completed" if payload["item"]["type"] == "UserMessage" => {
+                vec![Step::Interjection(text_of(&payload["item"]["content"]))]
+            }
+            "task_complete" => match payload.first(&["/error/message"]) {
+                Some(words) => vec![Step::End(TurnEnd::Failed(words.into()))],
+                None => {
+                    let text = payload.text("/last_agent_message").into();
+                    vec![Step::Said { message: String::new(), text }, Step::End(TurnEnd::Finished)]
+                }
+            },
+            "turn_aborted" => vec![Step::End(TurnEnd::Interrupted)],
+            _ => Vec::new(),
+        }
+    }
+
+    fn context_tokens(&self, line: &Value) -> Option<u64> {
+        line["payload"]["info"]["last_token_usage"]["input_tokens"].as_u64()
+    }
+}

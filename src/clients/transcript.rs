@@ -1,0 +1,133 @@
+//! A client that writes its conversation to a file, one JSON value to a line, and the turns in such a file.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::json;
+use crate::model::record::Session;
+
+/// The ends of a file that are read in turn, until one holds a whole reply.
+const TAILS: [u64; 3] = [1 << 18, 4 << 20, 64 << 20];
+/// A line that is longer than this holds a tool's output, and is passed over.
+const CHUNK: u64 = 16 << 20;
+
+pub trait Transcript: Sync {
+    fn file(&self, session: &Session, home: &Path) -> Option<PathBuf>;
+
+    /// What a line means for the turns, in order.
+    fn steps(&self, line: &Value) -> Vec<Step>;
+
+    /// How many tokens the model was given, if this line says.
+    fn context_tokens(&self, _line: &Value) -> Option<u64> {
+        None
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    Prompt(String),
+    /// A prompt that joined the turn that was running.
+    Interjection(String),
+    /// Words of the model's. Those of one `message` belong together, and a later message replaces them.
+    Said {
+        message: String,
+        text: String,
+    },
+    End(TurnEnd),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnEnd {
+    Finished,
+    Failed(String),
+    Interrupted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Turn {
+    /// `None` if it began before the part that was read.
+    pub prompt: Option<String>,
+    pub reply: String,
+    pub end: Option<TurnEnd>,
+    message: String,
+}
+
+fn apply(turns: &mut Vec<Turn>, step: Step) {
+    if turns.is_empty() || matches!(step, Step::Prompt(_)) {
+        turns.push(Turn::default());
+    }
+    let Some(turn) = turns.last_mut() else { return };
+    match step {
+        Step::Prompt(text) | Step::Interjection(text) => {
+            turn.prompt =
+                Some(turn.prompt.take().map_or(text.clone(), |earlier| format!("{earlier}\n{text}")));
+        }
+        Step::Said { message, text } => {
+            if message != turn.message || message.is_empty() {
+                turn.reply.clear();
+            }
+            turn.reply = [turn.reply.as_str(), &text].join("\n\n").trim().to_owned();
+            turn.message = message;
+            // A hook may have the model go on after its turn was over.
+            turn.end = None;
+        }
+        Step::End(end) => _ = turn.end.get_or_insert(end),
+    }
+}
+
+fn read_into(turns: &mut Vec<Turn>, client: &dyn Transcript, lines: &str) {
+    let values = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    values.flat_map(|line| client.steps(&line)).for_each(|step| apply(turns, step));
+}
+
+/// The last turn that ended with a reply. With `is_quick`, only the very end of the file is read.
+pub fn last_reply(client: &dyn Transcript, file: &Path, is_quick: bool) -> Option<Turn> {
+    let (length, mut found) = (file.metadata().ok()?.len(), None);
+    for bytes in TAILS.into_iter().take(if is_quick { 1 } else { TAILS.len() }) {
+        let mut turns = Vec::new();
+        read_into(&mut turns, client, &json::tail(file, bytes)?);
+        found = turns.into_iter().rfind(|turn| turn.end == Some(TurnEnd::Finished) && !turn.reply.is_empty());
+        if bytes >= length || found.as_ref().is_some_and(|turn| turn.prompt.is_some()) {
+            break;
+        }
+    }
+    found
+}
+
+pub fn context_tokens(client: &dyn Transcript, file: &Path) -> Option<u64> {
+    json::newest_first(&json::tail(file, TAILS[0])?).find_map(|line| client.context_tokens(&line))
+}
+
+/// Follows a file from some point on, and reads each line once.
+pub struct Reader {
+    pub file: PathBuf,
+    offset: u64,
+    pub turns: Vec<Turn>,
+}
+
+impl Reader {
+    pub fn new(file: PathBuf, offset: u64) -> Self {
+        Self { file, offset, turns: Vec::new() }
+    }
+
+    pub fn catch_up(&mut self, client: &dyn Transcript) {
+        while let Some(bytes) = json::bytes(&self.file, self.offset, CHUNK) {
+            let is_full = bytes.len() as u64 == CHUNK;
+            let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|last| last + 1);
+            let Some(end) = whole.or(is_full.then_some(bytes.len())) else { return };
+            read_into(&mut self.turns, client, &String::from_utf8_lossy(&bytes[..end]));
+            self.offset += end as u64;
+        }
+    }
+}
+
+/// Text that is given as a string, or as a list of parts.
+pub(super) fn text_of(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => {
+            parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
+        }
+        other => other.as_str().unwrap_or_default().into(),
+    }
+}
