@@ -8,7 +8,7 @@ use crate::model::action::{self, Action, Actor};
 use crate::model::history::HistoryEntry;
 use crate::model::message::{End, MessageEntry};
 use crate::model::outcome::{
-    Answered, CleanedUp, Drained, Jumped, Launched, Progress, Renamed, Sent, StopResult,
+    Answered, CleanedUp, Drained, Interrupted, Jumped, Launched, Progress, Renamed, Said, Sent, StopResult,
 };
 use crate::model::proposal::ProposalEntry;
 use crate::model::question::{self, Question};
@@ -84,6 +84,8 @@ macro_rules! replies {
 
 replies! {
     Action(action::Send) -> Sent;
+    Action(action::Ask) -> Said;
+    Action(action::Interrupt) -> Interrupted;
     Action(action::Answer) -> Answered;
     Action(action::Stop) -> Vec<StopResult>;
     Action(action::Cleanup) -> CleanedUp;
@@ -94,7 +96,7 @@ replies! {
     Action(action::Rename) -> Renamed;
     Action(action::Jump) -> Jumped;
     Action(action::NameSecretary) -> SecretaryReport;
-    Action(action::RetryMessage) -> ();
+    Action(action::RetryMessage) -> String;
     Action(action::DropMessage) -> ();
     Action(action::Drain) -> Drained;
     Action(action::Propose) -> ProposalEntry;
@@ -104,6 +106,7 @@ replies! {
     Question(question::Explain) -> Explanation;
     Question(question::Find) -> SearchResults;
     Question(question::Screen) -> ScreenEntry;
+    Question(question::Last) -> Said;
     Question(question::Wait) -> Vec<AgentSummary>;
     Question(question::Queue) -> Vec<MessageEntry>;
     Question(question::Receipt) -> Option<End>;

@@ -7,10 +7,12 @@ use anyhow::{Context as _, Result, ensure};
 use super::context::Context;
 use crate::clients;
 use crate::engine::launch::{self, LaunchRequest, Started, Worktree};
+use crate::engine::queue::receipts::Manner;
 use crate::model::action::Launch;
 use crate::model::outcome::{LaunchEntry, Launched};
 use crate::model::report::{LaunchForm, PathText};
 use crate::observe::caller;
+use crate::observe::snapshot::Query;
 use crate::sys::paths;
 
 pub fn default_client() -> &'static str {
@@ -34,6 +36,10 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         name: action.name.as_deref(),
         worktree: action.worktree.as_ref().map(|worktree| worktree.branch.as_deref()),
         prompt: action.prompt.as_deref(),
+        manner: match action.prompt.is_some() && !cx.asker(&cx.snapshot(Query::default())).may_be_agent() {
+            true => Manner::AsUser { is_warned: false },
+            false => Manner::Framed,
+        },
         folder: &absolute(&action.folder)?,
     };
     ensure!(
@@ -44,7 +50,7 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         let (name, worktree) = launch::dry_run(&request)?;
         let prompt = if request.prompt.is_some() { "; its prompt would be queued" } else { "" };
         let headline = format!("would start {name}{}{prompt}", location(worktree.as_ref()));
-        return Ok(Launched { entry: planned(name, worktree), headline });
+        return Ok(Launched { entry: planned(name, worktree), headline, notes: Vec::new() });
     }
     let Started { name, pane, agent, worktree, message } = launch::launch(&request)?;
     cx.start_watcher();
@@ -57,7 +63,7 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         message_id: message,
         ..planned(name, worktree)
     };
-    Ok(Launched { entry, headline })
+    Ok(Launched { entry, headline, notes: Vec::new() })
 }
 
 fn absolute(folder: &Path) -> Result<PathBuf> {

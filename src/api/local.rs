@@ -6,8 +6,8 @@ use super::context::Context;
 use super::host::{Host, Listener, Options, Reply, Request};
 use super::status::ShownPanes;
 use super::{
-    answer, cleanup, doctor, drain, explain, find, history, jump, keep, launch, log, proposals, queue,
-    rename, resume, secretary, status, stop, wait,
+    answer, ask, cleanup, doctor, drain, explain, find, history, interrupt, jump, keep, last, launch, log,
+    proposals, queue, rename, resume, secretary, send, status, stop, wait,
 };
 use crate::engine::proposals::is_id;
 use crate::model::action::Action;
@@ -35,7 +35,9 @@ impl Host for Local {
 
 fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
     match action {
-        Action::Send(action) => queue::send(cx, action).map(Reply::Send),
+        Action::Send(action) => send::run(cx, action).map(Reply::Send),
+        Action::Ask(action) => ask::run(cx, action).map(Reply::Ask),
+        Action::Interrupt(action) => interrupt::run(cx, action).map(Reply::Interrupt),
         Action::Answer(action) if is_id(&action.id) => proposals::decide(cx, action).map(Reply::Answer),
         Action::Answer(action) => answer::run(cx, action).map(Reply::Answer),
         Action::Stop(action) => stop::run(cx, action).map(Reply::Stop),
@@ -47,7 +49,7 @@ fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
         Action::Rename(action) => rename::run(cx, action).map(Reply::Rename),
         Action::Jump(action) => jump::run(cx, action).map(Reply::Jump),
         Action::NameSecretary(action) => secretary::name(cx, action).map(Reply::NameSecretary),
-        Action::RetryMessage(action) => queue::retry(cx, &action.id).map(Reply::RetryMessage),
+        Action::RetryMessage(action) => queue::retry(cx, action).map(Reply::RetryMessage),
         Action::DropMessage(action) => queue::drop_message(cx, &action.id).map(Reply::DropMessage),
         Action::Drain(action) => drain::run(cx, action).map(Reply::Drain),
         Action::Propose(action) => proposals::propose(cx, &action.action).map(Reply::Propose),
@@ -62,6 +64,7 @@ impl Local {
             Question::Explain(question) => explain::run(cx, &question.target).map(Reply::Explain),
             Question::Find(question) => find::search(cx, question).map(Reply::Find),
             Question::Screen(question) => find::screen(cx, question).map(Reply::Screen),
+            Question::Last(question) => last::run(cx, &question.target).map(Reply::Last),
             Question::Wait(question) => wait::run(cx, question).map(Reply::Wait),
             Question::Queue(_) => Ok(Reply::Queue(queue::list(cx))),
             Question::Receipt(question) => Ok(Reply::Receipt(queue::receipt(question))),

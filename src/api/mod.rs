@@ -5,6 +5,7 @@
 
 mod agent;
 mod answer;
+mod ask;
 pub mod audit;
 mod cleanup;
 mod context;
@@ -15,8 +16,10 @@ mod find;
 mod history;
 mod host;
 pub mod install;
+mod interrupt;
 mod jump;
 mod keep;
+mod last;
 mod launch;
 mod local;
 mod log;
@@ -25,6 +28,7 @@ mod queue;
 mod rename;
 mod resume;
 mod secretary;
+mod send;
 mod status;
 mod stop;
 mod wait;

@@ -3,13 +3,13 @@
 use anyhow::{Result, bail, ensure};
 
 use super::context::{Context, refuse, require_tmux};
-use super::{answer, cleanup, resume, stop};
+use super::{answer, cleanup, resume, send, stop};
 use crate::engine::approvals::request::Request;
 use crate::engine::config::Config;
 use crate::engine::proposals::{self, Proposal, Stage, rules};
 use crate::engine::stop::plan;
 use crate::engine::{alerts, queue};
-use crate::model::action::{Action, Actor, Answer, Cleanup, Resume, Send, Stop, Target};
+use crate::model::action::{Action, Actor, Answer, Cleanup, Resume, Send, Stop, Target, Voice};
 use crate::model::outcome::{Answered, StopResult};
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::model::recovery::ResumeEntry;
@@ -65,9 +65,9 @@ pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
 /// The action as it is stored: each target is the very run that it means now.
 fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
     match action {
-        Action::Send(Send { to: Some(to), text }) => {
-            let to = target::pin(target::find_one(snapshot, to)?);
-            Ok(Action::Send(Send { to: Some(to), text: text.clone() }))
+        Action::Send(Send { to, text, .. }) if !to.is_empty() => {
+            let to = target::find_all(snapshot, to)?.into_iter().map(target::pin).collect();
+            Ok(Action::Send(Send { to, text: text.clone(), voice: Voice::Framed }))
         }
         Action::Stop(Stop { targets, force: false, .. }) if let [target] = &targets[..] => {
             let resolved = target::find(snapshot, target)?;
@@ -166,10 +166,14 @@ fn claim(cx: &Context, id: &str) -> Result<Proposal> {
 /// Runs a stored action as any other is run, and puts its outcome in words.
 fn run(cx: &mut Context, action: &Action) -> Result<String> {
     match action {
-        Action::Send(send @ Send { to: Some(to), text }) => Ok(match super::queue::send(cx, send)?.id {
-            Some(id) => format!("queued for {} as {id}", to.label()),
-            None => format!("would queue for {}:\n{}", to.label(), text::lines(text)),
-        }),
+        Action::Send(action) => {
+            let sent = send::run(cx, action)?;
+            let receivers: Vec<&str> = sent.messages.iter().map(|message| message.to.as_str()).collect();
+            Ok(match cx.dry_run {
+                true => format!("would queue for {}:\n{}", receivers.join(", "), text::lines(&action.text)),
+                false => sent.summary(),
+            })
+        }
         Action::Stop(stop) => {
             let stop = Stop { reason: "an approved proposal".into(), ..stop.clone() };
             Ok(StopResult::summarize(&stop::run(cx, &stop)?)?)

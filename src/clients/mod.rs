@@ -25,6 +25,7 @@ mod screen;
 pub mod settings;
 pub mod teams;
 pub mod transcript;
+pub mod typed;
 mod wiring;
 
 use std::path::{Path, PathBuf};
@@ -198,6 +199,16 @@ pub trait Client: Sync {
 
     fn conversation(&self) -> Option<&dyn transcript::Transcript> {
         None
+    }
+
+    /// Whether it searches for a file when a typed `@word` names none.
+    fn searches_for_mentions(&self) -> bool {
+        false
+    }
+
+    /// How many presses of Esc end a running turn.
+    fn escapes_to_interrupt(&self) -> usize {
+        1
     }
 
     /// Whether these arguments have it answer one prompt and leave.

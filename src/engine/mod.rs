@@ -7,6 +7,7 @@ pub mod descendants;
 pub mod fired;
 pub mod history;
 pub mod hook_records;
+pub mod interrupt;
 pub mod keep;
 pub mod launch;
 pub mod limits;

@@ -8,10 +8,10 @@ use crate::model::event::{Event, EventKind};
 use crate::model::record::End;
 use crate::model::team::Team;
 use crate::observe::snapshot::{self, Query, Snapshot};
-use crate::observe::tap;
 use crate::observe::teams::spawns::Spawns;
+use crate::observe::{secretary, tap};
 use crate::sys::process::ProcessId;
-use crate::sys::store::{self, log};
+use crate::sys::store::{self, Durability, log};
 use crate::sys::tmux::Found;
 
 /// How often to look again when others keep storing their snapshots first.
@@ -30,6 +30,12 @@ pub fn refresh(query: Query) -> Snapshot {
             Some(Commit::Outdated) => true,
             Some(Commit::Done(events)) => {
                 events.iter().for_each(|event| after_end(&snapshot, event));
+                if snapshot.agents.iter().any(|agent| agent.secretary) && !secretary::trace().exists() {
+                    log::failure(
+                        "state.failed",
+                        store::replace(&secretary::trace(), b"", Durability::Rebuildable),
+                    );
+                }
                 if is_whole {
                     discard_hook_records(&snapshot, query);
                 }

@@ -13,6 +13,8 @@ use crate::sys::tmux::PaneRef;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Action {
     Send(Send),
+    Ask(Ask),
+    Interrupt(Interrupt),
     Answer(Answer),
     Stop(Stop),
     Cleanup(Cleanup),
@@ -76,12 +78,58 @@ impl Target {
     }
 }
 
-/// Queues a message.
+/// Queues a message for each agent that its targets mean.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Send {
-    /// `None` is the secretary, which need not be running.
-    pub to: Option<Target>,
+    /// With none it is for the secretary, which need not be running.
+    #[serde(deserialize_with = "one_or_many")]
+    pub to: Vec<Target>,
     pub text: String,
+    #[serde(default)]
+    pub voice: Voice,
+}
+
+/// The first release stored a single target.
+fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Target>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Many(Vec<Target>),
+        One(Option<Target>),
+    }
+    Ok(match Stored::deserialize(from)? {
+        Stored::Many(targets) => targets,
+        Stored::One(target) => target.into_iter().collect(),
+    })
+}
+
+/// Whose words a message is to pass for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Voice {
+    /// It arrives in a frame that holds its id.
+    #[default]
+    Framed,
+    /// The user's own, as text. An agent is refused.
+    User,
+    /// The user's own, unless an agent asks.
+    UserIfAllowed,
+    /// The user's own, in which commands and mentions take effect. It is typed once.
+    Raw,
+}
+
+/// Gives an agent a prompt, and waits for the reply.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ask {
+    pub target: Target,
+    pub text: String,
+    pub timeout: Option<Duration>,
+}
+
+/// Ends an agent's running turn.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Interrupt {
+    pub target: Target,
 }
 
 /// Approves or denies a permission request, or a proposal.
@@ -183,6 +231,8 @@ pub struct NameSecretary {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RetryMessage {
     pub id: String,
+    /// Another receiver, for a message that has not been sent.
+    pub to: Option<Target>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -28,8 +28,50 @@ pub enum Progress {
 
 #[derive(Serialize, Deserialize)]
 pub struct Sent {
+    /// One for each receiver, and never empty.
+    pub messages: Vec<Queued>,
+    /// What the sender should know, such as that a message will be labelled as another session's.
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Queued {
     /// The id that the message has in the queue. A dry run gives none.
     pub id: Option<String>,
+    pub to: String,
+}
+
+impl Sent {
+    pub fn first_id(&self) -> Option<&str> {
+        self.messages.first()?.id.as_deref()
+    }
+
+    pub fn summary(&self) -> String {
+        let queued = self.messages.iter().map(|Queued { id, to }| match id {
+            Some(id) => format!("queued for {to} as {id}"),
+            None => format!("would be queued for {to}"),
+        });
+        queued.chain(self.notes.iter().cloned()).collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// What an agent said at the end of a turn.
+#[derive(Serialize, Deserialize)]
+pub struct Said {
+    /// The agent's id and name.
+    pub id: String,
+    pub name: String,
+    pub reply: String,
+    /// False if only its beginning is known.
+    pub is_whole: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Interrupted {
+    pub agent: AgentSummary,
+    /// False if no turn was running.
+    pub was_running: bool,
+    pub message: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -162,6 +204,7 @@ pub struct Launched {
     pub entry: LaunchEntry,
     /// One line that says what was started, and where.
     pub headline: String,
+    pub notes: Vec<String>,
 }
 
 /// A dry run has no id, pane, socket or message.

@@ -14,6 +14,7 @@ pub enum Question {
     Explain(Explain),
     Find(Find),
     Screen(Screen),
+    Last(Last),
     Wait(Wait),
     Queue(Queue),
     Receipt(Receipt),
@@ -73,10 +74,18 @@ pub struct Screen {
     pub columns: usize,
 }
 
-/// Answered once an agent, or every teammate of a team, is in one of these states.
+/// The last reply of an agent that runs or has ended.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Last {
+    pub target: Target,
+}
+
+/// Answered once every agent that the targets mean is in one of these states.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Wait {
-    pub target: Target,
+    pub targets: Vec<Target>,
+    /// One of them is enough.
+    pub any: bool,
     pub until: Vec<State>,
     pub timeout: Option<Duration>,
 }

@@ -16,6 +16,9 @@ pub struct Screen {
     /// A person has typed something where there is no plain input box, as in shell mode or under a menu.
     #[serde(default)]
     pub has_other_draft: bool,
+    /// What that is, where it is a command.
+    #[serde(skip)]
+    pub command_draft: String,
     /// The permission mode, if the screen names it.
     #[serde(default)]
     pub mode: Option<Mode>,

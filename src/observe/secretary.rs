@@ -72,6 +72,15 @@ pub fn is_appointed(servers: &Servers) -> bool {
     path().exists() || servers.panes().any(is_default_place)
 }
 
+/// An empty file, which is made once any agent has been the secretary.
+pub fn trace() -> PathBuf {
+    store::private("had-secretary")
+}
+
+pub fn has_ever_been(servers: Option<&Servers>) -> bool {
+    trace().exists() || path().exists() || servers.is_some_and(is_appointed)
+}
+
 fn is_default_place(pane: &Pane) -> bool {
     pane.window == DEFAULT_PLACE || pane.sessions.iter().any(|name| name == DEFAULT_PLACE)
 }

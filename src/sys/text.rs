@@ -32,6 +32,14 @@ pub fn lines(text: &str) -> String {
     text.replace('\t', "    ").chars().map(shown).collect()
 }
 
+/// The text as it is, but for what a terminal would obey, which is spelled out.
+pub fn without_controls(text: &str) -> String {
+    let shown = |c: char| {
+        if c.is_control() && !matches!(c, '\n' | '\t') { c.escape_default().to_string() } else { c.into() }
+    };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
 /// Cuts or pads `text` to exactly `columns` terminal cells.
 pub fn fit(text: &str, columns: usize) -> String {
     let mut out = text.to_owned();

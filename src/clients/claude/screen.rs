@@ -32,14 +32,23 @@ pub fn read(rows: &[Row]) -> Screen {
         (None, Some((last, above))) if is_rule(last) && !above.iter().any(|line| is_rule(line)) => {
             with_box(InputBox { above, input: Input::Absent, is_clipped: true, below: &[] })
         }
-        (None, _) => Screen { has_other_draft: has_shell_draft(rows, &lines), ..Screen::default() },
+        (None, _) => with_command_draft(shell_draft(rows, &lines)),
     }
 }
 
 /// In shell mode, the box begins with `!` in place of the prompt.
-fn has_shell_draft(rows: &[Row], lines: &[String]) -> bool {
-    let first = (1..lines.len()).rfind(|&n| is_rule(&lines[n - 1]) && lines[n].starts_with('!'));
-    first.is_some_and(|n| typed(&rows[n..=n], MARGIN.len()) != Input::Empty)
+fn shell_draft(rows: &[Row], lines: &[String]) -> Option<String> {
+    let first = (1..lines.len()).rfind(|&n| is_rule(&lines[n - 1]) && lines[n].starts_with('!'))?;
+    let end = (first..lines.len()).find(|&n| is_rule(&lines[n])).unwrap_or(first + 1);
+    if let Input::Text(text) = typed(&rows[first..end], MARGIN.len()) {
+        Some(format!("!{text}"))
+    } else {
+        None
+    }
+}
+
+fn with_command_draft(draft: Option<String>) -> Screen {
+    Screen { has_other_draft: draft.is_some(), command_draft: draft.unwrap_or_default(), ..Screen::default() }
 }
 
 /// In a short pane, the full-screen layout loses the bottom of the box, and the inline layout loses its top.
@@ -158,8 +167,10 @@ fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
     if in_menu {
         // A shell that writes below a dead client's box also passes for a menu, and that box is nobody's draft.
         let is_live = below.iter().all(|line| line.is_empty() || line.starts_with(' '));
-        let has_other_draft = is_live && !is_clipped && matches!(input, Input::Text(_));
-        return Screen { has_other_draft, ..Screen::default() };
+        return with_command_draft(match input {
+            Input::Text(text) if is_live && !is_clipped => Some(text),
+            _ => None,
+        });
     }
     let activity = activity(above, &input, below, &footer);
     let conversation = activity.is_none().then(|| text::digest(without_hints(above).concat()));

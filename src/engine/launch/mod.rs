@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{queue, rename};
+use super::queue::receipts::Manner;
+use super::queue::{self, Receiver};
+use super::rename;
 use crate::clients::{self, Client};
 use crate::engine::sync;
 use crate::model::state::State;
@@ -48,6 +50,7 @@ pub struct LaunchRequest<'a> {
     /// With `Some(None)`, the branch is called after the agent.
     pub worktree: Option<Option<&'a str>>,
     pub prompt: Option<&'a str>,
+    pub manner: Manner,
     pub folder: &'a Path,
 }
 
@@ -120,7 +123,8 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
         client = request.client.name(),
         pane = launched.pane.at.id
     );
-    let queue = |prompt| queue::send_to_pane(&launched.name, &launched.pane, prompt);
+    let queue =
+        |prompt| queue::send(Receiver::Starting(&launched.pane, &launched.name), prompt, request.manner);
     let message = request.prompt.map(queue).transpose();
     let message = message.with_context(|| {
         format!("{} runs in {}, but without its prompt", launched.name, launched.pane.label())

@@ -187,7 +187,7 @@ impl Proposal {
 fn describe(action: &Action) -> String {
     let labels = |targets: &[Target]| targets.iter().map(Target::label).collect::<Vec<_>>().join(", ");
     match action {
-        Action::Send(send) => format!("send to {}", labels(send.to.as_slice())),
+        Action::Send(send) => format!("send to {}", labels(&send.to)),
         Action::Stop(stop) => format!("stop {}", labels(&stop.targets)),
         Action::Cleanup(cleanup) => {
             format!("clean up {}", labels(cleanup.targets.as_deref().unwrap_or_default()))

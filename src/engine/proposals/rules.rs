@@ -23,7 +23,7 @@ pub fn allow(
         return false;
     }
     match action {
-        Action::Send(Send { to: Some(to), .. }) => cover_all(ActionName::Send, std::slice::from_ref(to)),
+        Action::Send(Send { to, .. }) => !to.is_empty() && cover_all(ActionName::Send, to),
         Action::Stop(stop) => cover_all(ActionName::Stop, &stop.targets),
         Action::Cleanup(Cleanup { targets: Some(targets) }) => cover_all(ActionName::Cleanup, targets),
         Action::Answer(answer) => {

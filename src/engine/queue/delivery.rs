@@ -26,6 +26,8 @@ pub enum InputBox {
     NotUsed,
     /// It cannot be seen, or a key could now land elsewhere. This says what is waited for.
     Unsafe(&'static str),
+    /// The client has read its keys, and shows something else in the box's place.
+    Gone,
     Empty,
     JustOurs,
     /// A person has typed, with or without our text.
@@ -43,6 +45,10 @@ pub enum SentCopy {
     Dropped,
     /// It was submitted to a client that has neither hooks nor records.
     Untraceable,
+    /// It has no id, and the client has taken a prompt that may be an edited form of it.
+    Doubtful,
+    /// It may be a command, which leaves no trace and is never typed again.
+    Raw,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,7 +77,10 @@ pub enum Next {
 pub fn step(seen: Seen) -> Next {
     let pause =
         if seen.enters == 0 { BEFORE_ENTER } else { Duration::from_secs(1 << (seen.enters - 1).min(6)) };
+    let is_submitted = seen.copy == SentCopy::Raw && seen.enters > 0;
     let idle = match seen.receiver {
+        Receiver::Gone if is_submitted => return Next::Confirm,
+        Receiver::Gone if seen.copy == SentCopy::Raw => return Next::SetAside("its receiver exited"),
         Receiver::Gone => return Next::PutBack("its receiver exited"),
         Receiver::Suspended => return Next::WaitFor(super::obstacles::SUSPENDED),
         Receiver::Occupied => Duration::ZERO,
@@ -80,6 +89,8 @@ pub fn step(seen: Seen) -> Next {
     match (seen.input, seen.copy) {
         (InputBox::JustOurs, _) if seen.since_last_key >= pause => Next::PressEnter,
         (InputBox::JustOurs, _) => Next::WaitFor("Enter to be taken"),
+        (InputBox::Empty | InputBox::Gone, _) if is_submitted => Next::Confirm,
+        (InputBox::Gone, _) => Next::WaitFor(super::obstacles::NO_BOX),
         (InputBox::Other, _) => Next::WaitFor(super::obstacles::DRAFT),
         (InputBox::Unsafe(obstacle), _) => Next::WaitFor(obstacle),
         (InputBox::Empty, SentCopy::Untraceable) if seen.took_turn => Next::Confirm,
@@ -87,7 +98,9 @@ pub fn step(seen: Seen) -> Next {
         (_, SentCopy::Unread) => Next::WaitFor("its receiver to read it"),
         (_, SentCopy::Held) if idle < HELD_TIMEOUT => Next::WaitFor("its receiver to run it"),
         (_, SentCopy::Held) => Next::SetAside("its receiver queued it and did not run it"),
-        (_, SentCopy::Untraceable) => Next::SetAside("nothing shows whether it arrived"),
+        (_, SentCopy::Untraceable | SentCopy::Doubtful | SentCopy::Raw) => {
+            Next::SetAside("nothing shows whether it arrived")
+        }
         (_, SentCopy::Dropped) => Next::PutBack("its receiver read it and did not keep it"),
     }
 }

@@ -11,8 +11,10 @@ use super::frame::{self, Match};
 use super::pass::QueuePass;
 use super::progress::{Flight, Progress};
 use super::readiness::{self, PaneState};
+use super::receipts::Manner;
 use super::send::prompt;
 use super::spool::Entry;
+use super::{Message, unframed};
 use crate::clients::inbox::Probe;
 use crate::model::screen::Input;
 use crate::model::state::State;
@@ -68,7 +70,15 @@ impl QueuePass<'_> {
             |agent: &&Agent| flight.as_ref().is_some_and(|f| agent.process.as_ref() == Some(&f.receiver));
         let agent = self.snapshot.agents.iter().find(is_its);
         let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
-        for entry in entries.extract_if(.., |entry| self.has_receipt(&entry.id)).collect::<Vec<_>>() {
+        let unframed = flight.as_ref().and_then(|flight| flight.unframed.as_ref());
+        let prompts = unframed.map_or(Vec::new(), |unframed| unframed.prompts_since(agent));
+        let is_among_prompts = |entry: &Entry| {
+            !prompts.is_empty()
+                && Message::read(&entry.path)
+                    .is_ok_and(|sent| prompts.iter().any(|prompt| unframed::holds(prompt, &sent.message)))
+        };
+        let has_arrived = |entry: &mut Entry| self.has_receipt(&entry.id) || is_among_prompts(entry);
+        for entry in entries.extract_if(.., has_arrived).collect::<Vec<_>>() {
             self.confirm(&entry)?;
         }
         match flight {
@@ -76,7 +86,7 @@ impl QueuePass<'_> {
             None => self.unclaim(&entries, "its receiver is not running")?,
             Some(flight) => {
                 self.engaged = Some(flight.receiver.clone());
-                if self.advance(flight, agent, &entries, can_tell)? {
+                if self.advance(flight, agent, &entries, can_tell, !prompts.is_empty())? {
                     return Ok(());
                 }
             }
@@ -100,9 +110,13 @@ impl QueuePass<'_> {
         agent: Option<&Agent>,
         entries: &[Entry],
         can_tell: bool,
+        took_other_prompt: bool,
     ) -> Result<bool> {
         let sent = prompt(entries, &flight);
-        let current = agent.filter(|_| flight.is_typed).and_then(PaneState::of);
+        let mut current = agent.filter(|_| flight.is_typed).and_then(PaneState::of);
+        if flight.unframed.as_ref().is_some_and(|unframed| unframed.is_raw) {
+            current.iter_mut().for_each(PaneState::take_command_for_draft);
+        }
         let has_unread_keys = current.as_ref().is_some_and(|current| current.look.pane.has_unread_input());
         let input = match (agent, &current) {
             _ if !flight.is_typed => InputBox::NotUsed,
@@ -116,14 +130,18 @@ impl QueuePass<'_> {
         };
         let mark = sent.split_inclusive(']').next().unwrap_or_default();
         let copy = match () {
+            () if entries.first().is_some_and(|entry| entry.manner() == Manner::Raw) => SentCopy::Raw,
+            () if took_other_prompt => SentCopy::Doubtful,
             () if !can_tell && flight.enters > 0 && !has_unread_keys => SentCopy::Untraceable,
             () if !has_read => SentCopy::Unread,
+            () if flight.unframed.is_some() => SentCopy::Dropped,
             () if self.is_recorded(mark, |client, line| client.is_held_prompt(line)) => SentCopy::Held,
             () => SentCopy::Dropped,
         };
         // A quick turn is over before it can be seen, but leaves its prompt above the emptied box.
         let shows = |entry: &Entry| {
-            current.iter().flat_map(|current| &current.rows).any(|row| row.text().contains(&entry.id))
+            let mut rows = current.iter().flat_map(|current| &current.rows).map(|row| row.text());
+            rows.any(|row| row.contains(&entry.id) || flight.unframed.is_some() && row.contains(sent.trim()))
         };
         let took_turn = agent.is_some_and(|agent| agent.state == State::Working) || entries.iter().any(shows);
         let since_last_key = flight.last_key_at.elapsed();
@@ -198,6 +216,13 @@ impl QueuePass<'_> {
                 // Our text has left the box, so whatever looks like it later is somebody else's.
                 flight.first_seen.iter_mut().for_each(String::clear);
                 InputBox::Empty
+            }
+            (Input::Absent, _)
+                if flight.unframed.is_some()
+                    && flight.enters > 0
+                    && !current.look.pane.has_unread_input() =>
+            {
+                InputBox::Gone
             }
             (_, Err(obstacle)) => InputBox::Unsafe(obstacle),
             (Input::Text(_), Ok(())) => InputBox::JustOurs,

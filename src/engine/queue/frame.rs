@@ -78,16 +78,25 @@ pub enum Match {
     No,
 }
 
+/// Boxes wrap and indent, and terminals differ on emoji, so only letters and ASCII are compared.
+pub fn letters(text: &str) -> String {
+    text.nfc().filter(|c| c.is_ascii_graphic() || c.is_alphanumeric()).collect()
+}
+
 pub fn compare(shown: &str, is_clipped: bool, pane_height: u16, prompt: &str) -> Match {
-    // Boxes wrap and indent, and terminals differ on emoji, so letters and ASCII are compared.
-    let letters =
-        |text: &str| text.nfc().filter(|c| c.is_ascii_graphic() || c.is_alphanumeric()).collect::<String>();
     let (seen, sent) = (letters(shown), letters(prompt));
     let may_scroll = is_clipped || shown.lines().count() >= 3;
-    let shows_end = seen.len() > END.len() && shown.trim_end().ends_with(']') && sent.ends_with(&seen);
+    let shows_end = prompt.starts_with(MARK)
+        && seen.len() > END.len()
+        && shown.trim_end().ends_with(']')
+        && sent.ends_with(&seen);
     match () {
         () if shows_end && (seen == sent || may_scroll) => Match::Certain,
         () if is_clipped && sent.contains(&seen) => Match::Possible,
+        // With no frame, a person's own words could be the same.
+        () if !prompt.starts_with(MARK) && (seen == sent || may_scroll && sent.ends_with(&seen)) => {
+            Match::Possible
+        }
         () if crate::clients::is_placeholder_for(shown, prompt, pane_height) => Match::Possible,
         () => Match::No,
     }

@@ -1,6 +1,8 @@
 //! The messages that have not been delivered, and what each waits for.
 
 use super::progress::Progress;
+use super::readiness::Preference;
+use super::receipts::Manner;
 use super::spool::{Entry, SECRETARY};
 use super::{Message, Spool, drain, obstacles, readiness};
 use crate::model::message::{MessageEntry, MessageState};
@@ -18,7 +20,9 @@ pub(super) fn obstacle(progress: &Progress, spool: &Spool, snapshot: &Snapshot) 
     if let Some(flight) = &progress.flight {
         return flight.waits_for.clone();
     }
-    match (readiness::way_in(spool.receiver(snapshot), snapshot, false), &progress.backoff) {
+    let is_raw = spool.scan(&[]).sound.first().is_some_and(|first| first.manner() == Manner::Raw);
+    let preference = if is_raw { Preference::OnlyPaste } else { Preference::Inbox };
+    match (readiness::way_in(spool.receiver(snapshot), snapshot, preference), &progress.backoff) {
         (Err(obstacle), _) => obstacle.into(),
         (Ok(_), Some(backoff)) => backoff.waits_for.clone(),
         (Ok(_), None) => "its turn".into(),

@@ -14,48 +14,87 @@ pub mod receipts;
 mod requests;
 mod send;
 mod spool;
+mod unframed;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
 pub use frame::without_frame;
 pub use listing::list;
 pub use message::Message;
+pub use readiness::why_not_typed;
 pub use spool::{SECRETARY, Spool};
 
 use crate::model::record::AgentRecord;
-use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::target;
+use crate::sys::process::ProcessId;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Lock};
 use crate::sys::text;
+use crate::sys::tmux::Pane;
 use progress::Progress;
-use receipts::End;
+use receipts::{End, Manner};
 
-/// Accepts a message for `to`, or with `None` for the secretary, and returns its id.
-pub fn send(to: Option<&Agent>, text: &str) -> Result<String> {
-    let (spool, receiver) = match to {
-        None => (Spool::secretary(), None),
-        Some(agent) => {
-            let process = agent.process.clone().filter(|_| agent.state != State::Exited);
-            let process = process.with_context(|| format!("{} is not running", agent.label()))?;
-            (Spool::of(&agent.id), Some((agent.full_name(), process)))
-        }
-    };
-    let message = Message::new(text, receiver)?;
-    spool.accept(&message)?;
-    Ok(message.id)
+/// Whom a message is for.
+#[derive(Clone, Copy)]
+pub enum Receiver<'a> {
+    /// Whoever is the secretary when it can be delivered.
+    Secretary,
+    Running(&'a Agent),
+    /// It is delivered once that agent is resumed.
+    Lost(&'a AgentRecord),
+    /// The agent that has just been started as this pane's own process, or will be by it, and its name.
+    Starting(&'a Pane, &'a str),
 }
 
-/// Accepts a message for an agent that is lost, to be delivered once it is resumed.
-pub fn send_to_lost(record: &AgentRecord, text: &str) -> Result<String> {
-    let process = record.runs.iter().rev().find_map(|run| run.process.clone()).context("it never ran")?;
-    let message = Message::new(text, Some((record.full_name(), process)))?;
-    Spool::of(&record.id).accept(&message).map(|()| message.id)
+impl Receiver<'_> {
+    pub fn label(self) -> String {
+        match self {
+            Self::Secretary => "the secretary".into(),
+            Self::Running(agent) => agent.label(),
+            Self::Lost(record) => record.full_name(),
+            Self::Starting(_, name) => name.into(),
+        }
+    }
+
+    /// Its queue, and unless it is the secretary its name and its process.
+    fn address(self) -> Result<(Spool, Option<(String, ProcessId)>)> {
+        let (id, name, process) = match self {
+            Self::Secretary => return Ok((Spool::secretary(), None)),
+            Self::Running(agent) => {
+                let process = agent.process.clone().filter(|_| agent.is_running());
+                (
+                    agent.id.clone(),
+                    agent.full_name(),
+                    process.with_context(|| format!("{} is not running", agent.label()))?,
+                )
+            }
+            Self::Lost(record) => {
+                let process =
+                    record.runs.iter().rev().find_map(|run| run.process.clone()).context("it never ran")?;
+                (record.id.clone(), record.full_name(), process)
+            }
+            Self::Starting(pane, name) => {
+                let process = pane.at.process().context("its pane has closed")?.id();
+                (process.key(), name.into(), process)
+            }
+        };
+        Ok((Spool::of(&id), Some((name, process))))
+    }
+}
+
+/// Accepts a message, and returns its id.
+pub fn send(to: Receiver, text: &str, manner: Manner) -> Result<String> {
+    let (spool, receiver) = to.address()?;
+    let message =
+        Message { is_first_prompt: matches!(to, Receiver::Starting(..)), ..Message::new(text, receiver)? };
+    if manner != Manner::Framed {
+        receipts::set_manner(&message.id, manner, text)?;
+    }
+    spool.accept(&message).map(|()| message.id)
 }
 
 /// Accepts a message of our own, unless one for the same `occasion` has been accepted before. Returns its id.
@@ -69,22 +108,14 @@ pub fn send_once(agent: &Agent, occasion: &str, text: &str) -> Result<String> {
     Ok(id)
 }
 
-/// Takes back a message for this agent, unless it has been sent.
-pub fn withdraw(agent_id: &str, id: &str) -> Result<()> {
+/// Takes back a message for this agent. False if it has been sent.
+pub fn withdraw(agent_id: &str, id: &str, timeout: Duration) -> Result<bool> {
     let spool = Spool::of(agent_id);
     let withdraw = || {
         let queued = spool.scan(&[]).sound.into_iter().find(|entry| entry.id == id);
-        queued.map_or(Ok(()), |entry| spool.end(&entry, End::Withdrawn))
+        queued.map_or(Ok(false), |entry| spool.end(&entry, End::Withdrawn).map(|()| true))
     };
-    Lock::open(drain::LOCK)?.hold(Duration::ZERO, withdraw)?.context("the queue is locked")?
-}
-
-/// Accepts a message for the agent that was just started as this pane's own process, or will be by it.
-pub fn send_to_pane(name: &str, pane: &crate::sys::tmux::Pane, text: &str) -> Result<String> {
-    let process = pane.at.process().context("its pane has closed")?.id();
-    let (spool, message) = (Spool::of(&process.key()), Message::new(text, Some((name.into(), process)))?);
-    let message = Message { is_first_prompt: true, ..message };
-    spool.accept(&message).map(|()| message.id)
+    Lock::open(drain::LOCK)?.hold(timeout, withdraw)?.context("the queue is locked")?
 }
 
 /// Fails for a text that `send` would refuse.
@@ -92,13 +123,10 @@ pub fn check(text: &str) -> Result<()> {
     Message::new(text, None).map(drop)
 }
 
-/// The agent that `--to` means; `None` for whoever is the secretary, which need not be running.
-pub fn receiver<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Option<&'a Agent>> {
-    match target::resolve_one(snapshot, word) {
-        Ok(agent) if word != spool::SECRETARY || !agent.secretary => Ok(Some(agent)),
-        Err(error) if word != spool::SECRETARY => Err(error),
-        _ => Ok(None),
-    }
+/// The ids of the agents for which a message is queued or in flight.
+pub fn awaiting_mail(snapshot: &Snapshot) -> Vec<String> {
+    let spools = Spool::all().into_iter().filter(|spool| !spool.is_empty());
+    spools.filter_map(|spool| Some(spool.receiver(snapshot)?.id.clone())).collect()
 }
 
 /// How many messages are queued or in flight.
@@ -121,37 +149,59 @@ fn find(id: &str) -> Result<(Spool, spool::Entry)> {
     }
 }
 
-/// Fails for a message that `retry` and `drop_message` would not find. It takes no lock.
+/// Fails for a message that `drop_message` would not find. It takes no lock.
 pub fn check_queued(id: &str) -> Result<()> {
     find(id).map(drop)
+}
+
+pub fn is_users_own(id: &str) -> bool {
+    find(id).is_ok_and(|(_, entry)| entry.manner().is_unframed())
 }
 
 pub fn drop_message(id: &str) -> Result<()> {
     store::locked(drain::LOCK, || find(id).and_then(|(spool, entry)| spool.end(&entry, End::Dropped)))
 }
 
-/// Lifts a message's back-off. One that was set aside goes to its receiver, or if that is gone to the secretary.
-pub fn retry(id: &str) -> Result<()> {
-    store::locked(drain::LOCK, || {
+/// Lifts a message's back-off, or queues again one that was set aside. Returns the name of its receiver.
+/// Without `to` that is the one that it had, or the secretary if that one is gone.
+pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool) -> Result<String> {
+    let retry = || {
         let (spool, entry) = find(id)?;
-        log!(INFO, "message.retried", id = id);
-        if spool.set_aside_files().iter().any(|aside| aside.id == id) {
-            let message = Message::read(&entry.path)
-                .with_context(|| format!("{} is still damaged", entry.path.display()))?;
-            let message = Message { id: entry.id.clone(), ..message };
-            // An agent that has been resumed has a new process, and a run that has not ended.
-            let record = spool
-                .name
-                .strip_prefix("agent-")
-                .and_then(|id| store::load_own::<AgentRecord>(&AgentRecord::path(id)));
-            let is_back = record.is_some_and(|record| record.current_run().is_some());
-            match is_back || message.receiver.as_ref().is_some_and(|process| !process.is_gone()) {
-                true => spool.accept(&message)?,
-                false => Spool::secretary().accept(&Message { to: None, receiver: None, ..message })?,
-            }
-            receipts::reopen(id)?;
-            return store::remove(&entry.path);
+        let message = Message::read(&entry.path)
+            .with_context(|| format!("{} is still damaged", entry.path.display()))?;
+        let is_aside = spool.set_aside_files().contains(&entry);
+        ensure!(
+            to.is_none() || !spool.in_flight().contains(&entry),
+            "message {id} is on its way, and cannot be redirected"
+        );
+        let is_there = spool.receiver(snapshot).is_some()
+            || spool.awaits_resume(snapshot)
+            || message.receiver.as_ref().is_some_and(|process| !process.is_gone());
+        let to = to.or((is_aside && !is_there).then_some(Receiver::Secretary));
+        let current = || spool.receiver(snapshot).map(Agent::label).or(message.to.clone());
+        let label = to.map(Receiver::label).or_else(current).unwrap_or_else(|| Receiver::Secretary.label());
+        if dry_run {
+            return Ok(label);
         }
-        Progress { backoff: None, ..Progress::load(&spool) }.save(&spool)
-    })
+        log!(INFO, "message.retried", id = id, to = label);
+        let mut message = Message { id: entry.id.clone(), ..message };
+        let mut destination = None;
+        if let Some((other, receiver)) =
+            to.map(Receiver::address).transpose()?.filter(|(other, _)| other.name != spool.name)
+        {
+            (message.to, message.receiver) = receiver.unzip();
+            // Words that were meant for one agent are not typed to another unasked.
+            if matches!(to, Some(Receiver::Secretary)) {
+                receipts::set_manner(id, Manner::Framed, &message.message)?;
+            }
+            destination = Some(other);
+        }
+        if is_aside || destination.is_some() {
+            destination.as_ref().unwrap_or(&spool).accept(&message)?;
+            receipts::reopen(id)?;
+            spool.discard(&entry)?;
+        }
+        Progress { backoff: None, ..Progress::load(&spool) }.save(&spool).map(|()| label)
+    };
+    if dry_run { retry() } else { store::locked(drain::LOCK, retry) }
 }

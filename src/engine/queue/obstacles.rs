@@ -14,6 +14,8 @@ pub const DRAFT: Obstacle = "a person to send or clear the input box";
 const DRAFT_OR_SUGGESTION: Obstacle =
     "a person to send or clear the input box; with NO_COLOR, a suggestion there looks like a draft";
 const TOO_SHORT: Obstacle = "a taller pane; this one is too short to show the input box";
+pub const NO_BOX: Obstacle = "an input box to show";
+pub const HELPERS: Obstacle = "its teammates or background work to end, whose dialogs could open there";
 const TURN: Obstacle = "the turn to end";
 const DIALOG: Obstacle = "a dialog to be answered";
 
@@ -70,14 +72,10 @@ pub fn may_type(receiver: ReceiverFacts, pane: &PaneFacts) -> Result<(), Obstacl
     match () {
         () if screen.activity.as_ref().is_some_and(Activity::is_waiting) => Err(DIALOG),
         () if screen.activity == Some(Activity::Working) => Err(TURN),
-        () if receiver.has_helpers => {
-            Err("its teammates or background work to end, whose dialogs could open there")
-        }
+        () if receiver.has_helpers => Err(HELPERS),
         () if pane.ignores_keys => Err("the pane to leave copy mode and take input"),
         () if screen.input == Input::Absent && pane.is_short && pane.is_in_front => Err(TOO_SHORT),
-        () if screen.input == Input::Absent || !pane.is_raw || !pane.is_in_front => {
-            Err("an input box to show")
-        }
+        () if screen.input == Input::Absent || !pane.is_raw || !pane.is_in_front => Err(NO_BOX),
         () if pane.has_unread_input => Err("its receiver to read the keys that it has been sent"),
         () => Ok(()),
     }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Spool;
+use super::unframed::Unframed;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
@@ -53,6 +54,8 @@ pub struct Flight {
     #[serde(default)]
     pub first_seen: Option<String>,
     pub waits_for: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unframed: Option<Unframed>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -74,6 +77,7 @@ impl Flight {
             unseen_at: now,
             first_seen: None,
             waits_for,
+            unframed: None,
         }
     }
 }

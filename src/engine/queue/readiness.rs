@@ -1,12 +1,13 @@
 //! Whether a receiver can take a message now, and by which way.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::obstacles::{self, Obstacle, PaneFacts, ReceiverFacts};
 use crate::clients::inbox::Inbox;
 use crate::engine::stop::StopProgress;
 use crate::model::activity::Activity;
-use crate::model::screen::Screen;
+use crate::model::screen::{Input, Screen};
 use crate::model::state::State;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::snapshot::Snapshot;
@@ -15,6 +16,7 @@ use crate::sys::tmux::{self, Look, ansi};
 
 /// The column at which the text of an input box begins, at the latest.
 const BOX_MARGIN: usize = 3;
+const DRAWN_WITHIN: Duration = Duration::from_secs(3);
 
 pub enum Way<'a> {
     Inbox(&'static dyn Inbox, PathBuf),
@@ -35,6 +37,13 @@ impl<'a> PaneState<'a> {
         // Checked after the capture, so that the foreground which tmux will compare is the agent's.
         let screen = if agent.is_in_front() { agent.client.screen(&rows) } else { Screen::default() };
         Some(Self { look, screen, rows })
+    }
+
+    /// A command changes the look of the input box, which is still where Enter goes.
+    pub fn take_command_for_draft(&mut self) {
+        if !self.screen.command_draft.is_empty() {
+            self.screen.input = Input::holding(&self.screen.command_draft);
+        }
     }
 
     fn facts(&self, agent: &Agent) -> PaneFacts {
@@ -58,10 +67,18 @@ impl<'a> PaneState<'a> {
     }
 }
 
+/// Which way to take where both are open.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Preference {
+    Inbox,
+    Paste,
+    OnlyPaste,
+}
+
 pub fn way_in<'a>(
     agent: Option<&'a Agent>,
     snapshot: &Snapshot,
-    prefers_paste: bool,
+    preference: Preference,
 ) -> Result<Way<'a>, Obstacle> {
     let agent = agent.ok_or(obstacles::NOT_RUNNING)?;
     obstacles::may_be_ready(agent.state, agent.is_suspended())?;
@@ -70,18 +87,50 @@ pub fn way_in<'a>(
     let receiver = facts(agent, snapshot);
     obstacles::may_send(receiver)?;
     let screen = current.as_ref().map(|current| current.screen.clone()).unwrap_or_default();
-    let mode = agent.record.as_ref().and_then(|record| record.state.permission_mode.as_deref());
-    let inbox = agent.client.inbox().zip(agent.instance()).and_then(|(inbox, instance)| {
-        let is_open = agent.state != State::Unknown && inbox.is_open(&instance, mode, &screen);
-        Some(Way::Inbox(inbox, is_open.then(|| inbox.socket(&instance))??))
-    });
+    let inbox = open_inbox(agent, &screen);
     let paste = current.ok_or("its receiver to be in a pane that can be reached").and_then(|current| {
         obstacles::may_paste(receiver, &current.facts(agent)).map(|()| Way::Paste(current.look))
     });
-    match inbox {
-        Some(inbox) if !prefers_paste || paste.is_err() => Ok(inbox),
+    match (inbox, preference) {
+        (Some(inbox), Preference::Inbox) => Ok(inbox),
+        (Some(inbox), Preference::Paste) if paste.is_err() => Ok(inbox),
         _ => paste,
     }
+}
+
+/// Why nothing could be typed to this agent even between turns, if that is so, and whether its inbox is open.
+pub fn why_not_typed(agent: &Agent, snapshot: &Snapshot) -> Option<(&'static str, bool)> {
+    let current = PaneState::of(agent);
+    let why = match &current {
+        None => "it is in no pane that can be reached",
+        _ if facts(agent, snapshot).has_helpers => {
+            "a dialog of a teammate or a subagent could open in its pane"
+        }
+        Some(current) if current.screen.has_draft() => "its input box holds a draft",
+        Some(current) if current.look.pane.in_mode || current.look.pane.input_off => {
+            "its pane takes no keys now"
+        }
+        Some(current)
+            if current.screen.input == Input::Absent && agent.state.is_at_rest() && has_drawn(agent) =>
+        {
+            "its pane shows no input box"
+        }
+        Some(_) => return None,
+    };
+    let screen = current.map(|current| current.screen).unwrap_or_default();
+    Some((why, open_inbox(agent, &screen).is_some()))
+}
+
+fn open_inbox(agent: &Agent, screen: &Screen) -> Option<Way<'static>> {
+    let (inbox, instance) = agent.client.inbox().zip(agent.instance())?;
+    let mode = agent.hooks().and_then(|hooks| hooks.permission_mode.as_deref());
+    let is_open = agent.state != State::Unknown && inbox.is_open(&instance, mode, screen);
+    Some(Way::Inbox(inbox, is_open.then(|| inbox.socket(&instance))??))
+}
+
+/// A client opens its inbox before it draws its input box.
+pub fn has_drawn(agent: &Agent) -> bool {
+    clock::has_passed(DRAWN_WITHIN, agent.since, clock::now())
 }
 
 pub fn may_type(agent: &Agent, snapshot: &Snapshot, current: &PaneState) -> Result<(), Obstacle> {

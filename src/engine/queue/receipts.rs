@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub(super) use crate::model::message::End;
-use crate::sys::store;
+use crate::sys::{store, text};
 
 pub(super) const MARK: &str = "[sv:";
 const ID_LENGTH: usize = 11;
@@ -21,6 +22,43 @@ struct Receipt {
     /// It was set aside because its receiver had exited, and is queued again if that one is resumed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     awaits_receiver: bool,
+    /// It is kept here and not in the spool, to which agents and scripts may write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    manner: Option<(Manner, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arrival: Option<Arrival>,
+}
+
+/// How a message is to arrive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Manner {
+    /// In a frame, perhaps in one prompt with others.
+    #[default]
+    Framed,
+    /// In a frame, and in a prompt of its own, because its sender waits for the reply.
+    Alone,
+    /// Typed, with no frame. `is_warned` says that its sender knows that it may have to go by the inbox.
+    AsUser {
+        is_warned: bool,
+    },
+    Raw,
+}
+
+impl Manner {
+    pub fn is_unframed(self) -> bool {
+        matches!(self, Self::AsUser { .. } | Self::Raw)
+    }
+}
+
+/// How a message that has a prompt of its own was last sent.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Arrival {
+    /// The receiver's transcript, and its length just before.
+    pub transcript: Option<(PathBuf, u64)>,
+    pub at: Timestamp,
+    pub is_typed: bool,
+    pub is_framed: bool,
 }
 
 impl store::Format for Receipt {}
@@ -60,6 +98,26 @@ pub fn note(prompt: &str, listener: &str) -> Result<()> {
 
 pub(super) fn was_heard(id: &str, listeners: &[String]) -> bool {
     load(id).heard_by.iter().any(|heard| listeners.contains(heard))
+}
+
+/// The manner holds for this very text only.
+pub(super) fn set_manner(id: &str, manner: Manner, text: &str) -> Result<()> {
+    update(id, |receipt| receipt.manner = Some((manner, text::digest(text))))
+}
+
+pub(super) fn manner(id: &str, text: &str) -> Manner {
+    load(id)
+        .manner
+        .filter(|(_, digest)| *digest == text::digest(text))
+        .map_or(Manner::Framed, |(manner, _)| manner)
+}
+
+pub(super) fn set_arrival(id: &str, arrival: &Arrival) -> Result<()> {
+    update(id, |receipt| receipt.arrival = Some(arrival.clone()))
+}
+
+pub fn arrival(id: &str) -> Option<Arrival> {
+    load(id).arrival
 }
 
 pub fn end(id: &str) -> Option<End> {

@@ -6,12 +6,15 @@ use jiff::Timestamp;
 use super::drain::{LATER, SOON};
 use super::pass::QueuePass;
 use super::progress::Flight;
-use super::readiness::{self, Way};
+use super::readiness::{self, Preference, Way};
+use super::receipts::{self, Arrival, Manner};
 use super::spool::Entry;
+use super::unframed::Unframed;
 use super::{Message, delivery, frame};
 use crate::clients::inbox::{self, PostError};
+use crate::engine::alerts::notices;
 use crate::observe::agent::Agent;
-use crate::sys::clock::{self, Monotonic};
+use crate::sys::clock::Monotonic;
 use crate::sys::store::log::log;
 use crate::sys::tmux;
 
@@ -41,24 +44,47 @@ impl QueuePass<'_> {
             return Ok(());
         };
         let attempt = self.progress.attempts.get(&first.id).unwrap_or(&0) + 1;
-        let is_task = attempt == 1 && Message::read(&first.path).is_ok_and(|message| message.is_first_prompt);
-        // Every third attempt is typed, in case the inbox is what fails.
-        let prefers_paste = is_task || attempt.is_multiple_of(3);
-        let Ok(way) = readiness::way_in(Some(agent), self.snapshot, prefers_paste) else { return Ok(()) };
-        let flight = Flight::new(receiver, matches!(way, Way::Paste(_)), attempt);
-        // A client opens its inbox before it draws its input box.
-        if is_task && !flight.is_typed && !clock::has_passed(3 * LATER, agent.since, clock::now()) {
+        let manner = first.manner();
+        let is_task =
+            manner.is_unframed() || Message::read(&first.path).is_ok_and(|message| message.is_first_prompt);
+        let preference = match manner {
+            Manner::Raw => Preference::OnlyPaste,
+            // Every third attempt goes the other way, in case the usual one is what fails.
+            _ if is_task != attempt.is_multiple_of(3) => Preference::Paste,
+            _ => Preference::Inbox,
+        };
+        let Ok(way) = readiness::way_in(Some(agent), self.snapshot, preference) else { return Ok(()) };
+        let mut flight = Flight::new(receiver, matches!(way, Way::Paste(_)), attempt);
+        let is_expected = manner == Manner::AsUser { is_warned: true };
+        if is_task && !flight.is_typed && !is_expected && !readiness::has_drawn(agent) {
             self.come_back_in(SOON);
             return Ok(());
         }
         self.come_back_in(if flight.is_typed { delivery::BEFORE_ENTER } else { SOON });
         let batch = self.next_batch(is_due)?;
-        if batch.is_empty() {
+        let Some(first) = batch.first() else { return Ok(()) };
+        // The first may have been withdrawn meanwhile, and another have taken its place.
+        if first.manner() != manner {
+            batch.into_iter().rev().for_each(|entry| self.cache.waiting.push_front(entry));
             return Ok(());
         }
+        if manner != Manner::Framed {
+            let arrival = Arrival::now(agent, flight.is_typed, !(manner.is_unframed() && flight.is_typed));
+            receipts::set_arrival(&first.id, &arrival)?;
+            if !arrival.is_framed {
+                let text = Message::read(&first.path)?.message;
+                flight.unframed = Some(Unframed::new(&text, manner == Manner::Raw, agent, arrival));
+            }
+        }
         let entries = self.claim(&batch, agent, &flight)?;
-        match self.hand_over(agent, &prompt(&entries, &flight), flight.is_typed, prefers_paste) {
+        match self.hand_over(agent, &prompt(&entries, &flight), flight.is_typed, preference) {
             Ok(()) => {
+                if manner.is_unframed() && !flight.is_typed && !is_expected {
+                    let label = agent.label();
+                    notices::add(&format!(
+                        "typing to {label} was not safe, so your message was labelled as another session's"
+                    ));
+                }
                 let way = if flight.is_typed { "paste" } else { "inbox" };
                 for entry in &entries {
                     log!(
@@ -88,6 +114,14 @@ impl QueuePass<'_> {
             .pop_front_if(|entry| batch.len() < BATCH && bytes < BATCH_BYTES && is_due(entry))
         {
             match Message::read(&entry.path) {
+                Ok(message) if receipts::manner(&entry.id, &message.message) != Manner::Framed => {
+                    if batch.is_empty() {
+                        batch.push(entry)
+                    } else {
+                        self.cache.waiting.push_front(entry)
+                    }
+                    break;
+                }
                 Ok(message) => {
                     bytes += message.message.len();
                     batch.push(entry);
@@ -119,9 +153,9 @@ impl QueuePass<'_> {
         agent: &Agent,
         prompt: &str,
         is_typed: bool,
-        prefers_paste: bool,
+        preference: Preference,
     ) -> Result<(), Failure> {
-        let way = readiness::way_in(Some(agent), self.snapshot, prefers_paste).map_err(Failure::NotReady)?;
+        let way = readiness::way_in(Some(agent), self.snapshot, preference).map_err(Failure::NotReady)?;
         let began = Monotonic::now();
         let sent = match way {
             Way::Inbox(format, socket) if !is_typed => inbox::post(&socket, format.encode(prompt).as_bytes())
@@ -167,5 +201,9 @@ pub fn prompt(entries: &[Entry], flight: &Flight) -> String {
     let texts = entries
         .iter()
         .filter_map(|entry| Some((entry.id.as_str(), Message::read(&entry.path).ok()?.full_text())));
-    frame::prompt(&texts.collect::<Vec<_>>(), flight.attempt, flight.is_typed)
+    let texts: Vec<(&str, String)> = texts.collect();
+    match (&flight.unframed, &texts[..]) {
+        (Some(unframed), [(_, text)]) => unframed.typed(text),
+        _ => frame::prompt(&texts, flight.attempt, flight.is_typed),
+    }
 }

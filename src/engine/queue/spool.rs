@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Message;
-use super::receipts::{self, End};
+use super::receipts::{self, End, Manner};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -72,6 +72,11 @@ pub struct Scan {
 impl Entry {
     fn file_name(at: Timestamp, id: &str) -> String {
         format!("{:016}-{id}.json", at.as_microsecond())
+    }
+
+    pub(super) fn manner(&self) -> Manner {
+        Message::read(&self.path)
+            .map_or(Manner::Framed, |message| receipts::manner(&self.id, &message.message))
     }
 
     /// A file that we named carries its time and id, and need not be opened.
@@ -309,6 +314,11 @@ impl Spool {
     pub(super) fn end(&self, entry: &Entry, end: End) -> Result<()> {
         receipts::close(&entry.id, end)?;
         log!(INFO, &format!("message.{}", end.name()), id = entry.id, queue = self.name);
+        self.shift(&entry.path, None)
+    }
+
+    /// Removes a message that has been queued anew.
+    pub(super) fn discard(&self, entry: &Entry) -> Result<()> {
         self.shift(&entry.path, None)
     }
 

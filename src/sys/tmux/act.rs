@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Error, Pane};
+use super::{Error, Pane, PaneId};
 use crate::sys::text::{quote, random};
 
 pub enum Action {
@@ -37,14 +37,8 @@ impl Action {
     /// What else must hold, as a format and its value, and the commands to run then.
     fn parts(&self, pane: &Pane) -> (&'static str, String, String) {
         let id = pane.at.id;
-        // Keys would otherwise be eaten by copy mode, or copied to the panes beside this one.
-        // Bytes in hex, because a named key changes with `extended-keys`.
-        let keys = |hex: &str| {
-            format!(
-                "copy-mode -q -t {id} ; set -p -t {id} synchronize-panes off ; send-keys -t {id} -H {hex} ; \
-                 set -pu -t {id} synchronize-panes"
-            )
-        };
+        // Keys would otherwise be eaten by copy mode.
+        let keys = |hex: &str| format!("copy-mode -q -t {id} ; {}", send_keys(id, hex));
         match self {
             Self::Interrupt => ("#{pane_dead}", "0".into(), keys("03 03")),
             Self::Exit { shell } => {
@@ -74,6 +68,13 @@ impl Action {
             }
         }
     }
+}
+
+/// The keys are bytes in hex, because a named key changes with `extended-keys`. No other pane gets a copy.
+pub(super) fn send_keys(id: PaneId, hex: &str) -> String {
+    format!(
+        "set -p -t {id} synchronize-panes off ; send-keys -t {id} -H {hex} ; set -pu -t {id} synchronize-panes"
+    )
 }
 
 /// True in tmux only while `pane` is the one that was listed, and `format` expands to `value`.

@@ -19,7 +19,7 @@ pub use act::{Action, Capture, capture, perform};
 pub use list::{Server, list};
 pub use open::{Placement, Window, open};
 pub use pane::{Pane, PaneId, PaneRef};
-pub use paste::{Look, look};
+pub use paste::{Key, Look, look};
 pub use servers::{Found, Servers, is_stale, socket_folder};
 
 use super::process::{self, Env};

@@ -1,6 +1,6 @@
-//! Typing a message into a pane. It takes a look at the pane, and tmux refuses if that look is out of date.
+//! Typing a message or a key into a pane. It takes a look at the pane, and tmux refuses if that look is out of date.
 
-use super::act::{Mark, condition, guarded};
+use super::act::{Mark, condition, guarded, send_keys};
 use super::{Capture, Error, Pane};
 use crate::sys::text::random;
 
@@ -24,7 +24,32 @@ pub fn look(pane: &Pane) -> Option<Look<'_>> {
     Some(Look { pane, screen: Capture::Screen.trim(pane, &outputs.next()??), foreground })
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Key {
+    Escape,
+    Enter,
+    Right,
+    Digit(u8),
+}
+
 impl Look<'_> {
+    pub fn press(&self, key: Key) -> Result<(), Error> {
+        let hex = match key {
+            Key::Escape => "1b".into(),
+            Key::Enter => "0d".into(),
+            Key::Right => "1b 5b 43".into(),
+            Key::Digit(digit) => format!("{:02x}", b'0' + digit.min(9)),
+        };
+        let job = (self.pane, self.condition(), send_keys(self.pane.at.id, &hex));
+        guarded(vec![job]).pop().unwrap_or(Ok(None))?.map(drop).ok_or(Error::Refused)
+    }
+
+    /// A paste into a dead pane crashes some servers, and one in copy mode loses its brackets.
+    fn condition(&self) -> String {
+        let format = format!("#{{pane_dead}}#{{pane_in_mode}}#{{pane_input_off}}/{FOREGROUND}");
+        condition(self.pane, &format, &format!("000/{}", self.foreground))
+    }
+
     pub fn cursor_column(&self) -> Option<usize> {
         self.foreground.split('/').next()?.parse().ok()
     }
@@ -43,12 +68,7 @@ impl Look<'_> {
     fn feed(&self, text: &str, flags: &str) -> Result<(), Error> {
         let (buffer, id, mark) =
             (format!("supervise-{}", random(8)), self.pane.at.id.to_string(), Mark::new());
-        // A paste into a dead pane crashes some servers, and one in copy mode loses its brackets.
-        let condition = condition(
-            self.pane,
-            &format!("#{{pane_dead}}#{{pane_in_mode}}#{{pane_input_off}}/{FOREGROUND}"),
-            &format!("000/{}", self.foreground),
-        );
+        let condition = self.condition();
         let then = format!("paste-buffer -d -r {flags} -b {buffer} -t {id} ; {}", mark.print(1));
         let otherwise = format!("delete-buffer -b {buffer} ; {}", mark.print(0));
         let args =

@@ -1,6 +1,7 @@
 //! The command line: a file per subcommand, holding its arguments and its output.
 
 mod answer;
+mod ask;
 mod audit;
 mod cleanup;
 mod completions;
@@ -10,8 +11,10 @@ mod explain;
 mod find;
 mod history;
 mod install;
+mod interrupt;
 mod jump;
 mod keep;
+mod last;
 mod log;
 mod man;
 mod new;
@@ -62,7 +65,13 @@ enum Command {
     Jump(jump::Args),
     /// Show what each source says about an agent, and why one won
     Explain(explain::Args),
-    /// Wait until an agent, or every teammate of a team, is in a given state
+    /// Print an agent's last reply
+    Last(last::Args),
+    /// Give an agent a prompt, and print its reply
+    Ask(ask::Args),
+    /// End an agent's running turn
+    Interrupt(interrupt::Args),
+    /// Wait until agents are in a given state
     Wait(wait::Args),
     /// Start an agent in a new tmux window, if asked in a git worktree of its own
     New(new::Args),
@@ -88,7 +97,7 @@ enum Command {
     Mcp,
     /// Name the agent that is told when others are blocked, or say who it is
     Secretary(secretary::Args),
-    /// Queue a message for the secretary or another agent, and print its id
+    /// Queue a message for the secretary or other agents, and print its id
     Send(send::Args),
     /// List the undelivered messages, and what each waits for
     Queue(queue::Args),
@@ -145,6 +154,9 @@ pub fn run() -> ExitCode {
         Command::New(args) => new::run(host, &args),
         Command::Jump(args) => jump::run(host, &args),
         Command::Explain(args) => explain::run(host, &args),
+        Command::Last(args) => last::run(host, &args),
+        Command::Ask(args) => ask::run(host, &args),
+        Command::Interrupt(args) => interrupt::run(host, &args),
         Command::Wait(args) => wait::run(host, &args),
         Command::Stop(args) => stop::run(host, &args),
         Command::Resume(args) => resume::run(host, &args),

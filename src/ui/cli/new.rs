@@ -39,7 +39,8 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         worktree: args.worktree.clone().map(|branch| NewWorktree { branch }),
         prompt: args.prompt.clone(),
     };
-    let Launched { entry, headline } = host.request_with(launch, Options::dry_run(args.dry_run))?;
+    let Launched { entry, headline, notes } = host.request_with(launch, Options::dry_run(args.dry_run))?;
+    notes.iter().for_each(|note| out::warn(note));
     match (args.json, args.dry_run) {
         (true, false) => out::json(entry),
         (true, true) => {

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
-use crate::model::action::{DropMessage, RetryMessage};
+use crate::model::action::{DropMessage, RetryMessage, Target};
 use crate::model::message::MessageEntry;
 use crate::model::question::Queue;
 use crate::sys::{clock, text};
@@ -21,7 +21,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Try a message again now; one that was set aside goes to the secretary if its receiver is gone
-    Retry(Which),
+    Retry {
+        #[command(flatten)]
+        which: Which,
+        /// Send it to this agent instead
+        #[arg(long, value_name = "TARGET")]
+        to: Option<String>,
+    },
     /// Remove a message without delivering it
     Drop(Which),
 }
@@ -36,16 +42,19 @@ struct Which {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let Some(action @ (Action::Retry(which) | Action::Drop(which))) = &args.action else {
+    let Some(action @ (Action::Retry { which, .. } | Action::Drop(which))) = &args.action else {
         return list(host, args.json);
     };
     let (id, options) = (which.id.clone(), Options::dry_run(which.dry_run));
-    let done = match action {
-        Action::Retry(_) => host.request_with(RetryMessage { id }, options).map(|()| "queued again")?,
-        Action::Drop(_) => host.request_with(DropMessage { id }, options).map(|()| "dropped")?,
+    let receiver = match action {
+        Action::Retry { to, .. } => {
+            Some(host.request_with(RetryMessage { id, to: to.clone().map(Target::Word) }, options)?)
+        }
+        Action::Drop(_) => host.request_with(DropMessage { id }, options).map(|()| None)?,
     };
+    let done = receiver.as_ref().map_or("dropped".into(), |to| format!("queued again for {to}"));
     if args.json {
-        out::json(json!({"id": which.id, "dry_run": which.dry_run}));
+        out::json(json!({"id": which.id, "dry_run": which.dry_run, "to": receiver}));
     } else {
         say!("{} {} {done}", which.id, if which.dry_run { "would be" } else { "is" });
     }

@@ -1,14 +1,15 @@
 use std::io::Read;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Exit;
 use super::out::{self, say};
-use crate::api::Host;
-use crate::model::action::{Send, Target};
+use crate::api::{Host, Options};
+use crate::model::action::{Send, Target, Voice};
 use crate::model::message::{self, End};
+use crate::model::outcome::Queued;
 use crate::model::question::Receipt;
 use crate::sys::{clock, text};
 
@@ -17,38 +18,70 @@ pub struct Args {
     /// The message, or - to read it from standard input
     #[arg(allow_hyphen_values = true)]
     text: String,
-    /// The agent to send it to, in place of the secretary
+    /// An agent or a team to send it to, in place of the secretary; may be repeated
     #[arg(long, value_name = "TARGET")]
-    to: Option<String>,
+    to: Vec<String>,
+    /// Have it arrive as your own words, with no frame; it stays text
+    #[arg(long)]
+    as_user: bool,
+    /// Type it as it is, once, so that a leading /, ! or @ and a mention of a file take effect
+    #[arg(long)]
+    raw: bool,
     /// Wait this long for the receipt, and fail without it; the message then stays queued
     #[arg(long, value_name = "SECONDS", value_parser = clock::parse_span)]
     wait: Option<Duration>,
+    /// Only check that it could be queued
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let text = if args.text == "-" { read_input()? } else { args.text.clone() };
-    let id = host.request(Send { to: args.to.clone().map(Target::Word), text })?.id.unwrap_or_default();
-    if !args.json {
-        say!("{id}");
-    }
-    let end = match args.wait {
-        Some(timeout) => host.request(Receipt { id: id.clone(), timeout })?,
-        None => None,
+    let voice = match (args.raw, args.as_user) {
+        (true, _) => Voice::Raw,
+        (false, true) => Voice::User,
+        (false, false) => Voice::Framed,
     };
-    if args.json {
-        out::json(json!({"id": id, "state": end.map_or(json!("queued"), |end| json!(end))}));
+    let send = Send {
+        to: args.to.iter().cloned().map(Target::Word).collect(),
+        text: text_or_input(&args.text)?,
+        voice,
+    };
+    let (began, sent) = (Instant::now(), host.request_with(send, Options::dry_run(args.dry_run))?);
+    sent.notes.iter().for_each(|note| out::warn(note));
+    for Queued { id, to } in sent.messages.iter().filter(|_| !args.json) {
+        say!("{}", id.clone().unwrap_or_else(|| format!("would be queued for {to}")));
     }
-    match (args.wait, end) {
-        (None, _) | (_, Some(End::Confirmed)) => Ok(Exit::Done),
-        (_, Some(end)) => bail!("message {id} was {}, not delivered", end.name()),
-        (Some(limit), None) => bail!(
+    let mut ends = Vec::new();
+    for id in sent.messages.iter().map(|message| message.id.clone().unwrap_or_default()) {
+        let timeout = args.wait.map(|limit| limit.saturating_sub(began.elapsed()));
+        ends.push((
+            timeout.map(|timeout| host.request(Receipt { id: id.clone(), timeout })).transpose()?.flatten(),
+            id,
+        ));
+    }
+    if args.json {
+        let entry = |(Queued { id, to }, (end, _)): (&Queued, &(Option<End>, String))| json!({"id": id, "to": to, "state": end.map_or(json!("queued"), |end| json!(end))});
+        let messages: Vec<Value> = sent.messages.iter().zip(&ends).map(entry).collect();
+        out::json(
+            json!({"id": messages[0]["id"], "state": messages[0]["state"], "dry_run": args.dry_run, "messages": messages}),
+        );
+    }
+    match (args.wait, ends.iter().find(|(end, _)| *end != Some(End::Confirmed))) {
+        (None, _) | (_, None) => Ok(Exit::Done),
+        (_, Some((Some(end), id))) => bail!("message {id} was {}, not delivered", end.name()),
+        (Some(limit), Some((None, id))) => bail!(
             "message {id} is still queued after {}\nhint: `supervise queue` says what it waits for",
             text::age(limit)
         ),
     }
+}
+
+/// `-` stands for standard input.
+pub fn text_or_input(text: &str) -> Result<String> {
+    if text == "-" { read_input() } else { Ok(text.into()) }
 }
 
 fn read_input() -> Result<String> {

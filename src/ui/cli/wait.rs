@@ -14,8 +14,12 @@ use crate::sys::clock;
 #[derive(clap::Args)]
 pub struct Args {
     /// An agent, or a team for all of its teammates
-    target: String,
-    /// The states to wait for, separated by commas
+    #[arg(value_name = "TARGET", required = true)]
+    targets: Vec<String>,
+    /// Return as soon as one of them is in such a state
+    #[arg(long)]
+    any: bool,
+    /// The states to wait for, separated by commas; done and idle do not count while a message is pending
     #[arg(long, value_name = "STATE", value_delimiter = ',', required = true)]
     until: Vec<State>,
     /// Give up after this long, such as 90 or 5m
@@ -27,8 +31,9 @@ pub struct Args {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let target = Target::Word(args.target.clone());
-    let agents = host.request(Wait { target, until: args.until.clone(), timeout: args.timeout })?;
+    let targets = args.targets.iter().cloned().map(Target::Word).collect();
+    let agents =
+        host.request(Wait { targets, any: args.any, until: args.until.clone(), timeout: args.timeout })?;
     if args.json {
         let entries =
             agents.iter().map(|agent| json!({"id": agent.id, "name": agent.name, "state": agent.state}));

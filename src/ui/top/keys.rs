@@ -143,6 +143,10 @@ fn answer(host: &dyn Host, id: String, decision: Decision) -> Result<String, Ref
 }
 
 fn send(host: &dyn Host, id: String, text: String) -> Result<String, Refusal> {
-    let sent = host.request(action::Send { to: Some(Target::Id { id }), text })?;
-    Ok(format!("queued as {}", sent.id.unwrap_or_default()))
+    let sent = host.request(action::Send {
+        to: vec![Target::Id { id }],
+        text,
+        voice: action::Voice::UserIfAllowed,
+    })?;
+    Ok(sent.summary())
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Site;
 use crate::api::Options;
-use crate::model::action::{self, Actor, NewWorktree, Target};
+use crate::model::action::{self, Actor, NewWorktree, Target, Voice};
 use crate::model::outcome::{Jumped, Launched, StopResult};
 use crate::model::request::Decision;
 
@@ -55,10 +55,15 @@ impl Action {
                 })
             }
             Self::Send { id, text } => {
-                let send = action::Send { to: Some(Target::Id { id: id.clone() }), text };
-                let message = host.request_with(send, options)?.id.unwrap_or_default();
-                site.feed.follow(id, message.clone());
-                Ok(format!("queued as {message}"))
+                let send = action::Send {
+                    to: vec![Target::Id { id: id.clone() }],
+                    text,
+                    voice: Voice::UserIfAllowed,
+                };
+                let sent = host.request_with(send, options)?;
+                let message = sent.first_id().unwrap_or_default();
+                site.feed.follow(id, message.into());
+                Ok([vec![format!("queued as {message}")], sent.notes].concat().join("; "))
             }
             Self::Stop { id } => {
                 let stop = action::Stop::one(Target::Id { id }, "asked for on the page");
@@ -81,11 +86,11 @@ impl Action {
             Self::New { client, folder, name, worktree, branch, prompt } => {
                 let worktree = worktree.then_some(NewWorktree { branch });
                 let launch = action::Launch { client, folder: folder.into(), name, worktree, prompt };
-                let Launched { entry, headline } = host.request_with(launch, options)?;
+                let Launched { entry, headline, notes } = host.request_with(launch, options)?;
                 if let Some((agent, message)) = entry.id.zip(entry.message_id) {
                     site.feed.follow(agent, message);
                 }
-                Ok(headline)
+                Ok([vec![headline], notes].concat().join("; "))
             }
         }
     }

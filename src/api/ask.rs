@@ -1,0 +1,178 @@
+//! Giving an agent a prompt, and waiting for the reply to that very prompt.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::context::Context;
+use super::send;
+use crate::clients::transcript::{Reader, Transcript, Turn, TurnEnd};
+use crate::engine::queue::receipts::{self, Arrival, Manner};
+use crate::engine::queue::{self, Receiver};
+use crate::model::action::{Ask, Voice};
+use crate::model::message::End;
+use crate::model::outcome::{Progress, Said};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
+use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::target;
+use crate::sys::text;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// A client that is between turns has written down how the last one ended by then.
+const WRITTEN_WITHIN: Duration = Duration::from_secs(3);
+
+struct Asked<'a> {
+    message: String,
+    text: &'a str,
+    client: &'static dyn Transcript,
+    /// Set once the message has arrived.
+    arrival: Option<Arrival>,
+    reader: Option<Reader>,
+    at_rest_since: Option<Instant>,
+    /// The last thing that the caller was told of.
+    mentioned: String,
+    is_warned: bool,
+}
+
+pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
+    queue::check(&ask.text)?;
+    let (began, snapshot) = (Instant::now(), cx.look());
+    let agent = target::find_one(&snapshot, &ask.target)?;
+    let (id, name) = (agent.id.clone(), agent.full_name());
+    ensure!(agent.is_running(), "{} is not running", agent.label());
+    let is_caller =
+        matches!(cx.asker(&snapshot), crate::observe::caller::Asker::Agent(caller) if caller.id == id);
+    ensure!(!is_caller, "{name} cannot ask itself, since its turn would never end");
+    let Some(client) = agent.client.conversation() else {
+        bail!(
+            "the replies of {} cannot be read\nhint: use `supervise send --as-user`, and look at its pane",
+            agent.client.name()
+        );
+    };
+    let (manner, note) =
+        send::manner(send::allowed_voice(cx, &snapshot, Voice::UserIfAllowed)?, Some(agent), &snapshot);
+    note.into_iter().for_each(|note| cx.report(Progress::Warning(note)));
+    let manner = if manner == Manner::Framed { Manner::Alone } else { manner };
+    let Some(message) = send::accept(cx, Receiver::Running(agent), &ask.text, manner)?.id else {
+        return Ok(Said { id, name, reply: String::new(), is_whole: true });
+    };
+    cx.start_watcher();
+    let is_warned = manner != Manner::AsUser { is_warned: false };
+    let mut asked = Asked {
+        message,
+        text: &ask.text,
+        client,
+        arrival: None,
+        reader: None,
+        at_rest_since: None,
+        mentioned: String::new(),
+        is_warned,
+    };
+    let error = loop {
+        match asked.step(cx, &id) {
+            Ok(Some(reply)) => return Ok(Said { id, name, reply, is_whole: true }),
+            Err(error) => break error,
+            Ok(None) => match ask.timeout.filter(|&limit| began.elapsed() >= limit) {
+                Some(limit) => break anyhow!("no reply came within {}", text::age(limit)),
+                None => std::thread::sleep(POLL_INTERVAL),
+            },
+        }
+    };
+    let obstacle =
+        queue::list(&cx.snapshot(Query::default())).into_iter().find(|queued| queued.id == asked.message);
+    // Nobody would hear the reply to a prompt that went in later.
+    match (queue::withdraw(&id, &asked.message, Duration::from_secs(5)), obstacle) {
+        (Ok(true), Some(queued)) => {
+            bail!("{name}: {error:#}; the prompt waited for {}, and is withdrawn", queued.waits_for)
+        }
+        _ => bail!("{name}: {error:#}"),
+    }
+}
+
+impl Asked<'_> {
+    /// The reply, once there is one.
+    fn step(&mut self, cx: &mut Context, id: &str) -> Result<Option<String>> {
+        // This is read first, so that the snapshot is newer than the arrival.
+        match receipts::end(&self.message) {
+            Some(End::Confirmed) if self.arrival.is_none() => self.arrival = receipts::arrival(&self.message),
+            Some(End::Confirmed) | None => {}
+            Some(end) => bail!("the prompt was {}, and not delivered; see `supervise queue`", end.name()),
+        }
+        let snapshot = cx.snapshot(Query::default());
+        let agent = snapshot.running(id);
+        if self.arrival.as_ref().is_some_and(|arrival| !arrival.is_typed)
+            && !std::mem::replace(&mut self.is_warned, true)
+        {
+            cx.report(Progress::Warning(
+                "typing was not safe, so the prompt was labelled as another session's".into(),
+            ));
+        }
+        agent.iter().for_each(|agent| self.mention(cx, agent, &snapshot));
+        let state = agent.map_or(State::Exited, |agent| agent.state);
+        let is_in_turn = matches!(state, State::Working | State::Waiting);
+        match self.turn(agent) {
+            // A hook of the user's may have the model go on, so the client must agree that the turn is over.
+            Some((Turn { end: Some(TurnEnd::Finished), reply, .. }, is_last)) if !is_last || !is_in_turn => {
+                return Ok(Some(reply));
+            }
+            Some((Turn { end: Some(TurnEnd::Failed(why)), .. }, _)) => {
+                bail!("its turn failed: {}", text::line(&why, 300))
+            }
+            Some((Turn { end: Some(TurnEnd::Interrupted), .. }, _) | (Turn { end: None, .. }, false)) => {
+                bail!("its turn was interrupted")
+            }
+            _ => {}
+        }
+        let Some(agent) = agent else { bail!("it has exited") };
+        let is_over = self.arrival.is_some() && (state.is_at_rest() || state == State::Background);
+        self.at_rest_since = is_over.then(|| self.at_rest_since.unwrap_or_else(Instant::now));
+        match state {
+            _ if self.at_rest_since.is_none_or(|since| since.elapsed() < WRITTEN_WITHIN) => Ok(None),
+            State::Error => bail!("its turn failed: {}", agent.reason),
+            _ if agent.has_finished() => {
+                bail!("its turn is over, but its transcript shows no reply to this prompt")
+            }
+            _ => bail!("its turn was interrupted"),
+        }
+    }
+
+    /// The turn that the message began, and whether none has begun since.
+    fn turn(&mut self, agent: Option<&Agent>) -> Option<(Turn, bool)> {
+        let arrival = self.arrival.as_ref()?;
+        let is_ours = |turn: &Turn| {
+            turn.prompt.as_ref().is_some_and(|prompt| arrival.is_in(prompt, &self.message, self.text))
+        };
+        if !self.reader.as_ref().is_some_and(|reader| reader.turns.iter().any(is_ours)) {
+            self.reader = arrival.reader(agent);
+        }
+        let reader = self.reader.as_mut()?;
+        reader.catch_up(self.client);
+        let n = reader.turns.iter().position(is_ours)?;
+        Some((reader.turns[n].clone(), n + 1 == reader.turns.len()))
+    }
+
+    /// Tells the caller, once, of each thing that holds the reply up.
+    fn mention(&mut self, cx: &mut Context, agent: &Agent, snapshot: &Snapshot) {
+        let asker =
+            snapshot.relayed_by(agent).next().filter(|_| snapshot.only_relays(agent)).unwrap_or(agent);
+        let name = asker.full_name();
+        let (key, news) = match (asker.request_id(), agent.limit) {
+            (_, Some(_)) if self.arrival.is_none() => {
+                (agent.reason.clone(), format!("{name} has to wait: {}", agent.reason))
+            }
+            (Some(request), _) if !asker.reason.is_empty() => {
+                let news = format!(
+                    "{name} is waiting at a dialog: {}\nhint: supervise jump {}",
+                    asker.reason,
+                    text::word(&name)
+                );
+                (request, news)
+            }
+            _ => return,
+        };
+        if std::mem::replace(&mut self.mentioned, key.clone()) != key {
+            cx.report(Progress::Warning(news));
+        }
+    }
+}

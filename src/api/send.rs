@@ -1,0 +1,173 @@
+//! Queueing a message: for whom, and in whose voice.
+
+use anyhow::{Result, bail, ensure};
+
+use super::context::Context;
+use crate::engine::queue::receipts::Manner;
+use crate::engine::queue::{self, Receiver, SECRETARY};
+use crate::model::action::{Send, Target, Voice};
+use crate::model::outcome::{Queued, Sent};
+use crate::model::record::AgentRecord;
+use crate::model::recovery::EndedEntry;
+use crate::model::refusal::{Code, Refusal};
+use crate::observe::agent::Agent;
+use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::{caller, ended, secretary, target};
+
+const NO_SECRETARY: &str = "there has never been a secretary, so this waits until there is one\n\
+    hint: name one with `supervise secretary TARGET`, or send to an agent with --to";
+
+pub enum Addressee<'a> {
+    Secretary,
+    Running(&'a Agent),
+    Lost(Box<AgentRecord>),
+}
+
+impl<'a> Addressee<'a> {
+    pub fn receiver(&self) -> Receiver<'_> {
+        match self {
+            Self::Secretary => Receiver::Secretary,
+            Self::Running(agent) => Receiver::Running(agent),
+            Self::Lost(record) => Receiver::Lost(record),
+        }
+    }
+
+    fn id(&self) -> Option<&str> {
+        match self {
+            Self::Secretary => None,
+            Self::Running(agent) => Some(&agent.id),
+            Self::Lost(record) => Some(&record.id),
+        }
+    }
+
+    /// Every target is resolved before anything is queued, and an agent that is named twice gets one message.
+    pub fn all(snapshot: &'a Snapshot, targets: &[Target]) -> Result<Vec<Self>> {
+        let mut all: Vec<Self> = Vec::new();
+        for target in targets {
+            for addressee in Self::meant_by(snapshot, target)? {
+                if all.iter().all(|known| known.id() != addressee.id()) {
+                    all.push(addressee);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    fn meant_by(snapshot: &'a Snapshot, target: &Target) -> Result<Vec<Self>> {
+        let word = if let Target::Word(word) = target { Some(word.as_str()) } else { None };
+        let agents = target::find(snapshot, target).map(|resolved| resolved.agents());
+        if word == Some(SECRETARY) && !matches!(agents.as_deref(), Ok([agent]) if !agent.secretary) {
+            return Ok(vec![Self::Secretary]);
+        }
+        if let Some(record) = word.and_then(|word| lost(snapshot, word)) {
+            return Ok(vec![Self::Lost(record.into())]);
+        }
+        let agents = match (agents, word.filter(|word| word.contains(','))) {
+            (Err(_), Some(list)) => {
+                let words = list.split(',').map(|word| Target::Word(word.trim().into()));
+                return Self::all(snapshot, &words.collect::<Vec<_>>());
+            }
+            (agents, _) => agents?,
+        };
+        let running: Vec<Self> =
+            agents.iter().filter(|agent| agent.is_running()).map(|agent| Self::Running(agent)).collect();
+        match (&agents[..], target) {
+            _ if !running.is_empty() => Ok(running),
+            (_, Target::Run(run)) => bail!("{} has exited", run.label),
+            ([agent], _) => bail!("{} is not running", agent.label()),
+            _ => bail!("no teammate of {} is running", target.label()),
+        }
+    }
+}
+
+/// The one lost agent that a word means, unless it also means one that runs.
+fn lost(snapshot: &Snapshot, word: &str) -> Option<AgentRecord> {
+    let listed = target::resolve_one(snapshot, word).ok().map(|agent| &agent.id);
+    let is_meant = |lost: &&EndedEntry| {
+        [&lost.name, &lost.full_name].iter().any(|name| *name == word)
+            || word.len() >= target::ID_PREFIX && lost.id.starts_with(word)
+            || listed == Some(&lost.id)
+    };
+    match snapshot.lost().into_iter().filter(is_meant).collect::<Vec<_>>()[..] {
+        [lost] if !target::is_taken(snapshot, word, None) => ended::load(snapshot, &lost.id).ok()?,
+        _ => None,
+    }
+}
+
+pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
+    queue::check(&send.text)?;
+    if send.to.is_empty() && send.voice == Voice::Framed {
+        return to_secretary(cx, &send.text);
+    }
+    let snapshot = cx.snapshot(Query::default());
+    let mut addressees = Addressee::all(&snapshot, &send.to)?;
+    addressees.extend(send.to.is_empty().then_some(Addressee::Secretary));
+    let mut sent = Sent { messages: Vec::new(), notes: Vec::new() };
+    let voice = allowed_voice(cx, &snapshot, send.voice)?;
+    for addressee in &addressees {
+        let agent = match addressee {
+            Addressee::Running(agent) => Some(*agent),
+            Addressee::Secretary => snapshot.agents.iter().find(|agent| agent.secretary),
+            Addressee::Lost(_) => None,
+        };
+        ensure!(
+            voice != Voice::Raw || agent.is_some(),
+            "--raw is typed once, so its receiver must be running"
+        );
+        let (manner, note) = manner(voice, agent, &snapshot);
+        sent.notes.extend(note);
+        if matches!(addressee, Addressee::Secretary) && !secretary::has_ever_been(Some(&snapshot.servers)) {
+            sent.notes.push(NO_SECRETARY.into());
+        }
+        sent.messages.push(accept(cx, addressee.receiver(), &send.text, manner)?);
+    }
+    cx.start_watcher();
+    Ok(sent)
+}
+
+/// This needs no look at tmux, so it works from a sandbox.
+fn to_secretary(cx: &Context, text: &str) -> Result<Sent> {
+    let message = accept(cx, Receiver::Secretary, text, Manner::Framed)?;
+    let has_been = secretary::has_ever_been(None)
+        || !caller::is_sandboxed() && secretary::has_ever_been(Some(&cx.snapshot(Query::default()).servers));
+    cx.start_watcher();
+    Ok(Sent { messages: vec![message], notes: Vec::from_iter((!has_been).then(|| NO_SECRETARY.into())) })
+}
+
+pub fn accept(cx: &Context, to: Receiver, text: &str, manner: Manner) -> Result<Queued> {
+    Ok(Queued { id: (!cx.dry_run).then(|| queue::send(to, text, manner)).transpose()?, to: to.label() })
+}
+
+/// Only a person, or a script of theirs, may speak as the user.
+pub fn allowed_voice(cx: &Context, snapshot: &Snapshot, voice: Voice) -> Result<Voice> {
+    match voice {
+        Voice::Framed => Ok(voice),
+        _ if !cx.asker(snapshot).may_be_agent() => Ok(voice),
+        Voice::UserIfAllowed => Ok(Voice::Framed),
+        Voice::User | Voice::Raw => {
+            let why = "no agent, and nothing in a sandbox, may speak as the user\nhint: leave out --as-user and --raw";
+            bail!(Refusal::new(Code::Refused, why))
+        }
+    }
+}
+
+/// How the message is to arrive, and what its sender should know of that.
+pub fn manner(voice: Voice, agent: Option<&Agent>, snapshot: &Snapshot) -> (Manner, Option<String>) {
+    let obstacle = agent
+        .filter(|_| voice != Voice::Framed)
+        .and_then(|agent| Some((agent, queue::why_not_typed(agent, snapshot)?)));
+    let is_warned = voice != Voice::Raw && obstacle.is_some_and(|(_, (_, has_inbox))| has_inbox);
+    let note = obstacle.map(|(agent, (why, _))| match is_warned {
+        true => format!(
+            "the message will be labelled as another session's: typing to {} is not safe, since {why}",
+            agent.full_name()
+        ),
+        false => format!("the message waits: typing to {} is not safe, since {why}", agent.full_name()),
+    });
+    let manner = match voice {
+        Voice::Framed => Manner::Framed,
+        Voice::User | Voice::UserIfAllowed => Manner::AsUser { is_warned },
+        Voice::Raw => Manner::Raw,
+    };
+    (manner, note)
+}
