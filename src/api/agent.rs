@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::engine::approvals::{self, request::Request};
+use crate::engine::config::Config;
 use crate::engine::queue;
 use crate::engine::stop::plan;
 use crate::model::report::AgentSummary;
 use crate::model::state::State;
-use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RequestView, RoleName};
+use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RoleName};
 use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::snapshot::Snapshot;
@@ -21,7 +22,7 @@ pub fn summary(agent: &Agent) -> AgentSummary {
 
 /// Its memory is measured only if there is a `table`.
 pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> AgentEntry {
-    let call = agent.asks.first().map(|ask| &ask.call);
+    let call = agent.asked_call();
     AgentEntry {
         id: agent.id.clone(),
         pane: agent.at.as_ref().map(|at| at.id),
@@ -66,11 +67,11 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
     }
 }
 
-pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> AgentView {
+pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &Config) -> AgentView {
     let mut entry = entry(snapshot, agent, table);
-    let request = entry.request.as_ref().map(|request| request_view(agent, &request.id));
-    if let Some((entry, view)) = entry.request.as_mut().zip(request.as_ref()) {
-        entry.answerable = Some(view.text.is_some());
+    let request = approvals::view(snapshot, agent, config).filter(|_| !entry.only_relays);
+    if let Some(entry) = &mut entry.request {
+        entry.answerable = Some(Request::waiting(&entry.id).is_some());
     }
     AgentView {
         headline: headline(snapshot, agent, &entry),
@@ -119,16 +120,6 @@ pub fn shared_trees(snapshot: &Snapshot) -> Vec<String> {
         format!("{} share the work tree {}", names.collect::<Vec<_>>().join(", "), paths::shown(tree))
     };
     trees.into_iter().map(line).collect()
-}
-
-fn request_view(agent: &Agent, id: &str) -> RequestView {
-    let permission = Request::waiting(id).map(|request| request.permission);
-    RequestView {
-        id: id.into(),
-        text: permission.as_ref().map(|permission| permission.shown()),
-        is_question: permission.is_some_and(|permission| permission.is_question),
-        hint: approvals::where_to_answer(agent),
-    }
 }
 
 fn marks(agent: &Agent) -> Vec<String> {

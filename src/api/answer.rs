@@ -1,28 +1,56 @@
-//! Answering a permission request.
+//! Showing a request, and answering it.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
-use super::context::Context;
-use crate::engine::approvals::authority::Project;
-use crate::engine::approvals::{self, request::Request};
+use super::context::{Context, refuse};
+use crate::engine::approvals::{self, authority::Project};
 use crate::engine::config::Config;
-use crate::model::action::Answer;
+use crate::model::action::{Answer, Target};
 use crate::model::outcome::Answered;
+use crate::model::refusal::Code;
+use crate::model::status::RequestView;
+use crate::observe::agent::Agent;
+use crate::observe::caller::Asker;
+use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::target;
 use crate::setup::audit::Scope;
 
 pub fn run(cx: &Context, answer: &Answer) -> Result<Answered> {
-    let snapshot = cx.look();
-    let asker = cx.asker(&snapshot);
-    let message = approvals::answer(
-        &snapshot,
-        &asker,
-        &answer.id,
-        answer.decision,
-        &answer.reason,
-        cx.dry_run,
-        find_project,
-    )?;
-    Ok(Answered { message, text: Request::waiting(&answer.id).map(|request| request.permission.shown()) })
+    let snapshot = approvals::settled(
+        cx.look(),
+        |snapshot| snapshot.asking(&answer.id),
+        || cx.snapshot(Query::default()),
+    );
+    let (message, view) =
+        approvals::answer(&snapshot, &cx.asker(&snapshot), answer, cx.dry_run, find_project)?;
+    Ok(Answered { message, text: view.text.filter(|_| cx.dry_run) })
+}
+
+/// Only a person is shown more than its id.
+pub fn open_request(cx: &Context, target: &Target) -> Result<RequestView> {
+    let snapshot = approvals::settled(
+        cx.look(),
+        |snapshot| asker(snapshot, target).ok(),
+        || cx.snapshot(Query::default()),
+    );
+    let agent = asker(&snapshot, target).map_err(refuse(Code::NotFound))?;
+    let view = approvals::view(&snapshot, agent, &Config::load());
+    let view =
+        view.with_context(|| format!("{} is {}, and asks nothing", agent.label(), agent.state.name()))?;
+    Ok(match cx.asker(&snapshot) {
+        Asker::Person => view,
+        _ => RequestView { text: None, questions: Vec::new(), always: None, ..view },
+    })
+}
+
+/// A lead that only shows dialogs stands for the teammate whose dialog is in front.
+fn asker<'a>(snapshot: &'a Snapshot, target: &Target) -> Result<&'a Agent> {
+    let agent = snapshot.asking(target.label()).map_or_else(|| target::find_one(snapshot, target), Ok)?;
+    let (config, relayed) =
+        (Config::load(), snapshot.relayed_by(agent).filter(|_| snapshot.only_relays(agent)));
+    let is_hidden =
+        |mate: &Agent| approvals::view(snapshot, mate, &config).is_none_or(|view| view.text.is_none());
+    Ok(relayed.min_by_key(|mate| (is_hidden(mate), mate.since)).unwrap_or(agent))
 }
 
 pub(super) fn find_project(folder: &std::path::Path, config: &Config) -> Project {

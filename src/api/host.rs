@@ -18,7 +18,7 @@ use crate::model::report::{
     AgentSummary, Explanation, LaunchForm, LogLine, ScreenEntry, SearchResults, SecretaryReport,
 };
 use crate::model::setup::Check;
-use crate::model::status::Overview;
+use crate::model::status::{Overview, RequestView};
 
 /// A machine that runs agents.
 pub trait Host: Send + Sync + 'static {
@@ -107,6 +107,7 @@ replies! {
     Question(question::Find) -> SearchResults;
     Question(question::Screen) -> ScreenEntry;
     Question(question::Last) -> Said;
+    Question(question::OpenRequest) -> RequestView;
     Question(question::Wait) -> Vec<AgentSummary>;
     Question(question::Queue) -> Vec<MessageEntry>;
     Question(question::Receipt) -> Option<End>;

@@ -65,11 +65,16 @@ impl Local {
             Question::Find(question) => find::search(cx, question).map(Reply::Find),
             Question::Screen(question) => find::screen(cx, question).map(Reply::Screen),
             Question::Last(question) => last::run(cx, &question.target).map(Reply::Last),
+            Question::OpenRequest(question) => {
+                answer::open_request(cx, &question.target).map(Reply::OpenRequest)
+            }
             Question::Wait(question) => wait::run(cx, question).map(Reply::Wait),
             Question::Queue(_) => Ok(Reply::Queue(queue::list(cx))),
             Question::Receipt(question) => Ok(Reply::Receipt(queue::receipt(question))),
             Question::Secretary(_) => Ok(Reply::Secretary(secretary::current(cx))),
-            Question::Proposals(question) => proposals::list(question.id.as_deref()).map(Reply::Proposals),
+            Question::Proposals(question) => {
+                proposals::list(cx, question.id.as_deref()).map(Reply::Proposals)
+            }
             Question::Resumable(_) => Ok(Reply::Resumable(resume::list(cx))),
             Question::History(question) => history::run(cx, question).map(Reply::History),
             Question::Log(question) => log::last(cx, question).map(Reply::Log),

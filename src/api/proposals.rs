@@ -16,18 +16,18 @@ use crate::model::recovery::ResumeEntry;
 use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::Snapshot;
+use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target::{self, Resolved};
 use crate::sys::store::log::{self, log};
 use crate::sys::{process, text};
 
 const MAX_PENDING: usize = 50;
 
-pub fn list(id: Option<&str>) -> Result<Vec<ProposalEntry>> {
-    match id {
-        Some(id) => Ok(vec![Proposal::load(id)?.entry()]),
-        None => Ok(proposals::all().iter().map(Proposal::entry).collect()),
-    }
+pub fn list(cx: &Context, id: Option<&str>) -> Result<Vec<ProposalEntry>> {
+    let found =
+        id.map_or_else(|| Ok(proposals::all()), |id| Proposal::load(id).map(|proposal| vec![proposal]))?;
+    let is_person = !found.is_empty() && cx.actor(&cx.snapshot(Query::default())) == Actor::Person;
+    Ok(found.iter().map(|proposal| proposal.entry(is_person)).collect())
 }
 
 pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
@@ -45,9 +45,12 @@ pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
     let is_allowed = rules::allow(&action, &snapshot, &asker, &config, super::answer::find_project);
     let stage = if is_allowed { Stage::Approved { person: None } } else { Stage::Pending };
     let by = if let Asker::Agent(agent) = asker { agent.label() } else { "an MCP client".into() };
-    let proposal = Proposal::new(by, action, preview, stage, config.approvals.proposal_expiry);
+    let mut proposal = Proposal::new(by, action, preview, stage, config.approvals.proposal_expiry);
+    proposal.proposer = if let Asker::Agent(agent) = asker { Some(agent.id.clone()) } else { None };
+    // An agent may see the whole of a request that a rule lets it answer.
+    proposal.brief = is_allowed.then(|| proposal.preview.clone());
     if cx.dry_run {
-        return Ok(proposal.entry());
+        return Ok(proposal.entry(false));
     }
     proposals::remove_old();
     proposal.save()?;
@@ -59,7 +62,7 @@ pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
             snapshot.servers.live().cloned().collect(),
         );
     }
-    Ok(proposal.entry())
+    Ok(proposal.entry(false))
 }
 
 /// The action as it is stored: each target is the very run that it means now.
@@ -86,7 +89,7 @@ fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
                 resume::ids(snapshot, Some(targets))?.into_iter().map(|id| Target::Id { id }).collect();
             Ok(Action::Resume(Resume { targets: Some(targets) }))
         }
-        Action::Answer(Answer { id, .. }) => {
+        Action::Answer(Answer { id, always: None, .. }) => {
             let is_request = snapshot.asking(id).is_some() || Request::load(id).is_some();
             ensure!(is_request, "no request {:?} is open", text::line(id, 100));
             Ok(action.clone())
@@ -96,7 +99,7 @@ fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
 }
 
 /// A person's yes or no. It executes nothing: that is the proposer's next step.
-pub fn decide(cx: &Context, Answer { id, decision, reason }: &Answer) -> Result<Answered> {
+pub fn decide(cx: &Context, Answer { id, decision, reason, choices, .. }: &Answer) -> Result<Answered> {
     let snapshot = cx.look();
     let asker = cx.asker(&snapshot);
     if !matches!(asker, Asker::Person) {
@@ -106,6 +109,7 @@ pub fn decide(cx: &Context, Answer { id, decision, reason }: &Answer) -> Result<
         let why = "only a person decides on a proposal\nhint: run this at a terminal of your own";
         bail!(Refusal::new(Code::Refused, why));
     }
+    ensure!(choices.is_empty(), "a proposal takes `supervise approve` or `supervise deny`");
     let stage = match decision {
         Decision::Approve => Stage::Approved { person: Some(asker.name()) },
         Decision::Deny => Stage::Denied { by: asker.name(), reason: text::line(reason, 4000) },
@@ -114,9 +118,26 @@ pub fn decide(cx: &Context, Answer { id, decision, reason }: &Answer) -> Result<
         true => (Proposal::load_in(id, ProposalState::Pending)?, "would be"),
         false => (Proposal::advance(id, ProposalState::Pending, |_| Ok(stage))?, "is"),
     };
+    if !cx.dry_run {
+        log::failure("state.failed", tell_proposer(&snapshot, &proposal, *decision, reason));
+        cx.start_watcher();
+    }
     let message =
         format!("proposal {id} of {} {verb} {}: {}", proposal.by, decision.past(), proposal.preview);
     Ok(Answered { message, text: None })
+}
+
+fn tell_proposer(snapshot: &Snapshot, proposal: &Proposal, decision: Decision, reason: &str) -> Result<()> {
+    let Some(agent) = proposal.proposer.as_ref().and_then(|id| snapshot.running(id)) else { return Ok(()) };
+    let (id, reason) = (&proposal.id, text::line(reason, 4000));
+    let text = match decision {
+        Decision::Approve => format!(
+            "The user has approved your proposal {id}. Call the tool execute with that id to carry it out."
+        ),
+        Decision::Deny if reason.is_empty() => format!("The user has said no to your proposal {id}."),
+        Decision::Deny => format!("The user has said no to your proposal {id}: {reason}"),
+    };
+    queue::send_once(agent, &format!("proposal {id}"), &text).map(drop)
 }
 
 pub fn execute(cx: &mut Context, id: &str) -> Result<ProposalEntry> {
@@ -126,14 +147,14 @@ pub fn execute(cx: &mut Context, id: &str) -> Result<ProposalEntry> {
     let actor = matches!(approved.stage, Stage::Approved { person: Some(_) }).then_some(Actor::Person);
     let outcome = run(&mut cx.nested(false, actor), &approved.action).map_err(refuse(Code::Failed));
     if cx.dry_run {
-        return Ok(ProposalEntry { preview: outcome?, ..approved.entry() });
+        return outcome.map(|_| approved.entry(false));
     }
     let ended = approved.at(match &outcome {
         Ok(outcome) => Stage::Done { outcome: outcome.clone() },
         Err(error) => Stage::Failed { outcome: format!("{error:#}") },
     });
     log::failure("state.failed", ended.save());
-    outcome.map(|_| ended.entry())
+    outcome.map(|_| ended.entry(false))
 }
 
 /// Marks an approved proposal as running, so that nobody else runs it.
@@ -193,7 +214,13 @@ fn run(cx: &mut Context, action: &Action) -> Result<String> {
             Ok(summary)
         }
         Action::Answer(answer) if !proposals::is_id(&answer.id) => {
-            let answered = answer::run(cx, answer)?;
+            // Keys are a person's own answer, and never one that an agent has put forward.
+            let rehearsed = answer::run(&cx.nested(true, None), answer)?;
+            ensure!(
+                Request::waiting(&answer.id).is_some(),
+                "only a person can answer this request, since that takes a key"
+            );
+            let answered = if cx.dry_run { rehearsed } else { answer::run(cx, answer)? };
             let mut lines = vec![answered.message];
             if cx.dry_run && !answer.reason.is_empty() {
                 lines.push(format!("with the reason: {}", text::line(&answer.reason, 4000)));

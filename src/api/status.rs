@@ -6,10 +6,11 @@ use super::agent;
 use super::context::Context;
 use crate::engine::alerts::notices;
 use crate::engine::config::Config;
-use crate::engine::proposals::{self, Proposal};
+use crate::engine::proposals;
 use crate::engine::queue;
 use crate::model::question::{Screens, Status};
 use crate::model::status::{AgentView, Overview};
+use crate::observe::caller::Asker;
 use crate::observe::preview;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::setup::install;
@@ -31,17 +32,19 @@ pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview
         **shown = snapshot.agents.iter().filter_map(preview::pane).cloned().collect();
     }
 
-    let table = question.memory.then(Table::default);
+    let (table, config) = (question.memory.then(Table::default), Config::load());
     let mut agents: Vec<AgentView> =
-        snapshot.agents.iter().map(|agent| agent::view(&snapshot, agent, table.as_ref())).collect();
+        snapshot.agents.iter().map(|agent| agent::view(&snapshot, agent, table.as_ref(), &config)).collect();
     add_screens(&mut agents, &snapshot, &question.screens);
-    let (config, stall) = (Config::load(), watcher::stall());
+    let stall = watcher::stall();
+    let pending = proposals::pending();
+    let is_for_person = !pending.is_empty() && matches!(cx.asker(&snapshot), Asker::Person);
     Overview {
         agents,
         lost: snapshot.lost().into_iter().cloned().collect(),
         queue_depth: queue::depth(),
         messages: question.messages.then(|| queue::list(&snapshot)),
-        proposals: proposals::pending().iter().map(Proposal::entry).collect(),
+        proposals: pending.iter().map(|proposal| proposal.entry(is_for_person)).collect(),
         notices: notices::recent(),
         shared_trees: agent::shared_trees(&snapshot),
         lacks_hooks: snapshot.basis.records.is_empty() && !install::is_anywhere(),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::model::request::{Decision, Permission};
+use crate::model::request::{Permission, Response};
 use crate::sys::process::ProcessId;
 
 pub trait Answers: Sync {
@@ -12,7 +12,7 @@ pub trait Answers: Sync {
     fn read(&self, payload: &Value, agent: &ProcessId, home: &Path) -> Option<Permission>;
 
     /// What the hook prints. `message` is what the model is told of a denial.
-    fn response(&self, payload: &Value, decision: Decision, message: &str) -> String;
+    fn response(&self, payload: &Value, response: &Response, message: &str) -> String;
 
     /// What the transcript says of a call that a person refused in the pane.
     fn refused_in_pane(&self) -> &'static str;

@@ -82,6 +82,8 @@ impl Call {
             subject: text::line(subject, 500),
             file: file.map(|file| text::line(file, 1000)),
             fingerprint: text::digest(format!("{tool}\0{subject}")),
+            title: None,
+            questions: Vec::new(),
         }
     }
 }

@@ -16,6 +16,7 @@ pub mod guarded;
 pub mod inbox;
 mod json;
 mod muse;
+mod numbered;
 mod opencode;
 pub mod osc;
 mod payload;
@@ -41,6 +42,7 @@ pub use wiring::{Entry, Wiring, unguarded};
 
 use crate::model::activity::{Activity, Stamped};
 use crate::model::event::Excerpt;
+use crate::model::form::Form;
 use crate::model::limit::Limit;
 use crate::model::screen::Screen;
 use crate::sys::process::{Env, ProcessId, kind};
@@ -274,6 +276,11 @@ pub trait Client: Sync {
         Screen::default()
     }
 
+    /// The dialog on a screen that shows one, if keys can answer it.
+    fn form(&self, _rows: &[Row]) -> Option<Form> {
+        None
+    }
+
     /// The files in which it may be recording this agent's prompts.
     fn histories(&self, _agent: &Instance) -> Vec<PathBuf> {
         Vec::new()
@@ -343,4 +350,11 @@ pub enum AfterLimit {
     Continues,
     /// The user has told it not to continue.
     MustStay,
+}
+
+/// What a screen shows, with the form of any dialog in it.
+pub fn read_screen(client: &dyn Client, rows: &[Row]) -> Screen {
+    let screen = client.screen(rows);
+    let shows_dialog = matches!(screen.activity, Some(Activity::Waiting(_)));
+    Screen { form: shows_dialog.then(|| client.form(rows)).flatten().map(Box::new), ..screen }
 }

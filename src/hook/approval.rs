@@ -9,6 +9,7 @@ use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::clients;
+use crate::engine::approvals;
 use crate::engine::approvals::request::{Answer, Request};
 use crate::engine::config::Config;
 use crate::engine::hook_records;
@@ -46,14 +47,8 @@ pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<O
     }
     let answer = super::backstop::without_timeout(|| wait(agent, &ask.id, &told));
     Request::close(&ask.id)?;
-    Ok(answer?.map(|Answer { decision, reason, by }| {
-        let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
-        answers.response(
-            payload,
-            decision,
-            &format!("{} {by}{reason}", crate::engine::approvals::denial(&ask.id)),
-        )
-    }))
+    Ok(answer?
+        .map(|answer| answers.response(payload, &answer.response, &approvals::denial(&ask.id, &answer))))
 }
 
 fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>> {

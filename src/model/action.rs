@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::choice::Choice;
 use super::request::Decision;
 use crate::sys::process::ProcessId;
 use crate::sys::tmux::PaneRef;
@@ -132,13 +133,25 @@ pub struct Interrupt {
     pub target: Target,
 }
 
-/// Approves or denies a permission request, or a proposal.
+/// Answers a request, or approves or denies a proposal.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Answer {
     #[serde(rename = "request")]
     pub id: String,
     pub decision: Decision,
     pub reason: String,
+    /// One for each question. They take the place of `decision`.
+    #[serde(default)]
+    pub choices: Vec<Choice>,
+    /// Have the client allow this from now on. It holds what the person was shown that this would allow.
+    #[serde(default)]
+    pub always: Option<String>,
+}
+
+impl Answer {
+    pub fn new(id: String, decision: Decision, reason: String) -> Self {
+        Self { id, decision, reason, choices: Vec::new(), always: None }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

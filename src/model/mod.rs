@@ -2,7 +2,9 @@
 
 pub mod action;
 pub mod activity;
+pub mod choice;
 pub mod event;
+pub mod form;
 pub mod history;
 pub mod hosting;
 pub mod limit;

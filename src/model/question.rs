@@ -15,6 +15,7 @@ pub enum Question {
     Find(Find),
     Screen(Screen),
     Last(Last),
+    OpenRequest(OpenRequest),
     Wait(Wait),
     Queue(Queue),
     Receipt(Receipt),
@@ -72,6 +73,12 @@ pub struct Screen {
     pub target: Target,
     pub lines: usize,
     pub columns: usize,
+}
+
+/// What an agent asks. The target may also be the id of its request, or the lead that shows its dialog.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OpenRequest {
+    pub target: Target,
 }
 
 /// The last reply of an agent that runs or has ended.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::choice::{Picked, Question};
 use crate::sys::paths;
 use crate::sys::text;
 
@@ -14,17 +15,23 @@ pub struct Call {
     pub file: Option<String>,
     /// Equal for the same tool with the same subject, since a permission hook carries no call id.
     pub fingerprint: String,
+    /// What to say in place of the tool's name, where that means nothing to a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
 }
 
 impl Call {
     /// `Bash: cargo test`.
     pub fn summary(&self) -> String {
-        if self.subject.is_empty() { self.tool.clone() } else { format!("{}: {}", self.tool, self.subject) }
+        let title = self.title.as_ref().unwrap_or(&self.tool);
+        if self.subject.is_empty() { title.clone() } else { format!("{title}: {}", self.subject) }
     }
 }
 
 /// A permission request, whole and exact.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Permission {
     pub tool: String,
     pub path: Option<std::path::PathBuf>,
@@ -34,13 +41,36 @@ pub struct Permission {
     pub text: String,
     /// It takes an answer, for which a yes will not do.
     pub is_question: bool,
+    #[serde(default)]
+    pub title: Option<String>,
+    /// What "do not ask again" would allow, if the client offers that.
+    #[serde(default)]
+    pub always: Option<String>,
 }
 
 impl Permission {
     /// All of it, for the person who decides.
     pub fn shown(&self) -> String {
-        text::lines(&format!("{} in {}\n{}", self.tool, paths::shown(&self.cwd), self.text))
+        text::lines(&format!(
+            "{} in {}\n{}",
+            self.title.as_ref().unwrap_or(&self.tool),
+            paths::shown(&self.cwd),
+            self.text
+        ))
     }
+}
+
+/// All that goes back to a client.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Response {
+    pub decision: Decision,
+    pub reason: String,
+    /// One for each question.
+    #[serde(default)]
+    pub picked: Vec<Picked>,
+    /// The client is not to ask again.
+    #[serde(default)]
+    pub is_always: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

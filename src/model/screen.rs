@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::activity::Activity;
+use super::form::Form;
 use super::reason::Dialog;
 
 /// The default is a screen that was not understood.
@@ -34,6 +35,8 @@ pub struct Screen {
     /// No prompt has been given yet, so whatever ran was the client starting up.
     #[serde(default)]
     pub is_unused: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<Box<Form>>,
     /// What an open dialog says, without white space.
     #[serde(skip)]
     pub dialog_text: String,

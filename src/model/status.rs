@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::choice::Question;
 use super::message::MessageEntry;
 use super::proposal::ProposalEntry;
 use super::recovery::{EndedEntry, resume_command};
@@ -135,14 +136,20 @@ impl AgentView {
 }
 
 /// The request that an agent waits on.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct RequestView {
     pub id: String,
+    /// The label of the agent that asks.
+    pub asker: String,
+    pub questions: Vec<Question>,
+    /// What "do not ask again" would allow, if that can be given.
+    pub always: Option<String>,
+    pub is_plan: bool,
     /// All of it, if it can be answered from here.
     pub text: Option<String>,
     /// It takes an answer, for which a yes will not do.
     pub is_question: bool,
-    /// Where else a person can answer it.
+    /// Where else a person can answer it, after why they cannot from here, if so.
     pub hint: String,
 }
 

@@ -8,6 +8,8 @@ use super::hook_record::{Ask, HookRecord};
 use super::index::Index;
 use crate::clients::{self, Instance};
 use crate::model::activity::Activity;
+use crate::model::form::Form;
+use crate::model::request::Call;
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::sys::text;
@@ -15,8 +17,26 @@ use crate::sys::text;
 impl Agent {
     /// The id of the request that it waits on. A dialog that no hook told of has one too.
     pub fn request_id(&self) -> Option<String> {
-        let unnamed = || format!("r{}", text::digest(format!("{} {}", self.id, self.since)));
+        // One dialog may follow another with no other state in between, so what is asked is part of the id.
+        let asked = || match (&self.answer_in, self.hooks()) {
+            (Some(_), Some(hooks)) => {
+                format!("{:?} {:?}", hooks.turn, hooks.tool.as_ref().map(|call| &call.fingerprint))
+            }
+            _ => self.form().map(Form::digest).unwrap_or_default(),
+        };
+        let unnamed = || format!("r{}", text::digest(format!("{} {} {}", self.id, self.since, asked())));
         (self.state == State::Waiting).then(|| self.asks.first().map_or_else(unnamed, |ask| ask.id.clone()))
+    }
+
+    /// The use of a tool that it waits on, if a hook has told of it. No hook tells of a teammate's request as such.
+    pub fn asked_call(&self) -> Option<&Call> {
+        let started = || self.hooks()?.tool.as_ref().filter(|_| self.answer_in.is_some());
+        self.asks.first().map(|ask| &ask.call).or_else(started)
+    }
+
+    /// The dialog in its own pane.
+    pub fn form(&self) -> Option<&Form> {
+        self.screen.as_ref()?.form.as_deref()
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, Result, bail};
 
 use super::snapshot::Snapshot;
-use super::target;
+use super::{names, target};
 use crate::model::action::Target;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
@@ -69,6 +69,7 @@ pub fn matching(snapshot: &Snapshot, word: &str) -> Result<Vec<AgentRecord>> {
 fn is_called(record: &AgentRecord, word: &str) -> bool {
     let in_team = record.team.as_ref().map(|team| format!("{}@{team}", record.name));
     [&record.name, &record.full_name()].into_iter().chain(&in_team).any(|name| name == word)
+        || names::without_suffix(&record.name, &record.id) == word
         || word.len() >= target::ID_PREFIX && record.id.starts_with(word)
 }
 

@@ -82,7 +82,11 @@ pub fn assign(
 /// A new pane has lost the option that named the agent, and one that has exited has no client to ask.
 fn remembered_given(agent: &Agent, before: Option<&Tracked>) -> Option<String> {
     match (&agent.resumed_from, before) {
-        (Some(record), _) => record.given_name.clone(),
+        (Some(record), _) => {
+            let as_teammate =
+                record.lead.as_ref().map(|_| without_suffix(&record.name, &record.id).to_owned());
+            record.given_name.clone().or(as_teammate)
+        }
         (None, Some(before)) if !before.former.is_empty() || agent.pane.is_none() || !agent.is_running() => {
             before.given_name.clone()
         }
@@ -121,7 +125,7 @@ pub fn with_suffix(name: &str, id: &str) -> String {
     format!("{name}-{}", id.get(..SUFFIX_LENGTH).unwrap_or(id))
 }
 
-fn without_suffix<'a>(name: &'a str, id: &str) -> &'a str {
+pub fn without_suffix<'a>(name: &'a str, id: &str) -> &'a str {
     name.strip_suffix(&with_suffix("", id)).unwrap_or(name)
 }
 

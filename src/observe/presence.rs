@@ -34,9 +34,7 @@ pub fn find(
     client: &dyn Client,
     agent: Option<&ProcessId>,
 ) -> Option<Presence> {
-    // A terminal in control mode, such as iTerm2, types with commands that tmux does not count as input.
-    let is_typed_into = || pane.input_age().is_some_and(|age| age < RECENT);
-    if is_at_terminal(servers, pane) || servers.is_active_in_control_mode(pane) && is_typed_into() {
+    if is_at_terminal(servers, pane) || is_typed_in_control_mode(servers, pane) {
         return Some(Presence::Typing);
     }
     let first = pane.process.as_ref()?;
@@ -50,9 +48,27 @@ pub fn find(
     has_draft.map_or(Some(Presence::Unknown), |has_draft| has_draft.then_some(Presence::Draft))
 }
 
+/// A terminal in control mode, such as iTerm2, types with commands that tmux does not count as input.
+fn is_typed_in_control_mode(servers: &Servers, pane: &Pane) -> bool {
+    servers.is_active_in_control_mode(pane) && pane.input_age().is_some_and(|age| age < RECENT)
+}
+
+/// Whether a person may be typing in `pane`, other than one whose keys go to us in a popup above it.
+pub fn is_in_use_by_another(servers: &Servers, pane: &Pane) -> bool {
+    let lineage: Vec<Info> = process::own_lineage().collect();
+    let is_in_pane = |info: &Info| {
+        servers.panes().any(|pane| pane.process.as_ref().is_some_and(|first| first.id() == info.id()))
+    };
+    let is_in_popup =
+        lineage.iter().any(|info| info.id() == pane.at.server) && !lineage.iter().any(is_in_pane);
+    let now = crate::sys::clock::now().as_second();
+    servers.inputs(pane, is_in_popup).any(|second| is_recent(second, now))
+        || is_typed_in_control_mode(servers, pane)
+}
+
 /// Whether `pane` is the active pane of a terminal that has had input lately.
 pub fn is_at_terminal(servers: &Servers, pane: &Pane) -> bool {
-    servers.last_input(pane).is_some_and(|second| is_recent(second, crate::sys::clock::now().as_second()))
+    servers.inputs(pane, false).any(|second| is_recent(second, crate::sys::clock::now().as_second()))
 }
 
 /// A time far in the future means that the clock was set back, and must not hold a stop until then.

@@ -11,7 +11,7 @@ use super::hook_record::Ask;
 use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
 use super::{dialog, last_turn, limit, tap};
-use crate::clients::Instance;
+use crate::clients::{self, Instance};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::limit::Limit;
 use crate::model::reason::Dialog;
@@ -229,9 +229,7 @@ fn needs_screen(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> boo
                 || before.is_some_and(|before| before.history.state == State::Error)
         }
         Activity::Background => verdict.is_open || agent.sources.hooks.is_none(),
-        Activity::Waiting(_) => {
-            verdict.is_open || verdict.reading.source == Source::Osc || agent.asks_several()
-        }
+        Activity::Waiting(_) => true,
         _ => verdict.is_open,
     });
     (is_wanted || may_show_news(agent, before, time)) && agent.is_in_front()
@@ -264,7 +262,9 @@ fn read_screens(
             index.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
         (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
     };
-    let read = |agent: &Agent, capture: &str| (time.as_second(), agent.client.screen(&ansi::parse(capture)));
+    let read = |agent: &Agent, capture: &str| {
+        (time.as_second(), clients::read_screen(agent.client, &ansi::parse(capture)))
+    };
     let at_hand =
         |agent: &Agent| cached(agent).or_else(|| Some(read(agent, servers.screen(agent.pane.as_ref()?)?)));
     let mut screens: Vec<_> =

@@ -7,7 +7,6 @@ use serde_json::Value;
 use crate::clients::json::Fields;
 use crate::clients::{Entry, Event, Hook, TeamEvent};
 use crate::model::reason::{Dialog, Failure};
-use crate::model::request::Call;
 
 /// Only events that 2.1.90 knows: there, one unknown name disables the whole settings file.
 const EVENTS: [&str; 13] = [
@@ -47,7 +46,7 @@ pub fn read(event: Option<&str>, payload: &Value) -> Hook {
 }
 
 pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
-    let call = || Call::new(payload.text("/tool_name"), &payload["tool_input"]);
+    let call = || super::permission::call(payload.text("/tool_name"), &payload["tool_input"]);
     let event = match payload.first(&["/hook_event_name"]).or(event).unwrap_or_default() {
         // Compaction can come in the middle of a turn.
         "SessionStart" if payload.text("/source") == "compact" => Event::Other,

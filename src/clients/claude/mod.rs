@@ -1,6 +1,7 @@
 //! Claude Code, the one client with teams.
 
 mod daemon;
+mod form;
 mod greeting;
 mod hooks;
 mod inbox;
@@ -25,6 +26,7 @@ use serde_json::Value;
 
 use super::{AfterLimit, Client, Hook, Instance, Report, Wiring};
 use crate::model::activity::Activity;
+use crate::model::form::Form;
 use crate::model::limit::Limit;
 use crate::model::screen::Screen;
 use crate::sys::paths;
@@ -163,6 +165,10 @@ impl Client for Claude {
 
     fn screen(&self, rows: &[Row]) -> Screen {
         screen::read(rows)
+    }
+
+    fn form(&self, rows: &[Row]) -> Option<Form> {
+        form::read(&super::screen::lines(rows))
     }
 
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {

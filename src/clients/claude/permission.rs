@@ -9,11 +9,19 @@ use super::session::Session;
 use crate::clients::Client;
 use crate::clients::answers::Answers;
 use crate::clients::json::Fields;
-use crate::model::request::{Decision, Permission};
+use crate::model::choice::{self, Picked, Question, QuestionOption};
+use crate::model::request::{Call, Decision, Permission, Response};
 use crate::sys::process::{self, ProcessId};
+use crate::sys::text;
 
 /// In seconds. The client ends a hook after ten minutes unless told otherwise.
 pub(super) const TIMEOUT: u32 = 24 * 3600;
+
+const QUESTION: &str = "AskUserQuestion";
+const PLAN: &str = "ExitPlanMode";
+/// More than the client allows.
+const MOST_QUESTIONS: usize = 9;
+const MOST_OPTIONS: usize = 20;
 
 impl Answers for Claude {
     /// It waits for the hook when nobody is asked, and before it shows a subagent's dialog.
@@ -29,6 +37,14 @@ impl Answers for Claude {
             format!("{name}: {}", value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned))
         };
         let leaves_sandbox = input["dangerouslyDisableSandbox"] == true;
+        let Call { title, questions, .. } = call(tool, input);
+        let text = match tool {
+            QUESTION => choice::shown(&questions),
+            PLAN if input["plan"].is_string() => input.text("/plan").into(),
+            _ => input.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join("\n"),
+        };
+        let suggestions = payload["permission_suggestions"].as_array().filter(|_| title.is_none());
+        let grants = suggestions.and_then(|all| all.iter().map(grant).collect::<Option<Vec<_>>>());
         Some(Permission {
             tool: tool.into(),
             path: input
@@ -37,17 +53,25 @@ impl Answers for Claude {
                 .map(PathBuf::from),
             command: input.first(&["/command"]).filter(|_| !leaves_sandbox).map(str::to_owned),
             cwd: payload.text("/cwd").into(),
-            text: input.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join("\n"),
-            is_question: tool == "AskUserQuestion",
+            text,
+            is_question: tool == QUESTION,
+            title,
+            always: grants.filter(|all| !all.is_empty()).map(|all| text::lines(&all.join("; and "))),
         })
     }
 
-    fn response(&self, payload: &Value, decision: Decision, message: &str) -> String {
-        let decision = match decision {
+    fn response(&self, payload: &Value, response: &Response, message: &str) -> String {
+        let decision = match response.decision {
             Decision::Deny => json!({"behavior": "deny", "message": message}),
             // A plan's dialog ignores a bare yes.
-            Decision::Approve if payload["tool_name"] == "ExitPlanMode" => {
+            Decision::Approve if payload["tool_name"] == PLAN => {
                 json!({"behavior": "allow", "updatedInput": payload["tool_input"]})
+            }
+            Decision::Approve if !response.picked.is_empty() => {
+                json!({"behavior": "allow", "updatedInput": with_answers(&payload["tool_input"], &response.picked)})
+            }
+            Decision::Approve if response.is_always => {
+                json!({"behavior": "allow", "updatedPermissions": payload["permission_suggestions"]})
             }
             Decision::Approve => json!({"behavior": "allow"}),
         };
@@ -58,4 +82,86 @@ impl Answers for Claude {
     fn refused_in_pane(&self) -> &'static str {
         "The user doesn't want to proceed with this tool use"
     }
+}
+
+pub(super) fn call(tool: &str, input: &Value) -> Call {
+    let call = Call::new(tool, input);
+    match tool {
+        QUESTION => Call {
+            title: Some("Question".into()),
+            questions: items(&input["questions"]).take(MOST_QUESTIONS).map(question).collect(),
+            ..call
+        },
+        PLAN => {
+            let first = input
+                .text("/plan")
+                .lines()
+                .map(|line| line.trim_start_matches('#').trim())
+                .find(|line| !line.is_empty());
+            Call { title: Some("Plan".into()), subject: text::line(first.unwrap_or_default(), 200), ..call }
+        }
+        _ => call,
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn question(asked: &Value) -> Question {
+    let option = |option: &Value| QuestionOption {
+        label: text::line(option.text("/label"), 200),
+        description: text::line(option.text("/description"), 300),
+    };
+    Question {
+        text: text::line(asked.text("/question"), 1000),
+        options: items(&asked["options"]).take(MOST_OPTIONS).map(option).collect(),
+        takes_several: asked["multiSelect"] == true,
+    }
+}
+
+/// The client goes by each question's very text, so that comes from the payload and not from what was shown.
+fn with_answers(input: &Value, picked: &[Picked]) -> Value {
+    let answer = |(asked, picked): (&Value, &Picked)| {
+        let words = match picked {
+            Picked::Text(text) => text.clone(),
+            Picked::Options(all) => {
+                all.iter().map(|&n| asked["options"][n].text("/label")).collect::<Vec<_>>().join(", ")
+            }
+        };
+        (asked.text("/question").to_owned(), Value::from(words))
+    };
+    let mut updated = input.as_object().cloned().unwrap_or_default();
+    updated.insert("answers".into(), items(&input["questions"]).zip(picked).map(answer).collect());
+    updated.into()
+}
+
+/// What one of the client's suggestions would allow. `None` for a kind that cannot be put in words.
+fn grant(suggestion: &Value) -> Option<String> {
+    let rule = |rule: &Value| match rule.first(&["/ruleContent"]) {
+        Some(content) => format!("{}({content})", rule.text("/toolName")),
+        None => format!("every use of {}", rule.text("/toolName")),
+    };
+    let what = match (suggestion.text("/type"), suggestion.text("/mode")) {
+        ("addRules", _) if suggestion["behavior"] == "allow" => {
+            items(&suggestion["rules"]).map(rule).collect::<Vec<_>>().join(", ")
+        }
+        ("addDirectories", _) => {
+            format!(
+                "access to {}",
+                items(&suggestion["directories"]).filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
+            )
+        }
+        ("setMode", "acceptEdits") => "all edits and common file commands (the mode acceptEdits)".into(),
+        ("setMode", mode) => format!("all that the mode {mode} allows"),
+        _ => return None,
+    };
+    let scope = match suggestion.text("/destination") {
+        "session" => "for this session",
+        "localSettings" => "in this project, by its settings.local.json",
+        "projectSettings" => "in this project, by its shared settings.json",
+        "userSettings" => "in all your projects",
+        _ => return None,
+    };
+    Some(format!("{what} {scope}"))
 }

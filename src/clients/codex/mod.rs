@@ -1,6 +1,7 @@
 //! Codex. Its hooks usually run under a daemon that many panes share, so they cannot name a pane:
 //! OSC 7501, the title and the rollout file carry its state.
 
+mod form;
 mod resume;
 mod rollout;
 mod transcript;
@@ -12,6 +13,7 @@ use serde_json::Value;
 use super::screen::{last_entry, last_words, lines, ruled_box, spins};
 use super::{Client, Entry, Event, Hook, Instance, Report, Wiring};
 use crate::model::activity::Activity;
+use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::Screen;
 use crate::sys::process::{self, Env};
@@ -105,6 +107,10 @@ impl Client for Codex {
             title => (title.starts_with("Ready |") || title.rsplit(" | ").next() == Some(folder))
                 .then_some(Activity::Ready),
         }
+    }
+
+    fn form(&self, rows: &[Row]) -> Option<Form> {
+        form::read(&lines(rows))
     }
 
     fn screen(&self, rows: &[Row]) -> Screen {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::{HANDOVER_TIMEOUT, denial};
+use super::HANDOVER_TIMEOUT;
 use crate::clients;
 use crate::engine::sync;
 use crate::model::activity::Activity;
@@ -68,7 +68,7 @@ impl<'a> Receipt<'a> {
             return Some(Decision::Approve);
         }
         let is_refused = now.client.answers().is_some_and(|answers| says(answers.refused_in_pane()));
-        if says(&denial(self.id)) || is_refused || is_interrupted {
+        if says(self.id) || is_refused || is_interrupted {
             return Some(Decision::Deny);
         }
         let is_closed =

@@ -5,6 +5,7 @@
 //! | `Open` | the hook | it waits |
 //! | `Answered` | whoever answers first | the hook has yet to take it |
 //! | `Handed` | the hook | it saw the dialog open, and gave the answer to the client |
+//! | `Keyed` | a person | no hook waits, and a key has been sent, or is about to be |
 //! | `Closed` | either | no answer will be given |
 
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::model::request::{Decision, Permission};
+use crate::model::request::{Permission, Response};
 use crate::sys::process::ProcessId;
 use crate::sys::store;
 
@@ -22,9 +23,11 @@ const MOST_TEXT: usize = 64 << 10;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
-    pub decision: Decision,
-    pub reason: String,
+    #[serde(flatten)]
+    pub response: Response,
     pub by: String,
+    #[serde(default)]
+    pub is_by_agent: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +36,7 @@ pub enum Stage {
     Open,
     Answered(Answer),
     Handed(Answer),
+    Keyed,
     Closed,
 }
 
@@ -80,6 +84,25 @@ impl Request {
         Ok(store::update_slot(&folder().join(id), |old| old.unwrap_or(new.clone()))?.hook == *hook)
     }
 
+    /// Notes that keys are about to be sent. False if any have been, or if a hook has the request or its answer.
+    pub(super) fn claim_for_keys(id: &str, agent: &ProcessId) -> Result<bool> {
+        let mut is_free = false;
+        store::update_slot(&folder().join(id), |old: Option<Self>| {
+            let is_held =
+                |old: &Self| old.stage != Stage::Closed && (old.stage != Stage::Open || old.hook.is_alive());
+            let held = old.filter(is_held);
+            is_free = held.is_none();
+            let permission = Permission::default();
+            held.unwrap_or(Self {
+                agent: agent.clone(),
+                hook: agent.clone(),
+                permission,
+                stage: Stage::Keyed,
+            })
+        })?;
+        Ok(is_free)
+    }
+
     /// Moves to the stage that `next` gives, if it gives one, and returns the stage before.
     pub fn advance(id: &str, next: impl Fn(&Stage) -> Option<Stage>) -> Result<Stage> {
         let mut before = Stage::Closed;
@@ -97,8 +120,9 @@ impl Request {
 
     /// Closes it unless an answer has been handed over, and returns that answer.
     pub fn close(id: &str) -> Result<Option<Answer>> {
-        let before =
-            Self::advance(id, |stage| (!matches!(stage, Stage::Handed(_))).then_some(Stage::Closed))?;
+        let before = Self::advance(id, |stage| {
+            (!matches!(stage, Stage::Handed(_) | Stage::Keyed)).then_some(Stage::Closed)
+        })?;
         Ok(if let Stage::Handed(answer) = before { Some(answer) } else { None })
     }
 

@@ -54,6 +54,12 @@ pub struct Proposal {
     pub action: Action,
     /// What would happen, for the person who decides.
     pub preview: String,
+    /// The same without the parts of another agent's request that only a person may see.
+    #[serde(default)]
+    pub brief: Option<String>,
+    /// The id of the agent that made it.
+    #[serde(default)]
+    pub proposer: Option<String>,
     pub stage: Stage,
 }
 
@@ -92,7 +98,17 @@ pub fn remove_old() {
 impl Proposal {
     pub fn new(by: String, action: Action, preview: String, stage: Stage, lifetime: Duration) -> Self {
         let (id, created) = (format!("p{}", text::random(4)), clock::now());
-        Self { id, by, created, expires: created + lifetime, action, preview, stage }
+        Self {
+            id,
+            by,
+            created,
+            expires: created + lifetime,
+            action,
+            preview,
+            brief: None,
+            proposer: None,
+            stage,
+        }
     }
 
     pub fn load(id: &str) -> Result<Self> {
@@ -170,14 +186,23 @@ impl Proposal {
         }
     }
 
-    pub fn entry(&self) -> ProposalEntry {
+    pub fn entry(&self, is_for_person: bool) -> ProposalEntry {
+        // The first release stored no brief form, and put the request after the first line.
+        let first_line = || {
+            self.preview
+                .lines()
+                .next()
+                .filter(|_| matches!(self.action, Action::Answer(_)))
+                .map(str::to_owned)
+        };
+        let brief = self.brief.clone().or_else(first_line).filter(|_| !is_for_person);
         ProposalEntry {
             id: self.id.clone(),
             state: self.state(),
             by: self.by.clone(),
             created: self.created,
             expires: self.expires,
-            preview: self.preview.clone(),
+            preview: brief.unwrap_or_else(|| self.preview.clone()),
             detail: self.detail().map(str::to_owned),
         }
     }

@@ -28,7 +28,9 @@ pub fn allow(
         Action::Cleanup(Cleanup { targets: Some(targets) }) => cover_all(ActionName::Cleanup, targets),
         Action::Answer(answer) => {
             approvals::find(snapshot, &answer.id, config).is_ok_and(|(agent, request)| {
-                authority::authorise(asker, agent, &request.permission, config, find_project).is_ok()
+                request.is_some_and(|held| {
+                    authority::authorise(asker, agent, &held.permission, config, find_project).is_ok()
+                })
             })
         }
         _ => false,

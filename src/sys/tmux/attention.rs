@@ -13,9 +13,20 @@ impl Servers {
         viewers.filter(|viewer| pane.active_in.contains(&viewer.session_id))
     }
 
-    /// The last input of any terminal whose active pane this is, in seconds of wall time.
-    pub fn last_input(&self, pane: &Pane) -> Option<i64> {
-        self.viewers_of(pane).map(|viewer| viewer.activity).max()
+    /// The last input of each terminal whose active pane this is, in seconds of wall time.
+    /// `without_own` leaves out the terminal that was used last, which is the one that runs this command.
+    pub fn inputs<'a>(&'a self, pane: &'a Pane, without_own: bool) -> impl Iterator<Item = i64> {
+        let own = self.last_used(pane).filter(|_| without_own).map(|viewer| &viewer.name);
+        self.viewers_of(pane).filter(move |viewer| Some(&viewer.name) != own).map(|viewer| viewer.activity)
+    }
+
+    fn last_used(&self, pane: &Pane) -> Option<&Viewer> {
+        self.get(&pane.at.socket)?.as_ref().ok()?.viewers.iter().max_by_key(|viewer| viewer.activity)
+    }
+
+    /// Whether it is the active pane of the terminal that was used last.
+    pub fn is_current(&self, pane: &Pane) -> bool {
+        self.last_used(pane).is_some_and(|viewer| pane.active_in.contains(&viewer.session_id))
     }
 
     /// For each pane, whether somebody has named its window.

@@ -24,7 +24,8 @@ pub fn look(pane: &Pane) -> Option<Look<'_>> {
     Some(Look { pane, screen: Capture::Screen.trim(pane, &outputs.next()??), foreground })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Key {
     Escape,
     Enter,

@@ -1,18 +1,20 @@
 use anyhow::Result;
-use serde_json::json;
+use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::Exit;
-use super::out::{self, say};
+use super::{Exit, approve, dialog};
 use crate::api::{Host, Options};
-use crate::model::action::Answer;
-use crate::model::outcome::Answered;
+use crate::model::action::{Answer, Target};
+use crate::model::choice::Choice;
+use crate::model::question::OpenRequest;
 use crate::model::request::Decision;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The request or the proposal
-    id: String,
-    /// Only check that it could be answered, and show what it asks
+    /// The agent, or the id of its request
+    target: String,
+    #[command(flatten)]
+    choices: Choices,
+    /// Only check the answer
     #[arg(long)]
     dry_run: bool,
     /// Print JSON
@@ -20,25 +22,54 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(clap::Args)]
-pub struct Denial {
-    #[command(flatten)]
-    pub args: Args,
-    /// What to tell the agent
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub reason: Option<String>,
+/// Options and `--text` may be mixed, and their order says which question each is for.
+struct Choices(Vec<Choice>);
+
+impl clap::Args for Choices {
+    fn augment_args(command: Command) -> Command {
+        let options =
+            "For each question a number or a label, or several joined by commas; with none, you are asked";
+        let text = "Words of your own, in place of a CHOICE; for a plan or a permission, the reason for a no";
+        command.arg(Arg::new("choice").value_name("CHOICE").action(ArgAction::Append).help(options)).arg(
+            Arg::new("text")
+                .long("text")
+                .value_name("WORDS")
+                .action(ArgAction::Append)
+                .allow_hyphen_values(true)
+                .help(text),
+        )
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
 }
 
-pub fn run(host: &dyn Host, args: &Args, decision: Decision, reason: Option<String>) -> Result<Exit> {
-    let answer = Answer { id: args.id.clone(), decision, reason: reason.unwrap_or_default() };
-    let Answered { message, text } = host.request_with(answer, Options::dry_run(args.dry_run))?;
-    if args.json {
-        out::json(
-            json!({"id": args.id, "decision": decision, "dry_run": args.dry_run, "message": message, "text": text}),
-        );
-    } else {
-        say!("{message}");
-        text.iter().flat_map(|text| text.lines()).for_each(|line| say!("  {line}"));
+impl clap::FromArgMatches for Choices {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |name, choice: fn(String) -> Choice| {
+            let values = matches.get_many::<String>(name).into_iter().flatten().cloned().map(choice);
+            matches.indices_of(name).into_iter().flatten().zip(values)
+        };
+        let mut all: Vec<(usize, Choice)> =
+            given("choice", Choice::Options).chain(given("text", Choice::Text)).collect();
+        all.sort_by_key(|(place, _)| *place);
+        Ok(Self(all.into_iter().map(|(_, choice)| choice).collect()))
     }
-    Ok(Exit::Done)
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let request = host.request_with(
+        OpenRequest { target: Target::Word(args.target.clone()) },
+        Options::dry_run(args.dry_run),
+    )?;
+    let answer = match args.choices.0.clone() {
+        choices if choices.is_empty() => dialog::ask(&request)?,
+        choices => Answer { choices, ..Answer::new(request.id, Decision::Approve, String::new()) },
+    };
+    approve::give(host, answer, args.dry_run, args.json)
 }

@@ -1,10 +1,12 @@
 //! The command line: a file per subcommand, holding its arguments and its output.
 
 mod answer;
+mod approve;
 mod ask;
 mod audit;
 mod cleanup;
 mod completions;
+mod dialog;
 mod doctor;
 mod drain;
 mod explain;
@@ -35,7 +37,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::api;
-use crate::model::request::Decision;
 
 /// Supervises coding agents in tmux
 ///
@@ -87,10 +88,12 @@ enum Command {
     Keep(keep::Args),
     /// Close proven orphans on every tmux server, and list the suspects
     Cleanup(cleanup::Args),
+    /// Answer an agent's question, or any other dialog of its
+    Answer(answer::Args),
     /// Approve a permission request, or a proposal
-    Approve(answer::Args),
+    Approve(approve::Approval),
     /// Deny a permission request, or a proposal
-    Deny(answer::Denial),
+    Deny(approve::Denial),
     /// Search panes and agents
     Find(find::Args),
     /// Serve a secretary's tools over MCP, on standard input and output
@@ -164,8 +167,9 @@ pub fn run() -> ExitCode {
         Command::Rename(args) => rename::run(host, &args),
         Command::Keep(args) => keep::run(host, &args),
         Command::Cleanup(args) => cleanup::run(host, &args),
-        Command::Approve(args) => answer::run(host, &args, Decision::Approve, None),
-        Command::Deny(denial) => answer::run(host, &denial.args, Decision::Deny, denial.reason),
+        Command::Approve(args) => approve::approve(host, &args),
+        Command::Answer(args) => answer::run(host, &args),
+        Command::Deny(denial) => approve::deny(host, &denial),
         Command::Find(args) => find::run(host, &args),
         Command::Mcp => super::mcp::run(host).map(|()| Exit::Done),
         Command::Secretary(args) => secretary::run(host, &args),

@@ -101,6 +101,13 @@ pub fn columns() -> usize {
 /// Prints `words` after `head`. With `columns` they are wrapped, and the later lines are indented.
 pub fn paragraph(head: &str, words: &str, columns: Option<usize>) {
     let indent = " ".repeat(head.width().max(2));
-    let lines = text::wrap(words, columns.map_or(usize::MAX, |columns| columns.saturating_sub(indent.len())));
-    say!("{head}{}", lines.join(&format!("\n{indent}")));
+    // A command between backticks stays on one line, so that it can be copied.
+    let parts = words
+        .split('`')
+        .enumerate()
+        .map(|(n, part)| if n % 2 == 1 { part.replace(' ', "\u{a0}") } else { part.into() });
+    let words = parts.collect::<Vec<String>>().join("`");
+    let lines =
+        text::wrap(&words, columns.map_or(usize::MAX, |columns| columns.saturating_sub(indent.len())));
+    say!("{head}{}", lines.join(&format!("\n{indent}")).replace('\u{a0}', " "));
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::Host;
 use crate::model::action::{self, Action, Target, Voice};
+use crate::model::choice::Choice;
 use crate::model::question;
 use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
@@ -159,6 +160,8 @@ struct Answer {
     decision: Decision,
     /// What the agent is told with a denial.
     reason: Option<String>,
+    /// To approve a dialog of questions: for each one, the labels of the options to choose, joined by commas.
+    choices: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -254,11 +257,11 @@ fn propose_cleanup(host: &dyn Host, _: NoArguments) -> Outcome {
     propose(host, Action::Cleanup(action::Cleanup { targets: None }))
 }
 
-fn propose_answer(host: &dyn Host, Answer { request, decision, reason }: Answer) -> Outcome {
-    propose(
-        host,
-        Action::Answer(action::Answer { id: request, decision, reason: reason.unwrap_or_default() }),
-    )
+fn propose_answer(host: &dyn Host, Answer { request, decision, reason, choices }: Answer) -> Outcome {
+    let choices = choices.into_iter().flatten().map(Choice::Options).collect();
+    let answer =
+        action::Answer { choices, ..action::Answer::new(request, decision, reason.unwrap_or_default()) };
+    propose(host, Action::Answer(answer))
 }
 
 fn propose_resume(host: &dyn Host, Resume { target }: Resume) -> Outcome {

@@ -139,7 +139,7 @@ fn stop(host: &dyn Host, id: String) -> Result<String, Refusal> {
 }
 
 fn answer(host: &dyn Host, id: String, decision: Decision) -> Result<String, Refusal> {
-    Ok(host.request(Answer { id, decision, reason: String::new() })?.message)
+    Ok(host.request(Answer::new(id, decision, String::new()))?.message)
 }
 
 fn send(host: &dyn Host, id: String, text: String) -> Result<String, Refusal> {

@@ -80,7 +80,7 @@ impl Action {
                     site.actor == Actor::Person,
                     "this page was not started by a person, so it cannot answer"
                 );
-                let answer = action::Answer { id, decision, reason: reason.unwrap_or_default() };
+                let answer = action::Answer::new(id, decision, reason.unwrap_or_default());
                 Ok(host.request_with(answer, options)?.message)
             }
             Self::New { client, folder, name, worktree, branch, prompt } => {

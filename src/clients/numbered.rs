@@ -1,0 +1,58 @@
+//! A list of numbered options at the end of a dialog, which most clients draw alike.
+
+use crate::model::form::{Form, FormKind, FormOption};
+use crate::sys::text;
+use crate::sys::tmux::Key;
+
+pub struct Numbered<'a> {
+    /// The lines before the first option.
+    pub above: &'a [String],
+    pub options: Vec<FormOption>,
+    pub selected: usize,
+}
+
+/// Reads the last such list. `pointer` marks the option that is selected.
+pub fn find(lines: &[String], pointer: char) -> Option<Numbered<'_>> {
+    let read = |line: &String| {
+        let (line, is_selected) =
+            line.trim().strip_prefix(pointer).map_or((line.trim(), false), |rest| (rest.trim(), true));
+        let (number, label) = line.split_once(". ")?;
+        Some((
+            number.parse::<u8>().ok().filter(|number| (1..=9).contains(number))?,
+            label.trim().to_owned(),
+            is_selected,
+        ))
+    };
+    let first = lines.iter().rposition(|line| read(line).is_some_and(|(number, ..)| number == 1))?;
+    let (mut options, mut selected) = (Vec::new(), None);
+    for (number, label, is_selected) in lines[first..].iter().filter_map(read) {
+        // A description that looks like an option makes every number doubtful.
+        if usize::from(number) != options.len() + 1
+            || is_selected && selected.replace(options.len()).is_some()
+        {
+            return None;
+        }
+        let (is_ticked, label) = match label.strip_prefix('[').and_then(|rest| rest.split_once("] ")) {
+            Some((tick @ (" " | "✔" | "x"), rest)) => (Some(tick != " "), rest),
+            _ => (None, label.as_str()),
+        };
+        // A description may follow on the same line, after a gap.
+        let label = text::line(label.split("  ").next().unwrap_or_default(), 300);
+        options.push(FormOption { label, key: Key::Digit(number), is_ticked });
+    }
+    Some(Numbered { above: &lines[..first], options, selected: selected? })
+}
+
+impl Numbered<'_> {
+    pub fn position(&self, fits: impl Fn(&str) -> bool) -> Option<usize> {
+        self.options.iter().position(|option| fits(&option.label))
+    }
+
+    /// `text` is the dialog's own lines above the options.
+    pub fn into_form(self, kind: FormKind, text: &[String], is_whole: bool) -> Form {
+        let lines =
+            text.iter().map(|line| line.trim()).filter(|line| !line.chars().all(|c| "─╌╭╮╰╯".contains(c)));
+        let text = text::lines(&lines.collect::<Vec<_>>().join("\n"));
+        Form { kind, text, is_whole, owner: None, options: self.options, selected: self.selected }
+    }
+}

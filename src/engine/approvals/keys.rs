@@ -1,0 +1,200 @@
+//! Passing a person's answer on as keys, for a dialog that no hook holds.
+//!
+//! Requests stack, and a second key would answer the next one. So each key is sent once, right after a look
+//! that shows the form for which it is meant, and a request that has had a key never gets another.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::HANDOVER_TIMEOUT;
+use super::request::{Request, Stage};
+use super::shown::{Expected, is_same_text};
+use crate::clients;
+use crate::engine::{hook_records, sync};
+use crate::model::choice::{Picked, Question};
+use crate::model::form::{Form, FormKind, squeeze};
+use crate::model::request::{Decision, Response};
+use crate::model::state::State;
+use crate::observe::agent::Agent;
+use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::{presence, preview};
+use crate::sys::tmux::{self, Key, Look, Pane, ansi};
+use crate::sys::{clock, store, text};
+
+/// A client drops a key that comes in a dialog's first instant.
+const SETTLING: Duration = Duration::from_millis(300);
+/// A teammate says that it waits up to a second before its lead shows the dialog.
+const DRAWN_WITHIN: Duration = Duration::from_secs(3);
+const NO_FORM: &str = "its pane shows no dialog that can be answered from here";
+const IN_USE: &str = "someone is using the pane that shows it";
+
+/// The form of this agent's request, as the snapshot has it, or why keys cannot answer that.
+pub fn form<'a>(snapshot: &'a Snapshot, agent: &'a Agent) -> Result<&'a Form, &'static str> {
+    let form = preview::dialog_owner(snapshot, agent).form().ok_or(NO_FORM)?;
+    Expected::of(snapshot, agent).check(form)?;
+    let is_understood = !matches!(form.kind, FormKind::Question { .. }) || !questions(agent, form).is_empty();
+    is_understood.then_some(form).ok_or("only one of its questions can be seen at a time")
+}
+
+pub fn questions(agent: &Agent, form: &Form) -> Vec<Question> {
+    let told = agent.asked_call().map(|call| call.questions.clone()).filter(|all| !all.is_empty());
+    told.unwrap_or_else(|| form.question().into_iter().collect())
+}
+
+/// Fails if a person may be answering in the pane itself.
+pub fn check_unattended(snapshot: &Snapshot, agent: &Agent, form: &Form) -> Result<()> {
+    let pane = agent.pane_to_visit().context(NO_FORM)?;
+    let is_touched = form.selected != 0 || form.options.iter().any(|option| option.is_ticked == Some(true));
+    ensure!(!is_touched, "someone has begun to answer it in its pane");
+    ensure!(!pane.in_mode && !pane.input_off, "the pane that shows it is in copy mode, or takes no input");
+    ensure!(!presence::is_in_use_by_another(&snapshot.servers, pane), IN_USE);
+    Ok(())
+}
+
+struct Hand<'a> {
+    /// The agent whose pane it is.
+    owner: &'a Agent,
+    pane: &'a Pane,
+}
+
+impl<'a> Hand<'a> {
+    fn look(&self) -> Option<(Look<'a>, Form)> {
+        let look =
+            tmux::look(self.pane).filter(|_| self.owner.is_in_front() && !self.pane.has_unread_input())?;
+        let form = clients::read_screen(self.owner.client, &ansi::parse(&look.screen)).form?;
+        Some((look, *form))
+    }
+
+    fn wait_for(&self, fits: impl Fn(&Form) -> bool) -> Result<(Look<'a>, Form)> {
+        let seen = clock::poll(DRAWN_WITHIN, || self.look().filter(|(_, form)| fits(form)));
+        seen.context("the dialog did not go on as expected, and the rest of the answer was not given")
+    }
+
+    fn answer(&self, question: &Question, picked: &Picked) -> Result<()> {
+        let is_it = |form: &Form| {
+            matches!(form.kind, FormKind::Question { .. }) && is_same_text(&form.text, &question.text)
+        };
+        let key_of = |form: &Form, n: usize| {
+            let (shown, known) = form.options.get(n).zip(question.options.get(n))?;
+            // A long label goes on in the next line.
+            squeeze(&known.label).starts_with(&squeeze(&shown.label)).then_some(shown.key)
+        };
+        match picked {
+            Picked::Options(all) => {
+                let has_ticks = |form: &Form, count| {
+                    form.options.iter().filter(|option| option.is_ticked == Some(true)).count() == count
+                };
+                for (count, &n) in all.iter().enumerate() {
+                    let (look, form) = self.wait_for(|form| is_it(form) && has_ticks(form, count))?;
+                    look.press(key_of(&form, n).context("the screen shows other options")?)?;
+                }
+                if question.takes_several {
+                    self.wait_for(|form| is_it(form) && has_ticks(form, all.len()))?.0.press(Key::Right)?;
+                }
+            }
+            Picked::Text(words) => {
+                let (look, form) = self.wait_for(is_it)?;
+                let FormKind::Question { own_words: Some(field), .. } = form.kind else { bail!(NO_FORM) };
+                look.press(form.options.get(field).context(NO_FORM)?.key)?;
+                let words = text::line(words, usize::MAX);
+                self.wait_for(|form| is_it(form) && form.selected == field)?.0.paste(&words)?;
+                let shows_words = |form: &Form| {
+                    let shown =
+                        form.options.get(field).map_or(String::new(), |option| squeeze(&option.label));
+                    is_it(form)
+                        && form.selected == field
+                        && !shown.is_empty()
+                        && squeeze(&words).starts_with(&shown)
+                };
+                self.wait_for(shows_words)?.0.press(Key::Enter)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Fails for an answer that this form has no keys for.
+pub fn check_response(form: &Form, questions: &[Question], response: &Response) -> Result<()> {
+    ensure!(
+        !response.is_always,
+        "only a hook can tell the client not to ask again, and none holds this request"
+    );
+    let has_field = matches!(form.kind, FormKind::Question { own_words: Some(_), .. });
+    let is_typable = |(question, picked): (&Question, &Picked)| {
+        matches!(picked, Picked::Options(_)) || has_field && !question.takes_several
+    };
+    ensure!(
+        questions.iter().zip(&response.picked).all(is_typable),
+        "words of your own cannot be typed into this dialog from here"
+    );
+    Ok(())
+}
+
+/// Gives the answer, and returns once the request is seen to be over.
+pub fn answer(id: &str, response: &Response) -> Result<()> {
+    // Two answers at once could each land in the other's dialog.
+    store::locked("keys", || {
+        let began = Instant::now();
+        let mut seen: Option<(Form, Instant)> = None;
+        loop {
+            let snapshot = sync::refresh(Query::default());
+            let agent =
+                snapshot.asking(id).with_context(|| format!("the dialog of request {id} has closed"))?;
+            let pane = agent.pane_to_visit().context(NO_FORM)?;
+            let hand = Hand { owner: preview::dialog_owner(&snapshot, agent), pane };
+            let form = form(&snapshot, agent).map_err(|why| anyhow!(why))?;
+            check_unattended(&snapshot, agent, form)?;
+            let since =
+                seen.take().filter(|(last, _)| last == form).map_or_else(Instant::now, |(_, since)| since);
+            if since.elapsed() >= SETTLING && press(&hand, agent, id, form, response)? {
+                return see_closed(agent, id);
+            }
+            ensure!(began.elapsed() < DRAWN_WITHIN, "its screen keeps changing, so no key was sent");
+            seen = Some((form.clone(), since));
+            std::thread::sleep(SETTLING / 3);
+        }
+    })
+}
+
+/// False if the screen has changed, and no key was sent.
+fn press(hand: &Hand, agent: &Agent, id: &str, form: &Form, response: &Response) -> Result<bool> {
+    let process = agent.process.as_ref().context(NO_FORM)?;
+    ensure!(Request::claim_for_keys(id, process)?, "request {id} has already been given an answer");
+    let release = || Request::advance(id, |_| Some(Stage::Closed)).map(|_| false);
+    let Some((look, _)) = hand.look().filter(|(_, now)| now == form) else { return release() };
+    let key = match (&form.kind, response.decision) {
+        (FormKind::Permission { yes, .. }, Decision::Approve) => form.options[*yes].key,
+        (FormKind::Permission { no, .. }, Decision::Deny) => form.options[*no].key,
+        (_, Decision::Deny) => Key::Escape,
+        (_, Decision::Approve) => {
+            let questions = questions(agent, form);
+            questions
+                .iter()
+                .zip(&response.picked)
+                .try_for_each(|(question, picked)| hand.answer(question, picked))?;
+            if questions.len() > 1 || questions.iter().any(|question| question.takes_several) {
+                let (look, review) = hand.wait_for(|form| matches!(form.kind, FormKind::Review { .. }))?;
+                let FormKind::Review { submit } = review.kind else { bail!(NO_FORM) };
+                look.press(review.options[submit].key)?;
+            }
+            return Ok(true);
+        }
+    };
+    match look.press(key) {
+        Err(tmux::Error::Refused) => release(),
+        pressed => Ok(pressed.map(|()| true)?),
+    }
+}
+
+fn see_closed(agent: &Agent, id: &str) -> Result<()> {
+    let is_over = || {
+        let snapshot = sync::refresh(Query::default());
+        let now = snapshot.by_id(&agent.id)?;
+        let is_open = snapshot.asking(id).is_some_and(|asking| asking.request_id().as_deref() == Some(id));
+        (!is_open && !matches!(now.state, State::Exited | State::Unknown)).then_some(())
+    };
+    clock::poll(HANDOVER_TIMEOUT, is_over)
+        .context("its key was sent, and the dialog was not seen to close; no second key will be")?;
+    agent.process.iter().try_for_each(|process| hook_records::end_ask(process, id))
+}
