@@ -32,8 +32,8 @@ fn main() -> std::process::ExitCode {
         {
             sys::store::log::failure("tap.failed", engine::tap::listen(pane_key, pid));
         }
-        [command, claim, token] if command == engine::recovery::start::SUBCOMMAND => {
-            if let Err(error) = engine::recovery::start::take_claim(claim.as_ref(), token) {
+        [command, claim, token] if command == engine::launch::claim::SUBCOMMAND => {
+            if let Err(error) = engine::launch::claim::take(claim.as_ref(), token) {
                 eprintln!("supervise: {error:#}");
                 return std::process::ExitCode::FAILURE;
             }

@@ -47,7 +47,7 @@ fn describe(activity: &Activity) -> String {
 fn why_silent(source: Source, agent: &Agent) -> &'static str {
     match source {
         Source::Osc if !agent.client.sends_osc() => "this client sends none",
-        Source::Hooks if agent.record.is_none() => "none has been tied to this process",
+        Source::Hooks if agent.record.is_none() => "none has fired for it",
         Source::Screen if agent.screen.is_none() => "not read",
         _ => "says nothing",
     }

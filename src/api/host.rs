@@ -19,6 +19,7 @@ use crate::model::report::{
 };
 use crate::model::setup::Check;
 use crate::model::status::{Overview, RequestView};
+use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
 
 /// A machine that runs agents.
 pub trait Host: Send + Sync + 'static {
@@ -90,6 +91,7 @@ replies! {
     Action(action::Stop) -> Vec<StopResult>;
     Action(action::Cleanup) -> CleanedUp;
     Action(action::Launch) -> Launched;
+    Action(action::RemoveWorktree) -> RemovedWorktree;
     Action(action::Resume) -> Vec<ResumeEntry>;
     Action(action::Forget) -> Vec<ResumeEntry>;
     Action(action::Keep) -> Vec<AgentSummary>;
@@ -114,6 +116,7 @@ replies! {
     Question(question::Secretary) -> SecretaryReport;
     Question(question::Proposals) -> Vec<ProposalEntry>;
     Question(question::Resumable) -> Vec<Resumable>;
+    Question(question::Worktrees) -> Vec<WorktreeEntry>;
     Question(question::History) -> Vec<HistoryEntry>;
     Question(question::Log) -> Vec<LogLine>;
     Question(question::FollowLog) -> ();

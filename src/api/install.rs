@@ -1,16 +1,20 @@
-//! Installing and removing our hooks. They name this very binary, so this is no request to a host.
+//! Installing and removing our hooks, and setting up tmux. Those name this very binary, so this is no request to a host.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::clients::{self, Client, Wiring, settings};
+use crate::engine::config::Config;
 use crate::model::report::PathText;
-use crate::model::setup::{Edited, SettingsEdit};
+use crate::model::setup::{Edited, SettingsEdit, TmuxChange};
 use crate::setup::install::{self, Edit};
 use crate::sys::paths;
 use crate::sys::process::Env;
+use crate::sys::store;
 use crate::sys::store::log::log;
+use crate::sys::tmux::{self, Inherited};
+use crate::{setup, watcher};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -46,6 +50,38 @@ pub fn run(request: &Request) -> Result<Vec<SettingsEdit>> {
         });
     }
     Ok(edits)
+}
+
+/// Sets up the tmux server that runs this command, or else the default one.
+pub fn tmux_setup(dry_run: bool) -> Result<Vec<TmuxChange>> {
+    let socket =
+        Inherited::from(&Env::own()).map_or_else(|| tmux::socket_folder().join("default"), |own| own.socket);
+    let changes = setup::tmux::run(&socket, &install::stable_binary()?, dry_run);
+    changes.with_context(|| format!("cannot set up tmux at {}", socket.display()))
+}
+
+/// What is worth doing after an install, or what an uninstall leaves behind.
+pub fn afterword(mode: Mode) -> Vec<String> {
+    let (config, file) = (Config::load(), paths::shown(&Config::path()));
+    let lines = match mode {
+        Mode::Install => vec![
+            Some("Agents that you start from now on are tracked; `supervise` lists them.".into()),
+            Some("For keys, a count and window marks, put `run-shell 'supervise tmux-setup'` at the end of your tmux.conf.".into()),
+            (!config.approvals.enabled).then(|| format!("To answer dialogs from anywhere, set `enabled = true` under [approvals] in {file}.")),
+            config.alerts.ntfy_url.is_empty().then(|| format!("For pushes to your phone, set `ntfy_url` under [alerts] in {file}.")),
+        ],
+        Mode::Uninstall => {
+            let kept = ["supervise", "spool", "team-panes.json", "team-panes.log", "orphan-gate-ignore.json"];
+            let kept: Vec<&str> = kept.into_iter().filter(|name| store::home().join(name).exists()).collect();
+            vec![
+                (!kept.is_empty()).then(|| format!("The records, queue and log in {}: {}.", paths::shown(store::home()), kept.join(", "))),
+                Config::path().exists().then(|| format!("Your configuration, {file}.")),
+                watcher::running().map(|pid| format!("The watcher (pid {pid}), until no agent runs.")),
+                Some("Any worktrees, any tmux-setup line in your tmux.conf, and this program itself.".into()),
+            ]
+        }
+    };
+    lines.into_iter().flatten().collect()
 }
 
 fn edit_file(request: &Request, wiring: &Wiring) -> Result<Edit> {

@@ -11,24 +11,64 @@ use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::process::{self, Env};
 use crate::sys::text;
-use crate::sys::tmux::{self, Inherited, Server};
+use crate::sys::tmux::{self, Inherited, Pane, Server};
 
 pub fn run(cx: &Context, jump: &Jump) -> Result<Jumped> {
     let snapshot = cx.look();
-    let needs_person = |agent: &&Agent| {
-        matches!(agent.state, State::Waiting | State::Done) && agent.pane_to_visit().is_some()
-    };
-    let candidates = match &jump.target {
-        Some(target) => target::find(&snapshot, target)?.agents(),
-        None => snapshot.agents.iter().filter(needs_person).collect(),
-    };
-    let jumped = match candidates.into_iter().min_by_key(|agent| (agent.state, agent.since)) {
-        Some(agent) => show(cx, &snapshot, agent)?,
-        None => Jumped::Advice("No agent is waiting or done.".into()),
+    let jumped = match &jump.target {
+        Some(target) => {
+            let agents = target::find(&snapshot, target)?.agents().into_iter();
+            show(
+                cx,
+                &snapshot,
+                agents.min_by_key(|agent| (agent.state, agent.since)).context("that team is empty")?,
+            )?
+        }
+        None => next(cx, &snapshot)?,
     };
     Ok(match jumped {
         Jumped::Advice(advice) if jump.announce && !cx.dry_run => announce(&snapshot, advice),
         jumped => jumped,
+    })
+}
+
+/// Goes to the agent that most needs a person, or from such an agent's pane to the next one's.
+fn next(cx: &Context, snapshot: &Snapshot) -> Result<Jumped> {
+    let needs_person = |agent: &&Agent| {
+        matches!(agent.state, State::Waiting | State::Error | State::Done) && !snapshot.only_relays(agent)
+    };
+    let mut all: Vec<&Agent> = snapshot.agents.iter().filter(needs_person).collect();
+    all.sort_by_key(|agent| (agent.state, agent.since));
+    let own_server = Inherited::from(&Env::own()).map(|own| own.server_pid);
+    let is_near = |pane: &&Pane| own_server.is_none_or(|pid| pid == pane.at.server.pid);
+    let mut stops: Vec<(&Agent, &Pane)> = Vec::new();
+    for (agent, pane) in all.iter().filter_map(|&agent| Some((agent, agent.pane_to_visit().filter(is_near)?)))
+    {
+        if stops.iter().all(|(_, known)| known.at != pane.at) {
+            stops.push((agent, pane));
+        }
+    }
+    let here = stops.iter().position(|(_, pane)| snapshot.servers.is_current(pane));
+    let stop = stops.get(here.map_or(0, |here| (here + 1) % stops.len())).map(|(agent, _)| *agent);
+    let is_out_of_reach = |agent: &&Agent| agent.pane_to_visit().filter(is_near).is_none();
+    let missed = all
+        .iter()
+        .copied()
+        .find(is_out_of_reach)
+        .filter(|missed| stop.is_none_or(|stop| missed.state < stop.state));
+    let shown = stop.map(|stop| show(cx, snapshot, stop)).transpose()?;
+    Ok(match (missed, shown) {
+        (Some(missed), _) if missed.pane_to_visit().is_some() => show(cx, snapshot, missed)?,
+        (Some(missed), _) => Jumped::Advice(format!(
+            "{} is {}, but in no tmux pane that can be reached.",
+            missed.full_name(),
+            if missed.state == State::Error { "stopped by an error" } else { missed.state.name() }
+        )),
+        (None, Some(shown)) => shown,
+        (None, None) => Jumped::Advice(match snapshot.unreachable().first() {
+            Some(why) => format!("It is not known whether an agent is waiting: {why}"),
+            None => "No agent is waiting, has failed or is done.".into(),
+        }),
     })
 }
 

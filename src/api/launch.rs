@@ -6,8 +6,9 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::context::Context;
 use crate::clients;
-use crate::engine::launch::{self, LaunchRequest, Started, Worktree};
+use crate::engine::launch::{self, LaunchRequest, Started};
 use crate::engine::queue::receipts::Manner;
+use crate::engine::worktrees::Worktree;
 use crate::model::action::Launch;
 use crate::model::outcome::{LaunchEntry, Launched};
 use crate::model::report::{LaunchForm, PathText};
@@ -34,7 +35,8 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
     let request = LaunchRequest {
         client: clients::named(&action.client).context("there is no such client")?,
         name: action.name.as_deref(),
-        worktree: action.worktree.as_ref().map(|worktree| worktree.branch.as_deref()),
+        worktree: action.worktree.as_ref(),
+        flags: &action.flags,
         prompt: action.prompt.as_deref(),
         manner: match action.prompt.is_some() && !cx.asker(&cx.snapshot(Query::default())).may_be_agent() {
             true => Manner::AsUser { is_warned: false },
@@ -50,12 +52,14 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         let (name, worktree) = launch::dry_run(&request)?;
         let prompt = if request.prompt.is_some() { "; its prompt would be queued" } else { "" };
         let headline = format!("would start {name}{}{prompt}", location(worktree.as_ref()));
-        return Ok(Launched { entry: planned(name, worktree), headline, notes: Vec::new() });
+        let notes = worktree.iter().flat_map(Worktree::notes).collect();
+        return Ok(Launched { entry: planned(name, worktree), headline, notes });
     }
     let Started { name, pane, agent, worktree, message } = launch::launch(&request)?;
     cx.start_watcher();
     let prompt = message.as_ref().map_or(String::new(), |id| format!("; its prompt is queued as {id}"));
     let headline = format!("started {name} ({}){}{prompt}", pane.label(), location(worktree.as_ref()));
+    let notes = worktree.iter().flat_map(Worktree::notes).collect();
     let entry = LaunchEntry {
         id: agent.map(|agent| agent.id),
         pane: Some(pane.at.id),
@@ -63,7 +67,7 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         message_id: message,
         ..planned(name, worktree)
     };
-    Ok(Launched { entry, headline, notes: Vec::new() })
+    Ok(Launched { entry, headline, notes })
 }
 
 fn absolute(folder: &Path) -> Result<PathBuf> {

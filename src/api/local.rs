@@ -7,7 +7,7 @@ use super::host::{Host, Listener, Options, Reply, Request};
 use super::status::ShownPanes;
 use super::{
     answer, ask, cleanup, doctor, drain, explain, find, history, interrupt, jump, keep, last, launch, log,
-    proposals, queue, rename, resume, secretary, send, status, stop, wait,
+    proposals, queue, rename, resume, secretary, send, status, stop, wait, worktree,
 };
 use crate::engine::proposals::is_id;
 use crate::model::action::Action;
@@ -43,6 +43,7 @@ fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
         Action::Stop(action) => stop::run(cx, action).map(Reply::Stop),
         Action::Cleanup(action) => cleanup::run(cx, action).map(Reply::Cleanup),
         Action::Launch(action) => launch::run(cx, action).map(Reply::Launch),
+        Action::RemoveWorktree(action) => worktree::remove(cx, action).map(Reply::RemoveWorktree),
         Action::Resume(action) => resume::run(cx, action).map(Reply::Resume),
         Action::Forget(action) => resume::forget(cx, action).map(Reply::Forget),
         Action::Keep(action) => keep::run(cx, action).map(Reply::Keep),
@@ -76,6 +77,7 @@ impl Local {
                 proposals::list(cx, question.id.as_deref()).map(Reply::Proposals)
             }
             Question::Resumable(_) => Ok(Reply::Resumable(resume::list(cx))),
+            Question::Worktrees(question) => Ok(Reply::Worktrees(worktree::list(cx, &question.folder))),
             Question::History(question) => history::run(cx, question).map(Reply::History),
             Question::Log(question) => log::last(cx, question).map(Reply::Log),
             Question::FollowLog(question) => log::follow(cx, &question.0).map(Reply::FollowLog),

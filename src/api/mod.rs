@@ -33,6 +33,7 @@ mod status;
 mod stop;
 mod wait;
 pub mod watch;
+mod worktree;
 
 pub use find::check_selector;
 pub use host::{Host, Options};

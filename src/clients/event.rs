@@ -27,6 +27,8 @@ pub struct Hook {
     pub is_headless: bool,
     /// With `Event::Finished`: the reply that ended the turn.
     pub reply: Option<String>,
+    /// With `Event::Finished`: the ids of the background tasks that still run, other than teammates.
+    pub tasks: Vec<String>,
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -31,7 +31,10 @@ pub fn check(agent: &Agent) -> Result<bool> {
         State::Waiting => {
             bail!("{label} is waiting at a dialog, which Esc would answer\nhint: supervise deny {}", agent.id)
         }
-        State::Unknown => bail!("it is not known whether {label} is in a turn: {}", agent.why),
+        State::Unknown => bail!(
+            "it is not known whether {label} is in a turn, so no key was sent\nhint: supervise explain {}",
+            agent.id
+        ),
         State::Exited => bail!("{label} is not running"),
         State::Error | State::Done | State::Background | State::Idle => return Ok(false),
     }

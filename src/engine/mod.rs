@@ -23,3 +23,4 @@ pub mod stop;
 pub mod sync;
 pub mod tap;
 pub mod teams;
+pub mod worktrees;

@@ -20,6 +20,7 @@ pub enum Action {
     Stop(Stop),
     Cleanup(Cleanup),
     Launch(Launch),
+    RemoveWorktree(RemoveWorktree),
     Resume(Resume),
     Forget(Forget),
     Keep(Keep),
@@ -189,12 +190,27 @@ pub struct Launch {
     pub name: Option<String>,
     pub worktree: Option<NewWorktree>,
     pub prompt: Option<String>,
+    /// For the client. They may hold keys.
+    pub flags: Vec<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct NewWorktree {
     /// By default it is called after the agent.
     pub branch: Option<String>,
+    /// Where a new branch starts; by default at HEAD.
+    pub base: Option<String>,
+    /// Use the branch, and its worktree if it has one, which must then exist.
+    pub reopen: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RemoveWorktree {
+    /// Its branch, its folder or that folder's name, or an agent in it.
+    pub name: String,
+    /// The caller's folder, whose repository may have worktrees from the first release.
+    pub folder: PathBuf,
+    pub force: bool,
 }
 
 /// Brings agents that have ended back.
@@ -228,7 +244,7 @@ pub struct Rename {
 /// Shows an agent's pane in the user's terminal.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Jump {
-    /// `None` is the agent that has waited longest, else the oldest that is done.
+    /// `None` is the next agent that is waiting, has failed or is done.
     pub target: Option<Target>,
     /// When run from a key binding, show any advice in tmux's status line.
     pub announce: bool,

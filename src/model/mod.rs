@@ -24,3 +24,4 @@ pub mod setup;
 pub mod state;
 pub mod status;
 pub mod team;
+pub mod worktree;

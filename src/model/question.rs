@@ -22,6 +22,7 @@ pub enum Question {
     Secretary(Secretary),
     Proposals(Proposals),
     Resumable(Resumable),
+    Worktrees(Worktrees),
     History(History),
     Log(Log),
     FollowLog(FollowLog),
@@ -120,6 +121,13 @@ pub struct Proposals {
 /// The agents that have ended and whose clients can resume: the lost ones, and then the latest first.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Resumable;
+
+/// The git worktrees that we have made.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Worktrees {
+    /// The caller's folder, whose repository may have worktrees from the first release.
+    pub folder: std::path::PathBuf,
+}
 
 /// What each agent has done, the one that was last active last.
 #[derive(Clone, Serialize, Deserialize)]

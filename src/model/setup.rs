@@ -151,3 +151,12 @@ impl Check {
         Self { fix: Some(text::line(fix.as_ref(), 5000)), ..self }
     }
 }
+
+/// One thing that `tmux-setup` adds.
+#[derive(Serialize, Deserialize)]
+pub struct TmuxChange {
+    pub what: String,
+    pub purpose: String,
+    /// Why it was not added, if it was not.
+    pub left_because: Option<String>,
+}

@@ -146,6 +146,11 @@ impl Agent {
             && told.is_none_or(|report| report.activity == crate::model::activity::Activity::Finished)
     }
 
+    /// Whether it has finished a turn, though work from an earlier one keeps its state at `background`.
+    pub fn is_done_behind_old_tasks(&self) -> bool {
+        self.state == State::Background && self.hooks().is_some_and(HookState::has_only_old_tasks)
+    }
+
     /// Whether it was recorded on another host, or in another pid namespace.
     pub fn is_beyond_reach(&self) -> bool {
         self.at.as_ref().is_some_and(|at| at.server.life() == crate::sys::process::Life::Unknown)

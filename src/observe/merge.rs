@@ -94,7 +94,7 @@ pub fn merge(sources: &Sources, now: Timestamp) -> Option<Verdict> {
             Source::StatusFile => sources.leads && reading.activity == Activity::Working,
             source => source != Source::Osc,
         };
-        Verdict { reading, why: "it is the most trusted source that has an answer", is_open }
+        Verdict { reading, why: "No more reliable source says anything.", is_open }
     };
     let mut told = [status, osc, record, hooks].into_iter().flatten();
     let told =
@@ -114,26 +114,30 @@ fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
         // Hooks go on firing behind an open dialog.
         (Waiting(_) | WaitingOnLead, _) => return best,
         (Ready, Finished | Failed(_) | Interrupted) => {
-            ("a better source says the turn is over, and this one says how", false)
+            ("Another source says only that the turn is over, and not how it ended.", false)
         }
-        (Ready, Background) if !is_newer => return retell(best, Finished, "the background work has ended"),
+        (Ready, Background) if !is_newer => {
+            return retell(best, Finished, "The background work has ended since the last hook.");
+        }
         (Ready, Working) if !is_newer => {
-            return retell(best, Interrupted, "the turn ended without finishing");
+            return retell(best, Interrupted, "The turn is over and never finished, so it was interrupted.");
         }
         (Finished, Background) | (Working, Background) => {
-            ("it knows that the turn is over and other work is not", true)
+            ("The turn is over, and only background work still runs.", true)
         }
-        (Working, Finished | Failed(_)) if leads => ("the status file counts teammates as work", true),
-        (Background, Failed(_)) => ("the turn failed, though background work still runs", false),
+        (Working, Finished | Failed(_)) if leads => {
+            ("The status file says busy only because it has teammates.", true)
+        }
+        (Background, Failed(_)) => ("The turn failed, though background work still runs.", false),
         (Working, Finished | Failed(_) | Interrupted) if is_newer && is_settled => {
-            ("the better source has gone stale", true)
+            ("The source that still says working is out of date.", true)
         }
         (Failed(_), Failed(_)) if next.source == Source::Record => {
-            ("it has the client's own words for the failure", false)
+            ("That has the client's own words for the failure.", false)
         }
         (Working, Working) | (Background, Finished | Ready) => return best,
         (_, Working | Waiting(_)) | (Ready, Background) if is_newer => {
-            ("it is newer than the better source", true)
+            ("That is newer than the other sources.", true)
         }
         _ => return best,
     };
@@ -162,18 +166,18 @@ fn correct(told: Verdict, mut shown: Reading, has_hooks: bool, now: Timestamp) -
     let why = match (&told.reading.activity, &shown.activity) {
         (Waiting(_), Waiting(_)) => return told,
         (_, Waiting(_) | WaitingOnLead) if is_drawn || told.reading.activity.is_in_turn() => {
-            "it shows a dialog"
+            "A dialog is open there."
         }
-        (Finished | Background, Failed(_)) => "it shows that the turn failed",
+        (Finished | Background, Failed(_)) => "An error is shown there.",
         _ if !is_drawn || told.reading.source == Source::Record => return told,
         (Working | Waiting(_), Ready | Background | Interrupted | Failed(_)) => {
             if shown.activity == Ready && has_hooks {
                 shown.activity = Interrupted;
             }
-            "it shows that the turn is over, though no other source said so"
+            "The turn is over there, though no hook has said so."
         }
         (Working, Working) => return told,
-        (_, Working) => "it shows a turn that no other source told of",
+        (_, Working) => "A turn runs there, though no hook has said so.",
         _ => return told,
     };
     Verdict { reading: shown, why, is_open: true }

@@ -294,7 +294,7 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index,
             let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], index, time);
             if let Some(verdict) = verdicts[mate].as_mut().filter(|_| is_relayed) {
                 verdict.reading.activity = Activity::WaitingOnLead;
-                verdict.why = "its lead shows its dialog";
+                verdict.why = "Its lead shows a dialog on its behalf.";
             }
             if activity(&verdicts[mate]) == Some(Activity::WaitingOnLead) {
                 agents[mate].answer_in = agents[lead].pane.clone();
@@ -310,7 +310,7 @@ fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index,
             .filter(|verdict| at_work && verdict.reading.activity == Activity::Finished)
         {
             verdict.reading.activity = Activity::Background;
-            verdict.why = "its turn is over, and its teammates are at work";
+            verdict.why = "Its own turn is over, and its teammates are at work.";
         }
     }
 }
@@ -397,10 +397,12 @@ fn conclude(
         None => reason(agent, reading.as_ref(), &why_unknown),
     };
     agent.why = match (verdict, history.state) {
-        (Some(verdict), _) => format!("{} won: {}", verdict.reading.source.name(), verdict.why),
-        (None, State::Exited) => "its process is gone".into(),
-        (None, _) if why_unknown.is_empty() => "no source has an answer".into(),
-        (None, _) => why_unknown,
+        (Some(verdict), _) => {
+            format!("This comes from its {}. {}", verdict.reading.source.name(), verdict.why)
+        }
+        (None, State::Exited) => "Its process is gone.".into(),
+        (None, _) if why_unknown.is_empty() => "None of the sources below says anything.".into(),
+        (None, _) => format!("No source can be trusted: {why_unknown}."),
     };
     agent.state = history.state;
     agent.since = history.since;

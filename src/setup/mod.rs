@@ -3,3 +3,4 @@
 pub mod audit;
 pub mod doctor;
 pub mod install;
+pub mod tmux;

@@ -48,7 +48,7 @@ impl WorkTree {
         folder.canonicalize().ok()?.ancestors().find_map(Self::at)
     }
 
-    fn at(root: &Path) -> Option<Self> {
+    pub fn at(root: &Path) -> Option<Self> {
         let pointer = |file: &Path| store::read_text(file).ok().flatten();
         let entry = root.join(".git");
         let own = match entry.metadata().ok()?.is_dir() {
@@ -72,6 +72,52 @@ impl WorkTree {
     /// Whether it was made by `git worktree add`.
     pub fn is_linked(&self) -> bool {
         self.own != self.common
+    }
+
+    /// The outermost repository of which this is a submodule, if it is one.
+    pub fn superproject(&self) -> Option<Self> {
+        let outer = self.query(&["rev-parse", "--show-superproject-working-tree"]).ok()?;
+        let outer = Self::at(Path::new(outer.strip_suffix('\n')?)).filter(|outer| outer.root != self.root)?;
+        Some(outer.superproject().unwrap_or(outer))
+    }
+
+    /// Every work tree of its repository that is still there, with its branch. The main one is first.
+    pub fn siblings(&self) -> Result<Vec<(Self, Option<String>)>> {
+        let listing = self.query(&["worktree", "list", "--porcelain"])?;
+        let read = |entry: &str| {
+            let field = |name: &str| entry.lines().find_map(|line| line.strip_prefix(name));
+            // For a submodule, git names its repository in place of its main work tree.
+            let path = Path::new(field("worktree ")?);
+            let tree = Self::at(path)
+                .or_else(|| (path == self.common && !self.is_linked()).then(|| self.clone()))?;
+            Some((tree, field("branch refs/heads/").map(str::to_owned)))
+        };
+        Ok(listing.split("\n\n").filter_map(read).collect())
+    }
+
+    /// The ignored files that match these patterns. With none it is all of them, and a whole folder counts as one.
+    pub fn ignored(&self, patterns: &[String]) -> Result<Vec<String>> {
+        let specs = patterns.iter().flat_map(|pattern| {
+            let pattern = pattern.trim_end_matches('/');
+            [format!(":(glob){pattern}"), format!(":(glob){pattern}/**")]
+        });
+        let specs: Vec<String> = specs.collect();
+        let mut args = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard"];
+        args.push(if specs.is_empty() { "--directory" } else { "--" });
+        args.extend(specs.iter().map(String::as_str));
+        Ok(self.query(&args)?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// The commit that a name stands for.
+    pub fn commit(&self, name: &str) -> Option<String> {
+        let found = self.query(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ]);
+        found.ok().map(|commit| commit.trim().to_owned())
     }
 
     /// The locks of at least this age, unless git is at work here. A holder need not have its lock open.
@@ -156,11 +202,18 @@ impl WorkTree {
         Ok(settings)
     }
 
+    pub fn submodule_paths(&self) -> Result<Vec<String>> {
+        let index = self.query(&["ls-files", "--stage", "-z"])?;
+        Ok(index
+            .split('\0')
+            .filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1.into()))
+            .collect())
+    }
+
     /// Those that are checked out.
     fn submodules(&self) -> Result<Vec<Self>> {
-        let index = self.query(&["ls-files", "--stage", "-z"])?;
-        let links = index.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")?.split_once('\t'));
-        let folders = links.filter_map(|(_, path)| self.root.join(path).canonicalize().ok());
+        let folders =
+            self.submodule_paths()?.into_iter().filter_map(|path| self.root.join(path).canonicalize().ok());
         let below = folders.filter(|folder| folder.starts_with(&self.root) && *folder != self.root);
         Ok(below.filter_map(|folder| Self::at(&folder)).collect())
     }

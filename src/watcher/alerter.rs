@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::team_done::TeamsDone;
 use crate::engine::alerts::{self, Alert};
 use crate::engine::config::Config;
 use crate::engine::registry::journal;
@@ -42,6 +43,7 @@ pub struct Alerter {
     others: Vec<Alert>,
     /// When each usage limit that has been announced is reset.
     limits: Vec<Timestamp>,
+    teams: TeamsDone,
     burst: Option<Burst>,
     channels: Vec<JoinHandle<()>>,
     /// The last retry of pushes, and when it began.
@@ -82,6 +84,7 @@ impl Alerter {
             pending: BTreeMap::new(),
             unrecorded: Vec::new(),
             others: Vec::new(),
+            teams: TeamsDone::default(),
             burst: None,
             channels: Vec::new(),
             retry: None,
@@ -106,14 +109,23 @@ impl Alerter {
         let new = recorded
             .chain(snapshot.unrecorded.iter().cloned())
             .filter(|event| !self.unrecorded.contains(&key(event)));
-        let changes =
-            new.filter(|event| matches!(event.kind, EventKind::Changed { .. } | EventKind::Ended { .. }));
+        let changes = new.filter(|event| match event.kind {
+            // A quick turn may leave no change of state.
+            EventKind::Replied { .. } => {
+                snapshot.by_id(&event.agent).is_some_and(Agent::is_done_behind_old_tasks)
+            }
+            _ => matches!(event.kind, EventKind::Changed { .. } | EventKind::Ended { .. }),
+        });
         self.pending.extend(changes.map(|event| (event.agent.clone(), event)).collect::<Vec<_>>());
         self.unrecorded = snapshot.unrecorded.iter().map(key).collect();
         if snapshot.basis.index.revision > 0 {
             self.read = last;
         }
         self.pending.retain(|id, event| match (&event.kind, snapshot.by_id(id)) {
+            (
+                EventKind::Changed { state: State::Background, .. } | EventKind::Replied { .. },
+                Some(agent),
+            ) => agent.is_done_behind_old_tasks() && !agent.pane.as_ref().is_some_and(|pane| pane.viewed),
             (EventKind::Changed { state, .. }, Some(agent)) => {
                 agent.state == *state && matches!(state, State::Waiting | State::Done | State::Error)
             }
@@ -138,8 +150,13 @@ impl Alerter {
     ) -> Option<Duration> {
         notices.iter().for_each(|notice| alerts::notices::add(notice));
         self.others.extend(notices.into_iter().map(Alert::notice).chain(others));
-        let burst = self.announce(snapshot, config);
-        burst.into_iter().chain(self.retry_pushes(config)).min()
+        let mut burst = self.announce(snapshot, config);
+        let (teams, quiet) = self.teams.review(snapshot);
+        if !teams.is_empty() {
+            self.others.extend(teams);
+            burst = self.announce(snapshot, config);
+        }
+        burst.into_iter().chain(quiet).chain(self.retry_pushes(config)).min()
     }
 
     fn retry_pushes(&mut self, config: &Config) -> Option<Duration> {
@@ -196,7 +213,11 @@ impl Alerter {
         };
         let agents: Vec<&Agent> = snapshot.agents.iter().filter(is_due).collect();
         self.limits.extend(agents.iter().filter_map(|agent| Some(agent.limit?.resets_at)));
-        agents.into_iter().map(Alert::of).collect()
+        let alert = |agent: &Agent| {
+            let is_finished = matches!(agent.state, State::Done | State::Background);
+            Alert::of(agent, is_finished && self.teams.note(snapshot, agent))
+        };
+        agents.into_iter().map(alert).collect()
     }
 }
 

@@ -6,6 +6,7 @@ mod alerter;
 mod auto_stop;
 mod launch;
 mod panes;
+mod team_done;
 mod wake;
 
 use std::collections::HashSet;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::clients::json::Fields;
 use crate::clients::{Entry, Event, Hook, TeamEvent};
 use crate::model::reason::{Dialog, Failure};
+use crate::sys::text;
 
 /// Only events that 2.1.90 knows: there, one unknown name disables the whole settings file.
 const EVENTS: [&str; 13] = [
@@ -92,6 +93,11 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         is_blank: matches!(payload.text("/source"), "startup" | "clear"),
         is_headless: false,
         reply: payload.owned("/last_assistant_message"),
+        tasks: running_tasks(payload)
+            .filter(|task| !is_teammate(task))
+            .take(100)
+            .map(|task| text::digest(task.text("/id")))
+            .collect(),
     }
 }
 
@@ -121,12 +127,18 @@ fn is_shutdown_request(prompt: &str) -> bool {
     prompt.contains("<teammate-message") && prompt.contains("shutdown_request")
 }
 
-/// A teammate counts as a running task for as long as it exists, so it is told apart.
-fn finished(payload: &Value) -> Event {
+fn running_tasks(payload: &Value) -> impl Iterator<Item = &Value> {
     let tasks = payload["background_tasks"].as_array().into_iter().flatten();
-    let running = tasks.filter(|task| matches!(task.text("/status"), "running" | "pending" | ""));
-    let (teammates, others): (Vec<_>, Vec<_>) =
-        running.partition(|task| task.text("/type").ends_with("teammate"));
+    tasks.filter(|task| matches!(task.text("/status"), "running" | "pending" | ""))
+}
+
+/// A teammate counts as a running task for as long as it exists, so it is told apart.
+fn is_teammate(task: &Value) -> bool {
+    task.text("/type").ends_with("teammate")
+}
+
+fn finished(payload: &Value) -> Event {
+    let (teammates, others): (Vec<_>, Vec<_>) = running_tasks(payload).partition(|task| is_teammate(task));
     Event::Finished { background: !others.is_empty(), teammates: !teammates.is_empty() }
 }
 

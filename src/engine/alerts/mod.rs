@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::config;
+use super::config::{self, Change};
 use crate::clients;
 use crate::model::record::{End, full_name};
 use crate::model::recovery::resume_command;
@@ -44,17 +44,32 @@ pub struct Alert {
     screen: Option<String>,
     /// A person is looking at the pane.
     viewed: bool,
+    #[serde(skip)]
+    audience: Audience,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Audience {
+    #[default]
+    All,
+    /// The user's command gets every change, and so needs no summary of several.
+    People,
+    Command,
 }
 
 impl Alert {
-    pub fn of(agent: &Agent) -> Self {
+    /// `is_in_team` says that its finished turn is left for `of_team` to tell.
+    pub fn of(agent: &Agent, is_in_team: bool) -> Self {
         let pane = agent.pane_to_visit();
         let elsewhere =
             agent.answer_in.as_ref().map_or(String::new(), |pane| format!("; answer in {}", pane.label()));
-        let news =
-            if agent.state == State::Error { "failed".into() } else { format!("is {}", agent.state.name()) };
+        let state = if agent.is_done_behind_old_tasks() { State::Done } else { agent.state };
+        let news = if state == State::Error { "failed".into() } else { format!("is {}", state.name()) };
+        // Such turns end all the time, and none of them needs a person.
+        let is_routine = state == State::Done && (agent.secretary || is_in_team);
         Self {
-            state: Some(agent.state),
+            audience: if is_routine { Audience::Command } else { Audience::All },
+            state: Some(state),
             id: agent.id.clone(),
             name: agent.name.clone(),
             team: agent.team_name().unwrap_or_default().into(),
@@ -89,12 +104,31 @@ impl Alert {
             title: format!("{name}{place} {}", end.describe()),
             screen: screen.map(paths::shown),
             viewed: false,
+            audience: Audience::All,
+        }
+    }
+
+    /// For a team that is done as a whole. `head` is its lead, if that runs.
+    pub fn of_team(head: &Agent) -> Self {
+        let title =
+            format!("team {} ({}) is done", head.team_label().unwrap_or_default(), head.whereabouts());
+        Self {
+            state: Some(State::Done),
+            title,
+            reason: String::new(),
+            audience: Audience::People,
+            ..Self::of(head, false)
         }
     }
 
     /// For an agent that needs a person for another reason than a change of its state.
     pub fn about(agent: &Agent, reason: &str) -> Self {
-        Self { state: Some(State::Waiting), title: agent.label(), reason: reason.into(), ..Self::of(agent) }
+        Self {
+            state: Some(State::Waiting),
+            title: agent.label(),
+            reason: reason.into(),
+            ..Self::of(agent, false)
+        }
     }
 
     pub fn notice(text: String) -> Self {
@@ -103,6 +137,16 @@ impl Alert {
 
     fn line(&self) -> String {
         if self.reason.is_empty() { self.title.clone() } else { format!("{}: {}", self.title, self.reason) }
+    }
+
+    fn is_for_people(&self, config: &config::Alerts) -> bool {
+        let change = match self.state {
+            Some(State::Waiting) => Some(Change::Waiting),
+            Some(State::Error) => Some(Change::Error),
+            Some(State::Done) => Some(Change::Done),
+            _ => None,
+        };
+        self.audience != Audience::Command && change.is_none_or(|change| config.on.contains(&change))
     }
 
     fn is_urgent(&self) -> bool {
@@ -141,7 +185,7 @@ type Channel = (&'static str, Box<dyn FnOnce() -> Result<()> + Send>);
 fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> Vec<Channel> {
     let mut channels: Vec<Channel> = Vec::new();
     let only = |on: bool, test: fn(&Alert) -> bool| {
-        Batch::of(alerts.iter().filter(|alert| on && test(alert)).cloned())
+        Batch::of(alerts.iter().filter(|alert| on && alert.is_for_people(config) && test(alert)).cloned())
     };
     if let Some(batch) = only(config.sound, |alert| alert.state.is_some() && !alert.viewed) {
         let servers = servers.clone();
@@ -160,7 +204,9 @@ fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> 
     if let Some(batch) = only(config.desktop, |_| true) {
         channels.push(("desktop", Box::new(move || desktop(&batch))));
     }
-    if let Some(batch) = only(!config.command.is_empty(), |_| true) {
+    let changes =
+        alerts.iter().filter(|alert| !config.command.is_empty() && alert.audience != Audience::People);
+    if let Some(batch) = Batch::of(changes.cloned()) {
         let command = config.command.clone();
         channels.push(("command", Box::new(move || user_command(&command, &batch))));
     }
@@ -169,7 +215,9 @@ fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> 
 
 /// Those of these alerts that are pushed.
 fn to_push(alerts: &[Alert], config: &config::Alerts) -> Option<Batch> {
-    Batch::of(alerts.iter().filter(|alert| !config.ntfy_url.is_empty() && alert.is_urgent()).cloned())
+    let is_pushed =
+        |alert: &&Alert| !config.ntfy_url.is_empty() && alert.is_urgent() && alert.is_for_people(config);
+    Batch::of(alerts.iter().filter(is_pushed).cloned())
 }
 
 fn push_once(batch: Batch, config: &config::Alerts) -> Channel {
@@ -219,7 +267,7 @@ pub fn try_out(
 ) -> Vec<(&'static str, Option<Result<()>>)> {
     let test =
         Alert { state: Some(State::Waiting), ..Alert::notice("a test alert from supervise doctor".into()) };
-    let alerts = [test];
+    let (alerts, config) = ([test], &config::Alerts { on: vec![Change::Waiting], ..config.clone() });
     let push = to_push(&alerts, config).map(|batch| push_once(batch, config));
     let all = channels(&alerts, config, servers).into_iter().chain(push);
     all.map(|(name, channel)| (name, send.then(channel))).collect()

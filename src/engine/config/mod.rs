@@ -22,6 +22,7 @@ pub struct Config {
     pub limits: Limits,
     pub audit: Audit,
     pub approvals: Approvals,
+    pub worktree: Worktree,
     /// While this is set, the rest are mostly defaults, and nothing may happen automatically.
     #[serde(skip)]
     pub error: Option<String>,
@@ -55,6 +56,16 @@ pub struct Alerts {
     pub tmux: bool,
     pub desktop: bool,
     pub command: String,
+    /// The changes that people are told of. `command` gets them all.
+    pub on: Vec<Change>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    Waiting,
+    Error,
+    Done,
 }
 
 impl Default for Alerts {
@@ -66,6 +77,7 @@ impl Default for Alerts {
             tmux: true,
             desktop: true,
             command: String::new(),
+            on: vec![Change::Waiting, Change::Error, Change::Done],
         }
     }
 }
@@ -104,6 +116,27 @@ impl Default for Limits {
 pub struct Audit {
     /// More folders of hook scripts. A relative one starts at the project.
     pub folders: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Worktree {
+    /// The ignored files that a new worktree gets a copy of, as patterns from the root of the repository.
+    #[serde(deserialize_with = "relative_patterns")]
+    pub copy: Vec<String>,
+}
+
+fn relative_patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let patterns = Vec::<String>::deserialize(from)?;
+    let leaves = |pattern: &&String| {
+        pattern.is_empty() || pattern.starts_with(['/', '~']) || pattern.split('/').any(|part| part == "..")
+    };
+    match patterns.iter().find(leaves) {
+        Some(pattern) => {
+            Err(serde::de::Error::custom(format!("{pattern:?} is no path within the repository")))
+        }
+        None => Ok(patterns),
+    }
 }
 
 #[derive(Clone, Copy, Deserialize)]

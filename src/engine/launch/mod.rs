@@ -1,6 +1,6 @@
 //! Starting an agent in a window of its own. All is checked first, and a certain failure leaves nothing behind.
 
-mod worktree;
+pub mod claim;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,16 +10,18 @@ use anyhow::{Context, Result, bail, ensure};
 use super::queue::receipts::Manner;
 use super::queue::{self, Receiver};
 use super::rename;
+use super::worktrees::Worktree;
 use crate::clients::{self, Client};
 use crate::engine::sync;
+use crate::model::action::NewWorktree;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
+use crate::observe::resuming::{Claim, Start};
 use crate::observe::snapshot::{self, Query, Snapshot};
-use crate::sys::store::Lock;
 use crate::sys::store::log::log;
+use crate::sys::store::{self, Lock};
 use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Placement, Window};
 use crate::sys::{clock, paths, process, text};
-pub use worktree::Worktree;
 
 /// A client that cannot start has exited within this time. A slow one is not waited for.
 const STARTUP: Duration = Duration::from_millis(1500);
@@ -47,8 +49,8 @@ impl std::error::Error for Unconfirmed {}
 pub struct LaunchRequest<'a> {
     pub client: &'static dyn Client,
     pub name: Option<&'a str>,
-    /// With `Some(None)`, the branch is called after the agent.
-    pub worktree: Option<Option<&'a str>>,
+    pub worktree: Option<&'a NewWorktree>,
+    pub flags: &'a [String],
     pub prompt: Option<&'a str>,
     pub manner: Manner,
     pub folder: &'a Path,
@@ -88,7 +90,9 @@ fn check(request: &LaunchRequest) -> Result<PathBuf> {
 /// The name that the agent would get, and the worktree that would be made for it.
 fn plan(request: &LaunchRequest, snapshot: &Snapshot) -> Result<(String, Option<Worktree>)> {
     let name = choose_name(request, snapshot)?;
-    let worktree = request.worktree.map(|branch| Worktree::plan(request.folder, branch.unwrap_or(&name)));
+    let worktree = request
+        .worktree
+        .map(|wanted| Worktree::plan(request.folder, wanted.branch.as_ref().unwrap_or(&name), wanted));
     let worktree = worktree.transpose()?;
     Ok((name, worktree))
 }
@@ -105,7 +109,15 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
     let launched = alone(|| {
         let (name, worktree) = plan(request, &sync::refresh(Query::default()))?;
         let folder = worktree.as_ref().map_or(Ok(request.folder.to_owned()), Worktree::add)?;
-        match start(&name, &program, &folder) {
+        match start(
+            &name,
+            Start {
+                program: program.clone(),
+                arguments: request.flags.into(),
+                variables: Vec::new(),
+                folder,
+            },
+        ) {
             Ok((pane, agent)) => Ok(Started { name, pane, agent, worktree, message: None }),
             Err(error) => Err(match worktree {
                 Some(worktree) if error.is::<Unconfirmed>() => {
@@ -134,9 +146,15 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
 
 fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
     let Some(name) = request.name else {
-        let stem = request.worktree.flatten().unwrap_or(request.client.name());
-        let has_branch =
-            |name: &str| request.worktree == Some(None) && Worktree::is_taken(request.folder, name);
+        let branch = request.worktree.and_then(|wanted| wanted.branch.as_deref());
+        ensure!(
+            branch.is_some() || !request.worktree.is_some_and(|wanted| wanted.reopen),
+            "--reopen needs a branch after --worktree, or --name"
+        );
+        let stem = branch.unwrap_or(request.client.name());
+        let has_branch = |name: &str| {
+            request.worktree.is_some() && branch.is_none() && Worktree::is_taken(request.folder, name)
+        };
         let mut names = (1..)
             .map(|n| if n == 1 { text::line(stem, 60) } else { format!("{}-{n}", text::line(stem, 60)) });
         return names
@@ -147,17 +165,25 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
     Ok(name.into())
 }
 
-fn start(name: &str, program: &Path, folder: &Path) -> Result<(Pane, Option<Agent>)> {
+fn start(name: &str, start: Start) -> Result<(Pane, Option<Agent>)> {
+    let Start { program, folder, .. } = start.clone();
+    let claim =
+        Claim { token: text::random(8), session: None, window: None, start: Some(start), process: None };
+    // Its name is no agent's id, so no snapshot takes it for a resume.
+    let path = Claim::path(&format!("new-{}", claim.token));
+    store::update_slot(&path, |_| claim.clone())?;
     let window = Window {
         name,
-        folder: &plain(folder)?,
-        command: &[&plain(program)?],
+        folder: &plain(&folder)?,
+        command: &claim::command(&path, &claim)?,
         withheld: &clients::SESSION_VARIABLES,
     };
     let ended =
         || format!("{} ended as soon as it was started\nhint: run it yourself to see why", program.display());
     let pane = open(&window, &Placement::Here)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
+    claim::await_taking(&path, &pane);
+    store::remove(&path)?;
     let began = Instant::now();
     match clock::poll(STARTUP * 2, || startup_result(&pane, began)) {
         Some(Startup::Exited) => bail!(ended()),

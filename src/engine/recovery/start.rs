@@ -1,9 +1,5 @@
-//! Opens the pane of an agent that is resumed. The pane runs our own binary, which takes the claim and becomes the client.
-//!
-//! So the client's flags, which may hold keys, never pass through tmux.
+//! Opens the pane of an agent that is resumed.
 
-use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -13,15 +9,12 @@ use super::plan::Plan;
 use crate::clients;
 use crate::engine::stop::scrollback;
 use crate::engine::{launch, teams};
-use crate::observe::resuming::{Claim, Start};
+use crate::observe::resuming::Claim;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::store::{self, log};
 use crate::sys::tmux::{self, Action, Pane, PaneRef, Placement, Server, Window};
-use crate::sys::{clock, paths, process, text};
+use crate::sys::{paths, text};
 
-/// The first argument of the process in the pane. Only tmux runs it, so it is no command of the user's.
-pub const SUBCOMMAND: &str = "take-claim";
-const TAKEN_WITHIN: Duration = Duration::from_secs(10);
 const UNUSED_CLAIM_KEPT_FOR: Duration = Duration::from_secs(600);
 
 /// Returns the new pane once it has taken the claim, or `None` if another command has just started the agent.
@@ -54,9 +47,8 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot) -> Result<Option<PaneRef>> 
             return Ok(None);
         }
         let server = former.and_then(|(pane, _)| tmux::list(&pane.socket).ok());
-        let pane = open_pane(plan, &[&launch::plain(&path)?, &claim.token], server.as_ref(), &claims)?;
-        let is_taken = || store::read_slot::<Claim>(&path).is_some_and(|claim| claim.process.is_some());
-        clock::poll(TAKEN_WITHIN, || (is_taken() || pane.at.process().is_none()).then_some(()));
+        let pane = open_pane(plan, &launch::claim::command(&path, &claim)?, server.as_ref(), &claims)?;
+        launch::claim::await_taking(&path, &pane);
         leave_former_pane(plan, snapshot, server.as_ref());
         Ok(Some(pane.at))
     })
@@ -64,16 +56,15 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot) -> Result<Option<PaneRef>> 
 
 fn open_pane(
     plan: &Plan,
-    arguments: &[&str],
+    command: &[String],
     server: Option<&Server>,
     claims: &[(String, Claim)],
 ) -> Result<Pane> {
     let former = placement::former(plan);
-    let binary = launch::plain(&process::own_binary()?)?;
     let window = Window {
         name: former.map_or(&plan.record.name, |(_, place)| &place.window),
         folder: &launch::plain(&plan.start.folder)?,
-        command: &[&[&binary, SUBCOMMAND], arguments].concat(),
+        command,
         withheld: &clients::SESSION_VARIABLES,
     };
     let in_own_window = former.map_or(Placement::Here, |(pane, place)| Placement::Session {
@@ -117,32 +108,6 @@ fn leave_former_pane(plan: &Plan, snapshot: &Snapshot, server: Option<&Server>) 
     if let Some(teammate) = snapshot.by_id(&record.id).and_then(|agent| agent.teammate()) {
         log::failure("state.failed", teams::records::forget(&[&teammate.member.pane]));
     }
-}
-
-/// Runs in the new pane. It returns only if the client was not started, and quietly if the claim is another's.
-pub fn take_claim(path: &Path, token: &str) -> Result<()> {
-    let me = process::own_lineage().next().context("cannot read our own process")?.id();
-    let mut start = None;
-    store::change_slot(path, |claim: &mut Claim| {
-        if claim.token == token && claim.process.is_none() {
-            claim.process = Some(me.clone());
-            start = claim.start.take();
-        }
-    })?;
-    let Some(Start { program, arguments, variables, folder }) = start else { return Ok(()) };
-    // tmux starts a pane in the home folder if its own is missing.
-    std::env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", folder.display()))?;
-    let mut command = std::process::Command::new(&program);
-    for name in clients::SESSION_VARIABLES {
-        command.env_remove(name);
-    }
-    for (name, value) in variables {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    Err(command.args(arguments).exec()).with_context(|| format!("cannot start {}", program.display()))
 }
 
 /// Removes the claims whose agents have ended again, or never started.

@@ -95,6 +95,9 @@ pub struct HookState {
     /// Its last prompts and replies, oldest first, which the watcher copies into the journal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub excerpts: Vec<Excerpt>,
+    /// The background tasks that ran when its last turn ended, each with the prompt during whose turn it began.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tasks: BTreeMap<String, Option<Timestamp>>,
     /// The team and name that it gave as a teammate.
     pub introduced: Option<(String, String)>,
 }
@@ -242,6 +245,9 @@ impl HookState {
             Event::Finished { background, teammates } => {
                 self.note(hook.reply.as_ref().and_then(|reply| Excerpt::new(now, true, reply)));
                 self.has_teammates = *teammates;
+                let began =
+                    |task: &String| (task.clone(), self.tasks.get(task).copied().unwrap_or(self.prompted));
+                self.tasks = hook.tasks.iter().map(began).collect();
                 if *background { Activity::Background } else { Activity::Finished }
             }
             Event::Interrupted => Activity::Interrupted,
@@ -319,6 +325,13 @@ impl HookState {
             }
             _ => {}
         }
+    }
+
+    /// Whether its turn is over, and all that runs in the background is from earlier turns, as a dev server is.
+    pub fn has_only_old_tasks(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.activity == Activity::Background)
+            && !self.tasks.is_empty()
+            && self.tasks.values().all(|began| *began != self.prompted)
     }
 
     /// What the hooks say now, given that any dialog from before `cleared` was seen to close.

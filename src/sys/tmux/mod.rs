@@ -5,6 +5,7 @@ pub mod ansi;
 mod attention;
 mod list;
 mod open;
+pub mod options;
 mod pane;
 mod paste;
 mod servers;
@@ -117,18 +118,19 @@ pub fn literal(text: &str) -> String {
 
 /// Shows `message` in the status line of every terminal attached to `server`.
 pub fn announce(server: &Server, message: &str) -> Result<(), Error> {
-    let message = text::quote(&literal(message).replace('%', "%%"));
-    let line = |viewer: &list::Viewer| {
-        format!("display-message -d 6000 -c {} -- {message}\n", text::quote(&viewer.name))
-    };
-    let lines: String = server.viewers.iter().map(line).collect();
-    if lines.is_empty() {
+    if server.viewers.is_empty() {
         return Ok(());
     }
-    match script(&server.socket, &lines) {
+    let message = text::quote(&literal(message).replace('%', "%%"));
+    // Without -C, which came with 3.6, a message stops the drawing of panes for as long as it is shown.
+    let usage = script(&server.socket, "list-commands -F '#{command_list_usage}' display-message\n")?;
+    let has_no_freeze = usage.split(' ').next().is_some_and(|flags| flags.contains('C'));
+    let command = if has_no_freeze { "display-message -C -d 6000" } else { "display-message -d 750" };
+    let line = |viewer: &list::Viewer| format!("{command} -c {} -- {message}\n", text::quote(&viewer.name));
+    match script(&server.socket, &server.viewers.iter().map(line).collect::<String>()) {
         // 3.2a cannot read -c, and without it picks the terminal that was used last.
         Ok(text) | Err(Error::Failed(text)) if text.contains("usage: display-message") => {
-            script(&server.socket, &format!("display-message -d 6000 -- {message}\n")).map(drop)
+            script(&server.socket, &format!("{command} -- {message}\n")).map(drop)
         }
         other => other.map(drop),
     }

@@ -27,7 +27,7 @@ pub struct Window<'a> {
     pub name: &'a str,
     pub folder: &'a str,
     /// The program and its arguments. They stay in the pane's start command, so they must hold no key.
-    pub command: &'a [&'a str],
+    pub command: &'a [String],
     /// Those of our variables that the program must not inherit.
     pub withheld: &'a [&'a str],
 }

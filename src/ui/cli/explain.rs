@@ -7,6 +7,7 @@ use crate::api::Host;
 use crate::model::action::Target;
 use crate::model::question::Explain;
 use crate::model::report::{Explanation, SourceReport};
+use crate::model::state::State;
 use crate::sys::{clock, text};
 
 #[derive(clap::Args)]
@@ -29,9 +30,17 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let reason = if agent.reason.is_empty() { String::new() } else { format!(": {}", agent.reason) };
-    let (state, age) = (out::paint(agent.state.name(), agent.state), text::age(clock::since(agent.since)));
-    say!("{label} has been {state} for {age}{reason}");
-    say!("{why}\n");
+    let (paint, age) = (|word| out::paint(word, agent.state), text::age(clock::since(agent.since)));
+    match agent.state {
+        State::Error => say!("{label} {} {age} ago{reason}", paint("failed")),
+        State::Done => say!("{label} was {} {age} ago{reason}", paint("done")),
+        State::Exited => say!("{label} {} {age} ago{reason}", paint("exited")),
+        State::Background => say!("{label} has had only {} work for {age}{reason}", paint("background")),
+        State::Unknown => say!("The state of {label} has been {} for {age}{reason}", paint("unknown")),
+        state => say!("{label} has been {} for {age}{reason}", paint(state.name())),
+    }
+    out::paragraph("", &why, Some(out::columns()));
+    say!("");
     out::table(sources.into_iter().map(row).collect(), "  ");
     Ok(Exit::Done)
 }

@@ -38,7 +38,12 @@ pub fn run(host: &dyn Host, args: &Args, mode: Mode) -> Result<Exit> {
     {
         out::warn(&refusal.message);
     }
-    Ok(Exit::done_if(edits.iter().all(|edit| edit.result.is_ok())))
+    let went_well = edits.iter().all(|edit| edit.result.is_ok());
+    if went_well && !args.json && !args.dry_run {
+        say!("\n{}", if mode == Mode::Install { "What next:" } else { "What stays:" });
+        install::afterword(mode).iter().for_each(|line| out::paragraph("  - ", line, Some(out::columns())));
+    }
+    Ok(Exit::done_if(went_well))
 }
 
 /// Errors and warnings go to standard error, and so are printed with `--json` too.

@@ -28,9 +28,11 @@ mod secretary;
 mod send;
 mod status;
 mod stop;
+mod tmux_setup;
 mod wait;
 mod watch;
 mod web;
+mod worktree;
 
 use std::process::ExitCode;
 
@@ -62,7 +64,7 @@ enum Command {
     Top,
     /// Serve a page that shows every agent, and print its address
     Web(web::Args),
-    /// Go to the agent that has waited longest, else to the oldest done
+    /// Go to the next agent that is waiting, has failed or is done
     Jump(jump::Args),
     /// Show what each source says about an agent, and why one won
     Explain(explain::Args),
@@ -76,6 +78,8 @@ enum Command {
     Wait(wait::Args),
     /// Start an agent in a new tmux window, if asked in a git worktree of its own
     New(new::Args),
+    /// List the git worktrees that new has made, or remove one
+    Worktree(worktree::Args),
     /// Stop agents or teams, and see that their panes and processes are gone
     Stop(stop::Args),
     /// Bring back agents that are lost or have ended, or list them
@@ -116,6 +120,8 @@ enum Command {
     Install(install::Args),
     /// Take the hooks out again
     Uninstall(install::Args),
+    /// Add keys, a count and window marks to tmux; for run-shell in tmux.conf
+    TmuxSetup(tmux_setup::Args),
     /// Record one event from a client, read on standard input
     Hook {
         /// The client that calls
@@ -181,6 +187,8 @@ pub fn run() -> ExitCode {
         Command::Log(args) => log::run(host, &args),
         Command::Install(args) => install::run(host, &args, api::install::Mode::Install),
         Command::Uninstall(args) => install::run(host, &args, api::install::Mode::Uninstall),
+        Command::TmuxSetup(args) => tmux_setup::run(&args),
+        Command::Worktree(args) => worktree::run(host, &args),
         Command::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),
         Command::Watch(args) => watch::run(&args),
         Command::Completions(args) => completions::run(&args),

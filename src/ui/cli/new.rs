@@ -20,6 +20,12 @@ pub struct Args {
     /// Start it in a new git worktree beside the repository, on a new branch that is by default called after the agent
     #[arg(long, value_name = "BRANCH")]
     worktree: Option<Option<String>>,
+    /// Start that branch from this commit, and not from HEAD
+    #[arg(long, value_name = "REF", requires = "worktree")]
+    base: Option<String>,
+    /// Use a branch that exists, and its worktree if it has one
+    #[arg(long, requires = "worktree", conflicts_with = "base")]
+    reopen: bool,
     /// Its first prompt, which is queued until it is ready
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
@@ -29,6 +35,9 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Flags for the client
+    #[arg(last = true, value_name = "CLIENT-FLAGS")]
+    flags: Vec<String>,
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
@@ -36,7 +45,12 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         client: args.client.clone(),
         folder: std::env::current_dir().context("cannot find the current folder")?,
         name: args.name.clone(),
-        worktree: args.worktree.clone().map(|branch| NewWorktree { branch }),
+        worktree: args.worktree.clone().map(|branch| NewWorktree {
+            branch,
+            base: args.base.clone(),
+            reopen: args.reopen,
+        }),
+        flags: args.flags.clone(),
         prompt: args.prompt.clone(),
     };
     let Launched { entry, headline, notes } = host.request_with(launch, Options::dry_run(args.dry_run))?;

@@ -84,8 +84,15 @@ impl Action {
                 Ok(host.request_with(answer, options)?.message)
             }
             Self::New { client, folder, name, worktree, branch, prompt } => {
-                let worktree = worktree.then_some(NewWorktree { branch });
-                let launch = action::Launch { client, folder: folder.into(), name, worktree, prompt };
+                let worktree = worktree.then_some(NewWorktree { branch, ..NewWorktree::default() });
+                let launch = action::Launch {
+                    client,
+                    folder: folder.into(),
+                    name,
+                    worktree,
+                    prompt,
+                    flags: Vec::new(),
+                };
                 let Launched { entry, headline, notes } = host.request_with(launch, options)?;
                 if let Some((agent, message)) = entry.id.zip(entry.message_id) {
                     site.feed.follow(agent, message);

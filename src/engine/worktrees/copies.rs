@@ -1,0 +1,65 @@
+//! The ignored files, such as `.env`, that a new worktree gets a copy of.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::sys::git::WorkTree;
+use crate::sys::{paths, store, text};
+
+const MOST_FILES: usize = 10_000;
+/// A larger file is known by its length and the time of its last change.
+const LARGEST_READ: u64 = 64 << 20;
+
+pub fn matching(tree: &WorkTree, patterns: &[String]) -> Result<Vec<String>> {
+    let mut files = if patterns.is_empty() { Vec::new() } else { tree.ignored(patterns)? };
+    // A repository inside an ignored folder is listed as that folder.
+    files.retain(|file| !file.ends_with('/'));
+    Ok(files)
+}
+
+pub fn plan(origin: &WorkTree, patterns: &[String]) -> Result<Vec<String>> {
+    let files = matching(origin, patterns)?;
+    ensure!(
+        files.len() <= MOST_FILES,
+        "`copy` under [worktree] matches {} files, and the limit is 10,000",
+        files.len()
+    );
+    Ok(files)
+}
+
+/// Returns a digest of each copy. What the branch already has in a file's place stays as it is.
+pub fn copy(files: &[String], from: &Path, to: &Path) -> Result<BTreeMap<String, String>> {
+    let mut copies = BTreeMap::new();
+    for name in files {
+        let (source, target) = (from.join(name), to.join(name));
+        // The branch may hold a link that leads out of the worktree.
+        if target.symlink_metadata().is_ok() || paths::resolve(&target).as_ref() != Some(&target) {
+            continue;
+        }
+        let copy = || {
+            target.parent().map_or(Ok(()), fs::create_dir_all)?;
+            match fs::read_link(&source) {
+                Ok(link) => std::os::unix::fs::symlink(link, &target),
+                Err(_) => fs::copy(&source, &target).map(drop),
+            }
+        };
+        copy().with_context(|| format!("cannot copy {}", paths::shown(&source)))?;
+        copies.extend(digest(&target).map(|digest| (name.clone(), digest)));
+    }
+    Ok(copies)
+}
+
+/// `None` if the file is not there.
+pub fn digest(file: &Path) -> Option<String> {
+    let meta = file.symlink_metadata().ok()?;
+    Some(match fs::read_link(file) {
+        Ok(link) => text::digest(link.as_os_str().as_encoded_bytes()),
+        Err(_) => store::read_plain(file, LARGEST_READ).map_or_else(
+            |_| text::digest(format!("{} {:?}", meta.len(), meta.modified().ok())),
+            text::digest,
+        ),
+    })
+}

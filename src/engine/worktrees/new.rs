@@ -1,0 +1,186 @@
+//! The worktree in which an agent is to start: planning it, making it, and undoing that if the start fails.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+
+use super::{Record, copies, path_for};
+use crate::engine::config::Config;
+use crate::model::action::NewWorktree;
+use crate::sys::git::WorkTree;
+use crate::sys::process::{self, Table};
+use crate::sys::{paths, store, text};
+
+pub struct Worktree {
+    origin: WorkTree,
+    pub path: PathBuf,
+    pub branch: String,
+    /// The folder that it was planned from, relative to the root of the repository.
+    within: PathBuf,
+    start: Start,
+    /// The ignored files to copy into it.
+    copies: Vec<String>,
+}
+
+/// What there is to begin with.
+enum Start {
+    /// Nothing but the commit for a new branch, and the name that was given for that.
+    Commit(String, Option<String>),
+    Branch,
+    Worktree,
+}
+
+fn has_branch(origin: &WorkTree, branch: &str) -> bool {
+    origin.query(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
+}
+
+impl Worktree {
+    pub fn is_taken(folder: &Path, branch: &str) -> bool {
+        WorkTree::around(folder)
+            .is_some_and(|origin| has_branch(&origin, branch) || path_for(&origin, branch).exists())
+    }
+
+    /// Checks that it could be made, and makes nothing.
+    pub fn plan(folder: &Path, branch: &str, wanted: &NewWorktree) -> Result<Self> {
+        let origin = WorkTree::around(folder).with_context(|| {
+            format!(
+                "{} is not in a git repository\nhint: run this in one, or leave out --worktree",
+                folder.display()
+            )
+        })?;
+        origin.query(&["--version"])?;
+        let is_valid = !branch.starts_with('-')
+            && origin.query(&["check-ref-format", &format!("refs/heads/{branch}")]).is_ok();
+        ensure!(is_valid, "{branch:?} is not a valid name for a branch\nhint: give one after --worktree");
+        let existing = origin.siblings()?.into_iter().find(|(_, other)| other.as_deref() == Some(branch));
+        let start = match (has_branch(&origin, branch), wanted.reopen, &existing) {
+            (true, false, _) => bail!(
+                "the branch {branch:?} is taken\nhint: give another after --worktree, or use it with --reopen"
+            ),
+            (false, true, _) => bail!(
+                "there is no branch {branch:?} to reopen\nhint: `supervise worktree` lists the worktrees"
+            ),
+            (true, true, Some((tree, _))) if !tree.is_linked() => {
+                bail!(
+                    "the branch {branch:?} is checked out in {}, which is no worktree of its own",
+                    paths::shown(&tree.root)
+                )
+            }
+            (true, true, Some(_)) => Start::Worktree,
+            (true, true, None) => Start::Branch,
+            (false, false, _) => match &wanted.base {
+                Some(base) => {
+                    let commit = origin.commit(base).with_context(|| {
+                        format!("{:?} names no commit to start from", text::line(base, 200))
+                    })?;
+                    Start::Commit(commit, Some(base.clone()))
+                }
+                None => Start::Commit(
+                    origin.commit("HEAD").context("the repository has no commit to start a branch from")?,
+                    origin.branch(),
+                ),
+            },
+        };
+        let within = folder.canonicalize()?.strip_prefix(&origin.root)?.to_owned();
+        if let Some((tree, _)) = existing {
+            return Ok(Self {
+                origin,
+                path: tree.root,
+                branch: branch.into(),
+                within,
+                start,
+                copies: Vec::new(),
+            });
+        }
+        let (path, config) = (path_for(&origin, branch), Config::load());
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} is in the way of the worktree\nhint: choose another branch",
+            paths::shown(&path)
+        );
+        let copies = copies::plan(&origin, &config.worktree.copy)?;
+        Ok(Self { origin, path, branch: branch.into(), within, start, copies })
+    }
+
+    /// Makes it if need be, and returns the folder in it that matches the one that it was planned from.
+    pub fn add(&self) -> Result<PathBuf> {
+        self.make().map_err(|error| self.undo(error))?;
+        let same: PathBuf = self.path.iter().chain(&self.within).collect();
+        Ok(if same.is_dir() { same } else { self.path.clone() })
+    }
+
+    fn make(&self) -> Result<()> {
+        let (path, branch) = (self.path.to_string_lossy(), self.branch.as_str());
+        let mut record =
+            Record { path: self.path.clone(), origin: self.origin.root.clone(), ..Record::default() };
+        match &self.start {
+            Start::Worktree => return Ok(()),
+            // A worktree whose folder was deleted by hand still holds its branch, unless this is forced.
+            Start::Branch => self.origin.change(&["worktree", "add", "--quiet", "--force", &path, branch])?,
+            Start::Commit(commit, name) => {
+                record.new_branch = Some(branch.into());
+                record.base = name.iter().chain([commit]).cloned().collect();
+                self.origin.change(&["worktree", "add", "--quiet", "-b", branch, &path, commit])?
+            }
+        };
+        record.copies = copies::copy(&self.copies, &self.origin.root, &self.path)?;
+        record.save()
+    }
+
+    /// What a person should know of it. Before it is made, that goes by the checkout that it was planned from.
+    pub fn notes(&self) -> Vec<String> {
+        let tree = WorkTree::at(&self.path);
+        let is_empty = |name: &String| !self.path.join(name).join(".git").exists();
+        let mut empty = tree.as_ref().unwrap_or(&self.origin).submodule_paths().unwrap_or_default();
+        empty.retain(is_empty);
+        let notes = [
+            Config::load().error.map(|error| {
+                format!("no ignored file is copied, since the configuration is in error: {error}")
+            }),
+            (!empty.is_empty()).then(|| {
+                let (names, path) =
+                    (text::line(&empty.join(", "), 200), text::word(&self.path.to_string_lossy()));
+                format!("its submodules are left empty: {names}\nhint: git -C {path} submodule update --init")
+            }),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+
+    /// For a launch that failed with `error`. If the worktree has to stay, the error then says so.
+    pub fn undo(&self, error: Error) -> Error {
+        match self.remove() {
+            Ok(()) => error,
+            Err(why) => self.keep(error, &format!("{why:#}")),
+        }
+    }
+
+    /// Adds to `error` that the worktree stays, and why.
+    pub fn keep(&self, error: Error, why: &str) -> Error {
+        let (path, branch) = (text::word(&self.path.to_string_lossy()), text::word(&self.branch));
+        anyhow!(
+            "{error:#}\nhint: the worktree and its branch stay, since {why}; to remove them: \
+             git worktree remove {path}; git branch -d {branch}"
+        )
+    }
+
+    /// Nothing is forced, so git refuses if any work has got into it.
+    fn remove(&self) -> Result<()> {
+        if matches!(self.start, Start::Worktree) {
+            return Ok(());
+        }
+        if let Ok(real) = self.path.canonicalize() {
+            let table = Table::default();
+            let mut users =
+                table.all().filter(|info| process::cwd(info.pid).is_some_and(|cwd| cwd.starts_with(&real)));
+            if let Some(user) = users.next() {
+                bail!("{} (pid {}) runs in it", text::line(&user.name, 100), user.pid);
+            }
+            self.origin.change(&["worktree", "remove", &self.path.to_string_lossy()])?;
+        }
+        if let (Start::Commit(commit, _), true) = (&self.start, has_branch(&self.origin, &self.branch)) {
+            // git deletes it only while it is still at that commit.
+            self.origin.change(&["update-ref", "-d", &format!("refs/heads/{}", self.branch), commit])?;
+        }
+        store::remove(&Record::file(&self.path))
+    }
+}

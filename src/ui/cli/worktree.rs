@@ -1,0 +1,104 @@
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::Exit;
+use super::out::{self, say};
+use crate::api::{Host, Options};
+use crate::model::action::RemoveWorktree;
+use crate::model::question::Worktrees;
+use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
+use crate::sys::text;
+
+const MOST_NAMED: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Remove a worktree, unless that would lose work or an agent runs in it
+    Remove {
+        /// Its name, its branch or its path
+        name: String,
+        /// Remove it all the same; a branch with unmerged commits stays
+        #[arg(long)]
+        force: bool,
+        /// Make every check, and remove nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let folder = std::env::current_dir().context("cannot find the current folder")?;
+    let Some(Action::Remove { name, force, dry_run }) = &args.action else {
+        list(&host.request(Worktrees { folder })?, args.json);
+        return Ok(Exit::Done);
+    };
+    let remove = RemoveWorktree { name: name.clone(), folder, force: *force };
+    let RemovedWorktree { worktree, is_branch_deleted } =
+        host.request_with(remove, Options::dry_run(*dry_run))?;
+    if args.json {
+        out::json(json!({"dry_run": dry_run, "worktree": worktree, "branch_deleted": is_branch_deleted}));
+        return Ok(Exit::Done);
+    }
+    say!("{} {}", if *dry_run { "would remove" } else { "removed" }, text::line(&worktree.path, 4096));
+    if !worktree.ignored.is_empty() {
+        let more = worktree.ignored.len().saturating_sub(MOST_NAMED);
+        let names = worktree
+            .ignored
+            .iter()
+            .take(MOST_NAMED)
+            .cloned()
+            .chain((more > 0).then(|| format!("and {more} more")));
+        out::paragraph(
+            "  ",
+            &format!("with these ignored files: {}", names.collect::<Vec<_>>().join(", ")),
+            Some(out::columns()),
+        );
+    }
+    match &worktree.branch {
+        Some(branch) if is_branch_deleted => say!("  with its branch {branch}, which holds nothing unmerged"),
+        Some(branch) => say!("  its branch {branch} stays"),
+        None => {}
+    }
+    Ok(Exit::Done)
+}
+
+fn list(worktrees: &[WorktreeEntry], json: bool) {
+    if json {
+        return out::json(json!({"worktrees": worktrees}));
+    }
+    if worktrees.is_empty() {
+        return say!("There are no worktrees; `supervise new --worktree` makes one.");
+    }
+    let row = |entry: &WorktreeEntry| {
+        let count = |n: usize, noun| {
+            if entry.error.is_some() {
+                "?".into()
+            } else if n == 0 {
+                "-".into()
+            } else {
+                text::count(n, noun)
+            }
+        };
+        [
+            entry.name.clone(),
+            entry.branch.clone().unwrap_or("(detached)".into()),
+            if entry.agents.is_empty() { "-".into() } else { text::line(&entry.agents.join(", "), 24) },
+            count(entry.uncommitted + entry.changed_copies.len(), "file"),
+            count(entry.unmerged_commits, "commit"),
+        ]
+    };
+    let header = ["NAME", "BRANCH", "AGENT", "CHANGED", "UNMERGED"].map(String::from);
+    out::table([header].into_iter().chain(worktrees.iter().map(row)).collect(), "");
+    worktrees.iter().for_each(|entry| {
+        entry.error.iter().for_each(|error| out::warn(&format!("{}: {error}", entry.name)))
+    });
+}
