@@ -126,7 +126,7 @@ fn marks(agent: &Agent) -> Vec<String> {
     let lead_status = agent.teammate().and_then(|teammate| match &teammate.lead_status {
         LeadStatus::Led(_) => None,
         LeadStatus::Orphan(why) => Some(format!("orphan: {why}")),
-        LeadStatus::Suspect(why) => Some(why.clone()),
+        LeadStatus::Suspect(why) => Some(format!("lead unknown: {why}")),
     });
     let marks = [
         agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label())),

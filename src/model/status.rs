@@ -129,6 +129,12 @@ impl AgentView {
         if self.entry.only_relays { "relaying" } else { self.entry.state.name() }
     }
 
+    /// Its marks without their explanations, for a narrow row. The lead's row says where a dialog is.
+    pub fn short_marks(&self) -> impl Iterator<Item = &str> {
+        let marks = self.marks.iter().skip(usize::from(self.entry.answer_in.is_some()));
+        marks.filter_map(|mark| mark.split(": ").next())
+    }
+
     /// `alpha@api (%3 work:1.2)`.
     pub fn label(&self) -> String {
         format!("{} ({})", self.full_name, self.whereabouts)

@@ -77,15 +77,16 @@ fn print_agents(agents: &[AgentView], columns: Option<usize>) {
             last_team = team;
         }
         let line = row.iter().filter(|cell| !cell.is_empty()).cloned().collect::<Vec<_>>().join("  ");
-        let marks: String = agent.marks.iter().map(|mark| format!(" [{}]", text::line(mark, 100))).collect();
         let line = match columns {
-            // A mark that is cut to its first words still says enough, and so goes before the rest is.
             Some(columns) => {
-                let marks = text::fit(&marks, marks.width().min(columns / 4));
+                let marks: String = agent.short_marks().map(|mark| format!(" [{mark}]")).collect();
                 text::fit(line.trim_end(), columns.saturating_sub(marks.width())).trim_end().to_owned()
                     + &marks
             }
-            None => line.trim_end().to_owned() + &marks,
+            None => agent
+                .marks
+                .iter()
+                .fold(line.trim_end().to_owned(), |line, mark| format!("{line} [{}]", text::line(mark, 200))),
         };
         let word = agent.state_word();
         let painted = if agent.entry.only_relays { word.into() } else { out::paint(word, agent.entry.state) };

@@ -4,56 +4,76 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Color, Modifier, Style, Stylize};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, Borders, HighlightSpacing, Paragraph, Row, Table, Wrap};
+use ratatui::widgets::{HighlightSpacing, Paragraph, Row, Table, TableState};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Mode, Top};
-use crate::model::request::Decision;
+use super::mode::{Field, Leaning, Mode, Subject, Verb};
+use super::{Top, keys, preview};
+use crate::model::recovery::Resumable;
 use crate::model::state::State;
 use crate::model::status::AgentView;
-use crate::sys::tmux::ansi;
 use crate::sys::{clock, text};
 use crate::ui::colour;
 
-const KEYS: &str = "j/k move  enter jump  a approve  d deny  m message  s stop  q quit";
+const KEYS: &str = "enter jump  a answer  d deny  m message  s stop  / search  ? all keys  q quit";
 
 pub fn draw(frame: &mut Frame, top: &mut Top) {
-    let (area, footer) = (frame.area(), footer(top));
-    let wanted = u16::try_from(top.overview.agents.len()).unwrap_or(u16::MAX).saturating_add(1);
-    let footer_height = (footer.width() as u16).div_ceil(area.width.max(1)).clamp(1, 4);
-    let lost = top.overview.lost_line();
+    let area = frame.area();
+    let wrap = |line: &str| text::wrap(line, area.width.into());
+    let (footer, style) = footer(top);
+    let footer = wrap(&footer);
+    let notes = top.overview.lost_line().into_iter().chain(top.overview.shared_trees.iter().cloned());
+    let notes: Vec<String> = notes.flat_map(|note| wrap(&note)).take(3).collect();
+    let height = |rows: usize| u16::try_from(rows).unwrap_or(u16::MAX);
     let heights = [
         Constraint::Length(1),
-        Constraint::Length(wanted.clamp(2, (area.height / 2).max(2))),
-        Constraint::Length(
-            lost.as_ref().map_or(0, |line| (line.width() as u16).div_ceil(area.width.max(1)).min(2)),
-        ),
+        Constraint::Length(height(top.listed().len() + 1).clamp(2, (area.height / 2).max(2))),
+        Constraint::Length(height(notes.len())),
         Constraint::Fill(1),
-        Constraint::Length(footer_height),
+        Constraint::Length(height(footer.len()).min(area.height / 2)),
     ];
-    let [head, list, lost_area, preview, foot] = Layout::vertical(heights).areas(area);
+    let [head, list, below_list, lower, foot] = Layout::vertical(heights).areas(area);
+    let (body, title) =
+        (list.union(lower), |subject: &Subject| format!("{} ({})", subject.title, subject.id));
     frame.render_widget(summary(top), head);
-    if let Mode::Deciding { id, title, text, scroll, .. } = &mut top.mode {
-        whole_text(frame, &format!("{title} ({id})"), text, scroll, list.union(preview));
-    } else {
-        agents(frame, top, list);
-        frame.render_widget(
-            Paragraph::new(lost.unwrap_or_default().bold()).wrap(Wrap { trim: true }),
-            lost_area,
-        );
-        match top.agent().zip(top.request()) {
-            Some((agent, (id, text))) => {
-                whole_text(frame, &format!("{} asks ({id})", agent.label()), text, &mut 0, preview)
+    match &mut top.mode {
+        Mode::Deciding { subject, scroll, .. } => {
+            preview::whole_text(frame, &title(subject), &subject.text, scroll, body)
+        }
+        Mode::Typing { field: Field::Reason(subject), .. } => {
+            preview::whole_text(frame, &title(subject), &subject.text, &mut 0, body)
+        }
+        Mode::Typing { field: Field::Choice { request, choices }, .. } => {
+            let title =
+                format!("{} asks, {} of {}", request.asker, choices.len() + 1, request.questions.len());
+            let question =
+                request.questions.get(choices.len()).map(|question| question.shown()).unwrap_or_default();
+            preview::whole_text(frame, &title, &format!("{question}\n\n{}", top.message), &mut 0, body)
+        }
+        Mode::Help => {
+            let lines: Vec<String> =
+                keys::HELP.iter().map(|(key, meaning)| format!("  {key:<13}{meaning}")).collect();
+            preview::whole_text(frame, "Keys", &lines.join("\n"), &mut 0, body)
+        }
+        Mode::Resuming { agents, selected } => resumable(frame, agents, *selected, body),
+        Mode::Browsing | Mode::Confirming { .. } | Mode::Typing { .. } => {
+            agents(frame, top, list);
+            frame.render_widget(Paragraph::new(notes.join("\n")).bold(), below_list);
+            let request = top.agent().and_then(|agent| agent.request.as_ref());
+            match (request.and_then(|request| Some((request, request.text.as_ref()?))), top.agent()) {
+                (Some((request, text)), _) => preview::whole_text(
+                    frame,
+                    &format!("{} asks ({})", request.asker, request.id),
+                    text,
+                    &mut 0,
+                    lower,
+                ),
+                (None, Some(agent)) => preview::agent(frame, agent, top.colour, lower),
+                (None, None) => {}
             }
-            None => selected(frame, top, preview),
         }
     }
-    frame.render_widget(Paragraph::new(footer).wrap(Wrap { trim: true }), foot);
-}
-
-fn remarks(agent: &AgentView) -> String {
-    let reason = Some(agent.entry.reason.clone()).filter(|reason| !reason.is_empty());
-    reason.into_iter().chain(agent.marks.iter().cloned()).collect::<Vec<_>>().join(" · ")
+    frame.render_widget(Paragraph::new(footer.join("\n")).style(style), foot);
 }
 
 fn state_style(top: &Top, state: State) -> Style {
@@ -78,56 +98,88 @@ fn summary(top: &Top) -> Line<'static> {
     Line::from(spans)
 }
 
-fn footer(top: &Top) -> Line<'static> {
+fn footer(top: &Top) -> (String, Style) {
+    let bold = |words: String| (words, Style::new().bold());
     match (&top.mode, top.overview.problems.first()) {
-        (Mode::ConfirmingStop { label, .. }, _) => {
-            format!("Stop {label}? y stops it, any other key does not.").bold().into()
+        (Mode::Confirming { verb: Verb::Stop, label, .. }, _) => {
+            bold(format!("Stop {label}? y stops it, any other key does not."))
         }
-        (Mode::Deciding { decision, .. }, _) => match decision {
-            Some(Decision::Approve) => "Approve this? y approves, j/k scroll, esc goes back.",
-            Some(Decision::Deny) => "Deny this? y denies, j/k scroll, esc goes back.",
-            None => "a approve  d deny  j/k scroll  esc back",
+        (Mode::Confirming { verb: Verb::Interrupt, label, .. }, _) => {
+            bold(format!("Interrupt {label}? y does, any other key does not."))
         }
-        .bold()
-        .into(),
-        (Mode::Composing { label, text, .. }, _) => {
-            let end: String = text.chars().skip(text.chars().count().saturating_sub(100)).collect();
-            format!("To {label} (enter sends, esc cancels): {}_", end.replace(char::is_control, " ")).into()
+        (Mode::Deciding { subject, leaning, .. }, _) => bold(match (leaning, &subject.always) {
+            (Some(Leaning::Always), Some(always)) => {
+                format!(
+                    "From now on this would allow {}. y approves and allows that, esc goes back.",
+                    text::line(always, usize::MAX)
+                )
+            }
+            (Some(Leaning::Approve), Some(_)) => {
+                "Approve this? y approves, A always, r denies with a reason, esc goes back.".into()
+            }
+            (Some(Leaning::Deny), _) => {
+                "Deny this? y denies, r gives a reason, j/k scroll, esc goes back.".into()
+            }
+            (Some(_), _) => {
+                "Approve this? y approves, r denies with a reason, j/k scroll, esc goes back.".into()
+            }
+            (None, _) => "a approve  d deny  r deny with a reason  j/k scroll  esc back".into(),
+        }),
+        (Mode::Typing { field, text }, _) => {
+            let end: String = text.chars().skip(text.chars().count().saturating_sub(150)).collect();
+            (
+                format!(
+                    "{} (enter, or esc to cancel): {}_",
+                    field.label(),
+                    end.replace(char::is_control, " ")
+                ),
+                Style::new(),
+            )
         }
-        _ if !top.message.is_empty() => text::line(&top.message, 400).into(),
-        (_, Some(problem)) => text::line(problem, 400).bold().into(),
-        _ => KEYS.dim().into(),
+        (Mode::Help, _) => bold("Any key goes back.".into()),
+        (Mode::Resuming { .. }, _) => {
+            bold("enter resumes this one, a all that are lost, j/k move, esc goes back.".into())
+        }
+        _ if !top.message.is_empty() => (text::line(&top.message, 320), Style::new()),
+        (_, Some(problem)) => bold(text::line(problem, 320)),
+        _ if !top.search.is_empty() => bold(format!("Showing only {:?}; esc shows all.", top.search)),
+        _ => (KEYS.into(), Style::new().dim()),
     }
 }
 
 fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
-    let all = &top.overview.agents;
+    let all = top.listed();
     if all.is_empty() {
-        return frame.render_widget("No agents are running.", area);
+        return frame.render_widget(
+            if top.overview.agents.is_empty() { "No agents are running." } else { "Nothing matches." },
+            area,
+        );
     }
     let widest = |cell: fn(&AgentView) -> &str, most: u16| {
-        all.iter().map(|agent| cell(agent).width()).max().unwrap_or(0).clamp(5, most.max(5).into())
+        all.iter().map(|agent| cell(agent).width()).max().unwrap_or(0).min(most.into())
     };
-    let (name, place) = (
-        widest(|agent| &agent.full_name, area.width / 4),
-        widest(|agent| &agent.whereabouts, area.width / 5),
-    );
-    let row = |agent: &AgentView| {
+    let name = widest(|agent| &agent.full_name, area.width / 3).max(5);
+    let branch = widest(|agent| agent.entry.branch.as_deref().unwrap_or_default(), area.width / 6);
+    let (state, branch) =
+        (widest(|agent| agent.state_word(), 10).max(5), if branch > 0 { branch.max(6) } else { 0 });
+    let rest = usize::from(area.width).saturating_sub(state + name + branch + 11);
+    let row = |agent: &&AgentView| {
+        let style = if agent.entry.only_relays { Style::new() } else { state_style(top, agent.entry.state) };
+        let marks = agent.short_marks().map(|mark| format!("[{}] ", mark));
         Row::new([
-            Span::styled(agent.entry.state.name(), state_style(top, agent.entry.state)),
+            Span::styled(agent.state_word(), style),
             text::age(clock::since(agent.entry.since)).into(),
             text::fit(&agent.full_name, name).into(),
-            text::fit(&agent.whereabouts, place).into(),
-            agent.entry.memory_bytes.map(text::size).unwrap_or_default().into(),
-            remarks(agent).into(),
+            text::fit(agent.entry.branch.as_deref().unwrap_or_default(), branch).into(),
+            text::fit(&(marks.collect::<String>() + &agent.headline), rest).into(),
         ])
     };
-    let widths = [10, 5, name as u16, place as u16, 8]
-        .map(Constraint::Length)
+    let widths = [state, 5, name, branch]
+        .map(|width| Constraint::Length(width as u16))
         .into_iter()
         .chain([Constraint::Fill(1)]);
-    let table = Table::new(all.iter().map(row), widths)
-        .header(Row::new(["STATE", "FOR", "AGENT", "PANE", "MEMORY", "REASON"]).dim())
+    let table = Table::new(all.iter().map(row).collect::<Vec<_>>(), widths)
+        .header(Row::new(["STATE", "FOR", "AGENT", "BRANCH", ""]).dim())
         .highlight_symbol("> ")
         .highlight_spacing(HighlightSpacing::Always)
         .row_highlight_style(Modifier::REVERSED);
@@ -135,71 +187,19 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
     frame.render_stateful_widget(table, area, &mut top.table);
 }
 
-/// A request or a proposal. Whatever does not fit is counted, so that nothing is approved unseen.
-fn whole_text(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, area: Rect) {
-    let (room, mut rows) = (usize::from(area.height.saturating_sub(1)), Vec::new());
-    for line in text.lines() {
-        let (mut row, mut used) = (String::new(), 0);
-        for c in line.chars() {
-            let width = unicode_width::UnicodeWidthChar::width(c).unwrap_or(0);
-            if used + width > area.width.into() {
-                rows.push(std::mem::take(&mut row));
-                used = 0;
-            }
-            row.push(c);
-            used += width;
-        }
-        rows.push(row);
-    }
-    let hidden = rows.len().saturating_sub(room);
-    *scroll = (*scroll).min(hidden.try_into().unwrap_or(u16::MAX));
-    let more = match hidden - usize::from(*scroll) {
-        0 => String::new(),
-        more => format!("{} more ─ ", text::count(more, "line")),
+fn resumable(frame: &mut Frame, agents: &[Resumable], selected: usize, area: Rect) {
+    let row = |Resumable { entry, lost }: &Resumable| {
+        let how = format!("{} at {}", entry.end.describe(), clock::local(entry.ended_at));
+        Row::new([
+            if *lost { "lost" } else { "" }.into(),
+            entry.full_name.clone(),
+            how,
+            text::line(&entry.cwd, 200),
+        ])
     };
-    let block = Block::new().borders(Borders::TOP).title(format!("─ {more}{title} "));
-    let lines: Vec<Line> = rows.into_iter().skip((*scroll).into()).take(room).map(Line::from).collect();
-    frame.render_widget(Paragraph::new(lines).block(block), area);
-}
-
-/// The selected agent's reason in full, and the end of its screen.
-fn selected(frame: &mut Frame, top: &Top, area: Rect) {
-    let Some(agent) = top.agent() else { return };
-    let block =
-        Block::new().borders(Borders::TOP).title(format!("─ {} · {} ", agent.label(), agent.entry.client));
-    let inside = block.inner(area);
-    frame.render_widget(block, area);
-    let remarks = remarks(agent);
-    let height = (remarks.width() as u16).div_ceil(inside.width.max(1)).min(inside.height / 2);
-    let [above, below] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(inside);
-    frame.render_widget(Paragraph::new(remarks.bold()).wrap(Wrap { trim: false }), above);
-    let rows = ansi::parse(agent.screen.as_deref().unwrap_or_default());
-    // Blank rows would use up the little room there is.
-    let rows: Vec<&ansi::Row> = rows.iter().filter(|row| !row.text().trim().is_empty()).collect();
-    let last = &rows[rows.len().saturating_sub(below.height.into())..];
-    let line = |row: &&ansi::Row| {
-        row.0
-            .iter()
-            .map(|(style, text)| Span::styled(text.clone(), convert(*style, top.colour)))
-            .collect::<Line>()
-    };
-    frame.render_widget(Paragraph::new(last.iter().map(line).collect::<Vec<_>>()), below);
-}
-
-fn convert(style: ansi::Style, in_colour: bool) -> Style {
-    let colour = |colour: Option<ansi::Colour>| match colour.filter(|_| in_colour) {
-        Some(ansi::Colour::Indexed(index)) => Color::Indexed(index),
-        Some(ansi::Colour::Rgb(red, green, blue)) => Color::Rgb(red, green, blue),
-        None => Color::Reset,
-    };
-    let attributes = [
-        (style.bold, Modifier::BOLD),
-        (style.dim, Modifier::DIM),
-        (style.italic, Modifier::ITALIC),
-        (style.underline, Modifier::UNDERLINED),
-        (style.inverse, Modifier::REVERSED),
-    ];
-    let modifiers =
-        attributes.into_iter().filter_map(|(is_on, modifier)| is_on.then_some(modifier)).collect();
-    Style::new().fg(colour(style.foreground)).bg(colour(style.background)).add_modifier(modifiers)
+    let widths = [Constraint::Length(4), Constraint::Fill(2), Constraint::Fill(3), Constraint::Fill(3)];
+    let table = Table::new(agents.iter().map(row), widths)
+        .highlight_symbol("> ")
+        .row_highlight_style(Modifier::REVERSED);
+    frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected));
 }

@@ -2,122 +2,238 @@
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::{Mode, Top, Update};
+use super::mode::{Field, Leaning, Mode, Subject, Verb};
+use super::{Top, Update, requests};
 use crate::api::Host;
-use crate::model::action::{self, Answer, Jump, Stop, Target};
-use crate::model::outcome::{Jumped, StopResult};
+use crate::model::action::{Answer, Jump, Target};
+use crate::model::outcome::Jumped;
+use crate::model::question::{self, LaunchDefaults};
+use crate::model::recovery::Resumable;
 use crate::model::refusal::Refusal;
 use crate::model::request::Decision;
+
+pub const HELP: [(&str, &str); 13] = [
+    ("j k, arrows", "move; g and G go to the first and the last"),
+    ("enter", "jump to the agent, and leave"),
+    ("a", "answer or approve its dialog"),
+    ("d", "deny its request, with a reason if you like"),
+    ("p", "show the oldest proposal"),
+    ("m", "send it a message, as your own words"),
+    ("i", "interrupt its turn"),
+    ("s", "stop it"),
+    ("r", "rename it"),
+    ("n", "start a new agent"),
+    ("R", "resume an agent that is lost or has ended"),
+    ("/", "search; esc shows all again"),
+    ("q", "leave"),
+];
 
 impl Top {
     /// Returns false when `top` should end.
     pub(super) fn press(&mut self, key: KeyEvent) -> bool {
         if key.modifiers.contains(KeyModifiers::CONTROL) {
+            if let (KeyCode::Char('u'), Mode::Typing { text, .. }) = (key.code, &mut self.mode) {
+                text.clear();
+            }
             return key.code != KeyCode::Char('c');
         }
         self.message.clear();
         match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
-            (Mode::ConfirmingStop { id, label }, KeyCode::Char('y')) => {
-                self.in_background(format!("stopping {label}…"), move |host| stop(host, id))
+            (Mode::Browsing, code) => return self.browse(code),
+            (Mode::Confirming { verb: Verb::Stop, id, label }, KeyCode::Char('y')) => {
+                self.in_background(format!("stopping {label}…"), move |host| requests::stop(host, id))
             }
-            (Mode::ConfirmingStop { .. }, _) => {}
-            (Mode::Deciding { id, decision: Some(decision), .. }, KeyCode::Char('y')) => {
-                self.in_background("answering…".into(), move |host| answer(host, id, decision))
+            (Mode::Confirming { verb: Verb::Interrupt, id, label }, KeyCode::Char('y')) => self
+                .in_background(format!("interrupting {label}…"), move |host| requests::interrupt(host, id)),
+            (Mode::Confirming { .. } | Mode::Help, _) | (Mode::Typing { .. }, KeyCode::Esc) => {}
+            (Mode::Deciding { subject, leaning, scroll }, code) => {
+                self.decide(subject, leaning, scroll, code)
             }
-            (Mode::Deciding { id, title, text, decision, scroll }, code) => {
-                let (decision, scroll) = match code {
-                    KeyCode::Char('a') => (Some(Decision::Approve), scroll),
-                    KeyCode::Char('d') => (Some(Decision::Deny), scroll),
-                    KeyCode::Down | KeyCode::Char('j') => (decision, scroll.saturating_add(1)),
-                    KeyCode::Up | KeyCode::Char('k') => (decision, scroll.saturating_sub(1)),
-                    KeyCode::PageDown | KeyCode::Char(' ') => (decision, scroll.saturating_add(15)),
-                    _ => return true,
-                };
-                self.mode = Mode::Deciding { id, title, text, decision, scroll };
-            }
-            (Mode::Composing { .. }, KeyCode::Esc) => {}
-            (Mode::Composing { id, text, .. }, KeyCode::Enter) => {
-                self.in_background("sending…".into(), move |host| send(host, id, text))
-            }
-            (Mode::Composing { id, label, mut text }, code) => {
+            (Mode::Resuming { agents, selected }, code) => self.pick_to_resume(agents, selected, code),
+            (Mode::Typing { field, text }, KeyCode::Enter) => self.submit(field, text),
+            (Mode::Typing { field, mut text }, code) => {
                 match code {
                     KeyCode::Char(c) => text.push(c),
                     KeyCode::Backspace => _ = text.pop(),
                     _ => {}
                 }
-                self.mode = Mode::Composing { id, label, text };
+                self.mode = Mode::Typing { field, text };
             }
-            (Mode::Browsing, code) => return self.browse(code),
         }
         true
     }
 
     fn browse(&mut self, key: KeyCode) -> bool {
-        match (key, self.agent()) {
+        match (
+            key,
+            self.agent().map(|agent| (agent.entry.id.clone(), agent.full_name.clone(), agent.label())),
+        ) {
+            (KeyCode::Esc, _) if !self.search.is_empty() => self.search.clear(),
             (KeyCode::Char('q') | KeyCode::Esc, _) => return false,
             (KeyCode::Down | KeyCode::Char('j'), _) => self.move_selection(1),
             (KeyCode::Up | KeyCode::Char('k'), _) => self.move_selection(-1),
             (KeyCode::Home | KeyCode::Char('g'), _) => self.move_selection(isize::MIN),
             (KeyCode::End | KeyCode::Char('G'), _) => self.move_selection(isize::MAX),
-            (KeyCode::Enter, Some(agent)) => {
-                let target = Some(Target::Id { id: agent.entry.id.clone() });
-                self.message = match self.host.request(Jump { target, announce: false }) {
-                    Ok(Jumped::Shown) => return false,
-                    Ok(Jumped::Advice(advice) | Jumped::Announced(advice)) => advice,
-                    Err(refusal) => refusal.message,
-                }
+            (KeyCode::Char('?'), _) => self.mode = Mode::Help,
+            (KeyCode::Char('/'), _) => self.ask_for(Field::Search),
+            (KeyCode::Enter, Some((id, ..))) => {
+                self.message =
+                    match self.host.request(Jump { target: Some(Target::Id { id }), announce: false }) {
+                        Ok(Jumped::Shown) => return false,
+                        Ok(Jumped::Advice(advice) | Jumped::Announced(advice)) => advice,
+                        Err(refusal) => refusal.message,
+                    }
             }
-            (KeyCode::Char('a'), _) => self.show_request(Decision::Approve),
-            (KeyCode::Char('d'), _) => self.show_request(Decision::Deny),
+            (KeyCode::Char('a'), _) => self.show_request(Leaning::Approve),
+            (KeyCode::Char('d'), _) => self.show_request(Leaning::Deny),
             (KeyCode::Char('p'), _) => self.show_proposal(),
-            (KeyCode::Char('m'), Some(agent)) => {
-                let (id, label) = (agent.entry.id.clone(), agent.full_name.clone());
-                self.mode = Mode::Composing { id, label, text: String::new() }
+            (KeyCode::Char('m'), Some((id, label, _))) => self.ask_for(Field::Message { id, label }),
+            (KeyCode::Char('r'), Some((id, label, _))) => self.ask_for(Field::Name { id, label }),
+            (KeyCode::Char('i'), Some((id, _, label))) => {
+                self.mode = Mode::Confirming { verb: Verb::Interrupt, id, label }
             }
-            (KeyCode::Char('s' | 'x'), Some(agent)) => {
-                self.mode = Mode::ConfirmingStop { id: agent.entry.id.clone(), label: agent.label() }
+            (KeyCode::Char('s' | 'x'), Some((id, _, label))) => {
+                self.mode = Mode::Confirming { verb: Verb::Stop, id, label }
+            }
+            (KeyCode::Char('n'), _) => {
+                let own = || Some(self.host.request(LaunchDefaults).ok()?.folder.short);
+                let text = self.agent().map(|agent| agent.entry.cwd.clone()).or_else(own).unwrap_or_default();
+                self.mode = Mode::Typing { field: Field::NewFolder, text };
+            }
+            (KeyCode::Char('R'), _) => {
+                let (host, updates) = (self.host, self.updates.clone());
+                let fetch = move || {
+                    host.request(question::Resumable)
+                        .map_or_else(|refusal| Update::Message(refusal.message), Update::Resumable)
+                };
+                std::thread::spawn(move || drop(updates.send(fetch())));
             }
             _ => {}
         }
         true
     }
 
+    fn ask_for(&mut self, field: Field) {
+        self.mode = Mode::Typing { field, text: String::new() };
+    }
+
+    fn submit(&mut self, field: Field, text: String) {
+        match field {
+            Field::Search => self.search = text,
+            Field::Message { id, .. } => {
+                self.in_background("sending…".into(), move |host| requests::send(host, id, text))
+            }
+            Field::Name { id, .. } => {
+                self.in_background("renaming…".into(), move |host| requests::rename(host, id, text))
+            }
+            Field::Reason(subject) => self.answer(Answer::new(subject.id, Decision::Deny, text)),
+            Field::Choice { request, mut choices } => {
+                match request.questions.get(choices.len()).map(|question| question.read(text.trim())) {
+                    Some(Ok(choice)) => choices.push(choice),
+                    Some(Err(why)) => self.message = why,
+                    None => {}
+                }
+                match choices.len() < request.questions.len() {
+                    true => self.ask_for(Field::Choice { request, choices }),
+                    false => self.answer(Answer {
+                        choices,
+                        ..Answer::new(request.id, Decision::Approve, String::new())
+                    }),
+                }
+            }
+            Field::NewFolder => self.ask_for(Field::NewName { folder: text }),
+            Field::NewName { folder } => self.ask_for(Field::NewPrompt { folder, name: text }),
+            Field::NewPrompt { folder, name } => self
+                .in_background("starting…".into(), move |host| requests::launch(host, folder, name, text)),
+        }
+    }
+
+    fn decide(&mut self, subject: Subject, leaning: Option<Leaning>, scroll: u16, key: KeyCode) {
+        let (leaning, scroll) = match (key, leaning) {
+            (KeyCode::Char('y'), Some(leaning)) => {
+                let decision = if leaning == Leaning::Deny { Decision::Deny } else { Decision::Approve };
+                let always = subject.always.filter(|_| leaning == Leaning::Always);
+                return self.answer(Answer { always, ..Answer::new(subject.id, decision, String::new()) });
+            }
+            (KeyCode::Char('r'), _) => return self.ask_for(Field::Reason(subject)),
+            (KeyCode::Char('a'), _) => (Some(Leaning::Approve), scroll),
+            (KeyCode::Char('A'), _) if subject.always.is_some() => (Some(Leaning::Always), scroll),
+            (KeyCode::Char('d'), _) => (Some(Leaning::Deny), scroll),
+            (KeyCode::Down | KeyCode::Char('j'), _) => (leaning, scroll.saturating_add(1)),
+            (KeyCode::Up | KeyCode::Char('k'), _) => (leaning, scroll.saturating_sub(1)),
+            (KeyCode::PageDown | KeyCode::Char(' '), _) => (leaning, scroll.saturating_add(15)),
+            _ => return,
+        };
+        self.mode = Mode::Deciding { subject, leaning, scroll };
+    }
+
+    fn answer(&mut self, answer: Answer) {
+        self.in_background("answering…".into(), move |host| requests::answer(host, answer));
+    }
+
+    pub(super) fn offer_to_resume(&mut self, agents: Vec<Resumable>) {
+        match self.mode {
+            _ if agents.is_empty() => self.message = "No agent can be resumed.".into(),
+            Mode::Browsing => self.mode = Mode::Resuming { agents, selected: 0 },
+            _ => {}
+        }
+    }
+
+    fn pick_to_resume(&mut self, agents: Vec<Resumable>, selected: usize, key: KeyCode) {
+        let selected = match key {
+            KeyCode::Down | KeyCode::Char('j') => (selected + 1).min(agents.len().saturating_sub(1)),
+            KeyCode::Up | KeyCode::Char('k') => selected.saturating_sub(1),
+            KeyCode::Enter | KeyCode::Char('a') => {
+                let id = agents
+                    .get(selected)
+                    .filter(|_| key == KeyCode::Enter)
+                    .map(|agent| agent.entry.id.clone());
+                return self.in_background("resuming…".into(), move |host| requests::resume(host, id));
+            }
+            _ => return,
+        };
+        self.mode = Mode::Resuming { agents, selected };
+    }
+
     fn move_selection(&mut self, by: isize) {
-        let agents = &self.overview.agents;
+        let agents = self.listed();
         let to = self.position().unwrap_or(0).saturating_add_signed(by).min(agents.len().saturating_sub(1));
         self.selected = agents.get(to).map(|agent| agent.entry.id.clone());
     }
 
-    /// Shows the selected agent's request for confirmation, or says why it cannot be answered here.
-    fn show_request(&mut self, decision: Decision) {
+    /// Shows the selected agent's request for an answer, or says why it cannot be answered here.
+    fn show_request(&mut self, leaning: Leaning) {
         let Some(agent) = self.agent() else { return };
-        match (self.request(), &agent.request) {
-            (Some((id, text)), _) => {
-                self.mode = Mode::Deciding {
-                    id: id.clone(),
-                    title: format!("{} asks", agent.label()),
-                    text: text.clone(),
-                    decision: Some(decision),
-                    scroll: 0,
-                }
+        let Some(request) = agent.request.clone() else {
+            self.message = match agent.entry.only_relays {
+                true => format!("{} only {}; select that teammate", agent.full_name, agent.headline),
+                false => format!("{} asks for nothing", agent.full_name),
+            };
+            return;
+        };
+        match request.text.clone() {
+            None => self.message = request.hint,
+            Some(_) if leaning == Leaning::Approve && !request.questions.is_empty() => {
+                self.ask_for(Field::Choice { request: request.into(), choices: Vec::new() })
             }
-            (None, Some(request)) if self.overview.approvals_enabled => self.message = request.hint.clone(),
-            (None, Some(request)) => {
-                self.message = format!("approvals are off (supervise man approvals); {}", request.hint)
+            Some(text) => {
+                let subject = Subject {
+                    title: format!("{} asks", request.asker),
+                    id: request.id,
+                    text,
+                    always: request.always,
+                };
+                self.mode = Mode::Deciding { subject, leaning: Some(leaning), scroll: 0 };
             }
-            (None, None) => self.message = format!("{} asks for nothing", agent.full_name),
         }
     }
 
     fn show_proposal(&mut self) {
         let Some(proposal) = self.overview.proposals.first() else { return };
-        self.mode = Mode::Deciding {
-            id: proposal.id.clone(),
-            title: format!("{} proposes", proposal.by),
-            text: proposal.preview.clone(),
-            decision: None,
-            scroll: 0,
-        }
+        let (id, title, text) =
+            (proposal.id.clone(), format!("{} proposes", proposal.by), proposal.preview.clone());
+        self.mode =
+            Mode::Deciding { subject: Subject { id, title, text, always: None }, leaning: None, scroll: 0 }
     }
 
     fn in_background(
@@ -132,21 +248,4 @@ impl Top {
             let _ = updates.send(Update::Message(message));
         });
     }
-}
-
-fn stop(host: &dyn Host, id: String) -> Result<String, Refusal> {
-    StopResult::summarize(&host.request(Stop::one(Target::Id { id }, "asked for in top"))?)
-}
-
-fn answer(host: &dyn Host, id: String, decision: Decision) -> Result<String, Refusal> {
-    Ok(host.request(Answer::new(id, decision, String::new()))?.message)
-}
-
-fn send(host: &dyn Host, id: String, text: String) -> Result<String, Refusal> {
-    let sent = host.request(action::Send {
-        to: vec![Target::Id { id }],
-        text,
-        voice: action::Voice::UserIfAllowed,
-    })?;
-    Ok(sent.summary())
 }

@@ -2,6 +2,9 @@
 
 mod draw;
 mod keys;
+mod mode;
+mod preview;
+mod requests;
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -14,9 +17,10 @@ use ratatui::widgets::TableState;
 use super::colour;
 use crate::api::Host;
 use crate::model::question::{Screens, Status};
+use crate::model::recovery::Resumable;
 use crate::model::refusal::Refusal;
-use crate::model::request::Decision;
 use crate::model::status::{AgentView, Overview};
+use mode::{Field, Mode};
 
 const REFRESH: Duration = Duration::from_millis(250);
 
@@ -25,28 +29,7 @@ enum Update {
     Overview(Overview),
     /// The result of an action, or why there is no overview.
     Message(String),
-}
-
-/// A mode names its agent by id, because the list may be reordered before the next key.
-enum Mode {
-    Browsing,
-    ConfirmingStop {
-        id: String,
-        label: String,
-    },
-    Composing {
-        id: String,
-        label: String,
-        text: String,
-    },
-    /// A request or a proposal, shown whole. Its text is fixed here, so that a key answers what was read.
-    Deciding {
-        id: String,
-        title: String,
-        text: String,
-        decision: Option<Decision>,
-        scroll: u16,
-    },
+    Resumable(Vec<Resumable>),
 }
 
 struct Top {
@@ -55,6 +38,8 @@ struct Top {
     selected: Option<String>,
     table: TableState,
     mode: Mode,
+    /// Only the agents that mention this are listed.
+    search: String,
     /// The result of the last action.
     message: String,
     colour: bool,
@@ -62,7 +47,7 @@ struct Top {
 }
 
 fn fetch(host: &dyn Host, selected: Option<String>) -> Result<Overview, Refusal> {
-    host.request(Status { memory: true, screens: Screens::Selected(selected), ..Status::default() })
+    host.request(Status { screens: Screens::Selected(selected), ..Status::default() })
 }
 
 /// Sends an overview at each interval, and at once when another agent is selected.
@@ -92,6 +77,7 @@ pub fn run(host: &'static dyn Host) -> Result<()> {
         selected: None,
         table: TableState::default(),
         mode: Mode::Browsing,
+        search: String::new(),
         message: String::new(),
         colour: colour::is_wanted(),
         updates: updates.clone(),
@@ -119,11 +105,12 @@ impl Top {
                 match update {
                     Update::Overview(overview) => self.overview = overview,
                     Update::Message(message) => self.message = message,
+                    Update::Resumable(agents) => self.offer_to_resume(agents),
                 }
                 is_stale = true;
             }
             if self.agent().is_none() {
-                self.selected = self.overview.agents.first().map(|agent| agent.entry.id.clone());
+                self.selected = self.listed().first().map(|agent| agent.entry.id.clone());
             }
             if std::mem::take(&mut is_stale) {
                 terminal.draw(|frame| draw::draw(frame, self))?;
@@ -132,7 +119,7 @@ impl Top {
                 is_stale = true;
                 match event::read()? {
                     // Pasted text is never taken for keys.
-                    Event::Paste(pasted) if let Mode::Composing { text, .. } = &mut self.mode => {
+                    Event::Paste(pasted) if let Mode::Typing { text, .. } = &mut self.mode => {
                         text.push_str(&pasted)
                     }
                     Event::Key(key) if key.kind == KeyEventKind::Press && !self.press(key) => {
@@ -147,17 +134,30 @@ impl Top {
         }
     }
 
+    fn listed(&self) -> Vec<&AgentView> {
+        let search =
+            if let Mode::Typing { field: Field::Search, text } = &self.mode { text } else { &self.search }
+                .to_lowercase();
+        let mentions = |agent: &&AgentView| {
+            let entry = &agent.entry;
+            let texts = [&agent.full_name, &agent.headline, &agent.whereabouts, &entry.client, &entry.cwd]
+                .into_iter();
+            let texts =
+                texts.chain([&entry.branch, &entry.last_prompt, &entry.last_reply].into_iter().flatten());
+            search.is_empty()
+                || texts
+                    .map(String::as_str)
+                    .chain([entry.state.name()])
+                    .any(|text| text.to_lowercase().contains(&search))
+        };
+        self.overview.agents.iter().filter(mentions).collect()
+    }
+
     fn position(&self) -> Option<usize> {
-        self.overview.agents.iter().position(|agent| Some(&agent.entry.id) == self.selected.as_ref())
+        self.listed().iter().position(|agent| Some(&agent.entry.id) == self.selected.as_ref())
     }
 
     fn agent(&self) -> Option<&AgentView> {
-        self.overview.agents.get(self.position()?)
-    }
-
-    /// The id and the text of the selected agent's request, if it can be answered from here.
-    fn request(&self) -> Option<(&String, &String)> {
-        let request = self.agent()?.request.as_ref()?;
-        Some((&request.id, request.text.as_ref()?))
+        self.listed().into_iter().find(|agent| Some(&agent.entry.id) == self.selected.as_ref())
     }
 }

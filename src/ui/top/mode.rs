@@ -1,0 +1,79 @@
+//! What the keys of `top` mean at the moment. A mode names its agent by id, because the list may be reordered.
+
+use crate::model::choice::Choice;
+use crate::model::recovery::Resumable;
+use crate::model::status::RequestView;
+
+pub enum Mode {
+    Browsing,
+    Help,
+    Confirming { verb: Verb, id: String, label: String },
+    Typing { field: Field, text: String },
+    Deciding { subject: Subject, leaning: Option<Leaning>, scroll: u16 },
+    Resuming { agents: Vec<Resumable>, selected: usize },
+}
+
+#[derive(Clone, Copy)]
+pub enum Verb {
+    Stop,
+    Interrupt,
+}
+
+/// A request or a proposal, shown whole. Its text is fixed here, so that a key answers what was read.
+pub struct Subject {
+    pub id: String,
+    pub title: String,
+    pub text: String,
+    /// What "do not ask again" would allow.
+    pub always: Option<String>,
+}
+
+/// What `y` would do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leaning {
+    Approve,
+    Always,
+    Deny,
+}
+
+/// What a line that is typed is for.
+pub enum Field {
+    Search,
+    Message {
+        id: String,
+        label: String,
+    },
+    Name {
+        id: String,
+        label: String,
+    },
+    Reason(Subject),
+    /// The answer to the first question that has none yet.
+    Choice {
+        request: Box<RequestView>,
+        choices: Vec<Choice>,
+    },
+    NewFolder,
+    NewName {
+        folder: String,
+    },
+    NewPrompt {
+        folder: String,
+        name: String,
+    },
+}
+
+impl Field {
+    pub fn label(&self) -> String {
+        match self {
+            Self::Search => "Search".into(),
+            Self::Message { label, .. } => format!("To {label}"),
+            Self::Name { label, .. } => format!("New name for {label}"),
+            Self::Reason(_) => "Deny it, and say why".into(),
+            Self::Choice { .. } => "A number, a label or your own words".into(),
+            Self::NewFolder => "New agent's folder".into(),
+            Self::NewName { .. } => "Its name, if any".into(),
+            Self::NewPrompt { .. } => "Its first prompt, if any".into(),
+        }
+    }
+}

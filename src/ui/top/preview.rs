@@ -1,0 +1,93 @@
+//! The lower half of `top`: a request in full, or what an agent said and the end of its screen.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Borders, Paragraph};
+
+use crate::model::state::State;
+use crate::model::status::AgentView;
+use crate::sys::text;
+use crate::sys::tmux::ansi;
+
+/// Whatever does not fit is counted, so that nothing is approved unseen.
+pub fn whole_text(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, area: Rect) {
+    let rows: Vec<String> = text.lines().flat_map(|line| text::wrap(line, area.width.into())).collect();
+    let room = usize::from(area.height.saturating_sub(1));
+    let hidden = rows.len().saturating_sub(room);
+    *scroll = (*scroll).min(hidden.try_into().unwrap_or(u16::MAX));
+    let more = match hidden - usize::from(*scroll) {
+        0 => String::new(),
+        more => format!("{} more ─ ", text::count(more, "line")),
+    };
+    let block = Block::new().borders(Borders::TOP).title(format!("─ {more}{title} "));
+    let lines: Vec<Line> = rows.into_iter().skip((*scroll).into()).take(room).map(Line::from).collect();
+    frame.render_widget(Paragraph::new(lines).block(block), area);
+}
+
+pub fn agent(frame: &mut Frame, agent: &AgentView, in_colour: bool, area: Rect) {
+    let entry = &agent.entry;
+    let tokens = entry.context_tokens.map(|tokens| format!("{}k tokens", tokens.div_ceil(1000)));
+    let title: Vec<String> = [agent.label(), entry.client.clone()].into_iter().chain(tokens).collect();
+    let block = Block::new().borders(Borders::TOP).title(format!("─ {} ", title.join(" · ")));
+    let (width, height) = (usize::from(area.width), usize::from(area.height.saturating_sub(1)));
+    let remarks = Some(&entry.reason).filter(|reason| !reason.is_empty()).into_iter().chain(&agent.marks);
+    let remarks = remarks.cloned().collect::<Vec<_>>().join(" · ");
+    let prompt = entry.last_prompt.as_ref().map(|prompt| format!("asked: {prompt}")).unwrap_or_default();
+    let reply = entry.last_reply.as_ref().filter(|_| entry.state != State::Working && agent.screen.is_none());
+    let parts = [(remarks, Style::new().bold(), height / 2), (prompt, Style::new().dim(), 2)].into_iter();
+    let parts = parts
+        .chain(reply.map(|reply| (reply.clone(), Style::new(), height)))
+        .filter(|(words, ..)| !words.is_empty());
+    let rows = |(words, style, most): (String, Style, usize)| {
+        text::wrap(&words, width).into_iter().take(most).map(move |row| Line::styled(row, style))
+    };
+    let mut lines: Vec<Line> = parts.flat_map(rows).collect();
+    let screen = ansi::parse(agent.screen.as_deref().unwrap_or_default());
+    let screen: Vec<Line> = screen.iter().flat_map(|row| wrapped(row, width, in_colour)).collect();
+    let skipped = screen.len().saturating_sub(height.saturating_sub(lines.len()));
+    lines.extend(screen.into_iter().skip(skipped));
+    frame.render_widget(Paragraph::new(lines).block(block), area);
+}
+
+/// A row of a pane that may be wider than we are. Blank rows, rules and padding would use up the little room.
+fn wrapped(row: &ansi::Row, width: usize, in_colour: bool) -> Vec<Line<'static>> {
+    let is_drawing = |c: char| ('─'..='▟').contains(&c);
+    let mut cells: Vec<(ansi::Style, char)> = Vec::new();
+    for (style, c) in row.cells() {
+        let is_run = (c == ' ' || is_drawing(c))
+            && cells.len() >= 8
+            && cells.iter().rev().take(8).all(|&(_, before)| before == c);
+        cells.extend((!is_run).then_some((style, c)));
+    }
+    let plain: String = cells.iter().map(|&(_, c)| c).collect();
+    if plain.chars().all(|c| c.is_whitespace() || is_drawing(c)) {
+        return Vec::new();
+    }
+    let mut cells = cells.into_iter();
+    let mut span = |c: char| {
+        let style =
+            cells.find(|&(_, cell)| cell == c).map_or(Style::new(), |(style, _)| convert(style, in_colour));
+        Span::styled(c.to_string(), style)
+    };
+    text::wrap(plain.trim_end(), width).iter().map(|row| row.chars().map(&mut span).collect()).collect()
+}
+
+fn convert(style: ansi::Style, in_colour: bool) -> Style {
+    let colour = |colour: Option<ansi::Colour>| match colour.filter(|_| in_colour) {
+        Some(ansi::Colour::Indexed(index)) => Color::Indexed(index),
+        Some(ansi::Colour::Rgb(red, green, blue)) => Color::Rgb(red, green, blue),
+        None => Color::Reset,
+    };
+    let attributes = [
+        (style.bold, Modifier::BOLD),
+        (style.dim, Modifier::DIM),
+        (style.italic, Modifier::ITALIC),
+        (style.underline, Modifier::UNDERLINED),
+        (style.inverse, Modifier::REVERSED),
+    ];
+    let modifiers =
+        attributes.into_iter().filter_map(|(is_on, modifier)| is_on.then_some(modifier)).collect();
+    Style::new().fg(colour(style.foreground)).bg(colour(style.background)).add_modifier(modifiers)
+}

@@ -1,0 +1,54 @@
+//! What `top` asks of its host. Each returns the line that it then shows.
+
+use crate::api::Host;
+use crate::model::action::{Answer, Interrupt, Launch, Rename, Resume, Send, Stop, Target, Voice};
+use crate::model::outcome::StopResult;
+use crate::model::refusal::Refusal;
+
+type Outcome = Result<String, Refusal>;
+
+pub fn stop(host: &dyn Host, id: String) -> Outcome {
+    StopResult::summarize(&host.request(Stop::one(Target::Id { id }, "asked for in top"))?)
+}
+
+pub fn interrupt(host: &dyn Host, id: String) -> Outcome {
+    Ok(host.request(Interrupt { target: Target::Id { id } })?.message)
+}
+
+pub fn answer(host: &dyn Host, answer: Answer) -> Outcome {
+    Ok(host.request(answer)?.message)
+}
+
+pub fn send(host: &dyn Host, id: String, text: String) -> Outcome {
+    Ok(host.request(Send { to: vec![Target::Id { id }], text, voice: Voice::UserIfAllowed })?.summary())
+}
+
+pub fn rename(host: &dyn Host, id: String, name: String) -> Outcome {
+    let renamed = host.request(Rename { target: Target::Id { id }, name: given(name) })?;
+    Ok(format!("{} is now called {}", renamed.before.name, renamed.name.unwrap_or_default()))
+}
+
+pub fn launch(host: &dyn Host, folder: String, name: String, prompt: String) -> Outcome {
+    let (client, folder) = (crate::api::default_client().into(), folder.into());
+    let launch = Launch {
+        client,
+        folder,
+        name: given(name),
+        worktree: None,
+        prompt: given(prompt),
+        flags: Vec::new(),
+    };
+    Ok(host.request(launch)?.headline)
+}
+
+/// With no id, every agent that is lost.
+pub fn resume(host: &dyn Host, id: Option<String>) -> Outcome {
+    let entries = host.request(Resume { targets: id.map(|id| vec![Target::Id { id }]) })?;
+    let lines: Vec<String> =
+        entries.into_iter().flat_map(|entry| [vec![entry.message], entry.notes].concat()).collect();
+    Ok(if lines.is_empty() { "No agent is lost.".into() } else { lines.join("; ") })
+}
+
+fn given(text: String) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
