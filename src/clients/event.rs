@@ -37,6 +37,8 @@ pub enum Event {
     },
     /// The process is on its way out.
     Ending,
+    /// This process will send `Ending` at every exit but a crash, as not all of its client's do.
+    WillAnnounceExit,
     Prompted(String),
     /// A turn runs, with no word on why.
     Busy,

@@ -130,6 +130,23 @@ impl CommandLine {
         self.flags.retain(|flag| !flag.is(names));
     }
 
+    /// For a client built on yargs, which also takes `--someFlag`, `--f` and `--flag false`. Our lists would miss those.
+    pub fn check_plain_spelling(&self) -> Result<()> {
+        for Flag { name, .. } in &self.flags {
+            let is_odd = |long: &str| long.len() == 1 || long.contains(char::is_uppercase);
+            ensure!(
+                !name.strip_prefix("--").is_some_and(is_odd),
+                "its flag {} is not spelled as its client's help spells it",
+                text::line(name, 40)
+            );
+        }
+        ensure!(
+            !self.operands.iter().any(|word| word == "false"),
+            "the word `false` on its command line may switch a flag off"
+        );
+        Ok(())
+    }
+
     /// The flags alone, as they were given.
     pub fn words(&self) -> Result<Vec<String>> {
         for Flag { name, values, .. } in &self.flags {

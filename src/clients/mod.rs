@@ -274,6 +274,11 @@ pub trait Client: Sync {
         Screen::default()
     }
 
+    /// Whether nothing but its screen tells of its permission mode.
+    fn has_mode_only_on_screen(&self) -> bool {
+        false
+    }
+
     /// The files in which it may be recording this agent's prompts.
     fn histories(&self, _agent: &Instance) -> Vec<PathBuf> {
         Vec::new()
@@ -330,7 +335,7 @@ pub struct Report {
     /// The name that the user gave the session.
     pub name: Option<String>,
     pub session: Option<String>,
-    /// It has begun a new conversation, which gets no id until its first prompt.
+    /// It has begun a new conversation, which has had no prompt, and so may have no id yet.
     pub has_left_session: bool,
     /// Its last prompts and replies, oldest first, for a client whose hooks may not give them.
     pub excerpts: Vec<Excerpt>,

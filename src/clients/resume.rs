@@ -15,11 +15,26 @@ pub trait Resume: Client {
     /// The names of those variables in `env` that choose its provider and its account.
     fn provider_variables(&self, env: &Env, home: &Path, folder: &Path) -> Vec<String>;
 
+    /// The variables that set its limits. It needs each that it had, and gets none that it did not have.
+    fn limit_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// False if its conversations share a database. It must then refuse to start on an id that is not there.
+    fn has_transcripts(&self) -> bool {
+        true
+    }
+
     /// The file that holds this conversation, if there is one.
     fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf>;
 
     /// How to start it. It fails if the agent would come back with fewer limits than it had.
     fn command(&self, request: &Request) -> Result<Command>;
+
+    /// Where `command` gives it less than it may have had, in words for the user.
+    fn notes(&self, _request: &Request) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether a teammate that was started with these arguments can rejoin its lead.
     fn can_rejoin(&self, _arguments: &[String]) -> bool {
@@ -39,6 +54,13 @@ pub struct Request<'a> {
     pub rejoins: bool,
 }
 
+impl Request<'_> {
+    /// The permission mode that it last had, if that was seen.
+    pub(super) fn mode(&self) -> Option<&str> {
+        self.session?.permission_mode.as_deref()
+    }
+}
+
 /// It has no `Debug`, because an argument may hold a key.
 #[derive(Default)]
 pub struct Command {
@@ -53,4 +75,25 @@ pub(super) fn starting_with(env: &Env, prefixes: &[&str]) -> Vec<String> {
         .filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
         .map(String::from)
         .collect()
+}
+
+/// Calls `test` with a request for the session `S`, whose config folder and working folder are both `folder`.
+#[cfg(test)]
+pub(super) fn with_request<T>(
+    line: &str,
+    mode: Option<&str>,
+    has_conversation: bool,
+    folder: &Path,
+    test: impl FnOnce(&Request) -> T,
+) -> T {
+    let session = Session { id: "S".into(), permission_mode: mode.map(String::from), ..Session::default() };
+    let arguments = &shlex::split(line).unwrap();
+    test(&Request {
+        arguments,
+        folder,
+        home: folder,
+        session: Some(&session),
+        has_conversation,
+        rejoins: false,
+    })
 }

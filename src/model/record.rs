@@ -67,7 +67,7 @@ pub struct Launch {
     pub hides_flags: bool,
     /// A variable named the config folder. A client may lay its files out differently then.
     pub has_config_variable: bool,
-    /// The names, never the values, of the variables that choose its provider and account.
+    /// The names, never the values, of the variables that choose its provider, account and limits.
     pub provider_variables: Vec<String>,
     /// What it ran under, if that may have been a sandbox.
     pub wrapper: Option<String>,

@@ -16,6 +16,8 @@ pub fn read(tracked: &Tracked) -> Option<Launch> {
     let mut variables = client
         .resume()
         .map_or(Vec::new(), |client| client.provider_variables(&env, &tracked.home, &tracked.cwd));
+    let limits = client.resume().into_iter().flat_map(|client| client.limit_variables());
+    variables.extend(limits.filter(|name| env.get(name).is_some()).map(|&name| name.into()));
     variables.sort();
     variables.dedup();
     let launch = Launch {

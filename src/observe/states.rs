@@ -207,9 +207,9 @@ fn read_sources(agent: &mut Agent, before: Option<&Tracked>) {
         Sources { status: report.status, osc, record: report.record, hooks, title, screen: None, leads };
     // Hooks know more of a session than its id, and are the first to tell of a new one.
     if agent.record.as_ref().is_none_or(|record| record.state.sessions.is_empty()) {
-        let session = report.session.map(|id| Session { id, ..Session::default() });
-        let last = agent.session.take();
         let is_blank = report.has_left_session.then_some(true);
+        let session = report.session.map(|id| Session { id, is_blank, ..Session::default() });
+        let last = agent.session.take();
         agent.session = session.or(last.map(|last| Session { is_blank: is_blank.or(last.is_blank), ..last }));
     }
     agent.excerpts = report.excerpts;
@@ -244,10 +244,8 @@ fn may_show_news(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> bo
             let heard = agent.record.as_ref().map_or(*at, |record| record.heard);
             clock::has_passed(RETRY_SHOWS_AFTER, heard, time)
         }
-        Some(_) => {
-            agent.pane.as_ref().map(|pane| pane.activity) >= before.and_then(|before| before.screen_read)
-        }
-        None => false,
+        None if !agent.client.has_mode_only_on_screen() => false,
+        _ => agent.pane.as_ref().map(|pane| pane.activity) >= before.and_then(|before| before.screen_read),
     }
 }
 

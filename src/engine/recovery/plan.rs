@@ -141,6 +141,9 @@ fn plan(record: &AgentRecord) -> Result<Plan> {
     let needs_variable =
         launch.has_config_variable || client.home(&Env::with_home(&env.home())) != launch.config_folder;
     variables.push((name.into(), needs_variable.then(|| value.to_string_lossy().into_owned())));
+    let had = |name: &str| launch.provider_variables.iter().any(|had| had == name);
+    variables
+        .extend(client.limit_variables().iter().filter(|name| !had(name)).map(|&name| (name.into(), None)));
     Ok(Plan {
         start: Start {
             program: std::path::absolute(program)?,
@@ -148,7 +151,7 @@ fn plan(record: &AgentRecord) -> Result<Plan> {
             variables,
             folder: launch.folder.clone(),
         },
-        notes: notes(record, rejoins),
+        notes: [notes(record, rejoins), client.notes(&request)].concat(),
         record: record.clone(),
         has_conversation,
         rejoins,
@@ -167,6 +170,9 @@ fn check_ended(record: &AgentRecord) -> Result<()> {
 /// False if it never had a prompt. It fails if it had one, and its conversation cannot be opened.
 fn has_conversation(client: &dyn Resume, record: &AgentRecord) -> Result<bool> {
     let (session, home) = (record.session.as_ref(), &record.launch.config_folder);
+    if session.is_some() && !client.has_transcripts() {
+        return Ok(true);
+    }
     let is_blank = session.and_then(|session| session.is_blank).unwrap_or(!record.has_worked);
     let Some(transcript) = session.and_then(|session| client.transcript(session, home)) else {
         return match session {

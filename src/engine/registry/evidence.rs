@@ -87,7 +87,7 @@ fn last_word(tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> 
     Some(match (hooks.map(|hooks| &hooks.state), heard) {
         (Some(hooks), _) if hooks.ended.is_some() && hooks.has_quit => LastWord::Quit,
         (Some(hooks), _) if hooks.ended.is_some() => LastWord::Other,
-        (Some(_), _) if client.announces_exit() => LastWord::Missing,
+        (Some(hooks), _) if hooks.announces_exit || client.announces_exit() => LastWord::Missing,
         (_, Some(heard)) if heard.outlived.is_some() && heard.outlived == tracked.process => {
             match heard.latest {
                 None => LastWord::Quit,

@@ -92,6 +92,8 @@ pub struct HookState {
     pub is_blank: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_headless: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub announces_exit: bool,
     /// Its last prompts and replies, oldest first, which the watcher copies into the journal.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub excerpts: Vec<Excerpt>,
@@ -249,6 +251,10 @@ impl HookState {
             Event::Ending => {
                 self.has_quit = hook.is_quitting;
                 self.ended = Some(now);
+                return;
+            }
+            Event::WillAnnounceExit => {
+                (self.announces_exit, self.ended) = (true, None);
                 return;
             }
             Event::MayAsk(..) | Event::Asking(_) | Event::AskingFor(_) | Event::Other => return,

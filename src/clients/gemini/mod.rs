@@ -1,5 +1,7 @@
 //! Gemini CLI. Its title follows every change; its hooks miss Esc and denials.
 
+mod resume;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -12,7 +14,7 @@ use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 use crate::model::screen::{Input, Screen};
 use crate::sys::process::Env;
-use crate::sys::store::document::Syntax;
+use crate::sys::store::{self, document::Syntax};
 use crate::sys::tmux::ansi::Row;
 
 pub struct Gemini;
@@ -73,15 +75,14 @@ impl Client for Gemini {
         Hook {
             event,
             session: payload.owned("/session_id"),
+            is_blank: matches!(payload.text("/source"), "startup" | "clear"),
             reply: payload.owned("/prompt_response"),
             ..Hook::default()
         }
     }
 
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
-        let chats = crate::sys::store::list(&agent.home.join("tmp"))
-            .flat_map(|project| crate::sys::store::list(&project.join("chats")));
-        chats.filter(|file| agent.may_have_written(file)).take(32).collect()
+        chats(agent.home).filter(|file| agent.may_have_written(file)).take(32).collect()
     }
 
     fn title(&self, agent: &Instance) -> Option<Activity> {
@@ -91,6 +92,22 @@ impl Client for Gemini {
             '◇' => Some(Activity::Ready),
             _ => None,
         }
+    }
+
+    fn resume(&self) -> Option<&dyn super::resume::Resume> {
+        Some(self)
+    }
+
+    fn is_headless(&self, arguments: &[String]) -> bool {
+        resume::is_headless(arguments)
+    }
+
+    fn announces_exit(&self) -> bool {
+        true
+    }
+
+    fn has_mode_only_on_screen(&self) -> bool {
+        true
     }
 
     fn screen(&self, rows: &[Row]) -> Screen {
@@ -130,6 +147,41 @@ impl Client for Gemini {
             entry if entry.starts_with("ℹ Request cancelled") => Some(Activity::Interrupted),
             _ => hint.contains("? for shortcuts").then_some(Activity::Ready),
         };
-        Screen::prompt(activity, input)
+        let permission_mode = lines[rule + 1..first].iter().find_map(|line| approval_mode(line));
+        Screen { permission_mode, ..Screen::prompt(activity, input) }
+    }
+}
+
+/// The transcripts of every project.
+fn chats(home: &Path) -> impl Iterator<Item = PathBuf> {
+    store::list(&home.join("tmp")).flat_map(|project| store::list(&project.join("chats")))
+}
+
+/// The mode that a line above the input box shows, as `--approval-mode` names it. The key in it can be rebound.
+fn approval_mode(line: &str) -> Option<&'static str> {
+    match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["plan", ..] => Some("plan"),
+        ["auto-accept", "edits", ..] => Some("auto_edit"),
+        ["YOLO", ..] => Some("yolo"),
+        [_, "to", "accept", "edits", ..] => Some("default"),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mode_is_the_one_in_force_and_not_the_one_that_its_key_leads_to() {
+        for (line, mode) in [
+            (" Shift+Tab to accept edits      1 GEMINI.md file", Some("default")),
+            (" auto-accept edits Shift+Tab to plan", Some("auto_edit")),
+            (" plan Shift+Tab to manual", Some("plan")),
+            (" YOLO Ctrl+Y", Some("yolo")),
+            (" shell mode enabled (esc to disable)", None),
+        ] {
+            assert_eq!(approval_mode(line), mode, "{line}");
+        }
     }
 }

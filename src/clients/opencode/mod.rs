@@ -1,5 +1,8 @@
 //! opencode. It has plugins in place of hooks, so ours passes its events on to `supervise hook`.
 
+mod config;
+mod resume;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -43,12 +46,16 @@ impl Client for Opencode {
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let binary = Value::from(binary.to_string_lossy()).to_string();
-        let text = include_str!("opencode.js").replace("\"@BINARY@\"", &binary);
+        let text = include_str!("plugin.js").replace("\"@BINARY@\"", &binary);
         Wiring::Own { file: home.join("plugins/supervise.js"), text, required: Some("export default") }
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
-        let event = match event.unwrap_or_default() {
+        let name = event.unwrap_or_default();
+        let event = match name {
+            // A plugin from an earlier release sends neither of these.
+            "loaded" => Event::WillAnnounceExit,
+            "disposed" => Event::Ending,
             "chat.message" => Event::Prompted(payload.text("/prompt").into()),
             "session.status" if payload.text("/status/type") == "busy" => Event::Busy,
             "session.idle" if payload["rejected"] == true => Event::Interrupted,
@@ -70,10 +77,33 @@ impl Client for Opencode {
         };
         // A child session's dialog is shown in the agent's pane, so it counts as the agent's own.
         let is_childs = payload["child"] == true && !matches!(event, Event::Asking(_) | Event::Answered);
-        Hook { event, subagent: payload.owned("/sessionID").filter(|_| is_childs), ..Hook::default() }
+        // Other events also come from a session that has been left, and runs on.
+        let session = match name {
+            "chat.message" => payload.owned("/sessionID"),
+            "loaded" => payload["pid"].as_u64().and_then(|pid| resume::opened_session(pid.try_into().ok()?)),
+            _ => None,
+        };
+        Hook {
+            event,
+            session,
+            subagent: payload.owned("/sessionID").filter(|_| is_childs),
+            ..Hook::default()
+        }
     }
 
     fn sends_osc(&self) -> bool {
+        true
+    }
+
+    fn resume(&self) -> Option<&dyn super::resume::Resume> {
+        Some(self)
+    }
+
+    fn is_headless(&self, arguments: &[String]) -> bool {
+        resume::is_headless(arguments)
+    }
+
+    fn has_mode_only_on_screen(&self) -> bool {
         true
     }
 
@@ -89,11 +119,8 @@ impl Client for Opencode {
         // From the bottom up: the line that names the mode and the model, then the text.
         let mut inside = lines[..edge].iter().rev().map_while(|line| line.trim_start().strip_prefix('┃'));
         let footer = last_words(&lines[edge..], usize::MAX);
-        if inside.next().is_none_or(|mode| mode.trim_start().starts_with("Shell"))
-            || !footer.contains("ctrl+p")
-        {
-            return Screen::default();
-        }
+        let mode = inside.next().map(str::trim_start).filter(|mode| !mode.starts_with("Shell"));
+        let Some(mode) = mode.filter(|_| footer.contains("ctrl+p")) else { return Screen::default() };
         // A picker floats over the middle of the screen and takes the keys.
         if lines[..edge].iter().any(|line| line.ends_with("   esc")) {
             return Screen::dialog(Dialog::Other, "dialog");
@@ -101,10 +128,9 @@ impl Client for Opencode {
         let typed = inside.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n");
         let input =
             if typed.trim().starts_with("Ask anything") { Input::Empty } else { Input::holding(&typed) };
-        Screen::prompt(
-            Some(if footer.contains("interrupt") { Activity::Working } else { ending(&lines) }),
-            input,
-        )
+        let activity = if footer.contains("interrupt") { Activity::Working } else { ending(&lines) };
+        let named_mode = mode.split_once(" · ").map(|(mode, _)| mode.to_lowercase());
+        Screen { named_mode, ..Screen::prompt(Some(activity), input) }
     }
 }
 
@@ -115,7 +141,11 @@ fn ending(lines: &[String]) -> Activity {
     };
     let last_part = lines[at].rsplit(" · ").next().unwrap_or_default();
     let before = lines[..at].iter().rev().map(|line| line.trim()).find(|line| !matches!(*line, "" | "┃"));
-    match before.and_then(|line| line.strip_prefix('┃')) {
+    // An error has a box like a prompt's. A turn that a crash has cut short may have nothing but its prompt.
+    let above = lines[..at].iter().rev().map(|line| line.trim()).skip_while(|line| line.is_empty());
+    let mut above_box = above.skip_while(|line| line.starts_with('┃')).filter(|line| !line.is_empty());
+    let is_prompt = above_box.next().is_none_or(|line| line.starts_with('▣'));
+    match before.and_then(|line| line.strip_prefix('┃')).filter(|_| !is_prompt) {
         _ if lines[at].matches(" · ").count() > 1 && last_part.starts_with(|c: char| c.is_ascii_digit()) => {
             Activity::Ready
         }
@@ -132,9 +162,10 @@ mod tests {
     fn the_signature_says_how_a_turn_ended() {
         let after = |text: &str| ending(&text.lines().map(String::from).collect::<Vec<_>>());
         assert_eq!(after("  Answer.\n  ▣  Build · m · 5.7s"), Activity::Ready);
+        assert_eq!(after("  ▣  Build · m · 1s\n\n  ┃\n  ┃  prompt\n\n  ▣  Build · m"), Activity::Interrupted);
         assert_eq!(after("  ┃  prompt\n  ▣  Build · m · interrupted"), Activity::Interrupted);
         assert_eq!(
-            after("  ┃  no luck\n  ┃\n\n  ▣  Build · m"),
+            after("  ┃  prompt\n\n  ┃  no luck\n  ┃\n\n  ▣  Build · m"),
             Activity::Failed(Failure::Other.saying("no luck"))
         );
     }

@@ -4,13 +4,17 @@ import { spawn } from "node:child_process"
 const binary = "@BINARY@"
 const wanted = /^(session\.(status|idle|error)|(permission|question)\.(asked|replied|rejected))$/
 
+// opencode loads a plugin for each folder that it opens, and again when its settings change.
+let loads = 0
+let open = 0
+
 export const Supervise = async () => {
   const children = new Set()
   const inTurn = new Set()
   let rejected = false
   let last = Promise.resolve()
 
-  // One at a time, so that events arrive in order. Nothing here is awaited by opencode.
+  // One at a time, so that events arrive in order. opencode waits for none but those before its exit.
   const tell = (type, data) => {
     const input = JSON.stringify({ ...data, child: children.has(data.sessionID) })
     const run = (done) => {
@@ -21,12 +25,22 @@ export const Supervise = async () => {
     last = last.then(() => new Promise(run)).catch(() => {})
   }
 
+  // No event says which session it has opened, but the command line of this process does.
+  tell("loaded", { pid: loads++ ? undefined : process.pid })
+  open++
+
   return {
+    // A hook is known by its parent, so that must still be there.
+    dispose: async () => {
+      if (--open) return
+      tell("disposed", {})
+      await Promise.race([last, new Promise((done) => setTimeout(done, 2000).unref())])
+    },
     "chat.message": async ({ sessionID }, { parts }) => {
       tell("chat.message", { sessionID, prompt: (parts ?? []).map((part) => part.text ?? "").join("\n") })
     },
     event: async ({ event: { type, properties: data = {} } }) => {
-      if (type === "session.created" && data.info?.parentID) children.add(data.info.id)
+      if (/^session\.(created|updated)$/.test(type) && data.info?.parentID) children.add(data.info.id)
       if (!wanted.test(type)) return
       // `busy` repeats within a turn, and `idle` follows an error that it must not overwrite.
       if (type === "session.status") {

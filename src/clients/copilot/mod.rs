@@ -1,5 +1,8 @@
 //! GitHub Copilot CLI. Its record shows dialogs and aborts, which its hooks miss.
 
+mod resume;
+mod session;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -11,7 +14,6 @@ use crate::model::activity::{Activity, Stamped};
 use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::Screen;
 use crate::sys::process::Env;
-use crate::sys::store;
 use crate::sys::tmux::ansi::Row;
 
 pub struct Copilot;
@@ -61,21 +63,26 @@ impl Client for Copilot {
             "sessionEnd" => Event::Ending,
             _ => Event::Other,
         };
-        Hook {
-            event,
-            session: payload.owned("/sessionId"),
-            subagent: payload.owned("/agentId"),
-            ..Hook::default()
-        }
+        // The session is left to `report`: hooks miss `/new`, and also come from sessions in the background.
+        Hook { event, subagent: payload.owned("/agentId"), ..Hook::default() }
     }
 
     fn report(&self, agent: &Instance) -> Report {
-        let record = events(agent).and_then(|events| last_turn(&json::tail(&events, 1 << 18)?));
-        Report { record: record.filter(|turn| turn.at >= agent.process.start.wall()), ..Report::default() }
+        let Some(folder) = session::current(agent) else { return Report::default() };
+        let events = json::tail(&session::events(&folder), session::TAIL);
+        Report {
+            record: events
+                .as_deref()
+                .and_then(last_turn)
+                .filter(|turn| turn.at >= agent.process.start.wall()),
+            session: folder.file_name().and_then(|id| id.to_str()).map(String::from),
+            has_left_session: events.is_none(),
+            ..Report::default()
+        }
     }
 
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
-        events(agent).into_iter().collect()
+        session::current(agent).map(|folder| session::events(&folder)).into_iter().collect()
     }
 
     fn is_prompt(&self, line: &Value) -> bool {
@@ -86,6 +93,23 @@ impl Client for Copilot {
         true
     }
 
+    fn resume(&self) -> Option<&dyn super::resume::Resume> {
+        Some(self)
+    }
+
+    fn is_headless(&self, arguments: &[String]) -> bool {
+        resume::is_headless(arguments)
+    }
+
+    fn announces_exit(&self) -> bool {
+        true
+    }
+
+    /// Its record has the mode too, but late, and not before the first prompt.
+    fn has_mode_only_on_screen(&self) -> bool {
+        true
+    }
+
     fn screen(&self, rows: &[Row]) -> Screen {
         let lines = lines(rows);
         let hints = last_words(&lines, 2);
@@ -93,25 +117,18 @@ impl Client for Copilot {
             _ if hints.contains("esc to cancel") || hints.contains("esc cancel") => {
                 Screen::dialog(Dialog::Other, "dialog")
             }
-            Some(found) if hints.contains("esc interrupt") => {
-                Screen::prompt(Some(Activity::Working), found.input)
+            Some(found) => {
+                let is_ready = hints.contains("/ commands") || hints.contains("@ files");
+                let activity = match hints.contains("esc interrupt") {
+                    true => Some(Activity::Working),
+                    false => is_ready.then_some(Activity::Ready),
+                };
+                let permission_mode = resume::MODES.into_iter().find(|mode| hints.contains(mode));
+                Screen { permission_mode, ..Screen::prompt(activity, found.input) }
             }
-            Some(found) => Screen::prompt(
-                (hints.contains("/ commands") || hints.contains("@ files")).then_some(Activity::Ready),
-                found.input,
-            ),
             None => Screen::default(),
         }
     }
-}
-
-/// The record of the session that this process last locked.
-fn events(agent: &Instance) -> Option<PathBuf> {
-    let locked = |folder: PathBuf| {
-        Some((store::age(&folder.join(format!("inuse.{}.lock", agent.process.pid)))?, folder))
-    };
-    let (_, folder) = store::list(&agent.home.join("session-state")).filter_map(locked).min()?;
-    Some(folder.join("events.jsonl"))
 }
 
 fn last_turn(events: &str) -> Option<Stamped> {

@@ -1,0 +1,261 @@
+//! `copilot --resume`. A session keeps its mode, "Allow All", its custom agent, its credit limit and its folder.
+//! It forgets the flags that deny or hide tools, and the sandbox.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::Copilot;
+use super::session::{self, Restored};
+use crate::clients::flags::{CommandLine, Grammar};
+use crate::clients::resume::{self, Command, Request, Resume};
+use crate::model::record::Session;
+use crate::sys::process::Env;
+use crate::sys::{paths, store, text};
+
+const GRAMMAR: Grammar = Grammar {
+    nothing: "--acp --allow-all --allow-all-mcp-server-instructions --allow-all-paths --allow-all-tools \
+        --allow-all-urls --assisted-approval --autopilot --banner --continue --disable-builtin-mcps \
+        --disable-client-telemetry --disallow-temp-dir --enable-all-github-mcp-tools --enable-memory \
+        --experimental --fleet --no-ask-user --no-auto-update --no-bash-env --no-color --no-custom-instructions \
+        --no-eager-powershell-resolution --no-experimental --no-mouse --no-remote --no-remote-export --no-sandbox \
+        --plain-diff --plan --remote --remote-export --sandbox --screen-reader --share-gist -s --silent \
+        --trust-folder --yolo",
+    one: "--add-dir --add-github-mcp-tool --add-github-mcp-toolset --additional-mcp-config --agent --attachment \
+        --auto-tier -C --config-dir --context --disable-mcp-server --dynamic-retrieval --enable-mcp-server \
+        --environment-compute-id --environment-host --extension-sdk-path -i --interactive --log-dir --log-level \
+        --max-ai-credits --max-autopilot-continues --mcp-github-auth --mode --model -n --name --output-format \
+        --plugin-dir -p --prompt --reasoning-effort --session-id --stream --usage-output-file",
+    optional: "--bash-env --connect --mouse -r --resume --share -w --worktree",
+    many: "--allow-tool --allow-url --available-tools --deny-tool --deny-url --excluded-tools --secret-env-vars",
+};
+
+/// As the line under the input box shows them. Each begins with a value of `--mode`.
+pub(super) const MODES: [&str; 6] = [
+    "interactive · manual approval",
+    "interactive · allow all",
+    "plan · manual approval",
+    "plan · allow all",
+    "autopilot · manual approval",
+    "autopilot · allow all",
+];
+
+/// These choose a session or a folder, or belong to the first prompt.
+const FOR_FIRST_START: &str = "--continue -r --resume --session-id -C -w --worktree -i --interactive --fleet";
+/// These have it answer one prompt and leave.
+const FOR_HEADLESS: &str = "-p --prompt -s --silent --output-format --attachment --share --share-gist \
+    --trust-folder --enable-memory --assisted-approval";
+const FOR_MODE: &str = "--mode --plan --autopilot --allow-all --yolo";
+/// A person may have changed these in the session, and given again they would undo that.
+const KEPT_BY_SESSION: &str = "--agent --max-ai-credits -n --name";
+/// A person can take these back in the session, and neither its record nor its screen then says so.
+const REVOCABLE: &str = "--allow-all-tools --allow-all-paths --allow-all-urls --no-sandbox --remote";
+
+pub(super) fn is_headless(arguments: &[String]) -> bool {
+    GRAMMAR.parse(arguments).is_ok_and(|line| line.has("-p --prompt --acp --environment-host"))
+}
+
+impl Resume for Copilot {
+    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
+        ("COPILOT_HOME", home.into())
+    }
+
+    fn provider_variables(&self, env: &Env, _home: &Path, _folder: &Path) -> Vec<String> {
+        let own = [
+            "COPILOT_PROVIDER_",
+            "COPILOT_OFFLINE",
+            "COPILOT_MODEL",
+            "COPILOT_GITHUB_TOKEN",
+            "COPILOT_GH_HOST",
+        ];
+        resume::starting_with(env, &[&own[..], &["GH_TOKEN", "GITHUB_TOKEN", "GH_HOST"]].concat())
+    }
+
+    fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf> {
+        Some(session::events(&session::folder(home, &session.id))).filter(|file| file.exists())
+    }
+
+    fn command(&self, request: &Request) -> Result<Command> {
+        let mut line = GRAMMAR.parse(request.arguments)?;
+        ensure!(!line.has("--connect --cloud"), "its session is kept by another machine");
+        ensure!(
+            !line.has("--config-dir"),
+            "its flag --config-dir puts its session where it is not looked for"
+        );
+        // Such a list may be empty, and the parser has then taken the next flag for its first entry.
+        let mut lists = line.flags.iter().filter(|flag| flag.is(GRAMMAR.many));
+        if let Some(flag) = lists.find(|flag| flag.values.iter().any(|value| value.starts_with('-'))) {
+            bail!("the value of its flag {} could not be read", flag.name);
+        }
+        for names in [FOR_FIRST_START, FOR_HEADLESS, FOR_MODE, REVOCABLE] {
+            line.remove(names);
+        }
+        let mut arguments = match request.session.filter(|_| request.has_conversation) {
+            Some(session) => {
+                let folder = session::folder(request.home, &session.id);
+                let works_in = session::working_folder(&folder).unwrap_or_else(|| request.folder.into());
+                ensure!(works_in.is_dir(), "its folder {} is gone", paths::shown(&works_in));
+                let restored = session::restored(&folder);
+                restored
+                    .limiting_agent
+                    .iter()
+                    .try_for_each(|agent| check_agent(agent, &works_in, &line, request))?;
+                line.remove(KEPT_BY_SESSION);
+                [vec![format!("--resume={}", session.id)], narrowing_flags(&restored, request.mode())?]
+                    .concat()
+            }
+            None => {
+                line.values("--agent")
+                    .try_for_each(|agent| check_agent(agent, request.folder, &line, request))?;
+                mode_flags(request.mode())
+            }
+        };
+        arguments.extend(line.words()?);
+        // This is `--allow-all-tools` by another name.
+        Ok(Command { arguments, variables: vec![("COPILOT_ALLOW_ALL".into(), None)] })
+    }
+
+    fn notes(&self, request: &Request) -> Vec<String> {
+        let line = GRAMMAR.parse(request.arguments).unwrap_or_default();
+        let dropped: Vec<&str> = REVOCABLE.split_whitespace().filter(|name| line.has(name)).collect();
+        let notes = [
+            (!dropped.is_empty()).then(|| {
+                format!(
+                    "it does not get {} again, which may have been taken back in the session",
+                    dropped.join(", ")
+                )
+            }),
+            (!request.has_conversation && request.mode().is_none())
+                .then(|| "its mode was never seen, so it starts in plan mode".into()),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+}
+
+/// For an agent that has no record to take its mode from.
+fn mode_flags(shown: Option<&str>) -> Vec<String> {
+    let (mode, approval) = shown.and_then(|shown| shown.split_once(" · ")).unwrap_or(("plan", ""));
+    let allow_all = (approval == "allow all").then_some("--allow-all");
+    ["--mode", mode].into_iter().chain(allow_all).map(String::from).collect()
+}
+
+/// For an agent that takes its mode from its record. That is written late, so a crash can cost it the last change.
+fn narrowing_flags(restored: &Restored, shown: Option<&str>) -> Result<Vec<String>> {
+    let Some((mode, approval)) = shown.and_then(|shown| shown.split_once(" · ")) else {
+        return Ok(Vec::new());
+    };
+    ensure!(
+        !restored.allows_all || approval == "allow all",
+        "it last showed Manual Approval, but its record would bring it back with Allow All, which no flag undoes"
+    );
+    let width =
+        |mode: &str| ["plan", "interactive"].iter().position(|narrow| *narrow == mode).unwrap_or(usize::MAX);
+    let is_narrower = width(mode) < width(restored.mode.as_deref().unwrap_or("interactive"));
+    Ok(if is_narrower { vec!["--mode".into(), mode.into()] } else { Vec::new() })
+}
+
+/// Without the definition, the client goes on with every tool and says nothing.
+fn check_agent(agent: &str, works_in: &Path, line: &CommandLine, request: &Request) -> Result<()> {
+    let added = line.values("--add-dir").map(|folder| works_in.join(folder));
+    let projects = works_in.ancestors().map(PathBuf::from).chain(added);
+    let plugins = line.values("--plugin-dir").map(|folder| works_in.join(folder));
+    let roots = projects
+        .flat_map(|project| [project.join(".github"), project.join(".claude")])
+        .chain(plugins)
+        .chain([request.home.into()]);
+    let defines = |file: PathBuf| {
+        let stem =
+            file.file_stem().and_then(|stem| stem.to_str()).map(|stem| stem.trim_end_matches(".agent"));
+        let definition = store::read_text(&file).ok().flatten().unwrap_or_default();
+        let name = definition.lines().find_map(|line| line.strip_prefix("name:"));
+        let name = name.map(|name| name.trim().trim_matches(['"', '\'']));
+        file.extension().is_some_and(|end| end == "md") && [stem, name].contains(&Some(agent))
+    };
+    ensure!(
+        roots.flat_map(|root| store::list(&root.join("agents"))).any(defines),
+        "the definition of its custom agent {} is not found, and without that it would have every tool",
+        text::line(agent, 60)
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::clients::resume::with_request;
+
+    fn command(line: &str, mode: Option<&str>, has_conversation: bool, folder: &Path) -> Result<String> {
+        let command = with_request(line, mode, has_conversation, folder, |request| Copilot.command(request))?;
+        Ok(command.arguments.join(" "))
+    }
+
+    #[test]
+    fn what_a_session_forgets_is_given_again_and_what_it_keeps_is_not() {
+        let line = "-i 'fix it' --deny-tool write 'shell(rm)' --yolo --sandbox --plan --max-ai-credits 50 \
+            --excluded-tools=grep --resume OLD -C sub --name job --model big";
+        assert_eq!(
+            command(line, None, true, Path::new("/")).unwrap(),
+            "--resume=S --deny-tool write shell(rm) --sandbox --excluded-tools=grep --model big"
+        );
+    }
+
+    #[test]
+    fn a_grant_that_may_have_been_taken_back_is_left_out_and_named() {
+        let (line, root) = ("--allow-all-tools --allow-tool write", Path::new("/"));
+        assert_eq!(command(line, None, true, root).unwrap(), "--resume=S --allow-tool write");
+        let notes = with_request(line, None, true, root, |request| Copilot.notes(request));
+        assert!(notes.len() == 1 && notes[0].contains("--allow-all-tools"), "{notes:?}");
+    }
+
+    #[test]
+    fn without_a_conversation_it_starts_in_the_mode_that_was_last_shown() {
+        let afresh = |mode| command("--autopilot --allow-all -n job", mode, false, Path::new("/")).unwrap();
+        assert_eq!(afresh(Some("interactive · manual approval")), "--mode interactive -n job");
+        assert_eq!(afresh(Some("autopilot · allow all")), "--mode autopilot --allow-all -n job");
+        assert_eq!(afresh(None), "--mode plan -n job");
+    }
+
+    #[test]
+    fn a_record_that_is_behind_the_screen_does_not_widen_it() {
+        let flags = |mode: &str, allows_all, shown| {
+            let restored = Restored { mode: Some(mode.into()), allows_all, limiting_agent: None };
+            narrowing_flags(&restored, Some(shown)).map(|flags| flags.join(" "))
+        };
+        assert_eq!(flags("autopilot", true, "plan · allow all").unwrap(), "--mode plan");
+        assert_eq!(flags("plan", false, "autopilot · allow all").unwrap(), "");
+        assert!(flags("plan", true, "plan · manual approval").is_err());
+    }
+
+    #[test]
+    fn an_empty_list_does_not_carry_the_prompt_along() {
+        let error = command("--available-tools -i 'fix it'", None, true, Path::new("/")).unwrap_err();
+        assert!(error.to_string().contains("--available-tools"), "{error}");
+    }
+
+    #[test]
+    fn a_custom_agent_that_limits_it_must_still_be_defined() {
+        let home = tempfile::tempdir().unwrap();
+        let (home, session) = (home.path(), session::folder(home.path(), "S"));
+        let selected = r#"{"type":"subagent.selected","data":{"agentName":"Only Reads","tools":["view"]}}"#;
+        fs::create_dir_all(&session).unwrap();
+        fs::write(session::events(&session), format!("{selected}\n{{\"type\":\"subagent.deselected\"}}\n"))
+            .unwrap();
+        assert!(command("", None, true, home).is_ok());
+        fs::write(session::events(&session), selected).unwrap();
+        assert!(command("", None, true, home).unwrap_err().to_string().contains("Only Reads"));
+        assert!(command("--agent reader", None, false, home).is_err());
+        fs::create_dir(home.join("agents")).unwrap();
+        fs::write(home.join("agents/reader.agent.md"), "---\nname: Only Reads\n---\n").unwrap();
+        assert!(
+            command("", None, true, home).is_ok() && command("--agent reader", None, false, home).is_ok()
+        );
+    }
+
+    #[test]
+    fn only_a_prompt_that_ends_the_run_is_headless() {
+        let is = |line| is_headless(&shlex::split(line).unwrap());
+        assert!(is("--yolo -p hi") && is("--prompt=hi") && !is("-i -p") && !is(""));
+    }
+}
