@@ -25,6 +25,8 @@ class Client(Scratch, ABC):
     usual_flags = ""
     new_conversation: str  # the command that begins one
     resume_flag: str
+    quit_command = ""  # if given, a test quits with it
+    tells_replies = True  # so they are in `supervise history`
 
     def __init__(self, binary: Path, version: str) -> None:
         processes.adopt_orphans()
@@ -68,10 +70,17 @@ class Client(Scratch, ABC):
     def prompt(self, *reply: Block) -> str:
         """Submits a prompt, to which the model gives this reply, and returns its cue."""
         cue = self.model.cue(*reply)
-        self.draft(cue)
-        self.press("Enter")
+        self.submit(cue)
         self.hears(cue)
         return cue
+
+    def submit(self, text: str) -> None:
+        self.draft(text)
+        self.press("Enter")
+
+    def begin_conversation(self) -> None:
+        self.submit(self.new_conversation)
+        self.reaches("idle")
 
     def use(self, call: Call) -> None:
         cue = self.prompt(call)

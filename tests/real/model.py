@@ -1,4 +1,4 @@
-"""A mock model on loopback. It speaks Anthropic's Messages API and OpenAI's Responses API, and remembers what it read.
+"""A mock model on loopback. It speaks the APIs of Anthropic, OpenAI (Responses) and Google, and remembers what it read.
 
 A test registers a reply with `cue`, and has the client send the word that it gets back. All else is answered "Noted."
 """
@@ -85,15 +85,28 @@ def openai_events(_request: Json, reply: tuple[Block, ...]) -> Events:
     yield "response.completed", {"response": response}
 
 
-# Each API's path, the field that holds its conversation, and its stream.
-APIS = {"/v1/messages": ("messages", anthropic_events), "/v1/responses": ("input", openai_events)}
+def google_events(_request: Json, reply: tuple[Block, ...]) -> Events:
+    def chunk(part: Json, **ending: str) -> tuple[str, Json]:
+        return "", {"candidates": [{"content": {"role": "model", "parts": [part]}, **ending}]}
+
+    for block in reply:
+        if isinstance(block, Call):
+            yield chunk({"functionCall": {"name": block.tool, "args": block.arguments}})
+        else:
+            yield from (chunk({"text": piece}) for piece in block.pieces())
+    yield chunk({"text": ""}, finishReason="STOP")
+
+
+# The end of each API's path, the field that holds its conversation, and its stream.
+APIS = {"/v1/messages": ("messages", anthropic_events), "/v1/responses": ("input", openai_events),
+        ":streamGenerateContent": ("contents", google_events)}
 
 
 def said_to_model(entry: Json) -> str | None:
     """The text of one entry of a conversation, without tool results; None if the model itself wrote the entry."""
-    if entry.get("role") in (None, "assistant"):
+    if entry.get("role") in (None, "assistant", "model"):
         return None
-    content = entry["content"]
+    content = entry["parts"] if "parts" in entry else entry["content"]
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
 
@@ -136,7 +149,8 @@ class Exchange(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         with contextlib.suppress(ConnectionError):  # an interrupted client hangs up
             length = int(self.headers.get("Content-Length", 0))
-            body, api = self.rfile.read(length), APIS.get(self.path.partition("?")[0])
+            body, path = self.rfile.read(length), self.path.partition("?")[0]
+            api = next((api for end, api in APIS.items() if path.endswith(end)), None)
             if not api or len(body) < length:
                 return self.send_error(404)
             (field, events), request = api, json.loads(body)
@@ -149,7 +163,8 @@ class Exchange(BaseHTTPRequestHandler):
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
             for name, data in events(request, reply):
-                self.wfile.write(f"event: {name}\ndata: {json.dumps({'type': name, **data})}\n\n".encode())
+                heading, data = (f"event: {name}\n", {"type": name, **data}) if name else ("", data)
+                self.wfile.write(f"{heading}data: {json.dumps(data)}\n\n".encode())
 
     def refuse(self, reset: int) -> None:
         """Answers as both vendors do at a subscription's usage limit."""

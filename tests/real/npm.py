@@ -12,12 +12,14 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve
 
 class Package(NamedTuple):
     name: str
+    needs_scripts: bool = True  # they run with the real home, so they are left out where that works
+    program_folder: str = "node_modules/.bin"  # a pattern
 
     def folder(self, version: str) -> Path:
         return CACHE / f"{self.name.rpartition('/')[2]}-{version}"
 
     def programs(self, version: str) -> Path:
-        return self.folder(version) / "node_modules/.bin"
+        return min(self.folder(version).glob(self.program_folder))
 
     def install(self, version: str) -> None:
         # An interrupted install can leave a program that does not run, so its presence proves nothing.
@@ -27,6 +29,7 @@ class Package(NamedTuple):
         release = f"{self.name}@{version}"
         print(f"installing {release} in {finished.parent}", flush=True)
         command = ["npm", "install", "--no-audit", "--no-fund", "--prefix", str(finished.parent), release]
+        command += ["--ignore-scripts"] * (not self.needs_scripts)
         for _attempt in range(2):
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if done.returncode == 0:

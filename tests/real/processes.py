@@ -9,7 +9,7 @@ import subprocess
 import sys
 from typing import Iterable
 
-from scratch import is_alive, until
+from scratch import until
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -46,4 +46,15 @@ def freeze_and_kill(pids: set[int]) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGSTOP)
     kill(pids)
-    until("they are all gone", lambda: not any(map(is_alive, pids)))
+    # A client that finds a pid in a lock file would take a zombie for the lock's living owner.
+    until("they are all gone", lambda: all(map(is_reaped, pids)))
+
+
+def is_reaped(pid: int) -> bool:
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(pid, os.WNOHANG)
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return True
+    return False

@@ -36,9 +36,7 @@ def after_a_crash(client: Client) -> str:
     client.start()
     client.reaches("idle")
     cleared = turn(client, "Before.")
-    client.draft(client.new_conversation)
-    client.press("Enter")
-    until("the old conversation leaves the screen", lambda: client.agent(client.pane)["state"] == "idle")
+    client.begin_conversation()
     kept = turn(client, "After.")
     interrupted = client.prompt(Speech("Musing.", held=True))
     client.shows("Musing.")
@@ -55,7 +53,9 @@ def after_a_crash(client: Client) -> str:
     said = conversation(client)
     assert kept in said and cleared not in said and said.count("a queued note") == 1, said
     history = client.run("supervise", "history", agent)
-    assert all(words in history for words in (kept, "After.", "crashed", "was resumed")), history
+    assert all(words in history for words in (kept, "crashed", "was resumed")), history
+    assert "After." in history or not client.tells_replies, history
+    assert "failed" not in history, history
     return ""
 
 
@@ -78,6 +78,7 @@ def after_a_power_cut(client: Client) -> str:
     is_back(list(results.values()))
     for agent, prompt in prompts.items():
         client.pane = results[agent]["pane"]
+        client.shows(prompt)
         said = conversation(client)
         assert [cue for cue in prompts.values() if cue in said] == [prompt], said
     return ""
@@ -88,9 +89,7 @@ def after_a_new_conversation(client: Client) -> str:
     client.start()
     client.reaches("idle")
     left = turn(client, "Before.")
-    client.draft(client.new_conversation)
-    client.press("Enter")
-    client.reaches("idle")
+    client.begin_conversation()
     client.crash()
     results = client.resume("--all")
     assert results[0]["outcome"] in ("resumed", "started_afresh") and left not in conversation(client), results
@@ -100,12 +99,18 @@ def after_a_new_conversation(client: Client) -> str:
 def by_hand(client: Client) -> str:
     client.start()
     client.reaches("idle")
-    turn(client)
+    cue = turn(client)
     agent = client.crash()
     session = json.loads(client.run("supervise", "status", "--json"))["lost"][0]["session"]
     client.start_another(f"{client.resume_flag} {session}")
     until("it is the same agent", lambda: client.agent(client.pane).get("id") == agent, step=0.1)
     is_back(client.resume(agent), "already_running")
+    if client.quit_command:
+        # Under a shell there is no exit status, so only a hook tells a quit from a crash.
+        client.shows(cue)
+        turn(client, "Once more.")
+        client.submit(client.quit_command)
+        until("its second end is seen", lambda: client.log().count("agent.ended") == 2, step=0.05)
     assert not client.lost()
     return ""
 

@@ -1,0 +1,52 @@
+"""GitHub Copilot CLI, offline and with the hooks installed."""
+from __future__ import annotations
+
+import json
+
+from scratch import until
+
+from .client import GUARDED_COMMAND, KEY
+from .model import Call
+from .modes import Narrowable
+from .npm import Package
+
+
+class Copilot(Narrowable):
+    program = "copilot"
+    package = Package("@github/copilot", needs_scripts=False)
+    ready_text = "/ commands"
+    dialog_text = "Do you want to run this command?"
+    new_conversation = "/new"
+    resume_flag = "--resume"
+    tells_replies = False
+    wide_flags = "--excluded-tools grep --allow-all --interactive"
+    narrow_text = "Plan · Manual Approval"
+    hidden_tool = "grep"
+    quit_command = "/exit"
+
+    def prepare(self) -> dict[str, str]:
+        self.write(".copilot/config.json", json.dumps({"trustedFolders": [str(self.home / "project")]}))
+        self.run("supervise", "install", "copilot")
+        return {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_MODEL": "mock",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": self.model.url,
+            "COPILOT_PROVIDER_API_KEY": KEY,
+        }
+
+    def guarded_call(self) -> Call:
+        return Call("bash", {"command": GUARDED_COMMAND, "description": "A test needs a dialog."})
+
+    def begin_conversation(self) -> None:
+        self.submit(self.new_conversation)
+        until("the old conversation leaves the screen", lambda: "cue" not in self.screen(self.pane), step=0.05)
+        self.shows(self.ready_text)
+
+    def narrow(self) -> None:
+        self.submit("/allow-all off")
+        self.shows("Interactive · Manual Approval")
+        # A crash before this is written leaves an agent that `resume` refuses.
+        record, = self.home.glob(".copilot/session-state/*/events.jsonl")
+        until("its record has the change", lambda: '"allowAllPermissions":false' in record.read_text())
+        self.press("BTab")
