@@ -31,6 +31,11 @@ pub trait Resume: Client {
     /// How to start it. It fails if the agent would come back with fewer limits than it had.
     fn command(&self, request: &Request) -> Result<Command>;
 
+    /// Whether it takes prompts before it has loaded its conversation, and then forgets them. Its first hook comes after.
+    fn loads_late(&self) -> bool {
+        false
+    }
+
     /// Where `command` gives it less than it may have had, in words for the user.
     fn notes(&self, _request: &Request) -> Vec<String> {
         Vec::new()

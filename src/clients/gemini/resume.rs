@@ -87,6 +87,10 @@ impl Resume for Gemini {
         Ok(Command { arguments, ..Command::default() })
     }
 
+    fn loads_late(&self) -> bool {
+        true
+    }
+
     fn notes(&self, request: &Request) -> Vec<String> {
         let note = || format!("its approval mode was never seen, so it is in {NARROWEST_MODE} mode");
         request.mode().is_none().then(note).into_iter().collect()

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::time::Duration;
+use std::time::Duration;
 
 use super::obstacles::{self, Obstacle, PaneFacts, ReceiverFacts};
 use crate::clients::inbox::Inbox;
@@ -16,6 +17,7 @@ use crate::sys::tmux::{self, Look, ansi};
 
 /// The column at which the text of an input box begins, at the latest.
 const BOX_MARGIN: usize = 3;
+const LOADED_WITHIN: Duration = Duration::from_secs(60);
 const DRAWN_WITHIN: Duration = Duration::from_secs(3);
 
 pub enum Way<'a> {
@@ -82,6 +84,9 @@ pub fn way_in<'a>(
 ) -> Result<Way<'a>, Obstacle> {
     let agent = agent.ok_or(obstacles::NOT_RUNNING)?;
     obstacles::may_be_ready(agent.state, agent.is_suspended())?;
+    if is_loading(agent, snapshot) {
+        return Err("its receiver to load its conversation");
+    }
     let current = PaneState::of(agent);
     // These are read after the capture, which takes time in which a stop may begin.
     let receiver = facts(agent, snapshot);
@@ -149,6 +154,14 @@ fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
         is_limited: agent.limit.is_some_and(|limit| limit.holds(clock::now())),
         has_helpers: has_teammates(agent, snapshot) || has_subagents(agent),
     }
+}
+
+/// The wait has a limit, because our hooks may have been removed since its last run.
+fn is_loading(agent: &Agent, snapshot: &Snapshot) -> bool {
+    agent.client.resume().is_some_and(|client| client.loads_late())
+        && agent.hooks().is_none()
+        && snapshot.basis.tracked.get(&agent.id).is_some_and(|tracked| !tracked.former.is_empty())
+        && agent.process.as_ref().is_some_and(|process| process.start.elapsed() < LOADED_WITHIN)
 }
 
 fn has_teammates(agent: &Agent, snapshot: &Snapshot) -> bool {
