@@ -91,7 +91,7 @@ fn the_hook_waits_only_when_enabled_interactive_and_asked_and_else_says_where_to
     assert_eq!(request["answerable"], false);
     w.as_person(&format!("approve {}", request["id"]))
         .fails("approvals are off")
-        .fails(&format!("in pane {}", agent.pane));
+        .fails(&format!("in its pane, {}", agent.pane));
     w.configure(ON);
     let (command, id) = w.fake_command("claude", "status");
     let headless = w.adopt(id, w.pane(&format!("{command} -p")));
@@ -104,7 +104,7 @@ fn the_hook_waits_only_when_enabled_interactive_and_asked_and_else_says_where_to
     mate.ask("screen", "relayed");
     w.becomes(&mate.pane, "waiting");
     w.as_person(&format!("approve {}", w.agent(&mate.pane)["request"]["id"]))
-        .fails(&format!("in pane {}", agent.pane));
+        .fails(&format!("in its lead's pane, {}", agent.pane));
 }
 
 #[test]

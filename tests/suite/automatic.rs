@@ -14,7 +14,7 @@ fn a_killed_leads_team_is_stopped_and_the_user_is_told_why() {
     eventually("tmux says why", || {
         w.tmux_on("terminal", &["capture-pane", "-p"]).contains("its lead is gone; scrollback in ~/.claude/")
     });
-    assert!(w.run(&["status"]).ok().contains("stopped alpha@demo"));
+    assert!(w.run(&["status"]).ok().contains("stopped alpha@project"));
     assert!(kept.is_untouched() && w.agent(&kept.pane)["orphan"] == true && w.has_pane(&lead.pane));
     assert!(w.run(&["cleanup"]).ok().contains("it is kept") && kept.is_untouched());
     w.run(&["keep", "--clear", "beta"]).ok();

@@ -45,7 +45,7 @@ fn orphans_from_before_the_hooks_are_closed_by_cleanup_and_never_by_the_watcher(
         w.kill(lead.pid);
         let listed = w.run(&["cleanup", "--dry-run"]).ok();
         assert!(
-            [&mate.pane, "alpha@demo", "MiB", "is gone"].iter().all(|text| listed.contains(text)),
+            [&mate.pane, "alpha@project", "MiB", "is gone"].iter().all(|text| listed.contains(text)),
             "{listed}"
         );
         stays("it waits for a person", 1200, || mate.is_untouched());

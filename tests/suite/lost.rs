@@ -17,9 +17,10 @@ fn a_crash_is_announced_once_with_its_remedy_and_shown_apart() {
 
     assert_eq!(w.lost(), [&*id]);
     assert_eq!((&w.by_id(&id)["state"], w.agents().len()), (&json!("exited"), 2));
-    assert!(w.run(&["status"]).ok().contains(&format!("lost: project crashed; `supervise resume {id}`")));
+    let name = format!("project-{}", &id[..4]);
+    assert!(w.run(&["status"]).ok().contains(&format!("lost: {name} crashed; `supervise resume {id}`")));
     assert!(w.run(&["status", "--tmux"]).ok().contains("1 lost"));
-    w.sees(&w.pane("supervise top"), "lost: project crashed");
+    w.sees(&w.pane("supervise top"), &format!("lost: {name} crashed"));
     w.kill_watcher();
     other.hook("UserPromptSubmit", json!({}));
     stays("a new watcher does not repeat it", 1500, || crashes().len() == 1);

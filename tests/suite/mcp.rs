@@ -92,7 +92,7 @@ fn a_proposal_does_nothing_until_a_person_approves_and_then_runs_once_across_res
     assert_eq!(mcp.error("propose_stop", json!({"target": lead.pane})), "refused");
     let proposal = mcp.call("propose_stop", json!({"target": "demo"}));
     let (id, which) = (proposal["id"].as_str().unwrap(), json!({"id": proposal["id"]}));
-    assert!(proposal["preview"].to_string().contains("would stop alpha@demo"));
+    assert!(proposal["preview"].to_string().contains("would stop alpha@project"));
     assert_eq!(mcp.error("execute", which.clone()), "not_approved");
     lead.run(&format!("supervise approve {id}"), "").fails("only a person");
     assert!(w.run(&["status"]).ok().contains(id));

@@ -55,7 +55,7 @@ fn a_resumed_lead_is_told_once_what_became_of_its_teammates() {
     eventually("it is told", || back.prompts().len() == 1);
     let told = &back.prompts()[0];
     assert!(told.contains("alpha was stopped. It last said: \"the words of alpha\""), "{told}");
-    assert!(told.contains("beta still runs") && w.by_id(&id)["name"] == "team-lead", "{told}");
+    assert!(told.contains("beta still runs") && w.by_id(&id)["name"] == "project", "{told}");
     w.kill_watcher();
     w.run(&["send", "--to", &id, "--wait", "30", "the next"]).ok();
     assert_eq!(back.prompts().concat().matches("the words of alpha").count(), 1);

@@ -23,7 +23,8 @@ fn the_longest_waiting_comes_first_and_jump_crosses_sessions_to_it() {
     let order: Vec<Value> = w.agents().iter().map(|agent| agent["pane"].clone()).collect();
     assert_eq!(order, [json!(first.pane), json!(later.pane), json!(done.pane)]);
     let line = w.run(&["status", "--tmux"]).ok();
-    assert!(line.contains("2 waiting: project other:7.0") && line.contains("1 done"), "{line}");
+    let name = w.agent(&first.pane)["name"].as_str().unwrap().to_owned();
+    assert!(line.contains(&format!("2 waiting: {name} other:7.0")) && line.contains("1 done"), "{line}");
     assert!(w.run(&["jump"]).ok().contains("attach -t"));
     w.attach();
     w.run(&["jump"]).ok();
@@ -58,13 +59,13 @@ fn top_fits_80_by_24_previews_the_pane_and_stops_only_on_confirmation() {
     w.becomes(&mate.pane, "waiting");
     let top = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y24", "NO_COLOR=1 supervise top"]);
     w.sees(&top, "❯ 1. Yes");
-    assert!(w.screen(&top).contains("> waiting") && w.screen(&top).contains("秘書@demo"));
+    assert!(w.screen(&top).contains("> waiting") && w.screen(&top).contains("秘書@project"));
     for answer in ["n", "y"] {
         assert!(mate.is_untouched());
         w.tmux(&["send-keys", "-t", &top, "s"]);
-        w.sees(&top, "Stop 秘書@demo");
+        w.sees(&top, "Stop 秘書@project");
         w.tmux(&["send-keys", "-t", &top, answer]);
-        w.sees(&top, if answer == "y" { "stopped 秘書@demo" } else { "q quit" });
+        w.sees(&top, if answer == "y" { "stopped 秘書@project" } else { "q quit" });
     }
     assert!(mate.is_gone());
     w.tmux(&["send-keys", "-t", &top, "q"]);

@@ -21,7 +21,7 @@ fn a_turn_with_a_dialog_follows_the_status_file() {
         (&waiting["state"], &waiting["reason"], &waiting["role"]),
         (&json!("waiting"), &json!("Bash: cargo test"), &json!("solo"))
     );
-    assert!(w.run(&["explain", &agent.pane]).ok().contains("status file won"));
+    assert!(w.run(&["explain", &agent.pane]).ok().contains("comes from its status file"));
     agent.show("busy", "busy");
     assert_eq!(state(&w, &agent), "working", "no hook tells of the answer");
     agent.hook("Stop", json!({}));

@@ -17,7 +17,7 @@ fn a_team_is_stopped_without_its_lead_and_its_scrollback_is_kept_private() {
     w.tmux(&["set", "-g", "base-index", "1", ";", "set", "-gw", "pane-base-index", "1"]);
     let lead = w.claude("");
     let (current, legacy) = (lead.mate(Mate::Current, "alpha", ""), lead.mate(Mate::Legacy, "beta", "busy"));
-    assert!(w.run(&["stop", "--dry-run", "demo"]).ok().contains("would stop alpha@demo"));
+    assert!(w.run(&["stop", "--dry-run", "demo"]).ok().contains("would stop alpha@project"));
     assert!(current.is_untouched() && legacy.is_untouched());
     w.run(&["stop", "demo", "misspelt"]).fails("no agent or team is called \"misspelt\"");
     w.run(&["stop", "demo"]).ok();
@@ -288,7 +288,7 @@ fn a_pane_that_will_not_close_is_named_with_exit_status_one() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");
     w.tmux(&["set", "-s", "command-alias[99]", "kill-pane=display -p"]);
-    w.run(&["stop", "alpha"]).fails(&format!("could not close the pane of alpha@demo ({})", mate.pane));
+    w.run(&["stop", "alpha"]).fails(&format!("could not close the pane of alpha@project ({})", mate.pane));
     assert_eq!(w.members().len(), 1);
 }
 
