@@ -96,10 +96,12 @@ class Scratch:
     def screen(self, pane: str) -> str:
         return self.tmux("capture-pane", "-p", "-t", pane)
 
-    def as_person(self, words: str) -> int:
-        """Runs supervise in a pane of the user's own, and returns its exit status."""
+    def as_person(self, words: str, typed: str = "") -> int:
+        """Runs supervise in a pane of the user's own, types a line there if given one, and returns its exit status."""
         self.write("status", "")
-        self.window(f"supervise {words} >>~/said 2>&1; echo $? >~/status")
+        pane = self.window(f"supervise {words} >>~/said 2>&1; echo $? >~/status")
+        if typed:
+            self.tmux("send-keys", "-t", pane, typed, "Enter")
         until(f"supervise {words} ends", lambda: self.read("status").endswith("\n"))
         return int(self.read("status"))
 

@@ -3,9 +3,10 @@
 use anyhow::{Context as _, Result};
 
 use super::context::{Context, refuse};
-use crate::engine::approvals::{self, authority::Project};
+use super::send;
+use crate::engine::approvals::{self, Given, authority::Project};
 use crate::engine::config::Config;
-use crate::model::action::{Answer, Target};
+use crate::model::action::{Answer, Send, Target, Voice};
 use crate::model::outcome::Answered;
 use crate::model::refusal::Code;
 use crate::model::status::RequestView;
@@ -21,9 +22,15 @@ pub fn run(cx: &Context, answer: &Answer) -> Result<Answered> {
         |snapshot| snapshot.asking(&answer.id),
         || cx.snapshot(Query::default()),
     );
-    let (message, view) =
+    let Given { mut message, text, untold } =
         approvals::answer(&snapshot, &cx.asker(&snapshot), answer, cx.dry_run, find_project)?;
-    Ok(Answered { message, text: view.text.filter(|_| cx.dry_run) })
+    if let Some((id, reason)) = untold {
+        let (to, text) = (vec![Target::Id { id }], format!("I said no to your last request: {reason}"));
+        let sent = send::run(cx, &Send { to, text, voice: Voice::User })
+            .context("it was denied, but could not be told why")?;
+        message += &format!("; the reason is {}", sent.summary());
+    }
+    Ok(Answered { message, text })
 }
 
 /// Only a person is shown more than its id.

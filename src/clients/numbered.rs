@@ -56,3 +56,11 @@ impl Numbered<'_> {
         Form { kind, text, is_whole, owner: None, options: self.options, selected: self.selected }
     }
 }
+
+/// The lines inside the box that a screen ends with, and whether its top shows.
+pub fn last_box(lines: &[String]) -> Option<(Vec<String>, bool)> {
+    let inside = lines.split_last().filter(|(last, _)| last.starts_with('╰'))?.1;
+    let start = inside.iter().rposition(|line| !line.starts_with('│')).map_or(0, |above| above + 1);
+    let unframed = inside[start..].iter().map(|line| line.trim_matches(['│', ' ']).to_owned());
+    Some((unframed.collect(), start > 0 && inside[start - 1].starts_with('╭')))
+}

@@ -48,7 +48,19 @@ pub fn typed(rows: &[Row], prompt_width: usize) -> Input {
     };
     let text: String =
         rows.iter().map(Row::text).collect::<Vec<_>>().join("\n").chars().skip(prompt_width).collect();
-    if suggested { Input::Empty } else { Input::holding(&text) }
+    // A command is followed by a hint at its arguments, which is dim or in a colour.
+    let arguments =
+        text.strip_prefix('/').and_then(|command| command.split_once(' ')).map_or("", |(_, rest)| rest);
+    let styled = cells.iter().rev().take_while(|(style, _)| style.dim || style.foreground.is_some()).count();
+    let hint = styled.min(arguments.chars().filter(|c| !c.is_whitespace()).count());
+    let end = text
+        .char_indices()
+        .rev()
+        .filter(|(_, c)| !c.is_whitespace())
+        .take(hint)
+        .last()
+        .map_or(text.len(), |(at, _)| at);
+    if suggested { Input::Empty } else { Input::holding(&text[..end]) }
 }
 
 /// The last line of the conversation that starts at the margin, or carries a result.

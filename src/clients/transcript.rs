@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::json;
+use super::json::{self, Fields};
 use crate::model::record::Session;
 
 /// The ends of a file that are read in turn, until one holds a whole reply.
@@ -76,8 +77,9 @@ fn apply(turns: &mut Vec<Turn>, step: Step) {
     }
 }
 
-fn read_into(turns: &mut Vec<Turn>, client: &dyn Transcript, lines: &str) {
+fn read_into(turns: &mut Vec<Turn>, client: &dyn Transcript, lines: &str, since: Timestamp) {
     let values = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let values = values.filter(|line| line.time("/timestamp").is_none_or(|at| at >= since));
     values.flat_map(|line| client.steps(&line)).for_each(|step| apply(turns, step));
 }
 
@@ -86,7 +88,7 @@ pub fn last_reply(client: &dyn Transcript, file: &Path, is_quick: bool) -> Optio
     let (length, mut found) = (file.metadata().ok()?.len(), None);
     for bytes in TAILS.into_iter().take(if is_quick { 1 } else { TAILS.len() }) {
         let mut turns = Vec::new();
-        read_into(&mut turns, client, &json::tail(file, bytes)?);
+        read_into(&mut turns, client, &json::tail(file, bytes)?, Timestamp::MIN);
         found = turns.into_iter().rfind(|turn| turn.end == Some(TurnEnd::Finished) && !turn.reply.is_empty());
         if bytes >= length || found.as_ref().is_some_and(|turn| turn.prompt.is_some()) {
             break;
@@ -103,12 +105,14 @@ pub fn context_tokens(client: &dyn Transcript, file: &Path) -> Option<u64> {
 pub struct Reader {
     pub file: PathBuf,
     offset: u64,
+    /// Earlier lines are passed over.
+    since: Timestamp,
     pub turns: Vec<Turn>,
 }
 
 impl Reader {
-    pub fn new(file: PathBuf, offset: u64) -> Self {
-        Self { file, offset, turns: Vec::new() }
+    pub fn new(file: PathBuf, offset: u64, since: Timestamp) -> Self {
+        Self { file, offset, since, turns: Vec::new() }
     }
 
     pub fn catch_up(&mut self, client: &dyn Transcript) {
@@ -116,7 +120,7 @@ impl Reader {
             let is_full = bytes.len() as u64 == CHUNK;
             let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|last| last + 1);
             let Some(end) = whole.or(is_full.then_some(bytes.len())) else { return };
-            read_into(&mut self.turns, client, &String::from_utf8_lossy(&bytes[..end]));
+            read_into(&mut self.turns, client, &String::from_utf8_lossy(&bytes[..end]), self.since);
             self.offset += end as u64;
         }
     }

@@ -25,10 +25,7 @@ pub struct Screen {
     pub mode: Option<Mode>,
     /// The client's own name for that mode.
     #[serde(skip)]
-    pub permission_mode: Option<&'static str>,
-    /// In its place, for a client whose modes the user defines and names.
-    #[serde(skip)]
-    pub named_mode: Option<String>,
+    pub permission_mode: Option<String>,
     /// What the client says while it tries a failed request again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retrying: Option<String>,

@@ -114,7 +114,7 @@ fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
         // Hooks go on firing behind an open dialog.
         (Waiting(_) | WaitingOnLead, _) => return best,
         (Ready, Finished | Failed(_) | Interrupted) => {
-            ("Another source says only that the turn is over, and not how it ended.", false)
+            ("Another source agrees that the turn is over.", false)
         }
         (Ready, Background) if !is_newer => {
             return retell(best, Finished, "The background work has ended since the last hook.");

@@ -25,6 +25,7 @@ class Client(Scratch, ABC):
     usual_flags = ""
     new_conversation: str  # the command that begins one
     resume_flag: str
+    conversation_is_read = True
     quit_command = ""  # if given, a test quits with it
     tells_replies = True  # so they are in `supervise history`
 
@@ -40,6 +41,10 @@ class Client(Scratch, ABC):
     @abstractmethod
     def guarded_call(self) -> Call:
         """A call of GUARDED_COMMAND that opens a permission dialog."""
+
+    def question_call(self) -> Call | None:
+        """A call that asks for Postgres or SQLite, where keys can answer that. It readies the client for it."""
+        return None
 
     def start(self, flags: str | None = None, window: str = "work") -> None:
         """Starts the client from a shell, as a person would, and waits for its input box."""

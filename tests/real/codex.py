@@ -37,6 +37,12 @@ class Codex(Client):
         self.write(".codex/config.toml", CONFIG.format(url=self.model.url, project=self.home / "project"))
         return {"LOOPBACK_KEY": KEY}
 
+    def question_call(self) -> Call:
+        self.press("BTab")  # only plan mode has the tool
+        self.shows("mock medium")
+        options = [{"label": label, "description": "a store"} for label in ("Postgres", "SQLite")]
+        return Call("request_user_input", {"questions": [{"id": "q", "header": "Store", "question": "Which?", "options": options}]})
+
     def guarded_call(self) -> Call:
         escalation = {"sandbox_permissions": "require_escalated", "justification": "A test needs a dialog."}
         return Call("exec_command", {"cmd": GUARDED_COMMAND, **escalation})

@@ -33,6 +33,10 @@ class Gemini(Narrowable):
         self.run("supervise", "install", "gemini")
         return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": self.model.url}
 
+    def question_call(self) -> Call:
+        options = [{"label": label, "description": "a store"} for label in ("Postgres", "SQLite")]
+        return Call("ask_user", {"questions": [{"type": "choice", "header": "Store", "question": "Which?", "options": options}]})
+
     def guarded_call(self) -> Call:
         return Call("run_shell_command", {"command": GUARDED_COMMAND})
 

@@ -116,6 +116,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies: dict[str, tuple[Block, ...]] = {}
         self.conversations: list[str] = []
+        self.results: list[str] = []  # what tools have returned, as JSON without its backslashes
         self.tools: list[str] = []  # of the last request
         self.limited_until = 0  # until this second, a usage limit refuses every request
         self.followed_up: set[str] = set()  # the cues whose reply has come back in a later request
@@ -133,6 +134,10 @@ class Model(ThreadingHTTPServer):
     def answer(self, conversation: list[Json]) -> tuple[Block, ...]:
         said = [said_to_model(entry) for entry in conversation]
         self.conversations.append("\n".join(filter(None, said)))
+        parts = (part for entry in conversation for part in [entry, *entry.get("parts", []), *(entry.get("content") or [])])
+        is_result = re.compile("tool_result|function_call_output|functionResponse").search
+        self.results += (json.dumps(part).replace("\\", "") for part in parts
+                         if isinstance(part, dict) and is_result(str([part.get("type"), *part])))
         open_cues: list[str] = []
         for text in said:
             if text is None:

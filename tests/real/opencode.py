@@ -17,6 +17,7 @@ class Opencode(Narrowable):
     new_conversation = "/new"
     resume_flag = "--session"
     tells_replies = False
+    conversation_is_read = False
     wide_flags = "--auto --prompt"
     narrow_text = "Plan · mock"
     quit_command = "/exit"
@@ -36,6 +37,10 @@ class Opencode(Narrowable):
         self.run("supervise", "install", "opencode")
         unwanted = "AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"
         return {f"OPENCODE_DISABLE_{name}": "1" for name in unwanted}
+
+    def question_call(self) -> Call:
+        options = [{"label": label, "description": "a store"} for label in ("Postgres", "SQLite")]
+        return Call("question", {"questions": [{"header": "Store", "question": "Which?", "options": options}]})
 
     def guarded_call(self) -> Call:
         return Call("bash", {"command": GUARDED_COMMAND, "description": "A test needs a dialog."})

@@ -180,6 +180,7 @@ fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
         "plan" => Mode::Plan,
         _ => Mode::Other,
     });
+    let permission_mode = permission_mode.map(String::from);
     let retrying = retrying(above);
     Screen { activity, input, is_clipped, mode, permission_mode, retrying, conversation, ..Screen::default() }
 }

@@ -1,7 +1,9 @@
 //! GitHub Copilot CLI. Its record shows dialogs and aborts, which its hooks miss.
 
+mod dialog;
 mod resume;
 mod session;
+mod transcript;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +13,7 @@ use super::json::{self, Fields};
 use super::screen::{last_words, lines, ruled_box};
 use super::{Client, Entry, Event, Hook, Instance, Report, Wiring};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::Screen;
 use crate::sys::process::Env;
@@ -110,6 +113,18 @@ impl Client for Copilot {
         true
     }
 
+    fn conversation(&self) -> Option<&dyn super::transcript::Transcript> {
+        Some(self)
+    }
+
+    fn escapes_to_interrupt(&self) -> usize {
+        2
+    }
+
+    fn form(&self, rows: &[Row]) -> Option<Form> {
+        dialog::read(&lines(rows))
+    }
+
     fn screen(&self, rows: &[Row]) -> Screen {
         let lines = lines(rows);
         let hints = last_words(&lines, 2);
@@ -123,7 +138,8 @@ impl Client for Copilot {
                     true => Some(Activity::Working),
                     false => is_ready.then_some(Activity::Ready),
                 };
-                let permission_mode = resume::MODES.into_iter().find(|mode| hints.contains(mode));
+                let permission_mode =
+                    resume::MODES.into_iter().find(|mode| hints.contains(mode)).map(String::from);
                 Screen { permission_mode, ..Screen::prompt(activity, found.input) }
             }
             None => Screen::default(),

@@ -1,6 +1,8 @@
 //! Gemini CLI. Its title follows every change; its hooks miss Esc and denials.
 
+mod dialog;
 mod resume;
+mod transcript;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +12,7 @@ use super::json::Fields;
 use super::screen::{is_rule, last_words, lines};
 use super::{Client, Entry, Event, Hook, Instance, Wiring};
 use crate::model::activity::Activity;
+use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 use crate::model::screen::{Input, Screen};
@@ -110,6 +113,18 @@ impl Client for Gemini {
         true
     }
 
+    fn conversation(&self) -> Option<&dyn super::transcript::Transcript> {
+        Some(self)
+    }
+
+    fn searches_for_mentions(&self) -> bool {
+        true
+    }
+
+    fn form(&self, rows: &[Row]) -> Option<Form> {
+        dialog::read(&lines(rows))
+    }
+
     fn screen(&self, rows: &[Row]) -> Screen {
         let lines = lines(rows);
         let has_choices =
@@ -147,7 +162,8 @@ impl Client for Gemini {
             entry if entry.starts_with("ℹ Request cancelled") => Some(Activity::Interrupted),
             _ => hint.contains("? for shortcuts").then_some(Activity::Ready),
         };
-        let permission_mode = lines[rule + 1..first].iter().find_map(|line| approval_mode(line));
+        let permission_mode =
+            lines[rule + 1..first].iter().find_map(|line| approval_mode(line)).map(String::from);
         Screen { permission_mode, ..Screen::prompt(activity, input) }
     }
 }

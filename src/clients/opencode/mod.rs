@@ -1,6 +1,7 @@
 //! opencode. It has plugins in place of hooks, so ours passes its events on to `supervise hook`.
 
 mod config;
+mod dialog;
 mod resume;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use super::json::Fields;
 use super::screen::{last_words, lines};
 use super::{Client, Event, Hook, Wiring};
 use crate::model::activity::Activity;
+use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 use crate::model::screen::{Input, Screen};
@@ -107,6 +109,14 @@ impl Client for Opencode {
         true
     }
 
+    fn escapes_to_interrupt(&self) -> usize {
+        2
+    }
+
+    fn form(&self, rows: &[Row]) -> Option<Form> {
+        dialog::read(rows)
+    }
+
     fn screen(&self, rows: &[Row]) -> Screen {
         let lines = lines(rows);
         let hints = last_words(&lines, 3);
@@ -129,8 +139,8 @@ impl Client for Opencode {
         let input =
             if typed.trim().starts_with("Ask anything") { Input::Empty } else { Input::holding(&typed) };
         let activity = if footer.contains("interrupt") { Activity::Working } else { ending(&lines) };
-        let named_mode = mode.split_once(" · ").map(|(mode, _)| mode.to_lowercase());
-        Screen { named_mode, ..Screen::prompt(Some(activity), input) }
+        let permission_mode = mode.split_once(" · ").map(|(mode, _)| mode.to_lowercase());
+        Screen { permission_mode, ..Screen::prompt(Some(activity), input) }
     }
 }
 

@@ -4,35 +4,32 @@ pub mod authority;
 mod keys;
 mod outcome;
 pub mod request;
+mod response;
 mod rules;
 mod shown;
+mod view;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::config::Config;
-use super::queue::receipts::Manner;
-use super::queue::{self, Receiver};
-use super::sync;
 use crate::model::action;
-use crate::model::choice::{self, Picked, Question};
-use crate::model::reason::Dialog;
 use crate::model::request::{Decision, Permission, Response};
 use crate::model::status::RequestView;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::store::log::log;
 use crate::sys::{clock, text};
 use request::{Answer, Request, Stage};
+pub use view::{settled, view};
 
 /// How long the hook gets to take an answer, and then the client to act on it.
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(8);
 /// An agent is seen to wait up to this long before its hook waits, or its dialog is drawn.
 const READY_WITHIN: Duration = Duration::from_millis(1500);
-const LONGEST_TEXT: usize = 32 << 10;
 
 /// The agent that waits on this request, and the request if a hook holds it. It fails while approvals are off.
 pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'a Agent, Option<Request>)> {
@@ -108,98 +105,12 @@ pub fn where_to_answer(agent: &Agent) -> String {
     }
 }
 
-/// The request that an agent waits on, as a person sees it before they answer.
-pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<RequestView> {
-    let id = agent.request_id()?;
-    let mut view = RequestView {
-        asker: agent.label(),
-        text: None,
-        is_question: false,
-        questions: Vec::new(),
-        always: None,
-        is_plan: agent.dialog == Some(Dialog::Plan),
-        hint: where_to_answer(agent),
-        id,
-    };
-    match (Request::waiting(&view.id), why_off(config), keys::form(snapshot, agent)) {
-        (Some(Request { permission, .. }), ..) => {
-            view.questions = agent.asked_call().map_or(Vec::new(), |call| call.questions.clone());
-            view.text = Some(permission.shown());
-            view.is_question = permission.is_question;
-            view.always = permission.always;
-        }
-        (None, None, Ok(form)) => {
-            view.questions = keys::questions(agent, form);
-            view.is_question = !view.questions.is_empty();
-            view.text =
-                Some(if view.is_question { choice::shown(&view.questions) } else { form.text.clone() });
-        }
-        (None, Some(why), _) => view.hint = format!("{why}; {}", view.hint),
-        (None, None, Err(why)) => view.hint = format!("{why}; {}", view.hint),
-    }
-    Some(view)
-}
-
-/// Waits for an agent that has only just begun to wait, until its request can be answered or plainly cannot.
-pub fn settled(
-    first: Snapshot,
-    id: impl Fn(&Snapshot) -> Option<&Agent>,
-    look: impl Fn() -> Snapshot,
-) -> Snapshot {
-    let (config, mut snapshot) = (Config::load(), first);
-    let is_early = |snapshot: &Snapshot| {
-        id(snapshot).is_some_and(|agent| {
-            let is_new = !clock::has_passed(READY_WITHIN, agent.since, clock::now());
-            is_new
-                && config.approvals.enabled
-                && view(snapshot, agent, &config).is_some_and(|view| view.text.is_none())
-        })
-    };
-    while is_early(&snapshot) {
-        std::thread::sleep(Duration::from_millis(100));
-        snapshot = look();
-    }
-    snapshot
-}
-
-/// What the client is to be told. A dialog with no questions takes Yes, No, or words that go with a no.
-fn response(answer: &action::Answer, view: &RequestView, summary: &str) -> Result<Response> {
-    let mut response = Response {
-        decision: answer.decision,
-        reason: answer.reason.clone(),
-        picked: Vec::new(),
-        is_always: answer.always.is_some(),
-    };
-    let pick = |questions: &[Question]| choice::pick(questions, &answer.choices).map_err(anyhow::Error::msg);
-    match view.is_question {
-        true if answer.decision == Decision::Deny && answer.choices.is_empty() => {}
-        true if answer.choices.is_empty() => bail!(
-            "a question takes an answer and not a yes:\n{}\nhint: supervise answer {} CHOICE",
-            choice::shown(&view.questions),
-            view.id
-        ),
-        true => {
-            response = Response { decision: Decision::Approve, picked: pick(&view.questions)?, ..response }
-        }
-        false if answer.choices.is_empty() => {}
-        false => match pick(&[Question::yes_or_no(summary)])?.pop() {
-            Some(Picked::Options(chosen)) if chosen == [0] => response.decision = Decision::Approve,
-            Some(Picked::Text(reason)) => {
-                response = Response { decision: Decision::Deny, reason, ..response }
-            }
-            _ => response.decision = Decision::Deny,
-        },
-    }
-    let texts = response
-        .picked
-        .iter()
-        .filter_map(|picked| if let Picked::Text(text) = picked { Some(text) } else { None });
-    ensure!(
-        texts.chain([&response.reason]).all(|text| text.len() <= LONGEST_TEXT),
-        "the answer is over the limit of 32 KiB"
-    );
-    response.reason = text::without_controls(response.reason.trim());
-    Ok(response)
+pub struct Given {
+    pub message: String,
+    /// The whole request, in a dry run.
+    pub text: Option<String>,
+    /// An agent's id, and the reason for a denial that no key could carry to it.
+    pub untold: Option<(String, String)>,
 }
 
 /// Answers, and says what was done once the client is seen to have acted on it.
@@ -209,7 +120,7 @@ pub fn answer(
     answer: &action::Answer,
     dry_run: bool,
     find_project: authority::FindProject,
-) -> Result<(String, RequestView)> {
+) -> Result<Given> {
     let outcome = check_and_answer(snapshot, asker, answer, dry_run, find_project);
     if let Some(error) = outcome.as_ref().err().filter(|_| !dry_run) {
         // What follows a quotation mark may be an agent's words or a person's.
@@ -225,7 +136,7 @@ fn check_and_answer(
     answer: &action::Answer,
     dry_run: bool,
     find_project: authority::FindProject,
-) -> Result<(String, RequestView)> {
+) -> Result<Given> {
     let (config, id, is_person) = (Config::load(), answer.id.as_str(), matches!(asker, Asker::Person));
     let (agent, held) = find(snapshot, id, &config)?;
     let refusal = |why: anyhow::Error| anyhow!("{why:#}\nhint: {}", where_to_answer(agent));
@@ -261,7 +172,7 @@ fn check_and_answer(
         .then(|| keys::form(snapshot, agent))
         .transpose()
         .map_err(|why| refusal(anyhow!(why)))?;
-    let response = response(answer, &view, &what)?;
+    let response = response::of(answer, &view, &what)?;
     if let Some(form) = form {
         keys::check_response(form, &view.questions, &response)
             .and(keys::check_unattended(snapshot, agent, form))
@@ -288,7 +199,7 @@ fn check_and_answer(
     );
     message.extend(answer.always.iter().map(|always| format!("; also allowed from now on: {always}")));
     if dry_run {
-        return Ok((message, view));
+        return Ok(Given { message, text: view.text, untold: None });
     }
     // A command may hold a key, so the log names only the tool and the file.
     let note = |event: &str| {
@@ -309,9 +220,6 @@ fn check_and_answer(
     };
     if form.is_some() {
         keys::answer(id, &response).map_err(refusal)?;
-        message.extend(
-            pass_on_reason(&agent.id, &response)?.map(|id| format!("; the reason follows as message {id}")),
-        );
     } else {
         let receipt = outcome::Receipt::of(agent, id);
         hand_over(id, Answer { response: response.clone(), by: asker.name(), is_by_agent: !is_person })?;
@@ -319,19 +227,8 @@ fn check_and_answer(
         receipt.see(response.decision)?;
     }
     note(&format!("request.{}", verb(&response)));
-    Ok((message, view))
-}
-
-/// A key carries no words, so the reason for a denial follows as a message. Returns its id.
-fn pass_on_reason(agent_id: &str, response: &Response) -> Result<Option<String>> {
-    if response.decision == Decision::Approve || response.reason.is_empty() {
-        return Ok(None);
-    }
-    let (snapshot, text) =
-        (sync::refresh(Query::default()), format!("I said no to your last request: {}", response.reason));
-    let agent =
-        snapshot.running(agent_id).context("it was denied, and has exited before it could be told why")?;
-    queue::send(Receiver::Running(agent), &text, Manner::AsUser { is_warned: false }).map(Some)
+    let is_untold = form.is_some() && response.decision == Decision::Deny && !response.reason.is_empty();
+    Ok(Given { message, text: None, untold: is_untold.then(|| (agent.id.clone(), response.reason)) })
 }
 
 fn hand_over(id: &str, answer: Answer) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::time::Duration;
-use std::time::Duration;
 
 use super::obstacles::{self, Obstacle, PaneFacts, ReceiverFacts};
 use crate::clients::inbox::Inbox;

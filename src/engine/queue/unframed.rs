@@ -1,5 +1,6 @@
 //! A message that arrives as the user's own words. It has no id to show, so it is known by its text and its time.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::frame;
@@ -72,9 +73,9 @@ impl Arrival {
         let current = agent.and_then(Agent::transcript).map(|(_, file)| file);
         match (self.transcript.clone(), current) {
             (Some((file, length)), current) if current.as_ref().is_none_or(|now| *now == file) => {
-                Some(Reader::new(file, length))
+                Some(Reader::new(file, length, Timestamp::MIN))
             }
-            (_, current) => Some(Reader::new(current?, 0)),
+            (_, current) => Some(Reader::new(current?, 0, self.at)),
         }
     }
 

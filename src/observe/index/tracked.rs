@@ -261,7 +261,7 @@ fn lead_of(agent: &Agent) -> Option<ProcessId> {
 /// `None` if the screen does not say, and `Some(None)` if it agrees with the hooks.
 fn shown_mode(agent: &Agent) -> Option<Option<ShownMode>> {
     let screen = agent.screen.as_ref()?;
-    let mode = screen.permission_mode.or(screen.named_mode.as_deref())?;
+    let mode = screen.permission_mode.as_deref()?;
     let by_hooks = agent.session.as_ref().and_then(|session| session.permission_mode.clone());
     Some((by_hooks.as_deref() != Some(mode)).then(|| ShownMode { mode: mode.into(), by_hooks }))
 }

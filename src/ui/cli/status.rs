@@ -1,3 +1,5 @@
+use std::io::IsTerminal;
+
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
@@ -60,6 +62,8 @@ fn print(overview: &Overview, is_wide: bool) {
         say!("\nlately");
     }
     for Notice { at, text } in &overview.notices {
+        // A notice holds paths and commands, which a script may look for.
+        let columns = columns.filter(|_| std::io::stdout().is_terminal());
         out::paragraph(&format!("  {:>4} ago  ", text::age(clock::since(*at))), text, columns);
     }
 }

@@ -1,5 +1,8 @@
 //! Reads every agent's sources, and settles its state.
 
+mod screens;
+mod teams;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -11,7 +14,7 @@ use super::hook_record::Ask;
 use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
 use super::{dialog, last_turn, limit, tap};
-use crate::clients::{self, Instance};
+use crate::clients::Instance;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::limit::Limit;
 use crate::model::reason::Dialog;
@@ -21,13 +24,12 @@ use crate::model::state::State;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::{self, Life};
 use crate::sys::text;
-use crate::sys::tmux::{self, Capture, Found, Servers, ansi};
+use crate::sys::tmux::{Found, Servers};
 
 /// A request's hook fires this close to its dialog.
 const ASK_SLACK: Duration = Duration::from_secs(2);
 /// A running turn changes the screen more often than this.
 const STILL_FOR: Duration = Duration::from_secs(3);
-const RETRY_SHOWS_AFTER: Duration = Duration::from_secs(2);
 const SUSPENDED: &str = "suspended; `fg` in its shell resumes it";
 
 /// Gives each agent its state, and returns what to remember of them.
@@ -43,10 +45,11 @@ pub fn settle(
     for (agent, _) in agents.iter_mut().zip(&fixed).filter(|(_, fixed)| fixed.is_none()) {
         read_sources(agent, before(agent));
     }
-    let wanted =
-        |(agent, fixed): (&Agent, &Option<_>)| fixed.is_none() && needs_screen(agent, before(agent), time);
+    let wanted = |(agent, fixed): (&Agent, &Option<_>)| {
+        fixed.is_none() && screens::is_needed(agent, before(agent), time)
+    };
     let wanted: Vec<bool> = agents.iter().zip(&fixed).map(wanted).collect();
-    let screens = read_screens(agents, &wanted, index, servers, time);
+    let screens = screens::read(agents, &wanted, index, servers, time);
     for (agent, screen) in agents.iter_mut().zip(&screens) {
         agent.screen = screen.as_ref().map(|(_, screen)| screen.clone());
         agent.sources.screen = agent.screen.as_ref().and_then(|screen| screen.activity.clone());
@@ -55,7 +58,7 @@ pub fn settle(
         agents.iter().map(|agent| merge::merge(&agent.sources, time)).collect();
     let still_since: Vec<Option<Monotonic>> =
         agents.iter().map(|agent| still_since(agent, before(agent))).collect();
-    relate(agents, &mut verdicts, index, time);
+    teams::relate(agents, &mut verdicts, index, time);
     for (n, agent) in agents.iter().enumerate() {
         if let Some(doubt) =
             verdicts[n].as_ref().and_then(|verdict| doubt(agent, verdict, still_since[n], time))
@@ -216,117 +219,6 @@ fn read_sources(agent: &mut Agent, before: Option<&Tracked>) {
     let given =
         agent.pane.as_ref().map(|pane| text::line(&pane.given_name, 100)).filter(|name| !name.is_empty());
     agent.names.given = given.or(report.name);
-}
-
-fn needs_screen(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> bool {
-    let was_in_turn =
-        before.is_some_and(|before| matches!(before.history.state, State::Working | State::Waiting));
-    let is_wanted = merge::merge(&agent.sources, time).is_none_or(|verdict| match verdict.reading.activity {
-        // Only the screen may say how the turn ended, or what the dialog is about.
-        Activity::Ready => {
-            verdict.is_open
-                || was_in_turn
-                || before.is_some_and(|before| before.history.state == State::Error)
-        }
-        Activity::Background => verdict.is_open || agent.sources.hooks.is_none(),
-        Activity::Waiting(_) => true,
-        _ => verdict.is_open,
-    });
-    (is_wanted || may_show_news(agent, before, time)) && agent.is_in_front()
-}
-
-/// Only the screen tells of a request that is tried again, and of a mode that was changed between turns.
-fn may_show_news(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> bool {
-    match &agent.sources.status {
-        Some(Stamped { activity: Activity::Working, at }) => {
-            let heard = agent.record.as_ref().map_or(*at, |record| record.heard);
-            clock::has_passed(RETRY_SHOWS_AFTER, heard, time)
-        }
-        None if !agent.client.has_mode_only_on_screen() => false,
-        _ => agent.pane.as_ref().map(|pane| pane.activity) >= before.and_then(|before| before.screen_read),
-    }
-}
-
-/// One capture for all, of those whose windows have had output since their last.
-fn read_screens(
-    agents: &[Agent],
-    wanted: &[bool],
-    index: &Index,
-    servers: &Servers,
-    time: Timestamp,
-) -> Vec<Option<(i64, Screen)>> {
-    let cached = |agent: &Agent| {
-        let (second, screen) =
-            index.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
-        (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
-    };
-    let read = |agent: &Agent, capture: &str| {
-        (time.as_second(), clients::read_screen(agent.client, &ansi::parse(capture)))
-    };
-    let at_hand =
-        |agent: &Agent| cached(agent).or_else(|| Some(read(agent, servers.screen(agent.pane.as_ref()?)?)));
-    let mut screens: Vec<_> =
-        agents.iter().zip(wanted).map(|(agent, wanted)| wanted.then(|| at_hand(agent))?).collect();
-    let stale = (0..agents.len()).filter(|&n| wanted[n] && screens[n].is_none());
-    let (places, panes): (Vec<usize>, Vec<_>) =
-        stale.filter_map(|n| Some((n, agents[n].pane.as_ref()?))).unzip();
-    for (n, capture) in places.into_iter().zip(tmux::capture(&panes, Capture::Screen)) {
-        screens[n] = capture.map(|capture| read(&agents[n], &capture));
-    }
-    screens
-}
-
-/// What a lead and its teammates mean for each other's states.
-fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index, time: Timestamp) {
-    let activity =
-        |verdict: &Option<Verdict>| verdict.as_ref().map(|verdict| verdict.reading.activity.clone());
-    for lead in 0..agents.len() {
-        if !agents[lead].sources.leads {
-            continue;
-        }
-        let is_mate =
-            |&n: &usize| n != lead && agents[n].team.is_some() && agents[n].team == agents[lead].team;
-        let mates: Vec<usize> = (0..agents.len()).filter(is_mate).collect();
-        let shows_dialog = activity(&verdicts[lead]).is_some_and(|activity| activity.is_waiting());
-        for &mate in &mates {
-            let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], index, time);
-            if let Some(verdict) = verdicts[mate].as_mut().filter(|_| is_relayed) {
-                verdict.reading.activity = Activity::WaitingOnLead;
-                verdict.why = "Its lead shows a dialog on its behalf.";
-            }
-            if activity(&verdicts[mate]) == Some(Activity::WaitingOnLead) {
-                agents[mate].answer_in = agents[lead].pane.clone();
-            }
-        }
-        let is_busy = |&n: &usize| activity(&verdicts[n]).is_some_and(|activity| activity.is_in_turn());
-        let at_work = agents[lead].hooks().filter(|hooks| hooks.has_teammates).is_some_and(|hooks| {
-            // A lead never notices that a teammate's pane has closed, so its own list is no guide.
-            mates.iter().any(is_busy) || hooks.inside.values().any(|&busy| busy)
-        });
-        if let Some(verdict) = verdicts[lead]
-            .as_mut()
-            .filter(|verdict| at_work && verdict.reading.activity == Activity::Finished)
-        {
-            verdict.reading.activity = Activity::Background;
-            verdict.why = "Its own turn is over, and its teammates are at work.";
-        }
-    }
-}
-
-/// Whether the lead's hook has told of a dialog of this teammate's, and nothing shows that it has closed since.
-fn is_relayed(lead: &Agent, mate: &Agent, index: &Index, time: Timestamp) -> bool {
-    let Some((relayed, told)) =
-        lead.hooks().and_then(|hooks| Some((&hooks.relayed, *hooks.relayed.get(&mate.names.first_release)?)))
-    else {
-        return false;
-    };
-    let cleared = |agent: &Agent| index.agents.get(&agent.id).and_then(|tracked| tracked.history.cleared);
-    let signs = [cleared(lead), cleared(mate), mate.record.as_ref().map(|record| record.heard)];
-    // Requests stack, and are answered oldest first. Only its own screen can say that an earlier one is still open.
-    let is_last = relayed.values().all(|&other| other <= told)
-        && lead.hooks().is_some_and(|hooks| hooks.asks.is_empty());
-    let fits_screen = mate.sources.screen.as_ref().is_none_or(|shown| is_last && *shown == Activity::Working);
-    fits_screen && !signs.into_iter().any(|at| clock::is_after(at, Some(told), time))
 }
 
 /// The requests that the dialog now open can be about.

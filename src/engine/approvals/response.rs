@@ -1,0 +1,51 @@
+//! From a person's answer to what the client is told.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::model::action;
+use crate::model::choice::{self, Picked, Question};
+use crate::model::request::{Decision, Response};
+use crate::model::status::RequestView;
+use crate::sys::text;
+
+const LONGEST_TEXT: usize = 32 << 10;
+
+/// A dialog with no questions takes Yes, No, or words that go with a no.
+pub fn of(answer: &action::Answer, view: &RequestView, summary: &str) -> Result<Response> {
+    let mut response = Response {
+        decision: answer.decision,
+        reason: answer.reason.clone(),
+        picked: Vec::new(),
+        is_always: answer.always.is_some(),
+    };
+    let pick = |questions: &[Question]| choice::pick(questions, &answer.choices).map_err(anyhow::Error::msg);
+    match view.is_question {
+        true if answer.decision == Decision::Deny && answer.choices.is_empty() => {}
+        true if answer.choices.is_empty() => bail!(
+            "a question takes an answer and not a yes:\n{}\nhint: supervise answer {} CHOICE",
+            choice::shown(&view.questions),
+            view.id
+        ),
+        true => {
+            response = Response { decision: Decision::Approve, picked: pick(&view.questions)?, ..response }
+        }
+        false if answer.choices.is_empty() => {}
+        false => match pick(&[Question::yes_or_no(summary)])?.pop() {
+            Some(Picked::Options(chosen)) if chosen == [0] => response.decision = Decision::Approve,
+            Some(Picked::Text(reason)) => {
+                response = Response { decision: Decision::Deny, reason, ..response }
+            }
+            _ => response.decision = Decision::Deny,
+        },
+    }
+    let texts = response
+        .picked
+        .iter()
+        .filter_map(|picked| if let Picked::Text(text) = picked { Some(text) } else { None });
+    ensure!(
+        texts.chain([&response.reason]).all(|text| text.len() <= LONGEST_TEXT),
+        "the answer is over the limit of 32 KiB"
+    );
+    response.reason = text::without_controls(response.reason.trim());
+    Ok(response)
+}

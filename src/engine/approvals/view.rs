@@ -1,0 +1,67 @@
+//! A request, as a person sees it before they answer.
+
+use std::time::Duration;
+
+use super::request::Request;
+use super::{READY_WITHIN, keys, where_to_answer, why_off};
+use crate::engine::config::Config;
+use crate::model::choice;
+use crate::model::reason::Dialog;
+use crate::model::status::RequestView;
+use crate::observe::agent::Agent;
+use crate::observe::snapshot::Snapshot;
+use crate::sys::clock;
+
+/// `None` unless the agent is waiting.
+pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<RequestView> {
+    let id = agent.request_id()?;
+    let mut view = RequestView {
+        asker: agent.label(),
+        text: None,
+        is_question: false,
+        questions: Vec::new(),
+        always: None,
+        is_plan: agent.dialog == Some(Dialog::Plan),
+        hint: where_to_answer(agent),
+        id,
+    };
+    match (Request::waiting(&view.id), why_off(config), keys::form(snapshot, agent)) {
+        (Some(Request { permission, .. }), ..) => {
+            view.questions = agent.asked_call().map_or(Vec::new(), |call| call.questions.clone());
+            view.text = Some(permission.shown());
+            view.is_question = permission.is_question;
+            view.always = permission.always;
+        }
+        (None, None, Ok(form)) => {
+            view.questions = keys::questions(agent, form);
+            view.is_question = !view.questions.is_empty();
+            view.text =
+                Some(if view.is_question { choice::shown(&view.questions) } else { form.text.clone() });
+        }
+        (None, Some(why), _) => view.hint = format!("{why}; {}", view.hint),
+        (None, None, Err(why)) => view.hint = format!("{why}; {}", view.hint),
+    }
+    Some(view)
+}
+
+/// Waits for an agent that has only just begun to wait, until its request can be answered or plainly cannot.
+pub fn settled(
+    first: Snapshot,
+    agent: impl Fn(&Snapshot) -> Option<&Agent>,
+    look: impl Fn() -> Snapshot,
+) -> Snapshot {
+    let (config, mut snapshot) = (Config::load(), first);
+    let is_early = |snapshot: &Snapshot| {
+        agent(snapshot).is_some_and(|agent| {
+            let is_new = !clock::has_passed(READY_WITHIN, agent.since, clock::now());
+            is_new
+                && config.approvals.enabled
+                && view(snapshot, agent, &config).is_some_and(|view| view.text.is_none())
+        })
+    };
+    while is_early(&snapshot) {
+        std::thread::sleep(Duration::from_millis(100));
+        snapshot = look();
+    }
+    snapshot
+}

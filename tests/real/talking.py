@@ -1,0 +1,175 @@
+"""Talking to real clients and answering their dialogs, without a visit to their panes."""
+from __future__ import annotations
+
+import subprocess
+
+from scratch import until
+
+from .claude import Claude
+from .client import Client
+from .model import Call, Json, Speech
+
+LABEL = "Another Claude session"
+
+
+def enable_approvals(client: Client) -> None:
+    client.configure("[approvals]\nenabled = true")
+
+
+def attempt(client: Client, *words: str) -> subprocess.Popen[str]:
+    return subprocess.Popen(["supervise", *words], env=client.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                            stderr=subprocess.PIPE, text=True)
+
+
+def by_person(client: Client, words: str, typed: str = "") -> None:
+    assert client.as_person(words, typed) == 0, client.read("said")
+
+
+def open_request(client: Client, pane: str) -> str:
+    until("it waits", lambda: client.agent(pane).get("request"), step=0.1)
+    return client.agent(pane)["request"]["id"]
+
+
+def question(text: str, *labels: str, several: bool = False) -> Json:
+    options = [{"label": label, "description": "an option"} for label in labels]
+    return {"question": text, "header": "Choice", "multiSelect": several, "options": options}
+
+
+def ask_and_interrupt(client: Client) -> str:
+    client.start()
+    client.reaches("idle")
+    client.write("project/notes.txt", "the words in the file")
+    reply = "First line.\n\n" + "and more " * 60 + "Last."
+    for text in "npm i @angular/core", "/cost of @notes.txt", "!touch ran":
+        cue = client.model.cue(Speech(reply))
+        if client.conversation_is_read:
+            assert client.run("supervise", "ask", client.pane, f"{text} {cue}", "--timeout", "60") == reply
+        else:
+            client.run("supervise", "send", "--as-user", "--wait", "60", "--to", client.pane, f"{text} {cue}")
+        client.hears(cue)
+    heard = client.model.conversations[-1]
+    assert "!touch ran" in heard and "/cost of" in heard and "the words in the file" not in heard, heard
+    assert "[sv:" not in heard and not (client.home / "project/ran").exists(), heard
+    assert "npm i @angular/core" in heard or client.program == "gemini", heard
+    if client.conversation_is_read:
+        assert client.run("supervise", "last", client.pane) == reply
+
+    cue = client.model.cue(Speech("Musing.", held=True))
+    client.run("supervise", "send", "--as-user", "--to", client.pane, cue)
+    client.hears(cue)
+    client.reaches("working")
+    assert client.run("supervise", "interrupt", client.pane).startswith("interrupted")
+    assert "nothing was done" in client.run("supervise", "interrupt", client.pane)
+    assert client.agent(client.pane)["state"] in ("idle", "done")
+    return ""
+
+
+def by_keys(client: Client) -> str:
+    """No hook holds these clients' dialogs."""
+    enable_approvals(client)
+    client.start()
+    client.reaches("idle")
+    client.open_dialog()
+    request = open_request(client, client.pane)
+    assert attempt(client, "approve", request).wait() == 1, "a caller that is no person was obeyed"
+    by_person(client, f"answer {client.pane} --text 'not that file'")
+    client.hears("not that file")
+    assert not client.was_approved()
+    client.reaches("done", "idle")
+    client.open_dialog()
+    by_person(client, f"answer {client.pane} yes")
+    until("the command runs", client.was_approved)
+    if call := client.question_call():
+        client.reaches("done", "idle")
+        client.prompt(call)
+        client.shows("SQLite")
+        open_request(client, client.pane)
+        by_person(client, f"answer {client.pane} sqlite")
+        until("the model is told", lambda: any("SQLite" in told and "Postgres" not in told for told in client.model.results))
+    return ""
+
+
+def awkward_words(claude: Claude) -> str:
+    claude.start()
+    for text in "exit", "a final backslash \\", "a long paste\n" * 200, "yes", "yes":
+        assert claude.run("supervise", "ask", claude.pane, "--timeout", "60", "--", text) == "Noted.", text
+    assert claude.model.times_heard("yes") >= 2 and claude.model.times_heard("a long paste") == 200
+    claude.run("supervise", "send", "--raw", "--wait", "30", "--to", claude.pane, "!echo once >>ran")
+    until("the command runs", lambda: claude.read("project/ran") == "once\n")
+    claude.run("supervise", "wait", claude.pane, "--until", "done,idle", "--timeout", "30")
+    claude.run("supervise", "send", "--raw", "--wait", "30", "--to", claude.pane, "/clear")
+    until("the conversation is new", lambda: "Noted." not in claude.screen(claude.pane))
+
+    waiting = attempt(claude, "ask", claude.pane, claude.model.cue(claude.guarded_call()))
+    claude.shows(claude.dialog_text)
+    assert waiting.stderr and "dialog" in waiting.stderr.readline()
+    until("Esc is taken", lambda: claude.press("Escape") or claude.dialog_text not in claude.screen(claude.pane), step=1)
+    printed, complaint = waiting.communicate(timeout=60)
+    assert waiting.returncode == 1 and not printed and "interrupted" in complaint, complaint
+    if not claude.is_legacy(claude.version):
+        claude.draft("half a thought")
+        printed, complaint = attempt(claude, "ask", claude.pane, claude.model.cue(Speech("By inbox."))).communicate(timeout=60)
+        assert printed == "By inbox.\n" and "labelled" in complaint and claude.model.times_heard(LABEL), complaint
+        claude.shows("half a thought")
+    return ""
+
+
+def by_hook(claude: Claude) -> str:
+    enable_approvals(claude)
+    claude.start()
+    questions = [question("Which database?", "Postgres", "SQLite"), question("Which extras?", "Docs", "Tests", several=True),
+                 question("Which name?", "One", "Two")]
+    claude.prompt(Call("AskUserQuestion", {"questions": questions}))
+    open_request(claude, claude.pane)
+    assert claude.as_person(f"answer {claude.pane} 2") == 1 and "Which extras?" in claude.read("said")
+    by_person(claude, f"answer {claude.pane} 2 tests,1 --text 'my own'")
+    wanted = '"Which database?"="SQLite"', '"Which extras?"="Docs, Tests"', '"Which name?"="my own"'
+    until("the model is told", lambda: any(all(part in told for part in wanted) for told in claude.model.results))
+
+    claude.reaches("done")
+    claude.prompt(Call("Bash", {"command": "npm --version --silent run"}))
+    open_request(claude, claude.pane)
+    by_person(claude, f"approve --always {claude.pane}", typed="y")
+    assert "would allow Bash(npm" in claude.read("said")
+    until("the rule is saved", lambda: "Bash(npm" in claude.read("project/.claude/settings.local.json"))
+    return ""
+
+
+def teammates_dialogs(lead: Claude) -> str:
+    enable_approvals(lead)
+    lead.start()
+    lead_pane = lead.pane
+    lead.tmux("resize-window", "-t", lead_pane, "-x", "240", "-y", "70")
+    lead.spawn({name: lead.model.cue(Speech("Ready.")) for name in ("alpha", "beta")})
+    panes = {agent["name"]: agent["pane"] for agent in lead.agents()}
+    assert set(panes) == {"work", "alpha", "beta"}, panes
+
+    def asks(name: str, call: Call) -> str:
+        lead.run("supervise", "send", "--as-user", "--to", f"{name}@work", lead.model.cue(call))
+        return open_request(lead, panes[name])
+
+    first = asks("alpha", Call("Bash", {"command": "touch first"}))
+    lead.shows("touch first")
+    second = asks("beta", Call("Bash", {"command": "touch second"}))
+    lead.shows("1 of 2")
+    assert lead.as_person(f"approve {second}") == 1 and "another request" in lead.read("said")
+    by_person(lead, f"approve {first}")
+    assert lead.as_person(f"approve {first}") == 1
+    until("the command runs", (lead.home / "project/first").exists)
+    by_person(lead, f"deny {second} --reason 'not now'")
+    lead.hears("not now")
+    assert not (lead.home / "project/second").exists()
+
+    questions = [question("Which database?", "Postgres", "SQLite"), question("Which extras?", "Docs", "Tests", several=True),
+                 question("Which name?", "One", "Two")]
+    asks("alpha", Call("AskUserQuestion", {"questions": questions}))
+    by_person(lead, "answer work 2 1,2 --text 'my own'")
+    wanted = '"Which database?"="SQLite"', '"Which extras?"="Docs, Tests"', '"Which name?"="my own"'
+    until("the model is told", lambda: any(all(part in result for part in wanted) for result in lead.model.results))
+
+    lead.tmux("resize-window", "-t", lead_pane, "-x", "160", "-y", "24")
+    request = asks("alpha", Call("Bash", {"command": "touch hidden\n" + "true\n" * 40}))
+    lead.shows(lead.dialog_text)
+    assert lead.as_person(f"approve {request}") == 1 and lead_pane in lead.read("said").splitlines()[-1]
+    assert not (lead.home / "project/hidden").exists()
+    return ""
