@@ -13,6 +13,7 @@ FAKE_TRAITS lists its habits:
     resumes      shows an input box, takes its session from its flags, and notes how it was started in ID.start
     gives-up     quotes its flags and exits           asks-first   opens a dialog before any hook
     stone-deaf   loses every prompt                  holds        queues inbox messages without running them
+    replies      keeps a transcript, and answers each prompt with that prompt in capitals
 """
 from __future__ import annotations
 
@@ -75,6 +76,7 @@ class Agent:
         self.decisions: queue.Queue[dict[str, Any]] = queue.Queue()
         self.typed_at = 0.0
         self.pastes = 0
+        self.forms: list[str] = []
         self.reading = threading.Event()
         self.reading.set()
         self.started = int(time.time() * 1000)
@@ -107,7 +109,7 @@ class Agent:
             "retrying": boxed("✻ 529 Overloaded · retrying in 9s · attempt 5/10", text, "esc to interrupt"),
             "relayed": ['│ Permission request sent to team "demo" leader │', *boxed("╰──╯", text, "esc to interrupt")],
             "dialog": DIALOG,
-        }[self.screen]
+        }[self.screen] if not self.forms else self.forms[0].split("\n")
         self.op_print("\x1b[H\x1b[2J" + "\r\n".join(lines))
 
     def op_print(self, text: str) -> None:
@@ -118,6 +120,11 @@ class Agent:
 
     def op_screen(self, screen: str) -> None:
         self.screen = screen
+        self.draw()
+
+    def op_forms(self, forms: list[str]) -> None:
+        """Shows the first of a stack of dialogs. Each key answers one."""
+        self.forms = forms
         self.draw()
 
     def op_status(self, status: str) -> None:
@@ -208,18 +215,30 @@ class Agent:
             os.system("stty sane 2>/dev/null")  # for the shell that takes over
         os._exit(code)
 
+    def op_transcribe(self, line: dict[str, Any]) -> None:
+        os.makedirs(f"{HOME}/.claude/projects/fake", exist_ok=True)
+        with open(f"{HOME}/.claude/projects/fake/{self.session}.jsonl", "a") as file:
+            print(json.dumps(line), file=file)
+
+    def op_reply(self, text: str) -> None:
+        self.op_transcribe({"type": "assistant", "message": {"id": text, "content": [{"text": text}], "stop_reason": "end_turn"}})
+        self.op_screen("ready")
+        self.own_hook("Stop", last_assistant_message=text)
+
     def take(self, prompt: str) -> None:
         if self.has_once("deaf") or "stone-deaf" in self.traits:
             return
         if "holds" in self.traits:
-            os.makedirs(f"{HOME}/.claude/projects/fake", exist_ok=True)
-            with open(f"{HOME}/.claude/projects/fake/{self.session}.jsonl", "a") as file:
-                print(json.dumps({"type": "queue-operation", "operation": "enqueue", "content": prompt}), file=file)
+            self.op_transcribe({"type": "queue-operation", "operation": "enqueue", "content": prompt})
             return
         append(".prompts", json.dumps(prompt).encode() + b"\n")
+        if "replies" in self.traits:
+            self.op_transcribe({"type": "user", "message": {"content": prompt}})
         self.own_hook("UserPromptSubmit", prompt=prompt)
         if "slow-turn" in self.traits:
             self.op_screen("busy")
+        elif "replies" in self.traits:
+            self.op_reply(prompt.upper())
         else:
             self.own_hook("Stop")
 
@@ -228,6 +247,12 @@ class Agent:
             self.interrupts += 1
             if self.interrupts >= (3 if "busy" in self.traits else 2):
                 self.op_exit(0)
+        elif self.forms:
+            append(".answered", key)
+            self.forms = self.forms[1:]
+        elif key == b"\x1b" and self.screen == "busy":
+            self.screen = "ready"
+            self.op_status("idle")
         elif self.screen == "dialog":
             append(".answered", key)
         elif key == b"\x15":
@@ -237,7 +262,7 @@ class Agent:
         elif "slow-enter" in self.traits and time.monotonic() - self.typed_at < 0.12:
             self.box += b"\n"
         elif not self.has_once("drops-enter"):
-            prompt, self.box = self.box.decode(), b""
+            prompt, self.box = self.box.decode().removesuffix(" "), b""
             self.draw()
             self.take(prompt)
 
@@ -246,7 +271,7 @@ class Agent:
         while select.select([0], [], []) and self.reading.wait() and (data := os.read(0, 65536)):
             append(".input", data)
             pending += b"" if "stubborn" in self.traits else data
-            while pending and not PASTE_START.startswith(pending):
+            while pending == b"\x1b" or pending and not PASTE_START.startswith(pending):
                 if not pending.startswith(PASTE_START):
                     key, pending = pending[:1], pending[1:]
                     self.press(key)

@@ -96,6 +96,8 @@ fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
             let askers: Vec<&str> = snapshot.relayed_by(agent).map(|mate| mate.name.as_str()).collect();
             return format!("shows the dialog of {}", askers.join(", "));
         }
+        // A client may give only a code, such as rate_limit.
+        State::Error if !agent.reason.contains(' ') => return agent.reason.replace('_', " "),
         _ if !agent.reason.is_empty() => Some(&agent.reason),
         State::Working => entry.last_prompt.as_ref(),
         State::Idle if was_cut_short => {

@@ -43,7 +43,7 @@ pub fn open_request(cx: &Context, target: &Target) -> Result<RequestView> {
     let agent = asker(&snapshot, target).map_err(refuse(Code::NotFound))?;
     let view = approvals::view(&snapshot, agent, &Config::load());
     let view =
-        view.with_context(|| format!("{} is {}, and asks nothing", agent.label(), agent.state.name()))?;
+        view.with_context(|| format!("{} is {}, and asks nothing", agent.label(), agent.state.phrase()))?;
     Ok(match cx.asker(&snapshot) {
         Asker::Person => view,
         _ => RequestView { text: None, questions: Vec::new(), always: None, ..view },

@@ -62,7 +62,7 @@ fn next(cx: &Context, snapshot: &Snapshot) -> Result<Jumped> {
         (Some(missed), _) => Jumped::Advice(format!(
             "{} is {}, but in no tmux pane that can be reached.",
             missed.full_name(),
-            if missed.state == State::Error { "stopped by an error" } else { missed.state.name() }
+            missed.state.phrase()
         )),
         (None, Some(shown)) => shown,
         (None, None) => Jumped::Advice(match snapshot.unreachable().first() {

@@ -75,7 +75,7 @@ pub fn run(cx: &Context, wait: &Wait) -> Result<Vec<AgentSummary>> {
             bail!(
                 "{} is still {} after {}{mail}",
                 late.agent.label,
-                late.agent.state.name(),
+                late.agent.state.phrase(),
                 text::age(limit)
             );
         }

@@ -30,6 +30,16 @@ impl State {
         }
     }
 
+    /// What follows "is" in a sentence about an agent.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Error => "stopped by an error",
+            Self::Background => "waiting for background work",
+            Self::Unknown => "in an unknown state",
+            _ => self.name(),
+        }
+    }
+
     /// Between turns, with nothing running.
     pub fn is_at_rest(self) -> bool {
         matches!(self, Self::Done | Self::Idle | Self::Error)

@@ -5,6 +5,8 @@ import contextlib
 import json
 from pathlib import Path
 
+from scratch import until
+
 from .client import GUARDED_COMMAND, KEY, Client
 from .model import Call
 from .npm import Package
@@ -38,8 +40,8 @@ class Codex(Client):
         return {"LOOPBACK_KEY": KEY}
 
     def question_call(self) -> Call:
-        self.press("BTab")  # only plan mode has the tool
-        self.shows("mock medium")
+        # Only plan mode has the tool, and the key is dropped while a turn is ending.
+        until("it is in plan mode", lambda: "mock medium" in self.screen(self.pane) or self.press("BTab"), step=1)
         options = [{"label": label, "description": "a store"} for label in ("Postgres", "SQLite")]
         return Call("request_user_input", {"questions": [{"id": "q", "header": "Store", "question": "Which?", "options": options}]})
 

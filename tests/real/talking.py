@@ -39,7 +39,7 @@ def ask_and_interrupt(client: Client) -> str:
     client.start()
     client.reaches("idle")
     client.write("project/notes.txt", "the words in the file")
-    reply = "First line.\n\n" + "and more " * 60 + "Last."
+    reply = "First line.\n\n" + "".join(f"word{n} " for n in range(80)) + "Last."
     for text in "npm i @angular/core", "/cost of @notes.txt", "!touch ran":
         cue = client.model.cue(Speech(reply))
         if client.conversation_is_read:
@@ -72,7 +72,7 @@ def by_keys(client: Client) -> str:
     client.open_dialog()
     request = open_request(client, client.pane)
     assert attempt(client, "approve", request).wait() == 1, "a caller that is no person was obeyed"
-    by_person(client, f"answer {client.pane} --text 'not that file'")
+    by_person(client, f"answer {client.pane} --text 'not that file {client.model.cue(Speech('Very well.'))}'")
     client.hears("not that file")
     assert not client.was_approved()
     client.reaches("done", "idle")
@@ -103,7 +103,7 @@ def awkward_words(claude: Claude) -> str:
     waiting = attempt(claude, "ask", claude.pane, claude.model.cue(claude.guarded_call()))
     claude.shows(claude.dialog_text)
     assert waiting.stderr and "dialog" in waiting.stderr.readline()
-    until("Esc is taken", lambda: claude.press("Escape") or claude.dialog_text not in claude.screen(claude.pane), step=1)
+    until("Esc is taken", lambda: claude.dialog_text not in claude.screen(claude.pane) or claude.press("Escape"), step=1)
     printed, complaint = waiting.communicate(timeout=60)
     assert waiting.returncode == 1 and not printed and "interrupted" in complaint, complaint
     if not claude.is_legacy(claude.version):

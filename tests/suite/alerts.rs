@@ -217,3 +217,71 @@ fn the_watcher_stays_for_a_push_after_the_last_agent_has_gone() {
     eventually("it is taken", || has_sent_all(&w, &ntfy));
     w.logs("watch.ended");
 }
+
+fn desktop(w: &World) -> String {
+    w.read("notify-send.calls") + &w.read("osascript.calls")
+}
+
+#[test]
+fn people_hear_of_a_team_once_and_never_of_the_secretarys_turns_and_the_command_hears_of_all() {
+    let w = World::with_config(RECORD);
+    let (lead, secretary) = (w.called("api", "status"), w.called("desk", "status"));
+    let mates = ["alpha", "beta"].map(|name| lead.mate(Mate::Current, name, "status"));
+    w.run(&["secretary", "desk"]).ok();
+    let all = [&secretary, &lead, &mates[0], &mates[1]];
+    for agent in all {
+        agent.prompt("go");
+        agent.ask("status", "busy");
+    }
+    for agent in all {
+        assert_eq!(desktop(&w), "");
+        agent.hook("Stop", json!({"last_assistant_message": "a private reply"}));
+        agent.ask("status", "idle");
+        eventually("the command hears of it", || w.alerts().iter().any(|alert| alert["pane"] == agent.pane));
+    }
+    eventually("the team is told of", || desktop(&w).contains("team @api"));
+    assert_eq!(desktop(&w).lines().count(), 1);
+    assert!(!(desktop(&w) + &w.log()).contains("private"));
+}
+
+#[test]
+fn on_chooses_what_people_hear_of() {
+    let w = World::with_config(&format!("{RECORD}on = ['waiting', 'error']"));
+    let agent = w.called("api", "status");
+    agent.turn("go", "gone");
+    eventually("the command hears of it", || alerts(&w).len() == 1);
+    agent.open_dialog("Bash", json!({}));
+    eventually("the dialog is told of", || desktop(&w).contains("is waiting"));
+    assert!(!desktop(&w).contains("is done"));
+}
+
+#[test]
+fn a_turn_is_told_as_done_behind_an_earlier_turns_server() {
+    let w = World::with_config(RECORD);
+    let agent = w.called("api", "");
+    let server = json!({"background_tasks": [{"id": "b1", "type": "shell", "status": "running"}]});
+    for (prompt, is_told) in [("start the server", false), ("fix the page", true)] {
+        agent.prompt(prompt);
+        w.becomes(&agent.pane, "working");
+        agent.hook("Stop", server.clone());
+        w.becomes(&agent.pane, "background");
+        match is_told {
+            true => eventually("it is told", || desktop(&w).contains("is done")),
+            false => stays("nothing is told", 1500, || desktop(&w).is_empty()),
+        }
+    }
+}
+
+#[test]
+fn an_alert_lets_go_of_the_screen_whatever_the_display_time() {
+    let w = World::with_config(RECORD);
+    // With 0, tmux shows a message until a key is pressed.
+    w.tmux(&["set", "-g", "display-time", "0"]);
+    let (agent, shell) = (w.claude("status"), w.shell());
+    w.attach();
+    w.tmux(&["select-window", "-t", &shell]);
+    agent.open_dialog("Bash", json!({}));
+    eventually("tmux has shown it", || w.tmux(&["show-messages"]).contains("is waiting"));
+    w.type_line(&shell, "echo still $((6 * 7))");
+    eventually("the pane is drawn", || w.tmux_on("terminal", &["capture-pane", "-p"]).contains("still 42"));
+}

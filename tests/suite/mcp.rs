@@ -17,6 +17,13 @@ fn call(tool: &str, arguments: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})
 }
 
+/// Calls a tool as this agent.
+fn from(agent: &Fake, tool: &str, arguments: Value) -> Value {
+    let input = format!("{}\n{}\n{}\n", opening()[0], opening()[1], call(tool, arguments));
+    let said = agent.run("supervise mcp", &input).ok();
+    serde_json::from_str::<Value>(said.lines().last().unwrap()).unwrap()["result"]["structuredContent"].take()
+}
+
 impl Session {
     fn start(w: &World) -> Self {
         let mut child =
@@ -142,13 +149,6 @@ fn a_rule_approves_for_the_named_secretary_alone() {
     let orphan = lead.mate(Mate::Current, "alpha", "");
     w.kill(lead.pid);
     w.as_person(&format!("secretary {}", secretary.pane)).ok();
-    let from = |agent: &Fake, tool: &str, arguments: Value| {
-        let said = agent
-            .run("supervise mcp", &format!("{}\n{}\n{}\n", opening()[0], opening()[1], call(tool, arguments)))
-            .ok();
-        serde_json::from_str::<Value>(said.lines().last().unwrap()).unwrap()["result"]["structuredContent"]
-            .take()
-    };
     let send = json!({"target": worker.pane, "text": "hello"});
     assert_eq!(from(&worker, "propose_send", send.clone())["state"], "pending");
     assert_eq!(from(&secretary, "propose_stop", json!({"target": worker.pane}))["state"], "pending");
@@ -212,4 +212,28 @@ fn it_reads_the_history_and_resumes_only_what_a_person_has_approved() {
     w.as_person(&format!("approve {}", proposal.as_str().unwrap())).ok();
     assert_eq!(mcp.call("execute", json!({"id": proposal}))["state"], "done");
     assert_eq!(w.by_id(&id)["state"], "idle");
+}
+
+#[test]
+fn a_proposer_is_told_each_decision_and_sees_no_more_of_a_request_than_it_may() {
+    let w = World::with_config("[approvals]\nenabled = true");
+    let (proposer, worker) = (w.called("helper", "inbox"), w.called("worker", "status"));
+    let command = format!("{}; echo the-hidden-end", "true; ".repeat(100));
+    let request = worker.request(json!({"tool_name": "Bash", "tool_input": {"command": command}}));
+    let propose = || from(&proposer, "propose_answer", json!({"request": request, "decision": "approve"}));
+    let id = |proposal: &Value| proposal["id"].as_str().unwrap().to_owned();
+
+    let first = propose();
+    assert!(!format!("{first}{}", from(&proposer, "proposals", json!({}))).contains("the-hidden-end"));
+    assert!(w.as_person(&format!("approve {} --dry-run", id(&first))).ok().contains("the-hidden-end"));
+    w.as_person(&format!("deny {} --reason 'too long'", id(&first))).ok();
+    eventually("it hears the no", || proposer.prompts().concat().contains("too long"));
+
+    let second = id(&propose());
+    w.as_person(&format!("approve {second}")).ok();
+    eventually("it hears the yes", || {
+        proposer.prompts().concat().contains(&format!("approved your proposal {second}"))
+    });
+    assert_eq!(from(&proposer, "execute", json!({"id": second}))["state"], "done");
+    assert!(worker.decision()["behavior"] == "allow" && proposer.prompts().len() == 2);
 }

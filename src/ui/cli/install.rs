@@ -62,7 +62,7 @@ fn print(edit: &SettingsEdit, args: &Args, mode: Mode) {
             (Mode::Uninstall, false, _) => "no hooks of ours in",
         };
         say!("{}: {words} {}", edit.client, edit.file.short);
-        edited.notes.iter().for_each(|note| say!("  note: {note}"));
+        edited.notes.iter().for_each(|note| out::paragraph("  note: ", note, out::terminal_columns()));
     }
     edited.warning.iter().for_each(|warning| out::warn(warning));
 }

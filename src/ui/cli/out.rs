@@ -94,8 +94,13 @@ pub fn table<const N: usize>(mut rows: Vec<[String; N]>, indent: &str) {
 
 /// The width of the terminal, or 80 for a pipe.
 pub fn columns() -> usize {
+    terminal_columns().unwrap_or(80)
+}
+
+/// `None` for a pipe, whose reader may look for a whole sentence.
+pub fn terminal_columns() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok();
-    size.map(|size| usize::from(size.ws_col)).filter(|&columns| columns >= 40).unwrap_or(80)
+    size.map(|size| usize::from(size.ws_col)).filter(|&columns| columns >= 40)
 }
 
 /// Prints `words` after `head`. With `columns` they are wrapped, and the later lines are indented.

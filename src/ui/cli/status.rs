@@ -1,5 +1,3 @@
-use std::io::IsTerminal;
-
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
@@ -63,7 +61,7 @@ fn print(overview: &Overview, is_wide: bool) {
     }
     for Notice { at, text } in &overview.notices {
         // A notice holds paths and commands, which a script may look for.
-        let columns = columns.filter(|_| std::io::stdout().is_terminal());
+        let columns = columns.and(out::terminal_columns());
         out::paragraph(&format!("  {:>4} ago  ", text::age(clock::since(*at))), text, columns);
     }
 }

@@ -51,6 +51,14 @@ impl World {
     pub fn claude(&self, traits: &str) -> Fake<'_> {
         self.start_in(&self.shell(), "", "claude", traits)
     }
+
+    /// An agent at its input box, in a window of this name.
+    pub fn called(&self, name: &str, traits: &str) -> Fake<'_> {
+        let agent = self.claude(traits);
+        agent.ask("screen", "ready");
+        self.tmux(&["rename-window", "-t", &agent.pane, name]);
+        agent
+    }
 }
 
 impl<'a> Fake<'a> {

@@ -1,0 +1,144 @@
+//! Questions, standing permissions, and the dialogs that no hook holds.
+
+use crate::support::*;
+
+const ON: &str = "[approvals]\nenabled = true\nrules = [{tool = 'Bash', command = 'make'}]\n";
+
+fn two_questions() -> Value {
+    let question = |text: &str, labels: [&str; 3], several: bool| json!({"question": text, "multiSelect": several, "options": labels.map(|label| json!({"label": label}))});
+    let questions = [
+        question("Which database?", ["Postgres", "SQLite", "None"], false),
+        question("Extras?", ["A", "B", "C"], true),
+    ];
+    json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": questions}})
+}
+
+#[test]
+fn each_question_takes_one_answer_and_the_model_gets_them_all() {
+    let w = World::with_config(ON);
+    let agent = w.called("api", "status");
+    let id = agent.request(two_questions());
+    w.as_person("answer api 1").fails("Which database?").fails("Extras?");
+    w.as_person("answer api 1,2 1").fails("Which database?");
+    w.as_person("answer api Oracle 1").fails("Oracle");
+    w.as_person(&format!("approve {id}")).fails("takes an answer");
+    w.as_person("answer api sqlite 1,C").ok();
+    assert_eq!(
+        agent.decision()["updatedInput"]["answers"],
+        json!({"Which database?": "SQLite", "Extras?": "A, C"})
+    );
+
+    agent.request(two_questions());
+    w.as_person("answer api --text 'DuckDB, 1' 2").ok();
+    assert_eq!(
+        agent.decision()["updatedInput"]["answers"],
+        json!({"Which database?": "DuckDB, 1", "Extras?": "B"})
+    );
+    assert!(agent.is_untouched() && !w.log().contains("DuckDB"));
+}
+
+#[test]
+fn at_a_terminal_the_dialog_is_shown_and_the_person_is_asked() {
+    let w = World::with_config(ON);
+    let (agent, shell) = (w.called("api", "status"), w.shell());
+    let converse = |command: &str, steps: &[(&str, &str)]| {
+        w.type_line(&shell, &format!("clear; supervise {command}"));
+        for (sign, line) in steps {
+            w.sees(&shell, sign);
+            w.type_line(&shell, line);
+        }
+        agent.decision()
+    };
+    agent.request(two_questions());
+    let decision = converse("answer api", &[("Postgres", "1"), ("Extras?", "2,3")]);
+    assert_eq!(decision["updatedInput"]["answers"]["Extras?"], "B, C");
+
+    agent.request(json!({"tool_name": "ExitPlanMode", "tool_input": {"plan": "# Rewrite it\nin a day"}}));
+    let decision = converse("approve api", &[("in a day", "2"), ("What to tell it", "take a week")]);
+    assert!(decision["behavior"] == "deny" && decision["message"].to_string().contains("take a week"));
+
+    let rule = json!([{"type": "addRules", "behavior": "allow", "destination": "session",
+        "rules": [{"toolName": "Bash", "ruleContent": "make:*"}]}]);
+    agent.request(
+        json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "permission_suggestions": rule}),
+    );
+    let decision = converse("approve api --always", &[("Bash(make:*) for this session", "y")]);
+    assert_eq!(decision["updatedPermissions"], rule);
+}
+
+fn form(owner: &str, command: &str) -> String {
+    let (rule, dashes) = ("─".repeat(40), "╌".repeat(40));
+    format!(
+        "{rule}\n Bash command · from the {owner} agent\n{dashes}\n {command}\n{dashes}\n Do you want to proceed?\n \
+         ❯ 1. Yes\n   2. Yes, and switch to auto mode\n   3. No\n\n esc to cancel"
+    )
+}
+
+/// A teammate that waits on its lead's pane, and the id of its request.
+fn asking<'a>(w: &World, lead: &Fake<'a>, name: &str) -> (Fake<'a>, String) {
+    let mate = lead.mate(Mate::Current, name, "");
+    mate.hook("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    mate.ask("screen", "relayed");
+    lead.show("dialog", "waiting");
+    w.becomes(&mate.pane, "waiting");
+    let id = w.agent(&mate.pane)["request"]["id"].as_str().unwrap().into();
+    (mate, id)
+}
+
+#[test]
+fn a_teammates_request_gets_one_key_and_the_one_behind_it_none() {
+    let w = World::with_config(ON);
+    let lead = w.called("api", "status");
+    let ((alpha, first), (_beta, second)) = (asking(&w, &lead, "alpha"), asking(&w, &lead, "beta"));
+    lead.ask("forms", json!([form("alpha", "make"), form("beta", "make")]));
+    w.as_person(&format!("approve {second}")).fails("another request").fails(&lead.pane);
+    std::thread::scope(|scope| {
+        let racers = [(); 2].map(|()| scope.spawn(|| w.as_person(&format!("approve {first}")).code));
+        eventually("a key comes", || lead.input() == "1");
+        alpha.ask("screen", "busy");
+        assert_eq!(racers.map(|racer| racer.join().unwrap()).iter().sum::<i32>(), 1);
+    });
+
+    // This teammate is never seen to go on.
+    w.as_person(&format!("deny {second}")).fails("not seen to close");
+    lead.ask("forms", json!([form("beta", "make")]));
+    w.as_person(&format!("deny {second}")).fails("already");
+    assert_eq!(lead.input(), "13");
+}
+
+#[test]
+fn no_key_is_sent_for_an_agent_a_doubtful_screen_or_a_pane_in_use() {
+    let w = World::with_config(ON);
+    let (lead, secretary) = (w.called("api", "status"), w.called("secretary", "status"));
+    w.as_person(&format!("secretary {}", secretary.pane)).ok();
+    let ((_alpha, id), whole) = (asking(&w, &lead, "alpha"), form("alpha", "make"));
+    let refuses = |screen: &str, why: &str| {
+        lead.ask("forms", json!([screen]));
+        w.as_person(&format!("approve {id}")).fails(why).fails(&lead.pane);
+    };
+    refuses(&form("alpha", "make; rm -r ~"), "another request");
+    refuses(whole.split_once(" make\n").unwrap().1, "cut off");
+    refuses(&whole.replace("❯ 1.", "  1.").replace("  3.", "❯ 3."), "someone has begun");
+    w.tmux(&["copy-mode", "-t", &lead.pane]);
+    refuses(&whole, "copy mode");
+    w.tmux(&["send-keys", "-X", "-t", &lead.pane, "cancel"]);
+
+    w.as_person(&format!("approve {id} --dry-run")).ok();
+    assert_eq!(secretary.run(&format!("supervise approve {id}"), "").code, 1);
+    assert_eq!(w.run(&["approve", &id]).code, 1);
+    w.configure("");
+    w.as_person(&format!("approve {id}")).fails("approvals are off");
+    assert!(lead.is_untouched());
+}
+
+#[test]
+fn no_agent_unseats_the_secretary_that_a_person_named() {
+    let w = World::with_config(ON);
+    let (secretary, rival) = (w.called("desk", "status"), w.called("rival", "status"));
+    w.as_person("secretary desk").ok();
+    for words in ["secretary rival", "secretary --clear"] {
+        rival.run(&format!("supervise {words}"), "").fails("a person has named");
+    }
+    assert_eq!(rival.run("supervise stop desk", "").code, 1);
+    assert!(w.agent(&secretary.pane)["secretary"] == true && secretary.is_untouched());
+}

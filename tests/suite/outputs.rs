@@ -1,0 +1,72 @@
+//! The main outputs, as a person reads them in a terminal of 80 columns.
+//!
+//! Each is kept in `tests/outputs`, which `UPDATE_FILES=1 tests/run` rewrites.
+
+use crate::support::*;
+
+/// Runs each command in a terminal, and compares what that shows with the snapshot.
+#[track_caller]
+fn check(w: &World, snapshot: &str, commands: &[&str]) {
+    let script: String =
+        commands.iter().map(|line| format!("echo '$ supervise {line}'; supervise {line}\n")).collect();
+    w.write("script", script + "echo THE END; exec sleep 600");
+    let pane = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y200", "sh ~/script"]);
+    w.sees(&pane, "THE END");
+    let shown = w.screen(&pane);
+    assert_eq!(
+        shown,
+        w.tmux(&["capture-pane", "-pJ", "-t", &pane])
+            .lines()
+            .map(str::trim_end)
+            .collect::<Vec<_>>()
+            .join("\n")
+    );
+    w.tmux(&["kill-pane", "-t", &pane]);
+
+    // Ages and pids differ from run to run, and with them the width of a column of `explain`.
+    let steady =
+        r"s/^(\w+ +)[ \d]\ds /$1 _s /; s/\d+s\b/_s/; s/(ago|-)  +/$1  /; s/pid \d+/pid _/; s/^THE END//";
+    let shown = feed(w.command("perl").args(["-pe", steady]), shown.as_bytes()).ok();
+    let path = format!("{}/tests/outputs/{snapshot}.txt", env!("CARGO_MANIFEST_DIR"));
+    if std::env::var_os("UPDATE_FILES").is_some() {
+        std::fs::write(&path, &shown).unwrap();
+    }
+    assert!(shown == std::fs::read_to_string(&path).unwrap(), "{snapshot} is now:\n{shown}");
+}
+
+#[test]
+fn the_first_run() {
+    let w = World::new();
+    check(&w, "empty", &["status", "queue", "resume", "last api"]);
+    let _agent = w.called("api", "quiet status");
+    check(&w, "first-run", &["ls", "install", "list", "uninstall"]);
+}
+
+#[test]
+fn a_working_day() {
+    let w = World::with_config("[approvals]\nenabled = true\n[alerts]\ntmux = false");
+    w.make_repository();
+    w.sh("git branch -M main && supervise install").ok();
+    let [api, docs, deploy, billing] =
+        ["api", "docs", "deploy", "billing"].map(|name| w.called(name, "status"));
+    let alpha = api.mate(Mate::Current, "alpha", "status");
+    api.prompt("Move the sessions table to Postgres, and keep the old one readable until Friday");
+    api.show("busy", "busy");
+    alpha.turn("Write the migration", "The migration is written.\n\nIt takes 4 minutes on a copy.");
+    docs.turn("Translate the guide", "指南已翻译完毕，共十二章，另有三处术语需要您确认后才能发布到网站上。");
+    billing.hook("StopFailure", json!({"error": "server_error"}));
+    deploy.request(
+        json!({"tool_name": "ExitPlanMode", "tool_input": {"plan": "# Ship on Monday\nThen rest."}}),
+    );
+    for (agent, state) in [(&api, "working"), (&billing, "error")] {
+        w.becomes(&agent.pane, state);
+    }
+    let commands = [
+        "status",
+        "explain billing",
+        "wait billing --until done --timeout 1",
+        "answer deploy maybe",
+        "answer deploy --text later",
+    ];
+    check(&w, "day", &commands);
+}

@@ -1,0 +1,68 @@
+//! `top` at 80 by 24, by its keys.
+
+use crate::support::*;
+
+struct Top<'a>(&'a World, String);
+
+impl<'a> Top<'a> {
+    fn open(w: &'a World) -> Self {
+        let pane = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y24", "supervise top"]);
+        w.tmux(&["resize-window", "-t", &pane, "-x80", "-y24"]);
+        w.sees(&pane, "?");
+        Self(w, pane)
+    }
+
+    #[track_caller]
+    fn press(&self, keys: &[&str], sign: &str) {
+        self.0.tmux(&[&["send-keys", "-t", &self.1], keys].concat());
+        self.0.sees(&self.1, sign);
+    }
+}
+
+#[test]
+fn an_agent_is_found_renamed_messaged_and_answered() {
+    let w = World::with_config("[approvals]\nenabled = true");
+    let (api, docs) = (w.called("api", "status"), w.called("docs", "status"));
+    let top = Top::open(&w);
+    top.press(&["?"], "interrupt its turn");
+    top.press(&["q", "/", "docs", "Enter", "r"], "New name for docs");
+    top.press(&["docs2", "Enter"], "is now called docs2");
+    top.press(&[], "─ docs2");
+    top.press(&["m", "npm i @angular/core"], "To docs2");
+    top.press(&["Enter"], "docs2");
+    eventually("it arrives as typed", || docs.prompts() == ["npm i @angular/core"]);
+
+    docs.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    top.press(&[], "Bash: make");
+    top.press(&["d", "r", "use just", "Enter"], "denied");
+    assert!(docs.decision()["message"].to_string().contains("use just"));
+    let question = json!({"question": "Which one?", "options": [{"label": "Left"}, {"label": "Right"}]});
+    docs.request(json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": [question]}}));
+    top.press(&[], "Which one?");
+    top.press(&["a", "2", "Enter"], "answered");
+    assert_eq!(docs.decision()["updatedInput"]["answers"]["Which one?"], "Right");
+    assert!(api.is_untouched());
+}
+
+#[test]
+fn an_agent_is_started_and_a_lost_one_resumed() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    let top = Top::open(&w);
+    top.press(&["R"], "enter resumes this one");
+    top.press(&["Enter"], "project");
+    eventually("it is back", || w.by_id(&id)["state"] == "idle");
+    assert_eq!(w.by_id(&id)["name"], "project");
+    top.press(&["n", "Enter", "fresh", "Enter", "begin", "Enter"], "started fresh");
+    let fresh = || w.agents().into_iter().find(|agent| agent["name"] == "fresh");
+    eventually("it has its prompt", || fresh().is_some_and(|agent| agent["last_prompt"] == "begin"));
+}
+
+#[test]
+fn the_preview_wraps_what_is_wider_than_it() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    agent.ask("draft", format!("{}the far end", "word ".repeat(20)));
+    Top::open(&w).press(&[], "the far end");
+}
