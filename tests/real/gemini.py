@@ -49,7 +49,7 @@ class Gemini(Narrowable):
         """It drops an Enter while it redraws, and takes one that closely follows text for a newline."""
         def is_taken() -> bool:
             screen = self.screen(self.pane)
-            if self.ready_text in screen or "Goodbye" in screen:
+            if any(sign in screen for sign in (self.ready_text, self.dialog_text, "Answer Questions", "Goodbye")):
                 return True
             self.press("Enter")
             return False

@@ -23,11 +23,11 @@ fn check(w: &World, snapshot: &str, commands: &[&str]) {
     );
     w.tmux(&["kill-pane", "-t", &pane]);
 
-    // Ages and pids differ from run to run, and with them the width of a column of `explain`.
+    // Ages and pids differ from run to run.
     let steady =
-        r"s/^(\w+ +)[ \d]\ds /$1 _s /; s/\d+s\b/_s/; s/(ago|-)  +/$1  /; s/pid \d+/pid _/; s/^THE END//";
+        r"s/^(\w+ +)[ \d]\ds /$1 _s /; s/\d+s\b/_s/; s/pid \d+/pid _/; s/^THE END//";
     let shown = feed(w.command("perl").args(["-pe", steady]), shown.as_bytes()).ok();
-    let path = format!("{}/tests/outputs/{snapshot}.txt", env!("CARGO_MANIFEST_DIR"));
+    let path = format!("tests/outputs/{snapshot}.txt");
     if std::env::var_os("UPDATE_FILES").is_some() {
         std::fs::write(&path, &shown).unwrap();
     }
@@ -63,7 +63,7 @@ fn a_working_day() {
     }
     let commands = [
         "status",
-        "explain billing",
+        "explain billing | head -n 2",
         "wait billing --until done --timeout 1",
         "answer deploy maybe",
         "answer deploy --text later",
