@@ -1,6 +1,7 @@
 """Talking to real clients and answering their dialogs, without a visit to their panes."""
 from __future__ import annotations
 
+import re
 import subprocess
 
 from scratch import until
@@ -132,6 +133,24 @@ def by_hook(claude: Claude) -> str:
     by_person(claude, f"approve --always {claude.pane}", typed="y")
     assert "would allow Bash(npm" in claude.read("said")
     until("the rule is saved", lambda: "Bash(npm" in claude.read("project/.claude/settings.local.json"))
+    return ""
+
+
+def plan_is_sent_back(claude: Claude) -> str:
+    enable_approvals(claude)
+    claude.start("--permission-mode plan")
+    claude.prompt()
+    claude.reaches("done")
+    path = re.findall(r"/\S+/plans/\S+\.md", claude.model.conversations[-1])[0]
+    claude.use(Call("Write", {"file_path": path, "content": "# Ship on Monday\n\nThen rest.\n"}))
+    claude.reaches("done")
+    claude.prompt(Call("ExitPlanMode", {}))
+    open_request(claude, claude.pane)
+    assert "Plan: Ship on Monday" in claude.run("supervise", "status")
+    by_person(claude, f"answer {claude.pane} --text 'add a way back'")
+    until("the model is told", lambda: any("add a way back" in told for told in claude.model.results))
+    claude.reaches("done")
+    claude.shows("plan mode on")
     return ""
 
 
