@@ -114,6 +114,10 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
             voice != Voice::Raw || agent.is_some(),
             "--raw is typed once, so its receiver must be running"
         );
+        // That may last for hours, and every later message would wait behind this one.
+        if let Some(agent) = agent.filter(|agent| voice == Voice::Raw && queue::has_helpers(agent, &snapshot)) {
+            bail!("--raw cannot be typed to {}: a dialog of a teammate or a subagent could open there", agent.full_name());
+        }
         let (manner, note) = manner(voice, agent, &snapshot);
         sent.notes.extend(note);
         if matches!(addressee, Addressee::Secretary) && !secretary::has_ever_been(Some(&snapshot.servers)) {

@@ -21,6 +21,7 @@ pub fn check(snapshot: &Snapshot, name: &str, id: Option<&str>) -> Result<()> {
         "{:?} cannot be a name: it is one line of up to 64 characters, with no @, and no % or - in front",
         text::line(name, 100)
     );
+    ensure!(!snapshot.servers.panes().any(|pane| pane.is_at(name)), "{name:?} is the address of a pane");
     ensure!(
         !is_taken(snapshot, name, id),
         "the name {name:?} is taken\nhint: `supervise status` shows by whom"

@@ -158,7 +158,7 @@ def teammates_dialogs(lead: Claude) -> str:
     enable_approvals(lead)
     lead.start()
     lead_pane = lead.pane
-    lead.tmux("resize-window", "-t", lead_pane, "-x", "240", "-y", "70")
+    lead.tmux("resize-window", "-t", lead_pane, "-x", "130", "-y", "70")
     lead.spawn({name: lead.model.cue(Speech("Ready.")) for name in ("alpha", "beta")})
     panes = {agent["name"]: agent["pane"] for agent in lead.agents()}
     assert set(panes) == {"work", "alpha", "beta"}, panes

@@ -266,7 +266,10 @@ fn a_turn_is_told_as_done_behind_an_earlier_turns_server() {
         agent.hook("Stop", server.clone());
         w.becomes(&agent.pane, "background");
         match is_told {
-            true => eventually("it is told", || desktop(&w).contains("is done")),
+            true => {
+                eventually("it is told", || desktop(&w).contains("is done"));
+                w.run(&["wait", "api", "--until", "done", "--timeout", "5"]).ok();
+            }
             false => stays("nothing is told", 1500, || desktop(&w).is_empty()),
         }
     }

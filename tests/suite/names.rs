@@ -65,7 +65,7 @@ fn whatever_is_printed_is_a_target_and_an_old_word_keeps_its_meaning() {
 fn a_name_that_would_not_pick_its_agent_is_refused() {
     let w = World::new();
     let (_api, docs) = (w.called("api", "status"), w.called("docs", "status"));
-    for name in ["api", "%7", "@api", "a\x1b[2J", ""] {
+    for name in ["api", "%7", "main:0.0", "@api", "a\x1b[2J", ""] {
         assert_eq!(w.run(&["rename", "docs", name]).code, 1, "{name:?}");
     }
     assert_eq!(w.agent(&docs.pane)["name"], "docs");

@@ -140,7 +140,8 @@ fn a_team_and_several_targets_get_one_copy_each_or_none_at_all() {
     for agent in mates.iter().chain([&docs]) {
         assert!(matches!(&agent.prompts()[..], [only] if only.contains("second")));
     }
-    assert!(lead.prompts().is_empty());
+    w.run(&["send", "--raw", "--to", "api", "/compact"]).fails("a dialog of a teammate");
+    assert!(lead.prompts().is_empty() && w.run(&["queue"]).ok().starts_with("No messages"));
 }
 
 #[test]

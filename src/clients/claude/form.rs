@@ -34,28 +34,58 @@ fn permission(list: Numbered, has_top: bool) -> Option<Form> {
     );
     let above = list.above;
     let asked = above.iter().map(|line| line.trim()).rfind(|line| line.starts_with("Do you want to "))?;
-    // How many requests are stacked stands at the right, and is no part of this one.
-    let header = above.first()?.trim().split("   ").next().unwrap_or_default();
+    let (header, owner, header_lines) = header(above)?;
     let rules: Vec<usize> = (0..above.len()).filter(|&n| above[n].starts_with("╌╌╌")).collect();
     let subject = match rules[..] {
         [first, last] if header.starts_with("Bash command") => {
             Subject::Command(above[first + 1..last].concat())
         }
         [first, ..]
-            if !asked.starts_with("Do you want to proceed")
-                && header.split(" ·").next()?.ends_with(" file") =>
+            if !asked.starts_with("Do you want to proceed") && header.ends_with(" file") =>
         {
-            Subject::File(above.get(1..first)?.concat())
+            Subject::File(above.get(header_lines..first)?.concat())
         }
         _ => Subject::Other,
     };
     let is_whole = has_top && (subject != Subject::Other || !header.starts_with("Bash command"));
-    let owner = header
-        .split_once(" · from the ")
-        .and_then(|(_, rest)| rest.strip_suffix(" agent"))
-        .map(str::to_owned);
-    let text: Vec<String> = [header.to_owned()].into_iter().chain(above[1..].iter().cloned()).collect();
+    let title = owner.as_ref().map_or(header.clone(), |owner| format!("{header} · from the {owner} agent"));
+    let text: Vec<String> = [title].into_iter().chain(above[header_lines..].iter().cloned()).collect();
     Some(Form { owner, ..list.into_form(FormKind::Permission { subject, yes, no }, &text, is_whole) })
+}
+
+/// The dialog's title, the teammate that it names, and how many lines these take.
+/// In a narrow pane the two wrap side by side, each in a column of its own.
+fn header(lines: &[String]) -> Option<(String, Option<String>, usize)> {
+    // How many requests are stacked stands at the right, and is no part of this one.
+    let cell = |text: &str| text.trim().split("  ").next().unwrap_or_default().to_owned();
+    let first = lines.first()?;
+    let Some(column) = first.chars().position(|c| c == '·') else { return Some((cell(first), None, 1)) };
+    let (mut title, mut origin) = (Vec::new(), String::new());
+    for (n, line) in lines.iter().take(4).enumerate() {
+        title.push(cell(&line.chars().take(column).collect::<String>()));
+        origin += &cell(&line.chars().skip(column).collect::<String>()).replace(' ', "");
+        if let Some(name) = origin.strip_prefix("·fromthe").and_then(|rest| rest.strip_suffix("agent")) {
+            // The name itself may end in that word.
+            let goes_on = lines.get(n + 1).is_some_and(|next| next.split_whitespace().last() == Some("agent"))
+                && !line.contains(" agent");
+            if !goes_on {
+                return Some((title.join(" ").trim().into(), Some(name.into()), n + 1));
+            }
+        }
+    }
+    Some((title.swap_remove(0), None, 1))
+}
+
+#[test]
+fn a_header_that_wraps_still_names_its_teammate() {
+    for (screen, name) in [
+        (" Bash command · from the test-runner\n              agent", "test-runner"),
+        (" Bash        · from the alpha   1 of\n command     agent              2", "alpha"),
+        (" Bash command · from the test-agent\n              agent", "test-agent"),
+    ] {
+        let lines: Vec<String> = screen.lines().map(String::from).collect();
+        assert_eq!(header(&lines), Some(("Bash command".into(), Some(name.into()), 2)));
+    }
 }
 
 #[test]

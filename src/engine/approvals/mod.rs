@@ -39,7 +39,7 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
             (Some(Stage::Answered(answer) | Stage::Handed(answer)), _) => bail!(already(id, &answer)),
             (Some(_), _) => bail!("the dialog of request {id} has closed"),
             (None, Ok(agent)) if let Some(request) = agent.request_id() => {
-                bail!("{id} is an agent; its request has the id {request}\nhint: {}", where_to_answer(agent))
+                bail!("{id} is an agent; its request has the id {request}\nhint: give that id in its place")
             }
             (None, _) => {
                 bail!("no request {id:?} is open\nhint: `supervise status --wide` shows those that are")

@@ -24,7 +24,7 @@ pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
 pub use frame::without_frame;
 pub use listing::list;
 pub use message::Message;
-pub use readiness::why_not_typed;
+pub use readiness::{has_helpers, why_not_typed};
 pub use spool::{SECRETARY, Spool};
 
 use crate::model::record::AgentRecord;

@@ -107,7 +107,7 @@ pub fn why_not_typed(agent: &Agent, snapshot: &Snapshot) -> Option<(&'static str
     let current = PaneState::of(agent);
     let why = match &current {
         None => "it is in no pane that can be reached",
-        _ if facts(agent, snapshot).has_helpers => {
+        _ if has_helpers(agent, snapshot) => {
             "a dialog of a teammate or a subagent could open in its pane"
         }
         Some(current) if current.screen.has_draft() => "its input box holds a draft",
@@ -151,7 +151,7 @@ fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
         is_suspended: agent.is_suspended(),
         is_being_stopped: StopProgress::all().iter().any(is_its),
         is_limited: agent.limit.is_some_and(|limit| limit.holds(clock::now())),
-        has_helpers: has_teammates(agent, snapshot) || has_subagents(agent),
+        has_helpers: has_helpers(agent, snapshot),
     }
 }
 
@@ -161,6 +161,11 @@ fn is_loading(agent: &Agent, snapshot: &Snapshot) -> bool {
         && agent.hooks().is_none()
         && snapshot.basis.tracked.get(&agent.id).is_some_and(|tracked| !tracked.former.is_empty())
         && agent.process.as_ref().is_some_and(|process| process.start.elapsed() < LOADED_WITHIN)
+}
+
+/// Whether it has teammates or subagents, whose dialogs could open in its pane.
+pub fn has_helpers(agent: &Agent, snapshot: &Snapshot) -> bool {
+    has_teammates(agent, snapshot) || has_subagents(agent)
 }
 
 fn has_teammates(agent: &Agent, snapshot: &Snapshot) -> bool {

@@ -24,7 +24,7 @@ pub struct Record {
     /// The work tree that it was made from.
     origin: PathBuf,
     /// The branch that was made for it, if one was.
-    new_branch: Option<String>,
+    pub new_branch: Option<String>,
     /// What that branch started from, by name and as a commit.
     base: Vec<String>,
     /// A digest of each file that was copied into it.
