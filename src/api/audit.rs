@@ -25,8 +25,12 @@ pub fn run(folders: &[PathBuf], listener: Listener) -> Result<Audited> {
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
     }
     let mut scope = Scope::around(&here, &config);
-    if let Some(first) = folders.first() {
-        scope = scope.or_project_of(first, &config).limited_to(folders);
+    match folders.first() {
+        Some(first) => scope = scope.or_project_of(first, &config).limited_to(folders),
+        None => scope
+            .missing_folders(&config)
+            .into_iter()
+            .for_each(|words| _ = listener(Progress::Warning(words))),
     }
     Ok(match ledger::load().and_then(|ledger| audit::run(&scope, &ledger)) {
         Ok(report) => Audited::Report(report),
@@ -58,7 +62,7 @@ fn current_folder() -> Result<PathBuf> {
 
 fn load_config(listener: Listener) -> Config {
     let config = Config::load();
-    if let Some(error) = &config.error {
+    if let Some(error) = config.error_in("audit") {
         let _ = listener(Progress::Warning(format!("its folders are not audited: {error}")));
     }
     config

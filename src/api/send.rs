@@ -115,8 +115,12 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
             "--raw is typed once, so its receiver must be running"
         );
         // That may last for hours, and every later message would wait behind this one.
-        if let Some(agent) = agent.filter(|agent| voice == Voice::Raw && queue::has_helpers(agent, &snapshot)) {
-            bail!("--raw cannot be typed to {}: a dialog of a teammate or a subagent could open there", agent.full_name());
+        if let Some(agent) = agent.filter(|agent| voice == Voice::Raw && queue::has_helpers(agent, &snapshot))
+        {
+            bail!(
+                "--raw cannot be typed to {}: a dialog of a teammate or a subagent could open there",
+                agent.full_name()
+            );
         }
         let (manner, note) = manner(voice, agent, &snapshot);
         sent.notes.extend(note);

@@ -31,13 +31,14 @@ impl Awaited {
         self.has_mail = with_mail.contains(&self.agent.id);
         self.agent.state = now.map_or(State::Exited, |agent| agent.state);
         self.has_worked |= self.has_mail || !self.agent.state.is_at_rest();
-        self.has_finished_turn =
-            now.is_some_and(|agent| self.has_worked && agent.has_finished() || agent.is_done_behind_old_tasks());
+        self.has_finished_turn = now
+            .is_some_and(|agent| self.has_worked && agent.has_finished() || agent.is_done_behind_old_tasks());
     }
 
     /// A turn that ends in a pane that is being looked at goes straight to idle, and still counts as done.
     fn has_reached(&self, states: &[State]) -> bool {
-        let is_about_to_work = self.has_mail && (self.has_finished_turn || matches!(self.agent.state, State::Done | State::Idle));
+        let is_about_to_work = self.has_mail
+            && (self.has_finished_turn || matches!(self.agent.state, State::Done | State::Idle));
         !is_about_to_work
             && (states.contains(&self.agent.state) || self.has_finished_turn && states.contains(&State::Done))
     }

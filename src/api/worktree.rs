@@ -35,7 +35,9 @@ pub fn remove(
         entry.name == *name || entry.branch.as_ref() == Some(name) || path.as_ref() == Some(&record.path)
     });
     if found.is_empty() {
-        found.extend(others.into_iter().filter(|(record, entry)| entry.agents.contains(name) || record.new_branch.as_ref() == Some(name)));
+        found.extend(others.into_iter().filter(|(record, entry)| {
+            entry.agents.contains(name) || record.new_branch.as_ref() == Some(name)
+        }));
     }
     let (name, paths) = (
         text::line(name, 200),

@@ -3,6 +3,7 @@
 //! Only such a client's hooks are audited, or installed for one project.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::registered::{self, Registered};
 use super::{ALL, Client};
@@ -19,6 +20,9 @@ pub trait Settings: Sync {
     fn hook_registry(&self, home: &Path, project: &Path, agent: Option<&ProcessId>) -> HookRegistry;
 
     fn hooks_are_off(&self, home: &Path, project: &Path) -> bool;
+
+    /// Whether a conversation has been begun since `time`.
+    fn has_had_session_since(&self, home: &Path, time: SystemTime) -> bool;
 
     /// Our plugin, if it is enabled. It registers the same hooks as an install does.
     fn our_plugin(&self, home: &Path, project: &Path) -> Option<Plugin>;
@@ -51,6 +55,7 @@ pub enum Fault {
     BadMatcher,
     Malformed,
     UnknownEvent,
+    SwitchedOff,
 }
 
 pub struct Plugin {
@@ -63,6 +68,9 @@ pub struct HookKeywords {
     pub event_fields: &'static [&'static str],
     /// Fields of an event that other JSON has too.
     pub common_fields: &'static [&'static str],
+    /// The names of events. Those that are also ordinary words count only next to the word "hook".
+    pub events: &'static [&'static str],
+    pub plain_events: &'static [&'static str],
     pub session_field: &'static str,
     pub response_fields: &'static [&'static str],
     /// The key of a response's older form, which counts only together with one of its values.
@@ -112,7 +120,7 @@ pub fn project_around(folder: &Path, env: &Env) -> PathBuf {
     folder.ancestors().take_while(|folder| *folder != env.home()).find(is_project).unwrap_or(folder).into()
 }
 
-/// The hooks of every client. Those of a client without the trait are read loosely, and are not checked.
+/// The hooks of every client, for a session that starts in `project`. Those of a client without the trait are read loosely, and are not checked.
 pub fn hook_registry(env: &Env, project: &Path, agent: Option<&ProcessId>) -> HookRegistry {
     let mut merged = HookRegistry::default();
     for (client, settings) in all() {
@@ -121,8 +129,9 @@ pub fn hook_registry(env: &Env, project: &Path, agent: Option<&ProcessId>) -> Ho
         merged.bad_entries.extend(registry.bad_entries);
         merged.unreadable.extend(registry.unreadable);
     }
+    let root = project_around(project, env);
     for client in other_clients() {
-        merged.hooks.extend(registered::read_all(client.hook_files(&client.home(env), project)));
+        merged.hooks.extend(registered::read_all(client.hook_files(&client.home(env), &root)));
     }
     merged
 }

@@ -109,7 +109,8 @@ impl Continuer {
     pub fn review(&mut self, snapshot: &Snapshot, config: &Config) -> Option<Duration> {
         let before = self.file.clone();
         self.file.agents.retain(|id, handled| follow_up(id, handled, snapshot));
-        let limited = snapshot.agents.iter().filter(|agent| agent.is_running() && config.error.is_none());
+        let limited =
+            snapshot.agents.iter().filter(|agent| agent.is_running() && config.error_in("limits").is_none());
         let waits =
             limited.filter_map(|agent| log::failure("limit.failed", self.step(agent, agent.limit?, config))?);
         let next = waits.min();

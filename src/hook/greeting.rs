@@ -27,11 +27,13 @@ pub fn compose(client: &dyn Client, payload: &serde_json::Value, agent: Option<&
     let (mut person, mut model) = (Vec::new(), Vec::new());
     // A resumed session is greeted only if its process is new.
     if !start.is_teammate && (start.is_new || is_first) && !start.is_duplicate {
-        let mut scope = Scope::new(&start.project, &Config::load());
+        let mut scope = Scope::around(&start.project, &Config::load());
         scope.agent = agent.map(Info::id);
-        let audit =
-            log::failure("audit.skipped", ledger::load().and_then(|ledger| audit::run(&scope, &ledger)));
-        let findings = audit.map_or(Vec::new(), |audit| audit.findings);
+        let audit = log::failure(
+            "audit.skipped",
+            ledger::load().and_then(|ledger| audit::at_session_start(&scope, &ledger)),
+        );
+        let findings = audit.unwrap_or_default();
         person = summary(&findings);
         let is_about_hooks =
             |finding: &Finding| !matches!(finding.kind, FindingKind::StaleLock | FindingKind::Stashes);

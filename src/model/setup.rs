@@ -49,6 +49,7 @@ pub enum FindingKind {
     BadMatcher,
     Malformed,
     UnknownEvent,
+    SwitchedOff,
     StaleLock,
     Stashes,
 }

@@ -74,6 +74,12 @@ impl WorkTree {
         self.own != self.common
     }
 
+    /// The root of the checkout that a linked worktree belongs to, or else its own.
+    pub fn main_root(&self) -> PathBuf {
+        let main = self.common.parent().filter(|_| self.is_linked() && self.common.ends_with(".git"));
+        main.unwrap_or(&self.root).into()
+    }
+
     /// The outermost repository of which this is a submodule, if it is one.
     pub fn superproject(&self) -> Option<Self> {
         let outer = self.query(&["rev-parse", "--show-superproject-working-tree"]).ok()?;

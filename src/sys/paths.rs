@@ -13,9 +13,10 @@ pub fn user_home() -> PathBuf {
     env_path("HOME").or_else(std::env::home_dir).unwrap_or_else(|| "/dev/null/HOME-is-not-set".into())
 }
 
-/// Resolves a leading `~`.
+/// Resolves a leading `~` or `$HOME`.
 pub fn expand_home(path: &str) -> PathBuf {
-    Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| user_home().join(rest))
+    let rest = ["~", "$HOME", "${HOME}"].into_iter().find_map(|home| Path::new(path).strip_prefix(home).ok());
+    rest.map_or_else(|| path.into(), |rest| user_home().join(rest))
 }
 
 /// Where a write to `path` would land: links are followed, even to what does not exist yet. `None` for a loop.

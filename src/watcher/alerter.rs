@@ -164,8 +164,9 @@ impl Alerter {
         let is_retrying = |(began, thread): &(Instant, JoinHandle<()>)| {
             !thread.is_finished() || began.elapsed() < RETRY_POLL
         };
-        // A configuration in error has no URL, which would pass for pushes that were switched off.
-        if wait.is_zero() && config.error.is_none() && !self.retry.as_ref().is_some_and(is_retrying) {
+        // A configuration in error may have lost its URL, which would pass for pushes that were switched off.
+        let is_known = config.error.is_none() || !config.alerts.ntfy_url.is_empty();
+        if wait.is_zero() && is_known && !self.retry.as_ref().is_some_and(is_retrying) {
             self.retry = Some((Instant::now(), alerts::retry_pushes(&config.alerts)));
         }
         Some(wait.max(RETRY_POLL))

@@ -16,6 +16,7 @@ use anyhow::Result;
 
 pub use launch::{Stall, detach, ensure, running, stall};
 
+use crate::engine::alerts::Alert;
 use crate::engine::config::Config;
 use crate::engine::descendants::Recorder;
 use crate::engine::limits::Continuer;
@@ -99,7 +100,8 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         teller.review(&snapshot);
         let delivery = drainer.pass(&snapshot, &config, &stopper.stopping());
         notices.append(&mut drainer.notices);
-        let alerts = alerter.review(&snapshot, &config, notices, std::mem::take(&mut continuer.alerts));
+        let others = continuer.alerts.drain(..).chain(Alert::of_configuration(&config)).collect();
+        let alerts = alerter.review(&snapshot, &config, notices, others);
         let due = [stops, alerts, limits, delivery, Some(pace(&snapshot))];
         panes.review(&snapshot, binary.path());
         recorder.review(&snapshot, config.spare().unwrap_or_default());
@@ -109,6 +111,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             log::failure("state.failed", crate::engine::registry::expire(announced));
             scrollback::expire();
             receipts::expire();
+            crate::engine::queue::Spool::all().iter().for_each(|spool| spool.remove_unfinished());
             recovery::start::expire();
             crate::engine::approvals::request::expire();
             tidied = Some(began);

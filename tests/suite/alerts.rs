@@ -182,6 +182,9 @@ fn a_push_that_is_refused_for_good_is_not_repeated_and_the_user_is_told() {
     w.claude("status").open_dialog("Bash", json!({}));
     eventually("status tells of it", || w.run(&["status"]).ok().contains("was not pushed"));
     assert!(has_sent_all(&w, &ntfy) && ntfy.requests().len() == 1);
+    w.run(&["doctor"]).fails("its last push failed");
+    w.run(&["doctor", "--test-alerts"]);
+    assert!(!w.run(&["doctor"]).stdout.contains("its last push failed"));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 use crate::support::*;
 
 const JS: &str = "const event = JSON.parse(fs.readFileSync(0, 'utf8'));\nif (event.tool_name === 'Bash') process.exit(2);\n";
-const SH: &str = "input=$(cat)\n[ \"$(echo \"$input\" | jq -r .tool_input.file_path)\" != .env ] || exit 2\n";
+pub const SH: &str =
+    "input=$(cat)\n[ \"$(echo \"$input\" | jq -r .tool_input.file_path)\" != .env ] || exit 2\n";
 const PY: &str = "import json, sys\nif json.load(sys.stdin)['tool_name'] == 'Bash':\n    sys.exit(2)\n";
 const LEDGER: &str = ".claude/orphan-gate-ignore.json";
 
@@ -23,14 +24,14 @@ fn others(w: &World, files: &[(&str, &str)]) {
     files.iter().for_each(|(name, text)| w.write(&format!(".claude/hooks/{name}"), text));
 }
 
-fn settings(commands: &[&str]) -> String {
+pub fn settings(commands: &[&str]) -> String {
     let hooks: Vec<Value> =
         commands.iter().map(|command| json!({"type": "command", "command": command})).collect();
     format!("{:#}\n", json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": hooks}]}}))
 }
 
 /// `kind name` for each finding, sorted. An unwired file is given by its name alone.
-fn findings(w: &World) -> Vec<String> {
+pub fn findings(w: &World) -> Vec<String> {
     let ran = w.run(&["audit", "--json"]);
     let line = |finding: &Value| {
         let name = finding["path"].as_str().unwrap().rsplit('/').next().unwrap();
@@ -412,4 +413,58 @@ fn a_real_start_shows_the_person_the_findings_and_tells_the_model_only_to_ask() 
     w.write("project/.claude/settings.json", "{\"hooks\": ");
     assert_eq!(start(&lead, "startup"), "");
     w.run(&["audit"]).fails("settings.json is not valid JSON");
+}
+
+#[test]
+fn a_hook_is_known_by_its_place_name_and_header_where_its_code_does_not_tell() {
+    let w = World::new();
+    others(
+        &w,
+        &[
+            ("session-start.sh", "git log --oneline -3"),
+            ("context.py", "\"\"\"UserPromptSubmit hook: adds the date.\"\"\"\nprint(today())"),
+            ("check.sh", "cargo check --json || exit 2"),
+            ("notify.sh", "M=$(jq -r .message); echo \"$M\""),
+            ("parsed.sh", ". \"$(dirname \"$0\")/fields.sh\"\nIN=$(cat); field \"$IN\" command"),
+            ("wrapper.sh", "cd \"$(dirname \"$0\")\"; cat | python3 inner.py"),
+            ("inner.py", PY),
+            ("edit-test-lock.sh", "jq -e .tool_input.file_path && echo 'as expected' && exit 2"),
+            ("fields.sh", "field() { cat | jq -r \".tool_input.$2\"; }"),
+            ("archive/old.sh", SH),
+            ("lib/event.py", PY),
+            ("pre-commit.sh", "# A git hook.\nmake lint || exit 2"),
+            ("rotate.sh", "# Rotates the logs.\n[ $# = 1 ] || exit 2; gzip \"$1\""),
+        ],
+    );
+    w.write(".claude/scripts/session-start-report.sh", "wc -l ~/log");
+    let hooks = [
+        "check.sh",
+        "context.py",
+        "edit-test-lock.sh",
+        "inner.py",
+        "notify.sh",
+        "parsed.sh",
+        "session-start.sh",
+        "wrapper.sh",
+    ];
+    assert_eq!(findings(&w), hooks);
+}
+
+#[test]
+fn a_folder_is_used_only_if_the_path_is_anchored_there() {
+    let w = World::new();
+    for (name, text) in [
+        ("on.sh", "for d in docs notes; do n=$(find \"$d\" -name '*.md' | wc -l); done"),
+        ("on.sh", "for f in \"$(dirname \"$0\")\"/*.sh; do bash -n \"$f\"; head \"$f\"; done"),
+        ("on.sh", "jq length \"$(dirname \"$0\")/list.json\""),
+        (
+            "on.py",
+            "import subprocess\nlog = Path(__file__).parent / 'a.log'\nrun([sys.executable, f]); folder.rglob(p)",
+        ),
+        ("on.js", "require(join(__dirname, 'x')); readdirSync(folder).join('/')"),
+    ] {
+        others(&w, &[(name, text), ("gate.sh", SH), ("list.json", r#"["gate.sh"]"#)]);
+        w.write(".claude/settings.json", settings(&[&format!("sh ~/.claude/hooks/{name}")]));
+        assert_eq!(findings(&w), ["gate.sh"], "{text}");
+    }
 }

@@ -111,7 +111,7 @@ fn a_proposal_does_nothing_until_a_person_approves_and_then_runs_once_across_res
     mcp = Session::start(&w);
     assert_eq!(mcp.error("execute", which.clone()), "already_executed");
     assert!(
-        mcp.call("proposals", which)["proposals"][0]["detail"].to_string().contains("stopped alpha@demo")
+        mcp.call("proposals", which)["proposals"][0]["detail"].to_string().contains("stopped alpha@project")
     );
 }
 

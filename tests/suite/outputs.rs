@@ -24,8 +24,7 @@ fn check(w: &World, snapshot: &str, commands: &[&str]) {
     w.tmux(&["kill-pane", "-t", &pane]);
 
     // Ages and pids differ from run to run.
-    let steady =
-        r"s/^(\w+ +)[ \d]\ds /$1 _s /; s/\d+s\b/_s/; s/pid \d+/pid _/; s/^THE END//";
+    let steady = r"s/^(\w+ +)[ \d]\ds /$1 _s /; s/\d+s\b/_s/; s/pid \d+/pid _/; s/^THE END//";
     let shown = feed(w.command("perl").args(["-pe", steady]), shown.as_bytes()).ok();
     let path = format!("tests/outputs/{snapshot}.txt");
     if std::env::var_os("UPDATE_FILES").is_some() {

@@ -40,9 +40,7 @@ fn permission(list: Numbered, has_top: bool) -> Option<Form> {
         [first, last] if header.starts_with("Bash command") => {
             Subject::Command(above[first + 1..last].concat())
         }
-        [first, ..]
-            if !asked.starts_with("Do you want to proceed") && header.ends_with(" file") =>
-        {
+        [first, ..] if !asked.starts_with("Do you want to proceed") && header.ends_with(" file") => {
             Subject::File(above.get(header_lines..first)?.concat())
         }
         _ => Subject::Other,
@@ -66,8 +64,9 @@ fn header(lines: &[String]) -> Option<(String, Option<String>, usize)> {
         origin += &cell(&line.chars().skip(column).collect::<String>()).replace(' ', "");
         if let Some(name) = origin.strip_prefix("·fromthe").and_then(|rest| rest.strip_suffix("agent")) {
             // The name itself may end in that word.
-            let goes_on = lines.get(n + 1).is_some_and(|next| next.split_whitespace().last() == Some("agent"))
-                && !line.contains(" agent");
+            let goes_on =
+                lines.get(n + 1).is_some_and(|next| next.split_whitespace().last() == Some("agent"))
+                    && !line.contains(" agent");
             if !goes_on {
                 return Some((title.join(" ").trim().into(), Some(name.into()), n + 1));
             }

@@ -29,7 +29,10 @@ impl Greeting for Claude {
         let is_duplicate = env.get("CLAUDE_PLUGIN_ROOT").is_some()
             && settings::files(&self.home(&env), &project).iter().any(|file| {
                 let settings = crate::sys::store::load::<Value>(file).unwrap_or_default();
-                settings["hooks"]["SessionStart"].to_string().contains("supervise' hook")
+                settings["hooks"]["SessionStart"]
+                    .to_string()
+                    .replace(['\'', '"', '\\'], "")
+                    .contains("supervise hook")
             });
         (!is_foreign && !self.is_headless(&argv)).then_some(SessionStart {
             project,

@@ -20,6 +20,10 @@ fn values(event: &str) -> Option<(&'static str, bool)> {
     })
 }
 
+pub fn is_about_tool(event: &str) -> bool {
+    values(event).is_some_and(|(values, _)| values == TOOLS)
+}
+
 /// The fix, if `matcher` certainly matches nothing at `event`.
 pub fn never_matches(event: &str, matcher: &str) -> Option<String> {
     let (values, allows_others) = values(event).filter(|_| !matches!(matcher, "" | "*"))?;

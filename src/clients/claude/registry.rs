@@ -9,8 +9,8 @@ use super::version::{self, Version};
 use super::{matcher, plugins, project_home, settings};
 use crate::clients::registered::{self, Registered};
 use crate::clients::settings::{BadEntry, Fault, HookRegistry};
-use crate::sys::paths;
-use crate::sys::store;
+use crate::sys::git::WorkTree;
+use crate::sys::{paths, store, text};
 
 pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> HookRegistry {
     let mut reader = Reader { registry: HookRegistry::default(), version };
@@ -29,7 +29,12 @@ pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> Hoo
     for (file, document) in &documents {
         reader.add_document(document, &Registered { file: file.clone(), ..template.clone() }, true);
     }
-    [home, &project_home(project)].iter().for_each(|root| reader.add_definitions(root, &template));
+    // Skills, agents and commands are also found from a subfolder.
+    let top = WorkTree::around(project).map_or(project.into(), |tree| tree.root);
+    let folders =
+        project.ancestors().enumerate().take_while(|(n, folder)| *n == 0 || folder.starts_with(&top));
+    reader.add_definitions(home, &template);
+    folders.for_each(|(_, folder)| reader.add_definitions(&project_home(folder), &template));
     let enabled = in_force("enabledPlugins").into_iter().filter(|(_, on)| **on != false);
     for root in enabled.flat_map(|(id, _)| plugins::roots(home, id)) {
         let mut template = template.clone();
@@ -44,7 +49,21 @@ pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> Hoo
         }
         reader.add_definitions(&root, &template);
     }
-    reader.registry.hooks.extend(registered::read_loosely(&project.join(".mcp.json")));
+    reader.registry.hooks.extend(registered::read_loosely(&top.join(".mcp.json")));
+    let managed = settings::managed_files();
+    let others =
+        reader.registry.hooks.iter().filter(|hook| hook.is_hook && !managed.contains(&hook.file)).count();
+    if let Some(file) = settings::allows_only_managed_hooks().filter(|_| others > 0) {
+        reader.registry.bad_entries.push(BadEntry {
+            fault: Fault::SwitchedOff,
+            file,
+            problem: format!(
+                "its allowManagedHooksOnly keeps {} from running",
+                text::count(others, "other hook")
+            ),
+            fix: "ask your administrator to register them there".into(),
+        });
+    }
     reader.registry
 }
 
@@ -145,6 +164,17 @@ impl Reader {
                     malformed(place.clone(), "has no \"hooks\" list");
                 }
                 for (m, hook) in group["hooks"].as_array().into_iter().flatten().enumerate() {
+                    if hook.get("if").is_some() && version::is_event(event) && !matcher::is_about_tool(event)
+                    {
+                        let problem = format!(
+                            "{place}.hooks[{m}] has an \"if\", so it never runs: {event} is about no tool"
+                        );
+                        others.push((
+                            Fault::BadMatcher,
+                            problem,
+                            "take the \"if\" out, and test in the script".into(),
+                        ));
+                    }
                     match command_of(hook) {
                         Ok(command) => self.registry.hooks.extend(command.map(|command| Registered {
                             command,

@@ -1,13 +1,15 @@
 //! Which of Claude Code's settings are in force. We only read here.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde_json::Value;
 
 use super::version::Version;
 use super::{Claude, project_home, registry};
 use crate::clients::settings::{GuardedNames, HookKeywords, HookRegistry, Plugin, SampleFile, Settings};
-use crate::sys::process::{Env, ProcessId};
+use crate::sys::git::WorkTree;
+use crate::sys::process::{self, Env, ProcessId};
 use crate::sys::store;
 
 const FILE_NAMES: [&str; 2] = ["settings.json", "settings.local.json"];
@@ -26,7 +28,22 @@ const HOOK_KEYWORDS: HookKeywords = HookKeywords {
         "teammate_name",
         "tool_use_id",
     ],
-    common_fields: &["prompt", "cwd"],
+    common_fields: &["prompt", "cwd", "message", "trigger", "file_path"],
+    events: &[
+        "PreToolUse",
+        "PostToolUse",
+        "PermissionRequest",
+        "UserPromptSubmit",
+        "SessionStart",
+        "SessionEnd",
+        "PreCompact",
+        "PostCompact",
+        "SubagentStart",
+        "SubagentStop",
+        "TeammateIdle",
+        "TaskCompleted",
+    ],
+    plain_events: &["Stop", "Notification", "Setup"],
     session_field: "session_id",
     response_fields: &[
         "hookSpecificOutput",
@@ -120,7 +137,16 @@ impl Settings for Claude {
     }
 
     fn hooks_are_off(&self, home: &Path, project: &Path) -> bool {
-        value(home, project, "/disableAllHooks") == Some(true.into())
+        value(home, project, "/disableAllHooks") == Some(true.into()) || allows_only_managed_hooks().is_some()
+    }
+
+    fn has_had_session_since(&self, home: &Path, time: SystemTime) -> bool {
+        let is_newer = |stamp: std::io::Result<SystemTime>| stamp.is_ok_and(|stamp| stamp > time);
+        let changed = store::list(&home.join("projects"))
+            .filter(|folder| is_newer(folder.metadata().and_then(|meta| meta.modified())));
+        changed
+            .flat_map(|folder| store::list(&folder))
+            .any(|file| file.is_file() && is_newer(file.metadata().and_then(|meta| meta.created())))
     }
 
     fn our_plugin(&self, home: &Path, project: &Path) -> Option<Plugin> {
@@ -149,13 +175,28 @@ fn managed_folder() -> &'static Path {
     })
 }
 
-/// The settings files that apply in `project`, weakest first.
+/// The settings files that apply to a session that starts in `project`, weakest first.
+///
+/// Only the local file is also read elsewhere: at the root of the main checkout, by versions after 2.1.112.
 pub fn files(home: &Path, project: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for folder in [home.to_owned(), project_home(project)] {
-        files.extend(FILE_NAMES.map(|name| folder.join(name)));
-    }
-    files.push(managed_folder().join("managed-settings.json"));
+    let [shared, local] = FILE_NAMES;
+    let main = WorkTree::around(project).map(|tree| tree.main_root());
+    let mut files = vec![home.join(shared), project_home(project).join(shared)];
+    files.extend(main.as_deref().into_iter().chain([project]).map(|folder| project_home(folder).join(local)));
+    files.dedup();
+    files.extend(managed_files());
+    files
+}
+
+/// An administrator's file that keeps all but its own hooks from running.
+pub fn allows_only_managed_hooks() -> Option<PathBuf> {
+    let setting =
+        |file: PathBuf| Some((store::load::<Value>(&file)?["allowManagedHooksOnly"].as_bool()?, file));
+    managed_files().into_iter().rev().find_map(setting).and_then(|(is_on, file)| is_on.then_some(file))
+}
+
+pub fn managed_files() -> Vec<PathBuf> {
+    let mut files = vec![managed_folder().join("managed-settings.json")];
     files.extend(
         store::list(&managed_folder().join("managed-settings.d")).collect::<std::collections::BTreeSet<_>>(),
     );
@@ -188,17 +229,22 @@ pub(super) fn team_advice(home: &Path) -> Vec<String> {
         Some(global["teammateMode"].as_str()?.to_owned())
     };
     let fix = "for panes, set \"teammateMode\": \"tmux\" in settings.json";
+    let has_iterm_panes = !process::on_path("it2").is_empty();
     match setting("/teammateMode").or_else(old_mode).as_deref() {
+        Some("tmux" | "auto") if has_iterm_panes => advice.push(
+            "outside tmux, teammates get iTerm2's panes, which are not tracked or closed; start the lead inside tmux".into(),
+        ),
         Some("tmux") => {}
         Some("auto") => {
             advice.push(format!("teammateMode is \"auto\", which uses panes only inside tmux; {fix}"))
         }
+        Some("iterm2") => advice.push(format!("teammates get iTerm2's panes, which are not tracked or closed; {fix}")),
         Some(mode) => advice.push(format!("teammateMode is {mode:?}, so teammates get no tmux panes; {fix}")),
         None => advice
             .push(format!("teammateMode is not set, so current versions give teammates no panes; {fix}")),
     }
     if Claude.hooks_are_off(home, &project) {
-        advice.push("disableAllHooks is true, so no hook runs, ours included".into());
+        advice.push("disableAllHooks or allowManagedHooksOnly is true, so our hooks do not run".into());
     }
     advice
 }

@@ -22,7 +22,7 @@ use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Server};
-use crate::sys::{paths, process, text};
+use crate::sys::{paths, process, store, text};
 
 const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -52,6 +52,8 @@ pub struct Alert {
 enum Audience {
     #[default]
     All,
+    /// A notice that is pushed too.
+    AllAndPhone,
     /// The user's command gets every change, and so needs no summary of several.
     People,
     Command,
@@ -135,6 +137,19 @@ impl Alert {
         Self { title: text::line(&text, 1000), ..Self::default() }
     }
 
+    /// Once for each error, however many watchers come and go meanwhile.
+    pub fn of_configuration(config: &config::Config) -> Option<Self> {
+        let told = store::local("config-error");
+        let Some(error) = &config.error else {
+            let _ = told.exists().then(|| store::remove(&told));
+            return None;
+        };
+        let is_new = store::read_text(&told).ok()?.as_ref() != Some(error);
+        is_new.then(|| store::replace(&told, error.as_bytes(), store::Durability::Rebuildable))?.ok()?;
+        let notice = Self::notice(format!("nothing is stopped or approved automatically: {error}"));
+        Some(Self { audience: Audience::AllAndPhone, ..notice })
+    }
+
     fn line(&self) -> String {
         if self.reason.is_empty() { self.title.clone() } else { format!("{}: {}", self.title, self.reason) }
     }
@@ -151,6 +166,7 @@ impl Alert {
 
     fn is_urgent(&self) -> bool {
         matches!(self.state, Some(State::Waiting | State::Error | State::Exited))
+            || self.audience == Audience::AllAndPhone
     }
 }
 
@@ -222,7 +238,7 @@ fn to_push(alerts: &[Alert], config: &config::Alerts) -> Option<Batch> {
 
 fn push_once(batch: Batch, config: &config::Alerts) -> Channel {
     let config = config.clone();
-    ("ntfy", Box::new(move || Ok(ntfy::push(&config, &batch.title(), &batch.body())?)))
+    ("ntfy", Box::new(move || Ok(outbox::push(&config, &batch.title(), &batch.body())?)))
 }
 
 fn push_due(config: &config::Alerts) -> Channel {
@@ -280,6 +296,10 @@ pub fn lack(channel: &str) -> Option<(&'static str, &'static str)> {
         "sound" if has_none(&sound::PLAYERS) => {
             Some(("there is no player, so the terminal's bell rings", "install pw-play, paplay or aplay"))
         }
+        "desktop" if cfg!(target_os = "macos") => Some((
+            "macOS may block these notifications, and does not say so",
+            "allow them for Script Editor in System Settings, and try `supervise doctor --test-alerts`",
+        )),
         "desktop" if has_none(&["osascript", "notify-send"]) => {
             Some(("nothing here can show a notification", "install notify-send"))
         }

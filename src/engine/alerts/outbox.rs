@@ -120,6 +120,28 @@ pub(super) fn add(title: &str, body: &str) -> Result<()> {
     store::save_own(&path, &Push::new(title, body, clock::now()), Durability::Rebuildable)
 }
 
+fn failure_file() -> PathBuf {
+    store::private("push-failed")
+}
+
+/// Why the last attempt to push failed, if it did.
+pub fn last_failure() -> Option<String> {
+    store::read_text(&failure_file()).ok()?
+}
+
+/// Makes one attempt, and notes how it went.
+pub(super) fn push(config: &config::Alerts, title: &str, body: &str) -> Result<(), Failure> {
+    let pushed = ntfy::push(config, title, body);
+    let _ = match &pushed {
+        // A state folder that was removed meanwhile must not come back.
+        Err(failure) if store::private("").exists() => {
+            store::replace(&failure_file(), failure.to_string().as_bytes(), Durability::Rebuildable)
+        }
+        _ => store::remove(&failure_file()),
+    };
+    pushed
+}
+
 /// Sends what is due until one fails or `limit` has passed. It does nothing while another sender is at work.
 pub(super) fn send_due(config: &config::Alerts, limit: Duration) -> Result<()> {
     let began = Instant::now();
@@ -129,7 +151,7 @@ pub(super) fn send_due(config: &config::Alerts, limit: Duration) -> Result<()> {
                 store::remove(&path)?;
             } else if clock::since(push.queued_at) > KEPT_FOR {
                 give_up(&path, &push, "it could not be sent within an hour")?;
-            } else if let Err(failure) = ntfy::push(config, &push.title, &push.body) {
+            } else if let Err(failure) = self::push(config, &push.title, &push.body) {
                 return note_failure(&path, &push, failure);
             } else {
                 store::remove(&path)?;

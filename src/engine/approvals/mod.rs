@@ -69,7 +69,7 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
 }
 
 fn why_off(config: &Config) -> Option<String> {
-    match &config.error {
+    match config.error_in("approvals") {
         Some(error) => Some(format!("nothing is approved while the configuration is in error: {error}")),
         None => (!config.approvals.enabled)
             .then(|| "approvals are off; `supervise man approvals` turns them on".into()),

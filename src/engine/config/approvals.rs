@@ -9,9 +9,10 @@ use super::Glob;
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
+    #[serde(deserialize_with = "super::values::flag")]
     pub enabled: bool,
     pub rules: Vec<Rule>,
-    #[serde(deserialize_with = "super::span")]
+    #[serde(deserialize_with = "super::values::span")]
     pub proposal_expiry: Duration,
 }
 

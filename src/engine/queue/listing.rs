@@ -38,15 +38,21 @@ fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<MessageEntry> {
     let obstacle = (!spool.is_empty()).then(|| obstacle(&progress, spool, snapshot));
     let obstacle = obstacle.as_deref().unwrap_or("its turn");
     let describe = |entry: &Entry, state, waits_for: &str| {
-        let message = Message::read(&entry.path).ok();
+        let (message, name) =
+            (Message::read(&entry.path), entry.path.file_name().unwrap_or_default().display());
+        let text = match &message {
+            Ok(message) if state == MessageState::Damaged => format!("{name}: {}", message.message),
+            Ok(message) => message.message.clone(),
+            Err(error) => format!("{name}: {error:#}"),
+        };
         MessageEntry {
             id: entry.id.clone(),
-            to: message.as_ref().and_then(|message| message.to.clone()).unwrap_or(SECRETARY.into()),
+            to: message.ok().and_then(|message| message.to).unwrap_or(SECRETARY.into()),
             state,
             queued_at: entry.at,
             attempts: progress.attempts.get(&entry.id).copied().unwrap_or(0),
             waits_for: waits_for.into(),
-            text: text::line(message.as_ref().map_or("(unreadable)", |message| &message.message), 200),
+            text: text::line(&text, 200),
         }
     };
     spool.consistently(|in_flight| {
@@ -61,6 +67,7 @@ fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<MessageEntry> {
                 if in_flight.is_empty() { obstacle } else { "the message before it" },
             ),
             (&damaged, MessageState::Damaged, "the watcher to set it aside"),
+            (&spool.misnamed(), MessageState::Damaged, "a name that ends in .json"),
             (&spool.set_aside_files(), MessageState::SetAside, "`supervise queue retry` or `drop`"),
         ];
         let rows = groups.iter().flat_map(|(entries, state, waits_for)| {

@@ -136,7 +136,7 @@ pub fn depth() -> usize {
 
 fn find(id: &str) -> Result<(Spool, spool::Entry)> {
     let found = Spool::all().into_iter().find_map(|spool| {
-        let entry = [spool.in_flight(), spool.scan(&[]).sound, spool.set_aside_files()]
+        let entry = [spool.in_flight(), spool.scan(&[]).sound, spool.set_aside_files(), spool.misnamed()]
             .concat()
             .into_iter()
             .find(|entry| entry.id == id);
@@ -169,7 +169,7 @@ pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool)
         let (spool, entry) = find(id)?;
         let message = Message::read(&entry.path)
             .with_context(|| format!("{} is still damaged", entry.path.display()))?;
-        let is_aside = spool.set_aside_files().contains(&entry);
+        let is_aside = spool.set_aside_files().contains(&entry) || spool.misnamed().contains(&entry);
         ensure!(
             to.is_none() || !spool.in_flight().contains(&entry),
             "message {id} is on its way, and cannot be redirected"

@@ -107,9 +107,7 @@ pub fn why_not_typed(agent: &Agent, snapshot: &Snapshot) -> Option<(&'static str
     let current = PaneState::of(agent);
     let why = match &current {
         None => "it is in no pane that can be reached",
-        _ if has_helpers(agent, snapshot) => {
-            "a dialog of a teammate or a subagent could open in its pane"
-        }
+        _ if has_helpers(agent, snapshot) => "a dialog of a teammate or a subagent could open in its pane",
         Some(current) if current.screen.has_draft() => "its input box holds a draft",
         Some(current) if current.look.pane.in_mode || current.look.pane.input_off => {
             "its pane takes no keys now"

@@ -32,6 +32,7 @@ const MOST: usize = 10_000;
 const REREADS: usize = 5;
 /// A script that writes in place gets this long to finish.
 const SETTLE: Duration = Duration::from_secs(5);
+const WRITTEN_WITHIN: Duration = Duration::from_secs(600);
 
 pub struct Spool {
     pub name: String,
@@ -162,6 +163,27 @@ impl Spool {
             .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
     }
 
+    /// The files that are never read, since their names do not end in `.json`.
+    pub(super) fn misnamed(&self) -> Vec<Entry> {
+        let is_misnamed = |path: &PathBuf| path.extension().is_none_or(|extension| extension != "json");
+        store::list(&self.folder())
+            .filter(is_misnamed)
+            .filter_map(|path| Entry::from_file(&path, None).ok())
+            .collect()
+    }
+
+    /// Removes what a writer had begun under a hidden name when it was killed. None of it was ever accepted.
+    pub fn remove_unfinished(&self) {
+        for path in std::fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path())
+        {
+            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            let is_abandoned = is_hidden && path.is_file() && store::age(&path) > Some(WRITTEN_WITHIN);
+            if is_abandoned && store::remove(&path).is_ok() {
+                log!(INFO, "spool.cleaned", file = path.display());
+            }
+        }
+    }
+
     /// Runs `read` again if a message was claimed or put back meanwhile, since it could miss that one.
     /// It takes no lock, so a reader that is suspended holds nothing up.
     pub(super) fn consistently<T>(&self, read: impl Fn(&[Entry]) -> T) -> T {
@@ -288,7 +310,11 @@ impl Spool {
 
     /// Moves a file, counting it out of the queue or into it.
     fn shift(&self, from: &Path, to: Option<&Path>) -> Result<()> {
-        let is_queued = |path: &Path| isize::from(path.parent() == Some(&self.folder()));
+        let is_queued = |path: &Path| {
+            isize::from(
+                path.parent() == Some(&self.folder()) && path.extension().is_some_and(|end| end == "json"),
+            )
+        };
         let delta = to.map_or(0, is_queued) - is_queued(from);
         self.change(|tally| {
             tally.queued = tally.queued.saturating_add_signed(delta);

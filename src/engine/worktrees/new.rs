@@ -134,7 +134,7 @@ impl Worktree {
         let mut empty = tree.as_ref().unwrap_or(&self.origin).submodule_paths().unwrap_or_default();
         empty.retain(is_empty);
         let notes = [
-            Config::load().error.map(|error| {
+            Config::load().error_in("worktree").map(|error| {
                 format!("no ignored file is copied, since the configuration is in error: {error}")
             }),
             (!empty.is_empty()).then(|| {

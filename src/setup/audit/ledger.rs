@@ -36,7 +36,8 @@ pub fn load() -> Result<Vec<Entry>> {
         Entry { file: file.clone(), kind, reason, by: field(&value["by"]), at: field(&value["at"]) }
     };
     // JSON has no comments, so people write them as keys.
-    let is_comment = |key: &str| key.starts_with('$') || matches!(key, "//" | "_comment" | "_note");
+    let is_comment =
+        |key: &str| key.starts_with('$') && !key.contains('/') || matches!(key, "//" | "_comment" | "_note");
     let ledger = read()?.value();
     Ok(ledger.as_object().into_iter().flatten().filter(|(key, _)| !is_comment(key)).map(entry).collect())
 }
@@ -75,7 +76,12 @@ impl Entry {
         use unicode_normalization::UnicodeNormalization;
         // macOS may store an accented name in another Unicode form than the one that was typed.
         let normalised = |path: &Path| PathBuf::from(path.to_string_lossy().nfc().collect::<String>());
-        let own = paths::expand_home(self.file.trim().trim_start_matches("./"));
+        let file_name = self.file.trim().trim_start_matches("./");
+        // Any other variable, such as the project's folder, stands for wherever the rest is found.
+        let own = match (paths::expand_home(file_name), file_name.split_once('/')) {
+            (own, Some((_, rest))) if own.is_relative() && file_name.starts_with('$') => rest.into(),
+            (own, _) => own,
+        };
         let is_same = || {
             own.is_absolute()
                 && own.canonicalize().is_ok_and(|own| file.canonicalize().is_ok_and(|file| own == file))

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::files::File;
 use super::source::shell::UNKNOWN;
 use super::source::{Source, has_script_extension};
 use crate::sys::process::Env;
@@ -126,6 +127,8 @@ impl Mention {
         let is_any_script = is_computed(name)
             && (name.contains('*') || has_script_extension(name.as_ref()) || self.kind == Kind::Module);
         match self.kind {
+            // A folder of which nothing is known, such as `"$d"`, is no more this one than any other.
+            Kind::Folder if text.split('/').all(is_computed) => Vec::new(),
             Kind::Folder => sources.within(&text, context, "*"),
             _ if is_any_script && (name != text || name.contains('.')) => {
                 sources.within(folder, context, name)
@@ -177,11 +180,11 @@ pub struct Index {
 
 impl Index {
     /// One file that was found under two names is one script, and answers to both.
-    pub fn add(&mut self, path: PathBuf, real: PathBuf, in_tests: bool) -> Option<usize> {
+    pub fn add(&mut self, File { path, real, place }: File) -> Option<usize> {
         let text = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
         let (name, stem) = (text(path.file_name()), text(path.file_stem()));
         if !self.by_real.contains_key(&real) {
-            self.all.push(Source::read(path, real.clone(), in_tests)?);
+            self.all.push(Source::read(path, real.clone(), place)?);
         }
         let n = *self.by_real.entry(real).or_insert(self.all.len() - 1);
         self.by_name.entry(name).or_default().push(n);

@@ -1,36 +1,54 @@
-//! Starts from the files on disk, and finds the hooks among them that nothing will ever run.
+//! Follows the registered entries to all that they run, and finds the hooks that are never reached.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::Scope;
+use super::files::{self, File, Place};
 use super::mention::{Context, Index, Mention};
-use super::source::{self, shell};
-use crate::clients::{Registered, settings};
+use super::source::{self, Relations, shell};
+use super::{Scope, ledger};
+use crate::clients::Registered;
 
-const SKIPPED_FOLDERS: [&str; 6] =
-    ["node_modules", "__pycache__", "venv", "site-packages", "vendor", "target"];
-const TEST_FOLDERS: [&str; 6] = ["test", "tests", "__tests__", "spec", "fixtures", "testdata"];
-/// A folder with more entries than this holds something other than hooks.
-const MAX_ENTRIES: usize = 20_000;
+pub struct Listing {
+    /// Those that may be reported. The rest are read only for what they import or run.
+    audited: Vec<File>,
+    others: Vec<File>,
+}
+
+impl Listing {
+    pub fn of(scope: &Scope) -> Self {
+        let mut seen = HashSet::new();
+        let mut below =
+            |folders: &[PathBuf]| folders.iter().flat_map(|folder| files::below(folder, &mut seen)).collect();
+        Self { audited: below(&scope.folders), others: below(&scope.default_folders) }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.audited.iter().chain(&self.others).map(|file| file.path.as_path())
+    }
+}
 
 /// The scripts in a scope, and which of them the settings run.
 pub struct Scripts<'a> {
     scope: &'a Scope,
     index: Index,
-    /// Those that may be reported. The rest are read only for what they import or run.
     audited: BTreeSet<usize>,
+    /// How many were in the listing. Those after them are run from elsewhere.
+    listed: usize,
     registered: HashSet<usize>,
 }
 
 impl<'a> Scripts<'a> {
     pub fn find(scope: &'a Scope, registry: &[Registered]) -> Self {
-        let mut scripts =
-            Self { scope, index: Index::default(), audited: BTreeSet::new(), registered: HashSet::new() };
-        let mut seen = HashSet::new();
-        let audited = scope.folders.iter().flat_map(|folder| scripts.walk(folder, &mut seen)).collect();
-        scope.default_folders.iter().for_each(|folder| drop(scripts.walk(folder, &mut seen)));
-        scripts.audited = audited;
+        Self::read(scope, Listing::of(scope), registry)
+    }
+
+    pub fn read(scope: &'a Scope, listing: Listing, registry: &[Registered]) -> Self {
+        let mut index = Index::default();
+        let audited = listing.audited.into_iter().filter_map(|file| index.add(file)).collect();
+        listing.others.into_iter().for_each(|file| _ = index.add(file));
+        let mut scripts = Self { scope, listed: index.all.len(), index, audited, registered: HashSet::new() };
         for hook in registry {
             let commands = shell::commands(&hook.command);
             let mut context = scope.context_of(hook);
@@ -47,47 +65,14 @@ impl<'a> Scripts<'a> {
         scripts
     }
 
-    fn walk(&mut self, root: &Path, seen: &mut HashSet<PathBuf>) -> Vec<usize> {
-        let (mut found, mut budget) = (Vec::new(), MAX_ENTRIES);
-        let mut pending = Vec::from_iter(root.canonicalize().map(|real| (root.to_owned(), real, false)));
-        while let Some((folder, real, in_tests)) = pending.pop() {
-            let entries = seen.insert(real.clone()).then(|| std::fs::read_dir(&folder).ok()).flatten();
-            let mut entries: Vec<_> = entries.into_iter().flatten().flatten().take(budget).collect();
-            entries.sort_by_cached_key(|entry| {
-                (entry.file_type().is_ok_and(|kind| kind.is_symlink()), entry.file_name())
-            });
-            budget -= entries.len();
-            for entry in entries {
-                let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-                let is_project_home =
-                    || settings::all().any(|(_, settings)| path == settings.project_home(&folder));
-                let (target, is_folder) = match entry.file_type() {
-                    _ if name.starts_with('.') && !is_project_home() || SKIPPED_FOLDERS.contains(&&*name) => {
-                        continue;
-                    }
-                    Ok(kind) if !kind.is_symlink() => (real.join(entry.file_name()), kind.is_dir()),
-                    _ => match path.canonicalize() {
-                        // A link to a parent folder would pull in everything around this one.
-                        Ok(target) if !real.starts_with(&target) => (target, path.is_dir()),
-                        _ => continue,
-                    },
-                };
-                if is_folder {
-                    pending.push((path, target, in_tests || TEST_FOLDERS.contains(&&*name)));
-                } else {
-                    found.extend(self.index.add(path, target, in_tests));
-                }
-            }
-        }
-        found
-    }
-
     /// Marks what a registered command runs. A script from elsewhere is read too: it may run one of ours.
     fn register(&mut self, mentions: Vec<Mention>, context: &Context, depth: usize) {
         for mention in mentions {
             let found = mention.find(context, &self.index);
             let external = found.is_empty().then(|| mention.resolve(context)).flatten();
-            if let Some(n) = external.and_then(|real| self.index.add(real.clone(), real, false)) {
+            if let Some(n) = external
+                .and_then(|real| self.index.add(File { path: real.clone(), real, place: Place::default() }))
+            {
                 self.registered.insert(n);
                 let scripts = self.index.all[n].mentions(false).into_iter().filter(Mention::names_script);
                 if depth < 3 {
@@ -104,13 +89,17 @@ impl<'a> Scripts<'a> {
             [&source.real, &source.path].into_iter().filter_map(|path| path.parent()).map(Path::to_owned);
         let mut context = self.scope.context();
         context.bases.splice(..0, folders);
+        let own = context.bases[0].to_string_lossy().into_owned();
+        context.variables.extend(shell::OWN_FOLDER.map(|name| (name.into(), own.clone())));
         context.assign(source.assignments());
         context
     }
 
     fn used_by(&self, n: usize, only_imports: bool) -> Vec<usize> {
         let (context, mut mentions) = (self.context_of(n), self.index.all[n].mentions(only_imports));
-        mentions.extend(mentions.iter().flat_map(|mention| mention.listed(&context)).collect::<Vec<_>>());
+        if !only_imports && self.index.all[n].runs_computed_names() {
+            mentions.extend(mentions.iter().flat_map(|mention| mention.listed(&context)).collect::<Vec<_>>());
+        }
         mentions
             .iter()
             .flat_map(|mention| mention.find(&context, &self.index))
@@ -118,34 +107,49 @@ impl<'a> Scripts<'a> {
             .collect()
     }
 
-    /// The hooks that nothing runs. An exempt hook is listed too, but the scripts that it uses are not.
-    pub fn unwired(&self, is_exempt: impl Fn(&Path) -> bool) -> Vec<&Path> {
-        let all = &self.index.all;
-        let is_suspect = |&n: &usize| {
-            let helper_reads = || self.used_by(n, true).iter().any(|&helper| all[helper].reads_input());
-            !self.registered.contains(&n)
-                && all[n].has_hook_shape(helper_reads)
-                && !all[n].is_test()
-                && !all[n].is_installer()
-                && !self.index.is_compiled(n)
-        };
-        let mut suspects: BTreeSet<usize> = (0..all.len()).filter(is_suspect).collect();
-        // Hooks that only import each other are never reached from here, and so stay suspects.
-        let mut users: Vec<usize> =
-            (0..all.len()).filter(|n| !suspects.contains(n) || is_exempt(&all[*n].path)).collect();
-        while let Some(n) = users.pop().filter(|_| !suspects.is_empty()) {
-            let is_registered = self.registered.contains(&n);
-            let clears = |only_imports| {
-                self.used_by(n, only_imports).into_iter().filter(|used| suspects.contains(used)).collect()
+    /// These, and all that they use in turn.
+    fn reached_from(&self, mut pending: Vec<usize>) -> HashSet<usize> {
+        let mut reached: HashSet<usize> = pending.iter().copied().collect();
+        while let Some(n) = pending.pop() {
+            // A test or an installer names a hook, and no event runs that through it.
+            let source = &self.index.all[n];
+            let used = match self.registered.contains(&n) {
+                false if source.is_test() => continue,
+                is_registered => self.used_by(n, !is_registered && source.is_installer()),
             };
-            let mut cleared: Vec<usize> = clears(false);
-            if !is_registered && !cleared.is_empty() {
-                // An installer names the hook that it would wire, but does not run it.
-                cleared = if all[n].is_test() { Vec::new() } else { clears(all[n].is_installer()) };
-            }
-            users.extend(cleared.into_iter().filter(|used| suspects.remove(used)));
+            pending.extend(used.into_iter().filter(|&used| reached.insert(used)));
         }
-        suspects.intersection(&self.audited).map(|&n| all[n].path.as_path()).collect()
+        reached
+    }
+
+    /// The hooks that nothing runs. One that the ledger exempts is listed too, but the scripts that it uses are not.
+    pub fn unwired(&self, ledger: &[ledger::Entry]) -> Vec<&Path> {
+        let all = &self.index.all;
+        let is_exempt = |n: &usize| ledger.iter().any(|entry| entry.exempts(&all[*n].path));
+        let exempt: Vec<usize> = (0..all.len()).filter(is_exempt).collect();
+        let wired = self.reached_from(self.registered.iter().copied().collect());
+        let mut excused = self.reached_from(exempt.clone());
+        excused.retain(|n| !exempt.contains(n));
+        let imported = LazyCell::new(|| {
+            (0..all.len())
+                .filter(|&n| !all[n].is_test())
+                .flat_map(|n| self.used_by(n, true))
+                .collect::<HashSet<_>>()
+        });
+        let is_hook = |&&n: &&usize| {
+            let relations = Relations {
+                is_imported: &|| imported.contains(&n),
+                helper_reads_input: &|| self.used_by(n, true).iter().any(|&helper| all[helper].reads_input()),
+                runs_hook: &|| self.used_by(n, false).iter().any(|&used| all[used].has_hook_shape(|| false)),
+            };
+            all[n].is_hook(&relations) && !self.index.is_compiled(n)
+        };
+        let unreached = self.audited.iter().filter(|n| !wired.contains(n) && !excused.contains(n));
+        unreached.filter(is_hook).map(|&n| all[n].path.as_path()).collect()
+    }
+
+    pub fn outside(&self) -> impl Iterator<Item = &Path> {
+        self.real_paths().skip(self.listed)
     }
 
     pub fn audited(&self) -> impl Iterator<Item = &Path> {

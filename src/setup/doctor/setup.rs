@@ -1,13 +1,16 @@
 //! The checks of how things are set up.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::or_ok;
-use crate::clients::{self, Client, settings};
+use crate::clients::{self, Client};
 use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::fired;
 use crate::model::setup::Check;
+use crate::model::state::State;
+use crate::observe::agent::Agent;
 use crate::observe::caller;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
@@ -43,7 +46,6 @@ pub fn sandbox() -> Vec<Check> {
 pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
     let (env, mut checks) = (Env::own(), Vec::new());
     let found = install::usual_clients(&env);
-    let project = settings::project_around(here, &env);
     // Some clients take seconds to print their version, so all are asked at once.
     let versions: Vec<Option<String>> = std::thread::scope(|scope| {
         let asked: Vec<_> =
@@ -57,7 +59,8 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
             None if process::on_path(client.program()).is_empty() => Check::note(name, "it is not on PATH"),
             None => Check::note(name, "it did not say its version"),
         });
-        checks.extend(match wiring(client, &home, &project) {
+        checks.extend(match wiring(client, &home, here) {
+            Ok(_) if let Some(problem) = never_fire(client, &home, snapshot) => vec![problem],
             Ok(place) => {
                 [Check::ok(name, format!("our hooks are in {place}")), last_fired(client, snapshot)].into()
             }
@@ -66,7 +69,7 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
         if let Some(settings) = client.settings() {
             // Only this advice comes from the settings in force. Any other is said once, by `install`.
             checks.extend(client.advice(&home).into_iter().map(|advice| Check::note(name, advice)));
-            let is_off = settings.hooks_are_off(&home, &project);
+            let is_off = settings.hooks_are_off(&home, here);
             checks
                 .extend(is_off.then(|| {
                     Check::problem(name, "its hooks are switched off", "undo that in its settings")
@@ -118,6 +121,35 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
     // The audit and teams depend on hooks. The other clients only show their states less exactly without them.
     let check = if settings.is_some() { Check::problem(name, "", "") } else { Check::note(name, "") };
     Err(Check { text: "our hooks are not installed".into(), ..check.fix(fix) })
+}
+
+/// A client drops a whole settings file, and says nothing, if any key that it knows has the wrong type.
+fn never_fire(client: &dyn Client, home: &Path, snapshot: &Snapshot) -> Option<Check> {
+    /// A client has fired its first hook by then.
+    const STARTED_WITHIN: Duration = Duration::from_secs(5);
+    let (settings, wiring) = (client.settings()?, client.wiring(home, Path::new("supervise")));
+    matches!(install::inspect(&wiring), Ok(install::Status::Complete)).then_some(())?;
+    let changed = wiring.file().metadata().ok()?.modified().ok()?;
+    let has_started_since = |agent: &Agent| {
+        let age = agent.process.as_ref().map(|process| process.start.elapsed());
+        agent.client.name() == client.name()
+            && agent.home == home
+            && agent.sources.status.is_some()
+            && agent.state != State::Waiting
+            && age.is_some_and(|age| age > STARTED_WITHIN && changed.elapsed().is_ok_and(|since| age < since))
+    };
+    let has_run =
+        settings.has_had_session_since(home, changed) || snapshot.agents.iter().any(has_started_since);
+    let has_fired =
+        fired::all(client).values().any(|&at| changed.elapsed().is_ok_and(|since| clock::since(at) <= since));
+    let file = paths::shown(wiring.file());
+    (has_run && !has_fired).then(|| {
+        Check::problem(
+            client.name(),
+            format!("it has run since {file} was last changed, and none of our hooks there has fired"),
+            "look for a value of the wrong type, such as \"30\" for 30, which makes it ignore the whole file",
+        )
+    })
 }
 
 fn last_fired(client: &dyn Client, snapshot: &Snapshot) -> Check {
@@ -193,6 +225,13 @@ pub fn alerts(snapshot: &Snapshot, config: &Config, test: bool) -> Vec<Check> {
         }
         (_, Some((lack, fix))) => Check::note("alerts", format!("{name}: {lack}")).fix(fix),
         (Some(Ok(())), _) => Check::ok("alerts", format!("{name}: a test was sent")),
+        (None, _) if let Some(why) = alerts::outbox::last_failure().filter(|_| name == "ntfy") => {
+            Check::problem(
+                "alerts",
+                format!("ntfy is on, but its last push failed: {why}"),
+                "check ntfy_url and ntfy_token, then: supervise doctor --test-alerts",
+            )
+        }
         (None, _) => Check::ok("alerts", format!("{name} is on")),
     };
     let servers = snapshot.servers.live().cloned().collect();

@@ -114,7 +114,9 @@ pub fn audit(snapshot: &Snapshot, config: &Config, here: &Path) -> Vec<Check> {
     let is_exempt = |finding: &Finding| ledger.iter().flatten().any(|entry| entry.silences(finding));
     let mut findings: Vec<Finding> =
         trees.values().flat_map(repository::check).filter(|finding| !is_exempt(finding)).collect();
-    let mut checks = Vec::new();
+    let missing = scope.missing_folders(config).into_iter();
+    let mut checks: Vec<Check> =
+        missing.map(|words| Check::note("audit", words).fix("correct `folders` under [audit]")).collect();
     match ledger.and_then(|ledger| audit::run(&scope, &ledger)) {
         Ok(audit) => findings.extend(audit.findings),
         Err(error) => checks.push(Check::problem("audit", format!("{error:#}"), "mend that file")),

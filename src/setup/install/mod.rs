@@ -1,5 +1,7 @@
 //! Wiring our hook into clients' settings, and out again. Nothing but our own entries ever changes.
 
+mod command;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +14,7 @@ use crate::sys::process::Env;
 use crate::sys::store::document::{Document, Step};
 use crate::sys::store::{self, Durability};
 use crate::sys::{process, text};
+use command::{is_missing, is_ours, is_portable, program};
 
 /// A file's text before and after an edit. `None` means that the file does not exist.
 pub struct Edit {
@@ -125,18 +128,6 @@ pub fn stable_binary() -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Whether a hook's command is ours, from wherever it was installed.
-pub fn is_ours(command: &str) -> bool {
-    let own_name = std::env::current_exe().ok().and_then(|path| path.file_name().map(ToOwned::to_owned));
-    let is_us = |program: &str| {
-        Path::new(program)
-            .file_name()
-            .is_some_and(|name| name == "supervise" || Some(name) == own_name.as_deref())
-    };
-    let is_plain = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
-    matches!(shlex::split(unguarded(command)).as_deref(), Some([program, hook, rest @ ..]) if is_us(program) && hook == "hook" && rest.iter().all(is_plain))
-}
-
 pub fn install(wiring: &Wiring) -> Result<Edit> {
     let (file, before) = (wiring.file().to_owned(), read(wiring.file())?);
     let (section, blank, syntax, entries) = match wiring {
@@ -166,6 +157,12 @@ pub fn install(wiring: &Wiring) -> Result<Edit> {
             file.display()
         )
     });
+    let warning = warning.or_else(|| {
+        let settings = document.value();
+        let mut commands = own_hooks(&settings, section).into_iter().filter_map(|hook| settings.pointer(&Step::join(&hook))?["command"].as_str());
+        let can_block = entries.iter().all(Entry::needs_guard) && commands.any(|command| !command.contains("||") && !command.starts_with("if "));
+        can_block.then(|| format!("your own form of our hook in {} is kept; end it with `|| true`, or it can block a client where supervise is missing", file.display()))
+    });
     Ok(Edit { file, before, after: Some(document.into_text()), receipt: Some(receipt), warning })
 }
 
@@ -183,7 +180,8 @@ fn add(document: &mut Document, section: &str, entry: &Entry, receipt: &mut Rece
             remove_hook(document, &extra, receipt);
         }
         let command = [&first[..], &[Step::key("command")]].concat();
-        if value.pointer(&Step::join(&command)).and_then(Value::as_str) != entry.tolerated.as_deref() {
+        let written = value.pointer(&Step::join(&command)).and_then(Value::as_str);
+        if written != entry.tolerated.as_deref() && !written.is_some_and(is_portable) {
             document.set(&command, &json!(entry.command));
         }
         return Ok(());
@@ -284,7 +282,7 @@ fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Status 
         events.filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event))).collect();
     let is_outdated = |entry: &Entry| {
         let mut commands = ours.iter().filter(|hook| hook[1] == Step::key(entry.event)).filter_map(command);
-        entry.needs_guard() && commands.any(|command| unguarded(command) == command)
+        entry.needs_guard() && commands.any(|command| unguarded(command) == command && !is_portable(command))
     };
     match ours.iter().filter_map(command).filter_map(program).find(|program| is_missing(program)) {
         _ if ours.is_empty() => Status::Absent,
@@ -293,15 +291,6 @@ fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Status 
         None if missing.is_empty() => Status::Complete,
         None => Status::MissingEvents(missing),
     }
-}
-
-fn program(command: &str) -> Option<String> {
-    shlex::split(unguarded(command))?.into_iter().next()
-}
-
-fn is_missing(program: &str) -> bool {
-    // `on_path` also finds an absolute path, which replaces the folder that it is joined to.
-    !program.contains(['$', '~']) && process::on_path(program).is_empty()
 }
 
 pub fn uninstall(wiring: &Wiring) -> Result<Edit> {

@@ -269,7 +269,7 @@ pub fn unreaped_status(pid: u32) -> Option<i32> {
 }
 
 /// A process's environment. It holds keys, so it has no `Debug`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Env(HashMap<String, String>);
 
 impl Env {

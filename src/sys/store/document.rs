@@ -66,6 +66,11 @@ impl Document {
                 "{} does not hold a JSON object at line 1 column 1, and is left as it is",
                 file.display()
             ),
+            Err(_) if let Some((line, column)) = first_comment(&plain) => bail!(
+                "{} is not valid JSON: it has a comment at line {line} column {column}, and may have none; it is left as it is\n\
+                 hint: take the comment out, and try again",
+                file.display()
+            ),
             Err(error) => bail!(
                 "{} is not valid JSON: {error}; it is left as it is\nhint: mend it, and try again",
                 file.display()
@@ -199,6 +204,12 @@ fn blank_comments(text: &str) -> String {
     }
     let rest = &text[plain.len()..];
     plain + rest
+}
+
+/// The line and column at which the first comment begins.
+fn first_comment(text: &str) -> Option<(usize, usize)> {
+    let at = blank_comments(text).bytes().zip(text.bytes()).position(|(plain, written)| plain != written)?;
+    Some((text[..at].matches('\n').count() + 1, text[..at].rsplit('\n').next()?.chars().count() + 1))
 }
 
 fn pretty(value: &Value, unit: &str) -> String {

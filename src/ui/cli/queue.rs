@@ -5,7 +5,7 @@ use super::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::{DropMessage, RetryMessage, Target};
-use crate::model::message::MessageEntry;
+use crate::model::message::{MessageEntry, MessageState};
 use crate::model::question::Queue;
 use crate::sys::{clock, text};
 
@@ -82,6 +82,10 @@ fn row(message: &MessageEntry) -> [String; 7] {
         message.attempts.to_string(),
         message.state.name().into(),
         message.waits_for.clone(),
-        text::line(&message.text, 40),
+        // A file that is no message has its name and the cause here.
+        text::line(
+            &message.text,
+            if matches!(message.state, MessageState::Damaged | MessageState::SetAside) { 200 } else { 40 },
+        ),
     ]
 }

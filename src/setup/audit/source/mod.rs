@@ -1,14 +1,17 @@
 //! One script on disk: its language, and its code without the comments.
 
 mod code;
+mod evidence;
 mod shape;
 pub mod shell;
 mod uses;
 
 use std::path::{Path, PathBuf};
 
+pub use evidence::Relations;
 pub use uses::{inline_script, run_by};
 
+use super::files::Place;
 use crate::sys::{store, text};
 use code::{Code, Comments};
 
@@ -27,8 +30,9 @@ pub struct Source {
     pub path: PathBuf,
     /// The same, with links resolved.
     pub real: PathBuf,
-    /// It was found below a folder of tests.
-    in_tests: bool,
+    place: Place,
+    /// The comment that it opens with.
+    header: String,
     body: Body,
 }
 
@@ -66,7 +70,7 @@ pub fn is_interpreter(program: &str) -> bool {
 
 impl Source {
     /// `None` for whatever is no script: data, a binary, a backup, something huge.
-    pub fn read(path: PathBuf, real: PathBuf, in_tests: bool) -> Option<Self> {
+    pub fn read(path: PathBuf, real: PathBuf, place: Place) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         let by_extension = name.rsplit_once('.').map(|(_, extension)| language_of(extension));
         if by_extension.is_some_and(|language| language.is_none())
@@ -79,6 +83,6 @@ impl Source {
         let text = text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
         let by_shebang = || shebang(&text)?.split(['/', ' ', '\r']).find_map(language_of);
         let body = by_extension.flatten().or_else(by_shebang).filter(|_| !text.contains('\0'))?(&text);
-        Some(Self { path, real, in_tests, body })
+        Some(Self { path, real, place, header: evidence::header(&text), body })
     }
 }

@@ -38,7 +38,7 @@ const TEST_LIBRARIES: [&str; 8] = [
 ];
 
 /// Whether `word` stands in `text` by itself, and not as part of a longer name.
-fn has_word(text: &str, word: &str) -> bool {
+pub(super) fn has_word(text: &str, word: &str) -> bool {
     let is_name = |c: char| c.is_alphanumeric() || c == '_';
     text.contains(word)
         && text
@@ -52,7 +52,7 @@ fn names_settings_file(text: &str) -> bool {
 
 impl Source {
     /// Its text without the comments.
-    fn code(&self) -> Cow<'_, str> {
+    pub(super) fn code(&self) -> Cow<'_, str> {
         match &self.body {
             Body::JavaScript(code) | Body::Python(code) => code.text.as_str().into(),
             Body::Shell(commands) => {
@@ -110,22 +110,21 @@ impl Source {
     fn is_hook_for(&self, keywords: &HookKeywords, helper_reads: impl Fn() -> bool) -> bool {
         let code = self.code();
         let has = |words: &[&str]| words.iter().any(|word| has_word(&code, word));
-        let is_checker = code.contains("--json");
+        let is_checker = self.offers_json(&code);
         if self.responds(keywords, &code, is_checker) {
             return true;
         }
         if has(keywords.event_fields) {
-            return !has(keywords.status_line_fields) && (self.reads_input() || helper_reads());
+            return !self.is_status_line(keywords, &code) && (self.reads_input() || helper_reads());
         }
         if is_checker
-            || has(keywords.status_line_fields)
+            || self.is_status_line(keywords, &code)
             || has_any(&code, &["usage", "Usage"])
             || !self.reads_input()
         {
             return false;
         }
         // No field gives it away, so go by how it answers: a filter prints, and a hook blocks or is silent.
-        let blocks = has_any(&code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"]);
         let is_json = has_any(&code, &PARSES_JSON);
         is_json
             && keywords
@@ -133,7 +132,30 @@ impl Source {
                 .iter()
                 .any(|field| has_any(&code, &[&format!(".{field}"), &format!("\"{field}\"")]))
             || has(&[keywords.session_field]) && !has(&["line"])
-            || (blocks || is_json) && !self.prints()
+            || (Self::blocks(&code) || is_json) && !self.prints()
+    }
+
+    pub(super) fn is_status_line(&self, keywords: &HookKeywords, code: &str) -> bool {
+        keywords.status_line_fields.iter().any(|field| has_word(code, field))
+            && !has_any(&self.header, keywords.events)
+    }
+
+    pub(super) fn does_anything(&self, code: &str) -> bool {
+        matches!(self.body, Body::Shell(_)) || code.contains('(')
+    }
+
+    /// Whether it may exit with the status by which a hook blocks.
+    pub(super) fn blocks(code: &str) -> bool {
+        has_any(code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"])
+    }
+
+    /// Whether `--json` is an option of its own, and not one that it gives to another program.
+    pub(super) fn offers_json(&self, code: &str) -> bool {
+        let takes_it = |line: &str| match self.body {
+            Body::Shell(_) => line.starts_with("--json") || has_any(line, &["$1", "${1", "$*", "$@", "$arg"]),
+            _ => has_any(line, &["argv", "add_argument", "option(", "includes(", "\" in ", "==", "case "]),
+        };
+        code.contains("--json") && code.lines().any(|line| line.contains("--json") && takes_it(line))
     }
 
     /// Whether it builds a hook's response, and does not merely look for one or describe one.
@@ -160,8 +182,7 @@ impl Source {
                 && keywords.decision_values.iter().any(|value| has_word(code, value))
                 && !is_checker
         };
-        let does_anything = matches!(self.body, Body::Shell(_)) || code.contains('(');
-        does_anything && (keywords.response_fields.iter().any(is_key) || decides())
+        self.does_anything(code) && (keywords.response_fields.iter().any(is_key) || decides())
     }
 
     pub fn is_test(&self) -> bool {
@@ -174,10 +195,10 @@ impl Source {
         let by_name = stem.split(['-', '_']).any(|part| matches!(part, "test" | "tests" | "selftest")) && {
             let code = self.code();
             let names_script = code.split([' ', '"', '\n']).any(|word| has_script_extension(word.as_ref()));
-            names_script && !self.reads_input() || has_any(&code, &["assert", "expect", "PASS"])
+            !self.reads_input() && (names_script || has_any(&code, &["assert", "expect", "PASS"]))
         };
         let by_library = !matches!(self.body, Body::Shell(_)) && has_any(&self.code(), &TEST_LIBRARIES);
-        self.in_tests || by_convention || by_name || by_library
+        self.place.is_for_tests || by_convention || by_name || by_library
     }
 
     pub fn is_installer(&self) -> bool {

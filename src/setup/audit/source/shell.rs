@@ -6,6 +6,9 @@ use std::str::Chars;
 /// Stands in a word for a command substitution, whose result is not known.
 pub const UNKNOWN: char = '\0';
 
+/// The variables that hold a script's own folder. The first stands in a word for `$(dirname "$0")`.
+pub const OWN_FOLDER: [&str; 4] = ["OWN_FOLDER", "0%/*", "BASH_SOURCE%/*", "BASH_SOURCE[0]%/*"];
+
 const KEYWORDS: [&str; 11] = ["if", "then", "elif", "else", "do", "while", "until", "!", "{", "}", "time"];
 const LAUNCHERS: [&str; 8] = ["exec", "env", "nohup", "nice", "timeout", "builtin", "setsid", "stdbuf"];
 const MAX_DEPTH: usize = 16;
@@ -62,6 +65,23 @@ fn assignment(word: &str) -> Option<(&str, &str)> {
     let is_name =
         |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     word.split_once('=').filter(|(name, _)| is_name(name))
+}
+
+/// The folder that these commands print, if they find it from the script's own in one of the usual ways.
+fn printed_folder(commands: &[Command]) -> Option<String> {
+    let mut calls = commands.iter().rev().filter(|command| !command.words.is_empty());
+    let last = calls.next()?;
+    let operand = |command: &Command| command.call().last().cloned();
+    let is_own_file = |command: &Command| {
+        command.words.iter().any(|word| word.contains("BASH_SOURCE") || word == "$0" || word == "${0}")
+    };
+    match last.program() {
+        "dirname" if commands.iter().any(is_own_file) && !operand(last)?.contains(OWN_FOLDER[0]) => {
+            Some(format!("${{{}}}", OWN_FOLDER[0]))
+        }
+        "pwd" => operand(calls.next().filter(|command| command.program() == "cd")?),
+        _ => None,
+    }
 }
 
 /// Every command in `text`, those in substitutions too.
@@ -188,8 +208,9 @@ impl Reader<'_> {
                 '$' if self.eat('{') => (braces, _) = (braces + 1, word.push_str("${")),
                 '}' if braces > 0 => (braces, _) = (braces - 1, word.push(c)),
                 '$' | '`' if depth < MAX_DEPTH && (c == '`' || self.eat('(')) => {
+                    let before = self.found.len();
                     self.substitution(if c == '`' { c } else { ')' }, depth);
-                    word.push(UNKNOWN);
+                    word += &printed_folder(&self.found[before..]).unwrap_or(UNKNOWN.into());
                 }
                 _ => word.push(c),
             }
@@ -226,7 +247,10 @@ mod tests {
     #[test]
     fn quotes_comments_substitutions_and_documents_are_told_apart() {
         let text = "# it's a.sh\nX=1 env -i \"$(dirname \"$0\")/b c.sh\" ${#x} 2>&1 | tee # d\ncat <<E\ne.sh '\nE\nif `f`; then g; fi";
-        assert_eq!(calls(text), ["dirname·$0", "\0/b c.sh·${#x}", "tee", "cat", "f", "\0", "g", "fi"]);
+        assert_eq!(
+            calls(text),
+            ["dirname·$0", "${OWN_FOLDER}/b c.sh·${#x}", "tee", "cat", "f", "\0", "g", "fi"]
+        );
     }
 
     proptest::proptest! {

@@ -1,6 +1,7 @@
 //! What a script imports or runs. A file that it only names does not count.
 
 use super::code::{Code, last_line};
+use super::shape::has_word;
 use super::shell::{self, Command};
 use super::{Body, Source, has_any, is_interpreter};
 use crate::setup::audit::mention::Mention;
@@ -34,7 +35,8 @@ const NEVER_RUN_ARGUMENTS: [&str; 23] = [
 ];
 /// How many commands after a `for` are searched for its variable.
 const MAX_LOOP_LENGTH: usize = 300;
-const IMPORT_CALLS: [&str; 4] = ["require(", "import(", "import_module(", "require_relative"];
+const IMPORT_CALLS: [&str; 5] =
+    ["require(", "import(", "import_module(", "spec_from_file_location(", "require_relative"];
 const SPAWN_CALLS: [&str; 10] = [
     "child_process",
     "subprocess",
@@ -47,6 +49,8 @@ const SPAWN_CALLS: [&str; 10] = [
     "Deno.Command",
     "$\"",
 ];
+const INTERPRETERS: [&str; 8] =
+    ["sys.executable", "execPath", "runpy", "\"bash\"", "\"sh\"", "\"node\"", "\"python3\"", "X_OK"];
 const LISTS_FOLDERS: [&str; 6] = ["readdir", "readDir", "listdir(", "iterdir(", "glob(", "iter_modules("];
 const OWN_FOLDER: [&str; 3] = ["__dirname", "__file__", "import.meta"];
 
@@ -64,7 +68,9 @@ impl Source {
         };
         let runs_files =
             !only_imports && (has_any(&code.text, &SPAWN_CALLS) || has_any(&code.text, &IMPORT_CALLS));
-        let lists_folders = runs_files && has_any(&code.text, &LISTS_FOLDERS);
+        let lists_folders = runs_files && has_any(&code.text, &LISTS_FOLDERS) && self.runs_computed_names();
+        let anchors = anchors(code);
+        let is_anchored = |line: &str| anchors.iter().any(|name| has_word(line, name));
         for (before, string) in code.strings().filter(|(_, string)| !string.is_empty() && string.len() < 1000)
         {
             let is_import =
@@ -72,20 +78,40 @@ impl Source {
             if is_import {
                 found.extend(string.contains('/').then(|| Mention::module(string)));
             } else if runs_files && !is_message(before) {
-                found.extend(in_string(last_line(before), string, lists_folders));
+                let line = last_line(before);
+                found.extend(in_string(line, string, lists_folders && is_anchored(line), is_anchored(line)));
             }
         }
-        found.extend((lists_folders && self.lists_own_folder(code)).then(|| Mention::folder(".")));
+        let lists_own =
+            |line: &str| has_any(line, &LISTS_FOLDERS) && is_anchored(line) && !line.contains('"');
+        found.extend((lists_folders && code.text.lines().any(lists_own)).then(|| Mention::folder(".")));
         found
     }
 
-    fn lists_own_folder(&self, code: &Code) -> bool {
-        let is_plain_listing = |line: &str| has_any(line, &LISTS_FOLDERS) && !line.contains('"');
-        has_any(&code.text, &OWN_FOLDER)
-            && code.text.lines().any(is_plain_listing)
-            && !code
-                .strings()
-                .any(|(_, string)| !string.is_empty() && self.path.with_file_name(string).is_dir())
+    /// Whether it loads or starts a script whose name it works out, as a dispatcher does.
+    pub fn runs_computed_names(&self) -> bool {
+        match &self.body {
+            Body::Shell(commands) => commands.iter().any(|command| {
+                let is_variable = |word: &String| {
+                    word.rsplit('/').next().is_some_and(|name| name.starts_with('$'))
+                        && !self.assignments().any(|(name, value)| {
+                            is_plain_name(value) && word.trim_matches(['$', '{', '}']) == name
+                        })
+                };
+                command.assignments().next().is_none()
+                    && scripts_run_by(command).iter().take(2).any(is_variable)
+            }),
+            Body::JavaScript(code) | Body::Python(code) => {
+                let loads = |call: &&str| {
+                    code.text.split(call).skip(1).any(|rest| {
+                        !rest.trim_start().starts_with('"')
+                            || rest.split(')').next().is_some_and(|name| name.contains(['{', '+']))
+                    })
+                };
+                IMPORT_CALLS.iter().any(loads)
+                    || has_any(&code.text, &SPAWN_CALLS) && has_any(&code.text, &INTERPRETERS)
+            }
+        }
     }
 
     /// What a shell script assigns to its variables, in order.
@@ -95,6 +121,26 @@ impl Source {
     }
 }
 
+/// Whether the last part of this path is written out.
+fn is_plain_name(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| !name.is_empty() && !name.contains(['$', shell::UNKNOWN]))
+}
+
+/// The words that stand for the script's own folder: the language's, and the variables that are set to just that.
+fn anchors(code: &Code) -> Vec<&str> {
+    let is_own = |value: &str| {
+        has_any(value, &OWN_FOLDER)
+            && !has_any(value, &["\"", ".parent.parent", "parents[", "dirname(os.path.dirname"])
+    };
+    let assigned =
+        code.text.lines().filter_map(|line| line.split_once(" = ")).filter(|(_, value)| is_own(value));
+    assigned
+        .filter_map(|(name, _)| name.split(':').next()?.split_whitespace().last())
+        .take(8)
+        .chain(OWN_FOLDER)
+        .collect()
+}
+
 /// Whether the string after this code is only shown to a person.
 fn is_message(before: &str) -> bool {
     let call = before.trim_end_matches('f').strip_suffix('(').unwrap_or_default();
@@ -102,18 +148,20 @@ fn is_message(before: &str) -> bool {
 }
 
 /// A string in a program that starts others: a path, a module, a folder of scripts, or a command line.
-fn in_string(line_before: &str, string: &str, lists_folders: bool) -> Vec<Mention> {
+fn in_string(line_before: &str, string: &str, is_listed: bool, is_anchored: bool) -> Vec<Mention> {
     let is_loaded = has_any(line_before, &IMPORT_CALLS);
     let is_pattern = string.contains('*');
-    let mut found =
-        Vec::from_iter((!is_pattern || has_any(line_before, &OWN_FOLDER)).then(|| Mention::path(string)));
+    let mut found = Vec::from_iter((!is_pattern || is_listed).then(|| Mention::path(string)));
     if line_before.contains("import_module(") {
         found.push(Mention::module(string.trim_start_matches('.').replace('.', "/").as_str()));
     } else if is_loaded {
         found.push(Mention::module(string));
     }
     found.extend(
-        ((lists_folders || is_loaded) && !string.contains(['.', '*'])).then(|| Mention::folder(string)),
+        ((is_listed || is_loaded && is_anchored)
+            && !string.contains(['.', '*'])
+            && string.contains(char::is_alphanumeric))
+        .then(|| Mention::folder(string)),
     );
     if let Some((first, _)) = string.split_once(' ')
         && (is_interpreter(first) || first.contains(['/', '$', '{']))
@@ -138,11 +186,9 @@ fn run_by_one(command: &Command, following: &[Command]) -> Vec<Mention> {
         let forms = [format!("${variable}"), format!("${{{variable}")];
         let takes_it = |word: &String| word.contains('$') && forms.iter().any(|form| word.contains(form));
         // The first test only saves time.
-        let is_run = following.iter().any(|other| {
-            other.words.iter().any(takes_it)
-                && other.call().iter().any(takes_it)
-                && !NEVER_RUN_ARGUMENTS.contains(&other.program())
-        });
+        let is_run = following
+            .iter()
+            .any(|other| other.words.iter().any(takes_it) && scripts_run_by(other).iter().any(takes_it));
         return items.iter().filter(|_| is_run).map(|item| Mention::path(item)).collect();
     }
     let counted = command.words.len() - if NEVER_RUN_ARGUMENTS.contains(&program) { call.len() } else { 0 };
@@ -166,6 +212,18 @@ fn run_by_one(command: &Command, following: &[Command]) -> Vec<Mention> {
     }
     found.extend(inline_script(call).iter().flat_map(|script| run_by(&shell::commands(script))));
     found
+}
+
+/// The words of a command that may be a script which it runs.
+fn scripts_run_by(command: &Command) -> &[String] {
+    let (call, program) = (command.call(), command.program());
+    // `bash -n` and `node --check` only read it, and `python3 -c` runs other code.
+    let only_reads = command.has_option('n')
+        || command.has_option('c')
+        || call.iter().any(|word| word == "--check" || word == "py_compile");
+    let is_runner =
+        is_interpreter(program) && !only_reads || has_any(program, &["run", "exec", "dispatch", "invoke"]);
+    &call[..if is_runner { call.len() } else { call.len().min(1) }]
 }
 
 /// The text after `sh -c`.
