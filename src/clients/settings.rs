@@ -68,6 +68,8 @@ pub struct HookKeywords {
     pub event_fields: &'static [&'static str],
     /// Fields of an event that other JSON has too.
     pub common_fields: &'static [&'static str],
+    /// These count only in a folder of hooks.
+    pub commonest_fields: &'static [&'static str],
     /// The names of events. Those that are also ordinary words count only next to the word "hook".
     pub events: &'static [&'static str],
     pub plain_events: &'static [&'static str],

@@ -436,7 +436,8 @@ fn a_hook_is_known_by_its_place_name_and_header_where_its_code_does_not_tell() {
             ("rotate.sh", "# Rotates the logs.\n[ $# = 1 ] || exit 2; gzip \"$1\""),
         ],
     );
-    w.write(".claude/scripts/session-start-report.sh", "wc -l ~/log");
+    w.write(".claude/scripts/session-start-report.sh", "# Counts the log\n# of the Stop hook.\nwc -l ~/log");
+    w.write(".claude/scripts/messages.sh", "jq -r .message");
     let hooks = [
         "check.sh",
         "context.py",
@@ -456,6 +457,7 @@ fn a_folder_is_used_only_if_the_path_is_anchored_there() {
     for (name, text) in [
         ("on.sh", "for d in docs notes; do n=$(find \"$d\" -name '*.md' | wc -l); done"),
         ("on.sh", "for f in \"$(dirname \"$0\")\"/*.sh; do bash -n \"$f\"; head \"$f\"; done"),
+        ("on.sh", "sh \"$(git rev-parse --show-toplevel)/.codex/hooks/gate.sh\""),
         ("on.sh", "jq length \"$(dirname \"$0\")/list.json\""),
         (
             "on.py",

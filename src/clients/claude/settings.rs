@@ -28,7 +28,8 @@ const HOOK_KEYWORDS: HookKeywords = HookKeywords {
         "teammate_name",
         "tool_use_id",
     ],
-    common_fields: &["prompt", "cwd", "message", "trigger", "file_path"],
+    common_fields: &["prompt", "cwd"],
+    commonest_fields: &["message", "trigger", "file_path"],
     events: &[
         "PreToolUse",
         "PostToolUse",

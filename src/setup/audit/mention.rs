@@ -159,7 +159,15 @@ impl Mention {
                 found.concat()
             }
             Kind::Path => {
-                let named = sources.by_name.get(name).cloned().unwrap_or_default();
+                let mut named = sources.by_name.get(name).cloned().unwrap_or_default();
+                // `.codex/hooks/gate.sh` is another client's copy, wherever that is.
+                if let Some(home) = folder
+                    .rsplit('/')
+                    .take(2)
+                    .find(|part| part.starts_with('.') && part.contains(char::is_alphabetic))
+                {
+                    named.retain(|&n| sources.all[n].path.iter().any(|part| part == home));
+                }
                 // A link may have any name, and costs a look at the disk only if the word is a path.
                 let resolved =
                     (!named.is_empty() || text.contains('/')).then(|| self.resolve(context)).flatten();

@@ -6,7 +6,7 @@ use crate::clients::settings::{self, HookKeywords};
 use crate::setup::audit::files::LIBRARY_WORDS;
 
 const HEADER_LINES: usize = 25;
-/// A header says what its file is within this many lines. Later ones may speak of other files.
+/// A header says what its file is within this many lines, and outside a folder of hooks only its first is trusted.
 const TITLE_LINES: usize = 3;
 const GIT_HOOKS: [&str; 7] = [
     "pre-commit",
@@ -76,7 +76,13 @@ impl Source {
     /// For a script whose code alone does not give it away.
     fn seems_hook(&self, keywords: &HookKeywords, stem: &str, relations: &Relations) -> bool {
         let code = self.code();
-        let title = self.header.lines().take(TITLE_LINES).collect::<Vec<_>>().join(" ").to_lowercase();
+        let title = self
+            .header
+            .lines()
+            .take(if self.place.is_for_hooks { TITLE_LINES } else { 1 })
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_lowercase();
         let is_for_git = title.contains("git hook")
             || GIT_HOOKS.iter().any(|name| stem == *name || title.contains(&format!("{name} hook")));
         if is_for_git || !self.does_anything(&code) || self.is_status_line(keywords, &code) {

@@ -126,11 +126,9 @@ impl Source {
         }
         // No field gives it away, so go by how it answers: a filter prints, and a hook blocks or is silent.
         let is_json = has_any(&code, &PARSES_JSON);
-        is_json
-            && keywords
-                .common_fields
-                .iter()
-                .any(|field| has_any(&code, &[&format!(".{field}"), &format!("\"{field}\"")]))
+        let commonest = keywords.commonest_fields.iter().filter(|_| self.place.is_for_hooks);
+        let is_read = |field: &&str| has_any(&code, &[&format!(".{field}"), &format!("\"{field}\"")]);
+        is_json && keywords.common_fields.iter().chain(commonest).any(is_read)
             || has(&[keywords.session_field]) && !has(&["line"])
             || (Self::blocks(&code) || is_json) && !self.prints()
     }
