@@ -103,6 +103,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         let others = continuer.alerts.drain(..).chain(Alert::of_configuration(&config)).collect();
         let alerts = alerter.review(&snapshot, &config, notices, others);
         let due = [stops, alerts, limits, delivery, Some(pace(&snapshot))];
+        snapshot.servers.live().for_each(crate::sys::tmux::reap);
         panes.review(&snapshot, binary.path());
         recorder.review(&snapshot, config.spare().unwrap_or_default());
         if let Some(announced) = alerter.caught_up()

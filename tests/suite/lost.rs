@@ -65,14 +65,27 @@ fn a_server_that_goes_loses_its_agents_unless_it_went_with_its_last_pane() {
         w.running(&id).hook("SessionEnd", json!({"reason": "other"}));
         id
     };
+    let is_seen_among_others = |id: &str| {
+        eventually("the other pane is seen", || {
+            w.agents();
+            w.index()["agents"][id]["is_in_last_pane"] != true
+        })
+    };
     let (alone, among_others) = (start("one"), start("two"));
     w.tmux_on("two", &["new-window", "-d", "sleep 600"]);
-    w.agents();
+    is_seen_among_others(&among_others);
     w.tmux_on("one", &["kill-pane"]);
     w.tmux_on("two", &["kill-server"]);
     w.ends(&alone, "closed");
     w.ends(&among_others, "server_lost");
     assert_eq!(w.lost(), [among_others]);
+
+    // The moment between its last pane's end and its own, drawn out.
+    let slow = start("three");
+    w.tmux_on("three", &["set", "-s", "exit-empty", "off", ";", "new-window", "-d", "sleep 600"]);
+    is_seen_among_others(&slow);
+    w.tmux_on("three", &["kill-session", ";", "run-shell", "sleep 0.4", ";", "kill-server"]);
+    w.ends(&slow, "server_lost");
 }
 
 #[test]

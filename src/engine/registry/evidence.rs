@@ -1,6 +1,7 @@
 //! Gathers what is known of a run that may have ended. `ending` decides what it comes to.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -13,8 +14,11 @@ use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{hosts, tap};
 use crate::sys::process::{self, ProcessId};
-use crate::sys::store;
 use crate::sys::tmux::Found;
+use crate::sys::{clock, store};
+
+/// A server that is told to end closes its panes first, and can be seen without them.
+const SERVER_LEAVES_WITHIN: Duration = Duration::from_secs(2);
 
 /// What the caller knows besides its snapshot.
 #[derive(Clone, Copy)]
@@ -106,6 +110,11 @@ fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWo
     let has_shell = store::load_own::<AgentRecord>(&AgentRecord::path(id))
         .is_some_and(|record| record.launch.under_shell);
     let gone = if has_shell { PaneFate::Closed } else { PaneFate::Gone };
+    let is_emptied = matches!(snapshot.servers.get(&at.socket), Some(Ok(server)) if server.panes.is_empty());
+    if is_emptied && !tracked.is_in_last_pane {
+        let patience = SERVER_LEAVES_WITHIN.saturating_sub(clock::since(snapshot.basis.time));
+        clock::poll(patience, || at.server.is_gone().then_some(()));
+    }
     Some(match snapshot.servers.find(at) {
         Found::Unknown(_) => return None,
         // A server ends with its last pane, so its end then shows no more than the pane's does.

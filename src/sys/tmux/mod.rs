@@ -111,6 +111,15 @@ fn script(socket: &Path, lines: &str) -> Result<String, Error> {
     }
 }
 
+/// tmux 3.3 can miss the end of a pane's process, and then keeps the pane until another child of its own ends.
+pub fn reap(server: &Server) {
+    let is_missed =
+        |pane: &Pane| pane.process.is_none() && process::unreaped_status(pane.at.pane_pid).is_some();
+    if server.panes.values().any(is_missed) {
+        let _ = script(&server.socket, "run-shell -b 'sleep 0.2'\n");
+    }
+}
+
 /// Text that tmux will show as it is, where it would otherwise expand formats and run `#(...)`.
 pub fn literal(text: &str) -> String {
     text::line(text, 4096).replace('#', "##")
