@@ -12,10 +12,11 @@ fn check(w: &World, snapshot: &str, commands: &[&str]) {
     w.write("script", script + "echo THE END; exec sleep 600");
     let pane = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y200", "sh ~/script"]);
     w.sees(&pane, "THE END");
-    let shown = w.screen(&pane);
+    // tmux 3.2a gives the pane 24 rows, whatever it is asked for.
+    let shown = w.tmux(&["capture-pane", "-pS-", "-t", &pane]);
     assert_eq!(
         shown,
-        w.tmux(&["capture-pane", "-pJ", "-t", &pane])
+        w.tmux(&["capture-pane", "-pJS-", "-t", &pane])
             .lines()
             .map(str::trim_end)
             .collect::<Vec<_>>()
@@ -38,6 +39,8 @@ fn the_first_run() {
     let w = World::new();
     check(&w, "empty", &["status", "queue", "resume", "last api"]);
     let _agent = w.called("api", "quiet status");
+    w.agents();
+    eventually("a watcher is at work", || w.watcher().is_some() && w.path(".claude/spool").exists());
     check(&w, "first-run", &["ls", "install", "list", "uninstall"]);
 }
 
