@@ -158,7 +158,7 @@ def teammates_dialogs(lead: Claude) -> str:
     enable_approvals(lead)
     lead.start()
     lead_pane = lead.pane
-    lead.tmux("resize-window", "-t", lead_pane, "-x", "130", "-y", "70")
+    lead.tmux("resize-window", "-t", lead_pane, "-x", "240", "-y", "70")
     lead.spawn({name: lead.model.cue(Speech("Ready.")) for name in ("alpha", "beta")})
     panes = {agent["name"]: agent["pane"] for agent in lead.agents()}
     assert set(panes) == {"work", "alpha", "beta"}, panes
@@ -171,6 +171,8 @@ def teammates_dialogs(lead: Claude) -> str:
     lead.shows("touch first")
     second = asks("beta", Call("Bash", {"command": "touch second"}))
     lead.shows("1 of 2")
+    lead.tmux("resize-pane", "-t", lead_pane, "-x", "34")
+    until("the dialog's header wraps", lambda: "alpha agent" not in lead.screen(lead_pane))
     assert lead.as_person(f"approve {second}") == 1 and "another request" in lead.read("said")
     by_person(lead, f"approve {first}")
     assert lead.as_person(f"approve {first}") == 1
@@ -178,10 +180,12 @@ def teammates_dialogs(lead: Claude) -> str:
     by_person(lead, f"deny {second} --reason 'not now'")
     lead.hears("not now")
     assert not (lead.home / "project/second").exists()
+    lead.tmux("resize-pane", "-t", lead_pane, "-x", "72")
 
     questions = [question("Which database?", "Postgres", "SQLite"), question("Which extras?", "Docs", "Tests", several=True),
                  question("Which name?", "One", "Two")]
     asks("alpha", Call("AskUserQuestion", {"questions": questions}))
+    lead.shows("Which database?")
     by_person(lead, "answer work 2 1,2 --text 'my own'")
     wanted = '"Which database?"="SQLite"', '"Which extras?"="Docs, Tests"', '"Which name?"="my own"'
     until("the model is told", lambda: any(all(part in result for part in wanted) for result in lead.model.results))
