@@ -79,6 +79,7 @@ class Agent:
         self.forms: list[str] = []
         self.reading = threading.Event()
         self.reading.set()
+        self.turn = threading.Lock()
         self.started = int(time.time() * 1000)
 
     def has_once(self, trait: str) -> bool:
@@ -231,6 +232,16 @@ class Agent:
         if "holds" in self.traits:
             self.op_transcribe({"type": "queue-operation", "operation": "enqueue", "content": prompt})
             return
+        with self.turn:
+            self.run_turn(prompt)
+
+    def obey(self, request: list[Any]) -> Any:
+        # A test sees a prompt before that turn's hooks have run, and its next step must not overtake them.
+        with self.turn:
+            pass
+        return getattr(self, "op_" + request[0])(request[1])
+
+    def run_turn(self, prompt: str) -> None:
         append(".prompts", json.dumps(prompt).encode() + b"\n")
         if "replies" in self.traits:
             self.op_transcribe({"type": "user", "message": {"content": prompt}})
@@ -313,7 +324,7 @@ class Agent:
             self.op_status("idle")
         if "asks-first" not in self.traits:
             self.own_hook("SessionStart", source=source)
-        listen(BASE + ".sock", lambda request: getattr(self, "op_" + request[0])(request[1]))
+        listen(BASE + ".sock", self.obey)
         try:
             self.read_keys()
         except OSError:

@@ -16,7 +16,8 @@ fn lines_from_many_processes_stay_whole_across_a_rotation_and_are_followed() {
         .unwrap();
     w.own(follower.id());
     eventually("it follows", || w.read("followed") == filler);
-    w.sh("for n in $(seq 100); do echo {} | supervise hook client$n & done; wait").ok();
+    // All of a burst may find the log short of its limit, and then the line after it rotates.
+    w.sh("for n in $(seq 99); do echo {} | supervise hook client$n & done; wait; echo {} | supervise hook last").ok();
     let all = w.read(".claude/team-panes.log.1") + &w.log();
     assert_eq!(
         all.lines().filter(|line| line.starts_with("20") && line.ends_with("that supervise knows\"")).count(),

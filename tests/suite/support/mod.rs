@@ -415,7 +415,8 @@ impl World {
         for pane in self.tmux(&["list-panes", "-a", "-F#{pane_id}"]).lines() {
             eprintln!("--- {pane}\n{}", self.screen(pane));
         }
-        eprintln!("--- status\n{}--- log\n{}", self.run(&["status"]).stdout, self.log());
+        let log = self.run(&["log", "-n", "100"]).stdout;
+        eprintln!("--- status\n{}--- log\n{log}", self.run(&["status"]).stdout);
     }
 }
 
