@@ -203,8 +203,8 @@ pub trait Client: Sync {
         None
     }
 
-    /// Whether it searches for a file when a typed `@word` names none.
-    fn searches_for_mentions(&self) -> bool {
+    /// Whether a search of its own would find something for a typed `@`, which `rest` follows.
+    fn would_find(&self, _rest: &str, _is_in_word: bool, _folders: &[&Path]) -> bool {
         false
     }
 

@@ -15,7 +15,10 @@ pub fn special_places(text: &str, client: &dyn Client, folders: &[&Path]) -> Vec
     let is_command = text.starts_with(['/', '!', '@']) || QUIT_WORDS.contains(&text.to_lowercase().as_str());
     let is_mention = |&at: &usize| {
         let is_in_word = text[..at].ends_with(|before: char| before.is_ascii_alphanumeric());
-        at > 0 && !is_in_word && (client.searches_for_mentions() || names_something(&text[at + 1..], folders))
+        let rest = &text[at + 1..];
+        let rest = &rest[..rest.floor_char_boundary(LONGEST_MENTION)];
+        at > 0
+            && (!is_in_word && names_something(rest, folders) || client.would_find(rest, is_in_word, folders))
     };
     let mentions = text.match_indices('@').map(|(at, _)| at).filter(is_mention);
     is_command.then_some(0).into_iter().chain(mentions).collect()
@@ -23,7 +26,6 @@ pub fn special_places(text: &str, client: &dyn Client, folders: &[&Path]) -> Vec
 
 /// Whether what follows an `@` begins with a file, a folder, a subagent or a resource of an MCP server.
 fn names_something(rest: &str, folders: &[&Path]) -> bool {
-    let rest = &rest[..rest.floor_char_boundary(LONGEST_MENTION)];
     let word = rest.split(char::is_whitespace).next().unwrap_or_default();
     let exists = |path: &str| {
         !path.is_empty()

@@ -51,7 +51,7 @@ def ask_and_interrupt(client: Client) -> str:
     heard = client.model.conversations[-1]
     assert "!touch ran" in heard and "/cost of" in heard and "the words in the file" not in heard, heard
     assert "[sv:" not in heard and not (client.home / "project/ran").exists(), heard
-    assert "npm i @angular/core" in heard or client.program == "gemini", heard
+    assert "npm i @angular/core" in heard, heard
     if client.conversation_is_read:
         assert client.run("supervise", "last", client.pane) == reply
 
@@ -62,6 +62,21 @@ def ask_and_interrupt(client: Client) -> str:
     assert client.run("supervise", "interrupt", client.pane).startswith("interrupted")
     assert "nothing was done" in client.run("supervise", "interrupt", client.pane)
     assert client.agent(client.pane)["state"] in ("idle", "done")
+    return ""
+
+
+def renamed_in_the_client(client: Client) -> str:
+    def is_called(name: str) -> None:
+        until(f"it is called {name}", lambda: client.agent(client.pane).get("name") == name, step=0.1)
+
+    client.start()
+    client.prompt()
+    client.reaches("done")
+    if client.program == "codex":
+        until("it has named the thread itself", lambda: client.read(".codex/session_index.jsonl"))
+    is_called("work")
+    client.submit("/rename billing")
+    is_called("billing")
     return ""
 
 

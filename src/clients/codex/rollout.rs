@@ -14,7 +14,7 @@ use crate::clients::{Instance, Report};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::event::Excerpt;
 use crate::model::reason::Failure;
-use crate::sys::{process, store};
+use crate::sys::{process, store, text};
 
 /// A thread's id is the end of its rollout's name.
 const ID_LENGTH: usize = 36;
@@ -36,7 +36,24 @@ pub fn report(agent: &Instance) -> Report {
     });
     let mut excerpts = excerpts(&tail);
     excerpts.retain(|excerpt| excerpt.at >= started);
-    Report { record, excerpts, session: thread_of(&path).map(String::from), ..Report::default() }
+    let (name, session) = (given_name(agent.home, &path), thread_of(&path).map(String::from));
+    Report { record, excerpts, name, session, ..Report::default() }
+}
+
+/// The name from `/rename`. Codex itself names a thread once, after its first prompt, unless it has a name by then.
+fn given_name(home: &Path, rollout: &Path) -> Option<String> {
+    let (thread, index) = (thread_of(rollout)?, names(home));
+    let mut entries = index.lines().rev().filter(|line| line.contains(thread));
+    let last: Value = serde_json::from_str(entries.next()?).ok()?;
+    let is_given = entries.next().is_some()
+        || first_turn(rollout).is_none_or(|began| last.time("/updated_at") < Some(began));
+    is_given.then(|| text::line(last.text("/thread_name"), 100)).filter(|name| !name.is_empty())
+}
+
+fn first_turn(rollout: &Path) -> Option<Timestamp> {
+    let lines = BufReader::new(store::open_plain(rollout).ok()?.take(1 << 20)).lines().map_while(Result::ok);
+    let line = lines.skip(1).find(|line| line.contains("\"task_started\""))?;
+    serde_json::from_str::<Value>(&line).ok()?.time("/timestamp")
 }
 
 pub fn find(home: &Path, thread: &str) -> Option<PathBuf> {

@@ -1,6 +1,7 @@
 //! Gemini CLI. Its title follows every change; its hooks miss Esc and denials.
 
 mod dialog;
+mod mentions;
 mod resume;
 mod transcript;
 
@@ -117,8 +118,8 @@ impl Client for Gemini {
         Some(self)
     }
 
-    fn searches_for_mentions(&self) -> bool {
-        true
+    fn would_find(&self, rest: &str, is_in_word: bool, folders: &[&Path]) -> bool {
+        mentions::would_find(rest, is_in_word, folders)
     }
 
     fn form(&self, rows: &[Row]) -> Option<Form> {
