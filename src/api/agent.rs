@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::engine::approvals::{self, request::Request};
 use crate::engine::config::Config;
-use crate::engine::queue;
 use crate::engine::stop::plan;
+use crate::engine::{queue, typing};
 use crate::model::report::AgentSummary;
 use crate::model::state::State;
 use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RoleName};
@@ -82,6 +82,7 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
         place_to_visit: agent.pane_to_visit().map(|pane| pane.place.clone()),
         lead_pid: agent.team.as_ref().and_then(|team| team.lead_pid),
         width: agent.pane.as_ref().map(|pane| pane.width),
+        run: typing::run_of(agent),
         marks: marks(agent),
         is_closable_orphan: plan::is_closable_orphan(snapshot, agent),
         request,

@@ -46,7 +46,14 @@ pub fn open_request(cx: &Context, target: &Target) -> Result<RequestView> {
         view.with_context(|| format!("{} is {}, and asks nothing", agent.label(), agent.state.phrase()))?;
     Ok(match cx.asker(&snapshot) {
         Asker::Person => view,
-        _ => RequestView { text: None, questions: Vec::new(), always: None, ..view },
+        _ => RequestView {
+            text: None,
+            parts: Vec::new(),
+            options: Vec::new(),
+            questions: Vec::new(),
+            always: None,
+            ..view
+        },
     })
 }
 

@@ -88,6 +88,7 @@ replies! {
     Action(action::Ask) -> Said;
     Action(action::Interrupt) -> Interrupted;
     Action(action::Answer) -> Answered;
+    Action(action::Keys) -> ();
     Action(action::Stop) -> Vec<StopResult>;
     Action(action::Cleanup) -> CleanedUp;
     Action(action::Launch) -> Launched;
@@ -108,6 +109,8 @@ replies! {
     Question(question::Explain) -> Explanation;
     Question(question::Find) -> SearchResults;
     Question(question::Screen) -> ScreenEntry;
+    Question(question::FollowScreen) -> ();
+    Question(question::Scrollback) -> String;
     Question(question::Last) -> Said;
     Question(question::OpenRequest) -> RequestView;
     Question(question::Wait) -> Vec<AgentSummary>;

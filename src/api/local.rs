@@ -6,8 +6,8 @@ use super::context::Context;
 use super::host::{Host, Listener, Options, Reply, Request};
 use super::status::ShownPanes;
 use super::{
-    answer, ask, cleanup, doctor, drain, explain, find, history, interrupt, jump, keep, last, launch, log,
-    proposals, queue, rename, resume, secretary, send, status, stop, wait, worktree,
+    answer, ask, cleanup, doctor, drain, explain, find, history, interrupt, jump, keep, keys, last, launch,
+    log, proposals, queue, rename, resume, screen, secretary, send, status, stop, wait, worktree,
 };
 use crate::engine::proposals::is_id;
 use crate::model::action::Action;
@@ -40,6 +40,7 @@ fn act(cx: &mut Context, action: &Action) -> Result<Reply> {
         Action::Interrupt(action) => interrupt::run(cx, action).map(Reply::Interrupt),
         Action::Answer(action) if is_id(&action.id) => proposals::decide(cx, action).map(Reply::Answer),
         Action::Answer(action) => answer::run(cx, action).map(Reply::Answer),
+        Action::Keys(action) => keys::run(cx, action).map(Reply::Keys),
         Action::Stop(action) => stop::run(cx, action).map(Reply::Stop),
         Action::Cleanup(action) => cleanup::run(cx, action).map(Reply::Cleanup),
         Action::Launch(action) => launch::run(cx, action).map(Reply::Launch),
@@ -65,6 +66,11 @@ impl Local {
             Question::Explain(question) => explain::run(cx, &question.target).map(Reply::Explain),
             Question::Find(question) => find::search(cx, question).map(Reply::Find),
             Question::Screen(question) => find::screen(cx, question).map(Reply::Screen),
+            Question::FollowScreen(question) => {
+                screen::follow(cx, &question.target);
+                Ok(Reply::FollowScreen(()))
+            }
+            Question::Scrollback(question) => screen::scrollback(cx, &question.target).map(Reply::Scrollback),
             Question::Last(question) => last::run(cx, &question.target).map(Reply::Last),
             Question::OpenRequest(question) => {
                 answer::open_request(cx, &question.target).map(Reply::OpenRequest)

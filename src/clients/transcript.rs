@@ -97,6 +97,13 @@ pub fn last_reply(client: &dyn Transcript, file: &Path, is_quick: bool) -> Optio
     found
 }
 
+/// The turns in the last few megabytes of the file.
+pub fn last_turns(client: &dyn Transcript, file: &Path) -> Option<Vec<Turn>> {
+    let mut turns = Vec::new();
+    read_into(&mut turns, client, &json::tail(file, TAILS[1])?, Timestamp::MIN);
+    Some(turns)
+}
+
 pub fn context_tokens(client: &dyn Transcript, file: &Path) -> Option<u64> {
     json::newest_first(&json::tail(file, TAILS[0])?).find_map(|line| client.context_tokens(&line))
 }

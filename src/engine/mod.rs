@@ -23,4 +23,6 @@ pub mod stop;
 pub mod sync;
 pub mod tap;
 pub mod teams;
+pub mod typing;
+pub mod web_address;
 pub mod worktrees;

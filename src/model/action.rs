@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::choice::Choice;
 use super::request::Decision;
 use crate::sys::process::ProcessId;
+pub use crate::sys::tmux::Keystroke;
 use crate::sys::tmux::PaneRef;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,6 +18,7 @@ pub enum Action {
     Ask(Ask),
     Interrupt(Interrupt),
     Answer(Answer),
+    Keys(Keys),
     Stop(Stop),
     Cleanup(Cleanup),
     Launch(Launch),
@@ -147,12 +149,25 @@ pub struct Answer {
     /// Have the client allow this from now on. It holds what the person was shown that this would allow.
     #[serde(default)]
     pub always: Option<String>,
+    /// The label of one of a dialog's own options. It takes the place of `decision`.
+    #[serde(default)]
+    pub option: Option<String>,
 }
 
 impl Answer {
     pub fn new(id: String, decision: Decision, reason: String) -> Self {
-        Self { id, decision, reason, choices: Vec::new(), always: None }
+        Self { id, decision, reason, choices: Vec::new(), always: None, option: None }
     }
+}
+
+/// Passes on what a person types, in order. Messages to the agent wait meanwhile.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Keys {
+    pub target: Target,
+    /// The `run` that the agent had when typing began.
+    pub run: String,
+    /// An empty list begins typing, and `None` ends it.
+    pub keystrokes: Option<Vec<Keystroke>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -11,6 +11,8 @@ pub const LIMIT: usize = 256 << 10;
 pub struct MessageEntry {
     pub id: String,
     pub to: String,
+    /// The id of its receiver, while that is running.
+    pub agent: Option<String>,
     pub state: MessageState,
     pub queued_at: Timestamp,
     pub attempts: u32,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::process::NamedProcess;
 use super::recovery::ResumeEntry;
 use super::refusal::{Code, Refusal};
-use super::report::{AgentSummary, LogLine, PathText};
+use super::report::{AgentSummary, Frame, LogLine, PathText};
 use super::status::AgentEntry;
 use crate::sys::tmux::PaneId;
 
@@ -19,6 +19,8 @@ pub enum Progress {
     /// The orphans that a clean-up is about to close.
     Closing(Vec<Candidate>),
     Log(Vec<LogLine>),
+    /// `None` while the screen stays as it was.
+    Frame(Option<Frame>),
     /// One of `total` agents has been dealt with.
     Resumed {
         entry: ResumeEntry,

@@ -14,6 +14,8 @@ pub enum Question {
     Explain(Explain),
     Find(Find),
     Screen(Screen),
+    FollowScreen(FollowScreen),
+    Scrollback(Scrollback),
     Last(Last),
     OpenRequest(OpenRequest),
     Wait(Wait),
@@ -74,6 +76,18 @@ pub struct Screen {
     pub target: Target,
     pub lines: usize,
     pub columns: usize,
+}
+
+/// An agent's screen at each change, as progress, until the listener has had enough.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FollowScreen {
+    pub target: Target,
+}
+
+/// The history of an agent's pane, as plain text. Only a person may ask.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scrollback {
+    pub target: Target,
 }
 
 /// What an agent asks. The target may also be the id of its request, or the lead that shows its dialog.

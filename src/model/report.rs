@@ -108,6 +108,14 @@ pub struct ScreenEntry {
     pub screen: String,
 }
 
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    /// With its colours.
+    pub screen: String,
+    /// Its column and row, unless it is hidden.
+    pub cursor: Option<(usize, usize)>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct SecretaryReport {
     /// The secretary and its label, if it is running.

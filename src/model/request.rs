@@ -46,6 +46,26 @@ pub struct Permission {
     /// What "do not ask again" would allow, if the client offers that.
     #[serde(default)]
     pub always: Option<String>,
+    /// All of `text` again, by kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub kind: PartKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PartKind {
+    Heading,
+    Command,
+    /// Each line begins with `+`, `-` or a space, or is `@@` where lines are left out.
+    Diff,
+    Markdown,
+    Text,
 }
 
 impl Permission {

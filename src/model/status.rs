@@ -7,6 +7,7 @@ use super::choice::Question;
 use super::message::MessageEntry;
 use super::proposal::ProposalEntry;
 use super::recovery::{EndedEntry, resume_command};
+use super::request::Part;
 use super::state::State;
 use crate::sys::text;
 use crate::sys::tmux::PaneId;
@@ -114,6 +115,8 @@ pub struct AgentView {
     /// It tells two teams of one name apart.
     pub lead_pid: Option<u32>,
     pub width: Option<u16>,
+    /// Stands for its process in its pane, so that keys which are meant for this run reach no later one.
+    pub run: Option<String>,
     /// What is worth knowing besides its state.
     pub marks: Vec<String>,
     /// A clean-up would close it.
@@ -153,6 +156,10 @@ pub struct RequestView {
     pub is_plan: bool,
     /// All of it, if it can be answered from here.
     pub text: Option<String>,
+    /// The same, for a face that can show each kind in its own way. It may be empty.
+    pub parts: Vec<Part>,
+    /// The labels of the dialog's own options, if it is answered by keys.
+    pub options: Vec<String>,
     /// It takes an answer, for which a yes will not do.
     pub is_question: bool,
     /// Where else a person can answer it, after why they cannot from here, if so.

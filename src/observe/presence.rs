@@ -1,13 +1,17 @@
 //! Whether a person is at a pane, which an automatic stop must wait for.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::clients::Client;
 use crate::sys::process::{self, Info, ProcessId, kind};
+use crate::sys::store;
 use crate::sys::tmux::{self, Capture, Pane, Servers, ansi};
 
 /// How long after its last input a terminal still has a person at it.
-const RECENT: Duration = Duration::from_secs(60);
+pub const RECENT: Duration = Duration::from_secs(60);
+/// A person who has typed on the page may go on to press one of its buttons.
+const MID_WORD: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Presence {
@@ -64,11 +68,28 @@ pub fn is_in_use_by_another(servers: &Servers, pane: &Pane) -> bool {
     let now = crate::sys::clock::now().as_second();
     servers.inputs(pane, is_in_popup).any(|second| is_recent(second, now))
         || is_typed_in_control_mode(servers, pane)
+        || last_key_from_page(pane).is_some_and(|age| age < MID_WORD)
 }
 
-/// Whether `pane` is the active pane of a terminal that has had input lately.
+/// Whether `pane` has had input lately from the page, or from a terminal whose active pane it is.
 pub fn is_at_terminal(servers: &Servers, pane: &Pane) -> bool {
     servers.inputs(pane, false).any(|second| is_recent(second, crate::sys::clock::now().as_second()))
+        || is_typed_on_page(pane)
+}
+
+/// An empty file that is written at each key from the page, since tmux does not count those as input.
+pub fn typing_marker(pane: &Pane) -> PathBuf {
+    store::private("typing").join(pane.at.key())
+}
+
+/// How long ago a person typed into `pane` from the page, unless they have switched typing off.
+pub fn last_key_from_page(pane: &Pane) -> Option<Duration> {
+    let written = typing_marker(pane).metadata().ok()?.modified().ok()?;
+    Some(written.elapsed().unwrap_or_else(|in_future| in_future.duration()))
+}
+
+pub fn is_typed_on_page(pane: &Pane) -> bool {
+    last_key_from_page(pane).is_some_and(|age| age < RECENT)
 }
 
 /// A time far in the future means that the clock was set back, and must not hold a stop until then.

@@ -14,8 +14,18 @@ struct Site {
 
 impl Site {
     fn start(w: &World) -> Self {
-        let mut server =
-            w.command(binary()).arg("web").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self::with_flags(w, &[])
+    }
+
+    fn with_flags(w: &World, flags: &[&str]) -> Self {
+        let mut server = w
+            .command(binary())
+            .arg("web")
+            .args(flags)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (host, token) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
         Self { server, host: host.into(), root: format!("/{token}") }
@@ -160,4 +170,64 @@ fn its_clean_up_finds_an_orphan_on_a_server_in_an_unusual_place() {
     let (status, reply) =
         site.fetch("POST", &format!("{}act", site.root), "Content-Type: application/json\r\n", &cleanup);
     assert!(status == 200 && !is_alive(orphan.pid), "{reply}");
+}
+
+const PUBLIC: &str = "[web]\npublic_url = 'https://Desk.example.net/'\n";
+
+/// Starts a server as a person would, and returns the root of its address.
+fn persons_root(w: &World, flags: &str) -> String {
+    let file = w.unique("address");
+    w.pane(&format!("supervise web {flags} >~/{file}"));
+    eventually("it prints its address", || w.read(&file).contains('\n'));
+    format!("/{}", w.read(&file).lines().next().unwrap().splitn(4, '/').last().unwrap())
+}
+
+#[test]
+fn a_kept_token_is_private_and_only_a_person_has_or_revokes_a_persons() {
+    use std::os::unix::fs::PermissionsExt;
+    let w = World::with_config(PUBLIC);
+    let (persons, mut first) = (persons_root(&w, ""), Site::start(&w));
+    assert_eq!(first.fetch("GET", &persons, "", "").0, 403);
+    assert_eq!(
+        w.path(".claude/supervise/web/person.json").metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+
+    let mut second = Site::with_flags(&w, &["--new-token"]);
+    assert!(
+        second.host == first.host && second.root != first.root && !first.server.wait().unwrap().success()
+    );
+    assert_eq!(persons_root(&w, ""), persons);
+    assert_ne!(persons_root(&w, "--new-token"), persons);
+    eventually("that ends the other server too", || second.server.try_wait().unwrap().is_some());
+
+    w.write(".claude/supervise/web/other.json", r#"{"version":1,"token":"","port":null}"#);
+    assert_eq!(Site::start(&w).root.len(), persons.len());
+    w.logs("state.damaged");
+}
+
+#[test]
+fn a_link_opens_only_with_the_cookie_that_the_public_name_alone_sets() {
+    let w = World::with_config(PUBLIC);
+    let (site, public) = (Site::start(&w), "Host: desk.example.net\r\n");
+    assert!(!site.fetch("GET", &site.root, "", "").1.contains("set-cookie"));
+    assert!(!site.fetch("GET", "/", public, "").1.contains("set-cookie"));
+    let (_, page) = site.fetch("GET", &site.root, public, "");
+    let set = page.lines().find_map(|line| line.strip_prefix("set-cookie: ")).unwrap();
+    assert!(set.contains("HttpOnly") && set.contains("Secure"), "{set}");
+    let cookie = format!("Cookie: a=b; {}\r\n", set.split(';').next().unwrap());
+
+    let (status, reply) = site.fetch("GET", "/agent/abc", &format!("{public}{cookie}"), "");
+    assert!(status == 303 && reply.contains(&format!("location: {}#abc", site.root)), "{reply}");
+    for (path, headers) in [
+        ("/agent/abc", public.to_owned()),
+        ("/agent/abc", cookie.clone()),
+        ("/agent/abc", format!("{public}Cookie: supervise_other=\r\n")),
+        ("/agent/abc", format!("{public}{cookie}Origin: https://other.example\r\n")),
+        ("/events", format!("{public}{cookie}")),
+        (&site.root, format!("{public}Origin: http://desk.example.net\r\n")),
+    ] {
+        let (status, reply) = site.fetch("GET", path, &headers, "");
+        assert!(status == 403 && !reply.contains(site.root.trim_matches('/')), "{path} {headers}");
+    }
 }

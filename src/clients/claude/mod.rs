@@ -7,6 +7,7 @@ mod hooks;
 mod inbox;
 mod limits;
 mod matcher;
+mod parts;
 mod permission;
 mod plugins;
 mod registry;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Claude;
 use super::session::Session;
+use super::{Claude, parts};
 use crate::clients::Client;
 use crate::clients::answers::Answers;
 use crate::clients::json::Fields;
@@ -33,15 +33,12 @@ impl Answers for Claude {
             return None;
         }
         let (tool, input) = (payload.text("/tool_name"), &payload["tool_input"]);
-        let field = |(name, value): (&String, &Value)| {
-            format!("{name}: {}", value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned))
-        };
         let leaves_sandbox = input["dangerouslyDisableSandbox"] == true;
         let Call { title, questions, .. } = call(tool, input);
         let text = match tool {
             QUESTION => choice::shown(&questions),
             PLAN if input["plan"].is_string() => input.text("/plan").into(),
-            _ => input.as_object().into_iter().flatten().map(field).collect::<Vec<_>>().join("\n"),
+            _ => parts::fields(input, |_, _| true),
         };
         let suggestions = payload["permission_suggestions"].as_array().filter(|_| title.is_none());
         let grants = suggestions.and_then(|all| all.iter().map(grant).collect::<Option<Vec<_>>>());
@@ -54,6 +51,11 @@ impl Answers for Claude {
             command: input.first(&["/command"]).filter(|_| !leaves_sandbox).map(str::to_owned),
             cwd: payload.text("/cwd").into(),
             text,
+            parts: if tool == QUESTION {
+                Vec::new()
+            } else {
+                parts::of(tool, input, payload.text("/cwd").as_ref())
+            },
             is_question: tool == QUESTION,
             title,
             always: grants.filter(|all| !all.is_empty()).map(|all| text::lines(&all.join("; and "))),

@@ -186,6 +186,12 @@ impl Batch {
         text::line(&self.0[0].title, 200) + &more
     }
 
+    /// The push for them, which leads to the most urgent one's tile if the page has a public address.
+    fn content(&self) -> ntfy::Content {
+        let link = config::Config::load().web.public_url.map(|url| url.link(&self.0[0].id));
+        ntfy::Content { title: self.title(), body: self.body(), link }
+    }
+
     fn body(&self) -> String {
         let whole = |alert: &Alert| {
             alert.line()
@@ -238,7 +244,7 @@ fn to_push(alerts: &[Alert], config: &config::Alerts) -> Option<Batch> {
 
 fn push_once(batch: Batch, config: &config::Alerts) -> Channel {
     let config = config.clone();
-    ("ntfy", Box::new(move || Ok(outbox::push(&config, &batch.title(), &batch.body())?)))
+    ("ntfy", Box::new(move || Ok(outbox::push(&config, &batch.content())?)))
 }
 
 fn push_due(config: &config::Alerts) -> Channel {
@@ -267,7 +273,7 @@ pub fn send(alerts: Vec<Alert>, config: &config::Alerts, servers: Vec<Server>) -
         log!(INFO, "alert", team = or_dash(&alert.team), pane = or_dash(&alert.pane), text = alert.title);
     }
     let push = to_push(&alerts, config).map(|batch| {
-        match log::failure("state.failed", outbox::add(&batch.title(), &batch.body())) {
+        match log::failure("state.failed", outbox::add(batch.content())) {
             Some(()) => push_due(config),
             None => push_once(batch, config),
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::TlsConfig;
 
@@ -14,6 +15,15 @@ use crate::sys::clock;
 const BODY_LIMIT: usize = 4000;
 const MOST_REDIRECTS: usize = 5;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Content {
+    pub title: String,
+    pub body: String,
+    /// What a tap on it opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+}
 
 /// Why a push was not taken. Whoever knows the topic can read it, so no URL is ever part of it.
 #[derive(Debug)]
@@ -46,13 +56,16 @@ impl std::fmt::Display for Failure {
 impl std::error::Error for Failure {}
 
 /// Makes one attempt. Redirects are followed here, since ureq would turn the POST into a GET.
-pub fn push(config: &config::Alerts, title: &str, body: &str) -> Result<(), Failure> {
+pub fn push(config: &config::Alerts, Content { title, body, link }: &Content) -> Result<(), Failure> {
     let first: Uri = config.ntfy_url.parse().map_err(|_| Failure::new(Retry::Never, "ntfy_url is no URL"))?;
     let (mut url, began) = (first.clone(), std::time::Instant::now());
     for redirects in 0..=MOST_REDIRECTS {
         let mut request = agent(super::CHANNEL_TIMEOUT.saturating_sub(began.elapsed())).post(&url);
         if !config.ntfy_token.is_empty() && is_same_server(&first, &url) {
             request = request.header("Authorization", format!("Bearer {}", config.ntfy_token));
+        }
+        if let Some(link) = link {
+            request = request.header("Click", link);
         }
         let sent = request.header("Title", header(title)).send(&body[..body.floor_char_boundary(BODY_LIMIT)]);
         let response = sent.map_err(|error| unsent(&error, &url))?;
@@ -194,7 +207,7 @@ mod tests {
             std::io::Read::read_exact(&mut server.accept().unwrap().0, &mut first).unwrap();
             sender.send(first).unwrap();
         });
-        push(&config::Alerts { ntfy_url, ..Default::default() }, "title", "body").unwrap_err();
+        push(&config::Alerts { ntfy_url, ..Default::default() }, &Content::default()).unwrap_err();
         // These are the type and the major version of a handshake record.
         assert_eq!(received.recv_timeout(Duration::from_secs(30)), Ok([22, 3]));
     }

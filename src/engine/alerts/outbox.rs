@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::notices;
-use super::ntfy::{self, Failure, Retry};
+use super::ntfy::{self, Content, Failure, Retry};
 use crate::engine::config;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability, Lock};
@@ -26,8 +26,8 @@ const MOST_UNANSWERED: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Push {
-    title: String,
-    body: String,
+    #[serde(flatten)]
+    content: Content,
     queued_at: Timestamp,
     attempts: u32,
     unanswered: u32,
@@ -46,10 +46,9 @@ fn the_sample_opens_whole() {
 }
 
 impl Push {
-    fn new(title: &str, body: &str, now: Timestamp) -> Self {
+    fn new(content: Content, now: Timestamp) -> Self {
         Self {
-            title: title.into(),
-            body: body.into(),
+            content,
             queued_at: now,
             attempts: 0,
             unanswered: 0,
@@ -80,7 +79,7 @@ impl Push {
             unanswered,
             pause_seconds: pause.as_secs(),
             pause_is_asked: asked.is_some(),
-            ..Self::new(&self.title, &self.body, now)
+            ..Self::new(self.content.clone(), now)
         })
     }
 }
@@ -115,9 +114,9 @@ pub fn due_in() -> Option<Duration> {
     next(load(), clock::now()).map(|(wait, ..)| wait)
 }
 
-pub(super) fn add(title: &str, body: &str) -> Result<()> {
+pub(super) fn add(content: Content) -> Result<()> {
     let path = folder().join(format!("{}.json", text::random(6)));
-    store::save_own(&path, &Push::new(title, body, clock::now()), Durability::Rebuildable)
+    store::save_own(&path, &Push::new(content, clock::now()), Durability::Rebuildable)
 }
 
 fn failure_file() -> PathBuf {
@@ -130,8 +129,8 @@ pub fn last_failure() -> Option<String> {
 }
 
 /// Makes one attempt, and notes how it went.
-pub(super) fn push(config: &config::Alerts, title: &str, body: &str) -> Result<(), Failure> {
-    let pushed = ntfy::push(config, title, body);
+pub(super) fn push(config: &config::Alerts, content: &Content) -> Result<(), Failure> {
+    let pushed = ntfy::push(config, content);
     let _ = match &pushed {
         // A state folder that was removed meanwhile must not come back.
         Err(failure) if store::private("").exists() => {
@@ -151,7 +150,7 @@ pub(super) fn send_due(config: &config::Alerts, limit: Duration) -> Result<()> {
                 store::remove(&path)?;
             } else if clock::since(push.queued_at) > KEPT_FOR {
                 give_up(&path, &push, "it could not be sent within an hour")?;
-            } else if let Err(failure) = self::push(config, &push.title, &push.body) {
+            } else if let Err(failure) = self::push(config, &push.content) {
                 return note_failure(&path, &push, failure);
             } else {
                 store::remove(&path)?;
@@ -184,8 +183,11 @@ fn note_failure(path: &Path, push: &Push, failure: Failure) -> Result<()> {
 
 fn give_up(path: &Path, push: &Push, why: &str) -> Result<()> {
     store::remove(path)?;
-    log!(WARN, "alert.dropped", channel = "ntfy", text = push.title, error = why);
-    notices::add(&format!("\"{}\" was not pushed: {why}; try `supervise doctor --test-alerts`", push.title));
+    log!(WARN, "alert.dropped", channel = "ntfy", text = push.content.title, error = why);
+    notices::add(&format!(
+        "\"{}\" was not pushed: {why}; try `supervise doctor --test-alerts`",
+        push.content.title
+    ));
     Ok(())
 }
 
@@ -197,7 +199,7 @@ mod tests {
     fn pauses(retry: Retry) -> Vec<u64> {
         let again =
             |push: &Push| push.after_failure(retry, push.tried_at + Duration::from_secs(push.pause_seconds));
-        let first = Push::new("title", "body", Timestamp::UNIX_EPOCH);
+        let first = Push::new(Content::default(), Timestamp::UNIX_EPOCH);
         std::iter::successors(Some(first), again).skip(1).map(|push| push.pause_seconds).collect()
     }
 
@@ -214,9 +216,10 @@ mod tests {
     #[test]
     fn only_a_pause_that_the_server_asked_for_holds_up_a_new_push() {
         let now = clock::now();
+        let titled = |title: &str| Content { title: title.into(), ..Content::default() };
         let wait = |asked| {
-            let failed = Push::new("old", "", now).after_failure(Retry::Later(asked), now).unwrap();
-            let pushes = [failed, Push::new("new", "", now)].map(|push| (PathBuf::new(), push));
+            let failed = Push::new(titled("old"), now).after_failure(Retry::Later(asked), now).unwrap();
+            let pushes = [failed, Push::new(titled("new"), now)].map(|push| (PathBuf::new(), push));
             next(pushes.into(), now).unwrap().0.as_secs()
         };
         assert_eq!((wait(None), wait(Some(Duration::from_secs(30)))), (0, 31));

@@ -131,8 +131,16 @@ pub fn check_response(form: &Form, questions: &[Question], response: &Response) 
     Ok(())
 }
 
-/// Gives the answer, and returns once the request is seen to be over.
-pub fn answer(id: &str, response: &Response) -> Result<()> {
+/// The key for the option of a permission dialog that has this label, and what that option comes to.
+pub fn option(form: &Form, label: &str) -> Option<(Key, Decision)> {
+    let FormKind::Permission { no, .. } = form.kind else { return None };
+    let n = form.options.iter().position(|option| option.label == label)?;
+    let is_no = n == no || label.starts_with("No");
+    Some((form.options[n].key, if is_no { Decision::Deny } else { Decision::Approve }))
+}
+
+/// Gives the answer, by the option with this label if there is one, and returns once the request is seen to be over.
+pub fn answer(id: &str, response: &Response, label: Option<&str>) -> Result<()> {
     // Two answers at once could each land in the other's dialog.
     store::locked("keys", || {
         let began = Instant::now();
@@ -147,7 +155,7 @@ pub fn answer(id: &str, response: &Response) -> Result<()> {
             check_unattended(&snapshot, agent, form)?;
             let since =
                 seen.take().filter(|(last, _)| last == form).map_or_else(Instant::now, |(_, since)| since);
-            if since.elapsed() >= SETTLING && press(&hand, agent, id, form, response)? {
+            if since.elapsed() >= SETTLING && press(&hand, agent, id, form, response, label)? {
                 return see_closed(agent, id);
             }
             ensure!(began.elapsed() < DRAWN_WITHIN, "its screen keeps changing, so no key was sent");
@@ -158,12 +166,22 @@ pub fn answer(id: &str, response: &Response) -> Result<()> {
 }
 
 /// False if the screen has changed, and no key was sent.
-fn press(hand: &Hand, agent: &Agent, id: &str, form: &Form, response: &Response) -> Result<bool> {
+fn press(
+    hand: &Hand,
+    agent: &Agent,
+    id: &str,
+    form: &Form,
+    response: &Response,
+    label: Option<&str>,
+) -> Result<bool> {
+    let labelled =
+        label.map(|label| option(form, label).context("the screen shows other options")).transpose()?;
     let process = agent.process.as_ref().context(NO_FORM)?;
     ensure!(Request::claim_for_keys(id, process)?, "request {id} has already been given an answer");
     let release = || Request::advance(id, |_| Some(Stage::Closed)).map(|_| false);
     let Some((look, _)) = hand.look().filter(|(_, now)| now == form) else { return release() };
     let key = match (&form.kind, response.decision) {
+        _ if let Some((key, _)) = labelled => key,
         (FormKind::Permission { yes, .. }, Decision::Approve) => form.options[*yes].key,
         (FormKind::Permission { no, .. }, Decision::Deny) => form.options[*no].key,
         (_, Decision::Deny) => Key::Escape,

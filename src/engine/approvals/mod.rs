@@ -68,7 +68,7 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
     }
 }
 
-fn why_off(config: &Config) -> Option<String> {
+pub fn why_off(config: &Config) -> Option<String> {
     match config.error_in("approvals") {
         Some(error) => Some(format!("nothing is approved while the configuration is in error: {error}")),
         None => (!config.approvals.enabled)
@@ -172,7 +172,13 @@ fn check_and_answer(
         .then(|| keys::form(snapshot, agent))
         .transpose()
         .map_err(|why| refusal(anyhow!(why)))?;
-    let response = response::of(answer, &view, &what)?;
+    let mut response = response::of(answer, &view, &what)?;
+    let option = answer.option.as_deref();
+    if let Some(label) = option {
+        let (_, decision) =
+            form.and_then(|form| keys::option(form, label)).context("its dialog has no such option")?;
+        response.decision = decision;
+    }
     if let Some(form) = form {
         keys::check_response(form, &view.questions, &response)
             .and(keys::check_unattended(snapshot, agent, form))
@@ -198,6 +204,7 @@ fn check_and_answer(
         agent.label()
     );
     message.extend(answer.always.iter().map(|always| format!("; also allowed from now on: {always}")));
+    message.extend(option.map(|label| format!("; the option was {label:?}")));
     if dry_run {
         return Ok(Given { message, text: view.text, untold: None });
     }
@@ -219,7 +226,7 @@ fn check_and_answer(
         )
     };
     if form.is_some() {
-        keys::answer(id, &response).map_err(refusal)?;
+        keys::answer(id, &response, option).map_err(refusal)?;
     } else {
         let receipt = outcome::Receipt::of(agent, id);
         hand_over(id, Answer { response: response.clone(), by: asker.name(), is_by_agent: !is_person })?;

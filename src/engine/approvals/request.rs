@@ -79,6 +79,9 @@ impl Request {
             permission.text.truncate(permission.text.floor_char_boundary(MOST_TEXT));
             permission.text += "\n[cut here: only the pane shows the rest]";
         }
+        if permission.parts.iter().map(|part| part.text.len()).sum::<usize>() > MOST_TEXT {
+            permission.parts.clear();
+        }
         permission.command.take_if(|command| command.len() > MOST_TEXT);
         let new = Self { agent: agent.clone(), hook: hook.clone(), permission, stage: Stage::Open };
         Ok(store::update_slot(&folder().join(id), |old| old.unwrap_or(new.clone()))?.hook == *hook)
@@ -112,6 +115,7 @@ impl Request {
             // What an agent was about to write is kept no longer than it is needed.
             if request.stage != Stage::Open {
                 request.permission.text.clear();
+                request.permission.parts.clear();
                 request.permission.command = None;
             }
         })?;

@@ -18,6 +18,8 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
     let mut view = RequestView {
         asker: agent.label(),
         text: None,
+        parts: Vec::new(),
+        options: Vec::new(),
         is_question: false,
         questions: Vec::new(),
         always: None,
@@ -31,12 +33,16 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
             view.text = Some(permission.shown());
             view.is_question = permission.is_question;
             view.always = permission.always;
+            view.parts = permission.parts;
         }
         (None, None, Ok(form)) => {
             view.questions = keys::questions(agent, form);
             view.is_question = !view.questions.is_empty();
             view.text =
                 Some(if view.is_question { choice::shown(&view.questions) } else { form.text.clone() });
+            if !view.is_question {
+                view.options = form.options.iter().map(|option| option.label.clone()).collect();
+            }
         }
         (None, Some(why), _) => view.hint = format!("{why}; {}", view.hint),
         (None, None, Err(why)) => view.hint = format!("{why}; {}", view.hint),

@@ -3,6 +3,7 @@
 mod approvals;
 mod glob;
 mod parse;
+mod public_url;
 mod values;
 
 use std::collections::BTreeSet;
@@ -13,6 +14,7 @@ use serde::Deserialize;
 
 pub use approvals::{ActionName, Approvals, Rule};
 pub use glob::Glob;
+pub use public_url::PublicUrl;
 pub use values::Grace;
 
 use crate::sys::{paths, store};
@@ -27,6 +29,7 @@ pub struct Config {
     pub audit: Audit,
     pub approvals: Approvals,
     pub worktree: Worktree,
+    pub web: Web,
     /// The first error in the file. While there is one, nothing is stopped or approved automatically.
     #[serde(skip)]
     pub error: Option<String>,
@@ -143,6 +146,15 @@ pub struct Worktree {
     /// The ignored files that a new worktree gets a copy of, as patterns from the root of the repository.
     #[serde(deserialize_with = "values::relative_patterns")]
     pub copy: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Web {
+    #[serde(deserialize_with = "values::flag")]
+    pub keep_token: bool,
+    #[serde(deserialize_with = "public_url::read")]
+    pub public_url: Option<PublicUrl>,
 }
 
 impl Config {

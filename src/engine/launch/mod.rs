@@ -149,7 +149,7 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
         let branch = request.worktree.and_then(|wanted| wanted.branch.as_deref());
         ensure!(
             branch.is_some() || !request.worktree.is_some_and(|wanted| wanted.reopen),
-            "--reopen needs a branch after --worktree, or --name"
+            "there is no branch to reopen: give one, or a name\nhint: the branch goes after --worktree"
         );
         let stem = branch.unwrap_or(request.client.name());
         let has_branch = |name: &str| {

@@ -48,6 +48,7 @@ fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<MessageEntry> {
         MessageEntry {
             id: entry.id.clone(),
             to: message.ok().and_then(|message| message.to).unwrap_or(SECRETARY.into()),
+            agent: spool.receiver(snapshot).map(|agent| agent.id.clone()),
             state,
             queued_at: entry.at,
             attempts: progress.attempts.get(&entry.id).copied().unwrap_or(0),

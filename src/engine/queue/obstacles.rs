@@ -27,6 +27,8 @@ pub struct ReceiverFacts {
     pub is_being_stopped: bool,
     /// A usage limit would fail its turn.
     pub is_limited: bool,
+    /// A person types to it on the page.
+    pub is_typed_to: bool,
     /// It has teammates or subagents, whose dialogs could open in its pane.
     pub has_helpers: bool,
 }
@@ -61,6 +63,7 @@ pub fn may_send(receiver: ReceiverFacts) -> Result<(), Obstacle> {
         // A stop's Ctrl-C ends the turn, which must not let a message in.
         () if receiver.is_being_stopped => Err("nothing: its receiver is being stopped"),
         () if receiver.is_limited => Err("its receiver's usage limit to be reset"),
+        () if receiver.is_typed_to => Err("a person to stop typing to it on the page"),
         () => Ok(()),
     }
 }
@@ -105,14 +108,17 @@ mod tests {
     fn any_receiver() -> impl Strategy<Value = ReceiverFacts> {
         use State::*;
         let state = select(vec![Idle, Done, Working, Waiting, Background, Error, Unknown]);
-        (state, [weighted(0.1); 5]).prop_map(
-            |(state, [is_gone, is_suspended, is_being_stopped, is_limited, has_helpers])| ReceiverFacts {
-                state,
-                is_alive: !is_gone,
-                is_suspended,
-                is_being_stopped,
-                is_limited,
-                has_helpers,
+        (state, [weighted(0.1); 6]).prop_map(
+            |(state, [is_gone, is_suspended, is_being_stopped, is_limited, is_typed_to, has_helpers])| {
+                ReceiverFacts {
+                    state,
+                    is_alive: !is_gone,
+                    is_suspended,
+                    is_being_stopped,
+                    is_limited,
+                    is_typed_to,
+                    has_helpers,
+                }
             },
         )
     }
@@ -139,7 +145,7 @@ mod tests {
         fn a_paste_goes_only_into_the_empty_box_of_an_agent_at_rest(receiver in any_receiver(), pane in any_pane()) {
             let is_at_rest = !matches!(receiver.state, State::Working | State::Waiting | State::Unknown)
                 && matches!(pane.screen.activity, None | Some(Activity::Ready));
-            let is_free = !receiver.is_limited && receiver.is_alive && !receiver.is_suspended && !receiver.is_being_stopped && !receiver.has_helpers;
+            let is_free = !receiver.is_limited && !receiver.is_typed_to && receiver.is_alive && !receiver.is_suspended && !receiver.is_being_stopped && !receiver.has_helpers;
             let takes_keys = pane.is_in_front && pane.is_raw && !pane.ignores_keys && !pane.has_unread_input;
             let is_safe = is_at_rest && is_free && takes_keys && pane.screen.input == Input::Empty;
             prop_assert_eq!(may_paste(receiver, &pane).is_ok(), is_safe);

@@ -10,6 +10,7 @@ use crate::model::activity::Activity;
 use crate::model::screen::{Input, Screen};
 use crate::model::state::State;
 use crate::observe::agent::{Agent, Role};
+use crate::observe::presence;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
 use crate::sys::tmux::{self, Look, ansi};
@@ -149,6 +150,7 @@ fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
         is_suspended: agent.is_suspended(),
         is_being_stopped: StopProgress::all().iter().any(is_its),
         is_limited: agent.limit.is_some_and(|limit| limit.holds(clock::now())),
+        is_typed_to: agent.pane.as_ref().is_some_and(presence::is_typed_on_page),
         has_helpers: has_helpers(agent, snapshot),
     }
 }

@@ -70,10 +70,14 @@ impl Action {
     }
 }
 
-/// The keys are bytes in hex, because a named key changes with `extended-keys`. No other pane gets a copy.
+/// The keys are bytes in hex, because a named key changes with `extended-keys`.
 pub(super) fn send_keys(id: PaneId, hex: &str) -> String {
+    send_to_one_pane(id, &format!("-H {hex}"))
+}
+
+pub(super) fn send_to_one_pane(id: PaneId, keys: &str) -> String {
     format!(
-        "set -p -t {id} synchronize-panes off ; send-keys -t {id} -H {hex} ; set -pu -t {id} synchronize-panes"
+        "set -p -t {id} synchronize-panes off ; send-keys -t {id} {keys} ; set -pu -t {id} synchronize-panes"
     )
 }
 

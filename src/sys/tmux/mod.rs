@@ -3,6 +3,7 @@
 mod act;
 pub mod ansi;
 mod attention;
+mod keys;
 mod list;
 mod open;
 pub mod options;
@@ -17,6 +18,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use act::{Action, Capture, capture, perform};
+pub use keys::Keystroke;
 pub use list::{Server, list};
 pub use open::{Placement, Window, open};
 pub use pane::{Pane, PaneId, PaneRef};

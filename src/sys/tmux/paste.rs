@@ -1,27 +1,29 @@
 //! Typing a message or a key into a pane. It takes a look at the pane, and tmux refuses if that look is out of date.
 
-use super::act::{Mark, condition, guarded, send_keys};
-use super::{Capture, Error, Pane};
-use crate::sys::text::random;
+use super::act::{Mark, condition, guarded, send_keys, send_to_one_pane};
+use super::{Capture, Error, Keystroke, Pane};
+use crate::sys::text::{quote, random};
 
-/// The cursor and the foreground program. Typing, a dialog, Ctrl-Z and an exit each change one of these.
-const FOREGROUND: &str =
-    "#{cursor_x}/#{cursor_y}/#{cursor_flag}#{alternate_on}/#{s/[^A-Za-z0-9]/_/:pane_current_command}";
+/// Typing, a dialog, Ctrl-Z and an exit each change the cursor or the program.
+const CURSOR: &str = "#{cursor_x}/#{cursor_y}/#{cursor_flag}/#{alternate_on}";
+const PROGRAM: &str = "#{s/[^A-Za-z0-9]/_/:pane_current_command}";
 
 /// A pane's screen and foreground, from one request.
 pub struct Look<'a> {
     pub pane: &'a Pane,
     /// With its colours and attributes.
     pub screen: String,
-    foreground: String,
+    cursor: String,
+    program: String,
 }
 
 pub fn look(pane: &Pane) -> Option<Look<'_>> {
-    let ask = format!("display -p -t {} '{FOREGROUND}'", pane.at.id);
+    let ask = format!("display -p -t {} '{CURSOR}/{PROGRAM}'", pane.at.id);
     let jobs = vec![(pane, condition(pane, "", ""), ask), Capture::Screen.job(pane)];
     let mut outputs = guarded(jobs).into_iter().map(|answer| answer.ok().flatten());
-    let foreground = outputs.next()??.lines().next()?.to_owned();
-    Some(Look { pane, screen: Capture::Screen.trim(pane, &outputs.next()??), foreground })
+    let (foreground, screen) = (outputs.next()??, Capture::Screen.trim(pane, &outputs.next()??));
+    let (cursor, program) = foreground.lines().next()?.rsplit_once('/')?;
+    Some(Look { pane, screen, cursor: cursor.into(), program: program.into() })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -41,39 +43,76 @@ impl Look<'_> {
             Key::Right => "1b 5b 43".into(),
             Key::Digit(digit) => format!("{:02x}", b'0' + digit.min(9)),
         };
-        let job = (self.pane, self.condition(), send_keys(self.pane.at.id, &hex));
-        guarded(vec![job]).pop().unwrap_or(Ok(None))?.map(drop).ok_or(Error::Refused)
+        self.run(self.condition(), send_keys(self.pane.at.id, &hex))
+    }
+
+    fn run(&self, condition: String, commands: String) -> Result<(), Error> {
+        let answer = guarded(vec![(self.pane, condition, commands)]).pop().unwrap_or(Ok(None))?;
+        answer.map(drop).ok_or(Error::Refused)
+    }
+
+    /// Passes on a person's keystroke, if the same program is still in front. The person has an eye on the cursor.
+    pub fn pass_on(&self, keystroke: &Keystroke) -> Result<(), Error> {
+        let format = format!("#{{pane_dead}}#{{pane_input_off}}/{PROGRAM}");
+        let (id, condition) =
+            (self.pane.at.id, condition(self.pane, &format, &format!("00/{}", self.program)));
+        let leave_mode = format!("copy-mode -q -t {id} ; ");
+        // An escape in a paste could close its brackets, and make keys of the rest.
+        let (text, flags) = match keystroke {
+            Keystroke::Key(name) => {
+                return self.run(condition, leave_mode + &send_to_one_pane(id, &quote(name.as_str())));
+            }
+            Keystroke::Text(text) => (text.replace(char::is_control, ""), ""),
+            Keystroke::Paste(text) => {
+                let lines = text.replace("\r\n", "\n").replace('\r', "\n");
+                (lines.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), ""), "-p")
+            }
+        };
+        if text.is_empty() { Ok(()) } else { self.feed(&condition, &leave_mode, &text, flags) }
     }
 
     /// A paste into a dead pane crashes some servers, and one in copy mode loses its brackets.
     fn condition(&self) -> String {
-        let format = format!("#{{pane_dead}}#{{pane_in_mode}}#{{pane_input_off}}/{FOREGROUND}");
-        condition(self.pane, &format, &format!("000/{}", self.foreground))
+        let format = format!("#{{pane_dead}}#{{pane_in_mode}}#{{pane_input_off}}/{CURSOR}/{PROGRAM}");
+        condition(self.pane, &format, &format!("000/{}/{}", self.cursor, self.program))
     }
 
     pub fn cursor_column(&self) -> Option<usize> {
-        self.foreground.split('/').next()?.parse().ok()
+        self.cursor_field(0)
+    }
+
+    /// The cursor's column and row, unless the program has hidden it.
+    pub fn visible_cursor(&self) -> Option<(usize, usize)> {
+        self.cursor_column().zip(self.cursor_field(1)).filter(|_| self.cursor_field(2) == Some(1))
+    }
+
+    /// Whether the program draws on the alternate screen, of which tmux keeps no history.
+    pub fn is_alternate(&self) -> bool {
+        self.cursor_field(3) == Some(1)
+    }
+
+    fn cursor_field(&self, n: usize) -> Option<usize> {
+        self.cursor.split('/').nth(n)?.parse().ok()
     }
 
     /// Pastes `text`, in brackets if the program asked for them.
     pub fn paste(&self, text: &str) -> Result<(), Error> {
         // Loading nothing would leave the buffer as it was.
-        if text.is_empty() { Err(Error::Refused) } else { self.feed(text, "-p") }
+        if text.is_empty() { Err(Error::Refused) } else { self.feed(&self.condition(), "", text, "-p") }
     }
 
     /// Pastes a carriage return, because a sent key would also reach synchronised neighbours.
     pub fn press_enter(&self) -> Result<(), Error> {
-        self.feed("\r", "")
+        self.feed(&self.condition(), "", "\r", "")
     }
 
-    fn feed(&self, text: &str, flags: &str) -> Result<(), Error> {
+    fn feed(&self, condition: &str, first: &str, text: &str, flags: &str) -> Result<(), Error> {
         let (buffer, id, mark) =
             (format!("supervise-{}", random(8)), self.pane.at.id.to_string(), Mark::new());
-        let condition = self.condition();
-        let then = format!("paste-buffer -d -r {flags} -b {buffer} -t {id} ; {}", mark.print(1));
+        let then = format!("{first}paste-buffer -d -r {flags} -b {buffer} -t {id} ; {}", mark.print(1));
         let otherwise = format!("delete-buffer -b {buffer} ; {}", mark.print(0));
         let args =
-            ["load-buffer", "-b", &buffer, "-", ";", "if", "-F", "-t", &id, &condition, &then, &otherwise];
+            ["load-buffer", "-b", &buffer, "-", ";", "if", "-F", "-t", &id, condition, &then, &otherwise];
         let (output, complaint) = super::request(&self.pane.at.socket, &args, text.as_bytes())?;
         match mark.outputs(&output).next() {
             Some((1, _)) => Ok(()),

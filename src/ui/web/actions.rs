@@ -2,11 +2,15 @@
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::Site;
 use crate::api::Options;
 use crate::model::action::{self, Actor, NewWorktree, Target, Voice};
+use crate::model::choice::Choice;
 use crate::model::outcome::{Jumped, Launched, StopResult};
+use crate::model::question;
+use crate::model::recovery::ResumeEntry;
 use crate::model::request::Decision;
 
 #[derive(Deserialize)]
@@ -22,6 +26,11 @@ pub enum Action {
     Stop {
         id: String,
     },
+    /// The teammates that the person was shown, and then perhaps their lead.
+    StopTeam {
+        ids: Vec<String>,
+        lead: Option<String>,
+    },
     /// The orphans that the person was shown.
     Cleanup {
         ids: Vec<String>,
@@ -31,6 +40,10 @@ pub enum Action {
         id: String,
         decision: Decision,
         reason: Option<String>,
+        #[serde(default)]
+        choices: Vec<Choice>,
+        always: Option<String>,
+        option: Option<String>,
     },
     New {
         client: String,
@@ -38,58 +51,108 @@ pub enum Action {
         name: Option<String>,
         worktree: bool,
         branch: Option<String>,
+        base: Option<String>,
+        #[serde(default)]
+        reopen: bool,
         prompt: Option<String>,
+    },
+    Interrupt {
+        id: String,
+    },
+    Rename {
+        id: String,
+        name: Option<String>,
+    },
+    Resume {
+        ids: Vec<String>,
+    },
+    Forget {
+        ids: Vec<String>,
+    },
+    /// `id` is a message's.
+    Retry {
+        id: String,
+    },
+    Drop {
+        id: String,
+    },
+    Resumable,
+    Scrollback {
+        id: String,
     },
 }
 
+fn targets(ids: Vec<String>) -> Vec<Target> {
+    ids.into_iter().map(|id| Target::Id { id }).collect()
+}
+
+const STOP_REASON: &str = "asked for on the page";
+
 impl Action {
-    /// Returns the message that the page shows.
-    pub fn run(self, site: &Site) -> Result<String> {
-        let (host, options) = (site.host, Options { actor: Some(site.actor), dry_run: false });
-        match self {
+    /// The reply has the `message` that the page shows, or what was asked for.
+    pub fn run(self, site: &Site, dry_run: bool) -> Result<Value> {
+        let (host, options) = (site.host, Options { actor: Some(site.actor), dry_run });
+        let message = match self {
+            Self::Resumable => {
+                return Ok(json!({"agents": host.request_with(question::Resumable, options)?}));
+            }
+            Self::Scrollback { id } => {
+                let question = question::Scrollback { target: Target::Id { id } };
+                return Ok(json!({"text": host.request_with(question, options)?}));
+            }
             Self::Jump { id } => {
                 let jump = action::Jump { target: Some(Target::Id { id }), announce: false };
-                Ok(match host.request_with(jump, options)? {
+                match host.request_with(jump, options)? {
                     Jumped::Shown => "tmux shows it now".into(),
                     Jumped::Advice(advice) | Jumped::Announced(advice) => advice,
-                })
+                }
             }
             Self::Send { id, text } => {
-                let send = action::Send {
-                    to: vec![Target::Id { id: id.clone() }],
-                    text,
-                    voice: Voice::UserIfAllowed,
-                };
+                let send = action::Send { to: targets(vec![id.clone()]), text, voice: Voice::UserIfAllowed };
                 let sent = host.request_with(send, options)?;
                 let message = sent.first_id().unwrap_or_default();
                 site.feed.follow(id, message.into());
-                Ok([vec![format!("queued as {message}")], sent.notes].concat().join("; "))
+                [vec![format!("queued as {message}")], sent.notes].concat().join("; ")
             }
             Self::Stop { id } => {
-                let stop = action::Stop::one(Target::Id { id }, "asked for on the page");
-                Ok(StopResult::summarize(&host.request_with(stop, options)?)?)
+                let stop = action::Stop::one(Target::Id { id }, STOP_REASON);
+                StopResult::summarize(&host.request_with(stop, options)?)?
+            }
+            Self::StopTeam { ids, lead } => {
+                let stop = |ids, is_lead: bool| {
+                    let stop = action::Stop {
+                        targets: targets(ids),
+                        as_team: !is_lead,
+                        force: is_lead,
+                        reason: STOP_REASON.into(),
+                    };
+                    host.request_with(stop, options)
+                };
+                let mut results = stop(ids, false)?;
+                results.extend(lead.map(|lead| stop(vec![lead], true)).transpose()?.into_iter().flatten());
+                StopResult::summarize(&results)?
             }
             Self::Cleanup { ids } => {
-                let targets = Some(ids.into_iter().map(|id| Target::Id { id }).collect());
-                let results = host.request_with(action::Cleanup { targets }, options)?.results;
+                let results =
+                    host.request_with(action::Cleanup { targets: Some(targets(ids)) }, options)?.results;
                 ensure!(!results.is_empty(), "none of those orphans is left, or they are kept");
-                Ok(StopResult::summarize(&results)?)
+                StopResult::summarize(&results)?
             }
-            Self::Answer { id, decision, reason } => {
+            Self::Answer { id, decision, reason, choices, always, option } => {
                 ensure!(
                     site.actor == Actor::Person,
                     "this page was not started by a person, so it cannot answer"
                 );
-                let answer = action::Answer::new(id, decision, reason.unwrap_or_default());
-                Ok(host.request_with(answer, options)?.message)
+                let reason = reason.unwrap_or_default();
+                host.request_with(action::Answer { id, decision, reason, choices, always, option }, options)?
+                    .message
             }
-            Self::New { client, folder, name, worktree, branch, prompt } => {
-                let worktree = worktree.then_some(NewWorktree { branch, ..NewWorktree::default() });
+            Self::New { client, folder, name, worktree, branch, base, reopen, prompt } => {
                 let launch = action::Launch {
                     client,
                     folder: folder.into(),
                     name,
-                    worktree,
+                    worktree: worktree.then_some(NewWorktree { branch, base, reopen }),
                     prompt,
                     flags: Vec::new(),
                 };
@@ -97,8 +160,42 @@ impl Action {
                 if let Some((agent, message)) = entry.id.zip(entry.message_id) {
                     site.feed.follow(agent, message);
                 }
-                Ok([vec![headline], notes].concat().join("; "))
+                [vec![headline], notes].concat().join("; ")
             }
-        }
+            Self::Interrupt { id } => {
+                host.request_with(action::Interrupt { target: Target::Id { id } }, options)?.message
+            }
+            Self::Rename { id, name } => {
+                let renamed =
+                    host.request_with(action::Rename { target: Target::Id { id }, name }, options)?;
+                format!("{} is now called {}", renamed.before.name, renamed.name.unwrap_or_default())
+            }
+            Self::Resume { ids } => {
+                summarize(&host.request_with(action::Resume { targets: Some(targets(ids)) }, options)?)?
+            }
+            Self::Forget { ids } => {
+                summarize(&host.request_with(action::Forget { targets: Some(targets(ids)) }, options)?)?
+            }
+            Self::Retry { id } => {
+                format!(
+                    "queued again for {}",
+                    host.request_with(action::RetryMessage { id, to: None }, options)?
+                )
+            }
+            Self::Drop { id } => {
+                host.request_with(action::DropMessage { id }, options)?;
+                "the message is dropped".into()
+            }
+        };
+        site.feed.refresh_now();
+        Ok(json!({"message": message}))
     }
+}
+
+/// A line for each agent. It is an error unless all of them went well.
+fn summarize(entries: &[ResumeEntry]) -> Result<String> {
+    let line = |entry: &ResumeEntry| [std::slice::from_ref(&entry.message), &entry.notes].concat().join("; ");
+    let summary = entries.iter().map(line).collect::<Vec<_>>().join("\n");
+    ensure!(entries.iter().all(ResumeEntry::went_well), summary);
+    Ok(summary)
 }

@@ -1,20 +1,20 @@
 //! Keeps the wall current: once for all pages, and only while one is open.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::facts;
 use super::wall::{Tile, Wall};
 use crate::api::Host;
-use crate::model::message::{End, MessageEntry};
+use crate::model::message::{End, MessageEntry, MessageState};
 use crate::model::question::{LaunchDefaults, Receipt, Screens, Status};
 use crate::model::refusal::Refusal;
 use crate::model::status::AgentView;
-use crate::sys::text;
 
 const REFRESH: Duration = Duration::from_millis(250);
 /// Finding out what messages wait for costs a call to tmux of its own.
@@ -35,14 +35,15 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(host: &'static dyn Host, can_answer: bool) -> Self {
+    pub fn start(host: &'static dyn Host, is_person: bool) -> Self {
         let (walls, (wake, wakes)) = (watch::Sender::new(Arc::default()), mpsc::channel());
         let poller = Poller {
             host,
             walls: walls.clone(),
-            can_answer,
+            is_person,
             sent: HashMap::new(),
             messages: Vec::new(),
+            depth: 0,
             messages_due: Instant::now(),
             servers_due: Instant::now(),
         };
@@ -69,11 +70,13 @@ impl Feed {
 struct Poller {
     host: &'static dyn Host,
     walls: watch::Sender<Arc<Wall>>,
-    can_answer: bool,
+    is_person: bool,
     /// The last message sent from a page to each agent, by the agent's id.
     sent: HashMap<String, String>,
     /// The undelivered messages, as last listed.
     messages: Vec<MessageEntry>,
+    /// How many were queued at the last poll.
+    depth: usize,
     messages_due: Instant,
     servers_due: Instant,
 }
@@ -84,15 +87,17 @@ impl Poller {
         loop {
             let is_watched = self.walls.receiver_count() > 0;
             let first = if is_watched { wakes.recv_timeout(pause).ok() } else { wakes.recv().ok() };
+            if first.is_some() {
+                self.messages_due = Instant::now();
+            }
             let sent = first.into_iter().chain(wakes.try_iter()).flatten();
             self.sent.extend(sent.map(|sent| (sent.agent, sent.message)));
             if self.walls.receiver_count() > 0 {
                 let began = Instant::now();
-                let wall = self.poll().unwrap_or_else(|refusal| Wall {
-                    general: json!({"problems": [refusal.message], "proposals": [], "clients": []}),
-                    ..Wall::default()
-                });
-                self.walls.send_replace(wall.into());
+                // Without a new wall the pages soon say that theirs is out of date, and the next poll may work.
+                if let Ok(Ok(wall)) = catch_unwind(AssertUnwindSafe(|| self.poll())) {
+                    self.walls.send_replace(wall.into());
+                }
                 // However many agents there are, polling takes at most half of our time.
                 pause = REFRESH.saturating_sub(began.elapsed()).max(began.elapsed());
             }
@@ -100,74 +105,44 @@ impl Poller {
     }
 
     fn poll(&mut self) -> Result<Wall, Refusal> {
-        let is_undelivered = self.sent.values().any(|id| self.receipt(id).is_none());
         let mut overview = self.host.request(Status {
             memory: false,
             all_servers: take_if_due(&mut self.servers_due, SERVERS_REFRESH),
-            messages: is_undelivered && take_if_due(&mut self.messages_due, MESSAGES_REFRESH),
+            messages: take_if_due(&mut self.messages_due, MESSAGES_REFRESH),
             screens: Screens::All,
         })?;
         if let Some(messages) = overview.messages.take() {
             self.messages = messages;
         }
         self.sent.retain(|id, _| overview.agents.iter().any(|agent| agent.entry.id == *id));
-        let form = self.host.request(LaunchDefaults)?;
-        let general = json!({
-            "queued": overview.queue_depth,
-            "lost": overview.lost_line(),
-            "problems": overview.problems,
-            "shared_trees": overview.shared_trees,
-            "proposals": if self.can_answer { &overview.proposals[..] } else { &[] },
-            "clients": form.clients,
-            "folder": form.folder.short,
-        });
+        if std::mem::replace(&mut self.depth, overview.queue_depth) != self.depth {
+            self.messages_due = Instant::now();
+        }
+        let general =
+            facts::general(&overview, &self.messages, self.host.request(LaunchDefaults)?, self.is_person);
         let old = self.walls.borrow().clone();
         let tile = |agent: AgentView| {
-            let tile = Tile::new(self.facts(&agent), agent.screen, old.tiles.get(&agent.entry.id));
+            let facts = facts::of_agent(&agent, self.delivery(&agent.entry.id), self.is_person);
+            let tile = Tile::new(facts, agent.screen, old.tiles.get(&agent.entry.id));
             (agent.entry.id, tile)
         };
         Ok(Wall { tiles: overview.agents.into_iter().map(tile).collect(), general })
     }
 
-    fn receipt(&self, id: &str) -> Option<End> {
-        self.host.request(Receipt { id: id.into(), timeout: Duration::ZERO }).ok()?
-    }
-
-    fn delivery(&self, id: &str) -> String {
-        match (self.receipt(id), self.messages.iter().find(|message| message.id == id)) {
-            (Some(End::Confirmed), _) => "delivered".into(),
-            (Some(end), _) => end.name().into(),
-            (None, Some(message)) => format!("waits for {}", message.waits_for),
-            (None, None) => "queued".into(),
+    /// What the agent's oldest message waits for, or else how the last one from a page has ended.
+    fn delivery(&self, agent: &str) -> Option<String> {
+        let is_waiting = |message: &&MessageEntry| {
+            message.agent.as_deref() == Some(agent)
+                && matches!(message.state, MessageState::Queued | MessageState::InFlight)
+        };
+        if let Some(message) = self.messages.iter().find(is_waiting) {
+            return Some(format!("waits for {}", message.waits_for));
         }
-    }
-
-    fn facts(&self, agent: &AgentView) -> Value {
-        let entry = &agent.entry;
-        let request = agent.request.as_ref().map(|request| match &request.text {
-            Some(text) if self.can_answer => {
-                json!({"id": request.id, "text": text, "is_question": request.is_question})
-            }
-            _ => json!({"id": request.id, "hint": request.hint}),
-        });
-        json!({
-            "name": entry.name,
-            "full_name": agent.full_name,
-            "team": entry.team,
-            "team_label": agent.team_label,
-            "group": entry.team.as_ref().map(|team| format!("{team} {:?}", agent.lead_pid)),
-            "role": entry.role,
-            "client": entry.client,
-            "place": agent.whereabouts,
-            "width": agent.width,
-            "state": entry.state,
-            "since": entry.since,
-            "reason": text::line(&entry.reason, 600),
-            "marks": agent.marks,
-            "orphan": agent.is_closable_orphan,
-            "relays": entry.only_relays,
-            "request": request,
-            "message": self.sent.get(&entry.id).map(|id| self.delivery(id)),
+        let receipt = Receipt { id: self.sent.get(agent)?.clone(), timeout: Duration::ZERO };
+        Some(match self.host.request(receipt).ok()? {
+            Some(End::Confirmed) => "delivered".into(),
+            Some(end) => end.name().into(),
+            None => "queued".into(),
         })
     }
 }

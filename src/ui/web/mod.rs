@@ -1,39 +1,55 @@
 //! `supervise web`: the routes. `guard` stands before every one of them.
 
 mod actions;
+mod facts;
 mod feed;
 mod guard;
+mod screen;
+mod socket;
+mod typist;
 mod wall;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Result;
-use axum::extract::State;
+use anyhow::{Result, bail};
+use axum::extract::{State, WebSocketUpgrade};
 use axum::http::{StatusCode, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use serde_json::json;
 
 use crate::api::Host;
+use crate::api::web_address::Address;
 use crate::model::action::Actor;
-use crate::sys::text;
 use feed::Feed;
 use wall::Wall;
 
-const FILES: [(&str, &str, &str); 6] = [
-    ("", "text/html; charset=utf-8", include_str!("page/index.html")),
-    ("style.css", "text/css", include_str!("page/style.css")),
-    ("app.js", "text/javascript", include_str!("page/app.js")),
-    ("screen.js", "text/javascript", include_str!("page/screen.js")),
-    ("sound.js", "text/javascript", include_str!("page/sound.js")),
-    ("icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
-];
+macro_rules! files {
+    ($($kind:literal: $($name:literal)+,)+) => {
+        &[$($(($name, $kind, include_bytes!(concat!("page/", $name))),)+)+]
+    };
+}
+
+const FILES: &[(&str, &str, &[u8])] = files! {
+    "text/html; charset=utf-8": "index.html",
+    "text/css": "style.css",
+    "text/javascript": "app.js" "connection.js" "dialogs.js" "dom.js" "enlarged.js" "forms.js" "markdown.js"
+        "queue.js" "request.js" "screen.js" "shortcuts.js" "sound.js" "steady.js" "tile.js" "typing.js" "wall.js",
+    "application/manifest+json": "manifest.json",
+    "image/svg+xml": "icon.svg",
+    "image/png": "icon.png",
+};
+/// Far more than the longest message, so that one which is too long is told so.
+const LARGEST_REQUEST: usize = 4 << 20;
+const REVOCATION_CHECK: Duration = Duration::from_millis(250);
 
 pub struct Site {
-    token: String,
+    address: Address,
     host: &'static dyn Host,
     /// Who started it. Whoever holds the token acts in their name.
     actor: Actor,
@@ -41,34 +57,49 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(host: &'static dyn Host, actor: Actor) -> Self {
-        Self { token: text::random(16), host, actor, feed: Feed::start(host, actor == Actor::Person) }
+    pub fn new(host: &'static dyn Host, actor: Actor, address: Address) -> Self {
+        Self { address, host, actor, feed: Feed::start(host, actor == Actor::Person) }
     }
 
-    /// The token is the first part of every path, so the page's relative links carry it. A cookie would go to every port.
+    /// The token is the first part of every path, so the page's relative links carry it.
     pub fn root(&self) -> String {
-        format!("/{}/", self.token)
+        format!("/{}/", self.address.token)
     }
 }
 
+/// Serves until its token is revoked.
 pub fn serve(listener: std::net::TcpListener, site: Site) -> Result<()> {
     let (root, site) = (site.root(), Arc::new(site));
-    let mut routes =
-        Router::new().route(&format!("{root}events"), get(events)).route(&format!("{root}act"), post(act));
-    for (name, kind, text) in FILES {
+    let mut routes = Router::new()
+        .route(&format!("{root}socket"), get(connect))
+        .route(&format!("{root}events"), get(events))
+        .route(&format!("{root}act"), post(act));
+    for &(name, kind, bytes) in FILES {
         routes = routes.route(
-            &format!("{root}{name}"),
-            get(move || async move { ([(header::CONTENT_TYPE, kind)], text) }),
+            &format!("{root}{}", name.trim_end_matches("index.html")),
+            get(move || async move { ([(header::CONTENT_TYPE, kind)], bytes) }),
         );
     }
-    let routes =
-        routes.layer(axum::middleware::from_fn_with_state(site.clone(), guard::admit)).with_state(site);
+    let routes = routes.layer(axum::middleware::from_fn_with_state(site.clone(), guard::admit));
     listener.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    Ok(runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await })?)
+    runtime.block_on(async {
+        // Without this, an echo can wait 40 ms for the acknowledgement of the message before it.
+        let listener =
+            tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+        tokio::spawn(axum::serve(listener, routes.with_state(site.clone())).into_future());
+        while !site.address.is_revoked() {
+            tokio::time::sleep(REVOCATION_CHECK).await;
+        }
+        bail!("this page's address has been revoked with --new-token")
+    })
 }
 
-/// Each page is sent the difference from what it was last sent, so a slow one skips ahead and misses nothing.
+async fn connect(State(site): State<Arc<Site>>, upgrade: WebSocketUpgrade) -> Response {
+    upgrade.max_message_size(LARGEST_REQUEST).on_upgrade(|socket| socket::serve(site, socket))
+}
+
+/// For scripts. Each is sent the difference from what it was last sent, so a slow one skips ahead and misses nothing.
 async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
     let start = (site.feed.subscribe(), None::<Arc<Wall>>);
     let changes = futures_util::stream::unfold(start, |(mut walls, mut sent)| async move {
@@ -80,15 +111,14 @@ async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
             }
         }
     });
-    // An empty change every fifteen seconds lets the page tell a dead tunnel from a quiet wall.
+    // An empty change every fifteen seconds lets it tell a dead tunnel from a quiet wall.
     Sse::new(changes).keep_alive(KeepAlive::new().event(Event::default().data("{}")))
 }
 
 async fn act(State(site): State<Arc<Site>>, Json(action): Json<actions::Action>) -> Response {
-    let done =
-        tokio::task::spawn_blocking(move || action.run(&site).inspect(|_| site.feed.refresh_now())).await;
+    let done = tokio::task::spawn_blocking(move || action.run(&site, false)).await;
     match done.map_err(anyhow::Error::from).flatten() {
-        Ok(message) => Json(json!({"message": message})).into_response(),
+        Ok(reply) => Json(reply).into_response(),
         Err(error) => (StatusCode::CONFLICT, Json(json!({"error": format!("{error:#}")}))).into_response(),
     }
 }

@@ -1,12 +1,12 @@
 //! What a page shows, and the difference between two such walls of tiles.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::screen::Screen;
+use crate::model::report::Frame;
 use crate::sys::clock;
-use crate::sys::tmux::ansi;
 
 #[derive(Default)]
 pub struct Wall {
@@ -17,8 +17,7 @@ pub struct Wall {
 
 pub struct Tile {
     facts: Value,
-    capture: String,
-    rows: Arc<Vec<Value>>,
+    screen: Screen,
 }
 
 impl Wall {
@@ -45,12 +44,8 @@ impl Wall {
 impl Tile {
     /// An agent that has left its pane to the user has no `screen`, and keeps the last one that was its own.
     pub fn new(facts: Value, screen: Option<String>, old: Option<&Self>) -> Self {
-        let capture = screen.or_else(|| old.map(|old| old.capture.clone())).unwrap_or_default();
-        let rows = match old.filter(|old| old.capture == capture) {
-            Some(unchanged) => Arc::clone(&unchanged.rows),
-            None => Arc::new(ansi::parse(&capture).iter().map(encode).collect()),
-        };
-        Self { facts, capture, rows }
+        let old = old.map(|old| old.screen.clone()).unwrap_or_default();
+        Self { facts, screen: screen.map(|screen| old.next(Frame { screen, cursor: None })).unwrap_or(old) }
     }
 
     fn since(&self, old: Option<&Self>) -> Option<Value> {
@@ -58,43 +53,7 @@ impl Tile {
         change.extend(
             old.is_none_or(|old| old.facts != self.facts).then(|| ("facts".into(), self.facts.clone())),
         );
-        if old.is_none_or(|old| old.capture != self.capture) {
-            let is_new = |(n, row): &(usize, &Value)| old.is_none_or(|old| old.rows.get(*n) != Some(row));
-            let rows: Map<_, _> = self
-                .rows
-                .iter()
-                .enumerate()
-                .filter(is_new)
-                .map(|(n, row)| (n.to_string(), row.clone()))
-                .collect();
-            change.extend([("length".into(), self.rows.len().into()), ("rows".into(), rows.into())]);
-        }
+        change.extend(self.screen.since(old.map(|old| &old.screen)));
         (!change.is_empty()).then(|| change.into())
     }
-}
-
-/// `[text, foreground, background, attributes]` for each run, or the text alone where it has no style.
-fn encode(row: &ansi::Row) -> Value {
-    let colour = |colour| match colour {
-        Some(ansi::Colour::Indexed(index)) => json!(index),
-        Some(ansi::Colour::Rgb(red, green, blue)) => json!(format!("#{red:02x}{green:02x}{blue:02x}")),
-        None => Value::Null,
-    };
-    let run = |(style, text): &(ansi::Style, String)| {
-        let attributes = [
-            (style.bold, 'b'),
-            (style.dim, 'd'),
-            (style.italic, 'i'),
-            (style.underline, 'u'),
-            (style.inverse, 'r'),
-        ];
-        let attributes: String =
-            attributes.into_iter().filter_map(|(is_on, letter)| is_on.then_some(letter)).collect();
-        if *style == ansi::Style::default() {
-            json!(text)
-        } else {
-            json!([text, colour(style.foreground), colour(style.background), attributes])
-        }
-    };
-    row.0.iter().map(run).collect()
 }

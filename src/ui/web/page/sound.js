@@ -23,7 +23,7 @@ export function play(name) {
 /** A browser stays silent until the page has been touched, and the button says so. @param {HTMLElement} button */
 export function control(button) {
   const show = () => {
-    button.textContent = isMuted() ? 'Sound off' : audio.state === 'running' ? 'Sound on' : 'Click for sound';
+    button.textContent = isMuted() ? 'Sound off' : audio.state === 'running' ? 'Sound on' : 'Enable sound';
   };
   button.onclick = () => {
     localStorage.setItem('muted', audio.state === 'running' && !isMuted() ? 'yes' : 'no');

@@ -1,0 +1,76 @@
+//! Passing on what a person types on the page.
+//!
+//! What an agent leaves unread when it exits goes to its shell. So a keystroke is sent only once the one
+//! before it has been read, and after a key that may end the agent, it is given time to leave.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::observe::agent::Agent;
+use crate::observe::presence;
+use crate::sys::store::{self, Durability};
+use crate::sys::tmux::{self, Keystroke, Pane};
+use crate::sys::{clock, text};
+
+const READ_WITHIN: Duration = Duration::from_secs(3);
+const MAY_END_THE_AGENT: [&str; 5] = ["Enter", "C-c", "C-d", "C-z", "C-\\"];
+/// It is shorter than the time within which a client takes a second Ctrl-C for a wish to exit.
+const TIME_TO_LEAVE: Duration = Duration::from_millis(400);
+/// Clients take an Enter that follows text at once for a line break in a paste, and a key that follows
+/// Esc at once for that key with Alt. A network can bring keys that close together.
+const TOLD_APART: Duration = Duration::from_millis(200);
+
+/// Stands for the agent's process in its pane, and changes when it is resumed.
+pub fn run_of(agent: &Agent) -> Option<String> {
+    Some(text::digest(format!("{} {}", agent.process_in_pane()?.key(), agent.pane.as_ref()?.at.key())))
+}
+
+/// The pane, if keys that are sent there now would reach this run of the agent.
+pub fn check<'a>(agent: &'a Agent, run: &str) -> Result<&'a Pane> {
+    let name = agent.full_name();
+    let pane = agent.pane.as_ref().with_context(|| format!("{name} is in no pane that can be reached"))?;
+    ensure!(run_of(agent).as_deref() == Some(run), "{name} has been started again since typing began");
+    ensure!(
+        agent.is_in_front() && !agent.is_suspended() && pane.is_raw(),
+        "{name} is not reading keys at the front of its pane"
+    );
+    ensure!(!pane.input_off, "the pane of {name} has its input switched off");
+    Ok(pane)
+}
+
+/// Holds off messages and automatic stops, as input at a terminal does.
+pub fn hold(pane: &Pane) -> Result<()> {
+    store::replace(&presence::typing_marker(pane), b"", Durability::Rebuildable)
+}
+
+pub fn release(pane: &Pane) -> Result<()> {
+    let marker = presence::typing_marker(pane);
+    marker.parent().into_iter().for_each(|folder| store::expire(folder, presence::RECENT));
+    store::remove(&marker)
+}
+
+pub fn pass_on(agent: &Agent, run: &str, keystroke: &Keystroke) -> Result<()> {
+    let pane = check(agent, run)?;
+    let key = if let Keystroke::Key(name) = keystroke { name.as_str() } else { "" };
+    if key == "Enter" {
+        let gap = presence::last_key_from_page(pane).unwrap_or(TOLD_APART);
+        std::thread::sleep(TOLD_APART.saturating_sub(gap));
+    }
+    clock::poll(READ_WITHIN, || (!pane.has_unread_input()).then_some(()))
+        .with_context(|| format!("{} has not read the keys that it was sent", agent.full_name()))?;
+    hold(pane)?;
+    let look = tmux::look(pane).context("tmux does not show its pane")?;
+    // Checked after the look, so that the program which tmux will compare is the agent.
+    check(agent, run)?;
+    look.pass_on(keystroke)?;
+    hold(pane)?;
+
+    let has_shell_behind = agent.process_in_pane().is_some_and(|process| process.pid != pane.at.pane_pid);
+    if has_shell_behind && MAY_END_THE_AGENT.contains(&key) {
+        clock::poll(TIME_TO_LEAVE, || check(agent, run).err());
+    } else if key == "Escape" {
+        std::thread::sleep(TOLD_APART);
+    }
+    Ok(())
+}

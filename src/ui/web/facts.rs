@@ -1,0 +1,88 @@
+//! What the page is told of an agent, and of all that is no agent. `page/types.js` describes the same forms.
+
+use serde_json::{Map, Value, json};
+
+use crate::model::message::MessageEntry;
+use crate::model::report::LaunchForm;
+use crate::model::status::{AgentView, Overview, RequestView};
+use crate::sys::text;
+
+/// `message` says what has become of the messages for it.
+pub fn of_agent(agent: &AgentView, message: Option<String>, is_person: bool) -> Value {
+    let entry = &agent.entry;
+    json!({
+        "name": entry.name,
+        "full_name": agent.full_name,
+        "team": entry.team,
+        "team_label": agent.team_label,
+        "group": entry.team.as_ref().map(|team| format!("{team} {:?}", agent.lead_pid)),
+        "role": entry.role,
+        "client": entry.client,
+        "place": agent.whereabouts,
+        "width": agent.width,
+        "run": agent.run,
+        "state": entry.state,
+        "since": entry.since,
+        "reason": text::line(&entry.reason, 600),
+        "headline": text::line(&agent.headline, 600),
+        "prompt": entry.last_prompt,
+        "resets_at": entry.resets_at,
+        "branch": entry.branch,
+        "context_tokens": entry.context_tokens,
+        "marks": agent.marks,
+        "orphan": agent.is_closable_orphan,
+        "relays": entry.only_relays,
+        "request": agent.request.as_ref().map(|request| of_request(request, is_person)),
+        "message": message,
+    })
+}
+
+fn of_request(request: &RequestView, is_person: bool) -> Value {
+    match &request.text {
+        Some(text) if is_person => json!({
+            "id": request.id,
+            "text": text,
+            "is_question": request.is_question,
+            "is_plan": request.is_plan,
+            "parts": request.parts,
+            "questions": request.questions,
+            "options": request.options,
+            "always": request.always,
+        }),
+        _ => json!({"id": request.id, "hint": request.hint}),
+    }
+}
+
+pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm, is_person: bool) -> Value {
+    let proposals = if is_person { &overview.proposals[..] } else { &[] };
+    let lost = overview.lost.iter().map(|lost| {
+        let facts = json!({
+            "name": lost.name,
+            "full_name": lost.full_name,
+            "client": lost.client,
+            "state": "lost",
+            "since": lost.ended_at,
+            "headline": format!("It {}.", lost.end.describe()),
+        });
+        (lost.id.clone(), facts)
+    });
+    let why_no_typing = match () {
+        () if !is_person => Some("Typing needs a page that a person started at a terminal."),
+        () if !overview.approvals_enabled => {
+            Some("Typing needs approvals to be on, since a key can answer a dialog.")
+        }
+        () => None,
+    };
+    json!({
+        "queued": overview.queue_depth,
+        "messages": messages,
+        "lost": overview.lost_line(),
+        "lost_agents": lost.collect::<Map<_, _>>(),
+        "problems": overview.problems,
+        "shared_trees": overview.shared_trees,
+        "proposals": proposals,
+        "clients": form.clients,
+        "folder": form.folder.short,
+        "why_no_typing": why_no_typing,
+    })
+}

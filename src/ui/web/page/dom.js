@@ -1,0 +1,40 @@
+// What every part of the page uses. Text only ever becomes text nodes.
+
+export const phone = matchMedia('(max-width: 600px)');
+
+/** The element must exist. @type {(selector: string, within?: ParentNode) => any} */
+export const $ = (selector, within = document) => within.querySelector(selector);
+
+/** @type {(selector: string, within?: ParentNode) => HTMLElement[]} */
+export const all = (selector, within = document) => /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {object} properties @param {(Node | string)[]} children @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+/** Leaves equal text alone, so that a selection in it lasts. @param {HTMLElement} element @param {string} text */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** The server's words are also a command's. Their advice on flags and commands is of no use here. @param {string} text */
+export function withoutCommands(text) {
+  const lines = text.split('\n').filter(line => !/^hint:.*(--[a-z]|supervise )/.test(line));
+  return lines.map(line => line.replace(/^hint: /, '').replace(/(; `|: )supervise [a-z]+ .*/, '')).join('\n');
+}
+
+let toastTimer = 0;
+
+/** Says how something came out, in a line below the page. An error stays until it is clicked.
+ * @param {{message?: string, error?: string}} reply */
+export function toast({ message = '', error }) {
+  clearTimeout(toastTimer);
+  Object.assign($('#toast'), { textContent: withoutCommands(error ?? message), className: error ? 'error' : '' });
+  if (!error && message) toastTimer = setTimeout(() => toast({}), 4000 + 50 * message.length);
+}
