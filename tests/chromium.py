@@ -11,7 +11,10 @@ from typing import Any
 
 from scratch import Scratch, until
 
-KEY_CODES = {"Enter": 13, "Escape": 27, "ArrowRight": 39}
+KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "ArrowUp": 38, "ArrowRight": 39}
+MODIFIERS = {"Alt": 1, "Ctrl": 2, "Shift": 8}
+# The tests' own TLS proxy goes by this name, with a certificate that it has signed itself.
+PUBLIC_NAME = "desk.example.net"
 
 
 def find() -> str | None:
@@ -22,17 +25,38 @@ class Page:
     def __init__(self, home: Scratch, program: str) -> None:
         flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-sync",
                  "--disable-component-update", "--hide-scrollbars", "--remote-debugging-pipe", f"--user-data-dir={home.home}/browser"]
+        flags += [f"--host-resolver-rules=MAP {PUBLIC_NAME} 127.0.0.1", "--ignore-certificate-errors", "--no-proxy-server"]
         flags += ["--no-sandbox"] * (os.geteuid() == 0)  # it will not start as root otherwise
         self.process = subprocess.Popen(["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", program, *flags],
                                         env=home.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.count, self.unread = 0, b""
         self.session: dict[str, str] = {}
         self.complaints: list[str] = []
-        target = self.call("Target.createTarget", url="about:blank")
+        self.size = 1280, 800
+        self.new_tab()
+
+    def new_tab(self, **context: str) -> None:
+        """Opens a tab, and turns to it."""
+        self.session = {}
+        target = self.call("Target.createTarget", url="about:blank", **context)
         self.session = self.call("Target.attachToTarget", **target, flatten=True)
         for domain in "Runtime", "Log", "Page":
             self.call(f"{domain}.enable")
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+        self.view(*self.size)
+
+    def become_another_browser(self) -> None:
+        self.session = {}
+        self.new_tab(**self.call("Target.createBrowserContext"))
+
+    @property
+    def is_phone(self) -> bool:
+        return self.size[0] < 600
+
+    def go(self, url: str) -> None:
+        self.value("window.isLeft = true")
+        self.call("Page.navigate", url=url)
+        until("the page loads", lambda: self.value("!window.isLeft && document.readyState == 'complete'"))
 
     def __enter__(self) -> Page:
         return self
@@ -60,31 +84,61 @@ class Page:
                 return message["result"]
 
     def value(self, script: str) -> Any:
-        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"].get("value")
+        return self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)["result"].get("value")
 
     def text(self, selector: str) -> str:
-        return self.value(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => e.innerText).join('\\n')") or ""
+        return self.value(f"[...document.querySelectorAll({json.dumps(selector)})].filter(e => e.checkVisibility({{visibilityProperty: true}}))"
+                          ".map(e => e.innerText).join('\\n')") or ""
 
     def shows(self, selector: str, text: str) -> None:
         until(f"{selector} shows {text!r}", lambda: text in self.text(selector))
 
-    def click(self, selector: str) -> None:
-        element = f"document.querySelector({json.dumps(selector)})"
-        until(f"{selector} can be seen", lambda: self.value(f"{element}?.checkVisibility()"))
-        box = self.value(f"{element}.scrollIntoView({{block: 'center'}}); {element}.getBoundingClientRect().toJSON()")
-        for kind in "mousePressed", "mouseReleased":
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1,
-                      x=box["x"] + box["width"] / 2, y=box["y"] + box["height"] / 2)
+    def of(self, selector: str, script: str) -> Any:
+        return self.value(f"document.querySelector({json.dumps(selector)})?.{script}")
 
-    def press(self, key: str) -> None:
-        text = {"text": "\r" if key == "Enter" else key} if key == "Enter" or len(key) == 1 else {}
-        for kind in "keyDown", "keyUp":
-            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=KEY_CODES.get(key, 0), **text)
+    def can_see(self, selector: str) -> bool:
+        return bool(self.of(selector, "checkVisibility({visibilityProperty: true})"))
+
+    def hides(self, selector: str) -> None:
+        until(f"{selector} is gone", lambda: not self.can_see(selector))
+
+    def box(self, selector: str) -> dict[str, float]:
+        return self.of(selector, "getBoundingClientRect().toJSON()")
+
+    def middle(self, selector: str) -> tuple[float, float]:
+        until(f"{selector} can be used", lambda: self.can_see(selector) and self.of(selector, "matches(':disabled')") is False)
+        self.of(selector, "scrollIntoView({block: 'nearest'})")
+        box = self.box(selector)
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def click_at(self, x: float, y: float, count: int = 1) -> None:
+        for kind in "mousePressed", "mouseReleased":
+            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=count, x=x, y=y)
+
+    def click(self, selector: str) -> None:
+        """Clicks again if the element has moved or was switched off just then, as a person would."""
+        def lands() -> bool:
+            place = self.middle(selector)
+            self.value("addEventListener('click', ({target}) => "
+                       f"hit = Boolean(target.closest({json.dumps(selector)})), {{capture: true, once: true}}); hit = false")
+            self.click_at(*place)
+            return self.value("window.hit") is not False
+
+        until(f"a click lands on {selector}", lands)
+
+    def press(self, *chords: str) -> None:
+        for chord in chords:
+            *held, key = chord.split("+")
+            text = {"text": "\r" if key == "Enter" else key} if (key == "Enter" or len(key) == 1) and not held else {}
+            for kind in "keyDown", "keyUp":
+                self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=KEY_CODES.get(key, 0),
+                          modifiers=sum(MODIFIERS[name] for name in held), **text)
 
     def type(self, text: str) -> None:
         self.call("Input.insertText", text=text)
 
     def view(self, width: int, height: int, scheme: str = "dark") -> None:
+        self.size = width, height
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=width < 600)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
 

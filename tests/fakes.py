@@ -13,12 +13,15 @@ from scratch import ROOT, Scratch, until
 class Fake:
     numbers = itertools.count()
 
-    def __init__(self, home: Scratch, traits: str = "", flags: str = "", program: str = "claude", window: str = "work") -> None:
+    def __init__(self, home: Scratch, traits: str = "", flags: str = "", program: str = "claude", window: str = "work",
+                 after: str = "") -> None:
+        """With `after`, a shell stays behind it, and runs that once it has exited."""
         self.home, self.id, script = home, f"f{next(Fake.numbers)}", home.home / "fake" / program
         self.socket = home.home / f"fake/{self.id}.sock"
         if not script.exists():
             shutil.copy(ROOT / "tests/fake_agent.py", script)
-        self.pane = home.window(f"FAKE_ID={self.id} FAKE_TRAITS='{traits}' exec python3 -SE {script} {flags}", name=window)
+        command = f"FAKE_ID={self.id} FAKE_TRAITS='{traits}' {'' if after else 'exec'} python3 -SE {script} {flags}"
+        self.pane = home.window(f"set -m; {command}{after}" if after else command, name=window)
         until("the fake starts", self.socket.exists, step=0.005)
 
     def ask(self, op: str, argument: object = None) -> Any:

@@ -105,11 +105,12 @@ class Scratch:
         until(f"supervise {words} ends", lambda: self.read("status").endswith("\n"))
         return int(self.read("status"))
 
-    def web(self) -> str:
+    def web(self, flags: str = "") -> str:
         """Starts `supervise web` as a person would, and returns its address."""
-        self.window("exec supervise web >~/address")
+        self.write("address", "")
+        self.web_pane = self.window(f"exec supervise web {flags} >~/address", name="web")
         until("it prints its address", lambda: self.read("address").endswith("\n"))
-        return self.read("address").strip()
+        return self.read("address").split()[0]
 
     def agents(self) -> list[dict[str, Any]]:
         return json.loads(self.run("supervise", "status", "--json"))["agents"]

@@ -1,0 +1,148 @@
+"""Typing into an enlarged tile."""
+from __future__ import annotations
+
+import json
+import subprocess
+
+from chromium import Page
+from fakes import Fake
+from scratch import Scratch, until
+
+from .support import APPROVALS, LARGE, Tunnel, enlarge, fits, open_wall, tile
+
+PASTE = """{ const clipboardData = new DataTransfer(); clipboardData.setData('text/plain', 'a\\r\\nb\\x1b[201~c');
+    document.activeElement.dispatchEvent(new ClipboardEvent('paste', {clipboardData, cancelable: true})); }"""
+
+
+def received(home: Scratch, agent: Fake) -> str:
+    return (home.home / f"fake/{agent.id}.input").read_bytes().decode()
+
+
+def receives(home: Scratch, agent: Fake, keys: str) -> None:
+    until(f"{keys!r} arrives", lambda: len(received(home, agent)) >= len(keys))
+    assert received(home, agent) == keys, repr(received(home, agent))
+
+
+def begin(page: Page, agent: Fake) -> None:
+    enlarge(page, agent)
+    page.click(f"{LARGE} [data-action=type]")
+    page.shows(f"{LARGE}.typing", "Stop typing")
+
+
+def test_every_kind_of_key_arrives_in_order_and_only_while_typing_is_on(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent, neighbour = Fake(home, "stubborn status"), home.window("stty raw; exec cat >~/neighbour")
+    home.tmux("join-pane", "-s", neighbour, "-t", agent.pane, ";", "set", "-w", "-t", agent.pane, "synchronize-panes", "on")
+    open_wall(home, page)
+    enlarge(page, agent)
+    page.press("x")
+    page.click(f"{LARGE} [data-action=type]")
+    home.tmux("copy-mode", "-t", agent.pane)
+    page.press(*"sam; -l", "ArrowUp", "Escape", "Tab", "Shift+Tab", "Ctrl+r", "Backspace", "Enter")
+    page.call("Input.imeSetComposition", text="にほん", selectionStart=3, selectionEnd=3)
+    page.type("日本")
+    page.value(PASTE)
+    keys = "sam; -l\x1b[A\x1b\t\x1b[Z\x12\x7f\r日本\x1b[200~a\nb[201~c\x1b[201~"
+    if page.is_phone:
+        for key in "Escape", "Left", "BTab", "Ctrl":
+            page.click(f"{LARGE} [data-key={key}]")
+        page.type("a")
+        keys += "\x1b\x1b[D\x1b[Z\x01"
+    receives(home, agent, keys)
+    fits(page)
+
+    page.press("Ctrl+]")
+    page.hides(f"{LARGE}.typing")
+    page.press("x", "t", "z")
+    receives(home, agent, keys + "z")
+    assert not home.read("neighbour") and not page.can_see("dialog[open]")
+
+
+def test_messages_wait_while_a_person_types(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "inbox")
+    open_wall(home, page)
+    begin(page, agent)
+    page.press("ArrowUp")
+    receives(home, agent, "\x1b[A")
+    home.run("supervise", "send", "--to", agent.pane, "a note")
+    until("it waits", lambda: "to stop typing" in home.run("supervise", "queue", "--json"))
+    assert not home.read(f"fake/{agent.id}.prompts")
+    page.click(f"{LARGE} [data-action=type]")
+    until("it is delivered", lambda: "a note" in home.read(f"fake/{agent.id}.prompts"), seconds=30)
+
+
+def test_no_key_reaches_the_shell_that_an_agent_has_left(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "status", after="; stty raw; echo left; exec cat >~/shell")
+    open_wall(home, page)
+    begin(page, agent)
+    page.press("Ctrl+c", "Ctrl+c", *"sam", "Enter")
+    until("it has left", lambda: "left" in home.screen(agent.pane))
+    page.hides(f"{LARGE}.typing")
+    home.tmux("send-keys", "-t", agent.pane, "-l", "mine")
+    until("the shell reads the user's own keys", lambda: home.read("shell"))
+    assert home.read("shell") == "mine"
+
+
+def test_keys_that_a_frozen_link_has_held_are_never_passed_on(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "stubborn status")
+    with Tunnel(home.web()) as tunnel:
+        open_wall(home, page, tunnel.address)
+        begin(page, agent)
+        page.press("1")
+        receives(home, agent, "1")
+        tunnel.flowing.clear()
+        page.press(*"late")
+        page.shows("#offline", "out of date")
+        assert not page.can_see(f"{LARGE}.typing") and page.value("getComputedStyle(document.querySelector('main')).opacity") != "1"
+        page.press(*"sam")
+        tunnel.flowing.set()
+        page.hides("#offline")
+        page.click(f"{LARGE} [data-action=type]")
+        page.press("2")
+        receives(home, agent, "12")
+
+
+def test_typing_needs_approvals_and_scrollback_can_be_copied(home: Scratch, page: Page) -> None:
+    agent = Fake(home, "status")
+    agent.ask("print", "".join(f"\r\nline {n}" for n in range(300)))
+    address = open_wall(home, page)
+    page.call("Browser.grantPermissions", origin=address.rsplit("/", 2)[0], permissions=["clipboardReadWrite", "clipboardSanitizedWrite"])
+    page.shows(tile(agent), "idle")
+    enlarge(page, agent)
+    page.click(f"{LARGE} [data-action=type]")
+    page.shows("#toast", "needs approvals")
+    assert not page.can_see(f"{LARGE}.typing")
+    page.click(f"{LARGE} [data-action=scrollback]")
+    page.shows("#scrollback pre", "line 1\n")
+    fits(page)
+    page.click("#copy")
+    page.shows("#copy", "Copied")
+    assert page.value("navigator.clipboard.readText()").splitlines()[1:] == [f"line {n}" for n in range(300)]
+
+
+def test_the_server_refuses_keys_that_the_page_would_not_offer(home: Scratch, page: Page) -> None:
+    agent = Fake(home, "stubborn status")
+
+    def refusal(run: str) -> str:
+        inputs = [{"on": {"serial": 1, "id": home.agent(agent.pane)["id"], "run": run}}, {"keystroke": {"text": "x"}}]
+        return page.value(f"""new Promise(resolve => {{
+            const socket = new WebSocket(location.href.replace('http', 'ws') + 'socket');
+            socket.onopen = () => {json.dumps(inputs)}.forEach(input => socket.send(JSON.stringify({{type: {{ticket: 0, input}}}})));
+            socket.onmessage = ({{data}}) => data.includes('typing_ended') && resolve(data);
+            setTimeout(resolve, 30000, ''); }})""")
+
+    open_wall(home, page)
+    assert "needs approvals" in refusal("any")
+    home.configure(APPROVALS)
+    assert "started again" in refusal("an earlier one")
+    with subprocess.Popen(["supervise", "web"], env=home.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL, text=True, start_new_session=True) as server:
+        try:
+            open_wall(home, page, server.stdout.readline().strip())
+            assert "only a person" in refusal("any")
+        finally:
+            server.terminate()
+    assert received(home, agent) == ""

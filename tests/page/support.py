@@ -1,0 +1,100 @@
+"""What the tests of the page share."""
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import socketserver
+import threading
+from urllib.parse import urlsplit
+
+from chromium import Page
+from fakes import Fake
+from scratch import Scratch, is_alive, until
+
+APPROVALS = "orphan_grace = 'never'\n[approvals]\nenabled = true\n"
+LARGE = "#large .tile"
+# Notes the pitch of each tone that the page starts.
+LISTEN = ("{ tones = []; const start = OscillatorNode.prototype.start; "
+          "OscillatorNode.prototype.start = function (at) { tones.push(this.frequency.value); start.call(this, at); } }")
+# The elements whose text reaches past the side of the window, or of whatever holds them.
+CUT_OFF = """[...document.querySelectorAll('body *')].filter(e => e.checkVisibility({visibilityProperty: true}) &&
+    !e.matches('input, textarea, .w > span') && (e.getBoundingClientRect().right > innerWidth + 1 ||
+    e.clientWidth && e.scrollWidth > e.clientWidth + 1)).map(e => e.outerHTML.slice(0, 80))"""
+
+
+class Skipped(Exception):
+    pass
+
+
+def tile(agent: Fake) -> str:
+    return f'#wall .tile[aria-label*="({agent.pane} "]'
+
+
+def open_wall(home: Scratch, page: Page, address: str = "") -> str:
+    page.call("Page.addScriptToEvaluateOnNewDocument", source=LISTEN)
+    address = address or home.web()
+    page.go(address)
+    until("the wall arrives", lambda: page.can_see("#wall .tile") or page.can_see("#empty"))
+    return address
+
+
+def enlarge(page: Page, agent: Fake) -> None:
+    page.click(f"{tile(agent)} .name")
+    page.shows(LARGE, agent.pane)
+
+
+def open_request(page: Page, asker: str) -> str:
+    """Brings up what the tile `asker` asks, and returns the selector of that form."""
+    if not page.is_phone:
+        page.click(f"{asker} [data-action=answer]")
+    form = f"{asker} .request" if page.is_phone else "#answer .request"
+    until("the request is shown", lambda: page.can_see(form))
+    return form
+
+
+def bash(command: str, **more: object) -> dict[str, object]:
+    return {"tool_name": "Bash", "tool_input": {"command": command}, **more}
+
+
+def fits(page: Page) -> None:
+    if page.is_phone:
+        assert page.value(CUT_OFF) == [], page.value(CUT_OFF)
+
+
+def server_pid(home: Scratch) -> int:
+    return int(home.tmux("display", "-p", "-t", home.web_pane, "#{pane_pid}"))
+
+
+def end_server(home: Scratch) -> None:
+    pid = server_pid(home)
+    os.kill(pid, signal.SIGTERM)
+    until("the server ends", lambda: not is_alive(pid))
+
+
+class Tunnel(socketserver.ThreadingTCPServer):
+    """Forwards another port to the page's, as ssh would. While frozen it keeps its connections, and what is sent."""
+
+    daemon_threads = True
+
+    def __init__(self, address: str) -> None:
+        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
+        self.port, self.is_up, self.flowing = urlsplit(address).port or 0, True, threading.Event()
+        self.address = f"http://localhost:{self.server_address[1]}{urlsplit(address).path}"
+        self.flowing.set()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, request: socket.socket, client_address: object) -> None:
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as far:
+            while self.is_up:
+                for end in select.select([request, far], [], [], 0.05)[0]:
+                    self.flowing.wait()
+                    if not (data := end.recv(65536)):
+                        return
+                    (far if end is request else request).sendall(data)
