@@ -13,7 +13,7 @@ from chromium import PUBLIC_NAME, Page
 from fakes import Fake
 from scratch import Scratch, until
 
-from .support import APPROVALS, LARGE, Skipped, bash, end_server, open_wall, tile
+from .support import APPROVALS, LARGE, Skipped, ask, bash, end_server, open_wall, tile
 
 
 def free_port() -> int:
@@ -90,7 +90,7 @@ def test_a_push_leads_through_a_proxy_to_its_agent_in_a_browser_that_has_been_th
     assert page.call("Page.getInstallabilityErrors")["installabilityErrors"] in ([], [{"errorId": "not-from-secure-origin", "errorArguments": []}])
     assert '"standalone"' in page.call("Page.getAppManifest")["data"]
 
-    agent.ask("request", bash("make deploy"))
+    ask(page, agent, bash("make deploy"))
     link = links.get(timeout=60)
     assert link.startswith(origin) and local.path.strip("/") not in link
     page.new_tab()

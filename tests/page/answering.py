@@ -7,7 +7,7 @@ from chromium import Page
 from fakes import Fake
 from scratch import Scratch, until
 
-from .support import APPROVALS, Tunnel, bash, fits, open_request, open_wall, tile
+from .support import APPROVALS, Tunnel, ask, bash, fits, open_request, open_wall, tile
 
 
 def decision(agent: Fake) -> dict[str, object]:
@@ -18,13 +18,13 @@ def asking(home: Scratch, page: Page, call: dict[str, object]) -> tuple[Fake, st
     home.configure(APPROVALS)
     agent = Fake(home, "status")
     open_wall(home, page)
-    agent.ask("request", call)
+    ask(page, agent, call)
     return agent, open_request(page, tile(agent))
 
 
 def next_request(page: Page, agent: Fake, call: dict[str, object]) -> str:
     page.hides(".request")
-    agent.ask("request", call)
+    ask(page, agent, call)
     return open_request(page, tile(agent))
 
 
@@ -102,7 +102,7 @@ def test_a_double_click_approves_nothing_and_a_request_opens_at_its_start(home: 
     # A click that comes with the form, as the second of two quick taps would.
     page.hides(".request")
     page.value("new MutationObserver(() => document.querySelector('.approve')?.click()).observe(document.body, {childList: true, subtree: true})")
-    agent.ask("request", bash("echo second\n" + "true\n" * 200))
+    ask(page, agent, bash("echo second\n" + "true\n" * 200))
     form = open_request(page, tile(agent))
     assert page.of(f"{form} .body", "scrollTop") == 0
     page.go(page.value("location.href"))
@@ -113,9 +113,9 @@ def test_a_double_click_approves_nothing_and_a_request_opens_at_its_start(home: 
 def test_a_reason_outlasts_a_failure_and_a_request_closes_when_answered_elsewhere(home: Scratch, page: Page) -> None:
     home.configure(APPROVALS)
     agent = Fake(home, "status")
-    agent.ask("request", bash("make"))
     with Tunnel(home.web()) as tunnel:
         open_wall(home, page, tunnel.address)
+        ask(page, agent, bash("make"))
         form = open_request(page, tile(agent))
         page.click(f"{form} textarea")
         page.type("not today")

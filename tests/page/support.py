@@ -46,6 +46,14 @@ def enlarge(page: Page, agent: Fake) -> None:
     page.shows(LARGE, agent.pane)
 
 
+def ask(page: Page, agent: Fake, call: dict[str, object]) -> None:
+    """Returns once the page has the request from its hook. For an instant before that, only the screen tells of it."""
+    agent.ask("request", call)
+    until("its hook waits", lambda: (agent.home.agent(agent.pane).get("request") or {}).get("answerable"))
+    request = agent.home.agent(agent.pane)["request"]["id"]
+    until("the page has it", lambda: page.of(tile(agent), "dataset.request") == request)
+
+
 def open_request(page: Page, asker: str) -> str:
     """Brings up what the tile `asker` asks, and returns the selector of that form."""
     if not page.is_phone:

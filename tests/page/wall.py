@@ -15,6 +15,7 @@ from .support import (
     LARGE,
     Skipped,
     Tunnel,
+    ask,
     bash,
     enlarge,
     fits,
@@ -53,12 +54,11 @@ def test_a_blocked_agent_sounds_stands_out_and_is_reached_by_keyboard(home: Scra
     first.ask("hook", {"hook_event_name": "Stop", "last_assistant_message": "It builds."})
     page.shows(f"{tile(first)}.unseen .state", "done")
     assert "mend the build" in page.text(tile(first)) and "It builds." in page.text(tile(first))
-    second.ask("request", bash("make deploy"))
+    ask(page, second, bash("make deploy"))
     page.shows(f"{tile(second)}.unseen", "make deploy")
     assert page.value("tones") == [523, 784, 880, 880, 880]
     assert page.value("document.title").startswith("(1) waiting")
 
-    until("it can be answered", lambda: page.of(f"{tile(second)} [data-action=answer]", "matches('.absent')") is False)
     page.press("w")
     assert page.value("document.querySelectorAll('.unseen').length") == 1, "only the tile that was visited is seen"
     page.press("a")
@@ -79,7 +79,7 @@ def test_at_a_desk_no_tile_moves_and_on_a_phone_the_neediest_comes_first(home: S
     page.shows(tile(new), "idle")
     home.run("supervise", "stop", agents[0].pane)
     page.hides(tile(agents[0]))
-    agents[3].ask("request", bash("cat /" + "long/" * 60))
+    ask(page, agents[3], bash("cat /" + "long/" * 60))
     page.shows(tile(agents[3]), "long/long")
     if page.is_phone:
         page.shows(f"{tile(agents[3])} .approve", "Approve")

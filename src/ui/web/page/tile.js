@@ -70,7 +70,7 @@ export class Tile {
       remarks: joined([reset && `limit resets ${reset}`, facts.message && `message: ${facts.message}`, ...(facts.marks ?? [])]),
     };
     for (const [name, text] of Object.entries(texts)) setText(Object.assign($(`.${name}`, element), { title: text }), text);
-    element.dataset.state = this.state;
+    Object.assign(element.dataset, { state: this.state, request: facts.request?.text ? facts.request.id : '' });
     element.ariaLabel = `${this.title}, ${this.state}`;
     element.style.setProperty('--columns', String(facts.width ?? 80));
     const offered = offers(facts);
