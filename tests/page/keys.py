@@ -8,10 +8,16 @@ from chromium import Page
 from fakes import Fake
 from scratch import Scratch, until
 
-from .support import APPROVALS, LARGE, Tunnel, enlarge, fits, open_wall, tile
+from .support import APPROVALS, LARGE, Tunnel, ask, bash, enlarge, fits, open_request, open_wall, tile
 
 PASTE = """{ const clipboardData = new DataTransfer(); clipboardData.setData('text/plain', 'a\\r\\nb\\x1b[201~c');
     document.activeElement.dispatchEvent(new ClipboardEvent('paste', {clipboardData, cancelable: true})); }"""
+# Goes on typing at the very moment when an element has gone. As the page's own keys, these would open a dialog.
+TYPE_ON = """pressed = false; new MutationObserver((_, observer) => {
+    if (document.querySelector(%s)?.checkVisibility()) return;
+    observer.disconnect();
+    for (const key of 'wmn') document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true, cancelable: true}));
+    pressed = true; }).observe(document.body, {childList: true, subtree: true, attributes: true})"""
 
 
 def received(home: Scratch, agent: Fake) -> str:
@@ -83,6 +89,24 @@ def test_no_key_reaches_the_shell_that_an_agent_has_left(home: Scratch, page: Pa
     home.tmux("send-keys", "-t", agent.pane, "-l", "mine")
     until("the shell reads the user's own keys", lambda: home.read("shell"))
     assert home.read("shell") == "mine"
+
+
+def test_the_rest_of_a_sentence_does_nothing_once_its_tile_or_form_has_gone(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    leaving, asking = Fake(home, "status"), Fake(home, "status")
+    open_wall(home, page)
+    ask(page, asking, bash("make"))
+    begin(page, leaving)
+    page.value(TYPE_ON % json.dumps(LARGE))
+    home.run("supervise", "stop", leaving.pane)
+    until("the keys are pressed", lambda: page.value("pressed"))
+    assert not page.can_see("dialog[open]") and "Typing is off" in page.text("#toast")
+
+    page.click(f"{open_request(page, tile(asking))} textarea")
+    page.value(TYPE_ON % json.dumps(".request"))
+    assert home.as_person(f"deny {home.agent(asking.pane)['request']['id']}") == 0
+    until("the keys are pressed", lambda: page.value("pressed"))
+    assert not page.can_see("dialog[open]")
 
 
 def test_keys_that_a_frozen_link_has_held_are_never_passed_on(home: Scratch, page: Page) -> None:

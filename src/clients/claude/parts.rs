@@ -34,10 +34,15 @@ pub fn of(tool: &str, input: &Value, cwd: &Path) -> Vec<Part> {
             )
         }
         "Write" if has(&["file_path", "content"]) => {
-            let old = store::read_plain(&path, LARGEST_FILE).unwrap_or_default();
+            let (heading, old) = match store::read_plain(&path, LARGEST_FILE).ok() {
+                Some(old) => (format!("Replace {}", file()), old),
+                None if path.exists() => {
+                    (format!("Replace {} (what it holds now cannot be shown)", file()), Vec::new())
+                }
+                None => (format!("Create {}", file()), Vec::new()),
+            };
             let diff = diff(&String::from_utf8_lossy(&old), input.text("/content"));
-            let verb = if path.exists() { "Replace" } else { "Create" };
-            (format!("{verb} {}", file()), Some(part(PartKind::Diff, &diff)), &["file_path", "content"])
+            (heading, Some(part(PartKind::Diff, &diff)), &["file_path", "content"])
         }
         _ => (tool.into(), None, &[]),
     };
@@ -89,6 +94,8 @@ fn an_edit_is_a_diff_and_no_field_is_hidden() {
     let write = texts("Write", json!({"file_path": "b", "content": lines([1, 20])}));
     assert!(write[0].starts_with("Replace b in "));
     assert_eq!(write[1], "-1\n+new\n 2\n 3\n 4\n@@\n 17\n 18\n 19\n-20\n+new");
+    std::fs::File::create(folder.path().join("b")).unwrap().set_len(1 << 30).unwrap();
+    assert!(texts("Write", json!({"file_path": "b", "content": "x"}))[0].contains("cannot be shown"));
 
     let bash = texts("Bash", json!({"command": "make", "dangerouslyDisableSandbox": true}));
     assert_eq!(bash[1..], ["make", "dangerouslyDisableSandbox: true"]);

@@ -35,6 +35,12 @@ pub fn run(host: &'static dyn Host, args: &Args) -> Result<Exit> {
     let actor = host.request(WhoAmI)?;
     let address = Address::open(actor, args.new_token)?;
     let mut warnings = Vec::from_iter(address.warning.clone());
+    if args.new_token && !address.is_kept {
+        warnings.push(
+            "no address is kept, so a page that is still being served stays valid until its server is ended"
+                .into(),
+        );
+    }
     let listener = listen(&address, args, &mut warnings)?;
     let public = address.public.as_ref().map(|url| url.origin.clone());
     let site = web::Site::new(host, actor, address);

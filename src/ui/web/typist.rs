@@ -14,6 +14,9 @@ use super::socket::Ticket;
 use crate::api::Options;
 use crate::model::action::{Keys, Keystroke, Target};
 
+/// So many keys are passed on between two checks that they are not too late.
+const BATCH: usize = 4;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
@@ -100,8 +103,6 @@ impl Worker {
     }
 
     fn pass_on(&self, ticket: Ticket, typed: Vec<Value>) -> Result<()> {
-        ticket.check()?;
-        ensure!(self.is_connected.load(Ordering::Relaxed), "the page has gone");
         let mut keystrokes = Vec::new();
         for keystroke in typed {
             match (keystrokes.last_mut(), Keystroke::deserialize(keystroke)?) {
@@ -109,7 +110,13 @@ impl Worker {
                 (_, keystroke) => keystrokes.push(keystroke),
             }
         }
-        self.request(Some(keystrokes))
+        // An empty batch only says that typing has begun.
+        for batch in keystrokes.chunks(BATCH).chain(keystrokes.is_empty().then_some(&[][..])) {
+            ticket.check()?;
+            ensure!(self.is_connected.load(Ordering::Relaxed), "the page has gone");
+            self.request(Some(batch.to_vec()))?;
+        }
+        Ok(())
     }
 
     fn switch_off(&mut self) {

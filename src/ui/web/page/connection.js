@@ -26,7 +26,7 @@ let listener;
 let socket;
 /** @type {Map<number, {resolve: (reply: Reply) => void, failure: string}>} */
 const awaited = new Map();
-let [lastSerial, ticket, isLive, addressLasts] = [0, 0, false, true];
+let [lastSerial, ticket, heardAt, isLive, addressLasts] = [0, 0, 0, false, true];
 /** @type {number[]} */
 let timers = [];
 
@@ -34,8 +34,12 @@ let timers = [];
 export function start(heard) {
   listener = heard;
   connect();
-  // A phone that wakes up should not wait for a connection that died in its sleep.
-  document.addEventListener('visibilitychange', () => document.hidden || isLive || reconnect(0));
+  // A phone that wakes up should not wait for a connection that died in its sleep, when its timers stood still.
+  document.addEventListener('visibilitychange', () => {
+    if (document.hidden || (isLive && Date.now() - heardAt < SILENT_AFTER_MS)) return;
+    listener.trouble(LOST);
+    reconnect(0);
+  });
 }
 
 function connect() {
@@ -50,14 +54,13 @@ function connect() {
   opened.onmessage = ({ data }) => {
     const news = JSON.parse(data);
     expectMore();
-    isLive = true;
+    [isLive, heardAt] = [true, Date.now()];
     hasWall ||= Boolean(news.change);
     take(news, hasWall);
   };
-  opened.onclose = async () => {
-    reconnect(1000);
-    const why = wasOpen ? LOST : await diagnose();
-    if (!isLive) listener.trouble(why);
+  opened.onclose = () => {
+    if (wasOpen) listener.trouble(LOST);
+    reconnect(1000, !wasOpen);
   };
   expectMore();
 }
@@ -90,17 +93,26 @@ function failAll() {
   awaited.clear();
 }
 
-/** @param {number} pause */
-function reconnect(pause) {
+/** @param {number} pause @param {boolean} [hasFailed] */
+function reconnect(pause, hasFailed) {
   if (socket) Object.assign(socket, { onopen: null, onmessage: null, onclose: null }).close();
   failAll();
   timers.forEach(clearTimeout);
-  timers = [setTimeout(connect, pause)];
+  timers = [setTimeout(hasFailed ? probe : connect, pause)];
 }
 
-/** A browser does not say why a WebSocket was refused, so a plain request finds out. */
-async function diagnose() {
-  const response = await fetch('icon.svg', { signal: AbortSignal.timeout(SILENT_AFTER_MS) }).catch(() => undefined);
+/** A plain request goes first. A browser does not say why a WebSocket was refused, and Firefox waits longer after each. */
+async function probe() {
+  const own = timers;
+  const response = await fetch('icon.svg', { cache: 'no-store', signal: AbortSignal.timeout(SILENT_AFTER_MS) }).catch(() => undefined);
+  if (timers !== own) return;
+  listener.trouble(diagnose(response));
+  if (response?.ok) connect();
+  else reconnect(1000, true);
+}
+
+/** @param {Response | undefined} response */
+function diagnose(response) {
   if (!addressLasts && !response?.ok) {
     return `${LOST} If supervise web was restarted, open the new address that it printed. With keep_token = true under [web], an address lasts.`;
   }

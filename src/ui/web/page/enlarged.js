@@ -42,7 +42,7 @@ export function update() {
 /** @param {Tile | undefined} small */
 function replace(small) {
   const left = tiles.get(tile?.id ?? '');
-  typing.stop();
+  typing.stop(tile && !left ? 'the agent has left its pane' : undefined);
   tile = small && new Tile(small.id, small.facts);
   $('#large').replaceChildren(...(tile ? [tile.element] : []));
   document.body.classList.toggle('enlarged', Boolean(tile));

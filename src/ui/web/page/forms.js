@@ -5,6 +5,7 @@ import * as dialogs from './dialogs.js';
 import { $, all, make, toast, withoutCommands } from './dom.js';
 import * as enlarged from './enlarged.js';
 import * as request from './request.js';
+import { SETTLING_MS } from './steady.js';
 import { age, offers } from './tile.js';
 import * as typing from './typing.js';
 import { general, tiles } from './wall.js';
@@ -28,7 +29,7 @@ async function confirmStop(heading, choices) {
   if (!isOpen()) return;
   $('#confirm pre').textContent = withoutCommands(message ?? '');
   dialogs.complain('#confirm', error ?? '');
-  buttons.forEach(button => (button.disabled = Boolean(error)));
+  if (!error) setTimeout(() => buttons.forEach(button => (button.disabled = false)), SETTLING_MS);
 }
 
 /** The secretary is stopped only by its own button. @param {Tile} tile */

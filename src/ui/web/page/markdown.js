@@ -22,5 +22,5 @@ function block(line) {
 /** @param {string} text @returns {HTMLElement[]} */
 export function render(text) {
   const prose = (/** @type {string} */ part) => part.split('\n').filter(line => line.trim()).map(block);
-  return text.split(/^ *```\w*$\n?/m).flatMap((part, n) => (n % 2 ? [make('pre', {}, part.trimEnd())] : prose(part)));
+  return text.split(/^ *```[^`\n]*$\n?/m).flatMap((part, n) => (n % 2 ? [make('pre', {}, part.trimEnd())] : prose(part)));
 }

@@ -97,7 +97,10 @@ function drawForm(request) {
   fields.append(...(request.is_question ? questions(request.questions ?? [], button) : permission(request, button)));
 
   form.onsubmit = event => event.preventDefault();
-  form.onkeydown = ({ key, target, isComposing }) => key === 'Enter' && !isComposing && target instanceof HTMLInputElement && $('.send', form).click();
+  form.addEventListener('keydown', ({ key, keyCode, target, isComposing }) => {
+    // Safari tells of the Enter that ends a composition only by this code.
+    if (key === 'Enter' && !isComposing && keyCode !== 229 && target instanceof HTMLInputElement) $('.send', form).click();
+  });
   const inputs = /** @type {HTMLInputElement[]} */ (all('input, textarea', form));
   form.oninput = () => drafts.set(request.id, inputs.map(input => (input.name.startsWith('question') ? input.checked : input.value)));
   drafts.get(request.id)?.forEach((kept, n) => Object.assign(inputs[n] ?? {}, typeof kept === 'string' ? { value: kept } : { checked: kept }));

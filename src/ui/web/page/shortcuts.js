@@ -3,6 +3,7 @@
 import { $, all } from './dom.js';
 import * as enlarged from './enlarged.js';
 import * as forms from './forms.js';
+import { takesStrayKey } from './steady.js';
 import * as typing from './typing.js';
 import { tiles } from './wall.js';
 
@@ -36,9 +37,10 @@ function neighbour(key, from) {
 export function onKey(event) {
   const [key, target] = [event.key, /** @type {HTMLElement} */ (event.target)];
   const dialog = $('dialog[open]');
-  if (typing.isOn() && !dialog && !target.closest('.request')) return typing.onKey(event);
+  if (typing.isOn() && !dialog) return target.matches('.request :is(input, textarea, button)') || typing.onKey(event);
   if (key === 'Enter' && (event.ctrlKey || event.metaKey) && target.matches('dialog textarea')) $('button[value]', dialog)?.click();
   if (event.ctrlKey || event.metaKey || event.altKey || dialog || target.matches('input, textarea')) return;
+  if (takesStrayKey()) return event.preventDefault();
   const tile = tiles.get(enlarged.tile?.id ?? '') ?? tileOf(target);
   const action = key === 'Enter' && target === tile?.element ? 'enlarge' : ACTIONS[key];
   const next = !enlarged.tile && neighbour(key, tile?.element);

@@ -1,11 +1,20 @@
-// A button that answers takes no click that was aimed at whatever stood there before.
+// Nothing takes a click or a key that was meant for whatever stood there before.
 
-import { all } from './dom.js';
+import { all, phone } from './dom.js';
 
 /** It is longer than a double click, and than the time that a finger needs to stop. */
-const SETTLING_MS = 700;
+export const SETTLING_MS = 700;
 /** @type {WeakMap<HTMLElement, number>} */
 const timers = new WeakMap();
+/** Someone who has pressed no key for this long has looked up from the keyboard. */
+const LOOKING_UP_MS = 1500;
+let hushedAt = -Infinity;
+
+/** The place where a person was typing has gone, and the rest of the sentence must not be taken for the page's keys. */
+export const hush = () => (hushedAt = performance.now());
+/** Whether this key still belongs to that sentence. */
+export const takesStrayKey = () => performance.now() - hushedAt < LOOKING_UP_MS && Boolean(hush());
+addEventListener('pointerdown', () => (hushedAt = -Infinity));
 
 /** Switches the form's buttons off for a moment. @param {HTMLElement} form */
 export function settle(form) {
@@ -21,7 +30,10 @@ export function around(change) {
     const { left, top, bottom } = form.getBoundingClientRect();
     return [left, top, bottom].map(Math.round).join();
   };
-  const before = new Map(all('.request').map(form => [form, place(form)]));
+  // On a phone the tiles change places too.
+  const guarded = () => all(phone.matches ? '.request, #wall .actions' : '.request');
+  const [before, focused] = [new Map(guarded().map(form => [form, place(form)])), document.activeElement];
   change();
-  all('.request').filter(form => before.get(form) !== place(form)).forEach(settle);
+  guarded().filter(form => before.get(form) !== place(form)).forEach(settle);
+  if (focused?.matches('input, textarea') && document.activeElement !== focused) hush();
 }

@@ -2,6 +2,7 @@
 
 import * as connection from './connection.js';
 import { $, all, toast } from './dom.js';
+import { hush } from './steady.js';
 
 /** @import {Keystroke} from './types.js' */
 /** @import {Tile} from './tile.js' */
@@ -41,9 +42,9 @@ export function stop(why) {
   mode = undefined;
   connection.send({ type: { ticket: 0, input: 'off' } });
   show();
-  // The focus then stays in the field, so that the rest of a word is not taken for the page's own keys.
-  if (why) toast({ error: `Typing is off, and the last keys may not have arrived: ${why}` });
-  else $('#large .tile').focus();
+  if (!why) return $('#large .tile').focus();
+  hush();
+  toast({ error: `Typing is off, and the last keys may not have arrived: ${why}` });
 }
 
 /** @param {number} serial @param {string} error */
@@ -103,7 +104,9 @@ function sendText() {
 export function onKey(event) {
   if (event.isComposing || event.keyCode === 229) return;
   const name = nameOf(event);
-  if (event.ctrlKey && event.key === ']') stop();
+  // A key that is held down must not go on to answer the dialog that its first stroke brings up.
+  if (event.repeat && (name === 'Enter' || name === 'Escape')) return event.preventDefault();
+  if (event.ctrlKey && !event.altKey && event.key === ']') stop();
   else if (name) press({ key: name });
   else if (event.key.length === 1 && (event.key === 'v' || !(event.ctrlKey || event.metaKey))) return field().focus();
   else return;
