@@ -32,6 +32,11 @@ fn main() -> std::process::ExitCode {
         {
             sys::store::log::failure("tap.failed", engine::tap::listen(pane_key, pid));
         }
+        // Only supervise runs these two: the near and the far end of a connection to another host.
+        [command, host, detach @ ..] if command == "link" => {
+            sys::store::log::failure("link.failed", api::hosts::link::run(host, !detach.is_empty()));
+        }
+        [command] if command == api::hosts::remote::SUBCOMMAND => api::hosts::remote::run(),
         [command, claim, token] if command == engine::launch::claim::SUBCOMMAND => {
             if let Err(error) = engine::launch::claim::take(claim.as_ref(), token) {
                 eprintln!("supervise: {error:#}");

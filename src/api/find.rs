@@ -47,6 +47,7 @@ fn hit(hit: &search::Hit) -> Hit {
         team: agent.and_then(Agent::team_name).map(str::to_owned),
         client: agent.map(|agent| agent.client.name().into()),
         state: agent.map(|agent| agent.state),
+        host: None,
     };
     Hit {
         entry,
@@ -68,7 +69,7 @@ pub fn screen(cx: &Context, question: &Screen) -> Result<ScreenEntry> {
     let line = |row: &ansi::Row| text::fit(&row.text(), question.columns).trim_end().to_owned();
     Ok(ScreenEntry {
         id: agent.id.clone(),
-        pane: pane.at.id,
+        pane: Some(pane.at.id),
         state: agent.state,
         truncated: skipped > 0,
         screen: rows[skipped..].iter().map(line).collect::<Vec<_>>().join("\n"),

@@ -29,7 +29,7 @@ pub trait Host: Send + Sync + 'static {
 /// Hears of a request's progress. By breaking it ends a question that has no end of its own, never an action.
 pub type Listener<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Action(Action),

@@ -76,6 +76,10 @@ fn show(cx: &Context, snapshot: &Snapshot, agent: &Agent) -> Result<Jumped> {
     let label = agent.label();
     let pane =
         agent.pane_to_visit().with_context(|| format!("{label} is in no tmux pane that can be reached"))?;
+    show_pane(cx, snapshot, pane, &label)
+}
+
+pub(super) fn show_pane(cx: &Context, snapshot: &Snapshot, pane: &Pane, label: &str) -> Result<Jumped> {
     let Some(Ok(server)) = snapshot.servers.get(&pane.at.socket) else {
         bail!("tmux at {} does not answer", pane.at.socket.display())
     };
@@ -97,7 +101,7 @@ fn show(cx: &Context, snapshot: &Snapshot, agent: &Agent) -> Result<Jumped> {
 }
 
 /// tmux would cover the pane with what a key binding prints, so the advice goes to its status line.
-fn announce(snapshot: &Snapshot, advice: String) -> Jumped {
+pub(super) fn announce(snapshot: &Snapshot, advice: String) -> Jumped {
     match key_binding_server(snapshot).map(|server| tmux::announce(server, &advice)) {
         Some(Ok(())) => Jumped::Announced(advice),
         _ => Jumped::Advice(advice),

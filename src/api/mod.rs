@@ -1,7 +1,7 @@
 //! Every action and every question, once. A face sends a request to a `Host`, and prints the reply.
 //!
-//! `host` has the protocol, and `local` is this machine's side of it. Each other file carries out one kind
-//! of request, with its authority check and its dry run.
+//! `host` has the protocol, and `local` is this machine's side of it. `hosts` reaches other machines.
+//! Each other file carries out one kind of request, with its authority check and its dry run.
 
 mod agent;
 mod answer;
@@ -15,6 +15,7 @@ mod explain;
 mod find;
 mod history;
 mod host;
+pub mod hosts;
 pub mod install;
 mod interrupt;
 mod jump;
@@ -41,4 +42,4 @@ mod worktree;
 pub use find::check_selector;
 pub use host::{Host, Options};
 pub use launch::{client_names, default_client};
-pub use local::local;
+use local::local;

@@ -204,15 +204,7 @@ fn run(cx: &mut Context, action: &Action) -> Result<String> {
             ensure!(!results.is_empty(), "none of those orphans is left");
             Ok(StopResult::summarize(&results)?)
         }
-        Action::Resume(action) => {
-            let entries = resume::run(cx, action)?;
-            let line = |entry: &ResumeEntry| {
-                [std::slice::from_ref(&entry.message), &entry.notes].concat().join("; ")
-            };
-            let summary = entries.iter().map(line).collect::<Vec<_>>().join("\n");
-            ensure!(entries.iter().all(ResumeEntry::went_well), summary);
-            Ok(summary)
-        }
+        Action::Resume(action) => Ok(ResumeEntry::summarize(&resume::run(cx, action)?)?),
         Action::Answer(answer) if !proposals::is_id(&answer.id) => {
             // Keys are a person's own answer, and never one that an agent has put forward.
             let rehearsed = answer::run(&cx.nested(true, None), answer)?;

@@ -33,7 +33,7 @@ pub fn follow(cx: &mut Context, target: &Target) {
         while began.elapsed() < LOOKUP {
             let change = agent.and_then(frame).filter(|frame| last.as_ref() != Some(frame));
             last = change.clone().or(last);
-            if cx.stream(Progress::Frame(change)).is_break() {
+            if cx.stream(change.map_or(Progress::Quiet, Progress::Frame)).is_break() {
                 return;
             }
             pause(agent.and_then(|agent| agent.pane.as_ref()));

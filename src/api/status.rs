@@ -42,6 +42,7 @@ pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview
     Overview {
         agents,
         lost: snapshot.lost().into_iter().cloned().collect(),
+        hosts: Vec::new(),
         queue_depth: queue::depth(),
         messages: question.messages.then(|| queue::list(&snapshot)),
         proposals: pending.iter().map(|proposal| proposal.entry(is_for_person)).collect(),

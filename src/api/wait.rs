@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::agent;
 use super::context::Context;
 use crate::engine::queue;
+use crate::model::outcome::Progress;
 use crate::model::question::Wait;
 use crate::model::report::AgentSummary;
 use crate::model::state::State;
@@ -45,7 +46,7 @@ impl Awaited {
 }
 
 /// Returns the agents that are in one of the states.
-pub fn run(cx: &Context, wait: &Wait) -> Result<Vec<AgentSummary>> {
+pub fn run(cx: &mut Context, wait: &Wait) -> Result<Vec<AgentSummary>> {
     let (began, mut snapshot) = (Instant::now(), cx.look());
     let awaited = |agent| Awaited {
         agent: agent::summary(agent),
@@ -80,6 +81,7 @@ pub fn run(cx: &Context, wait: &Wait) -> Result<Vec<AgentSummary>> {
                 text::age(limit)
             );
         }
+        ensure!(cx.stream(Progress::Quiet).is_continue(), "nobody waits any more");
         std::thread::sleep(POLL_INTERVAL);
     }
 }

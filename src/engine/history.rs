@@ -44,6 +44,7 @@ pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<
             team: record.team.clone(),
             client: record.client.clone(),
             cwd: record.launch.folder.to_string_lossy().into_owned(),
+            host: None,
             state,
             end: record.lost.or(record.last_real_run().and_then(|run| run.end)).filter(|_| state.is_none()),
             lost: snapshot.is_lost(&record.id),

@@ -14,6 +14,8 @@ pub struct HistoryEntry {
     pub team: Option<String>,
     pub client: String,
     pub cwd: String,
+    /// `None` on this machine.
+    pub host: Option<String>,
     /// `None` once it has ended.
     pub state: Option<State>,
     pub end: Option<End>,

@@ -6,6 +6,7 @@ pub mod choice;
 pub mod event;
 pub mod form;
 pub mod history;
+pub mod host;
 pub mod hosting;
 pub mod limit;
 pub mod message;

@@ -19,8 +19,9 @@ pub enum Progress {
     /// The orphans that a clean-up is about to close.
     Closing(Vec<Candidate>),
     Log(Vec<LogLine>),
-    /// `None` while the screen stays as it was.
-    Frame(Option<Frame>),
+    Frame(Frame),
+    /// There is no news. It gives the listener a chance to end the question.
+    Quiet,
     /// One of `total` agents has been dealt with.
     Resumed {
         entry: ResumeEntry,

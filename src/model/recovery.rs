@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::{AgentRecord, End};
+use super::refusal::{Code, Refusal};
 use crate::sys::tmux::PaneId;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct EndedEntry {
     /// Where nothing watched it end, when it was last known to run.
     pub ended_at: Timestamp,
     pub session: Option<String>,
+    /// `None` on this machine.
+    #[serde(default)]
+    pub host: Option<String>,
 }
 
 impl EndedEntry {
@@ -35,6 +39,7 @@ impl EndedEntry {
             end: record.lost.or(run.end)?,
             ended_at: run.ended?,
             session: record.session.as_ref().map(|session| session.id.clone()),
+            host: None,
         })
     }
 }
@@ -83,6 +88,17 @@ pub struct ResumeEntry {
 }
 
 impl ResumeEntry {
+    /// A line for each agent. It is an error unless all of them went well.
+    pub fn summarize(entries: &[Self]) -> Result<String, Refusal> {
+        let line = |entry: &Self| [std::slice::from_ref(&entry.message), &entry.notes].concat().join("; ");
+        let summary = entries.iter().map(line).collect::<Vec<_>>().join("\n");
+        if entries.iter().all(Self::went_well) {
+            Ok(summary)
+        } else {
+            Err(Refusal::new(Code::Failed, summary))
+        }
+    }
+
     pub fn went_well(&self) -> bool {
         use ResumeOutcome::*;
         !matches!(self.outcome, Waiting | Unconfirmed | Skipped | Failed)

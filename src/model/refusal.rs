@@ -18,6 +18,10 @@ pub enum Code {
     Denied,
     Expired,
     AlreadyExecuted,
+    /// Another host does not answer, and nothing was done there.
+    Unreachable,
+    /// Another host was asked, and its answer was lost.
+    OutcomeUnknown,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

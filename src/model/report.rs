@@ -97,12 +97,15 @@ pub struct HitEntry {
     pub team: Option<String>,
     pub client: Option<String>,
     pub state: Option<State>,
+    /// `None` on this machine.
+    pub host: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct ScreenEntry {
     pub id: String,
-    pub pane: PaneId,
+    /// `None` on another host.
+    pub pane: Option<PaneId>,
     pub state: State,
     pub truncated: bool,
     pub screen: String,

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::choice::Question;
+use super::host::HostEntry;
 use super::message::MessageEntry;
 use super::proposal::ProposalEntry;
 use super::recovery::{EndedEntry, resume_command};
@@ -18,6 +19,8 @@ pub struct Overview {
     pub agents: Vec<AgentView>,
     /// The latest first.
     pub lost: Vec<EndedEntry>,
+    /// The other machines whose agents are among these.
+    pub hosts: Vec<HostEntry>,
     pub queue_depth: usize,
     /// The undelivered messages, if they were asked for.
     pub messages: Option<Vec<MessageEntry>>,
@@ -60,10 +63,13 @@ impl Overview {
                 let mut names: Vec<String> = all.iter().take(MOST_NAMED).map(name).collect();
                 names
                     .extend((all.len() > MOST_NAMED).then(|| format!("and {} more", all.len() - MOST_NAMED)));
+                let far =
+                    all.iter().any(|lost| lost.host.is_some()).then_some(", with --host for another host's");
                 Some(format!(
-                    "{} lost: {}; `supervise resume --all` brings them back",
+                    "{} lost: {}; `supervise resume --all` brings them back{}",
                     all.len(),
-                    names.join(", ")
+                    names.join(", "),
+                    far.unwrap_or_default()
                 ))
             }
         }
@@ -75,6 +81,7 @@ impl Overview {
         struct StatusEntry<'a> {
             agents: Vec<&'a AgentEntry>,
             lost: &'a [EndedEntry],
+            hosts: &'a [HostEntry],
             queue_depth: usize,
             proposals: &'a [ProposalEntry],
             problems: &'a [String],
@@ -83,6 +90,7 @@ impl Overview {
         StatusEntry {
             agents: self.agents.iter().map(|agent| &agent.entry).collect(),
             lost: &self.lost,
+            hosts: &self.hosts,
             queue_depth: self.queue_depth,
             proposals: &self.proposals,
             problems: &self.problems,
@@ -127,6 +135,11 @@ pub struct AgentView {
 }
 
 impl AgentView {
+    /// Equal for the agents of one team, and `None` for those that have none.
+    pub fn group(&self) -> Option<(Option<&str>, &str, Option<u32>)> {
+        Some((self.entry.host.as_deref(), self.entry.team.as_deref()?, self.lead_pid))
+    }
+
     /// The word for its state. A dialog counts once, so a lead that shows a teammate's is not called waiting.
     pub fn state_word(&self) -> &'static str {
         if self.entry.only_relays { "relaying" } else { self.entry.state.name() }

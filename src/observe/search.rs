@@ -144,6 +144,10 @@ pub enum Screens {
 }
 
 impl Selector {
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn search<'a>(&self, snapshot: &'a Snapshot, screens: Screens) -> Found<'a> {
         let agents =
             snapshot.agents.iter().map(|agent| Hit { agent: Some(agent), pane: agent.pane.as_ref() });

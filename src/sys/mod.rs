@@ -1,9 +1,10 @@
-//! The only code that runs tmux or git, signals a process, or locks and replaces a file.
+//! The only code that runs tmux, git or ssh, signals a process, or locks and replaces a file.
 
 pub mod clock;
 pub mod git;
 pub mod paths;
 pub mod process;
+pub mod ssh;
 pub mod store;
 pub mod text;
 pub mod tmux;

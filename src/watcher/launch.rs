@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::engine::far_hosts;
 use crate::observe::caller;
 use crate::observe::hosts;
 use crate::sys::clock::Monotonic;
@@ -19,7 +20,8 @@ use crate::sys::text;
 /// What the watcher keeps of its starter's environment, which may hold an agent's keys.
 const KEPT: &[&str] =
     &["HOME", "PATH", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"];
-const KEPT_PREFIXES: &[&str] = &["LC_", "XDG_", "DBUS_", "PULSE_", "PIPEWIRE_", "SSL_CERT_", "SUPERVISE_"];
+const KEPT_PREFIXES: &[&str] =
+    &["LC_", "XDG_", "DBUS_", "PULSE_", "PIPEWIRE_", "SSH_AUTH_", "KRB5", "SSL_CERT_", "SUPERVISE_"];
 /// Resolved first, since the watcher runs in `/`.
 const KEPT_PATHS: &[&str] = &["SUPERVISE_HOME", "SUPERVISE_CONFIG", "TMUX_TMPDIR"];
 
@@ -130,6 +132,18 @@ pub fn ensure() -> Result<()> {
     if Lock::open(&lock_name())?.is_held() && older_holder().is_none() || caller::is_sandboxed() {
         return Ok(());
     }
+    start_detached(&["watch", "--detach"]).context("cannot start the watcher")
+}
+
+/// Starts the process that keeps the connection to this host, unless one runs. It returns at once either way.
+pub fn ensure_link(host: &str) -> Result<()> {
+    if far_hosts::has_link(host) || caller::is_sandboxed() {
+        return Ok(());
+    }
+    start_detached(&["link", host, "--detach"]).with_context(|| format!("cannot start the link to {host}"))
+}
+
+fn start_detached(arguments: &[&str]) -> Result<()> {
     let mut command = Command::new(Binary::own()?.path);
     let is_kept = |name: &str| {
         KEPT.contains(&name)
@@ -138,10 +152,8 @@ pub fn ensure() -> Result<()> {
     };
     command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
     command.envs(KEPT_PATHS.iter().filter_map(|name| Some((name, paths::env_path(name)?))));
-    // The go-between exits at once, so the watcher is no descendant of the agent that started it.
-    let mut go_between = process::spawn_unwatched(command.args(["watch", "--detach"]).current_dir("/"))
-        .context("cannot start the watcher")?;
-    go_between.wait().context("cannot start the watcher").map(drop)
+    // The go-between exits at once, so what it starts is no descendant of the agent that asked.
+    Ok(process::spawn_unwatched(command.args(arguments).current_dir("/"))?.wait().map(drop)?)
 }
 
 /// Starts the watcher in a session of its own.
@@ -150,7 +162,7 @@ pub fn detach(stay: bool) -> Result<()> {
 }
 
 /// Our own program file, as it was when we looked.
-pub(super) struct Binary {
+pub struct Binary {
     path: PathBuf,
     stamp: Option<(u64, i64)>,
 }
@@ -179,9 +191,13 @@ impl Binary {
     }
 
     pub fn start(&self, stay: bool) -> Result<()> {
+        self.start_as(&Vec::from_iter(["watch"].into_iter().chain(stay.then_some("--stay"))))
+            .context("cannot start the watcher")
+    }
+
+    /// Starts it in a session that has no terminal.
+    pub fn start_as(&self, arguments: &[&str]) -> Result<()> {
         process::leave_session();
-        let mut command = Command::new(&self.path);
-        command.arg("watch").args(stay.then_some("--stay"));
-        process::spawn_unwatched(&mut command).map(drop).context("cannot start the watcher")
+        Ok(process::spawn_unwatched(Command::new(&self.path).args(arguments)).map(drop)?)
     }
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-pub use launch::{Stall, detach, ensure, running, stall};
+pub use launch::{Binary, Stall, detach, ensure, ensure_link, running, stall};
 
 use crate::engine::alerts::Alert;
 use crate::engine::config::Config;
@@ -36,7 +36,6 @@ use crate::sys::clock;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{Lock, LockFile};
-use launch::Binary;
 use wake::Waker;
 
 /// The safety net, for whatever nothing woke us for.
@@ -75,6 +74,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let mut drainer = Drainer::default();
     let (mut continuer, mut teller) = (Continuer::load(), Teller::default());
     let mut recorder = Recorder::default();
+    let mut linked = None::<Instant>;
     waker.watch_state();
     let leaving = loop {
         if !lock_file.is_in_place() {
@@ -106,6 +106,10 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         snapshot.servers.live().for_each(crate::sys::tmux::reap);
         panes.review(&snapshot, binary.path());
         recorder.review(&snapshot, config.spare().unwrap_or_default());
+        if config.alerts.has_channel() && linked.is_none_or(|at| at.elapsed() >= SWEEP) {
+            config.hosts.iter().for_each(|host| _ = log::failure("link.failed", ensure_link(&host.name)));
+            linked = Some(began);
+        }
         if let Some(announced) = alerter.caught_up()
             && tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600))
         {

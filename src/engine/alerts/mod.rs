@@ -1,5 +1,6 @@
 //! Telling the user. Each channel has a thread and a time limit, so a slow one delays nothing else.
 
+pub mod announcements;
 pub mod notices;
 mod ntfy;
 pub mod outbox;
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 use super::config::{self, Change};
 use crate::clients;
+use crate::model::host::Audience;
 use crate::model::record::{End, full_name};
 use crate::model::recovery::resume_command;
 use crate::model::state::State;
@@ -34,6 +36,9 @@ pub struct Alert {
     id: String,
     name: String,
     team: String,
+    /// Empty on this machine.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    host: String,
     pane: String,
     socket: String,
     reason: String,
@@ -46,17 +51,6 @@ pub struct Alert {
     viewed: bool,
     #[serde(skip)]
     audience: Audience,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Audience {
-    #[default]
-    All,
-    /// A notice that is pushed too.
-    AllAndPhone,
-    /// The user's command gets every change, and so needs no summary of several.
-    People,
-    Command,
 }
 
 impl Alert {
@@ -75,6 +69,7 @@ impl Alert {
             id: agent.id.clone(),
             name: agent.name.clone(),
             team: agent.team_name().unwrap_or_default().into(),
+            host: String::new(),
             pane: pane.map(|pane| pane.at.id.to_string()).unwrap_or_default(),
             socket: pane.map(|pane| pane.at.socket.display().to_string()).unwrap_or_default(),
             reason: agent.reason.clone(),
@@ -100,6 +95,7 @@ impl Alert {
             id: id.into(),
             name: tracked.name.clone(),
             team: tracked.team.clone().unwrap_or_default(),
+            host: String::new(),
             pane: pane.map(|pane| pane.id.to_string()).unwrap_or_default(),
             socket: pane.map(|pane| pane.socket.display().to_string()).unwrap_or_default(),
             reason: remedy,
@@ -272,6 +268,7 @@ pub fn send(alerts: Vec<Alert>, config: &config::Alerts, servers: Vec<Server>) -
         let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
         log!(INFO, "alert", team = or_dash(&alert.team), pane = or_dash(&alert.pane), text = alert.title);
     }
+    announcements::add(&alerts);
     let push = to_push(&alerts, config).map(|batch| {
         match log::failure("state.failed", outbox::add(batch.content())) {
             Some(()) => push_due(config),
@@ -342,6 +339,7 @@ fn user_command(command: &str, batch: &Batch) -> Result<()> {
         ("ID", &first.id),
         ("NAME", &first.name),
         ("TEAM", &first.team),
+        ("HOST", &first.host),
         ("PANE", &first.pane),
         ("SOCKET", &first.socket),
         ("REASON", &first.reason),

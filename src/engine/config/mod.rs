@@ -2,6 +2,7 @@
 
 mod approvals;
 mod glob;
+mod hosts;
 mod parse;
 mod public_url;
 mod values;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 
 pub use approvals::{ActionName, Approvals, Rule};
 pub use glob::Glob;
+pub use hosts::FarHost;
 pub use public_url::PublicUrl;
 pub use values::Grace;
 
@@ -30,6 +32,8 @@ pub struct Config {
     pub approvals: Approvals,
     pub worktree: Worktree,
     pub web: Web,
+    #[serde(deserialize_with = "hosts::list")]
+    pub hosts: Vec<FarHost>,
     /// The first error in the file. While there is one, nothing is stopped or approved automatically.
     #[serde(skip)]
     pub error: Option<String>,
@@ -86,6 +90,12 @@ pub enum Change {
     Waiting,
     Error,
     Done,
+}
+
+impl Alerts {
+    pub fn has_channel(&self) -> bool {
+        self.sound || self.tmux || self.desktop || !self.command.is_empty() || !self.ntfy_url.is_empty()
+    }
 }
 
 impl Default for Alerts {

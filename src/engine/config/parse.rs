@@ -133,6 +133,9 @@ mod tests {
             ("[alerts]\norphan_grace = 'never'", "alerts.orphan_grace"),
             ("[Team]\nshutdown-grace = 'never'", "Team.shutdown-grace"),
             ("\nspare = 'db'", "spare"),
+            ("[[hosts]]\nname = '-oProxyCommand=x'", "hosts[0].name"),
+            ("[[hosts]]\nname = 'far -p 22'", "hosts[0].name"),
+            ("\nhosts = ['far']", "hosts[0]"),
         ] {
             let error = parse(text, "c.toml").error.unwrap();
             assert!(error.starts_with(&format!("c.toml, line 2, key `{key}`")), "{error}");
@@ -160,6 +163,7 @@ mod tests {
         assert_eq!(config.spare().unwrap(), ["postgres", "redis"]);
         assert!(config.error.is_none() && config.approvals.enabled && config.alerts.on == [Change::Waiting]);
         assert_eq!(config.alerts.ntfy_url, "https://host/topic");
+        assert_eq!(parse("[hosts]\nname = 'me@far '", "c.toml").hosts[0].name, "me@far");
     }
 
     #[test]

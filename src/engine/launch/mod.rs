@@ -82,7 +82,11 @@ fn check(request: &LaunchRequest) -> Result<PathBuf> {
         };
         format!("{} is not on PATH\nhint: {hint}", request.client.program())
     })?;
-    ensure!(request.folder.is_dir(), "{} is not a folder", request.folder.display());
+    ensure!(
+        request.folder.is_dir(),
+        "{} is not a folder\nhint: --folder names another",
+        request.folder.display()
+    );
     request.prompt.map(queue::check).transpose().context("cannot use the prompt")?;
     Ok(std::path::absolute(program)?)
 }

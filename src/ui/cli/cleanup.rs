@@ -15,6 +15,8 @@ pub struct Args {
     /// Show what would be closed and removed, and change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    pub(super) on: super::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,

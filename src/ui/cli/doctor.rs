@@ -13,6 +13,8 @@ pub struct Args {
     /// Send one alert on every channel that is switched on
     #[arg(long)]
     test_alerts: bool,
+    #[command(flatten)]
+    pub(super) on: super::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,

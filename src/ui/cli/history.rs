@@ -28,7 +28,11 @@ pub struct Args {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let mut agents = host.request(History { target: args.target.clone(), since: args.since })?;
+    let mut agents = host.follow(
+        History { target: args.target.clone(), since: args.since },
+        Default::default(),
+        &mut out::warnings,
+    )?;
     if args.json {
         out::json(json!({"agents": agents}));
     } else if agents.is_empty() {

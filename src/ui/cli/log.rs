@@ -28,6 +28,8 @@ pub struct Args {
     /// Only the lines about this team
     #[arg(long, value_name = "TEAM")]
     team: Option<String>,
+    #[command(flatten)]
+    pub(super) on: super::OnHost,
     /// Print one JSON object per line
     #[arg(long)]
     json: bool,

@@ -36,9 +36,10 @@ mod worktree;
 
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::api;
+use crate::api::{self, Host};
 
 /// Supervises coding agents in tmux
 ///
@@ -46,7 +47,7 @@ use crate::api;
 #[derive(Parser)]
 #[command(name = "supervise", version, args_conflicts_with_subcommands = true)]
 #[command(
-    after_help = "A TARGET is a name such as api, alpha@api or @api, a pane such as %3 or home:1.0, or the start of an id.\nThe manual: supervise man"
+    after_help = "A TARGET is a name such as api, alpha@api or @api, a pane such as %3 or home:1.0, or the start of an id.\nOn another host it is far/TARGET.\nThe manual: supervise man"
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -138,6 +139,20 @@ enum Command {
     Man(man::Args),
 }
 
+/// Points a command at one of the other machines.
+#[derive(clap::Args)]
+struct OnHost {
+    /// Do it on this host of the configuration, and not on this machine
+    #[arg(long = "host", value_name = "NAME")]
+    host: Option<String>,
+}
+
+impl OnHost {
+    fn run(&self, all: &dyn Host, command: impl FnOnce(&dyn Host) -> Result<Exit>) -> Result<Exit> {
+        command(self.host.as_deref().map(api::hosts::named).transpose()?.as_deref().unwrap_or(all))
+    }
+}
+
 /// How a command that ran to its end came out.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -155,12 +170,12 @@ impl Exit {
 pub fn run() -> ExitCode {
     // A limit on file size then fails a write like a full disk, where it would end us mid-way.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
-    let (cli, host) = (Cli::parse(), api::local());
+    let (cli, host) = (Cli::parse(), api::hosts::all());
     let result = match cli.command.unwrap_or(Command::Status(cli.status)) {
         Command::Status(args) => status::run(host, &args),
         Command::Top => super::top::run(host).map(|()| Exit::Done),
         Command::Web(args) => web::run(host, &args),
-        Command::New(args) => new::run(host, &args),
+        Command::New(args) => args.on.run(host, |host| new::run(host, &args)),
         Command::Jump(args) => jump::run(host, &args),
         Command::Explain(args) => explain::run(host, &args),
         Command::Last(args) => last::run(host, &args),
@@ -168,11 +183,11 @@ pub fn run() -> ExitCode {
         Command::Interrupt(args) => interrupt::run(host, &args),
         Command::Wait(args) => wait::run(host, &args),
         Command::Stop(args) => stop::run(host, &args),
-        Command::Resume(args) => resume::run(host, &args),
+        Command::Resume(args) => args.on.run(host, |host| resume::run(host, &args)),
         Command::History(args) => history::run(host, &args),
         Command::Rename(args) => rename::run(host, &args),
         Command::Keep(args) => keep::run(host, &args),
-        Command::Cleanup(args) => cleanup::run(host, &args),
+        Command::Cleanup(args) => args.on.run(host, |host| cleanup::run(host, &args)),
         Command::Approve(args) => approve::approve(host, &args),
         Command::Answer(args) => answer::run(host, &args),
         Command::Deny(denial) => approve::deny(host, &denial),
@@ -183,8 +198,8 @@ pub fn run() -> ExitCode {
         Command::Queue(args) => queue::run(host, &args),
         Command::Drain(args) => drain::run(host, &args),
         Command::Audit(args) => audit::run(&args),
-        Command::Doctor(args) => doctor::run(host, &args),
-        Command::Log(args) => log::run(host, &args),
+        Command::Doctor(args) => args.on.run(host, |host| doctor::run(host, &args)),
+        Command::Log(args) => args.on.run(host, |host| log::run(host, &args)),
         Command::Install(args) => install::run(host, &args, api::install::Mode::Install),
         Command::Uninstall(args) => install::run(host, &args, api::install::Mode::Uninstall),
         Command::TmuxSetup(args) => tmux_setup::run(&args),

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
@@ -7,6 +9,7 @@ use super::out::{self, say};
 use crate::api::{self, Host, Options};
 use crate::model::action::{Launch, NewWorktree};
 use crate::model::outcome::Launched;
+use crate::model::report::PathText;
 use crate::sys::text;
 
 #[derive(clap::Args)]
@@ -17,6 +20,9 @@ pub struct Args {
     /// What to call the agent and its window; by default after the branch, else the client
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
+    /// Where to start it; by default here, and on another host at the same place below the home folder
+    #[arg(long, value_name = "PATH")]
+    folder: Option<PathBuf>,
     /// Start it in a new git worktree beside the repository, on a new branch that is by default called after the agent
     #[arg(long, value_name = "BRANCH")]
     worktree: Option<Option<String>>,
@@ -32,6 +38,8 @@ pub struct Args {
     /// Show what would be started, and start nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    pub(super) on: super::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,9 +49,18 @@ pub struct Args {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let folder = match (&args.folder, &args.on.host) {
+        (Some(folder), None) => folder.clone(),
+        (folder, Some(_)) => {
+            // The shell here has already put this machine's home folder in the place of a tilde.
+            let folder = folder.clone().map_or_else(current_folder, Ok)?;
+            if folder.is_absolute() { PathText::of(&folder).short.into() } else { folder }
+        }
+        (None, None) => current_folder()?,
+    };
     let launch = Launch {
         client: args.client.clone(),
-        folder: std::env::current_dir().context("cannot find the current folder")?,
+        folder,
         name: args.name.clone(),
         worktree: args.worktree.clone().map(|branch| NewWorktree {
             branch,
@@ -62,8 +79,15 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
             report["dry_run"] = true.into();
             out::json(report);
         }
-        (false, false) => say!("{headline}\n  to go there: supervise jump {}", text::word(&entry.name)),
+        (false, false) => say!(
+            "{headline}\n  to go there: supervise jump {}",
+            text::word(&args.on.host.iter().chain([&entry.name]).cloned().collect::<Vec<_>>().join("/"))
+        ),
         (false, true) => say!("{headline}"),
     }
     Ok(Exit::Done)
+}
+
+fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().context("cannot find the current folder")
 }

@@ -30,6 +30,8 @@ pub struct Args {
     /// Make every check, and start or drop nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    pub(super) on: super::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,

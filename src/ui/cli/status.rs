@@ -72,7 +72,7 @@ fn print_agents(agents: &[AgentView], columns: Option<usize>) {
     out::align(&mut rows);
     let (mut text, mut last_team) = (String::new(), None);
     for (agent, row) in agents.iter().zip(rows) {
-        let team = Some((&agent.entry.team, agent.lead_pid));
+        let team = Some(agent.group());
         if team != last_team {
             text += if text.is_empty() { "" } else { "\n" };
             text.extend(agent.team_label.iter().map(|label| format!("team {}\n", text::line(label, 70))));

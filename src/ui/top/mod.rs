@@ -26,7 +26,7 @@ const REFRESH: Duration = Duration::from_millis(250);
 
 /// What other threads send. They make the requests, so that a stopped server never freezes the keys.
 enum Update {
-    Overview(Overview),
+    Overview(Box<Overview>),
     /// The result of an action, or why there is no overview.
     Message(String),
     Resumable(Vec<Resumable>),
@@ -58,7 +58,7 @@ fn refresh(host: &dyn Host, selections: &Receiver<Option<String>>, updates: &Sen
             selected = selections.try_iter().last().unwrap_or(first);
         }
         let update = match fetch(host, selected.clone()) {
-            Ok(overview) => Update::Overview(overview),
+            Ok(overview) => Update::Overview(overview.into()),
             Err(refusal) => Update::Message(refusal.message),
         };
         if updates.send(update).is_err() {
@@ -103,7 +103,7 @@ impl Top {
             let before = self.selected.clone();
             for update in inbox.try_iter() {
                 match update {
-                    Update::Overview(overview) => self.overview = overview,
+                    Update::Overview(overview) => self.overview = *overview,
                     Update::Message(message) => self.message = message,
                     Update::Resumable(agents) => self.offer_to_resume(agents),
                 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::api::Options;
+use crate::api::{Options, hosts};
 use crate::model::action::{self, Actor, NewWorktree, Target, Voice};
 use crate::model::choice::Choice;
 use crate::model::outcome::{Jumped, Launched, StopResult};
@@ -46,6 +46,7 @@ pub enum Action {
         option: Option<String>,
     },
     New {
+        host: Option<String>,
         client: String,
         folder: String,
         name: Option<String>,
@@ -147,7 +148,7 @@ impl Action {
                 host.request_with(action::Answer { id, decision, reason, choices, always, option }, options)?
                     .message
             }
-            Self::New { client, folder, name, worktree, branch, base, reopen, prompt } => {
+            Self::New { host: far, client, folder, name, worktree, branch, base, reopen, prompt } => {
                 let launch = action::Launch {
                     client,
                     folder: folder.into(),
@@ -156,7 +157,9 @@ impl Action {
                     prompt,
                     flags: Vec::new(),
                 };
-                let Launched { entry, headline, notes } = host.request_with(launch, options)?;
+                let far = far.as_deref().map(hosts::named).transpose()?;
+                let Launched { entry, headline, notes } =
+                    far.as_deref().unwrap_or(host).request_with(launch, options)?;
                 if let Some((agent, message)) = entry.id.zip(entry.message_id) {
                     site.feed.follow(agent, message);
                 }
@@ -170,12 +173,12 @@ impl Action {
                     host.request_with(action::Rename { target: Target::Id { id }, name }, options)?;
                 format!("{} is now called {}", renamed.before.name, renamed.name.unwrap_or_default())
             }
-            Self::Resume { ids } => {
-                summarize(&host.request_with(action::Resume { targets: Some(targets(ids)) }, options)?)?
-            }
-            Self::Forget { ids } => {
-                summarize(&host.request_with(action::Forget { targets: Some(targets(ids)) }, options)?)?
-            }
+            Self::Resume { ids } => ResumeEntry::summarize(
+                &host.request_with(action::Resume { targets: Some(targets(ids)) }, options)?,
+            )?,
+            Self::Forget { ids } => ResumeEntry::summarize(
+                &host.request_with(action::Forget { targets: Some(targets(ids)) }, options)?,
+            )?,
             Self::Retry { id } => {
                 format!(
                     "queued again for {}",
@@ -190,12 +193,4 @@ impl Action {
         site.feed.refresh_now();
         Ok(json!({"message": message}))
     }
-}
-
-/// A line for each agent. It is an error unless all of them went well.
-fn summarize(entries: &[ResumeEntry]) -> Result<String> {
-    let line = |entry: &ResumeEntry| [std::slice::from_ref(&entry.message), &entry.notes].concat().join("; ");
-    let summary = entries.iter().map(line).collect::<Vec<_>>().join("\n");
-    ensure!(entries.iter().all(ResumeEntry::went_well), summary);
-    Ok(summary)
 }

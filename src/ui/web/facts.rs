@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::api;
 use crate::model::message::MessageEntry;
 use crate::model::report::LaunchForm;
 use crate::model::status::{AgentView, Overview, RequestView};
@@ -15,7 +16,8 @@ pub fn of_agent(agent: &AgentView, message: Option<String>, is_person: bool) -> 
         "full_name": agent.full_name,
         "team": entry.team,
         "team_label": agent.team_label,
-        "group": entry.team.as_ref().map(|team| format!("{team} {:?}", agent.lead_pid)),
+        "group": agent.group().map(|group| format!("{group:?}")),
+        "host": entry.host,
         "role": entry.role,
         "client": entry.client,
         "place": agent.whereabouts,
@@ -73,6 +75,12 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
         }
         () => None,
     };
+    // What is installed on another host is not known here.
+    let clients = if overview.hosts.is_empty() {
+        form.clients
+    } else {
+        api::client_names().map(String::from).collect()
+    };
     json!({
         "queued": overview.queue_depth,
         "messages": messages,
@@ -81,7 +89,8 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
         "problems": overview.problems,
         "shared_trees": overview.shared_trees,
         "proposals": proposals,
-        "clients": form.clients,
+        "hosts": overview.hosts.iter().map(|host| &host.name).collect::<Vec<_>>(),
+        "clients": clients,
         "folder": form.folder.short,
         "why_no_typing": why_no_typing,
     })

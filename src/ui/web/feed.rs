@@ -10,7 +10,8 @@ use tokio::sync::watch;
 
 use super::facts;
 use super::wall::{Tile, Wall};
-use crate::api::Host;
+use crate::api::{Host, Options};
+use crate::model::action::Actor;
 use crate::model::message::{End, MessageEntry, MessageState};
 use crate::model::question::{LaunchDefaults, Receipt, Screens, Status};
 use crate::model::refusal::Refusal;
@@ -21,6 +22,9 @@ const REFRESH: Duration = Duration::from_millis(250);
 const MESSAGES_REFRESH: Duration = Duration::from_secs(1);
 /// Finding servers in unusual places, whose orphans a clean-up should offer, costs a scan of every process.
 const SERVERS_REFRESH: Duration = Duration::from_secs(10);
+
+/// Saves finding out who asks, for a question that anyone may ask.
+const ANYONE: Options = Options { actor: Some(Actor::Agent), dry_run: false };
 
 /// A message that was sent from a page.
 struct Sent {
@@ -139,7 +143,7 @@ impl Poller {
             return Some(format!("waits for {}", message.waits_for));
         }
         let receipt = Receipt { id: self.sent.get(agent)?.clone(), timeout: Duration::ZERO };
-        Some(match self.host.request(receipt).ok()? {
+        Some(match self.host.request_with(receipt, ANYONE).ok()? {
             Some(End::Confirmed) => "delivered".into(),
             Some(end) => end.name().into(),
             None => "queued".into(),

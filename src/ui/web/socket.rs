@@ -164,12 +164,18 @@ impl Page {
         let ((sender, screens), host) = (watch::channel(Screen::default()), self.site.host);
         let question = FollowScreen { target: Target::Id { id: id.clone() } };
         std::thread::spawn(move || {
-            host.follow(question, Default::default(), &mut |progress| {
-                if let Progress::Frame(Some(frame)) = progress {
+            let mut listener = |progress| {
+                if let Progress::Frame(frame) = progress {
                     sender.send_modify(|screen| *screen = screen.next(frame));
                 }
                 if sender.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            })
+            };
+            // It fails only while the agent's host cannot be reached.
+            while host.follow(question.clone(), Default::default(), &mut listener).is_err()
+                && !sender.is_closed()
+            {
+                std::thread::sleep(HEARTBEAT);
+            }
         });
         Enlarged { id, screens, sent: None }
     }

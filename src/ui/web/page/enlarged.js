@@ -4,7 +4,7 @@ import * as connection from './connection.js';
 import { $, toast } from './dom.js';
 import { Tile } from './tile.js';
 import * as typing from './typing.js';
-import { general, tiles } from './wall.js';
+import { tiles, whyNoTyping } from './wall.js';
 
 /** @import {Frame} from './types.js' */
 
@@ -36,7 +36,7 @@ export function update() {
   tile.facts = small.facts;
   tile.draw(true);
   small.element.classList.remove('unseen');
-  typing.review(tile, general.why_no_typing);
+  typing.review(tile, whyNoTyping(tile));
 }
 
 /** @param {Tile | undefined} small */

@@ -8,7 +8,7 @@ import * as request from './request.js';
 import { SETTLING_MS } from './steady.js';
 import { age, offers } from './tile.js';
 import * as typing from './typing.js';
-import { general, tiles } from './wall.js';
+import { general, tiles, whyNoTyping } from './wall.js';
 
 /** @import {Tile} from './tile.js' */
 
@@ -75,7 +75,7 @@ const ACTIONS = {
 
   type({ id }) {
     enlarged.open(id);
-    if (enlarged.tile) typing.toggle(enlarged.tile, general.why_no_typing);
+    if (enlarged.tile) typing.toggle(enlarged.tile, whyNoTyping(enlarged.tile));
   },
 
   answer({ id, title, facts }) {
@@ -117,10 +117,12 @@ $('#cleanup').onclick = () => {
 
 $('#new').onclick = () => {
   $('#launch [name=client]').replaceChildren(...general.clients.map(name => new Option(name)));
+  $('#launch [name=host]').replaceChildren(new Option('this machine', ''), ...general.hosts.map(name => new Option(name)));
+  $('#launch label:has([name=host])').hidden = !general.hosts.length;
   $('#launch [name=folder]').defaultValue = general.folder;
-  dialogs.ask('#launch', 'New agent', '', ({ client, folder, agent, worktree, branch, base, reopen, prompt }) => {
+  dialogs.ask('#launch', 'New agent', '', ({ host, client, folder, agent, worktree, branch, base, reopen, prompt }) => {
     const given = (/** @type {string} */ text) => text.trim() || null;
-    const texts = { name: given(agent), branch: given(branch), base: reopen ? null : given(base), prompt: given(prompt) };
+    const texts = { host: given(host), name: given(agent), branch: given(branch), base: reopen ? null : given(base), prompt: given(prompt) };
     return { action: 'new', client, folder: folder.trim(), worktree: Boolean(worktree), reopen: Boolean(reopen), ...texts };
   });
 };

@@ -39,6 +39,7 @@
  * @property {string} since
  * @property {string} headline
  * @property {string} [client]
+ * @property {string | null} [host]
  * @property {string} [place]
  * @property {string | null} [group]
  * @property {string | null} [team_label]
@@ -65,6 +66,7 @@
  * @property {{id: string, by: string, created: string, preview: string}[]} proposals
  * @property {string[]} problems
  * @property {string[]} shared_trees
+ * @property {string[]} hosts
  * @property {string[]} clients
  * @property {string} folder
  * @property {string | null} why_no_typing

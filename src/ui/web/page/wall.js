@@ -18,10 +18,13 @@ const VACANT_MS = 5000;
 /** @type {Map<string, Tile>} */
 export const tiles = new Map();
 /** @type {General} */
-export let general = { messages: [], lost_agents: {}, proposals: [], problems: [], shared_trees: [], clients: [], folder: '', why_no_typing: null };
+export let general = { messages: [], lost_agents: {}, proposals: [], problems: [], shared_trees: [], hosts: [], clients: [], folder: '', why_no_typing: null };
 /** The agents that the server lists. @type {Map<string, Facts>} */
 const agents = new Map();
 let isFirstSight = true;
+
+/** Another host decides for itself, and says so when typing begins. @param {Tile} tile */
+export const whyNoTyping = ({ facts }) => (facts.host ? null : general.why_no_typing);
 
 /** @param {Change} change */
 export function apply(change) {
@@ -95,7 +98,7 @@ function announce(tile, { state, since }) {
 /** Each team together, with its lead first. */
 function byTeam() {
   const key = (/** @type {Tile} */ { id, facts }) =>
-    `${facts.group ? `0${facts.group}` : 1} ${facts.role === 'lead' ? 0 : 1} ${facts.name} ${facts.place} ${id}`;
+    `${facts.host ? `1${facts.host}` : 0} ${facts.group ? `0${facts.group}` : 1} ${facts.role === 'lead' ? 0 : 1} ${facts.name} ${facts.place} ${id}`;
   return [...tiles.values()].toSorted((a, b) => key(a).localeCompare(key(b), 'en', { numeric: true }));
 }
 

@@ -1,0 +1,234 @@
+//! This machine and every other, as one `Host`.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use super::far::Far;
+use super::overview::{self, FarScreens};
+use super::route::Place;
+use super::split::split;
+use super::{doctor, jump};
+use crate::api::host::{Host, Listener, Options, Reply, Request};
+use crate::api::local;
+use crate::engine::config::Config;
+use crate::model::action::Action;
+use crate::model::message::End;
+use crate::model::outcome::{Progress, StopResult};
+use crate::model::question::{self, Question, Status};
+use crate::model::refusal::{Code, Refusal};
+use crate::observe::search::Selector;
+
+#[derive(Default)]
+pub struct Fleet {
+    screens: FarScreens,
+    /// The messages that this process has sent to other hosts: each one's host, and its end once that is known.
+    sent: Mutex<HashMap<String, (String, Option<End>)>>,
+}
+
+/// Runs `each` for every item and `meanwhile` on this thread, all at the same time.
+pub fn at_once<I: Sync, T: Send, U>(
+    items: &[I],
+    each: impl Fn(&I) -> T + Sync,
+    meanwhile: impl FnOnce() -> U,
+) -> (Vec<T>, U) {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| each(item))).collect();
+        let own = meanwhile();
+        let join = |thread: std::thread::ScopedJoinHandle<T>| {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        (threads.into_iter().map(join).collect(), own)
+    })
+}
+
+fn host_at(hosts: &[Far], place: Place) -> &dyn Host {
+    place.map_or(local(), |n| &hosts[n])
+}
+
+impl Host for Fleet {
+    fn call(&self, mut request: Request, options: Options, listener: Listener) -> Result<Reply, Refusal> {
+        let hosts: Vec<Far> = Config::load().hosts.into_iter().map(|host| Far { name: host.name }).collect();
+        if hosts.is_empty() {
+            return local().call(request, options, listener);
+        }
+        match &request {
+            Request::Question(question)
+                if let Some(reply) = self.gather(&hosts, question, options, listener) =>
+            {
+                return reply;
+            }
+            Request::Action(Action::Jump(action)) => {
+                return jump::run(&hosts, action, options).map(Reply::Jump);
+            }
+            _ => {}
+        }
+        let parts = split(&hosts, &mut request)?;
+        if let (Request::Question(Question::Wait(wait)), 2..) = (&request, parts.len()) {
+            return wait_on_several(&hosts, &parts, wait.any, options);
+        }
+        // This machine's part comes first, and so waits for no other.
+        let mut all: Option<Reply> = None;
+        for (place, part) in parts {
+            let reply = host_at(&hosts, place)
+                .call(part, options, listener)
+                .map_err(|refusal| with_done(refusal, all.as_ref()))?;
+            if let (Reply::Send(sent), Some(n)) = (&reply, place) {
+                let ids = sent.messages.iter().filter_map(|message| message.id.clone());
+                self.sent().extend(ids.map(|id| (id, (hosts[n].name.clone(), None))));
+            }
+            all = Some(join(all, reply));
+        }
+        all.map_or_else(|| local().call(request, options, listener), Ok)
+    }
+}
+
+impl Fleet {
+    fn sent(&self) -> std::sync::MutexGuard<'_, HashMap<String, (String, Option<End>)>> {
+        self.sent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The answer to a question that is about every host.
+    fn gather(
+        &self,
+        hosts: &[Far],
+        question: &Question,
+        options: Options,
+        listener: Listener,
+    ) -> Option<Result<Reply, Refusal>> {
+        let ask = |host: &dyn Host| {
+            host.call(Request::Question(question.clone()), options, &mut |_| ControlFlow::Continue(()))
+        };
+        Some(match question {
+            Question::Status(status) => {
+                overview::of_all(hosts, status, options, &self.screens).map(Reply::Status)
+            }
+            Question::Queue(_) => overview::of_all(
+                hosts,
+                &Status { messages: true, ..Status::default() },
+                options,
+                &self.screens,
+            )
+            .map(|all| Reply::Queue(all.messages.unwrap_or_default())),
+            Question::Receipt(receipt) => {
+                let (name, end) = self.sent().get(&receipt.id).cloned()?;
+                let reply =
+                    if end.is_some() { Ok(Reply::Receipt(end)) } else { ask(&Far { name: name.clone() }) };
+                if let Ok(Reply::Receipt(end)) = &reply {
+                    self.sent().insert(receipt.id.clone(), (name, *end));
+                }
+                reply.map_err(|refusal| {
+                    Refusal::new(
+                        refusal.code,
+                        format!("message {} is accepted there, but {refusal}", receipt.id),
+                    )
+                })
+            }
+            Question::Doctor(_) => {
+                let (checks, ours) = at_once(hosts, doctor::check, || ask(local()));
+                ours.map(|ours| join(Some(ours), Reply::Doctor(checks)))
+            }
+            Question::Find(_)
+            | Question::Resumable(_)
+            | Question::History(question::History { target: None, .. })
+            | Question::Proposals(question::Proposals { id: None }) => {
+                let (theirs, ours) = at_once(hosts, |far| ask(far), || ask(local()));
+                ours.map(|ours| {
+                    let missed: Vec<String> = theirs
+                        .iter()
+                        .filter_map(|reply| Some(reply.as_ref().err()?.message.lines().next()?.into()))
+                        .collect();
+                    let mut all = theirs.into_iter().flatten().fold(ours, |all, more| join(Some(all), more));
+                    if let (Reply::Find(found), Question::Find(find)) = (&mut all, question) {
+                        found.hits.truncate(
+                            find.selector.parse::<Selector>().map_or(0, |selector| selector.limit()),
+                        );
+                        found.unreachable.extend(missed);
+                    } else {
+                        missed.into_iter().for_each(|why| _ = listener(Progress::Warning(why)));
+                    }
+                    all
+                })
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn join(all: Option<Reply>, more: Reply) -> Reply {
+    let Some(mut all) = all else { return more };
+    match (&mut all, more) {
+        (Reply::Send(all), Reply::Send(more)) => {
+            all.messages.extend(more.messages);
+            all.notes.extend(more.notes);
+        }
+        (Reply::Cleanup(all), Reply::Cleanup(more)) => {
+            all.orphans.extend(more.orphans);
+            all.results.extend(more.results);
+        }
+        (Reply::Find(all), Reply::Find(more)) => {
+            all.count = all.count.saturating_add(more.count);
+            all.hits.extend(more.hits);
+        }
+        (Reply::History(all), Reply::History(more)) => {
+            all.extend(more);
+            all.sort_by_key(|agent| agent.steps.last().map(|step| step.at));
+        }
+        (Reply::Stop(all), Reply::Stop(more)) => all.extend(more),
+        (Reply::Keep(all), Reply::Keep(more)) | (Reply::Wait(all), Reply::Wait(more)) => all.extend(more),
+        (Reply::Resume(all), Reply::Resume(more)) | (Reply::Forget(all), Reply::Forget(more)) => {
+            all.extend(more)
+        }
+        (Reply::Resumable(all), Reply::Resumable(more)) => all.extend(more),
+        (Reply::Proposals(all), Reply::Proposals(more)) => all.extend(more),
+        (Reply::Doctor(all), Reply::Doctor(more)) => all.extend(more),
+        _ => {}
+    }
+    all
+}
+
+/// One host's refusal must not hide what has been done on the others.
+fn with_done(refusal: Refusal, done: Option<&Reply>) -> Refusal {
+    let done = match done {
+        None => return refusal,
+        Some(Reply::Send(sent)) => sent.summary(),
+        Some(Reply::Stop(results)) => {
+            StopResult::summarize(results).unwrap_or_else(|failure| failure.message)
+        }
+        Some(_) => "the targets on the hosts before it were dealt with".into(),
+    };
+    Refusal::new(refusal.code, format!("{refusal}\nnote: {done}"))
+}
+
+fn wait_on_several(
+    hosts: &[Far],
+    parts: &[(Place, Request)],
+    any: bool,
+    options: Options,
+) -> Result<Reply, Refusal> {
+    let (is_decided, decisive) = (AtomicBool::new(false), Mutex::new(None));
+    let wait = |(place, part): &(Place, Request)| {
+        let mut listener = |_| {
+            if is_decided.load(Ordering::Relaxed) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        let result = host_at(hosts, *place).call(part.clone(), options, &mut listener);
+        // For any, the first success decides; for all, the first failure.
+        if result.is_ok() == any && !is_decided.swap(true, Ordering::Relaxed) {
+            return decisive.lock().unwrap_or_else(PoisonError::into_inner).replace(result);
+        }
+        Some(result)
+    };
+    let (others, ()) = at_once(parts, wait, || ());
+    decisive.into_inner().unwrap_or_else(PoisonError::into_inner).unwrap_or_else(|| {
+        let all = others
+            .into_iter()
+            .flatten()
+            .try_fold(None, |all, more| more.map(|more| Some(join(all, more))))?;
+        all.ok_or_else(|| Refusal::new(Code::Failed, "no host has answered"))
+    })
+}

@@ -1,0 +1,125 @@
+//! Which host a target means. A word that matches on this machine means this machine, and a pane alone always does.
+
+use std::cell::LazyCell;
+
+use super::far::Far;
+use super::fleet::at_once;
+use crate::api::{Host, Options};
+use crate::engine::approvals::request::Request as HeldRequest;
+use crate::engine::far_hosts::Known;
+use crate::engine::proposals::Proposal;
+use crate::engine::queue::{self, SECRETARY, receipts};
+use crate::model::action::{Actor, Target};
+use crate::model::question::{Proposals, Resumable};
+use crate::model::refusal::{Code, Refusal};
+use crate::model::status::Overview;
+use crate::observe::snapshot::{self, Query, Snapshot};
+use crate::observe::{ended, target};
+use crate::sys::tmux::PaneId;
+
+/// The index of a far host, or `None` for this machine.
+pub type Place = Option<usize>;
+
+pub struct Router<'a> {
+    hosts: &'a [Far],
+    snapshot: LazyCell<Snapshot>,
+    /// Whether the request can be for an agent that has ended.
+    takes_ended: bool,
+}
+
+const ANYONE: Options = Options { actor: Some(Actor::Agent), dry_run: true };
+
+impl<'a> Router<'a> {
+    pub fn new(hosts: &'a [Far], takes_ended: bool) -> Self {
+        Self { hosts, snapshot: LazyCell::new(|| snapshot::take(Query::default())), takes_ended }
+    }
+
+    /// Where it is, and the target as that host is to be given it.
+    pub fn find(&self, target: &Target) -> Result<(Place, Target), Refusal> {
+        let word = match target {
+            Target::Run(_) => return Ok((None, target.clone())),
+            other => other.label(),
+        };
+        if self.is_local(word) {
+            return Ok((None, target.clone()));
+        }
+        if let Some((name, rest)) = word.split_once('/')
+            && let Some(n) = self.hosts.iter().position(|far| far.name == name)
+        {
+            return Ok((Some(n), Target::Word(rest.into())));
+        }
+        let fits = |overview: &Overview| has(overview, word, matches!(target, Target::Id { .. }));
+        let known = |far: &Far| Known::load(&far.name).overview.as_ref().is_some_and(fits);
+        let mut found = self.those(known);
+        if found.is_empty() {
+            let takes_ended = self.takes_ended;
+            found = self.those(|far| far.look().is_ok() && (known(far) || had(far, word, takes_ended)));
+        }
+        match found[..] {
+            [] => Ok((None, target.clone())),
+            [only] => Ok((Some(only), target.clone())),
+            _ => {
+                let all: String =
+                    found.iter().map(|&n| format!("\n  {}/{word}", self.hosts[n].name)).collect();
+                Err(Refusal::new(
+                    Code::NotFound,
+                    format!("{word:?} is ambiguous; it could mean:{all}\nhint: use one of those"),
+                ))
+            }
+        }
+    }
+
+    fn those(&self, test: impl Fn(&Far) -> bool + Sync) -> Vec<usize> {
+        let (passed, ()) = at_once(self.hosts, test, || ());
+        (0..passed.len()).filter(|&n| passed[n]).collect()
+    }
+
+    fn is_local(&self, word: &str) -> bool {
+        let snapshot: &Snapshot = &self.snapshot;
+        let is_lost = |lost: &&crate::model::recovery::EndedEntry| {
+            is_called(word, &lost.id, [&lost.name, &lost.full_name])
+        };
+        word == SECRETARY
+            || word.parse::<PaneId>().is_ok()
+            || snapshot.by_id(word).is_some()
+            || target::is_taken(snapshot, word, None)
+            || target::find(snapshot, &Target::Word(word.into())).is_ok()
+            || snapshot.lost().iter().any(is_lost)
+            || snapshot.asking(word).is_some()
+            || HeldRequest::load(word).is_some()
+            || Proposal::load(word).is_ok()
+            || word.starts_with('m') && (queue::check_queued(word).is_ok() || receipts::end(word).is_some())
+            || self.takes_ended && ended::matching(snapshot, word).is_ok_and(|all| !all.is_empty())
+    }
+}
+
+/// Whether a host has an agent that has ended, or a proposal that has been decided, under this word.
+fn had(far: &dyn Host, word: &str, takes_ended: bool) -> bool {
+    let is_it =
+        |agent: &crate::model::recovery::Resumable| is_called(word, &agent.entry.id, [&agent.entry.name]);
+    takes_ended && far.request_with(Resumable, ANYONE).is_ok_and(|all| all.iter().any(is_it))
+        || crate::engine::proposals::is_id(word)
+            && far.request_with(Proposals { id: Some(word.into()) }, ANYONE).is_ok()
+}
+
+fn is_called<'n>(word: &str, id: &str, names: impl IntoIterator<Item = &'n String>) -> bool {
+    word.len() >= target::ID_PREFIX && id.starts_with(word) || names.into_iter().any(|name| name == word)
+}
+
+fn has(overview: &Overview, word: &str, is_id: bool) -> bool {
+    let agents = overview.agents.iter();
+    let requests = agents.clone().filter_map(|agent| Some(&agent.entry.request.as_ref()?.id));
+    let mut ids = (agents.clone().map(|agent| &agent.entry.id))
+        .chain(overview.lost.iter().map(|lost| &lost.id))
+        .chain(requests)
+        .chain(overview.proposals.iter().map(|proposal| &proposal.id))
+        .chain(overview.messages.iter().flatten().map(|message| &message.id));
+    let is_named = agents.clone().any(|agent| {
+        let team = agent.team_label.iter().chain(&agent.entry.team);
+        is_called(word, &agent.entry.id, [&agent.entry.name, &agent.full_name].into_iter().chain(team))
+    });
+    ids.any(|id| id == word)
+        || !is_id
+            && (is_named
+                || overview.lost.iter().any(|lost| is_called(word, &lost.id, [&lost.name, &lost.full_name])))
+}

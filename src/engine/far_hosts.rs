@@ -1,0 +1,75 @@
+//! What is known here of each other host. Only that host's link writes it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::host::Trouble;
+use crate::model::status::Overview;
+use crate::sys::store::{self, Durability, Lock};
+use crate::sys::{process, text};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Known {
+    /// `None` while it answers.
+    pub trouble: Option<Trouble>,
+    pub last_seen: Option<Timestamp>,
+    /// The keys of its alerts that have been dealt with.
+    pub announced: Vec<String>,
+    /// As it last sent it. One in a form that this release cannot read is as good as none.
+    #[serde(deserialize_with = "if_readable")]
+    pub overview: Option<Overview>,
+}
+
+fn if_readable<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Overview>, D::Error> {
+    Ok(serde_json::from_value(serde_json::Value::deserialize(from)?).ok())
+}
+
+impl store::Format for Known {}
+
+#[test]
+fn the_sample_opens_whole() {
+    store::check_sample::<Known>("far-host.json");
+}
+
+pub fn folder() -> PathBuf {
+    store::private("far")
+}
+
+/// A short word for this host as seen from here: the path of a socket may be only about 100 bytes long.
+fn key(host: &str) -> String {
+    text::digest(format!("{} {host}", process::space()))
+}
+
+pub fn socket(host: &str) -> PathBuf {
+    folder().join(key(host))
+}
+
+pub fn lock_name(host: &str) -> String {
+    format!("link-{}", key(host))
+}
+
+pub fn has_link(host: &str) -> bool {
+    Lock::is_held_by_anyone(&lock_name(host))
+}
+
+impl Known {
+    fn path(host: &str) -> PathBuf {
+        socket(host).with_extension("json")
+    }
+
+    pub fn load(host: &str) -> Self {
+        store::load_own(&Self::path(host)).unwrap_or_default()
+    }
+
+    pub fn save(&self, host: &str) -> Result<()> {
+        store::save_own(&Self::path(host), self, Durability::Rebuildable)
+    }
+
+    /// For a host that is no longer in the configuration. Its prompts and replies are not kept here.
+    pub fn remove(host: &str) -> Result<()> {
+        store::remove(&Self::path(host))
+    }
+}
