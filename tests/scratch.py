@@ -76,14 +76,27 @@ class Scratch:
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
 
+    def script(self, name: str, body: str, interpreter: str = "/bin/sh") -> None:
+        # Written by another process: a file that one of our threads holds open cannot be run.
+        subprocess.run(["sh", "-c", 'cat >"$0" && chmod +x "$0"', self.home / name], input=f"#!{interpreter}\n{body}\n", text=True, check=True)
+
     def read(self, name: str) -> str:
         return (self.home / name).read_text() if (self.home / name).exists() else ""
 
     def configure(self, teams: str) -> None:
         self.write(".config/supervise/config.toml", f"[alerts]\nsound = false\ndesktop = false\n[teams]\n{teams}\n")
 
+    def launcher(self) -> list[str]:
+        """What goes before each command."""
+        return []
+
+    def attempt(self, *command: str) -> subprocess.CompletedProcess[str]:
+        """It has no terminal, so whoever runs the tests does not pass for a person in them."""
+        return subprocess.run([*self.launcher(), *command], env=self.env, cwd=self.home / "project", capture_output=True, text=True,
+                              stdin=subprocess.DEVNULL, start_new_session=True)
+
     def run(self, *command: str, check: bool = True) -> str:
-        done = subprocess.run(command, env=self.env, cwd=self.home / "project", capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        done = self.attempt(*command)
         assert done.returncode == 0 or not check, f"{command[:2]} exited {done.returncode}: {done.stderr}"
         return done.stdout.strip()
 
@@ -112,8 +125,11 @@ class Scratch:
         until("it prints its address", lambda: self.read("address").endswith("\n"))
         return self.read("address").split()[0]
 
+    def status(self) -> dict[str, Any]:
+        return json.loads(self.run("supervise", "status", "--json"))
+
     def agents(self) -> list[dict[str, Any]]:
-        return json.loads(self.run("supervise", "status", "--json"))["agents"]
+        return self.status()["agents"]
 
     def agent(self, pane: str) -> dict[str, Any]:
         return next((agent for agent in self.agents() if agent["pane"] == pane), {})

@@ -9,11 +9,12 @@ import subprocess
 import threading
 from urllib.parse import urlsplit
 
+from cases import Skipped
 from chromium import PUBLIC_NAME, Page
 from fakes import Fake
 from scratch import Scratch, until
 
-from .support import APPROVALS, LARGE, Skipped, ask, bash, end_server, open_wall, tile
+from .support import APPROVALS, LARGE, ask, bash, end_server, open_wall, tile
 
 
 def free_port() -> int:

@@ -25,10 +25,6 @@ CUT_OFF = """[...document.querySelectorAll('body *')].filter(e => e.checkVisibil
     e.clientWidth && e.scrollWidth > e.clientWidth + 1)).map(e => e.outerHTML.slice(0, 80))"""
 
 
-class Skipped(Exception):
-    pass
-
-
 def tile(agent: Fake) -> str:
     return f'#wall .tile[aria-label*="({agent.pane} "]'
 

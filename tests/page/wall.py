@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 
+from cases import Skipped
 from chromium import Page
 from fakes import Fake
 from scratch import Scratch, is_alive, until
@@ -13,7 +14,6 @@ from scratch import Scratch, is_alive, until
 from .support import (
     APPROVALS,
     LARGE,
-    Skipped,
     Tunnel,
     ask,
     bash,

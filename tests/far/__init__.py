@@ -1,0 +1,1 @@
+"""The tests that tests/hosts runs. Each gets this machine, and another that its configuration names."""

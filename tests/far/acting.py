@@ -1,0 +1,124 @@
+"""Every action reaches the right agent, on the right machine."""
+from __future__ import annotations
+
+import json
+
+import chromium
+from cases import Skipped
+from machines import Machine, listed
+from scratch import Scratch, until
+
+from .support import APPROVALS, called, connected, fails, far_agents, hold, lose, prompts, with_client
+
+
+def test_a_word_means_this_machine_first_and_an_ambiguous_one_nothing(near: Scratch, far: Machine) -> None:
+    with Machine(near, "other") as other:
+        near.configure(listed(far, other))
+        here, there, only = called(near, "api"), called(far, "api"), called(far, "docs")
+        twins = [called(far, "twin"), called(other, "twin")]
+        connected(near)
+        assert here.pane == there.pane
+        texts = {"api": here, here.pane: here, "far/api": there, f"far/{there.pane}": there, "docs": only,
+                 far.agent(only.pane)["id"][:6]: only, "other/twin": twins[1]}
+        for target, agent in texts.items():
+            near.run("supervise", "send", "--to", target, "--wait", "30", f"for {target}; $(touch ~/ran) 'x'")
+            assert [other for other in (here, there, only, *twins) if f"for {target};" in prompts(other)] == [agent], target
+        fails(near.attempt("supervise", "stop", "api", "twin"), "other/twin")
+        fails(near.attempt("supervise", "stop", only.pane), only.pane)
+        assert len(near.agents()) == 5 and not (far.home / "ran").exists()
+        near.run("supervise", "stop", "api", "docs")
+        assert sorted((agent["host"], agent["name"]) for agent in near.agents()) == [("far", "api"), ("far", "twin"), ("other", "twin")]
+
+
+def test_asking_waiting_naming_and_the_queue(near: Scratch, far: Machine) -> None:
+    agent, here = called(far, "api", "status replies"), called(near, "web")
+    connected(near)
+    assert near.run("supervise", "ask", "api", "hello") == near.run("supervise", "last", "api") == "HELLO"
+    near.run("supervise", "rename", "api", "backend")
+    near.run("supervise", "keep", "backend")
+    assert far_agents(near)["backend"]["kept"]
+    assert "far/backend" in near.run("supervise", "explain", "backend")
+
+    for busy in agent, here:
+        busy.ask("screen", "busy")
+        busy.ask("status", "busy")
+    fails(near.attempt("supervise", "wait", "backend", "web", "--until", "idle", "--timeout", "1"), "working")
+    near.window("supervise wait --any backend web --until idle,done >~/waited; echo $? >>~/waited")
+    near.run("supervise", "interrupt", "backend")
+    until("the wait ends", lambda: near.read("waited").endswith("0\n"))
+
+    agent.ask("draft", "half a thought")
+    message = near.run("supervise", "send", "--to", "backend", "later")
+    assert message in near.run("supervise", "queue")
+    near.run("supervise", "queue", "drop", message)
+    assert far.status()["queue_depth"] == 0
+    near.run("supervise", "stop", "backend")
+    assert near.run("supervise", "last", "backend") == "HELLO"
+
+
+def test_host_points_a_command_at_one_machine_and_without_it_they_stay_here(near: Scratch, far: Machine) -> None:
+    with_client(far)
+    lost = lose(far, "old")
+    connected(near)
+    near.attempt("supervise", "resume", "--all")
+    assert [entry["id"] for entry in far.status()["lost"]] == [lost]
+    near.run("supervise", "resume", "--all", "--host", "far")
+    assert far_agents(near)["old"]["id"] == lost
+
+    assert "jump far/fresh" in near.run("supervise", "new", "--host", "far", "--name", "fresh")
+    until("it runs there", lambda: far_agents(near).get("fresh", {}).get("cwd") == f"{far.home}/project")
+    assert lost in near.run("supervise", "log", "--host", "far") and lost not in near.run("supervise", "log")
+
+    far.configure("orphan_grace = 'never'")
+    lead = called(far, "lead")
+    mate = lead.teammate("mate")
+    until("it is a member", lambda: far.agent(mate.pane).get("role") == "teammate")
+    far.run("sh", "-c", f"kill -9 {lead.ask('pid')}")
+    until("it is an orphan", lambda: far.agent(mate.pane)["orphan"])
+    near.run("supervise", "cleanup")
+    assert far.agent(mate.pane)
+    near.run("supervise", "cleanup", "--host", "far")
+    assert not far.agent(mate.pane)
+
+
+def test_jump_opens_one_window_that_is_attached_there(near: Scratch, far: Machine) -> None:
+    agents = {name: called(far, name) for name in ("api", "docs")}
+    near.tmux("-L", "terminal", "-f", "/dev/null", "new-session", "-d", "-x200", "-y60", "env -u TMUX tmux -L default attach")
+    try:
+        until("a terminal attaches", lambda: near.tmux("list-clients"))
+        connected(near)
+        for name, agent in agents.items():
+            agent.ask("print", f"\r\nthe pane of {name}")
+            assert near.as_person(f"jump {name}") == 0
+            until("it is shown", lambda name=name: f"the pane of {name}" in near.tmux("-L", "terminal", "capture-pane", "-p"))
+        assert near.tmux("list-windows", "-F#W").split().count("far") == 1
+    finally:
+        near.tmux("-L", "terminal", "kill-server")
+
+
+def test_the_page_shows_answers_and_types(near: Scratch, far: Machine) -> None:
+    if not (program := chromium.find()):
+        raise Skipped("it needs chromium")
+    far.configure(APPROVALS)
+    agent = called(far, "api", "status")
+    request = hold(agent)
+    with chromium.Page(near, program) as page:
+        page.go(f"{near.web()}#{far.agent(agent.pane)['id']}")
+        until("the request is shown", lambda: page.can_see(f"#large [data-request={request}]"))
+        page.shows("#large .name", "far/api")
+        page.click("#large .approve")
+        assert json.loads(agent.ask("decision")["stdout"])["hookSpecificOutput"]["decision"] == {"behavior": "allow"}
+        page.hides("#large .request")
+        page.click("#large [data-action=type]")
+        page.press(*"xyzzy")
+        page.shows("#large .screen", "xyzzy")
+
+        far.cable.freeze()
+        page.press(*"late")
+        page.hides("#large .typing")
+        page.shows("#large .state", "unknown")
+        far.cable.mend()
+        page.click("#large [data-action=type]")
+        page.press("1")
+        page.shows("#large .screen", "1")
+        assert far.read(f"fake/{agent.id}.input") == "xyzzy1"
