@@ -73,6 +73,7 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
         match asked.step(cx, &id) {
             Ok(Some(reply)) => return Ok(Said { id, name, reply, is_whole: true }),
             Err(error) => break error,
+            Ok(None) if cx.stream(Progress::Quiet).is_break() => break anyhow!("nobody waits for the reply"),
             Ok(None) => match ask.timeout.filter(|&limit| began.elapsed() >= limit) {
                 Some(limit) => break anyhow!("no reply came within {}", text::age(limit)),
                 None => std::thread::sleep(POLL_INTERVAL),

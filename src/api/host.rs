@@ -26,7 +26,7 @@ pub trait Host: Send + Sync + 'static {
     fn call(&self, request: Request, options: Options, listener: Listener) -> Result<Reply, Refusal>;
 }
 
-/// Hears of a request's progress. By breaking it ends a question that has no end of its own, never an action.
+/// Hears of a request's progress. By breaking it ends a wait, but never a change that has begun.
 pub type Listener<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,6 +1,8 @@
 //! What is known here of each other host. Only that host's link writes it.
 
-use std::path::PathBuf;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -45,6 +47,15 @@ fn key(host: &str) -> String {
 
 pub fn socket(host: &str) -> PathBuf {
     folder().join(key(host))
+}
+
+/// Calls `work` with a path to that socket. On Linux it is short enough, however deep the state folder is.
+pub fn at_socket<T>(host: &str, work: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    if !cfg!(target_os = "linux") {
+        return work(&socket(host));
+    }
+    let folder = std::fs::File::open(folder())?;
+    work(format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), key(host)).as_ref())
 }
 
 pub fn lock_name(host: &str) -> String {

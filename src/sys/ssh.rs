@@ -19,7 +19,9 @@ const OPTIONS: [&str; 7] = [
 
 /// A login shell runs `command`, since only that has the user's PATH.
 fn arguments(terminal: &str, host: &str, command: &str) -> Vec<String> {
-    let login = format!("exec \"$SHELL\" -l -c {}", quote(&format!("exec {command}")));
+    // csh takes -l only as its sole argument, and its users set their PATH for every shell.
+    let choice = r#"case $SHELL in *csh) exec "$SHELL" -c "$0";; *) exec "$SHELL" -l -c "$0";; esac"#;
+    let login = format!("exec sh -c {} {}", quote(choice), quote(&format!("exec {command}")));
     OPTIONS.into_iter().chain([terminal, "--", host, &login]).map(String::from).collect()
 }
 

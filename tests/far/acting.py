@@ -2,13 +2,18 @@
 from __future__ import annotations
 
 import json
+import os
+import re
+import signal
+import subprocess
+import time
 
 import chromium
 from cases import Skipped
 from machines import Machine, listed
-from scratch import Scratch, until
+from scratch import Scratch, is_alive, until
 
-from .support import APPROVALS, called, connected, fails, far_agents, hold, lose, prompts, with_client
+from .support import APPROVALS, called, connected, fails, far_agents, hold, host, lose, prompts, with_client
 
 
 def test_a_word_means_this_machine_first_and_an_ambiguous_one_nothing(near: Scratch, far: Machine) -> None:
@@ -25,9 +30,50 @@ def test_a_word_means_this_machine_first_and_an_ambiguous_one_nothing(near: Scra
             assert [other for other in (here, there, only, *twins) if f"for {target};" in prompts(other)] == [agent], target
         fails(near.attempt("supervise", "stop", "api", "twin"), "other/twin")
         fails(near.attempt("supervise", "stop", only.pane), only.pane)
+        fails(near.attempt("supervise", "stop", "api", "far/typo"), "typo")
         assert len(near.agents()) == 5 and not (far.home / "ran").exists()
         near.run("supervise", "stop", "api", "docs")
         assert sorted((agent["host"], agent["name"]) for agent in near.agents()) == [("far", "api"), ("far", "twin"), ("other", "twin")]
+
+
+def test_a_name_is_not_taken_from_an_old_view(near: Scratch, far: Machine) -> None:
+    with Machine(near, "other") as other:
+        near.configure(listed(far, other))
+        called(far, "twin")
+        connected(near)
+        for pid in map(int, re.findall(r"link.started .*pid=(\d+)", near.read(".claude/team-panes.log"))):
+            os.kill(pid, signal.SIGKILL)
+            until("the link ends", lambda pid=pid: not is_alive(pid))
+        called(other, "twin")
+        said = near.attempt("supervise", "stop", "twin", "--dry-run")
+        # On a busy machine, a host may not have answered in time.
+        assert "ambiguous" in said.stderr or "does not answer" in near.read(".claude/team-panes.log"), said
+        other.cable.cut()
+        fails(near.attempt("supervise", "stop", "unheard-of"), "it may be on another host, since other")
+
+
+def test_an_ask_ends_with_its_caller_and_a_wait_outlasts_a_drop_but_not_its_limit(near: Scratch, far: Machine) -> None:
+    def begin(words: str) -> subprocess.Popen[str]:
+        return subprocess.Popen(["supervise", *words.split()], env=near.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+    agent = called(far, "api", "status replies")
+    agent.ask("screen", "dialog")
+    agent.ask("status", "waiting")
+    connected(near)
+    with begin("wait api --until idle") as waiting, begin("ask api hello") as asking:
+        until("the prompt is queued", lambda: far.status()["queue_depth"] == 1)
+        assert "supervise jump far/api" in asking.stderr.readline() + asking.stderr.readline()
+        asking.terminate()
+        until("it is withdrawn", lambda: far.status()["queue_depth"] == 0)
+        with begin("wait api --until idle --timeout 3") as limited:
+            far.cable.freeze()
+            assert limited.wait(60) == 1
+        far.cable.cut()
+        until("the connection ends", lambda: "does not answer" not in host(near)["reason"])
+        far.cable.mend()
+        agent.ask("screen", "ready")
+        agent.ask("status", "idle")
+        assert waiting.wait(60) == 0, waiting.stderr.read()
 
 
 def test_asking_waiting_naming_and_the_queue(near: Scratch, far: Machine) -> None:
@@ -82,6 +128,9 @@ def test_host_points_a_command_at_one_machine_and_without_it_they_stay_here(near
 
 
 def test_jump_opens_one_window_that_is_attached_there(near: Scratch, far: Machine) -> None:
+    def shows(name: str) -> None:
+        until(f"{name} is shown", lambda: f"the pane of {name}" in near.tmux("-L", "terminal", "capture-pane", "-p"))
+
     agents = {name: called(far, name) for name in ("api", "docs")}
     near.tmux("-L", "terminal", "-f", "/dev/null", "new-session", "-d", "-x200", "-y60", "env -u TMUX tmux -L default attach")
     try:
@@ -90,8 +139,23 @@ def test_jump_opens_one_window_that_is_attached_there(near: Scratch, far: Machin
         for name, agent in agents.items():
             agent.ask("print", f"\r\nthe pane of {name}")
             assert near.as_person(f"jump {name}") == 0
-            until("it is shown", lambda name=name: f"the pane of {name}" in near.tmux("-L", "terminal", "capture-pane", "-p"))
+            shows(name)
         assert near.tmux("list-windows", "-F#W").split().count("far") == 1
+
+        near.tmux("select-window", "-t", "%0")
+        until("no key has come for a while", lambda: time.time() - int(far.tmux("list-clients", "-F#{client_activity}")) > 4)
+        agents["docs"].ask("hook", {"hook_event_name": "UserPromptSubmit", "prompt": "go"})
+        agents["docs"].ask("hook", {"hook_event_name": "Stop"})
+        until("a turn that ends in the hidden window is news", lambda: far_agents(near)["docs"]["state"] == "done")
+
+        agents["web"] = called(near, "web")
+        agents["web"].ask("print", "\r\nthe pane of web")
+        for name in "api", "web", "docs":
+            agents[name].ask("status", "waiting")
+            agents[name].home.becomes(agents[name].pane, "waiting")
+        for name in "api", "web", "docs", "api":
+            near.tmux("run-shell", "supervise jump")
+            shows(name)
     finally:
         near.tmux("-L", "terminal", "kill-server")
 

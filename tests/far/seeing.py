@@ -35,6 +35,12 @@ def test_every_list_has_far_agents_with_their_host_and_no_pane(near: Scratch, fa
     assert len(far.cable.connections) == 1
 
 
+def test_a_deep_state_folder_is_no_obstacle(near: Scratch, far: Machine) -> None:
+    near.env["SUPERVISE_HOME"] = f"{near.home}/{'deep' * 30}"
+    called(far, "api")
+    until("it is listed", lambda: far_agents(near))
+
+
 def test_without_hosts_ssh_is_never_run(near: Scratch, far: Machine) -> None:
     near.configure("")
     near.script("bin/ssh", "touch ~/ran")

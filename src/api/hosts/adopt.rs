@@ -1,11 +1,16 @@
 //! Makes another host's reply fit to be shown here. Its agents are called `far/NAME`, which is also a target,
 //! and it names no pane, socket or pid, which an old script would use on this machine.
 
+use std::sync::LazyLock;
+
+use regex_lite::{Captures, Regex};
+
 use crate::api::host::Reply;
-use crate::model::outcome::{StopEntry, StopResult};
-use crate::model::recovery::EndedEntry;
+use crate::model::outcome::{Progress, StopEntry, StopResult};
+use crate::model::proposal::ProposalEntry;
+use crate::model::recovery::{EndedEntry, ResumeEntry};
 use crate::model::report::AgentSummary;
-use crate::model::status::{AgentEntry, AgentView, Overview};
+use crate::model::status::{AgentEntry, AgentView, Overview, RequestView};
 use crate::sys::text;
 
 const MOST_AGENTS: usize = 1000;
@@ -14,6 +19,49 @@ const LONGEST_LINE: usize = 1000;
 
 fn prefix(host: &str, name: &mut String) {
     *name = format!("{host}/{}", text::line(name, 200));
+}
+
+/// Points each command that the text suggests at the host, since as it stands it would act on this machine.
+fn repoint(host: &str, text: &mut String) {
+    static COMMAND: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let on_host = "cleanup|doctor|log|new|resume --all";
+        let on_target =
+            "answer|approve|deny|explain|history|interrupt|jump|keep|last|rename|resume|stop(?: --force)?";
+        Regex::new(&format!(r"(supervise (?:{on_host}))\b|(supervise (?:{on_target}) )([^-\s])")).ok()
+    });
+    let change = |found: &Captures| match found.get(1) {
+        Some(command) => format!("{} --host {host}", command.as_str()),
+        None => format!("{}{host}/{}", &found[2], &found[3]),
+    };
+    if let Some(command) = COMMAND.as_ref().filter(|_| text.contains("supervise ")) {
+        *text = command.replace_all(text, change).into_owned();
+    }
+}
+
+/// Something that the host has said, as it is to be read here.
+pub fn sentence(host: &str, text: &str) -> String {
+    let mut text = text.to_owned();
+    repoint(host, &mut text);
+    format!("{host}: {text}")
+}
+
+pub fn progress(host: &str, mut progress: Progress) -> Progress {
+    match &mut progress {
+        Progress::Warning(text) | Progress::Resumed { entry: ResumeEntry { message: text, .. }, .. } => {
+            *text = sentence(host, text)
+        }
+        _ => {}
+    }
+    progress
+}
+
+fn request(host: &str, request: &mut RequestView) {
+    prefix(host, &mut request.asker);
+    repoint(host, &mut request.hint);
+}
+
+fn proposal(host: &str, proposal: &mut ProposalEntry) {
+    proposal.preview.insert_str(0, &format!("on {host}: "));
 }
 
 fn one_line(text: &mut String) {
@@ -25,7 +73,10 @@ fn is_id(id: &str) -> bool {
 }
 
 pub fn reply(host: &str, mut reply: Reply) -> Reply {
-    let summary = |agent: &mut AgentSummary| prefix(host, &mut agent.label);
+    let summary = |agent: &mut AgentSummary| {
+        [&mut agent.name, &mut agent.label].into_iter().for_each(|name| prefix(host, name))
+    };
+    let say = |text: &mut String| *text = sentence(host, text);
     match &mut reply {
         Reply::Status(theirs) => overview(host, theirs),
         Reply::Explain(explanation) => {
@@ -53,26 +104,37 @@ pub fn reply(host: &str, mut reply: Reply) -> Reply {
             outcome.removed.iter_mut().for_each(|path| path.full.insert_str(0, &format!("{host}:")));
             for suspect in &mut outcome.suspects {
                 entry(host, &mut suspect.agent);
-                suspect.command = suspect.command.replacen("stop ", &format!("stop {host}/"), 1);
+                repoint(host, &mut suspect.command);
             }
         }
         Reply::Resume(entries) | Reply::Forget(entries) => {
             for entry in entries {
                 (entry.pane, entry.socket) = (None, None);
-                entry.message.insert_str(0, &format!("{host}: "));
+                say(&mut entry.message);
+                entry.notes.iter_mut().for_each(|note| repoint(host, note));
             }
         }
         Reply::Launch(launched) => {
             (launched.entry.pane, launched.entry.socket) = (None, None);
-            launched.headline.insert_str(0, &format!("{host}: "));
+            launched.notes.iter_mut().chain([&mut launched.headline]).for_each(say);
         }
-        Reply::Send(sent) => sent.messages.iter_mut().for_each(|message| prefix(host, &mut message.to)),
+        Reply::Send(sent) => {
+            sent.messages.iter_mut().for_each(|message| prefix(host, &mut message.to));
+            sent.notes.iter_mut().for_each(say);
+        }
         Reply::Screen(screen) => screen.pane = None,
         Reply::Keep(agents) | Reply::Wait(agents) => agents.iter_mut().for_each(summary),
         Reply::Rename(renamed) => summary(&mut renamed.before),
-        Reply::Interrupt(interrupted) => interrupted.message.insert_str(0, &format!("{host}: ")),
-        Reply::Answer(answered) => answered.message.insert_str(0, &format!("{host}: ")),
-        Reply::OpenRequest(request) => prefix(host, &mut request.asker),
+        Reply::Interrupt(interrupted) => say(&mut interrupted.message),
+        Reply::Answer(answered) => say(&mut answered.message),
+        Reply::OpenRequest(asked) => request(host, asked),
+        Reply::Ask(said) | Reply::Last(said) => prefix(host, &mut said.name),
+        Reply::Propose(entry) | Reply::Execute(entry) => proposal(host, entry),
+        Reply::Proposals(all) => all.iter_mut().for_each(|entry| proposal(host, entry)),
+        Reply::Doctor(checks) => checks
+            .iter_mut()
+            .flat_map(|check| &mut check.fix)
+            .for_each(|fix| fix.insert_str(0, &format!("on {host}: "))),
         _ => {}
     }
     reply
@@ -83,7 +145,7 @@ fn stopped(host: &str, result: &mut StopResult) {
     let StopEntry { pane, socket, running, spared, suspected, scrollback, message, .. } = &mut result.entry;
     (*pane, *socket) = (None, None);
     [running, spared, suspected].into_iter().for_each(Vec::clear);
-    message.insert_str(0, &format!("{host}: "));
+    *message = sentence(host, message);
     let paths = scrollback.iter_mut().chain(result.scrollback.as_mut().map(|path| &mut path.short));
     paths.for_each(|path| path.insert_str(0, &format!("{host}:")));
 }
@@ -110,10 +172,7 @@ fn view(host: &str, agent: &mut AgentView) {
     [&mut agent.headline, &mut agent.whereabouts].into_iter().chain(&mut agent.marks).for_each(one_line);
     agent.team_label.iter_mut().chain([&mut agent.full_name]).for_each(|name| prefix(host, name));
     agent.request.take_if(|request| !is_id(&request.id));
-    if let Some(request) = &mut agent.request {
-        prefix(host, &mut request.asker);
-        request.hint = request.hint.replacen("supervise jump ", &format!("supervise jump {host}/"), 1);
-    }
+    agent.request.iter_mut().for_each(|asked| request(host, asked));
 }
 
 pub fn overview(host: &str, overview: &mut Overview) {
@@ -126,14 +185,29 @@ pub fn overview(host: &str, overview: &mut Overview) {
     lost.iter_mut().for_each(|agent| ended(host, agent));
     proposals.retain(|proposal| is_id(&proposal.id));
     proposals.truncate(MOST_AGENTS);
-    proposals
-        .iter_mut()
-        .for_each(|proposal| proposal.by = format!("{} on {host}", text::line(&proposal.by, 200)));
+    proposals.iter_mut().for_each(|entry| proposal(host, entry));
     messages.iter_mut().flatten().for_each(|message| prefix(host, &mut message.to));
     notices.truncate(MOST_LINES);
     problems.truncate(MOST_LINES);
     shared_trees.truncate(MOST_LINES);
     for line in notices.iter_mut().map(|notice| &mut notice.text).chain(problems).chain(shared_trees) {
-        *line = format!("{host}: {}", text::line(line, LONGEST_LINE));
+        *line = sentence(host, &text::line(line, LONGEST_LINE));
+    }
+}
+
+#[test]
+fn a_suggested_command_is_pointed_at_its_host() {
+    for (theirs, ours) in [
+        ("hint: supervise jump 'my api'", "hint: supervise jump far/'my api'"),
+        (
+            "`supervise resume --all`, or supervise resume 1f",
+            "`supervise resume --all --host far`, or supervise resume far/1f",
+        ),
+        (
+            "run supervise cleanup; see `supervise stop`",
+            "run supervise cleanup --host far; see `supervise stop`",
+        ),
+    ] {
+        assert_eq!(sentence("far", theirs), format!("far: {ours}"));
     }
 }

@@ -4,6 +4,7 @@
 //! So it has either been refused, or been done by the time that its caller hears anything.
 
 use std::io::BufReader;
+use std::ops::ControlFlow;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
@@ -17,13 +18,15 @@ use crate::engine::far_hosts;
 use crate::model::action::Actor;
 use crate::model::host::{Problem, Trouble};
 use crate::model::outcome::Progress;
-use crate::model::question::Question;
+use crate::model::question::{Question, Wait};
 use crate::model::refusal::{Code, Refusal};
 use crate::observe::caller::{self, Asker};
 use crate::observe::snapshot::{self, Query};
 use crate::sys::clock;
 use crate::watcher;
 
+/// How long after the end of a wait its answer may come.
+const GRACE: Duration = Duration::from_secs(2);
 const EXPIRES_AFTER: Duration = Duration::from_secs(5);
 /// A little more than a link waits, so that it is the link that finds a host silent.
 const PING_TIMEOUT: Duration = SILENT_AFTER.saturating_add(Duration::from_millis(300));
@@ -48,8 +51,14 @@ impl Far {
     /// Starts its link if need be.
     pub fn begin(&self, request: &ToFar) -> Result<Exchange, Trouble> {
         let no_link = |why: String| Trouble::new(Problem::Unreachable, format!("has no connection: {why}"));
-        let connect = || UnixStream::connect(far_hosts::socket(&self.name));
+        let connect = || far_hosts::at_socket(&self.name, |path| UnixStream::connect(path));
         let mut stream = connect().or_else(|_| {
+            if let Err(error) =
+                far_hosts::at_socket(&self.name, |path| std::os::unix::net::SocketAddr::from_pathname(path))
+                && error.kind() == std::io::ErrorKind::InvalidInput
+            {
+                return Err(no_link("the path of the state folder is too long for a socket".into()));
+            }
             if caller::is_sandboxed() {
                 return Err(no_link("none can be opened from an agent's sandbox".into()));
             }
@@ -105,7 +114,8 @@ impl Far {
         let name = &self.name;
         let why = format!(
             "the connection to {name} was lost before it answered, so it is not known whether this was done\n\
-             hint: it will not be begun later; once {name} is back, `supervise log --host {name}` shows what happened"
+             hint: do not repeat it blindly, since a message that was accepted is still delivered; \
+             once {name} is back, `supervise log --host {name}` shows what happened"
         );
         Refusal::new(Code::OutcomeUnknown, why)
     }
@@ -137,11 +147,40 @@ impl Host for Far {
             let theirs = if let Some(Reply::Doctor(checks)) = theirs { checks } else { Vec::new() };
             return Ok(Reply::Doctor([connection].into_iter().chain(theirs).collect()));
         }
-        self.carry(request, options, listener)
+        match request {
+            Request::Question(Question::Wait(wait)) => self.wait(&wait, options, listener),
+            request => self.carry(request, options, listener),
+        }
     }
 }
 
 impl Far {
+    /// A wait keeps its time limit whatever the link does, and is asked for again after a drop.
+    fn wait(&self, wait: &Wait, options: Options, listener: Listener) -> Result<Reply, Refusal> {
+        self.look().map_err(|trouble| self.not_sent(&trouble, false))?;
+        let began = Instant::now();
+        let is_overdue = || wait.timeout.is_some_and(|limit| began.elapsed() > limit + GRACE);
+        let mut listener = |progress| if is_overdue() { ControlFlow::Break(()) } else { listener(progress) };
+        loop {
+            let timeout = wait
+                .timeout
+                .map(|limit| limit.saturating_sub(Duration::from_secs(began.elapsed().as_secs())));
+            match self.carry(
+                Request::Question(Question::Wait(Wait { timeout, ..wait.clone() })),
+                options,
+                &mut listener,
+            ) {
+                Err(_) if is_overdue() => return Err(self.not_sent(&Trouble::silent(), false)),
+                Err(refusal)
+                    if refusal.code == Code::Unreachable && listener(Progress::Quiet).is_continue() =>
+                {
+                    std::thread::sleep(GRACE / 8);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     fn carry(&self, request: Request, options: Options, listener: Listener) -> Result<Reply, Refusal> {
         let is_action = matches!(request, Request::Action(_));
         let outlasts_silence =
@@ -170,14 +209,13 @@ impl Far {
                     {
                         Ok(reply) => Ok(adopt::reply(&self.name, reply)),
                         Err(Refusal { code, message }) => {
-                            Err(Refusal::new(code, format!("{}: {message}", self.name)))
+                            Err(Refusal::new(code, adopt::sentence(&self.name, &message)))
                         }
                     };
                 }
                 Ok(Some(FromFar::NotSent(trouble))) => return Err(self.not_sent(&trouble, is_action)),
-                Ok(Some(FromFar::Progress(progress))) => {
-                    serde_json::from_value(progress).unwrap_or(Progress::Quiet)
-                }
+                Ok(Some(FromFar::Progress(progress))) => serde_json::from_value(progress)
+                    .map_or(Progress::Quiet, |progress| adopt::progress(&self.name, progress)),
                 Ok(Some(FromFar::Silent)) if !outlasts_silence => return Err(self.lost(sent, is_action)),
                 Ok(_) => Progress::Quiet,
                 Err(_) => return Err(self.lost(sent, is_action)),

@@ -7,8 +7,8 @@ use std::sync::{Mutex, PoisonError};
 
 use super::far::Far;
 use super::overview::{self, FarScreens};
-use super::route::Place;
-use super::split::split;
+use super::route::{Place, Router};
+use super::split::{split, takes_ended};
 use super::{doctor, jump};
 use crate::api::host::{Host, Listener, Options, Reply, Request};
 use crate::api::local;
@@ -64,16 +64,33 @@ impl Host for Fleet {
             }
             _ => {}
         }
-        let parts = split(&hosts, &mut request)?;
+        let router = Router::new(&hosts, takes_ended(&request));
+        let parts = split(&router, &mut request)?;
+        let with_doubt = |refusal: Refusal| match router.doubt.take() {
+            Some(doubt) => Refusal::new(
+                refusal.code,
+                format!("{refusal}\nnote: it may be on another host, since {doubt}"),
+            ),
+            None => refusal,
+        };
         if let (Request::Question(Question::Wait(wait)), 2..) = (&request, parts.len()) {
             return wait_on_several(&hosts, &parts, wait.any, options);
         }
-        // This machine's part comes first, and so waits for no other.
+        // As on one machine, a target that means nothing stops the whole action.
+        for (place, part) in parts.iter().skip(1) {
+            let rehearsal = Options { dry_run: true, ..options };
+            match host_at(&hosts, *place).call(part.clone(), rehearsal, &mut |_| ControlFlow::Continue(())) {
+                Err(refusal) if !matches!(refusal.code, Code::Unreachable | Code::OutcomeUnknown) => {
+                    return Err(refusal);
+                }
+                _ => {}
+            }
+        }
         let mut all: Option<Reply> = None;
         for (place, part) in parts {
             let reply = host_at(&hosts, place)
                 .call(part, options, listener)
-                .map_err(|refusal| with_done(refusal, all.as_ref()))?;
+                .map_err(|refusal| with_done(with_doubt(refusal), all.as_ref()))?;
             if let (Reply::Send(sent), Some(n)) = (&reply, place) {
                 let ids = sent.messages.iter().filter_map(|message| message.id.clone());
                 self.sent().extend(ids.map(|id| (id, (hosts[n].name.clone(), None))));

@@ -15,32 +15,54 @@ use crate::model::outcome::Jumped;
 use crate::model::question::{Explain, Status};
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
-use crate::observe::snapshot::Query;
+use crate::observe::snapshot::{Query, Snapshot};
 use crate::sys::tmux::{self, Action, Capture, Pane, Placement, Window};
 use crate::sys::{ssh, text};
 
-/// Marks the pane that is attached to one server of one host.
+/// Marks the pane that is attached to one server of one host. After a space comes the agent that it was last to show.
 const OPTION: &str = "@supervise_attached_to";
 
 pub fn run(hosts: &[Far], action: &Jump, options: Options) -> Result<Jumped, Refusal> {
-    let target = action.target.clone().or_else(|| most_urgent_if_far(hosts, options));
-    let found = target.map(|target| Router::new(hosts, false).find(&target)).transpose()?;
-    let Some((Some(n), target)) = found else { return local().request_with(action.clone(), options) };
     let mut listener = |_| ControlFlow::Continue(());
     let cx = Context::new(options, &mut listener);
+    let target = action.target.clone().or_else(|| next(&cx, hosts, options));
+    let found = target.as_ref().map(|target| Router::new(hosts, false).find(target)).transpose()?;
+    let Some((Some(n), target)) = found else {
+        return local().request_with(Jump { target, ..*action }, options);
+    };
     Ok(match show(&cx, &hosts[n], target, options)? {
         Jumped::Advice(advice) if action.announce && !cx.dry_run => jump::announce(&cx.look(), advice),
         jumped => jumped,
     })
 }
 
-/// Among equals, an agent on this machine comes first.
-fn most_urgent_if_far(hosts: &[Far], options: Options) -> Option<Target> {
+fn marks(snapshot: &Snapshot) -> impl Iterator<Item = (&Pane, String)> {
+    let live: Vec<&Pane> = snapshot.servers.panes().filter(|pane| pane.process.is_some()).collect();
+    let marks = tmux::capture(&live, Capture::Option(OPTION));
+    live.into_iter().zip(marks).filter_map(|(pane, mark)| Some((pane, mark?)))
+}
+
+/// The agent that most needs a person, or the one after that which is being shown. `None` if all of those are here.
+fn next(cx: &Context, hosts: &[Far], options: Options) -> Option<Target> {
     let all = overview::of_all(hosts, &Status::default(), options, &FarScreens::default()).ok()?;
     let needy = [State::Waiting, State::Error, State::Done].into_iter().flat_map(|state| all.in_state(state));
-    let first =
-        &needy.min_by_key(|agent| (agent.entry.state, agent.entry.host.is_some(), agent.entry.since))?.entry;
-    first.host.is_some().then(|| Target::Id { id: first.id.clone() })
+    let mut stops: Vec<_> = needy
+        .map(|agent| &agent.entry)
+        .filter(|agent| agent.host.is_some() || agent.pane.is_some())
+        .collect();
+    stops.iter().find(|agent| agent.host.is_some())?;
+    stops.sort_by_key(|agent| (agent.state, agent.since));
+    let snapshot = cx.look();
+    let shown = marks(&snapshot)
+        .filter(|(pane, _)| snapshot.servers.is_current(pane))
+        .map(|(_, mark)| mark)
+        .collect::<Vec<_>>();
+    let is_shown = |id: &str| match snapshot.by_id(id) {
+        Some(agent) => agent.pane_to_visit().is_some_and(|pane| snapshot.servers.is_current(pane)),
+        None => shown.iter().any(|mark| mark.ends_with(id)),
+    };
+    let next = stops.iter().rposition(|agent| is_shown(&agent.id)).map_or(0, |here| (here + 1) % stops.len());
+    Some(Target::Id { id: stops[next].id.clone() })
 }
 
 fn show(cx: &Context, far: &Far, target: Target, options: Options) -> Result<Jumped> {
@@ -59,15 +81,16 @@ fn show(cx: &Context, far: &Far, target: Target, options: Options) -> Result<Jum
     }
 
     let (snapshot, mark) = (cx.look(), text::digest(format!("{name} {socket}")));
-    let live: Vec<&Pane> = snapshot.servers.panes().filter(|pane| pane.process.is_some()).collect();
-    let marks = tmux::capture(&live, Capture::Option(OPTION));
-    if let Some((pane, _)) = live.iter().zip(marks).find(|(_, found)| found.as_ref() == Some(&mark)) {
+    let set_mark = Action::Set { option: OPTION, value: Some(format!("{mark} {id}")) };
+    if let Some((pane, _)) = marks(&snapshot).find(|(_, found)| found.starts_with(&mark)) {
+        tmux::perform(&[(pane, set_mark)]);
         host.request_with(Jump { target: Some(Target::Id { id }), announce: false }, options)?;
         return jump::show_pane(cx, &snapshot, pane, &label);
     }
 
     let attach = format!(
-        "tmux -u -S {} select-window -t {far_pane} ';' select-pane -t {far_pane} ';' attach -t {far_pane}",
+        "env {}=1 tmux -u -S {} select-window -t {far_pane} ';' select-pane -t {far_pane} ';' attach -t {far_pane}",
+        tmux::NESTED,
         text::quote(&socket)
     );
     let window = Window {
@@ -82,6 +105,6 @@ fn show(cx: &Context, far: &Far, target: Target, options: Options) -> Result<Jum
     let pane = pane.with_context(|| {
         format!("ssh to {name} ended at once\nhint: run `ssh -t {name} tmux attach` to see why")
     })?;
-    tmux::perform(&[(pane, Action::Set { option: OPTION, value: Some(mark) })]);
+    tmux::perform(&[(pane, set_mark)]);
     jump::show_pane(cx, &snapshot, pane, &label)
 }

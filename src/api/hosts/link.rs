@@ -84,8 +84,8 @@ pub fn run(name: &str, detach: bool) -> Result<()> {
 fn serve(host: FarHost, binary: &Binary, lock_file: &LockFile) -> Result<bool> {
     let (path, (events, received)) = (far_hosts::socket(&host.name), mpsc::sync_channel(BACKLOG));
     store::make_dir(&far_hosts::folder()).and_then(|()| store::remove(&path))?;
-    let listener =
-        UnixListener::bind(&path).with_context(|| format!("cannot listen at {}", path.display()))?;
+    let listener = far_hosts::at_socket(&host.name, |path| UnixListener::bind(path))
+        .with_context(|| format!("cannot listen at {}", path.display()))?;
     let (for_callers, now) = (events.clone(), Instant::now());
     std::thread::spawn(move || {
         for (stream, serial) in listener.incoming().flatten().zip(1..) {

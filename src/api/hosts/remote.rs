@@ -89,6 +89,7 @@ pub fn run() {
 }
 
 fn leave() -> ! {
+    locked(&WANTED).take();
     clock::poll(SWEEP, || ACTING.try_write().ok().map(|_none_begins| std::process::exit(0)));
     std::process::exit(0)
 }

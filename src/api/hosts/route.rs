@@ -1,6 +1,6 @@
 //! Which host a target means. A word that matches on this machine means this machine, and a pane alone always does.
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, RefCell};
 
 use super::far::Far;
 use super::fleet::at_once;
@@ -12,7 +12,7 @@ use crate::engine::queue::{self, SECRETARY, receipts};
 use crate::model::action::{Actor, Target};
 use crate::model::question::{Proposals, Resumable};
 use crate::model::refusal::{Code, Refusal};
-use crate::model::status::Overview;
+use crate::model::status::{AgentView, Overview};
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::observe::{ended, target};
 use crate::sys::tmux::PaneId;
@@ -25,13 +25,20 @@ pub struct Router<'a> {
     snapshot: LazyCell<Snapshot>,
     /// Whether the request can be for an agent that has ended.
     takes_ended: bool,
+    /// Why a word that matches nothing may yet be another host's.
+    pub doubt: RefCell<Option<String>>,
 }
 
 const ANYONE: Options = Options { actor: Some(Actor::Agent), dry_run: true };
 
 impl<'a> Router<'a> {
     pub fn new(hosts: &'a [Far], takes_ended: bool) -> Self {
-        Self { hosts, snapshot: LazyCell::new(|| snapshot::take(Query::default())), takes_ended }
+        Self {
+            hosts,
+            snapshot: LazyCell::new(|| snapshot::take(Query::default())),
+            takes_ended,
+            doubt: RefCell::default(),
+        }
     }
 
     /// Where it is, and the target as that host is to be given it.
@@ -48,12 +55,28 @@ impl<'a> Router<'a> {
         {
             return Ok((Some(n), Target::Word(rest.into())));
         }
-        let fits = |overview: &Overview| has(overview, word, matches!(target, Target::Id { .. }));
-        let known = |far: &Far| Known::load(&far.name).overview.as_ref().is_some_and(fits);
-        let mut found = self.those(known);
+        let fits = |far: &Far, by_name| {
+            Known::load(&far.name)
+                .overview
+                .is_some_and(|all| has_id(&all, word) || by_name && has_name(&all, word))
+        };
+        // An id stays with its host, while any host may have given a name since it was last heard from.
+        let mut found = self.those(|far| fits(far, false));
         if found.is_empty() {
-            let takes_ended = self.takes_ended;
-            found = self.those(|far| far.look().is_ok() && (known(far) || had(far, word, takes_ended)));
+            let (troubles, ()) = at_once(
+                self.hosts,
+                |far| far.look().err().map(|trouble| format!("{} {}", far.name, trouble.reason)),
+                || (),
+            );
+            found = self.those(|far| fits(far, !matches!(target, Target::Id { .. })));
+            if found.is_empty() {
+                let takes_ended = self.takes_ended;
+                found = self.those(|far| had(far, word, takes_ended));
+            }
+            let troubles = troubles.into_iter().flatten().collect::<Vec<_>>().join("; ");
+            if found.is_empty() && !troubles.is_empty() {
+                self.doubt.replace(Some(troubles));
+            }
         }
         match found[..] {
             [] => Ok((None, target.clone())),
@@ -106,20 +129,23 @@ fn is_called<'n>(word: &str, id: &str, names: impl IntoIterator<Item = &'n Strin
     word.len() >= target::ID_PREFIX && id.starts_with(word) || names.into_iter().any(|name| name == word)
 }
 
-fn has(overview: &Overview, word: &str, is_id: bool) -> bool {
+fn has_id(overview: &Overview, word: &str) -> bool {
     let agents = overview.agents.iter();
     let requests = agents.clone().filter_map(|agent| Some(&agent.entry.request.as_ref()?.id));
-    let mut ids = (agents.clone().map(|agent| &agent.entry.id))
+    (agents.map(|agent| &agent.entry.id))
         .chain(overview.lost.iter().map(|lost| &lost.id))
         .chain(requests)
         .chain(overview.proposals.iter().map(|proposal| &proposal.id))
-        .chain(overview.messages.iter().flatten().map(|message| &message.id));
-    let is_named = agents.clone().any(|agent| {
-        let team = agent.team_label.iter().chain(&agent.entry.team);
-        is_called(word, &agent.entry.id, [&agent.entry.name, &agent.full_name].into_iter().chain(team))
-    });
-    ids.any(|id| id == word)
-        || !is_id
-            && (is_named
-                || overview.lost.iter().any(|lost| is_called(word, &lost.id, [&lost.name, &lost.full_name])))
+        .chain(overview.messages.iter().flatten().map(|message| &message.id))
+        .any(|id| id == word)
+}
+
+fn has_name(overview: &Overview, word: &str) -> bool {
+    let is_it = |AgentView { entry, full_name, team_label, .. }: &AgentView| {
+        let in_team = entry.team.as_ref().map(|team| format!("{}@{team}", entry.name));
+        let names = [&entry.name, full_name].into_iter().chain(team_label).chain(&entry.team).chain(&in_team);
+        is_called(word, &entry.id, names)
+    };
+    overview.agents.iter().any(is_it)
+        || overview.lost.iter().any(|lost| is_called(word, &lost.id, [&lost.name, &lost.full_name]))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::far::Far;
 use super::route::{Place, Router};
 use crate::api::host::Request;
 use crate::model::action::{self, Action, Target};
@@ -61,18 +60,21 @@ fn named(request: &mut Request) -> Named<'_> {
     }
 }
 
-/// The request for each host that it concerns. Every target is placed before anything is done.
-pub fn split(hosts: &[Far], request: &mut Request) -> Result<Vec<(Place, Request)>, Refusal> {
-    let takes_ended = match &*request {
+/// Whether it can be for an agent that has ended.
+pub fn takes_ended(request: &Request) -> bool {
+    match request {
         Request::Action(Action::Propose(proposal)) => matches!(*proposal.action, Action::Resume(_)),
         other => matches!(
             other,
             Request::Action(Action::Resume(_) | Action::Forget(_))
                 | Request::Question(Question::History(_) | Question::Last(_))
         ),
-    };
-    let (router, is_send) =
-        (Router::new(hosts, takes_ended), matches!(request, Request::Action(Action::Send(_))));
+    }
+}
+
+/// The request for each host that it concerns. Every target is placed before anything is done.
+pub fn split(router: &Router, request: &mut Request) -> Result<Vec<(Place, Request)>, Refusal> {
+    let is_send = matches!(request, Request::Action(Action::Send(_)));
     let (mut place, mut groups) = (None, BTreeMap::<Place, Vec<Target>>::new());
     match named(request) {
         Named::Nothing => {}

@@ -9,6 +9,8 @@ use rustix::process::{PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_s
 
 use super::{Info, ProcessId, Tick};
 
+pub const PEER_OPTION: (i32, i32) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
+
 fn tick_micros() -> u64 {
     1_000_000 / rustix::param::clock_ticks_per_second()
 }

@@ -10,6 +10,8 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 use super::{Info, ProcessId, Tick, kinfo};
 
+pub const PEER_OPTION: (i32, i32) = (libc::SOL_LOCAL, libc::LOCAL_PEERPID);
+
 pub fn now() -> Tick {
     Tick(jiff::Timestamp::now().as_microsecond() as u64)
 }

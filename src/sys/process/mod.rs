@@ -182,7 +182,7 @@ pub struct Info {
     pub name: String,
     /// Resident bytes.
     pub memory: u64,
-    suspended: bool,
+    pub suspended: bool,
     /// A zombie's wait status.
     exit: Option<i32>,
 }
@@ -257,6 +257,18 @@ pub fn is_other_users(pid: u32) -> bool {
 fn probe(pid: u32) -> Result<(), Errno> {
     let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
     rustix::process::test_kill_process(pid.ok_or(Errno::SRCH)?)
+}
+
+/// The pid at the other end of a Unix socket. There is none for a process in a pid namespace that cannot be seen.
+pub fn peer(connection: &impl std::os::fd::AsRawFd) -> Option<u32> {
+    // On both systems the answer begins with the pid.
+    let (mut answer, (level, option)) = ([0u32; 3], system::PEER_OPTION);
+    let mut length = size_of_val(&answer) as libc::socklen_t;
+    // SAFETY: both pointers are to live locals, and `length` is the size of the first. std has no stable way to ask.
+    let status = unsafe {
+        libc::getsockopt(connection.as_raw_fd(), level, option, answer.as_mut_ptr().cast(), &mut length)
+    };
+    Some(answer[0]).filter(|&pid| status == 0 && pid != 0)
 }
 
 pub fn is_suspended(pid: u32) -> bool {

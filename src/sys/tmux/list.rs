@@ -15,7 +15,8 @@ const PANE_FORMAT: &str = concat!(
     "\t#{session_name}\t#{s/[\t\n]/?/:window_name}\t#{?@supervise_state,#{s/[\t\n]/?/:@supervise_state},}",
     "\t#{?@supervise_name,#{s/[\t\n]/?/:@supervise_name},}\t#{pane_title}"
 );
-const VIEWER_FORMAT: &str = "V|#{session_id}|#{client_activity}|#{client_flags}\t#{client_name}";
+const VIEWER_FORMAT: &str =
+    "V|#{session_id}|#{client_activity}|#{client_flags}|#{client_pid}\t#{client_name}";
 
 /// An attached terminal: what tmux calls a client.
 #[derive(Clone, Debug)]
@@ -112,11 +113,11 @@ impl Server {
         let (fixed, free) = row.split_once('\t').ok_or_else(bad_row)?;
         let fixed: Vec<&str> = fixed.split('|').collect();
         match fixed[..] {
-            ["V", session_id, activity, flags] => self.viewers.push(Viewer {
+            ["V", session_id, activity, flags, pid] => self.viewers.push(Viewer {
                 name: free.into(),
                 session_id: session_id.into(),
                 activity: activity.parse().unwrap_or(0),
-                focused: flags.split(',').any(|flag| flag == "focused"),
+                focused: flags.split(',').any(|flag| flag == "focused") && !may_be_hidden(pid, activity),
                 is_control: flags.split(',').any(|flag| flag == "control-mode"),
             }),
             ["P", pid, ref rest @ ..] => {
@@ -217,6 +218,12 @@ impl Server {
             None => drop(self.panes.insert(pane.at.id, pane)),
         }
     }
+}
+
+/// The terminal that `jump` attaches from another machine counts as focused even while its window there is hidden.
+fn may_be_hidden(pid: &str, last_key: &str) -> bool {
+    last_key.parse().is_ok_and(|second: i64| crate::sys::clock::now().as_second() - second > 2)
+        && pid.parse().is_ok_and(|pid| process::Env::of(pid).get(super::NESTED).is_some())
 }
 
 fn foreign() -> Error {

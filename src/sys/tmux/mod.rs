@@ -10,6 +10,7 @@ pub mod options;
 mod pane;
 mod paste;
 mod servers;
+mod silence;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,9 @@ pub use servers::{Found, Servers, is_stale, socket_folder};
 
 use super::process::{self, Env};
 use super::text;
+
+/// Set for a tmux client that runs in a window of another machine's tmux.
+pub const NESTED: &str = "SUPERVISE_NESTED";
 
 /// A server that takes longer is taken for stopped, and what was asked of it for unknown.
 static REQUEST_TIMEOUT: OnceLock<Duration> = OnceLock::new();
@@ -86,13 +90,19 @@ impl Inherited {
 
 /// Runs one tmux request. Output comes back even when a command in it failed, with the complaint.
 fn request(socket: &Path, args: &[&str], input: &[u8]) -> Result<(String, Option<Error>), Error> {
+    if silence::is_silent(socket) {
+        return Err(Error::TimedOut);
+    }
     let mut command = Command::new("tmux");
     // Without -u, tabs and non-ASCII text come back as underscores. -N never starts a server.
     command.args(["-u", "-N", "-S"]).arg(socket).args(args).env_remove("TMUX").env_remove("TMUX_PANE");
     let ran = process::run(&mut command, input, *REQUEST_TIMEOUT.get_or_init(|| Duration::from_secs(3)))
         .map_err(|error| match error.kind() {
             ErrorKind::NotFound => Error::NotInstalled,
-            ErrorKind::TimedOut => Error::TimedOut,
+            ErrorKind::TimedOut => {
+                silence::note_timeout(socket);
+                Error::TimedOut
+            }
             _ => Error::Failed(format!("cannot run tmux: {error}")),
         })?;
     let complaint = (!ran.success).then(|| match text::line(&ran.stderr, 200) {

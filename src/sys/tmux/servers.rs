@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
-
 use super::{Error, Inherited, Pane, PaneRef, Server};
 use crate::sys::paths;
 use crate::sys::process::{Env, Life};
@@ -20,12 +18,7 @@ pub fn socket_folder() -> PathBuf {
 
 /// Whether `path` is a socket that nothing listens on. Far cheaper than starting tmux to ask.
 pub fn is_stale(path: &Path) -> bool {
-    let knock = || {
-        let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
-        rustix::io::ioctl_fionbio(&socket, true)?;
-        rustix::net::connect(&socket, &SocketAddrUnix::new(path)?)
-    };
-    is_socket(path) && knock() == Err(rustix::io::Errno::CONNREFUSED)
+    is_socket(path) && super::silence::knock(path).err() == Some(rustix::io::Errno::CONNREFUSED)
 }
 
 fn is_socket(path: &Path) -> bool {

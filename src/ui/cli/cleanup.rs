@@ -32,9 +32,9 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     };
     let outcome = host.follow(Cleanup { targets: None }, Options::dry_run(args.dry_run), &mut listener)?;
     if args.json {
-        out::json(to_json(&outcome, args.dry_run));
+        out::json(to_json(&outcome, args));
     } else {
-        print(&outcome, args.dry_run);
+        print(&outcome, args);
     }
     host.request(CheckTmux)?;
     outcome.problems.iter().chain(&outcome.fault).for_each(|why| out::warn(why));
@@ -51,7 +51,7 @@ fn row(candidate: &Candidate) -> [String; 5] {
     ]
 }
 
-fn print(CleanedUp { results, suspects, left_running, removed, problems, .. }: &CleanedUp, dry_run: bool) {
+fn print(CleanedUp { results, suspects, left_running, removed, problems, .. }: &CleanedUp, args: &Args) {
     results.iter().for_each(stop::print);
     if !suspects.is_empty() {
         say!("left alone:");
@@ -60,21 +60,22 @@ fn print(CleanedUp { results, suspects, left_running, removed, problems, .. }: &
         say!("  {}\n    to close it: {}", row(&suspect.candidate).join("  "), suspect.command);
     }
     if !left_running.is_empty() {
-        say!("left running by agents that are gone, and not signalled; `kill PID` ends one:");
+        let ssh = args.on.host.as_ref().map_or(String::new(), |host| format!("ssh {host} "));
+        say!("left running by agents that are gone, and not signalled; `{ssh}kill PID` ends one:");
     }
     for left in left_running {
         let process = NamedProcess::list(std::slice::from_ref(&left.process));
         say!("  {} (pid {}): {process}", text::line(&left.agent, 200), left.agent_pid);
     }
     for path in removed {
-        say!("{} {}", if dry_run { "would remove" } else { "removed" }, path.short);
+        say!("{} {}", if args.dry_run { "would remove" } else { "removed" }, path.short);
     }
     if [results.len(), suspects.len(), left_running.len(), removed.len(), problems.len()] == [0; 5] {
         say!("Nothing to clean up.");
     }
 }
 
-fn to_json(outcome: &CleanedUp, dry_run: bool) -> Value {
+fn to_json(outcome: &CleanedUp, args: &Args) -> Value {
     let with_facts = |mut entry: Value, candidate: &Candidate| {
         entry["reason"] = json!(candidate.reason);
         entry["age_seconds"] = json!(candidate.age.map(|age| age.as_secs()));
@@ -91,10 +92,13 @@ fn to_json(outcome: &CleanedUp, dry_run: bool) -> Value {
         let mut entry = json!(ProcessEntry::from(&left.process));
         entry["agent"] = json!(left.agent);
         entry["agent_pid"] = json!(left.agent_pid);
+        if args.on.host.is_some() {
+            (entry["pid"], entry["agent_pid"]) = (Value::Null, Value::Null);
+        }
         entry
     };
     json!({
-        "dry_run": dry_run,
+        "dry_run": args.dry_run,
         "orphans": outcome.orphans.iter().zip(&outcome.results).map(orphan).collect::<Vec<_>>(),
         "suspects": outcome.suspects.iter().map(suspect).collect::<Vec<_>>(),
         "left_running": outcome.left_running.iter().map(left).collect::<Vec<_>>(),

@@ -90,7 +90,9 @@ fn list(agents: &[Resumable], json: bool) {
         ]
     };
     if !lost.is_empty() {
-        say!("lost; `supervise resume --all` brings them back");
+        let far =
+            lost.iter().any(|agent| agent.entry.host.is_some()).then_some(", with --host for another host's");
+        say!("lost; `supervise resume --all` brings them back{}", far.unwrap_or_default());
         out::table(lost.iter().map(row).collect(), "  ");
     }
     if !ended.is_empty() {

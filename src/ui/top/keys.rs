@@ -97,7 +97,12 @@ impl Top {
             }
             (KeyCode::Char('n'), _) => {
                 let own = || Some(self.host.request(LaunchDefaults).ok()?.folder.short);
-                let text = self.agent().map(|agent| agent.entry.cwd.clone()).or_else(own).unwrap_or_default();
+                let text = self
+                    .agent()
+                    .filter(|agent| agent.entry.host.is_none())
+                    .map(|agent| agent.entry.cwd.clone())
+                    .or_else(own)
+                    .unwrap_or_default();
                 self.mode = Mode::Typing { field: Field::NewFolder, text };
             }
             (KeyCode::Char('R'), _) => {

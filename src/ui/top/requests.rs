@@ -46,7 +46,7 @@ pub fn resume(host: &dyn Host, id: Option<String>) -> Outcome {
     let entries = host.request(Resume { targets: id.map(|id| vec![Target::Id { id }]) })?;
     let lines: Vec<String> =
         entries.into_iter().flat_map(|entry| [vec![entry.message], entry.notes].concat()).collect();
-    Ok(if lines.is_empty() { "No agent is lost.".into() } else { lines.join("; ") })
+    Ok(if lines.is_empty() { "No agent of this machine is lost.".into() } else { lines.join("; ") })
 }
 
 fn given(text: String) -> Option<String> {
