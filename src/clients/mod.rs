@@ -169,6 +169,11 @@ pub trait Client: Sync {
     /// Reads a hook call. `event` is the name on our command line, if the payload lacks one.
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook;
 
+    /// Whether it takes an Enter that follows a paste at once for what it is, and not for a line break.
+    fn needs_no_pause_before_enter(&self, _agent: &Instance) -> bool {
+        false
+    }
+
     /// Whether the client itself says that this process is one of its agents.
     fn vouches_for(&self, _process: &ProcessId, _home: &Path) -> bool {
         false

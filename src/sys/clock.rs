@@ -92,7 +92,7 @@ pub fn poll<T>(limit: Duration, mut test: impl FnMut() -> Option<T>) -> Option<T
             return answer;
         }
         std::thread::sleep(
-            (start.elapsed() / 8).clamp(Duration::from_micros(100), Duration::from_millis(100)),
+            (start.elapsed() / 16).clamp(Duration::from_micros(100), Duration::from_millis(100)),
         );
     }
 }

@@ -93,6 +93,10 @@ impl Client for Claude {
             || session::Session::of(process, home).is_some()
     }
 
+    fn needs_no_pause_before_enter(&self, agent: &Instance) -> bool {
+        version::Version::of(agent.process, agent.home) >= Some(version::Version([2, 1, 358]))
+    }
+
     fn report(&self, agent: &Instance) -> Report {
         session::Session::of(agent.process, agent.home).map(|session| session.report()).unwrap_or_default()
     }

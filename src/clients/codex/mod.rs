@@ -30,6 +30,10 @@ impl Client for Codex {
         matches!(process::kind::script(argv), "codex" | "codex.js")
     }
 
+    fn needs_no_pause_before_enter(&self, _agent: &Instance) -> bool {
+        true
+    }
+
     fn is_daemon(&self, argv: &[String]) -> bool {
         argv.iter().skip(1).take(3).any(|word| word == "app-server")
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 /// Some clients take an Enter that comes sooner after a paste for a newline. One that is lost is pressed again.
 pub const BEFORE_ENTER: Duration = Duration::from_millis(130);
+/// How soon a paste is looked for in the input box.
+pub const DRAWN_AFTER: Duration = Duration::from_millis(20);
 /// An idle client that has read a message gives its receipt well within this time.
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An idle client that has queued a message runs it well within this time.
@@ -58,6 +60,8 @@ pub struct Seen {
     pub copy: SentCopy,
     pub enters: u32,
     pub since_last_key: Duration,
+    /// How long the first Enter must wait.
+    pub first_pause: Duration,
     /// The receiver has taken a turn, or shows the prompt above its input box.
     pub took_turn: bool,
 }
@@ -76,7 +80,7 @@ pub enum Next {
 /// For messages that have no receipt yet.
 pub fn step(seen: Seen) -> Next {
     let pause =
-        if seen.enters == 0 { BEFORE_ENTER } else { Duration::from_secs(1 << (seen.enters - 1).min(6)) };
+        if seen.enters == 0 { seen.first_pause } else { Duration::from_secs(1 << (seen.enters - 1).min(6)) };
     let is_submitted = seen.copy == SentCopy::Raw && seen.enters > 0;
     let idle = match seen.receiver {
         Receiver::Gone if is_submitted => return Next::Confirm,
@@ -121,7 +125,7 @@ mod tests {
         ) {
             let receiver = [Receiver::Gone, Receiver::Suspended, Receiver::Occupied, Receiver::IdleFor(Duration::from_millis(idle))][which];
             let has_waited = which == 3 && idle >= 5000 && matches!(input, InputBox::Empty | InputBox::NotUsed);
-            match step(Seen { receiver, input, copy, enters, since_last_key: Duration::from_millis(ms), took_turn }) {
+            match step(Seen { receiver, input, copy, enters, since_last_key: Duration::from_millis(ms), first_pause: BEFORE_ENTER, took_turn }) {
                 Next::Confirm => prop_assert!(took_turn && input == InputBox::Empty && copy == SentCopy::Untraceable),
                 Next::PressEnter => prop_assert!(input == InputBox::JustOurs && which >= 2 && ms >= 130),
                 Next::PutBack(_) => prop_assert!(receiver == Receiver::Gone || has_waited && copy == SentCopy::Dropped),

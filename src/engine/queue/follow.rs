@@ -145,8 +145,17 @@ impl QueuePass<'_> {
         };
         let took_turn = agent.is_some_and(|agent| agent.state == State::Working) || entries.iter().any(shows);
         let since_last_key = flight.last_key_at.elapsed();
+        let is_quick = agent
+            .zip(current.as_ref())
+            .is_some_and(|(agent, current)| takes_enter_now(agent, current, &sent));
+        let (enters, first_pause) =
+            (flight.enters, if is_quick { Duration::ZERO } else { delivery::BEFORE_ENTER });
         let next =
-            delivery::step(Seen { receiver, input, copy, enters: flight.enters, since_last_key, took_turn });
+            delivery::step(Seen { receiver, input, copy, enters, since_last_key, first_pause, took_turn });
+        if let Some(left) = first_pause.checked_sub(since_last_key).filter(|_| flight.is_typed && enters == 0)
+        {
+            self.come_back_in(left.min(delivery::DRAWN_AFTER));
+        }
         self.come_back_in(if since_last_key < 2 * LATER || next == Next::PressEnter { SOON } else { LATER });
         let flight = self.progress.flight.insert(flight);
         match next {
@@ -229,4 +238,11 @@ impl QueuePass<'_> {
             (_, Ok(())) => InputBox::Unsafe("the input box to show it"),
         }
     }
+}
+
+/// Whether the whole paste has been drawn, by a client that needs no pause after it.
+fn takes_enter_now(agent: &Agent, current: &PaneState, sent: &str) -> bool {
+    let Input::Text(shown) = &current.screen.input else { return false };
+    matches!(frame::compare(shown, current.screen.is_clipped, current.look.pane.height, sent), Match::Certain)
+        && agent.instance().is_some_and(|instance| agent.client.needs_no_pause_before_enter(&instance))
 }

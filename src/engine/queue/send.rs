@@ -60,7 +60,7 @@ impl QueuePass<'_> {
             self.come_back_in(SOON);
             return Ok(());
         }
-        self.come_back_in(if flight.is_typed { delivery::BEFORE_ENTER } else { SOON });
+        self.come_back_in(if flight.is_typed { delivery::DRAWN_AFTER } else { SOON });
         let batch = self.next_batch(is_due)?;
         let Some(first) = batch.first() else { return Ok(()) };
         // The first may have been withdrawn meanwhile, and another have taken its place.
