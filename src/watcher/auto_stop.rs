@@ -44,6 +44,14 @@ impl AutoStopper {
         !self.running.is_empty()
     }
 
+    /// Whether no stop runs, waits for a person or is to be tried again.
+    pub fn has_no_plans(&self) -> bool {
+        self.running.is_empty()
+            && self.clocks.is_empty()
+            && self.failed.is_empty()
+            && self.announced.is_empty()
+    }
+
     /// The ids of the agents that are being stopped.
     pub fn stopping(&self) -> Vec<String> {
         self.running.iter().flat_map(|(ids, _)| ids.clone()).collect()

@@ -25,7 +25,7 @@ const KEPT_PREFIXES: &[&str] =
 /// Resolved first, since the watcher runs in `/`.
 const KEPT_PATHS: &[&str] = &["SUPERVISE_HOME", "SUPERVISE_CONFIG", "TMUX_TMPDIR"];
 
-/// Even an idle watcher makes a pass every five seconds, and a silent tmux server adds three.
+/// Even an idle watcher shows life every five seconds, and a silent tmux server adds three.
 const STALLED_AFTER: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -69,9 +69,8 @@ impl Heartbeat {
     }
 
     pub fn beat(&mut self) {
-        if self.0.passed.is_none_or(|passed| passed.elapsed() > Duration::from_secs(2)) {
-            log::failure("state.failed", self.store());
-        }
+        // The file is rewritten in place, which even a full disk allows.
+        log::failure("state.failed", self.store());
     }
 
     fn store(&mut self) -> Result<()> {

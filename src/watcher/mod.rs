@@ -5,6 +5,7 @@
 mod alerter;
 mod auto_stop;
 mod launch;
+mod lull;
 mod panes;
 mod team_done;
 mod wake;
@@ -74,7 +75,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let mut drainer = Drainer::default();
     let (mut continuer, mut teller) = (Continuer::load(), Teller::default());
     let mut recorder = Recorder::default();
-    let mut linked = None::<Instant>;
+    let (mut linked, mut lull) = (None::<Instant>, lull::Lull::default());
     waker.watch_state();
     let leaving = loop {
         if !lock_file.is_in_place() {
@@ -102,7 +103,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         notices.append(&mut drainer.notices);
         let others = continuer.alerts.drain(..).chain(Alert::of_configuration(&config)).collect();
         let alerts = alerter.review(&snapshot, &config, notices, others);
-        let due = [stops, alerts, limits, delivery, Some(pace(&snapshot))];
+        let due = [stops, alerts, limits, delivery].into_iter().flatten().min();
         snapshot.servers.live().for_each(crate::sys::tmux::reap);
         panes.review(&snapshot, binary.path());
         recorder.review(&snapshot, config.spare().unwrap_or_default());
@@ -130,7 +131,16 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             () => {}
         }
         watched = processes(&snapshot);
-        waker.wait(&snapshot, &watched, due.into_iter().flatten().min().unwrap_or(SWEEP), began.elapsed());
+        let (pause, work) = (due.unwrap_or(SWEEP).min(pace(&snapshot)), began.elapsed());
+        let may_skip = due.is_none() && pause == SWEEP && troubles.is_empty() && stopper.has_no_plans();
+        while !waker.wait(&snapshot, &watched, pause, work)
+            && may_skip
+            && lock_file.is_in_place()
+            && !binary.is_replaced()
+            && lull.lasts(&snapshot)
+        {
+            heartbeat.beat();
+        }
     };
     if !matches!(leaving, Leaving::Replaced) {
         panes.clear();

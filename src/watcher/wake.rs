@@ -138,27 +138,30 @@ impl Waker {
         }
     }
 
-    /// Sleeps for `limit` at most. `work` is how long the last pass took.
+    /// Sleeps for `limit` at most. `work` is how long the last pass took. False if nothing has woken it.
     pub fn wait(
         &mut self,
         snapshot: &Snapshot,
         processes: &HashSet<ProcessId>,
         limit: Duration,
         work: Duration,
-    ) {
+    ) -> bool {
         let began = Instant::now();
         let folders = snapshot.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
         let folders: BTreeSet<PathBuf> = folders.chain(Spool::all().iter().map(Spool::folder)).collect();
         self.forget_removed();
         let is_new = folders.into_iter().filter(|folder| self.watch(folder.clone())).count() > 0;
-        let limit = limit.min(self.longest_sleep());
         if self.exits.follow(processes) && !is_new {
-            self.exits.wait(self.wakeups.as_fd(), limit);
+            self.exits.wait(self.wakeups.as_fd(), limit.min(self.longest_sleep()));
         }
+        let mut is_woken = began.elapsed() < limit;
         // However many events come, passes take at most a quarter of our time.
         let rest = (3 * work).clamp(Duration::from_millis(10), Duration::from_millis(200));
         std::thread::sleep(rest.saturating_sub(began.elapsed()));
-        while self.wakeups.read(&mut [0; 256]).is_ok_and(|length| length > 0) {}
+        while self.wakeups.read(&mut [0; 256]).is_ok_and(|length| length > 0) {
+            is_woken = true;
+        }
+        is_woken
     }
 }
 

@@ -161,6 +161,12 @@ impl Pane {
         self.terminal().and_then(rustix::io::ioctl_fionread).is_ok_and(|bytes| bytes > 0)
     }
 
+    /// The last time that its program has written or read. Linux renews it only once in eight seconds.
+    pub fn last_used(&self) -> Option<std::time::SystemTime> {
+        let terminal = self.tty.metadata().ok()?;
+        Some(terminal.modified().ok()?.max(terminal.accessed().ok()?))
+    }
+
     fn terminal(&self) -> rustix::io::Result<OwnedFd> {
         rustix::fs::open(&self.tty, OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
     }
