@@ -13,6 +13,7 @@ FAKE_TRAITS lists its habits:
     resumes      shows an input box, takes its session from its flags, and notes how it was started in ID.start
     gives-up     quotes its flags and exits           asks-first   opens a dialog before any hook
     stone-deaf   loses every prompt                  holds        queues inbox messages without running them
+    lingers      takes half a second to leave
     replies      keeps a transcript, and answers each prompt with that prompt in capitals
 """
 from __future__ import annotations
@@ -208,6 +209,7 @@ class Agent:
             os._exit(0)
 
     def op_exit(self, code: int) -> None:
+        time.sleep(0.5 * ("lingers" in self.traits))
         if code == 0:
             self.own_hook("SessionEnd", reason="prompt_input_exit")
         if "detaches" in self.traits:

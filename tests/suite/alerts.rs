@@ -30,7 +30,7 @@ fn each_change_is_announced_once_with_its_own_sound_and_its_text_stays_text() {
     assert_eq!(alerts(&w)[0][0]["pane"], agent.pane);
     w.kill_watcher();
     agent.hook("Notification", json!({"notification_type": "permission_prompt"}));
-    stays("a new watcher does not repeat it", 1500, || alerts(&w).len() == 1);
+    w.stays("a new watcher does not repeat it", 1500, || alerts(&w).len() == 1);
     agent.hook("Stop", json!({}));
     agent.show("ready", "idle");
     eventually("done has another sound", || w.read("afplay.calls").contains("done.wav"));
@@ -48,7 +48,7 @@ fn the_pane_that_is_being_looked_at_makes_no_sound() {
     w.tmux(&["select-window", "-t", &agent.pane]);
     agent.open_dialog("Bash", json!({}));
     eventually("it is announced", || alerts(&w).len() == 1);
-    stays("in silence", 300, || w.read("afplay.calls").is_empty());
+    w.stays("in silence", 300, || w.read("afplay.calls").is_empty());
 }
 
 #[test]
@@ -273,7 +273,7 @@ fn a_turn_is_told_as_done_behind_an_earlier_turns_server() {
                 eventually("it is told", || desktop(&w).contains("is done"));
                 w.run(&["wait", "api", "--until", "done", "--timeout", "5"]).ok();
             }
-            false => stays("nothing is told", 1500, || desktop(&w).is_empty()),
+            false => w.stays("nothing is told", 1500, || desktop(&w).is_empty()),
         }
     }
 }

@@ -84,7 +84,7 @@ fn session_changes_a_refused_delete_and_a_teammates_own_end_stop_nothing() {
     other.hook("SessionEnd", json!({"reason": "other"}));
     other.delete_team("not the lead's", true);
     signal(lead.pid, Signal::STOP);
-    stays("the team lives", 1500, || mate.is_untouched() && other.is_untouched());
+    w.stays("the team lives", 1500, || mate.is_untouched() && other.is_untouched());
     assert_eq!(w.members().len(), 2);
 }
 
@@ -132,7 +132,7 @@ fn a_clean_exit_takes_its_pane_along_and_a_crash_does_not() {
     clean.iter().for_each(|mate| mate.exit(0));
     eventually("the clean ones go", || clean.iter().all(Fake::is_gone));
     w.tmux(&["select-window", "-t", &lead.pane]);
-    stays("the others stay", 1000, || {
+    w.stays("the others stay", 1000, || {
         crashed.iter().chain([&attended]).all(|mate| w.agent(&mate.pane)["state"] == "exited")
     });
     w.tmux(&["send-keys", "-t", &crashed[1].pane, "C-c"]);
@@ -181,7 +181,7 @@ fn while_the_configuration_is_in_error_nothing_is_stopped() {
     lead.delete_team("call", true);
     w.kill(lead.pid);
     w.logs("member.orphaned");
-    stays("it lives", 2500, || mate.is_untouched());
+    w.stays("it lives", 2500, || mate.is_untouched());
     let warning = w.run(&["status"]).stderr;
     assert!(
         warning.contains("nothing is stopped")
@@ -223,7 +223,7 @@ fn a_command_in_a_sandbox_starts_no_watcher() {
     let _agent = w.claude("quiet");
     w.sh("CODEX_SANDBOX=seatbelt supervise status").ok();
     w.sh("CODEX_SANDBOX=seatbelt supervise watch").fails("sandbox");
-    stays("there is none", 300, || w.watcher().is_none());
+    stays_unwatched("there is none", 300, || w.watcher().is_none());
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn what_a_person_does_in_a_teammates_shell_outlives_the_team() {
     w.kill(lead.pid);
     eventually("the guest goes", || !is_alive(guest.pid));
     let job = w.read("job").trim().parse().unwrap();
-    stays("the rest stays", 2500, || {
+    w.stays("the rest stays", 2500, || {
         is_alive(job) && [&guest, &scripted, &attended].iter().all(|mate| w.has_pane(&mate.pane))
     });
 }

@@ -48,7 +48,7 @@ fn orphans_from_before_the_hooks_are_closed_by_cleanup_and_never_by_the_watcher(
             [&mate.pane, "alpha@project", "MiB", "is gone"].iter().all(|text| listed.contains(text)),
             "{listed}"
         );
-        stays("it waits for a person", 1200, || mate.is_untouched());
+        w.stays("it waits for a person", 1200, || mate.is_untouched());
         assert!(w.run(&["cleanup"]).ok().contains("ended by"));
         assert!(mate.is_gone() && w.has_pane(&lead.pane) && client_files() == before);
     }

@@ -19,7 +19,7 @@ fn an_error_is_alerted_once_stops_nothing_and_leaves_the_other_sections_working(
     let request = solo.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
     eventually("other alerts go on", || w.alerts().iter().any(|alert| alert["state"] == "waiting"));
     w.as_person(&format!("approve {request}")).ok();
-    stays("the orphan is left", 3000, || mate.is_untouched());
+    w.stays("the orphan is left", 3000, || mate.is_untouched());
     assert_eq!(told(), 1);
 }
 

@@ -85,10 +85,10 @@ fn no_key_reaches_a_dialog_that_is_open_before_the_paste_or_opens_after_it() {
     agent.ask("screen", "dialog");
     send(&w, "1");
     waits_for(&w, "dialog");
-    stays("nothing is typed", 600, || agent.is_untouched());
+    w.stays("nothing is typed", 600, || agent.is_untouched());
     agent.ask("screen", "ready");
     eventually("it is pasted", || agent.input().contains("[end]"));
-    stays("Enter is held back", 1200, || !agent.input().contains('\r'));
+    w.stays("Enter is held back", 1200, || !agent.input().contains('\r'));
     agent.ask("screen", "ready");
     drains(&w);
     assert_eq!((agent.prompts().len(), w.read(&format!("fake/{}.answered", agent.id))), (1, String::new()));
@@ -110,7 +110,7 @@ fn a_draft_is_neither_joined_nor_submitted_but_a_suggestion_blocks_nothing() {
     eventually("the person types", || agent.input().contains("and mine"));
     agent.ask("screen", "ready");
     waits_for(&w, "clear the input box");
-    stays("their text is not sent for them", 1000, || agent.prompts().is_empty());
+    w.stays("their text is not sent for them", 1000, || agent.prompts().is_empty());
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn a_busy_receiver_is_not_sent_to_again_and_only_its_own_hook_is_a_receipt() {
     agent.show("busy", "busy");
     let prompt = json!({"prompt": format!("[sv:{id}] note [end]")});
     other.hook("UserPromptSubmit", prompt.clone());
-    stays("it stays in flight", 6000, || queue(&w)[0]["state"] == "in_flight");
+    w.stays("it stays in flight", 6000, || queue(&w)[0]["state"] == "in_flight");
     agent.hook("UserPromptSubmit", prompt);
     drains(&w);
     assert_eq!(w.log().matches("message.sent").count(), 1);

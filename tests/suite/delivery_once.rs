@@ -51,7 +51,7 @@ fn a_copy_that_is_unread_or_queued_by_the_client_is_not_sent_again() {
         agent.ask("reading", is_reading);
         send(&w, "note");
         waits_for(&w, waits);
-        stays("there is one copy", 8000, || times_sent(&w) == 1 && queue(&w)[0]["state"] == "in_flight");
+        w.stays("there is one copy", 8000, || times_sent(&w) == 1 && queue(&w)[0]["state"] == "in_flight");
         if !is_reading {
             agent.ask("reading", true);
             drains(&w);

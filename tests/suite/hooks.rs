@@ -137,7 +137,7 @@ fn an_enabled_approval_outlasts_the_time_limit_and_one_that_was_cut_is_left_to_t
     let w = World::with_config("[approvals]\nenabled = true");
     let agent = w.claude("status");
     let id = agent.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
-    stays("the hook waits", 6000, || w.agent(&agent.pane)["request"]["answerable"] == true);
+    w.stays("the hook waits", 6000, || w.agent(&agent.pane)["request"]["answerable"] == true);
     w.as_person(&format!("approve {id}")).ok();
     assert_eq!(agent.decision()["behavior"], "allow");
     agent.ask("request", json!({"tool_name": "Many", "tool_input": {"edits": vec![0; 10_000]}}));

@@ -47,7 +47,7 @@ fn a_limit_is_shown_in_local_time_announced_once_and_holds_messages() {
     assert_eq!(listed["resets_at"], json!(resets_at));
     w.run(&["send", "--to", &id, "a note"]).ok();
     assert!(w.run(&["queue"]).ok().contains("usage limit to be reset"));
-    stays("nothing is sent, and there is no second alert", 1500, || {
+    w.stays("nothing is sent, and there is no second alert", 1500, || {
         first.prompts().is_empty() && errors() == 1
     });
 }
@@ -104,7 +104,7 @@ fn nothing_is_sent_to_a_menu_a_client_that_waits_itself_or_after_another_failure
     eventually("a person is told of the menu", || w.read("alerts").contains("its menu waits for you"));
     eventually("the one that needs it goes on", || told_to_go_on(&plain) == 1);
     let is_left_alone = |agent: &&Fake| agent.is_untouched() && agent.prompts().is_empty();
-    stays("the others are left alone", 4000, || {
+    w.stays("the others are left alone", 4000, || {
         [&at_menu, &waits, &switched_off, &logged_out].iter().all(is_left_alone)
     });
 }

@@ -23,7 +23,7 @@ fn a_crash_is_announced_once_with_its_remedy_and_shown_apart() {
     w.sees(&w.pane("supervise top"), &format!("lost: {name} crashed"));
     w.kill_watcher();
     other.hook("UserPromptSubmit", json!({}));
-    stays("a new watcher does not repeat it", 1500, || crashes().len() == 1);
+    w.stays("a new watcher does not repeat it", 1500, || crashes().len() == 1);
 }
 
 #[test]

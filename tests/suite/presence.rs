@@ -29,7 +29,7 @@ fn an_orphan_stays_while_a_person_is_at_its_pane_and_they_are_told() {
     w.kill(lead.pid);
     eventually("the other goes", || other.is_gone());
     eventually("the person is told", || w.run(&["status"]).stdout.contains("is an orphan: its lead is gone"));
-    stays("it stays", 1000, || visited.is_untouched());
+    w.stays("it stays", 1000, || visited.is_untouched());
     visit(&w, &lead.pane);
     eventually("it goes once they have left", || visited.is_gone());
 }

@@ -37,7 +37,7 @@ fn a_permission_hook_alone_is_not_waiting() {
     let agent = w.claude("");
     agent.hook("PreToolUse", bash());
     agent.hook("PermissionRequest", bash());
-    stays("working", 1500, || state(&w, &agent) == "working");
+    w.stays("working", 1500, || state(&w, &agent) == "working");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn escape_fires_no_hook_and_the_screen_clears_working_and_waiting() {
         w.becomes(&agent.pane, "idle");
     }
     w.tmux(&["send-keys", "-t", &agent.pane, "-l", "a draft hides the hints"]);
-    stays("idle", 500, || state(&w, &agent) == "idle");
+    w.stays("idle", 500, || state(&w, &agent) == "idle");
 }
 
 #[test]

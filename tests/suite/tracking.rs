@@ -183,6 +183,6 @@ fn a_lead_that_cannot_be_identified_causes_no_automatic_stop() {
     w.write("payload", payload.to_string());
     w.pane("python3 ../call.py </dev/null");
     eventually("it is tracked", || w.members().len() == 1);
-    stays("it is left alone", 1500, || w.has_pane(&pane));
+    w.stays("it is left alone", 1500, || w.has_pane(&pane));
     assert!(w.run(&["cleanup"]).ok().contains("could not be identified"));
 }

@@ -66,3 +66,20 @@ fn the_bell_rings_in_a_terminal_and_stays_out_of_a_control_client() {
     eventually("all its output is in", || w.read("control").contains("later"));
     assert_eq!(bells("control"), 0);
 }
+
+#[test]
+fn a_suspended_server_is_not_waited_for() {
+    let w = World::new();
+    let agent = w.called("api", "inbox");
+    w.start_server("other");
+    let other = w.own(w.tmux_on("other", &["display", "-p", "#{pid}"]).parse().unwrap());
+    signal(other, Signal::STOP);
+    eventually("it stands still", || ps(other, "stat").starts_with('T'));
+    w.script("noting/tmux", "echo \"$4\" >>~/asked; exec ~/bin/tmux \"$@\"");
+    let said =
+        w.sh("PATH=~/noting:$PATH; supervise send --to api --wait 30 note && supervise status --json").ok();
+    assert!(said.contains("does not answer") && agent.prompts().len() == 1, "{said}");
+    assert!(w.read("asked").contains("default") && !w.read("asked").contains("other"));
+    signal(other, Signal::CONT);
+    assert_eq!(w.run(&["status", "--json"]).json()["problems"], json!([]));
+}

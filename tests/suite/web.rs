@@ -107,7 +107,7 @@ fn only_changes_are_sent_at_one_tmux_call_a_refresh_and_none_without_a_page() {
     let site = Site::start(&w);
     let calls = || w.read(&format!("calls.{}", site.server.id()));
     let at_start = calls();
-    stays("no call is made", 600, || calls() == at_start);
+    stays_unwatched("no call is made", 600, || calls() == at_start);
     let mut changes = site.changes();
     assert_eq!(changes.next().unwrap()["tiles"].as_object().unwrap().len(), 3);
     changes.find(|change| change.to_string().contains("fake agent")).unwrap();
@@ -155,7 +155,7 @@ fn the_shell_that_an_agent_has_left_is_shown_neither_on_the_page_nor_in_top() {
         w.kill_if_alive(other.pid);
         let top = w.pane("supervise top");
         w.sees(&top, &agent.pane);
-        stays("top shows no shell", 700, || !w.screen(&top).contains("private"));
+        stays_unwatched("top shows no shell", 700, || !w.screen(&top).contains("private"));
     }
 }
 

@@ -107,9 +107,9 @@ pub fn eventually(what: &str, mut test: impl FnMut() -> bool) {
     }
 }
 
-/// For what must not happen: no event marks that, so it is watched for a while.
+/// For what must not happen, and is no business of the watcher's. No event marks that, so it is watched for a while.
 #[track_caller]
-pub fn stays(what: &str, millis: u64, mut test: impl FnMut() -> bool) {
+pub fn stays_unwatched(what: &str, millis: u64, mut test: impl FnMut() -> bool) {
     let start = Instant::now();
     while start.elapsed() < Duration::from_millis(millis) {
         assert!(test(), "did not stay so: {what}");
@@ -370,13 +370,38 @@ impl World {
         eventually(&format!("the log says {text:?}"), || self.log().contains(text));
     }
 
-    pub fn watcher(&self) -> Option<u32> {
+    /// What the watcher says of itself.
+    fn holder(&self) -> Option<Value> {
         let is_holder = |path: &PathBuf| path.file_name().unwrap().to_string_lossy().starts_with("watcher-");
-        let holder: Value = serde_json::from_slice(
+        serde_json::from_slice(
             &std::fs::read(self.files(".claude/supervise").into_iter().find(is_holder)?).ok()?,
         )
-        .ok()?;
-        Some(holder["process"]["pid"].as_u64()? as u32)
+        .ok()
+    }
+
+    /// Wakes the watcher until it has made a whole pass that began after this call.
+    #[track_caller]
+    pub fn await_pass(&self) {
+        let mut beginnings = Vec::new();
+        eventually("the watcher makes a pass", || {
+            self.write(".claude/spool/.wake", "");
+            let _ = std::fs::remove_file(self.path(".claude/spool/.wake"));
+            beginnings.extend(self.holder().map(|holder| holder["passed"].to_string()));
+            beginnings.dedup();
+            beginnings.len() > 3
+        });
+    }
+
+    /// For what the watcher must not do. It is given this long, and then one whole pass more.
+    #[track_caller]
+    pub fn stays(&self, what: &str, millis: u64, mut test: impl FnMut() -> bool) {
+        stays_unwatched(what, millis, &mut test);
+        self.await_pass();
+        assert!(test(), "did not stay so: {what}");
+    }
+
+    pub fn watcher(&self) -> Option<u32> {
+        Some(self.holder()?["process"]["pid"].as_u64()? as u32)
             .filter(|&pid| is_alive(pid) && ps(pid, "args").contains("supervise watch"))
     }
 
