@@ -316,7 +316,7 @@ fn top_sends_a_message() {
 #[test]
 fn killing_the_sender_or_the_drainer_at_any_step_loses_and_repeats_nothing() {
     if feed(std::process::Command::new("sh").args(["-c", "strace -o /dev/null true"]), b"").code != 0 {
-        return eprintln!("skipped: strace is missing, or may not trace here");
+        return skip("strace is missing, or may not trace here");
     }
     let w = World::new();
     let agent = secretary(&w, "inbox");

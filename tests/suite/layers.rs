@@ -20,7 +20,7 @@ fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
 fn is_source_absent() -> bool {
     let is_absent = !Path::new("src").exists();
     if is_absent {
-        eprintln!("skipped: this copy of the suite has no source beside it");
+        crate::support::skip("this copy of the suite has no source beside it");
     }
     is_absent
 }

@@ -97,7 +97,7 @@ fn a_container_that_shares_the_state_folder_changes_nothing_of_the_hosts() {
     let w = World::new();
     let inside = "unshare -Urpf --mount-proc env TMUX_TMPDIR=/nowhere";
     if w.sh(&format!("{inside} true")).code != 0 {
-        return eprintln!("skipped: pid namespaces are not to be had here");
+        return skip("pid namespaces are not to be had here");
     }
     let (secretary, agent) = (w.claude("stone-deaf"), w.claude("status"));
     w.run(&["secretary", &secretary.pane]).ok();

@@ -339,7 +339,9 @@ mod tests {
     #[test]
     fn captured_screens_are_classed_as_named_or_unknown() {
         let Some(folder) = std::env::var_os("SUPERVISE_CAPTURES") else {
-            return eprintln!("skipped: SUPERVISE_CAPTURES is not set");
+            // `eprintln` would be swallowed with the output of a passing test.
+            let notice = b"SKIPPED captured_screens: SUPERVISE_CAPTURES is not set\n";
+            return std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap();
         };
         let files: Vec<_> = crate::sys::store::list(folder.as_ref())
             .filter(|f| f.extension().is_some_and(|e| e == "ansi"))

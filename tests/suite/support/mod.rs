@@ -82,6 +82,12 @@ pub fn find_program(name: &str) -> PathBuf {
     found.unwrap_or_else(|| panic!("the tests need {name}: run tests/run, which installs it or says how"))
 }
 
+/// Says that the current test checks nothing here. `eprintln` would be swallowed with the output of a passing test.
+pub fn skip(why: &str) {
+    let _ =
+        writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
+}
+
 /// One field of `ps`, or nothing if the process is gone.
 pub fn ps(pid: u32, field: &str) -> String {
     feed(Command::new("ps").args(["-o", &format!("{field}="), "-p", &pid.to_string()]), b"")
@@ -420,9 +426,13 @@ impl World {
 
     /// For a process that may have gone long ago, and whose pid may have passed on.
     pub fn kill_if_alive(&self, pid: u32) {
-        if self.started.lock().unwrap().contains(&(pid, ps(pid, "lstart"))) {
+        if self.is_own(pid) {
             self.kill(pid);
         }
+    }
+
+    pub fn is_own(&self, pid: u32) -> bool {
+        self.started.lock().unwrap().contains(&(pid, ps(pid, "lstart")))
     }
 
     /// Notes a process that this test started, so that it ends with the test.
