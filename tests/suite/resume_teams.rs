@@ -44,6 +44,16 @@ fn without_its_lead_a_teammate_is_not_lost_and_comes_back_solo() {
 }
 
 #[test]
+fn a_lead_comes_back_beside_a_teammate_that_has_fired_no_hook() {
+    let w = World::with_resumable_client();
+    let (lead, id) = w.working_agent("claude");
+    let _mate = lead.mate(Mate::Current, "alpha", "quiet");
+    w.crash(&lead);
+    assert!(w.run(&["resume", "--all"]).ok().contains("is back"));
+    assert_eq!(w.running(&id).session(), w.record(&id)["session"]["id"]);
+}
+
+#[test]
 fn a_resumed_lead_is_told_once_what_became_of_its_teammates() {
     let w = World::with_resumable_client();
     let (lead, id) = w.working_agent("claude");

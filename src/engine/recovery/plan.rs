@@ -87,7 +87,7 @@ fn where_it_runs(snapshot: &Snapshot, record: &AgentRecord) -> Option<String> {
         agent
             .process
             .as_ref()
-            .is_some_and(|process| is_starting && process::argv(process.pid).contains(session))
+            .is_some_and(|process| is_starting && opens(&process::argv(process.pid), session))
     };
     let agent =
         snapshot.in_session(&record.client, session).or_else(|| snapshot.agents.iter().find(was_given_it));
@@ -98,6 +98,12 @@ fn where_it_runs(snapshot: &Snapshot, record: &AgentRecord) -> Option<String> {
         clients::named(&record.client)?.teams()?.lead_sessions(&record.launch.config_folder).into_iter();
     let open = sessions.find(|open| open.id == *session && open.process.life() == Life::Alive)?;
     Some(format!("has its conversation open in process {}", open.process.pid))
+}
+
+/// A teammate's command line names its lead's session too, and does not open it.
+fn opens(argv: &[String], session: &String) -> bool {
+    let mut leads = clients::teams::all().filter_map(|teams| teams.introduction(argv)?.lead_session);
+    argv.contains(session) && !leads.any(|lead| lead == *session)
 }
 
 fn plan(record: &AgentRecord) -> Result<Plan> {
