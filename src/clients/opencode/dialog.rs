@@ -33,8 +33,9 @@ pub fn read(rows: &[Row]) -> Option<Form> {
         let column = lines[start + buttons].split(label).next()?.chars().count();
         Some(rows[start + buttons].cells().nth(column)?.0.background)
     };
+    let always = ["Allow always", "Always allow"].into_iter().find(|label| own[buttons].contains(label))?;
     let is_first_selected =
-        background(ALLOW)? != background("Reject")? && background("Allow always")? == background("Reject")?;
+        background(ALLOW)? != background("Reject")? && background(always)? == background("Reject")?;
     let option = |label: &str, key| FormOption { label: label.into(), key, is_ticked: None };
     let words: Vec<&str> =
         own[..buttons].iter().map(String::as_str).filter(|line| !line.is_empty()).collect();

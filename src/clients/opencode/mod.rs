@@ -3,6 +3,7 @@
 mod config;
 mod dialog;
 mod resume;
+mod sidebar;
 
 use std::path::{Path, PathBuf};
 
@@ -114,11 +115,11 @@ impl Client for Opencode {
     }
 
     fn form(&self, rows: &[Row]) -> Option<Form> {
-        dialog::read(rows)
+        dialog::read(&sidebar::cut_off(rows))
     }
 
     fn screen(&self, rows: &[Row]) -> Screen {
-        let lines = lines(rows);
+        let (whole, lines) = (lines(rows), lines(&sidebar::cut_off(rows)));
         let hints = last_words(&lines, 3);
         if ["enter confirm", "enter submit", "esc dismiss"].iter().any(|hint| hints.contains(hint)) {
             return Screen::dialog(Dialog::Other, "dialog");
@@ -132,7 +133,7 @@ impl Client for Opencode {
         let mode = inside.next().map(str::trim_start).filter(|mode| !mode.starts_with("Shell"));
         let Some(mode) = mode.filter(|_| footer.contains("ctrl+p")) else { return Screen::default() };
         // A picker floats over the middle of the screen and takes the keys.
-        if lines[..edge].iter().any(|line| line.ends_with("   esc")) {
+        if whole[..edge].iter().any(|line| line.ends_with("   esc") || line.contains("   esc  ")) {
             return Screen::dialog(Dialog::Other, "dialog");
         }
         let typed = inside.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n");
