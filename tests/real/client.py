@@ -22,6 +22,9 @@ class Client(Scratch, ABC):
     package: Package
     ready_text: str
     dialog_text: str
+    dialog_reason = GUARDED_COMMAND
+    needs_second_escape = False
+    interrupted_states = ("idle",)
     usual_flags = ""
     new_conversation: str  # the command that begins one
     resume_flag: str
@@ -82,6 +85,12 @@ class Client(Scratch, ABC):
     def submit(self, text: str) -> None:
         self.draft(text)
         self.press("Enter")
+
+    def interrupt(self) -> None:
+        self.press("Escape")
+        if self.needs_second_escape:
+            self.shows("again")
+            self.press("Escape")
 
     def begin_conversation(self) -> None:
         self.submit(self.new_conversation)

@@ -23,6 +23,7 @@ class Copilot(Narrowable):
     narrow_text = "Plan · Manual Approval"
     hidden_tool = "grep"
     quit_command = "/exit"
+    needs_second_escape = True
 
     def prepare(self) -> dict[str, str]:
         self.write(".copilot/config.json", json.dumps({"trustedFolders": [str(self.home / "project")]}))

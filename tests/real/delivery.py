@@ -103,7 +103,8 @@ def draft_is_not_submitted(client: Client) -> None:
 def dialog_is_not_answered(client: Client) -> None:
     settle(client)
     client.open_dialog()
-    offer(client, "1 yes, go ahead")
+    # Gemini forgets a call that was refused, so without a new cue the model would make it again.
+    offer(client, f"1 yes, go ahead {client.model.cue(Speech())}")
     client.shows(client.dialog_text)
     client.press("Escape")
     arrive_once(client, ["1 yes, go ahead"])

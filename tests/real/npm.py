@@ -21,6 +21,10 @@ class Package(NamedTuple):
     def programs(self, version: str) -> Path:
         return min(self.folder(version).glob(self.program_folder))
 
+    def newest(self) -> str:
+        command = ["npm", "view", self.name, "version"]
+        return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+
     def install(self, version: str) -> None:
         # An interrupted install can leave a program that does not run, so its presence proves nothing.
         finished = self.folder(version) / "installed"

@@ -17,6 +17,7 @@ class Opencode(Narrowable):
     new_conversation = "/new"
     resume_flag = "--session"
     tells_replies = False
+    needs_second_escape = True
     conversation_is_read = False
     wide_flags = "--auto --prompt"
     narrow_text = "Plan · mock"
@@ -57,3 +58,13 @@ class Opencode(Narrowable):
         self.press("Enter")
         self.shows("Build · mock")
         self.press("Tab")
+
+
+class Opencode2(Opencode):
+    """Our plugin loads and says nothing, so supervise has only OSC 7501 and the screen, and knows of no session."""
+
+    package = Package("@opencode/cli", needs_scripts=False, program_folder="node_modules/@opencode/cli-*/bin")
+    # Its input box is there before the model is, and drops an Enter until then.
+    ready_text = "Build · mock"
+    dialog_reason = "Permission needs input"
+    interrupted_states = ("idle", "done")  # its own report does not always tell them apart

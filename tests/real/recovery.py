@@ -115,6 +115,20 @@ def by_hand(client: Client) -> str:
     return ""
 
 
+def is_refused(client: Client) -> str:
+    """Nothing says which conversation this client is in, so none may be guessed."""
+    client.start()
+    client.reaches("idle")
+    turn(client)
+    agent = client.agent(client.pane)
+    processes.kill([agent["pid"]])
+    until("its end is seen", lambda: "agent.ended" in client.log(), step=0.05)
+    panes = client.panes().keys()
+    is_back(results := client.resume(agent["id"]), "failed")
+    assert client.panes().keys() == panes, results
+    return results[0]["message"]
+
+
 def limits_come_back(claude: Claude) -> str:
     claude.start("--permission-mode acceptEdits --disallowedTools Write")
     turn(claude)

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 from scratch import until
 
-from .client import GUARDED_COMMAND, Client
+from .client import Client
 from .model import Speech
 
 
@@ -18,17 +18,17 @@ def through_a_turn(client: Client) -> str:
     speech.release()
     client.shows(client.dialog_text)
     lags["waiting"] = client.reaches("waiting")
-    until(f"the reason names {GUARDED_COMMAND!r}",
-          lambda: GUARDED_COMMAND in (client.agent(client.pane).get("reason") or ""), step=0.05)
+    until(f"the reason says {client.dialog_reason!r}",
+          lambda: client.dialog_reason in (client.agent(client.pane).get("reason") or ""), step=0.05)
     client.press("Escape")
-    lags["idle after Esc at a dialog"] = client.reaches("idle")
+    lags["idle after Esc at a dialog"] = client.reaches(*client.interrupted_states)
     assert not client.was_approved()
 
     client.prompt(Speech("Musing.", held=True))
     client.reaches("working")
     client.shows("Musing.")  # before the first word, Esc would put the prompt back in the input box
-    client.press("Escape")
-    lags["idle after Esc in a turn"] = client.reaches("idle")
+    client.interrupt()
+    lags["idle after Esc in a turn"] = client.reaches(*client.interrupted_states)
 
     client.prompt(speech := Speech(held=True))
     client.reaches("working")
