@@ -44,6 +44,14 @@ def append(suffix: str, data: bytes) -> None:
         file.write(data)
 
 
+def overflows(text: str) -> bool:
+    """A real client never lets its input box outgrow the pane."""
+    if not text or not os.isatty(1):
+        return False
+    width, height = os.get_terminal_size(1)
+    return sum((len(line) + 2) // width + 1 for line in text.split("\n")) > max(height - 3, 1)
+
+
 def listen(path: str, handle: Callable[[Any], Any], ready: Callable[[], object] = lambda: None) -> None:
     def answer(connection: socket.socket) -> None:
         ready()
@@ -97,7 +105,7 @@ class Agent:
             return [above, RULE, *("❯\xa0" + text).replace("\n", "\n  ").split("\n"), RULE, "  " + footer]
 
         text = self.box.decode(errors="replace")
-        if len(text) > 400 or text.count("\n") > 8:
+        if len(text) > 400 or text.count("\n") > 8 or overflows(text):
             text = f"[Pasted text #{self.pastes} +{text.count(chr(10))} lines]"
         lines = {
             "blank": [f"fake agent {ID}"],
