@@ -158,6 +158,28 @@ fn a_migration_keeps_ids_and_states_and_finishes_after_a_kill_at_any_step() {
 }
 
 #[test]
+fn an_agent_that_dies_after_its_first_commit_was_cut_short_is_seen_to_end() {
+    let w = World::new();
+    id_of(&w, &w.claude(""));
+    w.kill_watcher();
+    // The journal is written between the records and the index, and cannot be while a folder is in its place.
+    let journal = w.host_folder().join("events.jsonl");
+    std::fs::remove_file(&journal).unwrap();
+    std::fs::create_dir(&journal).unwrap();
+    let agent = w.claude("quiet");
+    let listed = w.run_without_watcher(&["status", "--json"]).json()["agents"].take();
+    let listed = listed.as_array().unwrap().iter().find(|listed| listed["pid"] == agent.pid);
+    let id = listed.unwrap()["id"].as_str().unwrap();
+    assert!(w.record(id).is_object() && w.index()["agents"][id].is_null());
+    std::fs::remove_dir(&journal).unwrap();
+    w.kill(agent.pid);
+    eventually("its end is recorded", || {
+        w.run_without_watcher(&["status"]);
+        w.record(id)["runs"][0]["end"].is_string()
+    });
+}
+
+#[test]
 fn a_damaged_index_is_rebuilt_and_a_newer_one_is_left_alone() {
     let w = World::new();
     let agent = w.claude("");

@@ -115,6 +115,10 @@ fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec
     // One record that cannot be read, or is a newer release's, must not hold up the others.
     let records: Vec<AgentRecord> =
         updated_records(changes, time).filter_map(|record| log::failure("state.failed", record)).collect();
+    if records.iter().any(|record| !base.agents.contains_key(&record.id)) {
+        let ids: String = changes.agents.keys().map(|id| format!("{id}\n")).collect();
+        store::replace(&Index::pending_path(), ids.as_bytes(), Durability::Synced)?;
+    }
     for record in &records {
         records::save(record)?;
         let recorded = record.runs.last().and_then(|run| run.end);
@@ -147,6 +151,7 @@ fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec
     // After a power cut, an older index would undo what the records say.
     let durability = if records.is_empty() { Durability::Rebuildable } else { Durability::Synced };
     store::save_own(&Index::path(), &index, durability)?;
+    store::remove(&Index::pending_path())?;
     Ok((index, events))
 }
 

@@ -65,10 +65,13 @@ impl Index {
 
     /// It fails only if the file cannot be read, or is of a newer version.
     pub fn load() -> Result<Self> {
-        Ok(match store::inspect(&Self::path())? {
-            Stored::Sound(index) => index,
+        Ok(match store::inspect::<Self>(&Self::path())? {
+            Stored::Sound(mut index) => {
+                index.add_unindexed();
+                index
+            }
             Stored::Missing | Stored::Damaged => {
-                let mut index = Self::from_registry();
+                let mut index = Self::from_records(store::list(&AgentRecord::folder()));
                 // A migration that was cut short has left both, and the older file has the states.
                 index.agents.extend(first_release::agents());
                 index
@@ -76,12 +79,22 @@ impl Index {
         })
     }
 
+    /// While a new agent has a record and is not in the index yet, this file lists the ids that the index will have.
+    pub fn pending_path() -> PathBuf {
+        store::local("pending-ids")
+    }
+
+    /// Without this, an agent that ends right after a commit was cut short would never be seen to end.
+    fn add_unindexed(&mut self) {
+        let ids = store::read_text(&Self::pending_path()).ok().flatten().unwrap_or_default();
+        let missing = ids.lines().filter(|id| !self.agents.contains_key(*id)).map(AgentRecord::path);
+        self.agents.extend(Self::from_records(missing).agents);
+    }
+
     /// The agents whose last runs on this host have not been seen to end, and those that are lost.
-    fn from_registry() -> Self {
+    fn from_records(paths: impl Iterator<Item = PathBuf>) -> Self {
         let mut index = Self::default();
-        for record in
-            store::list(&AgentRecord::folder()).filter_map(|path| store::load_own::<AgentRecord>(&path))
-        {
+        for record in paths.filter_map(|path| store::load_own::<AgentRecord>(&path)) {
             let Some(run) = record.runs.last().filter(|run| run.host == process::space()) else { continue };
             index.lost.extend(Lost::of(&record).map(|lost| (record.id.clone(), lost)));
             if run.end.is_none() {
