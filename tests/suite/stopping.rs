@@ -284,6 +284,65 @@ fn a_pane_that_is_respawned_between_the_look_and_the_act_is_refused_by_the_serve
 }
 
 #[test]
+fn exit_is_not_typed_into_a_program_that_starts_between_the_look_and_the_act() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    let tmux = find_program("tmux").display().to_string();
+    std::fs::remove_file(w.path("bin/tmux")).unwrap();
+    let start = format!(
+        "{tmux} send-keys -t {} '(stty raw; exec cat >~/late)' Enter; \
+         until [ \"$({tmux} display -p -t {0} '#{{pane_current_command}}')\" = cat ]; do :; done",
+        mate.pane
+    );
+    let race = format!(
+        "lines=$(cat); case $lines in *'65 78 69 74'*) {start};; esac; printf '%s\\n' \"$lines\" | {tmux} \"$@\""
+    );
+    w.script("bin/tmux", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
+    w.run(&["stop", "alpha"]);
+    w.tmux(&["send-keys", "-t", &mate.pane, "."]);
+    eventually("the program has read all that it was sent", || w.read("late").ends_with('.'));
+    assert_eq!(w.read("late"), ".");
+}
+
+#[test]
+fn a_pane_that_a_person_has_used_stays_theirs_when_its_shell_is_idle_again() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    let child = mate.spawn("exec sleep 600");
+    mate.hook("Stop", json!({}));
+    w.await_pass();
+    w.kill(mate.pid);
+    w.type_line(&mate.pane, "stty sane; sleep 500");
+    eventually("the pane is given up", || {
+        w.run(&["status"]).code == 0 && w.log().contains("member.released")
+    });
+    w.tmux(&["send-keys", "-t", &mate.pane, "C-c"]);
+    eventually("the shell is idle", || w.format(&mate.pane, "#{pane_current_command}") == "bash");
+    stop(&w, "alpha");
+    assert!(!is_alive(child) && w.has_pane(&mate.pane));
+}
+
+#[test]
+fn a_caller_that_has_lost_its_parent_is_known_by_its_environment() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    let variables =
+        format!("TMUX={},{},0 TMUX_PANE={}", w.socket("default").display(), w.server_pid(), mate.pane);
+    w.sh(&format!("{variables} supervise stop alpha")).fails("runs inside it");
+    assert!(mate.is_untouched());
+}
+
+#[test]
+fn nothing_is_stopped_while_the_team_file_cannot_say_who_is_a_lead() {
+    let w = World::new();
+    let agent = w.claude("");
+    w.kill_watcher();
+    w.write(".claude/team-panes.json", r#"{"version":99}"#);
+    w.run(&["stop", &agent.pane]).fails("version 99");
+    assert!(agent.is_untouched());
+}
+
+#[test]
 fn a_pane_that_will_not_close_is_named_with_exit_status_one() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");
