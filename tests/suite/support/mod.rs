@@ -416,7 +416,9 @@ impl World {
         self.kill(self.watcher().unwrap());
         // Its last thread may outlive the moment at which `ps` calls it dead.
         let is_free = |lock: PathBuf| std::fs::File::open(lock).unwrap().try_lock_shared().is_ok();
-        eventually("its lock is free", || self.files(".claude/supervise/locks").into_iter().all(is_free));
+        eventually("its lock is free, or has passed to the next", || {
+            self.files(".claude/supervise/locks").into_iter().all(is_free) || self.watcher().is_some()
+        });
     }
 
     pub fn kill(&self, pid: u32) {
