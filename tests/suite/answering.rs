@@ -132,6 +132,46 @@ fn no_key_is_sent_for_an_agent_a_doubtful_screen_or_a_pane_in_use() {
 }
 
 #[test]
+fn no_key_is_sent_to_a_pane_that_a_person_is_at_or_that_has_unread_keys() {
+    let w = World::with_config(ON);
+    let lead = w.called("api", "status");
+    let (_alpha, id) = asking(&w, &lead, "alpha");
+    lead.ask("forms", json!([form("alpha", "make")]));
+    w.attach();
+    w.tmux(&["select-window", "-t", &lead.pane]);
+    w.as_person(&format!("approve {id}")).fails("someone is using");
+    w.tmux(&["select-window", "-t", &w.bystander]);
+
+    lead.ask("reading", false);
+    w.tmux(&["send-keys", "-t", &lead.pane, "x"]);
+    w.as_person(&format!("approve {id}")).fails("no key was sent");
+    lead.ask("reading", true);
+    eventually("it reads", || !lead.input().is_empty());
+    assert_eq!(lead.input(), "x");
+}
+
+#[test]
+fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
+    let w = World::with_config(ON);
+    let lead = w.called("api", "status");
+    let (_alpha, id) = asking(&w, &lead, "alpha");
+    lead.ask("forms", json!([form("alpha", "make"), form("alpha", "halt")]));
+    let tmux = find_program("tmux").display().to_string();
+    std::fs::remove_file(w.path("bin/tmux")).unwrap();
+    let go_on = format!(
+        "{tmux} send-keys -t {0} x; until {tmux} capture-pane -p -t {0} | grep -q halt; do :; done",
+        lead.pane
+    );
+    let race = format!(
+        "lines=$(cat); case $lines in *cursor_flag*) mkdir ~/once 2>/dev/null && {{ {go_on}; }};; esac; \
+         printf '%s\\n' \"$lines\" | {tmux} \"$@\""
+    );
+    w.script("bin/tmux", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
+    w.as_person(&format!("approve {id}")).fails("another request");
+    assert_eq!(lead.input(), "x");
+}
+
+#[test]
 fn no_agent_unseats_the_secretary_that_a_person_named() {
     let w = World::with_config(ON);
     let (secretary, rival) = (w.called("desk", "status"), w.called("rival", "status"));

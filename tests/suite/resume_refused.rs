@@ -46,6 +46,44 @@ fn each_that_cannot_be_resumed_says_why_and_the_others_go_on() {
 }
 
 #[test]
+fn an_empty_transcript_is_not_passed_off_as_a_conversation() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    let transcript = agent.transcript();
+    w.crash(&agent);
+    w.write(&transcript, "");
+    w.run(&["resume", &id]).fails("is empty");
+}
+
+#[test]
+fn a_run_that_was_not_seen_to_end_or_is_another_hosts_is_not_started_again() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    for (host, why) in [(None, "its end has not been seen"), (Some("elsewhere"), "another host")] {
+        let mut record = w.record(&id);
+        record["runs"][0]["end"] = Value::Null;
+        host.into_iter().for_each(|host| record["runs"][0]["host"] = host.into());
+        w.write(&format!(".claude/supervise/registry/{id}.json"), record.to_string());
+        w.run(&["resume", &id]).fails(why);
+    }
+    assert_eq!(w.starts().len(), 1);
+}
+
+#[test]
+fn a_conversation_that_is_open_outside_tmux_is_not_opened_again() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    let (session, holder) = (agent.session(), w.claude("quiet").spawn("exec sleep 600"));
+    w.crash(&agent);
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    let status = json!({"pid": holder, "sessionId": session, "startedAt": now, "status": "idle"});
+    w.write(&format!(".claude/sessions/{holder}.json"), status.to_string());
+    assert!(w.run(&["resume", &id]).ok().contains("has its conversation open"));
+    assert_eq!(w.starts().len(), 1);
+}
+
+#[test]
 fn a_missing_client_and_one_that_has_no_resume_are_named() {
     let w = World::with_resumable_client();
     let ((agent, id), other) = (w.working_agent("claude"), w.start_in(&w.shell(), "", "grok", "quiet"));

@@ -117,4 +117,6 @@ fn only_the_whole_request_of_that_very_teammate_passes() {
     let lead = Expected { call: Some(&make), teammate: None, others: vec![(Some(&make), Some("beta"))] };
     assert_eq!(lead.check(&form("make test", Some("beta"), true)), Err(ANOTHER));
     assert_eq!(lead.check(&form("make test", None, true)), Ok(()));
+    let twice = Expected { others: vec![(Some(&make), None)], ..lead };
+    assert_eq!(twice.check(&form("make test", None, true)), Err(AMBIGUOUS));
 }
