@@ -91,6 +91,18 @@ def test_no_key_reaches_the_shell_that_an_agent_has_left(home: Scratch, page: Pa
     assert home.read("shell") == "mine"
 
 
+def test_no_key_follows_one_that_the_agent_has_not_read(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "status")
+    open_wall(home, page)
+    begin(page, agent)
+    agent.ask("reading", False)
+    page.press("Tab", "Tab")
+    page.hides(f"{LARGE}.typing")
+    agent.ask("reading", True)
+    receives(home, agent, "\t")
+
+
 def test_the_rest_of_a_sentence_does_nothing_once_its_tile_or_form_has_gone(home: Scratch, page: Page) -> None:
     home.configure(APPROVALS)
     leaving, asking = Fake(home, "status"), Fake(home, "status")
