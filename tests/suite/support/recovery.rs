@@ -19,7 +19,8 @@ impl World {
         let before = self.starts().len();
         self.type_line(pane, line);
         eventually("the client starts", || self.starts().len() > before);
-        eventually("it is listed", || self.agent(pane)["state"] == "idle");
+        // A message that was waiting for it may have made it done by the first look.
+        eventually("it is listed", || matches!(self.agent(pane)["state"].as_str(), Some("idle" | "done")));
         self.running(self.agent(pane)["id"].as_str().unwrap())
     }
 
