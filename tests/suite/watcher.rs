@@ -12,13 +12,18 @@ fn a_watcher_that_is_suspended_or_stuck_is_reported_with_the_command_that_mends_
     assert_eq!(problems(), "[]");
     signal(watcher, Signal::STOP);
     eventually("status says so", || problems().contains(&format!("kill -CONT {watcher}")));
+    let named = |folder| {
+        w.files(folder).into_iter().find(|file| file.to_string_lossy().contains("watcher-")).unwrap()
+    };
+    // It may be suspended while it holds the lock of its own file. If not, this does.
+    let own_file = std::fs::File::open(named(".claude/supervise")).unwrap();
+    let _ = own_file.try_lock();
+    assert!(problems().contains("is suspended"));
+    drop(own_file);
     signal(watcher, Signal::CONT);
 
     // A process that is alive and awake, holds the lock and makes no pass stands in for one that is stuck.
     w.kill_watcher();
-    let named = |folder| {
-        w.files(folder).into_iter().find(|file| file.to_string_lossy().contains("watcher-")).unwrap()
-    };
     let lock = std::fs::File::open(named(".claude/supervise/locks")).unwrap();
     lock.lock().unwrap();
     let read = |path| serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();

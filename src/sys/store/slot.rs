@@ -28,7 +28,9 @@ fn contents(file: &File) -> Vec<u8> {
 
 fn read_bytes(path: &Path) -> Option<Vec<u8>> {
     let file = fd_lock::RwLock::new(super::open_plain(path).ok()?);
-    clock::poll(Duration::from_millis(200), || Some(contents(&*file.try_read().ok()?)))
+    let locked = clock::poll(Duration::from_millis(200), || Some(contents(&*file.try_read().ok()?)));
+    // A writer that keeps the lock this long is suspended, which cannot happen in the middle of its one write.
+    Some(locked.unwrap_or_else(|| contents(&file.into_inner())))
 }
 
 pub fn read_slot<T: Format>(path: &Path) -> Option<T> {
