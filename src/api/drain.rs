@@ -1,11 +1,8 @@
 //! Delivering in the foreground, until every queue is empty.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use signal_hook::consts::SIGTSTP;
 
 use super::context::Context;
 use crate::engine::alerts;
@@ -15,6 +12,7 @@ use crate::model::action::Drain;
 use crate::model::outcome::{Drained, Progress};
 use crate::observe::caller;
 use crate::observe::snapshot::{Query, Snapshot};
+use crate::sys::process::suspension::Unsuspendable;
 use crate::sys::text;
 use crate::watcher;
 
@@ -29,18 +27,14 @@ pub fn run(cx: &mut Context, drain: &Drain) -> Result<Drained> {
         return Ok(Drained { left: queue::depth() });
     }
     let (began, mut drainer) = (Instant::now(), Drainer::default());
-    // Ctrl-Z takes effect between passes, when the lock is free.
-    let should_suspend = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register(SIGTSTP, Arc::clone(&should_suspend))?;
     loop {
+        // Ctrl-Z takes effect between passes, when the lock is free.
+        let pass = Unsuspendable::begin();
         let (snapshot, config) = (cx.snapshot(Query::default()), Config::load());
         // Where a watcher does the work, we take no lock that we could be suspended with.
         let is_watched = watcher::running().is_some() && watcher::stall().is_none();
         let next = if is_watched { None } else { drainer.pass(&snapshot, &config, &[]) };
-        if should_suspend.swap(false, Ordering::Relaxed) {
-            signal_hook::low_level::emulate_default_handler(SIGTSTP)?;
-            continue;
-        }
+        drop(pass);
         announce(cx, std::mem::take(&mut drainer.notices), &snapshot, &config);
         if Spool::all().iter().all(Spool::is_empty) {
             return Ok(Drained { left: 0 });

@@ -330,6 +330,26 @@ fn a_suspended_drain_holds_nothing_up_and_a_held_lock_is_announced() {
 }
 
 #[test]
+fn ctrl_z_at_a_drain_lets_its_call_of_tmux_finish() {
+    let w = World::new();
+    let agent = secretary(&w, "inbox");
+    agent.show("busy", "busy");
+    send(&w, "note");
+    let tmux = find_program("tmux").display().to_string();
+    // Shells clear the signal mask, so this is Python. It gives its whole job a Ctrl-Z.
+    let wrapper = format!(
+        "#!{}\nimport os, signal, sys\nos.killpg(0, signal.SIGTSTP)\nopen('went-on', 'w')\nos.execv({tmux:?}, sys.argv)\n",
+        w.path("bin/python3").display()
+    );
+    w.write("wrapper", wrapper);
+    w.sh("mkdir ~/slow && install ~/wrapper ~/slow/tmux").ok();
+    let shell = w.shell();
+    w.type_line(&shell, "PATH=~/slow:$PATH supervise drain");
+    w.sees(&shell, "Stopped");
+    assert!(w.path("project/went-on").exists());
+}
+
+#[test]
 fn hooks_of_the_users_tmux_that_print_or_fail_change_nothing() {
     let w = World::new();
     let agent = secretary(&w, "");

@@ -9,6 +9,7 @@ pub mod kind;
 #[cfg(any(target_os = "macos", test))]
 mod kinfo;
 mod run;
+pub mod suspension;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
