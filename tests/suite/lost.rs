@@ -27,6 +27,25 @@ fn a_crash_is_announced_once_with_its_remedy_and_shown_apart() {
 }
 
 #[test]
+fn a_turn_counts_as_interrupted_although_the_end_is_known_only_at_a_later_look() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "", "codex", "quiet");
+    let id = agent.agent_id();
+    eventually("its pane is listened to", || w.format(&agent.pane, "#{pane_pipe}") == "1");
+    agent.ask("print", "\x1b]7501;state=working\x1b\\");
+    w.becomes(&agent.pane, "working");
+    let listener = w.read(w.files(".claude/supervise/osc")[0].to_str().unwrap());
+    let listener = serde_json::from_str::<Value>(&listener).unwrap()["tap"]["pid"].as_u64().unwrap() as u32;
+    signal(w.own(listener), Signal::STOP);
+    w.kill(agent.pid);
+    w.await_pass();
+    assert!(w.record(&id)["runs"][0]["end"].is_null());
+    signal(listener, Signal::CONT);
+    w.ends(&id, "crashed");
+    assert_eq!(w.record(&id)["runs"][0]["was_interrupted"], true);
+}
+
+#[test]
 fn no_end_that_was_meant_or_is_unexplained_leaves_an_agent_lost() {
     let w = World::with_resumable_client();
     let [quit, closed, stopped, signalled, headless] =

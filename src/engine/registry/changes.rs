@@ -8,6 +8,7 @@ use super::evidence::{self, Ending, Witness};
 use crate::model::event::{Event, EventKind};
 use crate::model::hosting::Hosting;
 use crate::model::recovery::EndedEntry;
+use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::HookRecord;
 use crate::observe::index::{Lost, Tracked};
@@ -81,6 +82,9 @@ impl Changes {
         if let Some(Ending { at, end, .. }) = ending {
             note(at, EventKind::Ended { end });
             tracked.ended = Some(time);
+        } else if let Some(before) = before.filter(|_| tracked.history.state == State::Exited) {
+            // Its ending, once that is known, needs the state that it was last in.
+            tracked.history = before.history.clone();
         }
         if ending.is_some()
             || index.revision == 0
