@@ -247,6 +247,9 @@ def twelve_at_once(claude: Claude) -> str:
         turn(claude)
         if n < 11:
             claude.start_another()
+    # The client writes its transcript a moment after the turn, and refuses to resume without it.
+    folder = claude.home / ".claude/projects"
+    until("all are on disk", lambda: sum(b"Noted." in file.read_bytes() for file in folder.glob("*/*.jsonl")) == 12)
     sessions = [agent["session"] for agent in kill_all()]
     began = time.perf_counter()
     for pane in [claude.window(f"claude --resume {session}") for session in sessions]:
