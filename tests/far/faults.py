@@ -106,7 +106,9 @@ class Actions:
 def test_actions_that_a_frozen_link_holds_up_are_refused_and_not_done_late(near: Scratch, far: Machine) -> None:
     actions = Actions(near, far)
     far.cable.freeze()
-    far.write("go", "late")
+    # The gate must never see the file while it is still empty.
+    far.write("go.new", "late")
+    (far.home / "go.new").rename(far.home / "go")
     actions.all_have("answered")
     far.cable.mend()
     actions.end_with("exit 1", "was not carried out")
