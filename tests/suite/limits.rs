@@ -59,9 +59,8 @@ fn after_the_reset_each_is_told_once_to_go_on_though_the_watcher_was_restarted()
     let resets_at = in_seconds(3);
     agents.iter().for_each(|(agent, _)| hit_limit(&w, agent, resets_at));
     w.kill_watcher();
-    w.run(&["send", "--to", &agents[0].1, "a note"]).ok();
+    w.run(&["status"]).ok();
     eventually("both go on", || agents.iter().all(|(agent, _)| told_to_go_on(agent) == 1));
-    assert!(agents[0].0.prompts().concat().contains("a note"));
     let log = w.log();
     let sent = log.lines().filter(|line| line.contains("limit.continued"));
     let sent: Vec<Timestamp> = sent.map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect();
@@ -70,6 +69,17 @@ fn after_the_reset_each_is_told_once_to_go_on_though_the_watcher_was_restarted()
         "{sent:?}"
     );
     eventually("the limit is over", || w.agents().iter().all(|agent| agent["resets_at"].is_null()));
+}
+
+#[test]
+fn a_message_that_a_limit_has_held_arrives_after_the_reset() {
+    let w = World::with_resumable_client();
+    let ((agent, id), resets_at) = (w.working_agent("claude"), in_seconds(3));
+    hit_limit(&w, &agent, resets_at);
+    w.kill_watcher();
+    w.run(&["send", "--to", &id, "a note"]).ok();
+    eventually("it arrives", || agent.prompts().concat().contains("a note"));
+    assert!(Timestamp::now() > resets_at);
 }
 
 #[test]
