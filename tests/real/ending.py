@@ -13,7 +13,8 @@ def stop_in_a_turn(client: Client) -> str:
     client.reaches("idle")
     client.prompt(Speech("Musing.", held=True))
     client.reaches("working")
-    return stop(client)
+    stop(client)
+    return ""
 
 
 def stop_at_a_dialog(client: Client) -> str:
@@ -21,18 +22,17 @@ def stop_at_a_dialog(client: Client) -> str:
     client.reaches("idle")
     client.open_dialog()
     client.reaches("waiting")
-    figures = stop(client)
+    stop(client)
     assert not client.was_approved(), "a key of the stop approved the command"
-    return figures
+    return ""
 
 
-def stop(client: Client) -> str:
+def stop(client: Client) -> None:
     pid, shell = client.agent(client.pane)["pid"], client.panes()[client.pane]
     assert pid in processes.under(shell), "the agent is not the client in this pane"
     client.run("supervise", "stop", client.pane)
     assert client.pane not in client.panes() and not is_alive(pid) and not is_alive(shell), "something is left"
     assert not client.lost(), "a stop counts as a loss"
-    return ""
 
 
 def without_the_binary(client: Client) -> str:

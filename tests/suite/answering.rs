@@ -156,17 +156,11 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
     let lead = w.called("api", "status");
     let (_alpha, id) = asking(&w, &lead, "alpha");
     lead.ask("forms", json!([form("alpha", "make"), form("alpha", "halt")]));
-    let tmux = find_program("tmux").display().to_string();
-    std::fs::remove_file(w.path("bin/tmux")).unwrap();
     let go_on = format!(
-        "{tmux} send-keys -t {0} x; until {tmux} capture-pane -p -t {0} | grep -q halt; do :; done",
+        "$tmux send-keys -t {0} x; until $tmux capture-pane -p -t {0} | grep -q halt; do :; done",
         lead.pane
     );
-    let race = format!(
-        "lines=$(cat); case $lines in *cursor_flag*) mkdir ~/once 2>/dev/null && {{ {go_on}; }};; esac; \
-         printf '%s\\n' \"$lines\" | {tmux} \"$@\""
-    );
-    w.script("bin/tmux", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
+    w.before_tmux_script("cursor_flag", &format!("mkdir ~/once 2>/dev/null && {{ {go_on}; }}"));
     w.as_person(&format!("approve {id}")).fails("another request");
     assert_eq!(lead.input(), "x");
 }

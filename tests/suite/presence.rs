@@ -82,15 +82,11 @@ fn a_draft_begun_while_the_scrollback_is_saved_gets_no_key() {
     let lead = w.claude("");
     let mate = lead.mate(Mate::Current, "alpha", "");
     mate.ask("screen", "ready");
-    let (tmux, pane) = (find_program("tmux").display().to_string(), &mate.pane);
     let draft = format!(
-        "{tmux} send-keys -t {pane} late; until {tmux} capture-pane -p -t {pane} | grep -q late; do :; done"
+        "$tmux send-keys -t {0} late; until $tmux capture-pane -p -t {0} | grep -q late; do :; done",
+        mate.pane
     );
-    let race = format!(
-        "lines=$(cat); case $lines in *'-J -S -'*) {draft};; esac; printf '%s\\n' \"$lines\" | {tmux} \"$@\""
-    );
-    w.script("racing", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
-    std::fs::rename(w.path("racing"), w.path("bin/tmux")).unwrap();
+    w.before_tmux_script("-J -S -", &draft);
     w.kill(lead.pid);
     w.logs("stop.postponed");
     assert!(is_alive(mate.pid) && mate.input() == "late");

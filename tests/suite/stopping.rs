@@ -269,16 +269,11 @@ fn a_pane_id_reissued_by_a_new_server_is_not_the_member() {
 fn a_pane_that_is_respawned_between_the_look_and_the_act_is_refused_by_the_server() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");
-    let tmux = find_program("tmux").display().to_string();
-    std::fs::remove_file(w.path("bin/tmux")).unwrap();
     let respawn = format!(
-        "{tmux} respawn-pane -k -t {0} 'stty raw; touch ~/raw; exec cat >~/late'; until [ -e ~/raw ]; do :; done",
+        "$tmux respawn-pane -k -t {} 'stty raw; touch ~/raw; exec cat >~/late'; until [ -e ~/raw ]; do :; done",
         mate.pane
     );
-    let race = format!(
-        "lines=$(cat); case $lines in *'03 03'*) {respawn};; esac; printf '%s\\n' \"$lines\" | {tmux} \"$@\""
-    );
-    w.script("bin/tmux", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
+    w.before_tmux_script("03 03", &respawn);
     w.run(&["stop", "alpha"]);
     assert!(w.path("raw").exists() && w.has_pane(&mate.pane) && w.read("late").is_empty());
 }
@@ -287,17 +282,12 @@ fn a_pane_that_is_respawned_between_the_look_and_the_act_is_refused_by_the_serve
 fn exit_is_not_typed_into_a_program_that_starts_between_the_look_and_the_act() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
-    let tmux = find_program("tmux").display().to_string();
-    std::fs::remove_file(w.path("bin/tmux")).unwrap();
     let start = format!(
-        "{tmux} send-keys -t {} '(stty raw; exec cat >~/late)' Enter; \
-         until [ \"$({tmux} display -p -t {0} '#{{pane_current_command}}')\" = cat ]; do :; done",
+        "$tmux send-keys -t {0} '(stty raw; exec cat >~/late)' Enter; \
+         until [ \"$($tmux display -p -t {0} '#{{pane_current_command}}')\" = cat ]; do :; done",
         mate.pane
     );
-    let race = format!(
-        "lines=$(cat); case $lines in *'65 78 69 74'*) {start};; esac; printf '%s\\n' \"$lines\" | {tmux} \"$@\""
-    );
-    w.script("bin/tmux", &format!("case \"$*\" in *source-file*) {race};; *) exec {tmux} \"$@\";; esac"));
+    w.before_tmux_script("65 78 69 74", &start);
     w.run(&["stop", "alpha"]);
     w.tmux(&["send-keys", "-t", &mate.pane, "."]);
     eventually("the program has read all that it was sent", || w.read("late").ends_with('.'));

@@ -16,9 +16,19 @@ impl Round<'_> {
         self.check_untouched();
     }
 
+    /// An agent that runs and is not suspended.
+    fn hook_runner(&self) -> &Fake<'_> {
+        if self.has_restarted { &self.worker.fake } else { &self.blocked }
+    }
+
+    fn drafting(&self) -> impl Iterator<Item = &Member<'_>> {
+        let members = self.teams.iter().flat_map(|team| &team.members);
+        members.filter(|member| member.has_draft && member.is_intact())
+    }
+
     /// Any hook starts a watcher again, and this one says nothing else.
     pub fn wake_watcher(&self) {
-        let agent = if self.has_restarted { &self.worker.fake } else { &self.blocked };
+        let agent = self.hook_runner();
         eventually("a hook starts a watcher", || {
             self.w.watcher().is_some() || !agent.hook_output("Notification", json!({})).is_empty()
         });
@@ -54,8 +64,7 @@ impl Round<'_> {
     fn check_drafts(&self) {
         self.wake_watcher();
         self.w.await_pass();
-        let members = self.teams.iter().flat_map(|team| &team.members);
-        for member in members.filter(|member| member.has_draft && member.is_intact()) {
+        for member in self.drafting() {
             assert!(
                 is_alive(member.fake.pid) && member.fake.input() == DRAFT,
                 "promise 1: {}",
@@ -73,11 +82,10 @@ impl Round<'_> {
         assert!(worker.fake.input().split_once(DRAFT).is_none_or(|(_, after)| after.is_empty()), "promise 4");
     }
 
-    /// They clear their drafts, give their panes room again, and let go on what they had suspended.
+    /// They clear their drafts, and resume what they had suspended.
     fn let_people_finish(&self) {
         let (w, worker) = (self.w, &self.worker.fake);
-        let members = self.teams.iter().flat_map(|team| &team.members);
-        for member in members.filter(|member| member.has_draft && member.is_intact()) {
+        for member in self.drafting() {
             w.tmux(&["send-keys", "-t", &member.fake.pane, "C-u"]);
         }
         if worker.input().ends_with(DRAFT) {
@@ -136,7 +144,7 @@ impl Round<'_> {
 
     /// Promise 5.
     fn check_hooks(&self) {
-        let agent = if self.has_restarted { &self.worker.fake } else { &self.blocked };
+        let agent = self.hook_runner();
         let wrong_shape = r#"{"hook_event_name": "PostToolUse", "tool_name": "Agent", "tool_response": 1}"#;
         for payload in ["", "{\"hook_event_name\": ", "[]", wrong_shape] {
             let ran = agent.run("supervise hook && supervise hook --no-such-flag", payload);

@@ -152,10 +152,6 @@ impl<'a> Round<'a> {
         round
     }
 
-    pub fn recorder(&self) -> String {
-        format!("stty raw -echo; exec cat >>{}", self.w.path("bystander.input").display())
-    }
-
     fn add_team(&mut self) {
         let mut team =
             Team { lead: self.w.claude(""), members: Vec::new(), is_over: false, has_snapshot: false };
@@ -177,7 +173,7 @@ impl<'a> Round<'a> {
         }
         let fake = lead.open_mate(if is_legacy { Mate::Legacy } else { Mate::Current }, &name, traits);
         if self.rng.bool() {
-            self.bystanders.push(w.pane(&self.recorder()));
+            self.bystanders.push(w.pane(&w.recorder()));
         }
         // Without flags, only the tool's response says which lead's it is.
         let mut late = vec!["after"; self.rng.usize(usize::from(is_legacy)..3)];
@@ -225,7 +221,7 @@ impl<'a> Round<'a> {
         w.sh(&format!("mkfifo ~/{pipe}")).ok();
         let daemon = teammate.spawn(&format!("exec ~/job-server ~/{pipe}"));
         self.bystanders
-            .push(w.pane(&format!("echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/{pipe}; {}", self.recorder())));
+            .push(w.pane(&format!("echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/{pipe}; {}", w.recorder())));
         let job = || w.read(&format!("{pipe}.job")).trim().parse::<u32>().ok();
         eventually("the user's job runs", || job().is_some_and(|job| ps(job, "args") == "sleep 600"));
         self.shared.extend([daemon, w.own(job().unwrap())]);

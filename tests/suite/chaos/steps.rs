@@ -75,7 +75,7 @@ impl Solo<'_> {
 impl Round<'_> {
     pub fn disturb(&mut self) {
         let steps: Vec<Step> = WEIGHTS.iter().flat_map(|&(step, weight)| vec![step; weight]).collect();
-        let (w, recorder, step) = (self.w, self.recorder(), steps[self.rng.usize(..steps.len())]);
+        let (w, recorder, step) = (self.w, self.w.recorder(), steps[self.rng.usize(..steps.len())]);
         let team = &mut self.teams[self.rng.usize(..2)];
         let which = self.rng.usize(..team.members.len());
         let (lead, member) = (&team.lead, &mut team.members[which]);
@@ -199,7 +199,7 @@ impl Round<'_> {
         }
         eventually("all is down", || !is_alive(server) && !solos.into_iter().any(is_alive));
         w.start_server("default");
-        self.bystanders = (0..14).map(|_| w.pane(&self.recorder())).collect();
+        self.bystanders = (0..14).map(|_| w.pane(&w.recorder())).collect();
         self.has_restarted = true;
         for team in &mut self.teams {
             team.is_over = true;

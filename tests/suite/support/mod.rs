@@ -157,9 +157,13 @@ impl World {
         world
     }
 
+    /// The command of a pane of the user's, which adds every key to the bystander's file.
+    pub fn recorder(&self) -> String {
+        format!("stty raw -echo; exec cat >>{}", self.path("bystander.input").display())
+    }
+
     /// Returns its bystander.
     pub fn start_server(&self, name: &str) -> String {
-        let record = format!("stty raw -echo; exec cat >>{}", self.path("bystander.input").display());
         self.tmux_on(
             name,
             &[
@@ -172,7 +176,7 @@ impl World {
                 "main",
                 "-x120",
                 "-y40",
-                &record,
+                &self.recorder(),
             ],
         )
     }
@@ -194,6 +198,19 @@ impl World {
         )
         .ok();
         std::fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
+    /// Runs these shell commands just before tmux gets a script that holds `text`. In them, `$tmux` is the real one.
+    pub fn before_tmux_script(&self, text: &str, commands: &str) {
+        let race = format!(
+            "lines=$(cat); case $lines in *'{text}'*) {commands};; esac; printf '%s\\n' \"$lines\" | $tmux \"$@\""
+        );
+        let tmux = find_program("tmux").display().to_string();
+        self.script(
+            "wrapper",
+            &format!("tmux={tmux}; case \"$*\" in *source-file*) {race};; *) exec $tmux \"$@\";; esac"),
+        );
+        std::fs::rename(self.path("wrapper"), self.path("bin/tmux")).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {
