@@ -283,3 +283,13 @@ fn a_fork_that_has_yet_to_become_a_helper_is_not_taken_for_the_agent() {
     agent.ask("fork", Value::Null);
     assert_eq!(w.agent(&agent.pane)["pid"], agent.pid);
 }
+
+#[test]
+fn a_client_that_runs_its_own_program_as_a_helper_stays_the_agent() {
+    let w = World::new();
+    w.write("native", "(echo $BASHPID >~/helper; exec -a codex sleep 600) & wait");
+    let pane = w.pane("exec bash -c 'exec -a codex bash ~/native'");
+    let is_helper = |pid: &str| w.sh(&format!("ps -o args= -p {pid}")).stdout.starts_with("codex 600");
+    eventually("its helper runs", || is_helper(w.read("helper").trim()));
+    assert_eq!(w.agent(&pane)["pid"].to_string(), w.format(&pane, "#{pane_pid}"));
+}

@@ -18,7 +18,7 @@ use crate::model::hosting::Hosting;
 use crate::model::state::State;
 use crate::model::team::{LeadStatus, Team, TeamId};
 use crate::sys::clock;
-use crate::sys::process::{self, Env, Info, ProcessId, Table};
+use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
 use crate::sys::tmux::{Found, Pane, PaneRef};
 
 /// How long an agent that has left the user's own pane is still listed.
@@ -166,11 +166,12 @@ impl Discovery<'_> {
         let mut info = front.info.clone();
         while !client.vouches_for(&info.id(), &client.home(&Env::of(info.pid))) {
             let is_client = |child: &&Info| {
-                let below = Front::read((*child).clone());
+                let (argv, below) = (process::argv(info.pid), Front::read((*child).clone()));
                 // Between fork and exec, any helper of the client's has the client's own command line.
                 child.group == info.group
-                    && (child.start.elapsed() > FORKING || below.argv != process::argv(info.pid))
+                    && (child.start.elapsed() > FORKING || below.argv != argv)
                     && below.client.is_some_and(|c| c.name() == client.name())
+                    && may_launch(&argv, &below.argv)
             };
             let Some(child) = self.table.children(info.pid).iter().find(is_client) else { break };
             info = child.clone();
@@ -283,6 +284,11 @@ fn has_moved(exited: &Agent, running: &[Agent]) -> bool {
         exited.hosting.as_ref().is_some_and(|earlier| earlier.job == hosting.job)
             || exited.session.as_ref().is_some_and(|session| Some(&session.id) == hosting.moved_from.as_ref())
     })
+}
+
+/// A launcher is a script, or passes its arguments on. A client also runs its own program, as in `codex --version`.
+fn may_launch(parent: &[String], child: &[String]) -> bool {
+    kind::is_interpreter(kind::program(parent)) || kind::arguments(parent) == kind::arguments(child)
 }
 
 /// Drops a launcher that was taken for the agent before it had started the real one.
