@@ -11,7 +11,7 @@ pub struct Hosting {
     pub job: String,
     /// The session that it was before it moved.
     pub moved_from: Option<String>,
-    /// The process that handed it over, if that one still runs.
+    /// The process that handed it over, if that one stayed to show it.
     pub origin: Option<ProcessId>,
     /// The process in its pane.
     pub viewer: Option<ProcessId>,

@@ -61,3 +61,15 @@ fn a_stop_goes_through_the_daemon_and_leaves_its_other_conversations() {
     assert!(origin.is_gone() && origin.input().is_empty() && !is_alive(ours.pid) && !is_alive(child));
     assert!(other.is_untouched());
 }
+
+#[test]
+fn the_process_that_handed_it_over_is_no_agent_while_it_leaves() {
+    let w = World::new();
+    let origin = w.claude("inbox");
+    let (id, ours) = move_to_daemon(&w, &origin);
+    let pids = || w.agents().iter().map(|agent| agent["pid"].clone()).collect::<Vec<_>>();
+    eventually("it has moved", || pids() == [ours.pid]);
+    std::fs::remove_file(w.path(&format!(".claude/sessions/{}.json", origin.pid))).unwrap();
+    w.stays("it is listed once", 300, || pids() == [ours.pid]);
+    assert_eq!(w.agents()[0]["id"], id);
+}

@@ -75,10 +75,19 @@ fn follow_daemon(discovery: &Discovery, agents: &mut Vec<Agent>, client: &'stati
         let viewer = showing.or_else(|| (0..viewers.len()).filter(is_its_own).find(|&n| shown[n].is_none()));
         let viewer = viewer.map(|n| &viewers[n].0);
         let origin = viewers.iter().find(|(_, viewer)| matches!(viewer, Viewer::Origin(own) if own == job));
+        // One that is leaving removes its own file first, and would then pass for an agent again.
+        let known_origin = || {
+            let of_home = discovery.index.agents.values().filter(|tracked| tracked.home == home);
+            of_home
+                .filter_map(|tracked| tracked.hosting.as_ref())
+                .find(|known| known.job == job)?
+                .origin
+                .clone()
+        };
         let hosting = Hosting {
             job: job.into(),
             moved_from: conversation.moved_from.clone(),
-            origin: origin.and_then(|(agent, _)| agent.process.clone()),
+            origin: origin.and_then(|(agent, _)| agent.process.clone()).or_else(known_origin),
             viewer: viewer.and_then(|agent| agent.process.clone()),
             is_shown: showing.is_some(),
         };
