@@ -28,6 +28,11 @@ pub trait Resume: Client {
     /// The file that holds this conversation, if there is one.
     fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf>;
 
+    /// Whether a transcript has been begun, and holds nothing yet that the client would resume.
+    fn has_only_header(&self, _transcript: &Path) -> bool {
+        false
+    }
+
     /// How to start it. It fails if the agent would come back with fewer limits than it had.
     fn command(&self, request: &Request) -> Result<Command>;
 

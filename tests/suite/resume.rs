@@ -55,6 +55,17 @@ fn a_mode_that_was_changed_after_the_last_prompt_is_the_one_that_it_gets() {
 }
 
 #[test]
+fn a_new_conversation_of_which_only_the_header_was_written_starts_afresh() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    agent.clear("after-clear");
+    w.write(&agent.transcript(), r#"{"type":"mode","mode":"normal"}"#);
+    w.crash(&agent);
+    assert!(w.run(&["resume", &id]).ok().contains("has started afresh"));
+    assert!(!w.running(&id).start()["flags"].to_string().contains("after-clear"));
+}
+
+#[test]
 fn it_gets_its_own_config_folder_whatever_the_callers_is() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("CLAUDE_CONFIG_DIR=~/work claude");

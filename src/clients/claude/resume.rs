@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Claude, plugins, project_home, session, settings};
 use crate::clients::flags::{CommandLine, Grammar};
+use crate::clients::json;
 use crate::clients::resume::{self, Command, Request, Resume};
 use crate::model::record::Session;
 use crate::sys::process::Env;
@@ -72,6 +73,10 @@ impl Resume for Claude {
         told.or_else(|| session::transcripts(home, &session.id).next())
     }
 
+    fn has_only_header(&self, transcript: &Path) -> bool {
+        json::part(transcript, 0, 1 << 20).is_some_and(|head| !head.contains(r#""type":"user""#))
+    }
+
     fn command(&self, request: &Request) -> Result<Command> {
         let mut line = GRAMMAR.parse(request.arguments)?;
         line.remove(FOR_FIRST_START);
@@ -89,7 +94,10 @@ impl Resume for Claude {
         }
         check_files(&line, request)?;
         let mode = mode_flags(&mut line, request.session);
-        let conversation = request.session.map(|session| {
+        // It refuses to start afresh under an id that has a file.
+        let is_usable =
+            |session: &&Session| request.has_conversation || self.transcript(session, request.home).is_none();
+        let conversation = request.session.filter(is_usable).map(|session| {
             [if request.has_conversation { "--resume" } else { "--session-id" }.into(), session.id.clone()]
         });
         let arguments = conversation.into_iter().flatten().chain(mode).chain(line.words()?).collect();

@@ -191,6 +191,9 @@ fn has_conversation(client: &dyn Resume, record: &AgentRecord) -> Result<bool> {
             None => bail!("its client never showed which conversation it was in"),
         };
     };
+    if is_blank && client.has_only_header(&transcript) {
+        return Ok(false);
+    }
     let shown = paths::shown(&transcript);
     let meta = crate::sys::store::open_plain(&transcript).and_then(|file| file.metadata());
     let length = meta.with_context(|| format!("cannot read its transcript {shown}"))?.len();
