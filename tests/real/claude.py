@@ -4,6 +4,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+from pathlib import Path
 
 from scratch import until
 
@@ -71,6 +72,13 @@ class Claude(Client):
         # Typed, because in a short pane the legacy generation folds every paste.
         self.press("-l", text)
         self.shows(text)
+
+    def has_saved(self, prompt: str, reply: str) -> bool:
+        def is_in(file: Path) -> bool:
+            later = file.read_bytes().partition(prompt.encode())[2].splitlines()
+            return any(b'"role":"assistant"' in line and f'"text":"{reply}"'.encode() in line for line in later)
+
+        return any(map(is_in, self.home.glob(".claude/projects/*/*.jsonl")))
 
     def guarded_call(self) -> Call:
         return Call("Bash", {"command": GUARDED_COMMAND})

@@ -49,6 +49,10 @@ class Client(Scratch, ABC):
         """A call that asks for Postgres or SQLite, where keys can answer that. It readies the client for it."""
         return None
 
+    def has_saved(self, prompt: str, reply: str) -> bool:
+        """False while a client that writes its transcript late would still lose this turn in a crash."""
+        return True
+
     def start(self, flags: str | None = None, window: str = "work") -> None:
         """Starts the client from a shell, as a person would, and waits for its input box."""
         # Clients name sockets after their pid. In a shared folder, ours could replace one from another namespace.

@@ -19,6 +19,7 @@ def turn(client: Client, reply: str = "Noted.") -> str:
     cue = client.prompt(Speech(reply))
     client.shows(reply)
     client.reaches("done")
+    until("the turn is on disk", lambda: client.has_saved(cue, reply))
     return cue
 
 
@@ -197,7 +198,9 @@ def stop_and_close(claude: Claude) -> str:
 
 def teammate_rejoins(lead: Claude) -> str:
     lead.start()
-    (pane,), lead_pane = lead.spawn({"builder": lead.model.cue(Speech("Built."))}), lead.pane
+    task = lead.model.cue(Speech("Built."))
+    (pane,), lead_pane = lead.spawn({"builder": task}), lead.pane
+    until("its turn is on disk", lambda: lead.has_saved(task, "Built."))
     mate = lead.crash(pane)
     is_back(lead.resume("--all"))
     pane, lead.pane = lead.pane, lead_pane
@@ -247,9 +250,6 @@ def twelve_at_once(claude: Claude) -> str:
         turn(claude)
         if n < 11:
             claude.start_another()
-    # The client writes its transcript a moment after the turn, and refuses to resume without it.
-    folder = claude.home / ".claude/projects"
-    until("all are on disk", lambda: sum(b"Noted." in file.read_bytes() for file in folder.glob("*/*.jsonl")) == 12)
     sessions = [agent["session"] for agent in kill_all()]
     began = time.perf_counter()
     for pane in [claude.window(f"claude --resume {session}") for session in sessions]:
