@@ -172,6 +172,14 @@ pub fn propose_stop(w: &World, target: &str) -> String {
 }
 
 #[test]
+fn no_clean_up_is_offered_while_the_teams_cannot_be_read() {
+    let w = World::new();
+    w.write(".claude/team-panes.json", r#"{"version": 2, "teams": {}}"#);
+    let (orphan, mut mcp) = (crate::cleanup::orphan_on_unusual_server(&w), Session::start(&w));
+    assert!(mcp.call("propose_cleanup", json!({}))["error"].is_object() && is_alive(orphan.pid));
+}
+
+#[test]
 fn a_clean_up_finds_an_orphan_on_a_server_in_an_unusual_place() {
     let w = World::new();
     let (orphan, mut mcp) = (crate::cleanup::orphan_on_unusual_server(&w), Session::start(&w));

@@ -66,6 +66,18 @@ fn a_new_conversation_of_which_only_the_header_was_written_starts_afresh() {
 }
 
 #[test]
+fn it_gets_no_variable_of_the_callers_that_would_change_its_limits() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "", "gemini", "quiet");
+    let id = agent.agent_id();
+    agent.exit(0);
+    w.ends(&id, "unknown");
+    w.script("bin/gemini", "echo \"$MINE,$GEMINI_CLI_TRUST_WORKSPACE\" >~/inherited; sleep 0.5");
+    w.sh(&format!("MINE=1 GEMINI_CLI_TRUST_WORKSPACE=true supervise resume {id}"));
+    assert_eq!(w.read("inherited"), "1,\n");
+}
+
+#[test]
 fn it_gets_its_own_config_folder_whatever_the_callers_is() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("CLAUDE_CONFIG_DIR=~/work claude");

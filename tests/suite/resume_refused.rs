@@ -84,6 +84,20 @@ fn a_conversation_that_is_open_outside_tmux_is_not_opened_again() {
 }
 
 #[test]
+fn a_conversation_that_a_person_is_still_starting_is_not_opened_again() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    let session = agent.session();
+    w.crash(&agent);
+    w.write("traits", "asks-first");
+    let shell = w.shell();
+    w.type_line(&shell, &format!("claude --resume {session}"));
+    w.sees(&shell, "Do you want to proceed?");
+    assert!(w.run(&["resume", &id]).ok().contains("has its conversation open"));
+    assert_eq!(w.starts().len(), 2);
+}
+
+#[test]
 fn a_missing_client_and_one_that_has_no_resume_are_named() {
     let w = World::with_resumable_client();
     let ((agent, id), other) = (w.working_agent("claude"), w.start_in(&w.shell(), "", "grok", "quiet"));
