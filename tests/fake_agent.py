@@ -13,7 +13,7 @@ FAKE_TRAITS lists its habits:
     resumes      shows an input box, takes its session from its flags, and notes how it was started in ID.start
     gives-up     quotes its flags and exits           asks-first   opens a dialog before any hook
     stone-deaf   loses every prompt                  holds        queues inbox messages without running them
-    lingers      takes half a second to leave
+    lingers      takes half a second to leave        breaks-line  takes the first Enter for a newline
     replies      keeps a transcript, and answers each prompt with that prompt in capitals
 """
 from __future__ import annotations
@@ -120,7 +120,7 @@ class Agent:
             "relayed": ['│ Permission request sent to team "demo" leader │', *boxed("╰──╯", text, "esc to interrupt")],
             "dialog": DIALOG,
         }[self.screen] if not self.forms else self.forms[0].split("\n")
-        self.op_print("\x1b[H\x1b[2J" + "\r\n".join(lines))
+        self.op_print("\x1b[H\x1b[2J" + "\r\n".join(lines) + "\r" * text.endswith("\n"))
 
     def op_print(self, text: str) -> None:
         try:
@@ -280,7 +280,7 @@ class Agent:
             self.box = b""
         elif key != b"\r":
             self.box += key
-        elif "slow-enter" in self.traits and time.monotonic() - self.typed_at < 0.12:
+        elif self.has_once("breaks-line") or "slow-enter" in self.traits and time.monotonic() - self.typed_at < 0.12:
             self.box += b"\n"
         elif not self.has_once("drops-enter"):
             prompt, self.box = self.box.decode().removesuffix(" "), b""

@@ -18,6 +18,14 @@ fn the_users_words_arrive_unframed_and_stay_text_unless_they_are_raw() {
 }
 
 #[test]
+fn the_users_words_get_another_enter_if_the_first_was_taken_for_a_line_break() {
+    let w = World::new();
+    let agent = w.called("api", "status breaks-line");
+    w.run(&["send", "--as-user", "--wait", "20", "--to", "api", "hello"]).ok();
+    assert_eq!(agent.prompts(), ["hello \n"]);
+}
+
+#[test]
 fn the_users_words_wait_for_a_dialog_and_are_labelled_where_only_the_inbox_is_safe() {
     let w = World::new();
     let (asking, drafting) = (w.called("asking", "status"), w.called("drafting", "inbox"));

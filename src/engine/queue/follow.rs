@@ -208,7 +208,12 @@ impl QueuePass<'_> {
             flight.unseen_at = Monotonic::now();
         }
         if let Input::Text(shown) = &current.screen.input {
-            let digest = text::digest(format!("{shown} {:?}", current.look.cursor_column()));
+            let shows_all = !current.screen.is_clipped && frame::letters(shown) == frame::letters(sent);
+            let digest = text::digest(match shows_all {
+                // A busy client takes Enter for a line break, which leaves the words as they were.
+                true => shown.trim_end().to_owned(),
+                false => format!("{shown} {:?}", current.look.cursor_column()),
+            });
             // A client may draw a long paste in stages, until Enter is due.
             let is_arriving = flight.enters == 0 && flight.last_key_at.elapsed() < delivery::BEFORE_ENTER;
             if is_prompt && flight.first_seen.is_none() && !is_arriving {
