@@ -263,3 +263,18 @@ fn a_delete_whose_hook_was_cut_short_still_counts() {
     drop(lock);
     eventually("it goes", || mate.is_gone());
 }
+
+#[test]
+fn nothing_is_stopped_while_the_index_cannot_be_read() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    let index = w.host_folder().join("index.json");
+    w.kill_watcher();
+    std::fs::write(&index, r#"{"version": 99}"#).unwrap();
+    w.kill(lead.pid);
+    w.run(&["watch", "--detach"]).ok();
+    w.stays("the orphan stays", 1000, || mate.is_untouched());
+    std::fs::remove_file(index).unwrap();
+    eventually("it goes", || mate.is_gone());
+}

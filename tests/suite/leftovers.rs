@@ -78,6 +78,52 @@ fn a_recorded_daemon_is_spared_with_its_recorded_children_once_it_serves_another
 }
 
 #[test]
+fn a_daemon_stays_spared_though_the_users_job_ends_during_the_stop() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    w.script("job-server", JOB_SERVER);
+    w.sh("mkfifo ~/pipe").ok();
+    let daemon = mate.spawn("exec ~/job-server ~/pipe");
+    w.type_line(&w.shell(), "echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/pipe");
+    let job = pid_in(&w, "pipe.job");
+    eventually("the user's job runs", || ps(job, "args") == "sleep 600");
+    std::thread::scope(|scope| {
+        scope.spawn(|| stop(&w, "alpha"));
+        eventually("the stop has begun", || !mate.input().is_empty());
+        w.kill(job);
+    });
+    assert!(is_alive(daemon));
+}
+
+#[test]
+fn a_job_for_another_pane_is_spared_after_its_daemon_has_gone() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    let daemon = mate.spawn(&format!("TMUX_PANE={} sleep 600 & echo $! >~/job; wait", w.bystander));
+    let job = pid_in(&w, "job");
+    let_watcher_see(&w, &mate, job);
+    w.kill(daemon);
+    let report = stop(&w, "alpha");
+    assert!(is_alive(job) && lists(&report["spared"], job), "{report:#}");
+}
+
+#[test]
+fn a_daemon_is_spared_if_it_cannot_be_read_whose_job_it_runs() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    // Linux hides the environment of a program that cannot be read.
+    w.sh("cp \"$(command -v sleep)\" ~/sleep && chmod 111 ~/sleep").ok();
+    w.script("job-server", "setsid ~/sleep 600 & echo $! >~/job; wait");
+    let (daemon, job) = (detach(&w, &mate, "~/job-server"), pid_in(&w, "job"));
+    if !cfg!(target_os = "linux") || w.sh("id -u").ok().trim() == "0" {
+        return skip("it needs Linux, and a user who is not root");
+    }
+    eventually("the job runs", || ps(job, "comm") == "sleep");
+    let report = stop(&w, "alpha");
+    assert!(is_alive(daemon) && is_alive(job) && lists(&report["spared"], daemon), "{report:#}");
+}
+
+#[test]
 fn per_user_daemons_and_desktop_apps_are_spared_and_their_lookalikes_are_not() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");

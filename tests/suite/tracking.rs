@@ -89,6 +89,39 @@ fn a_late_hook_does_not_claim_a_pane_that_was_respawned_unseen() {
 }
 
 #[test]
+fn a_claim_does_not_take_a_pane_that_was_respawned_before_it_was_looked_at() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.mate(Mate::Current, "first", "");
+    lead.before_spawn("alpha");
+    let lock = std::fs::File::open(w.path(".claude/supervise/locks/teams")).unwrap();
+    lock.lock().unwrap();
+    let pane = w.pane("exec sleep 600");
+    lead.after_spawn("alpha", &pane);
+    w.tmux(&["respawn-pane", "-k", "-t", &pane, "exec sleep 601"]);
+    drop(lock);
+    w.stays("it is no member", 300, || w.agents().len() == 2 && w.members().len() == 1);
+}
+
+#[test]
+fn an_agent_that_a_person_starts_much_later_in_a_members_pane_is_not_that_teammate() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let pane = w.shell();
+    lead.after_spawn("alpha", &pane);
+    eventually("the pane has joined", || w.members().len() == 1);
+    w.kill_watcher();
+    let mut file: Value = serde_json::from_str(&w.read(".claude/team-panes.json")).unwrap();
+    file["teams"][0]["members"][0]["joined"] = 0.into();
+    w.write(".claude/team-panes.json", file.to_string());
+    let own = w.start_in(&pane, "", "claude", "");
+    w.kill(lead.pid);
+    w.run(&["cleanup"]);
+    assert!(own.is_untouched());
+}
+
+#[test]
 fn subagents_and_in_process_teammates_add_no_pane() {
     let w = World::new();
     let lead = w.claude("");

@@ -106,7 +106,6 @@ fn refusal(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<String>
     };
     let by_name = format!("`supervise stop {}", text::word(&agent.id));
     match picked {
-        _ if snapshot.obstacle().is_some() => snapshot.obstacle().cloned(),
         Picked::Itself { force: true } => None,
         _ if here.iter().any(|other| leads(other)) => {
             Some(format!("it is a lead; {by_name} --force` stops it"))
