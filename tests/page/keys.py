@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import subprocess
 
 from chromium import Page
@@ -18,6 +19,15 @@ TYPE_ON = """pressed = false; new MutationObserver((_, observer) => {
     observer.disconnect();
     for (const key of 'wmn') document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true, cancelable: true}));
     pressed = true; }).observe(document.body, {childList: true, subtree: true, attributes: true})"""
+# Stands in for tmux. It ends the agent just before the request that holds a key is passed on.
+LOSE_AGENT = """case "$*" in *source-file*) lines=$(cat);; *) exec {tmux} "$@";; esac
+case $lines in *Tab*)
+    kill -9 {pid}
+    until [ "$({tmux} display -p -t {pane} '#{{pane_current_command}}')" = cat ]; do :; done
+    trap 'echo yes >~/raced' EXIT
+esac
+printf '%s\\n' "$lines" | {tmux} "$@"
+"""
 
 
 def received(home: Scratch, agent: Fake) -> str:
@@ -89,6 +99,33 @@ def test_no_key_reaches_the_shell_that_an_agent_has_left(home: Scratch, page: Pa
     home.tmux("send-keys", "-t", agent.pane, "-l", "mine")
     until("the shell reads the user's own keys", lambda: home.read("shell"))
     assert home.read("shell") == "mine"
+
+
+def test_no_key_reaches_a_program_that_took_over_after_the_last_look(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "status", after="; stty raw; exec cat >~/shell")
+    open_wall(home, page)
+    begin(page, agent)
+    home.script("wrapper", LOSE_AGENT.format(tmux=shutil.which("tmux"), pid=agent.ask("pid"), pane=agent.pane))
+    (home.home / "wrapper").rename(home.home / "bin/tmux")
+    page.press("Tab")
+    page.hides(f"{LARGE}.typing")
+    until("the key has been dealt with", lambda: home.read("raced"))
+    home.tmux("send-keys", "-t", agent.pane, "-l", "mine")
+    until("the shell reads the user's own keys", lambda: home.read("shell").endswith("mine"))
+    assert home.read("shell") == "mine"
+
+
+def test_no_key_is_sent_while_the_pane_reads_whole_lines(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "status")
+    open_wall(home, page)
+    begin(page, agent)
+    agent.ask("run", {"command": "stty sane </dev/tty"})
+    page.press("Tab")
+    page.hides(f"{LARGE}.typing")
+    home.tmux("send-keys", "-t", agent.pane, "mine", "Enter")
+    receives(home, agent, "mine\n")
 
 
 def test_no_key_follows_one_that_the_agent_has_not_read(home: Scratch, page: Page) -> None:
