@@ -120,6 +120,9 @@ class Agent:
             "relayed": ['│ Permission request sent to team "demo" leader │', *boxed("╰──╯", text, "esc to interrupt")],
             "dialog": DIALOG,
         }[self.screen] if not self.forms else self.forms[0].split("\n")
+        # A real client draws its rules to fit, so they never wrap in a narrow pane.
+        width = os.get_terminal_size(1).columns if os.isatty(1) else len(RULE)
+        lines = [line[:width] if line == RULE else line for line in lines]
         self.op_print("\x1b[H\x1b[2J" + "\r\n".join(lines) + "\r" * text.endswith("\n"))
 
     def op_print(self, text: str) -> None:
