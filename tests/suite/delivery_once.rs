@@ -5,16 +5,6 @@ use std::fs::File;
 use crate::delivery::{SPOOL, drains, queue, secretary, send, waits_for};
 use crate::support::*;
 
-/// Runs these shell commands before each tmux call whose arguments match `pattern`.
-fn before_tmux(w: &World, pattern: &str, commands: &str) {
-    let tmux = find_program("tmux").display().to_string();
-    w.script(
-        "wrapper",
-        &format!("tmux={tmux}; case \"$*\" in {pattern}) {commands};; esac; exec $tmux \"$@\""),
-    );
-    std::fs::rename(w.path("wrapper"), w.path("bin/tmux")).unwrap();
-}
-
 fn hold_lock(w: &World, name: &str) -> File {
     let lock = File::create(w.path(".claude/supervise/locks").join(name)).unwrap();
     lock.lock().unwrap();
@@ -116,7 +106,7 @@ fn tmux_refuses_the_paste_and_the_enter_once_the_agent_has_left_the_foreground()
         let w = World::new();
         let agent = secretary(&w, "");
         let wait = format!("until $tmux capture-pane -p -t {} | grep -q 'ready>'; do :; done", agent.pane);
-        before_tmux(&w, pattern, &format!("kill -{signal_name} {}; {wait}; touch ~/raced", agent.pid));
+        w.before_tmux(pattern, &format!("kill -{signal_name} {}; {wait}; touch ~/raced", agent.pid));
         send(&w, "note");
         eventually("the race is run", || w.path("raced").exists());
         waits_for(&w, "its receiver");
@@ -223,7 +213,7 @@ fn a_message_that_is_claimed_while_the_queue_is_being_listed_is_listed() {
     w.sh("CODEX_SANDBOX=seatbelt supervise send note").ok();
     let claim = format!("mkdir -p ~/{SPOOL}/.inflight; mv ~/{SPOOL}/*.json ~/{SPOOL}/.inflight 2>/dev/null");
     // The survey's capture is the first, and the queue's own look is the second.
-    before_tmux(&w, "*source-file*", &format!("mkdir ~/first 2>/dev/null || {{ {claim}; }}"));
+    w.before_tmux("*source-file*", &format!("mkdir ~/first 2>/dev/null || {{ {claim}; }}"));
     let listed = w.sh("CODEX_SANDBOX=seatbelt supervise queue --json").json();
     assert_eq!(listed["messages"][0]["text"], "note", "{listed}");
 }

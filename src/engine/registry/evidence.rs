@@ -122,8 +122,9 @@ fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWo
         _ if at.server.is_gone() => PaneFate::ServerGone,
         Found::Respawned => PaneFate::Closed,
         Found::Gone => gone,
-        // The pane's process has ended since the listing.
+        // The pane's process has ended, or the pane has closed, since the listing.
         Found::Same(pane) if pane.process.is_some() && at.process().is_none() => return None,
+        Found::Same(pane) if pane.process.is_none() && !pane.remains_dead() => return None,
         Found::Same(pane) if pane.process.is_none() && !has_shell => PaneFate::Exited(pane.final_status()),
         Found::Same(pane) if !has_shell && is_clients_launcher(pane.at.pane_pid) => return None,
         Found::Same(_) => PaneFate::Unchanged,

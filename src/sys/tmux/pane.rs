@@ -140,10 +140,16 @@ impl Pane {
 
     /// How a dead pane's process ended, if with a status. One that ended during the listing is asked about again.
     pub fn final_status(&self) -> Option<i32> {
-        self.exit_status.or_else(|| {
-            let again = super::list(&self.at.socket).ok()?.panes.remove(&self.at.id)?;
-            again.exit_status.filter(|_| again.at.is(&self.at))
-        })
+        self.exit_status.or_else(|| self.listed_again()?.exit_status)
+    }
+
+    /// Whether it is dead and still open. A pane that closed during the listing has no process either.
+    pub fn remains_dead(&self) -> bool {
+        self.process.is_none() && (self.exit_status.is_some() || self.listed_again().is_some())
+    }
+
+    fn listed_again(&self) -> Option<Self> {
+        super::list(&self.at.socket).ok()?.panes.remove(&self.at.id).filter(|again| again.at.is(&self.at))
     }
 
     /// Whether it is so low that a client has to cut off some of its input box or its status.

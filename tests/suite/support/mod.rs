@@ -200,6 +200,16 @@ impl World {
         std::fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     }
 
+    /// Runs these shell commands before each tmux call whose arguments match `pattern`.
+    pub fn before_tmux(&self, pattern: &str, commands: &str) {
+        let tmux = find_program("tmux").display().to_string();
+        self.script(
+            "wrapper",
+            &format!("tmux={tmux}; case \"$*\" in {pattern}) {commands};; esac; exec $tmux \"$@\""),
+        );
+        std::fs::rename(self.path("wrapper"), self.path("bin/tmux")).unwrap();
+    }
+
     /// Runs these shell commands just before tmux gets a script that holds `text`. In them, `$tmux` is the real one.
     pub fn before_tmux_script(&self, text: &str, commands: &str) {
         let race = format!(
