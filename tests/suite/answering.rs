@@ -107,7 +107,7 @@ fn a_teammates_request_gets_one_key_and_the_one_behind_it_none() {
     // The same holds if that key went out while this command was waiting for its turn.
     let (note, lock) = (format!("~/.claude/supervise/requests/{second}"), "~/.claude/supervise/locks/keys");
     w.sh(&format!("mv {note} ~/note && rm {lock}")).ok();
-    w.before_tmux_script("", &format!("[ -e {lock} ] && mv ~/note {note} 2>/dev/null"));
+    w.before_tmux("*list-panes*", &format!("[ -e {lock} ] && mv ~/note {note} 2>/dev/null"));
     w.as_person(&format!("deny {second}")).fails("already");
     assert_eq!(lead.input(), "13");
 }
