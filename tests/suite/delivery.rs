@@ -153,13 +153,11 @@ fn a_secretary_that_dies_in_a_pane_that_remains_does_not_take_the_server_along()
     let agent = w.claude("").mate(Mate::Current, "alpha", "");
     agent.ask("screen", "ready");
     w.run(&["secretary", "alpha"]).ok();
-    let tmux = find_program("tmux").display().to_string();
     let die = format!(
-        "kill -9 {}; until [ \"$({tmux} list-panes -a -F '#{{pane_dead}}' | sort | tail -n1)\" = 1 ]; do :; done",
+        "kill -9 {}; until [ \"$($tmux list-panes -a -F '#{{pane_dead}}' | sort | tail -n1)\" = 1 ]; do :; done",
         agent.pid
     );
-    w.script("wrapper", &format!("case \"$*\" in *load-buffer*) {die};; esac; exec {tmux} \"$@\""));
-    std::fs::rename(w.path("wrapper"), w.path("bin/tmux")).unwrap();
+    w.before_tmux("*load-buffer*", &die);
     send(&w, "note");
     w.logs("the pane has just changed");
     assert_eq!((queue(&w).len(), w.tmux(&["list-buffers"])), (1, String::new()));
@@ -169,9 +167,7 @@ fn a_secretary_that_dies_in_a_pane_that_remains_does_not_take_the_server_along()
 fn a_failed_send_is_logged_and_a_lost_prompt_is_sent_again() {
     let w = World::new();
     let agent = secretary(&w, "deaf");
-    let tmux = find_program("tmux").display().to_string();
-    w.script("wrapper", &format!("case \"$*\" in *load-buffer*) mkdir ~/once 2>/dev/null && echo broken >&2 && exit 1;; esac; exec {tmux} \"$@\""));
-    std::fs::rename(w.path("wrapper"), w.path("bin/tmux")).unwrap();
+    w.before_tmux("*load-buffer*", "mkdir ~/once 2>/dev/null && echo broken >&2 && exit 1");
     let id = send(&w, "note");
     w.logs("error=broken");
     drains(&w);

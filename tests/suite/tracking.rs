@@ -99,7 +99,7 @@ fn a_claim_does_not_take_a_pane_that_was_respawned_before_it_was_looked_at() {
     let pane = w.pane("exec sleep 600");
     lead.after_spawn("alpha", &pane);
     w.tmux(&["respawn-pane", "-k", "-t", &pane, "exec sleep 601"]);
-    let respawned: u32 = w.tmux(&["display", "-p", "-t", &pane, "#{pane_pid}"]).parse().unwrap();
+    let respawned: u32 = w.format(&pane, "#{pane_pid}").parse().unwrap();
     drop(lock);
     // A watcher that listed the pane before it waited for the lock admits the old process, and then retires it.
     w.stays("the new process is no member", 300, || {

@@ -215,12 +215,7 @@ impl World {
         let race = format!(
             "lines=$(cat); case $lines in *'{text}'*) {commands};; esac; printf '%s\\n' \"$lines\" | $tmux \"$@\""
         );
-        let tmux = find_program("tmux").display().to_string();
-        self.script(
-            "wrapper",
-            &format!("tmux={tmux}; case \"$*\" in *source-file*) {race};; *) exec $tmux \"$@\";; esac"),
-        );
-        std::fs::rename(self.path("wrapper"), self.path("bin/tmux")).unwrap();
+        self.before_tmux("*source-file*", &format!("{race}; exit"));
     }
 
     pub fn read(&self, name: &str) -> String {
