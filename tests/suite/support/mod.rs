@@ -1,7 +1,9 @@
 //! A scratch user: a cleared environment, a home and tmux servers that belong to one test.
 
 mod fake;
+mod product;
 mod recovery;
+mod tmux;
 
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -162,25 +164,6 @@ impl World {
         format!("stty raw -echo; exec cat >>{}", self.path("bystander.input").display())
     }
 
-    /// Returns its bystander.
-    pub fn start_server(&self, name: &str) -> String {
-        self.tmux_on(
-            name,
-            &[
-                "-f",
-                "/dev/null",
-                "new-session",
-                "-dP",
-                "-F#{pane_id}",
-                "-s",
-                "main",
-                "-x120",
-                "-y40",
-                &self.recorder(),
-            ],
-        )
-    }
-
     pub fn path(&self, name: &str) -> PathBuf {
         self.home.join(name)
     }
@@ -198,24 +181,6 @@ impl World {
         )
         .ok();
         std::fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o755)).unwrap();
-    }
-
-    /// Runs these shell commands before each tmux call whose arguments match `pattern`.
-    pub fn before_tmux(&self, pattern: &str, commands: &str) {
-        let tmux = find_program("tmux").display().to_string();
-        self.script(
-            "wrapper",
-            &format!("tmux={tmux}; case \"$*\" in {pattern}) {commands};; esac; exec $tmux \"$@\""),
-        );
-        std::fs::rename(self.path("wrapper"), self.path("bin/tmux")).unwrap();
-    }
-
-    /// Runs these shell commands just before tmux gets a script that holds `text`. In them, `$tmux` is the real one.
-    pub fn before_tmux_script(&self, text: &str, commands: &str) {
-        let race = format!(
-            "lines=$(cat); case $lines in *'{text}'*) {commands};; esac; printf '%s\\n' \"$lines\" | $tmux \"$@\""
-        );
-        self.before_tmux("*source-file*", &format!("{race}; exit"));
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -280,167 +245,6 @@ impl World {
         let read = |part: &str| self.read(&format!("{name}.{part}"));
         eventually("the command ends", || read("code").ends_with('\n'));
         Ran { code: read("code").trim().parse().unwrap(), stdout: read("out"), stderr: read("err") }
-    }
-
-    pub fn tmux(&self, args: &[&str]) -> String {
-        self.tmux_on("default", args)
-    }
-
-    pub fn tmux_on(&self, server: &str, args: &[&str]) -> String {
-        feed(self.command("tmux").args(["-u", "-L", server]).args(args), b"").stdout.trim_end().into()
-    }
-
-    pub fn socket(&self, server: &str) -> PathBuf {
-        self.path(&format!("tmux-{}/{server}", rustix::process::getuid().as_raw()))
-    }
-
-    pub fn server_pid(&self) -> u32 {
-        self.own(self.tmux(&["display", "-p", "#{pid}"]).parse().unwrap())
-    }
-
-    /// Opens a window, and returns its pane.
-    pub fn pane(&self, command: &str) -> String {
-        self.tmux(&["new-window", "-dP", "-F#{pane_id}", "-t", "main:", command])
-    }
-
-    /// Opens a window with an interactive shell that is ready for a command.
-    pub fn shell(&self) -> String {
-        let pane = self.pane("PS1='ready> ' exec bash --norc -i");
-        self.sees(&pane, "ready>");
-        pane
-    }
-
-    pub fn type_line(&self, pane: &str, line: &str) {
-        self.tmux(&["send-keys", "-t", pane, "-l", line, ";", "send-keys", "-t", pane, "Enter"]);
-    }
-
-    pub fn format(&self, pane: &str, format: &str) -> String {
-        self.tmux(&["list-panes", "-a", "-f", &format!("#{{==:#{{pane_id}},{pane}}}"), "-F", format])
-    }
-
-    pub fn has_pane(&self, pane: &str) -> bool {
-        !self.format(pane, "x").is_empty()
-    }
-
-    pub fn screen(&self, pane: &str) -> String {
-        self.tmux(&["capture-pane", "-p", "-t", pane])
-    }
-
-    #[track_caller]
-    pub fn sees(&self, pane: &str, text: &str) {
-        eventually(&format!("{pane} shows {text:?}"), || self.screen(pane).contains(text));
-    }
-
-    /// Attaches a terminal to the session `main`: a pane of another server, whose screen can be read.
-    pub fn attach(&self) {
-        let attach = "env -u TMUX tmux -u -L default attach -t main";
-        self.tmux_on("terminal", &["-f", "/dev/null", "new-session", "-d", "-x200", "-y41", attach]);
-        // tmux 3.2a gives a detached session 80 columns, whatever it is asked for.
-        self.tmux_on("terminal", &["resize-window", "-x200", "-y41"]);
-        eventually("a terminal attaches", || !self.tmux(&["list-clients"]).is_empty());
-    }
-
-    pub fn agents(&self) -> Vec<Value> {
-        self.run(&["status", "--json"]).json()["agents"].as_array().unwrap().clone()
-    }
-
-    pub fn agent(&self, pane: &str) -> Value {
-        self.agents().into_iter().find(|agent| agent["pane"] == pane).unwrap_or_default()
-    }
-
-    #[track_caller]
-    pub fn becomes(&self, pane: &str, state: &str) {
-        eventually(&format!("{pane} is {state}"), || self.agent(pane)["state"] == state);
-    }
-
-    /// This host's own folder in the state folder.
-    pub fn host_folder(&self) -> PathBuf {
-        let entries = std::fs::read_dir(self.path(".claude/supervise/hosts")).unwrap();
-        let mut folders: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
-        assert_eq!(folders.len(), 1, "{folders:?}");
-        folders.remove(0)
-    }
-
-    pub fn index(&self) -> Value {
-        serde_json::from_slice(&std::fs::read(self.host_folder().join("index.json")).unwrap()).unwrap()
-    }
-
-    /// Null if the registry has none.
-    pub fn record(&self, id: &str) -> Value {
-        serde_json::from_str(&self.read(&format!(".claude/supervise/registry/{id}.json"))).unwrap_or_default()
-    }
-
-    /// No watcher is started from a client's sandbox.
-    pub fn run_without_watcher(&self, args: &[&str]) -> Ran {
-        feed(self.command(binary()).args(args).env("SANDBOX_RUNTIME", "1"), b"")
-    }
-
-    pub fn teams(&self) -> Vec<Value> {
-        let file: Value = serde_json::from_str(&self.read(".claude/team-panes.json")).unwrap_or_default();
-        file["teams"].as_array().cloned().unwrap_or_default()
-    }
-
-    /// `name pane` for each member, sorted.
-    pub fn members(&self) -> Vec<String> {
-        let all = self.teams().into_iter().flat_map(|team| team["members"].as_array().unwrap().clone());
-        let mut members: Vec<_> =
-            all.map(|m| format!("{} {}", m["name"].as_str().unwrap(), m["pane"].as_str().unwrap())).collect();
-        members.sort();
-        members
-    }
-
-    pub fn log(&self) -> String {
-        self.read(".claude/team-panes.log")
-    }
-
-    #[track_caller]
-    pub fn logs(&self, text: &str) {
-        eventually(&format!("the log says {text:?}"), || self.log().contains(text));
-    }
-
-    /// What the watcher says of itself.
-    fn holder(&self) -> Option<Value> {
-        let is_holder = |path: &PathBuf| path.file_name().unwrap().to_string_lossy().starts_with("watcher-");
-        serde_json::from_slice(
-            &std::fs::read(self.files(".claude/supervise").into_iter().find(is_holder)?).ok()?,
-        )
-        .ok()
-    }
-
-    /// Wakes the watcher until it has made a whole pass that began after this call.
-    #[track_caller]
-    pub fn await_pass(&self) {
-        let mut beginnings = Vec::new();
-        eventually("the watcher makes a pass", || {
-            self.write(".claude/spool/.wake", "");
-            let _ = std::fs::remove_file(self.path(".claude/spool/.wake"));
-            beginnings.extend(self.holder().map(|holder| holder["passed"].to_string()));
-            beginnings.dedup();
-            beginnings.len() > 3
-        });
-    }
-
-    /// For what the watcher must not do. It is given this long, and then one whole pass more.
-    #[track_caller]
-    pub fn stays(&self, what: &str, millis: u64, mut test: impl FnMut() -> bool) {
-        stays_unwatched(what, millis, &mut test);
-        self.await_pass();
-        assert!(test(), "did not stay so: {what}");
-    }
-
-    pub fn watcher(&self) -> Option<u32> {
-        Some(self.holder()?["process"]["pid"].as_u64()? as u32)
-            .filter(|&pid| is_alive(pid) && ps(pid, "args").contains("supervise watch"))
-    }
-
-    pub fn kill_watcher(&self) {
-        eventually("a watcher runs", || self.watcher().is_some());
-        self.kill(self.watcher().unwrap());
-        // Its last thread may outlive the moment at which `ps` calls it dead.
-        let is_free = |lock: PathBuf| std::fs::File::open(lock).unwrap().try_lock_shared().is_ok();
-        eventually("its lock is free, or has passed to the next", || {
-            self.files(".claude/supervise/locks").into_iter().all(is_free) || self.watcher().is_some()
-        });
     }
 
     pub fn kill(&self, pid: u32) {

@@ -1,0 +1,108 @@
+//! What supervise reports and stores in a world, and its watcher there.
+
+use super::*;
+
+impl World {
+    pub fn agents(&self) -> Vec<Value> {
+        self.run(&["status", "--json"]).json()["agents"].as_array().unwrap().clone()
+    }
+
+    pub fn agent(&self, pane: &str) -> Value {
+        self.agents().into_iter().find(|agent| agent["pane"] == pane).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn becomes(&self, pane: &str, state: &str) {
+        eventually(&format!("{pane} is {state}"), || self.agent(pane)["state"] == state);
+    }
+
+    /// This host's own folder in the state folder.
+    pub fn host_folder(&self) -> PathBuf {
+        let entries = std::fs::read_dir(self.path(".claude/supervise/hosts")).unwrap();
+        let mut folders: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+        assert_eq!(folders.len(), 1, "{folders:?}");
+        folders.remove(0)
+    }
+
+    pub fn index(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.host_folder().join("index.json")).unwrap()).unwrap()
+    }
+
+    /// Null if the registry has none.
+    pub fn record(&self, id: &str) -> Value {
+        serde_json::from_str(&self.read(&format!(".claude/supervise/registry/{id}.json"))).unwrap_or_default()
+    }
+
+    /// No watcher is started from a client's sandbox.
+    pub fn run_without_watcher(&self, args: &[&str]) -> Ran {
+        feed(self.command(binary()).args(args).env("SANDBOX_RUNTIME", "1"), b"")
+    }
+
+    pub fn teams(&self) -> Vec<Value> {
+        let file: Value = serde_json::from_str(&self.read(".claude/team-panes.json")).unwrap_or_default();
+        file["teams"].as_array().cloned().unwrap_or_default()
+    }
+
+    /// `name pane` for each member, sorted.
+    pub fn members(&self) -> Vec<String> {
+        let all = self.teams().into_iter().flat_map(|team| team["members"].as_array().unwrap().clone());
+        let mut members: Vec<_> =
+            all.map(|m| format!("{} {}", m["name"].as_str().unwrap(), m["pane"].as_str().unwrap())).collect();
+        members.sort();
+        members
+    }
+
+    pub fn log(&self) -> String {
+        self.read(".claude/team-panes.log")
+    }
+
+    #[track_caller]
+    pub fn logs(&self, text: &str) {
+        eventually(&format!("the log says {text:?}"), || self.log().contains(text));
+    }
+
+    /// What the watcher says of itself.
+    fn holder(&self) -> Option<Value> {
+        let is_holder = |path: &PathBuf| path.file_name().unwrap().to_string_lossy().starts_with("watcher-");
+        serde_json::from_slice(
+            &std::fs::read(self.files(".claude/supervise").into_iter().find(is_holder)?).ok()?,
+        )
+        .ok()
+    }
+
+    /// Wakes the watcher until it has made a whole pass that began after this call.
+    #[track_caller]
+    pub fn await_pass(&self) {
+        let mut beginnings = Vec::new();
+        eventually("the watcher makes a pass", || {
+            self.write(".claude/spool/.wake", "");
+            let _ = std::fs::remove_file(self.path(".claude/spool/.wake"));
+            beginnings.extend(self.holder().map(|holder| holder["passed"].to_string()));
+            beginnings.dedup();
+            beginnings.len() > 3
+        });
+    }
+
+    /// For what the watcher must not do. It is given this long, and then one whole pass more.
+    #[track_caller]
+    pub fn stays(&self, what: &str, millis: u64, mut test: impl FnMut() -> bool) {
+        stays_unwatched(what, millis, &mut test);
+        self.await_pass();
+        assert!(test(), "did not stay so: {what}");
+    }
+
+    pub fn watcher(&self) -> Option<u32> {
+        Some(self.holder()?["process"]["pid"].as_u64()? as u32)
+            .filter(|&pid| is_alive(pid) && ps(pid, "args").contains("supervise watch"))
+    }
+
+    pub fn kill_watcher(&self) {
+        eventually("a watcher runs", || self.watcher().is_some());
+        self.kill(self.watcher().unwrap());
+        // Its last thread may outlive the moment at which `ps` calls it dead.
+        let is_free = |lock: PathBuf| std::fs::File::open(lock).unwrap().try_lock_shared().is_ok();
+        eventually("its lock is free, or has passed to the next", || {
+            self.files(".claude/supervise/locks").into_iter().all(is_free) || self.watcher().is_some()
+        });
+    }
+}
