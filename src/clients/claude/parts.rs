@@ -1,10 +1,10 @@
 //! A tool's input as a person reads it best: a command as a command, and an edit as a diff. No field is left out.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use similar::TextDiff;
+use similar::algorithms::{Capture, Compact, Replace, myers};
 
 use crate::clients::json::Fields;
 use crate::model::request::{Part, PartKind};
@@ -63,14 +63,19 @@ pub fn fields(input: &Value, is_wanted: impl Fn(&str, &Value) -> bool) -> String
 }
 
 fn diff(old: &str, new: &str) -> String {
-    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
+    let [old, new] = &[old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    // TextDiff chooses its algorithm at run time, and so would add all of them to the binary.
+    let mut found = Compact::new(Replace::new(Capture::new()), old, new);
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
+    let Ok(()) = myers::diff_deadline(&mut found, old, 0..old.len(), new, 0..new.len(), deadline);
     let hunk = |ops: &Vec<similar::DiffOp>| {
-        let changes = ops.iter().flat_map(|op| diff.iter_changes(op));
+        let changes = ops.iter().flat_map(|op| op.iter_changes(old, new));
         let lines =
             changes.map(|change| format!("{}{}", change.tag(), change.value().trim_end_matches('\n')));
         lines.collect::<Vec<_>>().join("\n")
     };
-    diff.grouped_ops(CONTEXT_LINES).iter().map(hunk).collect::<Vec<_>>().join("\n@@\n")
+    let ops = found.into_inner().into_inner().into_ops();
+    similar::group_diff_ops(ops, CONTEXT_LINES).iter().map(hunk).collect::<Vec<_>>().join("\n@@\n")
 }
 
 #[test]
