@@ -2,11 +2,12 @@
 from __future__ import annotations
 
 import json
+import time
 
 from scratch import until
 
 from .client import GUARDED_COMMAND, KEY
-from .model import Call
+from .model import Block, Call
 from .modes import Narrowable
 from .npm import Package
 
@@ -38,6 +39,17 @@ class Copilot(Narrowable):
 
     def guarded_call(self) -> Call:
         return Call("bash", {"command": GUARDED_COMMAND, "description": "A test needs a dialog."})
+
+    def prompt(self, *reply: Block) -> str:
+        """Just after a dialog was refused, Copilot can drop an Enter. A person would press it again."""
+        cue = self.model.cue(*reply)
+        self.submit(cue)
+        overdue = time.perf_counter() + 10
+        until("it is heard or overdue", lambda: self.model.times_heard(cue) or time.perf_counter() > overdue)
+        if not self.model.times_heard(cue):
+            self.press("Enter")
+        self.hears(cue)
+        return cue
 
     def begin_conversation(self) -> None:
         self.submit(self.new_conversation)
