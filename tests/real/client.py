@@ -83,8 +83,12 @@ class Client(Scratch, ABC):
         """Submits a prompt, to which the model gives this reply, and returns its cue."""
         cue = self.model.cue(*reply)
         self.submit(cue)
-        self.hears(cue)
+        self.takes(cue)
         return cue
+
+    def takes(self, prompt: str) -> None:
+        """Waits until the model has a prompt that was just submitted."""
+        self.hears(prompt)
 
     def submit(self, text: str) -> None:
         self.draft(text)

@@ -7,7 +7,7 @@ import time
 from scratch import until
 
 from .client import GUARDED_COMMAND, KEY
-from .model import Block, Call
+from .model import Call
 from .modes import Narrowable
 from .npm import Package
 
@@ -40,16 +40,13 @@ class Copilot(Narrowable):
     def guarded_call(self) -> Call:
         return Call("bash", {"command": GUARDED_COMMAND, "description": "A test needs a dialog."})
 
-    def prompt(self, *reply: Block) -> str:
+    def takes(self, prompt: str) -> None:
         """Just after a dialog was refused, Copilot can drop an Enter. A person would press it again."""
-        cue = self.model.cue(*reply)
-        self.submit(cue)
         overdue = time.perf_counter() + 10
-        until("it is heard or overdue", lambda: self.model.times_heard(cue) or time.perf_counter() > overdue)
-        if not self.model.times_heard(cue):
+        until("it is heard or overdue", lambda: self.model.times_heard(prompt) or time.perf_counter() > overdue)
+        if not self.model.times_heard(prompt):
             self.press("Enter")
-        self.hears(cue)
-        return cue
+        self.hears(prompt)
 
     def begin_conversation(self) -> None:
         self.submit(self.new_conversation)
