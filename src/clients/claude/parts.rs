@@ -91,6 +91,8 @@ fn an_edit_is_a_diff_and_no_field_is_hidden() {
     );
     assert!(edit[0].starts_with("Edit a in "));
     assert_eq!(edit[1..], [" x\n-y\n+\\u{202e}z", "replace_all: true"]);
+    let returns = texts("Edit", json!({"file_path": "a", "old_string": "x\ry", "new_string": "x\rz"}));
+    assert_eq!(returns[1], "-x\\ry\n+x\\rz");
 
     let lines = |changed: [u8; 2]| -> String {
         (1..=20).map(|n| if changed.contains(&n) { "new\n".into() } else { format!("{n}\n") }).collect()
