@@ -30,6 +30,7 @@ pub mod typed;
 mod wiring;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -169,9 +170,9 @@ pub trait Client: Sync {
     /// Reads a hook call. `event` is the name on our command line, if the payload lacks one.
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook;
 
-    /// Whether it takes an Enter that follows a paste at once for what it is, and not for a line break.
-    fn needs_no_pause_before_enter(&self, _agent: &Instance) -> bool {
-        false
+    /// How long after it has drawn a paste it may take Enter for a line break, if that is known.
+    fn pause_before_enter(&self, _agent: &Instance) -> Option<Duration> {
+        None
     }
 
     /// Whether the client itself says that this process is one of its agents.

@@ -21,6 +21,7 @@ mod version;
 mod worktree;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -93,8 +94,9 @@ impl Client for Claude {
             || session::Session::of(process, home).is_some()
     }
 
-    fn needs_no_pause_before_enter(&self, agent: &Instance) -> bool {
-        version::Version::of(agent.process, agent.home) >= Some(version::Version([2, 1, 358]))
+    fn pause_before_enter(&self, agent: &Instance) -> Option<Duration> {
+        let version = version::Version::of(agent.process, agent.home)?;
+        (version >= version::Version([2, 1, 358])).then_some(Duration::ZERO)
     }
 
     fn report(&self, agent: &Instance) -> Report {

@@ -7,6 +7,7 @@ mod rollout;
 mod transcript;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -30,8 +31,8 @@ impl Client for Codex {
         matches!(process::kind::script(argv), "codex" | "codex.js")
     }
 
-    fn needs_no_pause_before_enter(&self, _agent: &Instance) -> bool {
-        true
+    fn pause_before_enter(&self, _agent: &Instance) -> Option<Duration> {
+        Some(Duration::ZERO)
     }
 
     fn is_daemon(&self, argv: &[String]) -> bool {

@@ -6,6 +6,7 @@ mod resume;
 mod transcript;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -37,6 +38,11 @@ pub(super) fn is_sandbox_name(value: &str) -> bool {
 impl Client for Gemini {
     fn name(&self) -> &'static str {
         "gemini"
+    }
+
+    /// For 40 ms after a paste, it takes Enter for part of it.
+    fn pause_before_enter(&self, _agent: &Instance) -> Option<Duration> {
+        Some(Duration::from_millis(50))
     }
 
     fn home(&self, env: &Env) -> PathBuf {

@@ -6,12 +6,13 @@ mod resume;
 mod sidebar;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::json::Fields;
 use super::screen::{last_words, lines};
-use super::{Client, Event, Hook, Wiring};
+use super::{Client, Event, Hook, Instance, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
@@ -29,6 +30,10 @@ impl Client for Opencode {
 
     fn runs_as(&self, argv: &[String]) -> bool {
         matches!(crate::sys::process::kind::script(argv), "opencode" | ".opencode")
+    }
+
+    fn pause_before_enter(&self, _agent: &Instance) -> Option<Duration> {
+        Some(Duration::ZERO)
     }
 
     fn is_daemon(&self, argv: &[String]) -> bool {

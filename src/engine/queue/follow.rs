@@ -96,6 +96,7 @@ impl QueuePass<'_> {
         }
         self.progress.flight = None;
         self.cache.idle_spell = None;
+        self.cache.drawn_after = None;
         if self.progress.attempts.is_empty() {
             let Progress { alerted, waiting_since, was_held, .. } = self.progress;
             self.progress = Progress { alerted, waiting_since, was_held, ..Progress::default() };
@@ -145,15 +146,16 @@ impl QueuePass<'_> {
         };
         let took_turn = agent.is_some_and(|agent| agent.state == State::Working) || entries.iter().any(shows);
         let since_last_key = flight.last_key_at.elapsed();
-        let is_quick = agent
-            .zip(current.as_ref())
-            .is_some_and(|(agent, current)| takes_enter_now(agent, current, &sent));
-        let (enters, first_pause) =
-            (flight.enters, if is_quick { Duration::ZERO } else { delivery::BEFORE_ENTER });
+        let known_pause =
+            agent.zip(current.as_ref()).and_then(|(agent, current)| pause_once_drawn(agent, current, &sent));
+        let first_pause = known_pause.map_or(delivery::BEFORE_ENTER, |pause| {
+            *self.cache.drawn_after.get_or_insert(since_last_key) + pause
+        });
+        let enters = flight.enters;
         let next =
             delivery::step(Seen { receiver, input, copy, enters, since_last_key, first_pause, took_turn });
-        if let Some(left) = first_pause.checked_sub(since_last_key).filter(|_| flight.is_typed && enters == 0)
-        {
+        if flight.is_typed && enters == 0 && since_last_key < delivery::DRAWN_WITHIN {
+            let left = first_pause.checked_sub(since_last_key).unwrap_or(Duration::MAX);
             self.come_back_in(left.min(delivery::DRAWN_AFTER));
         }
         self.come_back_in(if since_last_key < 2 * LATER || next == Next::PressEnter { SOON } else { LATER });
@@ -245,9 +247,11 @@ impl QueuePass<'_> {
     }
 }
 
-/// Whether the whole paste has been drawn, by a client that needs no pause after it.
-fn takes_enter_now(agent: &Agent, current: &PaneState, sent: &str) -> bool {
-    let Input::Text(shown) = &current.screen.input else { return false };
-    matches!(frame::compare(shown, current.screen.is_clipped, current.look.pane.height, sent), Match::Certain)
-        && agent.instance().is_some_and(|instance| agent.client.needs_no_pause_before_enter(&instance))
+/// The pause that this client needs before Enter, if that is known and it has drawn the whole paste.
+fn pause_once_drawn(agent: &Agent, current: &PaneState, sent: &str) -> Option<Duration> {
+    let Input::Text(shown) = &current.screen.input else { return None };
+    match frame::compare(shown, current.screen.is_clipped, current.look.pane.height, sent) {
+        Match::Certain => agent.client.pause_before_enter(&agent.instance()?),
+        Match::Possible | Match::No => None,
+    }
 }

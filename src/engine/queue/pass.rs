@@ -34,6 +34,8 @@ pub struct QueueCache {
     /// When it was listed, and what the folder's time was then.
     listed: Option<(Instant, Option<SystemTime>)>,
     pub idle_spell: Option<IdleSpell>,
+    /// How long after the paste in flight it was first seen whole.
+    pub drawn_after: Option<Duration>,
     last_error: Option<String>,
 }
 

@@ -14,7 +14,7 @@ use super::{Message, delivery, frame};
 use crate::clients::inbox::{self, PostError};
 use crate::engine::alerts::notices;
 use crate::observe::agent::Agent;
-use crate::sys::clock::Monotonic;
+use crate::sys::clock::{self, Monotonic};
 use crate::sys::store::log::log;
 use crate::sys::tmux;
 
@@ -53,7 +53,15 @@ impl QueuePass<'_> {
             _ if is_task != attempt.is_multiple_of(3) => Preference::Paste,
             _ => Preference::Inbox,
         };
-        let Ok(way) = readiness::way_in(Some(agent), self.snapshot, preference) else { return Ok(()) };
+        let Ok(way) = readiness::way_in(Some(agent), self.snapshot, preference) else {
+            // A client's hook reports the end of a turn before its screen does.
+            if agent.state.is_at_rest()
+                && !clock::has_passed(delivery::DRAWN_WITHIN, agent.since, clock::now())
+            {
+                self.come_back_in(delivery::DRAWN_AFTER);
+            }
+            return Ok(());
+        };
         let mut flight = Flight::new(receiver, matches!(way, Way::Paste(_)), attempt);
         let is_expected = manner == Manner::AsUser { is_warned: true };
         if is_task && !flight.is_typed && !is_expected && !readiness::has_drawn(agent) {
