@@ -88,3 +88,26 @@ fn a_suspended_server_is_not_waited_for() {
     signal(other, Signal::CONT);
     assert_eq!(w.run(&["status", "--json"]).json()["problems"], json!([]));
 }
+
+#[test]
+fn a_server_that_is_stuck_is_waited_for_once() {
+    let w = World::new();
+    let agent = w.called("api", "inbox");
+    w.start_server("other");
+    w.sh("mkfifo ~/pipe").ok();
+    let writer = std::fs::File::options().read(true).write(true).open(w.home.join("pipe")).unwrap();
+    // A command that has no client reads its file in the server itself, here until the writer is closed.
+    w.sh("tmux -L other run-shell -b -d 0.1 -C \"load-buffer $HOME/pipe\"").ok();
+    let is_reported = || w.run(&["status", "--json"]).ok().contains("does not answer");
+    eventually("it has let a request time out", is_reported);
+    w.script("noting/tmux", "echo \"$4\" >>~/asked; exec ~/bin/tmux \"$@\"");
+    let said =
+        w.sh("PATH=~/noting:$PATH; supervise send --to api --wait 30 note && supervise status --json").ok();
+    assert!(said.contains("does not answer") && agent.prompts().len() == 1, "{said}");
+    assert!(w.read("asked").contains("default") && !w.read("asked").contains("other"));
+    drop(writer);
+    eventually("it is asked again", || !is_reported());
+    eventually("the note of it has gone", || {
+        w.sh("ls ~/.claude/supervise/hosts/*/silent-servers").ok().is_empty()
+    });
+}

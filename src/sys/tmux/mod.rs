@@ -33,11 +33,12 @@ use super::text;
 pub const NESTED: &str = "SUPERVISE_NESTED";
 
 /// A server that takes longer is taken for stopped, and what was asked of it for unknown.
-static REQUEST_TIMEOUT: OnceLock<Duration> = OnceLock::new();
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+static SHORT_TIMEOUT: OnceLock<Duration> = OnceLock::new();
 
 /// For a hook, whose agent waits for it. What it then misses, the watcher takes up.
 pub fn use_short_timeout() {
-    let _ = REQUEST_TIMEOUT.set(Duration::from_millis(750));
+    let _ = SHORT_TIMEOUT.set(Duration::from_millis(750));
 }
 
 /// Why tmux gave no answer. None of these proves that a pane is gone.
@@ -96,15 +97,17 @@ fn request(socket: &Path, args: &[&str], input: &[u8]) -> Result<(String, Option
     let mut command = Command::new("tmux");
     // Without -u, tabs and non-ASCII text come back as underscores. -N never starts a server.
     command.args(["-u", "-N", "-S"]).arg(socket).args(args).env_remove("TMUX").env_remove("TMUX_PANE");
-    let ran = process::run(&mut command, input, *REQUEST_TIMEOUT.get_or_init(|| Duration::from_secs(3)))
-        .map_err(|error| match error.kind() {
+    let ran = process::run(&mut command, input, *SHORT_TIMEOUT.get().unwrap_or(&REQUEST_TIMEOUT)).map_err(
+        |error| match error.kind() {
             ErrorKind::NotFound => Error::NotInstalled,
             ErrorKind::TimedOut => {
-                silence::note_timeout(socket);
+                // A server that is only busy can miss the short timeout.
+                silence::note_timeout(socket, SHORT_TIMEOUT.get().is_none());
                 Error::TimedOut
             }
             _ => Error::Failed(format!("cannot run tmux: {error}")),
-        })?;
+        },
+    )?;
     let complaint = (!ran.success).then(|| match text::line(&ran.stderr, 200) {
         text if text.starts_with("no server running") || text.ends_with("(No such file or directory)") => {
             Error::NoServer

@@ -1,19 +1,25 @@
-//! Knows without waiting that a server will not answer, so that a frozen one costs a process one timeout at most.
+//! Knows without waiting that a server will not answer, so that a frozen one costs a single timeout.
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketType};
 
 use crate::sys::process::{self, Info, ProcessId};
+use crate::sys::store::{self, Durability};
+use crate::sys::{clock, text};
+
+/// How long a server that another process found silent is given to show that it runs again.
+const CLOSES_WITHIN: Duration = Duration::from_millis(100);
 
 enum Known {
     /// Who listens there.
     Server(ProcessId),
-    /// It has let a request time out. It closes this connection as soon as it runs again.
+    /// It has let a request time out, and was then sent this probe.
     Unanswered(OwnedFd),
 }
 
@@ -30,18 +36,36 @@ pub(super) fn knock(socket: &Path) -> Result<OwnedFd, Errno> {
     rustix::net::connect(&connection, &SocketAddrUnix::new(socket)?).map(|()| connection)
 }
 
+/// A connection with nothing to say, which the server closes as soon as it runs.
+fn probe(socket: &Path) -> Option<OwnedFd> {
+    knock(socket).ok().filter(|connection| rustix::net::shutdown(connection, Shutdown::Write).is_ok())
+}
+
+fn is_closed(probe: &OwnedFd) -> bool {
+    rustix::io::read(probe, &mut [0]) != Err(Errno::AGAIN)
+}
+
+/// An empty file that tells other processes of a timeout, until one of them sees the server run.
+fn warning(socket: &Path) -> PathBuf {
+    store::local("silent-servers").join(text::digest(socket.as_os_str().as_encoded_bytes()))
+}
+
 pub(super) fn is_silent(socket: &Path) -> bool {
+    let warning = warning(socket);
+    if !matches!(known().get(socket), Some(Known::Unanswered(_))) && warning.exists() {
+        let probe = probe(socket);
+        clock::poll(CLOSES_WITHIN, || probe.as_ref().is_none_or(is_closed).then_some(()));
+        remember(socket, probe);
+    }
     let mut known = known();
     match known.get(socket) {
-        Some(Known::Unanswered(connection))
-            if rustix::io::read(connection, &mut [0]) == Err(Errno::AGAIN) =>
-        {
-            return true;
-        }
+        Some(Known::Unanswered(probe)) if !is_closed(probe) => return true,
+        Some(Known::Unanswered(_)) => drop(store::remove(&warning)),
         // A new server may have taken the socket of one that is suspended.
         Some(Known::Server(server)) if server.info().is_some_and(|info| !info.suspended) => return false,
-        _ => known.remove(socket),
-    };
+        _ => {}
+    }
+    known.remove(socket);
     let server = match knock(socket) {
         Ok(connection) => process::peer(&connection).and_then(Info::of),
         Err(error) => return error == Errno::AGAIN,
@@ -50,19 +74,17 @@ pub(super) fn is_silent(socket: &Path) -> bool {
     server.is_some_and(|server| server.suspended)
 }
 
-pub(super) fn note_timeout(socket: &Path) {
-    let connection =
-        knock(socket).ok().filter(|connection| rustix::net::shutdown(connection, Shutdown::Write).is_ok());
-    known().extend(connection.map(|connection| (socket.into(), Known::Unanswered(connection))));
+fn remember(socket: &Path, probe: Option<OwnedFd>) {
+    match probe {
+        Some(probe) => known().insert(socket.into(), Known::Unanswered(probe)),
+        None => known().remove(socket),
+    };
 }
 
-#[test]
-fn a_server_that_has_timed_out_is_silent_until_it_takes_a_connection() {
-    let folder = tempfile::tempdir().unwrap();
-    let socket = folder.path().join("s");
-    let server = std::os::unix::net::UnixListener::bind(&socket).unwrap();
-    note_timeout(&socket);
-    assert!(is_silent(&socket));
-    server.accept().unwrap().0.shutdown(std::net::Shutdown::Both).unwrap();
-    assert!(!is_silent(&socket));
+/// Remembers a timeout in this process, and with `warns_others` in every other one.
+pub(super) fn note_timeout(socket: &Path, warns_others: bool) {
+    remember(socket, probe(socket));
+    if warns_others {
+        let _ = store::replace(&warning(socket), b"", Durability::Rebuildable);
+    }
 }
