@@ -96,9 +96,17 @@ fn summarise(events: &[Event], from: Timestamp, now: Option<Timestamp>) -> Summa
     let is_change =
         |event: &&Event| matches!(event.kind, EventKind::Changed { .. } | EventKind::Ended { .. });
     let changes: Vec<&Event> = events.iter().filter(is_change).collect();
+    let requests: HashMap<Timestamp, &String> = events
+        .iter()
+        .filter_map(|event| match &event.kind {
+            EventKind::Requested { text } => Some((event.at, text)),
+            _ => None,
+        })
+        .collect();
     let mut summary = Summary::default();
     for (n, event) in changes.iter().enumerate() {
         let EventKind::Changed { state, reason } = &event.kind else { continue };
+        let reason = requests.get(&event.at).copied().unwrap_or(reason);
         let until = changes.get(n + 1).map(|next| next.at).or(now).unwrap_or(event.at);
         let (lasted, counted) = (clock::between(event.at, until), clock::between(event.at.max(from), until));
         let step = |kind, seconds| StepEntry { at: event.at, kind, text: reason.clone(), seconds };
@@ -126,7 +134,7 @@ fn summarise(events: &[Event], from: Timestamp, now: Option<Timestamp>) -> Summa
                 asked = None;
                 continue;
             }
-            EventKind::Began { .. } | EventKind::Changed { .. } => continue,
+            EventKind::Began { .. } | EventKind::Changed { .. } | EventKind::Requested { .. } => continue,
         };
         summary.steps.extend((event.at >= from).then(|| StepEntry {
             at: event.at,

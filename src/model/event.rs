@@ -27,6 +27,10 @@ pub enum EventKind {
         state: State,
         reason: String,
     },
+    /// What a dialog asks for, where its hook was read only after the change. It has that change's time.
+    Requested {
+        text: String,
+    },
     Ended {
         end: End,
     },

@@ -13,7 +13,7 @@ pub struct StateHistory {
     pub since: Timestamp,
     /// Tells one dialog or finished turn from the next, where no other state was seen in between.
     episode: Option<Timestamp>,
-    request: Option<String>,
+    pub request: Option<String>,
     /// Turns that finished by then have been looked at.
     looked: Option<Timestamp>,
     /// When a dialog was last seen to have closed.

@@ -55,3 +55,16 @@ fn the_log_is_filtered_by_time_and_by_an_agent_that_has_ended() {
     assert!(recent.contains("stop.done") && !recent.contains("long.ago"));
     w.run(&["log", "--agent", "nobody"]).fails("no agent or team");
 }
+
+#[test]
+fn a_request_is_named_even_if_its_dialog_is_seen_before_its_hook() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    agent.prompt("build it");
+    agent.show("dialog", "waiting");
+    w.becomes(&agent.pane, "waiting");
+    agent.open_dialog("Bash", json!({"command": "make"}));
+    let text = w.run(&["history", &id]).ok();
+    assert!(text.contains("at: Bash: make") && text.matches("  waited ").count() == 1, "{text}");
+    assert_eq!(w.log().matches("state=waiting").count(), 1);
+}

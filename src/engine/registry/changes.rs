@@ -66,14 +66,14 @@ impl Changes {
                 tracked.excerpted = Some(excerpt.at);
             }
         }
-        if let Some(agent) =
-            agent.filter(|agent| agent.is_running() && tracked.journaled != Some(agent.since))
-        {
-            note(
-                agent.since,
-                EventKind::Changed { state: agent.state, reason: text::line(&agent.reason, 200) },
-            );
-            tracked.journaled = Some(agent.since);
+        if let Some(agent) = agent.filter(|agent| agent.is_running()) {
+            let reason = || text::line(&agent.reason, 200);
+            let was_unnamed = before.is_some_and(|before| before.history.request.is_none());
+            if tracked.journaled.replace(agent.since) != Some(agent.since) {
+                note(agent.since, EventKind::Changed { state: agent.state, reason: reason() });
+            } else if agent.state == State::Waiting && was_unnamed && tracked.history.request.is_some() {
+                note(agent.since, EventKind::Requested { text: reason() });
+            }
         }
         // One that no snapshot saw run has no record of how it was started, and so cannot count as lost.
         tracked.has_started |= before.is_some() && hooks.is_some_and(|hooks| hooks.turn.is_some());

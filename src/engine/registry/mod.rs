@@ -175,7 +175,7 @@ fn log_event(event: &Event, tracked: &Tracked) {
         EventKind::Began { pid } => ("agent.seen", "pid", pid.map_or("-".into(), |pid| pid.to_string())),
         EventKind::Changed { state, .. } => ("agent.state", "state", state.name().to_owned()),
         EventKind::Ended { end } => ("agent.ended", "end", end.name().to_owned()),
-        EventKind::Prompted { .. } | EventKind::Replied { .. } => return,
+        EventKind::Requested { .. } | EventKind::Prompted { .. } | EventKind::Replied { .. } => return,
     };
     let (team, pane) = (
         tracked.team.as_deref().unwrap_or("-"),
