@@ -172,6 +172,29 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
 }
 
 #[test]
+fn a_question_is_answered_though_its_cursor_moves_after_the_last_look() {
+    let w = World::with_config(ON);
+    let agent = w.called("api", "status");
+    let options = " ❯ 1. Postgres\n   2. SQLite\n   3. Type something.";
+    let question = format!("{}\n Ask · Database\n Which?\n{options}\n\n esc to cancel", "─".repeat(40));
+    agent.show("dialog", "waiting");
+    agent.ask("forms", json!([question]));
+    eventually("its question is read", || w.agent(&agent.pane)["request"]["id"].is_string());
+    let move_cursor = format!(
+        "printf '\\033[1;31H' >{}; until [ $($tmux display -p -t {} '#{{cursor_x}}') = 30 ]; do :; done",
+        w.format(&agent.pane, "#{pane_tty}"),
+        agent.pane
+    );
+    w.before_tmux_script("send-keys", &format!("mkdir ~/once 2>/dev/null && {{ {move_cursor}; }}"));
+    std::thread::scope(|scope| {
+        let answer = scope.spawn(|| w.as_person("answer api sqlite").ok());
+        eventually("a key comes", || !agent.input().is_empty() || answer.is_finished());
+        agent.show("busy", "busy");
+    });
+    assert!(agent.input() == "2" && w.path("once").exists());
+}
+
+#[test]
 fn no_agent_unseats_the_secretary_that_a_person_named() {
     let w = World::with_config(ON);
     let (secretary, rival) = (w.called("desk", "status"), w.called("rival", "status"));

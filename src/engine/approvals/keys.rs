@@ -66,9 +66,14 @@ impl<'a> Hand<'a> {
         Some((look, *form))
     }
 
-    fn wait_for(&self, fits: impl Fn(&Form) -> bool) -> Result<(Look<'a>, Form)> {
-        let seen = clock::poll(DRAWN_WITHIN, || self.look().filter(|(_, form)| fits(form)));
-        seen.context("the dialog did not go on as expected, and the rest of the answer was not given")
+    /// Types once the form fits. If tmux refuses because the cursor has moved, nothing was sent, and it looks again.
+    fn when<T>(&self, fits: impl Fn(&Form) -> bool, send: impl Fn(Look, Form) -> Result<T>) -> Result<T> {
+        let is_refused = |error: &anyhow::Error| error.downcast_ref() == Some(&tmux::Error::Refused);
+        let sent = clock::poll(DRAWN_WITHIN, || {
+            let (look, form) = self.look().filter(|(_, form)| fits(form))?;
+            Some(send(look, form)).filter(|sent| !sent.as_ref().is_err_and(is_refused))
+        });
+        sent.context("the dialog did not go on as expected, and the rest of the answer was not given")?
     }
 
     fn answer(&self, question: &Question, picked: &Picked) -> Result<()> {
@@ -86,19 +91,24 @@ impl<'a> Hand<'a> {
                     form.options.iter().filter(|option| option.is_ticked == Some(true)).count() == count
                 };
                 for (count, &n) in all.iter().enumerate() {
-                    let (look, form) = self.wait_for(|form| is_it(form) && has_ticks(form, count))?;
-                    look.press(key_of(&form, n).context("the screen shows other options")?)?;
+                    let fits = |form: &Form| is_it(form) && has_ticks(form, count);
+                    self.when(fits, |look, form| {
+                        Ok(look.press(key_of(&form, n).context("the screen shows other options")?)?)
+                    })?;
                 }
                 if question.takes_several {
-                    self.wait_for(|form| is_it(form) && has_ticks(form, all.len()))?.0.press(Key::Right)?;
+                    let fits = |form: &Form| is_it(form) && has_ticks(form, all.len());
+                    self.when(fits, |look, _| Ok(look.press(Key::Right)?))?;
                 }
             }
             Picked::Text(words) => {
-                let (look, form) = self.wait_for(is_it)?;
-                let FormKind::Question { own_words: Some(field), .. } = form.kind else { bail!(NO_FORM) };
-                look.press(form.options.get(field).context(NO_FORM)?.key)?;
+                let field = self.when(is_it, |look, form| {
+                    let FormKind::Question { own_words: Some(field), .. } = form.kind else { bail!(NO_FORM) };
+                    look.press(form.options.get(field).context(NO_FORM)?.key)?;
+                    Ok(field)
+                })?;
                 let words = text::line(words, usize::MAX);
-                self.wait_for(|form| is_it(form) && form.selected == field)?.0.paste(&words)?;
+                self.when(|form| is_it(form) && form.selected == field, |look, _| Ok(look.paste(&words)?))?;
                 let shows_words = |form: &Form| {
                     let shown =
                         form.options.get(field).map_or(String::new(), |option| squeeze(&option.label));
@@ -107,7 +117,7 @@ impl<'a> Hand<'a> {
                         && !shown.is_empty()
                         && squeeze(&words).starts_with(&shown)
                 };
-                self.wait_for(shows_words)?.0.press(Key::Enter)?;
+                self.when(shows_words, |look, _| Ok(look.press(Key::Enter)?))?;
             }
         }
         Ok(())
@@ -192,9 +202,11 @@ fn press(
                 .zip(&response.picked)
                 .try_for_each(|(question, picked)| hand.answer(question, picked))?;
             if questions.len() > 1 || questions.iter().any(|question| question.takes_several) {
-                let (look, review) = hand.wait_for(|form| matches!(form.kind, FormKind::Review { .. }))?;
-                let FormKind::Review { submit } = review.kind else { bail!(NO_FORM) };
-                look.press(review.options[submit].key)?;
+                let is_review = |form: &Form| matches!(form.kind, FormKind::Review { .. });
+                hand.when(is_review, |look, review| {
+                    let FormKind::Review { submit } = review.kind else { bail!(NO_FORM) };
+                    Ok(look.press(review.options[submit].key)?)
+                })?;
             }
             return Ok(true);
         }
