@@ -59,6 +59,11 @@ fn is_typed_in_control_mode(servers: &Servers, pane: &Pane) -> bool {
 
 /// Whether a person may be typing in `pane`, other than one whose keys go to us in a popup above it.
 pub fn is_in_use_by_another(servers: &Servers, pane: &Pane) -> bool {
+    has_keys_from_another(servers, pane) || is_typed_in_control_mode(servers, pane)
+}
+
+/// The same once a key of ours has reached `pane`. Typing in control mode cannot be told from that key.
+pub fn has_keys_from_another(servers: &Servers, pane: &Pane) -> bool {
     let lineage: Vec<Info> = process::own_lineage().collect();
     let is_in_pane = |info: &Info| {
         servers.panes().any(|pane| pane.process.as_ref().is_some_and(|first| first.id() == info.id()))
@@ -67,7 +72,6 @@ pub fn is_in_use_by_another(servers: &Servers, pane: &Pane) -> bool {
         lineage.iter().any(|info| info.id() == pane.at.server) && !lineage.iter().any(is_in_pane);
     let now = crate::sys::clock::now().as_second();
     servers.inputs(pane, is_in_popup).any(|second| is_recent(second, now))
-        || is_typed_in_control_mode(servers, pane)
         || last_key_from_page(pane).is_some_and(|age| age < MID_WORD)
 }
 

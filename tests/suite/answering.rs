@@ -171,10 +171,8 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
     assert_eq!(lead.input(), "x");
 }
 
-#[test]
-fn a_question_is_answered_though_its_cursor_moves_after_the_last_look() {
-    let w = World::with_config(ON);
-    let agent = w.called("api", "status");
+/// Shows a question. Just before its first key, these shell commands run and its cursor moves.
+fn disturbed_question(w: &World, agent: &Fake, commands: &str) {
     let options = " ❯ 1. Postgres\n   2. SQLite\n   3. Type something.";
     let question = format!("{}\n Ask · Database\n Which?\n{options}\n\n esc to cancel", "─".repeat(40));
     agent.show("dialog", "waiting");
@@ -185,13 +183,34 @@ fn a_question_is_answered_though_its_cursor_moves_after_the_last_look() {
         w.format(&agent.pane, "#{pane_tty}"),
         agent.pane
     );
-    w.before_tmux_script("send-keys", &format!("mkdir ~/once 2>/dev/null && {{ {move_cursor}; }}"));
+    w.before_tmux_script(
+        "send-keys",
+        &format!("mkdir ~/once 2>/dev/null && {{ {commands}; {move_cursor}; }}"),
+    );
+}
+
+#[test]
+fn a_question_is_answered_though_its_cursor_moves_after_the_last_look() {
+    let w = World::with_config(ON);
+    let agent = w.called("api", "status");
+    disturbed_question(&w, &agent, "true");
     std::thread::scope(|scope| {
         let answer = scope.spawn(|| w.as_person("answer api sqlite").ok());
         eventually("a key comes", || !agent.input().is_empty() || answer.is_finished());
         agent.show("busy", "busy");
     });
     assert!(agent.input() == "2" && w.path("once").exists());
+}
+
+#[test]
+fn a_question_gets_no_key_once_a_person_has_come_to_its_pane() {
+    let w = World::with_config(ON);
+    w.attach();
+    let agent = w.called("api", "status");
+    w.tmux(&["select-window", "-t", &w.bystander]);
+    disturbed_question(&w, &agent, &format!("$tmux select-window -t {}", agent.pane));
+    w.as_person("answer api sqlite").fails("someone is using");
+    assert!(agent.is_untouched() && w.path("once").exists());
 }
 
 #[test]

@@ -19,7 +19,7 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{presence, preview};
-use crate::sys::tmux::{self, Key, Look, Pane, ansi};
+use crate::sys::tmux::{self, Found, Key, Look, Pane, Servers, ansi};
 use crate::sys::{clock, store, text};
 
 /// A client drops a key that comes in a dialog's first instant.
@@ -66,10 +66,16 @@ impl<'a> Hand<'a> {
         Some((look, *form))
     }
 
-    /// Types once the form fits. If tmux refuses because the cursor has moved, nothing was sent, and it looks again.
+    /// Types once the form fits, unless a person has come to the pane.
+    /// If tmux refuses because the cursor has moved, nothing was sent, and it looks again.
     fn when<T>(&self, fits: impl Fn(&Form) -> bool, send: impl Fn(Look, Form) -> Result<T>) -> Result<T> {
         let is_refused = |error: &anyhow::Error| error.downcast_ref() == Some(&tmux::Error::Refused);
         let sent = clock::poll(DRAWN_WITHIN, || {
+            let servers = Servers::ask([&self.pane.at.socket]);
+            let Found::Same(pane) = servers.find(&self.pane.at) else { return None };
+            if presence::has_keys_from_another(&servers, pane) {
+                return Some(Err(anyhow!("{IN_USE}, so the rest of the answer was not given")));
+            }
             let (look, form) = self.look().filter(|(_, form)| fits(form))?;
             Some(send(look, form)).filter(|sent| !sent.as_ref().is_err_and(is_refused))
         });
