@@ -6,9 +6,9 @@ use std::time::Duration;
 /// Some clients take an Enter that comes sooner after a paste for a newline. One that is lost is pressed again.
 pub const BEFORE_ENTER: Duration = Duration::from_millis(130);
 /// How soon, and how often, the screen is read while a client has yet to draw a paste or the end of its turn.
-pub const DRAWN_AFTER: Duration = Duration::from_millis(20);
-/// After this it is read less often. The slowest client is about 250 ms late.
-pub const DRAWN_WITHIN: Duration = Duration::from_millis(500);
+pub const SCREEN_POLL: Duration = Duration::from_millis(20);
+/// After this the screen is read less often. The slowest client is about 250 ms late.
+pub const MAX_SCREEN_LAG: Duration = Duration::from_millis(500);
 /// An idle client that has read a message gives its receipt well within this time.
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An idle client that has queued a message runs it well within this time.

@@ -96,7 +96,7 @@ impl QueuePass<'_> {
         }
         self.progress.flight = None;
         self.cache.idle_spell = None;
-        self.cache.drawn_after = None;
+        self.cache.paste_seen_after = None;
         if self.progress.attempts.is_empty() {
             let Progress { alerted, waiting_since, was_held, .. } = self.progress;
             self.progress = Progress { alerted, waiting_since, was_held, ..Progress::default() };
@@ -146,17 +146,18 @@ impl QueuePass<'_> {
         };
         let took_turn = agent.is_some_and(|agent| agent.state == State::Working) || entries.iter().any(shows);
         let since_last_key = flight.last_key_at.elapsed();
+        let is_drawn = current.as_ref().is_some_and(|current| current.compare_draft(&sent) == Match::Certain);
         let known_pause =
-            agent.zip(current.as_ref()).and_then(|(agent, current)| pause_once_drawn(agent, current, &sent));
+            agent.filter(|_| is_drawn).and_then(|agent| agent.client.pause_before_enter(&agent.instance()?));
         let first_pause = known_pause.map_or(delivery::BEFORE_ENTER, |pause| {
-            *self.cache.drawn_after.get_or_insert(since_last_key) + pause
+            *self.cache.paste_seen_after.get_or_insert(since_last_key) + pause
         });
         let enters = flight.enters;
         let next =
             delivery::step(Seen { receiver, input, copy, enters, since_last_key, first_pause, took_turn });
-        if flight.is_typed && enters == 0 && since_last_key < delivery::DRAWN_WITHIN {
+        if flight.is_typed && enters == 0 && since_last_key < delivery::MAX_SCREEN_LAG {
             let left = first_pause.checked_sub(since_last_key).unwrap_or(Duration::MAX);
-            self.come_back_in(left.min(delivery::DRAWN_AFTER));
+            self.come_back_in(left.min(delivery::SCREEN_POLL));
         }
         self.come_back_in(if since_last_key < 2 * LATER || next == Next::PressEnter { SOON } else { LATER });
         let flight = self.progress.flight.insert(flight);
@@ -221,7 +222,7 @@ impl QueuePass<'_> {
             if is_prompt && flight.first_seen.is_none() && !is_arriving {
                 flight.first_seen = Some(digest.clone());
             }
-            match frame::compare(shown, current.screen.is_clipped, current.look.pane.height, sent) {
+            match current.compare_draft(sent) {
                 Match::Certain => {}
                 Match::Possible if is_arriving || flight.first_seen == Some(digest) => {}
                 Match::Possible | Match::No => return InputBox::Other,
@@ -244,14 +245,5 @@ impl QueuePass<'_> {
             (Input::Text(_), Ok(())) => InputBox::JustOurs,
             (_, Ok(())) => InputBox::Unsafe("the input box to show it"),
         }
-    }
-}
-
-/// The pause that this client needs before Enter, if that is known and it has drawn the whole paste.
-fn pause_once_drawn(agent: &Agent, current: &PaneState, sent: &str) -> Option<Duration> {
-    let Input::Text(shown) = &current.screen.input else { return None };
-    match frame::compare(shown, current.screen.is_clipped, current.look.pane.height, sent) {
-        Match::Certain => agent.client.pause_before_enter(&agent.instance()?),
-        Match::Possible | Match::No => None,
     }
 }

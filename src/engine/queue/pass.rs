@@ -35,7 +35,7 @@ pub struct QueueCache {
     listed: Option<(Instant, Option<SystemTime>)>,
     pub idle_spell: Option<IdleSpell>,
     /// How long after the paste in flight it was first seen whole.
-    pub drawn_after: Option<Duration>,
+    pub paste_seen_after: Option<Duration>,
     last_error: Option<String>,
 }
 

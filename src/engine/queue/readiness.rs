@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::frame::{self, Match};
 use super::obstacles::{self, Obstacle, PaneFacts, ReceiverFacts};
 use crate::clients::inbox::Inbox;
 use crate::engine::stop::StopProgress;
@@ -46,6 +47,12 @@ impl<'a> PaneState<'a> {
         if !self.screen.command_draft.is_empty() {
             self.screen.input = Input::holding(&self.screen.command_draft);
         }
+    }
+
+    /// Whether the input box holds `sent`, and nothing else.
+    pub fn compare_draft(&self, sent: &str) -> Match {
+        let Input::Text(shown) = &self.screen.input else { return Match::No };
+        frame::compare(shown, self.screen.is_clipped, self.look.pane.height, sent)
     }
 
     fn facts(&self, agent: &Agent) -> PaneFacts {

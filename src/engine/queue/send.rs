@@ -56,9 +56,9 @@ impl QueuePass<'_> {
         let Ok(way) = readiness::way_in(Some(agent), self.snapshot, preference) else {
             // A client's hook reports the end of a turn before its screen does.
             if agent.state.is_at_rest()
-                && !clock::has_passed(delivery::DRAWN_WITHIN, agent.since, clock::now())
+                && !clock::has_passed(delivery::MAX_SCREEN_LAG, agent.since, clock::now())
             {
-                self.come_back_in(delivery::DRAWN_AFTER);
+                self.come_back_in(delivery::SCREEN_POLL);
             }
             return Ok(());
         };
@@ -68,7 +68,7 @@ impl QueuePass<'_> {
             self.come_back_in(SOON);
             return Ok(());
         }
-        self.come_back_in(if flight.is_typed { delivery::DRAWN_AFTER } else { SOON });
+        self.come_back_in(if flight.is_typed { delivery::SCREEN_POLL } else { SOON });
         let batch = self.next_batch(is_due)?;
         let Some(first) = batch.first() else { return Ok(()) };
         // The first may have been withdrawn meanwhile, and another have taken its place.
