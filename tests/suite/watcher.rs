@@ -72,6 +72,14 @@ fn the_bell_rings_in_a_terminal_and_stays_out_of_a_control_client() {
     assert_eq!(bells("control"), 0);
 }
 
+fn delivers_without_asking_the_other_server(w: &World, agent: &Fake) {
+    w.script("noting/tmux", "echo \"$4\" >>~/asked; exec ~/bin/tmux \"$@\"");
+    let said =
+        w.sh("PATH=~/noting:$PATH; supervise send --to api --wait 30 note && supervise status --json").ok();
+    assert!(said.contains("does not answer") && agent.prompts().len() == 1, "{said}");
+    assert!(w.read("asked").contains("default") && !w.read("asked").contains("other"));
+}
+
 #[test]
 fn a_suspended_server_is_not_waited_for() {
     let w = World::new();
@@ -80,11 +88,7 @@ fn a_suspended_server_is_not_waited_for() {
     let other = w.own(w.tmux_on("other", &["display", "-p", "#{pid}"]).parse().unwrap());
     signal(other, Signal::STOP);
     eventually("it stands still", || ps(other, "stat").starts_with('T'));
-    w.script("noting/tmux", "echo \"$4\" >>~/asked; exec ~/bin/tmux \"$@\"");
-    let said =
-        w.sh("PATH=~/noting:$PATH; supervise send --to api --wait 30 note && supervise status --json").ok();
-    assert!(said.contains("does not answer") && agent.prompts().len() == 1, "{said}");
-    assert!(w.read("asked").contains("default") && !w.read("asked").contains("other"));
+    delivers_without_asking_the_other_server(&w, &agent);
     signal(other, Signal::CONT);
     assert_eq!(w.run(&["status", "--json"]).json()["problems"], json!([]));
 }
@@ -100,14 +104,21 @@ fn a_server_that_is_stuck_is_waited_for_once() {
     w.sh("tmux -L other run-shell -b -d 0.1 -C \"load-buffer $HOME/pipe\"").ok();
     let is_reported = || w.run(&["status", "--json"]).ok().contains("does not answer");
     eventually("it has let a request time out", is_reported);
-    w.script("noting/tmux", "echo \"$4\" >>~/asked; exec ~/bin/tmux \"$@\"");
-    let said =
-        w.sh("PATH=~/noting:$PATH; supervise send --to api --wait 30 note && supervise status --json").ok();
-    assert!(said.contains("does not answer") && agent.prompts().len() == 1, "{said}");
-    assert!(w.read("asked").contains("default") && !w.read("asked").contains("other"));
+    delivers_without_asking_the_other_server(&w, &agent);
     drop(writer);
     eventually("it is asked again", || !is_reported());
     eventually("the note of it has gone", || {
         w.sh("ls ~/.claude/supervise/hosts/*/silent-servers").ok().is_empty()
     });
+}
+
+#[test]
+fn a_server_that_is_too_slow_for_a_hook_is_not_reported_to_other_processes() {
+    let w = World::new();
+    let lead = w.claude("");
+    let hold_up = "ps -o args= -p $PPID | grep -q ' hook' && echo asked >>~/slow && exec sleep 60";
+    w.before_tmux("*list-panes*", hold_up);
+    lead.before_spawn("alpha");
+    assert_eq!(w.read("slow"), "asked\n");
+    assert!(!w.host_folder().join("silent-servers").exists());
 }
