@@ -9,6 +9,13 @@ from scratch import Scratch, until
 
 from .support import APPROVALS, Tunnel, ask, bash, fits, open_request, open_wall, tile
 
+# Each button is clicked only as it appears. A click at some later change of the page would rightly approve.
+CLICK_EACH_NEW_APPROVE = """clicked = new Set();
+new MutationObserver(() => document.querySelectorAll('.approve').forEach(button => {
+    if (!clicked.has(button)) button.click();
+    clicked.add(button);
+})).observe(document.body, {childList: true, subtree: true})"""
+
 
 def decision(agent: Fake) -> dict[str, object]:
     return json.loads(agent.ask("decision")["stdout"])["hookSpecificOutput"]["decision"]
@@ -102,10 +109,11 @@ def test_a_double_click_approves_nothing_and_a_request_opens_at_its_start(home: 
 
     # A click that comes with the form, as the second of two quick taps would.
     page.hides(".request")
-    page.value("new MutationObserver(() => document.querySelector('.approve')?.click()).observe(document.body, {childList: true, subtree: true})")
+    page.value(CLICK_EACH_NEW_APPROVE)
     ask(page, agent, bash("echo second\n" + "true\n" * 200))
     form = open_request(page, tile(agent))
     assert page.of(f"{form} .body", "scrollTop") == 0
+    assert page.value("clicked.size") > 0
     page.go(page.value("location.href"))
     page.click(f"{open_request(page, tile(agent))} .deny")
     assert decision(agent)["behavior"] == "deny"
