@@ -200,7 +200,8 @@ fn there_is_one_watcher_and_it_owes_nothing_to_the_agent_that_started_it() {
     eventually("a watcher runs", || w.watcher().is_some());
     let watcher = w.watcher().unwrap();
     assert!(w.run(&["watch"]).ok().contains("already running"));
-    assert_eq!((w.log().matches("watch.started").count(), ps(watcher, "tty").trim_matches('?')), (1, ""));
+    w.logs_exactly(1, "watch.started");
+    assert_eq!(ps(watcher, "tty").trim_matches('?'), "");
     assert!(!w.sh(&format!("ps eww -p {watcher}")).ok().contains("SECRET"));
 }
 

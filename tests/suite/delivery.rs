@@ -247,7 +247,8 @@ fn a_scripts_files_flow_in_any_encoding_and_the_unsound_ones_are_quarantined() {
             && heard.ends_with("] 二 (tool: Edit) [end]"),
         "{heard}"
     );
-    assert_eq!((w.log().matches("message.quarantined").count(), w.files(SPOOL).len()), (6, 1));
+    assert_eq!(w.files(SPOOL).len(), 1);
+    w.logs_exactly(6, "message.quarantined");
 }
 
 #[test]
@@ -292,7 +293,7 @@ fn dialogs_that_stay_open_reach_the_secretary_and_the_others_do_not() {
         asking.show("busy", "busy");
         asking.hook("PostToolUse", json!({"tool_name": "Edit", "tool_input": {"file_path": file}}));
     }
-    assert_eq!(w.log().matches("message.queued").count(), 3);
+    w.logs_exactly(3, "message.queued");
 }
 
 #[test]

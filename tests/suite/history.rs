@@ -66,5 +66,5 @@ fn a_request_is_named_even_if_its_dialog_is_seen_before_its_hook() {
     agent.open_dialog("Bash", json!({"command": "make"}));
     let text = w.run(&["history", &id]).ok();
     assert!(text.contains("at: Bash: make") && text.matches("  waited ").count() == 1, "{text}");
-    assert_eq!(w.log().matches("state=waiting").count(), 1);
+    w.logs_exactly(1, "state=waiting");
 }

@@ -61,13 +61,11 @@ fn after_the_reset_each_is_told_once_to_go_on_though_the_watcher_was_restarted()
     w.kill_watcher();
     w.run(&["status"]).ok();
     eventually("both go on", || agents.iter().all(|(agent, _)| told_to_go_on(agent) == 1));
+    w.logs_exactly(2, "limit.continued");
     let log = w.log();
     let sent = log.lines().filter(|line| line.contains("limit.continued"));
     let sent: Vec<Timestamp> = sent.map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect();
-    assert!(
-        sent.len() == 2 && sent[0] > resets_at && sent[1].duration_since(sent[0]).as_secs() >= 2,
-        "{sent:?}"
-    );
+    assert!(sent[0] > resets_at && sent[1].duration_since(sent[0]).as_secs() >= 2, "{sent:?}");
     eventually("the limit is over", || w.agents().iter().all(|agent| agent["resets_at"].is_null()));
 }
 

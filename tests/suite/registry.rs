@@ -71,7 +71,7 @@ fn many_who_look_at_once_write_one_event_for_each_change() {
         w.becomes(&agent.pane, state);
     }
     assert_eq!(events(&w, &id), ["began", "idle", "working", "done"]);
-    assert_eq!(w.log().matches(&format!("id={id} state=done")).count(), 1);
+    w.logs_exactly(1, &format!("id={id} state=done"));
 }
 
 #[test]

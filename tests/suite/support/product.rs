@@ -61,6 +61,14 @@ impl World {
         eventually(&format!("the log says {text:?}"), || self.log().contains(text));
     }
 
+    /// The watcher logs a thing after doing it, so a test that has seen the effect still has to wait for the line.
+    #[track_caller]
+    pub fn logs_exactly(&self, times: usize, text: &str) {
+        let count = || self.log().matches(text).count();
+        eventually(&format!("the log says {text:?} {times} times"), || count() >= times);
+        assert_eq!(count(), times, "{text}");
+    }
+
     /// What the watcher says of itself.
     fn holder(&self) -> Option<Value> {
         let is_holder = |path: &PathBuf| path.file_name().unwrap().to_string_lossy().starts_with("watcher-");
