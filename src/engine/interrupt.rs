@@ -18,7 +18,8 @@ use crate::sys::tmux::{self, Key, ansi};
 /// tmux refuses the key while the screen keeps changing.
 const PRESSED_WITHIN: Duration = Duration::from_secs(3);
 const ENDS_WITHIN: Duration = Duration::from_secs(8);
-/// Two presses that come closer together are read as one key.
+const READ_WITHIN: Duration = Duration::from_secs(3);
+/// Two presses that a client reads closer together count as one key. Copilot forgets the first after half a second.
 const BETWEEN_PRESSES: Duration = Duration::from_millis(150);
 
 /// False if it has no turn to end. It fails if Esc could do anything else.
@@ -62,8 +63,9 @@ pub fn run(id: &str) -> Result<Option<Agent>> {
             let snapshot = sync::refresh(Query::default());
             snapshot.by_id(id).filter(|now| now.state != State::Working || now.since != before.since).cloned()
         });
+        // It is not sent again, since that could end the turn which follows.
         after.map(Some).with_context(|| {
-            format!("{} was sent Esc once, and still works\nhint: look at its pane", before.label())
+            format!("{} was sent Esc, and still works\nhint: look at its pane, or try again", before.label())
         })
     })
 }
@@ -82,6 +84,9 @@ fn press(id: &str) -> Result<Option<Option<Agent>>> {
         agent.label()
     );
     for press in 0..agent.client.escapes_to_interrupt() {
+        clock::poll(READ_WITHIN, || (!pane.has_unread_input()).then_some(())).with_context(|| {
+            format!("{} is not reading its keys, so no more were sent\nhint: look at its pane", agent.label())
+        })?;
         std::thread::sleep(if press > 0 { BETWEEN_PRESSES } else { Duration::ZERO });
         let Some(look) = tmux::look(pane).filter(|_| agent.is_in_front()) else { return Ok(None) };
         let screen = agent.client.screen(&ansi::parse(&look.screen));

@@ -181,3 +181,25 @@ fn interrupt_sends_one_key_to_a_running_turn_and_none_to_anything_else() {
     w.run(&["interrupt", "api"]).ok();
     assert!(agent.input() == "\x1b" && is_alive(agent.pid));
 }
+
+#[test]
+fn interrupt_sends_a_second_escape_only_once_the_first_has_been_read() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "", "copilot", "quiet");
+    let rule = "─".repeat(30);
+    let working = format!("{rule}\n❯\n{rule}\n ● Working esc esc interrupt");
+    let screens = json!([working, working, format!("{rule}\n❯\n{rule}\n / commands")]);
+    agent.ask("forms", screens.clone());
+    w.becomes(&agent.pane, "working");
+    agent.ask("reading", false);
+    for _ in 0..2 {
+        w.run(&["interrupt", &agent.pane]).fails("not reading its keys");
+    }
+    agent.ask("reading", true);
+    eventually("it reads what it was sent", || !agent.input().is_empty());
+    assert_eq!(agent.input(), "\x1b");
+
+    agent.ask("forms", screens);
+    assert!(w.run(&["interrupt", &agent.pane]).ok().starts_with("interrupted"));
+    assert_eq!(agent.input(), "\x1b\x1b\x1b");
+}

@@ -151,7 +151,9 @@ impl World {
         for program in ["afplay", "notify-send", "osascript"] {
             world.script(&format!("bin/{program}"), &format!("echo \"$@\" >>~/{program}.calls"));
         }
-        for name in ["claude", "codex", "gemini", "cursor-agent", "agy", "grok", "muse", "unknown-agent"] {
+        for name in
+            ["claude", "codex", "copilot", "gemini", "cursor-agent", "agy", "grok", "muse", "unknown-agent"]
+        {
             world.write(&format!("fake/{name}"), include_str!("../../fake_agent.py"));
         }
         world.configure(config);
