@@ -4,6 +4,7 @@ use std::fmt;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{LocalModes, tcgetattr};
 use serde::{Deserialize, Serialize};
@@ -164,7 +165,10 @@ impl Pane {
 
     /// Whether keys are waiting that its program has not read. The screen does not show those yet.
     pub fn has_unread_input(&self) -> bool {
-        self.terminal().and_then(rustix::io::ioctl_fionread).is_ok_and(|bytes| bytes > 0)
+        let Ok(terminal) = self.terminal() else { return false };
+        // Linux hands a key on to the terminal a moment after tmux has written it, and a poll waits for that.
+        let _ = poll(&mut [PollFd::new(&terminal, PollFlags::IN)], Some(&Timespec::default()));
+        rustix::io::ioctl_fionread(terminal).is_ok_and(|bytes| bytes > 0)
     }
 
     /// The last time that its program has written or read. Linux renews it only once in eight seconds.
