@@ -18,7 +18,6 @@ use crate::sys::tmux::{self, Key, ansi};
 /// tmux refuses the key while the screen keeps changing.
 const PRESSED_WITHIN: Duration = Duration::from_secs(3);
 const ENDS_WITHIN: Duration = Duration::from_secs(8);
-const READ_WITHIN: Duration = Duration::from_secs(3);
 /// Two presses that a client reads closer together count as one key. Copilot forgets the first after half a second.
 const BETWEEN_PRESSES: Duration = Duration::from_millis(150);
 
@@ -84,9 +83,11 @@ fn press(id: &str) -> Result<Option<Option<Agent>>> {
         agent.label()
     );
     for press in 0..agent.client.escapes_to_interrupt() {
-        clock::poll(READ_WITHIN, || (!pane.has_unread_input()).then_some(())).with_context(|| {
-            format!("{} is not reading its keys, so no more were sent\nhint: look at its pane", agent.label())
-        })?;
+        ensure!(
+            pane.wait_until_input_is_read(),
+            "{} is not reading its keys, so no more were sent\nhint: look at its pane",
+            agent.label()
+        );
         std::thread::sleep(if press > 0 { BETWEEN_PRESSES } else { Duration::ZERO });
         let Some(look) = tmux::look(pane).filter(|_| agent.is_in_front()) else { return Ok(None) };
         let screen = agent.client.screen(&ansi::parse(&look.screen));

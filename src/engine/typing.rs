@@ -13,7 +13,6 @@ use crate::sys::store::{self, Durability};
 use crate::sys::tmux::{self, Keystroke, Pane};
 use crate::sys::{clock, text};
 
-const READ_WITHIN: Duration = Duration::from_secs(3);
 const MAY_END_THE_AGENT: [&str; 5] = ["Enter", "C-c", "C-d", "C-z", "C-\\"];
 /// It is shorter than the time within which a client takes a second Ctrl-C for a wish to exit.
 const TIME_TO_LEAVE: Duration = Duration::from_millis(400);
@@ -57,8 +56,7 @@ pub fn pass_on(agent: &Agent, run: &str, keystroke: &Keystroke) -> Result<()> {
         let gap = presence::last_key_from_page(pane).unwrap_or(TOLD_APART);
         std::thread::sleep(TOLD_APART.saturating_sub(gap));
     }
-    clock::poll(READ_WITHIN, || (!pane.has_unread_input()).then_some(()))
-        .with_context(|| format!("{} has not read the keys that it was sent", agent.full_name()))?;
+    ensure!(pane.wait_until_input_is_read(), "{} has not read the keys that it was sent", agent.full_name());
     hold(pane)?;
     let look = tmux::look(pane).context("tmux does not show its pane")?;
     // Checked after the look, so that the program which tmux will compare is the agent.

@@ -3,13 +3,17 @@
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{LocalModes, tcgetattr};
 use serde::{Deserialize, Serialize};
 
+use crate::sys::clock;
 use crate::sys::process::{Info, ProcessId, Tick};
+
+const READ_WITHIN: Duration = Duration::from_secs(3);
 
 /// `%3`. The only thing ever passed to `-t`: any other target can land on some other pane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -169,6 +173,12 @@ impl Pane {
         // Linux hands a key on to the terminal a moment after tmux has written it, and a poll waits for that.
         let _ = poll(&mut [PollFd::new(&terminal, PollFlags::IN)], Some(&Timespec::default()));
         rustix::io::ioctl_fionread(terminal).is_ok_and(|bytes| bytes > 0)
+    }
+
+    /// False if its program leaves keys unread for some seconds.
+    #[must_use]
+    pub fn wait_until_input_is_read(&self) -> bool {
+        clock::poll(READ_WITHIN, || (!self.has_unread_input()).then_some(())).is_some()
     }
 
     /// The last time that its program has written or read. Linux renews it only once in eight seconds.
