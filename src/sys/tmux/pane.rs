@@ -169,10 +169,7 @@ impl Pane {
 
     /// Whether keys are waiting that its program has not read. The screen does not show those yet.
     pub fn has_unread_input(&self) -> bool {
-        let Ok(terminal) = self.terminal() else { return false };
-        // Linux hands a key on to the terminal a moment after tmux has written it, and a poll waits for that.
-        let _ = poll(&mut [PollFd::new(&terminal, PollFlags::IN)], Some(&Timespec::default()));
-        rustix::io::ioctl_fionread(terminal).is_ok_and(|bytes| bytes > 0)
+        self.terminal().is_ok_and(|terminal| holds_input(&terminal))
     }
 
     /// False if its program leaves keys unread for some seconds.
@@ -189,5 +186,37 @@ impl Pane {
 
     fn terminal(&self) -> rustix::io::Result<OwnedFd> {
         rustix::fs::open(&self.tty, OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
+    }
+}
+
+fn holds_input(terminal: &OwnedFd) -> bool {
+    // Linux hands a key on to the terminal a moment after tmux has written it, and a poll waits for that.
+    let _ = poll(&mut [PollFd::new(terminal, PollFlags::IN)], Some(&Timespec::default()));
+    rustix::io::ioctl_fionread(terminal).is_ok_and(|bytes| bytes > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+    use rustix::termios::{OptionalActions, tcsetattr};
+
+    use super::*;
+
+    #[test]
+    fn a_key_is_unread_from_the_moment_that_it_is_written_until_it_is_read() {
+        let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+        let path = ptsname(&keyboard, Vec::new()).unwrap();
+        let terminal = rustix::fs::open(path, OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        let mut modes = tcgetattr(&terminal).unwrap();
+        modes.make_raw();
+        tcsetattr(&terminal, OptionalActions::Now, &modes).unwrap();
+
+        for key in 0..1000 {
+            rustix::io::write(&keyboard, b"x").unwrap();
+            assert!(holds_input(&terminal), "key {key} was missed");
+            rustix::io::read(&terminal, &mut [0]).unwrap();
+            assert!(!holds_input(&terminal), "key {key} still counts after it was read");
+        }
     }
 }
