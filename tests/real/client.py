@@ -75,6 +75,8 @@ class Client(Scratch, ABC):
         until(f"{self.pane} shows {text!r}", lambda: text in self.screen(self.pane), step=0.05)
 
     def draft(self, text: str) -> None:
+        # Copilot records a dialog's end before it removes the dialog, which would swallow the paste.
+        until("no dialog is on the screen", lambda: self.dialog_text not in self.screen(self.pane), step=0.05)
         # Pasted, because Codex takes an Enter that follows fast typing for a newline.
         self.tmux("set-buffer", "-b", "draft", text, ";", "paste-buffer", "-dp", "-b", "draft", "-t", self.pane)
         self.shows(text)
