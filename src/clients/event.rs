@@ -118,6 +118,8 @@ pub enum TeamEvent {
         call: String,
         team: String,
     },
+    /// A session has begun in a process whose flags are a teammate's.
+    TeammateStarted,
     /// A teammate says who it is, and that its turn is over.
     Idle {
         team: String,

@@ -9,7 +9,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 
-use crate::clients::{self, Client, Event, Hook, Payload};
+use crate::clients::{self, Client, Event, Hook, Payload, TeamEvent};
 use crate::engine::alerts::notices;
 use crate::engine::fired;
 use crate::engine::hook_records;
@@ -20,7 +20,7 @@ use crate::observe::caller::{self, Caller};
 use crate::observe::hook_record::HookRecord;
 use crate::observe::teams::evidence::HookEvidence;
 use crate::sys::clock;
-use crate::sys::process::{Env, Info};
+use crate::sys::process::{self, Env, Info};
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::Inherited;
 use crate::watcher;
@@ -121,7 +121,14 @@ fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
 }
 
 fn track(client: &'static dyn Client, hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
-    let Some((event, client)) = hook.team.as_ref().zip(client.teams()) else { return Ok(()) };
+    let Some(client) = client.teams() else { return Ok(()) };
+    // The payload of a teammate's start looks like a lead's.
+    let is_teammate = || client.introduction(&process::argv(sender.pid)).is_some();
+    let event = match (&hook.team, &hook.event) {
+        (Some(event), _) => event,
+        (None, Event::Started { .. }) if is_teammate() => &TeamEvent::TeammateStarted,
+        _ => return Ok(()),
+    };
     crate::sys::tmux::use_short_timeout();
     let sender = Sender {
         client,

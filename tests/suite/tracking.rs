@@ -64,6 +64,37 @@ fn missing_repeated_and_reordered_hooks_end_in_the_same_membership() {
     eventually("all three are members", || w.members() == expected);
 }
 
+/// Kills the teammate that `open` starts before any watcher has looked at it, and then deletes its team.
+fn crash_unseen(open: impl for<'a> Fn(&Fake<'a>) -> Fake<'a>) {
+    let w = World::new();
+    let lead = w.claude("");
+    w.await_pass();
+    let watcher = w.watcher().unwrap();
+    signal(watcher, Signal::STOP);
+    let mate = open(&lead);
+    w.kill(mate.pid);
+    w.kill(watcher);
+    lead.delete_team("call", true);
+    eventually("its pane is closed", || mate.is_gone());
+    assert!(lead.is_untouched());
+}
+
+#[test]
+fn a_teammate_whose_spawn_hooks_were_lost_goes_with_its_team_though_it_crashed_at_once() {
+    crash_unseen(|lead| lead.open_mate(Mate::Current, "alpha", ""));
+}
+
+#[test]
+fn a_teammate_that_only_its_own_hook_named_goes_with_its_team_though_it_crashed_at_once() {
+    crash_unseen(|lead| {
+        let mate = lead.open_mate(Mate::Legacy, "alpha", "");
+        lead.before_spawn("alpha");
+        lead.after_spawn("alpha", &mate.pane);
+        mate.hook("TeammateIdle", json!({"teammate_name": "alpha", "team_name": "demo"}));
+        mate
+    });
+}
+
 #[test]
 fn a_repeated_hook_does_not_claim_a_pane_that_was_respawned() {
     let w = World::new();

@@ -9,9 +9,9 @@ use crate::clients::TeamEvent;
 use crate::clients::teams::Teams;
 use crate::model::team::{Lead, Member, Team};
 use crate::observe::teams::evidence::{HookEvidence, PaneScan};
-use crate::observe::teams::membership;
 use crate::observe::teams::spawns::{Claim, Deletion, PaneSet, Spawns};
-use crate::sys::process::Tick;
+use crate::observe::teams::{file, membership};
+use crate::sys::process::{Table, Tick};
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Servers};
 use crate::sys::{clock, text};
@@ -110,7 +110,7 @@ pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
                 cancel_shutdown(&team.name, member, "it was sent another message");
             }
         }),
-        TeamEvent::Idle { .. } => Ok(()),
+        TeamEvent::TeammateStarted | TeamEvent::Idle { .. } => admit_sender(sender),
     }
 }
 
@@ -157,12 +157,7 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
         Some(Err(error)) => return Err(anyhow!("cannot list the panes at {}: {error}", socket.display())),
         _ => {}
     }
-    let hook_evidence = (sender.hook_evidence)();
-    let scan = PaneScan::new(&servers, &hook_evidence, None);
-    let teams = records::update(|teams| {
-        membership::admit(teams, &scan, &Spawns::all()).iter().for_each(records::log_change);
-        Ok(teams.clone())
-    })?;
+    let teams = admit(sender, &servers, None)?;
     let is_new = |pane: &&tmux::Pane| spawns.before.as_ref().is_some_and(|before| !before.holds(pane));
     let unclaimed: Vec<_> =
         servers.panes().filter(is_new).filter(|pane| !membership::is_member(&teams, &pane.at)).collect();
@@ -182,6 +177,29 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
         })?;
     }
     Ok(())
+}
+
+/// Admits a teammate during its own hook. Its process is the evidence, and may crash before the watcher looks.
+fn admit_sender(sender: &Sender) -> Result<()> {
+    let Some(socket) = &sender.socket else { return Ok(()) };
+    let stored = file::read()?;
+    let mut members = stored.teams().iter().flat_map(|team| &team.members);
+    let is_known = members.any(|member| member.agent.as_ref() == Some(&sender.who.process));
+    // A lead's hooks speak for the teammates inside its process.
+    if is_known || Spawns::load(&sender.key()).is_some() {
+        return Ok(());
+    }
+    admit(sender, &Servers::ask([socket]), Some(&Table::default())).map(drop)
+}
+
+/// Returns the teams as they are afterwards.
+fn admit(sender: &Sender, servers: &Servers, table: Option<&Table>) -> Result<Vec<Team>> {
+    let hook_evidence = (sender.hook_evidence)();
+    let scan = PaneScan::new(servers, &hook_evidence, table);
+    records::update(|teams| {
+        membership::admit(teams, &scan, &Spawns::all()).iter().for_each(records::log_change);
+        Ok(teams.clone())
+    })
 }
 
 fn deleted(sender: &Sender, call: &str, name: &str) -> Result<()> {
