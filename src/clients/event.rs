@@ -118,8 +118,8 @@ pub enum TeamEvent {
         call: String,
         team: String,
     },
-    /// A session has begun in a process whose flags are a teammate's.
-    TeammateStarted,
+    /// The sender is shown to be a teammate, by its flags as its session begins or by its first `Idle`.
+    TeammateIntroduced,
     /// A teammate says who it is, and that its turn is over.
     Idle {
         team: String,

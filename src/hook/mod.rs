@@ -89,11 +89,15 @@ fn report_sandbox() {
 fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<bool> {
     match caller {
         Caller::Agent(agent) => {
+            let introduction =
+                introduces_teammate(client, hook, agent).then_some(&TeamEvent::TeammateIntroduced);
             log::failure("hook.failed", hook_records::note(agent, client, event, hook));
-            log::failure("hook.failed", track(client, hook, agent, true));
+            if let Some(event) = introduction.or(hook.team.as_ref()) {
+                log::failure("hook.failed", track(client, event, hook, agent, true));
+            }
             give_receipts(hook, &agent.id().key())?;
         }
-        Caller::Unidentified(guess) if hook.team.is_some() => {
+        Caller::Unidentified(guess) if let Some(event) = &hook.team => {
             log!(
                 WARN,
                 "lead.unidentified",
@@ -101,7 +105,7 @@ fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) 
                 program = guess.name,
                 action = "no automatic stop"
             );
-            track(client, hook, guess, false)?;
+            track(client, event, hook, guess, false)?;
         }
         // It cannot say for which pane, but a message's id was typed into only one.
         Caller::Daemon => {
@@ -120,15 +124,28 @@ fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
     }
 }
 
-fn track(client: &'static dyn Client, hook: &Hook, sender: &Info, identified: bool) -> Result<()> {
+/// Whether this hook shows `agent` to be a teammate. Call it before the hook is recorded.
+fn introduces_teammate(client: &'static dyn Client, hook: &Hook, agent: &Info) -> bool {
+    match (&hook.team, &hook.event) {
+        (Some(TeamEvent::Idle { .. }), _) => {
+            HookRecord::load(&agent.id()).is_none_or(|record| record.state.introduced.is_none())
+        }
+        // The payload of a teammate's start looks like a lead's.
+        (None, Event::Started { .. }) => {
+            client.teams().is_some_and(|teams| teams.introduction(&process::argv(agent.pid)).is_some())
+        }
+        _ => false,
+    }
+}
+
+fn track(
+    client: &'static dyn Client,
+    event: &TeamEvent,
+    hook: &Hook,
+    sender: &Info,
+    identified: bool,
+) -> Result<()> {
     let Some(client) = client.teams() else { return Ok(()) };
-    // The payload of a teammate's start looks like a lead's.
-    let is_teammate = || client.introduction(&process::argv(sender.pid)).is_some();
-    let event = match (&hook.team, &hook.event) {
-        (Some(event), _) => event,
-        (None, Event::Started { .. }) if is_teammate() => &TeamEvent::TeammateStarted,
-        _ => return Ok(()),
-    };
     crate::sys::tmux::use_short_timeout();
     let sender = Sender {
         client,

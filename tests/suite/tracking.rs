@@ -96,6 +96,20 @@ fn a_teammate_that_only_its_own_hook_named_goes_with_its_team_though_it_crashed_
 }
 
 #[test]
+fn only_the_hook_that_introduces_a_teammate_lists_the_panes_and_it_logs_a_failure() {
+    let w = World::new();
+    let stray = w.claude("");
+    w.await_pass();
+    signal(w.watcher().unwrap(), Signal::STOP);
+    w.before_tmux("*list-panes*", "echo listed >> ~/listings; mkdir ~/once 2>/dev/null && exit 1");
+    for _ in 0..3 {
+        stray.hook("TeammateIdle", json!({"teammate_name": "alpha", "team_name": "demo"}));
+        assert_eq!(w.read("listings"), "listed\n");
+    }
+    w.logs_exactly(1, "cannot list the panes at");
+}
+
+#[test]
 fn a_repeated_hook_does_not_claim_a_pane_that_was_respawned() {
     let w = World::new();
     let lead = w.claude("");

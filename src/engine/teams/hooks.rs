@@ -1,6 +1,6 @@
 //! Turns a hook's team events into records.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
@@ -110,7 +110,8 @@ pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
                 cancel_shutdown(&team.name, member, "it was sent another message");
             }
         }),
-        TeamEvent::TeammateStarted | TeamEvent::Idle { .. } => admit_sender(sender),
+        TeamEvent::TeammateIntroduced => admit_sender(sender),
+        TeamEvent::Idle { .. } => Ok(()),
     }
 }
 
@@ -144,20 +145,23 @@ fn snapshot(sender: &Sender) -> Result<PaneSet> {
         Err(tmux::Error::NoServer) if sender.socket.is_none() => {
             Ok(PaneSet { server: None, panes: Default::default() })
         }
-        Err(error) => Err(anyhow!("cannot list the panes at {}: {error}", socket.display())),
+        Err(error) => Err(unlisted(&socket, &error)),
     }
+}
+
+fn unlisted(socket: &Path, error: &tmux::Error) -> anyhow::Error {
+    anyhow!("cannot list the panes at {}: {error}", socket.display())
 }
 
 /// Admits the panes that there is evidence for, and names the other new ones. After a failure the
 /// claim is still on disk, and the watcher takes it up.
 fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<()> {
     let servers = Servers::ask([&socket]);
-    match servers.get(&socket) {
-        Some(Err(tmux::Error::NoServer)) if spawns.claims.is_empty() => return Ok(()),
-        Some(Err(error)) => return Err(anyhow!("cannot list the panes at {}: {error}", socket.display())),
-        _ => {}
+    if spawns.claims.is_empty() && matches!(servers.get(&socket), Some(Err(tmux::Error::NoServer))) {
+        return Ok(());
     }
-    let teams = admit(sender, &servers, None)?;
+    // A claim names its pane, so the spawn need not wait while every process is read.
+    let teams = admit(sender, &servers, &socket, None)?;
     let is_new = |pane: &&tmux::Pane| spawns.before.as_ref().is_some_and(|before| !before.holds(pane));
     let unclaimed: Vec<_> =
         servers.panes().filter(is_new).filter(|pane| !membership::is_member(&teams, &pane.at)).collect();
@@ -189,11 +193,14 @@ fn admit_sender(sender: &Sender) -> Result<()> {
     if is_known || Spawns::load(&sender.key()).is_some() {
         return Ok(());
     }
-    admit(sender, &Servers::ask([socket]), Some(&Table::default())).map(drop)
+    admit(sender, &Servers::ask([socket]), socket, Some(&Table::default())).map(drop)
 }
 
-/// Returns the teams as they are afterwards.
-fn admit(sender: &Sender, servers: &Servers, table: Option<&Table>) -> Result<Vec<Team>> {
+/// Returns the teams as they are afterwards. Fails if the server at `socket` did not answer.
+fn admit(sender: &Sender, servers: &Servers, socket: &Path, table: Option<&Table>) -> Result<Vec<Team>> {
+    if let Some(Err(error)) = servers.get(socket) {
+        return Err(unlisted(socket, error));
+    }
     let hook_evidence = (sender.hook_evidence)();
     let scan = PaneScan::new(servers, &hook_evidence, table);
     records::update(|teams| {
