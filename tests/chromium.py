@@ -28,7 +28,7 @@ class Page:
         flags += [f"--host-resolver-rules=MAP {PUBLIC_NAME} 127.0.0.1", "--ignore-certificate-errors", "--no-proxy-server"]
         flags += ["--no-sandbox"] * (os.geteuid() == 0)  # it will not start as root otherwise
         self.process = subprocess.Popen(["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", program, *flags],
-                                        env=home.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                                        env={**home.env, "TMPDIR": str(home.home)}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.count, self.unread = 0, b""
         self.session: dict[str, str] = {}
         self.complaints: list[str] = []
