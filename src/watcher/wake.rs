@@ -155,9 +155,7 @@ impl Waker {
             self.exits.wait(self.wakeups.as_fd(), limit.min(self.longest_sleep()));
         }
         let mut is_woken = began.elapsed() < limit;
-        // However many events come, passes take at most a quarter of our time.
-        let rest = (3 * work).clamp(Duration::from_millis(10), Duration::from_millis(200));
-        std::thread::sleep(rest.saturating_sub(began.elapsed()));
+        std::thread::sleep(rest(work, limit).saturating_sub(began.elapsed()));
         while self.wakeups.read(&mut [0; 256]).is_ok_and(|length| length > 0) {
             is_woken = true;
         }
@@ -165,9 +163,21 @@ impl Waker {
     }
 }
 
+/// The least time between two passes. However many events come, passes take about a quarter of our time.
+/// A step that is due within `limit`, such as the Enter after a paste, is not put off for that.
+fn rest(work: Duration, limit: Duration) -> Duration {
+    (3 * work).min(limit).clamp(Duration::from_millis(10), Duration::from_millis(200))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rest_ends_when_a_step_is_due_and_is_never_skipped() {
+        let rest = |work, limit| rest(Duration::from_millis(work), Duration::from_millis(limit)).as_millis();
+        assert_eq!([rest(30, 5000), rest(900, 5000), rest(30, 20), rest(30, 0)], [90, 200, 20, 10]);
+    }
 
     #[test]
     fn a_folder_that_the_system_will_not_watch_is_polled_for_as_long_as_it_exists() {
