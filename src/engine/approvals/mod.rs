@@ -239,7 +239,7 @@ fn check_and_answer(
 }
 
 fn hand_over(id: &str, answer: Answer) -> Result<()> {
-    match Request::advance(id, |stage| (*stage == Stage::Open).then(|| Stage::Answered(answer.clone())))? {
+    match Request::advance(id, |stage| stage.answered(&answer))? {
         Stage::Open => {}
         Stage::Answered(first) | Stage::Handed(first) => bail!(already(id, &first)),
         Stage::Keyed | Stage::Closed => bail!("the dialog of request {id} has closed"),

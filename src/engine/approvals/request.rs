@@ -40,6 +40,28 @@ pub enum Stage {
     Closed,
 }
 
+impl Stage {
+    /// The stage that `answer` leads to. Of two answers that race, the first stands.
+    pub fn answered(&self, answer: &Answer) -> Option<Self> {
+        (*self == Self::Open).then(|| Self::Answered(answer.clone()))
+    }
+}
+
+#[test]
+fn only_an_open_request_takes_an_answer() {
+    use crate::model::request::Decision;
+    let answer = |decision| Answer {
+        response: Response { decision, reason: String::new(), picked: Vec::new(), is_always: false },
+        by: "a person".into(),
+        is_by_agent: false,
+    };
+    let (no, yes) = (answer(Decision::Deny), answer(Decision::Approve));
+    assert!(Stage::Open.answered(&no) == Some(Stage::Answered(no.clone())));
+    for stage in [Stage::Answered(no.clone()), Stage::Handed(no), Stage::Keyed, Stage::Closed] {
+        assert!(stage.answered(&yes).is_none());
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
     pub agent: ProcessId,
