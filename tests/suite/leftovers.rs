@@ -96,6 +96,21 @@ fn a_daemon_stays_spared_though_the_users_job_ends_during_the_stop() {
 }
 
 #[test]
+fn a_daemon_is_spared_if_it_begins_to_serve_another_pane_during_the_stop() {
+    let w = World::new();
+    let (mate, shell) = (w.claude("").mate(Mate::Current, "alpha", "stubborn"), w.shell());
+    w.script("job-server", JOB_SERVER);
+    w.sh("mkfifo ~/pipe").ok();
+    let daemon = mate.spawn("exec ~/job-server ~/pipe");
+    let code = w.stop_around("alpha", || {
+        w.type_line(&shell, "echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/pipe");
+        let job = pid_in(&w, "pipe.job");
+        eventually("the user's job runs", || ps(job, "args") == "sleep 600");
+    });
+    assert!(code == Some(0) && mate.is_gone() && is_alive(daemon));
+}
+
+#[test]
 fn a_job_for_another_pane_is_spared_after_its_daemon_has_gone() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");

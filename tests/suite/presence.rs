@@ -9,6 +9,12 @@ fn visit(w: &World, pane: &str) {
     w.tmux(&["select-window", "-t", pane]);
 }
 
+/// Runs these shell commands once, after the watcher has found nobody at this pane and before its first key.
+fn while_saving(w: &World, mate: &Fake, commands: &str) {
+    let once = format!("mkdir ~/once 2>/dev/null && {{ {commands}; }}");
+    w.before_tmux_script(&format!("-J -S - -t {}", mate.pane), &once);
+}
+
 /// Begins a stop of a stubborn teammate, and kills the command after its first keys, with no watcher to go on.
 fn cut_short(w: &World, mate: &Fake) {
     w.kill_watcher();
@@ -30,6 +36,7 @@ fn an_orphan_stays_while_a_person_is_at_its_pane_and_they_are_told() {
     eventually("the other goes", || other.is_gone());
     eventually("the person is told", || w.run(&["status"]).stdout.contains("is an orphan: its lead is gone"));
     w.stays("it stays", 1000, || visited.is_untouched());
+    assert_eq!(w.log().matches("stop.begin").count(), 1, "only the other was begun");
     visit(&w, &lead.pane);
     eventually("it goes once they have left", || visited.is_gone());
 }
@@ -77,19 +84,87 @@ fn a_draft_holds_an_orphan_with_nobody_attached_in_the_agent_and_in_its_shell() 
 }
 
 #[test]
-fn a_draft_begun_while_the_scrollback_is_saved_gets_no_key() {
+fn a_draft_begun_while_the_scrollback_is_saved_gets_no_key_even_if_tmux_then_lists_no_panes() {
+    for (then, why) in [("true", "holds a draft"), ("mv ~/failing ~/bin/tmux", "cannot be read")] {
+        let w = World::with_config(EAGER);
+        let lead = w.claude("");
+        let mate = lead.mate(Mate::Current, "alpha", "");
+        mate.ask("screen", "ready");
+        w.before_tmux("*list-clients*", "exit 1");
+        w.sh("mv ~/bin/tmux ~/failing").ok();
+        let draft = format!(
+            "$tmux send-keys -t {0} late; until $tmux capture-pane -p -t {0} | grep -q late; do :; done",
+            mate.pane
+        );
+        while_saving(&w, &mate, &format!("{draft}; {then}"));
+        w.kill(lead.pid);
+        w.logs(why);
+        assert!(w.log().contains("stop.begin") && is_alive(mate.pid) && mate.input() == "late");
+    }
+}
+
+#[test]
+fn an_automatic_stop_takes_no_step_that_it_cannot_store() {
     let w = World::with_config(EAGER);
     let lead = w.claude("");
     let mate = lead.mate(Mate::Current, "alpha", "");
-    mate.ask("screen", "ready");
-    let draft = format!(
-        "$tmux send-keys -t {0} late; until $tmux capture-pane -p -t {0} | grep -q late; do :; done",
-        mate.pane
-    );
-    w.before_tmux_script("-J -S -", &draft);
+    while_saving(&w, &mate, "rm -r ~/.claude/supervise/stops; touch ~/.claude/supervise/stops");
     w.kill(lead.pid);
+    eventually("the user is told", || w.run(&["status"]).stdout.contains("did not stop"));
+    assert!(mate.is_untouched());
+    std::fs::remove_file(w.path(".claude/supervise/stops")).unwrap();
+    eventually("it goes", || mate.is_gone());
+}
+
+#[test]
+fn a_stop_waits_for_a_person_who_comes_after_its_first_keys_and_is_dropped_with_its_reason() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "stubborn");
+    w.attach();
+    visit(&w, &w.bystander);
+    w.before_tmux_script("03 03", &format!("$tmux select-window -t {}", mate.pane));
+    lead.send_message("alpha", json!({"type": "shutdown_request"}));
     w.logs("stop.postponed");
-    assert!(is_alive(mate.pid) && mate.input() == "late");
+    lead.send_message("alpha", json!("there is more to do"));
+    w.logs("stop.withdrawn");
+    visit(&w, &w.bystander);
+    w.stays("it gets no more keys", 1000, || is_alive(mate.pid) && mate.input() == "\x03\x03");
+}
+
+#[test]
+fn the_shell_that_a_teammate_has_left_stays_while_a_person_scrolls_in_it() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Legacy, "alpha", "");
+    mate.exit(1);
+    w.becomes(&mate.pane, "exited");
+    w.tmux(&["copy-mode", "-t", &mate.pane]);
+    w.await_pass();
+    lead.delete_team("call", true);
+    w.stays("it stays", 1000, || w.has_pane(&mate.pane) && !w.log().contains("stop.begin"));
+    w.tmux(&["copy-mode", "-q", "-t", &mate.pane]);
+    eventually("it goes once they have left", || mate.is_gone());
+}
+
+#[test]
+fn a_stop_gives_way_to_a_keep_that_comes_after_its_first_keys() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    assert_eq!(w.stop_around("alpha", || drop(w.run(&["keep", "alpha"]).ok())), Some(1));
+    assert!(is_alive(mate.pid) && w.has_pane(&mate.pane));
+}
+
+#[test]
+fn a_stop_is_not_resumed_while_the_configuration_is_in_error() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
+    cut_short(&w, &mate);
+    w.configure("[teams]\norphan_grace = 'soon'");
+    w.run(&["status"]);
+    w.stays("it is left as it is", 500, || !w.log().contains("stop.resumed"));
+    w.configure("");
+    eventually("it is finished", || mate.is_gone());
 }
 
 #[test]

@@ -167,6 +167,61 @@ fn an_agent_in_the_users_shell_goes_without_the_shells_other_jobs() {
 }
 
 #[test]
+fn a_pane_that_is_left_open_stays_so_though_the_users_job_ends_during_the_stop() {
+    let w = World::new();
+    let shell = w.shell();
+    w.type_line(&shell, "sleep 600 & echo $! >~/job");
+    let agent = w.start_in(&shell, "", "claude", "stubborn");
+    std::thread::scope(|scope| {
+        scope.spawn(|| stop(&w, &shell));
+        w.logs("signal=SIGTERM");
+        w.kill(w.read("job").trim().parse().unwrap());
+    });
+    assert!(!is_alive(agent.pid) && w.has_pane(&shell));
+}
+
+#[test]
+fn a_teammate_that_has_yet_to_start_is_not_forgotten_for_what_its_shell_runs_first() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let pane = w.shell();
+    lead.after_spawn("alpha", &pane);
+    // What a shell starts in its first second is taken for its own start-up.
+    w.type_line(&pane, "sleep 1.1; sh -c 'touch ~/slow; sleep 600'");
+    eventually("the slow program runs", || w.path("slow").exists());
+    w.run(&["stop", "demo"]).fails("has yet to start");
+    assert!(w.has_pane(&pane) && w.members().len() == 1);
+}
+
+#[test]
+fn a_daemon_from_before_the_teammate_or_after_it_or_from_elsewhere_is_not_its_own() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let pane = w.shell();
+    let start = |name: &str| {
+        // Start times are in ticks of 10 ms, and the pauses keep the daemon out of the teammate's.
+        w.type_line(
+            &pane,
+            &format!("stty sane; sleep 0.05; pid=$({DAEMON}); sleep 0.05; echo $pid >~/{name}"),
+        );
+        eventually("the daemon starts", || w.read(name).ends_with('\n'));
+        w.own(w.read(name).trim().parse().unwrap())
+    };
+    let before = start("before");
+    let mate = w.start_in(&pane, "CLAUDECODE=1", "claude", "");
+    lead.after_spawn("alpha", &pane);
+    let elsewhere = w.own(w.sh(DAEMON).ok().trim().parse().unwrap());
+    w.await_pass();
+    w.kill(mate.pid);
+    w.logs("member.exited");
+    let after = start("after");
+    w.run(&["stop", "alpha"]);
+    assert_eq!([before, after, elsewhere].map(is_alive), [true; 3]);
+}
+
+#[test]
 fn shared_things_are_left_running_and_named() {
     let w = World::with_config("[teams]\nspare = [\"my-db\"]");
     let lead = w.claude("");
@@ -229,7 +284,7 @@ fn the_caller_the_lead_and_the_secretary_are_refused() {
 }
 
 #[test]
-fn a_leads_pane_in_the_member_list_is_still_refused() {
+fn a_leads_pane_in_the_member_list_is_still_refused_by_a_command_and_by_the_watcher() {
     let w = World::new();
     let lead = w.claude("");
     let mate = lead.mate(Mate::Current, "alpha", "");
@@ -248,6 +303,9 @@ fn a_leads_pane_in_the_member_list_is_still_refused() {
     w.write(".claude/team-panes.json", json!({"version": 1, "teams": teams}).to_string());
     w.run(&["stop", "demo"]).fails("it is a lead");
     assert!(mate.is_gone() && lead.is_untouched());
+    lead.delete_team("call", true);
+    w.stays("the lead is left alone", 1000, || lead.is_untouched());
+    assert!(!w.log().contains("stop.begin team=demo name=forged"));
 }
 
 #[test]

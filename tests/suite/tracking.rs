@@ -262,13 +262,20 @@ fn a_title_or_a_tmux_servers_command_line_makes_no_agent() {
 fn a_lead_that_cannot_be_identified_causes_no_automatic_stop() {
     let w = World::with_config("[teams]\norphan_grace = \"0s\"");
     let pane = w.pane("exec sleep 600");
-    let response =
-        json!({"status": "teammate_spawned", "name": "a", "team_name": "demo", "tmux_pane_id": pane});
-    let payload = json!({"hook_event_name": "PostToolUse", "tool_name": "Agent", "tool_response": response});
     w.write("call.py", "import subprocess; subprocess.run(['supervise', 'hook'], stdin=open('../payload'))");
-    w.write("payload", payload.to_string());
-    w.pane("python3 ../call.py </dev/null");
+    let report = |tool: &str, response: Value| {
+        let payload = json!({"hook_event_name": "PostToolUse", "tool_name": tool, "tool_response": response});
+        w.write("payload", payload.to_string());
+        w.pane("python3 ../call.py </dev/null");
+    };
+    report(
+        "Agent",
+        json!({"status": "teammate_spawned", "name": "a", "team_name": "demo", "tmux_pane_id": pane}),
+    );
     eventually("it is tracked", || w.members().len() == 1);
     w.stays("it is left alone", 1500, || w.has_pane(&pane));
     assert!(w.run(&["cleanup"]).ok().contains("could not be identified"));
+    report("TeamDelete", json!({"success": true, "team_name": "demo"}));
+    eventually("its team is deleted", || w.teams().first().is_some_and(|team| team["deleted"] == true));
+    w.stays("it is still left alone", 1000, || w.has_pane(&pane));
 }

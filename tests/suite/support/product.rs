@@ -38,6 +38,22 @@ impl World {
         feed(self.command(binary()).args(args).env("SANDBOX_RUNTIME", "1"), b"")
     }
 
+    /// Runs a `stop` that is suspended at its first keys for as long as `meanwhile` takes. Returns its exit status.
+    pub fn stop_around(&self, target: &str, meanwhile: impl FnOnce()) -> Option<i32> {
+        self.before_tmux_script("03 03", "mkdir ~/suspended 2>/dev/null && kill -STOP $PPID");
+        let mut stop = self
+            .command(binary())
+            .args(["stop", target])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        eventually("the stop is suspended", || ps(self.own(stop.id()), "stat").starts_with('T'));
+        meanwhile();
+        signal(stop.id(), Signal::CONT);
+        stop.wait().unwrap().code()
+    }
+
     pub fn teams(&self) -> Vec<Value> {
         let file: Value = serde_json::from_str(&self.read(".claude/team-panes.json")).unwrap_or_default();
         file["teams"].as_array().cloned().unwrap_or_default()
