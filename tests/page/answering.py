@@ -79,6 +79,9 @@ def test_a_plan_an_edit_and_a_command_each_show_as_what_they_are(home: Scratch, 
     rule = [{"type": "addRules", "behavior": "allow", "destination": "session", "rules": [{"toolName": "Bash", "ruleContent": "make:*"}]}]
     form = next_request(page, agent, bash("make deploy", permission_suggestions=rule))
     assert page.text(f"{form} .command") == "make deploy" and "Bash(make:*)" in page.text(f"{form} .always")
+    other = {"action": "answer", "id": home.agent(agent.pane)["request"]["id"], "decision": "approve", "always": "less"}
+    request = {"method": "POST", "headers": {"Content-Type": "application/json"}, "body": json.dumps(other)}
+    assert "not what its client offers" in page.value(f"fetch('act', {json.dumps(request)}).then(reply => reply.text())")
     page.click(f"{form} .always")
     assert decision(agent)["updatedPermissions"] == rule
 

@@ -19,6 +19,8 @@ TYPE_ON = """pressed = false; new MutationObserver((_, observer) => {
     observer.disconnect();
     for (const key of 'wmn') document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true, cancelable: true}));
     pressed = true; }).observe(document.body, {childList: true, subtree: true, attributes: true})"""
+TAKE_TERMINAL = ("import os, signal; signal.signal(signal.SIGTTOU, signal.SIG_IGN); "
+                 "os.setpgid(0, 0); os.tcsetpgrp(0, os.getpid()); os.execlp('cat', 'cat')")
 # Stands in for tmux. It ends the agent just before the request that holds a key is passed on.
 LOSE_AGENT = """case "$*" in *source-file*) lines=$(cat);; *) exec {tmux} "$@";; esac
 case $lines in *Tab*)
@@ -114,6 +116,21 @@ def test_no_key_reaches_a_program_that_took_over_after_the_last_look(home: Scrat
     home.tmux("send-keys", "-t", agent.pane, "-l", "mine")
     until("the shell reads the user's own keys", lambda: home.read("shell").endswith("mine"))
     assert home.read("shell") == "mine"
+
+
+def test_no_key_reaches_a_program_that_the_agent_has_put_in_front(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "status")
+    open_wall(home, page)
+    begin(page, agent)
+    agent.ask("reading", False)
+    agent.ask("spawn", {"command": f'exec python3 -c "{TAKE_TERMINAL}" >~/other', "terminal": True})
+    until("it is in front", lambda: home.tmux("display", "-p", "-t", agent.pane, "#{pane_current_command}") == "cat")
+    page.press("Tab")
+    page.hides(f"{LARGE}.typing")
+    home.tmux("send-keys", "-t", agent.pane, "-l", "mine")
+    until("it reads the user's own keys", lambda: home.read("other").endswith("mine"))
+    assert home.read("other") == "mine"
 
 
 def test_no_key_is_sent_while_the_pane_reads_whole_lines(home: Scratch, page: Page) -> None:

@@ -13,6 +13,13 @@ fn two_questions() -> Value {
     json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": questions}})
 }
 
+/// A request whose client offers not to ask again.
+fn make_with_offer() -> Value {
+    let rule = json!([{"type": "addRules", "behavior": "allow", "destination": "session",
+        "rules": [{"toolName": "Bash", "ruleContent": "make:*"}]}]);
+    json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "permission_suggestions": rule})
+}
+
 #[test]
 fn each_question_takes_one_answer_and_the_model_gets_them_all() {
     let w = World::with_config(ON);
@@ -57,13 +64,9 @@ fn at_a_terminal_the_dialog_is_shown_and_the_person_is_asked() {
     let decision = converse("approve api", &[("in a day", "2"), ("What to tell it", "take a week")]);
     assert!(decision["behavior"] == "deny" && decision["message"].to_string().contains("take a week"));
 
-    let rule = json!([{"type": "addRules", "behavior": "allow", "destination": "session",
-        "rules": [{"toolName": "Bash", "ruleContent": "make:*"}]}]);
-    agent.request(
-        json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "permission_suggestions": rule}),
-    );
+    agent.request(make_with_offer());
     let decision = converse("approve api --always", &[("Bash(make:*) for this session", "y")]);
-    assert_eq!(decision["updatedPermissions"], rule);
+    assert_eq!(decision["updatedPermissions"], make_with_offer()["permission_suggestions"]);
 }
 
 fn form(owner: &str, command: &str) -> String {
@@ -157,6 +160,20 @@ fn no_key_is_sent_to_a_pane_that_a_person_is_at_or_that_has_unread_keys() {
 }
 
 #[test]
+fn a_request_that_waits_behind_another_gets_no_key() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    agent.open_dialog("Bash", json!({"command": "halt"}));
+    agent.hook("PermissionRequest", json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    agent.ask("forms", json!([form("x", "halt").replace(" · from the x agent", "")]));
+    w.configure(ON);
+    let record: Value =
+        serde_json::from_slice(&std::fs::read(&w.files(".claude/supervise/agents")[0]).unwrap()).unwrap();
+    w.as_person(&format!("approve {}", record["said"]["asks"][1]["id"])).fails("comes first");
+    assert!(agent.is_untouched());
+}
+
+#[test]
 fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
     let w = World::with_config(ON);
     let lead = w.called("api", "status");
@@ -171,13 +188,27 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
     assert_eq!(lead.input(), "x");
 }
 
-/// Shows a question. Just before its first key, these shell commands run and its cursor moves.
-fn disturbed_question(w: &World, agent: &Fake, commands: &str) {
+/// Shows a question, which these dialogs follow.
+fn show_question(w: &World, agent: &Fake, following: &[String]) {
     let options = " ❯ 1. Postgres\n   2. SQLite\n   3. Type something.";
     let question = format!("{}\n Ask · Database\n Which?\n{options}\n\n esc to cancel", "─".repeat(40));
     agent.show("dialog", "waiting");
-    agent.ask("forms", json!([question]));
+    agent.ask("forms", [&[question], following].concat());
     eventually("its question is read", || w.agent(&agent.pane)["request"]["id"].is_string());
+}
+
+#[test]
+fn the_rest_of_an_answer_does_not_go_to_a_dialog_that_has_replaced_its_question() {
+    let w = World::with_config(ON);
+    let agent = w.called("api", "status");
+    show_question(&w, &agent, &[form("alpha", "halt")]);
+    w.as_person("answer api --text 1").fails("did not go on as expected");
+    assert_eq!(agent.input(), "3");
+}
+
+/// Shows a question. Just before its first key, these shell commands run and its cursor moves.
+fn disturbed_question(w: &World, agent: &Fake, commands: &str) {
+    show_question(w, agent, &[]);
     let move_cursor = format!(
         "printf '\\033[1;31H' >{}; until [ $($tmux display -p -t {} '#{{cursor_x}}') = 30 ]; do :; done",
         w.format(&agent.pane, "#{pane_tty}"),
@@ -211,6 +242,25 @@ fn a_question_gets_no_key_once_a_person_has_come_to_its_pane() {
     disturbed_question(&w, &agent, &format!("$tmux select-window -t {}", agent.pane));
     w.as_person("answer api sqlite").fails("someone is using");
     assert!(agent.is_untouched() && w.path("once").exists());
+}
+
+#[test]
+fn a_secretary_that_may_approve_cannot_tell_the_client_not_to_ask_again() {
+    let w = World::with_config(ON);
+    let (secretary, worker) = (w.called("desk", "inbox"), w.called("api", "status"));
+    w.as_person("secretary desk").ok();
+    let id = worker.request(make_with_offer());
+    // No command shows an agent the offer, so this one speaks to the engine directly.
+    let always = "Bash(make:*) for this session";
+    let action =
+        json!({"kind": "answer", "request": id, "decision": "approve", "reason": "", "always": always});
+    let call = json!({"request": {"action": action}, "options": {"dry_run": false}, "expires": "2999-01-01T00:00:00Z"});
+    let remote =
+        "{ cat; until grep -qs '\"done\":' ~/reply; do sleep 0.05; done; } | supervise remote >~/reply";
+    secretary.run(remote, &format!("{}\n", json!({"serial": 1, "body": {"call": call}}))).ok();
+    assert!(w.read("reply").contains("only a person can tell the client"), "{}", w.read("reply"));
+    secretary.run(&format!("supervise approve {id}"), "").ok();
+    assert_eq!(worker.decision(), json!({"behavior": "allow"}));
 }
 
 #[test]

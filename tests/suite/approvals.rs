@@ -76,6 +76,14 @@ fn of_parallel_requests_the_one_on_screen_is_named_and_one_answered_by_key_is_cl
 }
 
 #[test]
+fn no_hook_waits_for_a_request_of_which_only_a_part_was_read() {
+    let w = World::with_config(ON);
+    let agent = w.claude("status");
+    agent.ask("request", json!({"tool_name": "Sum", "tool_input": {"terms": vec![0; 6000]}}));
+    assert!(agent.decision().is_null() && w.files(".claude/supervise/requests").is_empty());
+}
+
+#[test]
 fn it_is_not_called_approved_if_the_client_does_not_act() {
     let w = World::with_config(ON);
     let id = w.claude("status stubborn").request(bash("make"));

@@ -133,6 +133,18 @@ fn copy_mode_line_mode_and_teammates_each_hold_a_paste_back() {
 }
 
 #[test]
+fn a_subagent_in_the_background_holds_a_paste_back() {
+    let w = World::new();
+    let agent = secretary(&w, "");
+    agent.hook("Stop", json!({"background_tasks": [{"type": "subagent", "status": "running"}]}));
+    send(&w, "a note");
+    waits_for(&w, "background work");
+    w.stays("it gets no key", 0, || agent.is_untouched());
+    agent.hook("Stop", json!({"background_tasks": []}));
+    drains(&w);
+}
+
+#[test]
 fn messages_wait_while_the_secretary_is_down_and_never_reach_its_shell() {
     let w = World::new();
     let agent = w.claude("");

@@ -138,6 +138,36 @@ fn commands_at_once_start_it_once() {
 }
 
 #[test]
+fn a_conversation_that_two_lost_agents_ended_in_is_opened_once() {
+    let w = World::with_resumable_client();
+    let [(first, first_id), (second, second_id)] = [(); 2].map(|()| w.working_agent("claude"));
+    second.ask("session", first.session());
+    w.crash(&first);
+    second.hook("SessionStart", json!({"source": "resume"}));
+    second.turn("a further prompt", "a further reply");
+    w.crash(&second);
+    w.run(&["resume", &first_id, &second_id]).fails("is being resumed as the agent");
+    assert_eq!(w.starts().len(), 3);
+}
+
+#[test]
+fn a_client_that_loads_its_conversation_late_gets_no_message_before_its_first_hook() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "", "gemini", "quiet");
+    let id = agent.agent_id();
+    agent.exit(0);
+    w.ends(&id, "unknown");
+    w.script("bin/gemini", &format!("exec {}", w.fake_command("gemini", "quiet").0));
+    let mut resume = w.command(binary()).args(["resume", &id]).spawn().unwrap();
+    eventually("it runs again", || {
+        w.by_id(&id)["pid"].as_u64().is_some_and(|pid| pid != u64::from(agent.pid))
+    });
+    resume.kill().and_then(|()| resume.wait()).unwrap();
+    w.run(&["send", "--to", &id, "a note"]).ok();
+    crate::delivery::waits_for(&w, "load its conversation");
+}
+
+#[test]
 fn a_resume_that_was_killed_before_its_pane_started_is_replaced_by_the_next() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("claude");
@@ -145,12 +175,19 @@ fn a_resume_that_was_killed_before_its_pane_started_is_replaced_by_the_next() {
     // This tmux keeps the request for the pane, and has its caller killed.
     let hold = "[ \"$4\" = start-server ] && { cat >~/request; kill -9 $PPID; exit; }";
     w.script("late/tmux", &format!("{hold}\nexec ~/bin/tmux \"$@\""));
-    assert_ne!(w.sh(&format!("PATH=~/late:$PATH supervise resume {id}")).code, 0);
+    for name in ["first", "second"] {
+        assert_ne!(w.sh(&format!("PATH=~/late:$PATH supervise resume {id}")).code, 0);
+        w.sh(&format!("mv ~/request ~/{name}")).ok();
+    }
+    let open_late = |name: &str| {
+        let late = w.sh(&format!("tmux source-file ~/{name}")).ok();
+        let late = late.split(' ').next().unwrap();
+        eventually("the late pane closes by itself", || late.starts_with('%') && !w.has_pane(late));
+    };
+    open_late("first");
     assert_eq!(w.lost(), [&*id]);
     w.run(&["resume", &id]).ok();
-    let late = w.sh("tmux source-file ~/request").ok();
-    let late = late.split(' ').next().unwrap();
-    eventually("the late pane closes by itself", || late.starts_with('%') && !w.has_pane(late));
+    open_late("second");
     assert_eq!(w.starts().len(), 2);
 }
 

@@ -183,6 +183,19 @@ fn interrupt_sends_one_key_to_a_running_turn_and_none_to_anything_else() {
 }
 
 #[test]
+fn interrupt_sends_no_key_to_a_screen_without_a_turn_or_once_the_turn_has_ended() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    agent.show("blank", "busy");
+    w.becomes(&agent.pane, "working");
+    w.run(&["interrupt", "api"]).fails("does not plainly show a running turn");
+    let status = format!("~/.claude/sessions/{}.json", agent.pid);
+    w.before_tmux_script("cursor_flag", &format!("sed s/busy/idle/ {status} >~/idle && mv ~/idle {status}"));
+    assert!(w.run(&["interrupt", "api"]).ok().contains("nothing was done"));
+    assert!(agent.is_untouched());
+}
+
+#[test]
 fn interrupt_sends_a_second_escape_only_once_the_first_has_been_read() {
     let w = World::new();
     let agent = w.start_in(&w.shell(), "", "copilot", "quiet");
