@@ -90,8 +90,8 @@ fn a_draft_begun_while_the_scrollback_is_saved_gets_no_key_even_if_tmux_then_lis
         let lead = w.claude("");
         let mate = lead.mate(Mate::Current, "alpha", "");
         mate.ask("screen", "ready");
-        w.before_tmux("*list-clients*", "exit 1");
-        w.sh("mv ~/bin/tmux ~/failing").ok();
+        let tmux = find_program("tmux").display().to_string();
+        w.script("failing", &format!("case \"$*\" in *list-clients*) exit 1;; esac; exec {tmux} \"$@\""));
         let draft = format!(
             "$tmux send-keys -t {0} late; until $tmux capture-pane -p -t {0} | grep -q late; do :; done",
             mate.pane
