@@ -32,11 +32,13 @@ fn an_orphan_stays_while_a_person_is_at_its_pane_and_they_are_told() {
     let (visited, other) = (lead.mate(Mate::Current, "alpha", ""), lead.mate(Mate::Current, "beta", ""));
     w.attach();
     visit(&w, &visited.pane);
+    // A pass that listed the panes before the visit would rightly begin the stop, and then find the person.
+    w.await_pass();
     w.kill(lead.pid);
     eventually("the other goes", || other.is_gone());
     eventually("the person is told", || w.run(&["status"]).stdout.contains("is an orphan: its lead is gone"));
     w.stays("it stays", 1000, || visited.is_untouched());
-    assert_eq!(w.log().matches("stop.begin").count(), 1, "only the other was begun");
+    assert!(!w.log().contains("stop.begin team=demo name=alpha"));
     visit(&w, &lead.pane);
     eventually("it goes once they have left", || visited.is_gone());
 }
