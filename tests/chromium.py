@@ -116,11 +116,13 @@ class Page:
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=count, x=x, y=y)
 
     def click(self, selector: str) -> None:
-        """Clicks again if the element has moved or was switched off just then, as a person would."""
+        """Clicks again if the element has moved or was switched off just then. A miss is kept from the page."""
         def lands() -> bool:
             place = self.middle(selector)
-            self.value("addEventListener('click', ({target}) => "
-                       f"hit = Boolean(target.closest({json.dumps(selector)})), {{capture: true, once: true}}); hit = false")
+            self.value(f"""hit = false; addEventListener('click', event => {{
+                hit = Boolean(event.target.closest({json.dumps(selector)}));
+                if (!hit) {{ event.preventDefault(); event.stopImmediatePropagation(); }}
+            }}, {{capture: true, once: true}})""")
             self.click_at(*place)
             return self.value("window.hit") is not False
 
