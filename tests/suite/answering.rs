@@ -183,7 +183,7 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
         "$tmux send-keys -t {0} x; until $tmux capture-pane -p -t {0} | grep -q halt; do :; done",
         lead.pane
     );
-    w.before_tmux_script("cursor_flag", &format!("mkdir ~/once 2>/dev/null && {{ {go_on}; }}"));
+    w.before_tmux_script("cursor_flag", &once(&go_on));
     w.as_person(&format!("approve {id}")).fails("another request");
     assert_eq!(lead.input(), "x");
 }
@@ -214,10 +214,7 @@ fn disturbed_question(w: &World, agent: &Fake, commands: &str) {
         w.format(&agent.pane, "#{pane_tty}"),
         agent.pane
     );
-    w.before_tmux_script(
-        "send-keys",
-        &format!("mkdir ~/once 2>/dev/null && {{ {commands}; {move_cursor}; }}"),
-    );
+    w.before_tmux_script("send-keys", &once(&format!("{commands}; {move_cursor}")));
 }
 
 #[test]

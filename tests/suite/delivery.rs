@@ -179,7 +179,7 @@ fn a_secretary_that_dies_in_a_pane_that_remains_does_not_take_the_server_along()
 fn a_failed_send_is_logged_and_a_lost_prompt_is_sent_again() {
     let w = World::new();
     let agent = secretary(&w, "deaf");
-    w.before_tmux("*load-buffer*", "mkdir ~/once 2>/dev/null && echo broken >&2 && exit 1");
+    w.before_tmux("*load-buffer*", &once("echo broken >&2; exit 1"));
     let id = send(&w, "note");
     w.logs("error=broken");
     drains(&w);

@@ -213,7 +213,7 @@ fn a_message_that_is_claimed_while_the_queue_is_being_listed_is_listed() {
     w.sh("CODEX_SANDBOX=seatbelt supervise send note").ok();
     let claim = format!("mkdir -p ~/{SPOOL}/.inflight; mv ~/{SPOOL}/*.json ~/{SPOOL}/.inflight 2>/dev/null");
     // The survey's capture is the first, and the queue's own look is the second.
-    w.before_tmux("*source-file*", &format!("mkdir ~/first 2>/dev/null || {{ {claim}; }}"));
+    w.before_tmux("*source-file*", &format!("{} || {{ {claim}; }}", once("true")));
     let listed = w.sh("CODEX_SANDBOX=seatbelt supervise queue --json").json();
     assert_eq!(listed["messages"][0]["text"], "note", "{listed}");
 }

@@ -101,7 +101,7 @@ fn a_worktree_stays_while_anything_runs_in_it_though_its_pane_has_closed() {
     w.make_repository();
     w.script("bin/claude", "trap '' HUP; sleep 600 </dev/null >/dev/null 2>&1 & echo $! >~/left");
     let ran = w.run(&["new", "--worktree", "job"]);
-    let left = w.own(w.read("left").trim().parse().unwrap());
+    let left = w.pid_in("left");
     ran.fails(&format!("(pid {left}) runs in it"));
     assert!(w.path("project-job/file").exists());
 }

@@ -14,11 +14,6 @@ fn detach(w: &World, agent: &Fake, command: &str) -> u32 {
     w.own(agent.run(&format!("{DETACH} {command}"), "").ok().trim().parse().unwrap())
 }
 
-fn pid_in(w: &World, file: &str) -> u32 {
-    eventually(&format!("{file} is written"), || w.read(file).ends_with('\n'));
-    w.own(w.read(file).trim().parse().unwrap())
-}
-
 fn stop(w: &World, target: &str) -> Value {
     let ran = w.run(&["stop", "--json", target]);
     assert_eq!(ran.code, 0, "{ran:#?}");
@@ -51,7 +46,7 @@ fn a_daemon_that_runs_a_job_for_another_pane_is_spared_and_one_that_serves_only_
     let submit = |pipe| format!("echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/{pipe}");
     w.type_line(&w.shell(), &submit("shared"));
     mate.run(&submit("private"), "").ok();
-    let (users, teammates) = (pid_in(&w, "shared.job"), pid_in(&w, "private.job"));
+    let (users, teammates) = (w.pid_in("shared.job"), w.pid_in("private.job"));
     eventually("the user's job runs", || ps(users, "args") == "sleep 600");
     let report = stop(&w, "alpha");
     assert!(is_alive(shared) && is_alive(users) && lists(&report["spared"], shared), "{report:#}");
@@ -65,10 +60,10 @@ fn a_recorded_daemon_is_spared_with_its_recorded_children_once_it_serves_another
     let mate = w.claude("").mate(Mate::Current, "alpha", "");
     w.script("job-server", &format!("sleep 600 & echo $! >~/worker; {JOB_SERVER}"));
     w.sh("mkfifo ~/pipe").ok();
-    let (daemon, worker) = (mate.spawn("exec ~/job-server ~/pipe"), pid_in(&w, "worker"));
+    let (daemon, worker) = (mate.spawn("exec ~/job-server ~/pipe"), w.pid_in("worker"));
     let_watcher_see(&w, &mate, worker);
     w.type_line(&w.shell(), "echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/pipe");
-    let job = pid_in(&w, "pipe.job");
+    let job = w.pid_in("pipe.job");
     eventually("the user's job runs", || ps(job, "args") == "sleep 600");
     let report = stop(&w, "alpha");
     assert!(
@@ -85,14 +80,10 @@ fn a_daemon_stays_spared_though_the_users_job_ends_during_the_stop() {
     w.sh("mkfifo ~/pipe").ok();
     let daemon = mate.spawn("exec ~/job-server ~/pipe");
     w.type_line(&w.shell(), "echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/pipe");
-    let job = pid_in(&w, "pipe.job");
+    let job = w.pid_in("pipe.job");
     eventually("the user's job runs", || ps(job, "args") == "sleep 600");
-    std::thread::scope(|scope| {
-        scope.spawn(|| stop(&w, "alpha"));
-        eventually("the stop has begun", || !mate.input().is_empty());
-        w.kill(job);
-    });
-    assert!(is_alive(daemon));
+    assert_eq!(w.stop_around("alpha", || w.kill(job)), Some(0));
+    assert!(mate.is_gone() && is_alive(daemon));
 }
 
 #[test]
@@ -104,7 +95,7 @@ fn a_daemon_is_spared_if_it_begins_to_serve_another_pane_during_the_stop() {
     let daemon = mate.spawn("exec ~/job-server ~/pipe");
     let code = w.stop_around("alpha", || {
         w.type_line(&shell, "echo TMUX=$TMUX TMUX_PANE=$TMUX_PANE >~/pipe");
-        let job = pid_in(&w, "pipe.job");
+        let job = w.pid_in("pipe.job");
         eventually("the user's job runs", || ps(job, "args") == "sleep 600");
     });
     assert!(code == Some(0) && mate.is_gone() && is_alive(daemon));
@@ -115,7 +106,7 @@ fn a_job_for_another_pane_is_spared_after_its_daemon_has_gone() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");
     let daemon = mate.spawn(&format!("TMUX_PANE={} sleep 600 & echo $! >~/job; wait", w.bystander));
-    let job = pid_in(&w, "job");
+    let job = w.pid_in("job");
     let_watcher_see(&w, &mate, job);
     w.kill(daemon);
     let report = stop(&w, "alpha");
@@ -129,7 +120,7 @@ fn a_daemon_is_spared_if_it_cannot_be_read_whose_job_it_runs() {
     // Linux hides the environment of a program that cannot be read.
     w.sh("cp \"$(command -v sleep)\" ~/sleep && chmod 111 ~/sleep").ok();
     w.script("job-server", "setsid ~/sleep 600 & echo $! >~/job; wait");
-    let (daemon, job) = (detach(&w, &mate, "~/job-server"), pid_in(&w, "job"));
+    let (daemon, job) = (detach(&w, &mate, "~/job-server"), w.pid_in("job"));
     if !cfg!(target_os = "linux") || w.sh("id -u").ok().trim() == "0" {
         return skip("it needs Linux, and a user who is not root");
     }
@@ -151,7 +142,7 @@ fn per_user_daemons_and_desktop_apps_are_spared_and_their_lookalikes_are_not() {
         ["adb", "watchman", "ollama", "zellij", "/Applications/Notes.app/Contents/MacOS/Notes"].map(start);
     let own = ["vite", "/Library/Python.app/Contents/MacOS/Python"].map(start);
     mate.spawn("bash -c 'exec -a adb sleep 600' & echo $! >~/client; wait");
-    let client = pid_in(&w, "client");
+    let client = w.pid_in("client");
     let report = stop(&w, "alpha");
     assert!(shared.iter().all(|&pid| is_alive(pid) && lists(&report["spared"], pid)), "{report:#}");
     assert!(!own.into_iter().any(is_alive) && !is_alive(client));
@@ -167,10 +158,10 @@ fn what_is_born_during_the_stop_goes_too() {
     // This one's child has lost its parent before any look can see the two together.
     w.script("relay", "trap 'sleep 600 & echo $! >~/orphan; exit' TERM; echo $$ >~/set; sleep 600 & wait");
     mate.spawn("exec ~/relay");
-    pid_in(&w, "ready");
-    pid_in(&w, "set");
+    w.pid_in("ready");
+    w.pid_in("set");
     stop(&w, "alpha");
-    assert!(!is_alive(pid_in(&w, "risen")) && !is_alive(pid_in(&w, "orphan")));
+    assert!(!is_alive(w.pid_in("risen")) && !is_alive(w.pid_in("orphan")));
 }
 
 #[test]
@@ -178,7 +169,7 @@ fn a_descendant_that_has_since_shed_its_parent_session_and_environment_goes() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");
     let parent = mate.spawn("cd /; env -i sleep 600 & echo $! >~/child; wait");
-    let child = pid_in(&w, "child");
+    let child = w.pid_in("child");
     let_watcher_see(&w, &mate, child);
     w.kill(parent);
     w.kill_watcher();
@@ -193,7 +184,7 @@ fn what_is_only_suspected_is_named_and_never_signalled() {
     let _mate = w.claude("").mate(Mate::Current, "alpha", "");
     let during = w.own(w.sh(&format!("{DETACH} sleep 600")).ok().trim().parse().unwrap());
     w.type_line(&w.shell(), &format!("{DETACH} sleep 600 >~/users"));
-    let users = pid_in(&w, "users");
+    let users = w.pid_in("users");
     assert!(w.run(&["stop", "--dry-run", "alpha"]).ok().contains(&format!("sleep (pid {during}, ")));
     let report = stop(&w, "alpha");
     assert!(lists(&report["suspected"], during), "{report:#}");
@@ -299,7 +290,7 @@ fn a_program_of_the_users_that_started_the_agent_outlives_it() {
     w.type_line(&nested, "PS1='inner> ' bash --norc -i");
     w.type_line(&nested, "sleep 600 & echo $! >~/job");
     let under_shell = w.start_in(&nested, "", "claude", "");
-    let job = pid_in(&w, "job");
+    let job = w.pid_in("job");
     for agent in [under_menu, under_shell] {
         let host: u32 = ps(agent.pid, "ppid").parse().unwrap();
         assert!(stop(&w, &agent.pane)["pane_left_open"].as_str().unwrap().contains(&format!("pid {host}")));

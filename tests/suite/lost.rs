@@ -115,7 +115,7 @@ fn a_pane_that_closes_during_a_listing_is_not_taken_for_a_dead_one() {
     w.kill_watcher();
     let wait = format!("while ps -o stat= -p {} | grep -qv Z; do sleep 0.02; done", agent.pid);
     let close = format!("$tmux \"$@\"; $tmux kill-pane -t {}; {wait}; exit 0", agent.pane);
-    w.before_tmux("*list-panes*", &format!("mkdir ~/once 2>/dev/null && {{ {close}; }}"));
+    w.before_tmux("*list-panes*", &once(&close));
     eventually("its end is recorded", || {
         w.agents().is_empty() && w.record(&id)["runs"][0]["end"].is_string()
     });

@@ -11,8 +11,7 @@ fn visit(w: &World, pane: &str) {
 
 /// Runs these shell commands once, after the watcher has found nobody at this pane and before its first key.
 fn while_saving(w: &World, mate: &Fake, commands: &str) {
-    let once = format!("mkdir ~/once 2>/dev/null && {{ {commands}; }}");
-    w.before_tmux_script(&format!("-J -S - -t {}", mate.pane), &once);
+    w.before_tmux_script(&format!("-J -S - -t {}", mate.pane), &once(commands));
 }
 
 /// Begins a stop of a stubborn teammate, and kills the command after its first keys, with no watcher to go on.
@@ -92,15 +91,16 @@ fn a_draft_begun_while_the_scrollback_is_saved_gets_no_key_even_if_tmux_then_lis
         let lead = w.claude("");
         let mate = lead.mate(Mate::Current, "alpha", "");
         mate.ask("screen", "ready");
-        let tmux = find_program("tmux").display().to_string();
-        w.script("failing", &format!("case \"$*\" in *list-clients*) exit 1;; esac; exec {tmux} \"$@\""));
+        w.write_tmux_wrapper("failing", "*list-clients*", "exit 1");
         let draft = format!(
             "$tmux send-keys -t {0} late; until $tmux capture-pane -p -t {0} | grep -q late; do :; done",
             mate.pane
         );
         while_saving(&w, &mate, &format!("{draft}; {then}"));
         w.kill(lead.pid);
-        w.logs(why);
+        eventually("the stop is put off for that reason", || {
+            w.log().lines().any(|line| line.contains("stop.postponed") && line.contains(why))
+        });
         assert!(w.log().contains("stop.begin") && is_alive(mate.pid) && mate.input() == "late");
     }
 }

@@ -2,6 +2,15 @@
 
 use crate::support::*;
 
+/// Returns its id and the pid that it had.
+fn ended_gemini(w: &World) -> (String, u32) {
+    let agent = w.start_in(&w.shell(), "", "gemini", "quiet");
+    let id = agent.agent_id();
+    agent.exit(0);
+    w.ends(&id, "unknown");
+    (id, agent.pid)
+}
+
 #[test]
 fn it_comes_back_with_its_id_name_marks_queue_conversation_and_flags() {
     let w = World::with_resumable_client();
@@ -68,10 +77,7 @@ fn a_new_conversation_of_which_only_the_header_was_written_starts_afresh() {
 #[test]
 fn it_gets_no_variable_of_the_callers_that_would_change_its_limits() {
     let w = World::new();
-    let agent = w.start_in(&w.shell(), "", "gemini", "quiet");
-    let id = agent.agent_id();
-    agent.exit(0);
-    w.ends(&id, "unknown");
+    let (id, _) = ended_gemini(&w);
     w.script("bin/gemini", "echo \"$MINE,$GEMINI_CLI_TRUST_WORKSPACE\" >~/inherited; sleep 0.5");
     w.sh(&format!("MINE=1 GEMINI_CLI_TRUST_WORKSPACE=true supervise resume {id}"));
     assert_eq!(w.read("inherited"), "1,\n");
@@ -153,14 +159,11 @@ fn a_conversation_that_two_lost_agents_ended_in_is_opened_once() {
 #[test]
 fn a_client_that_loads_its_conversation_late_gets_no_message_before_its_first_hook() {
     let w = World::new();
-    let agent = w.start_in(&w.shell(), "", "gemini", "quiet");
-    let id = agent.agent_id();
-    agent.exit(0);
-    w.ends(&id, "unknown");
+    let (id, first_pid) = ended_gemini(&w);
     w.script("bin/gemini", &format!("exec {}", w.fake_command("gemini", "quiet").0));
     let mut resume = w.command(binary()).args(["resume", &id]).spawn().unwrap();
     eventually("it runs again", || {
-        w.by_id(&id)["pid"].as_u64().is_some_and(|pid| pid != u64::from(agent.pid))
+        w.by_id(&id)["pid"].as_u64().is_some_and(|pid| pid != u64::from(first_pid))
     });
     resume.kill().and_then(|()| resume.wait()).unwrap();
     w.run(&["send", "--to", &id, "a note"]).ok();

@@ -53,8 +53,7 @@ fn what_ignores_every_signal_but_kill_is_killed_down_to_its_grandchildren() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
     let launcher = mate.spawn("trap '' HUP TERM; sleep 600 & echo $! >~/grandchild; wait");
-    eventually("the grandchild starts", || w.read("grandchild").ends_with('\n'));
-    let grandchild = w.own(w.read("grandchild").trim().parse().unwrap());
+    let grandchild = w.pid_in("grandchild");
     assert_eq!(stop(&w, "alpha")["ended_by"], "SIGKILL");
     assert!(mate.is_gone() && !is_alive(launcher) && !is_alive(grandchild));
     assert_eq!(mate.input(), "\x03\x03\x03\x03", "`exit` is only for a shell");
@@ -206,8 +205,7 @@ fn a_daemon_from_before_the_teammate_or_after_it_or_from_elsewhere_is_not_its_ow
             &pane,
             &format!("stty sane; sleep 0.05; pid=$({DAEMON}); sleep 0.05; echo $pid >~/{name}"),
         );
-        eventually("the daemon starts", || w.read(name).ends_with('\n'));
-        w.own(w.read(name).trim().parse().unwrap())
+        w.pid_in(name)
     };
     let before = start("before");
     let mate = w.start_in(&pane, "CLAUDECODE=1", "claude", "");
@@ -217,7 +215,7 @@ fn a_daemon_from_before_the_teammate_or_after_it_or_from_elsewhere_is_not_its_ow
     w.kill(mate.pid);
     w.logs("member.exited");
     let after = start("after");
-    w.run(&["stop", "alpha"]);
+    w.run(&["stop", "alpha"]).ok();
     assert_eq!([before, after, elsewhere].map(is_alive), [true; 3]);
 }
 
@@ -404,8 +402,7 @@ fn a_daemon_started_in_a_respawned_pane_is_not_the_old_teammates() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
     w.tmux(&["respawn-pane", "-k", "-t", &mate.pane, &format!("{DAEMON} >~/daemon; exec sleep 600")]);
-    eventually("it starts", || w.read("daemon").ends_with('\n'));
-    let daemon = w.own(w.read("daemon").trim().parse().unwrap());
+    let daemon = w.pid_in("daemon");
     stop(&w, "alpha");
     assert!(!is_alive(mate.pid) && is_alive(daemon) && w.has_pane(&mate.pane));
 }

@@ -101,7 +101,7 @@ fn only_the_hook_that_introduces_a_teammate_lists_the_panes_and_it_logs_a_failur
     let stray = w.claude("");
     w.await_pass();
     signal(w.watcher().unwrap(), Signal::STOP);
-    w.before_tmux("*list-panes*", "echo listed >> ~/listings; mkdir ~/once 2>/dev/null && exit 1");
+    w.before_tmux("*list-panes*", &format!("echo listed >> ~/listings; {}", once("exit 1")));
     for _ in 0..3 {
         stray.hook("TeammateIdle", json!({"teammate_name": "alpha", "team_name": "demo"}));
         assert_eq!(w.read("listings"), "listed\n");

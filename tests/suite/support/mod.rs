@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 pub use fake::{Fake, Mate};
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
+pub use tmux::once;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -269,6 +270,13 @@ impl World {
     pub fn own(&self, pid: u32) -> u32 {
         self.started.lock().unwrap().push((pid, ps(pid, "lstart")));
         pid
+    }
+
+    /// Waits for a process that this test started to be named in `file`, and owns it.
+    #[track_caller]
+    pub fn pid_in(&self, file: &str) -> u32 {
+        eventually(&format!("{file} is written"), || self.read(file).ends_with('\n'));
+        self.own(self.read(file).trim().parse().unwrap())
     }
 
     /// A command that runs `sleep` under another name.

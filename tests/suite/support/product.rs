@@ -40,7 +40,7 @@ impl World {
 
     /// Runs a `stop` that is suspended at its first keys for as long as `meanwhile` takes. Returns its exit status.
     pub fn stop_around(&self, target: &str, meanwhile: impl FnOnce()) -> Option<i32> {
-        self.before_tmux_script("03 03", "mkdir ~/suspended 2>/dev/null && kill -STOP $PPID");
+        self.before_tmux_script("03 03", &once("kill -STOP $PPID"));
         let mut stop = self
             .command(binary())
             .args(["stop", target])

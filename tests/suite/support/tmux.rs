@@ -2,6 +2,11 @@
 
 use super::*;
 
+/// Shell text that runs these commands the first time it is reached in a world, and fails every time after.
+pub fn once(commands: &str) -> String {
+    format!("mkdir ~/once 2>/dev/null && {{ {commands}; }}")
+}
+
 impl World {
     /// Returns its bystander.
     pub fn start_server(&self, name: &str) -> String {
@@ -80,13 +85,18 @@ impl World {
         eventually("a terminal attaches", || !self.tmux(&["list-clients"]).is_empty());
     }
 
-    /// Runs these shell commands before each tmux call whose arguments match `pattern`.
-    pub fn before_tmux(&self, pattern: &str, commands: &str) {
+    /// Writes a tmux that first runs these shell commands if its arguments match `pattern`.
+    pub fn write_tmux_wrapper(&self, file: &str, pattern: &str, commands: &str) {
         let tmux = find_program("tmux").display().to_string();
         self.script(
-            "wrapper",
+            file,
             &format!("tmux={tmux}; case \"$*\" in {pattern}) {commands};; esac; exec $tmux \"$@\""),
         );
+    }
+
+    /// Runs these shell commands before each tmux call whose arguments match `pattern`.
+    pub fn before_tmux(&self, pattern: &str, commands: &str) {
+        self.write_tmux_wrapper("wrapper", pattern, commands);
         std::fs::rename(self.path("wrapper"), self.path("bin/tmux")).unwrap();
     }
 
