@@ -186,11 +186,13 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
 /// Admits a teammate during its own hook. Its process is the evidence, and may crash before the watcher looks.
 fn admit_sender(sender: &Sender) -> Result<()> {
     let Some(socket) = &sender.socket else { return Ok(()) };
+    // A lead's hooks speak for the teammates inside its process.
+    if Spawns::load(&sender.key()).is_some() {
+        return Ok(());
+    }
     let stored = file::read()?;
     let mut members = stored.teams().iter().flat_map(|team| &team.members);
-    let is_known = members.any(|member| member.agent.as_ref() == Some(&sender.who.process));
-    // A lead's hooks speak for the teammates inside its process.
-    if is_known || Spawns::load(&sender.key()).is_some() {
+    if members.any(|member| member.agent.as_ref() == Some(&sender.who.process)) {
         return Ok(());
     }
     admit(sender, &Servers::ask([socket]), socket, Some(&Table::default())).map(drop)
