@@ -292,6 +292,11 @@ pub trait Client: Sync {
         false
     }
 
+    /// Whether it opens a dialog only once every hook that it told of it has ended, the user's own included.
+    fn tells_of_dialogs_early(&self) -> bool {
+        false
+    }
+
     /// The files in which it may be recording this agent's prompts.
     fn histories(&self, _agent: &Instance) -> Vec<PathBuf> {
         Vec::new()

@@ -76,6 +76,9 @@ fn press(id: &str) -> Result<Option<Option<Agent>>> {
     if !check(agent)? {
         return Ok(Some(None));
     }
+    if agent.sources.expects_dialog(clock::now()) {
+        return Ok(None);
+    }
     let pane = agent.pane.as_ref().context("its pane cannot be reached")?;
     ensure!(
         !pane.in_mode && !pane.input_off,

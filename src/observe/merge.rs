@@ -45,6 +45,8 @@ pub struct Sources {
     pub screen: Option<Activity>,
     /// It has teammates, and then its status file says `busy` for as long as they exist.
     pub leads: bool,
+    /// A dialog that its hooks tell of may be seconds from opening.
+    pub hooks_are_early: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +65,13 @@ pub struct Verdict {
 }
 
 impl Sources {
+    /// Whether a hook has told of a dialog so lately that it may open at any instant.
+    pub fn expects_dialog(&self, now: Timestamp) -> bool {
+        self.hooks
+            .as_ref()
+            .is_some_and(|told| told.activity.is_waiting() && !clock::has_passed(REDRAW, told.at, now))
+    }
+
     /// Every source, most trusted first.
     pub fn all(&self) -> [(Source, Option<Reading>); 6] {
         let told = |source, report: &Option<Stamped>| {
@@ -100,7 +109,7 @@ pub fn merge(sources: &Sources, now: Timestamp) -> Option<Verdict> {
     let told =
         told.next().map(|best| told.fold(first(best), |best, next| weigh(best, next, sources.leads, now)));
     match (told, shown(title, screen)) {
-        (Some(told), Some(shown)) if told.is_open => Some(correct(told, shown, sources.hooks.is_some(), now)),
+        (Some(told), Some(shown)) if told.is_open => Some(correct(told, shown, sources, now)),
         (told, shown) => told.or(shown.map(first)),
     }
 }
@@ -160,7 +169,7 @@ fn shown(title: Option<Reading>, screen: Option<Reading>) -> Option<Reading> {
 }
 
 /// Lets the pane correct a source with blind spots: no hook tells of Esc, or of an answered dialog.
-fn correct(told: Verdict, mut shown: Reading, has_hooks: bool, now: Timestamp) -> Verdict {
+fn correct(told: Verdict, mut shown: Reading, sources: &Sources, now: Timestamp) -> Verdict {
     use Activity::*;
     let is_drawn = told.reading.at.is_none_or(|at| clock::has_passed(REDRAW, at, now));
     let why = match (&told.reading.activity, &shown.activity) {
@@ -169,9 +178,10 @@ fn correct(told: Verdict, mut shown: Reading, has_hooks: bool, now: Timestamp) -
             "A dialog is open there."
         }
         (Finished | Background, Failed(_)) => "An error is shown there.",
+        (Waiting(_), Working) if sources.hooks_are_early => "No dialog is open there.",
         _ if !is_drawn || told.reading.source == Source::Record => return told,
         (Working | Waiting(_), Ready | Background | Interrupted | Failed(_)) => {
-            if shown.activity == Ready && has_hooks {
+            if shown.activity == Ready && sources.hooks.is_some() {
                 shown.activity = Interrupted;
             }
             "The turn is over there, though no hook has said so."

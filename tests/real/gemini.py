@@ -21,10 +21,13 @@ class Gemini(Narrowable):
     wide_flags = "--yolo --prompt-interactive"
     narrow_text = "auto-accept edits"
     quit_command = "/quit"
+    notification_hook = ""  # a command of the user's own
 
     def prepare(self) -> dict[str, str]:
         self.write(".gemini/trustedFolders.json", json.dumps({str(self.home / "project"): "TRUST_FOLDER"}))
+        hooks = {"Notification": [{"hooks": [{"type": "command", "command": self.notification_hook}]}]}
         self.write(".gemini/settings.json", json.dumps({
+            "hooks": hooks if self.notification_hook else {},
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "model": {"name": "gemini-2.5-flash"},  # else it first asks one model to choose another
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},

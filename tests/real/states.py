@@ -4,6 +4,7 @@ from __future__ import annotations
 from scratch import until
 
 from .client import Client
+from .gemini import Gemini
 from .model import Speech
 
 
@@ -35,3 +36,19 @@ def through_a_turn(client: Client) -> str:
     speech.release()
     lags["done"] = client.reaches("done")
     return "seen after: " + ", ".join(f"{state} {lag:.2f} s" for state, lag in lags.items())
+
+
+def beside_a_slow_hook(gemini: Gemini) -> str:
+    """Gemini opens a dialog only when every hook that it has told of it has ended, such as one that plays a sound."""
+    gemini.notification_hook = f"until [ -e {gemini.home}/played ]; do sleep 0.05; done"
+    gemini.start()
+    gemini.reaches("idle")
+    gemini.prompt(gemini.guarded_call())
+    until("our hook has told of it", lambda: gemini.dialog_reason in gemini.run("supervise", "explain", gemini.pane))
+    gemini.reaches("working")
+    gemini.write("played", "")
+    gemini.reaches("waiting")
+    assert gemini.dialog_reason in gemini.agent(gemini.pane)["reason"], "the reason does not name the command"
+    until("it alerts", lambda: "is waiting" in gemini.read(".claude/team-panes.log"))
+    assert gemini.read(".claude/team-panes.log").count("state=waiting") == 1
+    return ""

@@ -264,6 +264,57 @@ fn each_documented_client_is_followed_through_a_turn() {
 }
 
 #[test]
+fn gemini_waits_only_once_its_dialog_is_open_however_long_ago_its_hook_told_of_it() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "", "gemini", "quiet");
+    let fire = |event: &str, payload: Value| {
+        agent.run(&format!("supervise hook gemini {event}"), &payload.to_string()).ok();
+    };
+    let tell_of = |command: &str| {
+        let details = json!({"type": "exec", "command": command});
+        fire("Notification", json!({"notification_type": "ToolPermission", "details": details}));
+    };
+    let show = |title: &str, state: &str| {
+        agent.ask("print", format!("\x1b]2;{title}\x07"));
+        w.becomes(&agent.pane, state);
+        w.await_pass();
+    };
+    fire("BeforeAgent", json!({}));
+    show("✦ Working…", "working");
+    tell_of("make");
+    assert_eq!(w.agent(&agent.pane)["state"], "working");
+    show("✋ Action Required", "waiting");
+    assert_eq!(w.agent(&agent.pane)["reason"], "exec: make");
+
+    // The next is told of before anything has seen the first close.
+    tell_of("make install");
+    show("✦ Working…", "working");
+    show("✋ Action Required", "waiting");
+    assert_eq!(w.agent(&agent.pane)["reason"], "exec: make install");
+
+    show("✦ Working…", "working");
+    show("✋ Action Required", "waiting");
+    assert_eq!(w.agent(&agent.pane)["reason"], "dialog", "a request that was answered is named again");
+}
+
+#[test]
+fn gemini_gets_no_esc_in_the_second_in_which_a_dialog_that_it_told_of_would_open() {
+    let w = World::new();
+    let agent = w.start_in(&w.shell(), "", "gemini", "quiet");
+    let rule = "─".repeat(60);
+    let turn = format!(" ⠋ Thinking... (esc to cancel, 1s)\r\n{rule}\r\n >   Type your message or @path");
+    agent.ask("print", format!("\x1b[H\x1b[2J{turn}\x1b]2;✦ Working…\x07"));
+    w.becomes(&agent.pane, "working");
+    let told = std::time::Instant::now();
+    agent.run("supervise hook gemini Notification", r#"{"notification_type": "ToolPermission"}"#).ok();
+    let mut interrupt = w.command(binary()).args(["interrupt", &agent.pane]).spawn().unwrap();
+    eventually("it gets Esc, since no dialog has come", || agent.input() == "\x1b");
+    assert!(told.elapsed().as_secs() >= 1);
+    agent.ask("print", "\x1b[H\x1b[2J\x1b]2;◇ Ready\x07");
+    assert!(interrupt.wait().unwrap().success());
+}
+
+#[test]
 fn a_title_that_spins_while_codex_starts_is_no_finished_turn() {
     let w = World::new();
     let agent = w.start_in(&w.shell(), "", "codex", "quiet");

@@ -120,6 +120,10 @@ impl Client for Gemini {
         true
     }
 
+    fn tells_of_dialogs_early(&self) -> bool {
+        true
+    }
+
     fn conversation(&self) -> Option<&dyn super::transcript::Transcript> {
         Some(self)
     }

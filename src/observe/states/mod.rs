@@ -206,8 +206,9 @@ fn read_sources(agent: &mut Agent, before: Option<&Tracked>) {
     });
     let leads = matches!(agent.role, Role::Lead) || agent.hooks().is_some_and(|hooks| hooks.has_teammates);
     let title = agent.client.title(&instance);
-    agent.sources =
-        Sources { status: report.status, osc, record: report.record, hooks, title, screen: None, leads };
+    let (status, record, hooks_are_early) =
+        (report.status, report.record, agent.client.tells_of_dialogs_early());
+    agent.sources = Sources { status, osc, record, hooks, title, screen: None, leads, hooks_are_early };
     // Hooks know more of a session than its id, and are the first to tell of a new one.
     if agent.record.as_ref().is_none_or(|record| record.state.sessions.is_empty()) {
         let is_blank = report.has_left_session.then_some(true);
@@ -266,6 +267,12 @@ fn conclude(
     };
     let mut history = StateHistory::follow(before, &now);
     history.shown = shown;
+    // A hook may have told of the next dialog already, and that one has not closed.
+    if let Some(before) =
+        before.filter(|before| agent.sources.hooks_are_early && before.cleared != history.cleared)
+    {
+        history.cleared = Some(before.since);
+    }
     if history.state == State::Idle && reading.as_ref().is_some_and(|reading| reading.at.is_none()) {
         history.overruled = agent
             .sources
