@@ -166,7 +166,7 @@ fn a_push_waits_for_the_network_and_does_not_keep_the_watcher_from_leaving() {
     let agent = w.claude("status");
     agent.open_dialog("Bash", json!({}));
     w.logs("alert.failed channel=ntfy");
-    signal(w.watcher().unwrap(), Signal::TERM);
+    w.end_watcher(Signal::TERM);
     w.logs("watch.ended");
     assert!(w.run(&["doctor"]).stdout.contains("1 alert not yet sent"));
     listen(&port, 8).unwrap();

@@ -69,11 +69,10 @@ fn crash_unseen(open: impl for<'a> Fn(&Fake<'a>) -> Fake<'a>) {
     let w = World::new();
     let lead = w.claude("");
     w.await_pass();
-    let watcher = w.watcher().unwrap();
-    signal(watcher, Signal::STOP);
+    signal(w.watcher().unwrap(), Signal::STOP);
     let mate = open(&lead);
     w.kill(mate.pid);
-    w.kill(watcher);
+    w.kill_watcher();
     lead.delete_team("call", true);
     eventually("its pane is closed", || mate.is_gone());
     assert!(lead.is_untouched());
