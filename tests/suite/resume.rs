@@ -75,6 +75,32 @@ fn a_new_conversation_of_which_only_the_header_was_written_starts_afresh() {
 }
 
 #[test]
+fn one_that_began_under_the_first_release_starts_afresh_only_if_it_never_had_a_prompt() {
+    for has_worked in [false, true] {
+        let w = World::with_resumable_client();
+        let agent = w.start_by_hand(&w.shell(), "claude");
+        if has_worked {
+            agent.turn("the first prompt", "the first reply");
+            std::fs::remove_file(w.path(&agent.transcript())).unwrap();
+        }
+        // That release did not note whether a session had had a prompt.
+        let path = w.files(".claude/supervise/agents").remove(0);
+        let mut record: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        record["said"].as_object_mut().unwrap().remove("is_blank");
+        std::fs::write(path, record.to_string()).unwrap();
+        let id = agent.agent_id();
+        w.await_pass();
+        w.crash(&agent);
+        let ran = w.run(&["resume", &id]);
+        if has_worked {
+            ran.fails("is gone");
+        } else {
+            assert!(ran.ok().contains("has started afresh"));
+        }
+    }
+}
+
+#[test]
 fn it_gets_no_variable_of_the_callers_that_would_change_its_limits() {
     let w = World::new();
     let (id, _) = ended_gemini(&w);

@@ -87,9 +87,9 @@ pub struct HookState {
     pub ended: Option<Timestamp>,
     /// A person told it to quit.
     pub has_quit: bool,
-    /// Its current session has had no prompt yet.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_blank: bool,
+    /// Whether its current session has had no prompt yet. The first release did not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_blank: Option<bool>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_headless: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -171,7 +171,7 @@ impl HookRecord {
             transcript: transcript.clone(),
             permission_mode: permission_mode.clone(),
             folder: cwd.clone(),
-            is_blank: Some(*is_blank),
+            is_blank: *is_blank,
         })
     }
 }
@@ -277,7 +277,7 @@ impl HookState {
         if !self.turn.as_ref().is_some_and(is_echo) {
             self.turn = Some(Stamped { activity, at: now });
         }
-        self.is_blank = matches!(hook.event, Event::Started { .. }) && hook.is_blank;
+        self.is_blank = Some(matches!(hook.event, Event::Started { .. }) && hook.is_blank);
         self.ended = None;
     }
 
