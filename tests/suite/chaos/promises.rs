@@ -6,6 +6,7 @@ use crate::support::*;
 impl Round<'_> {
     pub fn check(&mut self) {
         self.check_hooks();
+        self.check_upgrades();
         self.check_drafts();
         self.check_unsaid();
         self.let_people_finish();
@@ -31,6 +32,12 @@ impl Round<'_> {
         let agent = self.hook_runner();
         eventually("a hook starts a watcher", || {
             self.w.watcher().is_some() || !agent.hook_output("Notification", json!({})).is_empty()
+        });
+    }
+
+    fn check_upgrades(&self) {
+        eventually("each watcher of a replaced binary has left", || {
+            self.w.watcher().is_none_or(|watcher| !self.outdated_watchers.contains(&watcher))
         });
     }
 

@@ -44,7 +44,12 @@ pub struct Solo<'a> {
 pub struct Round<'a> {
     pub w: &'a World,
     pub rng: Rng,
-    pub upgrade: &'a Path,
+    /// The binary that the next upgrade installs.
+    pub next_release: Option<&'a Path>,
+    /// It may lack what is checked here, so nothing is asked of it but to hand over its work.
+    pub is_under_earlier_release: bool,
+    /// The watchers whose binary has been replaced.
+    pub outdated_watchers: Vec<u32>,
     pub teams: Vec<Team<'a>>,
     /// No shell takes its terminal when it is suspended, so that can happen in the middle of a delivery.
     pub secretary: Solo<'a>,
@@ -81,23 +86,32 @@ pub fn last_run(record: &Value) -> &Value {
     record["runs"].as_array().and_then(|runs| runs.last()).unwrap_or(&Value::Null)
 }
 
+/// Waits until the agent's conversation is on record.
+fn record_of(w: &World, agent: &Fake) -> Value {
+    let is_its = |record: &Value| {
+        last_run(record)["process"]["pid"] == agent.pid && record["session"]["transcript"].is_string()
+    };
+    let mut record = None;
+    eventually("it is on record", || {
+        record = records(w).into_iter().find(is_its);
+        record.is_some()
+    });
+    record.unwrap()
+}
+
 impl<'a> Solo<'a> {
-    /// Gives it a conversation, and waits until that is on record.
-    fn new(w: &World, fake: Fake<'a>) -> Self {
+    /// Gives it a conversation.
+    fn new(w: &World, fake: Fake<'a>, is_under_earlier_release: bool) -> Self {
         let session = fake.session();
         fake.prompt("the first prompt");
         fake.hook("Stop", json!({}));
         fake.ask("status", "idle");
-        let is_its = |record: &Value| {
-            last_run(record)["process"]["pid"] == fake.pid && record["session"]["transcript"].is_string()
-        };
-        let mut record = None;
-        eventually("it is on record", || {
-            record = records(w).into_iter().find(is_its);
-            record.is_some()
-        });
-        let id = record.unwrap()["id"].as_str().unwrap().into();
-        Self { fake, id, session, is_suspended: false }
+        let known = if is_under_earlier_release { w.agent(&fake.pane) } else { record_of(w, &fake) };
+        Self { id: known["id"].as_str().unwrap().into(), fake, session, is_suspended: false }
+    }
+
+    pub fn await_record(&self, w: &World) {
+        assert_eq!(record_of(w, &self.fake)["id"], self.id, "the upgrade has changed its id");
     }
 
     /// Turns to the process that a resume has started.
@@ -111,7 +125,7 @@ impl<'a> Solo<'a> {
 }
 
 impl<'a> Round<'a> {
-    pub fn begin(w: &'a World, seed: u64, upgrade: &'a Path) -> Self {
+    pub fn begin(w: &'a World, seed: u64, next_release: &'a Path, is_under_earlier_release: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut receiver = || format!("resumes replies {}", ["inbox", "status"][rng.usize(..2)]);
         w.script(
@@ -122,10 +136,10 @@ impl<'a> Round<'a> {
 
         let (command, id) = w.fake_command("claude", &receiver());
         let window = ["new-window", "-dP", "-F#{pane_id}", "-n", "secretary", &format!("{command}; exit")];
-        let secretary = Solo::new(w, w.adopt(id, w.tmux(&window)));
+        let secretary = Solo::new(w, w.adopt(id, w.tmux(&window)), is_under_earlier_release);
         let (shell, (command, id)) = (w.shell(), w.fake_command("claude", &receiver()));
         w.type_line(&shell, &format!("{command} {}", WORKER_FLAGS.join(" ")));
-        let worker = Solo::new(w, w.adopt(id, shell));
+        let worker = Solo::new(w, w.adopt(id, shell), is_under_earlier_release);
         // With a status file that lags, only the screen protects it.
         let blocked = w.claude("status");
         blocked.ask("screen", ["dialog", "ready"][rng.usize(..2)]);
@@ -134,7 +148,9 @@ impl<'a> Round<'a> {
         let mut round = Self {
             w,
             rng,
-            upgrade,
+            next_release: Some(next_release),
+            is_under_earlier_release,
+            outdated_watchers: Vec::new(),
             teams: Vec::new(),
             secretary,
             worker,

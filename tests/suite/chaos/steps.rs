@@ -1,5 +1,7 @@
 //! What goes wrong in a round, and what people do.
 
+use std::path::Path;
+
 use super::round::{DRAFT, Round, Solo};
 use crate::support::*;
 
@@ -55,6 +57,10 @@ const WEIGHTS: [(Step, usize); 21] = [
     (PowerCut, 1),
 ];
 
+/// What an earlier release may be in the middle of when it is replaced.
+const BEFORE_UPGRADE: [Step; 7] =
+    [FailToDeleteTeam, KillWatcher, SendToSecretary, SendToWorker, SendToBlocked, RespawnMember, CrashMember];
+
 fn send(w: &World, to: &[&str]) -> String {
     w.run(&[&["send"], to, &["y"]].concat()).ok().trim().into()
 }
@@ -74,7 +80,12 @@ impl Solo<'_> {
 
 impl Round<'_> {
     pub fn disturb(&mut self) {
-        let steps: Vec<Step> = WEIGHTS.iter().flat_map(|&(step, weight)| vec![step; weight]).collect();
+        let steps: Vec<Step> = match self.is_under_earlier_release {
+            // The first release would end a shared daemon with its team.
+            true if !self.shared.is_empty() => BEFORE_UPGRADE.into(),
+            true => [&BEFORE_UPGRADE[..], &[KillLead, DeleteTeam]].concat(),
+            false => WEIGHTS.iter().flat_map(|&(step, weight)| vec![step; weight]).collect(),
+        };
         let (w, recorder, step) = (self.w, self.w.recorder(), steps[self.rng.usize(..steps.len())]);
         let team = &mut self.teams[self.rng.usize(..2)];
         let which = self.rng.usize(..team.members.len());
@@ -94,7 +105,7 @@ impl Round<'_> {
                 lead.hook("SessionEnd", json!({"reason": "clear"}));
             }
             KillWatcher => w.watcher().into_iter().for_each(|watcher| w.kill(watcher)),
-            Upgrade => super::install(w, self.upgrade),
+            Upgrade if let Some(release) = self.next_release.take() => self.upgrade(release),
             SendToSecretary => self.deliverable.push(send(w, &[])),
             SendToWorker => self.deliverable.push(send(w, &["--to", &self.worker.id])),
             SendToBlocked if !self.has_restarted => self.held.push(send(w, &["--to", &self.blocked.pane])),
@@ -153,6 +164,12 @@ impl Round<'_> {
             KillServer | PowerCut => self.restart(matches!(step, PowerCut)),
             _ => self.story.push("  which does not apply".into()),
         }
+    }
+
+    pub fn upgrade(&mut self, release: &Path) {
+        self.outdated_watchers.extend(self.w.watcher());
+        super::install(self.w, release);
+        self.story.push(format!("{} is installed", release.display()));
     }
 
     /// A paste that is on its way goes to whoever reads next, as the manual says. So nothing is pending when the worker
