@@ -4,6 +4,7 @@ from __future__ import annotations
 import json
 import shutil
 import subprocess
+import time
 
 from chromium import Page
 from fakes import Fake
@@ -21,10 +22,10 @@ TYPE_ON = """pressed = false; new MutationObserver((_, observer) => {
     pressed = true; }).observe(document.body, {childList: true, subtree: true, attributes: true})"""
 TAKE_TERMINAL = ("import os, signal; signal.signal(signal.SIGTTOU, signal.SIG_IGN); "
                  "os.setpgid(0, 0); os.tcsetpgrp(0, os.getpid()); os.execlp('cat', 'cat')")
-# Stands in for tmux. It ends the agent just before the request that holds a key is passed on.
+# Stands in for tmux. It ends the agent just before it passes on a request of this pattern, once a key is on its way.
 LOSE_AGENT = """case "$*" in *source-file*) lines=$(cat);; *) exec {tmux} "$@";; esac
-case $lines in *Tab*)
-    kill -9 {pid}
+[ -n "$(find ~/.claude/supervise/typing -type f -newer "$0")" ] && case $lines in {pattern})
+    kill -9 {pid} 2>/dev/null
     until [ "$({tmux} display -p -t {pane} '#{{pane_current_command}}')" = cat ]; do :; done
     trap 'echo yes >~/raced' EXIT
 esac
@@ -90,6 +91,33 @@ def test_messages_wait_while_a_person_types(home: Scratch, page: Page) -> None:
     until("it is delivered", lambda: "a note" in home.read(f"fake/{agent.id}.prompts"), seconds=30)
 
 
+def test_an_orphan_stays_while_a_person_types_to_it(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS.replace("never", "100ms"))
+    lead = Fake(home)
+    mate = lead.teammate("alpha", traits="status")
+    until("it has joined", lambda: home.agent(mate.pane).get("team") and "member.joined" in home.read(".claude/team-panes.log"))
+    open_wall(home, page)
+    begin(page, mate)
+    page.press("Tab")
+    receives(home, mate, "\t")
+    home.tmux("kill-pane", "-t", lead.pane)
+    until("the stop is put off", lambda: "its pane is in use" in home.read(".claude/team-panes.log"), seconds=30)
+    assert received(home, mate) == "\t"
+    page.click(f"{LARGE} [data-action=type]")
+    until("it goes once they have stopped", lambda: not home.screen(mate.pane))
+
+
+def test_an_agent_gets_time_to_leave_after_each_key_that_may_end_it(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "stubborn status", after="; exec cat")
+    open_wall(home, page)
+    begin(page, agent)
+    began = time.monotonic()
+    page.press(*["Ctrl+d"] * 5, "Tab")
+    receives(home, agent, "\x04" * 5 + "\t")
+    assert time.monotonic() - began >= 5 * 0.4
+
+
 def test_no_key_reaches_the_shell_that_an_agent_has_left(home: Scratch, page: Page) -> None:
     home.configure(APPROVALS)
     agent = Fake(home, "status", after="; stty raw; echo left; exec cat >~/shell")
@@ -104,11 +132,19 @@ def test_no_key_reaches_the_shell_that_an_agent_has_left(home: Scratch, page: Pa
 
 
 def test_no_key_reaches_a_program_that_took_over_after_the_last_look(home: Scratch, page: Page) -> None:
+    lose_agent_at("*Tab*", home, page)
+
+
+def test_no_key_reaches_a_program_that_took_over_just_before_the_last_look(home: Scratch, page: Page) -> None:
+    lose_agent_at("*cursor_flag*", home, page)
+
+
+def lose_agent_at(pattern: str, home: Scratch, page: Page) -> None:
     home.configure(APPROVALS)
     agent = Fake(home, "status", after="; stty raw; exec cat >~/shell")
     open_wall(home, page)
     begin(page, agent)
-    home.script("wrapper", LOSE_AGENT.format(tmux=shutil.which("tmux"), pid=agent.ask("pid"), pane=agent.pane))
+    home.script("wrapper", LOSE_AGENT.format(tmux=shutil.which("tmux"), pid=agent.ask("pid"), pane=agent.pane, pattern=pattern))
     (home.home / "wrapper").rename(home.home / "bin/tmux")
     page.press("Tab")
     page.hides(f"{LARGE}.typing")

@@ -40,7 +40,7 @@ fn a_person_answers_one_exact_request_once_and_no_key_is_sent() {
 #[test]
 fn the_hook_ends_with_its_dialog_and_gives_no_decision() {
     let w = World::with_config(ON);
-    for ending in ["a key", "a signal", "the agent"] {
+    for ending in ["a key", "another dialog", "a signal", "the agent"] {
         let agent = w.claude("status");
         let id = agent.request(bash("make"));
         let stored: Value =
@@ -48,6 +48,11 @@ fn the_hook_ends_with_its_dialog_and_gives_no_decision() {
         let hook = w.own(stored["hook"]["pid"].as_u64().unwrap() as u32);
         match ending {
             "a key" => agent.show("busy", "busy"),
+            // The hook may have yet to see the first, so one follows another until it has.
+            "another dialog" => eventually("it notices", || {
+                agent.show("dialog", "waiting");
+                !is_alive(hook)
+            }),
             "a signal" => signal(hook, Signal::TERM),
             _ => w.kill(agent.pid),
         }

@@ -206,6 +206,19 @@ fn there_is_one_watcher_and_it_owes_nothing_to_the_agent_that_started_it() {
 }
 
 #[test]
+fn a_lead_in_another_pid_namespace_is_not_taken_for_gone() {
+    let w = World::with_config(EAGER);
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    w.kill_watcher();
+    let mut file: Value = serde_json::from_str(&w.read(".claude/team-panes.json")).unwrap();
+    file["teams"][0]["lead"]["space"] = "elsewhere".into();
+    w.write(".claude/team-panes.json", file.to_string());
+    w.sh("rm -r ~/.claude/supervise/spawns && supervise status").ok();
+    w.await_pass();
+    w.stays("it stays", 500, || mate.is_untouched() && !w.log().contains("member.orphaned"));
+}
+
+#[test]
 fn the_watcher_gives_way_to_a_new_binary() {
     let w = World::new();
     let upgrade = || w.sh(&format!("cp {} ~/new && mv -f ~/new ~/bin/supervise", binary().display())).ok();

@@ -61,7 +61,7 @@ fn where_a_stop_cannot_be_written_down_only_a_command_begins_it() {
     w.write(".claude/supervise/stops", "");
     lead.delete_team("call", true);
     w.logs("stop.deferred");
-    assert!(mate.is_untouched() && w.members().len() == 1);
+    assert!(mate.is_untouched() && w.members().len() == 1 && !w.log().contains("stop.begin"));
     for broken in ["SUPERVISE_HOME=/dev/null/state", "ulimit -f 0;"] {
         let ran = mate.run(&format!("{broken} supervise hook"), r#"{"hook_event_name": "Stop"}"#);
         assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "", ""));
@@ -84,11 +84,17 @@ fn a_server_that_cannot_be_reached_closes_nothing_and_loses_no_record() {
     is_refused("PATH=/nowhere", "tmux is not on PATH");
     w.script("older/tmux", "echo 'server exited unexpectedly' >&2; exit 1");
     is_refused("PATH=~/older", "may be newer");
+    w.script("emptied/tmux", "echo 'no current target' >&2; exit 1");
+    is_refused("PATH=~/emptied", "lists no pane");
     signal(server, Signal::STOP);
     is_refused("", "does not answer");
     signal(server, Signal::CONT);
     std::fs::remove_file(w.socket("default")).unwrap();
     is_refused("", "SIGUSR1");
+    w.start_server("default");
+    is_refused("", "another server has taken its socket");
+    w.kill(w.server_pid());
+    std::fs::remove_file(w.socket("default")).unwrap();
     signal(server, Signal::USR1);
     eventually("the socket is back", || w.socket("default").exists());
     w.run(&["cleanup"]).ok();

@@ -164,6 +164,10 @@ fn a_rule_approves_for_the_named_secretary_alone() {
     assert!(worker.decision()["behavior"] == "allow" && orphan.is_gone() && !w.log().contains("make"));
     worker.show("ready", "idle");
     eventually("the message arrives", || worker.prompts().concat().contains("hello"));
+
+    w.configure(&format!("[approvals]\nenabled = false\n{rules}"));
+    let proposal = from(&secretary, "propose_send", json!({"target": worker.pane, "text": "again"}));
+    assert_eq!(proposal["state"], "pending");
 }
 
 /// Returns the proposal's id.

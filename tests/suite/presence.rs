@@ -43,6 +43,30 @@ fn an_orphan_stays_while_a_person_is_at_its_pane_and_they_are_told() {
 }
 
 #[test]
+fn an_orphan_stays_while_a_person_types_in_control_mode() {
+    let w = World::with_config(EAGER);
+    // tmux counts only the attaching as such a terminal's input. This makes that long ago.
+    let age =
+        r#"for word; do shift; set -- "$@" "$(printf %s "$word" | sed 's/#{client_activity}/1/')"; done"#;
+    w.before_tmux("*list-clients*", age);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    w.tmux_on(
+        "terminal",
+        &["-f", "/dev/null", "new", "-d", "env -u TMUX tmux -CC -L default attach -t main"],
+    );
+    eventually("it attaches", || !w.tmux(&["list-clients"]).is_empty());
+    visit(&w, &mate.pane);
+    w.tmux(&["send-keys", "-t", &mate.pane, "C-u"]);
+    eventually("the key is read", || !mate.input().is_empty());
+    w.kill(lead.pid);
+    w.logs("its pane is in use");
+    assert!(is_alive(mate.pid) && mate.input() == "\x15");
+    visit(&w, &lead.pane);
+    eventually("it goes once they have left", || mate.is_gone());
+}
+
+#[test]
 fn a_deleted_team_and_an_ignored_request_also_wait_for_a_person() {
     for is_deleted in [true, false] {
         let w = World::with_config(EAGER);
@@ -86,17 +110,23 @@ fn a_draft_holds_an_orphan_with_nobody_attached_in_the_agent_and_in_its_shell() 
 
 #[test]
 fn a_draft_begun_while_the_scrollback_is_saved_gets_no_key_even_if_tmux_then_lists_no_panes() {
-    for (then, why) in [("true", "holds a draft"), ("mv ~/failing ~/bin/tmux", "cannot be read")] {
+    let failures = [
+        ("nothing", "holds a draft"),
+        ("*list-clients*", "cannot be read"),
+        // It lists the pane, and does not show it.
+        ("*list-clients*) ;; *source-file*", "cannot be read"),
+    ];
+    for (failing, why) in failures {
         let w = World::with_config(EAGER);
         let lead = w.claude("");
         let mate = lead.mate(Mate::Current, "alpha", "");
         mate.ask("screen", "ready");
-        w.write_tmux_wrapper("failing", "*list-clients*", "exit 1");
+        w.write_tmux_wrapper("failing", failing, "exit 1");
         let draft = format!(
             "$tmux send-keys -t {0} late; until $tmux capture-pane -p -t {0} | grep -q late; do :; done",
             mate.pane
         );
-        while_saving(&w, &mate, &format!("{draft}; {then}"));
+        while_saving(&w, &mate, &format!("{draft}; mv ~/failing ~/bin/tmux"));
         w.kill(lead.pid);
         eventually("the stop is put off for that reason", || {
             w.log().lines().any(|line| line.contains("stop.postponed") && line.contains(why))

@@ -160,6 +160,18 @@ fn in_a_layout_that_another_tool_has_restored_it_opens_beside_the_shell() {
 }
 
 #[test]
+fn its_former_pane_stays_if_a_program_of_the_users_has_ended_there_since() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    w.tmux(&["set", "-p", "-t", &agent.pane, "remain-on-exit", "on"]);
+    w.tmux(&["respawn-pane", "-k", "-t", &agent.pane, "echo results"]);
+    eventually("it has ended", || w.format(&agent.pane, "#{pane_dead}") == "1");
+    w.run(&["resume", &id]).ok();
+    assert!(w.has_pane(&agent.pane));
+}
+
+#[test]
 fn commands_at_once_start_it_once() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("claude");

@@ -131,6 +131,15 @@ fn a_client_that_gives_up_is_no_success_and_the_agent_stays_lost_as_it_was() {
 }
 
 #[test]
+fn nothing_is_resumed_from_inside_a_sandbox() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    w.sh(&format!("SANDBOX_RUNTIME=1 supervise resume {id}")).fails("sandbox");
+    assert_eq!((w.starts().len(), w.lost()), (1, vec![id]));
+}
+
+#[test]
 fn a_start_up_dialog_is_reported_as_waiting_and_gets_no_key() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("claude");

@@ -220,6 +220,14 @@ fn a_daemon_from_before_the_teammate_or_after_it_or_from_elsewhere_is_not_its_ow
 }
 
 #[test]
+fn nothing_is_stopped_while_the_list_of_what_to_spare_cannot_be_read() {
+    let w = World::with_config("[teams]\nspare = 1");
+    let agent = w.claude("");
+    w.run(&["stop", &agent.pane]).fails("`spare` cannot be read");
+    assert!(agent.is_untouched());
+}
+
+#[test]
 fn shared_things_are_left_running_and_named() {
     let w = World::with_config("[teams]\nspare = [\"my-db\"]");
     let lead = w.claude("");

@@ -26,6 +26,15 @@ fn the_users_words_get_another_enter_if_the_first_was_taken_for_a_line_break() {
 }
 
 #[test]
+fn raw_text_for_a_lead_with_teammates_is_refused_and_not_queued() {
+    let w = World::new();
+    let lead = w.called("lead", "status");
+    let _mate = lead.mate(Mate::Current, "alpha", "");
+    w.run(&["send", "--raw", "--to", &lead.pane, "/compact"]).fails("a dialog of a teammate");
+    assert!(!w.log().contains("message.queued"));
+}
+
+#[test]
 fn the_users_words_wait_for_a_dialog_and_are_labelled_where_only_the_inbox_is_safe() {
     let w = World::new();
     let (asking, drafting) = (w.called("asking", "status"), w.called("drafting", "inbox"));
@@ -177,6 +186,9 @@ fn interrupt_sends_one_key_to_a_running_turn_and_none_to_anything_else() {
     agent.hook("PostToolUse", json!({"tool_name": "Bash", "tool_input": {}}));
     agent.show("busy", "busy");
     w.becomes(&agent.pane, "working");
+    w.tmux(&["copy-mode", "-t", &agent.pane]);
+    w.run(&["interrupt", "api"]).fails("copy mode");
+    w.tmux(&["copy-mode", "-q", "-t", &agent.pane]);
     assert!(w.run(&["interrupt", "api"]).ok().starts_with("interrupted"));
     w.run(&["interrupt", "api"]).ok();
     assert!(agent.input() == "\x1b" && is_alive(agent.pid));
@@ -186,9 +198,11 @@ fn interrupt_sends_one_key_to_a_running_turn_and_none_to_anything_else() {
 fn interrupt_sends_no_key_to_a_screen_without_a_turn_or_once_the_turn_has_ended() {
     let w = World::new();
     let agent = w.called("api", "status");
-    agent.show("blank", "busy");
-    w.becomes(&agent.pane, "working");
-    w.run(&["interrupt", "api"]).fails("does not plainly show a running turn");
+    for screen in ["ready", "blank"] {
+        agent.show(screen, "busy");
+        w.becomes(&agent.pane, "working");
+        w.run(&["interrupt", "api"]).fails("does not plainly show a running turn");
+    }
     let status = format!("~/.claude/sessions/{}.json", agent.pid);
     w.before_tmux_script("cursor_flag", &format!("sed s/busy/idle/ {status} >~/idle && mv ~/idle {status}"));
     assert!(w.run(&["interrupt", "api"]).ok().contains("nothing was done"));

@@ -111,9 +111,12 @@ fn only_the_whole_request_of_that_very_teammate_passes() {
         Expected { call: Some(&make), teammate: Some("alpha"), others: vec![(Some(&make), Some("beta"))] };
     assert_eq!(alpha.check(&form("│ make │ test", Some("alpha"), true)), Ok(()));
     assert_eq!(alpha.check(&form("make test", Some("beta"), true)), Err(ANOTHER));
+    assert_eq!(alpha.check(&form("make test", Some("gamma"), true)), Err(ANOTHER));
     assert_eq!(alpha.check(&form("make test; rm -r x", Some("alpha"), true)), Err(ANOTHER));
     assert_eq!(alpha.check(&form("make test", None, true)), Err(AMBIGUOUS));
     assert_eq!(alpha.check(&form("make test", Some("alpha"), false)), Err(CUT_OFF));
+    let untold = Expected { call: None, ..alpha };
+    assert_eq!(untold.check(&form("make test", Some("alpha"), true)), Err(AMBIGUOUS));
     let lead = Expected { call: Some(&make), teammate: None, others: vec![(Some(&make), Some("beta"))] };
     assert_eq!(lead.check(&form("make test", Some("beta"), true)), Err(ANOTHER));
     assert_eq!(lead.check(&form("make test", None, true)), Ok(()));
