@@ -169,6 +169,17 @@ def test_no_key_reaches_a_program_that_the_agent_has_put_in_front(home: Scratch,
     assert home.read("other") == "mine"
 
 
+def test_typing_ends_and_says_why_if_the_pane_takes_no_input(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "status")
+    open_wall(home, page)
+    begin(page, agent)
+    home.tmux("select-pane", "-d", "-t", agent.pane)
+    page.press("Tab")
+    page.shows("body", "has its input switched off")
+    assert received(home, agent) == ""
+
+
 def test_no_key_is_sent_while_the_pane_reads_whole_lines(home: Scratch, page: Page) -> None:
     home.configure(APPROVALS)
     agent = Fake(home, "status")

@@ -188,6 +188,44 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
     assert_eq!(lead.input(), "x");
 }
 
+#[test]
+fn no_key_is_sent_to_a_dialog_that_keeps_changing() {
+    let w = World::with_config(ON);
+    let lead = w.called("api", "status");
+    let (_alpha, id) = asking(&w, &lead, "alpha");
+    lead.ask("forms", json!([form("alpha", "make")]));
+    // Each listing by the command finds another number at the end of the second option.
+    let redraw = format!(
+        r#"ps -o args= -p $PPID | grep -q approve && printf '\0337\033[8;25H%s\0338' $$ >{} &&
+        until $tmux capture-pane -p -t {} | grep -q $$; do :; done"#,
+        w.format(&lead.pane, "#{pane_tty}"),
+        lead.pane
+    );
+    w.before_tmux("*list-panes*", &redraw);
+    w.as_person(&format!("approve {id}")).fails("keeps changing");
+    assert!(lead.is_untouched());
+}
+
+#[test]
+fn no_key_is_sent_to_a_program_that_has_come_in_front_of_the_dialog() {
+    let w = World::with_config(ON);
+    let lead = w.called("api", "status");
+    let (_alpha, id) = asking(&w, &lead, "alpha");
+    lead.ask("forms", json!([form("alpha", "make")]));
+    lead.ask("reading", false);
+    let take_terminal = "import os, signal; signal.signal(signal.SIGTTOU, signal.SIG_IGN); \
+        os.setpgid(0, 0); os.tcsetpgrp(0, os.getpid()); os.execlp('cat', 'cat')";
+    let command =
+        format!("until [ -e ~/once ]; do sleep 0.02; done; exec python3 -c \"{take_terminal}\" >~/other");
+    w.own(lead.ask("spawn", json!({"command": command, "terminal": true})).as_u64().unwrap() as u32);
+    let in_front = format!("[ $($tmux display -p -t {} '#{{pane_current_command}}') = cat ]", lead.pane);
+    w.before_tmux_script("cursor_flag", &once(&format!("until {in_front}; do :; done")));
+    assert_eq!(w.as_person(&format!("approve {id}")).code, 1);
+    w.tmux(&["send-keys", "-t", &lead.pane, "mine"]);
+    eventually("it reads the user's own keys", || w.read("other").ends_with("mine"));
+    assert_eq!(w.read("other"), "mine");
+}
+
 /// Shows a question, which these dialogs follow.
 fn show_question(w: &World, agent: &Fake, following: &[String]) {
     let options = " ❯ 1. Postgres\n   2. SQLite\n   3. Type something.";
@@ -195,6 +233,18 @@ fn show_question(w: &World, agent: &Fake, following: &[String]) {
     agent.show("dialog", "waiting");
     agent.ask("forms", [&[question], following].concat());
     eventually("its question is read", || w.agent(&agent.pane)["request"]["id"].is_string());
+}
+
+#[test]
+fn no_key_is_sent_if_the_screen_shows_other_options_than_the_hook_told_of() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    let options = [json!({"label": "SQLite"}), json!({"label": "Postgres"})];
+    agent.open_dialog("AskUserQuestion", json!({"questions": [{"question": "Which?", "options": options}]}));
+    show_question(&w, &agent, &[]);
+    w.configure(ON);
+    w.as_person("answer api sqlite").fails("other options");
+    assert!(agent.is_untouched());
 }
 
 #[test]

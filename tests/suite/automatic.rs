@@ -206,6 +206,29 @@ fn there_is_one_watcher_and_it_owes_nothing_to_the_agent_that_started_it() {
 }
 
 #[test]
+fn a_kept_orphan_stays_and_is_logged_as_exempt() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    w.run(&["keep", "alpha"]).ok();
+    w.await_pass();
+    w.kill(lead.pid);
+    w.logs("exempt=true");
+    w.stays("it stays", 500, || mate.is_untouched());
+}
+
+#[test]
+fn the_pane_of_a_clean_exit_that_was_long_ago_stays() {
+    let w = World::with_config("[teams]\nunknown =");
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    mate.exit(0);
+    w.logs("clean exit");
+    w.stays("the configuration holds its stop", 5000, || w.has_pane(&mate.pane));
+    w.configure(EAGER);
+    w.stays("it may be a person's by now", 1000, || !w.log().contains("stop.begin"));
+}
+
+#[test]
 fn a_lead_in_another_pid_namespace_is_not_taken_for_gone() {
     let w = World::with_config(EAGER);
     let mate = w.claude("").mate(Mate::Legacy, "alpha", "");

@@ -140,6 +140,31 @@ fn a_proposal_that_is_denied_expired_or_for_a_replaced_agent_does_not_run() {
 }
 
 #[test]
+fn a_stop_that_was_proposed_for_one_run_of_an_agent_does_not_reach_the_next() {
+    let w = World::with_resumable_client();
+    let ((agent, id), mut mcp) = (w.working_agent("claude"), Session::start(&w));
+    let proposal = json!({"id": mcp.call("propose_stop", json!({"target": id}))["id"]});
+    w.as_person(&format!("approve {}", proposal["id"])).ok();
+    w.crash(&agent);
+    w.run(&["resume", &id]).ok();
+    assert!(mcp.call("execute", proposal)["error"]["message"].to_string().contains("no longer the agent"));
+    assert!(w.running(&id).is_untouched());
+}
+
+#[test]
+fn an_answer_that_takes_a_key_cannot_be_proposed() {
+    let w = World::with_config("[approvals]\nenabled = true");
+    let (agent, mut mcp) = (w.called("api", "status"), Session::start(&w));
+    agent.show("dialog", "waiting");
+    let question = " Ask · Database\n Which?\n ❯ 1. Postgres\n   2. SQLite\n\n esc to cancel";
+    agent.ask("forms", [format!("{}\n{question}", "─".repeat(40))].to_vec());
+    let request = || w.agent(&agent.pane)["request"]["id"].take();
+    eventually("its question is read", || request().is_string());
+    let refusal = mcp.call("propose_answer", json!({"request": request(), "decision": "deny"}));
+    assert!(refusal["error"]["message"].to_string().contains("that takes a key"), "{refusal}");
+}
+
+#[test]
 fn a_rule_approves_for_the_named_secretary_alone() {
     let rules =
         "rules = [{tool = 'Bash', command = 'make'}, {action = 'send'}, {action = 'cleanup', team = 'demo'}]";

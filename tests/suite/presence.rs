@@ -90,6 +90,21 @@ fn a_deleted_team_and_an_ignored_request_also_wait_for_a_person() {
 }
 
 #[test]
+fn a_shutdown_request_does_not_count_as_ignored_while_there_is_a_draft() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    mate.ask("screen", "ready");
+    mate.ask("draft", "half a thought");
+    w.sees(&mate.pane, "half a thought");
+    w.await_pass();
+    lead.send_message("alpha", json!({"type": "shutdown_request"}));
+    w.stays("its grace has not begun", 500, || !w.log().contains("shutdown.unanswered"));
+    mate.ask("draft", "");
+    eventually("it goes", || mate.is_gone());
+}
+
+#[test]
 fn a_draft_holds_an_orphan_with_nobody_attached_in_the_agent_and_in_its_shell() {
     let w = World::with_config(EAGER);
     let lead = w.claude("");

@@ -172,6 +172,18 @@ fn its_former_pane_stays_if_a_program_of_the_users_has_ended_there_since() {
 }
 
 #[test]
+fn its_former_pane_stays_while_a_person_scrolls_in_it() {
+    let w = World::with_resumable_client();
+    let pane = w.run(&["new", "--json"]).json()["pane"].as_str().unwrap().to_owned();
+    w.becomes(&pane, "idle");
+    let id = w.agent(&pane)["id"].as_str().unwrap().to_owned();
+    w.crash(&w.running(&id));
+    w.tmux(&["copy-mode", "-t", &pane]);
+    w.run(&["resume", &id]).ok();
+    assert!(w.has_pane(&pane));
+}
+
+#[test]
 fn commands_at_once_start_it_once() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("claude");

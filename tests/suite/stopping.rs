@@ -264,6 +264,30 @@ fn shared_things_are_left_running_and_named() {
 }
 
 #[test]
+fn a_job_that_a_person_starts_in_the_shell_during_the_stop_is_theirs() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    w.stop_around("alpha", || {
+        eventually("the agent has left", || !is_alive(mate.pid));
+        w.type_line(&mate.pane, "sleep 600 & echo $! >~/job");
+        w.pid_in("job");
+    });
+    assert!(is_alive(w.pid_in("job")) && w.has_pane(&mate.pane));
+}
+
+#[test]
+fn an_editor_that_has_the_pane_to_itself_is_not_taken_for_the_teammate() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let pane = w.pane(&w.program_called("vim"));
+    eventually("it starts", || w.format(&pane, "#{pane_current_command}") == "vim");
+    lead.after_spawn("alpha", &pane);
+    w.run(&["stop", "alpha"]).fails("runs in its pane");
+    assert_eq!(w.format(&pane, "#{pane_dead}"), "0");
+}
+
+#[test]
 fn an_editor_that_is_open_in_the_agents_pane_holds_off_the_stop() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");

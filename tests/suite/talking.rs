@@ -178,7 +178,8 @@ fn a_message_for_a_secretary_that_never_was_is_warned_of_and_can_go_elsewhere() 
 #[test]
 fn interrupt_sends_one_key_to_a_running_turn_and_none_to_anything_else() {
     let w = World::new();
-    let agent = w.called("api", "status");
+    let (agent, silent) = (w.called("api", "status"), w.claude("quiet"));
+    w.run(&["interrupt", &silent.pane]).fails("it is not known");
     assert!(w.run(&["interrupt", "api"]).ok().contains("nothing was done"));
     agent.open_dialog("Bash", json!({}));
     w.run(&["interrupt", "api"]).fails("dialog");

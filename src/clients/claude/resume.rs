@@ -216,6 +216,16 @@ mod tests {
     }
 
     #[test]
+    fn one_whose_worktree_is_gone_is_not_let_loose_in_the_main_folder() {
+        let folder = Some("/nowhere/.claude/worktrees/job/src".into());
+        let session = Some(&Session { id: "S".into(), folder, ..Session::default() });
+        let command = resume::with_request("-w job", None, true, Path::new("/"), |request| {
+            Claude.command(&Request { session, ..*request })
+        });
+        assert!(command.is_err_and(|error| error.to_string().contains("its worktree")));
+    }
+
+    #[test]
     fn a_limit_that_cannot_be_given_again_is_refused_by_name() {
         for line in [
             "--settings gone.json",

@@ -76,3 +76,23 @@ pub(super) fn resumed_thread(process: &ProcessId) -> Option<Option<String>> {
         _ => None,
     }
 }
+
+#[test]
+fn a_thread_that_is_kept_elsewhere_or_whose_folder_is_gone_is_refused() {
+    let (home, id) = (tempfile::tempdir().unwrap(), "00000000-0000-0000-0000-000000000001");
+    let (day, work) = (home.path().join("sessions/2026/01/02"), home.path().join("work"));
+    std::fs::create_dir_all(&day).unwrap();
+    let opening = serde_json::json!({"type": "session_meta", "payload": {"cwd": work}});
+    std::fs::write(day.join(format!("rollout-{id}.jsonl")), format!("{opening}\n")).unwrap();
+    let refusal = |line| {
+        let session = Some(&Session { id: id.into(), ..Session::default() });
+        let command = crate::clients::resume::with_request(line, None, true, home.path(), |request| {
+            Codex.command(&Request { session, ..*request })
+        });
+        command.err().map(|error| error.to_string())
+    };
+    assert!(refusal("").unwrap().contains("is gone"));
+    std::fs::create_dir(work).unwrap();
+    assert_eq!(refusal(""), None);
+    assert!(refusal("--remote elsewhere").unwrap().contains("another machine"));
+}

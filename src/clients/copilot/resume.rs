@@ -229,6 +229,20 @@ mod tests {
     }
 
     #[test]
+    fn a_session_that_is_kept_elsewhere_or_whose_folder_is_gone_is_refused() {
+        for (line, folder, why) in [
+            ("--cloud", "/", "another machine"),
+            ("--config-dir other", "/", "--config-dir"),
+            ("", "/nowhere", "is gone"),
+        ] {
+            assert!(
+                command(line, None, true, Path::new(folder)).unwrap_err().to_string().contains(why),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
     fn an_empty_list_does_not_carry_the_prompt_along() {
         let error = command("--available-tools -i 'fix it'", None, true, Path::new("/")).unwrap_err();
         assert!(error.to_string().contains("--available-tools"), "{error}");
