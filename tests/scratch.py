@@ -28,15 +28,19 @@ def is_alive(pid: int) -> bool:
     return state.strip()[:1] not in ("", "Z")
 
 
-def isolate() -> None:
-    """Starts this script again in namespaces of its own, where Linux allows it. All that it starts ends with it."""
+def namespaces() -> list[str] | None:
+    """What goes before a command to run it in namespaces of its own, if Linux allows it. All that it starts ends with it."""
     unshare = ["unshare", *(["-r"] if os.geteuid() else []), "-npf", "--mount-proc", "--kill-child"]
-    if os.environ.get("ISOLATED") or not (shutil.which("unshare") and shutil.which("ip")):
-        return
-    if subprocess.run([*unshare, "true"], capture_output=True).returncode == 0:
-        # The shell stays as process 1, to reap orphans.
-        init = ["sh", "-c", 'ip link set lo up && "$@"; exit $?', "init", sys.executable, "-B", *sys.argv]
-        os.execvpe("unshare", unshare + init, {**os.environ, "ISOLATED": "1"})
+    if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        return None
+    # The shell stays as process 1, to reap orphans.
+    return [*unshare, "env", "ISOLATED=1", "sh", "-c", 'ip link set lo up && "$@"; exit $?', "init"]
+
+
+def isolate() -> None:
+    """Starts this script again in namespaces of its own, where it can."""
+    if not os.environ.get("ISOLATED") and (before := namespaces()):
+        os.execvp(before[0], [*before, sys.executable, "-B", *sys.argv])
 
 
 class Scratch:
