@@ -109,17 +109,21 @@ fn a_server_that_goes_loses_its_agents_unless_it_went_with_its_last_pane() {
 
 #[test]
 fn a_pane_that_closes_during_a_listing_is_not_taken_for_a_dead_one() {
-    let w = World::with_resumable_client();
-    let (agent, id) = w.working_agent("claude");
-    agent.hook("SessionEnd", json!({"reason": "other"}));
-    w.kill_watcher();
-    let wait = format!("while ps -o stat= -p {} | grep -qv Z; do sleep 0.02; done", agent.pid);
-    let close = format!("$tmux \"$@\"; $tmux kill-pane -t {}; {wait}; exit 0", agent.pane);
-    w.before_tmux("*list-panes*", &once(&close));
-    eventually("its end is recorded", || {
-        w.agents().is_empty() && w.record(&id)["runs"][0]["end"].is_string()
-    });
-    assert_eq!(w.record(&id)["runs"][0]["end"], "closed");
+    let in_lingering_shell = "trap '' HUP; claude; while test -d ~; do sleep 0.1; done";
+    for line in ["claude", in_lingering_shell] {
+        let w = World::with_resumable_client();
+        let (agent, id) = w.working_agent(line);
+        w.own(w.format(&agent.pane, "#{pane_pid}").parse().unwrap());
+        agent.hook("SessionEnd", json!({"reason": "other"}));
+        w.kill_watcher();
+        let wait = format!("while ps -o stat= -p {} | grep -qv Z; do sleep 0.02; done", agent.pid);
+        let close = format!("$tmux \"$@\"; $tmux kill-pane -t {}; {wait}; exit 0", agent.pane);
+        w.before_tmux("*list-panes*", &once(&close));
+        eventually("its end is recorded", || {
+            w.agents().is_empty() && w.record(&id)["runs"][0]["end"].is_string()
+        });
+        assert_eq!(w.record(&id)["runs"][0]["end"], "closed", "{line}");
+    }
 }
 
 #[test]
