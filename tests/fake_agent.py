@@ -213,6 +213,14 @@ class Agent:
         return subprocess.Popen(request["command"], shell=True, start_new_session=not request.get("terminal"),
                                 stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid
 
+    def op_put_in_front(self, awaited: str) -> int:
+        """Once the file `awaited` exists, a `cat` takes the terminal, and writes what it reads to ~/other."""
+        self.reading.clear()
+        script = ("import os, signal; signal.signal(signal.SIGTTOU, signal.SIG_IGN); "
+                  "os.setpgid(0, 0); os.tcsetpgrp(0, os.getpid()); os.execlp('cat', 'cat')")
+        command = f'until [ -e {awaited} ]; do sleep 0.02; done; exec python3 -c "{script}" >~/other'
+        return self.op_spawn({"command": command, "terminal": True})
+
     def op_fork(self, _: None) -> None:
         if os.fork() == 0:
             os.closerange(0, 256)

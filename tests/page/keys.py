@@ -20,8 +20,6 @@ TYPE_ON = """pressed = false; new MutationObserver((_, observer) => {
     observer.disconnect();
     for (const key of 'wmn') document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true, cancelable: true}));
     pressed = true; }).observe(document.body, {childList: true, subtree: true, attributes: true})"""
-TAKE_TERMINAL = ("import os, signal; signal.signal(signal.SIGTTOU, signal.SIG_IGN); "
-                 "os.setpgid(0, 0); os.tcsetpgrp(0, os.getpid()); os.execlp('cat', 'cat')")
 # Stands in for tmux. It ends the agent just before it passes on a request of this pattern, once a key is on its way.
 LOSE_AGENT = """case "$*" in *source-file*) lines=$(cat);; *) exec {tmux} "$@";; esac
 [ -n "$(find ~/.claude/supervise/typing -type f -newer "$0")" ] && case $lines in {pattern})
@@ -159,8 +157,7 @@ def test_no_key_reaches_a_program_that_the_agent_has_put_in_front(home: Scratch,
     agent = Fake(home, "status")
     open_wall(home, page)
     begin(page, agent)
-    agent.ask("reading", False)
-    agent.ask("spawn", {"command": f'exec python3 -c "{TAKE_TERMINAL}" >~/other', "terminal": True})
+    agent.ask("put_in_front", "~")
     until("it is in front", lambda: home.tmux("display", "-p", "-t", agent.pane, "#{pane_current_command}") == "cat")
     page.press("Tab")
     page.hides(f"{LARGE}.typing")

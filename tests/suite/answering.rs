@@ -88,6 +88,14 @@ fn asking<'a>(w: &World, lead: &Fake<'a>, name: &str) -> (Fake<'a>, String) {
     (mate, id)
 }
 
+/// A lead that shows the request of its teammate `alpha`, and the id of that.
+fn lead_with_relayed_request(w: &World) -> (Fake<'_>, String) {
+    let lead = w.called("api", "status");
+    let (_alpha, id) = asking(w, &lead, "alpha");
+    lead.ask("forms", json!([form("alpha", "make")]));
+    (lead, id)
+}
+
 #[test]
 fn a_teammates_request_gets_one_key_and_the_one_behind_it_none() {
     let w = World::with_config(ON);
@@ -143,9 +151,7 @@ fn no_key_is_sent_for_an_agent_a_doubtful_screen_or_a_pane_in_use() {
 #[test]
 fn no_key_is_sent_to_a_pane_that_a_person_is_at_or_that_has_unread_keys() {
     let w = World::with_config(ON);
-    let lead = w.called("api", "status");
-    let (_alpha, id) = asking(&w, &lead, "alpha");
-    lead.ask("forms", json!([form("alpha", "make")]));
+    let (lead, id) = lead_with_relayed_request(&w);
     w.attach();
     w.tmux(&["select-window", "-t", &lead.pane]);
     w.as_person(&format!("approve {id}")).fails("someone is using");
@@ -176,8 +182,7 @@ fn a_request_that_waits_behind_another_gets_no_key() {
 #[test]
 fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
     let w = World::with_config(ON);
-    let lead = w.called("api", "status");
-    let (_alpha, id) = asking(&w, &lead, "alpha");
+    let (lead, id) = lead_with_relayed_request(&w);
     lead.ask("forms", json!([form("alpha", "make"), form("alpha", "halt")]));
     let go_on = format!(
         "$tmux send-keys -t {0} x; until $tmux capture-pane -p -t {0} | grep -q halt; do :; done",
@@ -191,9 +196,7 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
 #[test]
 fn no_key_is_sent_to_a_dialog_that_keeps_changing() {
     let w = World::with_config(ON);
-    let lead = w.called("api", "status");
-    let (_alpha, id) = asking(&w, &lead, "alpha");
-    lead.ask("forms", json!([form("alpha", "make")]));
+    let (lead, id) = lead_with_relayed_request(&w);
     // Each listing by the command finds another number at the end of the second option.
     let redraw = format!(
         r#"ps -o args= -p $PPID | grep -q approve && printf '\0337\033[8;25H%s\0338' $$ >{} &&
@@ -209,30 +212,10 @@ fn no_key_is_sent_to_a_dialog_that_keeps_changing() {
 #[test]
 fn no_key_is_sent_to_a_program_that_has_come_in_front_of_the_dialog() {
     let w = World::with_config(ON);
-    let lead = w.called("api", "status");
-    let (_alpha, id) = asking(&w, &lead, "alpha");
-    lead.ask("forms", json!([form("alpha", "make")]));
-    lead.ask("reading", false);
-    let take_terminal = "import os, signal; signal.signal(signal.SIGTTOU, signal.SIG_IGN); \
-        os.setpgid(0, 0); os.tcsetpgrp(0, os.getpid()); os.execlp('cat', 'cat')";
-    let command =
-        format!("until [ -e ~/once ]; do sleep 0.02; done; exec python3 -c \"{take_terminal}\" >~/other");
-    w.own(lead.ask("spawn", json!({"command": command, "terminal": true})).as_u64().unwrap() as u32);
-    let in_front = format!("[ $($tmux display -p -t {} '#{{pane_current_command}}') = cat ]", lead.pane);
-    w.before_tmux_script("cursor_flag", &once(&format!("until {in_front}; do :; done")));
+    let (lead, id) = lead_with_relayed_request(&w);
+    lead.cover_at_the_last_look();
     assert_eq!(w.as_person(&format!("approve {id}")).code, 1);
-    w.tmux(&["send-keys", "-t", &lead.pane, "mine"]);
-    eventually("it reads the user's own keys", || w.read("other").ends_with("mine"));
-    assert_eq!(w.read("other"), "mine");
-}
-
-/// Shows a question, which these dialogs follow.
-fn show_question(w: &World, agent: &Fake, following: &[String]) {
-    let options = " ❯ 1. Postgres\n   2. SQLite\n   3. Type something.";
-    let question = format!("{}\n Ask · Database\n Which?\n{options}\n\n esc to cancel", "─".repeat(40));
-    agent.show("dialog", "waiting");
-    agent.ask("forms", [&[question], following].concat());
-    eventually("its question is read", || w.agent(&agent.pane)["request"]["id"].is_string());
+    assert_eq!(lead.keys_of_cover(), "");
 }
 
 #[test]
@@ -241,7 +224,7 @@ fn no_key_is_sent_if_the_screen_shows_other_options_than_the_hook_told_of() {
     let agent = w.called("api", "status");
     let options = [json!({"label": "SQLite"}), json!({"label": "Postgres"})];
     agent.open_dialog("AskUserQuestion", json!({"questions": [{"question": "Which?", "options": options}]}));
-    show_question(&w, &agent, &[]);
+    agent.show_question(&[]);
     w.configure(ON);
     w.as_person("answer api sqlite").fails("other options");
     assert!(agent.is_untouched());
@@ -251,14 +234,14 @@ fn no_key_is_sent_if_the_screen_shows_other_options_than_the_hook_told_of() {
 fn the_rest_of_an_answer_does_not_go_to_a_dialog_that_has_replaced_its_question() {
     let w = World::with_config(ON);
     let agent = w.called("api", "status");
-    show_question(&w, &agent, &[form("alpha", "halt")]);
+    agent.show_question(&[form("alpha", "halt")]);
     w.as_person("answer api --text 1").fails("did not go on as expected");
     assert_eq!(agent.input(), "3");
 }
 
 /// Shows a question. Just before its first key, these shell commands run and its cursor moves.
 fn disturbed_question(w: &World, agent: &Fake, commands: &str) {
-    show_question(w, agent, &[]);
+    agent.show_question(&[]);
     let move_cursor = format!(
         "printf '\\033[1;31H' >{}; until [ $($tmux display -p -t {} '#{{cursor_x}}') = 30 ]; do :; done",
         w.format(&agent.pane, "#{pane_tty}"),

@@ -155,12 +155,8 @@ fn a_stop_that_was_proposed_for_one_run_of_an_agent_does_not_reach_the_next() {
 fn an_answer_that_takes_a_key_cannot_be_proposed() {
     let w = World::with_config("[approvals]\nenabled = true");
     let (agent, mut mcp) = (w.called("api", "status"), Session::start(&w));
-    agent.show("dialog", "waiting");
-    let question = " Ask · Database\n Which?\n ❯ 1. Postgres\n   2. SQLite\n\n esc to cancel";
-    agent.ask("forms", [format!("{}\n{question}", "─".repeat(40))].to_vec());
-    let request = || w.agent(&agent.pane)["request"]["id"].take();
-    eventually("its question is read", || request().is_string());
-    let refusal = mcp.call("propose_answer", json!({"request": request(), "decision": "deny"}));
+    let refusal =
+        mcp.call("propose_answer", json!({"request": agent.show_question(&[]), "decision": "deny"}));
     assert!(refusal["error"]["message"].to_string().contains("that takes a key"), "{refusal}");
 }
 

@@ -69,7 +69,7 @@ fn play(seed: u64, releases: &Releases) {
         round.upgrade(&releases.current);
         round.is_under_earlier_release = false;
         round.wake_watcher();
-        [&round.secretary, &round.worker].into_iter().for_each(|solo| solo.await_record(w));
+        [&round.secretary, &round.worker].into_iter().for_each(|solo| solo.check_id_is_kept(w));
     }
     for _ in 0..round.rng.usize(5..11) {
         round.disturb();

@@ -110,7 +110,7 @@ impl<'a> Solo<'a> {
         Self { id: known["id"].as_str().unwrap().into(), fake, session, is_suspended: false }
     }
 
-    pub fn await_record(&self, w: &World) {
+    pub fn check_id_is_kept(&self, w: &World) {
         assert_eq!(record_of(w, &self.fake)["id"], self.id, "the upgrade has changed its id");
     }
 

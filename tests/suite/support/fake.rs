@@ -124,6 +124,31 @@ impl<'a> Fake<'a> {
         self.show("dialog", "waiting");
     }
 
+    /// Shows a question, which these dialogs follow, and returns the request's id.
+    pub fn show_question(&self, following: &[String]) -> String {
+        let options = " ❯ 1. Postgres\n   2. SQLite\n   3. Type something.";
+        let question = format!("{}\n Ask · Database\n Which?\n{options}\n\n esc to cancel", "─".repeat(40));
+        self.show("dialog", "waiting");
+        self.ask("forms", [&[question], following].concat());
+        let id = || self.world.agent(&self.pane)["request"]["id"].take();
+        eventually("its question is read", || id().is_string());
+        id().as_str().unwrap().into()
+    }
+
+    /// Has another program take its terminal just before the look that comes before a key.
+    pub fn cover_at_the_last_look(&self) {
+        self.world.own(self.ask("put_in_front", "~/once").as_u64().unwrap() as u32);
+        let in_front = format!("[ $($tmux display -p -t {} '#{{pane_current_command}}') = cat ]", self.pane);
+        self.world.before_tmux_script("cursor_flag", &once(&format!("until {in_front}; do :; done")));
+    }
+
+    /// What the program that has taken its terminal was sent.
+    pub fn keys_of_cover(&self) -> String {
+        self.world.tmux(&["send-keys", "-t", &self.pane, "mine"]);
+        eventually("it reads the user's own keys", || self.world.read("other").ends_with("mine"));
+        self.world.read("other").trim_end_matches("mine").into()
+    }
+
     /// Opens a dialog with its hook still waiting, and returns the request's id.
     pub fn request(&self, call: Value) -> String {
         self.ask("request", call);

@@ -251,7 +251,11 @@ impl World {
     }
 
     pub fn kill(&self, pid: u32) {
-        signal(pid, Signal::KILL);
+        self.end(pid, Signal::KILL);
+    }
+
+    fn end(&self, pid: u32, by: Signal) {
+        signal(pid, by);
         eventually("the process ends", || !is_alive(pid));
     }
 

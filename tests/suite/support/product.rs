@@ -127,9 +127,7 @@ impl World {
     /// Returns once the next hook or command is sure to start another.
     pub fn end_watcher(&self, by: Signal) {
         eventually("a watcher runs", || self.watcher().is_some());
-        let watcher = self.watcher().unwrap();
-        signal(watcher, by);
-        eventually("the watcher ends", || !is_alive(watcher));
+        self.end(self.watcher().unwrap(), by);
         // Its last thread may outlive the moment at which `ps` calls it dead.
         let is_free = |lock: PathBuf| std::fs::File::open(lock).unwrap().try_lock_shared().is_ok();
         eventually("its lock is free, or has passed to the next", || {
