@@ -14,7 +14,7 @@ use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{hosts, tap};
 use crate::sys::process::{self, ProcessId};
-use crate::sys::tmux::{Found, PaneRef, Servers};
+use crate::sys::tmux::Found;
 use crate::sys::{clock, store};
 
 /// A server that is told to end closes its panes first, and can be seen without them.
@@ -128,13 +128,9 @@ fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWo
         Found::Same(pane) if pane.process.is_none() && !has_shell => PaneFate::Exited(pane.final_status()),
         Found::Same(pane) if !has_shell && is_clients_launcher(pane.at.pane_pid) => return None,
         // A shell may outlive the agent when their pane closes, and only a new listing shows that it has.
-        Found::Same(_) if last_word != LastWord::Quit && !is_still_listed(at) => return None,
+        Found::Same(pane) if last_word != LastWord::Quit && !pane.is_still_open() => return None,
         Found::Same(_) => PaneFate::Unchanged,
     })
-}
-
-fn is_still_listed(pane: &PaneRef) -> bool {
-    matches!(Servers::ask([&pane.socket]).find(pane), Found::Same(_))
 }
 
 /// A client's own launcher leaves right after the client, and passes on how that ended.

@@ -150,7 +150,11 @@ impl Pane {
 
     /// Whether it is dead and still open. A pane that closed during the listing has no process either.
     pub fn remains_dead(&self) -> bool {
-        self.process.is_none() && (self.exit_status.is_some() || self.listed_again().is_some())
+        self.process.is_none() && (self.exit_status.is_some() || self.is_still_open())
+    }
+
+    pub fn is_still_open(&self) -> bool {
+        self.listed_again().is_some()
     }
 
     fn listed_again(&self) -> Option<Self> {
