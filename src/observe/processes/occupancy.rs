@@ -227,13 +227,9 @@ pub fn leftovers(occupant: &Occupant, hold: Hold, stop_began: Option<Tick>, tabl
     let is_pane_proof = occupant.joined.is_some()
         && (is_running && !occupant.released || pane_is_intact || occupant.left.is_some());
     // Where a person may have used the pane meanwhile, it also takes the client's own mark.
-    let is_suspended = occupant
-        .agent
-        .as_ref()
-        .and_then(ProcessId::info)
-        .is_some_and(|agent| pane_is_intact && !agent.holds_foreground());
+    // Any shell is such a place, since nothing records a Ctrl-Z that is over.
     let needs_mark = hold == Hold::Shared
-        || is_suspended
+        || occupant.under_shell
         || !is_running && occupant.left.is_none() && pane.process().is_some();
     let stop_began = stop_began.filter(|_| hold != Hold::Shared && !occupant.released);
     let adopter = pane.server.info().map_or(1, |server| server.parent);
@@ -248,7 +244,7 @@ pub fn leftovers(occupant: &Occupant, hold: Hold, stop_began: Option<Tick>, tabl
             occupant.agent.as_ref().is_some_and(|agent| clients::pid_in(&env) == Some(agent.pid));
         let is_marked = clients::is_marked(&env);
         let is_in_time = occupant.left.is_none_or(|left| info.start <= left)
-            || stop_began.is_some_and(|began| info.start >= began) && (is_marked || !occupant.under_shell);
+            || stop_began.is_some_and(|began| info.start >= began);
         is_from_pane && (names_agent || is_pane_proof && is_in_time && (is_marked || !needs_mark))
     };
     table.all().filter(is_leftover).cloned().collect()
