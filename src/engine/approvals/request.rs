@@ -45,6 +45,16 @@ impl Stage {
     pub fn answered(&self, answer: &Answer) -> Option<Self> {
         (*self == Self::Open).then(|| Self::Answered(answer.clone()))
     }
+
+    /// An answer that has gone out stays on record, so that no key follows it.
+    fn closed(&self) -> Option<Self> {
+        (!matches!(self, Self::Handed(_) | Self::Keyed)).then_some(Self::Closed)
+    }
+}
+
+#[test]
+fn a_request_that_has_had_a_key_stays_so() {
+    assert!(Stage::Open.closed() == Some(Stage::Closed) && Stage::Keyed.closed().is_none());
 }
 
 #[test]
@@ -146,9 +156,7 @@ impl Request {
 
     /// Closes it unless an answer has been handed over, and returns that answer.
     pub fn close(id: &str) -> Result<Option<Answer>> {
-        let before = Self::advance(id, |stage| {
-            (!matches!(stage, Stage::Handed(_) | Stage::Keyed)).then_some(Stage::Closed)
-        })?;
+        let before = Self::advance(id, Stage::closed)?;
         Ok(if let Stage::Handed(answer) = before { Some(answer) } else { None })
     }
 

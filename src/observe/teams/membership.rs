@@ -169,7 +169,7 @@ fn tied<'a>(candidate: &'a Candidate, scan: &PaneScan, all_spawns: &[Spawns]) ->
     let under_shell = has_shell(pane);
     let admission = rules::admit_by_tie(TieFacts {
         pane_born: pane.at.pane_start,
-        lead_started: lead.process.start,
+        lead_started: Some(lead.process.start),
         teammate_started: agent.start,
         was_seen_before: all_spawns.iter().any(has_seen),
         has_shell: under_shell,
@@ -312,4 +312,17 @@ fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> 
         pane,
     };
     Some(Exit { witnessed: facts.is_witnessed().then(Tick::now), clean: facts.is_clean().then(clock::now) })
+}
+
+#[test]
+fn a_claim_names_no_pane_of_another_server() {
+    let claim = serde_json::json!({
+        "call": "a", "team": "demo", "name": "alpha", "pane": "%2", "socket": "/one", "made": 2, "spent": false,
+    });
+    let is_named = |socket: &str| {
+        let server = serde_json::json!({"pid": 1, "start": 0, "space": "a", "boot": "a"});
+        let pane = serde_json::json!({"pane": "%2", "socket": socket, "server": server, "pane_pid": 2, "pane_start": 1});
+        names(&serde_json::from_value(claim.clone()).unwrap(), &serde_json::from_value(pane).unwrap())
+    };
+    assert!(is_named("/one") && !is_named("/two"));
 }

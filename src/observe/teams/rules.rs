@@ -50,7 +50,8 @@ pub fn admit_by_claim(facts: ClaimFacts) -> Option<Admission> {
 #[derive(Clone, Copy, Debug)]
 pub struct TieFacts {
     pub pane_born: Option<Tick>,
-    pub lead_started: Tick,
+    /// `None` for a teammate that no hook has tied to a lead.
+    pub lead_started: Option<Tick>,
     pub teammate_started: Tick,
     /// It was there before the spawn, or has held an earlier member.
     pub was_seen_before: bool,
@@ -59,7 +60,7 @@ pub struct TieFacts {
 
 /// A teammate is a guest in any shell that had not just been opened for it.
 pub fn admit_by_tie(facts: TieFacts) -> Admission {
-    let is_old = |born: Tick| born < facts.lead_started || born.plus(STARTUP) < facts.teammate_started;
+    let is_old = |born: Tick| Some(born) < facts.lead_started || born.plus(STARTUP) < facts.teammate_started;
     let is_guest = facts.has_shell && (facts.was_seen_before || facts.pane_born.is_none_or(is_old));
     if is_guest { Admission::Guest } else { Admission::OwnPane }
 }
@@ -169,7 +170,7 @@ mod tests {
     #[test]
     fn a_shell_is_the_teammates_own_only_if_it_was_just_opened_for_it() {
         let admit = |born, was_seen_before| {
-            let (lead_started, teammate_started) = (second(100), second(200));
+            let (lead_started, teammate_started) = (Some(second(100)), second(200));
             admit_by_tie(TieFacts {
                 pane_born: born,
                 lead_started,
@@ -196,6 +197,22 @@ mod tests {
         for pane in [Dead(Some(1)), Dead(None), Attended, OutOfReach] {
             assert!(!is_clean(true, true, pane), "{pane:?}");
         }
+    }
+
+    #[test]
+    fn only_a_fresh_claim_speaks_for_a_dead_pane() {
+        let admit = |claim_age| {
+            admit_by_claim(ClaimFacts {
+                claim_age,
+                pane_born: None,
+                lead_started: Some(second(100)),
+                was_listed_before_spawn: false,
+                holds_lead: false,
+                has_shell: false,
+                holds_teammate: false,
+            })
+        };
+        assert_eq!([Duration::ZERO, FRESH_CLAIM].map(admit), [Some(Admission::OwnPane), None]);
     }
 
     proptest! {

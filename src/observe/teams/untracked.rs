@@ -2,9 +2,10 @@
 
 use super::evidence::{Candidate, PaneScan, is_listed, may_have_other_lead};
 use super::membership::{has_shell, is_member};
+use super::rules::{self, Admission, TieFacts};
 use crate::clients::Client;
 use crate::clients::teams::{self, ListedMember, RecordedProcess, TeamFile, Teams};
-use crate::model::team::{LeadStatus, Member, STARTUP, Team};
+use crate::model::team::{LeadStatus, Member, Team};
 use crate::sys::paths;
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
@@ -36,8 +37,7 @@ pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
         client: candidate.client,
         team: candidate.team.clone(),
         member: Member {
-            guest: has_shell(candidate.pane)
-                && candidate.pane.at.pane_start.is_none_or(|born| born.plus(STARTUP) < candidate.agent.start),
+            guest: is_guest(candidate),
             ..Member::new(
                 &candidate.name,
                 candidate.pane.at.clone(),
@@ -53,6 +53,17 @@ pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
         },
     });
     running.chain(shells).collect()
+}
+
+fn is_guest(candidate: &Candidate) -> bool {
+    let facts = TieFacts {
+        pane_born: candidate.pane.at.pane_start,
+        lead_started: None,
+        teammate_started: candidate.agent.start,
+        was_seen_before: false,
+        has_shell: has_shell(candidate.pane),
+    };
+    rules::admit_by_tie(facts) == Admission::Guest
 }
 
 /// Another state folder may hold a `keep` for it that we cannot see.
