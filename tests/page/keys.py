@@ -239,6 +239,37 @@ def test_keys_that_a_frozen_link_has_held_are_never_passed_on(home: Scratch, pag
         receives(home, agent, "12")
 
 
+def test_keys_that_still_wait_when_the_page_is_closed_are_dropped(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = Fake(home, "stubborn status", after="; exec cat")
+    open_wall(home, page)
+    begin(page, agent)
+    page.press("Tab")
+    receives(home, agent, "\t")
+    # Each of these is followed by a pause.
+    page.press(*["Ctrl+d"] * 12)
+    page.call("Page.navigate", url="about:blank")
+    before = len(received(home, agent))
+    until("typing ends", lambda: not any((home.home / ".claude/supervise/typing").iterdir()), seconds=30)
+    assert len(received(home, agent)) <= before + 8, "only the four in hand, and four while the news travels"
+
+
+def test_the_server_refuses_a_key_or_an_action_whose_ticket_has_grown_old(home: Scratch, page: Page) -> None:
+    agent = Fake(home, "status")
+    open_wall(home, page)
+    stop = {"kind": "stop", "targets": [agent.pane], "as_team": False, "reason": "a test"}
+    late = [{"type": {"ticket": 0, "input": {"on": {"serial": 1, "id": "any", "run": "any"}}}},
+            {"act": {"serial": 2, "ticket": 0, "action": stop, "dry_run": False}}]
+    page.value(f"""{{ replies = []; let late = {json.dumps(late)};
+        const socket = new WebSocket(location.href.replace('http', 'ws') + 'socket');
+        socket.onmessage = ({{data}}) => {{
+            const message = JSON.parse(data);
+            if (message.ticket > 5000) late.splice(0).forEach(request => socket.send(JSON.stringify(request)));
+            if (message.typing_ended || message.serial) replies.push(data); }}; }}""")
+    until("both are answered", lambda: page.value("replies.length") == 2, seconds=30)
+    assert all("held up on the way" in reply for reply in page.value("replies")) and received(home, agent) == ""
+
+
 def test_typing_needs_approvals_and_scrollback_can_be_copied(home: Scratch, page: Page) -> None:
     agent = Fake(home, "status")
     agent.ask("print", "".join(f"\r\nline {n}" for n in range(300)))

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const ON: &str = "[approvals]\nenabled = true\nrules = [{tool = 'Bash', command = 'make'}]\n";
+pub const ON: &str = "[approvals]\nenabled = true\nrules = [{tool = 'Bash', command = 'make'}]\n";
 
 fn two_questions() -> Value {
     let question = |text: &str, labels: [&str; 3], several: bool| json!({"question": text, "multiSelect": several, "options": labels.map(|label| json!({"label": label}))});
@@ -69,7 +69,7 @@ fn at_a_terminal_the_dialog_is_shown_and_the_person_is_asked() {
     assert_eq!(decision["updatedPermissions"], make_with_offer()["permission_suggestions"]);
 }
 
-fn form(owner: &str, command: &str) -> String {
+pub fn form(owner: &str, command: &str) -> String {
     let (rule, dashes) = ("─".repeat(40), "╌".repeat(40));
     format!(
         "{rule}\n Bash command · from the {owner} agent\n{dashes}\n {command}\n{dashes}\n Do you want to proceed?\n \
@@ -120,6 +120,10 @@ fn a_teammates_request_gets_one_key_and_the_one_behind_it_none() {
     w.sh(&format!("mv {note} ~/note && rm {lock}")).ok();
     w.before_tmux("*list-panes*", &format!("[ -e {lock} ] && mv ~/note {note} 2>/dev/null"));
     w.as_person(&format!("deny {second}")).fails("already");
+
+    // Nor does a key go out for a request that a hook has taken up meanwhile.
+    w.sh(&format!("sed s/keyed/open/ {note} >~/note && rm {note} {lock}")).ok();
+    w.as_person(&format!("deny {second}")).fails("already");
     assert_eq!(lead.input(), "13");
 }
 
@@ -138,6 +142,7 @@ fn no_key_is_sent_for_an_agent_a_doubtful_screen_or_a_pane_in_use() {
     refuses(&whole.replace("❯ 1.", "  1.").replace("  3.", "❯ 3."), "someone has begun");
     w.tmux(&["copy-mode", "-t", &lead.pane]);
     refuses(&whole, "copy mode");
+    w.as_person(&format!("approve {id} --dry-run")).fails("copy mode");
     w.tmux(&["send-keys", "-X", "-t", &lead.pane, "cancel"]);
 
     w.as_person(&format!("approve {id} --dry-run")).ok();
@@ -194,6 +199,43 @@ fn no_key_is_sent_if_another_request_is_shown_at_the_last_look() {
 }
 
 #[test]
+fn no_key_is_sent_once_a_person_has_begun_to_answer_after_the_command_did() {
+    let w = World::with_config(ON);
+    let (lead, id) = lead_with_relayed_request(&w);
+    let first = form("alpha", "make");
+    lead.ask("forms", json!([first, first.replace("❯ 1.", "  1.").replace("  3.", "❯ 3.")]));
+    let go_down = format!(
+        "$tmux send-keys -t {0} j; until $tmux capture-pane -p -t {0} | grep -q '^   1. Yes'; do :; done",
+        lead.pane
+    );
+    w.before_tmux("*list-panes*", &format!("[ -e ~/.claude/supervise/locks/keys ] && {}", once(&go_down)));
+    w.as_person(&format!("approve {id}")).fails("someone has begun");
+    assert_eq!(lead.input(), "j");
+}
+
+#[test]
+fn a_teammates_next_request_does_not_take_the_answer_to_its_last() {
+    let w = World::with_config(ON);
+    let lead = w.called("api", "status");
+    let (alpha, id) = asking(&w, &lead, "alpha");
+    alpha.hook("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "halt"}}));
+    lead.ask("forms", json!([form("alpha", "halt")]));
+    w.as_person(&format!("approve {id}")).fails("no request");
+    assert!(lead.is_untouched());
+}
+
+#[test]
+fn a_request_whose_hook_was_killed_is_answered_by_one_key() {
+    let w = World::with_config(ON);
+    let agent = w.called("api", "status");
+    let id = agent.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    agent.ask("forms", vec![form("x", "make").replace(" · from the x agent", ""); 2]);
+    w.kill(w.hook_of(&id));
+    w.as_person(&format!("approve {id}")).fails("not seen to close");
+    assert_eq!(agent.input(), "1");
+}
+
+#[test]
 fn no_key_is_sent_to_a_dialog_that_keeps_changing() {
     let w = World::with_config(ON);
     let (lead, id) = lead_with_relayed_request(&w);
@@ -219,62 +261,6 @@ fn no_key_is_sent_to_a_program_that_has_come_in_front_of_the_dialog() {
 }
 
 #[test]
-fn no_key_is_sent_if_the_screen_shows_other_options_than_the_hook_told_of() {
-    let w = World::new();
-    let agent = w.called("api", "status");
-    let options = [json!({"label": "SQLite"}), json!({"label": "Postgres"})];
-    agent.open_dialog("AskUserQuestion", json!({"questions": [{"question": "Which?", "options": options}]}));
-    agent.show_question(&[]);
-    w.configure(ON);
-    w.as_person("answer api sqlite").fails("other options");
-    assert!(agent.is_untouched());
-}
-
-#[test]
-fn the_rest_of_an_answer_does_not_go_to_a_dialog_that_has_replaced_its_question() {
-    let w = World::with_config(ON);
-    let agent = w.called("api", "status");
-    agent.show_question(&[form("alpha", "halt")]);
-    w.as_person("answer api --text 1").fails("did not go on as expected");
-    assert_eq!(agent.input(), "3");
-}
-
-/// Shows a question. Just before its first key, these shell commands run and its cursor moves.
-fn disturbed_question(w: &World, agent: &Fake, commands: &str) {
-    agent.show_question(&[]);
-    let move_cursor = format!(
-        "printf '\\033[1;31H' >{}; until [ $($tmux display -p -t {} '#{{cursor_x}}') = 30 ]; do :; done",
-        w.format(&agent.pane, "#{pane_tty}"),
-        agent.pane
-    );
-    w.before_tmux_script("send-keys", &once(&format!("{commands}; {move_cursor}")));
-}
-
-#[test]
-fn a_question_is_answered_though_its_cursor_moves_after_the_last_look() {
-    let w = World::with_config(ON);
-    let agent = w.called("api", "status");
-    disturbed_question(&w, &agent, "true");
-    std::thread::scope(|scope| {
-        let answer = scope.spawn(|| w.as_person("answer api sqlite").ok());
-        eventually("a key comes", || !agent.input().is_empty() || answer.is_finished());
-        agent.show("busy", "busy");
-    });
-    assert!(agent.input() == "2" && w.path("once").exists());
-}
-
-#[test]
-fn a_question_gets_no_key_once_a_person_has_come_to_its_pane() {
-    let w = World::with_config(ON);
-    w.attach();
-    let agent = w.called("api", "status");
-    w.tmux(&["select-window", "-t", &w.bystander]);
-    disturbed_question(&w, &agent, &format!("$tmux select-window -t {}", agent.pane));
-    w.as_person("answer api sqlite").fails("someone is using");
-    assert!(agent.is_untouched() && w.path("once").exists());
-}
-
-#[test]
 fn a_secretary_that_may_approve_cannot_tell_the_client_not_to_ask_again() {
     let w = World::with_config(ON);
     let (secretary, worker) = (w.called("desk", "inbox"), w.called("api", "status"));
@@ -284,10 +270,7 @@ fn a_secretary_that_may_approve_cannot_tell_the_client_not_to_ask_again() {
     let always = "Bash(make:*) for this session";
     let action =
         json!({"kind": "answer", "request": id, "decision": "approve", "reason": "", "always": always});
-    let call = json!({"request": {"action": action}, "options": {"dry_run": false}, "expires": "2999-01-01T00:00:00Z"});
-    let remote =
-        "{ cat; until grep -qs '\"done\":' ~/reply; do sleep 0.05; done; } | supervise remote >~/reply";
-    secretary.run(remote, &format!("{}\n", json!({"serial": 1, "body": {"call": call}}))).ok();
+    secretary.run(&w.remote_call(action, json!({"dry_run": false})), "").ok();
     assert!(w.read("reply").contains("only a person can tell the client"), "{}", w.read("reply"));
     secretary.run(&format!("supervise approve {id}"), "").ok();
     assert_eq!(worker.decision(), json!({"behavior": "allow"}));

@@ -40,12 +40,10 @@ fn a_person_answers_one_exact_request_once_and_no_key_is_sent() {
 #[test]
 fn the_hook_ends_with_its_dialog_and_gives_no_decision() {
     let w = World::with_config(ON);
-    for ending in ["a key", "another dialog", "a signal", "the agent"] {
+    for ending in ["a key", "another dialog", "its tool", "a signal", "the agent"] {
         let agent = w.claude("status");
         let id = agent.request(bash("make"));
-        let stored: Value =
-            serde_json::from_str(&w.read(&format!(".claude/supervise/requests/{id}"))).unwrap();
-        let hook = w.own(stored["hook"]["pid"].as_u64().unwrap() as u32);
+        let hook = w.hook_of(&id);
         match ending {
             "a key" => agent.show("busy", "busy"),
             // The hook may have yet to see the first, so one follows another until it has.
@@ -53,6 +51,7 @@ fn the_hook_ends_with_its_dialog_and_gives_no_decision() {
                 agent.show("dialog", "waiting");
                 !is_alive(hook)
             }),
+            "its tool" => agent.hook("PostToolUse", bash("make")),
             "a signal" => signal(hook, Signal::TERM),
             _ => w.kill(agent.pid),
         }
@@ -60,6 +59,68 @@ fn the_hook_ends_with_its_dialog_and_gives_no_decision() {
         assert_eq!(w.as_person(&format!("approve {id}")).code, 1);
         assert!(ending == "the agent" || agent.decision().is_null());
     }
+}
+
+#[test]
+fn a_request_that_a_key_has_answered_does_not_pass_its_id_to_the_next_dialog() {
+    let w = World::with_config(ON);
+    let agent = w.claude("status");
+    let asks = || w.sh("cat ~/.claude/supervise/agents/*").json()["said"]["asks"].take();
+    // A hook that has never seen its dialog cannot tell that it has closed.
+    eventually("the request is over", || {
+        agent.request(bash("make"));
+        agent.show("busy", "busy");
+        assert!(agent.decision().is_null());
+        asks() == json!([])
+    });
+}
+
+#[test]
+fn a_hook_gives_no_answer_while_no_dialog_or_only_a_menu_shows() {
+    for status in ["busy", "waiting"] {
+        let w = World::with_config(ON);
+        let agent = w.claude("status");
+        agent.ask("session_fields", json!({"waitingFor": "dialog open", "status": status}));
+        agent.ask("request", bash("make"));
+        eventually("its hook has begun", || w.files(".claude/supervise/requests").len() == 1);
+        let answer = r#"{"answered":{"decision":"approve","reason":"","by":"a test"}}"#;
+        w.sh(&format!(r#"perl -pi -e 's/"open"/{answer}/' ~/.claude/supervise/requests/*"#)).ok();
+        assert!(agent.decision().is_null(), "{status}");
+    }
+}
+
+#[test]
+fn a_hook_waits_on_its_own_request_and_only_if_no_other_has_it() {
+    let w = World::new();
+    let agent = w.claude("status");
+    agent.open_dialog("Bash", json!({"command": "halt"}));
+    agent.hook("PermissionRequest", bash("make"));
+    w.configure(ON);
+    let mut request = bash("halt");
+    request["hook_event_name"] = "PermissionRequest".into();
+    agent.ask("spawn_hook", request);
+    eventually("it waits", || w.files(".claude/supervise/requests").len() == 1);
+    let record = w.sh("cat ~/.claude/supervise/agents/*").json();
+    let is_held =
+        |ask: &&Value| w.files(".claude/supervise/requests")[0].ends_with(ask["id"].as_str().unwrap());
+    assert_eq!(
+        record["said"]["asks"].as_array().unwrap().iter().find(is_held).unwrap()["call"]["subject"],
+        "halt"
+    );
+
+    // The hook is installed twice.
+    let twice = w.claude("status");
+    twice.ask("request", bash("make"));
+    twice.ask("request", bash("make"));
+    assert!(twice.decision().is_null());
+}
+
+#[test]
+fn nothing_is_approved_while_the_section_for_approvals_is_in_error() {
+    let w = World::with_config(ON);
+    let id = w.claude("status").request(bash("make"));
+    w.configure(&format!("{ON}rules = 1"));
+    w.as_person(&format!("approve {id}")).fails("nothing is approved while the configuration is in error");
 }
 
 #[test]

@@ -156,16 +156,10 @@ fn an_exit_in_the_middle_of_a_look_is_still_seen_to_be_clean() {
             ps(watcher, "stat").starts_with('T')
                 && w.files(".claude/supervise/locks").iter().filter(|lock| !is_free(lock)).count() == 1
         });
-        // This tmux holds its first answer back until the teammate has left.
-        let hold = "touch ~/listed; until [ -e ~/left ]; do sleep 0.01; done";
-        w.script("slow/tmux", &format!("answer=$(~/bin/tmux \"$@\"); {hold}; echo \"$answer\""));
-        std::thread::scope(|scope| {
-            scope.spawn(|| w.sh("PATH=~/slow:$PATH SANDBOX_RUNTIME=1 supervise status"));
-            eventually("the panes are listed", || w.path("listed").exists());
+        w.status_around(|| {
             mate.exit(0);
             // Some versions of tmux reap a pane's process only when another child ends.
             w.tmux(&["run-shell", "true"]);
-            w.write("left", "");
         });
         signal(watcher, Signal::CONT);
         w.logs("member.exited");
@@ -206,15 +200,49 @@ fn there_is_one_watcher_and_it_owes_nothing_to_the_agent_that_started_it() {
 }
 
 #[test]
-fn a_kept_orphan_stays_and_is_logged_as_exempt() {
+fn a_kept_orphan_and_the_secretary_stay_and_are_logged_as_exempt() {
     let w = World::with_config(EAGER);
     let lead = w.claude("");
-    let mate = lead.mate(Mate::Current, "alpha", "");
+    let mates = ["alpha", "beta"].map(|name| lead.mate(Mate::Current, name, ""));
     w.run(&["keep", "alpha"]).ok();
+    w.run(&["secretary", "beta"]).ok();
     w.await_pass();
     w.kill(lead.pid);
-    w.logs("exempt=true");
-    w.stays("it stays", 500, || mate.is_untouched());
+    w.logs_exactly(2, "exempt=true");
+    w.stays("they stay", 500, || mates.iter().all(Fake::is_untouched));
+}
+
+#[test]
+fn a_stop_that_is_under_way_is_not_begun_again() {
+    let w = World::with_config(EAGER);
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "stubborn");
+    w.kill(lead.pid);
+    eventually("it goes, and so does the watcher", || mate.is_gone() && w.watcher().is_none());
+    w.logs_exactly(1, "stop.begin");
+}
+
+#[test]
+fn a_dead_pane_that_a_person_has_come_to_since_its_clean_exit_stays() {
+    let w = World::with_config("[teams]\nunknown =");
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    mate.exit(0);
+    w.logs("clean exit");
+    w.tmux(&["copy-mode", "-t", &mate.pane]);
+    w.await_pass();
+    w.configure(EAGER);
+    w.stays("it stays", 1000, || w.has_pane(&mate.pane));
+}
+
+#[test]
+fn a_session_that_ended_long_ago_does_not_make_a_crash_clean() {
+    let w = World::with_config(EAGER);
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    mate.hook("SessionEnd", json!({"reason": "other"}));
+    w.sh(r#"perl -pi -e 's/"ended":"2\d{3}/"ended":"2001/' ~/.claude/supervise/agents/*"#).ok();
+    w.kill(mate.pid);
+    w.logs("member.exited");
+    assert!(!w.log().contains("clean exit"));
 }
 
 #[test]

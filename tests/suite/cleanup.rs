@@ -123,3 +123,53 @@ fn a_server_in_an_unusual_place_is_found_and_a_living_lead_outweighs_a_servers_n
     w.run(&["cleanup"]).ok();
     assert!(!is_alive(orphan.pid) && led.is_untouched());
 }
+
+#[test]
+fn a_lead_in_the_team_file_condemns_no_teammate_if_it_came_later_or_cannot_be_checked() {
+    let w = World::new();
+    let (lead, dead) = (w.claude("quiet status"), w.claude("quiet"));
+    let mate = lead.open_mate(Mate::Current, "alpha", "quiet");
+    w.kill(dead.pid);
+    for process in [
+        json!({"pid": dead.pid, "claimedAt": now() + 60_000}),
+        json!({"pid": dead.pid, "claimedAt": 1, "pidSpace": "elsewhere#pid:[1]"}),
+    ] {
+        write_team_file(&w, &lead, 0, false, &[("alpha", &mate.pane)]);
+        let mut file: Value = serde_json::from_str(&w.read(".claude/teams/demo/config.json")).unwrap();
+        file["leadProcess"] = process;
+        w.write(".claude/teams/demo/config.json", file.to_string());
+        w.run(&["cleanup"]).ok();
+        assert!(mate.is_untouched(), "{file}");
+    }
+}
+
+#[test]
+fn a_lead_that_lives_outweighs_a_newer_one_of_its_session_that_has_crashed() {
+    let w = World::new();
+    let (lead, crashed) = (w.claude("quiet status"), w.claude("quiet"));
+    crashed.ask("session", lead.session());
+    crashed.ask("status", "idle");
+    let mate = lead.open_mate(Mate::Current, "alpha", "quiet");
+    w.kill(crashed.pid);
+    assert!(w.run(&["cleanup"]).ok().contains("Nothing to clean up") && mate.is_untouched());
+}
+
+#[test]
+fn a_pane_without_a_teammate_on_a_dead_leads_server_is_only_suspected() {
+    let w = World::new();
+    let lead = w.claude("quiet");
+    w.start_server(&format!("claude-swarm-{}", lead.pid));
+    w.kill(lead.pid);
+    let report = w.run(&["cleanup", "--json"]).json();
+    assert!(report["orphans"] == json!([]) && report["suspects"][0].is_object(), "{report}");
+}
+
+#[test]
+fn an_orphan_that_has_another_state_folder_is_only_suspected() {
+    let w = World::new();
+    let lead = w.claude("quiet status");
+    let (command, id) = lead.mate_command("alpha", "quiet");
+    let mate = w.adopt(id, w.pane(&format!("export SUPERVISE_HOME=~/elsewhere; {command}")));
+    w.kill(lead.pid);
+    assert!(w.run(&["cleanup"]).ok().contains("another state folder") && mate.is_untouched());
+}

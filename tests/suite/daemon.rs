@@ -73,3 +73,18 @@ fn the_process_that_handed_it_over_is_no_agent_while_it_leaves() {
     w.stays("it is listed once", 300, || pids() == [ours.pid]);
     assert_eq!(w.agents()[0]["id"], id);
 }
+
+#[test]
+fn no_key_is_sent_to_a_pane_that_may_show_another_conversation() {
+    let w = World::new();
+    let origin = w.claude("inbox");
+    let (id, ours) = move_to_daemon(&w, &origin);
+    ours.ask("status", "busy");
+    origin.ask("screen", "busy");
+    eventually("it works under the daemon", || {
+        let listed = w.agent(&origin.pane);
+        listed["pid"] == ours.pid && listed["state"] == "working"
+    });
+    w.run(&["interrupt", id.as_str().unwrap()]).fails("is not at the front");
+    assert!(origin.is_untouched());
+}

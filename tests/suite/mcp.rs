@@ -270,3 +270,32 @@ fn a_proposer_is_told_each_decision_and_sees_no_more_of_a_request_than_it_may() 
     assert_eq!(from(&proposer, "execute", json!({"id": second}))["state"], "done");
     assert!(worker.decision()["behavior"] == "allow" && proposer.prompts().len() == 2);
 }
+
+#[test]
+fn an_approved_clean_up_leaves_an_orphan_that_came_after_it_was_proposed() {
+    let w = World::new();
+    let (first, mut mcp) = (crate::cleanup::orphan_on_unusual_server(&w), Session::start(&w));
+    let id = mcp.call("propose_cleanup", json!({}))["id"].take();
+    let lead = w.claude("");
+    let later = lead.mate(Mate::Current, "beta", "");
+    w.kill(lead.pid);
+    w.as_person(&format!("approve {id}")).ok();
+    assert_eq!(mcp.call("execute", json!({"id": id}))["state"], "done");
+    assert!(!is_alive(first.pid) && later.is_untouched());
+}
+
+#[test]
+fn no_rule_approves_a_resume_or_an_answer_that_it_does_not_name() {
+    let w = World::with_resumable_client();
+    w.configure(
+        "[approvals]\nenabled = true\nrules = [{tool = 'Bash', command = 'make'}, {action = 'send'}]",
+    );
+    let (secretary, worker, (lost, id)) = (w.claude("status"), w.claude("status"), w.working_agent("claude"));
+    w.crash(&lost);
+    w.as_person(&format!("secretary {}", secretary.pane)).ok();
+    let request = worker.request(json!({"tool_name": "Bash", "tool_input": {"command": "halt"}}));
+    let answer = json!({"request": request, "decision": "approve"});
+    for (tool, arguments) in [("propose_answer", answer), ("propose_resume", json!({"target": id}))] {
+        assert_eq!(from(&secretary, tool, arguments)["state"], "pending", "{tool}");
+    }
+}

@@ -70,3 +70,12 @@ fn a_name_that_would_not_pick_its_agent_is_refused() {
     }
     assert_eq!(w.agent(&docs.pane)["name"], "docs");
 }
+
+#[test]
+fn a_word_that_two_teammates_were_spawned_under_stays_ambiguous_when_one_is_renamed() {
+    let w = World::new();
+    let mates = ["one", "two"].map(|lead| w.called(lead, "").mate(Mate::Current, "alpha", ""));
+    w.run(&["rename", &mates[0].pane, "beta"]).ok();
+    w.run(&["stop", "alpha"]).fails("ambiguous");
+    assert!(mates.iter().all(Fake::is_untouched));
+}

@@ -263,7 +263,10 @@ fn an_automatic_stop_waits_until_the_scrollback_can_be_saved() {
     let lead = w.claude("");
     let mate = lead.mate(Mate::Current, "alpha", "");
     w.write(".claude/supervise/scrollback", "");
+    let began = std::time::Instant::now();
     w.kill(lead.pid);
+    eventually("it is tried again", || w.log().matches("stop.scrollback-failed").count() >= 3);
+    assert!(began.elapsed().as_secs() >= 3, "it rests for one second, and then for two");
     eventually("the user is told", || w.run(&["status"]).stdout.contains("scrollback could not be saved"));
     assert!(mate.is_untouched());
     std::fs::remove_file(w.path(".claude/supervise/scrollback")).unwrap();
@@ -305,6 +308,7 @@ fn an_agent_in_the_clients_own_worktree_gets_term_and_no_key() {
         let agent = w.adopt(id, pane);
         w.run(&["stop", &agent.pane]).ok();
         assert!(agent.is_gone() && agent.input().is_empty(), "{folder} {flags}");
+        assert!(!w.log().contains("signal=SIGTERM process=bash"));
         assert!(w.log().contains(&format!("signal=SIGTERM process=python3 pid={}", agent.pid)));
     }
 }

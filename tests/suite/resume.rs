@@ -172,15 +172,21 @@ fn its_former_pane_stays_if_a_program_of_the_users_has_ended_there_since() {
 }
 
 #[test]
-fn its_former_pane_stays_while_a_person_scrolls_in_it() {
-    let w = World::with_resumable_client();
-    let pane = w.run(&["new", "--json"]).json()["pane"].as_str().unwrap().to_owned();
-    w.becomes(&pane, "idle");
-    let id = w.agent(&pane)["id"].as_str().unwrap().to_owned();
-    w.crash(&w.running(&id));
-    w.tmux(&["copy-mode", "-t", &pane]);
-    w.run(&["resume", &id]).ok();
-    assert!(w.has_pane(&pane));
+fn its_former_pane_stays_while_a_person_scrolls_in_it_or_its_screen_cannot_be_saved() {
+    for can_be_saved in [true, false] {
+        let w = World::with_resumable_client();
+        let pane = w.run(&["new", "--json"]).json()["pane"].as_str().unwrap().to_owned();
+        w.becomes(&pane, "idle");
+        let id = w.agent(&pane)["id"].as_str().unwrap().to_owned();
+        if can_be_saved {
+            w.tmux(&["copy-mode", "-t", &pane]);
+        } else {
+            w.write(".claude/supervise/scrollback", "");
+        }
+        w.crash(&w.running(&id));
+        w.run(&["resume", &id]).ok();
+        assert!(w.has_pane(&pane));
+    }
 }
 
 #[test]
@@ -306,4 +312,63 @@ fn a_resumed_secretary_gets_its_messages_and_approves_nothing_until_it_is_named_
     back.run(&format!("supervise approve {request}"), "").fails("only if a person has named it");
     w.as_person(&format!("secretary {id}")).ok();
     back.run(&format!("supervise approve {request}"), "").ok();
+}
+
+#[test]
+fn a_claim_stays_its_agents_though_it_is_taken_again_or_grows_old() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    w.run(&["resume", &id]).ok();
+    let back = w.running(&id);
+    let claim = w.host_folder().join("resuming").join(&id).display().to_string();
+    let token = w.sh(&format!("cat {claim}")).json()["token"].take();
+    w.run(&["take-claim", &claim, token.as_str().unwrap()]).ok();
+    w.sh(&format!("touch -t 200101010000 {claim}")).ok();
+    w.kill_watcher();
+    w.run(&["cleanup"]).ok();
+    w.await_pass();
+    assert_eq!(w.sh(&format!("cat {claim}")).json()["process"]["pid"], back.pid);
+}
+
+#[test]
+fn it_is_not_started_elsewhere_if_its_folder_goes_at_the_last_moment() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("mkdir ~/work; cd ~/work; claude");
+    w.crash(&agent);
+    w.before_tmux("*start-server*", "rmdir ~/work");
+    assert_eq!((w.run(&["resume", &id]).code, w.starts().len()), (1, 1));
+}
+
+#[test]
+fn it_inherits_no_session_from_the_tmux_server() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    w.tmux(&["set-environment", "-g", "CLAUDECODE", "1"]);
+    w.run(&["resume", &id]).ok();
+    assert!(w.running(&id).start()["variables"]["CLAUDECODE"].is_null());
+}
+
+#[test]
+fn it_gets_none_of_the_flags_of_a_command_line_that_was_not_its_own() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude --add-dir /tmp");
+    w.crash(&agent);
+    let mut record = w.record(&id);
+    record["launch"]["hides_flags"] = true.into();
+    w.write(&format!(".claude/supervise/registry/{id}.json"), record.to_string());
+    assert!(w.run(&["resume", &id]).ok().contains("unknown"));
+    assert!(!w.running(&id).start()["flags"].to_string().contains("--add-dir"));
+}
+
+#[test]
+fn a_conversation_whose_prompt_no_hook_told_of_is_not_started_afresh() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    agent.clear("after-clear");
+    w.write(&agent.transcript(), r#"{"type":"user","message":{"content":"a prompt"}}"#);
+    w.crash(&agent);
+    w.run(&["resume", &id]).ok();
+    assert_eq!(w.running(&id).session(), "after-clear");
 }

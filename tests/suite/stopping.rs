@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 use crate::support::*;
 
 /// Leaves a process with no parent and no terminal, and prints its pid.
-const DAEMON: &str = "python3 -c \"import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True, stdout=-3, stderr=-3).pid)\"";
+pub const DAEMON: &str = "python3 -c \"import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True, stdout=-3, stderr=-3).pid)\"";
 
 fn stop(w: &World, target: &str) -> Value {
     let ran = w.run(&["stop", "--json", target]);
@@ -83,6 +83,8 @@ fn keys_get_past_copy_mode_and_never_reach_a_synchronised_neighbour() {
     let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
     w.tmux(&["join-pane", "-d", "-s", &mate.pane, "-t", &w.bystander]);
     w.tmux(&["set", "-w", "-t", &mate.pane, "synchronize-panes", "on", ";", "copy-mode", "-t", &mate.pane]);
+    // Otherwise the first Ctrl-C would itself end the mode.
+    w.tmux(&["unbind", "-T", "copy-mode", "C-c"]);
     stop(&w, "alpha");
     assert!(mate.is_gone() && mate.input() == "\x03\x03");
 }
@@ -318,6 +320,10 @@ fn the_caller_the_lead_and_the_secretary_are_refused() {
 
 #[test]
 fn a_leads_pane_in_the_member_list_is_still_refused_by_a_command_and_by_the_watcher() {
+    [false, true].into_iter().for_each(list_lead_as_member);
+}
+
+fn list_lead_as_member(with_its_process: bool) {
     let w = World::new();
     let lead = w.claude("");
     let mate = lead.mate(Mate::Current, "alpha", "");
@@ -332,6 +338,9 @@ fn a_leads_pane_in_the_member_list_is_still_refused_by_a_command_and_by_the_watc
         .clone();
     (forged["name"], forged["joined"]) = (json!("forged"), json!(0));
     let mut teams = w.teams();
+    if with_its_process {
+        forged["agent"] = teams[0]["lead"].clone();
+    }
     teams[0]["members"].as_array_mut().unwrap().push(forged);
     w.write(".claude/team-panes.json", json!({"version": 1, "teams": teams}).to_string());
     w.run(&["stop", "demo"]).fails("it is a lead");
@@ -453,4 +462,47 @@ fn a_record_from_a_container_that_has_ended_is_dropped_only_by_force() {
     w.run(&["stop", "alpha"]).fails("another host");
     w.run(&["stop", "alpha", "--force"]).ok();
     assert!(w.members().is_empty() && mate.is_untouched());
+}
+
+#[test]
+fn no_key_is_sent_to_a_pane_that_has_died_since_the_look() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    w.tmux(&["set-hook", "-g", "after-send-keys", "set -g @sent yes"]);
+    let is_dead = format!("[ $($tmux display -p -t {} '#{{pane_dead}}') = 1 ]", mate.pane);
+    w.before_tmux_script("03 03", &once(&format!("kill -9 {}; until {is_dead}; do :; done", mate.pid)));
+    stop(&w, "alpha");
+    assert!(w.path("once").exists() && w.tmux(&["show", "-gqv", "@sent"]).is_empty());
+}
+
+#[test]
+fn a_team_whose_server_cannot_be_asked_is_neither_stopped_nor_forgotten() {
+    let w = World::new();
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "");
+    w.server_pid();
+    std::fs::rename(w.socket("default"), w.path("moved")).unwrap();
+    w.run(&["stop", "--dry-run", "alpha"]).fails("unreachable");
+    lead.delete_team("call", true);
+    w.stays("no stop is tried", 500, || !w.log().contains("stop."));
+
+    w.start_server("default");
+    w.run(&["stop", "--dry-run", "alpha"]).fails("another server has taken its socket");
+    assert!(mate.is_untouched() && w.members().len() == 1);
+}
+
+#[test]
+fn a_record_from_before_a_restart_of_the_machine_claims_no_process() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    let daemon = w.own(mate.run(DAEMON, "").ok().trim().parse().unwrap());
+    mate.exit(1);
+    w.logs("member.exited");
+    w.kill_watcher();
+    // After a restart, the same pids and start times can come again.
+    let boot = w.teams()[0]["lead"]["boot"].as_str().unwrap().to_owned();
+    w.write(".claude/team-panes.json", w.read(".claude/team-panes.json").replace(&boot, "0123456789"));
+    w.sh("cd ~/.claude/supervise && rm -r spawns agents").ok();
+    w.run(&["cleanup"]).ok();
+    assert!(is_alive(daemon) && w.members().is_empty());
 }

@@ -57,6 +57,13 @@ fn no_agent_sandbox_or_spool_file_speaks_as_the_user() {
         other.run(&format!("supervise send {flag} --to api hello"), "").fails("may speak as the user");
         w.run_without_watcher(&["send", flag, "--to", "api", "hello"]).fails("may speak as the user");
     }
+    w.sh("CLAUDECODE=1 supervise send --as-user --to api hello").fails("may speak as the user");
+    // An agent outside tmux that fires no hook is not listed.
+    let (command, id) = w.fake_command("claude", "quiet stubborn");
+    w.sh(&format!("{command} >/dev/null 2>&1 &")).ok();
+    w.adopt(id, String::new())
+        .run("supervise send --as-user --to api hello", "")
+        .fails("may speak as the user");
     assert!(other.run("supervise ask api hello --timeout 30", "").ok().contains("[SV:"));
 
     // Whoever can write to the spool can also change what is there.
@@ -190,6 +197,7 @@ fn interrupt_sends_one_key_to_a_running_turn_and_none_to_anything_else() {
     w.tmux(&["copy-mode", "-t", &agent.pane]);
     w.run(&["interrupt", "api"]).fails("copy mode");
     w.tmux(&["copy-mode", "-q", "-t", &agent.pane]);
+    assert!(w.run(&["interrupt", "api", "--dry-run"]).ok().contains("would be") && agent.is_untouched());
     assert!(w.run(&["interrupt", "api"]).ok().starts_with("interrupted"));
     w.run(&["interrupt", "api"]).ok();
     assert!(agent.input() == "\x1b" && is_alive(agent.pid));
@@ -230,4 +238,28 @@ fn interrupt_sends_a_second_escape_only_once_the_first_has_been_read() {
     agent.ask("forms", screens);
     assert!(w.run(&["interrupt", &agent.pane]).ok().starts_with("interrupted"));
     assert_eq!(agent.input(), "\x1b\x1b\x1b");
+}
+
+#[test]
+fn interrupt_sends_no_key_to_a_program_that_has_come_in_front_of_the_agent() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    agent.show("busy", "busy");
+    w.becomes(&agent.pane, "working");
+    agent.cover_at_the_last_look();
+    w.run(&["interrupt", "api"]).fails("is not at the front");
+    assert_eq!(agent.keys_of_cover(), "");
+}
+
+#[test]
+fn raw_text_needs_a_running_receiver_and_never_goes_by_its_inbox() {
+    let w = World::new();
+    w.run(&["send", "--raw", "/compact"]).fails("must be running");
+    let agent = w.called("api", "inbox");
+    agent.ask("draft", "half a thought");
+    w.run(&["send", "--raw", "--to", "api", "/compact"]).ok();
+    // For its first three seconds at rest, an agent's inbox is not used for a task anyway.
+    w.stays("it waits", 3500, || agent.prompts().is_empty());
+    agent.ask("draft", "");
+    eventually("it is typed", || agent.prompts() == ["/compact"]);
 }

@@ -66,3 +66,15 @@ fn the_preview_wraps_what_is_wider_than_it() {
     agent.ask("draft", format!("{}the far end", "word ".repeat(20)));
     Top::open(&w).press(&[], "the far end");
 }
+
+#[test]
+fn a_turn_is_interrupted_only_on_confirmation() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    agent.show("busy", "busy");
+    let top = Top::open(&w);
+    top.press(&[], "working");
+    top.press(&["i"], "Interrupt api");
+    assert!(agent.is_untouched());
+    top.press(&["y"], "interrupted api");
+}

@@ -278,3 +278,47 @@ fn a_lead_that_cannot_be_identified_causes_no_automatic_stop() {
     eventually("its team is deleted", || w.teams().first().is_some_and(|team| team["deleted"] == true));
     w.stays("it is still left alone", 1000, || w.has_pane(&pane));
 }
+
+#[test]
+fn a_claim_for_an_older_pane_does_not_take_the_teammate_of_another_name_or_lead() {
+    let w = World::new();
+    let (lead, stranger) = (w.claude(""), w.claude("quiet"));
+    let strangers = stranger.open_mate(Mate::Current, "alpha", "quiet");
+    let (command, id) = w.fake_command("claude", "quiet");
+    let leaderless = w.adopt(
+        id,
+        w.pane(&format!("exec {command} --agent-id beta@demo --agent-name beta --team-name demo")),
+    );
+    lead.before_spawn("alpha");
+    lead.after_spawn("alpha", &strangers.pane);
+    lead.after_spawn("gamma", &leaderless.pane);
+    w.await_pass();
+    assert_eq!(w.members(), [""; 0]);
+}
+
+#[test]
+fn a_claim_from_another_host_takes_no_pane_of_this_one() {
+    let w = World::new();
+    let (lead, _other) = (w.claude(""), w.claude(""));
+    lead.before_spawn("alpha");
+    lead.after_spawn("alpha", &w.shell());
+    w.kill_watcher();
+    let space = w.teams()[0]["lead"]["space"].as_str().unwrap().to_owned();
+    w.sh(&format!("perl -pi -e s/{space}/elsewhere/g ~/.claude/supervise/spawns/*")).ok();
+    w.write(".claude/team-panes.json", r#"{"version": 1, "teams": []}"#);
+    w.run(&["status"]).ok();
+    assert_eq!(w.members(), [""; 0]);
+}
+
+#[test]
+fn a_member_that_joins_during_a_listing_is_not_taken_for_gone() {
+    let w = World::new();
+    let lead = w.claude("");
+    let first = lead.mate(Mate::Legacy, "alpha", "");
+    w.status_around(|| {
+        lead.mate(Mate::Current, "beta", "");
+        // With a change to store, the command reads the teams again, and holds them against its old listing.
+        w.kill(first.pid);
+    });
+    assert!(w.members().len() == 2 && !w.log().contains("member.released"));
+}

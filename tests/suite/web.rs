@@ -207,6 +207,24 @@ fn a_kept_token_is_private_and_only_a_person_has_or_revokes_a_persons() {
 }
 
 #[test]
+fn a_revoked_address_opens_nothing_in_the_moment_before_its_server_ends() {
+    let w = World::with_config(PUBLIC);
+    let site = Site::start(&w);
+    w.sh(&format!(
+        "perl -pi -e 's/{}/revoked/' ~/.claude/supervise/web/other.json",
+        site.root.trim_matches('/')
+    ))
+    .ok();
+    let mut reply = String::new();
+    // By now the server may have ended, which is a refusal too.
+    let _ = TcpStream::connect(&site.host).and_then(|mut stream| {
+        write!(stream, "GET {} HTTP/1.0\r\nHost: {}\r\n\r\n", site.root, site.host)?;
+        stream.read_to_string(&mut reply)
+    });
+    assert!(!reply.contains("200 OK"), "{reply}");
+}
+
+#[test]
 fn a_link_opens_only_with_the_cookie_that_the_public_name_alone_sets() {
     let w = World::with_config(PUBLIC);
     let (site, public) = (Site::start(&w), "Host: desk.example.net\r\n");

@@ -229,3 +229,10 @@ impl Far {
         }
     }
 }
+
+#[test]
+fn only_a_person_here_is_one_there() {
+    for actor in [Actor::Secretary, Actor::Agent, Actor::Script] {
+        assert!(actor_there(Some(actor)) == Some(Actor::Agent));
+    }
+}

@@ -140,6 +140,19 @@ mod tests {
         assert!(run("make", true).is_err() && run("make>/project/hooks/stop", false).is_err());
     }
 
+    #[test]
+    fn a_rule_for_an_action_covers_no_request() {
+        let rule = Rule::Action { action: crate::engine::config::ActionName::Send, team: None };
+        assert!(allow(&[rule], &request("Bash", Some("make"), None)).is_err());
+    }
+
+    #[test]
+    fn no_rule_covers_a_command_that_names_a_loop_of_links() {
+        let rule = Rule::Command { tool: "Bash".into(), command: "make".into() };
+        let mentioned = vec![File { real: None, ..plain("make") }];
+        assert!(allow(&[rule], &Facts { mentioned, ..request("Bash", Some("make"), None) }).is_err());
+    }
+
     proptest! {
         #[test]
         fn a_rule_for_a_command_covers_nothing_added_to_it(command in "[a-z]+( [a-z]+)*", more in "\\PC*[!-~]\\PC*") {

@@ -88,38 +88,84 @@ fn fits(form: &Form, call: &Call) -> bool {
     }
 }
 
-#[test]
-fn only_the_whole_request_of_that_very_teammate_passes() {
-    let call = |command: &str| Call {
-        tool: "Bash".into(),
-        subject: command.into(),
-        file: None,
-        fingerprint: String::new(),
-        title: None,
-        questions: Vec::new(),
-    };
-    let form = |command: &str, owner: Option<&str>, is_whole| Form {
-        kind: FormKind::Permission { subject: Subject::Command(command.into()), yes: 0, no: 1 },
-        text: command.into(),
-        is_whole,
-        owner: owner.map(String::from),
-        options: Vec::new(),
-        selected: 0,
-    };
-    let make = call("make test");
-    let alpha =
-        Expected { call: Some(&make), teammate: Some("alpha"), others: vec![(Some(&make), Some("beta"))] };
-    assert_eq!(alpha.check(&form("│ make │ test", Some("alpha"), true)), Ok(()));
-    assert_eq!(alpha.check(&form("make test", Some("beta"), true)), Err(ANOTHER));
-    assert_eq!(alpha.check(&form("make test", Some("gamma"), true)), Err(ANOTHER));
-    assert_eq!(alpha.check(&form("make test; rm -r x", Some("alpha"), true)), Err(ANOTHER));
-    assert_eq!(alpha.check(&form("make test", None, true)), Err(AMBIGUOUS));
-    assert_eq!(alpha.check(&form("make test", Some("alpha"), false)), Err(CUT_OFF));
-    let untold = Expected { call: None, ..alpha };
-    assert_eq!(untold.check(&form("make test", Some("alpha"), true)), Err(AMBIGUOUS));
-    let lead = Expected { call: Some(&make), teammate: None, others: vec![(Some(&make), Some("beta"))] };
-    assert_eq!(lead.check(&form("make test", Some("beta"), true)), Err(ANOTHER));
-    assert_eq!(lead.check(&form("make test", None, true)), Ok(()));
-    let twice = Expected { others: vec![(Some(&make), None)], ..lead };
-    assert_eq!(twice.check(&form("make test", None, true)), Err(AMBIGUOUS));
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::choice::Question;
+
+    fn call(subject: &str) -> Call {
+        Call {
+            tool: "Bash".into(),
+            subject: subject.into(),
+            file: None,
+            fingerprint: String::new(),
+            title: None,
+            questions: Vec::new(),
+        }
+    }
+
+    fn showing(kind: FormKind, text: &str) -> Form {
+        Form { kind, text: text.into(), is_whole: true, owner: None, options: Vec::new(), selected: 0 }
+    }
+
+    fn permission(subject: Subject, text: &str) -> Form {
+        showing(FormKind::Permission { subject, yes: 0, no: 1 }, text)
+    }
+
+    fn passes(call: Option<&Call>, form: Form) -> bool {
+        Expected { call, ..Expected::default() }.check(&form).is_ok()
+    }
+
+    #[test]
+    fn only_the_whole_request_of_that_very_teammate_passes() {
+        let form = |command: &str, owner: Option<&str>, is_whole| Form {
+            is_whole,
+            owner: owner.map(String::from),
+            ..permission(Subject::Command(command.into()), command)
+        };
+        let make = call("make test");
+        let alpha = Expected {
+            call: Some(&make),
+            teammate: Some("alpha"),
+            others: vec![(Some(&make), Some("beta"))],
+        };
+        assert_eq!(alpha.check(&form("│ make │ test", Some("alpha"), true)), Ok(()));
+        assert_eq!(alpha.check(&form("make test", Some("beta"), true)), Err(ANOTHER));
+        assert_eq!(alpha.check(&form("make test", Some("gamma"), true)), Err(ANOTHER));
+        assert_eq!(alpha.check(&form("make test; rm -r x", Some("alpha"), true)), Err(ANOTHER));
+        assert_eq!(alpha.check(&form("make test", None, true)), Err(AMBIGUOUS));
+        assert_eq!(alpha.check(&form("make test", Some("alpha"), false)), Err(CUT_OFF));
+        let untold = Expected { call: None, ..alpha };
+        assert_eq!(untold.check(&form("make test", Some("alpha"), true)), Err(AMBIGUOUS));
+        let lead = Expected { call: Some(&make), teammate: None, others: vec![(Some(&make), Some("beta"))] };
+        assert_eq!(lead.check(&form("make test", Some("beta"), true)), Err(ANOTHER));
+        assert_eq!(lead.check(&form("make test", None, true)), Ok(()));
+        let twice = Expected { others: vec![(Some(&make), None)], ..lead };
+        assert_eq!(twice.check(&form("make test", None, true)), Err(AMBIGUOUS));
+    }
+
+    #[test]
+    fn a_file_passes_only_if_its_path_ends_in_what_is_shown() {
+        let shows = |file: &str, shown: &str| {
+            let edit = Call { file: Some(file.into()), ..call("") };
+            passes(Some(&edit), permission(Subject::File(shown.into()), shown))
+        };
+        assert!(shows("/project/src/a.rs", "../src/a.rs"));
+        assert!(!shows("/project/src/data.rs", "a.rs") && !shows("/project/", ""));
+    }
+
+    #[test]
+    fn any_other_tool_passes_only_if_its_subject_is_shown() {
+        let shows = |text| passes(Some(&call("example.org")), permission(Subject::Other, text));
+        assert!(shows("Fetch example.org") && !shows("Fetch example.net"));
+    }
+
+    #[test]
+    fn a_question_passes_only_as_that_question() {
+        let asking = Call { questions: vec![Question::yes_or_no("Which?")], ..call("Which?") };
+        let question = |text| showing(FormKind::Question { own_words: None, is_only_one: true }, text);
+        assert!(passes(Some(&asking), question("Which?")) && !passes(Some(&asking), question("Why?")));
+        assert!(!passes(Some(&asking), permission(Subject::Other, "Which?")));
+        assert!(passes(None, question("Why?")) && !passes(None, showing(FormKind::Review { submit: 0 }, "")));
+    }
 }

@@ -118,6 +118,30 @@ mod tests {
 
     use super::*;
 
+    fn just_pasted(receiver: Receiver, copy: SentCopy) -> Next {
+        let (input, since_last_key) = (InputBox::JustOurs, BEFORE_ENTER / 2);
+        step(Seen {
+            receiver,
+            input,
+            copy,
+            enters: 0,
+            since_last_key,
+            first_pause: BEFORE_ENTER,
+            took_turn: false,
+        })
+    }
+
+    #[test]
+    fn enter_does_not_follow_a_paste_at_once() {
+        assert!(matches!(just_pasted(Receiver::IdleFor(Duration::ZERO), SentCopy::Unread), Next::WaitFor(_)));
+    }
+
+    #[test]
+    fn raw_text_is_not_typed_again_to_the_next_run_of_its_receiver() {
+        assert!(matches!(just_pasted(Receiver::Gone, SentCopy::Raw), Next::SetAside(_)));
+        assert!(matches!(just_pasted(Receiver::Gone, SentCopy::Unread), Next::PutBack(_)));
+    }
+
     proptest! {
         #[test]
         fn no_step_is_taken_without_its_grounds(

@@ -168,6 +168,17 @@ mod tests {
         assert_eq!(next_move(Step::Term, Duration::ZERO, Seen { settled: true, ..seen }), Next::Stopped);
     }
 
+    #[test]
+    fn every_step_gets_its_time_to_work() {
+        use {PaneIs::*, Step::*};
+        for (step, pane) in [(Interrupt, Agents), (TermAgent, Agents), (Exit, BareShell), (Term, Lost)] {
+            let seen =
+                Seen { pane, agent: pane == Agents, processes: true, settled: false, avoid_keys: false };
+            assert_eq!(next_move(step, step.timeout() / 2, seen), Next::Wait, "{step:?}");
+            assert!(matches!(next_move(step, step.timeout(), seen), Next::Climb(_)), "{step:?}");
+        }
+    }
+
     proptest! {
         #[test]
         fn whatever_is_seen_no_step_is_taken_without_its_grounds(looks in prop::collection::vec((any_seen(), 0..8000u64), 1..40)) {

@@ -125,3 +125,57 @@ impl Descendants {
         left
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::{Read, Write};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    fn me() -> Info {
+        Info::of(std::process::id()).unwrap()
+    }
+
+    /// A process that exists only in the test's own account of things.
+    fn child_of(parent: &Info) -> Info {
+        let mut child = parent.clone();
+        (child.pid, child.parent, child.session) = (u32::MAX, parent.pid, 0);
+        child
+    }
+
+    fn is_recorded(agent: &Info, candidate: Info) -> bool {
+        Descendants::new(agent.id()).add(&[&candidate], &[], |_| true)
+    }
+
+    #[test]
+    fn neither_the_agents_session_nor_a_reused_pid_makes_a_descendant_and_the_watcher_is_none() {
+        let (me, parent) = (me(), Info::of(me().parent).unwrap());
+        assert!(is_recorded(&me, child_of(&me)));
+        let (mut in_session, mut older) = (child_of(&me), child_of(&me));
+        (in_session.parent, in_session.session) = (0, me.pid);
+        older.start = serde_json::from_str("0").unwrap();
+        assert!(!is_recorded(&me, in_session) && !is_recorded(&me, older) && !is_recorded(&parent, me));
+    }
+
+    #[test]
+    fn what_a_shared_process_or_one_from_another_pane_starts_is_not_recorded() {
+        let is_passed_on = |from_pane: &str, spare: &[String]| {
+            let mut command = Command::new("cat");
+            command.env("TMUX", format!("/socket,{},0", me().pid)).env("TMUX_PANE", from_pane);
+            let mut cat = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            // Its environment can be read once it has answered.
+            cat.stdin.as_ref().unwrap().write_all(b"x").unwrap();
+            cat.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+            let pane =
+                serde_json::json!({"pane": "%1", "socket": "/socket", "server": me().id(), "pane_pid": 1});
+            let mut file =
+                Descendants { pane: serde_json::from_value(pane).unwrap(), ..Descendants::new(me().id()) };
+            let child = Info::of(cat.id()).unwrap();
+            file.add(&[&child, &child_of(&child)], spare, |_| true);
+            cat.wait().unwrap();
+            file.processes.len() == 2
+        };
+        assert!(is_passed_on("%1", &[]) && !is_passed_on("%2", &[]) && !is_passed_on("%1", &["cat".into()]));
+    }
+}

@@ -52,6 +52,12 @@ impl World {
         self.start_in(&self.shell(), "", "claude", traits)
     }
 
+    /// An agent that keeps the foreground when it is suspended, as it does under a script.
+    pub fn claude_without_job_control(&self, traits: &str) -> Fake<'_> {
+        let (command, id) = self.fake_command("claude", traits);
+        self.adopt(id, self.pane(&format!("{command}; true")))
+    }
+
     /// An agent at its input box, in a window of this name.
     pub fn called(&self, name: &str, traits: &str) -> Fake<'_> {
         let agent = self.claude(traits);
@@ -64,6 +70,7 @@ impl World {
 impl<'a> Fake<'a> {
     pub fn ask(&self, op: &str, argument: impl Into<Value>) -> Value {
         let mut socket = UnixStream::connect(self.world.path(&format!("fake/{}.sock", self.id))).unwrap();
+        socket.set_read_timeout(Some(2 * DEADLINE)).unwrap();
         writeln!(socket, "{}", json!([op, argument.into()])).unwrap();
         let mut reply = String::new();
         let _ = socket.read_to_string(&mut reply);
@@ -95,6 +102,11 @@ impl<'a> Fake<'a> {
     pub fn exit(&self, code: i32) {
         self.ask("exit", code);
         eventually("the agent exits", || !is_alive(self.pid));
+    }
+
+    pub fn suspend(&self) {
+        signal(self.pid, Signal::STOP);
+        eventually("the agent is suspended", || ps(self.pid, "stat").starts_with('T'));
     }
 
     pub fn input(&self) -> String {
@@ -135,7 +147,13 @@ impl<'a> Fake<'a> {
         id().as_str().unwrap().into()
     }
 
-    /// Has another program take its terminal just before the look that comes before a key.
+    /// Has another program take its terminal.
+    pub fn cover(&self) {
+        self.world.own(self.ask("put_in_front", "~").as_u64().unwrap() as u32);
+        eventually("it is in front", || self.world.format(&self.pane, "#{pane_current_command}") == "cat");
+    }
+
+    /// The same, just before the look that comes before a key.
     pub fn cover_at_the_last_look(&self) {
         self.world.own(self.ask("put_in_front", "~/once").as_u64().unwrap() as u32);
         let in_front = format!("[ $($tmux display -p -t {} '#{{pane_current_command}}') = cat ]", self.pane);

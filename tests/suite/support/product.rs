@@ -54,6 +54,39 @@ impl World {
         stop.wait().unwrap().code()
     }
 
+    /// Runs a `status` that gets tmux's first answer only once `meanwhile` is over.
+    pub fn status_around(&self, meanwhile: impl FnOnce()) {
+        let hold = "touch ~/listed; until [ -e ~/go-on ]; do sleep 0.01; done";
+        self.script("slow/tmux", &format!("answer=$(~/bin/tmux \"$@\"); {hold}; echo \"$answer\""));
+        std::thread::scope(|scope| {
+            scope.spawn(|| self.sh("PATH=~/slow:$PATH SANDBOX_RUNTIME=1 supervise status"));
+            eventually("the panes are listed", || self.path("listed").exists());
+            meanwhile();
+            self.write("go-on", "");
+        });
+    }
+
+    /// A shell command that sends `body` as another host would, and leaves what comes back, up to `last`, in `~/reply`.
+    pub fn remote(&self, body: Value, last: &str) -> String {
+        self.write("request", format!("{}\n", json!({"serial": 1, "body": body})));
+        self.write("reply", "");
+        let wait = format!("until grep -q '\"{last}\":' ~/reply; do sleep 0.05; done");
+        format!("{{ cat ~/request; {wait}; }} | supervise remote >~/reply")
+    }
+
+    pub fn remote_call(&self, action: Value, options: Value) -> String {
+        let call =
+            json!({"request": {"action": action}, "options": options, "expires": "2999-01-01T00:00:00Z"});
+        self.remote(json!({"call": call}), "done")
+    }
+
+    /// The pid of the hook that waits on this request.
+    pub fn hook_of(&self, request: &str) -> u32 {
+        let stored: Value =
+            serde_json::from_str(&self.read(&format!(".claude/supervise/requests/{request}"))).unwrap();
+        self.own(stored["hook"]["pid"].as_u64().unwrap() as u32)
+    }
+
     pub fn teams(&self) -> Vec<Value> {
         let file: Value = serde_json::from_str(&self.read(".claude/team-panes.json")).unwrap_or_default();
         file["teams"].as_array().cloned().unwrap_or_default()

@@ -1,0 +1,146 @@
+//! A stop in a pane that holds, or has held, more than its agent.
+
+use crate::stopping::DAEMON;
+use crate::support::*;
+
+/// A line for the pane's shell that starts a daemon and writes its pid to `~/daemon`.
+fn daemon_line() -> String {
+    // Start times are in ticks of 10 ms, and the pause keeps the daemon out of the tick of what came before.
+    format!("stty sane; sleep 0.05; {DAEMON} >~/daemon")
+}
+
+/// A teammate in a shell that has run this line first.
+fn mate_after<'a>(w: &'a World, line: &str) -> Fake<'a> {
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let pane = w.shell();
+    w.type_line(&pane, line);
+    let mate = w.start_in(&pane, "CLAUDECODE=1", "claude", "");
+    lead.after_spawn("alpha", &pane);
+    mate
+}
+
+#[test]
+fn ctrl_c_is_not_sent_to_a_program_that_is_in_front_of_the_agent() {
+    for kind in [Mate::Current, Mate::Legacy] {
+        let w = World::new();
+        let mate = w.claude("").mate(kind, "alpha", "");
+        mate.cover();
+        w.run(&["stop", "alpha"]).ok();
+        assert!(mate.is_gone() && w.read("other").is_empty() && !w.log().contains("step=ctrl-c"));
+    }
+}
+
+#[test]
+fn exit_is_not_typed_to_a_shell_that_has_a_job() {
+    let w = World::new();
+    let mate = mate_after(&w, "sleep 600 &");
+    w.run(&["stop", "alpha"]).ok();
+    assert!(mate.is_gone() && !w.log().contains("step=exit"));
+}
+
+#[test]
+fn an_editor_from_before_the_teammate_keeps_its_pane_open() {
+    let w = World::new();
+    let mate = mate_after(&w, &format!("({}) & echo $! >~/editor", w.program_called("vim")));
+    let editor = w.pid_in("editor");
+    eventually("it starts", || ps(editor, "args").starts_with("vim"));
+    w.run(&["stop", "alpha"]).ok();
+    assert!(!is_alive(mate.pid) && is_alive(editor) && w.has_pane(&mate.pane));
+}
+
+#[test]
+fn a_pane_in_which_a_short_command_runs_is_not_closed_without_its_scrollback() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    mate.exit(1);
+    w.type_line(&mate.pane, "sh -c 'touch ~/runs; sleep 0.5'");
+    eventually("it runs", || w.path("runs").exists());
+    w.run(&["stop", "alpha"]);
+    // On a slow machine the command lasts long enough to count as a person's work.
+    assert!(w.has_pane(&mate.pane) || w.log().contains("stop.scrollback "));
+}
+
+#[test]
+fn a_daemon_that_a_person_starts_while_the_teammate_is_suspended_or_has_gone_unseen_stays() {
+    for (by, comes_back) in [(Signal::STOP, false), (Signal::STOP, true), (Signal::KILL, false)] {
+        let w = World::new();
+        let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+        w.kill_watcher();
+        signal(mate.pid, by);
+        eventually("the shell is in front", || w.format(&mate.pane, "#{pane_current_command}") == "bash");
+        w.type_line(&mate.pane, &daemon_line());
+        let daemon = w.pid_in("daemon");
+        if comes_back {
+            w.type_line(&mate.pane, "fg");
+            eventually("it is in front", || w.format(&mate.pane, "#{pane_current_command}") != "bash");
+        }
+        w.run(&["stop", "alpha"]).ok();
+        assert!(!is_alive(mate.pid) && is_alive(daemon), "{by:?} {comes_back}");
+    }
+}
+
+#[test]
+fn a_daemon_in_the_pane_of_a_teammate_that_nothing_saw_run_or_leave_stays() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let pane = w.shell();
+    lead.after_spawn("alpha", &pane);
+    w.kill_watcher();
+    w.kill(w.start_in(&pane, "CLAUDECODE=1 SANDBOX_RUNTIME=1", "claude", "").pid);
+    w.type_line(&pane, &daemon_line());
+    let daemon = w.pid_in("daemon");
+    w.run(&["stop", "alpha"]).ok();
+    assert!(is_alive(daemon));
+}
+
+#[test]
+fn a_daemon_that_a_person_starts_in_the_shell_during_the_stop_stays() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+    w.script("start", &daemon_line());
+    let start =
+        format!("$tmux send-keys -t {} '. ~/start' Enter; until [ -s ~/daemon ]; do :; done", mate.pane);
+    w.before_tmux_script("65 78 69 74", &once(&start));
+    w.run(&["stop", "alpha"]).ok();
+    assert!(is_alive(w.pid_in("daemon")));
+}
+
+#[test]
+fn what_another_agent_starts_in_a_respawned_pane_during_the_stop_stays() {
+    let w = World::new();
+    let mate = w.claude("").mate(Mate::Current, "alpha", "");
+    let child = mate.spawn("trap 'touch ~/stopping' TERM; while :; do sleep 0.05; done");
+    mate.hook("Stop", json!({}));
+    w.await_pass();
+    mate.exit(1);
+    w.logs("member.exited");
+    let start = format!("until [ -e ~/stopping ]; do sleep 0.02; done; CLAUDECODE=1 {DAEMON} >~/daemon");
+    w.tmux(&["respawn-pane", "-t", &mate.pane, &format!("{start}; exec sleep 600")]);
+    w.run(&["stop", "alpha"]).ok();
+    assert!(!is_alive(child) && is_alive(w.pid_in("daemon")));
+}
+
+/// `hidepid` hides `sudo` in this way.
+#[test]
+fn a_pane_in_which_a_hidden_program_runs_is_left_open() {
+    for prefix in ["", "exec"] {
+        let w = World::new();
+        let hide =
+            |pid: u32, then: &str| format!("unshare -Urm sh -c 'mount -t tmpfs none /proc/{pid} && {then}'");
+        let mate = w.claude("").mate(Mate::Legacy, "alpha", "");
+        if w.sh(&hide(mate.pid, "true")).code != 0 {
+            return skip("no process can be hidden here");
+        }
+        w.kill_watcher();
+        w.kill(mate.pid);
+        w.type_line(&mate.pane, &format!("stty sane; {prefix} sh -c 'echo $$ >~/hidden; exec sleep 600'"));
+        let hidden = w.pid_in("hidden");
+        let ran = w.sh(&hide(hidden, "SANDBOX_RUNTIME=1 supervise stop alpha"));
+        assert!(
+            ran.stderr.contains("cannot be seen") && w.has_pane(&mate.pane) && is_alive(hidden),
+            "{ran:?}"
+        );
+    }
+}
