@@ -48,6 +48,7 @@ fn only_what_a_client_would_act_on_is_marked() {
     for text in ["npm i @angular/core", "me@notes.txt", "a / b! exit", "ask @alpha: now", "at @ noon"] {
         assert_eq!(places(text), [0; 0], "{text}");
     }
+    assert_eq!(special_places("see @otes", super::stored("gemini"), &[folder.path()]), [4]);
     for text in ["/cost", "!ls", "@alpha hi", "Exit"] {
         assert_eq!(places(text), [0], "{text}");
     }

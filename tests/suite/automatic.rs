@@ -81,6 +81,11 @@ fn session_changes_a_refused_delete_and_a_teammates_own_end_stop_nothing() {
         lead.hook("SessionStart", json!({"source": reason}));
     }
     lead.delete_team("refused", false);
+    let response = json!({"success": true, "team_name": "another"});
+    lead.hook(
+        "PostToolUse",
+        json!({"tool_name": "TeamDelete", "tool_use_id": "other", "tool_response": response}),
+    );
     other.hook("SessionEnd", json!({"reason": "other"}));
     other.delete_team("not the lead's", true);
     signal(lead.pid, Signal::STOP);
@@ -92,16 +97,19 @@ fn session_changes_a_refused_delete_and_a_teammates_own_end_stop_nothing() {
 fn only_a_shutdown_request_that_is_ignored_while_idle_stops_a_teammate() {
     let w = World::with_config("[teams]\nshutdown_grace = \"3s\"");
     let lead = w.claude("");
-    let mates = ["rejects", "messaged", "prompted", "working", "background", "ignores"]
+    let mates = ["rejects", "messaged", "prompted", "working", "background", "unasked", "ignores"]
         .map(|name| (name, lead.mate(Mate::Current, name, "")));
-    let [rejects, _, prompted, working, background, ignores] = mates.each_ref().map(|(_, mate)| mate);
+    let [rejects, _, prompted, working, background, _, ignores] = mates.each_ref().map(|(_, mate)| mate);
     let request = |name| lead.send_message(name, json!({"type": "shutdown_request"}));
     request("rejects");
     rejects.send_message(
         "team-lead",
         json!({"type": "shutdown_response", "approve": false, "request_id": "shutdown@rejects"}),
     );
+    rejects.hook("Stop", json!({}));
     request("rejects");
+    // Only the lead can ask.
+    working.send_message("unasked", json!({"type": "shutdown_request"}));
     request("messaged");
     lead.send_message("messaged", json!("one more thing"));
     request("prompted");
@@ -112,7 +120,7 @@ fn only_a_shutdown_request_that_is_ignored_while_idle_stops_a_teammate() {
     ["working", "background", "ignores"].into_iter().for_each(request);
     ignores.hook("Stop", json!({"last_assistant_message": "I am leaving now"}));
     eventually("the one that ignored it goes", || ignores.is_gone());
-    assert!(mates[..5].iter().all(|(_, mate)| mate.is_untouched()));
+    assert!(mates[..6].iter().all(|(_, mate)| mate.is_untouched()));
 }
 
 #[test]

@@ -173,3 +173,35 @@ fn an_orphan_that_has_another_state_folder_is_only_suspected() {
     w.kill(lead.pid);
     assert!(w.run(&["cleanup"]).ok().contains("another state folder") && mate.is_untouched());
 }
+
+#[test]
+fn a_dead_leads_team_file_condemns_only_the_one_marked_agent_that_fits_its_one_entry() {
+    for doubt in ["unmarked", "may lead", "two entries", "joined long ago", "two servers", "none"] {
+        let w = World::new();
+        let (lead, began) = (w.claude("quiet"), now());
+        let mark = if doubt == "unmarked" { "" } else { "CLAUDECODE=1" };
+        let agent = w.start_in(
+            &w.shell(),
+            mark,
+            "claude",
+            if doubt == "may lead" { "quiet status" } else { "quiet" },
+        );
+        let entries = [("alpha", &*agent.pane), ("beta", &agent.pane)];
+        write_team_file(&w, &lead, began, true, &entries[..if doubt == "two entries" { 2 } else { 1 }]);
+        if doubt == "joined long ago" {
+            w.sh(r#"perl -pi -e 's/"joinedAt":\d+/"joinedAt":1/' ~/.claude/teams/demo/config.json"#).ok();
+        } else if doubt == "two servers" {
+            let (command, id) = w.fake_command("claude", "quiet");
+            w.start_server("other");
+            w.tmux_on("other", &["new-window", "-d", "sleep 600"]);
+            let twin = w.tmux_on(
+                "other",
+                &["new-window", "-dP", "-F#{pane_id}", &format!("CLAUDECODE=1 exec {command}")],
+            );
+            assert_eq!(w.adopt(id, twin).pane, agent.pane);
+        }
+        w.kill(lead.pid);
+        w.run(&["cleanup"]).ok();
+        assert_eq!(agent.is_untouched(), doubt != "none", "{doubt}");
+    }
+}

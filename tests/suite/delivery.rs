@@ -216,6 +216,11 @@ fn an_inbox_that_would_hold_the_message_is_not_used() {
     agent.ask("screen", "bypass");
     w.run(&["send", "--wait", "30", "note"]).ok();
     assert!(agent.input().contains("note") && !w.path(".claude/settings.json").exists());
+
+    agent.ask("screen", "ready");
+    w.write(".claude/settings.json", r#"{"crossSessionInbound": "hold"}"#);
+    w.run(&["send", "--wait", "30", "another"]).ok();
+    assert!(agent.input().contains("another"));
 }
 
 #[test]

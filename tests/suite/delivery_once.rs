@@ -500,3 +500,34 @@ fn tmux_refuses_a_paste_into_a_pane_that_has_died_and_looks_as_it_did() {
     send(&w, "note");
     w.logs("the pane has just changed");
 }
+
+#[test]
+fn a_receipt_that_comes_after_a_message_was_put_back_prevents_the_repeat() {
+    let w = World::new();
+    let agent = secretary(&w, "inbox stone-deaf");
+    let id = send(&w, "note");
+    w.logs("message.returned");
+    let lock = hold_lock(&w, "drain");
+    agent.hook("UserPromptSubmit", json!({"prompt": format!("[sv:{id}] note [end]")}));
+    agent.hook("Stop", json!({}));
+    let before = times_sent(&w);
+    drop(lock);
+    drains(&w);
+    w.await_pass();
+    assert_eq!(times_sent(&w), before);
+}
+
+#[test]
+fn a_message_that_another_host_has_in_flight_is_left_to_it() {
+    let w = World::new();
+    let _agent = secretary(&w, "inbox holds");
+    send(&w, "note");
+    w.logs("message.sent");
+    let (_their_watcher, drain) = (hold_lock(&w, "watcher-elsewhere"), hold_lock(&w, "drain"));
+    let file = ".claude/supervise/queue/secretary.json";
+    let mut progress: Value = serde_json::from_str(&w.read(file)).unwrap();
+    progress["flight"]["receiver"]["space"] = "elsewhere".into();
+    w.write(file, progress.to_string());
+    drop(drain);
+    w.stays("it is not taken back", 500, || !w.log().contains("message.returned"));
+}

@@ -341,13 +341,15 @@ fn it_is_not_started_elsewhere_if_its_folder_goes_at_the_last_moment() {
 }
 
 #[test]
-fn it_inherits_no_session_from_the_tmux_server() {
+fn it_inherits_from_the_tmux_server_no_session_and_no_wish_to_run_its_last_turn_again() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("claude");
     w.crash(&agent);
-    w.tmux(&["set-environment", "-g", "CLAUDECODE", "1"]);
+    let names = ["CLAUDECODE", "CLAUDE_CODE_RESUME_INTERRUPTED_TURN"];
+    names.iter().for_each(|name| drop(w.tmux(&["set-environment", "-g", name, "1"])));
     w.run(&["resume", &id]).ok();
-    assert!(w.running(&id).start()["variables"]["CLAUDECODE"].is_null());
+    let start = w.running(&id).start();
+    assert!(names.iter().all(|name| start["variables"][name].is_null()), "{start}");
 }
 
 #[test]

@@ -253,6 +253,11 @@ fn a_title_or_a_tmux_servers_command_line_makes_no_agent() {
         "flagged",
         &[&["-f", "/dev/null", "new-session", "-d", "sh", "-c", "exec sleep 600", "sh"], &flags[..]].concat(),
     );
+    w.pane(&format!(
+        "env -u TMUX tmux -L nested -f /dev/null new sh -c 'exec sleep 600' sh {}",
+        flags.join(" ")
+    ));
+    eventually("its client runs in a pane", || !w.tmux_on("nested", &["list-clients"]).is_empty());
     assert_eq!(w.agents(), [Value::Null; 0]);
     w.run(&["stop", &shell]).fails("no agent");
 }
@@ -321,4 +326,26 @@ fn a_member_that_joins_during_a_listing_is_not_taken_for_gone() {
         w.kill(first.pid);
     });
     assert!(w.members().len() == 2 && !w.log().contains("member.released"));
+}
+
+#[test]
+fn an_agent_that_may_lead_is_no_teammate_though_its_hook_speaks_for_one() {
+    let w = World::new();
+    let agent = w.claude("status");
+    agent.hook("TeammateIdle", json!({"teammate_name": "inside", "team_name": "demo"}));
+    assert_ne!(w.agent(&agent.pane)["role"], "teammate");
+}
+
+#[test]
+fn a_dead_lead_does_not_get_the_teammate_of_one_that_has_resumed_its_session_without_hooks() {
+    let w = World::new();
+    let dead = w.claude("");
+    dead.before_spawn("alpha");
+    let resumed = w.claude("quiet");
+    resumed.ask("session", dead.session());
+    resumed.ask("status", "idle");
+    w.kill(dead.pid);
+    let mate = dead.open_mate(Mate::Current, "alpha", "quiet");
+    w.run(&["cleanup"]).ok();
+    assert!(w.members().is_empty() && mate.is_untouched());
 }

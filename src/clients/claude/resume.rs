@@ -189,7 +189,8 @@ mod tests {
 
     #[test]
     fn limits_are_given_again_and_the_prompt_and_the_choice_of_conversation_are_not() {
-        let line = "'fix it' -c -w job --disallowedTools Write Edit --resume OLD --fork-session --model big";
+        let line =
+            "'fix it' -p -c -w job --disallowedTools Write Edit --resume OLD --fork-session --model big";
         assert_eq!(
             command(line, None, false).unwrap(),
             "--resume S --disallowedTools Write Edit --model big"
@@ -213,6 +214,9 @@ mod tests {
         let line = "--agent-id a@t --agent-name a --team-name t --lead-verify-key K --disallowed-tools Write";
         assert_eq!(command(line, None, true).unwrap(), format!("--resume S {line}"));
         assert_eq!(command(line, None, false).unwrap(), "--resume S --disallowed-tools Write");
+        assert_eq!(command("--agent-type Plan", None, false).unwrap(), "--resume S --agent Plan");
+        let can_rejoin = |line| Claude.can_rejoin(&shlex::split(line).unwrap());
+        assert!(can_rejoin(line) && !can_rejoin("--agent-id a@t --agent-name a --team-name t"));
     }
 
     #[test]

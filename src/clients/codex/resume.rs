@@ -96,3 +96,11 @@ fn a_thread_that_is_kept_elsewhere_or_whose_folder_is_gone_is_refused() {
     assert_eq!(refusal(""), None);
     assert!(refusal("--remote elsewhere").unwrap().contains("another machine"));
 }
+
+#[test]
+fn flags_that_would_choose_another_thread_or_undo_its_limits_are_not_given_again() {
+    let line = "--last --worktree --sandbox danger-full-access --search";
+    let command =
+        resume::with_request(line, None, true, Path::new("/nowhere"), |request| Codex.command(request));
+    assert_eq!(command.unwrap().arguments, ["resume", "S", "--search"]);
+}

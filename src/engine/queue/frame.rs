@@ -131,6 +131,7 @@ mod tests {
             "[sv:m1] one two [end]x",
             "[sv:m1] one two [end]👍",
             "[sv:m1] one",
+            "two [end]",
             "[Pasted text #1 +2 lines]",
             "[Pasted text #1]",
             "[Pasted text #1] x",
@@ -139,6 +140,11 @@ mod tests {
         ] {
             assert_eq!(compare(shown, false, 24, sent), Match::No, "{shown}");
         }
+    }
+
+    #[test]
+    fn words_without_a_frame_are_never_certain_to_be_ours() {
+        assert_eq!(compare("print a[0]", false, 24, "print a[0]"), Match::Possible);
     }
 
     proptest::proptest! {
