@@ -193,7 +193,7 @@ mod tests {
 
     #[test]
     fn what_a_session_forgets_is_given_again_and_what_it_keeps_is_not() {
-        let line = "-i 'fix it' --deny-tool write 'shell(rm)' --yolo --sandbox --plan --max-ai-credits 50 \
+        let line = "-i 'fix it' -p again --deny-tool write 'shell(rm)' --yolo --sandbox --plan --max-ai-credits 50 \
             --excluded-tools=grep --resume OLD -C sub --name job --model big";
         assert_eq!(
             command(line, None, true, Path::new("/")).unwrap(),
@@ -207,6 +207,8 @@ mod tests {
         assert_eq!(command(line, None, true, root).unwrap(), "--resume=S --allow-tool write");
         let notes = with_request(line, None, true, root, |request| Copilot.notes(request));
         assert!(notes.len() == 1 && notes[0].contains("--allow-all-tools"), "{notes:?}");
+        let command = with_request(line, None, true, root, |request| Copilot.command(request));
+        assert!(command.unwrap().variables.contains(&("COPILOT_ALLOW_ALL".into(), None)));
     }
 
     #[test]

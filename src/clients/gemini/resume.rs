@@ -125,7 +125,8 @@ mod tests {
 
     #[test]
     fn limits_are_given_again_and_the_prompt_and_the_choice_of_conversation_are_not() {
-        let line = "-s -e none 'fix it' -i again -r -w job --allowed-mcp-server-names a,b --policy etc,usr";
+        let line =
+            "-s -e none 'fix it' -i again -p once -r -w job --allowed-mcp-server-names a,b --policy etc,usr";
         assert_eq!(
             command(line, Some("default"), true).unwrap(),
             "--resume S --approval-mode default -s -e none --allowed-mcp-server-names a,b --policy etc,usr"

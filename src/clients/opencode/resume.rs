@@ -157,6 +157,14 @@ mod tests {
     }
 
     #[test]
+    fn neither_a_variable_nor_a_flag_in_another_spelling_gets_past_that() {
+        let nowhere = Path::new("/nowhere");
+        assert!(command("--dangerouslySkipPermissions=true", Some("plan"), true, nowhere).is_err());
+        let plain = with_request("", Some("plan"), true, nowhere, |request| Opencode.command(request));
+        assert!(plain.unwrap().variables.contains(&("OPENCODE_ROUTE".into(), None)));
+    }
+
+    #[test]
     fn an_agent_of_the_users_must_still_be_defined() {
         let folder = tempfile::tempdir().unwrap();
         let folder = folder.path();
