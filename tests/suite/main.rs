@@ -15,6 +15,7 @@ mod configuration;
 mod daemon;
 mod delivery;
 mod delivery_once;
+mod delivery_races;
 mod doctor;
 mod dry_runs;
 mod find;
