@@ -208,7 +208,8 @@ fn no_key_is_sent_once_a_person_has_begun_to_answer_after_the_command_did() {
         "$tmux send-keys -t {0} j; until $tmux capture-pane -p -t {0} | grep -q '^   1. Yes'; do :; done",
         lead.pane
     );
-    w.before_tmux("*list-panes*", &format!("[ -e ~/.claude/supervise/locks/keys ] && {}", once(&go_down)));
+    let has_begun = "[ -e ~/.claude/supervise/locks/keys ] && ps -o args= -p $PPID | grep -q approve";
+    w.before_tmux("*list-panes*", &format!("{has_begun} && {}", once(&go_down)));
     w.as_person(&format!("approve {id}")).fails("someone has begun");
     assert_eq!(lead.input(), "j");
 }

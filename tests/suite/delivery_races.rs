@@ -56,8 +56,8 @@ fn an_agent_that_is_suspended_during_the_last_look_is_sent_nothing() {
     let is_claimed = format!("ls ~/{SPOOL}/.inflight 2>/dev/null | grep -q .");
     w.before_tmux_script("cursor_flag", &format!("{is_claimed} && {}", once(&suspend)));
     drop(lock);
-    waits_for(&w, "suspended");
     w.logs("message.returned");
+    waits_for(&w, "suspended");
     assert_eq!(times_sent(&w), 0);
 }
 
@@ -107,6 +107,7 @@ fn a_placeholder_that_shows_late_or_again_is_not_taken_for_our_paste() {
         // In a turn, a lost copy is not sent again.
         agent.ask("status", "busy");
         agent.ask("draft", "");
+        w.await_pass();
         w.stays("the box is empty", if shows_at_first { 0 } else { 3500 }, || queue(&w).len() == 1);
         let keys = agent.input();
         agent.ask("draft", "their".repeat(200));

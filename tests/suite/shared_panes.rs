@@ -6,7 +6,7 @@ use crate::support::*;
 /// A line for the pane's shell that starts a daemon and writes its pid to `~/daemon`.
 fn daemon_line() -> String {
     // Start times are in ticks of 10 ms, and the pause keeps the daemon out of the tick of what came before.
-    format!("stty sane; sleep 0.05; {DAEMON} >~/daemon")
+    format!("stty sane; sleep 0.05; pid=$({DAEMON}); echo $pid >~/daemon")
 }
 
 /// A teammate in a shell that has run this line first.
@@ -279,7 +279,7 @@ fn what_another_agent_starts_in_a_respawned_pane_during_the_stop_stays() {
     mate.exit(1);
     w.logs("member.exited");
     let start = format!("until [ -e ~/stopping ]; do sleep 0.02; done; CLAUDECODE=1 {DAEMON} >~/daemon");
-    w.tmux(&["respawn-pane", "-t", &mate.pane, &format!("{start}; exec sleep 600")]);
+    w.tmux(&["respawn-pane", "-k", "-t", &mate.pane, &format!("{start}; exec sleep 600")]);
     w.run(&["stop", "alpha"]).ok();
     assert!(!is_alive(child) && is_alive(w.pid_in("daemon")));
 }

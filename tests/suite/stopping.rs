@@ -320,6 +320,7 @@ fn a_team_whose_server_cannot_be_asked_is_neither_stopped_nor_forgotten() {
     let mate = lead.mate(Mate::Current, "alpha", "");
     w.server_pid();
     std::fs::rename(w.socket("default"), w.path("moved")).unwrap();
+    w.await_pass();
     w.run(&["stop", "--dry-run", "alpha"]).fails("unreachable");
     lead.delete_team("call", true);
     w.stays("no stop is tried", 500, || !w.log().contains("stop."));
