@@ -306,3 +306,19 @@ fn a_pane_in_which_a_hidden_program_runs_is_left_open() {
         );
     }
 }
+
+#[test]
+fn a_daemon_that_a_person_started_in_the_shell_of_an_orphan_from_before_the_hooks_stays() {
+    let w = World::new();
+    let (lead, pane) = (w.claude("quiet status"), w.shell());
+    let (command, id) = lead.mate_command("alpha", "quiet");
+    w.type_line(&pane, command.trim_start_matches("exec "));
+    let mate = w.adopt(id, pane);
+    mate.suspend();
+    w.type_line(&mate.pane, &format!("{}; fg", daemon_line()));
+    let daemon = w.pid_in("daemon");
+    eventually("it runs again", || !ps(mate.pid, "stat").starts_with('T'));
+    w.kill(lead.pid);
+    w.run(&["cleanup"]).ok();
+    assert!(!is_alive(mate.pid) && is_alive(daemon));
+}
