@@ -81,18 +81,20 @@ fn a_daemon_from_before_the_teammate_or_after_it_or_from_elsewhere_is_not_its_ow
     let lead = w.claude("");
     lead.before_spawn("alpha");
     let pane = w.shell();
+    // Each has the client's variable, as what another agent has started would.
+    let daemon = format!("CLAUDECODE=1 {DAEMON}");
     let start = |name: &str| {
         // Start times are in ticks of 10 ms, and the pauses keep the daemon out of the teammate's.
         w.type_line(
             &pane,
-            &format!("stty sane; sleep 0.05; pid=$({DAEMON}); sleep 0.05; echo $pid >~/{name}"),
+            &format!("stty sane; sleep 0.05; pid=$({daemon}); sleep 0.05; echo $pid >~/{name}"),
         );
         w.pid_in(name)
     };
     let before = start("before");
     let mate = w.start_in(&pane, "CLAUDECODE=1", "claude", "");
     lead.after_spawn("alpha", &pane);
-    let elsewhere = w.own(w.sh(DAEMON).ok().trim().parse().unwrap());
+    let elsewhere = w.own(w.sh(&daemon).ok().trim().parse().unwrap());
     w.await_pass();
     w.kill(mate.pid);
     w.logs("member.exited");

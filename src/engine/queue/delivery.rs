@@ -142,7 +142,26 @@ mod tests {
         assert!(matches!(just_pasted(Receiver::Gone, SentCopy::Unread), Next::PutBack(_)));
     }
 
+    #[test]
+    fn what_may_have_arrived_is_not_sent_again() {
+        let (receiver, since_last_key) = (Receiver::IdleFor(RECEIPT_TIMEOUT), RECEIPT_TIMEOUT);
+        let (input, copy) = (InputBox::Empty, SentCopy::Untraceable);
+        let seen = Seen {
+            receiver,
+            input,
+            copy,
+            enters: 1,
+            since_last_key,
+            first_pause: BEFORE_ENTER,
+            took_turn: false,
+        };
+        assert!(matches!(step(seen), Next::SetAside(_)));
+    }
+
     proptest! {
+        // A receiver that has only just become idle is one case in several hundred.
+        #![proptest_config(ProptestConfig::with_cases(10_000))]
+
         #[test]
         fn no_step_is_taken_without_its_grounds(
             took_turn: bool, enters in 0..40u32, ms in 0..90_000u64, idle in 0..90_000u64, which in 0..4usize,
