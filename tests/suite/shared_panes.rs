@@ -255,6 +255,25 @@ fn a_daemon_in_the_pane_of_a_teammate_that_nothing_saw_run_or_leave_stays() {
     w.kill(w.start_in(&pane, "CLAUDECODE=1 SANDBOX_RUNTIME=1", "claude", "").pid);
     w.type_line(&pane, &daemon_line());
     let daemon = w.pid_in("daemon");
+    // The stop then looks at the pane once more, after its shell has left.
+    w.tmux(&["set", "-p", "-t", &pane, "remain-on-exit", "on"]);
+    w.run(&["stop", "alpha"]).ok();
+    assert!(is_alive(daemon) && !w.has_pane(&pane));
+}
+
+#[test]
+fn a_daemon_that_a_script_starts_after_its_teammate_has_gone_unseen_stays() {
+    let w = World::new();
+    let lead = w.claude("");
+    lead.before_spawn("alpha");
+    let (command, id) = lead.mate_command("alpha", "");
+    w.script("launch", &format!("({command}); {}; sleep 600", daemon_line()));
+    let mate = w.adopt(id, w.pane("exec ~/launch"));
+    lead.after_spawn("alpha", &mate.pane);
+    w.await_pass();
+    w.kill_watcher();
+    w.kill(mate.pid);
+    let daemon = w.pid_in("daemon");
     w.run(&["stop", "alpha"]).ok();
     assert!(is_alive(daemon));
 }

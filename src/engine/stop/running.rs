@@ -10,7 +10,7 @@ use crate::model::process::NamedProcess;
 use crate::observe::processes::occupancy::{self, Hold, Use};
 use crate::observe::processes::sparing::{self, Rules};
 use crate::sys::process::{self, Env, Info, ProcessId, Table, Tick, kind};
-use crate::sys::tmux::{Found, Inherited, Pane, Servers};
+use crate::sys::tmux::{Found, Inherited, Pane, PaneRef, Servers};
 
 /// How long a newcomer must stay in a pane to count as a person's work.
 const CONTEST: Duration = Duration::from_secs(1);
@@ -51,6 +51,10 @@ impl RunningStop {
         if let Some((agent, pane)) = agent.as_ref().zip(order.occupant.pane.as_ref()) {
             order.occupant.launchers = occupancy::launchers(agent, pane);
         }
+        // Noted now, because the stop itself ends the shell.
+        let first = order.occupant.pane.as_ref().and_then(PaneRef::process);
+        order.occupant.under_shell |=
+            order.occupant.joined.is_some() && first.is_some_and(|first| is_shell(first.pid));
         // Keys would reach whichever of the daemon's conversations the pane shows by then.
         let avoid_keys = order.job.is_some()
             || agent.is_some_and(|agent| {

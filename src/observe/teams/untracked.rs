@@ -38,7 +38,6 @@ pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
         team: candidate.team.clone(),
         member: Member {
             guest: is_guest(candidate),
-            under_shell: has_shell(candidate.pane),
             ..Member::new(
                 &candidate.name,
                 candidate.pane.at.clone(),
