@@ -2,6 +2,7 @@
 
 import * as connection from './connection.js';
 import { $, toast } from './dom.js';
+import { around } from './steady.js';
 import { Tile } from './tile.js';
 import * as typing from './typing.js';
 import { tiles, whyNoTyping } from './wall.js';
@@ -20,7 +21,7 @@ export function open(id) {
 export function close() {
   if (history.state) return history.back();
   history.replaceState(null, '', location.pathname);
-  update();
+  around(update);
 }
 
 /** Shows what the address asks for, as it is now. */
