@@ -109,9 +109,10 @@ pub fn resolve(snapshot: &Snapshot, target: &Target) -> Result<Vec<String>> {
 
 /// The last teammate of each name under the latest lead. `team` has the latest first.
 fn latest_teammates(team: &[AgentRecord]) -> Vec<String> {
-    let (lead, mut names) = (team.iter().find_map(|record| record.lead.as_ref()), HashSet::new());
+    let (lead, mut seen) = (team.iter().find_map(|record| record.lead.as_ref()), HashSet::new());
     let teammates = team.iter().filter(|record| lead.is_some() && record.lead.as_ref() == lead);
-    teammates.filter(|record| names.insert(&record.name)).map(|record| record.id.clone()).collect()
+    let latest = teammates.filter(|record| seen.insert(names::without_suffix(&record.name, &record.id)));
+    latest.map(|record| record.id.clone()).collect()
 }
 
 fn describe(record: &AgentRecord) -> String {

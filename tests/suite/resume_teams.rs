@@ -71,3 +71,17 @@ fn a_resumed_lead_is_told_once_what_became_of_its_teammates() {
     assert_eq!(back.prompts().concat().matches("the words of alpha").count(), 1);
     assert_eq!(w.agents().len(), 2);
 }
+
+#[test]
+fn a_teams_name_means_the_last_teammate_of_each_name_under_its_latest_lead() {
+    let w = World::with_resumable_client();
+    let [(earlier, _), (lead, _)] = [(); 2].map(|()| w.working_agent("claude"));
+    let [.., last] = [(&earlier, "beta"), (&lead, "alpha"), (&lead, "alpha")].map(|(lead, name)| {
+        let (mate, id) = teammate(lead, name);
+        w.crash(&mate);
+        id
+    });
+    let resumed = w.run(&["resume", "demo", "--dry-run", "--json"]).json();
+    let ids: Vec<_> = resumed["results"].as_array().unwrap().iter().map(|entry| &entry["id"]).collect();
+    assert_eq!(ids, [&last]);
+}
