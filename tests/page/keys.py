@@ -10,15 +10,21 @@ from chromium import Page
 from fakes import Fake
 from scratch import Scratch, until
 
-from .support import APPROVALS, LARGE, Tunnel, ask, bash, enlarge, fits, open_request, open_wall, tile
+from .support import APPROVALS, LARGE, Tunnel, ask, bash, enlarge, fits, open_request, open_wall, sent, tile
 
 PASTE = """{ const clipboardData = new DataTransfer(); clipboardData.setData('text/plain', 'a\\r\\nb\\x1b[201~c');
     document.activeElement.dispatchEvent(new ClipboardEvent('paste', {clipboardData, cancelable: true})); }"""
-# Goes on typing at the very moment when an element has gone. As the page's own keys, these would open a dialog.
+# Goes on typing at the very moment when an element has gone, at one key a second by the page's clock.
+# As the page's own keys, these would open a dialog.
 TYPE_ON = """pressed = false; new MutationObserver((_, observer) => {
     if (document.querySelector(%s)?.checkVisibility()) return;
     observer.disconnect();
-    for (const key of 'wmn') document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true, cancelable: true}));
+    const began = performance.now();
+    [...'wmn'].forEach((key, n) => {
+        performance.now = () => began + 1000 * n;
+        document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true, cancelable: true}));
+    });
+    delete performance.now;
     pressed = true; }).observe(document.body, {childList: true, subtree: true, attributes: true})"""
 # Stands in for tmux. It ends the agent just before it passes on a request of this pattern, once a key is on its way.
 LOSE_AGENT = """case "$*" in *source-file*) lines=$(cat);; *) exec {tmux} "$@";; esac
@@ -64,7 +70,8 @@ def test_every_kind_of_key_arrives_in_order_and_only_while_typing_is_on(home: Sc
         for key in "Escape", "Left", "BTab", "Ctrl":
             page.click(f"{LARGE} [data-key={key}]")
         page.type("a")
-        keys += "\x1b\x1b[D\x1b[Z\x01"
+        page.type("b")
+        keys += "\x1b\x1b[D\x1b[Z\x01b"
     receives(home, agent, keys)
     fits(page)
 
@@ -279,7 +286,7 @@ def test_typing_needs_approvals_and_scrollback_can_be_copied(home: Scratch, page
     enlarge(page, agent)
     page.click(f"{LARGE} [data-action=type]")
     page.shows("#toast", "needs approvals")
-    assert not page.can_see(f"{LARGE}.typing")
+    assert not page.can_see(f"{LARGE}.typing") and not sent(page, "type")
     page.click(f"{LARGE} [data-action=scrollback]")
     page.shows("#scrollback pre", "line 1\n")
     fits(page)

@@ -2,12 +2,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import select
 import signal
 import socket
 import socketserver
 import threading
+from typing import Any
 from urllib.parse import urlsplit
 
 from chromium import Page
@@ -19,6 +21,13 @@ LARGE = "#large .tile"
 # Notes the pitch of each tone that the page starts.
 LISTEN = ("{ tones = []; const start = OscillatorNode.prototype.start; "
           "OscillatorNode.prototype.start = function (at) { tones.push(this.frequency.value); start.call(this, at); } }")
+# Notes what the page sends and hears. With `hear`, a test speaks for the server at an exact moment.
+TAP = """if (!window.sent) { sent = []; heard = []; const send = WebSocket.prototype.send, note = ({data}) => heard.push(JSON.parse(data));
+    WebSocket.prototype.send = function (data) {
+        this.addEventListener('message', note);
+        hear = news => this.onmessage({data: JSON.stringify(news)});
+        sent.push(JSON.parse(data));
+        send.call(this, data); } }"""
 # The elements whose text reaches past the side of the window, or of whatever holds them.
 CUT_OFF = """[...document.querySelectorAll('body *')].filter(e => e.checkVisibility({visibilityProperty: true}) &&
     !e.matches('input, textarea, .w > span') && (e.getBoundingClientRect().right > innerWidth + 1 ||
@@ -30,11 +39,39 @@ def tile(agent: Fake) -> str:
 
 
 def open_wall(home: Scratch, page: Page, address: str = "") -> str:
-    page.call("Page.addScriptToEvaluateOnNewDocument", source=LISTEN)
+    page.call("Page.addScriptToEvaluateOnNewDocument", source=LISTEN + TAP)
     address = address or home.web()
     page.go(address)
     until("the wall arrives", lambda: page.can_see("#wall .tile") or page.can_see("#empty"))
     return address
+
+
+def sent(page: Page, kind: str) -> list[Any]:
+    """Each action begins with a `ping`, and goes on to its `act` once that is answered. Keys are of the kind `type`."""
+    return [message[kind] for message in page.value("sent") if kind in message]
+
+
+def hearing(page: Page, agent: Fake, **changed: object) -> str:
+    """A script that tells the page of a change in these facts of an agent."""
+    name = page.of(tile(agent), "dataset.id")
+    facts = page.value(f"heard.map(news => news.change?.tiles?.['{name}']?.facts).findLast(Boolean)")
+    return f"hear({json.dumps({'change': {'tiles': {name: {'facts': {**facts, **changed}}}}})});"
+
+
+def key_down(**fields: object) -> str:
+    """A script that presses a key, in ways that `Page.press` cannot."""
+    return f"document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {json.dumps({'bubbles': True, 'cancelable': True, **fields})}));"
+
+
+def clicking(selector: str) -> str:
+    """A script that clicks, so that what follows it runs before any timer or message."""
+    return f"document.querySelector({json.dumps(selector)}).click();"
+
+
+def is_off_after(page: Page, script: str, button: str, milliseconds: int = 0) -> bool:
+    """Timers fire in the order in which they are due, so the answer does not depend on the machine's speed."""
+    look = f"document.querySelector({json.dumps(button)}).matches(':disabled')"
+    return page.value(f"(async () => {{ {script}; await new Promise(done => setTimeout(done, {milliseconds})); return {look}; }})()") is True
 
 
 def enlarge(page: Page, agent: Fake) -> None:

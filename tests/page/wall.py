@@ -17,9 +17,12 @@ from .support import (
     Tunnel,
     ask,
     bash,
+    clicking,
     enlarge,
     fits,
+    is_off_after,
     open_wall,
+    sent,
     server_pid,
     tile,
 )
@@ -143,7 +146,8 @@ def test_a_message_is_followed_through_a_reload_and_past_a_stop(home: Scratch, p
     page.shows("#toast", "stopped")
     page.shows("#empty", "No agents")
     assert not is_alive(pid)
-    page.click("#counts [data-state=undelivered]")
+    page.shows("#counts", "undelivered")
+    assert is_off_after(page, clicking("#counts [data-state=undelivered]"), "#queue .drop")
     page.shows("#queue", "was not delivered")
     fits(page)
     page.click("#queue .drop")
@@ -211,6 +215,7 @@ def test_orphans_are_cleaned_up_and_an_agent_is_started_lost_and_resumed(home: S
     page.click("#cleanup")
     page.click("#confirm [value=Stop]")
     until("the orphans are gone", lambda: not any(map(is_alive, mates)))
+    assert len(sent(page, "act")[-1]["action"]["ids"]) == 2
     page.hides("#confirm")
     page.click("#wall [data-state=lost] [data-action=forget]")
     page.click("#confirm [value=Forget]")
@@ -237,6 +242,8 @@ def test_orphans_are_cleaned_up_and_an_agent_is_started_lost_and_resumed(home: S
     home.run("supervise", "stop", agent["id"])
     page.shows("#empty", "No agents")
     page.click("#resume")
+    page.shows("#ended", agent["name"])
+    assert not page.can_see("#ended :checked"), "only an agent that is lost is ticked at first"
     page.click(f"#ended [data-id='{agent['id']}']")
     page.click("#ended [value=resume]")
     until("it is back", lambda: page.can_see(f"#wall [data-id='{agent['id']}'][data-state=idle]"))

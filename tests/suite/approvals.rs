@@ -90,7 +90,7 @@ fn a_hook_gives_no_answer_while_no_dialog_or_only_a_menu_shows() {
 }
 
 #[test]
-fn a_hook_waits_on_its_own_request_and_only_if_no_other_has_it() {
+fn a_hook_waits_on_its_own_request() {
     let w = World::new();
     let agent = w.claude("status");
     agent.open_dialog("Bash", json!({"command": "halt"}));
@@ -107,12 +107,19 @@ fn a_hook_waits_on_its_own_request_and_only_if_no_other_has_it() {
         record["said"]["asks"].as_array().unwrap().iter().find(is_held).unwrap()["call"]["subject"],
         "halt"
     );
+}
 
-    // The hook is installed twice.
-    let twice = w.claude("status");
-    twice.ask("request", bash("make"));
-    twice.ask("request", bash("make"));
-    assert!(twice.decision().is_null());
+#[test]
+fn a_hook_that_is_installed_twice_waits_only_once() {
+    // Two that come more than a second apart are two requests, of which the first is closed.
+    eventually("both hooks tell of one request", || {
+        let w = World::with_config(ON);
+        let agent = w.claude("status");
+        agent.ask("request", bash("make"));
+        agent.ask("request", bash("make"));
+        assert!(agent.decision().is_null());
+        !w.sh("cat ~/.claude/supervise/requests/*").ok().contains(r#""closed""#)
+    });
 }
 
 #[test]
@@ -142,6 +149,19 @@ fn of_parallel_requests_the_one_on_screen_is_named_and_one_answered_by_key_is_cl
 }
 
 #[test]
+fn a_request_whose_hook_comes_long_after_its_dialog_is_still_matched_with_the_screen() {
+    let w = World::with_config(ON);
+    let agent = w.claude("status");
+    agent.request(bash("tail -f one"));
+    agent.ask("print", "\x1b[H\x1b[2J──────\r\n tail -f two\r\n esc to cancel");
+    let reason = || w.agent(&agent.pane)["reason"].take();
+    // What a screen shows is remembered once it has been still for a second.
+    w.stays("only one is known", 2000, || reason() == "Bash: tail -f one");
+    agent.ask("spawn_hook", json!({"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": {"command": "tail -f two"}}));
+    eventually("the one on screen is named", || reason() == "Bash: tail -f two");
+}
+
+#[test]
 fn no_hook_waits_for_a_request_of_which_only_a_part_was_read() {
     let w = World::with_config(ON);
     let agent = w.claude("status");
@@ -154,6 +174,20 @@ fn it_is_not_called_approved_if_the_client_does_not_act() {
     let w = World::with_config(ON);
     let id = w.claude("status stubborn").request(bash("make"));
     w.as_person(&format!("approve {id}")).fails("not seen to act");
+}
+
+#[test]
+fn an_answer_is_no_success_if_a_key_in_the_pane_came_first_or_the_agent_dies() {
+    let w = World::with_config(ON);
+    for (dies, saying) in [(false, "was approved in its pane first"), (true, "not seen to act")] {
+        let agent = w.claude("status stubborn");
+        let id = agent.request(bash("make"));
+        std::thread::scope(|scope| {
+            scope.spawn(|| w.as_person(&format!("deny {id}")).fails(saying));
+            agent.decision();
+            if dies { w.kill(agent.pid) } else { agent.hook("PostToolUse", bash("make")) }
+        });
+    }
 }
 
 #[test]
@@ -171,6 +205,10 @@ fn the_hook_waits_only_when_enabled_interactive_and_asked_and_else_says_where_to
     let headless = w.adopt(id, w.pane(&format!("{command} -p")));
     headless.ask("status", "waiting");
     headless.hook("PermissionRequest", bash("make"));
+    let driven = w.claude("status");
+    driven.ask("session_fields", json!({"kind": "sdk"}));
+    driven.ask("status", "waiting");
+    driven.hook("PermissionRequest", bash("make"));
     agent.hook("PermissionRequest", json!({"tool_name": "Bash", "agent_id": "sub"}));
     assert!(w.files(".claude/supervise/requests").is_empty());
     w.claude("status").hook("PermissionRequest", bash("no dialog shows"));

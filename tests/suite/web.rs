@@ -172,6 +172,19 @@ fn its_clean_up_finds_an_orphan_on_a_server_in_an_unusual_place() {
     assert!(status == 200 && !is_alive(orphan.pid), "{reply}");
 }
 
+#[test]
+fn its_clean_up_stops_only_the_orphans_that_were_shown_and_a_teams_stop_no_secretary() {
+    let w = World::new();
+    let (lead, secretary, site) = (w.claude(""), w.called("secretary", ""), Site::start(&w));
+    let [shown, other] = ["alpha", "beta"].map(|name| lead.mate(Mate::Current, name, ""));
+    w.kill(lead.pid);
+    for (action, agent) in [("cleanup", &shown), ("stop_team", &secretary)] {
+        let body = json!({"action": action, "ids": [agent.agent_id()]}).to_string();
+        site.fetch("POST", &format!("{}act", site.root), "Content-Type: application/json\r\n", &body);
+    }
+    assert!(shown.is_gone() && other.is_untouched() && secretary.is_untouched());
+}
+
 const PUBLIC: &str = "[web]\npublic_url = 'https://Desk.example.net/'\n";
 
 /// Starts a server as a person would, and returns the root of its address.
@@ -194,9 +207,8 @@ fn a_kept_token_is_private_and_only_a_person_has_or_revokes_a_persons() {
     );
 
     let mut second = Site::with_flags(&w, &["--new-token"]);
-    assert!(
-        second.host == first.host && second.root != first.root && !first.server.wait().unwrap().success()
-    );
+    assert!(second.host == first.host && second.root != first.root);
+    eventually("the first fails", || first.server.try_wait().unwrap().is_some_and(|end| !end.success()));
     assert_eq!(persons_root(&w, ""), persons);
     assert_ne!(persons_root(&w, "--new-token"), persons);
     eventually("that ends the other server too", || second.server.try_wait().unwrap().is_some());
@@ -209,19 +221,18 @@ fn a_kept_token_is_private_and_only_a_person_has_or_revokes_a_persons() {
 #[test]
 fn a_revoked_address_opens_nothing_in_the_moment_before_its_server_ends() {
     let w = World::with_config(PUBLIC);
-    let site = Site::start(&w);
-    w.sh(&format!(
-        "perl -pi -e 's/{}/revoked/' ~/.claude/supervise/web/other.json",
-        site.root.trim_matches('/')
-    ))
-    .ok();
-    let mut reply = String::new();
-    // By now the server may have ended, which is a refusal too.
-    let _ = TcpStream::connect(&site.host).and_then(|mut stream| {
-        write!(stream, "GET {} HTTP/1.0\r\nHost: {}\r\n\r\n", site.root, site.host)?;
-        stream.read_to_string(&mut reply)
+    let (file, mut reply) = (".claude/supervise/web/other.json", String::new());
+    eventually("a request comes in that moment", || {
+        let site = Site::start(&w);
+        w.write("revoked", w.read(file).replace(site.root.trim_matches('/'), "revoked"));
+        std::fs::rename(w.path("revoked"), w.path(file)).unwrap();
+        let _ = TcpStream::connect(&site.host).and_then(|mut stream| {
+            write!(stream, "GET {} HTTP/1.0\r\nHost: {}\r\n\r\n", site.root, site.host)?;
+            stream.read_to_string(&mut reply)
+        });
+        !reply.is_empty()
     });
-    assert!(!reply.contains("200 OK"), "{reply}");
+    assert!(reply.contains("403 Forbidden"), "{reply}");
 }
 
 #[test]
