@@ -38,3 +38,15 @@ pub fn names() -> Vec<PathBuf> {
     names.extend(other_clients().map(|client| format!(".{}", client.name()).into()));
     names
 }
+
+#[test]
+fn every_clients_settings_are_guarded_at_home_in_this_project_and_in_any_other() {
+    let (home, places) = (Env::own().home(), places("/agent".as_ref(), "/project".as_ref()));
+    for path in ["/agent/settings.json", "/project/.mcp.json", "/project/.github/hooks"] {
+        assert!(places.contains(&path.into()), "{path}");
+    }
+    assert!(places.contains(&home.join(".cursor")));
+    for name in [".claude/settings.json", ".mcp.json", ".github/hooks", ".codex"] {
+        assert!(names().contains(&name.into()), "{name}");
+    }
+}

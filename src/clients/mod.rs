@@ -7,6 +7,8 @@ mod codex;
 mod copilot;
 mod cursor;
 pub mod daemon;
+#[cfg(test)]
+mod doubtful_screens;
 mod event;
 mod flags;
 mod gemini;

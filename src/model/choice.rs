@@ -145,5 +145,7 @@ fn an_option_is_picked_by_its_number_or_its_label_and_never_by_a_guess() {
     assert_eq!(pick("3, 4,1,1"), Ok(Picked::Options(vec![0, 1, 2])));
     assert_eq!(pick("2."), Ok(Picked::Options(vec![1])));
     assert!(["2", "0", "5", "", "Yes"].into_iter().all(|words| pick(words).is_err()));
+    assert!(question.read("5").is_err() && question.read("five") == Ok(Choice::Text("five".into())));
+    assert!(question.pick(&Choice::Text(" ".into())).is_err());
     assert!(Question::yes_or_no("?").pick(&Choice::Options("1,2".into())).is_err());
 }

@@ -260,6 +260,13 @@ mod tests {
     }
 
     #[test]
+    fn a_dialog_on_the_screen_counts_at_once_in_a_turn() {
+        let waiting = Waiting(Dialog::Other.saying("x"));
+        let sources = Sources { hooks: at(10, Working), screen: Some(waiting.clone()), ..Sources::default() };
+        assert_eq!(at_ten(sources), waiting);
+    }
+
+    #[test]
     fn a_screen_never_overrules_the_clients_own_word() {
         assert_eq!(
             at_ten(Sources {

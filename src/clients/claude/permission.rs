@@ -167,3 +167,30 @@ fn grant(suggestion: &Value) -> Option<String> {
     };
     Some(format!("{what} {scope}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(payload: Value) -> Permission {
+        let own = process::own_lineage().next().unwrap().id();
+        Claude.read(&payload, &own, "/nowhere".as_ref()).unwrap()
+    }
+
+    #[test]
+    fn a_rule_gets_no_path_of_a_command_and_no_command_that_leaves_the_sandbox() {
+        let input = json!({"command": "make", "file_path": "/a", "dangerouslyDisableSandbox": true});
+        let request = read(json!({"tool_name": "Bash", "tool_input": input}));
+        assert_eq!((request.path, request.command), (None, None));
+    }
+
+    #[test]
+    fn not_to_ask_again_is_offered_only_for_a_tool_and_if_all_of_it_can_be_put_in_words() {
+        let always =
+            |tool, all: &[&Value]| read(json!({"tool_name": tool, "permission_suggestions": all})).always;
+        let rule = |behavior| json!({"type": "addRules", "behavior": behavior, "destination": "session", "rules": [{"toolName": "Bash"}]});
+        let (allow, deny) = (rule("allow"), rule("deny"));
+        assert_eq!(always("Bash", &[&allow]).unwrap(), "every use of Bash for this session");
+        assert_eq!((always("Bash", &[&allow, &deny]), always(PLAN, &[&allow])), (None, None));
+    }
+}

@@ -46,3 +46,10 @@ impl TryFrom<String> for Glob {
         glob.compile().map(|_| glob.clone()).map_err(|error| error.to_string())
     }
 }
+
+#[test]
+fn a_pattern_is_for_whole_paths_and_one_star_stays_in_its_folder() {
+    let glob = Glob::try_from("/project/*.rs".to_owned()).unwrap();
+    assert!(glob.matches("/project/a.rs".as_ref()) && !glob.matches("/project/build/a.rs".as_ref()));
+    assert!(Glob::try_from("*.rs".to_owned()).is_err());
+}

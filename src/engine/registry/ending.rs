@@ -76,6 +76,7 @@ mod tests {
         assert_eq!(end(LastWord::Missing, PaneFate::Closed, false), End::Closed);
         assert_eq!(end(LastWord::Missing, PaneFate::Unchanged, false), End::Crashed);
         assert_eq!(end(LastWord::NotExpected, PaneFate::Exited(None), false), End::Crashed);
+        assert_eq!(end(LastWord::NotExpected, PaneFate::Exited(Some(0)), false), End::Quit);
         for pane in [PaneFate::Unchanged, PaneFate::Gone] {
             assert_eq!(end(LastWord::NotExpected, pane, false), End::Unknown);
         }

@@ -175,8 +175,14 @@ mod tests {
             "vim.basic a",
             "redis-server",
             "firefox",
+            "tmux new",
+            "SCREEN -S work",
+            "supervise watch",
         ] {
             assert!(why(line).is_some(), "{line}");
+        }
+        for name in ["tmux: server", "nvim"] {
+            assert!(shared(name, &[], &[]).is_some(), "{name}");
         }
         for line in
             ["ssh host make", "node vim-server.js", "chromium --headless", "grep vim", "supervise hook"]
