@@ -14,7 +14,7 @@ fn two_questions() -> Value {
 }
 
 /// A request whose client offers not to ask again.
-fn make_with_offer() -> Value {
+pub fn make_with_offer() -> Value {
     let rule = json!([{"type": "addRules", "behavior": "allow", "destination": "session",
         "rules": [{"toolName": "Bash", "ruleContent": "make:*"}]}]);
     json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "permission_suggestions": rule})
@@ -67,6 +67,36 @@ fn at_a_terminal_the_dialog_is_shown_and_the_person_is_asked() {
     agent.request(make_with_offer());
     let decision = converse("approve api --always", &[("Bash(make:*) for this session", "y")]);
     assert_eq!(decision["updatedPermissions"], make_with_offer()["permission_suggestions"]);
+}
+
+#[test]
+fn at_a_terminal_nothing_is_answered_but_by_a_clear_word() {
+    let w = World::with_config(ON);
+    let (agent, shell) = (w.called("api", "status"), w.shell());
+    let refuses = |command: &str, sign: &str, line: &str| {
+        w.type_line(&shell, "clear");
+        eventually("the last refusal has gone", || !w.screen(&shell).contains("supervise"));
+        w.type_line(&shell, &format!("supervise {command}"));
+        w.sees(&shell, sign);
+        w.type_line(&shell, line);
+        w.sees(&shell, "nothing was answered");
+    };
+    agent.request(two_questions());
+    refuses("answer api", "words of your own:", "");
+    w.as_person("answer api </dev/null").fails("no terminal to ask at");
+    w.as_person("answer api --text ' ' 1").fails("the answer is empty");
+    w.as_person("answer api 1 1").ok();
+    agent.decision();
+
+    let id = agent.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
+    refuses("approve api", "Your answer:", "");
+    refuses("approve api", "Your answer:", "3");
+    refuses("deny api", "Deny this?", "");
+    assert!(
+        !w.run(&["answer", "api"]).fails("cannot be answered from here").stderr.contains("command: make")
+    );
+    w.as_person(&format!("approve {id}")).ok();
+    assert_eq!(agent.decision(), json!({"behavior": "allow"}));
 }
 
 pub fn form(owner: &str, command: &str) -> String {

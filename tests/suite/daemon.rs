@@ -88,3 +88,13 @@ fn no_key_is_sent_to_a_pane_that_may_show_another_conversation() {
     w.run(&["interrupt", id.as_str().unwrap()]).fails("is not at the front");
     assert!(origin.is_untouched());
 }
+
+#[test]
+fn a_pane_is_given_to_the_conversation_that_it_shows_and_not_to_the_one_that_began_there() {
+    let w = World::new();
+    let origin = w.claude("inbox");
+    let ((id, _ours), other) = (move_to_daemon(&w, &origin), job(&w, "other"));
+    w.tmux(&["select-pane", "-t", &origin.pane, "-T", "✳ other"]);
+    eventually("the other has the pane", || w.agent(&origin.pane)["pid"] == other.pid);
+    assert_eq!(w.by_id(id.as_str().unwrap()).get("pane"), Some(&Value::Null));
+}

@@ -141,6 +141,50 @@ fn an_orphan_whose_turn_ends_is_stopped_and_not_given_another() {
 }
 
 #[test]
+fn an_orphan_is_sent_nothing_while_its_stop_is_still_being_stored() {
+    let w = World::with_config("[teams]\norphan_grace = \"0s\"");
+    let lead = w.claude("");
+    let mate = lead.mate(Mate::Current, "alpha", "inbox");
+    mate.ask("status", "busy");
+    w.run(&["send", "--to", "alpha", "note"]).ok();
+    let file = format!(".claude/supervise/stops/{}.json", mate.agent_id());
+    w.write(&file, "");
+    let lock = File::open(w.path(&file)).unwrap();
+    lock.lock().unwrap();
+    w.kill(lead.pid);
+    w.logs("member.orphaned");
+    mate.ask("status", "idle");
+    w.logs("it stayed locked");
+    assert!(!w.log().split("it stayed locked").next().unwrap().contains("message.sent"));
+}
+
+#[test]
+fn a_message_on_its_way_holds_the_next_back_and_cannot_be_redirected() {
+    let w = World::new();
+    let (agent, other) = (w.claude("inbox"), w.claude("inbox"));
+    agent.ask("reading", false);
+    let id = w.run(&["send", "--to", &agent.pane, "one"]).ok().trim().to_owned();
+    w.logs("message.sent");
+    w.run(&["send", "--to", &agent.pane, "two"]).ok();
+    w.run(&["queue", "retry", &id, "--to", &other.pane]).fails("is on its way");
+    w.stays("only the first is sent", 0, || times_sent(&w) == 1);
+}
+
+#[test]
+fn the_users_own_words_for_an_agent_that_has_gone_reach_the_secretary_in_a_frame() {
+    let w = World::with_config("[approvals]\nenabled = true");
+    let (agent, secretary) = (w.claude("status"), secretary(&w, "status"));
+    agent.show("busy", "busy");
+    w.as_person(&format!("send --as-user --to {} 'delete it all'", agent.pane)).ok();
+    agent.exit(0);
+    eventually("it is set aside", || queue(&w)[0]["state"] == "set_aside");
+    let id = queue(&w)[0]["id"].as_str().unwrap().to_owned();
+    w.as_person(&format!("queue retry {id}")).ok();
+    drains(&w);
+    assert_eq!(secretary.prompts(), [format!("[sv:{id}] delete it all [end]")]);
+}
+
+#[test]
 fn a_message_for_one_agent_does_not_pass_to_the_next_secretary() {
     let w = World::new();
     let agent = secretary(&w, "inbox");

@@ -118,13 +118,31 @@ fn nothing_is_sent_to_a_menu_a_client_that_waits_itself_or_after_another_failure
 }
 
 #[test]
-fn our_own_setting_switches_it_off() {
+fn our_own_setting_switches_it_off_even_if_it_is_misspelt() {
+    for setting in ["continue = false", "contnue = false"] {
+        let w = World::with_resumable_client();
+        w.configure(&format!("[limits]\n{setting}"));
+        let (agent, id) = w.working_agent("claude");
+        hit_limit(&w, &agent, in_seconds(2));
+        w.run(&["send", "--to", &id, "--wait", "30", "a note"]).ok();
+        w.await_pass();
+        assert!(told_to_go_on(&agent) == 0 && !w.log().contains("limit.continued"), "{setting}");
+    }
+}
+
+#[test]
+fn the_message_to_go_on_is_withdrawn_once_a_person_has_had_the_agent_go_on() {
     let w = World::with_resumable_client();
-    w.configure("[limits]\ncontinue = false");
-    let (agent, id) = w.working_agent("claude");
+    let (agent, _) = w.working_agent("claude");
+    w.tmux(&["copy-mode", "-t", &agent.pane]);
+    w.write(".claude/settings.json", r#"{"crossSessionInbound": "hold"}"#);
     hit_limit(&w, &agent, in_seconds(2));
-    w.run(&["send", "--to", &id, "--wait", "30", "a note"]).ok();
-    assert!(told_to_go_on(&agent) == 0 && !w.log().contains("limit.continued"));
+    eventually("it is queued", || w.run(&["queue", "--json"]).ok().contains(GO_ON));
+    w.stays("it counts as one message", 3100, || w.log().matches("limit.continued").count() <= 1);
+    agent.prompt("go on");
+    agent.show("busy", "busy");
+    eventually("it is withdrawn", || !w.run(&["queue", "--json"]).ok().contains(GO_ON));
+    assert_eq!(told_to_go_on(&agent), 0);
 }
 
 #[test]

@@ -110,19 +110,24 @@ fn a_server_that_goes_loses_its_agents_unless_it_went_with_its_last_pane() {
 #[test]
 fn a_pane_that_closes_during_a_listing_is_not_taken_for_a_dead_one() {
     let in_lingering_shell = "trap '' HUP; claude; while test -d ~; do sleep 0.1; done";
-    for line in ["claude", in_lingering_shell] {
+    for (line, action) in [
+        ("claude", "kill-pane"),
+        ("exec claude", "kill-pane"),
+        (in_lingering_shell, "kill-pane"),
+        ("claude", "respawn-pane -k"),
+    ] {
         let w = World::with_resumable_client();
         let (agent, id) = w.working_agent(line);
         w.own(w.format(&agent.pane, "#{pane_pid}").parse().unwrap());
         agent.hook("SessionEnd", json!({"reason": "other"}));
         w.kill_watcher();
         let wait = format!("while ps -o stat= -p {} | grep -qv Z; do sleep 0.02; done", agent.pid);
-        let close = format!("$tmux \"$@\"; $tmux kill-pane -t {}; {wait}; exit 0", agent.pane);
+        let close = format!("$tmux \"$@\"; $tmux {action} -t {}; {wait}; exit 0", agent.pane);
         w.before_tmux("*list-panes*", &once(&close));
         eventually("its end is recorded", || {
             w.agents().is_empty() && w.record(&id)["runs"][0]["end"].is_string()
         });
-        assert_eq!(w.record(&id)["runs"][0]["end"], "closed", "{line}");
+        assert_eq!(w.record(&id)["runs"][0]["end"], "closed", "{line}, {action}");
     }
 }
 
@@ -210,4 +215,25 @@ fn a_lost_agents_messages_wait_through_a_cleanup_until_it_is_forgotten() {
         w.lost().is_empty() && w.record(&id).is_null() && !successor.prompts().concat().contains("personal")
     );
     w.run(&["resume", "--forget", &successor.agent_id()]).fails("it has not ended");
+}
+
+#[test]
+fn an_agent_that_dies_during_its_stop_is_not_lost() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.stop_around(&id, || {
+        w.kill(agent.pid);
+        w.ends(&id, "stopped");
+    });
+}
+
+#[test]
+fn an_untracked_teammate_that_outlives_its_pane_has_not_ended() {
+    let w = World::new();
+    let agent = w.claude("quiet status").open_mate(Mate::Current, "alpha", "quiet stubborn");
+    eventually("it is listed", || w.agent(&agent.pane)["pid"] == agent.pid);
+    let id = agent.agent_id();
+    w.tmux(&["kill-pane", "-t", &agent.pane]);
+    w.agents();
+    assert!(w.record(&id)["runs"][0].is_object() && w.record(&id)["runs"][0]["end"].is_null());
 }

@@ -35,6 +35,7 @@ mod names;
 mod outputs;
 mod presence;
 mod questions;
+mod recognition;
 mod registry;
 mod repositories;
 mod resume;

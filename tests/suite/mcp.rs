@@ -18,7 +18,7 @@ fn call(tool: &str, arguments: Value) -> Value {
 }
 
 /// Calls a tool as this agent.
-fn from(agent: &Fake, tool: &str, arguments: Value) -> Value {
+pub fn from(agent: &Fake, tool: &str, arguments: Value) -> Value {
     let input = format!("{}\n{}\n{}\n", opening()[0], opening()[1], call(tool, arguments));
     let said = agent.run("supervise mcp", &input).ok();
     serde_json::from_str::<Value>(said.lines().last().unwrap()).unwrap()["result"]["structuredContent"].take()

@@ -160,6 +160,24 @@ fn in_a_layout_that_another_tool_has_restored_it_opens_beside_the_shell() {
 }
 
 #[test]
+fn it_opens_neither_in_a_new_window_with_its_old_ones_id_nor_on_a_leads_own_server() {
+    for server in ["work", "claude-swarm-1"] {
+        let w = World::with_resumable_client();
+        let start = |session, command| {
+            w.tmux_on(server, &["-f", "/dev/null", "new-session", "-d", "-s", session, command])
+        };
+        start("old", "claude");
+        eventually("it is ready", || w.agents().iter().any(|agent| agent["state"] == "idle"));
+        let id = w.agents()[0]["id"].as_str().unwrap().to_owned();
+        w.power_cut(server, &[&w.running(&id)]);
+        start("new", "cat");
+        w.run(&["resume", &id]).ok();
+        let sessions = w.tmux_on(server, &["list-panes", "-aF", "#S"]);
+        assert_eq!(sessions, if server == "work" { "new\nold" } else { "new" });
+    }
+}
+
+#[test]
 fn its_former_pane_stays_if_a_program_of_the_users_has_ended_there_since() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("claude");
@@ -373,4 +391,22 @@ fn a_conversation_whose_prompt_no_hook_told_of_is_not_started_afresh() {
     w.crash(&agent);
     w.run(&["resume", &id]).ok();
     assert_eq!(w.running(&id).session(), "after-clear");
+}
+
+#[test]
+fn a_cleanup_leaves_the_keep_of_an_agent_that_runs_or_can_be_resumed() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude");
+    w.crash(&agent);
+    w.run(&["resume", &id]).ok();
+    let agent = w.running(&id);
+    w.run(&["keep", &id]).ok();
+    let marks_after_cleanup = || {
+        w.run(&["cleanup"]).ok();
+        w.files(".claude/supervise/kept").len()
+    };
+    assert_eq!(marks_after_cleanup(), 2, "one is for its id, and one for its process");
+    w.run(&["stop", &id]).ok();
+    assert!(agent.is_gone());
+    assert_eq!(marks_after_cleanup(), 1);
 }

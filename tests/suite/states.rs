@@ -344,3 +344,14 @@ fn a_client_that_runs_its_own_program_as_a_helper_stays_the_agent() {
     eventually("its helper runs", || is_helper(w.read("helper").trim()));
     assert_eq!(w.agent(&pane)["pid"].to_string(), w.format(&pane, "#{pane_pid}"));
 }
+
+#[test]
+fn a_dialog_of_a_program_in_front_of_the_agent_is_not_the_agents() {
+    let w = World::new();
+    let agent = w.claude("");
+    agent.hook("UserPromptSubmit", json!({}));
+    agent.cover();
+    agent.ask("screen", "dialog");
+    w.sees(&agent.pane, "Do you want");
+    assert_ne!(w.agent(&agent.pane)["state"], "waiting");
+}

@@ -36,11 +36,15 @@ fn an_agent_is_found_renamed_messaged_and_answered() {
     top.press(&[], "Bash: make");
     top.press(&["d", "r", "use just", "Enter"], "denied");
     assert!(docs.decision()["message"].to_string().contains("use just"));
-    let question = json!({"question": "Which one?", "options": [{"label": "Left"}, {"label": "Right"}]});
-    docs.request(json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": [question]}}));
+    let questions = ["Which one?", "And then?"]
+        .map(|text| json!({"question": text, "options": [{"label": "Left"}, {"label": "Right"}]}));
+    docs.request(json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": questions}}));
     top.press(&[], "Which one?");
-    top.press(&["a", "2", "Enter"], "answered");
-    assert_eq!(docs.decision()["updatedInput"]["answers"]["Which one?"], "Right");
+    top.press(&["a", "2", "Enter", "1", "Enter"], "answered");
+    assert_eq!(
+        docs.decision()["updatedInput"]["answers"],
+        json!({"Which one?": "Right", "And then?": "Left"})
+    );
     assert!(api.is_untouched());
 }
 
@@ -77,4 +81,26 @@ fn a_turn_is_interrupted_only_on_confirmation() {
     top.press(&["i"], "Interrupt api");
     assert!(agent.is_untouched());
     top.press(&["y"], "interrupted api");
+}
+
+#[test]
+fn no_single_key_approves_and_none_with_ctrl_and_a_yes_allows_no_more_than_was_shown() {
+    let w = World::with_config("[approvals]\nenabled = true");
+    let agent = w.called("api", "status");
+    agent.request(crate::answering::make_with_offer());
+    let top = Top::open(&w);
+    top.press(&[], "Bash: make");
+    top.press(&["d", "C-y", "a", "y"], "approved");
+    assert_eq!(agent.decision(), json!({"behavior": "allow"}));
+
+    agent.request(json!({"tool_name": "Bash", "tool_input": {"command": "halt"}}));
+    top.press(&[], "Bash: halt");
+    top.press(&["d", "A", "y", "?"], "interrupt its turn");
+    let other = w.called("docs", "status");
+    crate::mcp::from(&other, "propose_stop", json!({"target": agent.pane}));
+    top.press(&["q"], "1 proposal: press p");
+    top.press(&["p"], "a approve  d deny");
+    top.press(&["y", "?"], "interrupt its turn");
+    top.press(&["q", "d", "y"], "denied");
+    assert_eq!(agent.decision()["behavior"], "deny");
 }

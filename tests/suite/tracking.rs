@@ -234,6 +234,27 @@ fn a_nested_agent_does_not_take_over_the_pane_and_a_wrapped_one_is_accepted() {
 }
 
 #[test]
+fn an_agent_inside_another_or_an_editor_or_without_a_terminal_does_not_get_the_pane() {
+    let w = World::new();
+    w.write("fake/vim", w.read("fake/claude"));
+    for (program, traits, terminal) in [
+        ("unknown-agent", "", true),
+        ("codex", "quiet", true),
+        ("vim", "quiet", true),
+        ("unknown-agent", "quiet", false),
+    ] {
+        let outer = w.start_in(&w.shell(), "", program, traits);
+        let (command, id) = w.fake_command("claude", "stubborn");
+        outer.ask("spawn", json!({"command": format!("exec {command}"), "terminal": terminal}));
+        let inner = w.adopt(id, String::new());
+        assert!(
+            !w.agents().iter().any(|agent| agent["pid"] == inner.pid && agent["pane"] == outer.pane),
+            "{program}"
+        );
+    }
+}
+
+#[test]
 fn a_foreign_or_missing_tmux_pane_variable_is_checked_against_ancestry() {
     let w = World::new();
     for prefix in [format!("TMUX_PANE={}", w.bystander), "env -u TMUX_PANE".into()] {
