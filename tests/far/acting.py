@@ -96,6 +96,7 @@ def test_asking_waiting_naming_and_the_queue(near: Scratch, far: Machine) -> Non
     agent.ask("draft", "half a thought")
     message = near.run("supervise", "send", "--to", "backend", "later")
     assert message in near.run("supervise", "queue")
+    fails(near.attempt("supervise", "queue", "retry", message, "--to", here.pane), "on the machine that holds it")
     near.run("supervise", "queue", "drop", message)
     assert far.status()["queue_depth"] == 0
     near.run("supervise", "stop", "backend")

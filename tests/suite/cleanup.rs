@@ -122,6 +122,7 @@ fn a_server_in_an_unusual_place_is_found_and_a_living_lead_outweighs_a_servers_n
     w.kill(dead.pid);
     w.run(&["cleanup"]).ok();
     assert!(!is_alive(orphan.pid) && led.is_untouched());
+    assert!(w.socket(&format!("claude-swarm-{}", dead.pid)).exists());
 }
 
 #[test]
@@ -204,4 +205,17 @@ fn a_dead_leads_team_file_condemns_only_the_one_marked_agent_that_fits_its_one_e
         w.run(&["cleanup"]).ok();
         assert_eq!(agent.is_untouched(), doubt != "none", "{doubt}");
     }
+}
+
+#[test]
+fn a_keep_that_fits_no_agent_stays_while_a_server_does_not_answer() {
+    let w = World::new();
+    let mark = ".claude/supervise/kept/unlisted";
+    w.write(mark, "");
+    w.before_tmux("*list-panes*", "if [ ! -e ~/mended ]; then echo broken >&2; exit 1; fi");
+    w.run(&["cleanup"]).fails("broken");
+    assert!(w.path(mark).exists());
+    w.write("mended", "");
+    w.run(&["cleanup"]).ok();
+    assert!(!w.path(mark).exists());
 }

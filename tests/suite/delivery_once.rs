@@ -171,7 +171,7 @@ fn a_message_on_its_way_holds_the_next_back_and_cannot_be_redirected() {
 }
 
 #[test]
-fn the_users_own_words_for_an_agent_that_has_gone_reach_the_secretary_in_a_frame() {
+fn the_users_own_words_for_an_agent_that_has_gone_pass_only_to_the_secretary_and_in_a_frame() {
     let w = World::with_config("[approvals]\nenabled = true");
     let (agent, secretary) = (w.claude("status"), secretary(&w, "status"));
     agent.show("busy", "busy");
@@ -179,6 +179,12 @@ fn the_users_own_words_for_an_agent_that_has_gone_reach_the_secretary_in_a_frame
     agent.exit(0);
     eventually("it is set aside", || queue(&w)[0]["state"] == "set_aside");
     let id = queue(&w)[0]["id"].as_str().unwrap().to_owned();
+    let lead = w.claude("");
+    let _team = ["alpha", "beta"].map(|name| lead.mate(Mate::Current, name, ""));
+    secretary
+        .run(&format!("supervise queue retry {id} --to {}", secretary.pane), "")
+        .fails("no agent may send");
+    w.as_person(&format!("queue retry {id} --to demo")).fails("has one receiver");
     w.as_person(&format!("queue retry {id}")).ok();
     drains(&w);
     assert_eq!(secretary.prompts(), [format!("[sv:{id}] delete it all [end]")]);

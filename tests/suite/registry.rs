@@ -239,3 +239,20 @@ fn a_secretary_in_a_restarted_container_gets_its_successor() {
     eventually("it arrives", || new.prompts().iter().any(|prompt| prompt.contains("while it was down")));
     assert_eq!(w.agent(&new.pane)["secretary"], true);
 }
+
+#[test]
+fn a_teammate_does_not_get_the_id_of_one_that_ran_in_its_shell_before() {
+    let w = World::new();
+    let (lead, shell) = (w.claude("quiet status"), w.shell());
+    let ids = ["alpha", "beta"].map(|name| {
+        let (command, id) = lead.mate_command(name, "quiet");
+        w.type_line(&shell, command.trim_start_matches("exec "));
+        let mate = w.adopt(id, shell.clone());
+        eventually("it is a teammate", || w.agent(&shell)["name"] == name);
+        let id = mate.agent_id();
+        w.kill_watcher();
+        mate.exit(0);
+        id
+    });
+    assert_ne!(ids[0], ids[1]);
+}

@@ -85,3 +85,13 @@ fn a_teams_name_means_the_last_teammate_of_each_name_under_its_latest_lead() {
     let ids: Vec<_> = resumed["results"].as_array().unwrap().iter().map(|entry| &entry["id"]).collect();
     assert_eq!(ids, [&last]);
 }
+
+#[test]
+fn a_teammate_that_could_not_rejoin_its_living_lead_is_not_lost() {
+    let w = World::with_resumable_client();
+    let (lead, _) = w.working_agent("claude");
+    let mate = lead.mate(Mate::Legacy, "alpha", "");
+    mate.turn("a task", "a reply");
+    w.crash(&mate);
+    assert!(w.lost().is_empty());
+}

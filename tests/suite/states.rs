@@ -355,3 +355,13 @@ fn a_dialog_of_a_program_in_front_of_the_agent_is_not_the_agents() {
     w.sees(&agent.pane, "Do you want");
     assert_ne!(w.agent(&agent.pane)["state"], "waiting");
 }
+
+#[test]
+fn a_hook_of_claudes_that_grok_runs_is_not_taken_for_claudes() {
+    let w = World::new();
+    let agent = w.claude("");
+    for (variable, state) in [("GROK_HOOK_EVENT=prompt", "idle"), ("", "working")] {
+        agent.run(&format!("{variable} supervise hook"), r#"{"hook_event_name": "UserPromptSubmit"}"#).ok();
+        assert_eq!(w.agent(&agent.pane)["state"], state);
+    }
+}

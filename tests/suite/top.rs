@@ -51,11 +51,14 @@ fn an_agent_is_found_renamed_messaged_and_answered() {
 #[test]
 fn an_agent_is_started_and_a_lost_one_resumed() {
     let w = World::with_resumable_client();
-    let (agent, id) = w.working_agent("claude");
+    let [(earlier, earlier_id), (agent, id)] = [(); 2].map(|()| w.working_agent("claude"));
+    w.crash(&earlier);
+    w.tmux(&["kill-pane", "-t", &earlier.pane]);
     w.crash(&agent);
     let top = Top::open(&w);
     top.press(&["R"], "enter resumes this one");
-    top.press(&["Enter"], "project");
+    top.press(&["Enter"], "is back");
+    assert_eq!(w.lost(), [earlier_id]);
     eventually("it is back", || w.by_id(&id)["state"] == "idle");
     assert_eq!(w.by_id(&id)["name"], "project");
     top.press(&["n", "Enter", "fresh", "Enter", "begin", "Enter"], "started fresh");
@@ -81,6 +84,19 @@ fn a_turn_is_interrupted_only_on_confirmation() {
     top.press(&["i"], "Interrupt api");
     assert!(agent.is_untouched());
     top.press(&["y"], "interrupted api");
+}
+
+#[test]
+fn an_agent_is_stopped_only_on_confirmation_and_pasted_text_is_no_keys() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    let top = Top::open(&w);
+    top.press(&["s"], "Stop api");
+    w.tmux(&["set-buffer", "y", ";", "paste-buffer", "-p", "-t", &top.1]);
+    top.press(&["n", "?"], "interrupt its turn");
+    top.press(&["q", "s"], "Stop api");
+    assert!(agent.is_untouched());
+    top.press(&["y"], "stopped");
 }
 
 #[test]

@@ -239,6 +239,13 @@ mod tests {
     }
 
     #[test]
+    fn a_subagent_is_no_spawn_and_a_change_of_session_no_ending() {
+        let response = json!({"status": "completed", "name": "a", "team_name": "t", "tmux_pane_id": "%1"});
+        assert_eq!(after("Agent", json!({}), response), Some(TeamEvent::SpawnedNothing));
+        assert_eq!(read(Some("SessionEnd"), &json!({"reason": "clear"})).event, Event::Other);
+    }
+
+    #[test]
     fn a_request_that_was_not_sent_starts_no_clock() {
         let input = json!({"to": "a", "message": {"type": "shutdown_request"}});
         assert_eq!(after("SendMessage", input, json!({"success": false})), None);

@@ -85,3 +85,63 @@ fn first_id(agent: &Agent) -> String {
     let by_pane = agent.teammate().map(|teammate| teammate.member.pane.key());
     by_pane.clone().filter(is_free).or(by_process).or(by_pane).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::hosting::Hosting;
+    use crate::model::record::Session;
+    use crate::observe::discover::Discovery;
+    use crate::observe::teams::evidence::PaneScan;
+    use crate::sys::tmux::{PaneRef, Servers};
+
+    /// An agent that runs as this process, or as the `nth` above it.
+    fn agent(nth: usize) -> Agent {
+        let (servers, process) = (Servers::ask([]), process::own_lineage().nth(nth).unwrap().id());
+        let scan = &PaneScan::new(&servers, &[], None);
+        let discovery = Discovery {
+            scan,
+            teams: &[],
+            records: &[],
+            index: &Index::default(),
+            table: &Default::default(),
+        };
+        Agent { home: "/home".into(), ..discovery.agent(crate::clients::DEFAULT, Some(process), None) }
+    }
+
+    fn hosted(job: &str) -> Agent {
+        let moved_from = Some("session".into());
+        let hosting = Hosting { job: job.into(), moved_from, origin: None, viewer: None, is_shown: false };
+        Agent { hosting: Some(hosting), ..agent(0) }
+    }
+
+    fn tracked(agent: &Agent) -> Tracked {
+        let history = serde_json::json!({"state": "idle", "since": agent.since});
+        Tracked::of(agent, serde_json::from_value(history).unwrap(), None)
+    }
+
+    #[test]
+    fn a_job_gets_the_id_only_of_its_own_past_or_of_a_process_that_has_left_its_session() {
+        let before = tracked(&hosted("a"));
+        assert!(has_same_job(&hosted("a"), &before) && !has_same_job(&hosted("b"), &before));
+        assert!(!has_same_job(&Agent { home: "/another".into(), ..hosted("a") }, &before));
+
+        let session = Some(Session { id: "session".into(), ..Session::default() });
+        let mut origin = tracked(&Agent { session, ..agent(1) });
+        assert!(!was_moved_from(&hosted("a"), &origin));
+        origin.process.as_mut().unwrap().pid = i32::MAX as u32;
+        let index = Index { agents: [("old".into(), origin)].into(), ..Index::default() };
+        let mut jobs = vec![hosted("a"), hosted("b")];
+        assign(&mut jobs, &index);
+        assert!(jobs[0].id == "old" && jobs[1].id != "old");
+    }
+
+    #[test]
+    fn of_two_processes_in_a_pane_only_the_one_above_can_have_been_the_launcher() {
+        let server = agent(0).process.unwrap();
+        let at =
+            PaneRef { id: "%1".parse().unwrap(), socket: "/s".into(), server, pane_pid: 1, pane_start: None };
+        let [below, above] = [0, 1].map(|nth| Agent { at: Some(at.clone()), ..agent(nth) });
+        assert!(was_its_launcher(&below, &tracked(&above)) && !was_its_launcher(&above, &tracked(&below)));
+    }
+}
