@@ -29,6 +29,7 @@ pub mod settings;
 pub mod teams;
 pub mod transcript;
 pub mod typed;
+mod version;
 mod wiring;
 
 use std::path::{Path, PathBuf};

@@ -7,8 +7,9 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, civil};
 
 use super::settings;
-use super::version::Version;
+use super::version;
 use crate::clients::json::{self, Fields};
+use crate::clients::version::Version;
 use crate::clients::{AfterLimit, Instance};
 use crate::model::limit::Limit;
 use crate::sys::clock;
@@ -24,7 +25,7 @@ pub fn after(agent: &Instance, limit: Limit) -> AfterLimit {
         return AfterLimit::MustStay;
     }
     // A teammate has no session file to give a version, and never waits.
-    let waits = Version::of(agent.process, agent.home).is_some_and(|version| version >= FIRST_TO_WAIT)
+    let waits = version::of(agent.process, agent.home).is_some_and(|version| version >= FIRST_TO_WAIT)
         && clock::between(limit.hit_at, limit.resets_at) <= LONGEST_WAIT;
     if waits { AfterLimit::Continues } else { AfterLimit::Stays }
 }

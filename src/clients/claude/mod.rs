@@ -95,8 +95,8 @@ impl Client for Claude {
     }
 
     fn pause_before_enter(&self, agent: &Instance) -> Option<Duration> {
-        let version = version::Version::of(agent.process, agent.home)?;
-        (version >= version::Version([2, 1, 358])).then_some(Duration::ZERO)
+        let version = version::of(agent.process, agent.home)?;
+        (version >= super::version::Version([2, 1, 358])).then_some(Duration::ZERO)
     }
 
     fn report(&self, agent: &Instance) -> Report {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::version::{self, Version};
+use super::version;
 use super::{matcher, plugins, project_home, settings};
 use crate::clients::registered::{self, Registered};
 use crate::clients::settings::{BadEntry, Fault, HookRegistry};
+use crate::clients::version::Version;
 use crate::sys::git::WorkTree;
 use crate::sys::{paths, store, text};
 

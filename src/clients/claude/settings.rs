@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::version::Version;
+use super::version;
 use super::{Claude, project_home, registry};
 use crate::clients::settings::{GuardedNames, HookKeywords, HookRegistry, Plugin, SampleFile, Settings};
 use crate::sys::git::WorkTree;
@@ -134,7 +134,7 @@ impl Settings for Claude {
     }
 
     fn hook_registry(&self, home: &Path, project: &Path, agent: Option<&ProcessId>) -> HookRegistry {
-        registry::read(home, project, agent.and_then(|agent| Version::of(agent, home)))
+        registry::read(home, project, agent.and_then(|agent| version::of(agent, home)))
     }
 
     fn hooks_are_off(&self, home: &Path, project: &Path) -> bool {

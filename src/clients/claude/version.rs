@@ -1,13 +1,9 @@
-//! Which hook events each version knows.
-
-use std::fmt;
+//! Which version of Claude Code runs, and which hook events each version knows.
 
 use super::session::Session;
 use crate::clients::json::Fields;
+use crate::clients::version::Version;
 use crate::sys::process::ProcessId;
-
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Version(pub(super) [u32; 3]);
 
 /// The versions that we have tested, each with the events that it added.
 const EVENTS: [(Version, &str); 4] = [
@@ -23,36 +19,20 @@ const EVENTS: [(Version, &str); 4] = [
     (Version([2, 1, 358]), "Interrupt PreModelSwitch PostModelSwitch DirectoryAdded PreSkillShellCommand"),
 ];
 
-impl Version {
-    /// The first version number in `text`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let numbers = |word: &str| {
-            word.split('.').map(str::parse).collect::<Result<Vec<u32>, _>>().ok()?.try_into().ok()
-        };
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(numbers).map(Self)
-    }
-
-    pub fn of(agent: &ProcessId, home: &std::path::Path) -> Option<Self> {
-        Self::parse(Session::of(agent, home)?.0.text("/version"))
-    }
-
-    /// The version of the client on PATH. Its path usually tells, which is far quicker than running it.
-    fn installed() -> Option<Self> {
-        let program = crate::sys::process::on_path("claude").first()?.canonicalize().ok()?;
-        let by_package = || {
-            let package =
-                program.ancestors().find(|folder| folder.ends_with("claude-code"))?.join("package.json");
-            Self::parse(crate::sys::store::load::<serde_json::Value>(&package)?.text("/version"))
-        };
-        let by_name = Self::parse(&program.file_name()?.to_string_lossy());
-        by_name.or_else(by_package).or_else(|| Self::parse(&crate::clients::version(&super::Claude)?))
-    }
+pub fn of(agent: &ProcessId, home: &std::path::Path) -> Option<Version> {
+    Version::parse(Session::of(agent, home)?.0.text("/version"))
 }
 
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0[0], self.0[1], self.0[2])
-    }
+/// The version of the client on PATH. Its path usually tells, which is far quicker than running it.
+fn installed() -> Option<Version> {
+    let program = crate::sys::process::on_path("claude").first()?.canonicalize().ok()?;
+    let by_package = || {
+        let package =
+            program.ancestors().find(|folder| folder.ends_with("claude-code"))?.join("package.json");
+        Version::parse(crate::sys::store::load::<serde_json::Value>(&package)?.text("/version"))
+    };
+    let by_name = Version::parse(&program.file_name()?.to_string_lossy());
+    by_name.or_else(by_package).or_else(|| Version::parse(&crate::clients::version(&super::Claude)?))
 }
 
 pub(super) fn is_event(name: &str) -> bool {
@@ -62,7 +42,7 @@ pub(super) fn is_event(name: &str) -> bool {
 /// The problem and its fix, if `event` is certainly unknown to the client in use.
 pub(super) fn unknown_event(event: &str, running: Option<Version>) -> Option<(String, String)> {
     let since = EVENTS.iter().position(|(_, events)| events.split(' ').any(|known| known == event));
-    let version = (since != Some(0)).then(|| running.or_else(Version::installed)).flatten();
+    let version = (since != Some(0)).then(|| running.or_else(installed)).flatten();
     let all = EVENTS.iter().flat_map(|(_, events)| events.split_whitespace());
     let distance =
         |known: &&str| strsim::levenshtein(&known.to_lowercase(), &event.to_lowercase().replace('_', ""));
@@ -80,16 +60,4 @@ pub(super) fn unknown_event(event: &str, running: Option<Version>) -> Option<(St
     };
     let fix = meant.map_or("remove it, or upgrade the client".into(), |meant| format!("write {meant}"));
     is_unknown.then(|| (format!("{client} knows no event {event:?}{consequence}"), fix))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    proptest::proptest! {
-        #[test]
-        fn a_version_is_found_among_words(numbers: [u32; 3], before in "[a-z ]{0,9}", after in "( [(a-z)0-9.]{0,9})?") {
-            assert_eq!(Version::parse(&format!("{before}{}{after}", Version(numbers))), Some(Version(numbers)));
-        }
-    }
 }
