@@ -277,6 +277,11 @@ pub trait Client: Sync {
         false
     }
 
+    /// Whether the release that began this session sends OSC 7501. An older one leaves without a report.
+    fn session_has_osc(&self, _home: &Path, _session: &str) -> bool {
+        false
+    }
+
     fn title(&self, _agent: &Instance) -> Option<Activity> {
         None
     }

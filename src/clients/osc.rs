@@ -18,6 +18,7 @@ pub struct Reader {
     own: Option<Activity>,
     /// Parts of the program that are blocked, by id.
     blocked: BTreeMap<String, Activity>,
+    has_heard: bool,
 }
 
 impl Reader {
@@ -36,7 +37,12 @@ impl Reader {
             self.partial.clear();
             self.partial.extend((byte == 0x1b).then_some(byte));
         }
+        self.has_heard |= reported;
         reported
+    }
+
+    pub fn is_silent(&self) -> bool {
+        !self.has_heard
     }
 
     pub fn activity(&self) -> Option<Activity> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::clients::osc;
+use crate::clients::{self, osc};
 use crate::model::activity::Stamped;
 use crate::observe::agent::Agent;
 use crate::observe::tap::{Heard, folder};
@@ -18,6 +18,9 @@ use crate::sys::{clock, store};
 
 /// What an agent printed last has come through tmux by then.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
+/// An agent may have cleared its report just before we began to listen, and Codex can take five seconds
+/// more to leave. One that outlasts this was not leaving, so we are sure to hear it if it quits.
+const LONGEST_EXIT: Duration = Duration::from_secs(10);
 
 /// What would start listening to this agent, if that is called for. A pipe that exists is never taken over.
 pub fn attach<'a>(agent: &'a Agent, binary: &Path) -> Option<(&'a Pane, Action)> {
@@ -42,16 +45,28 @@ pub fn listen(pane_key: &str, agent_pid: u32) -> Result<()> {
         store::update_slot(&path, |_| Heard {
             tap: tap.clone(),
             latest: latest.clone(),
+            is_silent: reader.is_silent(),
             outlived: outlived.cloned(),
         })
     };
+    let clears =
+        clients::running(&process::argv(agent_pid)).is_some_and(|client| client.clears_osc_at_exit());
+    let mut silence_counts = clears.then(|| Instant::now() + LONGEST_EXIT);
     let mut ended: Option<Instant> = None;
     while ended.is_none_or(|at| at.elapsed() < LAST_OUTPUT) {
         if ended.is_none() && !(agent.is_alive() && exits.follow([&agent])) {
-            ended = Some(Instant::now());
+            (ended, silence_counts) = (Some(Instant::now()), None);
             exits = Exits::default();
         }
-        if !exits.wait(input.as_fd(), ended.map_or(Duration::from_secs(60), |_| LAST_OUTPUT)) {
+        if silence_counts.take_if(|at| *at <= Instant::now()).is_some() && reader.is_silent() {
+            save(&reader, None)?;
+        }
+        let limit = match (ended, silence_counts) {
+            (Some(_), _) => LAST_OUTPUT,
+            (None, Some(at)) => at.saturating_duration_since(Instant::now()),
+            (None, None) => Duration::from_secs(60),
+        };
+        if !exits.wait(input.as_fd(), limit) {
             continue;
         }
         match input.read(&mut buffer) {

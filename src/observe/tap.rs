@@ -14,6 +14,9 @@ pub struct Heard {
     /// A report is sent once, so it holds only while its listener has missed nothing.
     pub tap: ProcessId,
     pub latest: Option<Stamped>,
+    /// No report has come yet. Otherwise, there is no `latest` only if the agent has cleared it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_silent: bool,
     /// The agent that it listened to until that had ended, after which no report can come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outlived: Option<ProcessId>,

@@ -3,10 +3,12 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from pathlib import Path
 
 from scratch import until
 
+from . import processes
 from .client import GUARDED_COMMAND, KEY, Client
 from .model import Call
 from .npm import Package
@@ -48,6 +50,17 @@ class Codex(Client):
     def guarded_call(self) -> Call:
         escalation = {"sandbox_permissions": "require_escalated", "justification": "A test needs a dialog."}
         return Call("exec_command", {"cmd": GUARDED_COMMAND, **escalation})
+
+    def is_listened_to(self, pane: str) -> bool:
+        """Whether the pane's listener has stored anything. Until then, nothing can tell a crash from a quit."""
+        server, first = map(int, self.tmux("display-message", "-p", "-t", pane, "#{pid} #{pane_pid}").split())
+        in_pane = {first, *processes.under(first)}
+        listeners = re.findall(r" tap (\w+) (\d+)$", "\n".join(processes.under(server).values()), re.MULTILINE)
+        return any(int(pid) in in_pane and (self.home / ".claude/supervise/osc" / key).exists() for key, pid in listeners)
+
+    def crash(self, pane: str = "") -> str:
+        until("its pane is listened to", lambda: self.is_listened_to(pane or self.pane), step=0.05)
+        return super().crash(pane)
 
     def started(self) -> set[int]:
         """With the daemon, which has left the pane and, but for Linux, our descendants too."""

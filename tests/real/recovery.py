@@ -158,6 +158,21 @@ def sandbox_comes_back(codex: Client) -> str:
     return ""
 
 
+def crash_in_the_first_turn(codex: Client) -> str:
+    """It reports that it is working before anything listens, and then reports nothing more."""
+    cue = codex.model.cue(Speech("Musing.", held=True))
+    codex.start(cue)
+    codex.shows("Musing.")
+    codex.reaches("working")
+    agent = codex.crash()
+    for reply in codex.model.replies[cue]:
+        reply.release()
+    is_back(results := codex.resume("--all"))
+    assert results[0]["id"] == agent, results
+    codex.shows(cue)
+    return ""
+
+
 def fork_and_worktree(claude: Claude) -> str:
     claude.run("sh", "-c", "git init -q && git -c user.name=t -c user.email=t@example.invalid commit -qm t --allow-empty")
     claude.start("--permission-mode default --worktree job")

@@ -191,6 +191,43 @@ fn a_client_without_hooks_has_crashed_if_it_did_not_clear_its_report() {
     }
 }
 
+/// A Codex that has sent no report since its pane was first listened to, and its id.
+fn silent_codex<'a>(w: &'a World, thread: usize, version: &str) -> (Fake<'a>, String) {
+    let rollout = format!(".codex/sessions/2026/01/02/rollout-{thread:036}.jsonl");
+    w.write(&rollout, json!({"type": "session_meta", "payload": {"cli_version": version}}).to_string());
+    let agent = w.start_in(&w.shell(), &format!("9<~/{rollout}"), "codex", "quiet");
+    let id = agent.agent_id();
+    agent.ask("print", "\x1b]2;Ready | a task\x07");
+    w.becomes(&agent.pane, "idle");
+    eventually("its pane is listened to", || w.format(&agent.pane, "#{pane_pipe}") == "1");
+    (agent, id)
+}
+
+#[test]
+fn a_client_that_was_never_heard_has_crashed_only_if_its_release_would_have_cleared_its_report() {
+    let w = World::new();
+    let cases = [
+        ("0.177.3", "", "crashed"),
+        ("0.177.3", "\x1b]7501;state=clear\x07", "quit"),
+        ("0.162.0", "", "unknown"),
+    ];
+    let agents: Vec<_> = cases.iter().enumerate().map(|(n, case)| silent_codex(&w, n, case.0)).collect();
+    eventually("their silence is noted", || w.files(".claude/supervise/osc").len() == cases.len());
+    for ((agent, id), (_, last_output, end)) in agents.iter().zip(cases) {
+        agent.ask("print", last_output);
+        agent.exit(1);
+        w.ends(id, end);
+    }
+}
+
+#[test]
+fn a_client_that_was_already_leaving_when_its_listener_came_has_not_crashed() {
+    let w = World::new();
+    let (agent, id) = silent_codex(&w, 0, "0.177.3");
+    agent.exit(0);
+    w.ends(&id, "unknown");
+}
+
 #[test]
 fn a_lost_agents_messages_wait_through_a_cleanup_until_it_is_forgotten() {
     let w = World::with_resumable_client();

@@ -12,6 +12,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::screen::{last_entry, last_words, lines, ruled_box, spins};
+use super::version::Version;
 use super::{Client, Entry, Event, Hook, Instance, Report, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
@@ -19,6 +20,8 @@ use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::Screen;
 use crate::sys::process::{self, Env};
 use crate::sys::tmux::ansi::Row;
+
+const FIRST_WITH_OSC: Version = Version([0, 163, 0]);
 
 pub struct Codex;
 
@@ -100,6 +103,10 @@ impl Client for Codex {
 
     fn clears_osc_at_exit(&self) -> bool {
         true
+    }
+
+    fn session_has_osc(&self, home: &Path, session: &str) -> bool {
+        rollout::version(home, session).is_some_and(|version| version >= FIRST_WITH_OSC)
     }
 
     fn title(&self, agent: &Instance) -> Option<Activity> {

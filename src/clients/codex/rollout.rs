@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::resume;
 use crate::clients::json::{self, Fields};
 use crate::clients::screen::spins;
+use crate::clients::version::Version;
 use crate::clients::{Instance, Report};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::event::Excerpt;
@@ -142,6 +143,11 @@ fn named_by_title(agent: &Instance) -> Option<PathBuf> {
 fn first_line(rollout: &Path) -> Option<Value> {
     let line = BufReader::new(store::open_plain(rollout).ok()?.take(1 << 20)).lines().next()?.ok()?;
     serde_json::from_str(&line).ok()
+}
+
+/// The version of Codex that began the thread.
+pub fn version(home: &Path, thread: &str) -> Option<Version> {
+    Version::parse(first_line(&find(home, thread)?)?.text("/payload/cli_version"))
 }
 
 /// Where the thread works.

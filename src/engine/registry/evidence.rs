@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::ending::{self, Evidence, LastWord, PaneFate};
 use crate::clients;
-use crate::model::record::{AgentRecord, End};
+use crate::model::record::{AgentRecord, End, Session};
 use crate::model::state::State;
 use crate::observe::hook_record::HookRecord;
 use crate::observe::index::Tracked;
@@ -93,11 +93,14 @@ fn last_word(tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> 
         (Some(hooks), _) if hooks.ended.is_some() => LastWord::Other,
         (Some(hooks), _) if hooks.announces_exit || client.announces_exit() => LastWord::Missing,
         (_, Some(heard)) if heard.outlived.is_some() && heard.outlived == tracked.process => {
+            let has_osc = |session: &Session| client.session_has_osc(&tracked.home, &session.id);
+            let would_clear = !heard.is_silent || tracked.session.as_ref().is_some_and(has_osc);
+            // A pane that closes takes the end of its output with it.
+            let is_heard_out = tracked.at.as_ref().is_some_and(|at| at.process().is_some());
             match heard.latest {
-                None => LastWord::Quit,
-                // A pane that closes takes the end of its output with it.
-                Some(_) if tracked.at.as_ref().is_some_and(|at| at.process().is_some()) => LastWord::Missing,
-                Some(_) => LastWord::NotExpected,
+                None if !heard.is_silent => LastWord::Quit,
+                _ if would_clear && is_heard_out => LastWord::Missing,
+                _ => LastWord::NotExpected,
             }
         }
         (_, Some(heard)) if heard.outlived.is_none() && heard.tap.is_alive() => return None,
