@@ -11,7 +11,7 @@ use crate::clients::{self, osc};
 use crate::model::activity::Stamped;
 use crate::observe::agent::Agent;
 use crate::observe::tap::{Heard, folder};
-use crate::sys::process::{self, Exits, Info, ProcessId};
+use crate::sys::process::{self, Exits, Info, Tick};
 use crate::sys::text::quote;
 use crate::sys::tmux::{Action, Pane};
 use crate::sys::{clock, store};
@@ -40,22 +40,23 @@ pub fn listen(pane_key: &str, agent_pid: u32) -> Result<()> {
     // Unbuffered, since what a buffer holds does not wake `poll`.
     let mut input = std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let mut buffer = vec![0; 65536];
-    let save = |reader: &osc::Reader, outlived: Option<&ProcessId>| {
+    let save = |reader: &osc::Reader, until: Option<Tick>| {
         let latest = reader.activity().map(|activity| Stamped { activity, at: clock::now() });
         store::update_slot(&path, |_| Heard {
             tap: tap.clone(),
             latest: latest.clone(),
             is_silent: reader.is_silent(),
-            outlived: outlived.cloned(),
+            outlived: until.map(|_| agent.clone()),
+            until,
         })
     };
     let clears =
         clients::running(&process::argv(agent_pid)).is_some_and(|client| client.clears_osc_at_exit());
     let mut silence_counts = clears.then(|| Instant::now() + LONGEST_EXIT);
-    let mut ended: Option<Instant> = None;
+    let mut ended: Option<Tick> = None;
     while ended.is_none_or(|at| at.elapsed() < LAST_OUTPUT) {
         if ended.is_none() && !(agent.is_alive() && exits.follow([&agent])) {
-            (ended, silence_counts) = (Some(Instant::now()), None);
+            (ended, silence_counts) = (Some(Tick::now()), None);
             exits = Exits::default();
         }
         if silence_counts.take_if(|at| *at <= Instant::now()).is_some() && reader.is_silent() {
@@ -77,7 +78,7 @@ pub fn listen(pane_key: &str, agent_pid: u32) -> Result<()> {
     }
     match store::read_slot::<Heard>(&path).filter(|heard| heard.tap == tap) {
         // Whether it cleared its report tells a crash from an exit.
-        Some(_) if agent.is_gone() => save(&reader, Some(&agent)).map(drop),
+        Some(_) if agent.is_gone() => save(&reader, Some(ended.unwrap_or_else(Tick::now))).map(drop),
         Some(_) => store::remove(&path),
         None => Ok(()),
     }

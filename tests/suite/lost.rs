@@ -191,15 +191,42 @@ fn a_client_without_hooks_has_crashed_if_it_did_not_clear_its_report() {
     }
 }
 
+#[test]
+fn a_listener_that_came_while_only_the_launcher_ran_speaks_for_the_client() {
+    let w = World::new();
+    let (shell, (command, fake)) = (w.shell(), w.fake_command("codex", "quiet"));
+    w.write("npm/codex", format!("import os\ninput()\nos.system({:?})", format!("exec {command}")));
+    w.type_line(&shell, "python3 ~/npm/codex");
+    eventually("the launcher is listened to", || {
+        w.agent(&shell)["client"] == "codex" && w.format(&shell, "#{pane_pipe}") == "1"
+    });
+    w.type_line(&shell, "go on");
+    let agent = w.adopt(fake, shell);
+    agent.ask("print", "\x1b]7501;state=working\x07");
+    eventually("the client is at work", || {
+        let row = w.agent(&agent.pane);
+        row["pid"] == agent.pid && row["state"] == "working"
+    });
+    w.crash(&agent);
+}
+
 /// A Codex that has sent no report since its pane was first listened to, and its id.
-fn silent_codex<'a>(w: &'a World, thread: usize, version: &str) -> (Fake<'a>, String) {
+fn silent_codex<'a>(w: &'a World, thread: usize, version: &str, words: &str) -> (Fake<'a>, String) {
     let rollout = format!(".codex/sessions/2026/01/02/rollout-{thread:036}.jsonl");
     w.write(&rollout, json!({"type": "session_meta", "payload": {"cli_version": version}}).to_string());
-    let agent = w.start_in(&w.shell(), &format!("9<~/{rollout}"), "codex", "quiet");
+    let (shell, (command, fake)) = (w.shell(), w.fake_command("codex", "quiet"));
+    w.type_line(&shell, &format!("{command} {words} 9<~/{rollout}"));
+    let agent = w.adopt(fake, shell);
     let id = agent.agent_id();
     agent.ask("print", "\x1b]2;Ready | a task\x07");
     w.becomes(&agent.pane, "idle");
-    eventually("its pane is listened to", || w.format(&agent.pane, "#{pane_pipe}") == "1");
+    let is_waiting_listener = |row: &str| {
+        matches!(row.split_whitespace().collect::<Vec<_>>()[..], [state, _, "tap", _, pid]
+            if state.starts_with('S') && pid == agent.pid.to_string())
+    };
+    eventually("its pane is listened to", || {
+        w.sh("ps -Awwo stat=,args=").ok().lines().any(is_waiting_listener)
+    });
     (agent, id)
 }
 
@@ -207,13 +234,15 @@ fn silent_codex<'a>(w: &'a World, thread: usize, version: &str) -> (Fake<'a>, St
 fn a_client_that_was_never_heard_has_crashed_only_if_its_release_would_have_cleared_its_report() {
     let w = World::new();
     let cases = [
-        ("0.177.3", "", "crashed"),
-        ("0.177.3", "\x1b]7501;state=clear\x07", "quit"),
-        ("0.162.0", "", "unknown"),
+        ("0.177.3", "", "", "crashed"),
+        ("0.177.3", "", "\x1b]7501;state=clear\x07", "quit"),
+        ("0.162.0", "", "", "unknown"),
+        ("0.177.3", "exec task", "", "unknown"),
     ];
-    let agents: Vec<_> = cases.iter().enumerate().map(|(n, case)| silent_codex(&w, n, case.0)).collect();
+    let agents: Vec<_> =
+        cases.iter().enumerate().map(|(n, case)| silent_codex(&w, n, case.0, case.1)).collect();
     eventually("their silence is noted", || w.files(".claude/supervise/osc").len() == cases.len());
-    for ((agent, id), (_, last_output, end)) in agents.iter().zip(cases) {
+    for ((agent, id), (.., last_output, end)) in agents.iter().zip(cases) {
         agent.ask("print", last_output);
         agent.exit(1);
         w.ends(id, end);
@@ -223,7 +252,7 @@ fn a_client_that_was_never_heard_has_crashed_only_if_its_release_would_have_clea
 #[test]
 fn a_client_that_was_already_leaving_when_its_listener_came_has_not_crashed() {
     let w = World::new();
-    let (agent, id) = silent_codex(&w, 0, "0.177.3");
+    let (agent, id) = silent_codex(&w, 0, "0.177.3", "");
     agent.exit(0);
     w.ends(&id, "unknown");
 }

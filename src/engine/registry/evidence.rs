@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::ending::{self, Evidence, LastWord, PaneFate};
 use crate::clients;
-use crate::model::record::{AgentRecord, End, Session};
+use crate::model::record::{AgentRecord, End, Launch, Session};
 use crate::model::state::State;
 use crate::observe::hook_record::HookRecord;
 use crate::observe::index::Tracked;
@@ -51,7 +51,7 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
     // Its last hook may have run after the snapshot read its record.
     let hooks = tracked.process.as_ref().and_then(HookRecord::load);
     let turn = hooks.as_ref().and_then(|hooks| hooks.state.turn.as_ref());
-    let last_word = last_word(tracked, hooks.as_ref())?;
+    let last_word = last_word(id, tracked, hooks.as_ref())?;
     let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
     let end = ending::decide(&Evidence {
         has_started: tracked.has_started,
@@ -85,16 +85,19 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
     })
 }
 
-fn last_word(tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> {
+fn last_word(id: &str, tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> {
     let client = clients::stored(&tracked.client);
     let heard = tracked.at.as_ref().filter(|_| client.clears_osc_at_exit()).and_then(tap::load);
     Some(match (hooks.map(|hooks| &hooks.state), heard) {
         (Some(hooks), _) if hooks.ended.is_some() && hooks.has_quit => LastWord::Quit,
         (Some(hooks), _) if hooks.ended.is_some() => LastWord::Other,
         (Some(hooks), _) if hooks.announces_exit || client.announces_exit() => LastWord::Missing,
-        (_, Some(heard)) if heard.outlived.is_some() && heard.outlived == tracked.process => {
+        (_, Some(heard)) if tracked.process.as_ref().is_some_and(|agent| heard.has_outlived(agent)) => {
             let has_osc = |session: &Session| client.session_has_osc(&tracked.home, &session.id);
-            let would_clear = !heard.is_silent || tracked.session.as_ref().is_some_and(has_osc);
+            // A run without an interface sends no report in any release.
+            let is_interactive = || launch(id).is_some_and(|launch| !launch.is_headless);
+            let would_clear =
+                !heard.is_silent || tracked.session.as_ref().is_some_and(has_osc) && is_interactive();
             // A pane that closes takes the end of its output with it.
             let is_heard_out = tracked.at.as_ref().is_some_and(|at| at.process().is_some());
             match heard.latest {
@@ -110,8 +113,7 @@ fn last_word(tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> 
 
 fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWord) -> Option<PaneFate> {
     let Some(at) = &tracked.at else { return Some(PaneFate::Unchanged) };
-    let has_shell = store::load_own::<AgentRecord>(&AgentRecord::path(id))
-        .is_some_and(|record| record.launch.under_shell);
+    let has_shell = launch(id).is_some_and(|launch| launch.under_shell);
     let gone = if has_shell { PaneFate::Closed } else { PaneFate::Gone };
     let is_emptied = matches!(snapshot.servers.get(&at.socket), Some(Ok(server)) if server.panes.is_empty());
     if is_emptied && !tracked.is_in_last_pane {
@@ -134,6 +136,10 @@ fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWo
         Found::Same(pane) if last_word != LastWord::Quit && !pane.is_still_open() => return None,
         Found::Same(_) => PaneFate::Unchanged,
     })
+}
+
+fn launch(id: &str) -> Option<Launch> {
+    store::load_own::<AgentRecord>(&AgentRecord::path(id)).map(|record| record.launch)
 }
 
 /// A client's own launcher leaves right after the client, and passes on how that ended.
