@@ -169,6 +169,15 @@ impl Snapshot {
         self.agents.iter().filter(|agent| agent.is_running()).find(has_it)
     }
 
+    /// The running teammate that this lead knows by this name.
+    pub fn teammate_named(&self, lead: Option<&ProcessId>, name: Option<&str>) -> Option<&Agent> {
+        let (lead, name) = lead.zip(name)?;
+        self.agents.iter().filter(|agent| agent.is_running()).find(|agent| {
+            agent.teammate().is_some_and(|teammate| teammate.member.name == name)
+                && self.basis.tracked.get(&agent.id).is_some_and(|now| now.lead.as_ref() == Some(lead))
+        })
+    }
+
     /// The agents that ended when nobody meant them to, and are not back. The latest is first.
     pub fn lost(&self) -> Vec<&EndedEntry> {
         let lost = self.basis.index.lost.iter().filter(|(id, _)| self.is_lost(id));
@@ -182,6 +191,7 @@ impl Snapshot {
             let is_open = |session: &String| self.in_session(&lost.entry.client, session).is_some();
             !lost.has_lost_its_lead()
                 && self.running(id).is_none()
+                && self.teammate_named(lost.lead.as_ref(), lost.name_in_team.as_deref()).is_none()
                 && !lost.entry.session.as_ref().is_some_and(is_open)
         })
     }

@@ -231,6 +231,28 @@ def teammate_rejoins(lead: Claude) -> str:
     return ""
 
 
+def teammate_is_replaced(lead: Claude) -> str:
+    def members() -> str:
+        return "".join(file.read_text() for file in lead.home.glob(".claude/teams/*/config.json"))
+
+    lead.start()
+    (pane,) = lead.spawn({"builder": lead.model.cue(Speech("Built."))})
+    # A teammate that dies while it has its team's file locked makes the lead's next tools fail.
+    lead.hears("idle_notification")
+    until("no file is locked", lambda: not any(lead.home.glob(".claude/teams/**/*.lock")))
+    lead.reaches("done")
+    old = lead.crash(pane)
+    lead.use(Call("TaskStop", {"task_id": "builder"}))
+    until("its name is free", lambda: "team-lead" in members() and "builder" not in members())
+    lead.reaches("done")
+    lead.write("resting", "")
+    lead.spawn({"builder": lead.model.cue(Speech("Built again."))})
+    assert not lead.lost()
+    is_back(lead.resume(old))
+    assert sorted(agent["role"] for agent in lead.agents()) == ["lead", "solo", "teammate"], lead.agents()
+    return ""
+
+
 def goes_on_after_a_limit(client: Client) -> str:
     if isinstance(client, Claude):
         client.subscribe()

@@ -95,3 +95,40 @@ fn a_teammate_that_could_not_rejoin_its_living_lead_is_not_lost() {
     w.crash(&mate);
     assert!(w.lost().is_empty());
 }
+
+#[test]
+fn a_teammate_whose_lead_has_spawned_another_of_its_name_is_not_lost_and_comes_back_solo() {
+    let w = World::with_resumable_client();
+    let (lead, _) = w.working_agent("claude");
+    let (old, id) = teammate(&lead, "alpha");
+    w.run(&["rename", &id, "first"]).ok();
+    w.crash(&old);
+    let _new = lead.mate(Mate::Current, "alpha", "quiet");
+    assert!(w.lost().is_empty());
+    assert!(w.run(&["resume", &id]).ok().contains("is a solo agent"));
+    assert_eq!(w.by_id(&id)["role"], "solo");
+}
+
+#[test]
+fn a_teammate_that_was_replaced_is_not_lost_again_with_its_replacement() {
+    let w = World::with_resumable_client();
+    let (lead, _) = w.working_agent("claude");
+    let [_, last] = [(); 2].map(|()| {
+        let (mate, id) = teammate(&lead, "alpha");
+        w.crash(&mate);
+        id
+    });
+    assert_eq!(w.lost(), [last]);
+}
+
+#[test]
+fn a_teammate_is_not_replaced_by_one_of_another_name_or_of_another_lead() {
+    let w = World::with_resumable_client();
+    let [(lead, _), (other, _)] = [(); 2].map(|()| w.working_agent("claude"));
+    let (mate, id) = teammate(&lead, "alpha");
+    w.crash(&mate);
+    let _others = [teammate(&lead, "beta"), teammate(&other, "alpha")];
+    assert_eq!(w.lost(), [&*id]);
+    w.run(&["resume", "--all"]).ok();
+    assert_eq!(w.by_id(&id)["role"], "teammate");
+}

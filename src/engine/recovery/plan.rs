@@ -11,7 +11,7 @@ use crate::model::recovery::{ResumeEntry, ResumeOutcome, resume_command};
 use crate::observe::agent::Agent;
 use crate::observe::resuming::Start;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::{ended, hosts, secretary};
+use crate::observe::{ended, hosts, index, secretary};
 use crate::sys::process::{self, Env, Life, kind};
 use crate::sys::{paths, text};
 
@@ -69,7 +69,7 @@ pub fn check(snapshot: &Snapshot, id: &str, picked: Picked) -> Checked {
         );
         return Checked::Settled(entry(&record, ResumeOutcome::Skipped, &news));
     }
-    match plan(&record) {
+    match plan(snapshot, &record) {
         Ok(plan) => Checked::Ready(plan.into()),
         Err(error) => Checked::Settled(failure(&record, &error)),
     }
@@ -106,7 +106,7 @@ fn opens(argv: &[String], session: &String) -> bool {
     argv.contains(session) && !leads.any(|lead| lead == *session)
 }
 
-fn plan(record: &AgentRecord) -> Result<Plan> {
+fn plan(snapshot: &Snapshot, record: &AgentRecord) -> Result<Plan> {
     let launch = &record.launch;
     let client = clients::named(&record.client).and_then(|client| client.resume());
     let client = client.with_context(|| format!("supervise knows no way to resume {}", record.client))?;
@@ -133,7 +133,10 @@ fn plan(record: &AgentRecord) -> Result<Plan> {
         "it had {} set, and would now use another provider or account\nhint: run this where that is set",
         missing.join(", ")
     );
-    let (has_conversation, rejoins) = (has_conversation(client, record)?, registry::can_rejoin(record));
+    let has_conversation = has_conversation(client, record)?;
+    // Two teammates of one name would share an inbox, and each would get only some of its messages.
+    let replacement = snapshot.teammate_named(record.lead.as_ref(), index::name_in_team(record).as_deref());
+    let rejoins = registry::can_rejoin(record) && replacement.is_none();
     let request = Request {
         arguments: if launch.hides_flags { &[] } else { kind::arguments(command) },
         folder: &launch.folder,

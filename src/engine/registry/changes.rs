@@ -162,10 +162,18 @@ fn given_up(snapshot: &Snapshot) -> Vec<String> {
             agent.id != entry.id && basis.tracked.get(&agent.id).is_some_and(|now| now.has_past)
         })
     };
+    // Until its session is known, a teammate of the same name may be the lost one coming back.
+    let is_replaced = |lost: &Lost| {
+        let teammate = snapshot.teammate_named(lost.lead.as_ref(), lost.name_in_team.as_deref());
+        teammate
+            .and_then(|agent| agent.session_id())
+            .is_some_and(|now| lost.entry.session.as_deref() != Some(now))
+    };
     let is_over = |lost: &Lost| {
         lost.has_lost_its_lead()
             || clock::between(lost.entry.ended_at, basis.time) > KEPT_FOR
             || is_taken_up(&lost.entry)
+            || is_replaced(lost)
     };
     basis.index.lost.iter().filter(|(_, lost)| is_over(lost)).map(|(id, _)| id.clone()).collect()
 }

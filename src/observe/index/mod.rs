@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use tracked::Tracked;
 
+use crate::clients;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
 use crate::sys::process::{self, ProcessId};
@@ -45,17 +46,25 @@ pub struct Lost {
     pub entry: EndedEntry,
     /// A teammate is lost only for as long as this process runs.
     pub lead: Option<ProcessId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name_in_team: Option<String>,
 }
 
 impl Lost {
     /// `None` unless the record says that it is lost.
     pub fn of(record: &AgentRecord) -> Option<Self> {
-        Some(Self { entry: record.lost.and(EndedEntry::of(record))?, lead: record.lead.clone() })
+        let entry = record.lost.and(EndedEntry::of(record))?;
+        Some(Self { entry, lead: record.lead.clone(), name_in_team: name_in_team(record) })
     }
 
     pub fn has_lost_its_lead(&self) -> bool {
         self.lead.as_ref().is_some_and(ProcessId::is_gone)
     }
+}
+
+/// The name that a teammate's lead knows it by, whatever a person has renamed it to.
+pub fn name_in_team(record: &AgentRecord) -> Option<String> {
+    Some(clients::stored(&record.client).teams()?.introduction(record.launch.command.as_ref()?)?.name)
 }
 
 impl Index {
