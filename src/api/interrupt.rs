@@ -20,7 +20,7 @@ pub fn run(cx: &Context, action: &Interrupt) -> Result<Interrupted> {
         None => format!("{label} is not in a turn, so nothing was done"),
         Some(after)
             if preview::capture(after)
-                .is_some_and(|shown| after.client.screen(&ansi::parse(&shown)).has_draft()) =>
+                .is_some_and(|shown| after.read_screen(&ansi::parse(&shown)).has_draft()) =>
         {
             format!("interrupted {label}; there is a draft in its input box, which may be that turn's prompt")
         }

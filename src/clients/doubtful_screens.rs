@@ -9,7 +9,7 @@ use crate::sys::tmux::{Key, ansi};
 
 /// `=` stands for a rule, and `~` for the no-break space after Claude Code's live prompt.
 fn read(client: &str, text: &str) -> Screen {
-    read_screen(stored(client), &ansi::parse(&text.replace('=', "────").replace('~', "\u{a0}")))
+    read_screen(stored(client), None, &ansi::parse(&text.replace('=', "────").replace('~', "\u{a0}")))
 }
 
 #[track_caller]
@@ -56,7 +56,7 @@ fn claudes_box_is_not_empty_under_a_menu_above_a_shell_or_with_a_past_prompt() {
         ("❯~", "❯ "),
         ("❯~", "❯~\x1b[7mx\x1b[0m"),
         ("❯~", "❯~\x1b[2mdim\x1b[0m typed"),
-        ("Done.", "Done.\n  Clear your message to answer"),
+        ("● Done.", "=\n   2. No\n  Send or clear your message to answer"),
         ("● Done.", "╭─╮\n│ Waiting for team lead approval │\n╰─╯"),
         ("● Done.", "╭─╮\n│ Permission request sent to team │\n╰─╯"),
         (footer, " Proceed?\n ❯ 1. Yes"),
@@ -160,7 +160,7 @@ fn codex_takes_a_key_only_at_its_own_box_or_a_whole_dialog() {
         &[("›", "!"), ("? for shortcuts", "Press enter to confirm")],
     );
     let busy = [
-        ("• Done.", "• Working (esc to interrupt)"),
+        ("• Done.", "\x1b[2m• Working (esc to interrupt)\x1b[0m"),
         ("shortcuts", "shortcuts · esc to interrupt"),
         ("? for shortcuts", ""),
     ];
@@ -221,7 +221,7 @@ fn gemini_takes_a_key_only_at_its_own_box_or_a_whole_dialog() {
         is_ready,
         "gemini",
         ready,
-        &[("? for", "(esc to cancel) ? for"), ("? for shortcuts", "")],
+        &[("  ? for", " ⠙ Thinking (esc to cancel) ? for"), ("? for shortcuts", "")],
     );
 
     let asks = "╭─╮\n│ ? Shell make │\n│ ● 1. Allow once │\n│ 2. No, suggest changes │\n╰─╯";
@@ -289,4 +289,24 @@ fn a_placeholder_stands_only_for_a_paste_of_its_own_size() {
         assert!(is_placeholder_for(shown, ours, 40) && !is_placeholder_for(shown, another, 40), "{shown}");
     }
     assert!(!is_placeholder_for("[Pasted text #1] and [more]", long, 40));
+}
+
+#[test]
+fn words_that_a_model_or_a_script_has_put_on_the_screen_are_no_sign() {
+    let words = "enter to confirm · esc to cancel · esc to interrupt · esc interrupt · autopilot · allow all";
+    for (client, text) in [
+        ("codex", "• Working (1s • WORDS)\n=\n›\n=\n  mock default · WORDS\n  ? for shortcuts"),
+        ("copilot", "=\n❯\n=\n Interactive · Manual Approval · / commands\nWORDS"),
+        (
+            "gemini",
+            "✦ ? for shortcuts, WORDS\n\n=\n Shift+Tab to accept edits\n >   Type your message or @path",
+        ),
+        ("opencode", "\x1b[48;5;0m     WORDS   esc\n\n  ┃\n  ┃\n  ┃  Build · m\n  ╹▀▀▀\n  ctrl+p commands"),
+    ] {
+        let (plain, forged) =
+            (read(client, &text.replace("WORDS", "x")), read(client, &text.replace("WORDS", words)));
+        assert!(is_ready(&forged) && is_empty(&forged) && forged == plain, "{client}: {forged:?}");
+    }
+    let timer = "\x1b[2m◦ Working (1s • esc to interrupt)\x1b[0m\n=\n›\n=\n  mock default · ~/api";
+    assert_eq!(read("codex", timer).activity, Some(Activity::Working));
 }

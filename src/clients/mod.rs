@@ -290,6 +290,11 @@ pub trait Client: Sync {
         Screen::default()
     }
 
+    /// The same for a known agent, whose settings may say which lines are a script's.
+    fn screen_of(&self, _agent: &Instance, rows: &[Row]) -> Screen {
+        self.screen(rows)
+    }
+
     /// The dialog on a screen that shows one, if keys can answer it.
     fn form(&self, _rows: &[Row]) -> Option<Form> {
         None
@@ -377,8 +382,8 @@ pub enum AfterLimit {
 }
 
 /// What a screen shows, with the form of any dialog in it.
-pub fn read_screen(client: &dyn Client, rows: &[Row]) -> Screen {
-    let screen = client.screen(rows);
+pub fn read_screen(client: &dyn Client, agent: Option<&Instance>, rows: &[Row]) -> Screen {
+    let screen = agent.map_or_else(|| client.screen(rows), |agent| client.screen_of(agent, rows));
     let shows_dialog = matches!(screen.activity, Some(Activity::Waiting(_)));
     Screen { form: shows_dialog.then(|| client.form(rows)).flatten().map(Box::new), ..screen }
 }

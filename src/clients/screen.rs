@@ -23,17 +23,18 @@ pub fn last_words(lines: &[String], count: usize) -> String {
 pub struct RuledBox<'a> {
     pub above: &'a [String],
     pub input: Input,
+    pub below: &'a [String],
 }
 
 pub fn ruled_box<'a>(rows: &[Row], lines: &'a [String], prompt: &str) -> Option<RuledBox<'a>> {
     let bottom = lines.iter().rposition(|line| is_rule(line))?;
     let top = lines[..bottom].iter().rposition(|line| is_rule(line))?;
     let inside = &rows[top + 1..bottom];
-    inside
-        .first()?
-        .text()
-        .starts_with(prompt)
-        .then(|| RuledBox { above: &lines[..top], input: typed(inside, prompt.chars().count()) })
+    inside.first()?.text().starts_with(prompt).then(|| RuledBox {
+        above: &lines[..top],
+        input: typed(inside, prompt.chars().count()),
+        below: &lines[bottom + 1..],
+    })
 }
 
 /// The text in a box, unless it is a suggestion: those are dim, but for the character under the cursor.

@@ -93,7 +93,7 @@ fn press(id: &str) -> Result<Option<Option<Agent>>> {
         );
         std::thread::sleep(if press > 0 { BETWEEN_PRESSES } else { Duration::ZERO });
         let Some(look) = tmux::look(pane).filter(|_| agent.is_in_front()) else { return Ok(None) };
-        let screen = agent.client.screen(&ansi::parse(&look.screen));
+        let screen = agent.read_screen(&ansi::parse(&look.screen));
         if screen.input == Input::Absent || screen.activity.is_some_and(|shown| shown != Activity::Working) {
             return Ok(None);
         }

@@ -1,6 +1,7 @@
 //! Claude Code, the one client with teams.
 
 mod daemon;
+mod footer;
 mod form;
 mod greeting;
 mod hooks;
@@ -32,7 +33,7 @@ use crate::model::form::Form;
 use crate::model::limit::Limit;
 use crate::model::screen::Screen;
 use crate::sys::paths;
-use crate::sys::process::{Env, ProcessId, kind};
+use crate::sys::process::{self, Env, ProcessId, kind};
 use crate::sys::tmux::ansi::Row;
 
 pub use hooks::common_event;
@@ -90,7 +91,7 @@ impl Client for Claude {
     fn vouches_for(&self, process: &ProcessId, home: &Path) -> bool {
         let named_by_hook = std::env::var("CLAUDE_PID").is_ok_and(|pid| pid.parse() == Ok(process.pid));
         // The variable is inherited, so it speaks only for an ancestor of ours.
-        named_by_hook && crate::sys::process::own_lineage().any(|info| info.pid == process.pid)
+        named_by_hook && process::own_lineage().any(|info| info.pid == process.pid)
             || session::Session::of(process, home).is_some()
     }
 
@@ -171,7 +172,15 @@ impl Client for Claude {
     }
 
     fn screen(&self, rows: &[Row]) -> Screen {
-        screen::read(rows)
+        screen::read(rows, &|| false)
+    }
+
+    fn screen_of(&self, agent: &Instance, rows: &[Row]) -> Screen {
+        let has_own_settings =
+            || process::argv(agent.process.pid).iter().any(|word| word.contains("statusLine"));
+        screen::read(rows, &|| {
+            settings::value(agent.home, agent.cwd, "/statusLine").is_some() || has_own_settings()
+        })
     }
 
     fn form(&self, rows: &[Row]) -> Option<Form> {

@@ -1,5 +1,6 @@
 //! Claude Code's screen. It is read from the bottom up, since the conversation may quote anything.
 
+use super::footer::Footer;
 use crate::clients::screen::{is_rule, last_words, lines, typed};
 use crate::model::activity::Activity;
 use crate::model::reason::{Dialog, Failure};
@@ -17,20 +18,20 @@ struct InputBox<'a> {
     above: &'a [String],
     input: Input,
     is_clipped: bool,
-    below: &'a [String],
+    below: &'a [Row],
 }
 
-pub fn read(rows: &[Row]) -> Screen {
+pub fn read(rows: &[Row], has_status_line: &dyn Fn() -> bool) -> Screen {
     let lines = lines(rows);
     if let Some(found) = find_box(rows, &lines) {
-        return with_box(found);
+        return with_box(found, has_status_line);
     }
     match (dialog(&lines), lines.split_last()) {
         (Some(dialog), _) => dialog,
         (None, _) if waits_on_lead(&lines) => Screen::prompt(Some(Activity::WaitingOnLead), Input::Absent),
         // In five rows, only the top rule of the box shows.
         (None, Some((last, above))) if is_rule(last) && !above.iter().any(|line| is_rule(line)) => {
-            with_box(InputBox { above, input: Input::Absent, is_clipped: true, below: &[] })
+            with_box(InputBox { above, input: Input::Absent, is_clipped: true, below: &[] }, has_status_line)
         }
         (None, _) => with_command_draft(shell_draft(rows, &lines)),
     }
@@ -52,7 +53,7 @@ fn with_command_draft(draft: Option<String>) -> Screen {
 }
 
 /// In a short pane, the full-screen layout loses the bottom of the box, and the inline layout loses its top.
-fn find_box<'a>(rows: &[Row], lines: &'a [String]) -> Option<InputBox<'a>> {
+fn find_box<'a>(rows: &'a [Row], lines: &'a [String]) -> Option<InputBox<'a>> {
     let between = |top: Option<usize>, bottom: Option<usize>| {
         let inside = top.map_or(0, |top| top + 1)..bottom.unwrap_or(lines.len());
         let (first, rest) = rows[inside.clone()].split_first()?;
@@ -68,7 +69,7 @@ fn find_box<'a>(rows: &[Row], lines: &'a [String]) -> Option<InputBox<'a>> {
                 input => input,
             },
             is_clipped: !has_prompt || scrolls(bottom, "─ ↓ "),
-            below: bottom.map_or(&[], |bottom| &lines[bottom + 1..]),
+            below: bottom.map_or(&[], |bottom| &rows[bottom + 1..]),
         })
     };
     let last = lines.iter().rposition(|line| is_rule(line))?;
@@ -144,24 +145,31 @@ fn waits_on_lead(above: &[String]) -> bool {
     words.contains("waitingforteamlead") || words.contains("permissionrequestsentto")
 }
 
-fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
-    let footer = last_words(below, usize::MAX);
+/// True if a dialog stands above the box, and says that the draft is in its way. A reply may hold the same words.
+fn waits_for_draft(above: &[String]) -> bool {
+    let at_margin = above.iter().rfind(|line| line.starts_with(|c: char| c != ' '));
+    let is_in_entry = at_margin.is_some_and(|line| line.starts_with(['●', '⏺']) || line.starts_with(SPINNER));
+    !is_in_entry && last_words(above, 4).contains("clear your message")
+}
+
+fn with_box(found: InputBox, has_status_line: &dyn Fn() -> bool) -> Screen {
+    let InputBox { above, input, is_clipped, below } = found;
+    let footer = Footer::read(below, has_status_line);
+    let below = &lines(below)[..];
     // A box that was not wiped may stand above a dialog, whose top rule then passes for its bottom one.
-    if last_words(above, 4).contains("clear your message")
-        || below.iter().any(|line| line.trim_start().starts_with("❯ 1. "))
-    {
+    let has_options =
+        footer.mode.is_none() && below.iter().any(|line| line.trim_start().starts_with("❯ 1. "));
+    if has_options || waits_for_draft(above) {
         return Screen::dialog(Dialog::Permission, "permission prompt");
     }
     // What is typed into the list of agents starts a new conversation.
-    if ["enter to return", "ctrl+x to "].iter().any(|hint| footer.contains(hint)) {
+    if footer.offers(&["enter to return", "ctrl+x to "]) {
         return Screen::default();
     }
     if waits_on_lead(above) {
         return Screen::prompt(Some(Activity::WaitingOnLead), Input::Absent);
     }
-    let in_menu = ["search prompts", "! for ", "resume this session", "detailed transcript"]
-        .iter()
-        .any(|hint| footer.contains(hint))
+    let in_menu = footer.offers(&["search prompts", "! for ", "resume this session", "detailed transcript"])
         || below.iter().any(|line| line.starts_with(|c: char| c != ' '))
         || matches!(&input, Input::Text(text) if text.starts_with(['/', '@']) && below.len() > 2);
     if in_menu {
@@ -172,38 +180,29 @@ fn with_box(InputBox { above, input, is_clipped, below }: InputBox) -> Screen {
             _ => None,
         });
     }
-    let activity = activity(above, &input, below, &footer);
+    let activity = activity(above, &input, below, &footer.words);
     let conversation = activity.is_none().then(|| text::digest(without_hints(above).concat()));
-    let permission_mode = permission_mode(&footer);
-    let mode = permission_mode.map(|name| match name {
+    let named = footer.mode.or(footer.words.contains("? for shortcuts").then_some("default"));
+    let mode = named.map(|name| match name {
         "bypassPermissions" => Mode::Bypass,
         "plan" => Mode::Plan,
         _ => Mode::Other,
     });
-    let permission_mode = permission_mode.map(String::from);
+    // Every wider mode has a sign, so a footer without one is taken for the default mode's.
+    let permission_mode = (!below.is_empty()).then(|| named.unwrap_or("default").into());
     let retrying = retrying(above);
     Screen { activity, input, is_clipped, mode, permission_mode, retrying, conversation, ..Screen::default() }
-}
-
-/// Older versions name no mode in the default one, and show their hint in its place.
-fn permission_mode(footer: &str) -> Option<&'static str> {
-    let signs = [
-        ("⏵⏵ bypass", "bypassPermissions"),
-        ("bypass permissions on", "bypassPermissions"),
-        ("plan mode on", "plan"),
-        ("accept edits on", "acceptEdits"),
-        ("auto mode on", "auto"),
-        ("don't ask on", "dontAsk"),
-        ("manual mode on", "default"),
-        ("? for shortcuts", "default"),
-    ];
-    signs.into_iter().find(|(sign, _)| footer.contains(sign)).map(|(_, name)| name)
 }
 
 /// `✻ 529 Overloaded · retrying in 9s · attempt 5/10`, in the last entry of the conversation.
 fn retrying(above: &[String]) -> Option<String> {
     let mut last = without_hints(above).iter().rev().take(6).map(|line| line.to_lowercase());
-    let line = last.find(|line| line.contains("retrying in ") && line.contains("attempt "))?;
+    // The client's line has a spinner, or hangs below the entry that failed. A reply has neither.
+    let is_own = |line: &String| {
+        line.starts_with(SPINNER) || line.starts_with("  ⎿") || line.starts_with("     retrying")
+    };
+    let line =
+        last.find(|line| is_own(line) && line.contains("retrying in ") && line.contains("attempt "))?;
     let attempt: String =
         line.split_once("attempt ")?.1.chars().take_while(|&c| c.is_ascii_digit() || c == '/').collect();
     Some(format!("retrying a failed request, attempt {attempt}"))
@@ -222,7 +221,10 @@ fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> 
         let after_word = status.split_once(' ').and_then(|(_, rest)| rest.strip_prefix("for "));
         after_word.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
-    if status.is_some_and(|status| status.contains("teammates running")) {
+    // A spinner shows the name that the model gave its task, which ends at the ellipsis.
+    if status
+        .is_some_and(|status| status.rsplit('…').next().is_some_and(|own| own.contains("teammates running")))
+    {
         Some(Activity::Background)
     } else if footer.contains("esc to interrupt")
         || status.is_some_and(|s| s.contains('…') && !is_summary(s) || s.contains("retrying"))
@@ -248,6 +250,18 @@ fn activity(above: &[String], input: &Input, below: &[String], footer: &str) -> 
 mod tests {
     use super::*;
     use crate::sys::tmux::ansi;
+
+    fn read(rows: &[Row]) -> Screen {
+        super::read(rows, &|| false)
+    }
+
+    #[test]
+    fn a_models_words_are_no_sign_of_the_clients() {
+        let said = "● Send or clear your message to answer.\n  I am retrying in 5s, attempt 2/3.";
+        let screen = boxed(said, "", "? for shortcuts");
+        assert_eq!((screen.activity, screen.retrying), (Some(Activity::Ready), None));
+        assert_eq!(boxed("✻ Keeping teammates running… (3s)", "", "").activity, Some(Activity::Working));
+    }
 
     fn boxed(above: &str, inside: &str, below: &str) -> Screen {
         read(&ansi::parse(&format!("{above}\n──────\n❯\u{a0}{inside}\x1b[0m\n──────\n  {below}\n")))

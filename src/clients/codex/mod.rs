@@ -127,7 +127,8 @@ impl Client for Codex {
 
     fn screen(&self, rows: &[Row]) -> Screen {
         let lines = lines(rows);
-        let hints = last_words(&lines, 2);
+        let found = ruled_box(rows, &lines, "›");
+        let hints = last_words(found.as_ref().map_or(&lines, |found| hint_lines(rows, found.below)), 2);
         let offers =
             ["enter to confirm", "enter to submit", "enter select", "enter continue", "enter confirm"];
         if offers.iter().any(|offer| hints.contains(offer)) {
@@ -137,10 +138,17 @@ impl Client for Codex {
                 None => Screen::dialog(Dialog::Other, "dialog"),
             };
         }
-        let Some(found) = ruled_box(rows, &lines, "›") else { return Screen::default() };
+        let Some(found) = found else { return Screen::default() };
         let entry = last_entry(found.above);
+        // A reply begins like the line that times a turn, but only that line has these words dim.
+        let is_timer = |row: &Row| {
+            row.text().trim() == entry
+                && row.0.iter().any(|(style, text)| style.dim && text.contains("interrupt"))
+        };
         let activity = match entry.strip_prefix("■ ") {
-            _ if hints.contains("esc to interrupt") || entry.contains("esc to interrupt") => {
+            _ if hints.contains("esc to interrupt")
+                || entry.contains("esc to interrupt") && rows.iter().any(is_timer) =>
+            {
                 Some(Activity::Working)
             }
             Some(said) if said.starts_with("Conversation interrupted") => Some(Activity::Interrupted),
@@ -150,6 +158,17 @@ impl Client for Codex {
         let is_unused = entry.is_empty() && found.above.iter().any(|line| line.contains(">_ OpenAI Codex"));
         Screen { is_unused, ..Screen::prompt(activity, found.input) }
     }
+}
+
+/// The lines below the box without the status line, which shows the name that a model gave the thread.
+fn hint_lines<'a>(rows: &[Row], below: &'a [String]) -> &'a [String] {
+    let first = rows.get(rows.len() - below.len());
+    let is_coloured = first.is_some_and(|row| {
+        row.cells().find(|(_, c)| *c != ' ').is_some_and(|(style, _)| style.foreground.is_some())
+    });
+    let is_status_line =
+        below.first().is_some_and(|line| line.contains(" · ")) && (is_coloured || below.len() > 1);
+    &below[usize::from(is_status_line)..]
 }
 
 fn config(home: &Path) -> Value {

@@ -127,8 +127,14 @@ impl Client for Copilot {
 
     fn screen(&self, rows: &[Row]) -> Screen {
         let lines = lines(rows);
-        let hints = last_words(&lines, 2);
-        match ruled_box(rows, &lines, "❯") {
+        let found = ruled_box(rows, &lines, "❯");
+        // The client's own line comes first below the box, and the user's status line after it.
+        let is_own = |line: &String| {
+            ["interactive", "plan", "autopilot", "working"].iter().any(|word| line.contains(word))
+        };
+        let own = found.as_ref().and_then(|found| found.below.first()).map(|line| line.to_lowercase());
+        let hints = own.filter(is_own).unwrap_or_else(|| last_words(&lines, 2));
+        match found {
             _ if hints.contains("esc to cancel") || hints.contains("esc cancel") => {
                 Screen::dialog(Dialog::Other, "dialog")
             }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::json::Fields;
-use super::screen::{is_rule, last_words, lines};
+use super::screen::{is_rule, last_words, lines, spins};
 use super::{Client, Entry, Event, Hook, Instance, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
@@ -162,8 +162,11 @@ impl Client for Gemini {
             .rev()
             .find(|line| line.starts_with(['✕', 'ℹ', '✦']) || line.starts_with(" > "));
         let hint = last_words(&lines[..rule], 1);
+        // A reply may end in the same words, but has no spinner so close to the margin.
+        let has_spinner =
+            lines[..rule].iter().rev().take(3).any(|line| line.strip_prefix(' ').is_some_and(spins));
         let activity = match entry.map_or("", String::as_str) {
-            _ if hint.contains("esc to cancel") => Some(Activity::Working),
+            _ if has_spinner && hint.contains("esc to cancel") => Some(Activity::Working),
             entry if entry.starts_with("✕ [API Error") => {
                 Some(Activity::Failed(Failure::Other.saying(&entry['✕'.len_utf8()..])))
             }

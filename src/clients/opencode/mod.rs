@@ -124,7 +124,7 @@ impl Client for Opencode {
     }
 
     fn screen(&self, rows: &[Row]) -> Screen {
-        let (whole, lines) = (lines(rows), lines(&sidebar::cut_off(rows)));
+        let lines = lines(&sidebar::cut_off(rows));
         let hints = last_words(&lines, 3);
         if ["enter confirm", "enter submit", "esc dismiss"].iter().any(|hint| hints.contains(hint)) {
             return Screen::dialog(Dialog::Other, "dialog");
@@ -137,8 +137,7 @@ impl Client for Opencode {
         let footer = last_words(&lines[edge..], usize::MAX);
         let mode = inside.next().map(str::trim_start).filter(|mode| !mode.starts_with("Shell"));
         let Some(mode) = mode.filter(|_| footer.contains("ctrl+p")) else { return Screen::default() };
-        // A picker floats over the middle of the screen and takes the keys.
-        if whole[..edge].iter().any(|line| line.ends_with("   esc") || line.contains("   esc  ")) {
+        if rows[..edge].iter().any(heads_picker) {
             return Screen::dialog(Dialog::Other, "dialog");
         }
         let typed = inside.collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n");
@@ -148,6 +147,15 @@ impl Client for Opencode {
         let permission_mode = mode.split_once(" · ").map(|(mode, _)| mode.to_lowercase());
         Screen { permission_mode, ..Screen::prompt(Some(activity), input) }
     }
+}
+
+/// A picker floats over the middle of the screen and takes the keys. Unlike a reply, it has a ground of its own.
+fn heads_picker(row: &Row) -> bool {
+    let text = format!("{}  ", row.text());
+    let Some((before, _)) = text.split_once("   esc  ") else { return false };
+    let ground = |column: usize| row.cells().nth(column).and_then(|(style, _)| style.background);
+    let of_conversation = ground(before.chars().position(|c| c == '┃').map_or(0, |bar| bar + 1));
+    of_conversation.is_none() || ground(before.chars().count() + 3) != of_conversation
 }
 
 /// A turn is signed `▣ Build · model · 5.7s`. One that did not finish has no time.

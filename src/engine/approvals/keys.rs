@@ -10,7 +10,6 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::HANDOVER_TIMEOUT;
 use super::request::{Request, Stage};
 use super::shown::{Expected, is_same_text};
-use crate::clients;
 use crate::engine::{hook_records, sync};
 use crate::model::choice::{Picked, Question};
 use crate::model::form::{Form, FormKind, squeeze};
@@ -62,7 +61,7 @@ impl<'a> Hand<'a> {
     fn look(&self) -> Option<(Look<'a>, Form)> {
         let look =
             tmux::look(self.pane).filter(|_| self.owner.is_in_front() && !self.pane.has_unread_input())?;
-        let form = clients::read_screen(self.owner.client, &ansi::parse(&look.screen)).form?;
+        let form = self.owner.read_screen(&ansi::parse(&look.screen)).form?;
         Some((look, *form))
     }
 

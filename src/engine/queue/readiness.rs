@@ -38,7 +38,7 @@ impl<'a> PaneState<'a> {
         let look = tmux::look(agent.pane.as_ref()?)?;
         let rows = ansi::parse(&look.screen);
         // Checked after the capture, so that the foreground which tmux will compare is the agent's.
-        let screen = if agent.is_in_front() { agent.client.screen(&rows) } else { Screen::default() };
+        let screen = if agent.is_in_front() { agent.read_screen(&rows) } else { Screen::default() };
         Some(Self { look, screen, rows })
     }
 

@@ -77,7 +77,7 @@ impl Attempt {
         let place = agent.whereabouts();
         // A queued message may have begun a turn already, and that turn a dialog.
         let is_in_use = agent.hooks().is_some_and(|hooks| hooks.prompted.is_some());
-        let screen = preview::capture(agent).map(|capture| agent.client.screen(&ansi::parse(&capture)));
+        let screen = preview::capture(agent).map(|capture| agent.read_screen(&ansi::parse(&capture)));
         let shows_dialog = screen
             .as_ref()
             .and_then(|screen| screen.activity.as_ref())

@@ -14,7 +14,7 @@ use super::hook_record::Ask;
 use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
 use super::{dialog, last_turn, limit, tap};
-use crate::clients::Instance;
+use crate::clients::{self, Instance};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::limit::Limit;
 use crate::model::reason::Dialog;
@@ -24,6 +24,7 @@ use crate::model::state::State;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::{self, Life};
 use crate::sys::text;
+use crate::sys::tmux::ansi::Row;
 use crate::sys::tmux::{Found, Servers};
 
 /// A request's hook fires this close to its dialog.
@@ -164,6 +165,10 @@ impl Agent {
             session,
             osc,
         })
+    }
+
+    pub fn read_screen(&self, rows: &[Row]) -> Screen {
+        clients::read_screen(self.client, self.instance().as_ref(), rows)
     }
 
     pub fn asks_several(&self) -> bool {

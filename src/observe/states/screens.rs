@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::clients;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::screen::Screen;
 use crate::model::state::State;
@@ -58,9 +57,7 @@ pub fn read(
             index.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
         (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
     };
-    let read = |agent: &Agent, capture: &str| {
-        (time.as_second(), clients::read_screen(agent.client, &ansi::parse(capture)))
-    };
+    let read = |agent: &Agent, capture: &str| (time.as_second(), agent.read_screen(&ansi::parse(capture)));
     let at_hand =
         |agent: &Agent| cached(agent).or_else(|| Some(read(agent, servers.screen(agent.pane.as_ref()?)?)));
     let mut screens: Vec<_> =
