@@ -37,6 +37,7 @@ fn main() -> std::process::ExitCode {
             sys::store::log::failure("link.failed", api::hosts::link::run(host, !detach.is_empty()));
         }
         [command] if command == api::hosts::remote::SUBCOMMAND => api::hosts::remote::run(),
+        [command] if command == sys::process::shell::SUBCOMMAND => sys::process::shell::print_environment(),
         [command, claim, token] if command == engine::launch::claim::SUBCOMMAND => {
             if let Err(error) = engine::launch::claim::take(claim.as_ref(), token) {
                 eprintln!("supervise: {error:#}");

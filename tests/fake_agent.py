@@ -2,6 +2,7 @@
 
 FAKE_ID names its files in ~/fake: ID.sock takes one JSON request per connection (see `Agent.op_*`),
 ID.input gets the raw bytes, and ID.prompts one JSON string per submitted prompt.
+One that is resumed has the variables of its first start, so it takes its pid for its name, and adds ~/traits.
 FAKE_TRAITS lists its habits:
 
     quiet        fires no hook of its own accord     status       keeps a status file
@@ -14,6 +15,7 @@ FAKE_TRAITS lists its habits:
     gives-up     quotes its flags and exits           asks-first   opens a dialog before any hook
     stone-deaf   loses every prompt                  holds        queues inbox messages without running them
     lingers      takes half a second to leave        breaks-line  takes the first Enter for a newline
+    wakes        leaves line mode when it is continued
     replies      keeps a transcript, and answers each prompt with that prompt in capitals
 """
 from __future__ import annotations
@@ -32,7 +34,11 @@ import tty
 from typing import Any, Callable
 
 HOME = os.environ["HOME"]
-ID = os.environ["FAKE_ID"]
+ID = os.environ.get("FAKE_ID", "")
+TRAITS = os.environ.get("FAKE_TRAITS", "")
+if not ID or os.path.exists(f"{HOME}/fake/{ID}.input") and ("resumes" in TRAITS or {"--resume", "--session-id"} & set(sys.argv)):
+    ID = f"r{os.getpid()}"
+    TRAITS += " resumes inbox " + (open(f"{HOME}/traits").read() if os.path.exists(f"{HOME}/traits") else "")
 BASE = f"{HOME}/fake/{ID}"
 RULE = "─" * 30
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
@@ -76,7 +82,7 @@ def listen(path: str, handle: Callable[[Any], Any], ready: Callable[[], object] 
 
 class Agent:
     def __init__(self) -> None:
-        self.traits = set(os.environ.get("FAKE_TRAITS", "").split())
+        self.traits = set(TRAITS.split())
         self.session = f"session-of-{ID}"
         self.session_fields: dict[str, Any] = {}
         self.screen = "blank"
@@ -113,6 +119,7 @@ class Agent:
             "ghost": boxed("● ok", text or "\x1b[7mr\x1b[0;2mun the tests\x1b[0m", "? for shortcuts"),
             "bypass": boxed("● ok", text, "⏵⏵ bypass permissions on"),
             "plan": boxed("● ok", text, "⏸ plan mode on"),
+            "no-footer": boxed("● ok", text, ""),
             "short": boxed("● ok", text, "")[:3],
             "shorter": ["● ok", RULE],
             "busy": boxed("✻ Thinking…", text, "esc to interrupt"),
@@ -335,6 +342,8 @@ class Agent:
                 signal.signal(number, signal.SIG_IGN)
         if os.isatty(0) and "cooked" not in self.traits:
             tty.setraw(0)
+        if "wakes" in self.traits:
+            signal.signal(signal.SIGCONT, lambda *_: tty.setraw(0))
         append(".input", b"")
         source = self.resume() if "resumes" in self.traits else "startup"
         self.op_print("\x1b[?2004h")

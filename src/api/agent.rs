@@ -97,6 +97,12 @@ fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
             let askers: Vec<&str> = snapshot.relayed_by(agent).map(|mate| mate.name.as_str()).collect();
             return format!("shows the dialog of {}", askers.join(", "));
         }
+        State::Idle | State::Done
+            if agent.is_interrupted
+                && let Some(prompt) = &entry.last_prompt =>
+        {
+            return format!("interrupted: {prompt}");
+        }
         // A client may give only a code, such as rate_limit.
         State::Error if !agent.reason.contains(' ') => return agent.reason.replace('_', " "),
         _ if !agent.reason.is_empty() => Some(&agent.reason),

@@ -1,6 +1,7 @@
 //! What every request is carried out with: who asked, who listens, and a way to look that suits a dry run.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 
@@ -11,9 +12,13 @@ use crate::model::outcome::Progress;
 use crate::model::refusal::{Code, Refusal};
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::{Query, Snapshot};
+use crate::sys::process::{Env, shell};
 use crate::sys::store::log;
 use crate::sys::tmux;
 use crate::watcher;
+
+/// Set at the far end of a connection, whose shell has not read the files that only an interactive one does.
+pub static SERVES_ANOTHER_HOST: AtomicBool = AtomicBool::new(false);
 
 pub struct Context<'a> {
     pub dry_run: bool,
@@ -92,6 +97,16 @@ impl<'a> Context<'a> {
     pub fn report(&mut self, progress: Progress) {
         let _ = self.stream(progress);
     }
+}
+
+/// The environment of whoever asks, as a pane of theirs would have it.
+pub fn callers_environment() -> Env {
+    let env = match SERVES_ANOTHER_HOST.load(Ordering::Relaxed) {
+        true => log::failure("shell.failed", shell::interactive_environment()).unwrap_or_else(Env::own),
+        false => Env::own(),
+    };
+    // Bytes that are not UTF-8 have been replaced, and a changed value is worse than none.
+    env.iter().filter(|(_, value)| !value.contains(char::REPLACEMENT_CHARACTER)).collect()
 }
 
 pub fn require_tmux() -> Result<()> {

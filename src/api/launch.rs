@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::context::Context;
+use super::context::{Context, callers_environment};
 use crate::clients;
 use crate::engine::launch::{self, LaunchRequest, Started};
 use crate::engine::queue::receipts::Manner;
@@ -26,7 +26,7 @@ pub fn client_names() -> impl Iterator<Item = &'static str> {
 
 pub fn defaults() -> LaunchForm {
     LaunchForm {
-        clients: launch::installed().map(|client| client.name().into()).collect(),
+        clients: launch::installed(&callers_environment()).map(|client| client.name().into()).collect(),
         folder: PathText::of(&std::env::current_dir().unwrap_or_default()),
     }
 }
@@ -43,6 +43,7 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
             false => Manner::Framed,
         },
         folder: &absolute(&action.folder)?,
+        env: &callers_environment(),
     };
     ensure!(
         !caller::is_sandboxed(),

@@ -84,10 +84,10 @@ fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
             ensure!(!targets.is_empty(), "there are no orphans to clean up");
             Ok(Action::Cleanup(Cleanup { targets: Some(targets) }))
         }
-        Action::Resume(Resume { targets: Some(targets) }) => {
+        Action::Resume(Resume { targets: Some(targets), .. }) => {
             let targets =
                 resume::ids(snapshot, Some(targets))?.into_iter().map(|id| Target::Id { id }).collect();
-            Ok(Action::Resume(Resume { targets: Some(targets) }))
+            Ok(Action::Resume(Resume::of(Some(targets))))
         }
         Action::Answer(Answer { id, always: None, .. }) => {
             let is_request = snapshot.asking(id).is_some() || Request::load(id).is_some();

@@ -28,6 +28,9 @@ pub fn retry(cx: &Context, action: &RetryMessage) -> Result<String> {
         to.is_empty() || !cx.asker(&snapshot).may_be_agent() || !queue::is_users_own(&action.id);
     ensure!(may_redirect, "that message holds the user's own words, which no agent may send elsewhere");
     let receiver = queue::retry(&action.id, to.first().map(Addressee::receiver), &snapshot, cx.dry_run)?;
+    if !cx.dry_run && !cx.asker(&snapshot).may_be_agent() {
+        queue::lift_limit(&action.id, &snapshot)?;
+    }
     cx.start_watcher();
     Ok(receiver)
 }

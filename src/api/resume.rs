@@ -2,13 +2,13 @@
 
 use anyhow::{Result, ensure};
 
-use super::context::{Context, require_tmux};
-use crate::clients;
-use crate::engine::recovery::{self, Picked};
-use crate::model::action::{Forget, Resume, Target};
+use super::context::{Context, callers_environment, require_tmux};
+use crate::engine::recovery::{self, Picked, Terms};
+use crate::model::action::{Actor, Forget, Resume, Target};
 use crate::model::outcome::Progress;
-use crate::model::record::AgentRecord;
+use crate::model::record::{AgentRecord, End};
 use crate::model::recovery::{EndedEntry, Resumable, ResumeEntry};
+use crate::observe::launch::obstacles;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{caller, ended};
 
@@ -19,12 +19,30 @@ pub fn run(cx: &mut Context, action: &Resume) -> Result<Vec<ResumeEntry>> {
     );
     require_tmux()?;
     let snapshot = cx.look_or_fail(Query::default())?;
-    let ids = ids(&snapshot, action.targets.as_deref())?;
-    let picked = if action.targets.is_some() { Picked::ByName } else { Picked::AsLost };
-    if cx.dry_run {
-        return Ok(ids.iter().map(|id| recovery::rehearse(&snapshot, id, picked)).collect());
+    ensure!(
+        !action.force || cx.actor(&snapshot) == Actor::Person,
+        "--force is for a person at a terminal\nhint: run this from your own shell"
+    );
+    let mut ids = ids(&snapshot, action.targets.as_deref())?;
+    // Every new pane and login runs the profile, and nobody has then asked for an agent that has just crashed.
+    if action.targets.is_none() && caller::is_in_profile() {
+        ids.retain(|id| snapshot.lost().iter().any(|lost| lost.id == *id && lost.end != End::Crashed));
     }
-    Ok(recovery::run(&ids, picked, &mut |entry| {
+    if action.go_on && action.targets.as_ref().is_none_or(Vec::is_empty) {
+        let interrupted = snapshot.agents.iter().filter(|agent| agent.is_running() && agent.is_interrupted);
+        ids.extend(interrupted.map(|agent| agent.id.clone()));
+    }
+    let terms = Terms {
+        picked: if action.targets.is_some() { Picked::ByName } else { Picked::AsLost },
+        env: &callers_environment(),
+        force: action.force,
+        in_place: action.in_place,
+        go_on: action.go_on,
+    };
+    if cx.dry_run {
+        return Ok(ids.iter().map(|id| recovery::rehearse(&snapshot, id, terms)).collect());
+    }
+    Ok(recovery::run(&ids, terms, &mut |entry| {
         // A client without hooks starts no watcher, and its messages may be waiting.
         cx.start_watcher();
         cx.report(Progress::Resumed { entry: entry.clone(), total: ids.len() });
@@ -59,16 +77,27 @@ pub fn ids(snapshot: &Snapshot, targets: Option<&[Target]>) -> Result<Vec<String
     Ok(ids)
 }
 
+/// The lost agents, each with what would keep a resume from bringing it back.
+pub fn lost(snapshot: &Snapshot) -> Vec<EndedEntry> {
+    let with_obstacle = |entry: &EndedEntry| {
+        let record = ended::load(snapshot, &entry.id).ok().flatten();
+        let obstacle = record
+            .map_or(Some("its record cannot be read".into()), |record| obstacles::first_of_lost(&record));
+        EndedEntry { obstacle, ..entry.clone() }
+    };
+    snapshot.lost().into_iter().map(with_obstacle).collect()
+}
+
 pub fn list(cx: &Context) -> Vec<Resumable> {
     let snapshot = cx.look();
     let is_resumable = |record: &&AgentRecord| {
-        let has_resume = clients::named(&record.client).is_some_and(|client| client.resume().is_some());
-        let has_conversation =
-            record.has_worked && record.session.is_some() && record.launch.command.is_some();
-        has_resume && has_conversation && record.current_run().is_none() && !snapshot.is_lost(&record.id)
+        let has_conversation = record.has_worked && record.session.is_some();
+        let has_ended = record.current_run().is_none() && !snapshot.is_lost(&record.id);
+        has_conversation && has_ended && obstacles::first(record).is_none()
     };
-    let lost = snapshot.lost().into_iter().map(|entry| Resumable { entry: entry.clone(), lost: true });
+    let lost = lost(&snapshot).into_iter().filter(|entry| entry.obstacle.is_none());
     let records = ended::all(&snapshot);
     let others = records.iter().filter(is_resumable).filter_map(EndedEntry::of);
+    let lost = lost.map(|entry| Resumable { entry, lost: true });
     lost.chain(others.map(|entry| Resumable { entry, lost: false })).collect()
 }

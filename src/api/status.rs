@@ -15,6 +15,7 @@ use crate::observe::preview;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::setup::install;
 use crate::sys::process::{StatCache, Table};
+use crate::sys::store;
 use crate::sys::tmux::{self, Pane};
 use crate::watcher;
 
@@ -41,7 +42,7 @@ pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview
     let is_for_person = !pending.is_empty() && matches!(cx.asker(&snapshot), Asker::Person);
     Overview {
         agents,
-        lost: snapshot.lost().into_iter().cloned().collect(),
+        lost: super::resume::lost(&snapshot),
         hosts: Vec::new(),
         queue_depth: queue::depth(),
         messages: question.messages.then(|| queue::list(&snapshot)),
@@ -87,6 +88,9 @@ fn problems(snapshot: &Snapshot, config: &Config, stall: Option<watcher::Stall>)
         problems.push(format!(
             "the watcher {problem}, so nothing is stopped, delivered or announced; run: {fix}"
         ));
+    }
+    if let Some(why) = snapshot.write_error.clone().or_else(store::lack_of_room) {
+        problems.push(format!("what the agents do is not recorded, so a crash would lose it: {why}"));
     }
     if queue::is_locked_out() {
         problems.push(queue::LOCKED_OUT.into());

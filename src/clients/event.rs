@@ -19,6 +19,8 @@ pub struct Hook {
     pub transcript: Option<String>,
     pub cwd: Option<String>,
     pub permission_mode: Option<String>,
+    /// The model that a prompt goes to.
+    pub model: Option<String>,
     /// With `Event::Ending`: a person told the agent to quit.
     pub is_quitting: bool,
     /// With `Event::Started`: the session has had no prompt yet.

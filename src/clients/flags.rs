@@ -91,6 +91,32 @@ impl Grammar {
         Ok(line)
     }
 
+    /// Settles whether the word after an unknown flag is its value, for a client that is newer than our lists.
+    ///
+    /// A word that was the prompt is left out. Any other is joined on by `=`, so that it can never become a prompt:
+    /// use this only for a client that refuses to start if the flag then takes no value.
+    pub fn settle_unknown(&self, arguments: &[String], was_prompt: impl Fn(&str) -> bool) -> Vec<String> {
+        let (mut settled, mut rest) = (Vec::<String>::new(), arguments);
+        while let [word, after @ ..] = rest {
+            let is_value =
+                settled.last().is_some_and(|last| is_among(last, self.one) || is_among(last, self.many));
+            let is_known = self.takes_value(word) || is_among(word, self.nothing);
+            if word == "--" && !is_value {
+                return [&settled, rest].concat();
+            }
+            let is_unknown = word.starts_with("--") && !word.contains('=') && !is_known && !is_value;
+            let count = after.iter().take_while(|word| is_unknown && !is_flag(word)).count();
+            let mut values = after[..count].to_vec();
+            values.pop_if(|last| was_prompt(last));
+            match &values[..] {
+                [value] => settled.push(format!("{word}={value}")),
+                _ => settled.extend([word.clone()].into_iter().chain(values)),
+            }
+            rest = &after[count..];
+        }
+        settled
+    }
+
     /// The flags in one word: `--name`, `--name=value`, or short ones run together, as in `-cwjob`.
     fn split(&self, word: &str) -> Vec<Flag> {
         let flag = |name: &str, value: Option<&str>| Flag {
@@ -191,6 +217,20 @@ mod tests {
         for line in [&["--new", "SECRET"][..], &["--model"], &["--model", "SECRET\u{fffd}"]] {
             let error = flags(line).unwrap_err().to_string();
             assert!(error.contains(line[0]) && !error.contains("SECRET"), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_word_after_an_unknown_flag_is_its_value_unless_it_was_the_prompt() {
+        for (line, settled) in [
+            ("--new x --fast", "--new=x --fast"),
+            ("--new prompt", "--new"),
+            ("--new x prompt", "--new=x"),
+            ("--new x y", "--new x y"),
+            ("--model --new x -- --new x", "--model --new x -- --new x"),
+        ] {
+            let words = GRAMMAR.settle_unknown(&shlex::split(line).unwrap(), |word| word == "prompt");
+            assert_eq!(words.join(" "), settled);
         }
     }
 

@@ -81,7 +81,7 @@ pub fn sandbox_variable(env: &Env) -> Option<&'static str> {
 }
 
 /// What a client tells its own children about its session. A new agent that had them would pass for such a child.
-pub const SESSION_VARIABLES: [&str; 10] = [
+pub const SESSION_VARIABLES: [&str; 11] = [
     "CLAUDECODE",
     "CLAUDE_PID",
     "CLAUDE_PROJECT_DIR",
@@ -89,6 +89,7 @@ pub const SESSION_VARIABLES: [&str; 10] = [
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_SESSION_ATTENDED",
     "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
     "CLAUDE_CODE_CHILD_SESSION",
     "CODEX_THREAD_ID",
     "GEMINI_CLI",
@@ -262,6 +263,11 @@ pub trait Client: Sync {
         false
     }
 
+    /// Whether that hook tells a person's quitting from a signal.
+    fn announces_quit(&self) -> bool {
+        false
+    }
+
     /// The folder in which its status files change.
     fn status_folder(&self, _home: &Path) -> Option<PathBuf> {
         None
@@ -300,8 +306,8 @@ pub trait Client: Sync {
         None
     }
 
-    /// Whether nothing but its screen tells of its permission mode.
-    fn has_mode_only_on_screen(&self) -> bool {
+    /// Whether its screen names its permission mode, which a person can change between turns.
+    fn shows_mode(&self) -> bool {
         false
     }
 

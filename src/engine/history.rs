@@ -10,6 +10,7 @@ use crate::model::event::{Event, EventKind};
 use crate::model::history::{HistoryEntry, StepEntry, StepKind};
 use crate::model::record::{AgentRecord, End};
 use crate::model::state::State;
+use crate::observe::launch::obstacles;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
 
@@ -48,6 +49,7 @@ pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<
             state,
             end: record.lost.or(record.last_real_run().and_then(|run| run.end)).filter(|_| state.is_none()),
             lost: snapshot.is_lost(&record.id),
+            obstacle: snapshot.is_lost(&record.id).then(|| obstacles::first_of_lost(record)).flatten(),
             worked_seconds: worked.as_secs(),
             waited_seconds: waited.as_secs(),
             steps,

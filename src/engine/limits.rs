@@ -55,7 +55,7 @@ fn decide(facts: Facts, now: Timestamp) -> Next {
         _ if now < end => Next::Wait(clock::between(now, end)),
         // A menu may offer paid credits, so nothing of ours goes near it.
         _ if facts.is_at_dialog => Next::Alert("its usage limit has been reset, and its menu waits for you"),
-        _ if !facts.is_switched_on => Next::Leave,
+        _ if !facts.is_switched_on || facts.limit.is_called_off => Next::Leave,
         AfterLimit::MustStay => Next::Leave,
         AfterLimit::Continues if clock::between(end, now) < OWN_WAIT => {
             Next::Wait(OWN_WAIT - clock::between(end, now))
@@ -165,11 +165,7 @@ impl Continuer {
 
 fn after_limit(agent: &Agent, limit: Limit) -> AfterLimit {
     let Some(instance) = agent.instance() else { return AfterLimit::MustStay };
-    match agent.client.after_limit(&instance, limit) {
-        // The wait was lost with the process that hit the limit.
-        AfterLimit::Continues if instance.process.start.wall() > limit.hit_at => AfterLimit::Stays,
-        after => after,
-    }
+    agent.client.after_limit(&instance, limit)
 }
 
 /// Withdraws a message that the agent no longer needs. False once there is nothing to remember of it.
@@ -198,7 +194,7 @@ mod tests {
         Timestamp::from_second(n).unwrap()
     }
 
-    const LIMIT: Limit = Limit { hit_at: Timestamp::UNIX_EPOCH, resets_at: Timestamp::constant(100, 0) };
+    const LIMIT: Limit = Limit::new(Timestamp::UNIX_EPOCH, Timestamp::constant(100, 0));
 
     #[test]
     fn a_client_that_waits_by_itself_is_left_alone_for_three_minutes() {

@@ -4,6 +4,7 @@ pub mod alerts;
 pub mod approvals;
 pub mod config;
 pub mod descendants;
+pub mod expiry;
 pub mod far_hosts;
 pub mod fired;
 pub mod history;

@@ -1,7 +1,7 @@
 //! Takes a snapshot, and records what it shows.
 
 use super::hook_records;
-use super::registry::{self, Commit, Witness};
+use super::registry::{self, Commit, Witness, vouchers};
 use super::stop::{StopProgress, scrollback};
 use super::teams::records;
 use crate::model::event::{Event, EventKind};
@@ -44,6 +44,7 @@ pub fn refresh(query: Query) -> Snapshot {
             Some(Commit::Skipped) | None => false,
         };
         if !is_outdated || retries == RETRIES {
+            log::failure("state.failed", vouchers::review(&snapshot));
             return snapshot;
         }
         retries += 1;

@@ -229,10 +229,26 @@ pub struct RemoveWorktree {
 }
 
 /// Brings agents that have ended back.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Resume {
     /// `None` is every agent that is lost.
     pub targets: Option<Vec<Target>>,
+    /// Accepts the differences that would be refused, and gives them the caller's environment.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
+    /// Has each take over the bare shell that stands in its old place.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_place: bool,
+    /// Tells those whose turns were interrupted to go on. With an empty list of targets, all such that are back.
+    #[serde(rename = "continue", skip_serializing_if = "std::ops::Not::not")]
+    pub go_on: bool,
+}
+
+impl Resume {
+    pub fn of(targets: Option<Vec<Target>>) -> Self {
+        Self { targets, ..Self::default() }
+    }
 }
 
 /// Drops the records of agents that have ended.

@@ -20,6 +20,9 @@ pub struct HistoryEntry {
     pub state: Option<State>,
     pub end: Option<End>,
     pub lost: bool,
+    /// Why a resume of this lost agent would be refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
     pub worked_seconds: u64,
     /// At dialogs, for a person.
     pub waited_seconds: u64,

@@ -10,9 +10,23 @@ pub struct Limit {
     /// When the turn failed.
     pub hit_at: Timestamp,
     pub resets_at: Timestamp,
+    /// A person has ended the agent since, so it is not to go on by itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_called_off: bool,
+    /// A person has asked that its messages be tried all the same, as after a change of account.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_lifted: bool,
 }
 
 impl Limit {
+    pub const fn new(hit_at: Timestamp, resets_at: Timestamp) -> Self {
+        Self { hit_at, resets_at, is_called_off: false, is_lifted: false }
+    }
+
+    pub fn holds_messages(self, now: Timestamp) -> bool {
+        self.holds(now) && !self.is_lifted
+    }
+
     /// When a new turn is worth trying. A limit that is hit after its own reset shows that the clocks differ.
     pub fn ends_at(self) -> Timestamp {
         let (from, seconds) =

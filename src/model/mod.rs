@@ -3,6 +3,7 @@
 pub mod action;
 pub mod activity;
 pub mod choice;
+pub mod environment;
 pub mod event;
 pub mod form;
 pub mod history;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::environment::Environment;
 use super::limit::Limit;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
@@ -40,6 +41,8 @@ pub struct AgentRecord {
     /// The end that has left it lost, until it is back.
     #[serde(default)]
     pub lost: Option<End>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown_mode: Option<ShownMode>,
 }
 
 impl store::Format for AgentRecord {}
@@ -52,6 +55,7 @@ pub fn full_name(name: &str, lead_name: Option<&str>) -> String {
 #[test]
 fn the_sample_opens_whole() {
     store::check_sample::<AgentRecord>("agent-record.json");
+    store::check_sample::<AgentRecord>("../3/agent-record.json");
 }
 
 /// How an agent was started. It has no `Debug`, because a command line may hold keys.
@@ -69,12 +73,40 @@ pub struct Launch {
     pub has_config_variable: bool,
     /// The names, never the values, of the variables that choose its provider, account and limits.
     pub provider_variables: Vec<String>,
+    /// Those of them that its tmux server had too. Its teammates get theirs from there, and not from it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub server_variables: Vec<String>,
     /// What it ran under, if that may have been a sandbox.
     pub wrapper: Option<String>,
     /// Its pane has a shell for people, and so outlives it.
     pub under_shell: bool,
     /// It was started to answer one prompt and leave.
     pub is_headless: bool,
+    /// `None` in format 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invocation: Option<Invocation>,
+}
+
+/// What was run to start an agent, but for its client's own flags.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Invocation {
+    /// `None` if it could not be told.
+    pub program: Option<PathBuf>,
+    /// The words between the program and the client's flags: an interpreter's script, or a wrapper's own flags.
+    pub words: Vec<String>,
+    /// `None` if it could not be read.
+    pub environment: Option<Environment>,
+    /// Set if the program is the wrapper that the client ran under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrapping: Option<Wrapping>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Wrapping {
+    /// The wrapper's own folder, which need not be the agent's.
+    pub folder: PathBuf,
+    /// If it is a script, that file and a digest of it. An agent may be able to edit it.
+    pub script: Option<(PathBuf, String)>,
 }
 
 /// The conversation as its client knows it. `/clear` and `/resume` change it, and the agent stays the same.
@@ -82,13 +114,48 @@ pub struct Launch {
 pub struct Session {
     pub id: String,
     pub transcript: Option<String>,
+    /// As its client last reported it. Format 2 has here what the screen showed, if that was newer.
     pub permission_mode: Option<String>,
+    /// The model of its last prompt, if its hooks name that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// Where it last worked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
     /// Whether it is still without a prompt, where that is known. Without hooks, `id` is then the one before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub is_blank: Option<bool>,
+}
+
+/// A permission mode that only the screen tells of, as after Shift-Tab.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct ShownMode {
+    pub mode: String,
+    /// What the hooks said at the time. Once they say something else, theirs is the newer word.
+    pub by_hooks: Option<String>,
+}
+
+/// What is known of the permission mode that an agent last had.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LastMode<'a> {
+    /// The last that its client reported.
+    pub reported: Option<&'a str>,
+    /// What its screen has shown since, if that is another. It may narrow the reported mode, and never widens it.
+    pub shown: Option<&'a str>,
+    /// A change would have been seen up to its end. If not, it may have been in a narrower mode than either.
+    pub was_watched: bool,
+}
+
+impl<'a> LastMode<'a> {
+    pub fn new(session: Option<&'a Session>, shown: Option<&'a ShownMode>) -> Self {
+        let reported = session.and_then(|session| session.permission_mode.as_deref());
+        let shown = shown.filter(|shown| shown.by_hooks.as_deref() == reported);
+        Self { reported, shown: shown.map(|shown| shown.mode.as_str()), was_watched: false }
+    }
+
+    pub fn latest(&self) -> Option<&'a str> {
+        self.shown.or(self.reported)
+    }
 }
 
 /// Where a pane is, by the names that a person knows.
@@ -102,6 +169,9 @@ pub struct Place {
     /// tmux keeps the window's name in step with what runs in it.
     #[serde(default)]
     pub is_renamed_automatically: bool,
+    /// Its number in the window. Format 2 does not have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pane_index: Option<u32>,
 }
 
 impl Place {
@@ -112,6 +182,7 @@ impl Place {
             index: pane.window_index,
             window_id: pane.window_id.clone(),
             is_renamed_automatically: pane.is_renamed_automatically,
+            pane_index: pane.place.rsplit_once('.').and_then(|(_, index)| index.parse().ok()),
         }
     }
 }
@@ -134,6 +205,9 @@ pub struct Run {
     /// Its last turn was not finished.
     #[serde(default)]
     pub was_interrupted: bool,
+    /// Whether a change of its permission mode would have been seen up to its end. Format 2 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub was_mode_watched: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -206,6 +280,15 @@ impl AgentRecord {
     /// The last run that got past its start-up, else the last of all. A resume that failed is no such run.
     pub fn last_real_run(&self) -> Option<&Run> {
         self.runs.iter().rfind(|run| run.has_started).or(self.runs.last())
+    }
+
+    pub fn last_mode(&self) -> LastMode<'_> {
+        let mode = LastMode::new(self.session.as_ref(), self.shown_mode.as_ref());
+        match self.last_real_run().and_then(|run| run.was_mode_watched) {
+            Some(was_watched) => LastMode { was_watched, ..mode },
+            // Format 2 did not tell a report from words on the screen.
+            None => LastMode { reported: None, shown: mode.latest(), was_watched: true },
+        }
     }
 
     /// The run that has not been seen to end, if there is one.

@@ -23,6 +23,9 @@ pub struct EndedEntry {
     /// `None` on this machine.
     #[serde(default)]
     pub host: Option<String>,
+    /// Why a resume would be refused, where that has been looked at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
 }
 
 impl EndedEntry {
@@ -40,6 +43,7 @@ impl EndedEntry {
             ended_at: run.ended?,
             session: record.session.as_ref().map(|session| session.id.clone()),
             host: None,
+            obstacle: None,
         })
     }
 }

@@ -24,8 +24,11 @@ pub struct Screen {
     #[serde(default)]
     pub mode: Option<Mode>,
     /// The client's own name for that mode.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permission_mode: Option<String>,
+    /// The input box shows, and nothing where the mode would be named.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hides_mode: bool,
     /// What the client says while it tries a failed request again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retrying: Option<String>,

@@ -53,6 +53,11 @@ impl Overview {
         let name = |lost: &EndedEntry| text::line(&lost.full_name, 32);
         match &self.lost[..] {
             [] => None,
+            [one @ EndedEntry { obstacle: Some(why), .. }] => Some(format!(
+                "lost: {} {}, and cannot be resumed as it was: {why}",
+                name(one),
+                one.end.describe()
+            )),
             [one] => Some(format!(
                 "lost: {} {}; `{}` brings it back",
                 name(one),
@@ -65,12 +70,13 @@ impl Overview {
                     .extend((all.len() > MOST_NAMED).then(|| format!("and {} more", all.len() - MOST_NAMED)));
                 let far =
                     all.iter().any(|lost| lost.host.is_some()).then_some(", with --host for another host's");
-                Some(format!(
-                    "{} lost: {}; `supervise resume --all` brings them back{}",
-                    all.len(),
-                    names.join(", "),
-                    far.unwrap_or_default()
-                ))
+                let remedy = match all.iter().filter(|lost| lost.obstacle.is_some()).count() {
+                    0 => "`supervise resume --all` brings them back".into(),
+                    stuck => format!(
+                        "{stuck} cannot be resumed as they were, and `supervise resume --all --dry-run` says why"
+                    ),
+                };
+                Some(format!("{} lost: {}; {remedy}{}", all.len(), names.join(", "), far.unwrap_or_default()))
             }
         }
     }

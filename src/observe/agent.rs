@@ -79,6 +79,8 @@ pub struct Agent {
     pub is_moving: bool,
     /// Its record as it ended, in the first snapshot that sees it run again.
     pub resumed_from: Option<Box<AgentRecord>>,
+    /// It was resumed in the middle of a turn, and has not begun another.
+    pub is_interrupted: bool,
     pub kept: bool,
     pub secretary: bool,
     /// Agents of other teams in its git work tree.
@@ -185,6 +187,11 @@ impl Agent {
         let pane = self.at.as_ref().filter(|_| self.teammate().is_none_or(|mate| !mate.member.released));
         let in_team = self.team_name().map(|team| format!("{name}@{team}"));
         [name.clone()].into_iter().chain(in_team).chain(pane.map(|at| at.id.to_string()))
+    }
+
+    /// True if its present process has had a prompt.
+    pub fn has_been_prompted(&self) -> bool {
+        self.hooks().is_some_and(|hooks| hooks.prompted.is_some()) || !self.excerpts.is_empty()
     }
 
     /// Its last prompts and replies, oldest first.

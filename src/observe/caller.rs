@@ -6,6 +6,8 @@ use super::snapshot::Snapshot;
 use crate::clients::{self, Client};
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
 
+const PROFILE_READ_WITHIN: std::time::Duration = std::time::Duration::from_secs(30);
+
 pub enum Caller {
     Agent(Info),
     /// The nearest ancestor that is no shell, with nothing to show that it is an agent.
@@ -137,4 +139,27 @@ impl<'a> Asker<'a> {
             Some(_) => Self::Person,
         }
     }
+}
+
+/// True if this command is run by a login shell that is reading its profile, as at the start of every pane.
+pub fn is_in_profile() -> bool {
+    let lineage: Vec<Info> = process::own_lineage().take(2).collect();
+    let [me, shell] = &lineage[..] else { return false };
+    let argv = process::argv(shell.pid);
+    let is_login = argv.first().is_some_and(|name| name.starts_with('-'))
+        || argv.iter().any(|word| ["-l", "--login", "-lc", "-il", "-li"].contains(&word.as_str()));
+    if !kind::is_shell(&argv) || !is_login {
+        return false;
+    }
+    if !kind::is_interactive_shell(&argv) {
+        return kind::is_wrapper(&argv) && argv.last().is_some_and(|command| command.ends_with(" remote"));
+    }
+    // Bash makes no job of a profile's command, and the other shells keep the file open meanwhile.
+    let is_profile = |file: &std::path::PathBuf| {
+        file.file_name().is_some_and(|name| {
+            [".profile", ".zprofile", ".zlogin", ".zshrc"].iter().any(|known| name == *known)
+        })
+    };
+    me.group == shell.group && shell.start.elapsed() < PROFILE_READ_WITHIN
+        || process::open_files(shell.pid).iter().any(is_profile)
 }

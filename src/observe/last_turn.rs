@@ -25,8 +25,14 @@ pub fn follow(agent: &Agent, before: Option<LastTurn>, time: Timestamp) -> Optio
         return Some(LastTurn { read_for, context_tokens: None, excerpts: Vec::new() });
     };
     let is_untold = !agent.excerpts().iter().any(|excerpt| excerpt.is_reply);
-    let turn = is_untold.then(|| transcript::last_reply(client, &file, true)).flatten().unwrap_or_default();
-    let excerpts = [(false, turn.prompt.unwrap_or_default()), (true, turn.reply)];
+    let excerpts = if agent.is_interrupted {
+        let turns = transcript::last_turns(client, &file).unwrap_or_default();
+        vec![(false, turns.into_iter().rev().find_map(|turn| turn.prompt).unwrap_or_default())]
+    } else {
+        let turn =
+            is_untold.then(|| transcript::last_reply(client, &file, true)).flatten().unwrap_or_default();
+        vec![(false, turn.prompt.unwrap_or_default()), (true, turn.reply)]
+    };
     Some(LastTurn {
         read_for,
         context_tokens: transcript::context_tokens(client, &file),

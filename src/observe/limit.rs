@@ -1,6 +1,6 @@
 //! Whether a usage limit has stopped an agent, and when it is reset.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,13 +9,27 @@ use super::agent::Agent;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::limit::Limit;
 use crate::model::reason::{Failure, Reason};
-use crate::sys::clock;
+use crate::sys::{clock, store};
 
 /// A client has written the exact time into its transcript by then.
 const RECORDED_WITHIN: Duration = Duration::from_secs(10);
 
 /// A limit holds until the next turn begins. `before` may be from an earlier process of the agent's.
 pub fn find(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limit> {
+    let limit = last_hit(agent, before, now)?;
+    Some(Limit { is_lifted: lifted_mark(&agent.id, limit).exists(), ..limit })
+}
+
+pub fn lifted_folder() -> PathBuf {
+    store::local("lifted-limits")
+}
+
+/// An empty file that lifts this limit's hold on the agent's messages. The next limit holds them again.
+pub fn lifted_mark(id: &str, limit: Limit) -> PathBuf {
+    lifted_folder().join(format!("{id}-{}", limit.hit_at.as_millisecond()))
+}
+
+fn last_hit(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limit> {
     let by_hooks = agent.hooks().and_then(|hooks| hooks.turn.as_ref());
     let reports = by_hooks.into_iter().chain(&agent.sources.record);
     let Some(Stamped { activity, at }) = reports.max_by_key(|report| report.at) else { return before };
@@ -27,7 +41,7 @@ pub fn find(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limi
             let transcript = agent.session.as_ref().and_then(|session| session.transcript.as_deref());
             let resets_at =
                 resets_at.or_else(|| agent.client.limit_reset(*at, text, transcript.map(Path::new)))?;
-            Some(Limit { hit_at: *at, resets_at })
+            Some(Limit::new(*at, resets_at))
         }
         _ => None,
     }

@@ -13,7 +13,7 @@ pub mod kept;
 pub mod last_turn;
 pub mod launch;
 pub mod leftovers;
-mod limit;
+pub mod limit;
 pub mod merge;
 pub mod names;
 pub mod presence;

@@ -54,6 +54,13 @@ impl Claim {
         })
     }
 
+    /// True if `supervise resume` has started the agent with this id in this pane.
+    pub fn exists(id: &str, pane: Option<&PaneRef>) -> bool {
+        pane.is_some_and(|pane| {
+            store::read_slot::<Self>(&Self::path(id)).is_some_and(|claim| claim.is_in(pane))
+        })
+    }
+
     pub fn running(&self) -> Option<&ProcessId> {
         self.process.as_ref().filter(|process| process.is_alive())
     }

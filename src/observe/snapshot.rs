@@ -35,6 +35,8 @@ pub struct Snapshot {
     pub unrecorded: Vec<Event>,
     /// The records as they would be if this snapshot had been recorded, where it was not.
     pub unsaved: Vec<AgentRecord>,
+    /// Why it could not be recorded, if the disk is the cause.
+    pub write_error: Option<String>,
 }
 
 /// What a snapshot was made from, which the engine needs in order to record it.
@@ -123,6 +125,7 @@ pub fn take_with(
         is_unsaved,
         unrecorded: Vec::new(),
         unsaved: Vec::new(),
+        write_error: None,
         basis: Basis { time, teams, records, index, tracked },
     }
 }

@@ -4,6 +4,7 @@ pub mod clock;
 pub mod git;
 pub mod paths;
 pub mod process;
+pub mod secrets;
 pub mod ssh;
 pub mod store;
 pub mod text;

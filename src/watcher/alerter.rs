@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::team_done::TeamsDone;
 use crate::engine::alerts::{self, Alert};
 use crate::engine::config::Config;
+use crate::engine::recovery;
 use crate::engine::registry::journal;
 use crate::engine::stop::scrollback;
 use crate::model::event::{Event, EventKind};
@@ -224,9 +225,13 @@ impl Alerter {
 
 /// A restart of the machine is no news to whoever has just logged in, and an orphan's crash is none to anybody.
 fn is_news(snapshot: &Snapshot, id: &str, end: End) -> bool {
-    let lead = snapshot.basis.index.agents.get(id).and_then(|tracked| tracked.lead.as_ref());
+    let Some(tracked) = snapshot.basis.index.agents.get(id) else { return false };
+    let is_missed_by_lead =
+        tracked.lead.as_ref().is_some_and(ProcessId::is_alive) && snapshot.running(id).is_none();
     match end {
-        End::Crashed if lead.is_some_and(ProcessId::is_alive) => snapshot.running(id).is_none(),
+        End::Crashed if is_missed_by_lead => true,
+        // It has given up between its first hook and its first turn.
+        End::Unknown => is_missed_by_lead && tracked.has_started && !tracked.has_worked,
         End::Crashed | End::ServerLost => snapshot.is_lost(id),
         _ => false,
     }
@@ -234,5 +239,12 @@ fn is_news(snapshot: &Snapshot, id: &str, end: End) -> bool {
 
 fn end_alert(snapshot: &Snapshot, Event { agent: id, kind, .. }: &Event) -> Option<Alert> {
     let EventKind::Ended { end } = kind else { return None };
-    Some(Alert::of_end(id, snapshot.basis.index.agents.get(id)?, *end, scrollback::just_saved(id).as_deref()))
+    let tracked = snapshot.basis.index.agents.get(id)?;
+    Some(Alert::of_end(
+        id,
+        tracked,
+        *end,
+        recovery::remedy(snapshot, id),
+        scrollback::just_saved(id).as_deref(),
+    ))
 }

@@ -4,9 +4,12 @@
 
 mod alerter;
 mod auto_stop;
+mod ctrl_z;
+mod failed_starts;
 mod launch;
 mod lull;
 mod panes;
+mod sentinel;
 mod team_done;
 mod wake;
 
@@ -21,10 +24,10 @@ use crate::engine::alerts::Alert;
 use crate::engine::config::Config;
 use crate::engine::descendants::Recorder;
 use crate::engine::limits::Continuer;
-use crate::engine::queue::{Drainer, Spool, receipts};
-use crate::engine::recovery::{self, former_teammates::Teller};
-use crate::engine::stop::{StopProgress, scrollback};
-use crate::engine::sync;
+use crate::engine::queue::{Drainer, Spool};
+use crate::engine::recovery::former_teammates::Teller;
+use crate::engine::stop::StopProgress;
+use crate::engine::{expiry, sync};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::HookRecord;
@@ -75,6 +78,8 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let mut drainer = Drainer::default();
     let (mut continuer, mut teller) = (Continuer::load(), Teller::default());
     let mut recorder = Recorder::default();
+    let mut failed_starts = failed_starts::FailedStarts::new();
+    let mut sentinel = sentinel::Sentinel::default();
     let (mut linked, mut lull) = (None::<Instant>, lull::Lull::default());
     waker.watch_state();
     let leaving = loop {
@@ -101,11 +106,14 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         teller.review(&snapshot);
         let delivery = drainer.pass(&snapshot, &config, &stopper.stopping());
         notices.append(&mut drainer.notices);
-        let others = continuer.alerts.drain(..).chain(Alert::of_configuration(&config)).collect();
+        let mut others = failed_starts.review(&snapshot);
+        others.extend(continuer.alerts.drain(..).chain(Alert::of_configuration(&config)));
         let alerts = alerter.review(&snapshot, &config, notices, others);
         let due = [stops, alerts, limits, delivery].into_iter().flatten().min();
         snapshot.servers.live().for_each(crate::sys::tmux::reap);
         panes.review(&snapshot, binary.path());
+        ctrl_z::undo(&snapshot);
+        log::failure("watch.failed", sentinel.review(&snapshot));
         recorder.review(&snapshot, config.spare().unwrap_or_default());
         if config.alerts.has_channel() && linked.is_none_or(|at| at.elapsed() >= SWEEP) {
             config.hosts.iter().for_each(|host| _ = log::failure("link.failed", ensure_link(&host.name)));
@@ -114,12 +122,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         if let Some(announced) = alerter.caught_up()
             && tidied.is_none_or(|at| at.elapsed() > Duration::from_secs(3600))
         {
-            log::failure("state.failed", crate::engine::registry::expire(announced));
-            scrollback::expire();
-            receipts::expire();
-            crate::engine::queue::Spool::all().iter().for_each(|spool| spool.remove_unfinished());
-            recovery::start::expire();
-            crate::engine::approvals::request::expire();
+            log::failure("state.failed", expiry::run(announced));
             tidied = Some(began);
         }
         let is_busy = stopper.is_busy() || alerter.is_busy();
@@ -132,7 +135,8 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         }
         watched = processes(&snapshot);
         let (pause, work) = (due.unwrap_or(SWEEP).min(pace(&snapshot)), began.elapsed());
-        let may_skip = due.is_none() && pause == SWEEP && troubles.is_empty() && stopper.has_no_plans();
+        let is_settled = troubles.is_empty() && stopper.has_no_plans() && !has_doubtful_end(&snapshot);
+        let may_skip = due.is_none() && pause == SWEEP && is_settled;
         while !waker.wait(&snapshot, &watched, pause, work)
             && may_skip
             && lock_file.is_in_place()
@@ -171,6 +175,12 @@ fn processes(snapshot: &Snapshot) -> HashSet<ProcessId> {
     leads.filter(ProcessId::is_alive).chain(agents).chain(stoppers.filter(ProcessId::is_alive)).collect()
 }
 
+/// True while an agent's end may yet turn out to be part of a shutdown.
+fn has_doubtful_end(snapshot: &Snapshot) -> bool {
+    snapshot.write_error.is_none()
+        && snapshot.basis.index.agents.values().any(|tracked| tracked.doubtful_end.is_some())
+}
+
 pub fn has_work(snapshot: &Snapshot) -> bool {
     let is_work = |agent: &Agent| match agent.teammate() {
         Some(teammate) if teammate.lead.is_some() => teammate.member.pane.server.is_local(),
@@ -183,6 +193,7 @@ pub fn has_work(snapshot: &Snapshot) -> bool {
     };
     snapshot.agents.iter().any(is_work)
         || snapshot.basis.index.agents.values().any(is_ending)
+        || has_doubtful_end(snapshot)
         || !StopProgress::all().is_empty()
         || crate::engine::alerts::outbox::count() > 0
         || Spool::all().iter().any(|spool| !spool.is_empty() && !spool.awaits_resume(snapshot))

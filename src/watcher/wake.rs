@@ -14,12 +14,16 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::engine::queue::{Spool, receipts};
+use crate::engine::registry::vouchers;
 use crate::observe::hook_record::HookRecord;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
 use crate::observe::{kept, tap};
 use crate::sys::process::{Exits, ProcessId};
 use crate::sys::store::{self, log};
+
+/// While a person types, the screen is read this often.
+const TYPING_PACE: Duration = Duration::from_millis(300);
 
 /// Wakes the watcher from another thread.
 #[derive(Clone)]
@@ -29,6 +33,18 @@ impl WakeHandle {
     pub fn wake(&self) {
         // If the pipe is full, the watcher has been woken already.
         let _ = self.0.as_ref().write(&[0]);
+    }
+
+    /// Wakes it once for all the calls of the next moments.
+    fn wake_soon(&self, is_due: &Arc<AtomicBool>) {
+        if !is_due.swap(true, Ordering::Relaxed) {
+            let (handle, is_due) = (self.clone(), is_due.clone());
+            std::thread::spawn(move || {
+                std::thread::sleep(TYPING_PACE);
+                is_due.store(false, Ordering::Relaxed);
+                handle.wake();
+            });
+        }
     }
 }
 
@@ -40,6 +56,7 @@ pub struct Waker {
     folders: BTreeSet<PathBuf>,
     /// Folders that the system would not watch. macOS allows about twenty, and Linux has a limit per user.
     refused: BTreeSet<PathBuf>,
+    terminals: BTreeSet<PathBuf>,
     exits: Exits,
     told: Arc<AtomicBool>,
 }
@@ -58,8 +75,13 @@ impl Waker {
         let handle_for_files = handle.clone();
         // The top of the state folder also holds our log, and the client's own files.
         let matters = |path: &PathBuf| path.parent() != Some(store::home()) || *path == file::path();
+        let is_due = Arc::default();
         let on_change = move |event: notify::Result<notify::Event>| {
-            if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
+            let is_output =
+                |event: &notify::Event| event.paths.iter().any(|path| path.starts_with("/dev/pts"));
+            if event.as_ref().is_ok_and(is_output) {
+                handle_for_files.wake_soon(&is_due);
+            } else if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
                 handle_for_files.wake();
             }
         };
@@ -74,6 +96,7 @@ impl Waker {
             files,
             folders: BTreeSet::new(),
             refused: BTreeSet::new(),
+            terminals: BTreeSet::new(),
             exits: Exits::default(),
             told,
         })
@@ -93,6 +116,7 @@ impl Waker {
             Spool::root(),
             Spool::secretary().folder(),
             receipts::folder(),
+            vouchers::folder(),
         ] {
             log::failure("state.failed", store::make_dir(&folder));
             self.watch(folder);
@@ -129,6 +153,20 @@ impl Waker {
         }
     }
 
+    /// Only its screen tells that an agent at rest has left a wide mode. Linux reports what a terminal is sent.
+    fn watch_terminals(&mut self, snapshot: &Snapshot) {
+        let Some(files) = self.files.as_mut().filter(|_| cfg!(target_os = "linux")) else { return };
+        let at_rest = vouchers::wide_agents(snapshot).filter(|(agent, _)| agent.state.is_at_rest());
+        let wanted: BTreeSet<PathBuf> =
+            at_rest.filter_map(|(agent, _)| Some(agent.pane.as_ref()?.tty.clone())).collect();
+        // Where either call fails, the sweep reads the screen.
+        self.terminals.difference(&wanted).for_each(|terminal| _ = files.unwatch(terminal));
+        wanted
+            .difference(&self.terminals)
+            .for_each(|terminal| _ = files.watch(terminal, RecursiveMode::NonRecursive));
+        self.terminals = wanted;
+    }
+
     /// What is not watched is polled.
     fn longest_sleep(&self) -> Duration {
         match &self.files {
@@ -150,6 +188,7 @@ impl Waker {
         let folders = snapshot.agents.iter().filter_map(|agent| agent.client.status_folder(&agent.home));
         let folders: BTreeSet<PathBuf> = folders.chain(Spool::all().iter().map(Spool::folder)).collect();
         self.forget_removed();
+        self.watch_terminals(snapshot);
         let is_new = folders.into_iter().filter(|folder| self.watch(folder.clone())).count() > 0;
         if self.exits.follow(processes) && !is_new {
             self.exits.wait(self.wakeups.as_fd(), limit.min(self.longest_sleep()));
@@ -188,6 +227,7 @@ mod tests {
             files: Some(notify::recommended_watcher(|_| {}).unwrap()),
             folders: BTreeSet::new(),
             refused: BTreeSet::new(),
+            terminals: BTreeSet::new(),
             exits: Exits::default(),
             told: Arc::default(),
         };

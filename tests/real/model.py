@@ -118,6 +118,7 @@ class Model(ThreadingHTTPServer):
         self.conversations: list[str] = []
         self.results: list[str] = []  # what tools have returned, as JSON without its backslashes
         self.tools: list[str] = []  # of the last request
+        self.last_model = ""  # of the last request that had tools
         self.limited_until = 0  # until this second, a usage limit refuses every request
         self.followed_up: set[str] = set()  # the cues whose reply has come back in a later request
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -162,6 +163,7 @@ class Exchange(BaseHTTPRequestHandler):
             if time.time() < self.server.limited_until:
                 return self.refuse(self.server.limited_until)
             self.server.tools = [tool.get("name") for tool in request.get("tools", [])] or self.server.tools
+            self.server.last_model = request.get("model", "") if request.get("tools") else self.server.last_model
             # A request without tools is the client's own errand, such as naming the session.
             reply = self.server.answer(request[field]) if request.get("tools") else (Speech(),)
             self.send_response(200)

@@ -9,6 +9,7 @@ fn a_killed_leads_team_is_stopped_and_the_user_is_told_why() {
     let lead = w.claude("");
     let (mate, kept) = (lead.mate(Mate::Legacy, "alpha", ""), lead.mate(Mate::Current, "beta", ""));
     w.run(&["keep", "beta"]).ok();
+    w.write(&lead.transcript(), "{}\n");
     w.kill(lead.pid);
     eventually("the orphan goes", || mate.is_gone());
     eventually("tmux says why", || {

@@ -168,3 +168,40 @@ fn an_agent_that_retries_says_so() {
     eventually("its reason says so", || w.by_id(&id)["reason"] == "retrying a failed request, attempt 5/10");
     assert_eq!(w.by_id(&id)["state"], "working");
 }
+
+#[test]
+fn nothing_goes_on_after_a_person_has_cancelled_the_wait_or_quit() {
+    let w = World::with_resumable_client();
+    let [(cancelled, _), (quit, quit_id), (plain, _)] = [(); 3].map(|()| w.working_agent("claude"));
+    let resets_at = in_seconds(5);
+    hit_limit(&w, &cancelled, resets_at);
+    cancelled.ask(
+        "transcribe",
+        json!({"type": "system", "content": "Automatic continue cancelled · to wait again"}),
+    );
+    hit_limit(&w, &quit, resets_at);
+    w.becomes(&quit.pane, "error");
+    quit.exit(0);
+    w.ends(&quit_id, "quit");
+    let (reopened, _) = w.bring_back("", &quit_id);
+    hit_limit(&w, &plain, in_seconds(5));
+    eventually("the one that nobody stopped goes on", || told_to_go_on(&plain) == 1);
+    w.stays("the others are left alone", 4000, || {
+        cancelled.prompts().is_empty() && reopened.prompts().is_empty()
+    });
+}
+
+#[test]
+fn a_persons_retry_lifts_the_hold_and_an_agents_does_not() {
+    let w = World::with_resumable_client();
+    let ((agent, id), (other, _)) = (w.working_agent("claude"), w.working_agent("claude"));
+    hit_limit(&w, &agent, in_seconds(3600));
+    w.becomes(&agent.pane, "error");
+    w.run(&["send", "--to", &id, "a note"]).ok();
+    let message = w.run(&["queue", "--json"]).json()["messages"][0]["id"].take();
+    let retry = format!("queue retry {}", message.as_str().unwrap());
+    other.run(&format!("supervise {retry}"), "").ok();
+    w.stays("it is still held", 500, || agent.prompts().is_empty());
+    w.as_person(&retry).ok();
+    eventually("it arrives", || agent.prompts().concat().contains("a note"));
+}

@@ -303,3 +303,117 @@ fn an_untracked_teammate_that_outlives_its_pane_has_not_ended() {
     w.agents();
     assert!(w.record(&id)["runs"][0].is_object() && w.record(&id)["runs"][0]["end"].is_null());
 }
+
+#[test]
+fn an_agent_that_a_signal_ends_just_before_its_server_is_lost_and_one_that_quit_is_not() {
+    let w = World::with_resumable_client();
+    let tmux = |args: &[&str]| w.tmux_on("work", args);
+    tmux(&["-f", "/dev/null", "new-session", "-d", "claude; sleep 600"]);
+    tmux(&["new-window", "claude; sleep 600"]);
+    eventually("both are ready", || w.agents().iter().filter(|agent| agent["state"] == "idle").count() == 2);
+    let [signalled, quit] = ["%0", "%1"].map(|pane| w.agent(pane)["id"].as_str().unwrap().to_owned());
+    let agent = w.running(&signalled);
+    w.running(&quit).exit(0);
+    agent.hook("SessionEnd", json!({"reason": "other"}));
+    agent.exit(143);
+    w.ends(&signalled, "unknown");
+    w.ends(&quit, "quit");
+    tmux(&["kill-server"]);
+    w.ends(&signalled, "server_lost");
+    assert_eq!(w.lost(), [signalled]);
+}
+
+fn tidy(w: &World) {
+    w.kill_watcher();
+    w.agents();
+    w.await_pass();
+}
+
+#[test]
+fn a_lost_agent_is_kept_for_a_month_from_when_it_was_found_and_its_going_is_logged() {
+    let w = World::with_resumable_client();
+    let ((agent, id), _other) = (w.working_agent("claude"), w.working_agent("claude"));
+    w.crash(&agent);
+    w.kill_watcher();
+    let mut index = w.index();
+    index["lost"][&id]["entry"]["ended_at"] = "2001-01-01T00:00:00Z".into();
+    std::fs::write(w.host_folder().join("index.json"), index.to_string()).unwrap();
+    w.agents();
+    w.await_pass();
+    assert_eq!(w.lost(), [&*id]);
+
+    // To our files, a clock that jumps ahead looks like this.
+    w.sh(&format!("touch -t 200101010000 ~/.claude/supervise/registry/{id}.json")).ok();
+    let last_look = w.host_folder().join("expiry.json");
+    std::fs::write(&last_look, r#"{"version":1,"at":"2001-01-01T00:00:00Z","paused_at":null}"#).unwrap();
+    tidy(&w);
+    w.logs("expiry.paused");
+    assert!(w.lost() == [&*id] && w.record(&id).is_object());
+
+    std::fs::remove_file(last_look).unwrap();
+    tidy(&w);
+    w.logs(&format!("id={id} was_lost=true"));
+    assert!(w.lost().is_empty() && w.record(&id).is_null());
+}
+
+#[test]
+fn a_teammate_that_dies_at_its_start_is_announced() {
+    for stays_open in ["on", "off"] {
+        let w = World::with_resumable_client();
+        let (lead, _) = w.working_agent("claude");
+        w.tmux(&["set", "-g", "remain-on-exit", stays_open]);
+        lead.before_spawn("alpha");
+        let pane = w.pane("until [ -e ~/die ]; do sleep 0.02; done; exit 1");
+        lead.after_spawn("alpha", &pane);
+        w.write("die", "");
+        let is_its = |alert: &Value| alert["title"].as_str().unwrap().starts_with("alpha@");
+        eventually("it is announced", || w.alerts().iter().any(is_its));
+        assert!(w.read("alerts").contains("ended as it started"));
+    }
+}
+
+#[test]
+fn a_disk_that_takes_nothing_shows_in_status_and_in_doctor() {
+    let w = World::with_resumable_client();
+    let (agent, _) = w.working_agent("claude");
+    w.kill_watcher();
+    w.kill(agent.pid);
+    let status = w.sh("ulimit -f 0; SANDBOX_RUNTIME=1 supervise status");
+    assert!(
+        status.stderr.contains("is not recorded") && status.stderr.contains("cannot write"),
+        "{status:?}"
+    );
+    let doctor = w.sh("ulimit -f 1; SANDBOX_RUNTIME=1 supervise doctor --json").json();
+    assert!(doctor.to_string().contains("free some space"), "{doctor}");
+}
+
+#[test]
+fn an_interrupted_agent_shows_as_such_until_it_is_told_once_to_go_on() {
+    let w = World::with_resumable_client();
+    let [(first, first_id), (second, second_id), (finished, finished_id)] =
+        [(); 3].map(|()| w.working_agent("claude"));
+    let lines = [
+        json!({"type": "user", "message": {"content": "the first prompt"}}),
+        json!({"type": "assistant", "message": {"content": "the first reply", "stop_reason": "end_turn"}}),
+        json!({"type": "user", "message": {"content": "the long job"}}),
+    ];
+    for agent in [&first, &second] {
+        agent.prompt("the long job");
+        agent.show("busy", "busy");
+        w.write(&agent.transcript(), lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+    }
+    [&first, &second, &finished].into_iter().for_each(|agent| w.crash(agent));
+    let (back, _) = w.bring_back("", &first_id);
+    w.crash(&back);
+    let (back, _) = w.bring_back("", &first_id);
+    assert!(w.run(&["status", "--wide"]).ok().contains("interrupted: the long job"));
+    assert!(w.by_id(&first_id)["reason"] == "interrupted" && w.by_id(&first_id)["last_reply"].is_null());
+    assert!(back.prompts().is_empty());
+
+    w.run(&["resume", "--continue"]).ok();
+    w.run(&["resume", "--continue", "--all"]).ok();
+    let times_told = |id: &str| w.running(id).prompts().concat().matches("go on where you left off").count();
+    eventually("both go on", || times_told(&first_id) == 1 && times_told(&second_id) == 1);
+    eventually("that no longer shows", || !w.run(&["status", "--wide"]).ok().contains("interrupted"));
+    assert!(times_told(&finished_id) == 0 && w.run(&["resume", "--continue"]).ok().contains("No agent"));
+}

@@ -56,9 +56,8 @@ fn another_agent_in_the_pane_that_it_was_resumed_in_keeps_its_own_id() {
     let (agent, id) = w.working_agent("claude");
     w.crash(&agent);
     let (command, second) = w.fake_command("claude", "status");
-    std::fs::rename(w.path("bin/claude"), w.path("client")).unwrap();
     let later = format!("(until [ -e ~/go ]; do sleep 0.02; done; exec {command} </dev/tty) &");
-    w.script("bin/claude", &format!("{later} ~/client \"$@\"; wait"));
+    w.replace_program(&id, &format!("{later} claude \"$@\"; wait"));
     w.run(&["resume", &id]).ok();
     let back = w.running(&id);
     w.write("go", "");
@@ -74,8 +73,7 @@ fn it_is_not_called_back_while_its_client_shows_another_conversation() {
     let (agent, id) = w.working_agent("claude");
     let session = agent.session();
     w.crash(&agent);
-    std::fs::rename(w.path("bin/claude"), w.path("client")).unwrap();
-    w.script("bin/claude", "exec ~/client");
+    w.replace_program(&id, "exec claude");
     std::thread::scope(|scope| {
         let resume = scope.spawn(|| w.run(&["resume", &id]).ok());
         eventually("it runs again", || w.by_id(&id)["state"] == "idle");

@@ -51,19 +51,6 @@ fn it_comes_back_with_its_id_name_marks_queue_conversation_and_flags() {
 }
 
 #[test]
-fn a_mode_that_was_changed_after_the_last_prompt_is_the_one_that_it_gets() {
-    let w = World::with_resumable_client();
-    let (agent, id) = w.working_agent("claude");
-    agent.ask("screen", "bypass");
-    agent.hook("Stop", json!({"permission_mode": "bypassPermissions"}));
-    agent.ask("screen", "plan");
-    eventually("it is seen", || w.record(&id)["session"]["permission_mode"] == "plan");
-    w.crash(&agent);
-    w.run(&["resume", &id]).ok();
-    assert_eq!(w.running(&id).start()["flags"][3], "plan");
-}
-
-#[test]
 fn a_new_conversation_of_which_only_the_header_was_written_starts_afresh() {
     let w = World::with_resumable_client();
     let (agent, id) = w.working_agent("claude");
@@ -101,9 +88,10 @@ fn one_that_began_under_the_first_release_starts_afresh_only_if_it_never_had_a_p
 }
 
 #[test]
-fn it_gets_no_variable_of_the_callers_that_would_change_its_limits() {
+fn from_a_record_of_format_2_it_gets_no_variable_of_the_callers_that_would_change_its_limits() {
     let w = World::new();
     let (id, _) = ended_gemini(&w);
+    w.downgrade_record(&id);
     w.script("bin/gemini", "echo \"$MINE,$GEMINI_CLI_TRUST_WORKSPACE\" >~/inherited; sleep 0.5");
     w.sh(&format!("MINE=1 GEMINI_CLI_TRUST_WORKSPACE=true supervise resume {id}"));
     assert_eq!(w.read("inherited"), "1,\n");
@@ -234,7 +222,7 @@ fn a_conversation_that_two_lost_agents_ended_in_is_opened_once() {
 fn a_client_that_loads_its_conversation_late_gets_no_message_before_its_first_hook() {
     let w = World::new();
     let (id, first_pid) = ended_gemini(&w);
-    w.script("bin/gemini", &format!("exec {}", w.fake_command("gemini", "quiet").0));
+    w.replace_program(&id, &format!("exec {}", w.fake_command("gemini", "quiet").0));
     let mut resume = w.command(binary()).args(["resume", &id]).spawn().unwrap();
     eventually("it runs again", || {
         w.by_id(&id)["pid"].as_u64().is_some_and(|pid| pid != u64::from(first_pid))

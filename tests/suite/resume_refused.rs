@@ -10,16 +10,16 @@ fn results(ran: &Ran) -> Vec<Value> {
 fn each_that_cannot_be_resumed_says_why_and_the_others_go_on() {
     let w = World::with_resumable_client();
     w.write("project/limits.json", "{}");
-    w.script("bin/jail", "\"$@\"\nexit");
+    w.write("jail", "import os, sys\nos.spawnvp(os.P_WAIT, 'claude', ['claude', '--verbose'])");
     let cases = [
         ("mkdir gone; cd gone; claude", "its folder ~/project/gone is gone"),
         ("claude", "transcript of its session"),
         ("claude", "and the limit is 256 MiB"),
         ("claude", "is damaged"),
         ("claude --settings limits.json", "the file that its flag --settings names is gone"),
-        ("claude --new-limit SECRET", "its flag --new-limit is unknown"),
-        ("ANTHROPIC_BASE_URL=SECRET claude", "it had ANTHROPIC_BASE_URL set"),
-        ("jail claude", "it ran under jail, which may be a sandbox"),
+        ("claude --new-limit SECRET more", "its flag --new-limit is unknown"),
+        ("ANTHROPIC_API_KEY=SECRET claude", "it had ANTHROPIC_API_KEY set"),
+        ("python3 ~/jail", "it ran under jail, which may be a sandbox"),
         ("claude", "is back"),
     ];
     let agents = cases.map(|(line, _)| w.working_agent(line));
@@ -38,7 +38,11 @@ fn each_that_cannot_be_resumed_says_why_and_the_others_go_on() {
     }
     assert!(ran.code == 1 && !(ran.stdout + &w.log()).contains("SECRET"));
     assert_eq!((w.starts().len(), w.lost().len(), &*w.read(&damaged)), (10, 8, "{\"version\":1,\"id"));
-    assert!(w.run(&["resume", &agents[7].1]).ok().contains("and now runs without"));
+    w.run(&["resume", &agents[7].1]).fails("may be a sandbox");
+    w.run(&["resume", "--force", &agents[7].1]).fails("for a person");
+    assert!(
+        w.as_person(&format!("resume --force {}", agents[7].1)).ok().contains("accepted: it ran under jail")
+    );
     w.run(&["resume", "project"]).fails("is ambiguous");
     w.run(&["resume", "nobody"]).fails("no agent or team");
     w.run(&["resume", "--forget", "--all"]).ok();
@@ -106,8 +110,10 @@ fn a_missing_client_and_one_that_has_no_resume_are_named() {
     other.exit(0);
     w.ends(&other_id, "unknown");
     std::fs::remove_file(w.path("bin/claude")).unwrap();
+    std::fs::remove_file(w.path("bin/python3")).unwrap();
+    w.edit_record(&id, |record| record["launch"]["invocation"]["program"] = json!(w.path("bin/python3")));
     w.run(&["resume", &id, &other_id])
-        .fails("claude is not on PATH")
+        .fails("its program ~/bin/python3 is gone; claude is not on PATH")
         .fails("cannot be resumed: supervise knows no way");
 }
 

@@ -132,3 +132,21 @@ fn a_teammate_is_not_replaced_by_one_of_another_name_or_of_another_lead() {
     w.run(&["resume", "--all"]).ok();
     assert_eq!(w.by_id(&id)["role"], "teammate");
 }
+
+#[test]
+fn a_lead_that_quit_and_is_reopened_gets_no_message_until_it_has_had_a_prompt() {
+    let w = World::with_resumable_client();
+    let (lead, id) = w.working_agent("claude");
+    let (_mate, session) = (teammate(&lead, "alpha"), lead.session());
+    lead.show("busy", "busy");
+    w.run(&["send", "--to", &id, "a note"]).ok();
+    lead.exit(0);
+    w.logs("1 message undelivered");
+    let back = w.start_by_hand(&w.shell(), &format!("claude --resume {session}"));
+    w.stays("it is only read", 1000, || back.agent_id() == id && back.prompts().is_empty());
+    back.prompt("go on");
+    back.hook("Stop", json!({}));
+    eventually("it gets both", || {
+        ["a note", "former teammates"].iter().all(|text| back.prompts().concat().contains(text))
+    });
+}

@@ -16,6 +16,7 @@ use crate::model::question::{Explain, Status};
 use crate::model::refusal::Refusal;
 use crate::model::state::State;
 use crate::observe::snapshot::{Query, Snapshot};
+use crate::sys::process::Env;
 use crate::sys::tmux::{self, Action, Capture, Pane, Placement, Window};
 use crate::sys::{ssh, text};
 
@@ -93,12 +94,12 @@ fn show(cx: &Context, far: &Far, target: Target, options: Options) -> Result<Jum
         tmux::NESTED,
         text::quote(&socket)
     );
-    let window = Window {
-        name,
-        folder: "/",
-        command: &ssh::in_terminal(name, &attach),
-        withheld: &crate::clients::SESSION_VARIABLES,
-    };
+    // The window's ssh must be the one on our PATH, and ask our key agent.
+    let own = Env::own().only(|name| ["PATH", "SSH_AUTH_SOCK"].contains(&name));
+    let settings = own.iter().map(|(name, value)| format!("{name}={value}"));
+    let command: Vec<String> =
+        ["env".into()].into_iter().chain(settings).chain(ssh::in_terminal(name, &attach)).collect();
+    let window = Window { name, folder: "/", command: &command };
     let (own_socket, id) = tmux::open(&window, &Placement::Here)?;
     let snapshot = cx.snapshot(Query { sockets: std::slice::from_ref(&own_socket), ..Query::default() });
     let pane = snapshot.servers.panes().find(|pane| pane.at.id == id && pane.at.socket == own_socket);

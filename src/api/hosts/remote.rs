@@ -62,6 +62,7 @@ fn send(line: &[u8]) {
 pub fn run() {
     // With no terminal, it can never be taken for a person.
     process::leave_session();
+    crate::api::context::SERVES_ANOTHER_HOST.store(true, std::sync::atomic::Ordering::Relaxed);
     let greeting = Greeting { protocol: wire::PROTOCOL, release: env!("CARGO_PKG_VERSION").into() };
     send(&[b"\n", wire::GREETING.as_bytes(), &wire::encode(&greeting)].concat());
     let (wake, wakes) = mpsc::channel();

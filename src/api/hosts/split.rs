@@ -28,7 +28,7 @@ fn named_in_action(action: &mut Action) -> Named<'_> {
         | Action::Stop(Stop { targets, .. })
         | Action::Keep(Keep { targets, .. })
         | Action::Cleanup(Cleanup { targets: Some(targets) })
-        | Action::Resume(Resume { targets: Some(targets) })
+        | Action::Resume(Resume { targets: Some(targets), .. })
         | Action::Forget(Forget { targets: Some(targets) }) => Named::Many(targets),
         Action::Answer(Answer { id, .. })
         | Action::RetryMessage(RetryMessage { id, .. })

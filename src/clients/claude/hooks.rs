@@ -89,6 +89,7 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         subagent: payload.owned("/agent_id"),
         transcript: payload.first(&["/transcript_path"]).map(str::to_owned),
         permission_mode: payload.owned("/permission_mode"),
+        model: None,
         is_quitting: matches!(payload.text("/reason"), "prompt_input_exit" | "logout"),
         is_blank: matches!(payload.text("/source"), "startup" | "clear"),
         is_headless: false,

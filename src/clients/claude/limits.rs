@@ -6,8 +6,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, civil};
 
-use super::settings;
-use super::version;
+use super::{session, settings, version};
 use crate::clients::json::{self, Fields};
 use crate::clients::version::Version;
 use crate::clients::{AfterLimit, Instance};
@@ -24,10 +23,35 @@ pub fn after(agent: &Instance, limit: Limit) -> AfterLimit {
     if settings::value(agent.home, agent.cwd, "/autoContinueAtUsageLimit") == Some(false.into()) {
         return AfterLimit::MustStay;
     }
-    // A teammate has no session file to give a version, and never waits.
-    let waits = version::of(agent.process, agent.home).is_some_and(|version| version >= FIRST_TO_WAIT)
-        && clock::between(limit.hit_at, limit.resets_at) <= LONGEST_WAIT;
-    if waits { AfterLimit::Continues } else { AfterLimit::Stays }
+    let transcript = agent.session.and_then(|session| session::transcripts(agent.home, session).next());
+    let wait = transcript.and_then(|file| last_wait(&json::tail(&file, 4 << 20)?));
+    // A teammate has no session file to give a version, and never waits. A wait ends with its process.
+    let can_wait = version::of(agent.process, agent.home).is_some_and(|version| version >= FIRST_TO_WAIT)
+        && agent.process.start.wall() <= limit.hit_at;
+    let had_menu = clock::between(limit.hit_at, limit.resets_at) > LONGEST_WAIT;
+    match wait {
+        Some(Wait::Cancelled) => AfterLimit::MustStay,
+        _ if !can_wait => AfterLimit::Stays,
+        // The menu offered to wait and continue, and a person has closed it otherwise.
+        None if had_menu => AfterLimit::MustStay,
+        Some(Wait::Set) | None => AfterLimit::Continues,
+    }
+}
+
+enum Wait {
+    Set,
+    Cancelled,
+}
+
+/// The client's last notice of its wait for the reset, since the model last answered.
+fn last_wait(transcript: &str) -> Option<Wait> {
+    let is_answer =
+        |line: &serde_json::Value| line["type"] == "assistant" && line["message"]["model"] != "<synthetic>";
+    let since_answer = json::newest_first(transcript).take_while(|line| !is_answer(line));
+    since_answer.filter(|line| line["type"] == "system").find_map(|line| match line.text("/content") {
+        notice if notice.starts_with("Automatic continue cancelled") => Some(Wait::Cancelled),
+        notice => notice.contains("continue automatically").then_some(Wait::Set),
+    })
 }
 
 /// Only newer versions put the time in the transcript. All of them say it in words.

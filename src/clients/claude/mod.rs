@@ -8,6 +8,7 @@ mod hooks;
 mod inbox;
 mod limits;
 mod matcher;
+mod model;
 mod parts;
 mod permission;
 mod plugins;
@@ -159,6 +160,14 @@ impl Client for Claude {
     }
 
     fn announces_exit(&self) -> bool {
+        true
+    }
+
+    fn announces_quit(&self) -> bool {
+        true
+    }
+
+    fn shows_mode(&self) -> bool {
         true
     }
 

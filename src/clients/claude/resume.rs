@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Claude, plugins, project_home, session, settings};
+use super::{Claude, model, plugins, project_home, session, settings};
 use crate::clients::flags::{CommandLine, Grammar};
-use crate::clients::json;
-use crate::clients::resume::{self, Command, Request, Resume};
+use crate::clients::json::{self, Fields};
+use crate::clients::resume::{self, Command, Ladder, Request, Resume};
 use crate::model::record::Session;
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
@@ -24,16 +24,21 @@ const GRAMMAR: Grammar = Grammar {
         --input-format --json-schema --lead-verify-key --max-budget-usd --max-turns --model -n --name \
         --output-format --parent-session-id --permission-mode --permission-prompts --plugin-dir --plugin-url \
         --remote-control-session-name-prefix --session-id --setting-sources --settings --system-prompt \
-        --system-prompt-file --system-prompt-snapshot --team-name --teammate-mode",
-    optional: "--cloud -d --debug --from-pr --prompt-suggestions --remote-control -r --resume --teleport -w \
+        --system-prompt-file --system-prompt-snapshot --team-name --teammate-mode --advisor --thinking \
+        --thinking-display --max-thinking-tokens --managed-settings --permission-prompt-tool --fast-mode \
+        --inherit-permission-mode --lead-shell-folder --plan-mode-instructions --task-budget --workload --prefill \
+        --append-subagent-system-prompt --append-subagent-system-prompt-file --plugin-dir-no-mcp --proactivity \
+        --resume-session-at --resume-drops-turn --rewind-files",
+    optional: "--cloud -d --debug --from-pr --prompt-suggestions --rc --remote-control -r --resume --teleport -w \
         --worktree",
     many: "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file \
-        --mcp-config --tools",
+        --mcp-config --tools --channels --dangerously-load-development-channels",
 };
 
 /// These choose a conversation, or do something once. A worktree is entered by starting in it.
 const FOR_FIRST_START: &str = "-c --continue -r --resume --session-id --fork-session --from-pr --teleport \
-    -w --worktree --tmux --file --bg --background";
+    -w --worktree --tmux --file --bg --background --prefill --resume-session-at --resume-drops-turn \
+    --rewind-files";
 /// These have it answer one prompt and leave.
 const FOR_HEADLESS: &str = "-p --print --input-format --output-format --json-schema --replay-user-messages \
     --include-hook-events --include-partial-messages --forward-subagent-text --permission-prompts";
@@ -47,6 +52,11 @@ const WITH_FILES: &str =
 const BUILT_IN_AGENTS: [&str; 6] =
     ["claude", "claude-code-guide", "Explore", "general-purpose", "Plan", "statusline-setup"];
 const BYPASS: &str = "bypassPermissions";
+const OFFER_BYPASS: &str = "--allow-dangerously-skip-permissions";
+const MODES: Ladder = Ladder {
+    modes: &["dontAsk", "plan", "manual", "default", "acceptEdits", "auto", BYPASS],
+    asking: "default",
+};
 
 impl Resume for Claude {
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
@@ -54,18 +64,37 @@ impl Resume for Claude {
     }
 
     fn provider_variables(&self, env: &Env, home: &Path, folder: &Path) -> Vec<String> {
-        let mut prefixes = vec!["ANTHROPIC_", "CLAUDE_CODE_OAUTH_TOKEN"];
+        let mut prefixes =
+            vec!["ANTHROPIC_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_GATEWAY_"];
         for (switch, own) in [
             ("CLAUDE_CODE_USE_BEDROCK", &["AWS_"][..]),
+            ("CLAUDE_CODE_USE_MANTLE", &["AWS_"]),
             ("CLAUDE_CODE_USE_VERTEX", &["CLOUD_ML_REGION", "GOOGLE_APPLICATION_CREDENTIALS"]),
             ("CLAUDE_CODE_USE_FOUNDRY", &["AZURE_"]),
         ] {
-            prefixes.extend([switch].iter().chain(own).filter(|_| env.get(switch).is_some()));
+            prefixes.extend(own.iter().filter(|_| env.get(switch).is_some()));
         }
         let mut names = resume::starting_with(env, &prefixes);
         // A lead hands its teammates what its settings gave it, and they will read those settings again.
         names.retain(|name| settings::value(home, folder, &format!("/env/{name}")).is_none());
         names
+    }
+
+    fn is_limit(&self, name: &str) -> bool {
+        let limits = [
+            "RESTRICTED",
+            "SAFE_MODE",
+            "SIMPLE",
+            "SUBPROCESS_ENV_SCRUB",
+            "SCRIPT_CAPS",
+            "SHELL_PREFIX",
+            "SHELL",
+        ];
+        name.strip_prefix("CLAUDE_CODE_").is_some_and(|rest| limits.contains(&rest))
+    }
+
+    fn configured_address(&self, home: &Path, folder: &Path) -> Option<String> {
+        settings::value(home, folder, "/env/ANTHROPIC_BASE_URL")?.owned("")
     }
 
     fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf> {
@@ -78,7 +107,9 @@ impl Resume for Claude {
     }
 
     fn command(&self, request: &Request) -> Result<Command> {
-        let mut line = GRAMMAR.parse(request.arguments)?;
+        let transcript = request.session.and_then(|session| self.transcript(session, request.home));
+        let was_prompt = |word: &str| transcript.as_ref().is_some_and(|file| opens_with(file, word));
+        let mut line = GRAMMAR.parse(&GRAMMAR.settle_unknown(request.arguments, was_prompt))?;
         line.remove(FOR_FIRST_START);
         line.remove(FOR_HEADLESS);
         if !request.rejoins {
@@ -93,37 +124,72 @@ impl Resume for Claude {
                 .for_each(|flag| flag.name = "--agent".into());
         }
         check_files(&line, request)?;
-        let mode = mode_flags(&mut line, request.session);
+        let (mode, note) = mode_flags(&mut line, request, transcript.as_deref());
+        let model = transcript.as_ref().and_then(|file| model::changed(file, &line, request.hides_flags));
+        if model.is_some() {
+            line.remove("--model");
+        }
         // It refuses to start afresh under an id that has a file.
-        let is_usable =
-            |session: &&Session| request.has_conversation || self.transcript(session, request.home).is_none();
-        let conversation = request.session.filter(is_usable).map(|session| {
+        let is_usable = request.has_conversation || transcript.is_none();
+        let conversation = request.session.filter(|_| is_usable).map(|session| {
             [if request.has_conversation { "--resume" } else { "--session-id" }.into(), session.id.clone()]
         });
-        let arguments = conversation.into_iter().flatten().chain(mode).chain(line.words()?).collect();
+        let model = model.into_iter().flat_map(|model| ["--model".into(), model]);
+        let arguments =
+            conversation.into_iter().flatten().chain(mode).chain(model).chain(line.words()?).collect();
         // This would run the open tool call of an interrupted turn a second time.
         let mut variables = vec![("CLAUDE_CODE_RESUME_INTERRUPTED_TURN".into(), None)];
         let of_teammate = ["CLAUDECODE", "CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"];
         variables.extend(
             of_teammate.map(|name| (name.into(), Some("1".into()))).into_iter().filter(|_| request.rejoins),
         );
-        Ok(Command { arguments, variables })
+        Ok(Command { arguments, variables, notes: Vec::from_iter(note) })
+    }
+
+    fn is_wide(&self, mode: &str) -> bool {
+        MODES.is_wide(mode)
     }
 
     /// Versions that hide their flags cannot: their messages then arrive in neither direction.
     fn can_rejoin(&self, arguments: &[String]) -> bool {
-        GRAMMAR.parse(arguments).is_ok_and(|line| line.has("--lead-verify-key"))
+        arguments.iter().any(|word| word.starts_with("--lead-verify-key"))
     }
 }
 
+/// True if these words were the conversation's first prompt.
+fn opens_with(transcript: &Path, words: &str) -> bool {
+    let head = json::part(transcript, 0, 1 << 20).unwrap_or_default();
+    let mut lines = head.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let first = lines.find(|line| line["type"] == "user" && line["isMeta"] != true);
+    first.is_some_and(|line| line.text("/message/content").trim() == words.trim())
+}
+
 /// Replaces the flags that set the mode at the start by those for the mode that it last had.
-fn mode_flags(line: &mut CommandLine, session: Option<&Session>) -> Vec<String> {
-    let Some(mode) = session.and_then(|session| session.permission_mode.clone()) else { return Vec::new() };
-    let could_bypass = line.has("--dangerously-skip-permissions")
-        || line.values("--permission-mode").any(|mode| mode == BYPASS);
+fn mode_flags(
+    line: &mut CommandLine,
+    request: &Request,
+    transcript: Option<&Path>,
+) -> (Vec<String>, Option<String>) {
+    let skips = line.has("--dangerously-skip-permissions").then_some(BYPASS);
+    let at_start = skips.or(line.values("--permission-mode").last()).map(String::from);
+    let recorded = || {
+        let tail = json::tail(transcript?, 4 << 20)?;
+        let mut lines = tail.lines().rev().filter(|line| line.starts_with(r#"{"type":"permission-mode""#));
+        lines.find_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()?.owned("/permissionMode"))
+    };
+    let configured = || settings::value(request.home, request.folder, "/permissions/defaultMode")?.owned("");
+    let by_hooks = request.mode.reported.map(String::from);
+    let reported = by_hooks.or(at_start.clone()).or_else(recorded).or_else(configured);
+    // Told nothing, it starts in the client's own first mode again. That is the only wide one that needs no report.
+    let is_in_first_mode = request.mode.shown.is_none_or(|shown| shown == "auto" && request.mode.was_watched);
+    if reported.is_none() && !request.has_conversation && is_in_first_mode {
+        return (Vec::new(), None);
+    }
+    let (mode, note) = MODES.settle(reported.as_deref().unwrap_or(MODES.asking), &request.mode);
     line.remove("--permission-mode --dangerously-skip-permissions");
-    let offer = (could_bypass && mode != BYPASS).then(|| "--allow-dangerously-skip-permissions".into());
-    ["--permission-mode".into(), mode].into_iter().chain(offer).collect()
+    let could_bypass = [&at_start, &reported].into_iter().flatten().any(|mode| mode == BYPASS);
+    let offer = (could_bypass && mode != BYPASS && !line.has(OFFER_BYPASS)).then_some(OFFER_BYPASS);
+    (["--permission-mode", mode].into_iter().chain(offer).map(String::from).collect(), note)
 }
 
 /// The client starts without some of these, and says little or nothing.
@@ -170,17 +236,19 @@ fn is_defined(agent: &str, line: &CommandLine, request: &Request) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::record::LastMode;
 
     fn command(line: &str, mode: Option<&str>, rejoins: bool) -> Result<String> {
         let arguments = shlex::split(line).unwrap();
-        let session =
-            Session { id: "S".into(), permission_mode: mode.map(String::from), ..Session::default() };
+        let session = Session { id: "S".into(), ..Session::default() };
         let nowhere = Path::new("/nowhere");
         let request = Request {
             arguments: &arguments,
             folder: nowhere,
             home: nowhere,
             session: Some(&session),
+            hides_flags: false,
+            mode: LastMode { reported: mode, shown: None, was_watched: true },
             has_conversation: true,
             rejoins,
         };
@@ -193,7 +261,7 @@ mod tests {
             "'fix it' -p -c -w job --disallowedTools Write Edit --resume OLD --fork-session --model big";
         assert_eq!(
             command(line, None, false).unwrap(),
-            "--resume S --disallowedTools Write Edit --model big"
+            "--resume S --permission-mode default --disallowedTools Write Edit --model big"
         );
     }
 
@@ -212,9 +280,18 @@ mod tests {
     #[test]
     fn only_a_teammate_that_rejoins_keeps_its_leads_key() {
         let line = "--agent-id a@t --agent-name a --team-name t --lead-verify-key K --disallowed-tools Write";
-        assert_eq!(command(line, None, true).unwrap(), format!("--resume S {line}"));
-        assert_eq!(command(line, None, false).unwrap(), "--resume S --disallowed-tools Write");
-        assert_eq!(command("--agent-type Plan", None, false).unwrap(), "--resume S --agent Plan");
+        assert_eq!(
+            command(line, None, true).unwrap(),
+            format!("--resume S --permission-mode default {line}")
+        );
+        assert_eq!(
+            command(line, None, false).unwrap(),
+            "--resume S --permission-mode default --disallowed-tools Write"
+        );
+        assert_eq!(
+            command("--agent-type Plan", None, false).unwrap(),
+            "--resume S --permission-mode default --agent Plan"
+        );
         let can_rejoin = |line| Claude.can_rejoin(&shlex::split(line).unwrap());
         assert!(can_rejoin(line) && !can_rejoin("--agent-id a@t --agent-name a --team-name t"));
     }
@@ -236,7 +313,7 @@ mod tests {
             "--mcp-config /dev/fd/0",
             "--agent gone",
             "--max-budget-usd 5",
-            "--new x",
+            "--new x y",
         ] {
             let flag = line.split(' ').next().unwrap();
             assert!(command(line, None, false).unwrap_err().to_string().contains(flag), "{line}");

@@ -188,10 +188,22 @@ fn with_box(found: InputBox, has_status_line: &dyn Fn() -> bool) -> Screen {
         "plan" => Mode::Plan,
         _ => Mode::Other,
     });
-    // Every wider mode has a sign, so a footer without one is taken for the default mode's.
-    let permission_mode = (!below.is_empty()).then(|| named.unwrap_or("default").into());
+    // Every other mode has a sign, which only a hint such as "press Ctrl-C again to exit" replaces for a moment.
+    let is_signless = !below.is_empty() && !footer.words.contains(" again to ");
+    let permission_mode = named.or(is_signless.then_some("default")).map(String::from);
+    let hides_mode = below.is_empty();
     let retrying = retrying(above);
-    Screen { activity, input, is_clipped, mode, permission_mode, retrying, conversation, ..Screen::default() }
+    Screen {
+        activity,
+        input,
+        is_clipped,
+        mode,
+        permission_mode,
+        hides_mode,
+        retrying,
+        conversation,
+        ..Screen::default()
+    }
 }
 
 /// `✻ 529 Overloaded · retrying in 9s · attempt 5/10`, in the last entry of the conversation.

@@ -2,6 +2,7 @@
 //! OSC 7501, the title and the rollout file carry its state.
 
 mod form;
+mod policy;
 mod resume;
 mod rollout;
 mod transcript;
@@ -129,8 +130,14 @@ impl Client for Codex {
         let lines = lines(rows);
         let found = ruled_box(rows, &lines, "›");
         let hints = last_words(found.as_ref().map_or(&lines, |found| hint_lines(rows, found.below)), 2);
-        let offers =
-            ["enter to confirm", "enter to submit", "enter select", "enter continue", "enter confirm"];
+        let offers = [
+            "enter to confirm",
+            "enter to submit",
+            "enter select",
+            "enter continue",
+            "enter confirm",
+            "r retry",
+        ];
         if offers.iter().any(|offer| hints.contains(offer)) {
             let command = lines.iter().rev().take(12).find_map(|line| line.strip_prefix("  $ "));
             return match command {

@@ -1,10 +1,10 @@
-//! `codex resume`. A thread keeps the model, the sandbox and the approval policy that it last had.
+//! `codex resume`. A thread gets the model, the sandbox and the approval policy that it last had.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Codex, rollout};
+use super::{Codex, policy, rollout};
 use crate::clients::flags::Grammar;
 use crate::clients::resume::{self, Command, Request, Resume};
 use crate::model::record::Session;
@@ -22,9 +22,6 @@ pub(super) const GRAMMAR: Grammar = Grammar {
 
 /// These choose a thread or a folder, or belong to the first prompt.
 const FOR_FIRST_START: &str = "--all --last --include-non-interactive --worktree -C --cd -i --image";
-/// A person may have changed these in the session, and given again they would undo that.
-const KEPT_BY_THREAD: &str = "-a --ask-for-approval -s --sandbox --approve-for-me --full-auto --yolo \
-    --dangerously-bypass-approvals-and-sandbox -m --model";
 
 impl Resume for Codex {
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
@@ -45,17 +42,19 @@ impl Resume for Codex {
     }
 
     fn command(&self, request: &Request) -> Result<Command> {
-        let mut line = GRAMMAR.parse(request.arguments)?;
+        let rollout = request.session.and_then(|session| rollout::find(request.home, &session.id));
+        let was_prompt = |word: &str| rollout.as_ref().is_some_and(|file| rollout::opens_with(file, word));
+        let mut line = GRAMMAR.parse(&GRAMMAR.settle_unknown(request.arguments, was_prompt))?;
         ensure!(!line.has("--cloud --remote"), "its thread is kept by another machine");
         let Some(session) = request.session.filter(|_| request.has_conversation) else {
             line.remove("--all --last --include-non-interactive -i --image");
             return Ok(Command { arguments: line.words()?, ..Command::default() });
         };
         line.remove(FOR_FIRST_START);
-        line.remove(KEPT_BY_THREAD);
+        let settings = rollout.as_deref().and_then(policy::last_settings);
         let mut arguments = vec!["resume".into(), session.id.clone()];
         // From any other folder than the thread's own, it would ask which to use.
-        let folder = rollout::find(request.home, &session.id).and_then(|path| rollout::folder(&path));
+        let folder = rollout.and_then(|path| rollout::folder(&path));
         if let Some(folder) = folder.filter(|folder| Path::new(folder) != request.folder) {
             ensure!(
                 Path::new(&folder).is_dir(),
@@ -63,6 +62,14 @@ impl Resume for Codex {
                 crate::sys::paths::shown(folder.as_ref())
             );
             arguments.extend(["--cd".into(), folder]);
+        }
+        // Until its first turn is recorded, its flags are all that has chosen its limits.
+        if let Some(settings) = settings {
+            let homes =
+                request.folder.ancestors().map(|folder| folder.join(".codex")).chain([request.home.into()]);
+            let mut tables = homes.map(|home| super::config(&home)["sandbox_workspace_write"].clone());
+            let configured = tables.find(|table| table.is_object()).unwrap_or_default();
+            arguments.extend(policy::flags(&mut line, &settings, &configured)?);
         }
         arguments.extend(line.words()?);
         Ok(Command { arguments, ..Command::default() })
@@ -99,8 +106,18 @@ fn a_thread_that_is_kept_elsewhere_or_whose_folder_is_gone_is_refused() {
 
 #[test]
 fn flags_that_would_choose_another_thread_or_undo_its_limits_are_not_given_again() {
+    let (home, id) = (tempfile::tempdir().unwrap(), "00000000-0000-0000-0000-000000000001");
+    let day = home.path().join("sessions/2026/01/02");
+    std::fs::create_dir_all(&day).unwrap();
+    let turn =
+        serde_json::json!({"type": "turn_context", "payload": {"sandbox_policy": {"type": "read-only"}}});
+    // A rewind goes on in a file whose name ends in another id.
+    std::fs::write(day.join(format!("rollout-1-{id}_{}.jsonl", id.replace('1', "2"))), turn.to_string())
+        .unwrap();
     let line = "--last --worktree --sandbox danger-full-access --search";
-    let command =
-        resume::with_request(line, None, true, Path::new("/nowhere"), |request| Codex.command(request));
-    assert_eq!(command.unwrap().arguments, ["resume", "S", "--search"]);
+    let session = Some(&Session { id: id.into(), ..Session::default() });
+    let command = resume::with_request(line, None, true, home.path(), |request| {
+        Codex.command(&Request { session, ..*request })
+    });
+    assert_eq!(command.unwrap().arguments, ["resume", id, "-s", "read-only", "--search"]);
 }

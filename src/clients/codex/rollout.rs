@@ -17,7 +17,7 @@ use crate::model::event::Excerpt;
 use crate::model::reason::Failure;
 use crate::sys::{process, store, text};
 
-/// A thread's id is the end of its rollout's name.
+/// A thread's id ends its rollout's name. After a rewind, `_` and the id of the new file follow it.
 const ID_LENGTH: usize = 36;
 const TAIL: u64 = 1 << 18;
 
@@ -62,7 +62,7 @@ pub fn find(home: &Path, thread: &str) -> Option<PathBuf> {
 }
 
 fn thread_of(rollout: &Path) -> Option<&str> {
-    let stem = rollout.file_stem()?.to_str()?;
+    let stem = rollout.file_stem()?.to_str()?.split('_').next()?;
     stem.get(stem.len().checked_sub(ID_LENGTH)?..)
 }
 
@@ -143,6 +143,17 @@ fn named_by_title(agent: &Instance) -> Option<PathBuf> {
 fn first_line(rollout: &Path) -> Option<Value> {
     let line = BufReader::new(store::open_plain(rollout).ok()?.take(1 << 20)).lines().next()?.ok()?;
     serde_json::from_str(&line).ok()
+}
+
+/// True if these words were the thread's first prompt.
+pub fn opens_with(rollout: &Path, words: &str) -> bool {
+    let head = json::part(rollout, 0, 1 << 20).unwrap_or_default();
+    let quoted = Value::from(words.trim()).to_string();
+    let first =
+        head.lines().find(|line| line.contains("\"UserMessage\"") || line.contains("\"user_message\""));
+    first.is_some_and(|line| {
+        ["text", "message"].iter().any(|field| line.contains(&format!("\"{field}\":{quoted}")))
+    })
 }
 
 /// The version of Codex that began the thread.

@@ -109,7 +109,7 @@ impl Client for Copilot {
     }
 
     /// Its record has the mode too, but late, and not before the first prompt.
-    fn has_mode_only_on_screen(&self) -> bool {
+    fn shows_mode(&self) -> bool {
         true
     }
 

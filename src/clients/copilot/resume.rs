@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use super::Copilot;
 use super::session::{self, Restored};
 use crate::clients::flags::{CommandLine, Grammar};
-use crate::clients::resume::{self, Command, Request, Resume};
-use crate::model::record::Session;
+use crate::clients::resume::{self, Command, Ladder, Request, Resume};
+use crate::model::record::{LastMode, Session};
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
 
@@ -39,6 +39,9 @@ pub(super) const MODES: [&str; 6] = [
     "autopilot · manual approval",
     "autopilot · allow all",
 ];
+
+const AUTONOMY: Ladder = Ladder { modes: &["plan", "interactive", "autopilot"], asking: "interactive" };
+const APPROVAL: Ladder = Ladder { modes: &["manual approval", "allow all"], asking: "manual approval" };
 
 /// These choose a session or a folder, or belong to the first prompt.
 const FOR_FIRST_START: &str = "--continue -r --resume --session-id -C -w --worktree -i --interactive --fleet";
@@ -87,8 +90,13 @@ impl Resume for Copilot {
         if let Some(flag) = lists.find(|flag| flag.values.iter().any(|value| value.starts_with('-'))) {
             bail!("the value of its flag {} could not be read", flag.name);
         }
-        for names in [FOR_FIRST_START, FOR_HEADLESS, FOR_MODE, REVOCABLE] {
-            line.remove(names);
+        let dropped: Vec<&str> = REVOCABLE.split_whitespace().filter(|name| line.has(name)).collect();
+        let mut notes = Vec::new();
+        if !dropped.is_empty() {
+            let dropped = dropped.join(", ");
+            notes.push(format!(
+                "it does not get {dropped} again, which may have been taken back in the session"
+            ));
         }
         let mut arguments = match request.session.filter(|_| request.has_conversation) {
             Some(session) => {
@@ -101,57 +109,68 @@ impl Resume for Copilot {
                     .iter()
                     .try_for_each(|agent| check_agent(agent, &works_in, &line, request))?;
                 line.remove(KEPT_BY_SESSION);
-                [vec![format!("--resume={}", session.id)], narrowing_flags(&restored, request.mode())?]
-                    .concat()
+                let mut flags = vec![format!("--resume={}", session.id)];
+                flags.extend(narrowing_flags(&restored, &request.mode, &mut notes)?);
+                if let Some(model) = restored.model {
+                    line.remove("--model");
+                    flags.extend(["--model".into(), model]);
+                }
+                flags
             }
             None => {
                 line.values("--agent")
                     .try_for_each(|agent| check_agent(agent, request.folder, &line, request))?;
-                mode_flags(request.mode())
+                mode_flags(&line, &request.mode, &mut notes)
             }
         };
+        for names in [FOR_FIRST_START, FOR_HEADLESS, FOR_MODE, REVOCABLE] {
+            line.remove(names);
+        }
         arguments.extend(line.words()?);
         // This is `--allow-all-tools` by another name.
-        Ok(Command { arguments, variables: vec![("COPILOT_ALLOW_ALL".into(), None)] })
+        Ok(Command { arguments, variables: vec![("COPILOT_ALLOW_ALL".into(), None)], notes })
     }
 
-    fn notes(&self, request: &Request) -> Vec<String> {
-        let line = GRAMMAR.parse(request.arguments).unwrap_or_default();
-        let dropped: Vec<&str> = REVOCABLE.split_whitespace().filter(|name| line.has(name)).collect();
-        let notes = [
-            (!dropped.is_empty()).then(|| {
-                format!(
-                    "it does not get {} again, which may have been taken back in the session",
-                    dropped.join(", ")
-                )
-            }),
-            (!request.has_conversation && request.mode().is_none())
-                .then(|| "its mode was never seen, so it starts in plan mode".into()),
-        ];
-        notes.into_iter().flatten().collect()
+    fn is_wide(&self, mode: &str) -> bool {
+        mode.split_once(" · ")
+            .is_none_or(|(mode, approval)| AUTONOMY.is_wide(mode) || APPROVAL.is_wide(approval))
     }
 }
 
-/// For an agent that has no record to take its mode from.
-fn mode_flags(shown: Option<&str>) -> Vec<String> {
-    let (mode, approval) = shown.and_then(|shown| shown.split_once(" · ")).unwrap_or(("plan", ""));
-    let allow_all = (approval == "allow all").then_some("--allow-all");
+/// What its screen last showed, as its mode and its approval.
+fn halves<'a>(last: &LastMode<'a>) -> [LastMode<'a>; 2] {
+    let (mode, approval) = last.shown.and_then(|shown| shown.split_once(" · ")).unzip();
+    [mode, approval].map(|shown| LastMode { shown, ..*last })
+}
+
+/// For an agent that has no record to take its mode from. It gets no more than it was started with.
+fn mode_flags(line: &CommandLine, last: &LastMode, notes: &mut Vec<String>) -> Vec<String> {
+    if last.shown.is_none() {
+        notes.push("its mode was never seen, so it starts in plan mode".into());
+        return vec!["--mode".into(), "plan".into()];
+    }
+    let [last_mode, last_approval] = halves(last);
+    let by_switch = ["plan", "autopilot"].into_iter().find(|mode| line.has(&format!("--{mode}")));
+    let at_start = line.values("--mode").last().or(by_switch).unwrap_or(AUTONOMY.asking);
+    let (mode, of_mode) = AUTONOMY.settle(at_start, &last_mode);
+    let at_start = if line.has("--allow-all --yolo") { "allow all" } else { APPROVAL.asking };
+    let (approval, of_approval) = APPROVAL.settle(at_start, &last_approval);
+    notes.extend(of_mode.into_iter().chain(of_approval));
+    let allow_all = APPROVAL.is_wide(approval).then_some("--allow-all");
     ["--mode", mode].into_iter().chain(allow_all).map(String::from).collect()
 }
 
 /// For an agent that takes its mode from its record. That is written late, so a crash can cost it the last change.
-fn narrowing_flags(restored: &Restored, shown: Option<&str>) -> Result<Vec<String>> {
-    let Some((mode, approval)) = shown.and_then(|shown| shown.split_once(" · ")) else {
-        return Ok(Vec::new());
-    };
+fn narrowing_flags(restored: &Restored, last: &LastMode, notes: &mut Vec<String>) -> Result<Vec<String>> {
+    let [last_mode, last_approval] = halves(last);
     ensure!(
-        !restored.allows_all || approval == "allow all",
+        !restored.allows_all || last_approval.shown.is_none_or(|shown| APPROVAL.is_wide(shown)),
         "it last showed Manual Approval, but its record would bring it back with Allow All, which no flag undoes"
     );
-    let width =
-        |mode: &str| ["plan", "interactive"].iter().position(|narrow| *narrow == mode).unwrap_or(usize::MAX);
-    let is_narrower = width(mode) < width(restored.mode.as_deref().unwrap_or("interactive"));
-    Ok(if is_narrower { vec!["--mode".into(), mode.into()] } else { Vec::new() })
+    let recorded = restored.mode.as_deref().unwrap_or(AUTONOMY.asking);
+    let (mode, note) = AUTONOMY.settle(recorded, &last_mode);
+    notes.extend(note);
+    Ok(if mode == recorded { Vec::new() } else { vec!["--mode".into(), mode.into()] })
 }
 
 /// Without the definition, the client goes on with every tool and says nothing.
@@ -205,7 +224,7 @@ mod tests {
     fn a_grant_that_may_have_been_taken_back_is_left_out_and_named() {
         let (line, root) = ("--allow-all-tools --allow-tool write", Path::new("/"));
         assert_eq!(command(line, None, true, root).unwrap(), "--resume=S --allow-tool write");
-        let notes = with_request(line, None, true, root, |request| Copilot.notes(request));
+        let notes = with_request(line, None, true, root, |request| Copilot.command(request)).unwrap().notes;
         assert!(notes.len() == 1 && notes[0].contains("--allow-all-tools"), "{notes:?}");
         let command = with_request(line, None, true, root, |request| Copilot.command(request));
         assert!(command.unwrap().variables.contains(&("COPILOT_ALLOW_ALL".into(), None)));
@@ -217,13 +236,16 @@ mod tests {
         assert_eq!(afresh(Some("interactive · manual approval")), "--mode interactive -n job");
         assert_eq!(afresh(Some("autopilot · allow all")), "--mode autopilot --allow-all -n job");
         assert_eq!(afresh(None), "--mode plan -n job");
+        let widened = command("", Some("autopilot · allow all"), false, Path::new("/"));
+        assert_eq!(widened.unwrap(), "--mode interactive");
     }
 
     #[test]
     fn a_record_that_is_behind_the_screen_does_not_widen_it() {
         let flags = |mode: &str, allows_all, shown| {
-            let restored = Restored { mode: Some(mode.into()), allows_all, limiting_agent: None };
-            narrowing_flags(&restored, Some(shown)).map(|flags| flags.join(" "))
+            let restored = Restored { mode: Some(mode.into()), allows_all, ..Restored::default() };
+            let last = LastMode { reported: None, shown: Some(shown), was_watched: true };
+            narrowing_flags(&restored, &last, &mut Vec::new()).map(|flags| flags.join(" "))
         };
         assert_eq!(flags("autopilot", true, "plan · allow all").unwrap(), "--mode plan");
         assert_eq!(flags("plan", false, "autopilot · allow all").unwrap(), "");

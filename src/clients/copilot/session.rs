@@ -68,6 +68,8 @@ pub fn working_folder(folder: &Path) -> Option<PathBuf> {
 pub struct Restored {
     pub mode: Option<String>,
     pub allows_all: bool,
+    /// The model that a person has changed to, if any.
+    pub model: Option<String>,
     /// Its custom agent, if that limits its tools.
     pub limiting_agent: Option<String>,
 }
@@ -77,7 +79,7 @@ pub fn restored(folder: &Path) -> Restored {
         store::open_plain(&events(folder)).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
     let may_matter = |line: &Vec<u8>| {
         let line = String::from_utf8_lossy(line);
-        line.contains("selected\"") || line.contains("_changed\"")
+        line.contains("selected\"") || line.contains("_changed\"") || line.contains(".model_change\"")
     };
     let events =
         lines.map_while(Result::ok).filter(may_matter).filter_map(|line| serde_json::from_slice(&line).ok());
@@ -86,6 +88,7 @@ pub fn restored(folder: &Path) -> Restored {
         let data = &event["data"];
         match event.text("/type") {
             "session.mode_changed" => restored.mode = data.owned("/newMode"),
+            "session.model_change" if data["source"] != "startup" => restored.model = data.owned("/newModel"),
             "session.permissions_changed" => restored.allows_all = data["allowAllPermissions"] == true,
             "subagent.selected" | "subagent.deselected" => {
                 let is_limited =

@@ -116,7 +116,7 @@ impl Client for Gemini {
         true
     }
 
-    fn has_mode_only_on_screen(&self) -> bool {
+    fn shows_mode(&self) -> bool {
         true
     }
 

@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::{Gemini, chats};
 use crate::clients::flags::{CommandLine, Grammar};
-use crate::clients::json;
-use crate::clients::resume::{self, Command, Request, Resume};
+use crate::clients::json::{self, Fields};
+use crate::clients::resume::{self, Command, Ladder, Request, Resume};
 use crate::model::record::Session;
 use crate::sys::process::Env;
+use crate::sys::store::document::{Document, Syntax};
 use crate::sys::{paths, store};
 
 const GRAMMAR: Grammar = Grammar {
@@ -27,7 +28,7 @@ const GRAMMAR: Grammar = Grammar {
 const FOR_FIRST_START: &str = "-r --resume --session-file --session-id -w --worktree -i --prompt-interactive";
 const FOR_HEADLESS: &str = "-p --prompt -o --output-format --acp --experimental-acp";
 const FOR_MODE: &str = "--approval-mode -y --yolo";
-const NARROWEST_MODE: &str = "plan";
+const MODES: Ladder = Ladder { modes: &["plan", "default", "auto_edit", "yolo"], asking: "default" };
 /// A transcript's name ends with this much of its session's id.
 const ID_IN_NAME: usize = 8;
 
@@ -76,25 +77,66 @@ impl Resume for Gemini {
     fn command(&self, request: &Request) -> Result<Command> {
         let mut line = GRAMMAR.parse(request.arguments)?;
         line.check_plain_spelling()?;
+        let (mode, note) = mode(&line, request);
         for names in [FOR_FIRST_START, FOR_HEADLESS, FOR_MODE] {
             line.remove(names);
         }
         check_policies(&line, request.folder)?;
         let session = request.session.filter(|_| request.has_conversation);
+        let transcript = session.and_then(|session| self.transcript(session, request.home));
+        let model = transcript.and_then(|transcript| changed_model(&transcript, &line, request));
+        if model.is_some() {
+            line.remove("-m --model");
+        }
         let conversation = session.into_iter().flat_map(|session| ["--resume", &session.id]);
-        let mode = ["--approval-mode", request.mode().unwrap_or(NARROWEST_MODE)];
-        let arguments = conversation.chain(mode).map(String::from).chain(line.words()?).collect();
-        Ok(Command { arguments, ..Command::default() })
+        let chosen =
+            ["--approval-mode", &mode].into_iter().chain(model.iter().flat_map(|model| ["--model", model]));
+        let arguments = conversation.chain(chosen).map(String::from).chain(line.words()?).collect();
+        Ok(Command { arguments, variables: Vec::new(), notes: Vec::from_iter(note) })
+    }
+
+    fn is_wide(&self, mode: &str) -> bool {
+        MODES.is_wide(mode)
     }
 
     fn loads_late(&self) -> bool {
         true
     }
+}
 
-    fn notes(&self, request: &Request) -> Vec<String> {
-        let note = || format!("its approval mode was never seen, so it is in {NARROWEST_MODE} mode");
-        request.mode().is_none().then(note).into_iter().collect()
+/// The project's setting, or else the user's.
+fn setting(request: &Request, pointer: &str) -> Option<String> {
+    [request.folder.join(".gemini"), request.home.into()].iter().find_map(|folder| {
+        let file = folder.join("settings.json");
+        Document::parse(&store::read_text(&file).ok()??, &file, Syntax::Commented)
+            .ok()?
+            .value()
+            .owned(pointer)
+    })
+}
+
+/// It reports no mode, so the one that it was started in is the widest that it gets.
+fn mode(line: &CommandLine, request: &Request) -> (String, Option<String>) {
+    if request.mode.shown.is_none() {
+        let note =
+            "its approval mode was never seen, so it is given plan mode, or default mode if planning is off";
+        return ("plan".into(), Some(note.into()));
     }
+    let by_flag = line.has("-y --yolo").then_some("yolo").or(line.values("--approval-mode").last());
+    let at_start = by_flag.map(String::from).or_else(|| setting(request, "/general/defaultApprovalMode"));
+    let (mode, note) = MODES.settle(at_start.as_deref().unwrap_or(MODES.asking), &request.mode);
+    (mode.into(), note)
+}
+
+/// The model of its last reply, if it began with another. An automatic choice, which changes by itself, is left alone.
+fn changed_model(transcript: &Path, line: &CommandLine, request: &Request) -> Option<String> {
+    let at_start =
+        line.values("-m --model").last().map(String::from).or_else(|| setting(request, "/model/name"))?;
+    let tail = json::tail(transcript, 4 << 20)?;
+    let last = json::newest_first(&tail)
+        .filter(|entry| entry["type"] == "gemini")
+        .find_map(|entry| entry.owned("/model"))?;
+    (!at_start.starts_with("auto") && !last.contains(&at_start)).then_some(last)
 }
 
 /// The client starts without a policy that is missing, and says nothing.
@@ -139,6 +181,7 @@ mod tests {
             command("-sy", Some("auto_edit"), true).unwrap(),
             "--resume S --approval-mode auto_edit -s"
         );
+        assert_eq!(command("", Some("yolo"), true).unwrap(), "--resume S --approval-mode default");
         assert_eq!(
             command("--approval-mode=yolo --session-id S", None, false).unwrap(),
             "--approval-mode plan"

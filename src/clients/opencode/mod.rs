@@ -91,9 +91,13 @@ impl Client for Opencode {
             "loaded" => payload["pid"].as_u64().and_then(|pid| resume::opened_session(pid.try_into().ok()?)),
             _ => None,
         };
+        let prompt = if name == "chat.message" { payload } else { &Value::Null };
+        let model = prompt.owned("/model/providerID").zip(prompt.owned("/model/modelID"));
         Hook {
             event,
             session,
+            permission_mode: prompt.owned("/agent").map(|agent| agent.to_lowercase()),
+            model: model.map(|(provider, model)| format!("{provider}/{model}")),
             subagent: payload.owned("/sessionID").filter(|_| is_childs),
             ..Hook::default()
         }
@@ -111,7 +115,7 @@ impl Client for Opencode {
         resume::is_headless(arguments)
     }
 
-    fn has_mode_only_on_screen(&self) -> bool {
+    fn shows_mode(&self) -> bool {
         true
     }
 

@@ -36,8 +36,9 @@ export const Supervise = async () => {
       tell("disposed", {})
       await Promise.race([last, new Promise((done) => setTimeout(done, 2000).unref())])
     },
-    "chat.message": async ({ sessionID }, { parts }) => {
-      tell("chat.message", { sessionID, prompt: (parts ?? []).map((part) => part.text ?? "").join("\n") })
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      const prompt = (parts ?? []).map((part) => part.text ?? "").join("\n")
+      tell("chat.message", { sessionID, prompt, agent: message?.agent, model: message?.model })
     },
     event: async ({ event: { type, properties: data = {} } }) => {
       if (/^session\.(created|updated)$/.test(type) && data.info?.parentID) children.add(data.info.id)

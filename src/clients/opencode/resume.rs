@@ -1,5 +1,5 @@
 //! `opencode --session`. Its limits are those of the agent that Tab has chosen, and `--auto` lifts its dialogs.
-//! A session keeps only the agent of its last prompt, so both are taken from the screen.
+//! It reports the agent of each prompt. A later Tab, and the end of `--auto`, show only on its screen.
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +23,8 @@ const GRAMMAR: Grammar = Grammar {
 
 /// These choose a session, or are the first prompt.
 const FOR_FIRST_START: &str = "-c --continue -s --session --fork --prompt";
-const FOR_MODE: &str = "--agent --auto --yolo --dangerously-skip-permissions";
+const FOR_AUTO: &str = "--auto --yolo --dangerously-skip-permissions";
+const NARROWEST: &str = "plan";
 /// The best known of its providers. The variable of any other counts if the settings name it.
 const PROVIDERS: &str = "ANTHROPIC_ AWS_ACCESS_KEY_ID AWS_BEARER_TOKEN_BEDROCK AWS_PROFILE AZURE_API_KEY \
     DEEPSEEK_API_KEY GEMINI_API_KEY GOOGLE_GENERATIVE_AI_API_KEY GROQ_API_KEY MISTRAL_API_KEY OPENAI_ \
@@ -89,48 +90,57 @@ impl Resume for Opencode {
         );
         let mut line = GRAMMAR.parse(request.arguments)?;
         line.check_plain_spelling()?;
-        let mode = mode_flags(&line, request)?;
+        let (mode, notes) = mode_flags(&line, request)?;
+        let model = request.session.and_then(|session| session.model.clone());
+        if model.is_some() {
+            line.remove("-m --model");
+        }
         line.remove(FOR_FIRST_START);
-        line.remove(FOR_MODE);
+        line.remove(FOR_AUTO);
+        line.remove("--agent");
         let session = request.session.filter(|_| request.has_conversation);
         let conversation = session.into_iter().flat_map(|session| ["--session".into(), session.id.clone()]);
-        let arguments = conversation.chain(mode).chain(line.words()?).collect();
+        let model = model.into_iter().flat_map(|model| ["--model".into(), model]);
+        let arguments = conversation.chain(mode).chain(model).chain(line.words()?).collect();
         // This would open another session than the command line names.
-        Ok(Command { arguments, variables: vec![("OPENCODE_ROUTE".into(), None)] })
+        Ok(Command { arguments, variables: vec![("OPENCODE_ROUTE".into(), None)], notes })
     }
 
-    fn notes(&self, request: &Request) -> Vec<String> {
-        let note = || {
-            "its last agent is not known, so it starts without --auto, and as plan in place of build".into()
-        };
-        request.mode().is_none().then(note).into_iter().collect()
+    fn is_wide(&self, mode: &str) -> bool {
+        mode != NARROWEST
     }
 }
 
-fn mode_flags(line: &CommandLine, request: &Request) -> Result<Vec<String>> {
-    let config = Config { home: request.home, folder: request.folder };
-    let shown = match request.mode() {
-        Some(shown) => shown.into(),
+/// Agents have no order of width. So it gets the one that its client and its screen agree on, or else `plan`.
+fn mode_flags(line: &CommandLine, request: &Request) -> Result<(Vec<String>, Vec<String>)> {
+    let (config, last) = (Config { home: request.home, folder: request.folder }, request.mode);
+    let at_start = || line.values("--agent").last().map(String::from).or_else(|| config.default_agent());
+    let reported = last.reported.map(String::from).or_else(at_start).unwrap_or("build".into()).to_lowercase();
+    let shown = match last.latest() {
+        Some(shown) => shown,
         None if request.has_conversation => bail!("its screen never showed which agent it ran as"),
-        None => {
-            let first = line.values("--agent").last().map(String::from).or_else(|| config.default_agent());
-            first.filter(|agent| agent != "build").unwrap_or("plan".into()).to_lowercase()
-        }
+        None => "",
     };
-    // The screen changes the case of a name. Given one that it does not know, the client runs as `build`.
-    let agents = config.agents();
-    let find = |shown: &str| agents.iter().find(|agent| agent.to_lowercase() == shown).cloned();
-    if let Some(agent) = find(&shown) {
-        return Ok(vec!["--agent".into(), agent]);
+    let shows_auto = shown != reported && shown.ends_with(" auto");
+    let shown = if shows_auto { shown.trim_end_matches(" auto") } else { shown };
+    let mut notes = Vec::new();
+    let name = if shown == reported && last.was_watched { shown } else { NARROWEST };
+    if name != shown {
+        notes.push(format!("it runs as {NARROWEST}, since the agent that it last ran as is in doubt"));
     }
-    let name = shown.strip_suffix(" auto").unwrap_or(&shown);
-    let agent = find(name).with_context(|| {
-        format!(
-            "the definition of its agent {} is not found, and with that go its limits",
-            text::line(name, 60)
-        )
-    })?;
-    Ok(vec!["--agent".into(), agent, "--auto".into()])
+    let has_auto = shows_auto && name == shown && last.was_watched && line.has(FOR_AUTO);
+    if shows_auto && !has_auto {
+        notes.push("it does not get --auto, which only its screen told of".into());
+    }
+    // The screen changes the case of a name. Given one that it does not know, the client runs as `build`.
+    let agent =
+        config.agents().into_iter().find(|agent| agent.to_lowercase() == name).with_context(|| {
+            format!(
+                "the definition of its agent {} is not found, and with that go its limits",
+                text::line(name, 60)
+            )
+        })?;
+    Ok((["--agent".into(), agent].into_iter().chain(has_auto.then(|| "--auto".into())).collect(), notes))
 }
 
 #[cfg(test)]
@@ -153,6 +163,11 @@ mod tests {
         assert_eq!(resumed(Some("plan")).unwrap(), "--session S --agent plan -m a/b");
         assert_eq!(resumed(Some("build auto")).unwrap(), "--session S --agent build --auto -m a/b");
         assert!(resumed(None).is_err());
+        let widened = |line| command(line, Some("build auto"), true, Path::new("/nowhere")).unwrap();
+        assert_eq!(
+            [widened(""), widened("--agent plan --auto")],
+            ["--session S --agent build", "--session S --agent plan"]
+        );
         assert_eq!(command(line, None, false, Path::new("/nowhere")).unwrap(), "--agent plan -m a/b");
     }
 
@@ -168,7 +183,7 @@ mod tests {
     fn an_agent_of_the_users_must_still_be_defined() {
         let folder = tempfile::tempdir().unwrap();
         let folder = folder.path();
-        let resumed = |mode| command("", Some(mode), true, folder);
+        let resumed = |mode| command("--agent team/reader --auto", Some(mode), true, folder);
         assert!(resumed("team/reader auto").unwrap_err().to_string().contains("team/reader"));
         fs::create_dir_all(folder.join(".opencode/agents/team")).unwrap();
         fs::write(folder.join(".opencode/agents/team/Reader.md"), "").unwrap();
@@ -176,7 +191,7 @@ mod tests {
             r#"{/* mine */ "default_agent": "docs", "agent": {"docs": {}, "plan": {"disable": true}}}"#;
         fs::write(folder.join("opencode.jsonc"), settings).unwrap();
         assert_eq!(resumed("team/reader auto").unwrap(), "--session S --agent team/Reader --auto");
-        assert_eq!(command("--auto", None, false, folder).unwrap(), "--agent docs");
+        assert_eq!(command("--auto", Some("docs"), false, folder).unwrap(), "--agent docs");
         assert!(resumed("plan").is_err());
     }
 

@@ -15,15 +15,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::config::{self, Change};
-use crate::clients;
 use crate::model::host::Audience;
 use crate::model::record::{End, full_name};
-use crate::model::recovery::resume_command;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::sys::store::log::{self, log};
-use crate::sys::tmux::{self, Server};
+use crate::sys::tmux::{self, PaneId, Server};
 use crate::sys::{paths, process, store, text};
 
 const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -80,16 +78,10 @@ impl Alert {
     }
 
     /// For an agent that has ended when nobody meant it to. `screen` is where its screen was saved.
-    pub fn of_end(id: &str, tracked: &Tracked, end: End, screen: Option<&Path>) -> Self {
+    pub fn of_end(id: &str, tracked: &Tracked, end: End, remedy: String, screen: Option<&Path>) -> Self {
         let pane = tracked.at.as_ref();
         let name = full_name(&tracked.name, tracked.lead_name.as_deref());
         let place = pane.map_or(String::new(), |pane| format!(" ({})", pane.id));
-        let remedy = match clients::stored(&tracked.client).resume() {
-            Some(_) => format!("`{}` brings it back", resume_command(id)),
-            None => {
-                format!("{} cannot be resumed; `supervise resume --forget {id}` clears it", tracked.client)
-            }
-        };
         Self {
             state: Some(State::Exited),
             id: id.into(),
@@ -103,6 +95,17 @@ impl Alert {
             screen: screen.map(paths::shown),
             viewed: false,
             audience: Audience::All,
+        }
+    }
+
+    /// For a teammate that has ended before it got going. It leads to the lead, which has not been told.
+    pub fn of_failed_start(lead: &Agent, name: &str, pane: PaneId) -> Self {
+        Self {
+            state: Some(State::Error),
+            title: format!("{} ({pane}) ended as it started", text::line(name, 200)),
+            reason: "its lead takes it for running".into(),
+            audience: Audience::All,
+            ..Self::of(lead, false)
         }
     }
 

@@ -18,10 +18,11 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::resuming::{Claim, Start};
 use crate::observe::snapshot::{self, Query, Snapshot};
+use crate::sys::process::Env;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Lock};
 use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Placement, Window};
-use crate::sys::{clock, paths, process, text};
+use crate::sys::{clock, paths, text};
 
 /// A client that cannot start has exited within this time. A slow one is not waited for.
 const STARTUP: Duration = Duration::from_millis(1500);
@@ -54,6 +55,8 @@ pub struct LaunchRequest<'a> {
     pub prompt: Option<&'a str>,
     pub manner: Manner,
     pub folder: &'a Path,
+    /// The caller's, which the agent gets.
+    pub env: &'a Env,
 }
 
 pub struct Started {
@@ -66,15 +69,15 @@ pub struct Started {
     pub message: Option<String>,
 }
 
-pub fn installed() -> impl Iterator<Item = &'static dyn Client> {
-    clients::ALL.into_iter().filter(|client| !process::on_path(client.program()).is_empty())
+pub fn installed(env: &Env) -> impl Iterator<Item = &'static dyn Client> {
+    clients::ALL.into_iter().filter(|client| !env.programs(client.program()).is_empty())
 }
 
 /// Checks what does not depend on the other agents, and returns the client's program.
 fn check(request: &LaunchRequest) -> Result<PathBuf> {
     tmux::require()?;
-    let program = process::on_path(request.client.program()).into_iter().next().with_context(|| {
-        let found: Vec<&str> = installed().map(|client| client.name()).collect();
+    let program = request.env.programs(request.client.program()).into_iter().next().with_context(|| {
+        let found: Vec<&str> = installed(request.env).map(|client| client.name()).collect();
         let hint = if found.is_empty() {
             "install it".into()
         } else {
@@ -109,12 +112,14 @@ pub fn dry_run(request: &LaunchRequest) -> Result<(String, Option<Worktree>)> {
 
 pub fn launch(request: &LaunchRequest) -> Result<Started> {
     let program = check(request)?;
+    let _server = tmux::start_server(&tmux::own_socket(), &Env::default());
     // Two at once could otherwise take one name.
     let launched = alone(|| {
         let (name, worktree) = plan(request, &sync::refresh(Query::default()))?;
         let folder = worktree.as_ref().map_or(Ok(request.folder.to_owned()), Worktree::add)?;
         match start(
             &name,
+            request.env,
             Start {
                 program: program.clone(),
                 arguments: request.flags.into(),
@@ -169,24 +174,20 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
     Ok(name.into())
 }
 
-fn start(name: &str, start: Start) -> Result<(Pane, Option<Agent>)> {
+fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
     let Start { program, folder, .. } = start.clone();
     let claim =
         Claim { token: text::random(8), session: None, window: None, start: Some(start), process: None };
     // Its name is no agent's id, so no snapshot takes it for a resume.
     let path = Claim::path(&format!("new-{}", claim.token));
     store::update_slot(&path, |_| claim.clone())?;
-    let window = Window {
-        name,
-        folder: &plain(&folder)?,
-        command: &claim::command(&path, &claim)?,
-        withheld: &clients::SESSION_VARIABLES,
-    };
+    let offer = claim::Offer::new(&path, &claim.token, env)?;
+    let window = Window { name, folder: &plain(&folder)?, command: &offer.command()? };
     let ended =
         || format!("{} ended as soon as it was started\nhint: run it yourself to see why", program.display());
     let pane = open(&window, &Placement::Here)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
-    claim::await_taking(&path, &pane);
+    offer.await_taking(&pane);
     store::remove(&path)?;
     let began = Instant::now();
     match clock::poll(STARTUP * 2, || startup_result(&pane, began)) {
@@ -207,7 +208,20 @@ pub(super) fn open(window: &Window, placement: &Placement) -> Result<Option<Pane
         Err(error @ tmux::Error::TimedOut) => bail!(Unconfirmed(error)),
         opened => opened?,
     };
-    let pane = find_pane(&socket, id)?;
+    keep_on_failure(&socket, id)
+}
+
+/// Puts an agent in the place of this shell. It fails with `tmux::Error::Refused` if that has been put to use.
+pub(super) fn replace(window: &Window, pane: &Pane, shell: &str) -> Result<Option<Pane>> {
+    match tmux::perform(&[(pane, Action::replace(shell, window))]).pop() {
+        Some(Ok(true)) => keep_on_failure(&pane.at.socket, pane.at.id),
+        Some(Err(error)) => bail!(Unconfirmed(error)),
+        Some(Ok(false)) | None => bail!(tmux::Error::Refused),
+    }
+}
+
+fn keep_on_failure(socket: &Path, id: PaneId) -> Result<Option<Pane>> {
+    let pane = find_pane(socket, id)?;
     tmux::perform(&Vec::from_iter(pane.iter().map(|pane| (pane, Action::RemainOnFailure))));
     Ok(pane)
 }

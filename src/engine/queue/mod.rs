@@ -29,6 +29,7 @@ pub use spool::{SECRETARY, Spool};
 
 use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
+use crate::observe::limit;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::log;
@@ -116,6 +117,16 @@ pub fn withdraw(agent_id: &str, id: &str, timeout: Duration) -> Result<bool> {
         queued.map_or(Ok(false), |entry| spool.end(&entry, End::Withdrawn).map(|()| true))
     };
     Lock::open(drain::LOCK)?.hold(timeout, withdraw)?.context("the queue is locked")?
+}
+
+/// Has the messages of this one's receiver be tried, though a usage limit holds them.
+pub fn lift_limit(id: &str, snapshot: &Snapshot) -> Result<()> {
+    let receiver = find(id).ok().and_then(|(spool, _)| spool.receiver(snapshot));
+    let Some((agent, held_by)) = receiver.and_then(|agent| Some((agent, agent.limit?))) else {
+        return Ok(());
+    };
+    log!(INFO, "limit.lifted", name = agent.name, id = agent.id);
+    store::replace(&limit::lifted_mark(&agent.id, held_by), b"", store::Durability::Rebuildable)
 }
 
 /// Fails for a text that `send` would refuse.

@@ -18,6 +18,7 @@ use crate::clients::{self, Client};
 use crate::engine::config::Config;
 use crate::observe::agent::Agent;
 use crate::observe::hosts;
+use crate::observe::resuming::Claim;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::{self, ProcessId};
@@ -125,8 +126,10 @@ impl<'a> QueuePass<'a> {
     /// Follows what is in flight, and finds out what is waiting.
     pub fn update(&mut self) -> Result<()> {
         self.follow_flight()?;
-        if self.receiver.is_some() && self.spool.name != SECRETARY {
-            self.spool.restore()?;
+        if let Some(agent) = self.receiver.filter(|_| self.spool.name != SECRETARY) {
+            // A person who reopens a conversation with its client's own command may only want to read it.
+            self.spool
+                .restore(|| agent.has_been_prompted() || Claim::exists(&agent.id, agent.at.as_ref()))?;
         }
         self.list();
         // A receipt can come late, and one that has come must prevent the repeat.
@@ -153,8 +156,10 @@ impl<'a> QueuePass<'a> {
             }
             return self.save();
         };
-        let is_limited =
-            self.receiver.and_then(|agent| agent.limit).is_some_and(|limit| limit.holds(clock::now()));
+        let is_limited = self
+            .receiver
+            .and_then(|agent| agent.limit)
+            .is_some_and(|limit| limit.holds_messages(clock::now()));
         if self.progress.flight.is_none() && (is_limited || self.spool.awaits_resume(self.snapshot)) {
             self.progress.was_held = true;
             self.progress.waiting_since = None;

@@ -156,7 +156,7 @@ fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
         is_alive: agent.process.as_ref().is_some_and(|process| process.is_alive()),
         is_suspended: agent.is_suspended(),
         is_being_stopped: StopProgress::all().iter().any(is_its),
-        is_limited: agent.limit.is_some_and(|limit| limit.holds(clock::now())),
+        is_limited: agent.limit.is_some_and(|limit| limit.holds_messages(clock::now())),
         is_typed_to: agent.pane.as_ref().is_some_and(presence::is_typed_on_page),
         has_helpers: has_helpers(agent, snapshot),
     }

@@ -367,8 +367,10 @@ impl Spool {
     }
 
     /// Queues again what was set aside only because its receiver had exited.
-    pub(super) fn restore(&self) -> Result<()> {
-        for entry in self.set_aside_files().iter().filter(|entry| receipts::awaits_receiver(&entry.id)) {
+    pub(super) fn restore(&self, is_wanted: impl Fn() -> bool) -> Result<()> {
+        for entry in
+            self.set_aside_files().iter().filter(|entry| receipts::awaits_receiver(&entry.id) && is_wanted())
+        {
             receipts::reopen(&entry.id)?;
             self.put_back(entry)?;
             log!(INFO, "message.restored", id = entry.id, queue = self.name);

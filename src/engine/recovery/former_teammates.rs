@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::engine::{history, queue, registry};
 use crate::model::event::EventKind;
-use crate::model::record::AgentRecord;
+use crate::model::record::{AgentRecord, End};
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
@@ -29,17 +29,31 @@ impl Teller {
                 && tracked.is_some_and(|tracked| tracked.has_started && !tracked.former.is_empty())
         };
         for agent in snapshot.agents.iter().filter(is_back) {
-            if agent.process.clone().is_some_and(|process| self.checked.insert(process)) {
-                log::failure("state.failed", tell(agent, snapshot));
+            let Some(process) = agent.process.as_ref().filter(|process| !self.checked.contains(process))
+            else {
+                continue;
+            };
+            let record = load(&agent.id).unwrap_or_default();
+            if record.teammates.is_empty() || !is_only_reopened(agent, &record) {
+                self.checked.insert(process.clone());
+                log::failure("state.failed", tell(agent, record.teammates, snapshot));
             }
         }
     }
 }
 
-fn tell(lead: &Agent, snapshot: &Snapshot) -> Result<()> {
-    let load = |id: &String| store::load_own::<AgentRecord>(&AgentRecord::path(id));
-    let ids = load(&lead.id).map_or(Vec::new(), |record| record.teammates);
-    let teammates: Vec<AgentRecord> = ids.iter().filter_map(load).take(MOST_NAMED).collect();
+fn load(id: &str) -> Option<AgentRecord> {
+    store::load_own(&AgentRecord::path(id))
+}
+
+/// A message would set it to work, and a person who ended it on purpose may only want to read it.
+fn is_only_reopened(lead: &Agent, record: &AgentRecord) -> bool {
+    let last_end = record.runs.iter().rev().filter(|run| run.has_started).find_map(|run| run.end);
+    !last_end.is_some_and(End::is_loss) && !lead.has_been_prompted()
+}
+
+fn tell(lead: &Agent, ids: Vec<String>, snapshot: &Snapshot) -> Result<()> {
+    let teammates: Vec<AgentRecord> = ids.iter().filter_map(|id| load(id)).take(MOST_NAMED).collect();
     let Some(first_start) = teammates.iter().filter_map(|record| Some(record.runs.first()?.began)).min()
     else {
         return Ok(());

@@ -6,14 +6,16 @@
 //! | Step | A crash after it leaves |
 //! |---|---|
 //! | a claim with a new token is stored | a claim that the next resume replaces |
-//! | a pane is opened, and is given the token | a pane that takes the claim, or finds it replaced and closes |
+//! | a pane is opened, and is given the token | a pane that takes the claim, or finds it given up and closes |
 //! | the pane stores its process in the claim, and becomes the client | an agent that the next snapshot recognises |
 
 mod confirm;
+mod environment;
 pub mod former_teammates;
 mod placement;
 mod plan;
 pub mod start;
+mod vacancy;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -21,33 +23,41 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{registry, sync};
+use super::{queue, registry, sync};
 use crate::model::record::AgentRecord;
 use crate::model::recovery::{ResumeEntry, ResumeOutcome};
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{ended, kept};
+use crate::sys::process::ProcessId;
 use crate::sys::store;
 use crate::sys::store::log::log;
+use crate::sys::tmux::{self, StartedServer};
 use confirm::Attempt;
 use plan::Checked;
-pub use plan::Picked;
+pub use plan::{Picked, Terms, remedy};
 
 /// More clients than this, all starting at once, only slow each other and use up memory.
 const AT_A_TIME: usize = 4;
+const GO_ON: &str = "Your last turn was cut short when your process ended, and you have been resumed. \
+    Check what became of the step that was under way, and go on where you left off.";
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What `run` would do. It changes nothing.
-pub fn rehearse(snapshot: &Snapshot, id: &str, picked: Picked) -> ResumeEntry {
-    match plan::check(snapshot, id, picked) {
+pub fn rehearse(snapshot: &Snapshot, id: &str, terms: Terms) -> ResumeEntry {
+    match plan::check(snapshot, id, terms) {
         Checked::Ready(plan) => plan.rehearsed(),
         Checked::UnderWay(record) => entry(&record, ResumeOutcome::AlreadyRunning, "is already starting"),
-        Checked::Settled(entry) => entry,
+        Checked::Settled(mut entry) => {
+            let is_interrupted = snapshot.running(id).is_some_and(|agent| agent.is_interrupted);
+            entry.notes.extend((terms.go_on && is_interrupted).then(|| "it would be told to go on".into()));
+            entry
+        }
     }
 }
 
 /// Resumes these agents, a few at a time, and tells `report` of each as soon as it is settled.
-pub fn run(ids: &[String], picked: Picked, report: &mut dyn FnMut(&ResumeEntry)) -> Vec<ResumeEntry> {
-    let (mut attempts, mut entries) = (Vec::<Attempt>::new(), Vec::new());
+pub fn run(ids: &[String], terms: Terms, report: &mut dyn FnMut(&ResumeEntry)) -> Vec<ResumeEntry> {
+    let (mut attempts, mut entries, mut servers) = (Vec::<Attempt>::new(), Vec::new(), Vec::new());
     let mut waiting: VecDeque<&String> = ids.iter().collect();
     while !waiting.is_empty() || !attempts.is_empty() {
         let sockets: Vec<PathBuf> = attempts.iter().filter_map(Attempt::socket).collect();
@@ -55,12 +65,15 @@ pub fn run(ids: &[String], picked: Picked, report: &mut dyn FnMut(&ResumeEntry))
         let mut settled = Vec::new();
         attempts.retain_mut(|attempt| attempt.outcome(&snapshot).map(|entry| settled.push(entry)).is_none());
         while let Some(id) = waiting.pop_front_if(|_| attempts.len() < AT_A_TIME) {
-            match begin(&snapshot, id, picked) {
+            match begin(&snapshot, id, terms, &mut servers) {
                 Ok(attempt) => attempts.push(attempt),
                 Err(entry) => settled.push(*entry),
             }
         }
-        for entry in settled {
+        for mut entry in settled {
+            if terms.go_on {
+                have_go_on(&snapshot, &mut entry);
+            }
             log!(INFO, "agent.resume", name = entry.name, id = entry.id, result = entry.message);
             report(&entry);
             entries.push(entry);
@@ -72,15 +85,44 @@ pub fn run(ids: &[String], picked: Picked, report: &mut dyn FnMut(&ResumeEntry))
     entries
 }
 
-fn begin(snapshot: &Snapshot, id: &str, picked: Picked) -> Result<Attempt, Box<ResumeEntry>> {
-    match plan::check(snapshot, id, picked) {
-        Checked::Settled(entry) => Err(entry.into()),
-        Checked::UnderWay(record) => Ok(Attempt::of_another(*record)),
-        Checked::Ready(plan) => match start::open(&plan, snapshot) {
-            Ok(Some(pane)) => Ok(Attempt::new(*plan, pane)),
-            Ok(None) => Ok(Attempt::of_another(plan.record)),
-            Err(error) => Err(failure(&plan.record, &error).into()),
-        },
+/// `servers` are those that this resume has had to start.
+fn begin(
+    snapshot: &Snapshot,
+    id: &str,
+    terms: Terms,
+    servers: &mut Vec<StartedServer>,
+) -> Result<Attempt, Box<ResumeEntry>> {
+    let plan = match plan::check(snapshot, id, terms) {
+        Checked::Settled(entry) => return Err(entry.into()),
+        Checked::UnderWay(record) => return Ok(Attempt::of_another(*record)),
+        Checked::Ready(plan) => plan,
+    };
+    let socket = placement::former(&plan).map_or_else(tmux::own_socket, |(pane, _)| pane.socket.clone());
+    let had_before = |name: &str| plan.record.launch.server_variables.iter().any(|had| had == name);
+    servers.extend(tmux::start_server(&socket, &plan.env.only(had_before)));
+    // A server that we start may lack their keys, so the user's own hook there may leave its agents to us.
+    let is_asked = |server: &StartedServer| server.restore_hook.contains("--in-place");
+    match start::open(&plan, snapshot, terms.in_place || servers.iter().any(is_asked)) {
+        Ok(Some(pane)) => Ok(Attempt::new(*plan, pane)),
+        Ok(None) => Ok(Attempt::of_another(plan.record)),
+        Err(error) => Err(failure(&plan.record, &error).into()),
+    }
+}
+
+/// Tells an agent that is back to go on, if its turn was interrupted. However often that is asked, it is told once.
+fn have_go_on(snapshot: &Snapshot, entry: &mut ResumeEntry) {
+    let is_promised = entry.notes.iter().any(|note| note == plan::GOES_ON);
+    entry.notes.retain(|note| note != plan::GOES_ON);
+    let Some(agent) = snapshot.running(&entry.id).filter(|agent| is_promised || agent.is_interrupted) else {
+        return;
+    };
+    let run = agent.process.as_ref().map(ProcessId::key).unwrap_or_default();
+    match queue::send_once(agent, &format!("interrupted {run}"), GO_ON) {
+        Ok(_) => entry.notes.insert(0, plan::GOES_ON.into()),
+        Err(error) => {
+            entry.outcome = ResumeOutcome::Failed;
+            entry.message += &format!(", but could not be told to go on: {error:#}");
+        }
     }
 }
 

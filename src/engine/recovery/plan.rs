@@ -2,21 +2,23 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::environment::{self, Restored, Roles};
 use super::{entry, failure, placeholder};
 use crate::clients;
-use crate::clients::resume::{Command, Request, Resume};
+use crate::clients::resume::{Request, Resume};
 use crate::engine::registry;
-use crate::model::record::AgentRecord;
+use crate::model::environment::Environment;
+use crate::model::record::{AgentRecord, Invocation, Launch};
 use crate::model::recovery::{ResumeEntry, ResumeOutcome, resume_command};
 use crate::observe::agent::Agent;
-use crate::observe::resuming::Start;
+use crate::observe::launch::obstacles;
+use crate::observe::resuming::{Claim, Start};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{ended, hosts, index, secretary};
 use crate::sys::process::{self, Env, Life, kind};
-use crate::sys::{paths, text};
+use crate::sys::{paths, store, text};
 
-/// A client reads all of a transcript into memory before it shows anything.
-const TRANSCRIPT_LIMIT: u64 = 256 << 20;
+pub const GOES_ON: &str = "its last turn was interrupted, and it is told to go on";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Picked {
@@ -25,9 +27,22 @@ pub enum Picked {
     AsLost,
 }
 
+/// What the caller of a resume asks for, and brings.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub picked: Picked,
+    pub env: &'a Env,
+    pub force: bool,
+    pub in_place: bool,
+    pub go_on: bool,
+}
+
 pub struct Plan {
     pub record: AgentRecord,
     pub start: Start,
+    pub env: Env,
+    /// How it would not be as it was. Only `--force` accepts these.
+    differences: Vec<String>,
     /// False if it never had a prompt, and so starts afresh.
     pub has_conversation: bool,
     pub rejoins: bool,
@@ -50,29 +65,81 @@ impl Plan {
     }
 }
 
-pub fn check(snapshot: &Snapshot, id: &str, picked: Picked) -> Checked {
+pub fn check(snapshot: &Snapshot, id: &str, terms: Terms) -> Checked {
     let record = match ended::load(snapshot, id).and_then(|record| record.context("its record is gone")) {
         Ok(record) => record,
         Err(error) => return Checked::Settled(failure(&placeholder(snapshot, id), &error)),
     };
-    if snapshot.running(id).is_some() && snapshot.basis.tracked.get(id).is_some_and(|now| !now.has_started) {
+    // The claim is read after the record, which another command may have brought ahead of the snapshot.
+    let is_claimed =
+        || store::read_slot::<Claim>(&Claim::path(id)).is_some_and(|claim| claim.running().is_some());
+    let is_starting = match snapshot.running(id) {
+        Some(_) => snapshot.basis.tracked.get(id).is_some_and(|now| !now.has_started),
+        None => record.current_run().is_some() && is_claimed(),
+    };
+    if is_starting {
         return Checked::UnderWay(record.into());
     }
     if let Some(news) = where_it_runs(snapshot, &record) {
         return Checked::Settled(entry(&record, ResumeOutcome::AlreadyRunning, &news));
     }
-    if let (Some(wrapper), Picked::AsLost) = (&record.launch.wrapper, picked) {
-        let news = format!(
-            "is skipped: it ran under {wrapper}, which may be a sandbox\nhint: resume it under that yourself, or \
-             without it by `{}`",
-            resume_command(id)
-        );
-        return Checked::Settled(entry(&record, ResumeOutcome::Skipped, &news));
-    }
-    match plan(snapshot, &record) {
-        Ok(plan) => Checked::Ready(plan.into()),
+    match plan(snapshot, &record, terms) {
+        Ok(mut plan) if terms.force || plan.differences.is_empty() => {
+            plan.notes.extend(plan.differences.iter().map(|difference| format!("accepted: {difference}")));
+            Checked::Ready(plan.into())
+        }
+        Ok(plan) => Checked::Settled(refusal(&plan, terms.picked)),
         Err(error) => Checked::Settled(failure(&record, &error)),
     }
+}
+
+fn refusal(plan: &Plan, picked: Picked) -> ResumeEntry {
+    let (record, launch) = (&plan.record, &plan.record.launch);
+    let is_wrapped = launch.invocation.as_ref().is_some_and(|invocation| invocation.wrapping.is_some());
+    let lacks_wrapper = launch.wrapper.is_some() && !is_wrapped;
+    let remedy = match obstacles::differences(launch).is_empty() {
+        true => "run this where those variables are as it had them",
+        false => "resume its conversation yourself, as you started it",
+    };
+    let why = format!(
+        "{}\nhint: {remedy}; or accept that, and give it your environment, by `supervise resume --force {}`",
+        plan.differences.join("; "),
+        record.id
+    );
+    if lacks_wrapper && picked == Picked::AsLost {
+        return entry(record, ResumeOutcome::Skipped, &format!("is skipped: {why}"));
+    }
+    failure(record, &anyhow!(why))
+}
+
+/// What to tell a person of an agent that has just been lost. It offers no command that would be refused.
+pub fn remedy(snapshot: &Snapshot, id: &str) -> String {
+    let planned = ended::load(snapshot, id).and_then(|record| {
+        let record = record.context("its record is gone")?;
+        if let Some(obstacle) = obstacles::first(&record) {
+            bail!(obstacle);
+        }
+        let terms =
+            Terms { picked: Picked::ByName, env: &Env::own(), force: false, in_place: false, go_on: false };
+        plan(snapshot, &record, terms)
+    });
+    let launch = match planned {
+        Ok(plan) => plan.record.launch,
+        Err(error) => {
+            let why = format!("{error:#}");
+            return format!("it cannot be resumed as it was: {}", why.lines().next().unwrap_or_default());
+        }
+    };
+    // Whether the person's shell has its keys cannot be seen from here.
+    let stored = launch.invocation.and_then(|invocation| invocation.environment).unwrap_or_default();
+    let mut keys = launch.provider_variables;
+    keys.retain(|name| stored.secrets.contains_key(name));
+    let condition = if keys.is_empty() {
+        String::new()
+    } else {
+        format!(", from a shell that has {}", keys.join(" and "))
+    };
+    format!("`{}` brings it back{condition}", resume_command(id))
 }
 
 /// Says where its conversation is open, if it is.
@@ -106,7 +173,7 @@ fn opens(argv: &[String], session: &String) -> bool {
     argv.contains(session) && !leads.any(|lead| lead == *session)
 }
 
-fn plan(snapshot: &Snapshot, record: &AgentRecord) -> Result<Plan> {
+fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan> {
     let launch = &record.launch;
     let client = clients::named(&record.client).and_then(|client| client.resume());
     let client = client.with_context(|| format!("supervise knows no way to resume {}", record.client))?;
@@ -121,50 +188,89 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord) -> Result<Plan> {
             client.program()
         )
     };
-    let command = launch.command.as_deref().context("how it was started is not known").map_err(by_hand)?;
-    ensure!(launch.folder.is_dir(), "its folder {} is gone", paths::shown(&launch.folder));
-    let program = process::on_path(client.program()).into_iter().next();
-    let program = program.with_context(|| format!("{} is not on PATH", client.program()))?;
-    let env = Env::own();
-    let missing: Vec<&str> =
-        launch.provider_variables.iter().map(String::as_str).filter(|name| env.get(name).is_none()).collect();
-    ensure!(
-        missing.is_empty(),
-        "it had {} set, and would now use another provider or account\nhint: run this where that is set",
-        missing.join(", ")
-    );
-    let has_conversation = has_conversation(client, record)?;
+    if let Some(obstacle) = obstacles::certain(record) {
+        return Err(by_hand(anyhow!(obstacle)));
+    }
+    let mut start = program(client, launch, terms.env)?;
+    let has_conversation = obstacles::has_conversation(client, record)?;
     // Two teammates of one name would share an inbox, and each would get only some of its messages.
     let replacement = snapshot.teammate_named(record.lead.as_ref(), index::name_in_team(record).as_deref());
     let rejoins = registry::can_rejoin(record) && replacement.is_none();
     let request = Request {
-        arguments: if launch.hides_flags { &[] } else { kind::arguments(command) },
+        arguments: launch.command.as_deref().filter(|_| !launch.hides_flags).map_or(&[], kind::arguments),
+        hides_flags: launch.hides_flags,
+        mode: record.last_mode(),
         folder: &launch.folder,
         home: &launch.config_folder,
         session: record.session.as_ref(),
         has_conversation,
         rejoins,
     };
-    let Command { arguments, mut variables } = client.command(&request).map_err(by_hand)?;
-    let (name, value) = client.config_variable(&launch.config_folder);
-    let needs_variable =
-        launch.has_config_variable || client.home(&Env::with_home(&env.home())) != launch.config_folder;
-    variables.push((name.into(), needs_variable.then(|| value.to_string_lossy().into_owned())));
-    let had = |name: &str| launch.provider_variables.iter().any(|had| had == name);
-    variables
-        .extend(client.limit_variables().iter().filter(|name| !had(name)).map(|&name| (name.into(), None)));
+    let command = client.command(&request).map_err(by_hand)?;
+    start.arguments.extend(command.arguments);
+    start.variables = command.variables;
+    let stored = launch.invocation.as_ref().and_then(|invocation| invocation.environment.as_ref());
+    let mut restored = restore_environment(client, launch, stored, terms.env);
+    if terms.force {
+        (restored.env, restored.notes) =
+            (terms.env.clone(), vec!["it has your environment, and not its own".into()]);
+    }
+    // Its conversation is in its own config folder, whoever's environment it gets.
+    if terms.force || stored.is_none() {
+        let (name, value) = client.config_variable(&launch.config_folder);
+        let is_needed = launch.has_config_variable
+            || client.home(&Env::with_home(&terms.env.home())) != launch.config_folder;
+        start.variables.push((name.into(), is_needed.then(|| value.to_string_lossy().into_owned())));
+    }
     Ok(Plan {
-        start: Start {
-            program: std::path::absolute(program)?,
-            arguments,
-            variables,
-            folder: launch.folder.clone(),
-        },
-        notes: [notes(record, rejoins), client.notes(&request)].concat(),
+        start,
+        env: restored.env,
+        differences: [obstacles::differences(launch), restored.differences].concat(),
+        notes: [notes(record, rejoins, terms), command.notes, restored.notes].concat(),
         record: record.clone(),
         has_conversation,
         rejoins,
     })
+}
+
+/// The program that it ran, with the words before its client's flags. Failing that, the client on the caller's PATH.
+fn program(client: &dyn Resume, launch: &Launch, caller: &Env) -> Result<Start> {
+    let start = |program, arguments, folder| Start { program, arguments, variables: Vec::new(), folder };
+    if let Some(Invocation { program: Some(program), words, wrapping, .. }) = launch.invocation.clone()
+        && process::is_runnable(&program)
+        && wrapping.iter().flat_map(|wrapping| &wrapping.script).all(|(script, _)| script.exists())
+    {
+        return Ok(start(program, words, wrapping.map_or(launch.folder.clone(), |wrapping| wrapping.folder)));
+    }
+    let found = caller.programs(client.program()).into_iter().next().with_context(|| {
+        let not_found = format!("{} is not on PATH", client.program());
+        [obstacles::differences(launch), vec![not_found]].concat().join("; ")
+    })?;
+    Ok(start(std::path::absolute(found)?, Vec::new(), launch.folder.clone()))
+}
+
+fn restore_environment(
+    client: &dyn Resume,
+    launch: &Launch,
+    stored: Option<&Environment>,
+    caller: &Env,
+) -> Restored {
+    let (home, folder) = (&launch.config_folder, &launch.folder);
+    let callers_address =
+        client.configured_address(&client.home(caller), &std::env::current_dir().unwrap_or_default());
+    let roles = Roles {
+        provider: &launch.provider_variables,
+        callers_provider: &client.provider_variables(caller, home, folder),
+        // Format 2 knew of fewer limits, and the caller's are then the best guess that can only narrow.
+        is_limit: &|name| {
+            if stored.is_some() { client.is_limit(name) } else { client.limit_variables().contains(&name) }
+        },
+        has_callers_settings: client.configured_address(home, folder) == callers_address,
+    };
+    match stored {
+        Some(stored) => environment::restore(stored, caller, &roles),
+        None => environment::without_record(caller, &roles),
+    }
 }
 
 fn check_ended(record: &AgentRecord) -> Result<()> {
@@ -176,62 +282,25 @@ fn check_ended(record: &AgentRecord) -> Result<()> {
     Ok(())
 }
 
-/// False if it never had a prompt. It fails if it had one, and its conversation cannot be opened.
-fn has_conversation(client: &dyn Resume, record: &AgentRecord) -> Result<bool> {
-    let (session, home) = (record.session.as_ref(), &record.launch.config_folder);
-    if session.is_some() && !client.has_transcripts() {
-        return Ok(true);
-    }
-    let is_blank = session.and_then(|session| session.is_blank).unwrap_or(!record.has_worked);
-    let Some(transcript) = session.and_then(|session| client.transcript(session, home)) else {
-        return match session {
-            _ if is_blank => Ok(false),
-            Some(session) => bail!(
-                "the transcript of its session {} is gone from {}",
-                text::line(&session.id, 80),
-                paths::shown(home)
+fn notes(record: &AgentRecord, rejoins: bool, terms: Terms) -> Vec<String> {
+    let mut notes = Vec::new();
+    if record.last_real_run().is_some_and(|run| run.was_interrupted) {
+        notes.push(match terms.go_on {
+            true => GOES_ON.into(),
+            false => format!(
+                "its last turn was interrupted, and is not sent again; `supervise resume --continue {}` has it go on",
+                record.id
             ),
-            None => bail!("its client never showed which conversation it was in"),
-        };
-    };
-    if is_blank && client.has_only_header(&transcript) {
-        return Ok(false);
+        });
     }
-    let shown = paths::shown(&transcript);
-    let meta = crate::sys::store::open_plain(&transcript).and_then(|file| file.metadata());
-    let length = meta.with_context(|| format!("cannot read its transcript {shown}"))?.len();
-    ensure!(length > 0, "its transcript {shown} is empty");
-    ensure!(
-        length <= TRANSCRIPT_LIMIT,
-        "its transcript {shown} is {}, and the limit is 256 MiB",
-        text::size(length)
-    );
-    Ok(true)
-}
-
-fn notes(record: &AgentRecord, rejoins: bool) -> Vec<String> {
-    let mode = record.session.as_ref().and_then(|session| session.permission_mode.as_deref());
-    let was_secretary = secretary::appointment().is_some_and(|named| named.id() == record.id);
-    let notes =
-        [
-            record
-                .last_real_run()
-                .is_some_and(|run| run.was_interrupted)
-                .then(|| "its last turn was interrupted, and is not sent again".into()),
-            record.launch.hides_flags.then(|| match mode {
-                Some(mode) => format!(
-                    "it gets the permission mode that it last had, {}; its other flags are unknown",
-                    text::line(mode, 40)
-                ),
-                None => "its flags and its permission mode are unknown".into(),
-            }),
-            record.launch.wrapper.as_ref().map(|wrapper| {
-                format!("it ran under {wrapper}, which may be a sandbox, and now runs without")
-            }),
-            (record.lead.is_some() && !rejoins)
-                .then(|| "it cannot rejoin its lead, and so is a solo agent".into()),
-            was_secretary
-                .then(|| format!("it approves nothing until you run: supervise secretary {}", record.id)),
-        ];
-    notes.into_iter().flatten().collect()
+    if record.launch.hides_flags {
+        notes.push("the flags that it was started with are unknown".into());
+    }
+    if record.lead.is_some() && !rejoins {
+        notes.push("it cannot rejoin its lead, and so is a solo agent".into());
+    }
+    if secretary::appointment().is_some_and(|named| named.id() == record.id) {
+        notes.push(format!("it approves nothing until you run: supervise secretary {}", record.id));
+    }
+    notes
 }

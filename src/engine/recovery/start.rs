@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::placement;
 use super::plan::Plan;
-use crate::clients;
+use super::{placement, vacancy};
 use crate::engine::stop::scrollback;
 use crate::engine::{launch, teams};
 use crate::observe::resuming::Claim;
@@ -18,7 +17,7 @@ use crate::sys::{paths, text};
 const UNUSED_CLAIM_KEPT_FOR: Duration = Duration::from_secs(600);
 
 /// Returns the new pane once it has taken the claim, or `None` if another command has just started the agent.
-pub(super) fn open(plan: &Plan, snapshot: &Snapshot) -> Result<Option<PaneRef>> {
+pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<Option<PaneRef>> {
     let (record, former) = (&plan.record, placement::former(plan));
     let path = Claim::path(&record.id);
     let claim = Claim {
@@ -47,8 +46,23 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot) -> Result<Option<PaneRef>> 
             return Ok(None);
         }
         let server = former.and_then(|(pane, _)| tmux::list(&pane.socket).ok());
-        let pane = open_pane(plan, &launch::claim::command(&path, &claim)?, server.as_ref(), &claims)?;
-        launch::claim::await_taking(&path, &pane);
+        let offer = launch::claim::Offer::new(&path, &claim.token, &plan.env)?;
+        let window = Window {
+            name: former.map_or(&record.name, |(_, place)| &place.window),
+            folder: &launch::plain(&plan.start.folder)?,
+            command: &offer.command()?,
+        };
+        let vacancy = if in_place { vacancy::find(plan) } else { None };
+        let opened = match vacancy.map(|(pane, shell)| launch::replace(&window, &pane, &shell)) {
+            Some(Err(error)) if error.is::<tmux::Error>() => {
+                open_pane(plan, &window, server.as_ref(), &claims)
+            }
+            None => open_pane(plan, &window, server.as_ref(), &claims),
+            Some(replaced) => replaced,
+        };
+        let ended = || format!("{} ended as soon as it was started", paths::shown(&plan.start.program));
+        let pane = opened?.with_context(ended)?;
+        offer.await_taking(&pane);
         leave_former_pane(plan, snapshot, server.as_ref());
         Ok(Some(pane.at))
     })
@@ -56,17 +70,11 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot) -> Result<Option<PaneRef>> 
 
 fn open_pane(
     plan: &Plan,
-    command: &[String],
+    window: &Window,
     server: Option<&Server>,
     claims: &[(String, Claim)],
-) -> Result<Pane> {
+) -> Result<Option<Pane>> {
     let former = placement::former(plan);
-    let window = Window {
-        name: former.map_or(&plan.record.name, |(_, place)| &place.window),
-        folder: &launch::plain(&plan.start.folder)?,
-        command,
-        withheld: &clients::SESSION_VARIABLES,
-    };
     let in_own_window = former.map_or(Placement::Here, |(pane, place)| Placement::Session {
         socket: &pane.socket,
         name: &place.session,
@@ -76,7 +84,7 @@ fn open_pane(
         .zip(former)
         .and_then(|(server, (pane, place))| placement::neighbour(server, pane, place, claims));
     let open_own = || {
-        let pane = launch::open(&window, &in_own_window)?;
+        let pane = launch::open(window, &in_own_window)?;
         // The agent would otherwise be called after a window that no person has named.
         let was_unnamed = former.is_some_and(|(_, place)| place.is_renamed_automatically);
         tmux::perform(&Vec::from_iter(
@@ -84,13 +92,12 @@ fn open_pane(
         ));
         Ok(pane)
     };
-    let opened = match neighbour.map(|pane| launch::open(&window, &Placement::Beside(pane))) {
+    match neighbour.map(|pane| launch::open(window, &Placement::Beside(pane))) {
         // tmux refuses a split for which there is no room.
         Some(Err(error)) if error.is::<tmux::Error>() => open_own(),
         None => open_own(),
         Some(opened) => opened,
-    };
-    opened?.with_context(|| format!("{} ended as soon as it was started", paths::shown(&plan.start.program)))
+    }
 }
 
 /// Closes its former pane if that is dead, and has its team let go of that pane either way.
@@ -112,6 +119,7 @@ fn leave_former_pane(plan: &Plan, snapshot: &Snapshot, server: Option<&Server>) 
 
 /// Removes the claims whose agents have ended again, or never started.
 pub fn expire() {
+    store::expire_hidden(&Claim::folder(), UNUSED_CLAIM_KEPT_FOR);
     for (id, _) in Claim::all().iter().filter(|(_, claim)| claim.running().is_none()) {
         if store::age(&Claim::path(id)) > Some(UNUSED_CLAIM_KEPT_FOR) {
             log::failure("state.failed", store::remove(&Claim::path(id)));

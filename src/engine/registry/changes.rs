@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::KEPT_FOR;
+use super::ending::{self, Aftermath};
 use super::evidence::{self, Ending, Witness};
+use crate::clients;
 use crate::model::event::{Event, EventKind};
 use crate::model::hosting::Hosting;
+use crate::model::record::End;
 use crate::model::recovery::EndedEntry;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -18,13 +20,22 @@ use crate::sys::{clock, text};
 
 /// An ended agent stays in the index for this long, in case a daemon carries its conversation on.
 const KEPT_IN_INDEX: Duration = Duration::from_secs(60);
+/// A shutdown that has ended an agent ends its tmux server within this time.
+const SHUTDOWN_TAKES: Duration = Duration::from_secs(10);
+
+/// What has happened to an agent whose record is out of date.
+pub enum Update {
+    Described,
+    Ended(Ending),
+    /// The end that it has was a loss after all.
+    Revised(End),
+}
 
 #[derive(Default)]
 pub struct Changes {
     /// The index as it should now be.
     pub agents: BTreeMap<String, Tracked>,
-    /// The agents whose records are out of date, each with how its run has ended, if it has just done so.
-    pub records: BTreeMap<String, Option<Ending>>,
+    pub records: BTreeMap<String, Update>,
     pub events: Vec<Event>,
     /// The ids to take off the list of lost agents.
     pub given_up: Vec<String>,
@@ -42,6 +53,8 @@ pub fn find(snapshot: &Snapshot, witness: Witness) -> Changes {
     for (id, mut tracked) in agents {
         if tracked.is_of_this_host() && tracked.ended.is_none() {
             changes.compare(snapshot, &id, &mut tracked, witness);
+        } else if let Some(end) = tracked.doubtful_end {
+            changes.reconsider(snapshot, &id, &mut tracked, end);
         }
         changes.agents.insert(id, tracked);
     }
@@ -79,9 +92,10 @@ impl Changes {
         tracked.has_started |= before.is_some() && hooks.is_some_and(|hooks| hooks.turn.is_some());
         let is_running = agent.is_some_and(|agent| agent.is_moving || agent.is_running());
         let ending = (!is_running).then(|| evidence::ending(snapshot, id, tracked, witness)).flatten();
-        if let Some(Ending { at, end, .. }) = ending {
+        if let Some(Ending { at, end, is_doubtful, .. }) = ending {
             note(at, EventKind::Ended { end });
             tracked.ended = Some(time);
+            tracked.doubtful_end = is_doubtful.then_some(end);
         } else if let Some(before) = before.filter(|_| tracked.history.state == State::Exited) {
             // Its ending, once that is known, needs the state that it was last in.
             tracked.history = before.history.clone();
@@ -90,7 +104,28 @@ impl Changes {
             || index.revision == 0
             || !before.is_some_and(|before| has_same_record(before, tracked))
         {
-            self.records.insert(id.into(), ending);
+            self.records.insert(id.into(), ending.map_or(Update::Described, Update::Ended));
+        }
+    }
+
+    /// A doubtful end stands once its server has been seen to outlast it.
+    fn reconsider(&mut self, snapshot: &Snapshot, id: &str, tracked: &mut Tracked, end: End) {
+        let (time, Some((at, ended))) = (snapshot.basis.time, tracked.at.as_ref().zip(tracked.ended)) else {
+            return;
+        };
+        let after = Aftermath {
+            has_rebooted: !at.server.is_local(),
+            is_server_gone: at.server.is_gone(),
+            may_have_left_server: tracked.is_in_last_pane
+                && !clients::stored(&tracked.client).announces_quit(),
+        };
+        if !after.is_server_gone && !clock::has_passed(SHUTDOWN_TAKES, ended, time) {
+            return;
+        }
+        tracked.doubtful_end = None;
+        if let Some(loss) = ending::revise(end, after) {
+            self.events.push(Event { at: ended, agent: id.into(), kind: EventKind::Ended { end: loss } });
+            self.records.insert(id.into(), Update::Revised(loss));
         }
     }
 }
@@ -100,9 +135,8 @@ fn has_same_record(a: &Tracked, b: &Tracked) -> bool {
     (&a.name, &a.given_name, &a.lead_name) == (&b.name, &b.given_name, &b.lead_name)
         && (&a.team, &a.lead, &a.cwd, a.limit) == (&b.team, &b.lead, &b.cwd, b.limit)
         && (&a.process, &a.at, &a.place) == (&b.process, &b.at, &b.place)
-        && (a.has_started, a.has_worked) == (b.has_started, b.has_worked)
-        && (a.session == b.session && a.shown_mode == b.shown_mode
-            || a.current_session() == b.current_session())
+        && (a.has_started, a.has_worked, a.has_invocation) == (b.has_started, b.has_worked, b.has_invocation)
+        && (&a.session, &a.shown_mode) == (&b.session, &b.shown_mode)
 }
 
 fn hook_record<'a>(snapshot: &'a Snapshot, tracked: &Tracked) -> Option<&'a HookRecord> {
@@ -114,6 +148,7 @@ fn no_longer_listed(snapshot: &Snapshot) -> Vec<(String, Tracked)> {
     let basis = &snapshot.basis;
     let is_needed = |tracked: &Tracked| {
         tracked.ended.is_none_or(|at| !clock::has_passed(KEPT_IN_INDEX, at, basis.time))
+            || tracked.doubtful_end.is_some()
             || hook_record(snapshot, tracked).is_some()
             || tracked.hosting.iter().flat_map(Hosting::viewers).any(ProcessId::is_alive)
     };
@@ -169,12 +204,7 @@ fn given_up(snapshot: &Snapshot) -> Vec<String> {
             .and_then(|agent| agent.session_id())
             .is_some_and(|now| lost.entry.session.as_deref() != Some(now))
     };
-    let is_over = |lost: &Lost| {
-        lost.has_lost_its_lead()
-            || clock::between(lost.entry.ended_at, basis.time) > KEPT_FOR
-            || is_taken_up(&lost.entry)
-            || is_replaced(lost)
-    };
+    let is_over = |lost: &Lost| lost.has_lost_its_lead() || is_taken_up(&lost.entry) || is_replaced(lost);
     basis.index.lost.iter().filter(|(_, lost)| is_over(lost)).map(|(id, _)| id.clone()).collect()
 }
 

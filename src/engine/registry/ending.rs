@@ -51,9 +51,55 @@ pub fn decide(evidence: &Evidence) -> End {
     }
 }
 
+/// True if a signal from a shutdown would have left the same evidence.
+pub fn is_doubtful(evidence: &Evidence) -> bool {
+    evidence.has_started
+        && matches!(evidence.last_word, LastWord::Other | LastWord::NotExpected)
+        && matches!(decide(evidence), End::Unknown | End::Closed | End::Quit)
+}
+
+/// What has become of an agent's surroundings, in the moments after its doubtful end.
+#[derive(Clone, Copy, Debug)]
+pub struct Aftermath {
+    pub has_rebooted: bool,
+    pub is_server_gone: bool,
+    /// A person may have quit the agent and then its shell, and the server would have ended with that pane.
+    pub may_have_left_server: bool,
+}
+
+/// The loss that a doubtful end turns out to have been, if any.
+pub fn revise(end: End, after: Aftermath) -> Option<End> {
+    if after.has_rebooted {
+        return Some(End::Reboot);
+    }
+    (after.is_server_gone && end != End::Closed && !after.may_have_left_server).then_some(End::ServerLost)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_end_that_a_signal_explains_becomes_a_loss_when_the_server_follows() {
+        let evidence = |last_word, has_started| Evidence {
+            has_started,
+            is_from_earlier_boot: false,
+            is_being_stopped: false,
+            last_word,
+            pane: PaneFate::Exited(Some(0)),
+        };
+        assert!(is_doubtful(&evidence(LastWord::Other, true)));
+        assert!(
+            !is_doubtful(&evidence(LastWord::Quit, true)) && !is_doubtful(&evidence(LastWord::Other, false))
+        );
+        assert!(!is_doubtful(&Evidence { is_being_stopped: true, ..evidence(LastWord::Other, true) }));
+
+        let gone = Aftermath { has_rebooted: false, is_server_gone: true, may_have_left_server: false };
+        assert_eq!([End::Unknown, End::Closed].map(|end| revise(end, gone)), [Some(End::ServerLost), None]);
+        assert_eq!(revise(End::Closed, Aftermath { has_rebooted: true, ..gone }), Some(End::Reboot));
+        assert_eq!(revise(End::Unknown, Aftermath { is_server_gone: false, ..gone }), None);
+        assert_eq!(revise(End::Unknown, Aftermath { may_have_left_server: true, ..gone }), None);
+    }
 
     #[test]
     fn each_end_needs_its_evidence() {

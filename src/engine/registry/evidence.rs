@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::ending::{self, Evidence, LastWord, PaneFate};
+use super::vouchers;
 use crate::clients;
 use crate::model::record::{AgentRecord, End, Launch, Session};
 use crate::model::state::State;
@@ -33,7 +34,10 @@ pub struct Witness<'a> {
 pub struct Ending {
     pub end: End,
     pub at: Timestamp,
+    /// A shutdown may have begun with it.
+    pub is_doubtful: bool,
     pub was_interrupted: bool,
+    pub was_mode_watched: bool,
     pub was_headless: bool,
     /// The ids of its teammates.
     pub teammates: Vec<String>,
@@ -53,13 +57,14 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
     let turn = hooks.as_ref().and_then(|hooks| hooks.state.turn.as_ref());
     let last_word = last_word(id, tracked, hooks.as_ref())?;
     let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
-    let end = ending::decide(&Evidence {
+    let evidence = Evidence {
         has_started: tracked.has_started,
         is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
         is_being_stopped: witness.stopping.iter().any(|stopping| stopping == id),
         last_word,
         pane: pane_fate(snapshot, id, tracked, last_word)?,
-    });
+    };
+    let end = ending::decide(&evidence);
     let last_seen = &snapshot.basis.index.agents.get(id).unwrap_or(tracked).history;
     let was_watched = match witness.watched {
         Some(watched) => process.is_some_and(|process| watched.contains(process)),
@@ -79,7 +84,10 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
     Some(Ending {
         end,
         at: if was_watched { snapshot.basis.time } else { last_known.min(snapshot.basis.time) },
-        was_interrupted,
+        is_doubtful: ending::is_doubtful(&evidence)
+            && tracked.at.as_ref().is_some_and(|at| at.server.is_alive()),
+        was_interrupted: was_interrupted || tracked.is_interrupted,
+        was_mode_watched: vouchers::exists(tracked),
         was_headless: hooks.as_ref().is_some_and(|hooks| hooks.state.is_headless),
         teammates: teammates.map(|(id, _)| id.clone()).collect(),
     })

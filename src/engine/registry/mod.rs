@@ -13,6 +13,7 @@ mod ending;
 mod evidence;
 pub mod journal;
 mod records;
+pub mod vouchers;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -79,6 +80,7 @@ pub fn commit(snapshot: &mut Snapshot, witness: Witness) -> Result<Commit> {
         Err(error) => {
             keep_in_memory(snapshot, &changes);
             snapshot.unrecorded = changes.events;
+            snapshot.write_error = error.root_cause().is::<std::io::Error>().then(|| format!("{error:#}"));
             Err(error)
         }
     }
@@ -96,10 +98,7 @@ fn keep_in_memory(snapshot: &mut Snapshot, changes: &Changes) {
 }
 
 fn updated_records(changes: &Changes, time: Timestamp) -> impl Iterator<Item = Result<AgentRecord>> {
-    changes
-        .records
-        .iter()
-        .map(move |(id, ending)| records::updated(id, &changes.agents[id], ending.as_ref(), time))
+    changes.records.iter().map(move |(id, update)| records::updated(id, &changes.agents[id], update, time))
 }
 
 fn lost_after(base: &Index, changes: &Changes, records: &[AgentRecord]) -> BTreeMap<String, Lost> {

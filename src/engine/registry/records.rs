@@ -6,16 +6,17 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::evidence::Ending;
+use super::changes::Update;
 use crate::clients;
-use crate::model::record::{AgentRecord, End, Launch, Run, Session};
+use crate::model::record::{AgentRecord, End, Launch, Run};
 use crate::observe::index::{Index, Tracked};
 use crate::observe::launch;
 use crate::observe::names::Renamed;
 use crate::observe::resuming::LastOwner;
-use crate::sys::clock;
 use crate::sys::process::{self, ProcessId, kind};
+use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability, Stored};
+use crate::sys::{clock, text};
 
 /// An agent that a daemon starts again and again keeps its first run and its latest.
 const MAX_RUNS: usize = 100;
@@ -25,7 +26,7 @@ pub fn exist() -> bool {
 }
 
 /// An agent's record as it should now be. It fails if the old one cannot be read, or is a newer release's.
-pub fn updated(id: &str, tracked: &Tracked, ending: Option<&Ending>, time: Timestamp) -> Result<AgentRecord> {
+pub fn updated(id: &str, tracked: &Tracked, update: &Update, time: Timestamp) -> Result<AgentRecord> {
     let mut record = match store::inspect(&AgentRecord::path(id))? {
         Stored::Sound(record) => record,
         Stored::Missing | Stored::Damaged => AgentRecord::new(id, &tracked.client),
@@ -36,39 +37,51 @@ pub fn updated(id: &str, tracked: &Tracked, ending: Option<&Ending>, time: Times
         describe(&mut record, tracked);
         record.lost = None;
     }
-    let Some((ending, run)) = ending.zip(record.runs.last_mut()) else { return Ok(record) };
-    // A stop has already put down the end that it knows of.
-    let end = *run.end.get_or_insert(ending.end);
-    run.ended.get_or_insert(ending.at);
-    run.was_interrupted = ending.was_interrupted;
+    let Some(run) = record.runs.last_mut() else { return Ok(record) };
+    let end = match update {
+        Update::Described => return Ok(record),
+        Update::Revised(loss) => *run.end.insert(*loss),
+        Update::Ended(ending) => {
+            run.ended.get_or_insert(ending.at);
+            run.was_interrupted = ending.was_interrupted;
+            run.was_mode_watched = Some(ending.was_mode_watched);
+            if tracked.has_started {
+                record.launch.is_headless |= ending.was_headless;
+                record.teammates.extend(ending.teammates.iter().cloned());
+            }
+            // A stop has already put down the end that it knows of.
+            *run.end.get_or_insert(ending.end)
+        }
+    };
     if tracked.has_started {
         let is_teammate = tracked.was_teammate || record.lead.is_some();
-        record.launch.is_headless |= ending.was_headless;
         let is_wanted = !record.launch.is_headless && (!is_teammate || can_rejoin(&record));
         record.lost = (end.is_loss() && is_wanted).then_some(end);
-        record.teammates.extend(ending.teammates.iter().cloned());
     }
     Ok(record)
 }
 
 fn describe(record: &mut AgentRecord, tracked: &Tracked) {
     let old = std::mem::take(&mut record.launch);
-    record.launch = match launch::read(tracked) {
+    let old_environment = old.invocation.as_ref().and_then(|old| old.environment.as_ref());
+    let salt = old_environment.map_or_else(|| text::random(16), |old| old.salt().into());
+    record.launch = match launch::read(tracked, &salt) {
         // A conversation under a daemon still has the flags and the provider that it began with.
         Some(_) if tracked.hosting.is_some() && old.command.is_some() => old,
         // A client that hides its flags may have shown them for a moment.
-        Some(new) if new.hides_flags && !old.hides_flags && old.command.is_some() => {
+        Some(mut new) if new.hides_flags && !old.hides_flags && old.command.is_some() => {
+            let shown = old.invocation.filter(|old| old.wrapping.is_none() && old.program.is_some());
+            if let Some((hidden, shown)) = new.invocation.as_mut().zip(shown) {
+                (hidden.program, hidden.words) = (shown.program, shown.words);
+            }
             Launch { command: old.command, hides_flags: false, is_headless: old.is_headless, ..new }
         }
         Some(new) => new,
         None if old.command.is_some() => old,
         None => Launch { folder: tracked.cwd.clone(), config_folder: tracked.home.clone(), ..old },
     };
-    let last_mode = record.session.take().and_then(|session| session.permission_mode);
-    record.session = tracked.current_session().map(|session| Session {
-        permission_mode: session.permission_mode.or(last_mode.filter(|_| record.launch.hides_flags)),
-        ..session
-    });
+    record.session = tracked.session.clone();
+    record.shown_mode = tracked.shown_mode.clone();
     record.name = tracked.name.clone();
     record.given_name = tracked.given_name.clone();
     record.lead_name = tracked.lead_name.clone();
@@ -132,6 +145,7 @@ fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
                 place,
                 has_started,
                 was_interrupted: false,
+                was_mode_watched: None,
             });
         }
     }
@@ -161,6 +175,7 @@ pub fn change(id: &str, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
 }
 
 /// Removes the records that have not changed for `kept_for`, unless their agents may still run.
+/// A lost agent's time so counts from when its loss was found, however long it had been idle.
 pub fn expire(index: &Index, kept_for: Duration) -> Result<()> {
     let old =
         store::list(&AgentRecord::folder()).filter(|path| store::age(path).is_some_and(|age| age > kept_for));
@@ -173,7 +188,13 @@ pub fn expire(index: &Index, kept_for: Duration) -> Result<()> {
         };
         match store::inspect::<AgentRecord>(&path) {
             Ok(Stored::Sound(record)) if may_run(&record) => {}
-            Ok(_) => store::remove(&path)?,
+            Ok(stored) => {
+                let id = path.file_stem().unwrap_or_default().to_string_lossy();
+                let record = if let Stored::Sound(record) = stored { record } else { AgentRecord::default() };
+                super::forget(&id)?;
+                store::remove(&path)?;
+                log!(INFO, "agent.expired", name = record.name, id = id, was_lost = record.lost.is_some());
+            }
             Err(_) => {}
         }
     }

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use super::running::RunningStop;
 use super::{Order, Step, StopProgress};
-use crate::clients;
 use crate::model::outcome::{ProcessEntry, StopEntry, StopOutcome, StopResult};
 use crate::model::process::NamedProcess;
+use crate::model::record::AgentRecord;
 use crate::model::recovery::resume_command;
 use crate::model::report::PathText;
+use crate::observe::launch::obstacles;
 use crate::observe::presence::Presence;
+use crate::sys::store;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -117,9 +119,12 @@ impl Report {
         }
         lines.extend(self.unsaved.iter().map(|what| format!("could not save {what}")));
         lines.extend(self.notes.iter().cloned());
-        let is_resumable =
-            self.order.occupant.agent.is_some() && clients::stored(&self.order.client).resume().is_some();
-        if is_resumable && matches!(self.outcome, Outcome::Stopped(step) if step > Step::Record) {
+        let is_resumable = || {
+            let record = store::load_own::<AgentRecord>(&AgentRecord::path(&self.order.id));
+            self.order.occupant.agent.is_some()
+                && record.is_some_and(|record| obstacles::first(&record).is_none())
+        };
+        if matches!(self.outcome, Outcome::Stopped(step) if step > Step::Record) && is_resumable() {
             lines.push(format!("to bring it back: {}", resume_command(&self.order.id)));
         }
         lines

@@ -257,6 +257,7 @@ impl Discovery<'_> {
                 .map(|hosting| Hosting { is_shown: false, ..hosting }),
             is_moving: false,
             resumed_from: None,
+            is_interrupted: false,
             kept: false,
             secretary: false,
             shares_tree_with: Vec::new(),

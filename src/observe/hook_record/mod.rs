@@ -65,6 +65,8 @@ pub struct HookState {
     pub transcript: Option<String>,
     pub cwd: Option<String>,
     pub permission_mode: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     pub turn: Option<Stamped>,
     /// A dialog that a hook vouched for. No hook need say that it has closed.
     pub dialog: Option<Stamped>,
@@ -165,11 +167,12 @@ impl HookRecord {
     }
 
     pub fn session(&self) -> Option<Session> {
-        let HookState { sessions, transcript, permission_mode, cwd, is_blank, .. } = &self.state;
+        let HookState { sessions, transcript, permission_mode, model, cwd, is_blank, .. } = &self.state;
         Some(Session {
             id: sessions.last()?.clone(),
             transcript: transcript.clone(),
             permission_mode: permission_mode.clone(),
+            model: model.clone(),
             folder: cwd.clone(),
             is_blank: *is_blank,
         })
@@ -231,6 +234,7 @@ impl HookState {
         self.transcript = hook.transcript.clone().or(self.transcript.take());
         self.cwd = hook.cwd.clone().or(self.cwd.take());
         self.permission_mode = hook.permission_mode.clone().or(self.permission_mode.take());
+        self.model = hook.model.clone().or(self.model.take());
         self.is_headless |= hook.is_headless;
         let activity = match &hook.event {
             Event::Started { .. } => Activity::Ready,

@@ -9,7 +9,7 @@ use crate::model::activity::Activity;
 use crate::model::event::LastTurn;
 use crate::model::hosting::Hosting;
 use crate::model::limit::Limit;
-use crate::model::record::{AgentRecord, Place, Run, Session};
+use crate::model::record::{AgentRecord, End, LastMode, Place, Run, Session, ShownMode};
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::model::team::LeadStatus;
@@ -70,6 +70,9 @@ pub struct Tracked {
     pub limit: Option<Limit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shown_mode: Option<ShownMode>,
+    /// When its screen was last read, it could not have shown a change of mode.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hides_mode: bool,
     /// The second in which its screen was last read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen_read: Option<i64>,
@@ -86,14 +89,15 @@ pub struct Tracked {
     pub lead_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_turn: Option<LastTurn>,
-}
-
-/// A permission mode that only the screen tells of, as after Shift-Tab.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct ShownMode {
-    pub mode: String,
-    /// What the hooks said at the time. Once they say something else, theirs is the newer word.
-    pub by_hooks: Option<String>,
+    /// False in format 2, so that the record of an agent that runs through the upgrade gets its environment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_invocation: bool,
+    /// It was resumed in the middle of a turn, and has not begun another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_interrupted: bool,
+    /// It has just ended like this, as it would also have at the start of a shutdown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubtful_end: Option<End>,
 }
 
 impl Tracked {
@@ -136,6 +140,7 @@ impl Tracked {
             limit: agent.limit,
             shown_mode: shown_mode(agent)
                 .unwrap_or_else(|| same_run.and_then(|before| before.shown_mode.clone())),
+            hides_mode: hides_mode(agent).unwrap_or(same_run.is_some_and(|before| before.hides_mode)),
             screen_read: same_run.and_then(|before| before.screen_read),
             excerpted: before.and_then(|before| before.excerpted),
             former: match record {
@@ -147,6 +152,9 @@ impl Tracked {
             given_name: None,
             lead_name: None,
             last_turn: agent.last_turn.clone(),
+            has_invocation: true,
+            is_interrupted: agent.is_interrupted,
+            doubtful_end: same_run.and_then(|before| before.doubtful_end),
         }
     }
 
@@ -183,12 +191,16 @@ impl Tracked {
             lead: None,
             limit: None,
             shown_mode: None,
+            hides_mode: false,
             screen_read: None,
             excerpted: None,
             former: Vec::new(),
             given_name: None,
             lead_name: None,
             last_turn: None,
+            has_invocation: false,
+            is_interrupted: false,
+            doubtful_end: None,
         }
     }
 
@@ -210,6 +222,7 @@ impl Tracked {
             has_worked,
             lead,
             limit,
+            shown_mode: record.shown_mode.clone(),
             ..unseen
         }
     }
@@ -220,14 +233,8 @@ impl Tracked {
         self.has_past || self.session.as_ref().is_some_and(is_other)
     }
 
-    /// Its session, with the permission mode that it has now.
-    pub fn current_session(&self) -> Option<Session> {
-        let session = self.session.clone()?;
-        let shown = self.shown_mode.clone().filter(|shown| shown.by_hooks == session.permission_mode);
-        Some(Session {
-            permission_mode: shown.map(|shown| shown.mode).or(session.permission_mode),
-            ..session
-        })
+    pub fn last_mode(&self) -> LastMode<'_> {
+        LastMode::new(self.session.as_ref(), self.shown_mode.as_ref())
     }
 
     /// Whether it runs or ran on this host. Another host's teammates are only shown here.
@@ -258,10 +265,21 @@ fn lead_of(agent: &Agent) -> Option<ProcessId> {
     }
 }
 
+/// Its screen, unless it is leaving and may have begun to wipe that.
+fn live_screen(agent: &Agent) -> Option<&Screen> {
+    agent.screen.as_ref().filter(|_| agent.hooks().is_none_or(|hooks| hooks.ended.is_none()))
+}
+
 /// `None` if the screen does not say, and `Some(None)` if it agrees with the hooks.
 fn shown_mode(agent: &Agent) -> Option<Option<ShownMode>> {
-    let screen = agent.screen.as_ref()?;
-    let mode = screen.permission_mode.as_deref()?;
+    let mode = live_screen(agent)?.permission_mode.as_deref()?;
     let by_hooks = agent.session.as_ref().and_then(|session| session.permission_mode.clone());
     Some((by_hooks.as_deref() != Some(mode)).then(|| ShownMode { mode: mode.into(), by_hooks }))
+}
+
+/// `None` if the screen was not read.
+fn hides_mode(agent: &Agent) -> Option<bool> {
+    let screen = live_screen(agent)?;
+    let is_short = agent.pane.as_ref().is_some_and(|pane| pane.is_short());
+    Some(screen.permission_mode.is_none() && (screen.hides_mode || is_short))
 }

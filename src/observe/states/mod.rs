@@ -13,6 +13,7 @@ use super::history::{Now, StateHistory};
 use super::hook_record::Ask;
 use super::index::{Index, Tracked};
 use super::merge::{self, Reading, Source, Sources, Verdict};
+use super::resuming::Claim;
 use super::{dialog, last_turn, limit, tap};
 use crate::clients::{self, Instance};
 use crate::model::activity::{Activity, Stamped};
@@ -74,7 +75,8 @@ pub fn settle(
         agents.iter_mut().zip(verdicts).zip(fixed).zip(screens)
     {
         let before = before(agent);
-        agent.limit = limit::find(agent, earlier_limit(agent, before), time);
+        agent.limit = limit::find(agent, earlier_limit(agent, before, time), time);
+        agent.is_interrupted = is_interrupted(agent, before);
         let history = conclude(agent, verdict, fixed, before.map(|tracked| &tracked.history), time);
         agent.last_turn = last_turn::follow(agent, before.and_then(|before| before.last_turn.clone()), time);
         let mut now = Tracked { still_since, ..Tracked::of(agent, history, before) };
@@ -89,14 +91,32 @@ pub fn settle(
 }
 
 /// A limit outlasts a resume, and not a change of conversation. A client that starts may name another for a moment.
-fn earlier_limit(agent: &Agent, before: Option<&Tracked>) -> Option<Limit> {
+fn earlier_limit(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> Option<Limit> {
     if let Some(record) = &agent.resumed_from {
-        return record.limit;
+        // Whoever has quit an agent, or reopens it by hand after the reset, has not asked for it to go on.
+        let is_resumed_by_us = Claim::exists(&agent.id, agent.at.as_ref());
+        let limit = record.limit?;
+        let is_meant_to_go_on = record.lost.is_some() && (is_resumed_by_us || limit.holds(time));
+        let limit = Limit { is_called_off: limit.is_called_off || !is_meant_to_go_on, ..limit };
+        return (!limit.is_called_off || limit.holds(time)).then_some(limit);
     }
     let before = before?;
     let has_changed =
         before.session.as_ref().zip(agent.session_id()).is_some_and(|(then, now)| then.id != now);
     before.limit.filter(|_| !before.has_started || !has_changed)
+}
+
+/// True for an agent that was resumed in the middle of a turn, until it begins another turn or conversation.
+fn is_interrupted(agent: &Agent, before: Option<&Tracked>) -> bool {
+    let was_so = match &agent.resumed_from {
+        Some(record) => record.last_real_run().is_some_and(|run| run.was_interrupted),
+        None => before.is_some_and(|before| before.is_interrupted),
+    };
+    let mut reports = [&agent.sources.hooks, &agent.sources.record].into_iter().flatten();
+    was_so
+        && !agent.has_been_prompted()
+        && reports.all(|report| report.activity == Activity::Ready)
+        && agent.session.as_ref().is_none_or(|session| session.is_blank != Some(true))
 }
 
 /// The state of an agent whose sources cannot be believed, since its process is not seen to run.
@@ -329,6 +349,7 @@ fn reason(agent: &Agent, reading: Option<&Reading>, why_unknown: &str) -> String
             tool.map_or("permission prompt".into(), |call| call.summary())
         }
         _ if agent.is_suspended() => SUSPENDED.into(),
+        (Some(Activity::Ready | Activity::Interrupted), _) if agent.is_interrupted => "interrupted".into(),
         (Some(Activity::Working), _) if let Some(Screen { retrying: Some(words), .. }) = &agent.screen => {
             words.clone()
         }

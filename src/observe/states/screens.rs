@@ -39,7 +39,7 @@ fn may_show_news(agent: &Agent, before: Option<&Tracked>, time: Timestamp) -> bo
             let heard = agent.record.as_ref().map_or(*at, |record| record.heard);
             clock::has_passed(RETRY_SHOWS_AFTER, heard, time)
         }
-        None if !agent.client.has_mode_only_on_screen() => false,
+        None if !agent.client.shows_mode() => false,
         _ => agent.pane.as_ref().map(|pane| pane.activity) >= before.and_then(|before| before.screen_read),
     }
 }

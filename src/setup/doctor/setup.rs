@@ -171,8 +171,9 @@ fn last_fired(client: &dyn Client, snapshot: &Snapshot) -> Check {
 pub fn state_files() -> Vec<Check> {
     let (home, mut checks) = (store::home(), Vec::new());
     let probe = store::private("doctor");
+    // A full disk still takes an empty file, and on some file systems a small one.
     if let Err(error) =
-        store::replace(&probe, b"", store::Durability::Rebuildable).and_then(|()| store::remove(&probe))
+        store::replace(&probe, &[b' '; 8192], store::Durability::Synced).and_then(|()| store::remove(&probe))
     {
         checks.push(Check::problem(
             "state",

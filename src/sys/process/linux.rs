@@ -103,12 +103,18 @@ pub fn environ(pid: u32) -> Option<Vec<String>> {
     strings(pid, "environ")
 }
 
-/// Whether it has namespaces that `other` has not, or has given up gaining privileges, as sandboxes make it.
+/// Whether it differs from `other` in its namespaces, its root, its user, its filters or its right to gain privileges.
 pub fn is_confined(pid: u32, other: u32) -> bool {
     let limits = |pid: u32| {
-        let spaces = ["mnt", "net", "user"].map(|kind| fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok());
+        let links = ["ns/mnt", "ns/net", "ns/user", "root"]
+            .map(|name| fs::read_link(format!("/proc/{pid}/{name}")).ok());
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        spaces.iter().all(Option::is_some).then(|| (spaces, status.contains("NoNewPrivs:\t1")))
+        let is_limit =
+            |line: &&str| ["Uid:", "NoNewPrivs:", "Seccomp:"].iter().any(|name| line.starts_with(name));
+        links
+            .iter()
+            .all(Option::is_some)
+            .then(|| (links, status.lines().filter(is_limit).collect::<String>()))
     };
     limits(pid).zip(limits(other)).is_some_and(|(own, others)| own != others)
 }

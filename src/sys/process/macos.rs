@@ -1,6 +1,6 @@
 //! Process facts from sysctl, libproc and sysinfo. No safe crate gives the start time finer than a second.
 
-use std::ffi::{OsString, c_int};
+use std::ffi::{c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use rustix::process::{Pid, Signal};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::{Info, ProcessId, Tick, kinfo};
+use super::{Info, ProcessId, Tick, kinfo, procargs};
 
 pub const PEER_OPTION: (i32, i32) = (libc::SOL_LOCAL, libc::LOCAL_PEERPID);
 
@@ -93,24 +93,36 @@ fn ask<T: Default>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinf
     system.process(pid).map(read).unwrap_or_default()
 }
 
-fn strings(items: &[OsString]) -> Vec<String> {
-    items.iter().map(|item| item.to_string_lossy().into_owned()).collect()
+/// sysinfo drops empty arguments, and takes a variable for an argument in place of each.
+fn strings(pid: u32) -> Option<procargs::Strings> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, c_int::try_from(pid).ok()?];
+    // The system's limit on arguments and environment together.
+    let mut bytes = vec![0u8; 1 << 20];
+    let mut length = bytes.len();
+    // SAFETY: `name` holds three numbers, and the call writes at most `length` bytes.
+    let status = unsafe {
+        libc::sysctl(name.as_mut_ptr(), 3, bytes.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0)
+    };
+    procargs::parse(bytes.get(..length).filter(|_| status == 0)?)
 }
 
 pub fn command_line(pid: u32) -> Vec<String> {
-    ask(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), |p| strings(p.cmd()))
+    strings(pid).unwrap_or_default().arguments
 }
 
 /// The system withholds the environment of its own programs by leaving it out.
 pub fn environ(pid: u32) -> Option<Vec<String>> {
-    let entries =
-        ask(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |p| strings(p.environ()));
-    Some(entries).filter(|entries| entries.iter().any(|entry| !entry.is_empty()))
+    Some(strings(pid)?.environment).filter(|entries| !entries.is_empty())
 }
 
-/// macOS has no public call that tells whether another process is in a sandbox.
-pub fn is_confined(_pid: u32, _other: u32) -> bool {
-    false
+/// Whether it is in a sandbox and `other` is not. `sandbox-exec` replaces itself, and so leaves no other trace.
+pub fn is_confined(pid: u32, other: u32) -> bool {
+    unsafe extern "C" {
+        fn sandbox_check(pid: c_int, operation: *const c_char, filter: c_int, ...) -> c_int;
+    }
+    // SAFETY: libSystem exports this call, though no header declares it. With no operation it reads no more arguments.
+    let is_sandboxed = |pid: u32| unsafe { sandbox_check(pid as c_int, std::ptr::null(), 0) } != 0;
+    is_sandboxed(pid) && !is_sandboxed(other)
 }
 
 pub fn executable(pid: u32) -> Option<PathBuf> {
@@ -129,9 +141,35 @@ pub fn stdin_is_terminal(pid: u32) -> bool {
         && Info::of(pid).is_some_and(|info| info.terminal.is_some())
 }
 
-/// Not read here: callers have another way to the same answer.
-pub fn open_files(_pid: u32) -> Vec<PathBuf> {
-    Vec::new()
+pub fn open_files(pid: u32) -> Vec<PathBuf> {
+    /// The `libc` crate lacks it.
+    const PROC_PIDFDVNODEPATHINFO: c_int = 2;
+    let mut descriptors = vec![libc::proc_fdinfo { proc_fd: 0, proc_fdtype: 0 }; 4096];
+    // SAFETY: the call is told the buffer's size in bytes, and writes no more.
+    let filled = unsafe {
+        let size = size_of_val(&descriptors[..]) as c_int;
+        libc::proc_pidinfo(pid as c_int, libc::PROC_PIDLISTFDS, 0, descriptors.as_mut_ptr().cast(), size)
+    };
+    descriptors.truncate(usize::try_from(filled).unwrap_or(0) / size_of::<libc::proc_fdinfo>());
+    let path = |descriptor: &libc::proc_fdinfo| {
+        let (mut bytes, size) = ([0u8; procargs::OPEN_FILE_SIZE], procargs::OPEN_FILE_SIZE as c_int);
+        // SAFETY: as above.
+        let filled = unsafe {
+            libc::proc_pidfdinfo(
+                pid as c_int,
+                descriptor.proc_fd,
+                PROC_PIDFDVNODEPATHINFO,
+                bytes.as_mut_ptr().cast(),
+                size,
+            )
+        };
+        procargs::open_file(&bytes).filter(|_| filled == size)
+    };
+    descriptors
+        .iter()
+        .filter(|open| open.proc_fdtype == libc::PROX_FDTYPE_VNODE as u32)
+        .filter_map(path)
+        .collect()
 }
 
 pub fn signal(process: &ProcessId, signal: Signal) -> io::Result<()> {

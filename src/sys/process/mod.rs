@@ -4,19 +4,21 @@ mod births;
 mod cache;
 pub mod daemon;
 mod detach;
+mod env;
 mod exits;
 pub mod kind;
 #[cfg(any(target_os = "macos", test))]
 mod kinfo;
+#[cfg(any(target_os = "macos", test))]
+mod procargs;
 mod run;
+pub mod shell;
 pub mod suspension;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 mod table;
 
-use crate::sys::paths;
-use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::io;
 use std::path::PathBuf;
@@ -31,6 +33,7 @@ use serde::{Deserialize, Serialize};
 pub use births::Births;
 pub use cache::StatCache;
 pub use detach::{leave_session, spawn_unwatched};
+pub use env::{Env, is_of_login, is_of_pane, is_runnable, on_path};
 pub use exits::Exits;
 pub use run::run;
 pub use rustix::process::Signal;
@@ -279,62 +282,6 @@ pub fn is_suspended(pid: u32) -> bool {
 /// The wait status of a process that has ended and was not yet reaped.
 pub fn unreaped_status(pid: u32) -> Option<i32> {
     cache::stat(pid).ok()??.exit
-}
-
-/// A process's environment. It holds keys, so it has no `Debug`.
-#[derive(Clone, Default)]
-pub struct Env(HashMap<String, String>);
-
-impl Env {
-    /// As it was when the process started; empty where the system will not say.
-    pub fn of(pid: u32) -> Self {
-        Self::read(pid).unwrap_or_default()
-    }
-
-    /// `None` where the system will not say: for another user's process, and on macOS for its own programs.
-    pub fn read(pid: u32) -> Option<Self> {
-        system::environ(pid).map(|entries| Self::parse(entries.iter().map(String::as_str)))
-    }
-
-    pub fn parse<'a>(entries: impl IntoIterator<Item = &'a str>) -> Self {
-        let pairs = entries.into_iter().filter_map(|entry| entry.split_once('='));
-        Self(pairs.map(|(name, value)| (name.into(), value.into())).collect())
-    }
-
-    pub fn own() -> Self {
-        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        Self(std::env::vars_os().map(|(key, value)| (lossy(key), lossy(value))).collect())
-    }
-
-    /// An environment that holds nothing but a home folder.
-    pub fn with_home(home: &std::path::Path) -> Self {
-        Self([("HOME".into(), home.to_string_lossy().into_owned())].into())
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// The names of the variables that are not empty, in no order.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).filter(|name| self.get(name).is_some())
-    }
-
-    pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.get(name).map(PathBuf::from)
-    }
-
-    pub fn home(&self) -> PathBuf {
-        self.path("HOME").unwrap_or_else(paths::user_home)
-    }
-}
-
-/// Every program called `name` on `PATH`, first to last.
-pub fn on_path(name: &str) -> Vec<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let runs =
-        |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-    std::env::split_paths(&folders).map(|folder| folder.join(name)).filter(runs).collect()
 }
 
 #[cfg(test)]

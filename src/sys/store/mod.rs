@@ -1,6 +1,7 @@
 //! The state folder, and the only code that locks or replaces a file.
 
 pub mod document;
+pub mod fifo;
 mod format;
 mod lock;
 pub mod log;
@@ -53,6 +54,16 @@ pub fn host_folder(host: &str) -> PathBuf {
 /// A path in this host's folder.
 pub fn local(name: impl AsRef<Path>) -> PathBuf {
     host_folder(super::process::space()).join(name)
+}
+
+/// Says so if the state folder's disk has no room left for us. It writes nothing.
+pub fn lack_of_room() -> Option<String> {
+    let disk = rustix::fs::statvfs(private("")).ok()?;
+    let is_root = rustix::process::geteuid().is_root();
+    let (blocks, files) = if is_root { (disk.f_bfree, disk.f_ffree) } else { (disk.f_bavail, disk.f_favail) };
+    // A file system that sets no limit reports none of either.
+    let is_full = disk.f_blocks > 0 && blocks == 0 || disk.f_files > 0 && files == 0;
+    is_full.then(|| format!("the disk of {} is full", super::paths::shown(home())))
 }
 
 pub fn make_dir(path: &Path) -> Result<()> {
@@ -247,8 +258,19 @@ pub fn age(path: &Path) -> Option<Duration> {
 
 /// Removes the files in one of our folders that are older than `limit`.
 pub fn expire(folder: &Path, limit: Duration) {
+    expire_named(folder, limit, "");
+}
+
+/// The same for its dot files alone.
+pub fn expire_hidden(folder: &Path, limit: Duration) {
+    expire_named(folder, limit, ".");
+}
+
+fn expire_named(folder: &Path, limit: Duration, start: &str) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if age(&entry.path()).is_some_and(|age| age > limit) {
+        if entry.file_name().to_string_lossy().starts_with(start)
+            && age(&entry.path()).is_some_and(|age| age > limit)
+        {
             let _ = fs::remove_file(entry.path());
         }
     }

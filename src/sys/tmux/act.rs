@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Error, Pane, PaneId};
+use super::{Error, Pane, PaneId, Window};
 use crate::sys::text::{quote, random};
 
 pub enum Action {
@@ -14,6 +14,12 @@ pub enum Action {
         shell: String,
     },
     Close,
+    /// Puts a program in the place of this shell, if that is still in the foreground.
+    Replace {
+        shell: String,
+        /// From `Action::replace`.
+        start_words: String,
+    },
     /// Makes it the active pane, and brings this terminal to it.
     Show {
         viewer: Option<String>,
@@ -34,17 +40,24 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn replace(shell: &str, window: &Window) -> Self {
+        Self::Replace { shell: shell.into(), start_words: window.start_words("supervise") }
+    }
+
     /// What else must hold, as a format and its value, and the commands to run then.
     fn parts(&self, pane: &Pane) -> (&'static str, String, String) {
         let id = pane.at.id;
         // Keys would otherwise be eaten by copy mode.
         let keys = |hex: &str| format!("copy-mode -q -t {id} ; {}", send_keys(id, hex));
+        let plain = |name: &str| name.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
         match self {
             Self::Interrupt => ("#{pane_dead}", "0".into(), keys("03 03")),
-            Self::Exit { shell } => {
-                let shell: String = shell.chars().filter(char::is_ascii_alphanumeric).collect();
-                ("#{pane_current_command}", shell, keys("05 15 65 78 69 74 0d"))
-            }
+            Self::Exit { shell } => ("#{pane_current_command}", plain(shell), keys("05 15 65 78 69 74 0d")),
+            Self::Replace { shell, start_words } => (
+                "#{pane_current_command}#{pane_in_mode}",
+                plain(shell) + "0",
+                format!("respawn-pane -k -t {id} {start_words}"),
+            ),
             Self::Close => ("", String::new(), format!("kill-pane -t {id}")),
             Self::Show { viewer } => {
                 let switch = viewer.iter().map(|name| format!("switch-client -c {} -t {id} ; ", quote(name)));

@@ -11,6 +11,7 @@ mod pane;
 mod paste;
 mod servers;
 mod silence;
+mod start;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -21,10 +22,11 @@ use std::time::Duration;
 pub use act::{Action, Capture, capture, perform};
 pub use keys::Keystroke;
 pub use list::{Server, list};
-pub use open::{Placement, Window, open};
+pub use open::{Placement, Window, open, own_socket};
 pub use pane::{Pane, PaneId, PaneRef};
 pub use paste::{Key, Look, look};
 pub use servers::{Found, Servers, is_stale, socket_folder};
+pub use start::{StartedServer, start_server};
 
 use super::process::{self, Env};
 use super::text;
@@ -133,6 +135,12 @@ pub fn reap(server: &Server) {
     if server.panes.values().any(is_missed) {
         let _ = script(&server.socket, "run-shell -b 'sleep 0.2'\n");
     }
+}
+
+/// Has the server run a shell script beside its panes. It must print nothing and exit 0, or a pane would show that.
+pub fn run_beside(server: &Server, shell_script: &str) -> Result<(), Error> {
+    let command = format!("exec /bin/sh -c {} >/dev/null 2>&1", text::quote(shell_script));
+    script(&server.socket, &format!("run-shell -b {}\n", text::quote(&command.replace('#', "##")))).map(drop)
 }
 
 /// Text that tmux will show as it is, where it would otherwise expand formats and run `#(...)`.

@@ -2,22 +2,16 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
+use super::start::{SERVER_TIMEOUT, start_command};
 use super::{Error, Inherited, Pane, PaneId, literal, socket_folder};
 use crate::sys::clock;
 use crate::sys::process::{self, Env};
 use crate::sys::text::{self, quote};
 
-/// tmux sets these for each pane itself.
-const PER_PANE: [&str; 9] =
-    ["TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "PWD", "OLDPWD", "SHLVL", "_"];
-
 /// A running server opens a window at once, and then waits for the user's hooks, which may wait for the user.
 const WINDOW_TIMEOUT: Duration = Duration::from_secs(5);
-/// A new server first reads the user's configuration.
-const SERVER_TIMEOUT: Duration = Duration::from_secs(20);
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The size of a session that no terminal is attached to yet.
@@ -28,8 +22,15 @@ pub struct Window<'a> {
     pub folder: &'a str,
     /// The program and its arguments. They stay in the pane's start command, so they must hold no key.
     pub command: &'a [String],
-    /// Those of our variables that the program must not inherit.
-    pub withheld: &'a [&'a str],
+}
+
+impl Window<'_> {
+    /// The end of a tmux command that starts its program. With more than one word, tmux uses no shell of the user's.
+    pub(super) fn start_words(&self, tag: &str) -> String {
+        let command: Vec<String> = self.command.iter().map(|word| quote(word)).collect();
+        let folder = quote(&self.folder.replace('#', "##"));
+        format!("-c {folder} -- /bin/sh -c 'exec \"$@\"' {tag} {}", command.join(" "))
+    }
 }
 
 pub enum Placement<'a> {
@@ -41,13 +42,15 @@ pub enum Placement<'a> {
     Beside(&'a Pane),
 }
 
+/// The socket of our own server. Outside tmux, it is the default one.
+pub fn own_socket() -> PathBuf {
+    Inherited::from(&Env::own()).map_or_else(|| socket_folder().join("default"), |own| own.socket)
+}
+
 /// The socket, the command that opens the pane, and how long that may take.
 fn opening(window: &Window, placement: &Placement) -> Result<(PathBuf, String, Duration), Error> {
     let (socket, session) = match *placement {
-        Placement::Here => {
-            let own = Inherited::from(&Env::own());
-            (own.map_or_else(|| socket_folder().join("default"), |own| own.socket), None)
-        }
+        Placement::Here => (own_socket(), None),
         Placement::Session { socket, name, index } => (socket.to_owned(), Some((name, index))),
         Placement::Beside(pane) => {
             // A cell is about twice as high as it is wide, and agents need their width.
@@ -81,29 +84,24 @@ fn opening(window: &Window, placement: &Placement) -> Result<(PathBuf, String, D
     Ok((socket, format!("{command} -n {}", quote(&literal(window.name))), timeout))
 }
 
-/// Opens a pane, and starts its server and its session if need be.
-/// The program is the pane's own process, and gets our environment as it would from our shell.
+/// Opens a pane, and starts its server and its session if need be. The program is the pane's own process.
 /// After `TimedOut` the pane may be there, or may yet open.
 pub fn open(window: &Window, placement: &Placement) -> Result<(PathBuf, PaneId), Error> {
+    match open_once(window, placement) {
+        // A tool that restores sessions has made this one since the listing.
+        Err(Error::Failed(why)) if why.contains("duplicate session") || why.ends_with(" in use") => {
+            open_once(window, placement)
+        }
+        opened => opened,
+    }
+}
+
+fn open_once(window: &Window, placement: &Placement) -> Result<(PathBuf, PaneId), Error> {
     let (socket, opening, timeout) = opening(window, placement)?;
-    let is_passed = |(name, value): &(String, String)| {
-        !PER_PANE.iter().chain(window.withheld).any(|held| held == name) && !value.contains(char::is_control)
-    };
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let variables: String = variables
-        .filter(is_passed)
-        .map(|(name, value)| format!(" -e {}", quote(&format!("{name}={value}"))))
-        .collect();
     // It stays in the pane's start command, which tells this pane from any other.
     let tag = format!("supervise-{}", text::random(8));
-    // With more than one word, tmux starts the command without a shell.
-    let script = format!(
-        "{opening} -d -P -F '#{{pane_id}} {tag}' -c {}{variables} -- /bin/sh -c 'exec \"$@\"' {tag} {}\n",
-        quote(&window.folder.replace('#', "##")),
-        window.command.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "),
-    );
-    let id = match start_and_run(&socket, window.withheld, &script, timeout) {
+    let script = format!("{opening} -d -P -F '#{{pane_id}} {tag}' {}\n", window.start_words(&tag));
+    let id = match start_and_run(&socket, &script, timeout) {
         Ok((output, _)) if let Some(id) = tagged(&output, &tag) => id,
         Ok((_, complaint)) if !complaint.is_empty() => {
             return Err(Error::Failed(format!("tmux opened no window: {complaint}")));
@@ -125,18 +123,11 @@ fn search(socket: &Path, tag: &str) -> Option<PaneId> {
     clock::poll(SEARCH_TIMEOUT, || tagged(&super::request(socket, &listing, b"").ok()?.0, tag))
 }
 
-/// Returns tmux's output and its complaint. The script goes in on standard input, since it may hold keys.
-fn start_and_run(
-    socket: &Path,
-    withheld: &[&str],
-    script: &str,
-    timeout: Duration,
-) -> Result<(String, String), Error> {
+/// Returns tmux's output and its complaint.
+fn start_and_run(socket: &Path, script: &str, timeout: Duration) -> Result<(String, String), Error> {
     let failed = |error: &dyn std::fmt::Display| Error::Failed(format!("tmux opened no window: {error:#}"));
-    socket.parent().map(crate::sys::store::make_dir).transpose().map_err(|error| failed(&error))?;
-    let mut command = Command::new("tmux");
-    command.args(["-u", "-S"]).arg(socket).args(["start-server", ";", "source-file", "-"]);
-    withheld.iter().chain(&["TMUX"]).for_each(|name| _ = command.env_remove(name));
+    let mut command = start_command(socket).map_err(|error| failed(&error))?;
+    command.args(["source-file", "-"]);
     match process::run(&mut command, script.as_bytes(), timeout) {
         Ok(ran) => Ok((ran.stdout, text::line(&ran.stderr, 200))),
         Err(error) if error.kind() == ErrorKind::TimedOut => Err(Error::TimedOut),

@@ -93,7 +93,7 @@ pub struct Pane {
     pub at: PaneRef,
     /// The identity in tmux's own terms, which the server compares again when it acts.
     pub(super) guard: String,
-    pub(super) tty: PathBuf,
+    pub tty: PathBuf,
     /// `None` if the pane is dead.
     pub process: Option<Info>,
     /// How a dead pane's process ended, if with a status that the listing had.

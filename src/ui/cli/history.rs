@@ -67,6 +67,9 @@ fn print(agent: &HistoryEntry, is_brief: bool) {
     };
     let now = match agent.state {
         Some(state) => format!(" Its state now is {}.", state.name()),
+        None if let Some(why) = &agent.obstacle => {
+            format!(" It is lost, and cannot be resumed as it was: {why}.")
+        }
         None if agent.lost => format!(" It is lost: {}", resume_command(&agent.id)),
         None => String::new(),
     };

@@ -27,6 +27,15 @@ pub struct Args {
     /// Drop their records, and do not resume them
     #[arg(long, requires = "which")]
     forget: bool,
+    /// Accept the differences that a refusal has named, and give them your environment; for a person only
+    #[arg(long, requires = "which", conflicts_with = "forget")]
+    force: bool,
+    /// Take over the bare shell that a tool such as tmux-resurrect has left in an agent's place
+    #[arg(long, requires = "which", conflicts_with = "forget")]
+    in_place: bool,
+    /// Tell those whose turns were interrupted to go on; with no target, all such that are back already
+    #[arg(long = "continue", conflicts_with = "forget")]
+    go_on: bool,
     /// Make every check, and start or drop nothing
     #[arg(long)]
     dry_run: bool,
@@ -39,7 +48,7 @@ pub struct Args {
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     let options = Options::dry_run(args.dry_run);
-    if args.targets.is_empty() && !args.all {
+    if args.targets.is_empty() && !args.all && !args.go_on {
         list(&host.request_with(question::Resumable, options)?, args.json);
         return Ok(Exit::Done);
     }
@@ -54,12 +63,16 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     };
     let entries = match args.forget {
         true => host.request_with(Forget { targets }, options)?,
-        false => host.follow(Resume { targets }, options, &mut show_progress)?,
+        false => host.follow(
+            Resume { targets, force: args.force, in_place: args.in_place, go_on: args.go_on },
+            options,
+            &mut show_progress,
+        )?,
     };
     if args.json {
         out::json(json!({"dry_run": args.dry_run, "results": entries}));
     } else if entries.is_empty() {
-        say!("No agent is lost.");
+        say!("{}", if args.all { "No agent is lost." } else { "No agent that is back was interrupted." });
     } else {
         entries.iter().skip(shown).for_each(|entry| print(entry, ""));
     }

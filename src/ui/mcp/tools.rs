@@ -265,7 +265,7 @@ fn propose_answer(host: &dyn Host, Answer { request, decision, reason, choices }
 }
 
 fn propose_resume(host: &dyn Host, Resume { target }: Resume) -> Outcome {
-    propose(host, Action::Resume(action::Resume { targets: Some(vec![Target::Word(target)]) }))
+    propose(host, Action::Resume(action::Resume::of(Some(vec![Target::Word(target)]))))
 }
 
 fn execute(host: &dyn Host, Execute { id }: Execute) -> Outcome {

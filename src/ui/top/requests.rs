@@ -43,7 +43,7 @@ pub fn launch(host: &dyn Host, folder: String, name: String, prompt: String) -> 
 
 /// With no id, every agent that is lost.
 pub fn resume(host: &dyn Host, id: Option<String>) -> Outcome {
-    let entries = host.request(Resume { targets: id.map(|id| vec![Target::Id { id }]) })?;
+    let entries = host.request(Resume::of(id.map(|id| vec![Target::Id { id }])))?;
     let lines: Vec<String> =
         entries.into_iter().flat_map(|entry| [vec![entry.message], entry.notes].concat()).collect();
     Ok(if lines.is_empty() { "No agent of this machine is lost.".into() } else { lines.join("; ") })

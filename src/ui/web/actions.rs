@@ -173,9 +173,9 @@ impl Action {
                     host.request_with(action::Rename { target: Target::Id { id }, name }, options)?;
                 format!("{} is now called {}", renamed.before.name, renamed.name.unwrap_or_default())
             }
-            Self::Resume { ids } => ResumeEntry::summarize(
-                &host.request_with(action::Resume { targets: Some(targets(ids)) }, options)?,
-            )?,
+            Self::Resume { ids } => {
+                ResumeEntry::summarize(&host.request_with(action::Resume::of(Some(targets(ids))), options)?)?
+            }
             Self::Forget { ids } => ResumeEntry::summarize(
                 &host.request_with(action::Forget { targets: Some(targets(ids)) }, options)?,
             )?,

@@ -64,7 +64,10 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
             "client": lost.client,
             "state": "lost",
             "since": lost.ended_at,
-            "headline": format!("It {}.", lost.end.describe()),
+            "headline": match &lost.obstacle {
+                Some(why) => format!("It {}, and cannot be resumed as it was: {why}.", lost.end.describe()),
+                None => format!("It {}.", lost.end.describe()),
+            },
         });
         (lost.id.clone(), facts)
     });

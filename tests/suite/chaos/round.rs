@@ -132,6 +132,7 @@ impl<'a> Round<'a> {
             "bin/claude",
             &format!("FAKE_ID=r$$ FAKE_TRAITS='{}' exec python3 -SE ~/fake/claude \"$@\"", receiver()),
         );
+        w.write("traits", "replies");
         w.script("job-server", JOB_SERVER);
 
         let (command, id) = w.fake_command("claude", &receiver());

@@ -71,11 +71,47 @@ impl World {
         self.ends(&id, "crashed");
     }
 
+    /// Kills it without a look beforehand.
+    pub fn crash_unseen(&self, agent: &Fake) {
+        self.kill(agent.pid);
+        eventually("it is lost", || !self.lost().is_empty());
+    }
+
     /// Ends the watcher and then the server called `name`, so that nothing sees its agents go.
     pub fn power_cut(&self, name: &str, agents: &[&Fake]) {
         self.kill_watcher();
         self.kill(self.tmux_on(name, &["display", "-p", "#{pid}"]).parse().unwrap());
         agents.iter().for_each(|agent| self.kill_if_alive(agent.pid));
+    }
+
+    pub fn edit_record(&self, id: &str, edit: impl FnOnce(&mut Value)) {
+        let mut record = self.record(id);
+        edit(&mut record);
+        self.write(&format!(".claude/supervise/registry/{id}.json"), record.to_string());
+    }
+
+    /// Has a resume run this shell script in place of the program that the agent ran.
+    pub fn replace_program(&self, id: &str, script: &str) {
+        self.script("other-program", script);
+        self.edit_record(id, |record| {
+            record["launch"]["invocation"]["program"] = json!(self.path("other-program"));
+            record["launch"]["invocation"]["words"] = json!([]);
+        });
+    }
+
+    /// Makes an ended agent's record one of format 2.
+    pub fn downgrade_record(&self, id: &str) {
+        self.edit_record(id, |record| {
+            record["launch"].as_object_mut().unwrap().remove("invocation");
+            record["runs"][0].as_object_mut().unwrap().remove("was_mode_watched");
+        });
+    }
+
+    /// Resumes an agent, and returns it with what the command said.
+    #[track_caller]
+    pub fn bring_back(&self, variables: &str, id: &str) -> (Fake<'_>, String) {
+        let said = self.sh(&format!("{variables} supervise resume {id}")).ok();
+        (self.running(id), said)
     }
 
     /// Every alert that the user's command has been given.

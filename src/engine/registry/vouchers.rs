@@ -1,0 +1,77 @@
+//! Proof that an agent is still in the wide permission mode that its record has.
+//!
+//! A person can narrow the mode with a key, and no client reports that. So a wide mode is given again only with a
+//! voucher: an empty file, which is there for as long as such a change would be seen and recorded. Taking it away
+//! needs no room on the disk, and no process of ours.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::model::activity::Activity;
+use crate::observe::agent::Agent;
+use crate::observe::hosts;
+use crate::observe::index::Tracked;
+use crate::observe::snapshot::Snapshot;
+use crate::sys::store::{self, Durability};
+use crate::sys::{clock, process, text};
+
+/// How far the time of a terminal's last input can be behind.
+const INPUT_GRAIN: Duration = Duration::from_secs(8);
+
+pub fn folder() -> PathBuf {
+    store::local("vouchers")
+}
+
+/// `PID.DIGEST`. The digest ties it to one process and to one state of its record.
+fn path(tracked: &Tracked) -> Option<PathBuf> {
+    let (process, mode) = (tracked.process.as_ref()?, tracked.last_mode());
+    let digest = text::digest(format!("{} {:?} {:?}", process.key(), mode.reported, mode.shown));
+    Some(folder().join(format!("{}.{digest}", process.pid)))
+}
+
+pub(super) fn exists(tracked: &Tracked) -> bool {
+    path(tracked).is_some_and(|path| path.exists())
+}
+
+/// The running agents that are in a wide mode.
+pub fn wide_agents(snapshot: &Snapshot) -> impl Iterator<Item = (&Agent, &Tracked)> {
+    snapshot.agents.iter().filter(|agent| agent.is_running()).filter_map(|agent| {
+        let tracked = snapshot.basis.tracked.get(&agent.id).filter(|tracked| tracked.is_of_this_host())?;
+        agent.client.resume()?.is_wide(tracked.last_mode().latest()?).then_some((agent, tracked))
+    })
+}
+
+/// True if its screen cannot show the mode, and a key may have reached it since its client reported one.
+fn may_have_changed(agent: &Agent, tracked: &Tracked) -> bool {
+    let has_had_no_key = || {
+        let turn = agent.hooks()?.turn.as_ref().filter(|turn| turn.activity != Activity::Ready)?;
+        tracked.last_mode().reported?;
+        Some(agent.pane.as_ref()?.input_age()? > clock::since(turn.at) + INPUT_GRAIN)
+    };
+    tracked.hides_mode && has_had_no_key() != Some(true)
+}
+
+/// Brings the vouchers in line with a snapshot, whether or not that could be recorded.
+pub fn review(snapshot: &Snapshot) -> Result<()> {
+    let certain = wide_agents(snapshot).filter(|(agent, tracked)| !may_have_changed(agent, tracked));
+    let wanted: BTreeSet<PathBuf> = certain.filter_map(|(_, tracked)| path(tracked)).collect();
+    let present: BTreeSet<PathBuf> = store::list(&folder()).collect();
+    // An agent that has gone keeps its voucher until its end is in its record.
+    let awaits_record = |voucher: &PathBuf| {
+        snapshot.basis.index.agents.iter().any(|(id, tracked)| {
+            tracked.ended.is_none()
+                && snapshot.running(id).is_none()
+                && path(tracked).as_ref() == Some(voucher)
+        })
+    };
+    for voucher in present.difference(&wanted).filter(|voucher| !awaits_record(voucher)) {
+        store::remove(voucher)?;
+    }
+    for voucher in wanted.difference(&present).filter(|_| hosts::is_active(process::space())) {
+        store::replace(voucher, b"", Durability::Synced)?;
+    }
+    Ok(())
+}
