@@ -51,5 +51,5 @@ pub fn remove(
     let Some((record, entry)) = found.pop() else {
         bail!("no worktree of ours is called {name:?}\nhint: `supervise worktree` lists them")
     };
-    worktrees::remove(record, entry, *force, cx.dry_run)
+    worktrees::remove(record, entry, &snapshot, *force, cx.dry_run)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::queue::{Spool, receipts};
 use super::stop::scrollback;
-use super::{approvals, recovery, registry};
+use super::{approvals, recovery, registry, worktrees};
 use crate::observe::limit;
 use crate::sys::clock;
 use crate::sys::store::log::{self, log};
@@ -54,6 +54,7 @@ pub fn run(announced: u64) -> Result<()> {
     }
     scrollback::expire();
     receipts::expire();
+    worktrees::kept_files::expire();
     Spool::all().iter().for_each(|spool| spool.remove_unfinished());
     recovery::start::expire();
     approvals::request::expire();

@@ -18,7 +18,10 @@ fn paths(agent: &Agent) -> Vec<PathBuf> {
 
 pub fn set(agent: &Agent, kept: bool) -> Result<()> {
     if let Some(pane) = agent.pane.as_ref().filter(|_| agent.teammate().is_some()) {
-        let action = Action::Set { option: kept::OPTION, value: kept.then(|| pane.at.key()) };
+        let action = Action::Set {
+            option: kept::OPTION,
+            value: agent.at.as_ref().filter(|_| kept).map(tmux::PaneRef::key),
+        };
         let answer = tmux::perform(&[(pane, action)]).pop();
         // The file alone keeps an agent, but a mark left on its pane would keep it too.
         if let (Some(answer), false) = (answer, kept) {

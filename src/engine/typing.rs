@@ -64,7 +64,7 @@ pub fn pass_on(agent: &Agent, run: &str, keystroke: &Keystroke) -> Result<()> {
     look.pass_on(keystroke)?;
     hold(pane)?;
 
-    let has_shell_behind = agent.process_in_pane().is_some_and(|process| process.pid != pane.at.pane_pid);
+    let has_shell_behind = agent.process_in_pane().is_some_and(|process| !pane.at.has_pid(process.pid));
     if has_shell_behind && MAY_END_THE_AGENT.contains(&key) {
         clock::poll(TIME_TO_LEAVE, || check(agent, run).err());
     } else if key == "Escape" {

@@ -27,4 +27,18 @@ pub struct WorktreeEntry {
 pub struct RemovedWorktree {
     pub worktree: WorktreeEntry,
     pub is_branch_deleted: bool,
+    /// The files and folders that cannot be made again, and the folder that has them for a week.
+    #[serde(default)]
+    pub kept: Vec<String>,
+    pub kept_in: Option<String>,
+    #[serde(default)]
+    pub rescued: Vec<RescuedCommit>,
+}
+
+/// A commit that only the worktree held, and the branch that was made for it.
+#[derive(Serialize, Deserialize)]
+pub struct RescuedCommit {
+    pub commit: String,
+    pub branch: String,
+    pub repository: String,
 }

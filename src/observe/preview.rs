@@ -8,7 +8,7 @@ use crate::sys::tmux::{self, Capture, Pane};
 pub fn pane(agent: &Agent) -> Option<&Pane> {
     let pane = agent.pane.as_ref()?;
     let was_its_own = agent.teammate().is_some()
-        || agent.process.as_ref().is_some_and(|process| process.pid == pane.at.pane_pid);
+        || agent.process.as_ref().is_some_and(|process| pane.at.has_pid(process.pid));
     let is_its_dead_pane = pane.process.is_none() && was_its_own;
     (is_its_dead_pane || agent.is_in_front()).then_some(pane)
 }

@@ -50,7 +50,7 @@ impl Claim {
 
     pub fn is_in(&self, pane: &PaneRef) -> bool {
         self.process.as_ref().is_some_and(|process| {
-            process.is_local() && process.pid == pane.pane_pid && Some(process.start) == pane.pane_start
+            process.is_local() && pane.has_pid(process.pid) && Some(process.start) == pane.pane_start
         })
     }
 
@@ -98,7 +98,14 @@ fn the_samples_open_whole() {
 fn a_claim_is_only_in_the_pane_whose_very_process_has_taken_it() {
     let own = crate::sys::process::own_lineage().next().unwrap();
     let (id, socket) = ("%1".parse().unwrap(), PathBuf::new());
-    let pane = PaneRef { id, socket, server: own.id(), pane_pid: own.pid, pane_start: Some(own.start) };
+    let pane = PaneRef {
+        id,
+        socket,
+        server: own.id(),
+        pane_pid: Some(own.pid),
+        pane_start: Some(own.start),
+        pane_command: None,
+    };
     let taken_by = |process| Claim {
         token: String::new(),
         session: None,
@@ -111,7 +118,7 @@ fn a_claim_is_only_in_the_pane_whose_very_process_has_taken_it() {
     assert!(
         taken_by(own.id()).is_in(&pane) && !taken_by(serde_json::from_value(elsewhere).unwrap()).is_in(&pane)
     );
-    for other in [PaneRef { pane_pid: 0, ..pane.clone() }, PaneRef { pane_start: None, ..pane }] {
+    for other in [PaneRef { pane_pid: None, ..pane.clone() }, PaneRef { pane_start: None, ..pane }] {
         assert!(!taken_by(own.id()).is_in(&other));
     }
 }

@@ -14,7 +14,7 @@ pub fn undo(snapshot: &Snapshot) {
         let has_started = snapshot.basis.tracked.get(&agent.id).is_some_and(|tracked| tracked.has_started);
         // One that a person has stopped by another signal stays stopped.
         let has_no_shell =
-            || process.info().is_some_and(|info| info.group == pane.at.pane_pid && !info.suspended);
+            || process.info().is_some_and(|info| pane.at.has_pid(info.group) && !info.suspended);
         if has_started && has_no_shell() && agent.is_in_front() && !pane.is_raw() {
             log::failure("watch.failed", process.signal(Signal::CONT).map_err(Into::into));
         }

@@ -13,6 +13,7 @@ mod chaos;
 mod cleanup;
 mod configuration;
 mod daemon;
+mod dead_panes;
 mod delivery;
 mod delivery_once;
 mod delivery_races;

@@ -77,12 +77,159 @@ fn a_forced_removal_keeps_unmerged_commits_and_a_worktree_of_the_users_is_not_ou
 
 #[test]
 fn from_a_submodule_the_outer_repository_stays_clean_and_empty_submodules_are_named() {
-    let w = repository();
-    w.sh("git clone -q . ../library && git -c protocol.file.allow=always submodule -q add ../library && git commit -qm sub")
-        .ok();
+    let w = with_submodule();
     let (inner, _) = start(&w, "project/library", "--worktree");
     assert_eq!(w.sh("git status --porcelain").ok(), "");
     inner.exit(0);
     let (_, said) = start(&w, "project", "--worktree");
     assert!((said.stdout + &said.stderr).contains("left empty: library"));
+}
+
+/// A worktree whose agent has left, after these commands have run in it.
+fn left_after(w: &World, commands: &str) {
+    start(w, "project", "--worktree").0.exit(0);
+    w.sh(&format!("cd ~/project-job && {commands}")).ok();
+}
+
+/// Removes it, and shows that a dry run has said the same.
+fn remove_as_foretold(w: &World, flags: &str) -> Value {
+    let remove = |more: &str| w.sh(&format!("supervise worktree remove job --json {flags} {more}")).json();
+    let (foretold, done) = (remove("--dry-run"), remove(""));
+    for key in ["kept", "rescued", "branch_deleted"] {
+        assert_eq!(foretold[key], done[key], "{key}");
+    }
+    assert!(!w.path("project-job").exists());
+    done
+}
+
+const FILL: &str = "git -c protocol.file.allow=always submodule -q update --init";
+const COMMIT: &str = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m";
+
+fn with_submodule() -> World {
+    let w = repository();
+    w.sh("git clone -q . ../library && git -c protocol.file.allow=always submodule -q add ../library && git commit -qm sub")
+        .ok();
+    w
+}
+
+#[test]
+fn work_that_git_status_does_not_show_holds_it() {
+    let w = with_submodule();
+    left_after(&w, "true");
+    let risks = [
+        ("git worktree add -q -b inner build/inner", "another worktree", "git worktree remove build/inner"),
+        (
+            "git clone -q . build/clone && touch build/clone/draft",
+            "uncommitted files: build/clone",
+            "rm build/clone/draft",
+        ),
+        (&format!("cd build/clone && {COMMIT} unpushed"), "build/clone has commits", "rm -rf build"),
+        ("git update-index --skip-worktree file && echo x >>file", "1 uncommitted", "git show :file >file"),
+        (
+            "git update-index --assume-unchanged .gitignore && echo x >>.gitignore",
+            "1 uncommitted",
+            "git show :.gitignore >.gitignore",
+        ),
+        ("touch library/draft", "1 uncommitted", "rm library/draft"),
+        ("git worktree lock .", "git worktree unlock", "git worktree unlock ."),
+        (
+            &format!("git checkout -q --detach && {COMMIT} left && git checkout -q job"),
+            "it has commits",
+            "git branch saved HEAD@{1}",
+        ),
+        (
+            &format!("{FILL} && cd library && git checkout -qb side && {COMMIT} side && git checkout -q -"),
+            "the submodule library has",
+            "git -C library push -q origin side",
+        ),
+    ];
+    for (make, saying, mend) in risks {
+        w.sh(&format!("cd ~/project-job && {make}")).ok();
+        w.run(&["worktree", "remove", "job", "--dry-run"]).fails(saying);
+        w.run(&["worktree", "remove", "job"]).fails(saying);
+        w.sh(&format!("cd ~/project-job && {mend}")).ok();
+    }
+    assert_eq!(remove_as_foretold(&w, "")["branch_deleted"], true);
+}
+
+#[test]
+fn a_program_or_a_lost_agent_holds_it_and_a_waiting_shell_does_not() {
+    let w = repository();
+    let (agent, _) = start(&w, "project", "--worktree");
+    w.crash(&agent);
+    w.run(&["worktree", "remove", "job"]).fails("a lost agent would be resumed in it: job");
+    w.run(&["resume", "--forget", "job"]).ok();
+    let shell = w.shell();
+    w.type_line(&shell, "cd ~/project-job && sleep 600");
+    eventually("it runs", || w.format(&shell, "#{pane_current_command}") == "sleep");
+    w.run(&["worktree", "remove", "job"]).fails("a program runs in it: sleep (pid");
+    w.tmux(&["send-keys", "-t", &shell, "C-c"]);
+    eventually("it has ended", || w.format(&shell, "#{pane_current_command}") != "sleep");
+    assert!(w.sh("cd ~/project-job && supervise worktree remove job | cat").ok().starts_with("removed"));
+}
+
+#[test]
+fn ignored_files_that_cannot_be_made_again_are_kept_for_a_week() {
+    let w = repository();
+    w.sh("printf '*.db\\nnode_modules\\nenv\\n' >>.git/info/exclude").ok();
+    left_after(
+        &w,
+        "mkdir -p env build node_modules && touch env/pyvenv.cfg build/a node_modules/a && echo rows >results.db",
+    );
+    // A name that is no UTF-8, where the file system takes one.
+    let is_odd = w.sh("echo odd >~/project-job/$(printf '\\351').db").code == 0;
+    w.sh("rm .env").ok();
+    let done = remove_as_foretold(&w, "");
+    assert_eq!(done["kept"].as_array().unwrap()[..2], [json!(".env"), json!("results.db")]);
+    let kept = done["kept_in"].as_str().unwrap();
+    assert_eq!(w.sh(&format!("cd {kept} && cat .env results.db")).ok(), "KEY=1\nrows\n");
+    assert_eq!(w.files(kept).len(), 2 + usize::from(is_odd));
+
+    let age = |days: u64| {
+        let then = std::time::SystemTime::now() - std::time::Duration::from_secs(days * 24 * 3600);
+        std::fs::File::open(kept).unwrap().set_modified(then).unwrap();
+        w.kill_watcher();
+        w.agents();
+        w.await_pass();
+    };
+    let _watched = w.claude("");
+    age(6);
+    assert!(w.path(kept).exists());
+    age(8);
+    eventually("they go after a week", || !w.path(kept).exists());
+}
+
+#[test]
+fn a_forced_removal_loses_no_commit_and_no_file() {
+    let w = with_submodule();
+    let rebase = format!(
+        "git checkout -q --detach && {COMMIT} first && {COMMIT} unreached && \
+         GIT_SEQUENCE_EDITOR='sed -i.bak 1s/pick/edit/' git rebase -qi --keep-empty HEAD~2 && {COMMIT} paused"
+    );
+    let inner = format!(
+        "{FILL} && (cd library && {COMMIT} in-submodule) && git init -q build/own && (cd build/own && {COMMIT} nested) && \
+         git worktree add -q --detach build/inner && (cd build/inner && {COMMIT} inner && echo draft >draft)"
+    );
+    left_after(&w, &format!("{rebase} && {inner} && echo edit >file"));
+    let done = remove_as_foretold(&w, "--force");
+    let subjects = |repository: &str| w.sh(&format!("git -C {repository} log --branches --format=%s")).ok();
+    assert!(["first", "unreached", "paused", "inner"].iter().all(|subject| subjects(".").contains(subject)));
+    assert!(subjects("library").contains("in-submodule"));
+    assert_eq!(subjects("~/.claude/supervise/rescued/project-job.git"), "nested\n");
+    let kept = done["kept_in"].as_str().unwrap();
+    assert_eq!(w.sh(&format!("cd {kept} && cat file build/inner/draft")).ok(), "edit\ndraft\n");
+    assert_eq!(w.sh("git worktree list").ok().lines().count(), 1);
+}
+
+#[test]
+fn an_untouched_large_file_is_no_change() {
+    let w = repository();
+    let pointer = "version https://git-lfs.github.com/spec/v1\n\
+                   oid sha256:5891b5b522d5df086d0ff0b110fbd9d21bb4fc7163af34d08286a2e846f6be03\nsize 6\n";
+    w.write("project/large.bin", pointer);
+    w.sh("echo '*.bin filter=lfs -text' >.gitattributes && git add . && git commit -qm large").ok();
+    left_after(&w, "echo hullo >large.bin");
+    w.run(&["worktree", "remove", "job"]).fails("1 uncommitted");
+    w.write("project-job/large.bin", "hello\n");
+    assert_eq!(remove_as_foretold(&w, "")["kept"], json!([]));
 }

@@ -139,7 +139,7 @@ fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWo
         Found::Same(pane) if pane.process.is_some() && at.process().is_none() => return None,
         Found::Same(pane) if pane.process.is_none() && !pane.remains_dead() => return None,
         Found::Same(pane) if pane.process.is_none() && !has_shell => PaneFate::Exited(pane.final_status()),
-        Found::Same(pane) if !has_shell && is_clients_launcher(pane.at.pane_pid) => return None,
+        Found::Same(pane) if !has_shell && pane.at.pane_pid.is_some_and(is_clients_launcher) => return None,
         // A shell may outlive the agent when their pane closes, and only a new listing shows that it has.
         Found::Same(pane) if last_word != LastWord::Quit && !pane.is_still_open() => return None,
         Found::Same(_) => PaneFate::Unchanged,

@@ -38,7 +38,7 @@ pub(super) fn note(reports: &mut [Report]) {
             ));
         }
         if tree.is_linked() {
-            let work = match tree.uncommitted() {
+            let work = match tree.uncommitted().map(|files| files.len()) {
                 Ok(0) => "no uncommitted work".into(),
                 Ok(files) => format!("uncommitted work in {}", text::count(files, "file")),
                 Err(error) => format!("work that could not be checked ({error:#})"),

@@ -174,7 +174,7 @@ impl RunningStop {
     fn leave(&mut self, why: String) -> PaneIs {
         let occupant = &self.progress.order.occupant;
         let is_shell = |named: &NamedProcess| {
-            occupant.pane.as_ref().is_some_and(|pane| pane.pane_pid == named.process.pid)
+            occupant.pane.as_ref().is_some_and(|pane| pane.has_pid(named.process.pid))
                 && occupant.agent.as_ref().is_some_and(|agent| *agent != named.process)
         };
         // A launcher that is still there without its agent has gone on to serve the person.
@@ -189,7 +189,7 @@ impl RunningStop {
     fn record(&mut self, mut roots: Vec<Info>, pane_is_own: bool, table: &Table, spare: &[String]) {
         let StopProgress { order, processes, spared, .. } = &mut self.progress;
         let occupant = &order.occupant;
-        let pane_pid = occupant.pane.as_ref().map(|pane| pane.pane_pid);
+        let pane_pid = occupant.pane.as_ref().and_then(|pane| pane.pane_pid);
         let launchers =
             || occupant.launchers.iter().filter_map(|named| named.process.info()).map(|info| info.pid);
         // While the pane is in doubt, what starts under its shell or a launcher may be a person's.

@@ -234,9 +234,8 @@ fn deleted(sender: &Sender, call: &str, name: &str) -> Result<()> {
 }
 
 fn is_sender(member: &Member, sender: &Sender) -> bool {
-    let in_its_pane = || {
-        sender.who.process.info().is_some_and(|info| info.lineage().any(|p| p.pid == member.pane.pane_pid))
-    };
+    let in_its_pane =
+        || sender.who.process.info().is_some_and(|info| info.lineage().any(|p| member.pane.has_pid(p.pid)));
     member.agent.as_ref().map_or_else(in_its_pane, |agent| *agent == sender.who.process)
 }
 

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::{Record, copies};
-use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
+use crate::model::worktree::WorktreeEntry;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::git::WorkTree;
-use crate::sys::store::log::log;
-use crate::sys::{paths, store, text};
+use crate::sys::{paths, text};
 
 /// `patterns` are those of `[worktree] copy`.
 pub fn describe(record: &Record, snapshot: &Snapshot, patterns: &[String]) -> WorktreeEntry {
@@ -34,7 +33,7 @@ pub fn describe(record: &Record, snapshot: &Snapshot, patterns: &[String]) -> Wo
 }
 
 /// The work tree that it was made from, or if that has gone the main one.
-fn origin(record: &Record, tree: &WorkTree) -> Result<WorkTree> {
+pub(super) fn origin(record: &Record, tree: &WorkTree) -> Result<WorkTree> {
     let main = || tree.siblings().ok()?.into_iter().map(|(other, _)| other).find(|other| other != tree);
     WorkTree::at(&record.origin).or_else(main).context("the checkout that it was made from is gone")
 }
@@ -44,7 +43,7 @@ fn ask_git(record: &Record, patterns: &[String], entry: &mut WorktreeEntry) -> R
     let origin = origin(record, &tree)?;
     entry.branch =
         tree.query(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok().map(|name| text::line(&name, 300));
-    entry.uncommitted = tree.uncommitted()?;
+    entry.uncommitted = tree.uncommitted()?.len();
     let elsewhere = ["HEAD", "@{upstream}"].into_iter().chain(record.base.iter().map(String::as_str));
     let elsewhere: Vec<String> = elsewhere.filter_map(|name| origin.commit(name)).collect();
     let count: Vec<&str> = ["rev-list", "--count", "HEAD", "--not"]
@@ -65,44 +64,4 @@ fn ask_git(record: &Record, patterns: &[String], entry: &mut WorktreeEntry) -> R
     let ignored = tree.ignored(&[])?.into_iter().filter(|name| !copied.contains(name));
     entry.ignored = ignored.map(|name| text::line(&name, 300)).collect();
     Ok(())
-}
-
-fn objections(entry: &WorktreeEntry) -> Vec<String> {
-    let all = [
-        entry.error.as_ref().map(|error| format!("what it holds is not known: {error}")),
-        (!entry.agents.is_empty()).then(|| format!("an agent runs in it: {}", entry.agents.join(", "))),
-        (entry.uncommitted > 0)
-            .then(|| format!("it has {}", text::count(entry.uncommitted, "uncommitted or untracked file"))),
-        (entry.unmerged_commits > 0)
-            .then(|| format!("it has {}", text::count(entry.unmerged_commits, "unmerged commit"))),
-        (!entry.changed_copies.is_empty()).then(|| {
-            format!("a copied file has changed: {}", text::line(&entry.changed_copies.join(", "), 300))
-        }),
-    ];
-    all.into_iter().flatten().collect()
-}
-
-/// Its branch goes too, but only if we made that and it holds nothing unmerged.
-pub fn remove(record: &Record, entry: WorktreeEntry, force: bool, dry_run: bool) -> Result<RemovedWorktree> {
-    let objections: String = objections(&entry).iter().map(|why| format!("\n  {why}")).collect();
-    if !force && !objections.is_empty() {
-        bail!(
-            "{} is not removed:{objections}\nhint: --force removes it all the same, and keeps its commits on their branch",
-            entry.name
-        );
-    }
-    let branch = record.new_branch.as_ref().filter(|made| entry.branch.as_ref() == Some(made));
-    let branch = branch.filter(|_| entry.error.is_none() && entry.unmerged_commits == 0);
-    if dry_run {
-        return Ok(RemovedWorktree { is_branch_deleted: branch.is_some(), worktree: entry });
-    }
-    let origin = origin(record, &WorkTree::at(&record.path).context("it is no worktree any more")?)?;
-    let args: Vec<&str> =
-        ["worktree", "remove"].into_iter().chain(force.then_some("--force")).chain([&*entry.path]).collect();
-    origin.change(&args)?;
-    store::remove(&Record::file(&record.path))?;
-    log!(INFO, "worktree.removed", path = entry.path, forced = force);
-    let is_branch_deleted =
-        branch.is_some_and(|branch| origin.change(&["branch", "--delete", branch]).is_ok());
-    Ok(RemovedWorktree { worktree: entry, is_branch_deleted })
 }

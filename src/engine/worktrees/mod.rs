@@ -1,8 +1,11 @@
 //! The git worktrees that `new` makes: making one, saying what each holds, and removing one.
 
+mod commits;
 mod contents;
 mod copies;
+pub mod kept_files;
 mod new;
+mod removal;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,8 +13,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use contents::{describe, remove};
+pub use contents::describe;
 pub use new::Worktree;
+pub use removal::remove;
 
 use crate::sys::git::WorkTree;
 use crate::sys::store::{self, Durability};

@@ -41,7 +41,7 @@ impl Discovery<'_> {
     pub fn agents(&self) -> Vec<Agent> {
         let mut agents = self.teammates();
         let by_pid: HashMap<u32, &Pane> =
-            self.scan.servers.panes().map(|pane| (pane.at.pane_pid, pane)).collect();
+            self.scan.servers.panes().filter_map(|pane| Some((pane.at.pane_pid?, pane))).collect();
         let place = |lineage: &[ProcessId]| {
             let is_first = |pane: &&Pane, id: &ProcessId| {
                 id.is_local()

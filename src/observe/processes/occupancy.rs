@@ -99,8 +99,8 @@ pub enum Use {
 /// What the pane is used for, and the processes in it that go with the agent.
 pub fn examine(occupant: &Occupant, pane: &Pane, table: &Table) -> (Use, Vec<Info>) {
     let Some(first) = pane.process.clone() else {
-        let is_hidden = pane.exit_status.is_none() && process::pid_life(pane.at.pane_pid) == Life::Unknown;
-        return (if is_hidden { taken_by_hidden(pane.at.pane_pid) } else { Use::Remains }, Vec::new());
+        let is_hidden = |&pid: &u32| pane.exit_status.is_none() && process::pid_life(pid) == Life::Unknown;
+        return (pane.at.pane_pid.filter(is_hidden).map_or(Use::Remains, taken_by_hidden), Vec::new());
     };
     let (argv, agent) = (process::argv(first.pid), occupant.agent.as_ref().and_then(ProcessId::info));
     if let Some((host, job)) =
@@ -238,7 +238,7 @@ pub fn leftovers(occupant: &Occupant, hold: Hold, stop_began: Option<Tick>, tabl
             return false;
         }
         let env = Env::of(info.pid);
-        let is_from_pane = info.session == pane.pane_pid
+        let is_from_pane = pane.has_pid(info.session)
             || info.terminal.is_none() && origin::of(&env, Some(pane)) == Origin::ThisPane;
         let names_agent =
             occupant.agent.as_ref().is_some_and(|agent| clients::pid_in(&env) == Some(agent.pid));

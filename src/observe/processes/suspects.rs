@@ -41,7 +41,7 @@ impl Lifetime {
             self.folders.iter().map(|folder| folder.canonicalize().unwrap_or(folder.clone())).collect();
         let judge = |info: &Info| {
             let env = Env::of(info.pid);
-            let is_in_session = self.pane.as_ref().is_some_and(|pane| pane.pane_pid == info.session);
+            let is_in_session = self.pane.as_ref().is_some_and(|pane| pane.has_pid(info.session));
             let clues = Clues {
                 start: info.start,
                 client_pid: clients::pid_in(&env),

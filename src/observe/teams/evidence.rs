@@ -39,9 +39,7 @@ impl HookEvidence {
     }
 
     pub fn ran_in(&self, pane: &crate::sys::tmux::PaneRef) -> bool {
-        self.lineage
-            .iter()
-            .any(|process| process.pid == pane.pane_pid && Some(process.start) == pane.pane_start)
+        self.lineage.iter().any(|process| pane.has_pid(process.pid) && Some(process.start) == pane.pane_start)
     }
 }
 

@@ -139,7 +139,7 @@ fn claimed<'a>(
             pane_born: pane.at.pane_start,
             lead_started: lead.identified.then_some(lead.process.start),
             was_listed_before_spawn: claim.predated_on.as_ref() == Some(&pane.at.server),
-            holds_lead: above_lead.any(|info| info.pid == pane.at.pane_pid),
+            holds_lead: above_lead.any(|info| pane.at.has_pid(info.pid)),
             has_shell: has_shell(pane),
             holds_teammate: candidates.iter().any(is_its_teammate),
         })?;

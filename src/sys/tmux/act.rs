@@ -96,7 +96,8 @@ pub(super) fn send_to_one_pane(id: PaneId, keys: &str) -> String {
 
 /// True in tmux only while `pane` is the one that was listed, and `format` expands to `value`.
 pub(super) fn condition(pane: &Pane, format: &str, value: &str) -> String {
-    format!("#{{==:#{{pid}}/#{{start_time}}/#{{pane_id}}/#{{pane_pid}}/{format},{}/{value}}}", pane.guard)
+    let (occupant, identity) = &pane.guard;
+    format!("#{{==:#{{pid}}/#{{start_time}}/#{{pane_id}}/{occupant}/{format},{identity}/{value}}}")
 }
 
 /// A pane, the condition under which to act on it, and the commands.

@@ -9,11 +9,11 @@ use crate::sys::process::{self, Info, ProcessId, Tick};
 
 /// Fixed ASCII fields first; then free text, with the separators taken out by the server.
 const PANE_FORMAT: &str = concat!(
-    "P|#{pid}|#{start_time}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_in_mode}|",
-    "#{pane_input_off}|#{pane_pipe}#{automatic-rename}|#{pane_active}#{window_active}|#{window_activity}|#{pane_width}|",
+    "P|#{pid}|#{start_time}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_time}|#{pane_dead_status}|",
+    "#{pane_in_mode}|#{pane_input_off}|#{pane_pipe}#{automatic-rename}|#{pane_active}#{window_active}|#{window_activity}|#{pane_width}|",
     "#{pane_height}|#{session_id}|#{window_id}|#{window_index}.#{pane_index}|#{pane_tty}",
     "\t#{session_name}\t#{s/[\t\n]/?/:window_name}\t#{?@supervise_state,#{s/[\t\n]/?/:@supervise_state},}",
-    "\t#{?@supervise_name,#{s/[\t\n]/?/:@supervise_name},}\t#{pane_title}"
+    "\t#{?@supervise_name,#{s/[\t\n]/?/:@supervise_name},}\t#{pane_start_command}\t#{pane_title}"
 );
 const VIEWER_FORMAT: &str =
     "V|#{session_id}|#{client_activity}|#{client_flags}|#{client_pid}\t#{client_name}";
@@ -35,6 +35,8 @@ pub struct Server {
     /// `None` for a server without panes, which does not say who it is.
     pub process: Option<ProcessId>,
     pub panes: BTreeMap<PaneId, Pane>,
+    /// The panes whose rows could not be read, of which nothing is known. `None` if not even the id could.
+    pub(super) unreadable: Vec<Option<PaneId>>,
     pub viewers: Vec<Viewer>,
     /// When the question was asked. A pane born since may be missing.
     pub asked: Tick,
@@ -71,6 +73,9 @@ pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Err
         _ if !server.panes.is_empty() => {}
         Some(Error::Failed(said)) if said == "no current target" => return Ok(server),
         Some(error) => return Err(error),
+        None if !server.unreadable.is_empty() => {
+            return Err(Error::Failed("tmux listed its panes in a form that cannot be read".into()));
+        }
         // A client that is terminated while it waits exits 0 and prints nothing.
         None => return Err(Error::Failed("tmux listed nothing".into())),
     }
@@ -89,6 +94,7 @@ impl Server {
             socket: socket.into(),
             process: None,
             panes,
+            unreadable: Vec::new(),
             viewers: Vec::new(),
             asked: Tick::now(),
             renames_windows: true,
@@ -109,8 +115,7 @@ impl Server {
     }
 
     fn add(&mut self, row: &str) -> Result<(), Error> {
-        let bad_row = || Error::Failed("tmux listed a pane in a form that cannot be read".into());
-        let (fixed, free) = row.split_once('\t').ok_or_else(bad_row)?;
+        let (fixed, free) = row.split_once('\t').unwrap_or((row, ""));
         let fixed: Vec<&str> = fixed.split('|').collect();
         match fixed[..] {
             ["V", session_id, activity, flags, pid] => self.viewers.push(Viewer {
@@ -120,15 +125,17 @@ impl Server {
                 focused: flags.split(',').any(|flag| flag == "focused") && !may_be_hidden(pid, activity),
                 is_control: flags.split(',').any(|flag| flag == "control-mode"),
             }),
-            ["P", pid, ref rest @ ..] => {
-                let server = self.identify(pid.parse().map_err(|_| bad_row())?)?;
-                let pane = self.parse_pane(server, rest, free).ok_or_else(bad_row)?;
-                if pane.process.as_ref().is_some_and(|process| process.parent != pane.at.server.pid) {
-                    return Err(foreign());
+            ["V", ..] => {}
+            _ => {
+                let server = fixed.get(1).and_then(|pid| pid.parse().ok()).map(|pid| self.identify(pid));
+                match server.transpose()?.and_then(|server| self.parse_pane(server, &fixed[2..], free)) {
+                    Some(pane) if pane.process.as_ref().is_some_and(|it| it.parent != pane.at.server.pid) => {
+                        return Err(foreign());
+                    }
+                    Some(pane) => self.merge(pane),
+                    None => self.unreadable.push(fixed.iter().find_map(|field| field.parse().ok())),
                 }
-                self.merge(pane);
             }
-            _ => return Err(bad_row()),
         }
         Ok(())
     }
@@ -149,6 +156,7 @@ impl Server {
             id,
             pid,
             dead,
+            died,
             status,
             in_mode,
             input_off,
@@ -165,23 +173,33 @@ impl Server {
         else {
             return None;
         };
-        let [session, window, mark, given_name, title] = free.splitn(5, '\t').collect::<Vec<_>>()[..] else {
+        let [session, window, mark, given_name, command, title] =
+            free.splitn(6, '\t').collect::<Vec<_>>()[..]
+        else {
             return None;
         };
-        let (id, pane_pid, born): (PaneId, u32, u64) =
-            (id.parse().ok()?, pid.parse().ok()?, born.parse().ok()?);
-        let process = if dead == "1" { None } else { Info::of(pane_pid) };
+        let (id, born): (PaneId, u64) = (id.parse().ok()?, born.parse().ok()?);
+        let pane_pid: Option<u32> = if pid.is_empty() { None } else { Some(pid.parse().ok()?) };
+        let process = pane_pid.filter(|_| dead != "1").and_then(Info::of);
         // Some versions of tmux leave a dead pane's process unreaped, and then know no status.
         let unreaped =
-            || process::unreaped_status(pane_pid).filter(|status| status & 0x7f == 0).map(|s| s >> 8);
+            || process::unreaped_status(pane_pid?).filter(|status| status & 0x7f == 0).map(|s| s >> 8);
+        // A pane that was respawned and has died again has another time of death.
+        let (occupant, value) = match (pane_pid, dead) {
+            (None, "1") if died.bytes().all(|byte| byte.is_ascii_digit()) => {
+                ("#{pane_dead}#{pane_dead_time}", format!("1{died}"))
+            }
+            _ => ("#{pane_pid}", pid.into()),
+        };
         Some(Pane {
-            guard: format!("{}/{born}/{id}/{pane_pid}", server.pid),
+            guard: (occupant, format!("{}/{born}/{id}/{value}", server.pid)),
             at: PaneRef {
                 id,
                 socket: self.socket.clone(),
                 server,
                 pane_pid,
                 pane_start: process.as_ref().map(|p| p.start),
+                pane_command: Some(crate::sys::text::digest(command)),
             },
             tty: tty.into(),
             exit_status: if process.is_some() { None } else { status.parse().ok().or_else(unreaped) },
@@ -236,12 +254,14 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn a_bad_row_is_an_error_and_a_title_is_only_text(junk in "[PV|%0-9\t_]{0,60}", title in "[^\n]{0,30}") {
+        fn a_bad_row_costs_only_its_pane_and_a_title_is_only_text(junk in "[PV|%0-9\t_]{0,60}", title in "[^\n]{0,30}") {
             let me = process::own_lineage().next().unwrap().id();
             let mut server =
                 Server { process: Some(me), ..Server::empty("s".as_ref()) };
-            assert!(server.add(&format!("P{junk}")).is_err());
-            server.add(&format!("P|1|2|%7|3|1|0|0|0|0|11|9|80|24|$0|@4|1.2|/dev/x\ta|b\tw\t\t\t{title}")).unwrap();
+            server.add(&format!("P{junk}")).unwrap();
+            server.add("P|1|2|%8|what|0").unwrap();
+            assert!(server.panes.is_empty() && server.unreadable[1] == "%8".parse().ok());
+            server.add(&format!("P|1|2|%7||1|5|0|0|0|0|11|9|80|24|$0|@4|1.2|/dev/x\ta|b\tw\t\t\t\t{title}")).unwrap();
             let pane = &server.panes[&"%7".parse().unwrap()];
             assert_eq!((pane.place.as_str(), pane.title.as_str(), pane.exit_status), ("a|b:1.2", &*title, Some(0)));
         }

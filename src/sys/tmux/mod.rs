@@ -131,7 +131,7 @@ fn script(socket: &Path, lines: &str) -> Result<String, Error> {
 /// tmux 3.3 can miss the end of a pane's process, and then keeps the pane until another child of its own ends.
 pub fn reap(server: &Server) {
     let is_missed =
-        |pane: &Pane| pane.process.is_none() && process::unreaped_status(pane.at.pane_pid).is_some();
+        |pane: &Pane| pane.process.is_none() && pane.at.pane_pid.and_then(process::unreaped_status).is_some();
     if server.panes.values().any(is_missed) {
         let _ = script(&server.socket, "run-shell -b 'sleep 0.2'\n");
     }

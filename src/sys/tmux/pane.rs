@@ -53,15 +53,34 @@ impl fmt::Display for PaneId {
 }
 
 /// One pane, for all time. Ids restart with each server, and a respawn keeps the id.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 pub struct PaneRef {
     #[serde(rename = "pane")]
     pub id: PaneId,
     pub socket: PathBuf,
     pub server: ProcessId,
-    pub pane_pid: u32,
+    /// From 3.8 on, tmux gives none for a pane that is dead or empty.
+    pub pane_pid: Option<u32>,
     /// `None` if the pane was already dead when first seen.
     pub pane_start: Option<Tick>,
+    /// A digest of the command that it was started with, which tells a respawn where there is no pid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pane_command: Option<String>,
+}
+
+/// The command is left out, since not every record has it.
+impl PartialEq for PaneRef {
+    fn eq(&self, other: &Self) -> bool {
+        self.same_place(other)
+            && (&self.socket, self.pane_pid, self.pane_start)
+                == (&other.socket, other.pane_pid, other.pane_start)
+    }
+}
+
+impl std::hash::Hash for PaneRef {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.id, &self.server).hash(state);
+    }
 }
 
 impl PaneRef {
@@ -72,18 +91,32 @@ impl PaneRef {
 
     /// The same pane with the same first process, alive or dead.
     pub fn is(&self, other: &Self) -> bool {
-        let same_start = self.pane_start.zip(other.pane_start).is_none_or(|(a, b)| a == b);
-        self.same_place(other) && self.pane_pid == other.pane_pid && same_start
+        fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+            a.zip(b).is_none_or(|(a, b)| a == b)
+        }
+        self.same_place(other)
+            && match self.pane_pid.zip(other.pane_pid) {
+                Some((own, others)) => own == others && agree(self.pane_start, other.pane_start),
+                None => {
+                    agree(self.pane_command.as_ref(), other.pane_command.as_ref())
+                        && self.process().or_else(|| other.process()).is_none()
+                }
+            }
+    }
+
+    /// Whether this pid is, or was, that of the pane's first process.
+    pub fn has_pid(&self, pid: u32) -> bool {
+        self.pane_pid == Some(pid)
     }
 
     /// The pane's first process, if it still runs.
     pub fn process(&self) -> Option<Info> {
-        Info::of(self.pane_pid).filter(|info| self.server.is_local() && Some(info.start) == self.pane_start)
+        Info::of(self.pane_pid?).filter(|info| self.server.is_local() && Some(info.start) == self.pane_start)
     }
 
     /// A short name, fit for a file.
     pub fn key(&self) -> String {
-        crate::sys::text::digest(format!("{}/{}/{}", self.server.key(), self.id, self.pane_pid))
+        crate::sys::text::digest(format!("{}/{}/{}", self.server.key(), self.id, self.pane_pid.unwrap_or(0)))
     }
 }
 
@@ -91,8 +124,8 @@ impl PaneRef {
 #[derive(Clone, Debug)]
 pub struct Pane {
     pub at: PaneRef,
-    /// The identity in tmux's own terms, which the server compares again when it acts.
-    pub(super) guard: String,
+    /// The identity in tmux's own terms, which the server compares again when it acts: a format and its value.
+    pub(super) guard: (&'static str, String),
     pub tty: PathBuf,
     /// `None` if the pane is dead.
     pub process: Option<Info>,
@@ -232,8 +265,9 @@ fn a_pane_is_known_by_its_server_and_by_the_pid_and_start_of_its_process() {
         id: PaneId(1),
         socket: PathBuf::new(),
         server: own.id(),
-        pane_pid: own.pid,
+        pane_pid: Some(own.pid),
         pane_start: Some(own.start),
+        pane_command: Some("agent".into()),
     };
     let mut server = serde_json::json!(pane.server);
     server["space"] = "another host".into();
@@ -241,9 +275,14 @@ fn a_pane_is_known_by_its_server_and_by_the_pid_and_start_of_its_process() {
     assert!(!pane.is(&PaneRef { id: PaneId(2), ..pane.clone() }));
     for other in [
         PaneRef { server: serde_json::from_value(server).unwrap(), ..pane.clone() },
-        PaneRef { pane_pid: 0, ..pane.clone() },
+        PaneRef { pane_pid: Some(0), ..pane.clone() },
+        PaneRef { pane_pid: None, pane_start: None, ..pane.clone() },
         PaneRef { pane_start: Some(own.start.plus(Duration::from_secs(1))), ..pane.clone() },
     ] {
         assert!(!pane.is(&other) && other.process().is_none());
     }
+    let ended = PaneRef { pane_start: Some(own.start.plus(Duration::from_secs(1))), ..pane };
+    let dead = PaneRef { pane_pid: None, pane_start: None, ..ended.clone() };
+    assert!(dead.is(&ended) && dead.is(&PaneRef { pane_command: None, ..ended.clone() }));
+    assert!(!PaneRef { pane_command: Some("another".into()), ..dead }.is(&ended));
 }

@@ -112,6 +112,11 @@ impl Servers {
                 _ if pane.pane_start >= Some(server.asked) && running() => {
                     unknown(&"the pane is newer than the listing")
                 }
+                None if server.unreadable.contains(&Some(pane.id))
+                    || server.unreadable.contains(&None) && running() =>
+                {
+                    unknown(&"it lists the pane in a form that cannot be read")
+                }
                 None if server.process.is_none() && running() && pane.server.is_alive() => {
                     unknown(&"it lists no pane")
                 }

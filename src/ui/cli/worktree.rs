@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use serde_json::json;
 
@@ -6,8 +8,8 @@ use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::RemoveWorktree;
 use crate::model::question::Worktrees;
-use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
-use crate::sys::text;
+use crate::model::worktree::{RemovedWorktree, RescuedCommit, WorktreeEntry};
+use crate::sys::{paths, text};
 
 const MOST_NAMED: usize = 20;
 
@@ -22,11 +24,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Remove a worktree, unless that would lose work or an agent runs in it
+    /// Remove a worktree, unless that would lose work or something runs in it
     Remove {
         /// Its name, its branch or its path
         name: String,
-        /// Remove it all the same; a branch with unmerged commits stays
+        /// Remove it all the same; every commit stays on a branch, and uncommitted files are kept for a week
         #[arg(long)]
         force: bool,
         /// Make every check, and remove nothing
@@ -42,25 +44,29 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         return Ok(Exit::Done);
     };
     let remove = RemoveWorktree { name: name.clone(), folder, force: *force };
-    let RemovedWorktree { worktree, is_branch_deleted } =
+    let RemovedWorktree { worktree, is_branch_deleted, kept, kept_in, rescued } =
         host.request_with(remove, Options::dry_run(*dry_run))?;
     if args.json {
-        out::json(json!({"dry_run": dry_run, "worktree": worktree, "branch_deleted": is_branch_deleted}));
+        out::json(json!({
+            "dry_run": dry_run, "worktree": worktree, "branch_deleted": is_branch_deleted,
+            "kept": kept, "kept_in": kept_in, "rescued": rescued,
+        }));
         return Ok(Exit::Done);
     }
     say!("{} {}", if *dry_run { "would remove" } else { "removed" }, text::line(&worktree.path, 4096));
-    if !worktree.ignored.is_empty() {
-        let more = worktree.ignored.len().saturating_sub(MOST_NAMED);
-        let names = worktree
-            .ignored
-            .iter()
-            .take(MOST_NAMED)
-            .cloned()
-            .chain((more > 0).then(|| format!("and {more} more")));
-        out::paragraph(
-            "  ",
-            &format!("with these ignored files: {}", names.collect::<Vec<_>>().join(", ")),
-            Some(out::columns()),
+    let is_kept =
+        |name: &&String| kept.iter().any(|it| *name == it || it.ends_with('/') && name.starts_with(it));
+    say_names("with these ignored files", worktree.ignored.iter().filter(|name| !is_kept(name)).collect());
+    if let Some(folder) = kept_in {
+        say_names("these are kept for a week", kept.iter().collect());
+        // Each run has a folder of its own, so a dry run knows only where that will be.
+        let folder = Path::new(&folder);
+        say!("    in {}", paths::shown(folder.parent().filter(|_| *dry_run).unwrap_or(folder)));
+    }
+    for RescuedCommit { branch, repository, .. } in &rescued {
+        say!(
+            "  commits that only it held stay on the branch {branch} in {}",
+            paths::shown(repository.as_ref())
         );
     }
     match &worktree.branch {
@@ -69,6 +75,16 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         None => {}
     }
     Ok(Exit::Done)
+}
+
+fn say_names(heading: &str, mut names: Vec<&String>) {
+    let more = names.len().saturating_sub(MOST_NAMED);
+    names.truncate(MOST_NAMED);
+    let names: Vec<String> =
+        names.into_iter().cloned().chain((more > 0).then(|| format!("and {more} more"))).collect();
+    if !names.is_empty() {
+        out::paragraph("  ", &format!("{heading}: {}", names.join(", ")), Some(out::columns()));
+    }
 }
 
 fn list(worktrees: &[WorktreeEntry], json: bool) {

@@ -1,6 +1,8 @@
 //! Git repositories. They are read from their files, so that looking takes no lock.
 
-use std::collections::BTreeSet;
+mod changes;
+mod stranded;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -72,6 +74,10 @@ impl WorkTree {
     /// Whether it was made by `git worktree add`.
     pub fn is_linked(&self) -> bool {
         self.own != self.common
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.own.join("locked").exists()
     }
 
     /// The root of the checkout that a linked worktree belongs to, or else its own.
@@ -176,38 +182,6 @@ impl WorkTree {
         list.map_or(0, |list| list.lines().count())
     }
 
-    /// How many files hold work that is not committed.
-    pub fn uncommitted(&self) -> Result<usize> {
-        // git would enter each submodule under that one's own configuration, so we enter them ourselves.
-        let status = [
-            "status",
-            "--porcelain",
-            "--untracked-files=normal",
-            "--no-renames",
-            "--ignore-submodules=dirty",
-        ];
-        let own = self.query_with(&self.filters_off()?, &status)?.lines().count();
-        self.submodules()?.iter().try_fold(own, |sum, submodule| Ok(sum + submodule.uncommitted()?))
-    }
-
-    /// The settings that switch off each filter, which git would run on any file that has been touched.
-    fn filters_off(&self) -> Result<Vec<String>> {
-        let keys = self.query(&["config", "--list", "--name-only", "-z"])?;
-        let filters =
-            keys.split('\0').filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
-        let mut settings = Vec::new();
-        for name in filters.collect::<BTreeSet<_>>() {
-            ensure!(
-                !name.contains(['=', '\u{fffd}']),
-                "the repository has a filter that cannot be switched off"
-            );
-            settings.extend(
-                ["clean=", "smudge=", "process=", "required=false"].map(|off| format!("filter.{name}.{off}")),
-            );
-        }
-        Ok(settings)
-    }
-
     pub fn submodule_paths(&self) -> Result<Vec<String>> {
         let index = self.query(&["ls-files", "--stage", "-z"])?;
         Ok(index
@@ -216,12 +190,13 @@ impl WorkTree {
             .collect())
     }
 
-    /// Those that are checked out.
-    fn submodules(&self) -> Result<Vec<Self>> {
-        let folders =
-            self.submodule_paths()?.into_iter().filter_map(|path| self.root.join(path).canonicalize().ok());
-        let below = folders.filter(|folder| folder.starts_with(&self.root) && *folder != self.root);
-        Ok(below.filter_map(|folder| Self::at(&folder)).collect())
+    /// The path of each submodule, and its work tree if it is checked out.
+    pub fn submodules(&self) -> Result<Vec<(String, Option<Self>)>> {
+        let checkout = |path: &str| {
+            let folder = self.root.join(path).canonicalize().ok()?;
+            Self::at(&folder).filter(|_| folder.starts_with(&self.root) && folder != self.root)
+        };
+        Ok(self.submodule_paths()?.iter().map(|path| (path.clone(), checkout(path))).collect())
     }
 
     /// Runs a git command that only reads, and lets it start no program that the repository names.
@@ -247,6 +222,8 @@ impl WorkTree {
     fn command(&self) -> Command {
         let mut command = Command::new("git");
         command.arg("--no-optional-locks").arg("-C").arg(&self.root);
+        // A submodule's repository may name a work tree that has gone.
+        command.args(["--git-dir=.", "--work-tree=."].iter().filter(|_| self.root == self.own));
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"] {
             command.env_remove(inherited);
         }
@@ -260,7 +237,10 @@ fn run(mut command: Command, args: &[&str], timeout: Duration) -> Result<String>
     ensure!(
         ran.success,
         "git {} failed: {}",
-        args[0],
+        args.iter()
+            .find(|arg| arg.bytes().all(|byte| byte == b'-' || byte.is_ascii_lowercase())
+                && !arg.starts_with('-'))
+            .unwrap_or(&""),
         text::line(ran.stderr.lines().last().unwrap_or(""), 300)
     );
     Ok(ran.stdout)

@@ -1,0 +1,160 @@
+//! Removing a worktree. A dry run and a real one follow the same plan.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::commits::{self, Stranded};
+use super::contents::origin;
+use super::{Record, kept_files};
+use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
+use crate::observe::snapshot::Snapshot;
+use crate::sys::git::WorkTree;
+use crate::sys::process::{self, Info, Table};
+use crate::sys::store::log::log;
+use crate::sys::{paths, store, text};
+
+struct Plan {
+    origin: WorkTree,
+    /// The worktrees inside it, and the repositories that have files which are not committed.
+    nested_work: Vec<WorkTree>,
+    stranded: Vec<Stranded>,
+    kept: Vec<String>,
+}
+
+fn plan(record: &Record, entry: &WorktreeEntry) -> Result<Plan> {
+    let tree = WorkTree::at(&record.path).context("it is no worktree any more")?;
+    ensure!(
+        !tree.is_locked(),
+        "it is locked\nhint: `git worktree unlock {}` lifts that",
+        text::word(&entry.path)
+    );
+    let (origin, mut nested_work) = (origin(record, &tree)?, commits::nested(&tree));
+    let stranded = commits::stranded(&tree, &origin, &nested_work)?;
+    nested_work.retain(|inner| inner.is_linked() || !inner.uncommitted().is_ok_and(|files| files.is_empty()));
+
+    let mut work =
+        if entry.uncommitted > 0 || entry.error.is_some() { tree.uncommitted()? } else { Vec::new() };
+    work.extend(entry.changed_copies.iter().cloned());
+    work.extend(nested_work.iter().map(|inner| format!("{}/", below(&record.path, inner))));
+    Ok(Plan { kept: kept_files::choose(&tree, &origin, work)?, origin, nested_work, stranded })
+}
+
+fn below(root: &Path, inner: &WorkTree) -> String {
+    inner.root.strip_prefix(root).unwrap_or(&inner.root).to_string_lossy().into_owned()
+}
+
+/// The programs that work in it, or on files of it. A shell that only waits at its prompt has nothing to lose.
+fn programs_in(root: &Path, snapshot: &Snapshot) -> Vec<String> {
+    let own: Vec<Info> = process::own_lineage().collect();
+    let is_later_in_pipeline = |info: &Info| {
+        own.first().is_some_and(|me| info.parent == me.parent && info.start >= me.start && info.pid > me.pid)
+    };
+    let servers: Vec<u32> = snapshot.servers.panes().map(|pane| pane.at.server.pid).collect();
+    let uses_it = |info: &&Info| {
+        let argv = process::argv(info.pid);
+        let named = argv.iter().map(Into::into).chain(process::cwd(info.pid));
+        named.chain(process::open_files(info.pid)).any(|path| path.starts_with(root))
+            && !process::kind::is_interactive_shell(&argv)
+            && !servers.contains(&info.pid)
+            && !is_later_in_pipeline(info)
+            && own.iter().all(|above| above.pid != info.pid)
+    };
+    Table::default().all().filter(uses_it).map(|info| format!("{} (pid {})", info.name, info.pid)).collect()
+}
+
+fn objections(root: &Path, entry: &WorktreeEntry, plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
+    let naming = |words: &str, names: &[String]| {
+        (!names.is_empty()).then(|| format!("{words}: {}", text::line(&names.join(", "), 300)))
+    };
+    let counting = |n: usize, noun: &str| (n > 0).then(|| format!("it has {}", text::count(n, noun)));
+    let lost = snapshot.lost().into_iter();
+    let lost = lost.filter(|lost| paths::resolve(lost.cwd.as_ref()).is_some_and(|it| it.starts_with(root)));
+    let nested: Vec<String> = plan.nested_work.iter().map(|inner| below(root, inner)).collect();
+    let mut all = vec![
+        entry.error.as_ref().map(|error| format!("what it holds is not known: {error}")),
+        naming("an agent runs in it", &entry.agents)
+            .or_else(|| naming("a program runs in it", &programs_in(root, snapshot))),
+        naming(
+            "a lost agent would be resumed in it",
+            &Vec::from_iter(lost.map(|lost| lost.full_name.clone())),
+        ),
+        counting(entry.uncommitted, "uncommitted or untracked file"),
+        counting(entry.unmerged_commits, "unmerged commit"),
+        naming("a copied file has changed", &entry.changed_copies),
+        naming("it holds another worktree, or a repository with uncommitted files", &nested),
+    ];
+    all.extend(
+        plan.stranded.iter().map(|it| Some(format!("{} has commits that are nowhere else", it.place))),
+    );
+    all.dedup();
+    all.into_iter().flatten().collect()
+}
+
+/// Its branch goes too, but only if we made that and it holds nothing unmerged.
+pub fn remove(
+    record: &Record,
+    entry: WorktreeEntry,
+    snapshot: &Snapshot,
+    force: bool,
+    dry_run: bool,
+) -> Result<RemovedWorktree> {
+    let plan = plan(record, &entry).with_context(|| format!("{} is not removed", entry.name))?;
+    let objections = if force { Vec::new() } else { objections(&record.path, &entry, &plan, snapshot) };
+    if !objections.is_empty() {
+        bail!(
+            "{} is not removed:\n  {}\n\
+             hint: --force removes it all the same, and keeps each commit on a branch and its files for a week",
+            entry.name,
+            objections.join("\n  ")
+        );
+    }
+    let branch = record.new_branch.as_ref().filter(|made| entry.branch.as_ref() == Some(made));
+    let branch = branch.filter(|_| entry.error.is_none() && entry.unmerged_commits == 0);
+    let destination = kept_files::destination(&entry.name);
+    if !dry_run {
+        carry_out(record, &plan, &destination)?;
+        log!(INFO, "worktree.removed", path = entry.path, forced = force, kept = plan.kept.len());
+    }
+    // Our own count has shown it merged. `--delete` alone would ask only whether HEAD has it.
+    let delete =
+        |branch: &String| plan.origin.change(&["branch", "--delete", "--force", "--", branch]).is_ok();
+    Ok(RemovedWorktree {
+        is_branch_deleted: branch
+            .filter(|branch| is_held_elsewhere(&plan.origin, branch))
+            .is_some_and(|it| dry_run || delete(it)),
+        kept_in: (!plan.kept.is_empty()).then(|| destination.to_string_lossy().into_owned()),
+        kept: plan.kept.iter().map(|name| text::line(name, 300)).collect(),
+        rescued: plan.stranded.iter().map(Stranded::entry).collect(),
+        worktree: entry,
+    })
+}
+
+/// Whether another branch or a tag has every commit of this one. Its base may have been reset since.
+fn is_held_elsewhere(origin: &WorkTree, branch: &str) -> bool {
+    let (own, but_own) = (format!("refs/heads/{branch}"), format!("--exclude={branch}"));
+    let only_here = ["rev-list", "-1", &own, "--not", &but_own, "--branches", "--tags", "--remotes"];
+    origin.query(&only_here).is_ok_and(|commit| commit.is_empty())
+}
+
+fn carry_out(record: &Record, plan: &Plan, destination: &Path) -> Result<()> {
+    plan.stranded
+        .iter()
+        .try_for_each(Stranded::rescue)
+        .context("it is not removed, since a commit would be lost")?;
+    let unfinished = || match destination.exists() {
+        true => format!("it is not removed, and some of its files are now in {}", paths::shown(destination)),
+        false => "it is not removed".into(),
+    };
+    kept_files::keep(&record.path, &plan.kept, destination).with_context(unfinished)?;
+    // The plan has made git's own checks, which would also refuse a submodule that holds nothing.
+    let remove = |from: &WorkTree, path: &Path| {
+        from.change(&["worktree", "remove", "--force", &path.to_string_lossy()])
+    };
+    remove(&plan.origin, &record.path).with_context(unfinished)?;
+    for inner in plan.nested_work.iter().filter(|inner| inner.is_linked()) {
+        // Its repository would go on counting its branch as checked out.
+        let _ = WorkTree::at(&inner.main_root()).map(|main| remove(&main, &inner.root));
+    }
+    store::remove(&Record::file(&record.path))
+}

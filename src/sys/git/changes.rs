@@ -1,0 +1,106 @@
+//! The files of a work tree that hold work which is not committed.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use sha2::{Digest, Sha256};
+
+use super::WorkTree;
+use crate::sys::store;
+
+const FILES_PER_CALL: usize = 500;
+
+impl WorkTree {
+    /// Their paths, also in submodules. A folder of untracked files counts as one.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let settings = self.filters_off()?;
+        // git would enter each submodule under that one's own configuration, so we enter them ourselves.
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--untracked-files=normal",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        ];
+        let (status, mut files, mut edited) = (self.query_with(&settings, &status)?, Vec::new(), Vec::new());
+        for (state, path) in status.split_terminator('\0').filter_map(|entry| entry.split_at_checked(3)) {
+            if state == " M " { &mut edited } else { &mut files }.push(path.to_owned());
+        }
+        edited.extend(self.hidden_edits(&settings)?);
+        files.extend(self.without_untouched_large_files(edited));
+        for (path, submodule) in self.submodules()? {
+            match submodule {
+                Some(tree) => files.extend(tree.uncommitted()?.iter().map(|file| format!("{path}/{file}"))),
+                // git never looks into the folder of a submodule that is not checked out.
+                None if self.root.join(&path).read_dir().is_ok_and(|mut all| all.next().is_some()) => {
+                    files.push(path + "/");
+                }
+                None => {}
+            }
+        }
+        Ok(files)
+    }
+
+    /// The edits to files marked skip-worktree or assume-unchanged, which `git status` does not show.
+    fn hidden_edits(&self, settings: &[String]) -> Result<Vec<String>> {
+        let index = self.query(&["ls-files", "--stage", "-v", "-z"])?;
+        let marked = index.split_terminator('\0').filter_map(|entry| {
+            let (fields, path) = entry.split_once('\t')?;
+            let ["S" | "s" | "h", "100644" | "100755", blob, _] = fields.split(' ').collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            self.root.join(path).is_file().then_some((path, blob))
+        });
+        let mut edited = Vec::new();
+        for files in marked.collect::<Vec<_>>().chunks(FILES_PER_CALL) {
+            let args: Vec<&str> =
+                ["hash-object", "--"].into_iter().chain(files.iter().map(|file| file.0)).collect();
+            let blobs = self.query_with(settings, &args)?;
+            let differing = files.iter().zip(blobs.lines()).filter(|((_, then), now)| then != now);
+            edited.extend(differing.map(|((path, _), _)| (*path).to_owned()));
+        }
+        Ok(edited)
+    }
+
+    /// With the filters off, an LFS file differs from its pointer. The pointer has the digest of its content.
+    fn without_untouched_large_files(&self, mut edited: Vec<String>) -> Vec<String> {
+        let search = "grep --cached -a -z --no-color --no-line-number --no-column --no-recurse-submodules -e";
+        let args: Vec<&str> = search.split(' ').chain(["^oid sha256:", "--", ":(attr:filter=lfs)"]).collect();
+        let pointers = if edited.is_empty() { String::new() } else { self.query(&args).unwrap_or_default() };
+        let digests: std::collections::HashMap<&str, &str> =
+            pointers.lines().filter_map(|line| line.split_once("\0oid sha256:")).collect();
+        edited.retain(|path| {
+            digests
+                .get(&**path)
+                .is_none_or(|&digest| sha256(&self.root.join(path)).as_deref() != Some(digest))
+        });
+        edited
+    }
+
+    /// The settings that switch off each filter, which git would run on any file that has been touched.
+    fn filters_off(&self) -> Result<Vec<String>> {
+        let keys = self.query(&["config", "--list", "--name-only", "-z"])?;
+        let filters =
+            keys.split('\0').filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
+        let mut settings = Vec::new();
+        for name in filters.collect::<BTreeSet<_>>() {
+            ensure!(
+                !name.contains(['=', '\u{fffd}']),
+                "the repository has a filter that cannot be switched off"
+            );
+            settings.extend(
+                ["clean=", "smudge=", "process=", "required=false"].map(|off| format!("filter.{name}.{off}")),
+            );
+        }
+        Ok(settings)
+    }
+}
+
+fn sha256(file: &Path) -> Option<String> {
+    let mut hash = Sha256::new();
+    std::io::copy(&mut store::open_plain(file).ok()?, &mut hash).ok()?;
+    Some(format!("{:x}", hash.finalize()))
+}
