@@ -1,5 +1,6 @@
 //! Everything that one vendor's program does its own way: payloads, paths, titles and screens.
 
+pub mod addresses;
 pub mod answers;
 mod antigravity;
 mod claude;

@@ -26,9 +26,9 @@ pub trait Resume: Client {
         self.limit_variables().contains(&name)
     }
 
-    /// Where its settings for this folder send its requests, if they say.
-    fn configured_address(&self, _home: &Path, _folder: &Path) -> Option<String> {
-        None
+    /// The settings files that can say where its requests go, within its home or any folder above the agent.
+    fn address_files(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// False if its conversations share a database. It must then refuse to start on an id that is not there.

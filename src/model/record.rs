@@ -107,6 +107,9 @@ pub struct Wrapping {
     pub folder: PathBuf,
     /// If it is a script, that file and a digest of it. An agent may be able to edit it.
     pub script: Option<(PathBuf, String)>,
+    /// It sets where the client's requests go, which the stored environment therefore does not show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chooses_provider: bool,
 }
 
 /// The conversation as its client knows it. `/clear` and `/resume` change it, and the agent stays the same.

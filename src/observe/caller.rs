@@ -152,7 +152,10 @@ pub fn is_in_profile() -> bool {
         return false;
     }
     if !kind::is_interactive_shell(&argv) {
-        return kind::is_wrapper(&argv) && argv.last().is_some_and(|command| command.ends_with(" remote"));
+        // Unless its own command calls us, only its profile can have.
+        let own = process::argv(me.pid);
+        return kind::is_wrapper(&argv)
+            && own.get(1).is_some_and(|verb| argv.iter().all(|word| !word.contains(verb)));
     }
     // Bash makes no job of a profile's command, and the other shells keep the file open meanwhile.
     let is_profile = |file: &std::path::PathBuf| {

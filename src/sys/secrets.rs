@@ -6,11 +6,16 @@ use sha2::{Digest, Sha256};
 
 /// These mark a secret anywhere in a name.
 const PARTS: &str = "KEY TOKEN SECRET PASS PWD CRED AUTH COOKIE PRIVATE BEARER SIGNATURE SIGNING WEBHOOK HEADERS \
-    LICENSE MNEMONIC CERT";
+    LICENSE MNEMONIC CERT PSWD";
 /// These do so only as whole words.
-const WORDS: &str = "PAT PIN PW OTP TOTP DSN JWT SALT SEED SIG SK SAS PSK HMAC SESSION SID";
+const WORDS: &str = "PAT PIN OTP TOTP DSN JWT SALT SEED SIG SK SAS PSK HMAC SESSION SID";
 /// Ordinary words that hold one of the parts.
 const INNOCENT: &str = "AUTHOR BYPASS ASKPASS PASSTHROUGH KEYBOARD KEYMAP KEYTIMEOUT KEYRING TOKENIZERS";
+/// A name that ends in one of these says how something is done, even if that is a login: `AUTH_MODE`.
+const WAYS: &str = "MODE TYPE METHOD STORE DRIVER PROVIDER BACKEND LOG";
+/// One that ends in one of these names a thing, and such names often have capitals and digits.
+const THINGS: &str = "PROFILE PROJECT MODEL DATABASE DB SCHEMA REGION ZONE BUCKET CLUSTER CONTEXT NAMESPACE \
+    WORKSPACE SUBSCRIPTION TENANT ACCOUNT ORG ORGANIZATION BRANCH VERSION ENV ENVIRONMENT STAGE HOST NAME";
 const PREFIXES: &str =
     "sk- sk_ pk_ rk_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- xox AKIA ASIA AIza eyJ hf_ tk_ whsec_";
 
@@ -22,9 +27,10 @@ fn has(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|entry| entry == word)
 }
 
-fn is_secret_name(name: &str) -> bool {
-    let is_secret =
-        |word: String| has(WORDS, &word) || PARTS.split_whitespace().any(|part| word.contains(part));
+pub fn is_secret_name(name: &str) -> bool {
+    let is_secret = |word: String| {
+        has(WORDS, &word) || word.ends_with("PW") || PARTS.split_whitespace().any(|part| word.contains(part))
+    };
     words(name).filter(|word| !has(INNOCENT, word)).any(is_secret)
 }
 
@@ -36,7 +42,38 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     // The name of a file is no secret, whatever the file holds.
     let is_path = value.starts_with('/') && (names_place || Path::new(value).exists());
     let is_search_path = name == "PATH";
-    !(is_switch || is_count || is_path || is_search_path) && (is_secret_name(name) || looks_secret(value))
+    let upper = name.to_uppercase();
+    let ends_in =
+        |list: &str| list.split_whitespace().any(|end| upper.trim_end_matches("_ID").ends_with(end));
+    let is_login = ends_in("USER USERNAME LOGIN") && value.contains([':', '/']);
+    match () {
+        () if is_switch || is_count || is_path || is_search_path => false,
+        () if ends_in(WAYS) && is_plain_name(value) => false,
+        () if is_secret_name(name) || is_login => true,
+        () => !(ends_in(THINGS) && is_plain_name(value)) && looks_secret(value),
+    }
+}
+
+/// Whether a value is short words and numbers, with none of a key's sure signs.
+fn is_plain_name(value: &str) -> bool {
+    !has_prefix(value)
+        && value
+            .split(['-', '_', '.', '/', '=', ',', '[', ']'])
+            .all(|word| word.len() < 20 && word.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+        && !(value.contains('=') && value.split([',', '=']).any(|word| word.to_uppercase().contains("PASS")))
+}
+
+/// Whether it begins as the keys of a well-known service do.
+pub fn has_prefix(piece: &str) -> bool {
+    piece.len() >= 10 && PREFIXES.split_whitespace().any(|prefix| piece.starts_with(prefix))
+}
+
+/// `-u me:password`, or `-ume -ppassword`.
+fn has_login_flags(text: &str) -> bool {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let mut after_user =
+        words.iter().skip_while(|word| !word.starts_with("-u") && !word.starts_with("--user"));
+    after_user.clone().take(2).any(|word| word.contains(':')) || after_user.any(|word| word.starts_with("-p"))
 }
 
 /// True if a text holds something random, a login, or a value under a secret's name.
@@ -49,15 +86,19 @@ pub fn looks_secret(text: &str) -> bool {
     let pieces: Vec<&str> = text.split(is_separator).filter(|piece| !piece.is_empty()).collect();
     let is_label = |piece: &&str| !piece.contains(['/', '.']) && is_secret_name(piece);
     pieces.iter().rev().skip(1).any(is_label)
+        || has_login_flags(text)
         || text.split_whitespace().any(has_login)
         || pieces.iter().any(|piece| looks_random(piece) && looks_random(beyond_files(piece)))
 }
 
-/// `user:password@host`, or anything before the host of a URL.
+/// `user:password@host`, `user/password@host`, or anything before the host of a URL.
 fn has_login(word: &str) -> bool {
     word.split_once('@').is_some_and(|(before, _)| match before.split_once("://") {
         Some((_, login)) => !login.contains('/') || login.contains(':'),
-        None => before.contains(':') && !before.contains('/'),
+        None => {
+            before.matches([':', '/']).count() == 1 && !before.starts_with('/') && !before.ends_with('/')
+                || before.contains(':') && !before.contains('/')
+        }
     })
 }
 
@@ -76,7 +117,8 @@ fn looks_random(piece: &str) -> bool {
             run.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
         let has_digit = has(run, u8::is_ascii_digit);
         run.len() >= 24
-            || run.len() >= 16 && (has_digit || is_mixed(run))
+            || run.len() >= 16
+                && (has_digit || is_mixed(run) && run.matches(char::is_uppercase).count() * 4 > run.len())
             || run.len() >= 8 && changes.count() >= 4
     };
     let is_uuid = piece.split('/').any(|part| part.split('-').map(str::len).eq([8, 4, 4, 4, 12]));
@@ -85,10 +127,9 @@ fn looks_random(piece: &str) -> bool {
         && !piece.starts_with('-')
         && !piece.contains('.')
         && piece.len() >= if piece.contains('/') { 30 } else { 8 };
-    let has_prefix = piece.len() >= 10 && PREFIXES.split_whitespace().any(|prefix| piece.starts_with(prefix));
     is_uuid
         || is_like_password
-        || has_prefix
+        || has_prefix(piece)
         || piece.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random_run)
 }
 
@@ -136,6 +177,15 @@ mod tests {
             "A=123e4567-e89b-12d3-a456-426614174000",
             "A=/Jalr/Utn+EMI/K7MDENG/bPx/fiCYEXAMPLE/EY",
             "A=-----BEGIN x",
+            "LDAP_BINDPW=hunter",
+            "DB_PSWD=hunter",
+            "CURL_OPTS=-u admin:hunter",
+            "MYSQL_OPTS=-uroot -phunter",
+            "ES_USER=elastic:hunter",
+            "ORACLE=scott/hunter@db",
+            "MY_PROJECT=sk-made-up-word",
+            "DEPLOY_ENV=0123456789abcdef0123456789abcdef",
+            "AWS_ACCESS_KEY_ID=plain",
         ] {
             assert!(judge(entry), "{entry}");
         }
@@ -160,6 +210,14 @@ mod tests {
             "LS_COLORS=di=01;34:*.key=00:*.tar=01;31",
             "JAVA_OPTS=-Xmx2048m",
             "OPENAI_API_KEY=",
+            "AWS_PROFILE=ReadOnlyAccess-123456789012",
+            "PGDATABASE=ShopDev2",
+            "GOOGLE_CLOUD_PROJECT=shop-dev-4f8a2c1b",
+            "ARM_SUBSCRIPTION_ID=123e4567-e89b-12d3-a456-426614174000",
+            "ANTHROPIC_MODEL=MiniMax-M2",
+            "AUTH_MODE=mock",
+            "RUST_LOG=auth=debug",
+            "JAVA_TOOL_OPTIONS=-XX:+UseContainerSupport",
         ] {
             assert!(!judge(entry), "{entry}");
         }

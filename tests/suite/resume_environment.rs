@@ -59,11 +59,14 @@ fn a_conversation_stays_with_its_gateway_and_no_other_key_goes_there() {
 #[test]
 fn a_person_can_force_it_back_with_their_own_environment() {
     let w = World::with_resumable_client();
-    let id = lost_agent(&w, "ANTHROPIC_API_KEY=gone DB=own claude");
+    let id = lost_agent(&w, "ANTHROPIC_API_KEY=gone DB=own CLAUDE_CODE_SHELL_PREFIX=jail claude");
+    w.sh(&format!("ANTHROPIC_BASE_URL=other supervise resume {id}"))
+        .fails("differs in ANTHROPIC_API_KEY, ANTHROPIC_BASE_URL");
     w.claude("").run(&format!("supervise resume --force {id}"), "").fails("for a person");
     w.tmux(&["set-environment", "-g", "DB", "persons"]);
     assert!(w.as_person(&format!("resume --force {id}")).ok().contains("accepted: it had ANTHROPIC_API_KEY"));
-    assert_eq!(w.running(&id).start()["variables"]["DB"], "persons");
+    let variables = w.running(&id).start()["variables"].take();
+    assert!(variables["DB"] == "persons" && variables["CLAUDE_CODE_SHELL_PREFIX"] == "jail");
 }
 
 #[test]
@@ -199,4 +202,44 @@ fn on_another_host_an_agent_gets_what_the_users_interactive_shell_sets() {
     eventually("it starts with that", || {
         w.starts().iter().any(|start| w.read(start.to_str().unwrap()).contains("FROM_RC"))
     });
+}
+
+#[test]
+fn a_script_that_reads_its_provider_from_a_file_cannot_send_the_conversation_elsewhere() {
+    let w = World::with_resumable_client();
+    w.write("provider", "http://first");
+    w.script("bin/cc", "export ANTHROPIC_BASE_URL=$(cat ~/provider); claude \"$@\"\nexit");
+    let id = lost_agent(&w, "cc");
+    w.write("provider", "http://second");
+    assert_eq!(w.bring_back("", &id).0.start()["variables"]["ANTHROPIC_BASE_URL"], "http://first");
+}
+
+#[test]
+fn a_changed_key_does_not_go_to_a_gateway_that_a_script_or_a_flag_names() {
+    let w = World::with_resumable_client();
+    w.script("bin/cc", "export ANTHROPIC_BASE_URL=http://gateway; claude \"$@\"\nexit");
+    w.write("gateway.json", r#"{"env": {"ANTHROPIC_BASE_URL": "http://gateway"}}"#);
+    for line in ["cc", "claude --settings ~/gateway.json"] {
+        let id = lost_agent(&w, &format!("ANTHROPIC_API_KEY=its-own {line}"));
+        w.sh(&format!("ANTHROPIC_API_KEY=personal supervise resume {id}")).fails("to another address");
+        w.bring_back("ANTHROPIC_API_KEY=its-own", &id);
+    }
+}
+
+#[test]
+fn a_script_that_changes_its_folder_starts_again_where_it_started() {
+    let w = World::with_resumable_client();
+    w.script("bin/within", "cd \"$1\" || exit; shift; claude \"$@\"\nexit");
+    let id = lost_agent(&w, "cd; within project");
+    assert_eq!(w.bring_back("", &id).0.start()["folder"], json!(w.path("project")));
+}
+
+#[test]
+fn it_comes_back_through_bubblewrap() {
+    let w = World::with_resumable_client();
+    if w.sh("bwrap --dev-bind / / true").code != 0 {
+        return skip("bubblewrap does not run here");
+    }
+    let id = lost_agent(&w, "bwrap --dev-bind / / --setenv JAILED 1 claude");
+    assert_eq!(w.bring_back("", &id).0.start()["variables"]["JAILED"], "1");
 }

@@ -118,6 +118,10 @@ fn a_profile_brings_back_what_went_with_its_server_and_not_what_has_crashed() {
     let panes = ["exec bash -l", "exec sh -l"].map(|shell| w.pane(shell));
     panes.iter().for_each(|pane| w.sees(pane, "in>"));
     assert!(w.lost() == [&*crashed] && w.by_id(&with_server)["state"] == "idle");
+    for shell in ["sh", "bash"] {
+        w.sh(&format!("{shell} -lc true")).ok();
+        assert_eq!(w.lost(), [&*crashed]);
+    }
     w.type_line(&panes[0], "supervise resume --all");
     w.sees(&panes[0], &format!("({crashed}) is back"));
 }

@@ -16,7 +16,14 @@ const FAMILIES: [&str; 3] = ["opus", "sonnet", "haiku"];
 ///
 /// A flag is kept where it can be, since a reply names neither the size of the context nor a gateway's alias.
 pub fn changed(transcript: &Path, line: &CommandLine, hides_flags: bool) -> Option<String> {
-    let last = last_chosen(&json::tail(transcript, 4 << 20)?)?;
+    let tail = json::tail(transcript, 4 << 20)?;
+    let last = choices(&tail).next()?.into_name();
+    // A name that a person has given says more than the replies that have come of it.
+    if let Some(Choice::Named(name)) = choices(&tail).find(|choice| matches!(choice, Choice::Named(_)))
+        && gives(&name, &last)
+    {
+        return Some(name);
+    }
     let is_changed = match line.values("--model").last().map(|flag| flag.trim_end_matches("[1m]")) {
         Some(flag) if last.contains(flag) || flag.contains(&last) => false,
         // A key opens the same menu as the command, and leaves no line.
@@ -30,20 +37,46 @@ pub fn changed(transcript: &Path, line: &CommandLine, hides_flags: bool) -> Opti
     is_changed.then_some(last)
 }
 
-/// The model of the last reply, or the one that a person has set by name since.
-fn last_chosen(transcript: &str) -> Option<String> {
-    let mut was_set = false;
-    json::newest_first(transcript).filter(|entry| entry["isSidechain"] != true).find_map(|entry: Value| {
-        if entry["type"] == "assistant" {
-            return entry.owned("/message/model").filter(|model| model != "<synthetic>");
+enum Choice {
+    Replied(String),
+    Named(String),
+}
+
+impl Choice {
+    fn into_name(self) -> String {
+        let (Self::Replied(name) | Self::Named(name)) = self;
+        name
+    }
+}
+
+fn gives(name: &str, model: &str) -> bool {
+    match name.trim_end_matches("[1m]") {
+        "opusplan" => model.contains("opus") || model.contains("sonnet"),
+        plain => {
+            model.trim_end_matches("[1m]") == plain || FAMILIES.contains(&plain) && model.contains(plain)
         }
-        // A command's result follows it, and names the model only as people know it.
-        let text = entry.first(&["/message/content"])?;
-        let is_accepted =
-            std::mem::replace(&mut was_set, text.starts_with("<local-command-stdout>Set model to"));
-        let (name, _) = text.split_once("<command-args>")?.1.split_once('<')?;
-        (is_accepted && !name.is_empty() && !name.starts_with('-')).then(|| name.into())
-    })
+    }
+}
+
+/// The models of the replies, and those that a person has set by name, newest first.
+fn choices(transcript: &str) -> impl Iterator<Item = Choice> {
+    let mut was_set = false;
+    json::newest_first(transcript).filter(|entry| entry["isSidechain"] != true).filter_map(
+        move |entry: Value| {
+            if entry["type"] == "assistant" {
+                return entry
+                    .owned("/message/model")
+                    .filter(|model| model != "<synthetic>")
+                    .map(Choice::Replied);
+            }
+            // A command's result follows it, and names the model only as people know it.
+            let text = entry.first(&["/message/content"])?;
+            let is_accepted =
+                std::mem::replace(&mut was_set, text.starts_with("<local-command-stdout>Set model to"));
+            let (name, _) = text.split_once("<command-args>")?.1.split_once('<')?;
+            (is_accepted && !name.is_empty() && !name.starts_with('-')).then(|| Choice::Named(name.into()))
+        },
+    )
 }
 
 fn has_command(transcript: &Path) -> bool {
@@ -69,7 +102,10 @@ mod tests {
     fn a_flag_gives_way_only_to_a_model_that_was_chosen_later() {
         let reply = |model: &str| json!({"type": "assistant", "message": {"model": model}});
         let user = |text: &str| json!({"type": "user", "message": {"content": text}});
-        let command = user("<command-name>/model</command-name> <command-args>glm</command-args>");
+        let named = |name: &str| {
+            user(&format!("<command-name>/model</command-name> <command-args>{name}</command-args>"))
+        };
+        let command = named("glm");
         let [set, kept] =
             ["Set model to GLM", "Kept model"].map(|said| user(&format!("<local-command-stdout>{said}")));
         let opus = reply("claude-opus-5");
@@ -80,7 +116,14 @@ mod tests {
             ("hidden", vec![opus.clone()], Some("claude-opus-5")),
             ("--model haiku", vec![opus.clone()], Some("claude-opus-5")),
             ("--model opus", vec![opus.clone(), command.clone(), set.clone()], Some("glm")),
-            ("--model opus", vec![opus, command.clone(), kept], None),
+            ("--model opus", vec![opus.clone(), command.clone(), kept], None),
+            ("", vec![named("opusplan"), set.clone(), reply("claude-sonnet-5")], Some("opusplan")),
+            ("", vec![named("opus[1m]"), set.clone(), opus], Some("opus[1m]")),
+            (
+                "--model opus",
+                vec![named("claude-opus-4"), set.clone(), reply("claude-opus-4")],
+                Some("claude-opus-4"),
+            ),
             ("--model opus", vec![command, set, reply("glm-5")], Some("glm-5")),
         ] {
             assert_eq!(model_after(flags, &entries).as_deref(), model, "{flags} {entries:?}");

@@ -93,8 +93,8 @@ impl Resume for Claude {
         name.strip_prefix("CLAUDE_CODE_").is_some_and(|rest| limits.contains(&rest))
     }
 
-    fn configured_address(&self, home: &Path, folder: &Path) -> Option<String> {
-        settings::value(home, folder, "/env/ANTHROPIC_BASE_URL")?.owned("")
+    fn address_files(&self) -> &'static [&'static str] {
+        &["settings.json", ".claude/settings.json", ".claude/settings.local.json"]
     }
 
     fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf> {

@@ -24,6 +24,10 @@ pub(super) const GRAMMAR: Grammar = Grammar {
 const FOR_FIRST_START: &str = "--all --last --include-non-interactive --worktree -C --cd -i --image";
 
 impl Resume for Codex {
+    fn address_files(&self) -> &'static [&'static str] {
+        &["config.toml", ".codex/config.toml"]
+    }
+
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
         ("CODEX_HOME", home.into())
     }

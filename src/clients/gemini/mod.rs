@@ -82,9 +82,15 @@ impl Client for Gemini {
             "SessionEnd" if payload.text("/reason") != "clear" => Event::Ending,
             _ => Event::Other,
         };
+        // After `/model set`, hooks may give new ids, while the conversation goes on in its file under the old one.
+        let file = Path::new(payload.text("/transcript_path"));
+        let is_in_its_file = |id: &String| {
+            matches!(event, Event::Started { .. })
+                || super::json::part(file, 0, 4096).is_none_or(|head| head.is_empty() || head.contains(id))
+        };
         Hook {
+            session: payload.owned("/session_id").filter(is_in_its_file),
             event,
-            session: payload.owned("/session_id"),
             is_blank: matches!(payload.text("/source"), "startup" | "clear"),
             reply: payload.owned("/prompt_response"),
             ..Hook::default()
@@ -201,6 +207,18 @@ fn approval_mode(line: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_id_counts_only_if_the_conversations_file_has_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, r#"{"sessionId":"old"}"#).unwrap();
+        let session = |id| {
+            Gemini
+                .hook(Some("AfterAgent"), &json!({"session_id": id, "transcript_path": file.path()}))
+                .session
+        };
+        assert_eq!([session("old"), session("new")], [Some("old".into()), None]);
+    }
 
     #[test]
     fn the_mode_is_the_one_in_force_and_not_the_one_that_its_key_leads_to() {

@@ -37,6 +37,10 @@ pub(super) fn is_headless(arguments: &[String]) -> bool {
 }
 
 impl Resume for Gemini {
+    fn address_files(&self) -> &'static [&'static str] {
+        &[".env", ".gemini/.env"]
+    }
+
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
         ("GEMINI_CLI_HOME", home.parent().unwrap_or(home).into())
     }
@@ -136,7 +140,8 @@ fn changed_model(transcript: &Path, line: &CommandLine, request: &Request) -> Op
     let last = json::newest_first(&tail)
         .filter(|entry| entry["type"] == "gemini")
         .find_map(|entry| entry.owned("/model"))?;
-    (!at_start.starts_with("auto") && !last.contains(&at_start)).then_some(last)
+    let is_same = if at_start.starts_with("gemini-") { last == at_start } else { last.contains(&at_start) };
+    (!at_start.starts_with("auto") && !is_same).then_some(last)
 }
 
 /// The client starts without a policy that is missing, and says nothing.

@@ -50,6 +50,10 @@ fn session_in(arguments: &[String]) -> Option<String> {
 }
 
 impl Resume for Opencode {
+    fn address_files(&self) -> &'static [&'static str] {
+        &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"]
+    }
+
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
         ("XDG_CONFIG_HOME", home.parent().unwrap_or(home).into())
     }

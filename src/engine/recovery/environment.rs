@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::model::environment::Environment;
 use crate::sys::process::{self, Env};
-use crate::sys::text;
+use crate::sys::{secrets, text};
 
 /// These parts of a name say that a variable chooses where requests go.
 const ADDRESSES: [&str; 11] =
@@ -17,7 +17,7 @@ pub struct Roles<'a> {
     /// Those that choose the caller's.
     pub callers_provider: &'a [String],
     pub is_limit: &'a dyn Fn(&str) -> bool,
-    /// Its settings and the caller's name the same provider's address, or both none.
+    /// Its settings, flags and wrapper name the same provider's addresses as the caller's settings.
     pub has_callers_settings: bool,
 }
 
@@ -62,6 +62,20 @@ pub fn restore(stored: &Environment, caller: &Env, roles: &Roles) -> Restored {
         ));
     }
     Restored { env: variables.into_iter().collect(), differences, notes }
+}
+
+/// For `--force`: the caller's environment, within the agent's own limits.
+pub fn forced(stored: Option<&Environment>, caller: &Env, roles: &Roles) -> Restored {
+    let limits = stored.iter().flat_map(|stored| &stored.plain).filter(|(name, _)| (roles.is_limit)(name));
+    let env = caller.iter().chain(limits.map(|(name, value)| (name.as_str(), value.as_str()))).collect();
+    let names: BTreeSet<&String> = roles.provider.iter().chain(roles.callers_provider).collect();
+    let differs = |name: &&String| stored.is_some_and(|stored| !stored.agrees_with(&env, name));
+    let differing: Vec<String> = names.into_iter().filter(differs).map(|name| text::line(name, 60)).collect();
+    let note = match differing.is_empty() {
+        true => "your environment".into(),
+        false => format!("your environment, whose provider differs in {}", differing.join(", ")),
+    };
+    Restored { env, differences: Vec::new(), notes: vec![note] }
 }
 
 /// For a record of format 2, which has only the names of its provider's variables.
@@ -110,10 +124,15 @@ fn why_not_taken(
     {
         return (!stored.agrees_with(caller, name)).then(|| "would lead to another address".into());
     }
+    if !secrets::is_secret_name(name) && !secrets::has_prefix(value) {
+        return Some("nothing says that it is a key, which could have been rotated".into());
+    }
     let is_providers =
         |name: &str| roles.provider.iter().chain(roles.callers_provider).any(|known| known == name);
     if is_providers(name) && !roles.has_callers_settings {
-        return Some("its settings would send that to another address than yours do".into());
+        return Some(
+            "its settings, flags or wrapper would send that to another address than yours do".into(),
+        );
     }
     let steers_it = |other: &&str| {
         let is_switch = other.contains("_USE_") || other.ends_with("_PROVIDER_TYPE");
@@ -181,6 +200,7 @@ mod tests {
             ("PGPASSWORD=old PGHOST=a", "PGPASSWORD=new PGHOST=b", "PGHOST"),
             ("LIMIT_KEY=narrow", "LIMIT_KEY=wide", "LIMIT_KEY"),
             ("LIMIT_KEY=narrow", "", "LIMIT_KEY"),
+            ("TARGET=ShopDev2", "TARGET=Billing1", "TARGET"),
         ] {
             assert!(after(had, caller).is_err_and(|why| why.contains(named)), "{had} with {caller}");
         }

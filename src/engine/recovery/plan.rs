@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::environment::{self, Restored, Roles};
 use super::{entry, failure, placeholder};
-use crate::clients;
 use crate::clients::resume::{Request, Resume};
+use crate::clients::{self, addresses};
 use crate::engine::registry;
 use crate::model::environment::Environment;
 use crate::model::record::{AgentRecord, Invocation, Launch};
@@ -43,6 +43,8 @@ pub struct Plan {
     pub env: Env,
     /// How it would not be as it was. Only `--force` accepts these.
     differences: Vec<String>,
+    /// The environment that `--force` would give it, in words.
+    if_forced: String,
     /// False if it never had a prompt, and so starts afresh.
     pub has_conversation: bool,
     pub rejoins: bool,
@@ -102,8 +104,9 @@ fn refusal(plan: &Plan, picked: Picked) -> ResumeEntry {
         false => "resume its conversation yourself, as you started it",
     };
     let why = format!(
-        "{}\nhint: {remedy}; or accept that, and give it your environment, by `supervise resume --force {}`",
+        "{}\nhint: {remedy}; or accept that, and give it {}, by `supervise resume --force {}`",
         plan.differences.join("; "),
+        plan.if_forced,
         record.id
     );
     if lacks_wrapper && picked == Picked::AsLost {
@@ -210,10 +213,10 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
     start.arguments.extend(command.arguments);
     start.variables = command.variables;
     let stored = launch.invocation.as_ref().and_then(|invocation| invocation.environment.as_ref());
-    let mut restored = restore_environment(client, launch, stored, terms.env);
+    let (mut restored, forced) = restore_environment(client, &request, launch, stored, terms.env);
+    let if_forced = forced.notes.concat();
     if terms.force {
-        (restored.env, restored.notes) =
-            (terms.env.clone(), vec!["it has your environment, and not its own".into()]);
+        (restored.env, restored.notes) = (forced.env, vec![format!("it has {if_forced}")]);
     }
     // Its conversation is in its own config folder, whoever's environment it gets.
     if terms.force || stored.is_none() {
@@ -228,6 +231,7 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
         differences: [obstacles::differences(launch), restored.differences].concat(),
         notes: [notes(record, rejoins, terms), command.notes, restored.notes].concat(),
         record: record.clone(),
+        if_forced,
         has_conversation,
         rejoins,
     })
@@ -249,15 +253,22 @@ fn program(client: &dyn Resume, launch: &Launch, caller: &Env) -> Result<Start> 
     Ok(start(std::path::absolute(found)?, Vec::new(), launch.folder.clone()))
 }
 
+/// What it gets without `--force`, and with it.
 fn restore_environment(
     client: &dyn Resume,
+    request: &Request,
     launch: &Launch,
     stored: Option<&Environment>,
     caller: &Env,
-) -> Restored {
+) -> (Restored, Restored) {
     let (home, folder) = (&launch.config_folder, &launch.folder);
-    let callers_address =
-        client.configured_address(&client.home(caller), &std::env::current_dir().unwrap_or_default());
+    let callers = addresses::configured(
+        client,
+        &client.home(caller),
+        &std::env::current_dir().unwrap_or_default(),
+        &[],
+    );
+    let wrapping = launch.invocation.as_ref().and_then(|invocation| invocation.wrapping.as_ref());
     let roles = Roles {
         provider: &launch.provider_variables,
         callers_provider: &client.provider_variables(caller, home, folder),
@@ -265,12 +276,14 @@ fn restore_environment(
         is_limit: &|name| {
             if stored.is_some() { client.is_limit(name) } else { client.limit_variables().contains(&name) }
         },
-        has_callers_settings: client.configured_address(home, folder) == callers_address,
+        has_callers_settings: !wrapping.is_some_and(|wrapping| wrapping.chooses_provider)
+            && addresses::configured(client, home, folder, request.arguments) == callers,
     };
-    match stored {
+    let restored = match stored {
         Some(stored) => environment::restore(stored, caller, &roles),
         None => environment::without_record(caller, &roles),
-    }
+    };
+    (restored, environment::forced(stored, caller, &roles))
 }
 
 fn check_ended(record: &AgentRecord) -> Result<()> {

@@ -9,6 +9,9 @@ use crate::sys::process::{self, Env, Info, kind};
 use crate::sys::tmux::PaneRef;
 use crate::sys::{secrets, store, text};
 
+/// It gives up its own right to gain privileges, and cannot run inside a sandbox that leaves only that trace.
+const SHEDS_PRIVILEGES: &str = "bwrap";
+
 pub enum Wrapped {
     No,
     /// `outer`, with the client's `arguments` after it, starts the client in the same confinement.
@@ -34,7 +37,7 @@ pub fn find(
     // Some sandboxes replace themselves with what they run, and show only in what they have done to it.
     let is_confined = |info: &Info| {
         clients::sandbox_variable(&Env::of(info.pid)).is_some()
-            || process::is_confined(info.pid, pane.server.pid)
+            || process::is_confined(info.pid, pane.server.pid, info.name != SHEDS_PRIVILEGES)
     };
     let mut outermost = None;
     for launcher in above.iter().rev() {
@@ -78,7 +81,11 @@ fn whole(
     wrapper: &Info,
     salt: &str,
 ) -> Option<(Invocation, Vec<String>)> {
-    let (argv, folder) = (process::command_line(wrapper.pid), process::cwd(wrapper.pid)?);
+    let (argv, env) = (process::command_line(wrapper.pid), Env::of(wrapper.pid));
+    // A script may have changed its folder since it started.
+    let started_in =
+        env.path("PWD").filter(|folder| kind::is_shell(&argv) && folder.is_absolute() && folder.is_dir());
+    let folder = started_in.or_else(|| process::cwd(wrapper.pid))?;
     let is_client = |word: &String| client.runs_as(std::slice::from_ref(word));
     let own_words = match arguments {
         Some(arguments) => argv.strip_suffix(arguments)?,
@@ -93,17 +100,37 @@ fn whole(
     {
         return None;
     }
+    // What it takes from a file or a program could be something else by the time that it runs again.
+    let chosen = choices(client, agent, &env);
+    if !chosen
+        .iter()
+        .all(|value| shell_text.contains(value) || own_words.iter().any(|word| word.contains(value)))
+    {
+        return None;
+    }
     let script = match script {
         Some(path) => Some((path.clone(), digest_of(&path)?)),
         None => None,
     };
     folder.to_str()?;
     let outer = Invocation {
-        wrapping: Some(Wrapping { folder, script }),
+        wrapping: Some(Wrapping { folder, script, chooses_provider: !chosen.is_empty() }),
         ..program::of_words(wrapper, own_words, salt)
     };
     (outer.program.is_some() && outer.environment.is_some())
         .then(|| (outer, argv[own_words.len()..].to_vec()))
+}
+
+/// The values, other than keys, that a wrapper with this environment has given to the provider's variables.
+fn choices(client: &dyn Client, agent: &Info, outside: &Env) -> Vec<String> {
+    let (env, folder) = (Env::of(agent.pid), process::cwd(agent.pid).unwrap_or_default());
+    let names =
+        client.resume().map_or(Vec::new(), |it| it.provider_variables(&env, &client.home(&env), &folder));
+    let choice = |name: &String| {
+        let value = env.get(name).filter(|&value| outside.get(name) != Some(value))?;
+        if secrets::is_secret(name, value) { secrets::address(value) } else { Some(value) }.map(String::from)
+    };
+    names.iter().filter_map(choice).collect()
 }
 
 /// A wrapper's words may set the agent's keys, as `--setenv NAME VALUE` does, and those are never stored.

@@ -103,14 +103,18 @@ pub fn environ(pid: u32) -> Option<Vec<String>> {
     strings(pid, "environ")
 }
 
-/// Whether it differs from `other` in its namespaces, its root, its user, its filters or its right to gain privileges.
-pub fn is_confined(pid: u32, other: u32) -> bool {
+/// Whether it differs from `other` in its namespaces, its root, its user or its filters; or, with
+/// `by_privileges`, in its right to gain those.
+pub fn is_confined(pid: u32, other: u32, by_privileges: bool) -> bool {
     let limits = |pid: u32| {
         let links = ["ns/mnt", "ns/net", "ns/user", "root"]
             .map(|name| fs::read_link(format!("/proc/{pid}/{name}")).ok());
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        let is_limit =
-            |line: &&str| ["Uid:", "NoNewPrivs:", "Seccomp:"].iter().any(|name| line.starts_with(name));
+        let is_limit = |line: &&str| {
+            line.starts_with("Uid:")
+                || line.starts_with("Seccomp:")
+                || by_privileges && line.starts_with("NoNewPrivs:")
+        };
         links
             .iter()
             .all(Option::is_some)

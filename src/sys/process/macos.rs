@@ -116,7 +116,7 @@ pub fn environ(pid: u32) -> Option<Vec<String>> {
 }
 
 /// Whether it is in a sandbox and `other` is not. `sandbox-exec` replaces itself, and so leaves no other trace.
-pub fn is_confined(pid: u32, other: u32) -> bool {
+pub fn is_confined(pid: u32, other: u32, _by_privileges: bool) -> bool {
     unsafe extern "C" {
         fn sandbox_check(pid: c_int, operation: *const c_char, filter: c_int, ...) -> c_int;
     }

@@ -9,7 +9,7 @@ use crate::api::{Host, Options};
 use crate::model::action::RemoveWorktree;
 use crate::model::question::Worktrees;
 use crate::model::worktree::{RemovedWorktree, RescuedCommit, WorktreeEntry};
-use crate::sys::{paths, text};
+use crate::sys::text;
 
 const MOST_NAMED: usize = 20;
 
@@ -61,13 +61,13 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         say_names("these are kept for a week", kept.iter().collect());
         // Each run has a folder of its own, so a dry run knows only where that will be.
         let folder = Path::new(&folder);
-        say!("    in {}", paths::shown(folder.parent().filter(|_| *dry_run).unwrap_or(folder)));
+        say!(
+            "    in {}",
+            text::line(&folder.parent().filter(|_| *dry_run).unwrap_or(folder).to_string_lossy(), 4096)
+        );
     }
     for RescuedCommit { branch, repository, .. } in &rescued {
-        say!(
-            "  commits that only it held stay on the branch {branch} in {}",
-            paths::shown(repository.as_ref())
-        );
+        say!("  commits that only it held stay on the branch {branch} in {}", text::line(repository, 4096));
     }
     match &worktree.branch {
         Some(branch) if is_branch_deleted => say!("  with its branch {branch}, which holds nothing unmerged"),
