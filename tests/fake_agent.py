@@ -16,6 +16,7 @@ FAKE_TRAITS lists its habits:
     stone-deaf   loses every prompt                  holds        queues inbox messages without running them
     lingers      takes half a second to leave        breaks-line  takes the first Enter for a newline
     wakes        leaves line mode when it is continued
+    blocks       puts each prompt back into its input box, as after a hook that has blocked it
     replies      keeps a transcript, and answers each prompt with that prompt in capitals
 """
 from __future__ import annotations
@@ -253,6 +254,7 @@ class Agent:
         self.op_transcribe({"type": "assistant", "message": {"id": text, "content": [{"text": text}], "stop_reason": "end_turn"}})
         self.op_screen("ready")
         self.own_hook("Stop", last_assistant_message=text)
+        self.op_transcribe({"type": "system", "subtype": "stop_hook_summary"})
 
     def take(self, prompt: str) -> None:
         if self.has_once("deaf") or "stone-deaf" in self.traits:
@@ -271,6 +273,11 @@ class Agent:
 
     def run_turn(self, prompt: str) -> None:
         append(".prompts", json.dumps(prompt).encode() + b"\n")
+        if "blocks" in self.traits:
+            self.own_hook("UserPromptSubmit", prompt=prompt)
+            self.box = prompt.encode()
+            self.op_status("idle")
+            return
         if "replies" in self.traits:
             self.op_transcribe({"type": "user", "message": {"content": prompt}})
         self.own_hook("UserPromptSubmit", prompt=prompt)
@@ -316,7 +323,7 @@ class Agent:
                     self.press(key)
                 elif PASTE_END in pending:
                     pasted, pending = pending[len(PASTE_START):].split(PASTE_END, 1)
-                    self.box += pasted
+                    self.box += pasted.replace(b"\r", b"\n")
                     self.pastes += 1
                     self.typed_at = time.monotonic()
                     self.screen = "dialog" if self.has_once("trap") else self.screen

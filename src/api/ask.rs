@@ -8,9 +8,9 @@ use super::context::Context;
 use super::send;
 use crate::clients::transcript::{Reader, Transcript, Turn, TurnEnd};
 use crate::engine::queue::receipts::{self, Arrival, Manner};
-use crate::engine::queue::{self, Receiver};
+use crate::engine::queue::{self, Withdrawal};
 use crate::model::action::{Ask, Voice};
-use crate::model::message::End;
+use crate::model::message::{End, MessageState};
 use crate::model::outcome::{Progress, Said};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -54,9 +54,10 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
         send::manner(send::allowed_voice(cx, &snapshot, Voice::UserIfAllowed)?, Some(agent), &snapshot);
     note.into_iter().for_each(|note| cx.report(Progress::Warning(note)));
     let manner = if manner == Manner::Framed { Manner::Alone } else { manner };
-    let Some(message) = send::accept(cx, Receiver::Running(agent), &ask.text, manner)?.id else {
+    if cx.dry_run {
         return Ok(Said { id, name, reply: String::new(), is_whole: true });
-    };
+    }
+    let message = queue::ask(agent, &ask.text, manner)?;
     cx.start_watcher();
     let is_warned = manner != Manner::AsUser { is_warned: false };
     let mut asked = Asked {
@@ -69,11 +70,17 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
         mentioned: String::new(),
         is_warned,
     };
+    let mut has_given_up = true;
     let error = loop {
         match asked.step(cx, &id) {
             Ok(Some(reply)) => return Ok(Said { id, name, reply, is_whole: true }),
-            Err(error) => break error,
-            Ok(None) if cx.stream(Progress::Quiet).is_break() => break anyhow!("nobody waits for the reply"),
+            Err(error) => {
+                has_given_up = false;
+                break error;
+            }
+            Ok(None) if cx.stream(Progress::Quiet).is_break() => {
+                break anyhow!("the wait for its reply was cancelled");
+            }
             Ok(None) => match ask.timeout.filter(|&limit| began.elapsed() >= limit) {
                 Some(limit) => break anyhow!("no reply came within {}", text::age(limit)),
                 None => std::thread::sleep(POLL_INTERVAL),
@@ -83,12 +90,21 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     let obstacle =
         queue::list(&cx.snapshot(Query::default())).into_iter().find(|queued| queued.id == asked.message);
     // Nobody would hear the reply to a prompt that went in later.
-    match (queue::withdraw(&id, &asked.message, Duration::from_secs(5)), obstacle) {
-        (Ok(true), Some(queued)) => {
-            bail!("{name}: {error:#}; the prompt waited for {}, and is withdrawn", queued.waits_for)
+    let fate = match (queue::withdraw(&id, &asked.message, Duration::from_secs(5)), obstacle) {
+        (Ok(Withdrawal::Whole), Some(queued)) if queued.state != MessageState::SetAside => {
+            format!("; the prompt waited for {}, and is withdrawn", queued.waits_for)
         }
-        _ => bail!("{name}: {error:#}"),
-    }
+        (Ok(Withdrawal::LeftInBox), _) => {
+            "; the prompt is withdrawn, and stands unsent in its input box".into()
+        }
+        (Ok(Withdrawal::TooLate), _) if has_given_up => format!(
+            "; the prompt has gone in, and may run to its end\nhint: `supervise interrupt {}` ends its turn",
+            text::word(&name)
+        ),
+        (Err(why), _) => format!("; the prompt could not be withdrawn yet: {why:#}"),
+        _ => String::new(),
+    };
+    bail!("{name}: {error:#}{fate}")
 }
 
 impl Asked<'_> {
@@ -98,7 +114,13 @@ impl Asked<'_> {
         match receipts::end(&self.message) {
             Some(End::Confirmed) if self.arrival.is_none() => self.arrival = receipts::arrival(&self.message),
             Some(End::Confirmed) | None => {}
+            Some(End::SetAside) if let Some(why) = receipts::why_set_aside(&self.message) => {
+                bail!("the prompt was set aside, since {why}; see `supervise queue`")
+            }
             Some(end) => bail!("the prompt was {}, and not delivered; see `supervise queue`", end.name()),
+        }
+        if self.arrival.is_none() {
+            cx.start_watcher();
         }
         let snapshot = cx.snapshot(Query::default());
         let agent = snapshot.running(id);
@@ -111,10 +133,19 @@ impl Asked<'_> {
         }
         agent.iter().for_each(|agent| self.mention(cx, agent, &snapshot));
         let state = agent.map_or(State::Exited, |agent| agent.state);
-        let is_in_turn = matches!(state, State::Working | State::Waiting);
+        let is_in_turn =
+            matches!(state, State::Working | State::Waiting) || agent.is_some_and(Agent::shows_turn);
+        let is_over =
+            self.arrival.is_some() && !is_in_turn && (state.is_at_rest() || state == State::Background);
+        self.at_rest_since = is_over.then(|| self.at_rest_since.unwrap_or_else(Instant::now));
+        let is_written = self.at_rest_since.is_some_and(|since| since.elapsed() >= WRITTEN_WITHIN);
+        // Our own hook tells of the end of a turn while the user's may yet reject its reply.
+        let is_told_early =
+            agent.is_some_and(|agent| agent.sources.hooks.is_some() && agent.sources.status.is_none());
         match self.turn(agent) {
-            // A hook of the user's may have the model go on, so the client must agree that the turn is over.
-            Some((Turn { end: Some(TurnEnd::Finished), reply, .. }, is_last)) if !is_last || !is_in_turn => {
+            Some((Turn { end: Some(TurnEnd::Finished), reply, is_settled, .. }, is_last))
+                if !is_last || !is_in_turn && (is_settled || is_written || !is_told_early) =>
+            {
                 return Ok(Some(reply));
             }
             Some((Turn { end: Some(TurnEnd::Failed(why)), .. }, _)) => {
@@ -126,10 +157,8 @@ impl Asked<'_> {
             _ => {}
         }
         let Some(agent) = agent else { bail!("it has exited") };
-        let is_over = self.arrival.is_some() && (state.is_at_rest() || state == State::Background);
-        self.at_rest_since = is_over.then(|| self.at_rest_since.unwrap_or_else(Instant::now));
         match state {
-            _ if self.at_rest_since.is_none_or(|since| since.elapsed() < WRITTEN_WITHIN) => Ok(None),
+            _ if !is_written => Ok(None),
             State::Error => bail!("its turn failed: {}", agent.reason),
             _ if agent.has_finished() => {
                 bail!("its turn is over, but its transcript shows no reply to this prompt")
@@ -141,9 +170,8 @@ impl Asked<'_> {
     /// The turn that the message began, and whether none has begun since.
     fn turn(&mut self, agent: Option<&Agent>) -> Option<(Turn, bool)> {
         let arrival = self.arrival.as_ref()?;
-        let is_ours = |turn: &Turn| {
-            turn.prompt.as_ref().is_some_and(|prompt| arrival.is_in(prompt, &self.message, self.text))
-        };
+        let is_ours =
+            |turn: &Turn| turn.prompts.iter().any(|prompt| arrival.is_in(prompt, &self.message, self.text));
         if !self.reader.as_ref().is_some_and(|reader| reader.turns.iter().any(is_ours)) {
             self.reader = arrival.reader(agent);
         }

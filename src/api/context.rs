@@ -74,6 +74,12 @@ impl<'a> Context<'a> {
     pub fn asker<'s>(&self, snapshot: &'s Snapshot) -> Asker<'s> {
         match self.actor {
             None => Asker::of(snapshot),
+            // The other machine's word counts only if it has come by ssh, and not from an agent here.
+            Some(Actor::Person)
+                if SERVES_ANOTHER_HOST.load(Ordering::Relaxed) && Asker::of(snapshot).may_be_agent() =>
+            {
+                Asker::of(snapshot)
+            }
             Some(Actor::Person) => Asker::Person,
             Some(Actor::Secretary | Actor::Agent | Actor::Script) => Asker::Unknown,
         }
@@ -84,7 +90,9 @@ impl<'a> Context<'a> {
             Asker::Person => Actor::Person,
             Asker::Agent(agent) if agent.secretary => Actor::Secretary,
             Asker::Agent(_) => Actor::Agent,
-            Asker::Script | Asker::Unknown => self.actor.unwrap_or(Actor::Script),
+            Asker::Script | Asker::Unknown => {
+                self.actor.filter(|&actor| actor != Actor::Person).unwrap_or(Actor::Script)
+            }
         }
     }
 

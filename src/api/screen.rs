@@ -22,16 +22,20 @@ const REFRESH: Duration = Duration::from_millis(120);
 /// The screen is refreshed this often while an echo is expected.
 const ECHO_REFRESH: Duration = Duration::from_millis(8);
 const ECHO_WITHIN: Duration = Duration::from_millis(300);
+/// A client that exits has gone this long after it has left the alternate screen.
+const LEAVES_WITHIN: Duration = Duration::from_secs(5);
 const LONGEST_SCROLLBACK: usize = 1 << 20;
 
 /// It ends only when the listener has had enough: an agent that is gone may be resumed.
 pub fn follow(cx: &mut Context, target: &Target) {
-    let mut last = None;
+    let (mut last, mut on_alternate) = (None, None);
     loop {
         let (snapshot, began) = (cx.snapshot(Query::default()), Instant::now());
         let agent = target::find_one(&snapshot, target).ok();
         while began.elapsed() < LOOKUP {
-            let change = agent.and_then(frame).filter(|frame| last.as_ref() != Some(frame));
+            let change = agent
+                .and_then(|agent| frame(agent, &mut on_alternate))
+                .filter(|frame| last.as_ref() != Some(frame));
             last = change.clone().or(last);
             if cx.stream(change.map_or(Progress::Quiet, Progress::Frame)).is_break() {
                 return;
@@ -42,8 +46,14 @@ pub fn follow(cx: &mut Context, target: &Target) {
 }
 
 /// The agent may exit during the look, so it is checked before and after.
-fn frame(agent: &Agent) -> Option<Frame> {
+/// `on_alternate` is when it was last seen on the alternate screen, which hides what its shell had shown.
+fn frame(agent: &Agent, on_alternate: &mut Option<Instant>) -> Option<Frame> {
     let look = tmux::look(preview::pane(agent)?)?;
+    if look.is_alternate() {
+        *on_alternate = Some(Instant::now());
+    } else if on_alternate.is_some_and(|at| at.elapsed() < LEAVES_WITHIN) {
+        return None;
+    }
     preview::pane(agent).map(|_| Frame { cursor: look.visible_cursor(), screen: look.screen })
 }
 
@@ -82,7 +92,7 @@ fn conversation(agent: &Agent) -> Option<String> {
     let client = agent.client.conversation()?;
     let turns = transcript::last_turns(client, &client.file(agent.session.as_ref()?, &agent.home)?)?;
     let shown = |turn: &transcript::Turn| {
-        let prompt = turn.prompt.as_ref().map_or(String::new(), |prompt| format!("> {prompt}\n\n"));
+        let prompt = turn.prompt().map_or(String::new(), |prompt| format!("> {prompt}\n\n"));
         format!("{prompt}{}\n\n", turn.reply)
     };
     Some(turns.iter().map(shown).collect::<String>() + "[The screen as it is now]\n")

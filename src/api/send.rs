@@ -104,7 +104,10 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
     addressees.extend(send.to.is_empty().then_some(Addressee::Secretary));
     let mut sent = Sent { messages: Vec::new(), notes: Vec::new() };
     let voice = allowed_voice(cx, &snapshot, send.voice)?;
+    // Every receiver is checked before any is sent to.
+    let mut manners = Vec::new();
     for addressee in &addressees {
+        queue::check_receiver(addressee.receiver())?;
         let agent = match addressee {
             Addressee::Running(agent) => Some(*agent),
             Addressee::Secretary => snapshot.agents.iter().find(|agent| agent.secretary),
@@ -127,10 +130,19 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
         if matches!(addressee, Addressee::Secretary) && !secretary::has_ever_been(Some(&snapshot.servers)) {
             sent.notes.push(NO_SECRETARY.into());
         }
-        sent.messages.push(accept(cx, addressee.receiver(), &send.text, manner)?);
+        manners.push(manner);
     }
+    let accepted = addressees.iter().zip(manners).try_for_each(|(addressee, manner)| {
+        accept(cx, addressee.receiver(), &send.text, manner).map(|queued| sent.messages.push(queued))
+    });
     cx.start_watcher();
-    Ok(sent)
+    let queued: Vec<&str> = sent.messages.iter().map(|message| message.to.as_str()).collect();
+    match accepted {
+        Err(error) if !queued.is_empty() => {
+            Err(error.context(format!("it is queued only for {}", queued.join(", "))))
+        }
+        accepted => accepted.map(|()| sent),
+    }
 }
 
 /// This needs no look at tmux, so it works from a sandbox.
@@ -142,7 +154,7 @@ fn to_secretary(cx: &Context, text: &str) -> Result<Sent> {
     Ok(Sent { messages: vec![message], notes: Vec::from_iter((!has_been).then(|| NO_SECRETARY.into())) })
 }
 
-pub fn accept(cx: &Context, to: Receiver, text: &str, manner: Manner) -> Result<Queued> {
+fn accept(cx: &Context, to: Receiver, text: &str, manner: Manner) -> Result<Queued> {
     Ok(Queued { id: (!cx.dry_run).then(|| queue::send(to, text, manner)).transpose()?, to: to.label() })
 }
 

@@ -30,9 +30,12 @@ impl Awaited {
     fn update(&mut self, snapshot: &Snapshot, with_mail: &[String]) {
         let now = snapshot.by_id(&self.agent.id);
         self.has_mail = with_mail.contains(&self.agent.id);
-        self.agent.state = now.map_or(State::Exited, |agent| agent.state);
+        let is_held_open = now.is_some_and(|agent| agent.has_finished() && agent.shows_turn());
+        self.agent.state =
+            now.map_or(State::Exited, |agent| if is_held_open { State::Working } else { agent.state });
         self.has_worked |= self.has_mail || !self.agent.state.is_at_rest();
         self.has_finished_turn = now
+            .filter(|_| !is_held_open)
             .is_some_and(|agent| self.has_worked && agent.has_finished() || agent.is_done_behind_old_tasks());
     }
 

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::engine::config::{Config, PublicUrl};
 use crate::engine::web_address::{self, Owner};
 use crate::model::action::Actor;
+use crate::sys::{store, text};
 
 pub struct Address {
     pub token: String,
@@ -43,6 +44,17 @@ impl Address {
 
     pub fn remember_port(&self, port: u16) -> Result<()> {
         if self.is_kept && self.port != Some(port) { self.owner.remember_port(port) } else { Ok(()) }
+    }
+
+    /// Writes a private page that leads to `url`, since every user can read a program's arguments.
+    pub fn write_doorway(url: &str) -> Result<std::path::PathBuf> {
+        let folder = store::private("doorways");
+        store::expire(&folder, std::time::Duration::from_secs(60));
+        let file = folder.join(text::random(4) + ".html");
+        let page = format!(
+            r#"<!doctype html><meta http-equiv="refresh" content="0; url={url}"><a href="{url}">supervise</a>"#
+        );
+        store::replace(&file, page.as_bytes(), store::Durability::Rebuildable).map(|()| file)
     }
 
     pub fn is_revoked(&self) -> bool {

@@ -43,7 +43,8 @@ impl Client for Cursor {
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let entry =
             |event| Entry::new(event, binary, &["cursor", event], |command| json!({"command": command}));
-        let entries = ["beforeSubmitPrompt", "stop"].map(entry).map(Entry::ignoring_failure).into();
+        let entries =
+            ["beforeSubmitPrompt", "stop"].map(entry).map(|entry| entry.ignoring_failure().grouped()).into();
         Wiring::Shared {
             file: home.join("hooks.json"),
             section: "hooks",

@@ -31,6 +31,8 @@ pub struct Hook {
     pub reply: Option<String>,
     /// With `Event::Finished`: the ids of the background tasks that still run, other than teammates.
     pub tasks: Vec<String>,
+    /// With `Event::Finished`: one of those is of a kind that the client's other reports do not show.
+    pub has_hidden_task: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -90,6 +92,7 @@ impl Call {
             fingerprint: text::digest(format!("{tool}\0{subject}")),
             title: None,
             questions: Vec::new(),
+            is_cut: false,
         }
     }
 }

@@ -9,6 +9,8 @@ pub struct Numbered<'a> {
     pub above: &'a [String],
     pub options: Vec<FormOption>,
     pub selected: usize,
+    /// For each option, the lines that are indented below it: the rest of its label, or a description.
+    below: Vec<String>,
 }
 
 /// Reads the last such list. `pointer` marks the option that is selected.
@@ -24,8 +26,14 @@ pub fn find(lines: &[String], pointer: char) -> Option<Numbered<'_>> {
         ))
     };
     let first = lines.iter().rposition(|line| read(line).is_some_and(|(number, ..)| number == 1))?;
-    let (mut options, mut selected) = (Vec::new(), None);
-    for (number, label, is_selected) in lines[first..].iter().filter_map(read) {
+    let (mut options, mut below, mut selected) = (Vec::new(), Vec::new(), None);
+    for (n, (number, label, is_selected)) in (first..lines.len()).filter_map(|n| Some((n, read(&lines[n])?)))
+    {
+        let column = lines[n].chars().take_while(|c| !c.is_ascii_digit()).count();
+        let is_below = |line: &&String| read(line).is_none() && line.find(|c| c != ' ') > Some(column);
+        below.push(
+            lines[n + 1..].iter().take_while(is_below).map(|line| format!(" {}", line.trim())).collect(),
+        );
         // A description that looks like an option makes every number doubtful.
         if usize::from(number) != options.len() + 1
             || is_selected && selected.replace(options.len()).is_some()
@@ -37,10 +45,10 @@ pub fn find(lines: &[String], pointer: char) -> Option<Numbered<'_>> {
             _ => (None, label.as_str()),
         };
         // A description may follow on the same line, after a gap.
-        let label = text::line(label.split("  ").next().unwrap_or_default(), 300);
+        let label = text::line(label.split("  ").next().unwrap_or_default(), usize::MAX);
         options.push(FormOption { label, key: Key::Digit(number), is_ticked });
     }
-    Some(Numbered { above: &lines[..first], options, selected: selected? })
+    Some(Numbered { above: &lines[..first], options, below, selected: selected? })
 }
 
 impl Numbered<'_> {
@@ -49,7 +57,12 @@ impl Numbered<'_> {
     }
 
     /// `text` is the dialog's own lines above the options.
-    pub fn into_form(self, kind: FormKind, text: &[String], is_whole: bool) -> Form {
+    pub fn into_form(mut self, kind: FormKind, text: &[String], is_whole: bool) -> Form {
+        if matches!(kind, FormKind::Permission { .. }) {
+            for (option, rest) in self.options.iter_mut().zip(&self.below) {
+                option.label = text::line(&format!("{}{rest}", option.label), usize::MAX);
+            }
+        }
         let lines =
             text.iter().map(|line| line.trim()).filter(|line| !line.chars().all(|c| "─╌╭╮╰╯".contains(c)));
         let text = text::lines(&lines.collect::<Vec<_>>().join("\n"));

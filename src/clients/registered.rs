@@ -21,6 +21,30 @@ pub struct Registered {
     pub is_hook: bool,
 }
 
+/// Whether one of these settings files has a hook for `event` that is not ours.
+pub(super) fn has_other_hook(files: &[PathBuf], event: &str) -> bool {
+    files.iter().any(|file| {
+        let text = crate::sys::store::read_text(file).ok().flatten().unwrap_or_default();
+        let Some(settings) = text.contains(event).then(|| serde_json::from_str::<Value>(&text)) else {
+            return false;
+        };
+        // A file that is not plain JSON names the event, and that must do.
+        settings.map_or(true, |settings| {
+            let mut hooks = settings["hooks"][event]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|group| group["hooks"].as_array())
+                .flatten();
+            hooks.any(|hook| {
+                hook["command"]
+                    .as_str()
+                    .is_none_or(|command| !(command.contains("supervise") && command.contains(" hook")))
+            })
+        })
+    })
+}
+
 /// Every command in a document whose layout we do not check. Permissions name commands, but run none.
 pub(super) fn commands_in(value: &Value) -> Vec<String> {
     let is_command = |key: &str| {

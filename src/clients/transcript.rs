@@ -36,6 +36,10 @@ pub enum Step {
         text: String,
     },
     End(TurnEnd),
+    /// A hook has rejected the reply, and the model goes on.
+    SentBack,
+    /// The hooks that follow a reply have run.
+    HooksRan,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,11 +51,20 @@ pub enum TurnEnd {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Turn {
-    /// `None` if it began before the part that was read.
-    pub prompt: Option<String>,
+    /// The one that began it, and those that joined it. Empty if it began before the part that was read.
+    pub prompts: Vec<String>,
     pub reply: String,
     pub end: Option<TurnEnd>,
+    /// No hook can have the model go on any more.
+    pub is_settled: bool,
+    is_sent_back: bool,
     message: String,
+}
+
+impl Turn {
+    pub fn prompt(&self) -> Option<String> {
+        (!self.prompts.is_empty()).then(|| self.prompts.join("\n"))
+    }
 }
 
 fn apply(turns: &mut Vec<Turn>, step: Step) {
@@ -60,10 +73,7 @@ fn apply(turns: &mut Vec<Turn>, step: Step) {
     }
     let Some(turn) = turns.last_mut() else { return };
     match step {
-        Step::Prompt(text) | Step::Interjection(text) => {
-            turn.prompt =
-                Some(turn.prompt.take().map_or(text.clone(), |earlier| format!("{earlier}\n{text}")));
-        }
+        Step::Prompt(text) | Step::Interjection(text) => turn.prompts.push(text),
         Step::Said { message, text } => {
             if message != turn.message || message.is_empty() {
                 turn.reply.clear();
@@ -71,7 +81,13 @@ fn apply(turns: &mut Vec<Turn>, step: Step) {
             turn.reply = [turn.reply.as_str(), &text].join("\n\n").trim().to_owned();
             turn.message = message;
             // A hook may have the model go on after its turn was over.
-            turn.end = None;
+            (turn.end, turn.is_settled, turn.is_sent_back) = (None, false, false);
+        }
+        Step::SentBack => (turn.end, turn.is_sent_back) = (None, true),
+        Step::HooksRan if turn.is_sent_back => {}
+        Step::HooksRan => {
+            turn.end.get_or_insert(TurnEnd::Finished);
+            turn.is_settled = true;
         }
         Step::End(end) => _ = turn.end.get_or_insert(end),
     }
@@ -90,7 +106,7 @@ pub fn last_reply(client: &dyn Transcript, file: &Path, is_quick: bool) -> Optio
         let mut turns = Vec::new();
         read_into(&mut turns, client, &json::tail(file, bytes)?, Timestamp::MIN);
         found = turns.into_iter().rfind(|turn| turn.end == Some(TurnEnd::Finished) && !turn.reply.is_empty());
-        if bytes >= length || found.as_ref().is_some_and(|turn| turn.prompt.is_some()) {
+        if bytes >= length || found.as_ref().is_some_and(|turn| !turn.prompts.is_empty()) {
             break;
         }
     }

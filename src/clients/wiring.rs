@@ -44,7 +44,11 @@ pub fn unguarded(command: &str) -> &str {
         let (tested, call) = command.strip_prefix("[ ! -x ")?.split_once(" ] || exec ")?;
         call.starts_with(tested).then_some(call)
     };
-    command.strip_suffix(IGNORE_FAILURE).or_else(after_test).unwrap_or(command)
+    ungrouped(command).strip_suffix(IGNORE_FAILURE).or_else(after_test).unwrap_or(command)
+}
+
+fn ungrouped(command: &str) -> &str {
+    command.strip_prefix("{ ").and_then(|rest| rest.strip_suffix("; }")).unwrap_or(command)
 }
 
 impl Wiring {
@@ -89,6 +93,19 @@ impl Entry {
     pub(super) fn ignoring_failure(self) -> Self {
         let command = format!("{}{IGNORE_FAILURE}", self.command);
         self.with_command(command)
+    }
+
+    /// For a client that appends the payload to the command, where only the last part of `a || b` would get it.
+    pub(super) fn grouped(self) -> Self {
+        let command = format!("{{ {}; }}", self.command);
+        self.with_command(command)
+    }
+
+    /// Whether an installed hook lacks the guard or the braces that this one has.
+    pub fn outdates(&self, installed: &str) -> bool {
+        let is_grouped = |command: &str| ungrouped(command) != command;
+        self.needs_guard() && unguarded(installed) == installed
+            || is_grouped(&self.command) && !is_grouped(installed)
     }
 
     /// For a hook that must replace its shell, so that the client's signals reach it.

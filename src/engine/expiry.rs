@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::queue::{Spool, receipts};
+use super::queue::{self, Spool};
 use super::stop::scrollback;
 use super::{approvals, recovery, registry, worktrees};
 use crate::observe::limit;
@@ -53,7 +53,7 @@ pub fn run(announced: u64) -> Result<()> {
         return Ok(());
     }
     scrollback::expire();
-    receipts::expire();
+    queue::expire_receipts();
     worktrees::kept_files::expire();
     Spool::all().iter().for_each(|spool| spool.remove_unfinished());
     recovery::start::expire();

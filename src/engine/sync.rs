@@ -58,8 +58,9 @@ pub fn preview(query: Query) -> Snapshot {
     snapshot
 }
 
-fn stopping() -> Vec<String> {
-    StopProgress::all().into_iter().map(|stop| stop.order.id).collect()
+fn stopping() -> impl Fn(&str, Option<&ProcessId>) -> bool {
+    let stops = StopProgress::all();
+    move |id, process| stops.iter().any(|stop| stop.order.is_for(id, process))
 }
 
 /// Saves the screen of an agent that has crashed, before its pane is put to other use.

@@ -38,12 +38,6 @@ pub enum Picked {
 }
 
 impl Question {
-    /// What a dialog asks that takes only a yes or a no.
-    pub fn yes_or_no(text: &str) -> Self {
-        let option = |label: &str| QuestionOption { label: label.into(), description: String::new() };
-        Self { text: text.into(), options: vec![option("Yes"), option("No")], takes_several: false }
-    }
-
     /// The question, and a line for each option.
     pub fn shown(&self) -> String {
         let several = if self.takes_several { " (several may be joined by commas)" } else { "" };
@@ -147,5 +141,5 @@ fn an_option_is_picked_by_its_number_or_its_label_and_never_by_a_guess() {
     assert!(["2", "0", "5", "", "Yes"].into_iter().all(|words| pick(words).is_err()));
     assert!(question.read("5").is_err() && question.read("five") == Ok(Choice::Text("five".into())));
     assert!(question.pick(&Choice::Text(" ".into())).is_err());
-    assert!(Question::yes_or_no("?").pick(&Choice::Options("1,2".into())).is_err());
+    assert!(Question { takes_several: false, ..question }.pick(&Choice::Options("1,3".into())).is_err());
 }

@@ -20,6 +20,9 @@ pub struct Call {
     pub title: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
+    /// Its questions were too long to be kept whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut: bool,
 }
 
 impl Call {
@@ -39,6 +42,9 @@ pub struct Permission {
     pub cwd: std::path::PathBuf,
     /// Every argument, a line or more each.
     pub text: String,
+    /// Some of that has been left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut: bool,
     /// It takes an answer, for which a yes will not do.
     pub is_question: bool,
     #[serde(default)]

@@ -173,6 +173,9 @@ pub struct RequestView {
     /// What "do not ask again" would allow, if that can be given.
     pub always: Option<String>,
     pub is_plan: bool,
+    /// It is too long to be shown whole, and so takes only a no.
+    #[serde(default)]
+    pub is_cut: bool,
     /// All of it, if it can be answered from here.
     pub text: Option<String>,
     /// The same, for a face that can show each kind in its own way. It may be empty.

@@ -27,11 +27,11 @@ pub fn follow(agent: &Agent, before: Option<LastTurn>, time: Timestamp) -> Optio
     let is_untold = !agent.excerpts().iter().any(|excerpt| excerpt.is_reply);
     let excerpts = if agent.is_interrupted {
         let turns = transcript::last_turns(client, &file).unwrap_or_default();
-        vec![(false, turns.into_iter().rev().find_map(|turn| turn.prompt).unwrap_or_default())]
+        vec![(false, turns.into_iter().rev().find_map(|turn| turn.prompt()).unwrap_or_default())]
     } else {
         let turn =
             is_untold.then(|| transcript::last_reply(client, &file, true)).flatten().unwrap_or_default();
-        vec![(false, turn.prompt.unwrap_or_default()), (true, turn.reply)]
+        vec![(false, turn.prompt().unwrap_or_default()), (true, turn.reply)]
     };
     Some(LastTurn {
         read_for,

@@ -47,6 +47,8 @@ pub struct Sources {
     pub leads: bool,
     /// A dialog that its hooks tell of may be seconds from opening.
     pub hooks_are_early: bool,
+    /// Only its hooks know of some of its background work.
+    pub has_hidden_task: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,8 +108,7 @@ pub fn merge(sources: &Sources, now: Timestamp) -> Option<Verdict> {
         Verdict { reading, why: "No more reliable source says anything.", is_open }
     };
     let mut told = [status, osc, record, hooks].into_iter().flatten();
-    let told =
-        told.next().map(|best| told.fold(first(best), |best, next| weigh(best, next, sources.leads, now)));
+    let told = told.next().map(|best| told.fold(first(best), |best, next| weigh(best, next, sources, now)));
     match (told, shown(title, screen)) {
         (Some(told), Some(shown)) if told.is_open => Some(correct(told, shown, sources, now)),
         (told, shown) => told.or(shown.map(first)),
@@ -115,7 +116,7 @@ pub fn merge(sources: &Sources, now: Timestamp) -> Option<Verdict> {
 }
 
 /// Chooses between a source and a less trusted one.
-fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
+fn weigh(best: Verdict, next: Reading, sources: &Sources, now: Timestamp) -> Verdict {
     use Activity::*;
     let is_newer = clock::is_after(next.at, best.reading.at, now);
     let is_settled = next.at.is_some_and(|at| clock::has_passed(REPORT_LAG, at, now));
@@ -124,6 +125,9 @@ fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
         (Waiting(_) | WaitingOnLead, _) => return best,
         (Ready, Finished | Failed(_) | Interrupted) => {
             ("Another source agrees that the turn is over.", false)
+        }
+        (Ready, Background) if sources.has_hidden_task => {
+            ("Only hooks tell of the work that still runs.", false)
         }
         (Ready, Background) if !is_newer => {
             return retell(best, Finished, "The background work has ended since the last hook.");
@@ -134,7 +138,7 @@ fn weigh(best: Verdict, next: Reading, leads: bool, now: Timestamp) -> Verdict {
         (Finished, Background) | (Working, Background) => {
             ("The turn is over, and only background work still runs.", true)
         }
-        (Working, Finished | Failed(_)) if leads => {
+        (Working, Finished | Failed(_)) if sources.leads => {
             ("The status file says busy only because it has teammates.", true)
         }
         (Background, Failed(_)) => ("The turn failed, though background work still runs.", false),

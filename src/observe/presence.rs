@@ -109,14 +109,17 @@ fn is_shell(info: &Info) -> bool {
 fn left_of_cursor(capture: &str) -> Option<String> {
     let mut lines = capture.lines();
     let (column, row) = lines.next()?.split_once(' ')?;
-    Some(lines.nth(row.parse().ok()?)?.chars().take(column.parse().ok()?).collect())
+    let row = lines.nth(row.parse().ok()?)?.chars().chain(std::iter::repeat(' '));
+    Some(row.take(column.parse().ok()?).collect())
 }
 
-/// Whether words follow the sign that ends a shell's prompt.
+/// Whether words follow the sign that ends a shell's prompt. A prompt without a sign ends in a space.
 fn holds_command(line: &str) -> bool {
     let is_sign = |word: &str| word.ends_with(['$', '#', '%', '>', '❯']);
     let words: Vec<&str> = line.split_whitespace().collect();
-    words.split_last().is_some_and(|(last, before)| !is_sign(last) && before.iter().any(|word| is_sign(word)))
+    words.split_last().is_some_and(|(last, before)| {
+        !is_sign(last) && (before.iter().any(|word| is_sign(word)) || !line.ends_with(' '))
+    })
 }
 
 #[cfg(test)]
@@ -134,8 +137,8 @@ mod tests {
     #[test]
     fn a_half_typed_command_is_told_from_a_bare_prompt() {
         let has_draft = |capture| holds_command(&left_of_cursor(capture).unwrap());
-        assert!(has_draft("15 1\nold\nme@box:~$ git c\n"));
-        for bare in ["10 0\nme@box:~$\n", "2 0\n%         12:00\n", "5 0\n❯ a $ draft\n", "9 0\n➜  folder\n"]
+        assert!(has_draft("15 1\nold\nme@box:~$ git c\n") && has_draft("15 0\n➜  folder git c\n"));
+        for bare in ["10 0\nme@box:~$\n", "2 0\n%         12:00\n", "5 0\n❯ a $ draft\n", "10 0\n➜  folder\n"]
         {
             assert!(!has_draft(bare), "{bare}");
         }

@@ -10,7 +10,9 @@ pub fn pane(agent: &Agent) -> Option<&Pane> {
     let was_its_own = agent.teammate().is_some()
         || agent.process.as_ref().is_some_and(|process| pane.at.has_pid(process.pid));
     let is_its_dead_pane = pane.process.is_none() && was_its_own;
-    (is_its_dead_pane || agent.is_in_front()).then_some(pane)
+    // On its way out, a client uncovers what its shell had shown.
+    let is_leaving = agent.hooks().is_some_and(|hooks| hooks.ended.is_some());
+    (is_its_dead_pane || agent.is_in_front() && !is_leaving).then_some(pane)
 }
 
 /// The agent's screen, with its colours. It may exit during the capture, so it is checked before and after.

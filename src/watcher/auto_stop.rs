@@ -90,7 +90,9 @@ impl AutoStopper {
         let mut wake_within = |span: Duration| next = Some(next.map_or(span, |next| next.min(span)));
         for agent in &snapshot.agents {
             let Some(facts) = self.facts(agent, &mut old) else { continue };
-            let resumed = abandoned.iter().position(|progress| progress.order.id == agent.id);
+            let resumed = abandoned
+                .iter()
+                .position(|progress| progress.order.is_for(&agent.id, agent.process.as_ref()));
             match (policy::verdict(&facts, config), resumed) {
                 (Verdict::Stop(why), None) if snapshot.fault.is_none() => {
                     let plan = plan::plan(snapshot, agent, Picked::ByRule, why);

@@ -23,7 +23,7 @@ const KEPT: &[&str] =
 const KEPT_PREFIXES: &[&str] =
     &["LC_", "XDG_", "DBUS_", "PULSE_", "PIPEWIRE_", "SSH_AUTH_", "KRB5", "SSL_CERT_", "SUPERVISE_"];
 /// Resolved first, since the watcher runs in `/`.
-const KEPT_PATHS: &[&str] = &["SUPERVISE_HOME", "SUPERVISE_CONFIG", "TMUX_TMPDIR"];
+const KEPT_PATHS: &[&str] = &["SUPERVISE_HOME", "SUPERVISE_CONFIG", "TMUX_TMPDIR", "SSL_CERT_FILE"];
 
 /// Even an idle watcher shows life every five seconds, and a silent tmux server adds three.
 const STALLED_AFTER: Duration = Duration::from_secs(20);
@@ -142,15 +142,22 @@ pub fn ensure_link(host: &str) -> Result<()> {
     start_detached(&["link", host, "--detach"]).with_context(|| format!("cannot start the link to {host}"))
 }
 
-fn start_detached(arguments: &[&str]) -> Result<()> {
-    let mut command = Command::new(Binary::own()?.path);
-    let is_kept = |name: &str| {
-        KEPT.contains(&name)
+/// The variables that a watcher is started with.
+pub(super) fn kept_environment() -> Vec<(String, std::ffi::OsString)> {
+    let is_kept = |name: &String| {
+        KEPT.contains(&name.as_str())
             || KEPT_PREFIXES.iter().any(|p| name.starts_with(p))
             || name.to_lowercase().ends_with("_proxy")
     };
-    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
-    command.envs(KEPT_PATHS.iter().filter_map(|name| Some((name, paths::env_path(name)?))));
+    let own = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok().filter(is_kept)?, value)));
+    own.chain(KEPT_PATHS.iter().filter_map(|&name| Some((name.into(), paths::env_path(name)?.into()))))
+        .collect()
+}
+
+fn start_detached(arguments: &[&str]) -> Result<()> {
+    let mut command = Command::new(Binary::own()?.path);
+    command.env_clear().envs(kept_environment());
     // The go-between exits at once, so what it starts is no descendant of the agent that asked.
     Ok(process::spawn_unwatched(command.args(arguments).current_dir("/"))?.wait().map(drop)?)
 }
@@ -197,6 +204,6 @@ impl Binary {
     /// Starts it in a session that has no terminal.
     pub fn start_as(&self, arguments: &[&str]) -> Result<()> {
         process::leave_session();
-        Ok(process::spawn_unwatched(Command::new(&self.path).args(arguments)).map(drop)?)
+        Ok(process::spawn_unwatched(process::in_own_scope(&self.path).args(arguments)).map(drop)?)
     }
 }

@@ -113,7 +113,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         snapshot.servers.live().for_each(crate::sys::tmux::reap);
         panes.review(&snapshot, binary.path());
         ctrl_z::undo(&snapshot);
-        log::failure("watch.failed", sentinel.review(&snapshot));
+        log::failure("watch.failed", sentinel.review(&snapshot, binary.path(), stay));
         recorder.review(&snapshot, config.spare().unwrap_or_default());
         if config.alerts.has_channel() && linked.is_none_or(|at| at.elapsed() >= SWEEP) {
             config.hosts.iter().for_each(|host| _ = log::failure("link.failed", ensure_link(&host.name)));
@@ -146,6 +146,9 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             heartbeat.beat();
         }
     };
+    if matches!(leaving, Leaving::NoWork) {
+        sentinel.dismiss();
+    }
     if !matches!(leaving, Leaving::Replaced) {
         panes.clear();
     }

@@ -32,7 +32,10 @@ def test_a_word_means_this_machine_first_and_an_ambiguous_one_nothing(near: Scra
         fails(near.attempt("supervise", "stop", only.pane), only.pane)
         fails(near.attempt("supervise", "stop", "api", "far/typo"), "typo")
         assert len(near.agents()) == 5 and not (far.home / "ran").exists()
-        near.run("supervise", "stop", "api", "docs")
+        near.run("supervise", "stop", "api")
+        for words in "stop api", "interrupt api", "send --raw --to api /clear":
+            fails(near.attempt("supervise", *words.split()), "say far/api")
+        near.run("supervise", "stop", far.agent(only.pane)["id"][:6])
         assert sorted((agent["host"], agent["name"]) for agent in near.agents()) == [("far", "api"), ("far", "twin"), ("other", "twin")]
 
 

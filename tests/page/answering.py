@@ -59,10 +59,11 @@ def test_a_question_takes_one_tap_several_ticks_or_words(home: Scratch, page: Pa
 
 
 def test_a_plan_an_edit_and_a_command_each_show_as_what_they_are(home: Scratch, page: Page) -> None:
-    plan = "# Rewrite it\n\n1. Drop `old.rs`\n2. <img src=x>\n\n```c++\nmake " + "x" * 200 + "\n```"
+    plan = "# Rewrite it\n\n1. Drop `old.rs`\n2. <img src=x>\n\n**Bold**: 2**8 or 2**9, src/**/x and **/y or **/z\n\n```c++\nmake " + "x" * 200 + "\n```"
     agent, form = asking(home, page, {"tool_name": "ExitPlanMode", "tool_input": {"plan": plan}})
     assert (page.text(f"{form} h4"), page.text(f"{form} code")) == ("Rewrite it", "old.rs")
     assert page.text(f"{form} .markdown pre").startswith("make x")
+    assert "Bold: 2**8 or 2**9, src/**/x and **/y or **/z" in page.text(form)
     assert "<img src=x>" in page.text(form) and page.text(f"{form} .deny") == "Send back"
     fits(page)
     page.click(f"{form} textarea")

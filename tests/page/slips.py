@@ -69,6 +69,28 @@ def test_buttons_take_no_click_just_after_they_have_moved_or_been_uncovered(home
         assert not page.can_see(APPROVE)
 
 
+def test_a_second_tap_on_cancel_does_not_land_on_the_approve_beneath(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    enlarged_request(home, page)
+    page.click(f"{LARGE} [data-action=message]")
+    until("the request has settled", lambda: page.of(APPROVE, "disabled") is False)
+    closed = "await new Promise(done => document.querySelector('#message').addEventListener('close', done));"
+    assert is_off_after(page, clicking("#message .cancel") + closed, APPROVE)
+
+
+def test_the_error_of_a_late_answer_outlasts_its_form_and_a_reason_follows_its_request(home: Scratch, page: Page) -> None:
+    home.configure(APPROVALS)
+    agent = enlarged_request(home, page)
+    page.click(f"{LARGE} textarea")
+    page.type("the newer reason")
+    assert set(page.value("[...document.querySelectorAll('.request textarea')].map(box => box.value)")) == {"the newer reason"}
+    page.middle(APPROVE)
+    page.value(clicking(f"{LARGE} .deny") + refusing(1))
+    page.shows(f"{LARGE} .error", "it is refused")
+    page.value(hearing(page, agent, request=None))
+    page.shows("#toast", "it is refused")
+
+
 def test_a_new_tile_does_not_at_once_take_the_place_of_one_that_has_left(home: Scratch, page: Page) -> None:
     agent, _ = Fake(home, "status"), Fake(home, "status")
     open_wall(home, page)

@@ -1,12 +1,13 @@
 """Talking to real clients and answering their dialogs, without a visit to their panes."""
 from __future__ import annotations
 
+import json
 import re
 import subprocess
 
 from scratch import until
 
-from .claude import Claude
+from .claude import Claude, hook
 from .client import Client
 from .model import Call, Json, Speech
 
@@ -210,4 +211,52 @@ def teammates_dialogs(lead: Claude) -> str:
     lead.shows(lead.dialog_text)
     assert lead.as_person(f"approve {request}") == 1 and lead_pane in lead.read("said").splitlines()[-1]
     assert not (lead.home / "project/hidden").exists()
+    return ""
+
+
+def users_own_hooks(claude: Claude) -> str:
+    """A Stop hook that sends a reply back, and a prompt hook that blocks."""
+    claude.script("gate", "rm ~/reject 2>/dev/null || exit 0\nsleep 2; echo red >&2; exit 2")
+    claude.script("block", "grep -q forbidden || exit 0\nsleep 1; exit 2")
+    claude.write("project/.claude/settings.json", json.dumps({"hooks": {"Stop": hook("~/gate"), "UserPromptSubmit": hook("~/block")}}))
+    claude.start()
+    claude.reaches("idle")
+    claude.run("supervise", "send", "--wait", "60", "--to", claude.pane, "an allowed thing")
+    claude.hears("an allowed thing")
+    blocked = attempt(claude, "send", "--wait", "60", "--to", claude.pane, "a forbidden thing")
+    assert "set aside" in blocked.communicate()[1] and not claude.model.times_heard("forbidden")
+    for pane in claude.pane, *claude.spawn({"alpha": claude.model.cue()}):
+        until("it is at rest", lambda pane=pane: claude.agent(pane)["state"] in ("idle", "done"))
+        claude.write("reject", "")
+        reply = claude.run("supervise", "ask", pane, claude.model.cue(Speech("Rejected.")), "--timeout", "60")
+        assert reply == Speech().text, reply
+    return ""
+
+
+def lines_pasted_in_front_of_a_plain_shell(client: Client) -> str:
+    """There they end in carriage returns."""
+    client.start()
+    client.pane = client.tmux("new-window", "-P", "-F", "#{pane_id}", "-c", str(client.home / "project"), "exec sh -i")
+    client.press(f"{client.program} {client.usual_flags}", "Enter")
+    client.shows(client.ready_text)
+    client.reaches("idle")
+    client.run("supervise", "send", "--as-user", "--wait", "60", "--to", client.pane, "one line\nand another")
+    client.hears("and another")
+    assert re.search(r"one line(\n|\\n)and another", client.model.conversations[-1]), client.model.conversations[-1][-300:]
+    return ""
+
+
+def ask_after_a_rewind(codex: Client) -> str:
+    codex.start()
+    codex.reaches("idle")
+    for _ in range(2):
+        last = codex.model.cue()
+        codex.run("supervise", "ask", codex.pane, last, "--timeout", "60")
+    for key, sign in ("Escape", "esc again"), ("Escape", "edit"), ("Enter", f"› {last}"):
+        codex.press(key)
+        codex.shows(sign)
+    until("its input box is empty", lambda: codex.press("C-u") or last not in codex.screen(codex.pane))
+    cue = codex.model.cue(Speech("After the rewind."))
+    assert codex.run("supervise", "ask", codex.pane, cue, "--timeout", "60") == "After the rewind."
+    assert codex.model.times_heard(cue) == 1 and last not in codex.model.conversations[-1]
     return ""

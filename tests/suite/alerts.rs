@@ -291,3 +291,51 @@ fn an_alert_lets_go_of_the_screen_whatever_the_display_time() {
     w.type_line(&shell, "echo still $((6 * 7))");
     eventually("the pane is drawn", || w.tmux_on("terminal", &["capture-pane", "-p"]).contains("still 42"));
 }
+
+#[test]
+fn a_key_in_a_waiting_command_is_in_no_push_and_no_programs_arguments() {
+    let ntfy = Ntfy::start(&[]);
+    let w = ntfy.world();
+    let command = "curl -H 'Authorization: Bearer HUSH' https://example.com/deploy";
+    w.claude("status").open_dialog("Bash", json!({"command": command}));
+    eventually("both are told", || desktop(&w).contains("Bash: curl") && !ntfy.requests().is_empty());
+    let push = ntfy.requests().concat();
+    assert!(push.contains("example.com/deploy") && !(push + &desktop(&w)).contains("HUSH"));
+}
+
+#[test]
+fn a_push_trusts_a_private_authority_only_once_it_is_named() {
+    let w = World::new();
+    let make = "cd && key='-newkey rsa:2048 -nodes' && openssl req -x509 $key -subj /CN=ca -keyout ca.key -out ca.pem && \
+        openssl req $key -subj /CN=localhost -keyout own.key -out own.csr && \
+        printf 'subjectAltName=IP:127.0.0.1\\nextendedKeyUsage=serverAuth\\n' >names && \
+        openssl x509 -req -in own.csr -CA ca.pem -CAkey ca.key -CAcreateserial -extfile names -out own.pem";
+    if w.sh(make).code != 0 {
+        return skip("openssl makes no certificates here");
+    }
+    w.write(
+        "serve.py",
+        r#"
+import http.server, ssl
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        open("pushed", "w").close()
+        self.send_response(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+server, tls = http.server.HTTPServer(("127.0.0.1", 0), Handler), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain("own.pem", "own.key")
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+open("port", "w").write(f"{server.server_port}\n")
+server.serve_forever()
+"#,
+    );
+    w.pane("cd && exec python3 serve.py");
+    eventually("it listens", || w.read("port").ends_with('\n'));
+    w.configure(&format!("[alerts]\nntfy_url = 'https://127.0.0.1:{}/topic'", w.read("port").trim()));
+    w.sh("supervise doctor --test-alerts");
+    assert!(!w.path("pushed").exists());
+    w.sh("SSL_CERT_FILE=~/ca.pem supervise doctor --test-alerts");
+    assert!(w.path("pushed").exists());
+}

@@ -61,7 +61,7 @@ fn at_a_terminal_the_dialog_is_shown_and_the_person_is_asked() {
     assert_eq!(decision["updatedInput"]["answers"]["Extras?"], "B, C");
 
     agent.request(json!({"tool_name": "ExitPlanMode", "tool_input": {"plan": "# Rewrite it\nin a day"}}));
-    let decision = converse("approve api", &[("in a day", "2"), ("What to tell it", "take a week")]);
+    let decision = converse("approve api", &[("in a day", "n"), ("What to tell it", "take a week")]);
     assert!(decision["behavior"] == "deny" && decision["message"].to_string().contains("take a week"));
 
     agent.request(make_with_offer());
@@ -88,15 +88,40 @@ fn at_a_terminal_nothing_is_answered_but_by_a_clear_word() {
     w.as_person("answer api 1 1").ok();
     agent.decision();
 
-    let id = agent.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
-    refuses("approve api", "Your answer:", "");
-    refuses("approve api", "Your answer:", "3");
+    let id = agent.request(make_with_offer());
+    for line in ["", "1", "2", "3"] {
+        refuses("approve api", "Your answer:", line);
+    }
+    w.as_person("answer api 1").fails("takes yes or no");
     refuses("deny api", "Deny this?", "");
     assert!(
         !w.run(&["answer", "api"]).fails("cannot be answered from here").stderr.contains("command: make")
     );
     w.as_person(&format!("approve {id}")).ok();
     assert_eq!(agent.decision(), json!({"behavior": "allow"}));
+}
+
+#[test]
+fn a_long_question_is_shown_whole_and_what_is_too_long_takes_only_a_no() {
+    let w = World::with_config(ON);
+    let agent = w.called("api", "status");
+    let asking = |length: usize| {
+        let long = |end: &str| "x ".repeat(length) + end;
+        let options = [json!({"label": "A", "description": long("its-catch")})];
+        json!({"tool_name": "AskUserQuestion", "tool_input": {"questions": [{"question": long("its-end"), "options": options}]}})
+    };
+    agent.request(asking(1000));
+    let shown = w.as_person("answer api 1 --dry-run").ok();
+    assert!(shown.contains("its-end") && shown.contains("its-catch"));
+    w.as_person("answer api 1").ok();
+    agent.decision();
+    let command = json!({"tool_name": "Bash", "tool_input": {"command": "true; ".repeat(20_000) + "halt"}});
+    for (call, answer) in [(asking(20_000), "answer api 1"), (command, "answer api yes")] {
+        let id = agent.request(call);
+        w.as_person(answer).fails("too long to be shown whole");
+        w.as_person(&format!("deny {id}")).ok();
+        assert_eq!(agent.decision()["behavior"], "deny");
+    }
 }
 
 pub fn form(owner: &str, command: &str) -> String {

@@ -219,3 +219,17 @@ fn a_keep_that_fits_no_agent_stays_while_a_server_does_not_answer() {
     w.run(&["cleanup"]).ok();
     assert!(!w.path(mark).exists());
 }
+
+#[test]
+fn a_shell_at_a_teammates_pane_id_on_another_server_is_not_that_teammate() {
+    let w = World::new();
+    let (lead, began) = (w.claude("quiet status"), now());
+    w.start_server("other");
+    let open = || w.tmux_on("other", &["new-window", "-dP", "-F#{pane_id}", "exec sh"]);
+    let shell = [open(), open()][1].clone();
+    let mate = lead.open_mate(Mate::Current, "alpha", "quiet");
+    assert_eq!(mate.pane, shell);
+    write_team_file(&w, &lead, began, true, &[("alpha", &mate.pane)]);
+    w.kill(lead.pid);
+    assert_eq!(w.agents().iter().filter(|agent| agent["name"] == "alpha").count(), 1);
+}

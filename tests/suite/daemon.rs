@@ -98,3 +98,21 @@ fn a_pane_is_given_to_the_conversation_that_it_shows_and_not_to_the_one_that_beg
     eventually("the other has the pane", || w.agent(&origin.pane)["pid"] == other.pid);
     assert_eq!(w.by_id(id.as_str().unwrap()).get("pane"), Some(&Value::Null));
 }
+
+#[test]
+fn a_message_stays_with_its_conversation_when_the_pane_that_it_began_in_shows_another() {
+    let w = World::new();
+    let (command, id) = w.fake_command("claude", "inbox");
+    let origin = w.adopt(id, w.pane(&format!("exec {command}")));
+    let ((id, ours), other) = (move_to_daemon(&w, &origin), job(&w, "other"));
+    w.tmux(&["select-pane", "-t", &origin.pane, "-T", "✳ other"]);
+    eventually("the other has the pane", || w.agent(&origin.pane)["pid"] == other.pid);
+    ours.ask("status", "busy");
+    // Whoever needs a person is listed first.
+    other.hook("StopFailure", json!({"error": "server_error"}));
+    w.run(&["send", "--to", id.as_str().unwrap(), "hello"]).ok();
+    assert_eq!(w.run(&["queue", "--json"]).json()["messages"][0]["agent"], id);
+    ours.ask("status", "idle");
+    eventually("it arrives", || ours.prompts().concat().contains("hello"));
+    assert!(other.prompts().is_empty());
+}

@@ -236,7 +236,8 @@ fn a_stuck_receiver_holds_up_no_other_and_its_messages_are_set_aside_when_it_exi
     w.run(&["queue", "drop", &dropped]).fails("already dropped");
     stuck.exit(0);
     w.logs("1 message undelivered");
-    w.run(&["queue", "retry", &kept]).ok();
+    w.run(&["queue", "retry", &kept]).fails("is not running");
+    w.run(&["queue", "retry", &kept, "--to", "secretary"]).ok();
     eventually("the secretary gets it", || agent.prompts().len() == 2 && queue(&w).is_empty());
 }
 

@@ -185,7 +185,7 @@ fn the_users_own_words_for_an_agent_that_has_gone_pass_only_to_the_secretary_and
         .run(&format!("supervise queue retry {id} --to {}", secretary.pane), "")
         .fails("no agent may send");
     w.as_person(&format!("queue retry {id} --to demo")).fails("has one receiver");
-    w.as_person(&format!("queue retry {id}")).ok();
+    w.as_person(&format!("queue retry {id} --to secretary")).ok();
     drains(&w);
     assert_eq!(secretary.prompts(), [format!("[sv:{id}] delete it all [end]")]);
 }

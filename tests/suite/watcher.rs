@@ -122,3 +122,25 @@ fn a_server_that_is_too_slow_for_a_hook_is_not_reported_to_other_processes() {
     assert_eq!(w.read("slow"), "asked\n");
     assert!(!w.host_folder().join("silent-servers").exists());
 }
+
+#[test]
+fn a_killed_watcher_comes_back_by_itself_with_its_own_settings_until_there_is_no_work() {
+    let w = World::new();
+    let agent = w.claude("status");
+    w.tmux(&["set-environment", "-g", "SUPERVISE_HOME", "/nowhere"]);
+    for (n, by) in [Signal::KILL, Signal::TERM, Signal::KILL].into_iter().enumerate() {
+        eventually("its sentinel waits", || {
+            w.sh(&format!(
+                "perl -e 'use Fcntl; exit !sysopen F, shift, O_WRONLY | O_NONBLOCK' {}/lifeline",
+                w.host_folder().display()
+            ))
+            .code
+                == 0
+        });
+        signal(w.watcher().unwrap(), by);
+        w.logs_exactly(n + 2, "watch.started");
+    }
+    agent.exit(0);
+    eventually("it leaves", || w.watcher().is_none());
+    stays_unwatched("none follows", 3000, || w.log().matches("watch.started").count() == 4);
+}

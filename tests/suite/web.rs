@@ -18,8 +18,12 @@ impl Site {
     }
 
     fn with_flags(w: &World, flags: &[&str]) -> Self {
+        Self::through(w, &binary(), flags)
+    }
+
+    fn through(w: &World, program: &std::path::Path, flags: &[&str]) -> Self {
         let mut server = w
-            .command(binary())
+            .command(program)
             .arg("web")
             .args(flags)
             .stdout(Stdio::piped())
@@ -259,4 +263,52 @@ fn a_link_opens_only_with_the_cookie_that_the_public_name_alone_sets() {
         let (status, reply) = site.fetch("GET", path, &headers, "");
         assert!(status == 403 && !reply.contains(site.root.trim_matches('/')), "{path} {headers}");
     }
+}
+
+#[test]
+fn silent_connections_shut_nobody_out() {
+    let w = World::new();
+    let agent = w.claude("");
+    w.script("few", "ulimit -n 256; exec supervise \"$@\"");
+    let site = Site::through(&w, &w.path("few"), &[]);
+    let mut changes = site.changes();
+    changes.next().unwrap();
+    let silent: Vec<TcpStream> = (0..230).map(|_| TcpStream::connect(&site.host).unwrap()).collect();
+    // The oldest is ended, and so holds no descriptor.
+    silent[0].set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+    assert_eq!((&silent[0]).read(&mut [0]).unwrap(), 0);
+    assert_eq!(site.fetch("GET", &site.root, "", "").0, 200);
+    agent.ask("print", "still shown");
+    assert!(changes.any(|change| change.to_string().contains("still shown")));
+}
+
+#[test]
+fn the_opener_is_given_a_private_file_and_not_the_token() {
+    let w = World::new();
+    for opener in ["xdg-open", "open"] {
+        w.script(
+            &format!("bin/{opener}"),
+            "ls -l \"$1\" >~/listed; cat \"$1\" >~/page; echo \"$@\" >~/opened",
+        );
+    }
+    let site = Site::with_flags(&w, &["--open"]);
+    eventually("it is opened", || !w.read("opened").is_empty());
+    assert!(!w.read("opened").contains(site.root.trim_matches('/')) && w.read("page").contains(&site.root));
+    assert!(w.read("listed").starts_with("-rw-------"));
+}
+
+#[test]
+fn what_a_leaving_agent_uncovers_is_not_shown_as_its_screen() {
+    let w = World::new();
+    let shell = w.shell();
+    let agent = w.start_in(&shell, "", "claude", "quiet");
+    agent.ask("print", "\x1b[H\x1b[2Jprivate\x1b[?1049h\x1b[H\x1b[2Jits own");
+    let question = json!({"kind": "follow_screen", "target": agent.agent_id()});
+    let call = json!({"call": {"request": {"question": question}, "options": {"dry_run": false}}});
+    w.pane(&w.remote(call, "never"));
+    let frames = || w.read("reply").lines().filter(|line| line.contains("\"progress\"")).collect::<String>();
+    eventually("its screen is followed", || frames().contains("its own"));
+    agent.ask("print", "\x1b[?1049l");
+    w.sees(&shell, "private");
+    stays_unwatched("the shell's screen is not sent", 700, || !frames().contains("private"));
 }

@@ -220,7 +220,10 @@ impl Far {
                 Ok(_) => Progress::Quiet,
                 Err(_) => return Err(self.lost(sent, is_action)),
             };
-            if listener(progress).is_break() && !is_action {
+            // Leaving has the far host withdraw the prompt. Any other action is seen through.
+            let can_leave =
+                !is_action || matches!(request, Request::Action(crate::model::action::Action::Ask(_)));
+            if listener(progress).is_break() && can_leave {
                 return match request {
                     Request::Question(Question::FollowLog(_)) => Ok(Reply::FollowLog(())),
                     _ => Err(Refusal::new(Code::Failed, "nobody listens any more")),

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use super::far::Far;
 use super::overview::{self, FarScreens};
 use super::route::{Place, Router};
-use super::split::{split, takes_ended};
+use super::split::{is_drastic, split, takes_ended};
 use super::{doctor, jump};
 use crate::api::host::{Host, Listener, Options, Reply, Request};
 use crate::api::local;
@@ -64,7 +64,7 @@ impl Host for Fleet {
             }
             _ => {}
         }
-        let router = Router::new(&hosts, takes_ended(&request));
+        let router = Router::new(&hosts, takes_ended(&request), is_drastic(&request));
         let parts = split(&router, &mut request)?;
         let with_doubt = |refusal: Refusal| match router.doubt.take() {
             Some(doubt) => Refusal::new(

@@ -27,7 +27,7 @@ pub fn run(hosts: &[Far], action: &Jump, options: Options) -> Result<Jumped, Ref
     let mut listener = |_| ControlFlow::Continue(());
     let cx = Context::new(options, &mut listener);
     let target = action.target.clone().or_else(|| next(&cx, hosts, options));
-    let found = target.as_ref().map(|target| Router::new(hosts, false).find(target)).transpose()?;
+    let found = target.as_ref().map(|target| Router::new(hosts, false, false).find(target)).transpose()?;
     let Some((Some(n), target)) = found else {
         return local().request_with(Jump { target, ..*action }, options);
     };

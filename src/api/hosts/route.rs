@@ -25,6 +25,8 @@ pub struct Router<'a> {
     snapshot: LazyCell<Snapshot>,
     /// Whether the request can be for an agent that has ended.
     takes_ended: bool,
+    /// It cannot be undone, so a name that has ceased to mean an agent here must not come to mean a far one.
+    needs_host: bool,
     /// Why a word that matches nothing may yet be another host's.
     pub doubt: RefCell<Option<String>>,
 }
@@ -32,11 +34,12 @@ pub struct Router<'a> {
 const ANYONE: Options = Options { actor: Some(Actor::Agent), dry_run: true };
 
 impl<'a> Router<'a> {
-    pub fn new(hosts: &'a [Far], takes_ended: bool) -> Self {
+    pub fn new(hosts: &'a [Far], takes_ended: bool, needs_host: bool) -> Self {
         Self {
             hosts,
             snapshot: LazyCell::new(|| snapshot::take(Query::default())),
             takes_ended,
+            needs_host,
             doubt: RefCell::default(),
         }
     }
@@ -80,6 +83,13 @@ impl<'a> Router<'a> {
         }
         match found[..] {
             [] => Ok((None, target.clone())),
+            [only] if self.needs_host && !is_id_of(&self.hosts[only], word) => Err(Refusal::new(
+                Code::NotFound,
+                format!(
+                    "no agent here is called {word:?}\nhint: for the one on another machine, say {}/{word}",
+                    self.hosts[only].name
+                ),
+            )),
             [only] => Ok((Some(only), target.clone())),
             _ => {
                 let all: String =
@@ -127,6 +137,15 @@ fn had(far: &dyn Host, word: &str, takes_ended: bool) -> bool {
 
 fn is_called<'n>(word: &str, id: &str, names: impl IntoIterator<Item = &'n String>) -> bool {
     word.len() >= target::ID_PREFIX && id.starts_with(word) || names.into_iter().any(|name| name == word)
+}
+
+/// Whether a word is the id, or the beginning of the id, of one of a host's agents.
+fn is_id_of(far: &Far, word: &str) -> bool {
+    Known::load(&far.name).overview.is_some_and(|all| {
+        let mut ids =
+            all.agents.iter().map(|agent| &agent.entry.id).chain(all.lost.iter().map(|lost| &lost.id));
+        ids.any(|id| is_called(word, id, []))
+    })
 }
 
 fn has_id(overview: &Overview, word: &str) -> bool {

@@ -72,6 +72,23 @@ pub fn takes_ended(request: &Request) -> bool {
     }
 }
 
+/// Whether it stops, interrupts, types raw or removes.
+pub fn is_drastic(request: &Request) -> bool {
+    fn is_so(action: &Action) -> bool {
+        match action {
+            Action::Propose(proposal) => is_so(&proposal.action),
+            Action::Send(send) => send.voice == action::Voice::Raw,
+            Action::Stop(_)
+            | Action::Cleanup(_)
+            | Action::Interrupt(_)
+            | Action::Keys(_)
+            | Action::Forget(_) => true,
+            _ => false,
+        }
+    }
+    matches!(request, Request::Action(action) if is_so(action))
+}
+
 /// The request for each host that it concerns. Every target is placed before anything is done.
 pub fn split(router: &Router, request: &mut Request) -> Result<Vec<(Place, Request)>, Refusal> {
     let is_send = matches!(request, Request::Action(Action::Send(_)));

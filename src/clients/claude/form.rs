@@ -102,3 +102,12 @@ fn a_stacked_request_is_read_with_its_owner_and_a_cut_one_is_known_as_such() {
     let trust = ["────", " Do you trust this folder?", " ❯ 1. Yes", "   2. No"].map(String::from);
     assert_eq!(read(&trust), None);
 }
+
+#[test]
+fn an_option_that_wraps_is_read_whole() {
+    let screen = "────\n Tool use\n Do you want to proceed?\n ❯ 1. Yes\n   2. Yes, and switch to accept\n      edits for this\n      \
+                  session\n   3. No\n esc to cancel";
+    let form = read(&screen.lines().map(String::from).collect::<Vec<_>>()).unwrap();
+    let labels: Vec<&str> = form.options.iter().map(|option| option.label.as_str()).collect();
+    assert_eq!(labels, ["Yes", "Yes, and switch to accept edits for this session", "No"]);
+}

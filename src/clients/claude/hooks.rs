@@ -99,6 +99,9 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
             .take(100)
             .map(|task| text::digest(task.text("/id")))
             .collect(),
+        // The status file says `idle` while an MCP call runs in the background.
+        has_hidden_task: running_tasks(payload)
+            .any(|task| !is_teammate(task) && !matches!(task.text("/type"), "shell" | "subagent" | "")),
     }
 }
 

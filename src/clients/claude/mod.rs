@@ -66,6 +66,22 @@ impl Client for Claude {
         settings::files(home, project)
     }
 
+    fn may_block_prompts(&self, agent: &Instance) -> bool {
+        let mut files = self.hook_files(agent.home, agent.cwd);
+        let enabled: Vec<Value> = files
+            .iter()
+            .filter_map(|file| crate::sys::store::load::<Value>(file))
+            .map(|all| all["enabledPlugins"].clone())
+            .collect();
+        let roots = enabled
+            .iter()
+            .filter_map(Value::as_object)
+            .flatten()
+            .flat_map(|(id, _)| plugins::roots(agent.home, id));
+        files.extend(roots.flat_map(|root| plugins::hook_files(&root)));
+        super::registered::has_other_hook(&files, "UserPromptSubmit")
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         // Claude Code only complains of a missing binary. Copilot also runs a project's hooks, and denies the tool.
         let is_users = paths::resolve(home) == paths::resolve(&self.home(&Env::own()));

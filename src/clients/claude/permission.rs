@@ -22,6 +22,8 @@ const PLAN: &str = "ExitPlanMode";
 /// More than the client allows.
 const MOST_QUESTIONS: usize = 9;
 const MOST_OPTIONS: usize = 20;
+/// In bytes. An agent's record must hold those of several open requests.
+const LONGEST_QUESTIONS: usize = 32 << 10;
 
 impl Answers for Claude {
     /// It waits for the hook when nobody is asked, and before it shows a subagent's dialog.
@@ -34,7 +36,7 @@ impl Answers for Claude {
         }
         let (tool, input) = (payload.text("/tool_name"), &payload["tool_input"]);
         let leaves_sandbox = input["dangerouslyDisableSandbox"] == true;
-        let Call { title, questions, .. } = call(tool, input);
+        let Call { title, questions, is_cut, .. } = call(tool, input);
         let text = match tool {
             QUESTION => choice::shown(&questions),
             PLAN if input["plan"].is_string() => input.text("/plan").into(),
@@ -51,6 +53,7 @@ impl Answers for Claude {
             command: input.first(&["/command"]).filter(|_| !leaves_sandbox).map(str::to_owned),
             cwd: payload.text("/cwd").into(),
             text,
+            is_cut,
             parts: if tool == QUESTION {
                 Vec::new()
             } else {
@@ -89,11 +92,15 @@ impl Answers for Claude {
 pub(super) fn call(tool: &str, input: &Value) -> Call {
     let call = Call::new(tool, input);
     match tool {
-        QUESTION => Call {
-            title: Some("Question".into()),
-            questions: items(&input["questions"]).take(MOST_QUESTIONS).map(question).collect(),
-            ..call
-        },
+        QUESTION => {
+            let asked = &input["questions"];
+            let is_cut = asked.to_string().len() > LONGEST_QUESTIONS
+                || items(asked).count() > MOST_QUESTIONS
+                || items(asked).any(|one| items(&one["options"]).count() > MOST_OPTIONS);
+            let most = if is_cut { 150 } else { usize::MAX };
+            let questions = items(asked).take(MOST_QUESTIONS).map(|one| question(one, most)).collect();
+            Call { title: Some("Question".into()), questions, is_cut, ..call }
+        }
         PLAN => {
             let first = input
                 .text("/plan")
@@ -110,13 +117,17 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn question(asked: &Value) -> Question {
+/// Each of its texts has at most `most` characters.
+fn question(asked: &Value, most: usize) -> Question {
     let option = |option: &Value| QuestionOption {
-        label: text::line(option.text("/label"), 200),
-        description: text::line(option.text("/description"), 300),
+        label: text::line(option.text("/label"), most),
+        description: text::line(
+            &format!("{} {}", option.text("/description"), option.text("/preview")),
+            most,
+        ),
     };
     Question {
-        text: text::line(asked.text("/question"), 1000),
+        text: text::line(asked.text("/question"), most),
         options: items(&asked["options"]).take(MOST_OPTIONS).map(option).collect(),
         takes_several: asked["multiSelect"] == true,
     }

@@ -22,6 +22,7 @@ impl Transcript for Claude {
             "user" if text.starts_with("[Request interrupted by user") => {
                 vec![Step::End(TurnEnd::Interrupted)]
             }
+            "user" if line["isMeta"] == true && is_sent_back(&text) => vec![Step::SentBack],
             "user" if is_prompt(line, &text) => vec![Step::Prompt(text)],
             "attachment" if line["attachment"]["type"] == "queued_command" => {
                 vec![Step::Interjection(text_of(&line["attachment"]["prompt"]))]
@@ -36,7 +37,7 @@ impl Transcript for Claude {
                     .collect()
             }
             "system" if matches!(line.text("/subtype"), "stop_hook_summary" | "turn_duration") => {
-                vec![Step::End(TurnEnd::Finished)]
+                vec![Step::HooksRan]
             }
             _ => Vec::new(),
         }
@@ -48,6 +49,12 @@ impl Transcript for Claude {
         let fresh = message["usage"]["input_tokens"].as_u64().filter(|_| is_own)?;
         Some(parts.iter().filter_map(|part| message["usage"][part].as_u64()).fold(fresh, u64::saturating_add))
     }
+}
+
+fn is_sent_back(text: &str) -> bool {
+    ["Stop", "TeammateIdle", "TaskCompleted"]
+        .iter()
+        .any(|event| text.strip_prefix(event).is_some_and(|rest| rest.starts_with(" hook feedback:")))
 }
 
 /// The client also speaks as the user within a turn. Such a line begins one only if it says where it comes from.
@@ -77,6 +84,6 @@ fn the_last_reply_is_the_whole_last_message_of_the_last_finished_turn() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, lines.map(|line| format!("{line}\n")).concat()).unwrap();
     let turn = crate::clients::transcript::last_reply(&Claude, file.path(), false).unwrap();
-    assert_eq!(turn.prompt.as_deref(), Some("first"));
+    assert_eq!(turn.prompts, ["first"]);
     assert!(turn.reply == format!("one\n\n{}", "two ".repeat(100_000).trim()));
 }

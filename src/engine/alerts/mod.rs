@@ -22,7 +22,7 @@ use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, PaneId, Server};
-use crate::sys::{paths, process, store, text};
+use crate::sys::{paths, process, secrets, store, text};
 
 const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -188,7 +188,16 @@ impl Batch {
     /// The push for them, which leads to the most urgent one's tile if the page has a public address.
     fn content(&self) -> ntfy::Content {
         let link = config::Config::load().web.public_url.map(|url| url.link(&self.0[0].id));
-        ntfy::Content { title: self.title(), body: self.body(), link }
+        ntfy::Content { title: self.title(), body: self.with_reasons(secrets::mask).body(), link }
+    }
+
+    /// The same, with a change to those reasons that are an agent's words or its client's.
+    fn with_reasons(&self, change: fn(&str) -> String) -> Self {
+        let changed = |alert: &Alert| match alert.state {
+            Some(State::Exited) | None => alert.clone(),
+            Some(_) => Alert { reason: change(&alert.reason), ..alert.clone() },
+        };
+        Self(self.0.iter().map(changed).collect())
     }
 
     fn body(&self) -> String {
@@ -321,8 +330,22 @@ fn run(command: &mut Command, input: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// The text goes in as arguments, so it is never part of a script or of markup.
+/// A reason up to its first flag, quotation or address, since any of those may be followed by a key.
+fn opening_words(reason: &str) -> String {
+    let masked = secrets::mask(reason);
+    let is_plain = |word: &&str| {
+        !word.starts_with('-')
+            && !word.contains(['=', '"', '@', '•', '<', '|'])
+            && !word.starts_with('\'')
+            && !word.contains("://")
+    };
+    let opening = masked.split(' ').take_while(is_plain).collect::<Vec<_>>().join(" ");
+    if opening == reason { opening } else { opening + " …" }
+}
+
+/// The text goes in as arguments, so it is never part of a script or of markup. Every user can read those.
 fn desktop(batch: &Batch) -> Result<()> {
+    let batch = batch.with_reasons(opening_words);
     if cfg!(target_os = "macos") {
         let script =
             ["on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run"];

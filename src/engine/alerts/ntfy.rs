@@ -6,7 +6,7 @@ use base64::Engine;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use ureq::http::{Response, StatusCode, Uri};
-use ureq::tls::TlsConfig;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::engine::config;
 use crate::sys::clock;
@@ -101,12 +101,21 @@ fn tls() -> TlsConfig {
         reason = "ring has no post-quantum key exchange, but compiles far sooner than aws-lc"
     )]
     let provider = rustls::crypto::ring::default_provider();
-    TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into()).build()
+    TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into()).root_certs(roots()).build()
 }
 
 #[cfg(target_os = "macos")]
 fn tls() -> TlsConfig {
-    TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls).build()
+    TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls).root_certs(roots()).build()
+}
+
+/// The system's roots, and those of `SSL_CERT_FILE`. A system that has none gets Mozilla's.
+fn roots() -> RootCerts {
+    // That variable takes the place of the system's, so those are also read by their usual path.
+    let usual = rustls_native_certs::load_certs_from_paths(None, Some("/etc/ssl/certs".as_ref()));
+    let all = rustls_native_certs::load_native_certs().certs.into_iter().chain(usual.certs);
+    let all: Vec<_> = all.map(|root| Certificate::from_der(&root).to_owned()).collect();
+    if all.is_empty() { RootCerts::WebPki } else { all.into() }
 }
 
 fn unsent(error: &ureq::Error, url: &Uri) -> Failure {

@@ -247,7 +247,12 @@ fn an_answer_that_no_key_can_give_is_refused() {
     let can_give = |own_words, picked, is_always| {
         let response =
             Response { decision: Decision::Approve, reason: String::new(), picked: vec![picked], is_always };
-        check_response(&form(own_words), &[Question::yes_or_no("Which?")], &response).is_ok()
+        check_response(
+            &form(own_words),
+            &[Question { options: vec![Default::default(); 2], ..Question::default() }],
+            &response,
+        )
+        .is_ok()
     };
     assert!(
         can_give(Some(2), Picked::Text("mine".into()), false)

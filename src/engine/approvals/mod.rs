@@ -157,12 +157,13 @@ fn check_and_answer(
     let mut view = view(snapshot, agent, &config).context("its dialog has closed")?;
     if let Some(Request { permission, .. }) = &held {
         let questions = call.map_or(Vec::new(), |call| call.questions.clone());
-        let Permission { is_question, always, .. } = permission.clone();
+        let Permission { is_question, always, is_cut, .. } = permission.clone();
         view = RequestView {
             id: id.into(),
             text: Some(permission.shown()),
             is_question,
             always,
+            is_cut,
             questions,
             ..view
         };
@@ -172,11 +173,12 @@ fn check_and_answer(
         .then(|| keys::form(snapshot, agent))
         .transpose()
         .map_err(|why| refusal(anyhow!(why)))?;
-    let mut response = response::of(answer, &view, &what)?;
+    let mut response = response::of(answer, &view)?;
     let option = answer.option.as_deref();
     if let Some(label) = option {
         let (_, decision) =
             form.and_then(|form| keys::option(form, label)).context("its dialog has no such option")?;
+        ensure!(decision == Decision::Deny || !label.ends_with('…'), "that option is cut off on the screen");
         response.decision = decision;
     }
     if let Some(form) = form {

@@ -110,6 +110,7 @@ impl Request {
         if permission.text.len() > MOST_TEXT {
             permission.text.truncate(permission.text.floor_char_boundary(MOST_TEXT));
             permission.text += "\n[cut here: only the pane shows the rest]";
+            permission.is_cut = true;
         }
         if permission.parts.iter().map(|part| part.text.len()).sum::<usize>() > MOST_TEXT {
             permission.parts.clear();

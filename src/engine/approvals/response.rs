@@ -3,15 +3,20 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::model::action;
-use crate::model::choice::{self, Picked, Question};
+use crate::model::choice::{self, Choice, Picked, Question};
 use crate::model::request::{Decision, Response};
 use crate::model::status::RequestView;
 use crate::sys::text;
 
 const LONGEST_TEXT: usize = 32 << 10;
+pub const TOO_LONG: &str = "it is too long to be shown whole, so it can be approved only in its pane";
+
+fn is_among(word: &str, words: [&str; 2]) -> bool {
+    words.contains(&word.trim().to_lowercase().as_str())
+}
 
 /// A dialog with no questions takes Yes, No, or words that go with a no.
-pub fn of(answer: &action::Answer, view: &RequestView, summary: &str) -> Result<Response> {
+pub fn of(answer: &action::Answer, view: &RequestView) -> Result<Response> {
     let mut response = Response {
         decision: answer.decision,
         reason: answer.reason.clone(),
@@ -30,14 +35,17 @@ pub fn of(answer: &action::Answer, view: &RequestView, summary: &str) -> Result<
             response = Response { decision: Decision::Approve, picked: pick(&view.questions)?, ..response }
         }
         false if answer.choices.is_empty() => {}
-        false => match pick(&[Question::yes_or_no(summary)])?.pop() {
-            Some(Picked::Options(chosen)) if chosen == [0] => response.decision = Decision::Approve,
-            Some(Picked::Text(reason)) => {
-                response = Response { decision: Decision::Deny, reason, ..response }
+        false => match &answer.choices[..] {
+            [Choice::Options(word)] if is_among(word, ["y", "yes"]) => response.decision = Decision::Approve,
+            [Choice::Options(word)] if is_among(word, ["n", "no"]) => response.decision = Decision::Deny,
+            [Choice::Text(reason)] if !reason.trim().is_empty() => {
+                response = Response { decision: Decision::Deny, reason: reason.clone(), ..response }
             }
-            _ => response.decision = Decision::Deny,
+            // A number could mean another thing in the pane.
+            _ => bail!("this dialog takes yes or no\nhint: or --text WORDS, for a no with a reason"),
         },
     }
+    ensure!(!view.is_cut || response.decision == Decision::Deny, TOO_LONG);
     let texts = response
         .picked
         .iter()

@@ -101,6 +101,7 @@ mod tests {
             fingerprint: String::new(),
             title: None,
             questions: Vec::new(),
+            is_cut: false,
         }
     }
 
@@ -162,7 +163,10 @@ mod tests {
 
     #[test]
     fn a_question_passes_only_as_that_question() {
-        let asking = Call { questions: vec![Question::yes_or_no("Which?")], ..call("Which?") };
+        let asking = Call {
+            questions: vec![Question { text: "Which?".into(), ..Question::default() }],
+            ..call("Which?")
+        };
         let question = |text| showing(FormKind::Question { own_words: None, is_only_one: true }, text);
         assert!(passes(Some(&asking), question("Which?")) && !passes(Some(&asking), question("Why?")));
         assert!(!passes(Some(&asking), permission(Subject::Other, "Which?")));

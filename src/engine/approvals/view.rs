@@ -23,6 +23,7 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         is_question: false,
         questions: Vec::new(),
         always: None,
+        is_cut: agent.asked_call().is_some_and(|call| call.is_cut),
         is_plan: agent.dialog == Some(Dialog::Plan),
         hint: where_to_answer(agent),
         id,
@@ -32,7 +33,8 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
             view.questions = agent.asked_call().map_or(Vec::new(), |call| call.questions.clone());
             view.text = Some(permission.shown());
             view.is_question = permission.is_question;
-            view.always = permission.always;
+            view.is_cut |= permission.is_cut;
+            view.always = permission.always.filter(|_| !permission.is_cut);
             view.parts = permission.parts;
         }
         (None, None, Ok(form)) => {
@@ -46,6 +48,9 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         }
         (None, Some(why), _) => view.hint = format!("{why}; {}", view.hint),
         (None, None, Err(why)) => view.hint = format!("{why}; {}", view.hint),
+    }
+    if view.is_cut {
+        view.hint = format!("{}; {}", super::response::TOO_LONG, view.hint);
     }
     Some(view)
 }

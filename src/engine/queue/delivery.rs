@@ -13,6 +13,8 @@ pub const MAX_SCREEN_LAG: Duration = Duration::from_millis(500);
 const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An idle client that has queued a message runs it well within this time.
 const HELD_TIMEOUT: Duration = Duration::from_secs(60);
+/// A client that has ended a turn has written its prompt down by then.
+const RECORDED_WITHIN: Duration = Duration::from_secs(2);
 pub const MAX_ATTEMPTS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +53,8 @@ pub enum SentCopy {
     Untraceable,
     /// It has no id, and the client has taken a prompt that may be an edited form of it.
     Doubtful,
+    /// Our hook has seen it, and the client's records have not. Another hook may block it.
+    Heard,
     /// It may be a command, which leaves no trace and is never typed again.
     Raw,
 }
@@ -93,6 +97,11 @@ pub fn step(seen: Seen) -> Next {
         Receiver::IdleFor(idle) => idle.min(seen.since_last_key),
     };
     match (seen.input, seen.copy) {
+        // A client puts a blocked prompt back into its input box.
+        (_, SentCopy::Heard) if idle < RECORDED_WITHIN => {
+            Next::WaitFor("the other prompt hooks to let it pass")
+        }
+        (_, SentCopy::Heard) => Next::SetAside("a prompt hook has blocked it"),
         (InputBox::JustOurs, _) if seen.since_last_key >= pause => Next::PressEnter,
         (InputBox::JustOurs, _) => Next::WaitFor("Enter to be taken"),
         (InputBox::Empty | InputBox::Gone, _) if is_submitted => Next::Confirm,

@@ -11,7 +11,7 @@ use super::frame::{self, Match};
 use super::pass::QueuePass;
 use super::progress::{Flight, Progress};
 use super::readiness::{self, PaneState};
-use super::receipts::Manner;
+use super::receipts::{self, Manner};
 use super::send::prompt;
 use super::spool::Entry;
 use super::{Message, unframed};
@@ -20,6 +20,7 @@ use crate::model::screen::Input;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::sys::clock::Monotonic;
+use crate::sys::process::{self, Signal, kind};
 use crate::sys::{text, tmux};
 
 /// A placeholder that first shows later than this after our paste may be a person's own.
@@ -60,6 +61,25 @@ impl IdleSpell {
     }
 }
 
+/// Our prompt hook runs beside the user's own, which may block the prompt. Any later hook shows that none has.
+fn may_be_blocked(agent: &Agent, flight: &Flight) -> bool {
+    let has_gone_on = agent.hooks().is_some_and(|hooks| {
+        hooks.prompted >= flight.began && hooks.turn.as_ref().map(|turn| turn.at) > hooks.prompted
+    });
+    !has_gone_on && agent.instance().is_some_and(|instance| agent.client.may_block_prompts(&instance))
+}
+
+/// A paste that its agent never read is now on its shell's line, where the next Enter would run it.
+fn clear_shells_line(agent: &Agent) {
+    let shell = agent.at.as_ref().and_then(tmux::PaneRef::process);
+    let is_at_prompt = |shell: &process::Info| {
+        shell.holds_foreground() && kind::is_interactive_shell(&process::argv(shell.pid))
+    };
+    if let Some(shell) = shell.filter(is_at_prompt) {
+        let _ = shell.id().signal(Signal::INT);
+    }
+}
+
 impl QueuePass<'_> {
     pub fn follow_flight(&mut self) -> Result<()> {
         let mut entries = self.spool.in_flight();
@@ -71,22 +91,36 @@ impl QueuePass<'_> {
         let agent = self.snapshot.agents.iter().find(is_its);
         let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
         let unframed = flight.as_ref().and_then(|flight| flight.unframed.as_ref());
-        let prompts = unframed.map_or(Vec::new(), |unframed| unframed.prompts_since(agent));
-        let is_among_prompts = |entry: &Entry| {
+        let [told, recorded] = unframed.map(|unframed| unframed.prompts_since(agent)).unwrap_or_default();
+        let is_among = |prompts: &[String], entry: &Entry| {
             !prompts.is_empty()
                 && Message::read(&entry.path)
                     .is_ok_and(|sent| prompts.iter().any(|prompt| unframed::holds(prompt, &sent.message)))
         };
-        let has_arrived = |entry: &mut Entry| self.has_receipt(&entry.id) || is_among_prompts(entry);
+        let is_heard = |entry: &Entry| {
+            receipts::was_heard(&entry.id, &self.progress.listeners) || is_among(&told, entry)
+        };
+        let may_be_blocked = entries.iter().any(is_heard)
+            && agent.zip(flight.as_ref()).is_some_and(|(agent, flight)| may_be_blocked(agent, flight));
+        let has_arrived = |entry: &mut Entry| {
+            is_heard(entry) && !may_be_blocked || is_among(&recorded, entry) || self.is_in_record(&entry.id)
+        };
         for entry in entries.extract_if(.., has_arrived).collect::<Vec<_>>() {
             self.confirm(&entry)?;
         }
+        if self.withdraw_abandoned(entries.first().cloned())? {
+            entries.remove(0);
+        }
+        let sign = match may_be_blocked {
+            true => Some(SentCopy::Heard),
+            false => (!told.is_empty() || !recorded.is_empty()).then_some(SentCopy::Doubtful),
+        };
         match flight {
             _ if entries.is_empty() => {}
             None => self.unclaim(&entries, "its receiver is not running")?,
             Some(flight) => {
                 self.engaged = Some(flight.receiver.clone());
-                if self.advance(flight, agent, &entries, can_tell, !prompts.is_empty())? {
+                if self.advance(flight, agent, &entries, can_tell, sign)? {
                     return Ok(());
                 }
             }
@@ -104,14 +138,14 @@ impl QueuePass<'_> {
         Ok(())
     }
 
-    /// Takes the next step. True if the messages are still in flight.
+    /// Takes the next step. `sign` is what the prompts that the receiver has taken say of the copy. True if the messages are still in flight.
     fn advance(
         &mut self,
         mut flight: Flight,
         agent: Option<&Agent>,
         entries: &[Entry],
         can_tell: bool,
-        took_other_prompt: bool,
+        sign: Option<SentCopy>,
     ) -> Result<bool> {
         let sent = prompt(entries, &flight);
         let mut current = agent.filter(|_| flight.is_typed).and_then(PaneState::of);
@@ -132,9 +166,13 @@ impl QueuePass<'_> {
         let mark = sent.split_inclusive(']').next().unwrap_or_default();
         let copy = match () {
             () if entries.first().is_some_and(|entry| entry.manner() == Manner::Raw) => SentCopy::Raw,
-            () if took_other_prompt => SentCopy::Doubtful,
+            () if let Some(copy) = sign => copy,
             () if !can_tell && flight.enters > 0 && !has_unread_keys => SentCopy::Untraceable,
             () if !has_read => SentCopy::Unread,
+            // A turn has run since, though none of the records that we know of shows it.
+            () if flight.unframed.is_some() && agent.map(|agent| agent.since) > flight.began => {
+                SentCopy::Doubtful
+            }
             () if flight.unframed.is_some() => SentCopy::Dropped,
             () if self.is_recorded(mark, |client, line| client.is_held_prompt(line)) => SentCopy::Held,
             () => SentCopy::Dropped,
@@ -159,6 +197,9 @@ impl QueuePass<'_> {
             let left = first_pause.checked_sub(since_last_key).unwrap_or(Duration::MAX);
             self.come_back_in(left.min(delivery::SCREEN_POLL));
         }
+        if receiver == Receiver::Gone && flight.is_typed && enters == 0 && flight.first_seen.is_none() {
+            agent.into_iter().for_each(clear_shells_line);
+        }
         self.come_back_in(if since_last_key < 2 * LATER || next == Next::PressEnter { SOON } else { LATER });
         let flight = self.progress.flight.insert(flight);
         match next {
@@ -176,7 +217,10 @@ impl QueuePass<'_> {
             }
             Next::Confirm => entries.iter().try_for_each(|entry| self.confirm(entry))?,
             Next::PutBack(why) => self.put_back(entries, why)?,
-            Next::SetAside(why) => self.set_aside(entries, why)?,
+            Next::SetAside(why) => {
+                entries.iter().try_for_each(|entry| receipts::unhear(&entry.id))?;
+                self.set_aside(entries, why)?;
+            }
         }
         Ok(matches!(next, Next::WaitFor(_) | Next::PressEnter))
     }

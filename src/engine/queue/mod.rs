@@ -15,6 +15,7 @@ mod requests;
 mod send;
 mod spool;
 mod unframed;
+mod withdrawal;
 
 use std::time::Duration;
 
@@ -26,12 +27,13 @@ pub use listing::list;
 pub use message::Message;
 pub use readiness::{has_helpers, why_not_typed};
 pub use spool::{SECRETARY, Spool};
+pub use withdrawal::Withdrawal;
 
 use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
 use crate::observe::limit;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::process::ProcessId;
+use crate::sys::process::{self, ProcessId};
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Lock};
 use crate::sys::text;
@@ -109,14 +111,36 @@ pub fn send_once(agent: &Agent, occasion: &str, text: &str) -> Result<String> {
     Ok(id)
 }
 
-/// Takes back a message for this agent. False if it has been sent.
-pub fn withdraw(agent_id: &str, id: &str, timeout: Duration) -> Result<bool> {
+/// Accepts a prompt whose reply this process waits for. It is withdrawn should the process end first.
+pub fn ask(agent: &Agent, text: &str, manner: Manner) -> Result<String> {
+    let (spool, receiver) = Receiver::Running(agent).address()?;
+    let message = Message::new(text, receiver)?;
+    receipts::set_manner(&message.id, manner, text)?;
+    process::own_lineage().take(1).try_for_each(|me| receipts::set_asker(&message.id, &me.id()))?;
+    spool.accept(&message).map(|()| message.id)
+}
+
+/// Takes back a message for this agent, as far as that can still be done.
+pub fn withdraw(agent_id: &str, id: &str, timeout: Duration) -> Result<Withdrawal> {
     let spool = Spool::of(agent_id);
-    let withdraw = || {
-        let queued = spool.scan(&[]).sound.into_iter().find(|entry| entry.id == id);
-        queued.map_or(Ok(false), |entry| spool.end(&entry, End::Withdrawn).map(|()| true))
+    let withdraw = || match spool.find(id) {
+        Some(entry) => spool.withdraw(&entry, Progress::load(&spool).flight.as_ref()),
+        None if receipts::end(id) == Some(End::Confirmed) => Ok(Withdrawal::TooLate),
+        None => Ok(Withdrawal::Whole),
     };
     Lock::open(drain::LOCK)?.hold(timeout, withdraw)?.context("the queue is locked")?
+}
+
+/// Fails if `send` would find this receiver gone, or its queue full.
+pub fn check_receiver(to: Receiver) -> Result<()> {
+    to.address()?.0.check_room()
+}
+
+/// Removes the old receipts, but for those of messages that are still there.
+pub fn expire_receipts() {
+    let entries =
+        |spool: &Spool| [spool.in_flight(), spool.scan(&[]).sound, spool.set_aside_files()].concat();
+    receipts::expire(&Spool::all().iter().flat_map(entries).map(|entry| entry.id).collect());
 }
 
 /// Has the messages of this one's receiver be tried, though a usage limit holds them.
@@ -174,7 +198,7 @@ pub fn drop_message(id: &str) -> Result<()> {
 }
 
 /// Lifts a message's back-off, or queues again one that was set aside. Returns the name of its receiver.
-/// Without `to` that is the one that it had, or the secretary if that one is gone.
+/// Only `to` gives it another receiver.
 pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool) -> Result<String> {
     let retry = || {
         let (spool, entry) = find(id)?;
@@ -188,7 +212,11 @@ pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool)
         let is_there = spool.receiver(snapshot).is_some()
             || spool.awaits_resume(snapshot)
             || message.receiver.as_ref().is_some_and(|process| !process.is_gone());
-        let to = to.or((is_aside && !is_there).then_some(Receiver::Secretary));
+        ensure!(
+            to.is_some() || is_there || spool.name == SECRETARY,
+            "{} is not running\nhint: resume it, or give the message to another with `supervise queue retry {id} --to NAME`",
+            text::line(message.to.as_deref().unwrap_or("its receiver"), 200)
+        );
         let current = || spool.receiver(snapshot).map(Agent::label).or(message.to.clone());
         let label = to.map(Receiver::label).or_else(current).unwrap_or_else(|| Receiver::Secretary.label());
         if dry_run {

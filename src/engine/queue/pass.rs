@@ -225,8 +225,12 @@ impl<'a> QueuePass<'a> {
     }
 
     pub fn has_receipt(&self, id: &str) -> bool {
+        receipts::was_heard(id, &self.progress.listeners) || self.is_in_record(id)
+    }
+
+    /// Unlike a hook's receipt, this also shows that no other hook has blocked it.
+    pub fn is_in_record(&self, id: &str) -> bool {
         receipts::end(id) == Some(End::Confirmed)
-            || receipts::was_heard(id, &self.progress.listeners)
             || self.is_recorded(&format!("{}{id}", receipts::MARK), |client, line| client.is_prompt(line))
     }
 

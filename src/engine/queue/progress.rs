@@ -44,6 +44,8 @@ pub struct Flight {
     pub is_typed: bool,
     pub attempt: u32,
     pub enters: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub began: Option<jiff::Timestamp>,
     /// When it was sent, or Enter was last pressed.
     #[serde(default)]
     pub last_key_at: Monotonic,
@@ -73,6 +75,7 @@ impl Flight {
             is_typed,
             attempt,
             enters: 0,
+            began: Some(crate::sys::clock::now()),
             last_key_at: now,
             unseen_at: now,
             first_seen: None,

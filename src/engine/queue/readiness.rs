@@ -149,7 +149,8 @@ pub fn may_type(agent: &Agent, snapshot: &Snapshot, current: &PaneState) -> Resu
 
 fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
     let is_its = |progress: &StopProgress| {
-        progress.order.id == agent.id || progress.order.occupant.agent == agent.process
+        progress.order.is_for(&agent.id, agent.process.as_ref())
+            || progress.order.occupant.agent == agent.process
     };
     ReceiverFacts {
         state: agent.state,

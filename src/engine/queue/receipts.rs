@@ -1,5 +1,6 @@
 //! Who has heard a message, and how it ended.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub(super) use crate::model::message::End;
+use crate::sys::process::ProcessId;
 use crate::sys::{store, text};
 
 pub(super) const MARK: &str = "[sv:";
@@ -27,6 +29,12 @@ struct Receipt {
     manner: Option<(Manner, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     arrival: Option<Arrival>,
+    /// The process that waits for the reply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    asker: Option<ProcessId>,
+    /// Why it was set aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    why: Option<String>,
 }
 
 /// How a message is to arrive.
@@ -139,10 +147,35 @@ pub(super) fn awaits_receiver(id: &str) -> bool {
     load(id).awaits_receiver
 }
 
-pub(super) fn reopen(id: &str) -> Result<()> {
-    update(id, |receipt| receipt.end = None)
+pub(super) fn set_asker(id: &str, asker: &ProcessId) -> Result<()> {
+    update(id, |receipt| receipt.asker = Some(asker.clone()))
 }
 
-pub fn expire() {
-    store::expire(&folder(), KEPT_FOR);
+pub(super) fn asker(id: &str) -> Option<ProcessId> {
+    load(id).asker
+}
+
+pub(super) fn set_aside(id: &str, why: &str) -> Result<()> {
+    close(id, End::SetAside).and_then(|()| update(id, |receipt| receipt.why = Some(why.into())))
+}
+
+pub fn why_set_aside(id: &str) -> Option<String> {
+    load(id).why
+}
+
+/// For a prompt that a hook has seen and the model has not.
+pub(super) fn unhear(id: &str) -> Result<()> {
+    update(id, |receipt| receipt.heard_by.clear())
+}
+
+pub(super) fn reopen(id: &str) -> Result<()> {
+    update(id, |receipt| (receipt.end, receipt.why, receipt.asker) = (None, None, None))
+}
+
+pub(super) fn expire(still_needed: &HashSet<String>) {
+    let is_needed =
+        |path: &PathBuf| path.file_name().is_some_and(|id| still_needed.contains(&*id.to_string_lossy()));
+    for path in store::list(&folder()).filter(|path| store::age(path) > Some(KEPT_FOR) && !is_needed(path)) {
+        let _ = store::remove(&path);
+    }
 }

@@ -33,6 +33,9 @@ enum Failure {
 impl QueuePass<'_> {
     /// Sends what is older than `oldest_elsewhere`, if the receiver is ready.
     pub fn send(&mut self, oldest_elsewhere: Option<Timestamp>) -> Result<()> {
+        while self.withdraw_abandoned(self.cache.waiting.front().cloned())? {
+            self.cache.waiting.pop_front();
+        }
         let is_due = |entry: &Entry| oldest_elsewhere.is_none_or(|other| entry.at <= other);
         let Some(first) = self.cache.waiting.front().filter(|first| is_due(first)) else { return Ok(()) };
         if let Some(left) = self.progress.backoff_left() {

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Message;
 use super::receipts::{self, End, Manner};
+use crate::model::record::AgentRecord;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -47,6 +48,16 @@ struct Tally {
 }
 
 impl store::Format for Tally {}
+
+impl Tally {
+    fn check_room(&self) -> Result<()> {
+        ensure!(
+            self.queued < MOST,
+            "the queue is full: 10,000 messages are waiting\nhint: `supervise queue` says what for"
+        );
+        Ok(())
+    }
+}
 
 #[test]
 fn the_sample_opens_whole() {
@@ -130,19 +141,22 @@ impl Spool {
     }
 
     pub(super) fn receiver<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Agent> {
-        let is_it = |agent: &&Agent| {
-            if self.name == SECRETARY {
-                agent.secretary
-            } else {
-                let launcher = agent.pane.as_ref().and_then(|pane| Some(pane.process.as_ref()?.id()));
-                // A prompt may be queued before its agent has an id, and the first release knew only processes.
-                let keys = agent.process.iter().chain(&launcher).map(ProcessId::key);
-                self.name
-                    .strip_prefix("agent-")
-                    .is_some_and(|name| name == agent.id || keys.into_iter().any(|key| key == name))
-            }
+        let mut running = snapshot.agents.iter().filter(|agent| agent.state != State::Exited);
+        let Some(name) = self.name.strip_prefix("agent-") else {
+            return running.find(|agent| agent.secretary);
         };
-        snapshot.agents.iter().filter(|agent| agent.state != State::Exited).find(is_it)
+        // A prompt may be queued before its agent has an id, and the first release knew only processes.
+        let has_key = |agent: &&Agent| {
+            // A pane may show any of a daemon's conversations.
+            let pane = agent.pane.as_ref().filter(|_| agent.hosting.is_none());
+            let launcher = pane.and_then(|pane| Some(pane.process.as_ref()?.id()));
+            agent.process.iter().chain(&launcher).any(|process| process.key() == name)
+        };
+        let is_an_id = || snapshot.by_id(name).is_some() || AgentRecord::path(name).exists();
+        running
+            .clone()
+            .find(|agent| agent.id == name)
+            .or_else(|| running.find(has_key).filter(|_| !is_an_id()))
     }
 
     /// Whether its receiver is lost, or has ended in a way that is not known yet.
@@ -237,12 +251,13 @@ impl Spool {
         })
     }
 
+    pub(super) fn check_room(&self) -> Result<()> {
+        self.tally().check_room()
+    }
+
     pub(super) fn accept(&self, message: &Message) -> Result<()> {
         self.change(|tally| {
-            ensure!(
-                tally.queued < MOST,
-                "the queue is full: 10,000 messages are waiting\nhint: `supervise queue` says what for"
-            );
+            tally.check_room()?;
             // The time in its name gives its place, which is last even if the clock has been set back.
             let newest = tally.newest.max(self.in_flight().last().map(|entry| entry.at));
             let just_after = newest.and_then(|at| at.checked_add(Duration::from_micros(1)).ok());
@@ -354,7 +369,7 @@ impl Spool {
             to.set_extension(format!("{}.json", text::random(4)));
         }
         let id = Entry::from_name(path).map(|entry| entry.id);
-        id.iter().try_for_each(|id| receipts::close(id, End::SetAside))?;
+        id.iter().try_for_each(|id| receipts::set_aside(id, why))?;
         self.shift(path, Some(&to))?;
         log!(
             WARN,

@@ -46,8 +46,8 @@ impl Unframed {
         typed + " "
     }
 
-    /// The prompts that the receiver has taken since this was typed, or their beginnings.
-    pub fn prompts_since(&self, agent: Option<&Agent>) -> Vec<String> {
+    /// The prompts that the receiver has taken since this was typed: as its hooks begin them, and as it records them.
+    pub fn prompts_since(&self, agent: Option<&Agent>) -> [Vec<String>; 2] {
         let excerpts = agent.into_iter().flat_map(Agent::excerpts);
         let told = excerpts.filter(|excerpt| !excerpt.is_reply && excerpt.at >= self.arrival.at);
         let recorded = clients::stored(&self.client).conversation().and_then(|client| {
@@ -55,8 +55,8 @@ impl Unframed {
             reader.catch_up(client);
             Some(reader.turns)
         });
-        let recorded = recorded.into_iter().flatten().filter_map(|turn| turn.prompt);
-        told.map(|excerpt| excerpt.text.clone()).chain(recorded).collect()
+        let recorded = recorded.into_iter().flatten().flat_map(|turn| turn.prompts);
+        [told.map(|excerpt| excerpt.text.clone()).collect(), recorded.collect()]
     }
 }
 

@@ -24,8 +24,8 @@ const SERVER_LEAVES_WITHIN: Duration = Duration::from_secs(2);
 /// What the caller knows besides its snapshot.
 #[derive(Clone, Copy)]
 pub struct Witness<'a> {
-    /// The ids of the agents whose stops are under way.
-    pub stopping: &'a [String],
+    /// Whether a stop is under way for this agent with this process.
+    pub stopping: &'a dyn Fn(&str, Option<&ProcessId>) -> bool,
     /// For the watcher, the processes that were alive at its last look.
     pub watched: Option<&'a HashSet<ProcessId>>,
 }
@@ -60,7 +60,7 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
     let evidence = Evidence {
         has_started: tracked.has_started,
         is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
-        is_being_stopped: witness.stopping.iter().any(|stopping| stopping == id),
+        is_being_stopped: (witness.stopping)(id, tracked.process.as_ref()),
         last_word,
         pane: pane_fate(snapshot, id, tracked, last_word)?,
     };

@@ -155,9 +155,14 @@ fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
 }
 
 /// A stopped agent says goodbye like one that was told to quit, so only its stop knows how it ended.
-pub fn note_stopped(id: &str) -> Result<()> {
+pub fn note_stopped(
+    id: &str,
+    is_stopped: impl Fn(Option<&crate::sys::process::ProcessId>) -> bool,
+) -> Result<()> {
     change(id, |record| {
-        if let Some(run) = record.runs.last_mut().filter(|run| run.end.is_none()) {
+        if let Some(run) =
+            record.runs.last_mut().filter(|run| run.end.is_none() && is_stopped(run.process.as_ref()))
+        {
             run.ended = Some(clock::now());
             run.end = Some(End::Stopped);
         }

@@ -90,6 +90,13 @@ impl Order {
         kept::since(&self.id, self.process()).is_some_and(|since| Some(since) != self.kept_since)
     }
 
+    /// Whether it is for this run of this agent. A resumed agent keeps its id, and has another process.
+    pub fn is_for(&self, id: &str, process: Option<&ProcessId>) -> bool {
+        let is_its =
+            |process| Some(process) == self.process() || Some(process) == self.occupant.agent.as_ref();
+        self.id == id && (self.process().is_none() || process.is_none_or(is_its))
+    }
+
     /// The process that carries the conversation.
     fn process(&self) -> Option<&ProcessId> {
         self.job.as_ref().map(|job| &job.process).or(self.occupant.agent.as_ref())
@@ -214,7 +221,7 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
     let (servers, table) = (ask_servers(stops), Table::default());
     let looks: Vec<Look> = stops.iter_mut().map(|stop| stop.look(&servers, &table, spare)).collect();
     let mut outcomes = begin(stops, &looks, driver);
-    let (mut actions, mut signals) = (Vec::new(), Vec::new());
+    let (mut actions, mut interrupts, mut signals) = (Vec::new(), Vec::new(), Vec::new());
     for ((stop, look), outcome) in stops.iter_mut().zip(looks).zip(&mut outcomes) {
         let (Some(step), None, true) = (stop.progress.step, &outcome, stop.has_begun) else { continue };
         let next = machine::next_move(step, stop.since.elapsed(), look.seen);
@@ -229,13 +236,23 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
             continue;
         }
         if let (Next::Climb(next), Some(pane)) = (next, look.pane) {
-            actions.extend(action(next, look.detail).map(|action| (pane, action)));
+            match next {
+                Step::Interrupt | Step::InterruptAgain => {
+                    let first = pane.process.as_ref().map(process::Info::id);
+                    interrupts.push((pane, stop.progress.order.occupant.agent.clone().or(first)));
+                }
+                Step::TermAgent => {}
+                Step::Exit => actions.push((pane, Action::Exit { shell: look.detail })),
+                // Every round of signals tries `kill-pane` again.
+                _ => actions.push((pane, Action::Close)),
+            }
         }
         for named in stop.unsignalled(next != Next::Wait) {
             stop.signalled.insert(named.process.clone());
             signals.push((stop.progress.order.clone(), stop.progress.step.unwrap_or(step), named));
         }
     }
+    actions.extend(guarded_interrupts(&interrupts));
     for ((pane, _), answer) in actions.iter().zip(tmux::perform(&actions)) {
         if let Err(error) = answer {
             log!(ERROR, "stop.step-failed", pane = pane.at.id, error = error);
@@ -352,14 +369,14 @@ fn save_scrollback(stop: &mut RunningStop, text: Option<String>, driver: Driver)
     Ok(())
 }
 
-/// Every round of signals tries `kill-pane` again.
-fn action(step: Step, shell: String) -> Option<Action> {
-    match step {
-        Step::Interrupt | Step::InterruptAgain => Some(Action::Interrupt),
-        Step::TermAgent => None,
-        Step::Exit => Some(Action::Exit { shell }),
-        _ => Some(Action::Close),
-    }
+/// Each agent is seen in front after tmux has named the program there, so the one that tmux will compare is the agent.
+fn guarded_interrupts<'a>(agents: &[(&'a Pane, Option<ProcessId>)]) -> Vec<(&'a Pane, Action)> {
+    let programs = tmux::capture(&agents.iter().map(|(pane, _)| *pane).collect::<Vec<_>>(), Capture::Program);
+    let interrupt = |((pane, agent), program): (&(&'a Pane, Option<ProcessId>), Option<String>)| {
+        agent.as_ref()?.info().filter(process::Info::holds_foreground)?;
+        Some((*pane, Action::Interrupt { program: program? }))
+    };
+    agents.iter().zip(programs).filter_map(interrupt).collect()
 }
 
 fn signals_for(step: Step) -> &'static [Signal] {
@@ -376,7 +393,12 @@ fn conclude(mut stop: RunningStop, outcome: Outcome) -> Report {
     let progress = &mut stop.progress;
     progress.owner = None;
     if matches!(outcome, Outcome::Stopped(_)) {
-        log::failure("state.failed", super::registry::note_stopped(&progress.order.id));
+        log::failure(
+            "state.failed",
+            super::registry::note_stopped(&progress.order.id, |run| {
+                progress.order.is_for(&progress.order.id, run)
+            }),
+        );
     }
     let is_unfinished =
         matches!(outcome, Outcome::Unknown(_) | Outcome::Postponed(_)) && progress.step > Some(Step::Record);

@@ -56,6 +56,11 @@ impl StopProgress {
         let progress = store::update_slot(&Self::path(&order.id), |old: Option<Self>| {
             let old = old.unwrap_or_else(|| Self::new(order.clone()));
             is_ours = insist || old.is_abandoned();
+            // What an earlier run has left still goes, but that stop says nothing of this run.
+            let old = match old.order.is_for(&order.id, order.process()) || !is_ours {
+                true => old,
+                false => Self { processes: old.processes, ..Self::new(order.clone()) },
+            };
             // A new order outranks a `keep` that came after the old one.
             let order =
                 Order { kept_since: order.kept_since, automatic: order.automatic, ..old.order.clone() };
@@ -67,7 +72,8 @@ impl StopProgress {
     /// For a stop that goes ahead without a claim. What an earlier one recorded may still be readable.
     pub(super) fn unclaimed(order: Order) -> Self {
         match store::read_slot::<Self>(&Self::path(&order.id)) {
-            Some(old) => Self { order, ..old },
+            Some(old) if old.order.is_for(&order.id, order.process()) => Self { order, ..old },
+            Some(old) => Self { processes: old.processes, ..Self::new(order) },
             None => Self::new(order),
         }
     }

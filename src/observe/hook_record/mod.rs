@@ -102,6 +102,9 @@ pub struct HookState {
     /// The background tasks that ran when its last turn ended, each with the prompt during whose turn it began.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tasks: BTreeMap<String, Option<Timestamp>>,
+    /// Only its next hook will tell that one of those has ended.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_hidden_task: bool,
     /// The team and name that it gave as a teammate.
     pub introduced: Option<(String, String)>,
 }
@@ -250,7 +253,7 @@ impl HookState {
             Event::Busy | Event::ToolEnded(_) | Event::Answered => Activity::Working,
             Event::Finished { background, teammates } => {
                 self.note(hook.reply.as_ref().and_then(|reply| Excerpt::new(now, true, reply)));
-                self.has_teammates = *teammates;
+                (self.has_teammates, self.has_hidden_task) = (*teammates, hook.has_hidden_task);
                 let began =
                     |task: &String| (task.clone(), self.tasks.get(task).copied().unwrap_or(self.prompted));
                 self.tasks = hook.tasks.iter().map(began).collect();

@@ -191,6 +191,12 @@ impl Agent {
         clients::read_screen(self.client, self.instance().as_ref(), rows)
     }
 
+    /// Whether its pane shows a turn that only a hook has called over. Another hook may be holding it open.
+    pub fn shows_turn(&self) -> bool {
+        let Sources { status, osc, record, screen, .. } = &self.sources;
+        [status, osc, record].iter().all(|source| source.is_none()) && *screen == Some(Activity::Working)
+    }
+
     pub fn asks_several(&self) -> bool {
         self.hooks().is_some_and(|hooks| hooks.asks.len() > 1)
     }
@@ -233,7 +239,9 @@ fn read_sources(agent: &mut Agent, before: Option<&Tracked>) {
     let title = agent.client.title(&instance);
     let (status, record, hooks_are_early) =
         (report.status, report.record, agent.client.tells_of_dialogs_early());
-    agent.sources = Sources { status, osc, record, hooks, title, screen: None, leads, hooks_are_early };
+    let has_hidden_task = agent.hooks().is_some_and(|hooks| hooks.has_hidden_task);
+    agent.sources =
+        Sources { status, osc, record, hooks, title, screen: None, leads, hooks_are_early, has_hidden_task };
     // Hooks know more of a session than its id, and are the first to tell of a new one.
     if agent.record.as_ref().is_none_or(|record| record.state.sessions.is_empty()) {
         let is_blank = report.has_left_session.then_some(true);

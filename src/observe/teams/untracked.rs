@@ -143,6 +143,14 @@ fn abandoned(
             pane.process.is_none() && m.pane == pane.at.id && m.joined.is_some_and(since_server)
         };
         let member = file.members.iter().find(|member| is_listed(pane, member) || is_dead_one(member))?;
+        // The file names no server, and each has a pane of that id sooner or later.
+        let could_be_its = |other: &Pane| {
+            other.at.server != pane.at.server
+                && member.joined.is_none_or(|at| other.at.server.start.wall() <= at)
+        };
+        if scan.servers.panes().any(could_be_its) {
+            return None;
+        }
         let sessions = || client.lead_sessions(&client.home(&Env::own())).into_iter();
         let lead = file.lead.clone().or_else(|| {
             Some(sessions().find(|session| Some(&session.id) == file.lead_session.as_ref())?.process)

@@ -7,8 +7,8 @@ use crate::setup::audit::shell;
 use crate::sys::{paths, process};
 
 /// What a person may put around our hook, to do without it where it is not installed.
-const GUARDS: [&str; 12] =
-    ["command", "which", "type", "hash", "[", "[[", "test", "true", ":", "exit", "fi", ""];
+const GUARDS: [&str; 13] =
+    ["command", "which", "type", "hash", "[", "[[", "test", "true", ":", "exit", "fi", "}", ""];
 
 /// Our binary as a command names it, if that calls our hook and does nothing else.
 pub fn program(command: &str) -> Option<String> {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::clients::{self, Client, Entry, Wiring, unguarded};
+use crate::clients::{self, Client, Entry, Wiring};
 use crate::sys::process::Env;
 use crate::sys::store::document::{Document, Step};
 use crate::sys::store::{self, Durability};
@@ -282,7 +282,7 @@ fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Status 
         events.filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event))).collect();
     let is_outdated = |entry: &Entry| {
         let mut commands = ours.iter().filter(|hook| hook[1] == Step::key(entry.event)).filter_map(command);
-        entry.needs_guard() && commands.any(|command| unguarded(command) == command && !is_portable(command))
+        commands.any(|command| entry.outdates(command) && !is_portable(command))
     };
     match ours.iter().filter_map(command).filter_map(program).find(|program| is_missing(program)) {
         _ if ours.is_empty() => Status::Absent,

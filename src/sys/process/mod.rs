@@ -32,7 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use births::Births;
 pub use cache::StatCache;
-pub use detach::{leave_session, spawn_unwatched};
+pub use detach::{in_own_scope, leave_session, spawn_unwatched};
 pub use env::{Env, is_of_login, is_of_pane, is_runnable, on_path};
 pub use exits::Exits;
 pub use run::run;

@@ -6,9 +6,14 @@ use std::path::Path;
 use super::{Error, Pane, PaneId, Window};
 use crate::sys::text::{quote, random};
 
+/// The program in a pane's foreground, in characters that mean nothing to tmux.
+pub(super) const LIVE_PROGRAM: &str = "#{?pane_dead,-,#{s/[^A-Za-z0-9]/_/:pane_current_command}}";
+
 pub enum Action {
-    /// Ctrl-C twice.
-    Interrupt,
+    /// Ctrl-C twice, if the program that `Capture::Program` gave is still in the foreground.
+    Interrupt {
+        program: String,
+    },
     /// Clears the line and types `exit`, if this shell is still in the foreground.
     Exit {
         shell: String,
@@ -51,7 +56,7 @@ impl Action {
         let keys = |hex: &str| format!("copy-mode -q -t {id} ; {}", send_keys(id, hex));
         let plain = |name: &str| name.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
         match self {
-            Self::Interrupt => ("#{pane_dead}", "0".into(), keys("03 03")),
+            Self::Interrupt { program } => (LIVE_PROGRAM, program.clone(), keys("03 03")),
             Self::Exit { shell } => ("#{pane_current_command}", plain(shell), keys("05 15 65 78 69 74 0d")),
             Self::Replace { shell, start_words } => (
                 "#{pane_current_command}#{pane_in_mode}",
@@ -170,6 +175,8 @@ pub enum Capture {
     Scrollback,
     /// A line with the cursor's column and row, then what is visible as plain text.
     Cursor,
+    /// The name of the program in the foreground.
+    Program,
     /// The value of one of the pane's own options.
     Option(&'static str),
     /// The value of one of its window's own options.
@@ -184,6 +191,9 @@ impl Capture {
             Self::Lines => "capture-pane -p -J".into(),
             Self::Scrollback => "capture-pane -p -J -S -".into(),
             Self::Cursor => format!("display -p -t {id} '#{{cursor_x}} #{{cursor_y}}' ; capture-pane -p"),
+            Self::Program => {
+                return (pane, condition(pane, "", ""), format!("display -p -t {id} '{LIVE_PROGRAM}'"));
+            }
             Self::Option(name) => {
                 return (pane, condition(pane, "", ""), format!("show -pqv -t {id} {name}"));
             }
@@ -198,7 +208,9 @@ impl Capture {
     pub(super) fn trim(self, pane: &Pane, output: &str) -> String {
         match self {
             Self::Screen => output.split_inclusive('\n').take(pane.height.into()).collect(),
-            Self::Option(_) | Self::WindowOption(_) => output.lines().next().unwrap_or_default().into(),
+            Self::Program | Self::Option(_) | Self::WindowOption(_) => {
+                output.lines().next().unwrap_or_default().into()
+            }
             Self::Lines | Self::Scrollback | Self::Cursor => output.into(),
         }
     }

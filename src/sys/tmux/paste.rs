@@ -1,12 +1,12 @@
 //! Typing a message or a key into a pane. It takes a look at the pane, and tmux refuses if that look is out of date.
 
-use super::act::{Mark, condition, guarded, send_keys, send_to_one_pane};
+use super::act::{LIVE_PROGRAM as PROGRAM, Mark, condition, guarded, send_keys, send_to_one_pane};
 use super::{Capture, Error, Keystroke, Pane};
+use crate::sys::process::{self, kind};
 use crate::sys::text::{quote, random};
 
 /// Typing, a dialog, Ctrl-Z and an exit each change the cursor or the program.
 const CURSOR: &str = "#{cursor_x}/#{cursor_y}/#{cursor_flag}/#{alternate_on}";
-const PROGRAM: &str = "#{s/[^A-Za-z0-9]/_/:pane_current_command}";
 
 /// A pane's screen and foreground, from one request.
 pub struct Look<'a> {
@@ -106,10 +106,28 @@ impl Look<'_> {
         self.feed(&self.condition(), "", "\r", "")
     }
 
+    fn has_plain_shell_behind(&self) -> bool {
+        let front = self.pane.process.as_ref().and_then(|first| process::Info::of(first.foreground?));
+        let in_pane = front
+            .into_iter()
+            .flat_map(process::Info::lineage)
+            .take_while(|info| info.pid != self.pane.at.server.pid);
+        in_pane.map(|info| process::argv(info.pid)).any(|argv| {
+            kind::is_shell(&argv)
+                && !["bash", "zsh", "fish"].iter().any(|name| kind::program(&argv).ends_with(name))
+        })
+    }
+
     fn feed(&self, condition: &str, first: &str, text: &str, flags: &str) -> Result<(), Error> {
+        // Should the agent die before it has read a paste, a shell that knows no brackets would run each line.
+        // It takes no carriage return for the end of one, and a terminal's own pastes have those too.
+        let keeps_line_feeds = if text.contains('\n') && self.has_plain_shell_behind() { "" } else { "-r" };
         let (buffer, id, mark) =
             (format!("supervise-{}", random(8)), self.pane.at.id.to_string(), Mark::new());
-        let then = format!("{first}paste-buffer -d -r {flags} -b {buffer} -t {id} ; {}", mark.print(1));
+        let then = format!(
+            "{first}paste-buffer -d {keeps_line_feeds} {flags} -b {buffer} -t {id} ; {}",
+            mark.print(1)
+        );
         let otherwise = format!("delete-buffer -b {buffer} ; {}", mark.print(0));
         let args =
             ["load-buffer", "-b", &buffer, "-", ";", "if", "-F", "-t", &id, condition, &then, &otherwise];

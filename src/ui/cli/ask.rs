@@ -1,6 +1,11 @@
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
 
 use super::{Exit, last, out, send};
 use crate::api::{Host, Options};
@@ -28,6 +33,21 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         text: send::text_or_input(&args.text)?,
         timeout: args.timeout,
     };
-    last::print(&host.follow(ask, Options::default(), &mut out::warnings)?, args.json);
+    // The first Ctrl-C has the prompt withdrawn, and a second ends the command at once.
+    let is_cancelled = Arc::new(AtomicBool::new(false));
+    flag::register_conditional_default(SIGINT, is_cancelled.clone())?;
+    flag::register(SIGINT, is_cancelled.clone())?;
+    let mut listener = |progress| {
+        out::warnings(progress)?;
+        if is_cancelled.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    match host.follow(ask, Options::default(), &mut listener) {
+        Err(refusal) if is_cancelled.load(Ordering::Relaxed) => {
+            out::warn(&refusal.message);
+            // A shell ends its own loop or script only for a command that the signal has ended.
+            signal_hook::low_level::emulate_default_handler(SIGINT)?;
+        }
+        said => last::print(&said?, args.json),
+    }
     Ok(Exit::Done)
 }

@@ -51,18 +51,19 @@ pub fn ask(request: &RequestView) -> Result<Answer> {
         return Ok(answer);
     }
     let no = if request.is_plan { "No, and say what to change" } else { "No" };
-    tell(&format!("\n  1. Yes\n  2. {no}\n"));
+    // Letters, since a number would mean something else in the pane.
+    tell(&format!("\n  y  Yes\n  n  {no}\n"));
     request
         .always
         .iter()
-        .for_each(|always| tell(&format!("  3. Yes, and do not ask again, which allows {always}\n")));
+        .for_each(|always| tell(&format!("  A  Yes, and do not ask again, which allows {always}\n")));
     match read_line("Your answer: ")?.to_lowercase().as_str() {
-        "1" | "y" | "yes" => {}
-        "2" | "n" | "no" => {
+        "y" | "yes" => {}
+        "n" | "no" => {
             answer.decision = Decision::Deny;
             answer.reason = read_line("What to tell it (Enter for nothing): ")?;
         }
-        "3" if request.always.is_some() => answer.always = request.always.clone(),
+        "a" if request.always.is_some() => answer.always = request.always.clone(),
         _ => bail!(NOTHING),
     }
     Ok(answer)

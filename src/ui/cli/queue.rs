@@ -20,7 +20,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Try a message again now; one that was set aside goes to the secretary if its receiver is gone
+    /// Try a message again now, also one that was set aside
     Retry {
         #[command(flatten)]
         which: Which,

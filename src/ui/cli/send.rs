@@ -71,7 +71,9 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     }
     match (args.wait, ends.iter().find(|(end, _)| *end != Some(End::Confirmed))) {
         (None, _) | (_, None) => Ok(Exit::Done),
-        (_, Some((Some(end), id))) => bail!("message {id} was {}, not delivered", end.name()),
+        (_, Some((Some(end), id))) => {
+            bail!("message {id} was {}, not delivered\nhint: `supervise log` says why", end.name())
+        }
         (Some(limit), Some((None, id))) => bail!(
             "message {id} is still queued after {}\nhint: `supervise queue` says what it waits for",
             text::age(limit)

@@ -56,7 +56,8 @@ pub fn run(host: &'static dyn Host, args: &Args) -> Result<Exit> {
     }
     if args.open {
         let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-        match process::spawn_unwatched(Command::new(opener).arg(&url)) {
+        let open = |doorway| Ok(process::spawn_unwatched(Command::new(opener).arg(doorway))?);
+        match Address::write_doorway(&url).and_then(open) {
             Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
             Err(error) => out::warn(&format!("cannot run {opener}: {error}; open the address yourself")),
         }

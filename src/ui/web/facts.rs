@@ -46,6 +46,7 @@ fn of_request(request: &RequestView, is_person: bool) -> Value {
             "text": text,
             "is_question": request.is_question,
             "is_plan": request.is_plan,
+            "is_cut": request.is_cut,
             "parts": request.parts,
             "questions": request.questions,
             "options": request.options,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -16,7 +16,12 @@ const LINKS: &str = "/agent/";
 /// Browsers keep no cookie for longer. Each visit renews it.
 const COOKIE_SECONDS: u32 = 400 * 24 * 3600;
 
-pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+pub async fn admit(
+    State(site): State<Arc<Site>>,
+    ConnectInfo(peer): ConnectInfo<std::net::SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
     let (host, path) = (field(&request, header::HOST).unwrap_or_default(), request.uri().path());
     let is_public = is_public(&site, &host);
     let is_ours = (is_public || is_loopback(&host))
@@ -25,6 +30,7 @@ pub async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) 
     let mut response = match path.strip_prefix(LINKS) {
         Some(id) if is_ours && is_public => follow_link(&site, &request, id),
         _ if is_ours && begins_with(path, &site.root()) => {
+            site.strangers.admit(peer);
             let cookie = (is_public && path == site.root()).then(|| cookie(&site)).flatten();
             let mut response = next.run(request).await;
             response.headers_mut().extend(cookie.map(|cookie| (header::SET_COOKIE, cookie)));

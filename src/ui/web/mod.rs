@@ -6,6 +6,7 @@ mod feed;
 mod guard;
 mod screen;
 mod socket;
+mod strangers;
 mod typist;
 mod wall;
 
@@ -54,11 +55,18 @@ pub struct Site {
     /// Who started it. Whoever holds the token acts in their name.
     actor: Actor,
     feed: Feed,
+    strangers: strangers::Strangers,
 }
 
 impl Site {
     pub fn new(host: &'static dyn Host, actor: Actor, address: Address) -> Self {
-        Self { address, host, actor, feed: Feed::start(host, actor == Actor::Person) }
+        Self {
+            address,
+            host,
+            actor,
+            feed: Feed::start(host, actor == Actor::Person),
+            strangers: Default::default(),
+        }
     }
 
     /// The token is the first part of every path, so the page's relative links carry it.
@@ -84,10 +92,15 @@ pub fn serve(listener: std::net::TcpListener, site: Site) -> Result<()> {
     listener.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        // Without this, an echo can wait 40 ms for the acknowledgement of the message before it.
-        let listener =
-            tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
-        tokio::spawn(axum::serve(listener, routes.with_state(site.clone())).into_future());
+        let door = site.clone();
+        let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(move |stream| {
+            // Without this, an echo can wait 40 ms for the acknowledgement of the message before it.
+            let _ = stream.set_nodelay(true);
+            let _ = door.strangers.add(stream);
+        });
+        let service =
+            routes.with_state(site.clone()).into_make_service_with_connect_info::<std::net::SocketAddr>();
+        tokio::spawn(axum::serve(listener, service).into_future());
         while !site.address.is_revoked() {
             tokio::time::sleep(REVOCATION_CHECK).await;
         }

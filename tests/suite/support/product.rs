@@ -157,10 +157,17 @@ impl World {
         self.end_watcher(Signal::KILL);
     }
 
-    /// Returns once the next hook or command is sure to start another.
+    /// Returns once the next hook or command is sure to start another. None comes back by itself.
     pub fn end_watcher(&self, by: Signal) {
         eventually("a watcher runs", || self.watcher().is_some());
-        self.end(self.watcher().unwrap(), by);
+        let watcher = self.watcher().unwrap();
+        signal(watcher, Signal::STOP);
+        let lifeline =
+            std::fs::File::options().read(true).write(true).open(self.host_folder().join("lifeline"));
+        let _ = lifeline.and_then(|mut pipe| std::io::Write::write_all(&mut pipe, b"leave\n"));
+        signal(watcher, by);
+        signal(watcher, Signal::CONT);
+        self.end(watcher, by);
         // Its last thread may outlive the moment at which `ps` calls it dead.
         let is_free = |lock: PathBuf| std::fs::File::open(lock).unwrap().try_lock_shared().is_ok();
         eventually("its lock is free, or has passed to the next", || {

@@ -6,7 +6,8 @@ import { make } from './dom.js';
 function inline(line) {
   const marked = (/** @type {string} */ piece) =>
     piece.startsWith('`') ? make('code', {}, piece.slice(1, -1)) : make('strong', {}, piece.slice(2, -2));
-  return line.split(/(`[^`]+`|\*\*[^*]+\*\*)/).map((piece, n) => (n % 2 ? marked(piece) : piece));
+  // Stars mark only whole words, so those of a power or a glob stay.
+  return line.split(/(`[^`]+`|(?<=^|[\s(])\*\*(?![\s/.])[^*]*[^\s/*(]\*\*(?=$|[\s,:;!?)]|\.(?!\w)))/).map((piece, n) => (n % 2 ? marked(piece) : piece));
 }
 
 /** @param {string} line @returns {HTMLElement} */
@@ -22,5 +23,5 @@ function block(line) {
 /** @param {string} text @returns {HTMLElement[]} */
 export function render(text) {
   const prose = (/** @type {string} */ part) => part.split('\n').filter(line => line.trim()).map(block);
-  return text.split(/^ *```[^`\n]*$\n?/m).flatMap((part, n) => (n % 2 ? [make('pre', {}, part.trimEnd())] : prose(part)));
+  return text.split(/^ *```[\w+#-]* *$\n?/m).flatMap((part, n) => (n % 2 ? [make('pre', {}, part.trimEnd())] : prose(part)));
 }

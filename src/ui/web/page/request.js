@@ -74,11 +74,23 @@ function questions(asked, button) {
   return [...groups.map(group => group.element), make('div', { className: 'buttons' }, decline, send)];
 }
 
+/** @param {HTMLElement} form */
+const inputsOf = form => /** @type {HTMLInputElement[]} */ (all('input, textarea', form));
+
+/** @param {HTMLElement} form */
+function restoreDraft(form) {
+  const inputs = inputsOf(form);
+  drafts.get(form.dataset.request ?? '')?.forEach((kept, n) => Object.assign(inputs[n] ?? {}, typeof kept === 'string' ? { value: kept } : { checked: kept }));
+}
+
 /** @param {Request} request */
 function drawForm(request) {
   const [fields, error] = [make('fieldset', {}), make('p', { className: 'error', role: 'alert' })];
   const form = make('form', { className: 'request' }, fields, error);
   const fail = (/** @type {string} */ why) => around(() => (error.textContent = withoutCommands(why)));
+  /** An answer that came too late is refused just before its form goes, and the error must outlast that. @type {{error?: string} | undefined} */
+  let refusal;
+  new ResizeObserver(() => refusal && !form.checkVisibility() && toast(refusal)).observe(form);
 
   /** `answer` gives the answer, or says what it lacks. @type {MakeButton} */
   const button = (label, className, answer) => {
@@ -86,24 +98,33 @@ function drawForm(request) {
       const given = answer();
       if (clicks > 1) return;
       if (typeof given === 'string') return fail(given);
-      fields.disabled = true;
+      [fields.disabled, refusal] = [true, undefined];
       const reply = await connection.request({ action: 'answer', id: request.id, ...given }, { isWanted: () => form.isConnected });
       fields.disabled = !reply.error;
-      if (reply.error && form.checkVisibility()) fail(reply.error);
-      else toast(reply);
+      if (!reply.error || !form.checkVisibility()) return toast(reply);
+      fail(reply.error);
+      refusal = reply;
     };
     return make('button', { type: 'button', className, onclick }, label);
   };
   fields.append(...(request.is_question ? questions(request.questions ?? [], button) : permission(request, button)));
+  if (request.is_cut) {
+    all('.primary, .option', fields).forEach(control => control.remove());
+    fields.append(make('p', { className: 'hint' }, withoutCommands(request.hint ?? '')));
+  }
 
   form.onsubmit = event => event.preventDefault();
   form.addEventListener('keydown', ({ key, keyCode, target, isComposing }) => {
     // Safari tells of the Enter that ends a composition only by this code.
-    if (key === 'Enter' && !isComposing && keyCode !== 229 && target instanceof HTMLInputElement) $('.send', form).click();
+    if (key === 'Enter' && !isComposing && keyCode !== 229 && target instanceof HTMLInputElement) $('.send', form)?.click();
   });
-  const inputs = /** @type {HTMLInputElement[]} */ (all('input, textarea', form));
-  form.oninput = () => drafts.set(request.id, inputs.map(input => (input.name.startsWith('question') ? input.checked : input.value)));
-  drafts.get(request.id)?.forEach((kept, n) => Object.assign(inputs[n] ?? {}, typeof kept === 'string' ? { value: kept } : { checked: kept }));
+  form.dataset.request = request.id;
+  form.oninput = () => {
+    drafts.set(request.id, inputsOf(form).map(input => (input.name.startsWith('question') ? input.checked : input.value)));
+    // A tile and its enlargement each have a form for the same request.
+    all('.request').filter(other => other !== form && other.dataset.request === request.id).forEach(restoreDraft);
+  };
+  restoreDraft(form);
   settle(form);
   return form;
 }

@@ -24,14 +24,18 @@ export function settle(form) {
   timers.set(form, setTimeout(() => disable(false), SETTLING_MS));
 }
 
+// On a phone the tiles change places too.
+const guarded = () => all(phone.matches ? '.request, #wall .actions' : '.request');
+
+// A dialog that closes uncovers buttons under the finger that has closed it.
+addEventListener('close', () => guarded().forEach(settle), true);
+
 /** Makes a change to the page, and settles the forms that it has moved or uncovered. @param {() => void} change */
 export function around(change) {
   const place = (/** @type {HTMLElement} */ form) => {
     const { left, top, bottom } = form.getBoundingClientRect();
     return [left, top, bottom].map(Math.round).join();
   };
-  // On a phone the tiles change places too.
-  const guarded = () => all(phone.matches ? '.request, #wall .actions' : '.request');
   const [before, focused] = [new Map(guarded().map(form => [form, place(form)])), document.activeElement];
   change();
   guarded().filter(form => before.get(form) !== place(form)).forEach(settle);

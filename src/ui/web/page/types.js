@@ -25,6 +25,7 @@
  * @property {string} [hint]
  * @property {boolean} [is_question]
  * @property {boolean} [is_plan]
+ * @property {boolean} [is_cut] It is too long to be shown whole, and takes only a no.
  * @property {Part[]} [parts]
  * @property {Question[]} [questions]
  * @property {string[]} [options]
