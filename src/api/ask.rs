@@ -139,9 +139,7 @@ impl Asked<'_> {
             self.arrival.is_some() && !is_in_turn && (state.is_at_rest() || state == State::Background);
         self.at_rest_since = is_over.then(|| self.at_rest_since.unwrap_or_else(Instant::now));
         let is_written = self.at_rest_since.is_some_and(|since| since.elapsed() >= WRITTEN_WITHIN);
-        // Our own hook tells of the end of a turn while the user's may yet reject its reply.
-        let is_told_early =
-            agent.is_some_and(|agent| agent.sources.hooks.is_some() && agent.sources.status.is_none());
+        let is_told_early = agent.is_some_and(Agent::ends_turns_by_hook);
         match self.turn(agent) {
             Some((Turn { end: Some(TurnEnd::Finished), reply, is_settled, .. }, is_last))
                 if !is_last || !is_in_turn && (is_settled || is_written || !is_told_early) =>

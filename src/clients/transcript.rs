@@ -36,10 +36,10 @@ pub enum Step {
         text: String,
     },
     End(TurnEnd),
-    /// A hook has rejected the reply, and the model goes on.
+    /// The reply is whole, and the hooks that follow it have yet to run.
+    Replied,
+    /// One of those has rejected it, and the model goes on.
     SentBack,
-    /// The hooks that follow a reply have run.
-    HooksRan,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,12 +84,12 @@ fn apply(turns: &mut Vec<Turn>, step: Step) {
             (turn.end, turn.is_settled, turn.is_sent_back) = (None, false, false);
         }
         Step::SentBack => (turn.end, turn.is_sent_back) = (None, true),
-        Step::HooksRan if turn.is_sent_back => {}
-        Step::HooksRan => {
-            turn.end.get_or_insert(TurnEnd::Finished);
+        Step::Replied => _ = turn.end.get_or_insert(TurnEnd::Finished),
+        Step::End(TurnEnd::Finished) if turn.is_sent_back => {}
+        Step::End(end) => {
+            turn.end.get_or_insert(end);
             turn.is_settled = true;
         }
-        Step::End(end) => _ = turn.end.get_or_insert(end),
     }
 }
 

@@ -225,11 +225,18 @@ def users_own_hooks(claude: Claude) -> str:
     claude.hears("an allowed thing")
     blocked = attempt(claude, "send", "--wait", "60", "--to", claude.pane, "a forbidden thing")
     assert "set aside" in blocked.communicate()[1] and not claude.model.times_heard("forbidden")
-    for pane in claude.pane, *claude.spawn({"alpha": claude.model.cue()}):
-        until("it is at rest", lambda pane=pane: claude.agent(pane)["state"] in ("idle", "done"))
+
+    def is_mended(pane: str) -> None:
+        until("it is at rest", lambda: claude.agent(pane)["state"] in ("idle", "done"))
         claude.write("reject", "")
         reply = claude.run("supervise", "ask", pane, claude.model.cue(Speech("Rejected.")), "--timeout", "60")
         assert reply == Speech().text, reply
+
+    is_mended(claude.pane)
+    is_mended(*claude.spawn({"alpha": claude.model.cue()}))
+    # The legacy generation has no inbox, and a lead with teammates cannot be typed to.
+    if not claude.is_legacy(claude.version):
+        is_mended(claude.pane)
     return ""
 
 
@@ -252,10 +259,9 @@ def ask_after_a_rewind(codex: Client) -> str:
     for _ in range(2):
         last = codex.model.cue()
         codex.run("supervise", "ask", codex.pane, last, "--timeout", "60")
-    for key, sign in ("Escape", "esc again"), ("Escape", "edit"), ("Enter", f"› {last}"):
+    for key, sign in ("Escape", "esc again"), ("Escape", "rewind"), ("Enter", "reverted"), ("C-u", "Ask Codex"):
         codex.press(key)
         codex.shows(sign)
-    until("its input box is empty", lambda: codex.press("C-u") or last not in codex.screen(codex.pane))
     cue = codex.model.cue(Speech("After the rewind."))
     assert codex.run("supervise", "ask", codex.pane, cue, "--timeout", "60") == "After the rewind."
     assert codex.model.times_heard(cue) == 1 and last not in codex.model.conversations[-1]

@@ -29,15 +29,14 @@ impl Transcript for Claude {
             }
             "assistant" if line["isApiErrorMessage"] == true => vec![Step::End(TurnEnd::Failed(text))],
             "assistant" if line["message"]["model"] != "<synthetic>" => {
-                let end =
-                    (line["message"]["stop_reason"] == "end_turn").then_some(Step::End(TurnEnd::Finished));
+                let end = (line["message"]["stop_reason"] == "end_turn").then_some(Step::Replied);
                 [Step::Said { message: line.text("/message/id").into(), text }]
                     .into_iter()
                     .chain(end)
                     .collect()
             }
             "system" if matches!(line.text("/subtype"), "stop_hook_summary" | "turn_duration") => {
-                vec![Step::HooksRan]
+                vec![Step::End(TurnEnd::Finished)]
             }
             _ => Vec::new(),
         }

@@ -27,7 +27,7 @@ impl Transcript for Codex {
                 Some(words) => vec![Step::End(TurnEnd::Failed(words.into()))],
                 None => {
                     let text = payload.text("/last_agent_message").into();
-                    vec![Step::Said { message: String::new(), text }, Step::HooksRan]
+                    vec![Step::Said { message: String::new(), text }, Step::End(TurnEnd::Finished)]
                 }
             },
             "turn_aborted" => vec![Step::End(TurnEnd::Interrupted)],

@@ -191,10 +191,15 @@ impl Agent {
         clients::read_screen(self.client, self.instance().as_ref(), rows)
     }
 
-    /// Whether its pane shows a turn that only a hook has called over. Another hook may be holding it open.
+    /// Whether only our hook tells of the end of its turns. That runs beside the user's, which may hold a turn open.
+    pub fn ends_turns_by_hook(&self) -> bool {
+        let Sources { status, osc, record, hooks, leads, .. } = &self.sources;
+        hooks.is_some() && osc.is_none() && record.is_none() && (status.is_none() || *leads)
+    }
+
+    /// Whether its pane shows a turn, whatever that hook has said.
     pub fn shows_turn(&self) -> bool {
-        let Sources { status, osc, record, screen, .. } = &self.sources;
-        [status, osc, record].iter().all(|source| source.is_none()) && *screen == Some(Activity::Working)
+        self.ends_turns_by_hook() && self.sources.screen == Some(Activity::Working)
     }
 
     pub fn asks_several(&self) -> bool {
