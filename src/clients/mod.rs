@@ -159,6 +159,11 @@ pub trait Client: Sync {
     /// The files, and folders of files, that hold its settings and hooks, for the user and in a project.
     fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf>;
 
+    /// How the line begins that its history gets after a prompt which a hook has kept from the model.
+    fn stopped_by_hook(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether a hook of the user's sees each prompt, and so may block one that ours has heard.
     fn may_block_prompts(&self, _agent: &Instance) -> bool {
         false

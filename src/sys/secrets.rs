@@ -133,43 +133,6 @@ fn looks_random(piece: &str) -> bool {
         || piece.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random_run)
 }
 
-/// The text with dots in the place of each word that may be a secret, or that follows a secret's name.
-pub fn mask(text: &str) -> String {
-    let bare = |word: &'_ str| word.trim_matches(|c| "\"'`()…".contains(c)).to_owned();
-    let announces = |word: &str| {
-        let is_marked = word.starts_with('-') || word.ends_with([':', '=']);
-        has("Bearer bearer Basic Token token AUTH -u --user -p -P -a", word)
-            || is_marked
-                && !word.contains("://")
-                && !word.trim_end_matches('=').contains('=')
-                && is_secret_name(word)
-    };
-    let (mut masked, mut before, mut open_quote) = (Vec::new(), String::new(), None::<char>);
-    for word in text.split(' ') {
-        let plain = bare(word);
-        let is_announced =
-            announces(&before) && !announces(&plain) && !(before == "-p" && plain.contains('/'));
-        let is_attached = plain.strip_prefix("-p").is_some_and(|rest| rest.len() > 3);
-        if is_announced || is_attached || open_quote.is_some() || looks_secret(&plain) {
-            // A secret in quotes may have spaces.
-            let is_unpaired = |quote: &char| word.matches(*quote).count() % 2 == 1;
-            let opens = |quote: &char| is_unpaired(quote) && !word.ends_with(*quote);
-            open_quote = match open_quote {
-                Some(quote) => Some(quote).filter(|quote| !is_unpaired(quote)),
-                None => ['"', '\''].into_iter().find(opens),
-            };
-            masked.push("•••");
-        } else {
-            masked.push(word);
-        }
-        if !plain.is_empty() {
-            before = plain;
-        }
-    }
-    masked.dedup_by(|a, b| *a == "•••" && a == b);
-    masked.join(" ")
-}
-
 /// Where a URL or a `user:password@host` leads, without its login and its query.
 pub fn address(value: &str) -> Option<&str> {
     let rest = value.split_once("://").map(|(_, rest)| rest).or(has_login(value).then_some(value))?;
@@ -257,25 +220,6 @@ mod tests {
             "JAVA_TOOL_OPTIONS=-XX:+UseContainerSupport",
         ] {
             assert!(!judge(entry), "{entry}");
-        }
-    }
-
-    #[test]
-    fn a_command_is_masked_where_it_may_hold_a_secret_and_nowhere_else() {
-        for command in [
-            "curl -H 'Authorization: Bearer hunter' https://example.com",
-            "curl -H \"X-Api-Key:hunter\" -u me:hunter 'https://example.com/?token=hunter'",
-            "PGPASSWORD='a hunter b' psql postgres://me:hunter@db",
-            "mysql -uroot -phunter; deploy --password \"my hunter\" --token=hunter; sshpass -p hunter",
-            "echo sk-hunter-made-up ghp_hunter0123456789…",
-        ] {
-            assert!(!mask(command).contains("hunter"), "{}", mask(command));
-        }
-        assert_eq!(mask("Bash: login --token abc now"), "Bash: login --token ••• now");
-        for plain in
-            ["Bash: cargo test --release && mkdir -p a/b", "Edit: src/auth/keys.rs", "Which key to use?"]
-        {
-            assert_eq!(mask(plain), plain);
         }
     }
 

@@ -217,14 +217,15 @@ def teammates_dialogs(lead: Claude) -> str:
 def users_own_hooks(claude: Claude) -> str:
     """A Stop hook that sends a reply back, and a prompt hook that blocks."""
     claude.script("gate", "rm ~/reject 2>/dev/null || exit 0\nsleep 2; echo red >&2; exit 2")
-    claude.script("block", "grep -q forbidden || exit 0\nsleep 1; exit 2")
+    claude.script("block", "case $(cat) in *forbidden*) sleep 1; exit 2;; *unwanted*) echo '{\"continue\": false}';; esac")
     claude.write("project/.claude/settings.json", json.dumps({"hooks": {"Stop": hook("~/gate"), "UserPromptSubmit": hook("~/block")}}))
     claude.start()
     claude.reaches("idle")
     claude.run("supervise", "send", "--wait", "60", "--to", claude.pane, "an allowed thing")
     claude.hears("an allowed thing")
-    blocked = attempt(claude, "send", "--wait", "60", "--to", claude.pane, "a forbidden thing")
-    assert "set aside" in blocked.communicate()[1] and not claude.model.times_heard("forbidden")
+    for word in "forbidden", "unwanted":
+        blocked = attempt(claude, "send", "--wait", "60", "--to", claude.pane, word)
+        assert "set aside" in blocked.communicate()[1] and not claude.model.times_heard(word)
 
     def is_mended(pane: str) -> None:
         until("it is at rest", lambda: claude.agent(pane)["state"] in ("idle", "done"))

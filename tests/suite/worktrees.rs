@@ -133,9 +133,9 @@ fn work_that_git_status_does_not_show_holds_it() {
         ("touch library/draft", "1 uncommitted", "rm library/draft"),
         ("git worktree lock .", "git worktree unlock", "git worktree unlock ."),
         (
-            &format!("git checkout -q --detach && {COMMIT} left && git checkout -q job"),
-            "it has commits",
-            "git branch saved HEAD@{1}",
+            "git init -q --bare build/only.git && git push -q build/only.git job",
+            "build/only.git has commits",
+            "rm -rf build",
         ),
         (
             &format!("{FILL} && cd library && git checkout -qb side && {COMMIT} side && git checkout -q -"),
@@ -210,14 +210,17 @@ fn a_forced_removal_loses_no_commit_and_no_file() {
         "{FILL} && (cd library && {COMMIT} in-submodule) && git init -q build/own && (cd build/own && {COMMIT} nested) && \
          git worktree add -q --detach build/inner && (cd build/inner && {COMMIT} inner && echo draft >draft)"
     );
-    left_after(&w, &format!("{rebase} && {inner} && echo edit >file"));
+    left_after(&w, &format!("{rebase} && {inner} && echo staged >file && git add file && echo edit >file"));
     let done = remove_as_foretold(&w, "--force");
     let subjects = |repository: &str| w.sh(&format!("git -C {repository} log --branches --format=%s")).ok();
     assert!(["first", "unreached", "paused", "inner"].iter().all(|subject| subjects(".").contains(subject)));
     assert!(subjects("library").contains("in-submodule"));
     assert_eq!(subjects("~/.claude/supervise/rescued/project-job.git"), "nested\n");
     let kept = done["kept_in"].as_str().unwrap();
-    assert_eq!(w.sh(&format!("cd {kept} && cat file build/inner/draft")).ok(), "edit\ndraft\n");
+    assert_eq!(
+        w.sh(&format!("cd {kept} && cat .staged/file file build/inner/draft")).ok(),
+        "staged\nedit\ndraft\n"
+    );
     assert_eq!(w.sh("git worktree list").ok().lines().count(), 1);
 }
 
@@ -232,4 +235,32 @@ fn an_untouched_large_file_is_no_change() {
     w.run(&["worktree", "remove", "job"]).fails("1 uncommitted");
     w.write("project-job/large.bin", "hello\n");
     assert_eq!(remove_as_foretold(&w, "")["kept"], json!([]));
+}
+
+#[test]
+fn commits_that_were_left_behind_get_a_branch_and_those_that_were_amended_do_not() {
+    let w = with_submodule();
+    let amended =
+        format!("{COMMIT} draft && git checkout -q HEAD~ && git checkout -q job && {COMMIT} final --amend");
+    let left = format!(
+        "git checkout -q --detach && {COMMIT} left && git reset -q --hard HEAD~ && git checkout -q job"
+    );
+    let reset = format!("{FILL} && cd library && {COMMIT} reset && git reset -q --hard HEAD~");
+    left_after(&w, &format!("{amended} && {left} && {reset}"));
+    w.sh("git merge -q job").ok();
+    assert_eq!(remove_as_foretold(&w, "")["rescued"].as_array().unwrap().len(), 2);
+    let rescued =
+        |folder: &str| w.sh(&format!("git -C {folder} branch --list 'rescued/*' --format '%(subject)'")).ok();
+    assert_eq!([rescued("."), rescued("library")], ["left\n", "reset\n"]);
+}
+
+#[test]
+fn a_read_only_build_folder_goes_and_the_settings_in_it_are_kept() {
+    let w = repository();
+    let clone = "git clone -q . build/clone && touch build/clone/.env build/results.db";
+    left_after(
+        &w,
+        &format!("{clone} && mkdir build/module && touch build/module/file && chmod a-w build/module"),
+    );
+    assert_eq!(remove_as_foretold(&w, "")["kept"], json!(["build/clone/.env", "build/results.db"]));
 }

@@ -66,6 +66,10 @@ impl Client for Claude {
         settings::files(home, project)
     }
 
+    fn stopped_by_hook(&self) -> Option<&'static str> {
+        Some("Operation stopped by hook")
+    }
+
     fn may_block_prompts(&self, agent: &Instance) -> bool {
         let mut files = self.hook_files(agent.home, agent.cwd);
         let enabled: Vec<Value> = files

@@ -22,7 +22,7 @@ use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, PaneId, Server};
-use crate::sys::{paths, process, secrets, store, text};
+use crate::sys::{masking, paths, process, store, text};
 
 const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -188,7 +188,7 @@ impl Batch {
     /// The push for them, which leads to the most urgent one's tile if the page has a public address.
     fn content(&self) -> ntfy::Content {
         let link = config::Config::load().web.public_url.map(|url| url.link(&self.0[0].id));
-        ntfy::Content { title: self.title(), body: self.with_reasons(secrets::mask).body(), link }
+        ntfy::Content { title: self.title(), body: self.with_reasons(masking::mask).body(), link }
     }
 
     /// The same, with a change to those reasons that are an agent's words or its client's.
@@ -332,7 +332,7 @@ fn run(command: &mut Command, input: &[u8]) -> Result<()> {
 
 /// A reason up to its first flag, quotation or address, since any of those may be followed by a key.
 fn opening_words(reason: &str) -> String {
-    let masked = secrets::mask(reason);
+    let masked = masking::mask(reason);
     let is_plain = |word: &&str| {
         !word.starts_with('-')
             && !word.contains(['=', '"', '@', '•', '<', '|'])

@@ -103,7 +103,14 @@ impl QueuePass<'_> {
         let may_be_blocked = entries.iter().any(is_heard)
             && agent.zip(flight.as_ref()).is_some_and(|(agent, flight)| may_be_blocked(agent, flight));
         let has_arrived = |entry: &mut Entry| {
-            is_heard(entry) && !may_be_blocked || is_among(&recorded, entry) || self.is_in_record(&entry.id)
+            let is_recorded = || is_among(&recorded, entry) || self.is_in_record(&entry.id);
+            match may_be_blocked {
+                true => {
+                    is_recorded()
+                        && !self.was_stopped_by_hook(flight.as_ref().and_then(|flight| flight.began))
+                }
+                false => is_heard(entry) || is_recorded(),
+            }
         };
         for entry in entries.extract_if(.., has_arrived).collect::<Vec<_>>() {
             self.confirm(&entry)?;

@@ -224,6 +224,18 @@ impl<'a> QueuePass<'a> {
         })
     }
 
+    /// Whether a receiver's own record says that a hook has stopped a prompt since then.
+    pub fn was_stopped_by_hook(&self, since: Option<Timestamp>) -> bool {
+        self.progress.histories.iter().any(|(client, file)| {
+            clients::stored(client).stopped_by_hook().is_some_and(|words| {
+                clients::history_has(file, words, |line| {
+                    line["message"]["content"].as_str().is_some_and(|text| text.starts_with(words))
+                        && line["timestamp"].as_str().and_then(|at| at.parse().ok()) >= since
+                })
+            })
+        })
+    }
+
     pub fn has_receipt(&self, id: &str) -> bool {
         receipts::was_heard(id, &self.progress.listeners) || self.is_in_record(id)
     }

@@ -12,6 +12,8 @@ use crate::sys::{store, text};
 pub struct Stranded {
     /// What holds it, in words.
     pub place: String,
+    /// Only a reflog still knows of it, so it is no reason to refuse.
+    pub is_left_behind: bool,
     from: WorkTree,
     /// The repository that gets its branch. One that is not there yet is made.
     home: PathBuf,
@@ -23,10 +25,19 @@ pub struct Stranded {
 pub fn nested(tree: &WorkTree) -> Vec<WorkTree> {
     let (mut found, mut walk) = (Vec::new(), WalkDir::new(&tree.root).min_depth(2).into_iter());
     while let Some(entry) = walk.next() {
-        let Some(entry) = entry.ok().filter(|entry| entry.file_name() == ".git") else { continue };
-        found.extend(entry.path().parent().and_then(WorkTree::at));
-        if entry.file_type().is_dir() {
-            walk.skip_current_dir();
+        let Ok(entry) = entry else { continue };
+        let folder = entry.path().parent().unwrap_or(&tree.root);
+        if entry.file_name() == ".git" {
+            found.extend(WorkTree::at(folder));
+            if entry.file_type().is_dir() {
+                walk.skip_current_dir();
+            }
+        } else if entry.file_name() == "HEAD" {
+            // One that has a remote is a tool's cache, and one that is committed is a test's data.
+            let is_cache = |bare: &WorkTree| !bare.query(&["remote"]).is_ok_and(|remotes| remotes.is_empty());
+            let is_committed =
+                || tree.query(&["ls-files", "--error-unmatch", &entry.path().to_string_lossy()]).is_ok();
+            found.extend(WorkTree::bare(folder).filter(|bare| !is_cache(bare) && !is_committed()));
         }
     }
     found.retain(|inner| !inner.is_stored_in(&tree.modules_folder()));
@@ -69,12 +80,15 @@ pub fn stranded(tree: &WorkTree, origin: &WorkTree, nested: &[WorkTree]) -> Resu
     let mut all = Vec::new();
     for (place, from, home) in holders {
         let place = text::line(&place, 300);
-        let commits = from.stranded().with_context(|| format!("cannot tell which commits {place} holds"))?;
-        for commit in commits.into_iter().filter(|commit| !open(&home).is_some_and(|home| home.holds(commit)))
+        let tips = from.stranded().with_context(|| format!("cannot tell which commits {place} holds"))?;
+        let is_at_home = |commit: &String| open(&home).is_some_and(|home| home.holds(commit));
+        for commit in
+            tips.current.iter().chain(&tips.left_behind).filter(|commit| !is_at_home(commit)).cloned()
         {
             let branch = format!("rescued/{name}-{}", commit.get(..10).unwrap_or(&commit));
             all.push(Stranded {
                 place: place.clone(),
+                is_left_behind: tips.left_behind.contains(&commit),
                 from: from.clone(),
                 home: home.clone(),
                 commit,

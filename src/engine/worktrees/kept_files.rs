@@ -41,6 +41,16 @@ fn is_rebuilt(root: &Path, name: &str) -> bool {
         })
 }
 
+/// The settings and databases at the top of a build folder, which no build has made.
+fn strays(root: &Path, folder: &str) -> Vec<String> {
+    let entries =
+        root.join(folder).read_dir().into_iter().flatten().flatten().filter(|_| folder.ends_with('/'));
+    let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let is_stray =
+        |name: &String| name.starts_with(".env") || name.ends_with(".db") || name.contains(".sqlite");
+    names.filter(is_stray).map(|name| format!("{folder}{name}")).collect()
+}
+
 /// The ignored files and folders, also in submodules.
 fn ignored(tree: &WorkTree) -> Result<Vec<String>> {
     let mut all = tree.ignored(&[])?;
@@ -59,7 +69,9 @@ pub fn choose(tree: &WorkTree, origin: &WorkTree, work: Vec<String>) -> Result<V
         here.is_some() && here == copies::digest(&origin.root.join(name))
     };
     let is_worth = |name: &String| !is_rebuilt(&tree.root, name) && !is_in_origin(name);
-    let sorted: BTreeSet<String> = ignored(tree)?.into_iter().filter(is_worth).chain(work).collect();
+    let (worth, rest): (Vec<String>, Vec<String>) = ignored(tree)?.into_iter().partition(is_worth);
+    let strays = rest.iter().flat_map(|name| strays(&tree.root, name));
+    let sorted: BTreeSet<String> = worth.into_iter().chain(strays).chain(work).collect();
     let mut chosen: Vec<String> =
         sorted.into_iter().filter(|name| !paths_of(&tree.root, name).is_empty()).collect();
     chosen.dedup_by(|name, outer| outer.ends_with('/') && name.starts_with(&**outer));

@@ -1,6 +1,7 @@
 //! Removing a worktree. A dry run and a real one follow the same plan.
 
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -14,12 +15,18 @@ use crate::sys::process::{self, Info, Table};
 use crate::sys::store::log::log;
 use crate::sys::{paths, store, text};
 
+/// Where the staged contents go, among the files that are kept.
+const STAGED: &str = ".staged/";
+
 struct Plan {
     origin: WorkTree,
     /// The worktrees inside it, and the repositories that have files which are not committed.
     nested_work: Vec<WorkTree>,
     stranded: Vec<Stranded>,
     kept: Vec<String>,
+    /// The files whose staged content is not what the folder has.
+    staged: Vec<String>,
+    read_only: Vec<PathBuf>,
 }
 
 fn plan(record: &Record, entry: &WorktreeEntry) -> Result<Plan> {
@@ -29,15 +36,44 @@ fn plan(record: &Record, entry: &WorktreeEntry) -> Result<Plan> {
         "it is locked\nhint: `git worktree unlock {}` lifts that",
         text::word(&entry.path)
     );
-    let (origin, mut nested_work) = (origin(record, &tree)?, commits::nested(&tree));
-    let stranded = commits::stranded(&tree, &origin, &nested_work)?;
-    nested_work.retain(|inner| inner.is_linked() || !inner.uncommitted().is_ok_and(|files| files.is_empty()));
+    let (origin, read_only, nested) =
+        (origin(record, &tree)?, read_only_folders(&tree.root)?, commits::nested(&tree));
+    let stranded = commits::stranded(&tree, &origin, &nested)?;
+    let checkouts = nested.into_iter().filter(|inner| !inner.is_bare());
+    let (nested_work, clean): (Vec<_>, Vec<_>) = checkouts
+        .partition(|inner| inner.is_linked() || !inner.uncommitted().is_ok_and(|files| files.is_empty()));
 
-    let mut work =
-        if entry.uncommitted > 0 || entry.error.is_some() { tree.uncommitted()? } else { Vec::new() };
+    let has_changes = entry.uncommitted > 0 || entry.error.is_some();
+    let (mut work, staged) =
+        if has_changes { (tree.uncommitted()?, tree.only_staged()?) } else { Default::default() };
     work.extend(entry.changed_copies.iter().cloned());
     work.extend(nested_work.iter().map(|inner| format!("{}/", below(&record.path, inner))));
-    Ok(Plan { kept: kept_files::choose(&tree, &origin, work)?, origin, nested_work, stranded })
+    for inner in &clean {
+        let own = kept_files::choose(inner, &origin, Vec::new())?;
+        work.extend(own.iter().map(|name| format!("{}/{name}", below(&record.path, inner))));
+    }
+    Ok(Plan {
+        kept: kept_files::choose(&tree, &origin, work)?,
+        origin,
+        nested_work,
+        stranded,
+        staged,
+        read_only,
+    })
+}
+
+/// git would stop half way at such a folder. It fails for one that cannot be read, or is not ours to change.
+fn read_only_folders(root: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in walkdir::WalkDir::new(root).into_iter().filter_entry(|entry| entry.file_type().is_dir()) {
+        let folder = entry?.into_path();
+        if rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK).is_err() {
+            let is_ours = folder.metadata()?.uid() == rustix::process::getuid().as_raw();
+            ensure!(is_ours, "{} belongs to another user", paths::shown(&folder));
+            found.push(folder);
+        }
+    }
+    Ok(found)
 }
 
 fn below(root: &Path, inner: &WorkTree) -> String {
@@ -85,7 +121,10 @@ fn objections(root: &Path, entry: &WorktreeEntry, plan: &Plan, snapshot: &Snapsh
         naming("it holds another worktree, or a repository with uncommitted files", &nested),
     ];
     all.extend(
-        plan.stranded.iter().map(|it| Some(format!("{} has commits that are nowhere else", it.place))),
+        plan.stranded
+            .iter()
+            .filter(|it| !it.is_left_behind)
+            .map(|it| Some(format!("{} has commits that are nowhere else", it.place))),
     );
     all.dedup();
     all.into_iter().flatten().collect()
@@ -119,12 +158,14 @@ pub fn remove(
     // Our own count has shown it merged. `--delete` alone would ask only whether HEAD has it.
     let delete =
         |branch: &String| plan.origin.change(&["branch", "--delete", "--force", "--", branch]).is_ok();
+    let kept = plan.kept.iter().cloned().chain(plan.staged.iter().map(|name| format!("{STAGED}{name}")));
+    let kept: Vec<String> = kept.map(|name| text::line(&name, 300)).collect();
     Ok(RemovedWorktree {
         is_branch_deleted: branch
             .filter(|branch| is_held_elsewhere(&plan.origin, branch))
             .is_some_and(|it| dry_run || delete(it)),
-        kept_in: (!plan.kept.is_empty()).then(|| destination.to_string_lossy().into_owned()),
-        kept: plan.kept.iter().map(|name| text::line(name, 300)).collect(),
+        kept_in: (!kept.is_empty()).then(|| destination.to_string_lossy().into_owned()),
+        kept,
         rescued: plan.stranded.iter().map(Stranded::entry).collect(),
         worktree: entry,
     })
@@ -146,6 +187,16 @@ fn carry_out(record: &Record, plan: &Plan, destination: &Path) -> Result<()> {
         true => format!("it is not removed, and some of its files are now in {}", paths::shown(destination)),
         false => "it is not removed".into(),
     };
+    for folder in &plan.read_only {
+        std::fs::set_permissions(folder, PermissionsExt::from_mode(folder.metadata()?.mode() | 0o200))?;
+    }
+    if let Some(tree) = WorkTree::at(&record.path).filter(|_| !plan.staged.is_empty()) {
+        store::make_dir(destination)?;
+        let prefix = format!("--prefix={}/{STAGED}", destination.display());
+        let args =
+            ["checkout-index", &prefix, "--"].into_iter().chain(plan.staged.iter().map(String::as_str));
+        tree.change(&args.collect::<Vec<_>>()).with_context(unfinished)?;
+    }
     kept_files::keep(&record.path, &plan.kept, destination).with_context(unfinished)?;
     // The plan has made git's own checks, which would also refuse a submodule that holds nothing.
     let remove = |from: &WorkTree, path: &Path| {

@@ -15,16 +15,7 @@ impl WorkTree {
     /// Their paths, also in submodules. A folder of untracked files counts as one.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
         let settings = self.filters_off()?;
-        // git would enter each submodule under that one's own configuration, so we enter them ourselves.
-        let status = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--untracked-files=normal",
-            "--no-renames",
-            "--ignore-submodules=dirty",
-        ];
-        let (status, mut files, mut edited) = (self.query_with(&settings, &status)?, Vec::new(), Vec::new());
+        let (status, mut files, mut edited) = (self.status(&settings)?, Vec::new(), Vec::new());
         for (state, path) in status.split_terminator('\0').filter_map(|entry| entry.split_at_checked(3)) {
             if state == " M " { &mut edited } else { &mut files }.push(path.to_owned());
         }
@@ -41,6 +32,20 @@ impl WorkTree {
             }
         }
         Ok(files)
+    }
+
+    /// The files that have been changed or removed since they were staged.
+    pub fn only_staged(&self) -> Result<Vec<String>> {
+        let status = self.status(&self.filters_off()?)?;
+        let entries = status.split_terminator('\0').filter_map(|entry| entry.split_at_checked(3));
+        let is_superseded = |state: &str| matches!(state.as_bytes(), [b'A' | b'M', b'M' | b'D' | b'T', _]);
+        Ok(entries.filter(|(state, _)| is_superseded(state)).map(|(_, path)| path.into()).collect())
+    }
+
+    /// git would enter each submodule under that one's own configuration, so it is kept out of those.
+    fn status(&self, settings: &[String]) -> Result<String> {
+        let status = "status --porcelain -z --untracked-files=normal --no-renames --ignore-submodules=dirty";
+        self.query_with(settings, &status.split(' ').collect::<Vec<_>>())
     }
 
     /// The edits to files marked skip-worktree or assume-unchanged, which `git status` does not show.

@@ -223,7 +223,7 @@ impl WorkTree {
         let mut command = Command::new("git");
         command.arg("--no-optional-locks").arg("-C").arg(&self.root);
         // A submodule's repository may name a work tree that has gone.
-        command.args(["--git-dir=.", "--work-tree=."].iter().filter(|_| self.root == self.own));
+        command.args(["--git-dir=.", "--work-tree=."].iter().filter(|_| self.is_bare()));
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"] {
             command.env_remove(inherited);
         }

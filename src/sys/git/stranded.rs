@@ -1,6 +1,6 @@
 //! Commits that only one work tree or repository holds, and giving them a branch elsewhere.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -17,8 +17,19 @@ const PAUSED: [&str; 6] = [
     "MERGE_HEAD",
     "MERGE_AUTOSTASH",
 ];
-/// How the reflog's entries begin that only move HEAD to a commit from elsewhere.
-const MOVES: [&str; 3] = ["checkout:", "clone:", "reset:"];
+
+/// The last commit of each line of work that only one work tree or repository holds.
+pub struct Tips {
+    /// Those that are checked out, on a branch or in a stash.
+    pub current: Vec<String>,
+    /// Those that only the reflog still knows of.
+    pub left_behind: Vec<String>,
+}
+
+/// Whether an entry of the reflog only moves HEAD to a commit that was there before.
+fn is_move(how: &str) -> bool {
+    ["checkout:", "reset:"].iter().any(|word| how.starts_with(word))
+}
 
 impl WorkTree {
     /// The repository in this folder, apart from any work tree.
@@ -47,50 +58,60 @@ impl WorkTree {
         self.own.join("modules")
     }
 
-    /// The last commit of each line of work that would go with it. A linked worktree leaves its branches behind.
-    /// Of a whole repository, only what its remotes have is safe.
-    pub fn stranded(&self) -> Result<Vec<String>> {
-        let mut tips: BTreeSet<String> = self.detached_tips();
-        let notes = PAUSED.iter().filter_map(|file| store::read_text(&self.own.join(file)).ok()?);
-        tips.extend(
-            notes.flat_map(|note| note.lines().filter_map(|name| self.commit(name)).collect::<Vec<_>>()),
-        );
-        let (own_refs, safe) = match self.is_linked() {
-            true => ("refs/worktree", &["--branches", "--tags", "--remotes"][..]),
-            false => ("refs/heads", &["--remotes"][..]),
-        };
-        tips.extend(
+    pub fn is_bare(&self) -> bool {
+        self.root == self.own
+    }
+
+    /// What would go with it. A linked worktree leaves its branches behind.
+    /// Of a whole repository, only what has come from a remote or gone to one is safe.
+    pub fn stranded(&self) -> Result<Tips> {
+        let reflog = self.reflog("HEAD");
+        let mut current = Vec::from_iter(self.commit("HEAD"));
+        let notes: Vec<String> =
+            PAUSED.iter().filter_map(|file| store::read_text(&self.own.join(file)).ok()?).collect();
+        current.extend(notes.iter().flat_map(|note| note.lines()).filter_map(|name| self.commit(name)));
+        let own_refs = if self.is_linked() { "refs/worktree" } else { "refs/heads" };
+        current.extend(
             self.query(&["for-each-ref", "--format=%(objectname)", own_refs])?.lines().map(Into::into),
         );
-        if !self.is_linked() {
-            tips.extend(self.reflog("refs/stash").into_iter().map(|(commit, _)| commit));
+        let (mut earlier, mut safe): (Vec<String>, Vec<String>) = (Vec::new(), vec!["--remotes".into()]);
+        if self.is_linked() {
+            safe.extend(["--branches".into(), "--tags".into()]);
+            let made = reflog.into_iter().filter(|(_, how)| !is_move(how) && !how.starts_with("rebase"));
+            earlier.extend(made.map(|(commit, _)| commit));
+        } else {
+            current.extend(self.reflog("refs/stash").into_iter().map(|(commit, _)| commit));
+            // A remote may have a commit under no branch, and a shallow clone does not see which has it.
+            let first_seen: BTreeMap<String, String> = reflog.into_iter().collect();
+            for (commit, how) in first_seen {
+                let is_given =
+                    how.starts_with("clone:") || is_move(&how) && how.ends_with(&format!(" to {commit}"));
+                if is_given { &mut safe } else { &mut earlier }.push(commit);
+            }
         }
-        let args = ["rev-list", "--parents"].into_iter().chain(tips.iter().map(String::as_str));
-        let unsafe_commits =
-            self.query(&args.chain(["--not"]).chain(safe.iter().copied()).collect::<Vec<_>>())?;
-        let parents: BTreeSet<&str> =
-            unsafe_commits.lines().flat_map(|line| line.split(' ').skip(1)).collect();
-        let commits = unsafe_commits.lines().filter_map(|line| line.split(' ').next());
-        Ok(commits.filter(|commit| !parents.contains(commit)).map(Into::into).collect())
+        let current = self.last_of(&current, &safe)?;
+        safe.extend(current.iter().cloned());
+        let mut left_behind = self.last_of(&earlier, &safe)?;
+        if self.is_linked() && !left_behind.is_empty() {
+            // What was amended or rebased on a branch was meant to be replaced.
+            let on_branches = self.query(&["log", "--walk-reflogs", "--format=%H", "--branches"])?;
+            safe.extend(on_branches.lines().collect::<BTreeSet<_>>().into_iter().map(Into::into));
+            left_behind = self.last_of(&earlier, &safe)?;
+        }
+        Ok(Tips { current, left_behind })
     }
 
-    /// HEAD, and each commit that was made here on a detached HEAD and then left behind.
-    fn detached_tips(&self) -> BTreeSet<String> {
-        let reflog = self.reflog("HEAD");
-        let is_made_here = |tip: &str| {
-            reflog
-                .iter()
-                .any(|(commit, how)| commit == tip && !MOVES.iter().any(|word| how.starts_with(word)))
-        };
-        let left = reflog
-            .iter()
-            .filter_map(|(_, how)| how.strip_prefix("checkout: moving from ")?.split(' ').next());
-        // A submodule's HEAD is often a commit that its remote has under no branch.
-        let head =
-            self.commit("HEAD").filter(|head| self.is_linked() || reflog.is_empty() || is_made_here(head));
-        left.filter(|tip| is_made_here(tip)).map(Into::into).chain(head).collect()
+    /// Those of `commits` that neither `safe` nor another of them leads to.
+    fn last_of(&self, commits: &[String], safe: &[String]) -> Result<Vec<String>> {
+        let names =
+            commits.iter().map(String::as_str).chain(["--not"]).chain(safe.iter().map(String::as_str));
+        let listed = self.query(&["rev-list", "--parents"].into_iter().chain(names).collect::<Vec<_>>())?;
+        let parents: BTreeSet<&str> = listed.lines().flat_map(|line| line.split(' ').skip(1)).collect();
+        let all = listed.lines().filter_map(|line| line.split(' ').next());
+        Ok(all.filter(|commit| !parents.contains(commit)).map(Into::into).collect())
     }
 
+    /// Each commit with how it was reached, newest first.
     fn reflog(&self, name: &str) -> Vec<(String, String)> {
         let log = self.query(&["log", "--walk-reflogs", "--format=%H %gs", name, "--"]).unwrap_or_default();
         log.lines()
