@@ -93,7 +93,7 @@ def test_asking_waiting_naming_and_the_queue(near: Scratch, far: Machine) -> Non
         busy.ask("status", "busy")
     fails(near.attempt("supervise", "wait", "backend", "web", "--until", "idle", "--timeout", "1"), "working")
     near.window("supervise wait --any backend web --until idle,done >~/waited; echo $? >>~/waited")
-    near.run("supervise", "interrupt", "backend")
+    near.run("supervise", "interrupt", "far/backend")
     until("the wait ends", lambda: near.read("waited").endswith("0\n"))
 
     agent.ask("draft", "half a thought")
@@ -102,7 +102,7 @@ def test_asking_waiting_naming_and_the_queue(near: Scratch, far: Machine) -> Non
     fails(near.attempt("supervise", "queue", "retry", message, "--to", here.pane), "on the machine that holds it")
     near.run("supervise", "queue", "drop", message)
     assert far.status()["queue_depth"] == 0
-    near.run("supervise", "stop", "backend")
+    near.run("supervise", "stop", "far/backend")
     assert near.run("supervise", "last", "backend") == "HELLO"
 
 

@@ -81,7 +81,7 @@ def test_a_silent_host_is_unknown_and_holds_up_nothing_here(near: Scratch, far: 
     entry, agent = host(near), far_agents(near)["api"]
     assert (entry["reachable"], entry["problem"], entry["reason"]) == (False, "unreachable", "far does not answer")
     assert agent["state"] == "unknown" and "last seen idle" in agent["reason"] and entry["last_seen"] == agent["since"]
-    fails(near.attempt("supervise", "stop", "api"), "nothing was done there")
+    fails(near.attempt("supervise", "stop", "far/api"), "nothing was done there")
     for words in ["find", "name:api"], ["history"]:
         assert "far does not answer" in near.attempt("supervise", *words).stderr
     far.cable.mend()

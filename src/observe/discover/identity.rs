@@ -139,14 +139,7 @@ mod tests {
     #[test]
     fn of_two_processes_in_a_pane_only_the_one_above_can_have_been_the_launcher() {
         let server = agent(0).process.unwrap();
-        let at = PaneRef {
-            id: "%1".parse().unwrap(),
-            socket: "/s".into(),
-            server,
-            pane_pid: Some(1),
-            pane_start: None,
-            pane_command: None,
-        };
+        let at = PaneRef::example(server);
         let [below, above] = [0, 1].map(|nth| Agent { at: Some(at.clone()), ..agent(nth) });
         assert!(was_its_launcher(&below, &tracked(&above)) && !was_its_launcher(&above, &tracked(&below)));
     }

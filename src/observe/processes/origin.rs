@@ -51,14 +51,7 @@ mod tests {
     fn only_variables_that_name_another_terminal_make_a_job_someone_elses() {
         let server = crate::sys::process::own_lineage().next().unwrap().id();
         let tmux = format!("PATH=/bin TMUX=/s,{},0", server.pid);
-        let pane = PaneRef {
-            id: "%1".parse().unwrap(),
-            socket: "/s".into(),
-            server,
-            pane_pid: Some(1),
-            pane_start: None,
-            pane_command: None,
-        };
+        let pane = PaneRef::example(server);
         let (own, other) = (format!("{tmux} TMUX_PANE=%1"), format!("{tmux} TMUX_PANE=%2"));
         let is_others = |job: &str, server: &str| {
             is_from_elsewhere(&Env::parse(job.split(' ')), &Env::parse(server.split(' ')), Some(&pane))

@@ -84,6 +84,18 @@ impl std::hash::Hash for PaneRef {
 }
 
 impl PaneRef {
+    #[cfg(test)]
+    pub fn example(server: ProcessId) -> Self {
+        Self {
+            id: PaneId(1),
+            socket: "/s".into(),
+            server,
+            pane_pid: Some(1),
+            pane_start: None,
+            pane_command: None,
+        }
+    }
+
     /// The same place in the same server, whatever runs there now.
     pub fn same_place(&self, other: &Self) -> bool {
         self.id == other.id && self.server == other.server
