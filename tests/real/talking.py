@@ -216,7 +216,7 @@ def teammates_dialogs(lead: Claude) -> str:
 
 def users_own_hooks(claude: Claude) -> str:
     """A Stop hook that sends a reply back, and a prompt hook that blocks."""
-    claude.script("gate", "rm ~/reject 2>/dev/null || exit 0\nsleep 2; echo red >&2; exit 2")
+    claude.script("gate", "grep -q Rejected || exit 0\nsleep 2; echo red >&2; exit 2")
     claude.script("block", "case $(cat) in *forbidden*) sleep 1; exit 2;; *unwanted*) echo '{\"continue\": false}';; esac")
     claude.write("project/.claude/settings.json", json.dumps({"hooks": {"Stop": hook("~/gate"), "UserPromptSubmit": hook("~/block")}}))
     claude.start()
@@ -229,7 +229,6 @@ def users_own_hooks(claude: Claude) -> str:
 
     def is_mended(pane: str) -> None:
         until("it is at rest", lambda: claude.agent(pane)["state"] in ("idle", "done"))
-        claude.write("reject", "")
         reply = claude.run("supervise", "ask", pane, claude.model.cue(Speech("Rejected.")), "--timeout", "60")
         assert reply == Speech().text, reply
 
