@@ -147,6 +147,7 @@ def through_its_wrapper(client: Client) -> str:
     cue = turn(client)
     is_back(client.resume(client.crash()))
     assert os.readlink(f"/proc/{client.agent(client.pane)['pid']}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
+    client.shows(cue)  # Gemini drops what is typed before its conversation has loaded
     assert cue in conversation(client)
     return ""
 
