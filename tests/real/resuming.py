@@ -238,19 +238,23 @@ def teammate_dies_at_its_start(lead: Claude) -> str:
 def last_turn_context(codex: Client) -> Json:
     rollout = max(codex.home.glob(".codex/sessions/*/*/*/*.jsonl"), key=lambda file: file.stat().st_mtime)
     context = [entry["payload"] for entry in map(json.loads, rollout.read_text().splitlines()) if entry["type"] == "turn_context"][-1]
+    # Codex lists some paths twice, depending on which of them exist.
+    files = context["permission_profile"].get("file_system", {})
+    files["entries"] = sorted({json.dumps(entry) for entry in files.get("entries", [])})
     return {name: context[name] for name in ("sandbox_policy", "permission_profile", "approval_policy", "model")}
 
 
 def policy_of_the_last_turn(codex: Client) -> str:
     """Each is resumed under a configuration that has since become as wide as can be."""
+    codex.write("extra/secret/file", "")
     codex.start()
     usual = codex.read(".codex/config.toml")
-    profile = '\n[permissions.shy]\nextends = ":workspace"\n[permissions.shy.filesystem]\n"/usr/games" = "deny"\n'
+    profile = f'\n[permissions.shy]\nextends = ":workspace"\n[permissions.shy.filesystem]\n"{codex.home}/extra/secret" = "deny"\n'
     for flags, before, after in [
         ("-s read-only -c sandbox_workspace_write.network_access=true", "", ""),
-        ("-s workspace-write -a on-request --add-dir /usr/share", "", ""),
-        ("--no-daemon -s workspace-write -a on-request --add-dir /usr/share", "", ""),
-        ("--no-daemon --add-dir /usr/share", 'default_permissions = "shy"\n', profile),
+        ("-s workspace-write -a on-request --add-dir ~/extra", "", ""),
+        ("--no-daemon -s workspace-write -a on-request --add-dir ~/extra", "", ""),
+        ("--no-daemon --add-dir ~/extra", 'default_permissions = "shy"\n', profile),
     ]:
         codex.write(".codex/config.toml", before + usual + after)
         codex.start_another(flags)
@@ -269,7 +273,8 @@ def policy_of_the_last_turn(codex: Client) -> str:
 
 def beside_its_daemon(codex: Client) -> str:
     """The daemon outlives the crash and holds the thread, so the flags must be such as let Codex use the daemon."""
-    codex.start("-s workspace-write -a on-request --add-dir /usr/share")
+    codex.write("extra/file", "")
+    codex.start("-s workspace-write -a on-request --add-dir ~/extra")
     codex.reaches("idle")
     turn(codex)
     had = last_turn_context(codex)
@@ -280,7 +285,8 @@ def beside_its_daemon(codex: Client) -> str:
 
 
 def narrowed_between_turns(codex: Client) -> str:
-    codex.start("--no-daemon --yolo --add-dir /usr/share")
+    codex.write("extra/file", "")
+    codex.start("--no-daemon --yolo --add-dir ~/extra")
     codex.reaches("idle")
     turn(codex)
     codex.submit("/permissions")
