@@ -75,10 +75,9 @@ impl<'a> Context<'a> {
         match self.actor {
             None => Asker::of(snapshot),
             // The other machine's word counts only if it has come by ssh, and not from an agent here.
-            Some(Actor::Person)
-                if SERVES_ANOTHER_HOST.load(Ordering::Relaxed) && Asker::of(snapshot).may_be_agent() =>
-            {
-                Asker::of(snapshot)
+            Some(Actor::Person) if SERVES_ANOTHER_HOST.load(Ordering::Relaxed) => {
+                let seen = Asker::of(snapshot);
+                if seen.may_be_agent() { seen } else { Asker::Person }
             }
             Some(Actor::Person) => Asker::Person,
             Some(Actor::Secretary | Actor::Agent | Actor::Script) => Asker::Unknown,

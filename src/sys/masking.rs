@@ -2,7 +2,7 @@
 
 use super::secrets::{is_secret_name, looks_secret};
 
-pub const DOTS: &str = "•••";
+const DOTS: &str = "•••";
 /// The word after one of these is a credential.
 const SCHEMES: [&str; 6] = ["bearer", "basic", "apikey", "digest", "-u", "--user"];
 /// These stand between a secret's name and its value.

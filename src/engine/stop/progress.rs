@@ -56,15 +56,14 @@ impl StopProgress {
         let progress = store::update_slot(&Self::path(&order.id), |old: Option<Self>| {
             let old = old.unwrap_or_else(|| Self::new(order.clone()));
             is_ours = insist || old.is_abandoned();
-            // What an earlier run has left still goes, but that stop says nothing of this run.
-            let old = match old.order.is_for(&order.id, order.process()) || !is_ours {
-                true => old,
-                false => Self { processes: old.processes, ..Self::new(order.clone()) },
-            };
+            if !is_ours {
+                return old;
+            }
+            let old = old.carried_over_to(order);
             // A new order outranks a `keep` that came after the old one.
             let order =
                 Order { kept_since: order.kept_since, automatic: order.automatic, ..old.order.clone() };
-            if is_ours { Self { owner: me.clone(), order, ..old } } else { old }
+            Self { owner: me.clone(), order, ..old }
         })?;
         Ok(is_ours.then_some(progress))
     }
@@ -72,9 +71,19 @@ impl StopProgress {
     /// For a stop that goes ahead without a claim. What an earlier one recorded may still be readable.
     pub(super) fn unclaimed(order: Order) -> Self {
         match store::read_slot::<Self>(&Self::path(&order.id)) {
-            Some(old) if old.order.is_for(&order.id, order.process()) => Self { order, ..old },
-            Some(old) => Self { processes: old.processes, ..Self::new(order) },
+            Some(old) => {
+                let old = old.carried_over_to(&order);
+                Self { order, ..old }
+            }
             None => Self::new(order),
+        }
+    }
+
+    /// What an earlier run of the agent has left still goes, but its stop says nothing else of this run.
+    fn carried_over_to(self, order: &Order) -> Self {
+        match self.order.is_for(&order.id, order.process()) {
+            true => self,
+            false => Self { processes: self.processes, ..Self::new(order.clone()) },
         }
     }
 

@@ -61,16 +61,15 @@ pub fn stranded(tree: &WorkTree, origin: &WorkTree, nested: &[WorkTree]) -> Resu
     let name = tree.root.file_name().unwrap_or_default().to_string_lossy();
     let name = name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
     let shelter = store::private("rescued").join(format!("{name}.git"));
-    let within = |path: &Path, folder: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
 
     let mut holders = vec![("it".to_owned(), tree.clone(), origin.root.clone())];
     for inner in nested {
         let home = if inner.is_stored_in(&tree.root) { &shelter } else { &inner.main_root() };
-        holders.push((within(&inner.root, &tree.root).display().to_string(), inner.clone(), home.clone()));
+        holders.push((inner.path_within(&tree.root).display().to_string(), inner.clone(), home.clone()));
     }
     for owner in nested.iter().chain([tree]) {
         for module in modules(&owner.modules_folder()) {
-            let path = within(&module.root, &owner.modules_folder());
+            let path = module.path_within(&owner.modules_folder()).to_owned();
             let twin = WorkTree::bare(&origin.modules_folder().join(&path)).filter(|_| owner == tree);
             let home = twin.map_or_else(|| shelter.clone(), |twin| twin.root);
             holders.push((format!("the submodule {}", path.display()), module, home));

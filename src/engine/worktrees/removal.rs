@@ -47,10 +47,10 @@ fn plan(record: &Record, entry: &WorktreeEntry) -> Result<Plan> {
     let (mut work, staged) =
         if has_changes { (tree.uncommitted()?, tree.only_staged()?) } else { Default::default() };
     work.extend(entry.changed_copies.iter().cloned());
-    work.extend(nested_work.iter().map(|inner| format!("{}/", below(&record.path, inner))));
+    work.extend(nested_work.iter().map(|inner| format!("{}/", inner.path_within(&record.path).display())));
     for inner in &clean {
         let own = kept_files::choose(inner, &origin, Vec::new())?;
-        work.extend(own.iter().map(|name| format!("{}/{name}", below(&record.path, inner))));
+        work.extend(own.iter().map(|name| format!("{}/{name}", inner.path_within(&record.path).display())));
     }
     Ok(Plan {
         kept: kept_files::choose(&tree, &origin, work)?,
@@ -74,10 +74,6 @@ fn read_only_folders(root: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(found)
-}
-
-fn below(root: &Path, inner: &WorkTree) -> String {
-    inner.root.strip_prefix(root).unwrap_or(&inner.root).to_string_lossy().into_owned()
 }
 
 /// The programs that work in it, or on files of it. A shell that only waits at its prompt has nothing to lose.
@@ -106,7 +102,8 @@ fn objections(root: &Path, entry: &WorktreeEntry, plan: &Plan, snapshot: &Snapsh
     let counting = |n: usize, noun: &str| (n > 0).then(|| format!("it has {}", text::count(n, noun)));
     let lost = snapshot.lost().into_iter();
     let lost = lost.filter(|lost| paths::resolve(lost.cwd.as_ref()).is_some_and(|it| it.starts_with(root)));
-    let nested: Vec<String> = plan.nested_work.iter().map(|inner| below(root, inner)).collect();
+    let nested: Vec<String> =
+        plan.nested_work.iter().map(|inner| inner.path_within(root).display().to_string()).collect();
     let mut all = vec![
         entry.error.as_ref().map(|error| format!("what it holds is not known: {error}")),
         naming("an agent runs in it", &entry.agents)

@@ -48,6 +48,11 @@ impl WorkTree {
         Self::bare(folder).context("git made no repository")
     }
 
+    /// Its root relative to `folder`, or whole if it lies elsewhere.
+    pub fn path_within(&self, folder: &Path) -> &Path {
+        self.root.strip_prefix(folder).unwrap_or(&self.root)
+    }
+
     /// Whether its commits are stored in this folder.
     pub fn is_stored_in(&self, folder: &Path) -> bool {
         self.common.starts_with(folder)
