@@ -15,7 +15,7 @@ pub enum Watched {
 
 pub fn run(stay: bool, detach: bool) -> Result<Watched> {
     ensure!(
-        !caller::is_sandboxed(),
+        caller::blindness().is_none(),
         "a watcher inside an agent's sandbox would not see the other agents\nhint: run this from your own shell"
     );
     if detach {

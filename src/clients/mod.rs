@@ -159,14 +159,21 @@ pub trait Client: Sync {
     /// The files, and folders of files, that hold its settings and hooks, for the user and in a project.
     fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf>;
 
-    /// How the line begins that its history gets after a prompt which a hook has kept from the model.
-    fn stopped_by_hook(&self) -> Option<&'static str> {
+    /// Where its history says that a hook has kept a recorded prompt from the model, and how that text begins.
+    fn stopped_by_hook(&self) -> Option<(&'static str, &'static str)> {
         None
     }
 
+    /// The files in which its plugins, and other clients' settings that it reads, add hooks.
+    fn added_hook_files(&self, _agent: &Instance) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Whether a hook of the user's sees each prompt, and so may block one that ours has heard.
-    fn may_block_prompts(&self, _agent: &Instance) -> bool {
-        false
+    fn may_block_prompts(&self, agent: &Instance) -> bool {
+        registered::has_prompt_hook(
+            [self.hook_files(agent.home, agent.cwd), self.added_hook_files(agent)].concat(),
+        )
     }
 
     /// What the user should know after installing.

@@ -9,6 +9,10 @@ use crate::sys::{store, text};
 /// What clients set, for their hooks, to the folder that the agent was started in.
 pub const PROJECT_VARIABLES: [&str; 3] = ["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "CURSOR_PROJECT_DIR"];
 
+/// What the clients call the event at which a hook can block a prompt.
+const PROMPT_EVENTS: [&str; 4] =
+    ["UserPromptSubmit", "userPromptSubmitted", "BeforeAgent", "beforeSubmitPrompt"];
+
 #[derive(Clone, Default)]
 pub struct Registered {
     pub file: PathBuf,
@@ -21,26 +25,19 @@ pub struct Registered {
     pub is_hook: bool,
 }
 
-/// Whether one of these settings files has a hook for `event` that is not ours.
-pub(super) fn has_other_hook(files: &[PathBuf], event: &str) -> bool {
-    files.iter().any(|file| {
-        let text = crate::sys::store::read_text(file).ok().flatten().unwrap_or_default();
-        let Some(settings) = text.contains(event).then(|| serde_json::from_str::<Value>(&text)) else {
-            return false;
-        };
-        // A file that is not plain JSON names the event, and that must do.
-        settings.map_or(true, |settings| {
-            let mut hooks = settings["hooks"][event]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|group| group["hooks"].as_array())
-                .flatten();
-            hooks.any(|hook| {
-                hook["command"]
-                    .as_str()
-                    .is_none_or(|command| !(command.contains("supervise") && command.contains(" hook")))
-            })
+/// Whether one of these settings files, or a file in one of these folders, has a hook on prompts that is not ours.
+pub(super) fn has_prompt_hook(places: Vec<PathBuf>) -> bool {
+    let is_ours = |command: &String| command.contains("supervise") && command.contains(" hook");
+    let is_others = |hook: &Value| !commands_in(hook).iter().any(is_ours);
+    let has_others = |entry: &Value| {
+        entry["hooks"].as_array().map_or(is_others(entry), |group| group.iter().any(is_others))
+    };
+    files_in(places).any(|file| {
+        let text = store::read_text(&file).ok().flatten().unwrap_or_default();
+        PROMPT_EVENTS.iter().filter(|event| text.contains(**event)).any(|event| {
+            // A file that is not plain JSON names the event, and that must do.
+            let Ok(settings) = serde_json::from_str::<Value>(&text) else { return true };
+            settings["hooks"][event].as_array().is_some_and(|entries| entries.iter().any(has_others))
         })
     })
 }
@@ -88,6 +85,11 @@ pub(super) fn read_loosely(file: &Path) -> Vec<Registered> {
 
 /// The commands in these files, and in the files of these folders.
 pub(super) fn read_all(places: Vec<PathBuf>) -> Vec<Registered> {
-    let files_in = |place: PathBuf| if place.is_dir() { store::list(&place).collect() } else { vec![place] };
-    places.into_iter().flat_map(files_in).flat_map(|file| read_loosely(&file)).collect()
+    files_in(places).flat_map(|file| read_loosely(&file)).collect()
+}
+
+fn files_in(places: Vec<PathBuf>) -> impl Iterator<Item = PathBuf> {
+    places
+        .into_iter()
+        .flat_map(|place| if place.is_dir() { store::list(&place).collect() } else { vec![place] })
 }

@@ -175,7 +175,7 @@ fn follow_up(id: &str, handled: &mut Handled, snapshot: &Snapshot) -> bool {
     if let Some(message) =
         handled.message.as_ref().filter(|_| agent.limit.is_none_or(|now| now.hit_at != handled.hit_at))
     {
-        log::failure("limit.failed", queue::withdraw(id, message, Duration::ZERO));
+        log::failure("limit.failed", queue::withdraw_if_queued(id, message));
     }
     let replies = agent.excerpts().iter().filter(|excerpt| excerpt.is_reply).map(|excerpt| excerpt.at);
     let reports = [&agent.sources.hooks, &agent.sources.record].into_iter().flatten();

@@ -75,7 +75,7 @@ fn handle(args: &[String]) -> Result<()> {
 /// Tells the user, in `status` and the log, if a sandbox is why no watcher runs.
 fn report_sandbox() {
     if watcher::running().is_none()
-        && let Some(sign) = caller::sandbox()
+        && let Some(sign) = caller::blindness()
     {
         let notice = format!("an agent's hook started no watcher, since it runs in a sandbox: {sign}");
         if notices::recent().iter().all(|known| known.text != notice) {

@@ -119,7 +119,7 @@ pub struct Session {
     pub transcript: Option<String>,
     /// As its client last reported it. Format 2 has here what the screen showed, if that was newer.
     pub permission_mode: Option<String>,
-    /// The model of its last prompt, if its hooks name that.
+    /// The model that it was last set to, if its hooks or its footer name that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     /// Where it last worked.
@@ -128,6 +128,14 @@ pub struct Session {
     /// Whether it is still without a prompt, where that is known. Without hooks, `id` is then the one before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub is_blank: Option<bool>,
+}
+
+impl Session {
+    /// Keeps the model of `earlier`, if that is the same conversation and this names none.
+    pub fn following(self, earlier: Option<&Self>) -> Self {
+        let kept = earlier.filter(|earlier| earlier.id == self.id).and_then(|earlier| earlier.model.clone());
+        Self { model: self.model.or(kept), ..self }
+    }
 }
 
 /// A permission mode that only the screen tells of, as after Shift-Tab.

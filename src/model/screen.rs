@@ -29,6 +29,9 @@ pub struct Screen {
     /// The input box shows, and nothing where the mode would be named.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hides_mode: bool,
+    /// The model that its footer names between turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// What the client says while it tries a failed request again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retrying: Option<String>,

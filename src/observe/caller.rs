@@ -65,13 +65,21 @@ fn passes_for_agent(info: &Info, client: &'static dyn Client) -> bool {
         || client.teams().is_some_and(|teams| teams.own_server(info.pid).exists())
 }
 
-/// Whether this command runs in an agent's sandbox, from which no watcher may be started.
+/// Whether this command runs in an agent's sandbox.
 pub fn is_sandboxed() -> bool {
     sandbox().is_some()
 }
 
+/// Why a watcher that was started from here could not see the other agents, if that is so.
+pub fn blindness() -> Option<String> {
+    sandbox().or_else(|| {
+        let tmux = crate::sys::tmux::Inherited::from(&Env::own())?;
+        process::is_out_of_sight(tmux.server_pid).then(|| "what runs outside it cannot be read".into())
+    })
+}
+
 /// What shows that this command runs in an agent's sandbox, if anything does.
-pub fn sandbox() -> Option<String> {
+fn sandbox() -> Option<String> {
     let env = Env::own();
     if let Some(name) = clients::sandbox_variable(&env) {
         return Some(format!("{name} is set as a client's sandbox sets it"));

@@ -13,7 +13,7 @@ use crate::observe::caller;
 use crate::observe::hosts;
 use crate::sys::clock::Monotonic;
 use crate::sys::paths;
-use crate::sys::process::{self, ProcessId, Signal};
+use crate::sys::process::{self, Env, ProcessId, Signal};
 use crate::sys::store::{self, Lock, log};
 use crate::sys::text;
 
@@ -128,7 +128,7 @@ pub(super) fn make_way() -> Duration {
 
 /// Starts a watcher unless one runs. It returns at once either way.
 pub fn ensure() -> Result<()> {
-    if Lock::open(&lock_name())?.is_held() && older_holder().is_none() || caller::is_sandboxed() {
+    if Lock::open(&lock_name())?.is_held() && older_holder().is_none() || caller::blindness().is_some() {
         return Ok(());
     }
     start_detached(&["watch", "--detach"]).context("cannot start the watcher")
@@ -143,21 +143,23 @@ pub fn ensure_link(host: &str) -> Result<()> {
 }
 
 /// The variables that a watcher is started with.
-pub(super) fn kept_environment() -> Vec<(String, std::ffi::OsString)> {
-    let is_kept = |name: &String| {
-        KEPT.contains(&name.as_str())
+pub(super) fn kept_environment() -> Env {
+    let is_kept = |name: &str| {
+        KEPT.contains(&name)
             || KEPT_PREFIXES.iter().any(|p| name.starts_with(p))
             || name.to_lowercase().ends_with("_proxy")
     };
-    let own = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok().filter(is_kept)?, value)));
-    own.chain(KEPT_PATHS.iter().filter_map(|&name| Some((name.into(), paths::env_path(name)?.into()))))
+    let own = Env::own().only(is_kept);
+    let resolved = |&name: &&'static str| Some((name, paths::env_path(name)?.to_string_lossy().into_owned()));
+    own.iter()
+        .map(|(name, value)| (name, value.to_owned()))
+        .chain(KEPT_PATHS.iter().filter_map(resolved))
         .collect()
 }
 
 fn start_detached(arguments: &[&str]) -> Result<()> {
     let mut command = Command::new(Binary::own()?.path);
-    command.env_clear().envs(kept_environment());
+    command.env_clear().envs(kept_environment().iter());
     // The go-between exits at once, so what it starts is no descendant of the agent that asked.
     Ok(process::spawn_unwatched(command.args(arguments).current_dir("/"))?.wait().map(drop)?)
 }

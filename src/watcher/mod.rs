@@ -9,7 +9,7 @@ mod failed_starts;
 mod launch;
 mod lull;
 mod panes;
-mod sentinel;
+pub mod sentinel;
 mod team_done;
 mod wake;
 
@@ -26,6 +26,7 @@ use crate::engine::descendants::Recorder;
 use crate::engine::limits::Continuer;
 use crate::engine::queue::{Drainer, Spool};
 use crate::engine::recovery::former_teammates::Teller;
+use crate::engine::registry::vouchers;
 use crate::engine::stop::StopProgress;
 use crate::engine::{expiry, sync};
 use crate::model::state::State;
@@ -81,6 +82,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let mut failed_starts = failed_starts::FailedStarts::new();
     let mut sentinel = sentinel::Sentinel::default();
     let (mut linked, mut lull) = (None::<Instant>, lull::Lull::default());
+    log::failure("watch.failed", sentinel.brief(stay));
     waker.watch_state();
     let leaving = loop {
         if !lock_file.is_in_place() {
@@ -113,7 +115,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         snapshot.servers.live().for_each(crate::sys::tmux::reap);
         panes.review(&snapshot, binary.path());
         ctrl_z::undo(&snapshot);
-        log::failure("watch.failed", sentinel.review(&snapshot, binary.path(), stay));
+        log::failure("watch.failed", sentinel.review(&snapshot, stay));
         recorder.review(&snapshot, config.spare().unwrap_or_default());
         if config.alerts.has_channel() && linked.is_none_or(|at| at.elapsed() >= SWEEP) {
             config.hosts.iter().for_each(|host| _ = log::failure("link.failed", ensure_link(&host.name)));
@@ -141,6 +143,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             && may_skip
             && lock_file.is_in_place()
             && !binary.is_replaced()
+            && !sentinel.is_lost()
             && lull.lasts(&snapshot)
         {
             heartbeat.beat();
@@ -227,7 +230,13 @@ fn pace(snapshot: &Snapshot) -> Duration {
             state => sources.hooks.is_none() || matches!(state, State::Working | State::Waiting),
         }
     };
-    if snapshot.agents.iter().any(needs_polling) || Spawns::all().iter().any(Spawns::is_expecting) {
+    // Only the screen tells that a wide mode was left. On Linux, the terminal of an agent at rest wakes us.
+    let may_narrow_unseen =
+        |agent: &Agent| !agent.state.is_at_rest() || !cfg!(target_os = "linux") && has_viewers;
+    if snapshot.agents.iter().any(needs_polling)
+        || vouchers::wide_agents(snapshot).any(|(agent, _)| may_narrow_unseen(agent))
+        || Spawns::all().iter().any(Spawns::is_expecting)
+    {
         POLL
     } else {
         SWEEP

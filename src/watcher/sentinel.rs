@@ -1,63 +1,125 @@
-//! A shell under a tmux server that waits for the watcher's end, and starts another unless there was no more work.
+//! A second process that outlives the watcher, and starts another unless there was no more work.
 //!
-//! First it takes away the vouchers of the agents that have outlived the watcher. After a power cut, nothing else could
-//! tell a watcher that went with its agents from one that had died before them.
+//! While the watcher is dead or stalled, it takes away the vouchers of the agents that live on. After a power cut,
+//! nothing else could tell a watcher that went with its agents from one that had stopped before them.
+//!
+//! It runs under a tmux server if there is one. Should both be killed, that server has the same done once more.
 
 use std::fs::File;
-use std::io::Write;
-use std::path::Path;
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::launch;
 use crate::engine::registry::vouchers;
+use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
+use crate::sys::process::{self, Env};
 use crate::sys::store::{self, fifo};
-use crate::sys::text::quote;
-use crate::sys::tmux;
+use crate::sys::{secrets, text, tmux};
 
+pub const SUBCOMMAND: &str = "sentinel";
 /// One that cannot start is not tried at every pass.
 const RETRY: Duration = Duration::from_secs(5);
+/// All that ends together with the watcher, as at a shutdown, has gone by then.
+const TOGETHER: Duration = Duration::from_millis(300);
+const BEFORE_RESTART: Duration = Duration::from_secs(2);
+/// A watcher gives its first order well within this time of its start.
+const BEFORE_ORDER: Duration = Duration::from_secs(1);
+/// How many watchers in a row may die before they have given an order.
+const MOST_RESTARTS: u32 = 5;
 
+/// How to start the next watcher. It is one line in the pipe, and any other line says to start none.
+#[derive(Serialize, Deserialize)]
+struct Order {
+    binary: PathBuf,
+    stay: bool,
+    environment: Env,
+}
+
+impl Order {
+    fn own(stay: bool) -> Result<Self> {
+        Ok(Self { binary: process::own_binary()?, stay, environment: launch::kept_environment() })
+    }
+
+    fn carry_out(&self) -> Result<()> {
+        let mut command = Command::new(&self.binary);
+        command.args(["watch", "--detach"]).args(self.stay.then_some("--stay"));
+        command.env_clear().envs(self.environment.iter()).current_dir("/");
+        Ok(process::spawn_unwatched(&mut command)?.wait().map(drop)?)
+    }
+
+    /// The shell command for a sentinel. tmux keeps its commands, so what may be a secret goes only through the pipe.
+    fn command(&self, role: &str) -> String {
+        let plain = self.environment.iter().filter(|(name, value)| !secrets::is_secret(name, value));
+        let variables: String =
+            plain.map(|(name, value)| text::quote(&format!("{name}={value}")) + " ").collect();
+        let binary = text::quote(&self.binary.to_string_lossy());
+        let stay = if self.stay { "--stay" } else { "" };
+        format!("/usr/bin/env -i {variables}{binary} {SUBCOMMAND} {role} {stay}")
+    }
+}
+
+/// The watcher holds its writing end, which the system closes however the watcher ends.
+fn lifeline() -> PathBuf {
+    store::local("lifeline")
+}
+
+/// The watcher's side.
 #[derive(Default)]
 pub struct Sentinel {
-    /// The writing end of the pipe that it reads. The system closes it when we end, however that is.
     lifeline: Option<File>,
     started: Option<Instant>,
 }
 
 impl Sentinel {
-    /// Starts one unless one waits. Its server is that of an agent in a wide mode, if there is one.
-    pub fn review(&mut self, snapshot: &Snapshot, binary: &Path, stay: bool) -> Result<()> {
-        let agents = vouchers::wide_agents(snapshot).map(|(agent, _)| agent).chain(&snapshot.agents);
-        let mut servers =
-            agents.filter_map(|agent| snapshot.servers.get(&agent.at.as_ref()?.socket)?.as_ref().ok());
-        let Some(server) = servers.next() else { return Ok(()) };
-        let pipe = store::local("lifeline");
-        if let Ok(lifeline) = fifo::open_to_reader(&pipe) {
-            return if self.lifeline.is_some() { Ok(()) } else { self.brief(lifeline, binary, stay) };
+    /// Tells one that waits how to start a watcher. False if none does.
+    pub fn brief(&mut self, stay: bool) -> Result<bool> {
+        let Ok(pipe) = fifo::open_to_reader(&lifeline()) else { return Ok(false) };
+        if self.lifeline.is_none() {
+            let line = serde_json::to_string(&Order::own(stay)?)? + "\n";
+            self.lifeline.insert(pipe).write_all(line.as_bytes())?;
         }
-        if self.started.is_some_and(|at| at.elapsed() < RETRY) {
+        Ok(true)
+    }
+
+    /// True if there was one, and it has gone.
+    pub fn is_lost(&self) -> bool {
+        self.lifeline.is_some() && fifo::open_to_reader(&lifeline()).is_err()
+    }
+
+    /// Starts one unless one waits. Its server is that of an agent in a wide mode, if there is one.
+    pub fn review(&mut self, snapshot: &Snapshot, stay: bool) -> Result<()> {
+        let mut agents = vouchers::wide_agents(snapshot).map(|(agent, _)| agent).chain(&snapshot.agents);
+        let server_of = |agent: &Agent| snapshot.servers.get(&agent.at.as_ref()?.socket)?.as_ref().ok();
+        let server = agents.find_map(server_of);
+        let is_needed =
+            server.is_some() || snapshot.agents.iter().any(|agent| agent.is_running() && agent.at.is_none());
+        if self.brief(stay)? || !is_needed || self.started.is_some_and(|at| at.elapsed() < RETRY) {
             return Ok(());
         }
         // Closing it drops what the last one has left unread.
-        (self.lifeline, self.started) = (None, Some(Instant::now()));
-        let as_reader = fifo::open_for_writing(&pipe)?;
-        self.brief(fifo::open_to_reader(&pipe)?, binary, stay)?;
+        self.lifeline = None;
+        self.started = Some(Instant::now());
+        let as_reader = fifo::open_for_writing(&lifeline())?;
+        self.brief(stay)?;
         drop(as_reader);
-        Ok(tmux::run_beside(server, &script(&pipe.to_string_lossy(), &vouchers::folder().to_string_lossy()))?)
-    }
-
-    /// Tells it how to start a watcher. That goes through the pipe, since tmux would keep a proxy's password.
-    fn brief(&mut self, lifeline: File, binary: &Path, stay: bool) -> Result<()> {
-        let variables = launch::kept_environment()
-            .into_iter()
-            .map(|(name, value)| format!("set {name}={}", value.display()));
-        let order = format!("{} {}", if stay { "stay" } else { "start" }, binary.display());
-        let lines: String =
-            variables.chain([order]).filter(|line| !line.contains('\n')).map(|line| line + "\n").collect();
-        Ok(self.lifeline.insert(lifeline).write_all(lines.as_bytes())?)
+        let order = Order::own(stay)?;
+        match server {
+            Some(server) => Ok(tmux::run_beside(server, &order.command("wait"), &order.command("mend"))?),
+            None => {
+                let mut shell = Command::new("/bin/sh");
+                Ok(process::spawn_unwatched(shell.arg("-c").arg(order.command("wait") + " &"))?
+                    .wait()
+                    .map(drop)?)
+            }
+        }
     }
 
     /// Has it start no other watcher.
@@ -66,18 +128,64 @@ impl Sentinel {
     }
 }
 
-/// It opens the pipe for writing first, so as not to hang if we have gone already.
-/// The pauses let all go that ends together with us, as at a shutdown.
-fn script(pipe: &str, vouchers: &str) -> String {
-    let (pipe, vouchers) = (quote(pipe), quote(vouchers));
-    let inner = format!(
-        "trap 'exit 0' HUP INT TERM; [ -p {pipe} ] || exit 0; exec 3<>{pipe} 4<{pipe} 3>&-; \
-         while read -r verb rest <&4; do case $verb in set) export \"$rest\";; *) order=$verb binary=$rest;; esac; done; \
-         exec 4<&-; sleep 0.3; \
-         cd {vouchers} && for name in *; do kill -0 \"${{name%.*}}\" && rm -f \"$name\"; done; \
-         case $order in start) stay=;; stay) stay=--stay;; *) exit 0;; esac; \
-         sleep 2; cd / && [ -p {pipe} ] && \"$binary\" watch --detach $stay; exit 0"
-    );
-    // The server's own variables could name another state folder.
-    format!("exec /usr/bin/env -i \"PATH=$PATH\" /bin/sh -c {}", quote(&inner))
+/// The sentinel's side. With the role `mend` it follows one that was killed, and waits for nothing.
+pub fn run(role: &str, stay: bool) -> Result<()> {
+    // Being told to end is no failure, which tmux would mend.
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 0, std::sync::Arc::new(true.into()))?;
+    }
+    let mut order = Order::own(stay)?;
+    let is_dead = || launch::running().is_none() && lifeline().exists();
+    if role == "mend" {
+        withdraw_vouchers_if(is_dead);
+        std::thread::sleep(BEFORE_RESTART);
+        return if is_dead() { order.carry_out() } else { Ok(()) };
+    }
+    // The pipe stays open from one watcher to the next, so that none is ever without a sentinel.
+    let pipe = fifo::open_for_reading(&lifeline())?;
+    let mut restarts = 0;
+    while restarts < MOST_RESTARTS && lifeline().exists() {
+        match last_line(pipe.try_clone()?).map(|line| serde_json::from_str(&line)) {
+            Some(Ok(newer)) => {
+                (order, restarts) = (newer, 0);
+                withdraw_vouchers_if(is_dead);
+                std::thread::sleep(BEFORE_RESTART);
+            }
+            Some(Err(_)) => break,
+            None => {
+                if is_dead() {
+                    order.carry_out()?;
+                }
+                restarts += 1;
+                std::thread::sleep(BEFORE_ORDER);
+            }
+        }
+    }
+    // A watcher that starts from now on must start a sentinel of its own.
+    drop(pipe);
+    withdraw_vouchers_if(is_dead);
+    Ok(())
+}
+
+/// Reads the pipe until its last writer has gone, and meanwhile looks out for a stall.
+fn last_line(pipe: File) -> Option<String> {
+    let (sender, ended) = mpsc::channel();
+    std::thread::spawn(move || sender.send(BufReader::new(pipe).lines().map_while(Result::ok).last()));
+    loop {
+        let is_vouching = store::list(&vouchers::folder()).next().is_some();
+        match ended.recv_timeout(if is_vouching { TOGETHER } else { BEFORE_RESTART }) {
+            Err(RecvTimeoutError::Timeout) if is_vouching && launch::stall().is_some() => {
+                withdraw_vouchers_if(|| launch::stall().is_some());
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            line => return line.ok().flatten(),
+        }
+    }
+}
+
+fn withdraw_vouchers_if(is_unwatched: impl Fn() -> bool) {
+    std::thread::sleep(TOGETHER);
+    if is_unwatched() {
+        vouchers::withdraw_from_living();
+    }
 }

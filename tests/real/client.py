@@ -24,7 +24,6 @@ class Client(Scratch, ABC):
     dialog_text: str
     dialog_reason = GUARDED_COMMAND
     needs_second_escape = False
-    interrupted_states = ("idle",)
     usual_flags = ""
     new_conversation: str  # the command that begins one
     resume_flag: str
@@ -48,6 +47,10 @@ class Client(Scratch, ABC):
     def question_call(self) -> Call | None:
         """A call that asks for Postgres or SQLite, where keys can answer that. It readies the client for it."""
         return None
+
+    def add_prompt_hook(self, command: str) -> str | None:
+        """Gives each prompt to a command that may block it, and returns the flags to start with."""
+        raise NotImplementedError
 
     def has_saved(self, prompt: str, reply: str) -> bool:
         """False while a client that writes its transcript late would still lose this turn in a crash."""

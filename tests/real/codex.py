@@ -41,6 +41,11 @@ class Codex(Client):
         self.write(".codex/config.toml", CONFIG.format(url=self.model.url, project=self.home / "project"))
         return {"LOOPBACK_KEY": KEY}
 
+    def add_prompt_hook(self, command: str) -> str:
+        self.write(".codex/hooks.json", json.dumps({"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]}}))
+        self.run("supervise", "install", "codex")
+        return "--dangerously-bypass-hook-trust"
+
     def question_call(self) -> Call:
         # Only plan mode has the tool, and the key is dropped while a turn is ending.
         until("it is in plan mode", lambda: "mock medium" in self.screen(self.pane) or self.press("BTab"), step=1)

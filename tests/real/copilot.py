@@ -37,6 +37,9 @@ class Copilot(Narrowable):
             "COPILOT_PROVIDER_API_KEY": KEY,
         }
 
+    def add_prompt_hook(self, command: str) -> None:
+        self.write(".copilot/hooks/own.json", json.dumps({"version": 1, "hooks": {"userPromptSubmitted": [{"type": "command", "bash": command}]}}))
+
     def guarded_call(self) -> Call:
         return Call("bash", {"command": GUARDED_COMMAND, "description": "A test needs a dialog."})
 

@@ -36,6 +36,9 @@ class Gemini(Narrowable):
         self.run("supervise", "install", "gemini")
         return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": self.model.url}
 
+    def add_prompt_hook(self, command: str) -> None:
+        self.write("project/.gemini/settings.json", json.dumps({"hooks": {"BeforeAgent": [{"hooks": [{"type": "command", "command": command}]}]}}))
+
     def question_call(self) -> Call:
         options = [{"label": label, "description": "a store"} for label in ("Postgres", "SQLite")]
         return Call("ask_user", {"questions": [{"type": "choice", "header": "Store", "question": "Which?", "options": options}]})

@@ -39,6 +39,12 @@ class Opencode(Narrowable):
         unwanted = "AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"
         return {f"OPENCODE_DISABLE_{name}": "1" for name in unwanted}
 
+    def add_prompt_hook(self, command: str) -> None:
+        self.write(".config/opencode/plugins/users.js", f"""import {{ execFileSync }} from "node:child_process"
+            export const Own = async () => ({{ "chat.message": async (_, {{ parts }}) => {{
+              if (execFileSync({json.dumps(command)}, {{ input: JSON.stringify(parts) }}).length) throw new Error("no")
+            }} }})""")
+
     def question_call(self) -> Call:
         options = [{"label": label, "description": "a store"} for label in ("Postgres", "SQLite")]
         return Call("question", {"questions": [{"header": "Store", "question": "Which?", "options": options}]})
@@ -67,4 +73,3 @@ class Opencode2(Opencode):
     # Its input box is there before the model is, and drops an Enter until then.
     ready_text = "Build · mock"
     dialog_reason = "Permission needs input"
-    interrupted_states = ("idle", "done")  # its own report does not always tell them apart

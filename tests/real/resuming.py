@@ -85,7 +85,7 @@ def under_a_status_line(claude: Claude) -> str:
 def with_the_watcher_dead(claude: Claude) -> str:
     claude.start(BYPASS)
     agent = in_bypass_mode(claude)
-    until("a shell waits for the watcher's end", lambda: "lifeline" in claude.run("ps", "-Awwo", "args="))
+    until("the sentinel waits", lambda: "sentinel wait" in claude.run("ps", "-Awwo", "args="))
     processes.kill([int(re.findall(r"watch\.started pid=(\d+)", claude.log())[-1])])
     leave_bypass_mode(claude, lambda: "bypass permissions on" not in claude.screen(claude.pane))
     until("nothing vouches for its mode", lambda: not vouchers(claude))
@@ -298,4 +298,17 @@ def narrowed_between_turns(codex: Client) -> str:
     turn(codex, "Once more.")
     context = last_turn_context(codex)
     assert (context["sandbox_policy"]["type"], context["approval_policy"]) == ("read-only", "on-request"), context
+    return ""
+
+
+def model_chosen_after_auto(gemini: Client) -> str:
+    gemini.start("-m auto")
+    gemini.reaches("idle")
+    gemini.tmux("set-buffer", "-b", "draft", "/model set gemini-2.5-pro ", ";", "paste-buffer", "-dp", "-b", "draft", "-t", gemini.pane)
+    gemini.shows("/model set gemini-2.5-pro")
+    until("the model is set", lambda: "Model set to" in gemini.screen(gemini.pane) or gemini.press("Enter"), step=0.5)
+    gemini.prompt()
+    gemini.reaches("done")
+    gemini.resume(gemini.crash())
+    until("it is on that model", lambda: gemini.screen(gemini.pane).rstrip().endswith("gemini-2.5-pro"))
     return ""

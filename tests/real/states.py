@@ -22,14 +22,14 @@ def through_a_turn(client: Client) -> str:
     until(f"the reason says {client.dialog_reason!r}",
           lambda: client.dialog_reason in (client.agent(client.pane).get("reason") or ""), step=0.05)
     client.press("Escape")
-    lags["idle after Esc at a dialog"] = client.reaches(*client.interrupted_states)
+    lags["idle after Esc at a dialog"] = client.reaches("idle")
     assert not client.was_approved()
 
     client.prompt(Speech("Musing.", held=True))
     client.reaches("working")
     client.shows("Musing.")  # before the first word, Esc would put the prompt back in the input box
     client.interrupt()
-    lags["idle after Esc in a turn"] = client.reaches(*client.interrupted_states)
+    lags["idle after Esc in a turn"] = client.reaches("idle")
 
     client.prompt(speech := Speech(held=True))
     client.reaches("working")

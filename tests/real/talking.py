@@ -240,6 +240,19 @@ def users_own_hooks(claude: Claude) -> str:
     return ""
 
 
+def blocked_by_a_prompt_hook(client: Client) -> str:
+    client.script("block", """case $(cat) in *forbidden*) sleep 1; echo '{"decision": "block", "reason": "no"}';;
+                                            *unwanted*) echo '{"decision": "block", "reason": "no", "continue": false}';; esac""")
+    client.start(client.add_prompt_hook(str(client.home / "block")))
+    client.reaches("idle")
+    for word in "forbidden", "unwanted":
+        blocked = attempt(client, "send", "--wait", "60", "--to", client.pane, word)
+        assert "set aside" in blocked.communicate()[1] and not client.model.times_heard(word)
+    client.run("supervise", "send", "--wait", "60", "--to", client.pane, "an allowed thing")
+    client.hears("an allowed thing")
+    return ""
+
+
 def lines_pasted_in_front_of_a_plain_shell(client: Client) -> str:
     """There they end in carriage returns."""
     client.start()

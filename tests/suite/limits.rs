@@ -62,6 +62,7 @@ fn after_the_reset_each_is_told_once_to_go_on_though_the_watcher_was_restarted()
     w.run(&["status"]).ok();
     eventually("both go on", || agents.iter().all(|(agent, _)| told_to_go_on(agent) == 1));
     w.logs_exactly(2, "limit.continued");
+    w.logs_exactly(2, "message.confirmed");
     let log = w.log();
     let sent = log.lines().filter(|line| line.contains("limit.continued"));
     let sent: Vec<Timestamp> = sent.map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect();

@@ -237,9 +237,15 @@ fn a_script_that_changes_its_folder_starts_again_where_it_started() {
 #[test]
 fn it_comes_back_through_bubblewrap() {
     let w = World::with_resumable_client();
-    if w.sh("bwrap --dev-bind / / true").code != 0 {
+    if w.sh("bwrap --unshare-user --dev-bind / / true").code != 0 {
         return skip("bubblewrap does not run here");
     }
-    let id = lost_agent(&w, "bwrap --dev-bind / / --setenv JAILED 1 claude");
+    let (agent, id) = w.working_agent("bwrap --unshare-user --dev-bind / / --setenv JAILED 1 claude");
+    w.kill_watcher();
+    // Neither a hook nor a command in there may record what it cannot see, or start a watcher.
+    agent.hook("Stop", json!({"permission_mode": "plan"}));
+    agent.run("supervise status", "").ok();
+    assert!(w.watcher().is_none() && w.record(&id)["launch"]["invocation"]["wrapping"].is_object());
+    w.crash(&agent);
     assert_eq!(w.bring_back("", &id).0.start()["variables"]["JAILED"], "1");
 }

@@ -14,14 +14,8 @@ fn in_bypass_mode(w: &World) -> (Fake<'_>, String) {
     agent.ask("screen", "bypass");
     agent.hook("Stop", json!({"permission_mode": BYPASS}));
     eventually("the watcher vouches for it", || w.record(&id)["shown_mode"].is_null() && has_voucher(w));
-    eventually("the watcher's end is waited for", || sentinel(w).is_some());
+    eventually("the watcher's end is waited for", || w.sentinel().is_some());
     (agent, id)
-}
-
-fn sentinel(w: &World) -> Option<u32> {
-    let (server, rows) = (w.server_pid().to_string(), w.sh("ps -Awwo pid=,ppid=,args=").ok());
-    let mut rows = rows.lines().filter(|row| row.contains("lifeline")).map(|row| row.split_whitespace());
-    rows.find_map(|mut row| row.next().filter(|_| row.next() == Some(&server))?.parse().ok())
 }
 
 /// Returns its mode, and whether the output has named that.
@@ -43,8 +37,8 @@ fn a_wide_mode_outlasts_a_crash_and_a_power_cut_that_takes_the_watcher_too() {
         let w = World::with_resumable_client();
         let (agent, id) = in_bypass_mode(&w);
         if is_power_cut {
-            signal(sentinel(&w).unwrap(), Signal::TERM);
-            eventually("it has gone", || sentinel(&w).is_none());
+            signal(w.sentinel().unwrap(), Signal::TERM);
+            eventually("it has gone", || w.sentinel().is_none());
             w.kill_watcher();
         }
         w.crash_unseen(&agent);
@@ -98,7 +92,12 @@ fn in_bypass_mode_below_a_status_line(w: &World) -> (Fake<'_>, String) {
 
 #[test]
 fn where_a_change_could_have_gone_unseen_it_comes_back_asking() {
-    for doubt in ["a draft hides the footer", "the watcher is dead", "nothing can be recorded"] {
+    for doubt in [
+        "a draft hides the footer",
+        "the watcher is dead",
+        "the watcher is suspended",
+        "nothing can be recorded",
+    ] {
         let w = World::with_resumable_client();
         let (agent, id) = in_bypass_mode(&w);
         match doubt {
@@ -107,6 +106,12 @@ fn where_a_change_could_have_gone_unseen_it_comes_back_asking() {
                 agent.ask("screen", "no-footer");
             }
             "the watcher is dead" => w.kill_watcher(),
+            "the watcher is suspended" => {
+                signal(w.watcher().unwrap(), Signal::STOP);
+                eventually(doubt, || !has_voucher(&w));
+                w.kill(agent.pid);
+                signal(w.watcher().unwrap(), Signal::CONT);
+            }
             _ => {
                 // With the index locked, no record can be written either.
                 let lock = w
@@ -122,7 +127,8 @@ fn where_a_change_could_have_gone_unseen_it_comes_back_asking() {
             }
         }
         eventually(doubt, || !has_voucher(&w));
-        w.crash_unseen(&agent);
+        w.kill_if_alive(agent.pid);
+        eventually("it is lost", || !w.lost().is_empty());
         assert_eq!(mode_after_resume(&w, &id), ("default".into(), true), "{doubt}");
     }
 }

@@ -129,18 +129,37 @@ fn a_killed_watcher_comes_back_by_itself_with_its_own_settings_until_there_is_no
     let agent = w.claude("status");
     w.tmux(&["set-environment", "-g", "SUPERVISE_HOME", "/nowhere"]);
     for (n, by) in [Signal::KILL, Signal::TERM, Signal::KILL].into_iter().enumerate() {
-        eventually("its sentinel waits", || {
-            w.sh(&format!(
-                "perl -e 'use Fcntl; exit !sysopen F, shift, O_WRONLY | O_NONBLOCK' {}/lifeline",
-                w.host_folder().display()
-            ))
-            .code
-                == 0
-        });
+        eventually("its sentinel waits", || w.sentinel().is_some());
         signal(w.watcher().unwrap(), by);
         w.logs_exactly(n + 2, "watch.started");
     }
     agent.exit(0);
     eventually("it leaves", || w.watcher().is_none());
     stays_unwatched("none follows", 3000, || w.log().matches("watch.started").count() == 4);
+}
+
+#[test]
+fn a_watcher_comes_back_though_its_sentinel_is_killed_with_it() {
+    let w = World::new();
+    let _agent = w.claude("status");
+    w.tmux(&["set-environment", "-g", "SUPERVISE_HOME", "/nowhere"]);
+    for n in 2..4 {
+        eventually("its sentinel waits", || w.sentinel().is_some() && w.watcher().is_some());
+        let both = [w.watcher().unwrap(), w.sentinel().unwrap()];
+        both.iter().for_each(|&pid| signal(pid, Signal::STOP));
+        both.iter().for_each(|&pid| signal(pid, Signal::KILL));
+        w.logs_exactly(n, "watch.started");
+    }
+}
+
+#[test]
+fn a_watcher_that_is_killed_in_its_first_pass_comes_back_too() {
+    let w = World::new();
+    let _agent = w.claude("status");
+    eventually("its sentinel waits", || w.sentinel().is_some());
+    w.before_tmux("*list-panes*", "[ -e ~/trap ] && rm ~/trap && kill -KILL $PPID");
+    signal(w.watcher().unwrap(), Signal::STOP);
+    w.write("trap", "");
+    signal(w.watcher().unwrap(), Signal::KILL);
+    w.logs_exactly(3, "watch.started");
 }

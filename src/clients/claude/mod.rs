@@ -66,24 +66,18 @@ impl Client for Claude {
         settings::files(home, project)
     }
 
-    fn stopped_by_hook(&self) -> Option<&'static str> {
-        Some("Operation stopped by hook")
+    fn stopped_by_hook(&self) -> Option<(&'static str, &'static str)> {
+        Some(("/message/content", "Operation stopped by hook"))
     }
 
-    fn may_block_prompts(&self, agent: &Instance) -> bool {
-        let mut files = self.hook_files(agent.home, agent.cwd);
-        let enabled: Vec<Value> = files
-            .iter()
-            .filter_map(|file| crate::sys::store::load::<Value>(file))
-            .map(|all| all["enabledPlugins"].clone())
-            .collect();
-        let roots = enabled
-            .iter()
-            .filter_map(Value::as_object)
-            .flatten()
-            .flat_map(|(id, _)| plugins::roots(agent.home, id));
-        files.extend(roots.flat_map(|root| plugins::hook_files(&root)));
-        super::registered::has_other_hook(&files, "UserPromptSubmit")
+    fn added_hook_files(&self, agent: &Instance) -> Vec<PathBuf> {
+        let files = self.hook_files(agent.home, agent.cwd);
+        let settings: Vec<Value> = files.iter().filter_map(|file| crate::sys::store::load(file)).collect();
+        let enabled = settings.iter().filter_map(|all| all["enabledPlugins"].as_object()).flatten();
+        enabled
+            .flat_map(|(id, _)| plugins::roots(agent.home, id))
+            .flat_map(|root| plugins::hook_files(&root))
+            .collect()
     }
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {

@@ -54,10 +54,6 @@ impl Client for Codex {
             .collect()
     }
 
-    fn may_block_prompts(&self, agent: &Instance) -> bool {
-        super::registered::has_other_hook(&self.hook_files(agent.home, agent.cwd), "UserPromptSubmit")
-    }
-
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events = ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "Interrupt"];
         Wiring::hooks(home.join("hooks.json"), events.map(|event| Entry::group(event, binary, &["codex"])))

@@ -39,6 +39,10 @@ impl Client for Copilot {
         ]
     }
 
+    fn added_hook_files(&self, agent: &Instance) -> Vec<PathBuf> {
+        [".claude/settings.json", ".claude/settings.local.json"].map(|file| agent.cwd.join(file)).into()
+    }
+
     /// No `preToolUse`: if our binary went missing, its failure would deny every tool.
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let shape = |command: &str| json!({"type": "command", "bash": command, "timeoutSec": 5});

@@ -53,6 +53,16 @@ impl Client for Gemini {
         vec![home.join("settings.json"), project.join(".gemini/settings.json")]
     }
 
+    fn stopped_by_hook(&self) -> Option<(&'static str, &'static str)> {
+        Some(("/content", "Agent execution stopped"))
+    }
+
+    fn added_hook_files(&self, agent: &Instance) -> Vec<PathBuf> {
+        store::list(&agent.home.join("extensions"))
+            .map(|extension| extension.join("hooks/hooks.json"))
+            .collect()
+    }
+
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events = ["SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd"];
         // Without a name, the whole command is shown in the status row.
@@ -184,13 +194,25 @@ impl Client for Gemini {
         };
         let permission_mode =
             lines[rule + 1..first].iter().find_map(|line| approval_mode(line)).map(String::from);
-        Screen { permission_mode, ..Screen::prompt(activity, input) }
+        let model = shown_model(&lines[first..]).filter(|_| activity != Some(Activity::Working));
+        Screen { permission_mode, model, ..Screen::prompt(activity, input) }
     }
 }
 
 /// The transcripts of every project.
 fn chats(home: &Path) -> impl Iterator<Item = PathBuf> {
     store::list(&home.join("tmp")).flat_map(|project| store::list(&project.join("chats")))
+}
+
+/// The footer is a row of headings over a row of values.
+fn shown_model(lines: &[String]) -> Option<String> {
+    let mut rows = lines.iter().rev().filter(|line| !line.is_empty());
+    let (values, headings) = rows.next().zip(rows.next())?;
+    let column = headings
+        .split("  ")
+        .filter(|cell| !cell.trim().is_empty())
+        .position(|cell| cell.trim() == "/model")?;
+    values.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).nth(column).map(String::from)
 }
 
 /// The mode that a line above the input box shows, as `--approval-mode` names it. The key in it can be rebound.

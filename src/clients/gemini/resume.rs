@@ -29,6 +29,7 @@ const FOR_FIRST_START: &str = "-r --resume --session-file --session-id -w --work
 const FOR_HEADLESS: &str = "-p --prompt -o --output-format --acp --experimental-acp";
 const FOR_MODE: &str = "--approval-mode -y --yolo";
 const MODES: Ladder = Ladder { modes: &["plan", "default", "auto_edit", "yolo"], asking: "default" };
+const AUTOMATIC: &str = "auto";
 /// A transcript's name ends with this much of its session's id.
 const ID_IN_NAME: usize = 8;
 
@@ -134,14 +135,20 @@ fn mode(line: &CommandLine, request: &Request) -> (String, Option<String>) {
 
 /// The model of its last reply, if it began with another. An automatic choice, which changes by itself, is left alone.
 fn changed_model(transcript: &Path, line: &CommandLine, request: &Request) -> Option<String> {
-    let at_start =
-        line.values("-m --model").last().map(String::from).or_else(|| setting(request, "/model/name"))?;
+    let by_flag = line.values("-m --model").last().map(String::from);
+    let at_start = by_flag.or_else(|| setting(request, "/model/name")).unwrap_or(AUTOMATIC.into());
+    let is_automatic = |model: &str| model.to_lowercase().starts_with(AUTOMATIC);
+    match request.session.and_then(|session| session.model.as_deref()).map(is_automatic) {
+        Some(true) if !is_automatic(&at_start) => return Some(AUTOMATIC.into()),
+        Some(true) | None if is_automatic(&at_start) => return None,
+        _ => {}
+    }
     let tail = json::tail(transcript, 4 << 20)?;
     let last = json::newest_first(&tail)
         .filter(|entry| entry["type"] == "gemini")
         .find_map(|entry| entry.owned("/model"))?;
     let is_same = if at_start.starts_with("gemini-") { last == at_start } else { last.contains(&at_start) };
-    (!at_start.starts_with("auto") && !is_same).then_some(last)
+    (!is_same).then_some(last)
 }
 
 /// The client starts without a policy that is missing, and says nothing.

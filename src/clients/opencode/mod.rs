@@ -103,6 +103,11 @@ impl Client for Opencode {
         }
     }
 
+    /// Any plugin can, by throwing.
+    fn may_block_prompts(&self, _agent: &Instance) -> bool {
+        true
+    }
+
     fn sends_osc(&self) -> bool {
         true
     }
@@ -165,7 +170,11 @@ fn heads_picker(row: &Row) -> bool {
 /// A turn is signed `▣ Build · model · 5.7s`. One that did not finish has no time.
 fn ending(lines: &[String]) -> Activity {
     let Some(at) = lines.iter().rposition(|line| line.trim_start().starts_with('▣')) else {
-        return Activity::Ready;
+        // opencode 2 has no mark there. Its signature is the last line above the input box.
+        let above_edge = lines.iter().rev().map(|line| line.trim()).skip_while(|line| !line.starts_with('╹'));
+        let signature = above_edge.skip(1).find(|line| !line.is_empty() && !line.starts_with('┃'));
+        let is_interrupted = signature.is_some_and(|line| line.ends_with(" · interrupted"));
+        return if is_interrupted { Activity::Interrupted } else { Activity::Ready };
     };
     let last_part = lines[at].rsplit(" · ").next().unwrap_or_default();
     let before = lines[..at].iter().rev().map(|line| line.trim()).find(|line| !matches!(*line, "" | "┃"));
@@ -191,6 +200,10 @@ mod tests {
         let after = |text: &str| ending(&text.lines().map(String::from).collect::<Vec<_>>());
         assert_eq!(after("  Answer.\n  ▣  Build · m · 5.7s"), Activity::Ready);
         assert_eq!(after("  ▣  Build · m · 1s\n\n  ┃\n  ┃  prompt\n\n  ▣  Build · m"), Activity::Interrupted);
+        let second = |end| {
+            after(&format!("  Build · m · 1s · interrupted\n  Build · m · 3s{end}\n\n  ┃  Build\n  ╹▀▀"))
+        };
+        assert_eq!([second(" · interrupted"), second("")], [Activity::Interrupted, Activity::Ready]);
         assert_eq!(after("  ┃  prompt\n  ▣  Build · m · interrupted"), Activity::Interrupted);
         assert_eq!(
             after("  ┃  prompt\n\n  ┃  no luck\n  ┃\n\n  ▣  Build · m"),

@@ -225,7 +225,9 @@ impl QueuePass<'_> {
             Next::Confirm => entries.iter().try_for_each(|entry| self.confirm(entry))?,
             Next::PutBack(why) => self.put_back(entries, why)?,
             Next::SetAside(why) => {
-                entries.iter().try_for_each(|entry| receipts::unhear(&entry.id))?;
+                if copy == SentCopy::Heard {
+                    entries.iter().try_for_each(|entry| receipts::unhear(&entry.id))?;
+                }
                 self.set_aside(entries, why)?;
             }
         }

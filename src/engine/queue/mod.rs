@@ -131,6 +131,16 @@ pub fn withdraw(agent_id: &str, id: &str, timeout: Duration) -> Result<Withdrawa
     Lock::open(drain::LOCK)?.hold(timeout, withdraw)?.context("the queue is locked")?
 }
 
+/// Takes back a message for this agent unless it is on its way, and then leaves it to arrive.
+pub fn withdraw_if_queued(agent_id: &str, id: &str) -> Result<()> {
+    let spool = Spool::of(agent_id);
+    let withdraw = || {
+        let queued = spool.find(id).filter(|entry| !spool.in_flight().contains(entry));
+        queued.map_or(Ok(()), |entry| spool.end(&entry, End::Withdrawn))
+    };
+    Lock::open(drain::LOCK)?.hold(Duration::ZERO, withdraw)?.context("the queue is locked")?
+}
+
 /// Fails if `send` would find this receiver gone, or its queue full.
 pub fn check_receiver(to: Receiver) -> Result<()> {
     to.address()?.0.check_room()

@@ -227,9 +227,9 @@ impl<'a> QueuePass<'a> {
     /// Whether a receiver's own record says that a hook has stopped a prompt since then.
     pub fn was_stopped_by_hook(&self, since: Option<Timestamp>) -> bool {
         self.progress.histories.iter().any(|(client, file)| {
-            clients::stored(client).stopped_by_hook().is_some_and(|words| {
+            clients::stored(client).stopped_by_hook().is_some_and(|(pointer, words)| {
                 clients::history_has(file, words, |line| {
-                    line["message"]["content"].as_str().is_some_and(|text| text.starts_with(words))
+                    line.pointer(pointer).and_then(Value::as_str).is_some_and(|text| text.starts_with(words))
                         && line["timestamp"].as_str().and_then(|at| at.parse().ok()) >= since
                 })
             })

@@ -156,7 +156,11 @@ pub(super) fn asker(id: &str) -> Option<ProcessId> {
 }
 
 pub(super) fn set_aside(id: &str, why: &str) -> Result<()> {
-    close(id, End::SetAside).and_then(|()| update(id, |receipt| receipt.why = Some(why.into())))
+    update(id, |receipt| {
+        receipt.end = Some(End::SetAside);
+        receipt.awaits_receiver = false;
+        receipt.why = Some(why.into());
+    })
 }
 
 pub fn why_set_aside(id: &str) -> Option<String> {

@@ -153,8 +153,8 @@ fn no_longer_listed(snapshot: &Snapshot) -> Vec<(String, Tracked)> {
             || tracked.hosting.iter().flat_map(Hosting::viewers).any(ProcessId::is_alive)
     };
     let hide = |tracked: &Tracked| {
-        let session =
-            hook_record(snapshot, tracked).and_then(HookRecord::session).or(tracked.session.clone());
+        let told = hook_record(snapshot, tracked).and_then(HookRecord::session);
+        let session = told.map(|told| told.following(tracked.session.as_ref())).or(tracked.session.clone());
         Tracked { is_hidden: true, screen: None, session, ..tracked.clone() }
     };
     let unlisted = basis.index.agents.iter().filter(|(id, _)| !basis.tracked.contains_key(*id));

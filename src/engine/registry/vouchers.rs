@@ -2,7 +2,7 @@
 //!
 //! A person can narrow the mode with a key, and no client reports that. So a wide mode is given again only with a
 //! voucher: an empty file, which is there for as long as such a change would be seen and recorded. Taking it away
-//! needs no room on the disk, and no process of ours.
+//! needs no room on the disk.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -74,4 +74,14 @@ pub fn review(snapshot: &Snapshot) -> Result<()> {
         store::replace(voucher, b"", Durability::Synced)?;
     }
     Ok(())
+}
+
+/// For when no watcher would see a change. An agent that has gone can make none, and keeps its voucher.
+pub fn withdraw_from_living() {
+    let is_of_living = |voucher: &PathBuf| {
+        voucher.file_stem().and_then(|pid| pid.to_str()?.parse().ok()).and_then(process::Info::of).is_some()
+    };
+    for voucher in store::list(&folder()).filter(is_of_living) {
+        store::log::failure("state.failed", store::remove(&voucher));
+    }
 }

@@ -15,6 +15,7 @@ use crate::model::state::State;
 use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, default_name};
 use crate::observe::history::StateHistory;
+use crate::observe::launch;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::{self, Info, ProcessId};
 use crate::sys::tmux::PaneRef;
@@ -89,7 +90,7 @@ pub struct Tracked {
     pub lead_name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_turn: Option<LastTurn>,
-    /// False in format 2, so that the record of an agent that runs through the upgrade gets its environment.
+    /// False in format 2 and if it was seen only from a sandbox, so that its record still gets its environment.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_invocation: bool,
     /// It was resumed in the middle of a turn, and has not begun another.
@@ -117,9 +118,7 @@ impl Tracked {
             screen: None,
             still_since: None,
             team: agent.team_name().map(str::to_owned),
-            session: agent.session.clone().or_else(|| {
-                record.map(|record| &record.session).or(before.map(|before| &before.session))?.clone()
-            }),
+            session: session_of(agent, before),
             hosting: agent.hosting.clone(),
             journaled: before.and_then(|before| before.journaled),
             ended: same_run.and_then(|before| before.ended),
@@ -152,7 +151,8 @@ impl Tracked {
             given_name: None,
             lead_name: None,
             last_turn: agent.last_turn.clone(),
-            has_invocation: true,
+            has_invocation: same_run.is_some_and(|before| before.has_invocation)
+                || launch::can_read(agent.at.as_ref()),
             is_interrupted: agent.is_interrupted,
             doubtful_end: same_run.and_then(|before| before.doubtful_end),
         }
@@ -244,6 +244,17 @@ impl Tracked {
             .or(self.at.as_ref().map(|at| &at.server))
             .is_some_and(|id| id.host() == process::space())
     }
+}
+
+/// Its conversation, with the model that its screen last named if no hook does.
+fn session_of(agent: &Agent, before: Option<&Tracked>) -> Option<Session> {
+    let recorded = agent.resumed_from.as_ref().map(|record| &record.session);
+    let earlier = recorded.or(before.map(|before| &before.session)).and_then(Option::as_ref);
+    let session = agent.session.as_ref().or(earlier)?.clone().following(earlier);
+    Some(Session {
+        model: live_screen(agent).and_then(|screen| screen.model.clone()).or(session.model),
+        ..session
+    })
 }
 
 /// A title or a screen may show a client as busy while it starts, so those do not count.

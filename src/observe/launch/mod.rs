@@ -12,8 +12,16 @@ use crate::sys::process::{self, Env, Info, kind};
 use crate::sys::tmux::PaneRef;
 use wrapper::Wrapped;
 
-/// `None` if its process cannot be read any more. `salt` is for the digests of its secrets.
+/// False inside a sandbox, from which an agent's own sandbox would not show.
+pub fn can_read(at: Option<&PaneRef>) -> bool {
+    at.is_none_or(|at| !process::is_out_of_sight(at.server.pid))
+}
+
+/// `None` if its process cannot be read from here, or any more. `salt` is for the digests of its secrets.
 pub fn read(tracked: &Tracked, salt: &str) -> Option<Launch> {
+    if !can_read(tracked.at.as_ref()) {
+        return None;
+    }
     let (client, info) = (clients::named(&tracked.client)?, tracked.process.as_ref()?.info()?);
     let (mut command, env) = (process::command_line(info.pid), Env::of(info.pid));
     let pane = tracked.at.as_ref().filter(|_| tracked.hosting.is_none());

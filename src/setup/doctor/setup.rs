@@ -40,7 +40,7 @@ pub fn sandbox() -> Vec<Check> {
         let text = format!("no watcher is started from here, since this is an agent's sandbox: {sign}");
         Check::problem("sandbox", text, "run this from your own shell; if this is one, unset that variable")
     };
-    caller::sandbox().map(problem).into_iter().collect()
+    caller::blindness().map(problem).into_iter().collect()
 }
 
 pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {

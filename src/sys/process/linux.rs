@@ -123,6 +123,12 @@ pub fn is_confined(pid: u32, other: u32, by_privileges: bool) -> bool {
     limits(pid).zip(limits(other)).is_some_and(|(own, others)| own != others)
 }
 
+/// True if we are in a user namespace that it is not in, from which its folder and environment cannot be read.
+pub fn is_out_of_sight(pid: u32) -> bool {
+    let users = |who: &str| read_small(&format!("/proc/{who}/uid_map")).ok();
+    users("self").zip(users(&pid.to_string())).is_some_and(|(own, its)| own != its)
+}
+
 pub fn executable(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()
 }

@@ -125,6 +125,11 @@ pub fn is_confined(pid: u32, other: u32, _by_privileges: bool) -> bool {
     is_sandboxed(pid) && !is_sandboxed(other)
 }
 
+/// True if we are in a sandbox and it is not, so that we may be refused what we ask about it.
+pub fn is_out_of_sight(pid: u32) -> bool {
+    is_confined(std::process::id(), pid, false)
+}
+
 pub fn executable(pid: u32) -> Option<PathBuf> {
     ask(pid, ProcessRefreshKind::nothing().with_exe(UpdateKind::Always), |p| p.exe().map(PathBuf::from))
 }

@@ -37,7 +37,9 @@ pub use env::{Env, is_of_login, is_of_pane, is_runnable, on_path};
 pub use exits::Exits;
 pub use run::run;
 pub use rustix::process::Signal;
-pub use system::{command_line, cwd, executable, is_confined, open_files, started_as, stdin_is_terminal};
+pub use system::{
+    command_line, cwd, executable, is_confined, is_out_of_sight, open_files, started_as, stdin_is_terminal,
+};
 pub use table::Table;
 
 /// A moment on the clock that stamps process starts, in microseconds. It orders events within one boot.

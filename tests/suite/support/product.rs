@@ -153,6 +153,14 @@ impl World {
             .filter(|&pid| is_alive(pid) && ps(pid, "args").contains("supervise watch"))
     }
 
+    /// The process that waits for the watcher's end.
+    pub fn sentinel(&self) -> Option<u32> {
+        let rows = self.sh("ps -Awwo pid=,args= e").ok();
+        let home = format!("HOME={} ", self.path("").to_str()?.trim_end_matches('/'));
+        let row = rows.lines().find(|row| row.contains("supervise sentinel wait") && row.contains(&home))?;
+        row.split_whitespace().next()?.parse().ok()
+    }
+
     pub fn kill_watcher(&self) {
         self.end_watcher(Signal::KILL);
     }
