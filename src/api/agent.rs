@@ -73,6 +73,10 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
     if let Some(entry) = &mut entry.request {
         entry.answerable = Some(Request::waiting(&entry.id).is_some());
     }
+    let marks = marks(agent);
+    let elsewhere = agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label()));
+    let explained =
+        |&(word, why): &(&str, Option<&str>)| why.map_or(word.into(), |why| format!("{word}: {why}"));
     AgentView {
         headline: headline(snapshot, agent, &entry),
         entry,
@@ -83,7 +87,8 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
         lead_pid: agent.team.as_ref().and_then(|team| team.lead_pid),
         width: agent.pane.as_ref().map(|pane| pane.width),
         run: typing::run_of(agent),
-        marks: marks(agent),
+        marks: elsewhere.into_iter().chain(marks.iter().map(explained)).collect(),
+        short_marks: marks.iter().map(|&(word, _)| word.into()).collect(),
         is_closable_orphan: plan::is_closable_orphan(snapshot, agent),
         request,
         screen: None,
@@ -131,17 +136,14 @@ pub fn shared_trees(snapshot: &Snapshot) -> Vec<String> {
     trees.into_iter().map(line).collect()
 }
 
-fn marks(agent: &Agent) -> Vec<String> {
+/// Each mark's word, and its explanation if it has one.
+fn marks(agent: &Agent) -> Vec<(&'static str, Option<&str>)> {
     let lead_status = agent.teammate().and_then(|teammate| match &teammate.lead_status {
         LeadStatus::Led(_) => None,
-        LeadStatus::Orphan(why) => Some(format!("orphan: {why}")),
-        LeadStatus::Suspect(why) => Some(format!("lead unknown: {why}")),
+        LeadStatus::Orphan(why) => Some(("orphan", Some(why.as_str()))),
+        LeadStatus::Suspect(why) => Some(("lead unknown", Some(why.as_str()))),
     });
-    let marks = [
-        agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label())),
-        agent.secretary.then(|| "secretary".into()),
-        agent.kept.then(|| "kept".into()),
-        lead_status,
-    ];
+    let marks =
+        [agent.secretary.then_some(("secretary", None)), agent.kept.then_some(("kept", None)), lead_status];
     marks.into_iter().flatten().collect()
 }

@@ -8,13 +8,13 @@ use crate::engine::approvals::{self, Given, authority::Project};
 use crate::engine::config::Config;
 use crate::model::action::{Answer, Send, Target, Voice};
 use crate::model::outcome::Answered;
-use crate::model::refusal::Code;
 use crate::model::status::RequestView;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target;
 use crate::setup::audit::Scope;
+use crate::sys::refusal::Code;
 
 pub fn run(cx: &Context, answer: &Answer) -> Result<Answered> {
     let snapshot = approvals::settled(

@@ -16,6 +16,9 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target;
+use crate::sys::refusal::Refusal;
+use crate::sys::refusal::refusal;
+use crate::sys::suggest;
 use crate::sys::text;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -46,8 +49,8 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     ensure!(!is_caller, "{name} cannot ask itself, since its turn would never end");
     let Some(client) = agent.client.conversation() else {
         bail!(
-            "the replies of {} cannot be read\nhint: use `supervise send --as-user`, and look at its pane",
-            agent.client.name()
+            refusal!("the replies of {} cannot be read", agent.client.name())
+                .shell_hint("use `supervise send --as-user`, and look at its pane")
         );
     };
     let (manner, note) =
@@ -89,6 +92,7 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     };
     let obstacle =
         queue::list(&cx.snapshot(Query::default())).into_iter().find(|queued| queued.id == asked.message);
+    let mut refusal = Refusal::of(&error);
     // Nobody would hear the reply to a prompt that went in later.
     let fate = match (queue::withdraw(&id, &asked.message, Duration::from_secs(5)), obstacle) {
         (Ok(Withdrawal::Whole), Some(queued)) if queued.state != MessageState::SetAside => {
@@ -97,14 +101,15 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
         (Ok(Withdrawal::LeftInBox), _) => {
             "; the prompt is withdrawn, and stands unsent in its input box".into()
         }
-        (Ok(Withdrawal::TooLate), _) if has_given_up => format!(
-            "; the prompt has gone in, and may run to its end\nhint: `supervise interrupt {}` ends its turn",
-            text::word(&name)
-        ),
+        (Ok(Withdrawal::TooLate), _) if has_given_up => {
+            refusal =
+                refusal.shell_hint(format!("`{}` ends its turn", suggest::for_target("interrupt", &name)));
+            "; the prompt has gone in, and may run to its end".into()
+        }
         (Err(why), _) => format!("; the prompt could not be withdrawn yet: {why:#}"),
         _ => String::new(),
     };
-    bail!("{name}: {error:#}{fate}")
+    bail!(refusal.reword(|what| format!("{name}: {what}{fate}")))
 }
 
 impl Asked<'_> {
@@ -189,12 +194,8 @@ impl Asked<'_> {
                 (agent.reason.clone(), format!("{name} has to wait: {}", agent.reason))
             }
             (Some(request), _) if !asker.reason.is_empty() => {
-                let news = format!(
-                    "{name} is waiting at a dialog: {}\nhint: supervise jump {}",
-                    asker.reason,
-                    text::word(&name)
-                );
-                (request, news)
+                let news = refusal!("{name} is waiting at a dialog: {}", asker.reason);
+                (request, news.shell_hint(suggest::for_target("jump", &name)).to_string())
             }
             _ => return,
         };

@@ -13,6 +13,7 @@ use crate::observe::caller::Asker;
 use crate::observe::snapshot::{self, Query};
 use crate::setup::audit::{self, Scope, ledger, selftest};
 use crate::sys::paths;
+use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 
 /// Audits these folders, or with none the user's, the project's and the configured ones.
@@ -79,11 +80,12 @@ fn resolve_file(file: &str, scope: &Scope, findings: &[Finding]) -> Result<PathB
         [only] => Ok(only.clone()),
         [] if kind_at(&given, findings).is_some() => Ok(given),
         [] => bail!(
-            "there is no file {file:?}, here or in the audited folders\nhint: `supervise audit` prints the paths"
+            refusal!("there is no file {file:?}, here or in the audited folders")
+                .shell_hint("`supervise audit` prints the paths")
         ),
         several => {
             let paths: String = several.iter().map(|path| format!("\n  {}", paths::shown(path))).collect();
-            bail!("{file:?} is ambiguous; it could mean:{paths}\nhint: give the whole path")
+            bail!(refusal!("{file:?} is ambiguous; it could mean:{paths}").hint("give the whole path"))
         }
     }
 }

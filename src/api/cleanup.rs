@@ -16,6 +16,7 @@ use crate::observe::{leftovers, target};
 use crate::sys::process::Table;
 use crate::sys::store;
 use crate::sys::store::log::log;
+use crate::sys::suggest;
 
 /// Orphans from before the hooks were installed may be on a server that nothing of ours has recorded.
 pub fn query() -> Query<'static> {
@@ -74,7 +75,7 @@ fn stop_command(snapshot: &Snapshot, agent: &Agent) -> String {
         |pane: &String| target::resolve_one(snapshot, pane).is_ok_and(|found| found.id == agent.id);
     let pane = agent.at.as_ref().map(|at| at.id.to_string()).filter(is_unambiguous);
     let force = if agent.is_beyond_reach() { " --force" } else { "" };
-    format!("supervise stop {}{force}", pane.as_ref().unwrap_or(&agent.id))
+    suggest::for_target("stop", pane.as_ref().unwrap_or(&agent.id)) + force
 }
 
 fn left_running(snapshot: &Snapshot, reports: &[Report]) -> Vec<LeftRunning> {

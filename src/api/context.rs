@@ -9,10 +9,10 @@ use super::host::{Listener, Options};
 use crate::engine::sync;
 use crate::model::action::Actor;
 use crate::model::outcome::Progress;
-use crate::model::refusal::{Code, Refusal};
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::sys::process::{Env, shell};
+use crate::sys::refusal::{Code, Refusal};
 use crate::sys::store::log;
 use crate::sys::tmux;
 use crate::watcher;
@@ -117,10 +117,10 @@ pub fn callers_environment() -> Env {
 }
 
 pub fn require_tmux() -> Result<()> {
-    tmux::require().map_err(refuse(Code::NoTmux))
+    Ok(tmux::require().map_err(|error| Refusal::new(Code::NoTmux, error))?)
 }
 
 /// Gives an error a code for programs to go by.
-pub fn refuse<E: std::fmt::Display>(code: Code) -> impl Fn(E) -> anyhow::Error {
-    move |error| Refusal::new(code, error).into()
+pub fn refuse(code: Code) -> impl Fn(anyhow::Error) -> anyhow::Error {
+    move |error| Refusal::of(&error).code(code).into()
 }

@@ -13,6 +13,7 @@ use crate::model::outcome::{Drained, Progress};
 use crate::observe::caller;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::sys::process::suspension::Unsuspendable;
+use crate::sys::refusal::refusal;
 use crate::sys::text;
 use crate::watcher;
 
@@ -21,7 +22,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 pub fn run(cx: &mut Context, drain: &Drain) -> Result<Drained> {
     ensure!(
         !caller::is_sandboxed(),
-        "messages cannot be delivered from inside an agent's sandbox\nhint: run this from your own shell"
+        refusal!("messages cannot be delivered from inside an agent's sandbox")
+            .hint("run this from your own shell")
     );
     if cx.dry_run {
         return Ok(Drained { left: queue::depth() });

@@ -4,12 +4,12 @@ use anyhow::{Context as _, Result};
 
 use super::context::{Context, refuse, require_tmux};
 use crate::model::question::{Find, Screen};
-use crate::model::refusal::{Code, Refusal};
 use crate::model::report::{Hit, HitEntry, PathText, ScreenEntry, SearchResults};
 use crate::observe::agent::Agent;
 use crate::observe::search::{self, Screens, Selector};
 use crate::observe::snapshot::Query;
 use crate::observe::{preview, target};
+use crate::sys::refusal::{Code, Refusal};
 use crate::sys::text;
 use crate::sys::tmux::ansi;
 
@@ -19,7 +19,7 @@ pub fn check_selector(selector: &str) -> Result<String, String> {
 }
 
 pub fn search(cx: &Context, find: &Find) -> Result<SearchResults> {
-    let selector: Selector = find.selector.parse().map_err(refuse(Code::BadArguments))?;
+    let selector: Selector = find.selector.parse().map_err(|why| Refusal::new(Code::BadArguments, why))?;
     require_tmux()?;
     let snapshot = cx.snapshot(Query::default());
     let found =

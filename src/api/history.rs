@@ -9,9 +9,9 @@ use super::context::{Context, refuse};
 use crate::engine::history;
 use crate::model::history::HistoryEntry;
 use crate::model::question::History;
-use crate::model::refusal::Code;
 use crate::observe::ended;
 use crate::sys::clock;
+use crate::sys::refusal::Code;
 
 const USUAL_PERIOD: Duration = Duration::from_secs(24 * 3600);
 

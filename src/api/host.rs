@@ -13,13 +13,13 @@ use crate::model::outcome::{
 use crate::model::proposal::ProposalEntry;
 use crate::model::question::{self, Question};
 use crate::model::recovery::{Resumable, ResumeEntry};
-use crate::model::refusal::{Code, Refusal};
 use crate::model::report::{
     AgentSummary, Explanation, LaunchForm, LogLine, ScreenEntry, SearchResults, SecretaryReport,
 };
 use crate::model::setup::Check;
 use crate::model::status::{Overview, RequestView};
 use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
+use crate::sys::refusal::{Code, Refusal};
 
 /// A machine that runs agents.
 pub trait Host: Send + Sync + 'static {

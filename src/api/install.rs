@@ -11,6 +11,7 @@ use crate::model::setup::{Edited, SettingsEdit, TmuxChange};
 use crate::setup::install::{self, Edit};
 use crate::sys::paths;
 use crate::sys::process::Env;
+use crate::sys::refusal::refusal;
 use crate::sys::store;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, Inherited};
@@ -103,8 +104,7 @@ fn chosen_clients(request: &Request, env: &Env) -> Result<Vec<(&'static dyn Clie
         let supported: Vec<&str> = settings::all().map(|(client, _)| client.name()).collect();
         ensure!(
             request.clients.iter().all(|name| supported.contains(&name.as_str())),
-            "--project is for {} only\nhint: leave it out",
-            supported.join(", ")
+            refusal!("--project is for {} only", supported.join(", ")).hint("leave it out")
         );
         let project = std::env::current_dir()?;
         let chosen = settings::all().filter(|&(client, _)| request.clients.is_empty() || is_named(client));

@@ -7,10 +7,12 @@ use crate::clients::{self, transcript};
 use crate::model::action::Target;
 use crate::model::outcome::Said;
 use crate::model::record::{AgentRecord, Session};
-use crate::model::refusal::Code;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{ended, target};
+use crate::sys::refusal::Code;
+use crate::sys::refusal::Refusal;
+use crate::sys::refusal::refusal;
 use crate::sys::{clock, text};
 
 /// A client may write its transcript a moment after its hook has told of the reply.
@@ -56,9 +58,11 @@ fn of_ended(record: &AgentRecord) -> Result<Said> {
     Ok(Said { id: record.id.clone(), name: record.full_name(), reply, is_whole: true })
 }
 
-fn no_reply(name: &str, client: &str) -> String {
+fn no_reply(name: &str, client: &str) -> Refusal {
     match clients::stored(client).conversation() {
-        Some(_) => format!("{name} has given no reply in its conversation"),
-        None => format!("the replies of {client} cannot be read\nhint: look at the pane of {name}"),
+        Some(_) => refusal!("{name} has given no reply in its conversation"),
+        None => {
+            refusal!("the replies of {client} cannot be read").hint(format!("look at the pane of {name}"))
+        }
     }
 }

@@ -15,6 +15,7 @@ use crate::model::report::{LaunchForm, PathText};
 use crate::observe::caller;
 use crate::observe::snapshot::Query;
 use crate::sys::paths;
+use crate::sys::refusal::refusal;
 
 pub fn default_client() -> &'static str {
     clients::DEFAULT.name()
@@ -47,7 +48,8 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
     };
     ensure!(
         !caller::is_sandboxed(),
-        "no agent can be started from inside another's sandbox\nhint: run this from your own shell"
+        refusal!("no agent can be started from inside another's sandbox")
+            .hint("run this from your own shell")
     );
     if cx.dry_run {
         let (name, worktree) = launch::dry_run(&request)?;

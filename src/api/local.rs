@@ -12,7 +12,7 @@ use super::{
 use crate::engine::proposals::is_id;
 use crate::model::action::Action;
 use crate::model::question::Question;
-use crate::model::refusal::Refusal;
+use crate::sys::refusal::Refusal;
 
 struct Local {
     shown: ShownPanes,

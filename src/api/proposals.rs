@@ -13,11 +13,11 @@ use crate::model::action::{Action, Actor, Answer, Cleanup, Resume, Send, Stop, T
 use crate::model::outcome::{Answered, StopResult};
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::model::recovery::ResumeEntry;
-use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target::{self, Resolved};
+use crate::sys::refusal::{Code, Refusal};
 use crate::sys::store::log::{self, log};
 use crate::sys::{process, text};
 
@@ -106,8 +106,10 @@ pub fn decide(cx: &Context, Answer { id, decision, reason, choices, .. }: &Answe
         if !cx.dry_run {
             log!(WARN, "proposal.refused", id = id, by = asker.name());
         }
-        let why = "only a person decides on a proposal\nhint: run this at a terminal of your own";
-        bail!(Refusal::new(Code::Refused, why));
+        bail!(
+            Refusal::new(Code::Refused, "only a person decides on a proposal")
+                .hint("run this at a terminal of your own")
+        );
     }
     ensure!(choices.is_empty(), "a proposal takes `supervise approve` or `supervise deny`");
     let stage = match decision {

@@ -11,17 +11,19 @@ use crate::model::recovery::{EndedEntry, Resumable, ResumeEntry};
 use crate::observe::launch::obstacles;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{caller, ended};
+use crate::sys::refusal::refusal;
 
 pub fn run(cx: &mut Context, action: &Resume) -> Result<Vec<ResumeEntry>> {
     ensure!(
         !caller::is_sandboxed(),
-        "no agent can be resumed from inside another's sandbox\nhint: run this from your own shell"
+        refusal!("no agent can be resumed from inside another's sandbox")
+            .hint("run this from your own shell")
     );
     require_tmux()?;
     let snapshot = cx.look_or_fail(Query::default())?;
     ensure!(
         !action.force || cx.actor(&snapshot) == Actor::Person,
-        "--force is for a person at a terminal\nhint: run this from your own shell"
+        refusal!("--force is for a person at a terminal").hint("run this from your own shell")
     );
     let mut ids = ids(&snapshot, action.targets.as_deref())?;
     // Every new pane and login runs the profile, and nobody has then asked for an agent that has just crashed.

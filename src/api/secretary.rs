@@ -6,7 +6,6 @@ use super::agent;
 use super::context::Context;
 use crate::engine::secretary::{appoint, dismiss};
 use crate::model::action::NameSecretary;
-use crate::model::refusal::{Code, Refusal};
 use crate::model::report::SecretaryReport;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
@@ -14,6 +13,7 @@ use crate::observe::secretary::Appointment;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{secretary, target};
 use crate::sys::process::Table;
+use crate::sys::refusal::{Code, Refusal};
 use crate::watcher;
 
 pub fn current(cx: &Context) -> SecretaryReport {

@@ -9,13 +9,17 @@ use crate::model::action::{Send, Target, Voice};
 use crate::model::outcome::{Queued, Sent};
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
-use crate::model::refusal::{Code, Refusal};
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{caller, ended, secretary, target};
+use crate::sys::refusal::refusal;
+use crate::sys::refusal::{Code, Refusal};
 
-const NO_SECRETARY: &str = "there has never been a secretary, so this waits until there is one\n\
-    hint: name one with `supervise secretary TARGET`, or send to an agent with --to";
+fn no_secretary() -> String {
+    refusal!("there has never been a secretary, so this waits until there is one")
+        .shell_hint("name one with `supervise secretary TARGET`, or send to an agent with --to")
+        .to_string()
+}
 
 pub enum Addressee<'a> {
     Secretary,
@@ -128,7 +132,7 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
         let (manner, note) = manner(voice, agent, &snapshot);
         sent.notes.extend(note);
         if matches!(addressee, Addressee::Secretary) && !secretary::has_ever_been(Some(&snapshot.servers)) {
-            sent.notes.push(NO_SECRETARY.into());
+            sent.notes.push(no_secretary());
         }
         manners.push(manner);
     }
@@ -151,7 +155,7 @@ fn to_secretary(cx: &Context, text: &str) -> Result<Sent> {
     let has_been = secretary::has_ever_been(None)
         || !caller::is_sandboxed() && secretary::has_ever_been(Some(&cx.snapshot(Query::default()).servers));
     cx.start_watcher();
-    Ok(Sent { messages: vec![message], notes: Vec::from_iter((!has_been).then(|| NO_SECRETARY.into())) })
+    Ok(Sent { messages: vec![message], notes: Vec::from_iter((!has_been).then(no_secretary)) })
 }
 
 fn accept(cx: &Context, to: Receiver, text: &str, manner: Manner) -> Result<Queued> {
@@ -165,8 +169,8 @@ pub fn allowed_voice(cx: &Context, snapshot: &Snapshot, voice: Voice) -> Result<
         _ if !cx.asker(snapshot).may_be_agent() => Ok(voice),
         Voice::UserIfAllowed => Ok(Voice::Framed),
         Voice::User | Voice::Raw => {
-            let why = "no agent, and nothing in a sandbox, may speak as the user\nhint: leave out --as-user and --raw";
-            bail!(Refusal::new(Code::Refused, why))
+            let why = "no agent, and nothing in a sandbox, may speak as the user";
+            bail!(Refusal::new(Code::Refused, why).shell_hint("leave out --as-user and --raw"))
         }
     }
 }

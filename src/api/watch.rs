@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::observe::caller;
+use crate::sys::refusal::refusal;
 use crate::watcher;
 
 pub enum Watched {
@@ -16,7 +17,8 @@ pub enum Watched {
 pub fn run(stay: bool, detach: bool) -> Result<Watched> {
     ensure!(
         caller::blindness().is_none(),
-        "a watcher inside an agent's sandbox would not see the other agents\nhint: run this from your own shell"
+        refusal!("a watcher inside an agent's sandbox would not see the other agents")
+            .hint("run this from your own shell")
     );
     if detach {
         watcher::detach(stay)?;

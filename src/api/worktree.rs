@@ -10,6 +10,7 @@ use crate::engine::worktrees;
 use crate::model::action::RemoveWorktree;
 use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
 use crate::observe::snapshot::Query;
+use crate::sys::refusal::refusal;
 use crate::sys::{paths, text};
 
 pub fn list(cx: &Context, folder: &Path) -> Vec<WorktreeEntry> {
@@ -45,11 +46,12 @@ pub fn remove(
     );
     ensure!(
         found.len() <= 1,
-        "{name:?} is ambiguous; it could mean:{}\nhint: give the path",
-        paths.collect::<String>()
+        refusal!("{name:?} is ambiguous; it could mean:{}", paths.collect::<String>()).hint("give the path")
     );
     let Some((record, entry)) = found.pop() else {
-        bail!("no worktree of ours is called {name:?}\nhint: `supervise worktree` lists them")
+        bail!(
+            refusal!("no worktree of ours is called {name:?}").shell_hint("`supervise worktree` lists them")
+        )
     };
     worktrees::remove(record, entry, &snapshot, *force, cx.dry_run)
 }

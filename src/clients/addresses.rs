@@ -34,9 +34,14 @@ fn base_urls(text: &str) -> Vec<String> {
     text.to_lowercase().replace("base_url", "baseurl").split("baseurl").skip(1).filter_map(value).collect()
 }
 
-#[test]
-fn an_address_is_found_in_json_toml_and_a_list_of_variables() {
-    let text =
-        "{\"baseURL\": \"http://a/v1\"}\nbase_url = 'http://b'\nAI_BASE_URL=http://c\nurl = \"http://d\"";
-    assert_eq!(base_urls(text), ["http://a/v1", "http://b", "http://c"]);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_found_in_json_toml_and_a_list_of_variables() {
+        let text =
+            "{\"baseURL\": \"http://a/v1\"}\nbase_url = 'http://b'\nAI_BASE_URL=http://c\nurl = \"http://d\"";
+        assert_eq!(base_urls(text), ["http://a/v1", "http://b", "http://c"]);
+    }
 }

@@ -39,14 +39,19 @@ pub fn names() -> Vec<PathBuf> {
     names
 }
 
-#[test]
-fn every_clients_settings_are_guarded_at_home_in_this_project_and_in_any_other() {
-    let (home, places) = (Env::own().home(), places("/agent".as_ref(), "/project".as_ref()));
-    for path in ["/agent/settings.json", "/project/.mcp.json", "/project/.github/hooks"] {
-        assert!(places.contains(&path.into()), "{path}");
-    }
-    assert!(places.contains(&home.join(".cursor")));
-    for name in [".claude/settings.json", ".mcp.json", ".github/hooks", ".codex"] {
-        assert!(names().contains(&name.into()), "{name}");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_clients_settings_are_guarded_at_home_in_this_project_and_in_any_other() {
+        let (home, places) = (Env::own().home(), places("/agent".as_ref(), "/project".as_ref()));
+        for path in ["/agent/settings.json", "/project/.mcp.json", "/project/.github/hooks"] {
+            assert!(places.contains(&path.into()), "{path}");
+        }
+        assert!(places.contains(&home.join(".cursor")));
+        for name in [".claude/settings.json", ".mcp.json", ".github/hooks", ".codex"] {
+            assert!(names().contains(&name.into()), "{name}");
+        }
     }
 }

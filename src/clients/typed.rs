@@ -40,26 +40,31 @@ fn names_something(rest: &str, folders: &[&Path]) -> bool {
         || ends.chain([word.len()]).any(|end| exists(&word[..end]))
 }
 
-#[test]
-fn only_what_a_client_would_act_on_is_marked() {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("notes.txt"), "").unwrap();
-    let places = |text| special_places(text, super::DEFAULT, &[folder.path()]);
-    for text in ["npm i @angular/core", "me@notes.txt", "a / b! exit", "ask @alpha: now", "at @ noon"] {
-        assert_eq!(places(text), [0; 0], "{text}");
-    }
-    assert_eq!(special_places("see @otes", super::stored("gemini"), &[folder.path()]), [4]);
-    for text in ["/cost", "!ls", "@alpha hi", "Exit"] {
-        assert_eq!(places(text), [0], "{text}");
-    }
-    for text in [
-        "see @notes.txt",
-        "see @notes.txt, ok",
-        "see\n@./notes.txt#L1",
-        "see @\"a b\"",
-        "see @/etc",
-        "see @db:table",
-    ] {
-        assert_eq!(places(text), [4], "{text}");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_client_would_act_on_is_marked() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("notes.txt"), "").unwrap();
+        let places = |text| special_places(text, crate::clients::DEFAULT, &[folder.path()]);
+        for text in ["npm i @angular/core", "me@notes.txt", "a / b! exit", "ask @alpha: now", "at @ noon"] {
+            assert_eq!(places(text), [0; 0], "{text}");
+        }
+        assert_eq!(special_places("see @otes", crate::clients::stored("gemini"), &[folder.path()]), [4]);
+        for text in ["/cost", "!ls", "@alpha hi", "Exit"] {
+            assert_eq!(places(text), [0], "{text}");
+        }
+        for text in [
+            "see @notes.txt",
+            "see @notes.txt, ok",
+            "see\n@./notes.txt#L1",
+            "see @\"a b\"",
+            "see @/etc",
+            "see @db:table",
+        ] {
+            assert_eq!(places(text), [4], "{text}");
+        }
     }
 }

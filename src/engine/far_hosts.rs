@@ -31,11 +31,6 @@ fn if_readable<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Overv
 
 impl store::Format for Known {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Known>("far-host.json");
-}
-
 pub fn folder() -> PathBuf {
     store::private("far")
 }

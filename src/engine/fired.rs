@@ -20,11 +20,6 @@ impl store::Format for File {
     }
 }
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<File>("fired.json");
-}
-
 fn path(client: &str) -> PathBuf {
     store::private(format!("fired/{client}.json"))
 }

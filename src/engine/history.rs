@@ -148,28 +148,33 @@ fn summarise(events: &[Event], from: Timestamp, now: Option<Timestamp>) -> Summa
     summary
 }
 
-#[test]
-fn time_is_counted_by_state_within_the_period_and_only_while_the_agent_runs() {
-    let second = |n| Timestamp::from_second(n).unwrap();
-    let changed = |state| EventKind::Changed { state, reason: "why".into() };
-    let events = [
-        (0, EventKind::Prompted { text: "go".into() }),
-        (0, changed(State::Working)),
-        (10, changed(State::Waiting)),
-        (40, changed(State::Working)),
-        (45, EventKind::Replied { text: "done".into() }),
-        (45, changed(State::Done)),
-        (50, changed(State::Working)),
-        (52, EventKind::Ended { end: End::Crashed }),
-        (900, changed(State::Working)),
-    ];
-    let events = events.map(|(at, kind)| Event { at: second(at), agent: String::new(), kind });
-    let seconds = |from, now: Option<i64>| {
-        let summary = summarise(&events, second(from), now.map(second));
-        (summary.worked.as_secs(), summary.waited.as_secs(), summary.steps.len())
-    };
-    assert_eq!(
-        [seconds(0, None), seconds(0, Some(903)), seconds(30, None)],
-        [(17, 30, 3), (20, 30, 3), (7, 10, 2)]
-    );
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_is_counted_by_state_within_the_period_and_only_while_the_agent_runs() {
+        let second = |n| Timestamp::from_second(n).unwrap();
+        let changed = |state| EventKind::Changed { state, reason: "why".into() };
+        let events = [
+            (0, EventKind::Prompted { text: "go".into() }),
+            (0, changed(State::Working)),
+            (10, changed(State::Waiting)),
+            (40, changed(State::Working)),
+            (45, EventKind::Replied { text: "done".into() }),
+            (45, changed(State::Done)),
+            (50, changed(State::Working)),
+            (52, EventKind::Ended { end: End::Crashed }),
+            (900, changed(State::Working)),
+        ];
+        let events = events.map(|(at, kind)| Event { at: second(at), agent: String::new(), kind });
+        let seconds = |from, now: Option<i64>| {
+            let summary = summarise(&events, second(from), now.map(second));
+            (summary.worked.as_secs(), summary.waited.as_secs(), summary.steps.len())
+        };
+        assert_eq!(
+            [seconds(0, None), seconds(0, Some(903)), seconds(30, None)],
+            [(17, 30, 3), (20, 30, 3), (7, 10, 2)]
+        );
+    }
 }

@@ -11,8 +11,10 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Query;
 use crate::sys::clock;
+use crate::sys::refusal::refusal;
 use crate::sys::store;
 use crate::sys::store::log::log;
+use crate::sys::suggest;
 use crate::sys::tmux::{self, Key, ansi};
 
 /// tmux refuses the key while the screen keeps changing.
@@ -28,12 +30,13 @@ pub fn check(agent: &Agent) -> Result<bool> {
         State::Working => {
             ensure!(agent.is_in_front(), "{label} is not at the front of a pane, so no key can reach it")
         }
-        State::Waiting => {
-            bail!("{label} is waiting at a dialog, which Esc would answer\nhint: supervise deny {}", agent.id)
-        }
+        State::Waiting => bail!(
+            refusal!("{label} is waiting at a dialog, which Esc would answer")
+                .shell_hint(suggest::for_target("deny", &agent.id))
+        ),
         State::Unknown => bail!(
-            "it is not known whether {label} is in a turn, so no key was sent\nhint: supervise explain {}",
-            agent.id
+            refusal!("it is not known whether {label} is in a turn, so no key was sent")
+                .shell_hint(suggest::for_target("explain", &agent.id))
         ),
         State::Exited => bail!("{label} is not running"),
         State::Error | State::Done | State::Background | State::Idle => return Ok(false),
@@ -64,7 +67,8 @@ pub fn run(id: &str) -> Result<Option<Agent>> {
         });
         // It is not sent again, since that could end the turn which follows.
         after.map(Some).with_context(|| {
-            format!("{} was sent Esc, and still works\nhint: look at its pane, or try again", before.label())
+            refusal!("{} was sent Esc, and still works", before.label())
+                .hint("look at its pane, or try again")
         })
     })
 }
@@ -88,8 +92,8 @@ fn press(id: &str) -> Result<Option<Option<Agent>>> {
     for press in 0..agent.client.escapes_to_interrupt() {
         ensure!(
             pane.wait_until_input_is_read(),
-            "{} is not reading its keys, so no more were sent\nhint: look at its pane",
-            agent.label()
+            refusal!("{} is not reading its keys, so no more were sent", agent.label())
+                .hint("look at its pane")
         );
         std::thread::sleep(if press > 0 { BETWEEN_PRESSES } else { Duration::ZERO });
         let Some(look) = tmux::look(pane).filter(|_| agent.is_in_front()) else { return Ok(None) };

@@ -84,11 +84,6 @@ struct File {
 
 impl store::Format for File {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<File>("limits.json");
-}
-
 fn path() -> PathBuf {
     store::local("limits.json")
 }

@@ -15,11 +15,6 @@ struct Relayed {
 
 impl store::Format for Relayed {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Relayed>("relayed.json");
-}
-
 fn path() -> PathBuf {
     store::local("relayed.json")
 }

@@ -6,6 +6,7 @@ use crate::observe::agent::Agent;
 use crate::observe::names::Renamed;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
+use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
 use crate::sys::text;
@@ -24,7 +25,7 @@ pub fn check(snapshot: &Snapshot, name: &str, id: Option<&str>) -> Result<()> {
     ensure!(!snapshot.servers.panes().any(|pane| pane.is_at(name)), "{name:?} is the address of a pane");
     ensure!(
         !is_taken(snapshot, name, id),
-        "the name {name:?} is taken\nhint: `supervise status` shows by whom"
+        refusal!("the name {name:?} is taken").shell_hint("`supervise status` shows by whom")
     );
     Ok(())
 }

@@ -25,11 +25,6 @@ pub struct Kept {
 
 impl store::Format for Kept {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Kept>("web-address.json");
-}
-
 pub fn new_token() -> String {
     text::random(TOKEN_BYTES)
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::sys::refusal::Refusal;
+use crate::sys::refusal::refusal;
 use crate::sys::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -114,7 +116,7 @@ pub fn shown(questions: &[Question]) -> String {
 }
 
 /// Checks one answer for each question. Any error lists the questions.
-pub fn pick(questions: &[Question], choices: &[Choice]) -> Result<Vec<Picked>, String> {
+pub fn pick(questions: &[Question], choices: &[Choice]) -> Result<Vec<Picked>, Refusal> {
     let picked = match choices.len() == questions.len() {
         true => questions.iter().zip(choices).map(|(question, choice)| question.pick(choice)).collect(),
         false => {
@@ -122,24 +124,27 @@ pub fn pick(questions: &[Question], choices: &[Choice]) -> Result<Vec<Picked>, S
         }
     };
     picked.map_err(|why| {
-        format!(
-            "{why}:\n{}\nhint: for each question give a number, a label, or --text WORDS",
-            shown(questions)
-        )
+        refusal!("{why}:\n{}", shown(questions))
+            .shell_hint("for each question give a number, a label, or --text WORDS")
     })
 }
 
-#[test]
-fn an_option_is_picked_by_its_number_or_its_label_and_never_by_a_guess() {
-    let options = ["2", "4", "Yes, please"]
-        .map(|label| QuestionOption { label: label.into(), description: String::new() });
-    let question = Question { text: "How many?".into(), options: options.into(), takes_several: true };
-    let pick = |words: &str| question.pick(&Choice::Options(words.into()));
-    assert_eq!(pick("yes, please"), Ok(Picked::Options(vec![2])));
-    assert_eq!(pick("3, 4,1,1"), Ok(Picked::Options(vec![0, 1, 2])));
-    assert_eq!(pick("2."), Ok(Picked::Options(vec![1])));
-    assert!(["2", "0", "5", "", "Yes"].into_iter().all(|words| pick(words).is_err()));
-    assert!(question.read("5").is_err() && question.read("five") == Ok(Choice::Text("five".into())));
-    assert!(question.pick(&Choice::Text(" ".into())).is_err());
-    assert!(Question { takes_several: false, ..question }.pick(&Choice::Options("1,3".into())).is_err());
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_option_is_picked_by_its_number_or_its_label_and_never_by_a_guess() {
+        let options = ["2", "4", "Yes, please"]
+            .map(|label| QuestionOption { label: label.into(), description: String::new() });
+        let question = Question { text: "How many?".into(), options: options.into(), takes_several: true };
+        let pick = |words: &str| question.pick(&Choice::Options(words.into()));
+        assert_eq!(pick("yes, please"), Ok(Picked::Options(vec![2])));
+        assert_eq!(pick("3, 4,1,1"), Ok(Picked::Options(vec![0, 1, 2])));
+        assert_eq!(pick("2."), Ok(Picked::Options(vec![1])));
+        assert!(["2", "0", "5", "", "Yes"].into_iter().all(|words| pick(words).is_err()));
+        assert!(question.read("5").is_err() && question.read("five") == Ok(Choice::Text("five".into())));
+        assert!(question.pick(&Choice::Text(" ".into())).is_err());
+        assert!(Question { takes_several: false, ..question }.pick(&Choice::Options("1,3".into())).is_err());
+    }
 }

@@ -18,7 +18,7 @@ pub mod question;
 pub mod reason;
 pub mod record;
 pub mod recovery;
-pub mod refusal;
+
 pub mod report;
 pub mod request;
 pub mod screen;

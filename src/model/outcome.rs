@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::process::NamedProcess;
 use super::recovery::ResumeEntry;
-use super::refusal::{Code, Refusal};
 use super::report::{AgentSummary, Frame, LogLine, PathText};
 use super::status::AgentEntry;
+use crate::sys::refusal::{Code, Refusal};
 use crate::sys::tmux::PaneId;
 
 /// What a request tells while it is still being carried out.

@@ -101,9 +101,14 @@ impl<K: Clone + Default + PartialEq> From<Reason<K>> for Stored<K> {
     }
 }
 
-#[test]
-fn a_reason_is_read_back_with_its_kind_or_from_its_words_alone() {
-    let typed = Dialog::Question { options: vec!["Red".into()] }.saying("Which?");
-    assert_eq!(serde_json::from_value::<Reason<Dialog>>(serde_json::json!(typed)).unwrap(), typed);
-    assert_eq!(serde_json::from_str::<Reason<Failure>>("\"no\"").unwrap(), Failure::Other.saying("no"));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_is_read_back_with_its_kind_or_from_its_words_alone() {
+        let typed = Dialog::Question { options: vec!["Red".into()] }.saying("Which?");
+        assert_eq!(serde_json::from_value::<Reason<Dialog>>(serde_json::json!(typed)).unwrap(), typed);
+        assert_eq!(serde_json::from_str::<Reason<Failure>>("\"no\"").unwrap(), Failure::Other.saying("no"));
+    }
 }

@@ -52,12 +52,6 @@ pub fn full_name(name: &str, lead_name: Option<&str>) -> String {
     lead_name.map_or(name.into(), |lead| format!("{name}@{lead}"))
 }
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<AgentRecord>("agent-record.json");
-    store::check_sample::<AgentRecord>("../3/agent-record.json");
-}
-
 /// How an agent was started. It has no `Debug`, because a command line may hold keys.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::{AgentRecord, End};
-use super::refusal::{Code, Refusal};
+use crate::sys::refusal::refusal;
+use crate::sys::refusal::{Code, Refusal};
+use crate::sys::suggest;
 use crate::sys::tmux::PaneId;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -50,7 +52,7 @@ impl EndedEntry {
 
 /// The command that brings an agent back.
 pub fn resume_command(id: &str) -> String {
-    format!("supervise resume {id}")
+    suggest::for_target("resume", id)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +87,9 @@ pub struct ResumeEntry {
     pub name: String,
     pub outcome: ResumeOutcome,
     pub message: String,
+    /// What to do next, at a shell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
     pub pane: Option<PaneId>,
     pub socket: Option<String>,
     /// What is not as it was, or is not known.
@@ -101,6 +106,11 @@ impl ResumeEntry {
         } else {
             Err(Refusal::new(Code::Failed, summary))
         }
+    }
+
+    /// Its message, and its hint on a line of its own.
+    pub fn told(&self) -> String {
+        Refusal { shell_hint: self.hint.clone(), ..refusal!("{}", self.message) }.to_string()
     }
 
     pub fn went_well(&self) -> bool {

@@ -135,9 +135,7 @@ pub struct Check {
 
 impl Check {
     pub fn ok(topic: &str, text: impl AsRef<str>) -> Self {
-        // An error's hint is dropped, since a check has a fix of its own.
-        let text = text.as_ref().split("\nhint").next().unwrap_or_default();
-        Self { topic: topic.into(), verdict: Verdict::Ok, text: text::line(text, 2000), fix: None }
+        Self { topic: topic.into(), verdict: Verdict::Ok, text: text::line(text.as_ref(), 2000), fix: None }
     }
 
     pub fn note(topic: &str, text: impl AsRef<str>) -> Self {

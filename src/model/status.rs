@@ -133,6 +133,9 @@ pub struct AgentView {
     pub run: Option<String>,
     /// What is worth knowing besides its state.
     pub marks: Vec<String>,
+    /// The same in a word each, for a narrow row.
+    #[serde(default)]
+    pub short_marks: Vec<String>,
     /// A clean-up would close it.
     pub is_closable_orphan: bool,
     pub request: Option<RequestView>,
@@ -149,12 +152,6 @@ impl AgentView {
     /// The word for its state. A dialog counts once, so a lead that shows a teammate's is not called waiting.
     pub fn state_word(&self) -> &'static str {
         if self.entry.only_relays { "relaying" } else { self.entry.state.name() }
-    }
-
-    /// Its marks without their explanations, for a narrow row. The lead's row says where a dialog is.
-    pub fn short_marks(&self) -> impl Iterator<Item = &str> {
-        let marks = self.marks.iter().skip(usize::from(self.entry.answer_in.is_some()));
-        marks.filter_map(|mark| mark.split(": ").next())
     }
 
     /// `alpha@api (%3 work:1.2)`.
@@ -186,6 +183,15 @@ pub struct RequestView {
     pub is_question: bool,
     /// Where else a person can answer it, after why they cannot from here, if so.
     pub hint: String,
+    /// The command that goes there.
+    #[serde(default)]
+    pub command: Option<String>,
+}
+
+impl RequestView {
+    pub fn hint_with_command(&self) -> String {
+        self.command.as_ref().map_or(self.hint.clone(), |command| format!("{}: {command}", self.hint))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

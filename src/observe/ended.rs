@@ -10,7 +10,9 @@ use super::{names, target};
 use crate::model::action::Target;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
+use crate::sys::refusal::refusal;
 use crate::sys::store::{self, Stored};
+use crate::sys::suggest;
 use crate::sys::{clock, paths, text};
 
 const MOST_CANDIDATES: usize = 10;
@@ -26,11 +28,16 @@ pub fn load(snapshot: &Snapshot, id: &str) -> Result<Option<AgentRecord>> {
     match store::inspect(&AgentRecord::path(id))? {
         Stored::Sound(record) => Ok(Some(record)),
         Stored::Missing => Ok(None),
-        Stored::Damaged => bail!(
-            "its record {} is damaged, and is left as it is\nhint: resume it with its client's own command, and \
-             then run `supervise resume --forget {id}`",
-            paths::shown(&AgentRecord::path(id))
-        ),
+        Stored::Damaged => {
+            let forget = suggest::for_target("resume --forget", id);
+            let what = refusal!(
+                "its record {} is damaged, and is left as it is",
+                paths::shown(&AgentRecord::path(id))
+            );
+            bail!(
+                what.shell_hint(format!("resume it with its client's own command, and then run `{forget}`"))
+            )
+        }
     }
 }
 
@@ -59,8 +66,8 @@ pub fn matching(snapshot: &Snapshot, word: &str) -> Result<Vec<AgentRecord>> {
     }
     if records.is_empty() {
         bail!(
-            "no agent or team of the last 30 days is called {:?}\nhint: `supervise history` lists them",
-            text::line(word, 200)
+            refusal!("no agent or team of the last 30 days is called {:?}", text::line(word, 200))
+                .shell_hint("`supervise history` lists them")
         );
     }
     Ok(records)
@@ -102,7 +109,10 @@ pub fn resolve(snapshot: &Snapshot, target: &Target) -> Result<Vec<String>> {
         _ => {
             let candidates: String = named.iter().take(MOST_CANDIDATES).map(describe).collect();
             let word = text::line(word, 200);
-            bail!("{word:?} is ambiguous; it could mean:{candidates}\nhint: use an id from the first column")
+            bail!(
+                refusal!("{word:?} is ambiguous; it could mean:{candidates}")
+                    .hint("use an id from the first column")
+            )
         }
     }
 }

@@ -88,37 +88,37 @@ impl LastOwner {
     }
 }
 
-#[test]
-fn the_samples_open_whole() {
-    store::check_sample::<Claim>("resume-claim.json");
-    store::check_sample::<LastOwner>("session-owner.json");
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[test]
-fn a_claim_is_only_in_the_pane_whose_very_process_has_taken_it() {
-    let own = crate::sys::process::own_lineage().next().unwrap();
-    let (id, socket) = ("%1".parse().unwrap(), PathBuf::new());
-    let pane = PaneRef {
-        id,
-        socket,
-        server: own.id(),
-        pane_pid: Some(own.pid),
-        pane_start: Some(own.start),
-        pane_command: None,
-    };
-    let taken_by = |process| Claim {
-        token: String::new(),
-        session: None,
-        window: None,
-        start: None,
-        process: Some(process),
-    };
-    let mut elsewhere = serde_json::json!(own.id());
-    elsewhere["space"] = "another host".into();
-    assert!(
-        taken_by(own.id()).is_in(&pane) && !taken_by(serde_json::from_value(elsewhere).unwrap()).is_in(&pane)
-    );
-    for other in [PaneRef { pane_pid: None, ..pane.clone() }, PaneRef { pane_start: None, ..pane }] {
-        assert!(!taken_by(own.id()).is_in(&other));
+    #[test]
+    fn a_claim_is_only_in_the_pane_whose_very_process_has_taken_it() {
+        let own = crate::sys::process::own_lineage().next().unwrap();
+        let (id, socket) = ("%1".parse().unwrap(), PathBuf::new());
+        let pane = PaneRef {
+            id,
+            socket,
+            server: own.id(),
+            pane_pid: Some(own.pid),
+            pane_start: Some(own.start),
+            pane_command: None,
+        };
+        let taken_by = |process| Claim {
+            token: String::new(),
+            session: None,
+            window: None,
+            start: None,
+            process: Some(process),
+        };
+        let mut elsewhere = serde_json::json!(own.id());
+        elsewhere["space"] = "another host".into();
+        assert!(
+            taken_by(own.id()).is_in(&pane)
+                && !taken_by(serde_json::from_value(elsewhere).unwrap()).is_in(&pane)
+        );
+        for other in [PaneRef { pane_pid: None, ..pane.clone() }, PaneRef { pane_start: None, ..pane }] {
+            assert!(!taken_by(own.id()).is_in(&other));
+        }
     }
 }

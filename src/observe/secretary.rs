@@ -30,11 +30,6 @@ pub struct Appointment {
 
 impl store::Format for Appointment {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Appointment>("secretary.json");
-}
-
 impl Appointment {
     /// A move under its client's daemon is the only change of process that leaves it the agent that was named.
     fn names(&self, agent: &Agent) -> bool {

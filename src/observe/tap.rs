@@ -35,25 +35,6 @@ impl Heard {
 
 impl store::Format for Heard {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Heard>("osc.json");
-}
-
-#[test]
-fn what_was_heard_of_one_agent_says_nothing_of_those_before_and_after_it() {
-    let own = crate::sys::process::own_lineage().next().unwrap().id();
-    let at = |seconds| own.start.plus(std::time::Duration::from_secs(seconds));
-    let started = |seconds| {
-        let mut process = own.clone();
-        process.start = at(seconds);
-        process
-    };
-    let (outlived, until) = (Some(started(1)), Some(at(3)));
-    let heard = Heard { tap: own.clone(), latest: None, is_silent: false, outlived, until };
-    assert_eq!([0, 1, 2, 4].map(|seconds| heard.has_outlived(&started(seconds))), [false, true, true, false]);
-}
-
 pub fn folder() -> PathBuf {
     store::private("osc")
 }
@@ -69,4 +50,26 @@ pub fn load(pane: &PaneRef) -> Option<Heard> {
 pub fn latest(pane: &PaneRef) -> Option<Stamped> {
     let heard = load(pane)?;
     heard.latest.filter(|_| heard.tap.is_alive())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_heard_of_one_agent_says_nothing_of_those_before_and_after_it() {
+        let own = crate::sys::process::own_lineage().next().unwrap().id();
+        let at = |seconds| own.start.plus(std::time::Duration::from_secs(seconds));
+        let started = |seconds| {
+            let mut process = own.clone();
+            process.start = at(seconds);
+            process
+        };
+        let (outlived, until) = (Some(started(1)), Some(at(3)));
+        let heard = Heard { tap: own.clone(), latest: None, is_silent: false, outlived, until };
+        assert_eq!(
+            [0, 1, 2, 4].map(|seconds| heard.has_outlived(&started(seconds))),
+            [false, true, true, false]
+        );
+    }
 }

@@ -6,6 +6,7 @@ use super::agent::Agent;
 use super::names;
 use super::snapshot::Snapshot;
 use crate::model::action::{RunRef, Target};
+use crate::sys::refusal::refusal;
 use crate::sys::text;
 
 pub enum Resolved<'a> {
@@ -90,10 +91,15 @@ fn resolve<'a>(snapshot: &'a Snapshot, word: &str) -> Result<Resolved<'a>> {
     if candidates.is_empty() {
         let troubles = snapshot.fault.iter().cloned().chain(snapshot.unreachable());
         let trouble: String = troubles.map(|why| format!("; {why}")).collect();
-        bail!("no agent or team is called {word:?}{trouble}\nhint: `supervise status` lists them");
+        bail!(
+            refusal!("no agent or team is called {word:?}{trouble}")
+                .shell_hint("`supervise status` lists them")
+        );
     }
     let candidates: String = candidates.into_iter().map(describe).collect();
-    bail!("{word:?} is ambiguous; it could mean:{candidates}\nhint: use an id from the first column")
+    bail!(
+        refusal!("{word:?} is ambiguous; it could mean:{candidates}").hint("use an id from the first column")
+    )
 }
 
 /// Whether the word already means, or may mean, something other than this agent.

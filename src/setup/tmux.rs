@@ -102,11 +102,16 @@ pub fn run(socket: &Path, binary: &Path, dry_run: bool) -> Result<Vec<TmuxChange
     Ok(changes)
 }
 
-#[test]
-fn the_mark_follows_the_name_and_never_lands_inside_a_condition() {
-    assert_eq!(
-        with_mark("#I:#W#{?window_flags,#{window_flags}, }"),
-        "#I:#W#{E:@supervise_mark}#{?window_flags,#{window_flags}, }"
-    );
-    assert_eq!(with_mark("#{?a,#W,#T}"), "#{?a,#W,#T}#{E:@supervise_mark}");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mark_follows_the_name_and_never_lands_inside_a_condition() {
+        assert_eq!(
+            with_mark("#I:#W#{?window_flags,#{window_flags}, }"),
+            "#I:#W#{E:@supervise_mark}#{?window_flags,#{window_flags}, }"
+        );
+        assert_eq!(with_mark("#{?a,#W,#T}"), "#{?a,#W,#T}#{E:@supervise_mark}");
+    }
 }

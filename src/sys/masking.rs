@@ -53,25 +53,30 @@ pub fn mask(text: &str) -> String {
     shown.join(" ")
 }
 
-#[test]
-fn a_command_is_masked_where_it_may_hold_a_secret_and_nowhere_else() {
-    for command in [
-        "curl -H 'Authorization: Bearer hunter' -H \"authorization: Other hunter\" -H Authorization: BEARER hunter",
-        "curl -H \"X-Api-Key:hunter\" -u me:hunter 'https://example.com/?token=hunter' -H 'Cookie: a=b; c=hunter'",
-        "PGPASSWORD='a hunter b' psql postgres://me:hunter@db -c \"ALTER ROLE me WITH PASSWORD 'hunter'\"",
-        "mysql -uroot -phunter; deploy --password \"my hunter\" --token=hunter --secret \\  hunter; sshpass -p hunter",
-        "aws configure set aws_secret_access_key hunter; API_KEY = 'hunter'; secret set DB_PASSWORD --body hunter",
-        "echo hunter | docker login --password-stdin",
-        "echo sk-hunter-made-up ghp_hunter0123456789…",
-    ] {
-        assert!(!mask(command).contains("hunter"), "{}", mask(command));
-    }
-    assert_eq!(mask("Bash: deploy --token abc now"), "Bash: deploy --token ••• now");
-    for plain in [
-        "Bash: git commit -a -m x && mkdir -p a && find . -print",
-        "Edit: src/auth/keys.rs",
-        "Which key to use?",
-    ] {
-        assert_eq!(mask(plain), plain);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_masked_where_it_may_hold_a_secret_and_nowhere_else() {
+        for command in [
+            "curl -H 'Authorization: Bearer hunter' -H \"authorization: Other hunter\" -H Authorization: BEARER hunter",
+            "curl -H \"X-Api-Key:hunter\" -u me:hunter 'https://example.com/?token=hunter' -H 'Cookie: a=b; c=hunter'",
+            "PGPASSWORD='a hunter b' psql postgres://me:hunter@db -c \"ALTER ROLE me WITH PASSWORD 'hunter'\"",
+            "mysql -uroot -phunter; deploy --password \"my hunter\" --token=hunter --secret \\  hunter; sshpass -p hunter",
+            "aws configure set aws_secret_access_key hunter; API_KEY = 'hunter'; secret set DB_PASSWORD --body hunter",
+            "echo hunter | docker login --password-stdin",
+            "echo sk-hunter-made-up ghp_hunter0123456789…",
+        ] {
+            assert!(!mask(command).contains("hunter"), "{}", mask(command));
+        }
+        assert_eq!(mask("Bash: deploy --token abc now"), "Bash: deploy --token ••• now");
+        for plain in [
+            "Bash: git commit -a -m x && mkdir -p a && find . -print",
+            "Edit: src/auth/keys.rs",
+            "Which key to use?",
+        ] {
+            assert_eq!(mask(plain), plain);
+        }
     }
 }

@@ -67,11 +67,6 @@ struct Announced {
 
 impl store::Format for Announced {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Announced>("announced.json");
-}
-
 fn path() -> PathBuf {
     store::local("announced.json")
 }

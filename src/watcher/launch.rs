@@ -41,11 +41,6 @@ struct Holder {
 
 impl store::Format for Holder {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Holder>("watcher.json");
-}
-
 fn version() -> Vec<u32> {
     env!("CARGO_PKG_VERSION").split(['.', '-']).map_while(|part| part.parse().ok()).collect()
 }

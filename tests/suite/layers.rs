@@ -120,8 +120,16 @@ fn faces_use_only_api_model_and_pure_helpers() {
     if is_source_absent() {
         return;
     }
-    let everywhere =
-        ["ui", "api", "model", "sys::text", "sys::clock", "sys::tmux::ansi", "sys::tmux::literal"];
+    let everywhere = [
+        "ui",
+        "api",
+        "model",
+        "sys::text",
+        "sys::clock",
+        "sys::refusal",
+        "sys::tmux::ansi",
+        "sys::tmux::literal",
+    ];
     for (file, text) in sources("src/ui".as_ref()) {
         // These two write the manual and open the browser where the user sits, whichever host runs the agents.
         let here: &[&str] = match module_of(&file)[..] {

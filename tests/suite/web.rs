@@ -5,6 +5,8 @@ use std::net::TcpStream;
 use std::process::{Child, Stdio};
 
 use crate::support::*;
+use tungstenite::WebSocket;
+use tungstenite::client::IntoClientRequest;
 
 struct Site {
     server: Child,
@@ -50,10 +52,30 @@ impl Site {
         (reply[9..12].parse().unwrap(), reply)
     }
 
-    fn changes(&self) -> impl Iterator<Item = Value> + use<> {
-        let lines = BufReader::new(self.open("GET", &format!("{}events", self.root), "", "")).lines();
-        lines.filter_map(|line| serde_json::from_str(line.unwrap().strip_prefix("data: ")?).ok())
+    fn connect(&self) -> WebSocket<TcpStream> {
+        let stream = TcpStream::connect(&self.host).unwrap();
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+        let mut request = format!("ws://{}{}socket", self.host, self.root).into_client_request().unwrap();
+        request.headers_mut().insert("Origin", format!("http://{}", self.host).parse().unwrap());
+        tungstenite::client(request, stream).unwrap().0
     }
+
+    fn changes(&self) -> impl Iterator<Item = Value> + use<> {
+        messages(self.connect()).filter_map(|mut message| message.get_mut("change").map(Value::take))
+    }
+
+    /// Does what a button of the page does, and returns the reply.
+    fn act(&self, action: Value) -> Value {
+        let mut socket = self.connect();
+        let request = json!({"act": {"serial": 1, "ticket": u32::MAX, "action": action, "dry_run": false}});
+        socket.send(request.to_string().into()).unwrap();
+        messages(socket).find(|message| message["serial"] == 1).unwrap()
+    }
+}
+
+fn messages(mut socket: WebSocket<TcpStream>) -> impl Iterator<Item = Value> {
+    std::iter::from_fn(move || socket.read().ok())
+        .filter_map(|message| serde_json::from_slice(&message.into_data()).ok())
 }
 
 impl Drop for Site {
@@ -63,21 +85,17 @@ impl Drop for Site {
 }
 
 #[test]
-fn it_needs_its_token_host_and_origin_and_changes_nothing_on_get() {
+fn it_needs_its_token_host_and_origin() {
     let w = World::with_config("[approvals]\nenabled = true");
     let (agent, site) = (w.claude("status"), Site::start(&w));
     assert!(site.host.starts_with("127.0.0.1:") && site.root != Site::start(&w).root);
     let (status, page) = site.fetch("GET", &site.root, "Host: localhost:1234\r\n", "");
     assert!(status == 200 && page.contains("content-security-policy: default-src 'none'"));
-    let (act, json) = (format!("{}act", site.root), "Content-Type: application/json\r\n");
-    let stop = json!({"action": "stop", "id": w.agent(&agent.pane)["id"]}).to_string();
+    let socket = format!("{}socket", site.root);
+    let upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
     let near_miss = format!("{}x/", &site.root[..site.root.len() - 2]);
-    for path in ["/", "/app.js", "/events", "/act", &near_miss, &format!("{near_miss}act")] {
-        assert_eq!(
-            (site.fetch("GET", path, "", "").0, site.fetch("POST", path, json, &stop).0),
-            (403, 403),
-            "{path}"
-        );
+    for path in ["/", "/app.js", "/socket", &near_miss, &format!("{near_miss}socket")] {
+        assert_eq!(site.fetch("GET", path, upgrade, "").0, 403, "{path}");
     }
     for foreign in [
         "Host: other.example",
@@ -86,15 +104,15 @@ fn it_needs_its_token_host_and_origin_and_changes_nothing_on_get() {
         "Origin: null",
         "Origin: http://127.0.0.1:1",
     ] {
-        assert_eq!(site.fetch("POST", &act, &format!("{foreign}\r\n{json}"), &stop).0, 403, "{foreign}");
+        assert_eq!(site.fetch("GET", &socket, &format!("{foreign}\r\n{upgrade}"), "").0, 403, "{foreign}");
     }
-    assert_eq!((site.fetch("GET", &act, json, &stop).0, site.fetch("POST", &act, "", &stop).0), (405, 415));
+    for path in ["act", "events"] {
+        assert_eq!(site.fetch("GET", &format!("{}{path}", site.root), "", "").0, 404);
+    }
     let id = agent.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
-    let answer = json!({"action": "answer", "id": id, "decision": "approve"}).to_string();
-    assert!(
-        site.fetch("POST", &act, json, &answer).1.contains("not started by a person") && agent.is_untouched()
-    );
-    assert_eq!(site.fetch("POST", &act, json, &stop).0, 200);
+    let reply = site.act(json!({"action": "answer", "id": id, "decision": "approve"}));
+    assert!(reply["error"].as_str().unwrap().contains("not started by a person") && agent.is_untouched());
+    assert!(site.act(json!({"action": "stop", "id": w.agent(&agent.pane)["id"]}))["error"].is_null());
     assert!(!is_alive(agent.pid));
 }
 
@@ -170,10 +188,8 @@ fn its_clean_up_finds_an_orphan_on_a_server_in_an_unusual_place() {
     let wall = site.changes().next().unwrap();
     let tiles = wall["tiles"].as_object().unwrap().iter();
     let ids: Vec<_> = tiles.filter(|(_, tile)| tile["facts"]["orphan"] == true).map(|(id, _)| id).collect();
-    let cleanup = json!({"action": "cleanup", "ids": ids}).to_string();
-    let (status, reply) =
-        site.fetch("POST", &format!("{}act", site.root), "Content-Type: application/json\r\n", &cleanup);
-    assert!(status == 200 && !is_alive(orphan.pid), "{reply}");
+    let reply = site.act(json!({"action": "cleanup", "ids": ids}));
+    assert!(reply["error"].is_null() && !is_alive(orphan.pid), "{reply}");
 }
 
 #[test]
@@ -183,8 +199,7 @@ fn its_clean_up_stops_only_the_orphans_that_were_shown_and_a_teams_stop_no_secre
     let [shown, other] = ["alpha", "beta"].map(|name| lead.mate(Mate::Current, name, ""));
     w.kill(lead.pid);
     for (action, agent) in [("cleanup", &shown), ("stop_team", &secretary)] {
-        let body = json!({"action": action, "ids": [agent.agent_id()]}).to_string();
-        site.fetch("POST", &format!("{}act", site.root), "Content-Type: application/json\r\n", &body);
+        site.act(json!({"action": action, "ids": [agent.agent_id()]}));
     }
     assert!(shown.is_gone() && other.is_untouched() && secretary.is_untouched());
 }
@@ -257,7 +272,7 @@ fn a_link_opens_only_with_the_cookie_that_the_public_name_alone_sets() {
         ("/agent/abc", cookie.clone()),
         ("/agent/abc", format!("{public}Cookie: supervise_other=\r\n")),
         ("/agent/abc", format!("{public}{cookie}Origin: https://other.example\r\n")),
-        ("/events", format!("{public}{cookie}")),
+        ("/socket", format!("{public}{cookie}")),
         (&site.root, format!("{public}Origin: http://desk.example.net\r\n")),
     ] {
         let (status, reply) = site.fetch("GET", path, &headers, "");

@@ -1,10 +1,6 @@
 //! Makes another host's reply fit to be shown here. Its agents are called `far/NAME`, which is also a target,
 //! and it names no pane, socket or pid, which an old script would use on this machine.
 
-use std::sync::LazyLock;
-
-use regex_lite::{Captures, Regex};
-
 use crate::api::host::Reply;
 use crate::model::outcome::{Progress, StopEntry, StopResult};
 use crate::model::proposal::ProposalEntry;
@@ -21,27 +17,8 @@ fn prefix(host: &str, name: &mut String) {
     *name = format!("{host}/{}", text::line(name, 200));
 }
 
-/// Points each command that the text suggests at the host, since as it stands it would act on this machine.
-fn repoint(host: &str, text: &mut String) {
-    static COMMAND: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let on_host = "cleanup|doctor|log|new|resume --all";
-        let on_target =
-            "answer|approve|deny|explain|history|interrupt|jump|keep|last|rename|resume|stop(?: --force)?";
-        Regex::new(&format!(r"(supervise (?:{on_host}))\b|(supervise (?:{on_target}) )([^-\s])")).ok()
-    });
-    let change = |found: &Captures| match found.get(1) {
-        Some(command) => format!("{} --host {host}", command.as_str()),
-        None => format!("{}{host}/{}", &found[2], &found[3]),
-    };
-    if let Some(command) = COMMAND.as_ref().filter(|_| text.contains("supervise ")) {
-        *text = command.replace_all(text, change).into_owned();
-    }
-}
-
 /// Something that the host has said, as it is to be read here.
 pub fn sentence(host: &str, text: &str) -> String {
-    let mut text = text.to_owned();
-    repoint(host, &mut text);
     format!("{host}: {text}")
 }
 
@@ -57,7 +34,6 @@ pub fn progress(host: &str, mut progress: Progress) -> Progress {
 
 fn request(host: &str, request: &mut RequestView) {
     prefix(host, &mut request.asker);
-    repoint(host, &mut request.hint);
 }
 
 fn proposal(host: &str, proposal: &mut ProposalEntry) {
@@ -104,14 +80,12 @@ pub fn reply(host: &str, mut reply: Reply) -> Reply {
             outcome.removed.iter_mut().for_each(|path| path.full.insert_str(0, &format!("{host}:")));
             for suspect in &mut outcome.suspects {
                 entry(host, &mut suspect.agent);
-                repoint(host, &mut suspect.command);
             }
         }
         Reply::Resume(entries) | Reply::Forget(entries) => {
             for entry in entries {
                 (entry.pane, entry.socket) = (None, None);
                 say(&mut entry.message);
-                entry.notes.iter_mut().for_each(|note| repoint(host, note));
             }
         }
         Reply::Launch(launched) => {
@@ -169,7 +143,12 @@ fn view(host: &str, agent: &mut AgentView) {
     entry(host, &mut agent.entry);
     agent.place_to_visit = None;
     agent.marks.truncate(MOST_LINES);
-    [&mut agent.headline, &mut agent.whereabouts].into_iter().chain(&mut agent.marks).for_each(one_line);
+    agent.short_marks.truncate(MOST_LINES);
+    [&mut agent.headline, &mut agent.whereabouts]
+        .into_iter()
+        .chain(&mut agent.marks)
+        .chain(&mut agent.short_marks)
+        .for_each(one_line);
     agent.team_label.iter_mut().chain([&mut agent.full_name]).for_each(|name| prefix(host, name));
     agent.request.take_if(|request| !is_id(&request.id));
     agent.request.iter_mut().for_each(|asked| request(host, asked));
@@ -192,22 +171,5 @@ pub fn overview(host: &str, overview: &mut Overview) {
     shared_trees.truncate(MOST_LINES);
     for line in notices.iter_mut().map(|notice| &mut notice.text).chain(problems).chain(shared_trees) {
         *line = sentence(host, &text::line(line, LONGEST_LINE));
-    }
-}
-
-#[test]
-fn a_suggested_command_is_pointed_at_its_host() {
-    for (theirs, ours) in [
-        ("hint: supervise jump 'my api'", "hint: supervise jump far/'my api'"),
-        (
-            "`supervise resume --all`, or supervise resume 1f",
-            "`supervise resume --all --host far`, or supervise resume far/1f",
-        ),
-        (
-            "run supervise cleanup; see `supervise stop`",
-            "run supervise cleanup --host far; see `supervise stop`",
-        ),
-    ] {
-        assert_eq!(sentence("far", theirs), format!("far: {ours}"));
     }
 }

@@ -19,6 +19,7 @@ use crate::sys::{clock, ssh, text};
 const MOST_NOISE: u64 = 64 << 10;
 
 pub struct Connection {
+    name: String,
     ssh: Child,
     /// A thread does the writing, which blocks once a frozen link's buffers are full.
     outgoing: Sender<Vec<u8>>,
@@ -72,11 +73,14 @@ impl Connection {
             }
             tell(Err(end.err().flatten()));
         });
-        Ok(Self { ssh, outgoing, heard, complaints })
+        let connection = Self { name: host.name.clone(), ssh, outgoing, heard, complaints };
+        // The far end learns its name from any message.
+        connection.send(0, ToFar::Ping);
+        Ok(connection)
     }
 
     pub fn send(&self, serial: u64, body: ToFar) {
-        let _ = self.outgoing.send(wire::encode(&Numbered { serial, body }));
+        let _ = self.outgoing.send(wire::encode(&Numbered { serial, called: Some(self.name.clone()), body }));
     }
 
     pub fn heard(&self) -> Instant {

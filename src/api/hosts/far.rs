@@ -19,10 +19,11 @@ use crate::model::action::Actor;
 use crate::model::host::{Problem, Trouble};
 use crate::model::outcome::Progress;
 use crate::model::question::{Question, Wait};
-use crate::model::refusal::{Code, Refusal};
 use crate::observe::caller::{self, Asker};
 use crate::observe::snapshot::{self, Query};
 use crate::sys::clock;
+use crate::sys::refusal::refusal;
+use crate::sys::refusal::{Code, Refusal};
 use crate::watcher;
 
 /// How long after the end of a wait its answer may come.
@@ -99,10 +100,9 @@ impl Far {
 
     fn not_sent(&self, trouble: &Trouble, is_action: bool) -> Refusal {
         let outcome = if is_action { "; nothing was done there" } else { "" };
-        Refusal::new(
-            Code::Unreachable,
-            format!("{} {}{outcome}\nhint: supervise doctor", self.name, trouble.reason),
-        )
+        refusal!("{} {}{outcome}", self.name, trouble.reason)
+            .shell_hint("supervise doctor")
+            .code(Code::Unreachable)
     }
 
     fn lost(&self, sent: Instant, is_action: bool) -> Refusal {
@@ -112,12 +112,12 @@ impl Far {
         // The request may still be on its way, and this must not be said before it has expired.
         std::thread::sleep(EXPIRES_AFTER.saturating_sub(sent.elapsed()));
         let name = &self.name;
-        let why = format!(
-            "the connection to {name} was lost before it answered, so it is not known whether this was done\n\
-             hint: do not repeat it blindly, since a message that was accepted is still delivered; \
-             once {name} is back, `supervise log --host {name}` shows what happened"
+        let what = format!(
+            "the connection to {name} was lost before it answered, so it is not known whether this was done"
         );
-        Refusal::new(Code::OutcomeUnknown, why)
+        Refusal::new(Code::OutcomeUnknown, what)
+            .hint("do not repeat it blindly, since a message that was accepted is still delivered")
+            .shell_hint(format!("once {name} is back, `supervise log --host {name}` shows what happened"))
     }
 }
 
@@ -193,13 +193,8 @@ impl Far {
         let (sent, call) = (Instant::now(), ToFar::Call { request: json!(request), options, expires });
         let mut exchange = self.begin(&call).map_err(|trouble| self.not_sent(&trouble, is_action))?;
         let unreadable = |_| {
-            Refusal::new(
-                Code::Failed,
-                format!(
-                    "the answer of {} cannot be read\nhint: install the same supervise on both machines",
-                    self.name
-                ),
-            )
+            refusal!("the answer of {} cannot be read", self.name)
+                .shell_hint("install the same supervise on both machines")
         };
         loop {
             let progress = match exchange.next() {
@@ -208,9 +203,7 @@ impl Far {
                         .map_err(unreadable)?
                     {
                         Ok(reply) => Ok(adopt::reply(&self.name, reply)),
-                        Err(Refusal { code, message }) => {
-                            Err(Refusal::new(code, adopt::sentence(&self.name, &message)))
-                        }
+                        Err(refusal) => Err(refusal.reword(|what| adopt::sentence(&self.name, what))),
                     };
                 }
                 Ok(Some(FromFar::NotSent(trouble))) => return Err(self.not_sent(&trouble, is_action)),
@@ -233,9 +226,14 @@ impl Far {
     }
 }
 
-#[test]
-fn only_a_person_here_is_one_there() {
-    for actor in [Actor::Secretary, Actor::Agent, Actor::Script] {
-        assert!(actor_there(Some(actor)) == Some(Actor::Agent));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_person_here_is_one_there() {
+        for actor in [Actor::Secretary, Actor::Agent, Actor::Script] {
+            assert!(actor_there(Some(actor)) == Some(Actor::Agent));
+        }
     }
 }

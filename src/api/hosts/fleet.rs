@@ -17,8 +17,8 @@ use crate::model::action::Action;
 use crate::model::message::End;
 use crate::model::outcome::{Progress, StopResult};
 use crate::model::question::{self, Question, Status};
-use crate::model::refusal::{Code, Refusal};
 use crate::observe::search::Selector;
+use crate::sys::refusal::{Code, Refusal};
 
 #[derive(Default)]
 pub struct Fleet {
@@ -67,10 +67,7 @@ impl Host for Fleet {
         let router = Router::new(&hosts, takes_ended(&request), is_drastic(&request));
         let parts = split(&router, &mut request)?;
         let with_doubt = |refusal: Refusal| match router.doubt.take() {
-            Some(doubt) => Refusal::new(
-                refusal.code,
-                format!("{refusal}\nnote: it may be on another host, since {doubt}"),
-            ),
+            Some(doubt) => refusal.note(format!("it may be on another host, since {doubt}")),
             None => refusal,
         };
         if let (Request::Question(Question::Wait(wait)), 2..) = (&request, parts.len()) {
@@ -136,10 +133,7 @@ impl Fleet {
                     self.sent().insert(receipt.id.clone(), (name, *end));
                 }
                 reply.map_err(|refusal| {
-                    Refusal::new(
-                        refusal.code,
-                        format!("message {} is accepted there, but {refusal}", receipt.id),
-                    )
+                    refusal.reword(|what| format!("message {} is accepted there, but {what}", receipt.id))
                 })
             }
             Question::Doctor(_) => {
@@ -152,10 +146,8 @@ impl Fleet {
             | Question::Proposals(question::Proposals { id: None }) => {
                 let (theirs, ours) = at_once(hosts, |far| ask(far), || ask(local()));
                 ours.map(|ours| {
-                    let missed: Vec<String> = theirs
-                        .iter()
-                        .filter_map(|reply| Some(reply.as_ref().err()?.message.lines().next()?.into()))
-                        .collect();
+                    let missed: Vec<String> =
+                        theirs.iter().filter_map(|reply| Some(reply.as_ref().err()?.what.clone())).collect();
                     let mut all = theirs.into_iter().flatten().fold(ours, |all, more| join(Some(all), more));
                     if let (Reply::Find(found), Question::Find(find)) = (&mut all, question) {
                         found.hits.truncate(
@@ -210,12 +202,10 @@ fn with_done(refusal: Refusal, done: Option<&Reply>) -> Refusal {
     let done = match done {
         None => return refusal,
         Some(Reply::Send(sent)) => sent.summary(),
-        Some(Reply::Stop(results)) => {
-            StopResult::summarize(results).unwrap_or_else(|failure| failure.message)
-        }
+        Some(Reply::Stop(results)) => StopResult::summarize(results).unwrap_or_else(|failure| failure.what),
         Some(_) => "the targets on the hosts before it were dealt with".into(),
     };
-    Refusal::new(refusal.code, format!("{refusal}\nnote: {done}"))
+    refusal.note(done)
 }
 
 fn wait_on_several(

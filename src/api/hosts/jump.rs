@@ -13,10 +13,11 @@ use crate::engine::far_hosts::Known;
 use crate::model::action::{Jump, Target};
 use crate::model::outcome::Jumped;
 use crate::model::question::{Explain, Status};
-use crate::model::refusal::Refusal;
 use crate::model::state::State;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::sys::process::Env;
+use crate::sys::refusal::Refusal;
+use crate::sys::refusal::refusal;
 use crate::sys::tmux::{self, Action, Capture, Pane, Placement, Window};
 use crate::sys::{ssh, text};
 
@@ -104,7 +105,7 @@ fn show(cx: &Context, far: &Far, target: Target, options: Options) -> Result<Jum
     let snapshot = cx.snapshot(Query { sockets: std::slice::from_ref(&own_socket), ..Query::default() });
     let pane = snapshot.servers.panes().find(|pane| pane.at.id == id && pane.at.socket == own_socket);
     let pane = pane.with_context(|| {
-        format!("ssh to {name} ended at once\nhint: run `ssh -t {name} tmux attach` to see why")
+        refusal!("ssh to {name} ended at once").hint(format!("run `ssh -t {name} tmux attach` to see why"))
     })?;
     tmux::perform(&[(pane, set_mark)]);
     jump::show_pane(cx, &snapshot, pane, &label)

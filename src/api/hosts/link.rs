@@ -307,7 +307,7 @@ impl Link {
     }
 
     fn receive(&mut self, received: Received) {
-        let Numbered { serial, body } = match received {
+        let Numbered { serial, body, .. } = match received {
             Ok(message) => message,
             Err(trouble) => {
                 let trouble =

@@ -25,6 +25,7 @@ use anyhow::{Context, Result};
 
 use super::Host;
 use crate::engine::config::Config;
+use crate::sys::refusal::refusal;
 
 /// This machine, together with every host of the configuration.
 pub fn all() -> &'static dyn Host {
@@ -42,6 +43,6 @@ pub fn named(name: &str) -> Result<Box<dyn Host>> {
             None if names.is_empty() => "`supervise man hosts` says how to add one".into(),
             None => format!("the configuration has {}", names.join(", ")),
         };
-        format!("there is no host {name:?}\nhint: {hint}")
+        refusal!("there is no host {name:?}").hint(hint)
     })
 }

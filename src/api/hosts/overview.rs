@@ -12,9 +12,9 @@ use crate::engine::far_hosts::Known;
 use crate::model::action::Actor;
 use crate::model::host::{HostEntry, Trouble};
 use crate::model::question::{Screens, Status, WhoAmI};
-use crate::model::refusal::Refusal;
 use crate::model::state::State;
 use crate::model::status::Overview;
+use crate::sys::refusal::Refusal;
 use crate::sys::{clock, text};
 
 const REFRESH: Duration = Duration::from_millis(250);

@@ -18,8 +18,9 @@ use crate::engine::queue::Spool;
 use crate::model::action::Actor;
 use crate::model::outcome::Progress;
 use crate::model::question::Status;
-use crate::model::refusal::{Code, Refusal};
 use crate::observe::kept;
+use crate::sys::refusal::{Code, Refusal};
+use crate::sys::suggest;
 use crate::sys::{clock, process, store};
 use crate::watcher::Binary;
 
@@ -51,7 +52,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn line(serial: u64, body: FromFar) -> Vec<u8> {
-    wire::encode(&Numbered { serial, body })
+    wire::encode(&Numbered { serial, called: None, body })
 }
 
 /// A connection that is gone is noticed by the thread that reads.
@@ -71,9 +72,12 @@ pub fn run() {
     std::thread::spawn(move || push_views(&wakes, sweep));
     let mut input = std::io::stdin().lock();
     while let Ok(read) = wire::read_line(&mut input)
-        && let Ok(Numbered { serial, body }) = serde_json::from_slice(&read)
+        && let Ok(Numbered { serial, called, body }) = serde_json::from_slice(&read)
     {
         *locked(&HEARD) = Some(Instant::now());
+        if called.is_some_and(|name| suggest::set_host_name(&name)) {
+            let _ = wake.send(Wake::Changed);
+        }
         let pong = || line(serial, FromFar::Pong(clock::now()));
         match body {
             ToFar::Ping | ToFar::Retry { .. } => send(&pong()),
@@ -106,18 +110,21 @@ fn call(serial: u64, request: Value, options: Options, expires: Option<Timestamp
     let request = serde_json::from_value::<Request>(request);
     let is_action = matches!(request, Ok(Request::Action(_)));
     let _acting = is_action.then(|| ACTING.read());
-    let refuse = |why: &str| Err::<Reply, _>(Refusal::new(Code::Refused, why));
+    let refuse = |why: &str| Refusal::new(Code::Refused, why);
     let result = match request {
-        Err(_) => refuse("its supervise does not know this request\nhint: upgrade supervise there"),
+        Err(_) => Err(refuse("its supervise does not know this request").hint("upgrade supervise there")),
         Ok(_) if is_action && expires.is_none_or(|at| clock::now() > at) => {
-            refuse("the request was held up on the way, and so was not carried out")
+            Err(refuse("the request was held up on the way, and so was not carried out"))
         }
         Ok(request) => local().call(request, options, &mut listener),
     };
     locked(&WANTED).get_or_insert_default().remove(&serial);
     let mut done = line(serial, FromFar::Done(json!(result)));
     if done.len() >= wire::LONGEST_LINE {
-        done = line(serial, FromFar::Done(json!(refuse("the answer is over the limit of 16 MiB"))));
+        done = line(
+            serial,
+            FromFar::Done(json!(Err::<Reply, _>(refuse("the answer is over the limit of 16 MiB")))),
+        );
     }
     match result {
         Ok(Reply::Keys(())) => send(&done),

@@ -11,10 +11,11 @@ use crate::engine::proposals::Proposal;
 use crate::engine::queue::{self, SECRETARY, receipts};
 use crate::model::action::{Actor, Target};
 use crate::model::question::{Proposals, Resumable};
-use crate::model::refusal::{Code, Refusal};
 use crate::model::status::{AgentView, Overview};
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::observe::{ended, target};
+use crate::sys::refusal::refusal;
+use crate::sys::refusal::{Code, Refusal};
 use crate::sys::tmux::PaneId;
 
 /// The index of a far host, or `None` for this machine.
@@ -83,21 +84,18 @@ impl<'a> Router<'a> {
         }
         match found[..] {
             [] => Ok((None, target.clone())),
-            [only] if self.needs_host && !is_id_of(&self.hosts[only], word) => Err(Refusal::new(
-                Code::NotFound,
-                format!(
-                    "no agent here is called {word:?}\nhint: for the one on another machine, say {}/{word}",
-                    self.hosts[only].name
-                ),
-            )),
+            [only] if self.needs_host && !is_id_of(&self.hosts[only], word) => {
+                Err(refusal!("no agent here is called {word:?}")
+                    .hint(format!("for the one on another machine, say {}/{word}", self.hosts[only].name))
+                    .code(Code::NotFound))
+            }
             [only] => Ok((Some(only), target.clone())),
             _ => {
                 let all: String =
                     found.iter().map(|&n| format!("\n  {}/{word}", self.hosts[n].name)).collect();
-                Err(Refusal::new(
-                    Code::NotFound,
-                    format!("{word:?} is ambiguous; it could mean:{all}\nhint: use one of those"),
-                ))
+                Err(refusal!("{word:?} is ambiguous; it could mean:{all}")
+                    .hint("use one of those")
+                    .code(Code::NotFound))
             }
         }
     }

@@ -6,7 +6,7 @@ use super::route::{Place, Router};
 use crate::api::host::Request;
 use crate::model::action::{self, Action, Target};
 use crate::model::question::{self, Question};
-use crate::model::refusal::{Code, Refusal};
+use crate::sys::refusal::{Code, Refusal};
 
 /// Where a request names what it is for.
 enum Named<'a> {
@@ -118,9 +118,8 @@ pub fn split(router: &Router, request: &mut Request) -> Result<Vec<(Place, Reque
     if let Request::Action(Action::RetryMessage(action::RetryMessage { to: Some(to), .. })) = request {
         let (its_place, there) = router.find(to)?;
         if its_place != place {
-            let why =
-                "a message can be given only to an agent on the machine that holds it\nhint: send it again";
-            return Err(Refusal::new(Code::Refused, why));
+            let why = "a message can be given only to an agent on the machine that holds it";
+            return Err(Refusal::new(Code::Refused, why).hint("send it again"));
         }
         *to = there;
     }

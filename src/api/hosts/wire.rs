@@ -26,6 +26,9 @@ pub struct Greeting {
 #[derive(Serialize, Deserialize)]
 pub struct Numbered<T> {
     pub serial: u64,
+    /// What the near machine calls the far one, for the commands that this suggests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub called: Option<String>,
     pub body: T,
 }
 

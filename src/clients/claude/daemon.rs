@@ -102,11 +102,18 @@ impl Daemon for Claude {
     }
 }
 
-#[test]
-fn a_title_names_a_conversation_with_or_without_its_mark() {
-    for title in ["✳ fix the build", "⠐ fix the build", "fix the build"] {
-        assert!(Claude.read_title(title) == Title::Named("fix the build"), "{title}");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_names_a_conversation_with_or_without_its_mark() {
+        for title in ["✳ fix the build", "⠐ fix the build", "fix the build"] {
+            assert!(Claude.read_title(title) == Title::Named("fix the build"), "{title}");
+        }
+        assert!(
+            Claude.read_title("✳ Claude Code") == Title::Unnamed && Claude.read_title("") == Title::Unnamed
+        );
+        assert!(Claude.read_title("1 awaiting input · claude agents") == Title::Other);
     }
-    assert!(Claude.read_title("✳ Claude Code") == Title::Unnamed && Claude.read_title("") == Title::Unnamed);
-    assert!(Claude.read_title("1 awaiting input · claude agents") == Title::Other);
 }

@@ -75,39 +75,44 @@ fn header(lines: &[String]) -> Option<(String, Option<String>, usize)> {
     Some((title.swap_remove(0), None, 1))
 }
 
-#[test]
-fn a_header_that_wraps_still_names_its_teammate() {
-    for (screen, name) in [
-        (" Bash command · from the test-runner\n              agent", "test-runner"),
-        (" Bash        · from the alpha   1 of\n command     agent              2", "alpha"),
-        (" Bash command · from the test-agent\n              agent", "test-agent"),
-    ] {
-        let lines: Vec<String> = screen.lines().map(String::from).collect();
-        assert_eq!(header(&lines), Some(("Bash command".into(), Some(name.into()), 2)));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_wraps_still_names_its_teammate() {
+        for (screen, name) in [
+            (" Bash command · from the test-runner\n              agent", "test-runner"),
+            (" Bash        · from the alpha   1 of\n command     agent              2", "alpha"),
+            (" Bash command · from the test-agent\n              agent", "test-agent"),
+        ] {
+            let lines: Vec<String> = screen.lines().map(String::from).collect();
+            assert_eq!(header(&lines), Some(("Bash command".into(), Some(name.into()), 2)));
+        }
     }
-}
 
-#[test]
-fn a_stacked_request_is_read_with_its_owner_and_a_cut_one_is_known_as_such() {
-    let screen = "────\n Bash command · from the alpha agent      1 of 2\n Make it\n╌╌╌╌\n │ touch a\n │ 1. b\n╌╌╌╌\n \
+    #[test]
+    fn a_stacked_request_is_read_with_its_owner_and_a_cut_one_is_known_as_such() {
+        let screen = "────\n Bash command · from the alpha agent      1 of 2\n Make it\n╌╌╌╌\n │ touch a\n │ 1. b\n╌╌╌╌\n \
                   Do you want to proceed?\n ❯ 1. Yes\n   2. Yes, and switch to auto mode\n   3. No\n\n esc to cancel";
-    let lines: Vec<String> = screen.lines().map(String::from).collect();
-    let form = read(&lines).unwrap();
-    assert_eq!(
-        form.kind,
-        FormKind::Permission { subject: Subject::Command(" │ touch a │ 1. b".into()), yes: 0, no: 2 }
-    );
-    assert!(form.is_whole && form.owner.as_deref() == Some("alpha") && !form.text.contains("1 of 2"));
-    assert!(!read(&lines[4..]).unwrap().is_whole);
-    let trust = ["────", " Do you trust this folder?", " ❯ 1. Yes", "   2. No"].map(String::from);
-    assert_eq!(read(&trust), None);
-}
+        let lines: Vec<String> = screen.lines().map(String::from).collect();
+        let form = read(&lines).unwrap();
+        assert_eq!(
+            form.kind,
+            FormKind::Permission { subject: Subject::Command(" │ touch a │ 1. b".into()), yes: 0, no: 2 }
+        );
+        assert!(form.is_whole && form.owner.as_deref() == Some("alpha") && !form.text.contains("1 of 2"));
+        assert!(!read(&lines[4..]).unwrap().is_whole);
+        let trust = ["────", " Do you trust this folder?", " ❯ 1. Yes", "   2. No"].map(String::from);
+        assert_eq!(read(&trust), None);
+    }
 
-#[test]
-fn an_option_that_wraps_is_read_whole() {
-    let screen = "────\n Tool use\n Do you want to proceed?\n ❯ 1. Yes\n   2. Yes, and switch to accept\n      edits for this\n      \
+    #[test]
+    fn an_option_that_wraps_is_read_whole() {
+        let screen = "────\n Tool use\n Do you want to proceed?\n ❯ 1. Yes\n   2. Yes, and switch to accept\n      edits for this\n      \
                   session\n   3. No\n esc to cancel";
-    let form = read(&screen.lines().map(String::from).collect::<Vec<_>>()).unwrap();
-    let labels: Vec<&str> = form.options.iter().map(|option| option.label.as_str()).collect();
-    assert_eq!(labels, ["Yes", "Yes, and switch to accept edits for this session", "No"]);
+        let form = read(&screen.lines().map(String::from).collect::<Vec<_>>()).unwrap();
+        let labels: Vec<&str> = form.options.iter().map(|option| option.label.as_str()).collect();
+        assert_eq!(labels, ["Yes", "Yes, and switch to accept edits for this session", "No"]);
+    }
 }

@@ -78,33 +78,38 @@ fn diff(old: &str, new: &str) -> String {
     similar::group_diff_ops(ops, CONTEXT_LINES).iter().map(hunk).collect::<Vec<_>>().join("\n@@\n")
 }
 
-#[test]
-fn an_edit_is_a_diff_and_no_field_is_hidden() {
-    use serde_json::json;
-    let folder = tempfile::tempdir().unwrap();
-    let texts = |tool, input: Value| {
-        of(tool, &input, folder.path()).into_iter().map(|part| part.text).collect::<Vec<_>>()
-    };
-    let edit = texts(
-        "Edit",
-        json!({"file_path": "a", "old_string": "x\ny\n", "new_string": "x\n\u{202e}z", "replace_all": true}),
-    );
-    assert!(edit[0].starts_with("Edit a in "));
-    assert_eq!(edit[1..], [" x\n-y\n+\\u{202e}z", "replace_all: true"]);
-    let returns = texts("Edit", json!({"file_path": "a", "old_string": "x\ry", "new_string": "x\rz"}));
-    assert_eq!(returns[1], "-x\\ry\n+x\\rz");
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    let lines = |changed: [u8; 2]| -> String {
-        (1..=20).map(|n| if changed.contains(&n) { "new\n".into() } else { format!("{n}\n") }).collect()
-    };
-    std::fs::write(folder.path().join("b"), lines([0, 0])).unwrap();
-    let write = texts("Write", json!({"file_path": "b", "content": lines([1, 20])}));
-    assert!(write[0].starts_with("Replace b in "));
-    assert_eq!(write[1], "-1\n+new\n 2\n 3\n 4\n@@\n 17\n 18\n 19\n-20\n+new");
-    std::fs::File::create(folder.path().join("b")).unwrap().set_len(1 << 30).unwrap();
-    assert!(texts("Write", json!({"file_path": "b", "content": "x"}))[0].contains("cannot be shown"));
+    #[test]
+    fn an_edit_is_a_diff_and_no_field_is_hidden() {
+        use serde_json::json;
+        let folder = tempfile::tempdir().unwrap();
+        let texts = |tool, input: Value| {
+            of(tool, &input, folder.path()).into_iter().map(|part| part.text).collect::<Vec<_>>()
+        };
+        let edit = texts(
+            "Edit",
+            json!({"file_path": "a", "old_string": "x\ny\n", "new_string": "x\n\u{202e}z", "replace_all": true}),
+        );
+        assert!(edit[0].starts_with("Edit a in "));
+        assert_eq!(edit[1..], [" x\n-y\n+\\u{202e}z", "replace_all: true"]);
+        let returns = texts("Edit", json!({"file_path": "a", "old_string": "x\ry", "new_string": "x\rz"}));
+        assert_eq!(returns[1], "-x\\ry\n+x\\rz");
 
-    let bash = texts("Bash", json!({"command": "make", "dangerouslyDisableSandbox": true}));
-    assert_eq!(bash[1..], ["make", "dangerouslyDisableSandbox: true"]);
-    assert_eq!(texts("Edit", json!({"old_string": 1}))[1], "old_string: 1");
+        let lines = |changed: [u8; 2]| -> String {
+            (1..=20).map(|n| if changed.contains(&n) { "new\n".into() } else { format!("{n}\n") }).collect()
+        };
+        std::fs::write(folder.path().join("b"), lines([0, 0])).unwrap();
+        let write = texts("Write", json!({"file_path": "b", "content": lines([1, 20])}));
+        assert!(write[0].starts_with("Replace b in "));
+        assert_eq!(write[1], "-1\n+new\n 2\n 3\n 4\n@@\n 17\n 18\n 19\n-20\n+new");
+        std::fs::File::create(folder.path().join("b")).unwrap().set_len(1 << 30).unwrap();
+        assert!(texts("Write", json!({"file_path": "b", "content": "x"}))[0].contains("cannot be shown"));
+
+        let bash = texts("Bash", json!({"command": "make", "dangerouslyDisableSandbox": true}));
+        assert_eq!(bash[1..], ["make", "dangerouslyDisableSandbox: true"]);
+        assert_eq!(texts("Edit", json!({"old_string": 1}))[1], "old_string: 1");
+    }
 }

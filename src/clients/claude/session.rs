@@ -95,10 +95,15 @@ impl Session {
     }
 }
 
-#[test]
-fn the_status_of_a_process_that_has_handed_its_conversation_over_does_not_count() {
-    let mut file = serde_json::json!({"status": "idle", "updatedAt": 1_800_000_000_000_u64});
-    assert!(Session(file.clone()).report().status.is_some());
-    file["parkedJobId"] = "job".into();
-    assert!(Session(file).report().status.is_none());
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_status_of_a_process_that_has_handed_its_conversation_over_does_not_count() {
+        let mut file = serde_json::json!({"status": "idle", "updatedAt": 1_800_000_000_000_u64});
+        assert!(Session(file.clone()).report().status.is_some());
+        file["parkedJobId"] = "job".into();
+        assert!(Session(file).report().status.is_none());
+    }
 }

@@ -89,21 +89,27 @@ fn is_elsewhere(space: &str) -> bool {
         || std::fs::read_link("/proc/self/ns/pid").ok().is_none_or(|own| own != Path::new(&space[at..]))
 }
 
-#[test]
-fn a_teammate_has_an_id_beside_its_name_and_team() {
-    let introduces =
-        |line: &str| Claude.introduction(&line.split(' ').map(String::from).collect::<Vec<_>>()).is_some();
-    assert!(
-        introduces("claude --agent-id a@t --agent-name a --team-name t")
-            && !introduces("claude --agent-name a --team-name t")
-    );
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[cfg(target_os = "linux")]
-#[test]
-fn a_pid_of_another_host_or_namespace_is_elsewhere() {
-    let own = std::fs::read_link("/proc/self/ns/pid").unwrap().display().to_string();
-    assert!(
-        !is_elsewhere(&own) && is_elsewhere(&format!("another.example#{own}")) && is_elsewhere("pid:[1]")
-    );
+    #[test]
+    fn a_teammate_has_an_id_beside_its_name_and_team() {
+        let introduces = |line: &str| {
+            Claude.introduction(&line.split(' ').map(String::from).collect::<Vec<_>>()).is_some()
+        };
+        assert!(
+            introduces("claude --agent-id a@t --agent-name a --team-name t")
+                && !introduces("claude --agent-name a --team-name t")
+        );
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_pid_of_another_host_or_namespace_is_elsewhere() {
+        let own = std::fs::read_link("/proc/self/ns/pid").unwrap().display().to_string();
+        assert!(
+            !is_elsewhere(&own) && is_elsewhere(&format!("another.example#{own}")) && is_elsewhere("pid:[1]")
+        );
+    }
 }

@@ -64,25 +64,30 @@ fn is_prompt(line: &Value, text: &str) -> bool {
         && (line["isMeta"] != true || line["origin"].is_object())
 }
 
-#[test]
-fn the_last_reply_is_the_whole_last_message_of_the_last_finished_turn() {
-    use serde_json::json;
-    let user = |text: &str| json!({"type": "user", "message": {"content": text}});
-    let said = |id: &str, text: &str, stop: &str| json!({"type": "assistant", "message": {"id": id, "content": [{"text": text}], "stop_reason": stop}});
-    let lines = [
-        user("first"),
-        said("a", "Let me look.", "tool_use"),
-        json!({"type": "user", "isMeta": true, "message": {"content": "a skill"}}),
-        said("b", "one", "end_turn"),
-        said("b", &"two ".repeat(100_000), "end_turn"),
-        user("second"),
-        said("c", "half", ""),
-        user("[Request interrupted by user]"),
-        json!({"type": "system", "subtype": "turn_duration"}),
-    ];
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, lines.map(|line| format!("{line}\n")).concat()).unwrap();
-    let turn = crate::clients::transcript::last_reply(&Claude, file.path(), false).unwrap();
-    assert_eq!(turn.prompts, ["first"]);
-    assert!(turn.reply == format!("one\n\n{}", "two ".repeat(100_000).trim()));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_reply_is_the_whole_last_message_of_the_last_finished_turn() {
+        use serde_json::json;
+        let user = |text: &str| json!({"type": "user", "message": {"content": text}});
+        let said = |id: &str, text: &str, stop: &str| json!({"type": "assistant", "message": {"id": id, "content": [{"text": text}], "stop_reason": stop}});
+        let lines = [
+            user("first"),
+            said("a", "Let me look.", "tool_use"),
+            json!({"type": "user", "isMeta": true, "message": {"content": "a skill"}}),
+            said("b", "one", "end_turn"),
+            said("b", &"two ".repeat(100_000), "end_turn"),
+            user("second"),
+            said("c", "half", ""),
+            user("[Request interrupted by user]"),
+            json!({"type": "system", "subtype": "turn_duration"}),
+        ];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, lines.map(|line| format!("{line}\n")).concat()).unwrap();
+        let turn = crate::clients::transcript::last_reply(&Claude, file.path(), false).unwrap();
+        assert_eq!(turn.prompts, ["first"]);
+        assert!(turn.reply == format!("one\n\n{}", "two ".repeat(100_000).trim()));
+    }
 }

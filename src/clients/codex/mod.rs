@@ -183,9 +183,15 @@ fn config(home: &Path) -> Value {
     toml::from_str(&text).unwrap_or_default()
 }
 
-#[test]
-fn a_title_that_it_has_not_set_says_nothing() {
-    let (process, cwd) = (&process::own_lineage().next().unwrap().id(), "/src/api".as_ref());
-    let read = |title| Codex.title(&Instance { process, home: cwd, cwd, title, session: None, osc: None });
-    assert_eq!((read("a task | api"), read("a shell")), (Some(Activity::Ready), None));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_that_it_has_not_set_says_nothing() {
+        let (process, cwd) = (&process::own_lineage().next().unwrap().id(), "/src/api".as_ref());
+        let read =
+            |title| Codex.title(&Instance { process, home: cwd, cwd, title, session: None, osc: None });
+        assert_eq!((read("a task | api"), read("a shell")), (Some(Activity::Ready), None));
+    }
 }

@@ -88,40 +88,45 @@ pub(super) fn resumed_thread(process: &ProcessId) -> Option<Option<String>> {
     }
 }
 
-#[test]
-fn a_thread_that_is_kept_elsewhere_or_whose_folder_is_gone_is_refused() {
-    let (home, id) = (tempfile::tempdir().unwrap(), "00000000-0000-0000-0000-000000000001");
-    let (day, work) = (home.path().join("sessions/2026/01/02"), home.path().join("work"));
-    std::fs::create_dir_all(&day).unwrap();
-    let opening = serde_json::json!({"type": "session_meta", "payload": {"cwd": work}});
-    std::fs::write(day.join(format!("rollout-{id}.jsonl")), format!("{opening}\n")).unwrap();
-    let refusal = |line| {
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_is_kept_elsewhere_or_whose_folder_is_gone_is_refused() {
+        let (home, id) = (tempfile::tempdir().unwrap(), "00000000-0000-0000-0000-000000000001");
+        let (day, work) = (home.path().join("sessions/2026/01/02"), home.path().join("work"));
+        std::fs::create_dir_all(&day).unwrap();
+        let opening = serde_json::json!({"type": "session_meta", "payload": {"cwd": work}});
+        std::fs::write(day.join(format!("rollout-{id}.jsonl")), format!("{opening}\n")).unwrap();
+        let refusal = |line| {
+            let session = Some(&Session { id: id.into(), ..Session::default() });
+            let command = crate::clients::resume::with_request(line, None, true, home.path(), |request| {
+                Codex.command(&Request { session, ..*request })
+            });
+            command.err().map(|error| error.to_string())
+        };
+        assert!(refusal("").unwrap().contains("is gone"));
+        std::fs::create_dir(work).unwrap();
+        assert_eq!(refusal(""), None);
+        assert!(refusal("--remote elsewhere").unwrap().contains("another machine"));
+    }
+
+    #[test]
+    fn flags_that_would_choose_another_thread_or_undo_its_limits_are_not_given_again() {
+        let (home, id) = (tempfile::tempdir().unwrap(), "00000000-0000-0000-0000-000000000001");
+        let day = home.path().join("sessions/2026/01/02");
+        std::fs::create_dir_all(&day).unwrap();
+        let turn =
+            serde_json::json!({"type": "turn_context", "payload": {"sandbox_policy": {"type": "read-only"}}});
+        // A rewind goes on in a file whose name ends in another id.
+        std::fs::write(day.join(format!("rollout-1-{id}_{}.jsonl", id.replace('1', "2"))), turn.to_string())
+            .unwrap();
+        let line = "--last --worktree --sandbox danger-full-access --search";
         let session = Some(&Session { id: id.into(), ..Session::default() });
-        let command = crate::clients::resume::with_request(line, None, true, home.path(), |request| {
+        let command = resume::with_request(line, None, true, home.path(), |request| {
             Codex.command(&Request { session, ..*request })
         });
-        command.err().map(|error| error.to_string())
-    };
-    assert!(refusal("").unwrap().contains("is gone"));
-    std::fs::create_dir(work).unwrap();
-    assert_eq!(refusal(""), None);
-    assert!(refusal("--remote elsewhere").unwrap().contains("another machine"));
-}
-
-#[test]
-fn flags_that_would_choose_another_thread_or_undo_its_limits_are_not_given_again() {
-    let (home, id) = (tempfile::tempdir().unwrap(), "00000000-0000-0000-0000-000000000001");
-    let day = home.path().join("sessions/2026/01/02");
-    std::fs::create_dir_all(&day).unwrap();
-    let turn =
-        serde_json::json!({"type": "turn_context", "payload": {"sandbox_policy": {"type": "read-only"}}});
-    // A rewind goes on in a file whose name ends in another id.
-    std::fs::write(day.join(format!("rollout-1-{id}_{}.jsonl", id.replace('1', "2"))), turn.to_string())
-        .unwrap();
-    let line = "--last --worktree --sandbox danger-full-access --search";
-    let session = Some(&Session { id: id.into(), ..Session::default() });
-    let command = resume::with_request(line, None, true, home.path(), |request| {
-        Codex.command(&Request { session, ..*request })
-    });
-    assert_eq!(command.unwrap().arguments, ["resume", id, "-s", "read-only", "--search"]);
+        assert_eq!(command.unwrap().arguments, ["resume", id, "-s", "read-only", "--search"]);
+    }
 }

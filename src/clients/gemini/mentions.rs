@@ -25,13 +25,20 @@ pub fn would_find(rest: &str, is_in_word: bool, folders: &[&Path]) -> bool {
     !word.is_empty() && (may_be_subagent || folders.iter().any(holds_match))
 }
 
-#[test]
-fn a_word_is_a_mention_only_if_the_search_could_find_it() {
-    let folder = tempfile::tempdir().unwrap();
-    for path in ["node_modules/@angular/core", "docs/Example.org.md"] {
-        std::fs::create_dir_all(folder.path().join(path)).unwrap();
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_is_a_mention_only_if_the_search_could_find_it() {
+        let folder = tempfile::tempdir().unwrap();
+        for path in ["node_modules/@angular/core", "docs/Example.org.md"] {
+            std::fs::create_dir_all(folder.path().join(path)).unwrap();
+        }
+        let finds = |rest, is_in_word| would_find(rest, is_in_word, &[folder.path()]);
+        assert!(!finds("angular/core now", false) && !finds("host.net", true) && !finds(" noon", false));
+        assert!(
+            finds("ocs/exam, please", false) && finds("example.org.", true) && finds("generalist", false)
+        );
     }
-    let finds = |rest, is_in_word| would_find(rest, is_in_word, &[folder.path()]);
-    assert!(!finds("angular/core now", false) && !finds("host.net", true) && !finds(" noon", false));
-    assert!(finds("ocs/exam, please", false) && finds("example.org.", true) && finds("generalist", false));
 }

@@ -20,11 +20,6 @@ struct Latest {
 
 impl store::Format for Latest {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Latest>("alerts.json");
-}
-
 fn path() -> PathBuf {
     store::local("alerts.json")
 }

@@ -23,11 +23,6 @@ impl store::Format for Recent {
     }
 }
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Recent>("notices.json");
-}
-
 fn path() -> PathBuf {
     store::private("notices.json")
 }

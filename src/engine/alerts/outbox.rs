@@ -40,11 +40,6 @@ struct Push {
 
 impl store::Format for Push {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Push>("push.json");
-}
-
 impl Push {
     fn new(content: Content, now: Timestamp) -> Self {
         Self {

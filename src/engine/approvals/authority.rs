@@ -13,6 +13,7 @@ use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::secretary;
 use crate::sys::paths;
+use crate::sys::refusal::refusal;
 use crate::sys::store;
 
 /// The project that an agent works in, and the scripts that its hooks run.
@@ -28,7 +29,8 @@ pub type FindProject = fn(&Path, &Config) -> Project;
 pub fn named_secretary<'a>(asker: &Asker<'a>, config: &Config) -> Result<&'a Agent> {
     let Asker::Agent(agent) = asker else {
         bail!(
-            "this command is run by neither a person nor a known agent\nhint: run it at a terminal of your own"
+            refusal!("this command is run by neither a person nor a known agent")
+                .hint("run it at a terminal of your own")
         )
     };
     ensure!(

@@ -234,31 +234,41 @@ fn see_closed(agent: &Agent, id: &str) -> Result<()> {
     agent.process.iter().try_for_each(|process| hook_records::end_ask(process, id))
 }
 
-#[test]
-fn an_answer_that_no_key_can_give_is_refused() {
-    let form = |own_words| Form {
-        kind: FormKind::Question { own_words, is_only_one: true },
-        text: "Which?".into(),
-        is_whole: true,
-        owner: None,
-        options: Vec::new(),
-        selected: 0,
-    };
-    let can_give = |own_words, picked, is_always| {
-        let response =
-            Response { decision: Decision::Approve, reason: String::new(), picked: vec![picked], is_always };
-        check_response(
-            &form(own_words),
-            &[Question { options: vec![Default::default(); 2], ..Question::default() }],
-            &response,
-        )
-        .is_ok()
-    };
-    assert!(
-        can_give(Some(2), Picked::Text("mine".into()), false)
-            && !can_give(None, Picked::Text("mine".into()), false)
-    );
-    assert!(
-        can_give(None, Picked::Options(vec![0]), false) && !can_give(None, Picked::Options(vec![0]), true)
-    );
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_that_no_key_can_give_is_refused() {
+        let form = |own_words| Form {
+            kind: FormKind::Question { own_words, is_only_one: true },
+            text: "Which?".into(),
+            is_whole: true,
+            owner: None,
+            options: Vec::new(),
+            selected: 0,
+        };
+        let can_give = |own_words, picked, is_always| {
+            let response = Response {
+                decision: Decision::Approve,
+                reason: String::new(),
+                picked: vec![picked],
+                is_always,
+            };
+            check_response(
+                &form(own_words),
+                &[Question { options: vec![Default::default(); 2], ..Question::default() }],
+                &response,
+            )
+            .is_ok()
+        };
+        assert!(
+            can_give(Some(2), Picked::Text("mine".into()), false)
+                && !can_give(None, Picked::Text("mine".into()), false)
+        );
+        assert!(
+            can_give(None, Picked::Options(vec![0]), false)
+                && !can_give(None, Picked::Options(vec![0]), true)
+        );
+    }
 }

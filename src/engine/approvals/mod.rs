@@ -21,7 +21,11 @@ use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
+use crate::sys::refusal::Code;
+use crate::sys::refusal::Refusal;
+use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
+use crate::sys::suggest;
 use crate::sys::{clock, text};
 use request::{Answer, Request, Stage};
 pub use view::{settled, view};
@@ -39,15 +43,21 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
             (Some(Stage::Answered(answer) | Stage::Handed(answer)), _) => bail!(already(id, &answer)),
             (Some(_), _) => bail!("the dialog of request {id} has closed"),
             (None, Ok(agent)) if let Some(request) = agent.request_id() => {
-                bail!("{id} is an agent; its request has the id {request}\nhint: give that id in its place")
+                bail!(
+                    refusal!("{id} is an agent; its request has the id {request}")
+                        .hint("give that id in its place")
+                )
             }
             (None, _) => {
-                bail!("no request {id:?} is open\nhint: `supervise status --wide` shows those that are")
+                bail!(
+                    refusal!("no request {id:?} is open")
+                        .shell_hint("`supervise status --wide` shows those that are")
+                )
             }
         }
     };
     if let Some(why) = why_off(config) {
-        bail!("{why}\nhint: {}", where_to_answer(agent));
+        bail!(elsewhere(refusal!("{why}"), agent));
     }
     let may_come = agent.client.answers().is_some() && agent.answer_in.is_none();
     let timeout =
@@ -57,10 +67,10 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
             bail!(already(id, &answer))
         }
         Some(Request { stage: Stage::Keyed, .. }) => {
-            bail!(
-                "a key has already been sent for request {id}, and no second one will be\nhint: {}",
-                where_to_answer(agent)
-            )
+            bail!(elsewhere(
+                refusal!("a key has already been sent for request {id}, and no second one will be"),
+                agent
+            ))
         }
         request => {
             Ok((agent, request.filter(|request| request.stage == Stage::Open && request.hook.is_alive())))
@@ -91,17 +101,20 @@ fn verb(response: &Response) -> &'static str {
     if response.picked.is_empty() { response.decision.past() } else { "answered" }
 }
 
-pub fn where_to_answer(agent: &Agent) -> String {
-    match agent.pane_to_visit() {
-        Some(pane) => {
-            let whose = if agent.answer_in.is_some() { "its lead's pane" } else { "its pane" };
-            format!(
-                "answer it in {whose}, {}: supervise jump {}",
-                pane.label(),
-                text::word(&agent.full_name())
-            )
-        }
-        None => format!("answer it in the terminal of {}", agent.full_name()),
+/// Where else a person can answer, and the command that goes there.
+fn where_to_answer(agent: &Agent) -> (String, Option<String>) {
+    let Some(pane) = agent.pane_to_visit() else {
+        return (format!("answer it in the terminal of {}", agent.full_name()), None);
+    };
+    let whose = if agent.answer_in.is_some() { "its lead's pane" } else { "its pane" };
+    (format!("answer it in {whose}, {}", pane.label()), Some(suggest::for_target("jump", &agent.full_name())))
+}
+
+/// Adds to a refusal where the request can be answered instead.
+fn elsewhere(refusal: Refusal, agent: &Agent) -> Refusal {
+    match where_to_answer(agent) {
+        (place, Some(command)) => refusal.shell_hint(format!("{place}: {command}")),
+        (place, None) => refusal.shell_hint(place),
     }
 }
 
@@ -123,8 +136,13 @@ pub fn answer(
 ) -> Result<Given> {
     let outcome = check_and_answer(snapshot, asker, answer, dry_run, find_project);
     if let Some(error) = outcome.as_ref().err().filter(|_| !dry_run) {
-        // What follows a quotation mark may be an agent's words or a person's.
-        let reason = error.to_string().split(['\n', '"']).next().unwrap_or_default().to_owned();
+        // A bad answer is refused with the words of the question or of the person, which stay out of the log.
+        let refusal = Refusal::of(error);
+        let reason = if refusal.code == Code::BadArguments {
+            "the answer does not fit the request"
+        } else {
+            &refusal.what
+        };
         log!(WARN, "request.refused", id = answer.id, by = asker.name(), reason = reason);
     }
     outcome
@@ -139,7 +157,7 @@ fn check_and_answer(
 ) -> Result<Given> {
     let (config, id, is_person) = (Config::load(), answer.id.as_str(), matches!(asker, Asker::Person));
     let (agent, held) = find(snapshot, id, &config)?;
-    let refusal = |why: anyhow::Error| anyhow!("{why:#}\nhint: {}", where_to_answer(agent));
+    let refusal = |why: anyhow::Error| anyhow!(elsewhere(Refusal::of(&why), agent));
     match &held {
         Some(request) => {
             authority::authorise(asker, agent, &request.permission, &config, find_project).map_err(refusal)?
@@ -173,7 +191,8 @@ fn check_and_answer(
         .then(|| keys::form(snapshot, agent))
         .transpose()
         .map_err(|why| refusal(anyhow!(why)))?;
-    let mut response = response::of(answer, &view)?;
+    let mut response =
+        response::of(answer, &view).map_err(|error| Refusal::of(&error).code(Code::BadArguments))?;
     let option = answer.option.as_deref();
     if let Some(label) = option {
         let (_, decision) =

@@ -14,6 +14,7 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Query;
 use crate::sys::clock;
+use crate::sys::refusal::refusal;
 
 /// How long after its dialog has closed a refusal in the pane may take to reach the transcript.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(700);
@@ -49,8 +50,8 @@ impl<'a> Receipt<'a> {
             Some(outcome) if outcome == decision => Ok(()),
             Some(outcome) => bail!("request {} was {} in its pane first", self.id, outcome.past()),
             None => bail!(
-                "the answer was handed to {}, which was not seen to act on it\nhint: look at its pane",
-                self.agent.label()
+                refusal!("the answer was handed to {}, which was not seen to act on it", self.agent.label())
+                    .hint("look at its pane")
             ),
         }
     }

@@ -52,26 +52,6 @@ impl Stage {
     }
 }
 
-#[test]
-fn a_request_that_has_had_a_key_stays_so() {
-    assert!(Stage::Open.closed() == Some(Stage::Closed) && Stage::Keyed.closed().is_none());
-}
-
-#[test]
-fn only_an_open_request_takes_an_answer() {
-    use crate::model::request::Decision;
-    let answer = |decision| Answer {
-        response: Response { decision, reason: String::new(), picked: Vec::new(), is_always: false },
-        by: "a person".into(),
-        is_by_agent: false,
-    };
-    let (no, yes) = (answer(Decision::Deny), answer(Decision::Approve));
-    assert!(Stage::Open.answered(&no) == Some(Stage::Answered(no.clone())));
-    for stage in [Stage::Answered(no.clone()), Stage::Handed(no), Stage::Keyed, Stage::Closed] {
-        assert!(stage.answered(&yes).is_none());
-    }
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
     pub agent: ProcessId,
@@ -81,11 +61,6 @@ pub struct Request {
 }
 
 impl store::Format for Request {}
-
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Request>("request.json");
-}
 
 fn folder() -> PathBuf {
     store::private("requests")
@@ -169,5 +144,30 @@ impl Request {
             return Ok(None);
         }
         Ok(answer(&Self::advance(id, |stage| answer(stage).map(Stage::Handed))?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_that_has_had_a_key_stays_so() {
+        assert!(Stage::Open.closed() == Some(Stage::Closed) && Stage::Keyed.closed().is_none());
+    }
+
+    #[test]
+    fn only_an_open_request_takes_an_answer() {
+        use crate::model::request::Decision;
+        let answer = |decision| Answer {
+            response: Response { decision, reason: String::new(), picked: Vec::new(), is_always: false },
+            by: "a person".into(),
+            is_by_agent: false,
+        };
+        let (no, yes) = (answer(Decision::Deny), answer(Decision::Approve));
+        assert!(Stage::Open.answered(&no) == Some(Stage::Answered(no.clone())));
+        for stage in [Stage::Answered(no.clone()), Stage::Handed(no), Stage::Keyed, Stage::Closed] {
+            assert!(stage.answered(&yes).is_none());
+        }
     }
 }

@@ -6,6 +6,8 @@ use crate::model::action;
 use crate::model::choice::{self, Choice, Picked, Question};
 use crate::model::request::{Decision, Response};
 use crate::model::status::RequestView;
+use crate::sys::refusal::refusal;
+use crate::sys::suggest;
 use crate::sys::text;
 
 const LONGEST_TEXT: usize = 32 << 10;
@@ -23,14 +25,14 @@ pub fn of(answer: &action::Answer, view: &RequestView) -> Result<Response> {
         picked: Vec::new(),
         is_always: answer.always.is_some(),
     };
-    let pick = |questions: &[Question]| choice::pick(questions, &answer.choices).map_err(anyhow::Error::msg);
+    let pick = |questions: &[Question]| choice::pick(questions, &answer.choices);
     match view.is_question {
         true if answer.decision == Decision::Deny && answer.choices.is_empty() => {}
-        true if answer.choices.is_empty() => bail!(
-            "a question takes an answer and not a yes:\n{}\nhint: supervise answer {} CHOICE",
-            choice::shown(&view.questions),
-            view.id
-        ),
+        true if answer.choices.is_empty() => {
+            let what =
+                refusal!("a question takes an answer and not a yes:\n{}", choice::shown(&view.questions));
+            bail!(what.shell_hint(suggest::for_target("answer", &view.id) + " CHOICE"))
+        }
         true => {
             response = Response { decision: Decision::Approve, picked: pick(&view.questions)?, ..response }
         }
@@ -42,7 +44,9 @@ pub fn of(answer: &action::Answer, view: &RequestView) -> Result<Response> {
                 response = Response { decision: Decision::Deny, reason: reason.clone(), ..response }
             }
             // A number could mean another thing in the pane.
-            _ => bail!("this dialog takes yes or no\nhint: or --text WORDS, for a no with a reason"),
+            _ => bail!(
+                refusal!("this dialog takes yes or no").shell_hint("or --text WORDS, for a no with a reason")
+            ),
         },
     }
     ensure!(!view.is_cut || response.decision == Decision::Deny, TOO_LONG);

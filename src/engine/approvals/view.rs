@@ -15,6 +15,7 @@ use crate::sys::clock;
 /// `None` unless the agent is waiting.
 pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<RequestView> {
     let id = agent.request_id()?;
+    let (hint, command) = where_to_answer(agent);
     let mut view = RequestView {
         asker: agent.label(),
         text: None,
@@ -25,7 +26,8 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         always: None,
         is_cut: agent.asked_call().is_some_and(|call| call.is_cut),
         is_plan: agent.dialog == Some(Dialog::Plan),
-        hint: where_to_answer(agent),
+        hint,
+        command,
         id,
     };
     match (Request::waiting(&view.id), why_off(config), keys::form(snapshot, agent)) {

@@ -84,11 +84,18 @@ impl TryFrom<Written> for Rule {
     }
 }
 
-#[test]
-fn approvals_are_off_at_first_and_a_rule_must_be_of_one_kind() {
-    assert!(!Approvals::default().enabled);
-    let is_rule = |text| toml::from_str::<Rule>(text).is_ok();
-    assert!(
-        is_rule("tool = 'Bash'\ncommand = 'make'") && !is_rule("tool = 'Bash'") && !is_rule("team = 'api'")
-    );
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn approvals_are_off_at_first_and_a_rule_must_be_of_one_kind() {
+        assert!(!Approvals::default().enabled);
+        let is_rule = |text| toml::from_str::<Rule>(text).is_ok();
+        assert!(
+            is_rule("tool = 'Bash'\ncommand = 'make'")
+                && !is_rule("tool = 'Bash'")
+                && !is_rule("team = 'api'")
+        );
+    }
 }

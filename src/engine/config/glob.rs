@@ -47,9 +47,14 @@ impl TryFrom<String> for Glob {
     }
 }
 
-#[test]
-fn a_pattern_is_for_whole_paths_and_one_star_stays_in_its_folder() {
-    let glob = Glob::try_from("/project/*.rs".to_owned()).unwrap();
-    assert!(glob.matches("/project/a.rs".as_ref()) && !glob.matches("/project/build/a.rs".as_ref()));
-    assert!(Glob::try_from("*.rs".to_owned()).is_err());
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_is_for_whole_paths_and_one_star_stays_in_its_folder() {
+        let glob = Glob::try_from("/project/*.rs".to_owned()).unwrap();
+        assert!(glob.matches("/project/a.rs".as_ref()) && !glob.matches("/project/build/a.rs".as_ref()));
+        assert!(Glob::try_from("*.rs".to_owned()).is_err());
+    }
 }

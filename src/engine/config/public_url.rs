@@ -43,16 +43,25 @@ pub fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PublicUrl>, D::
     (!url.is_empty()).then(|| PublicUrl::parse(&url)).transpose().map_err(Error::custom)
 }
 
-#[test]
-fn it_is_read_as_a_browser_would_write_it() {
-    let origin = |text: &str| read(toml::Value::from(text)).ok().flatten().map(|url| url.origin);
-    for same in ["https://desk.example.net", " HTTPS://Desk.Example.net:443/ "] {
-        assert_eq!(origin(same).as_deref(), Some("https://desk.example.net"));
-    }
-    assert_eq!(origin("https://desk:8443").as_deref(), Some("https://desk:8443"));
-    for bad in
-        ["desk.example.net", "https://desk/supervise", "https://me@desk", "https://desk:x", "https://desk?a"]
-    {
-        assert!(read(toml::Value::from(bad)).is_err(), "{bad}");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_read_as_a_browser_would_write_it() {
+        let origin = |text: &str| read(toml::Value::from(text)).ok().flatten().map(|url| url.origin);
+        for same in ["https://desk.example.net", " HTTPS://Desk.Example.net:443/ "] {
+            assert_eq!(origin(same).as_deref(), Some("https://desk.example.net"));
+        }
+        assert_eq!(origin("https://desk:8443").as_deref(), Some("https://desk:8443"));
+        for bad in [
+            "desk.example.net",
+            "https://desk/supervise",
+            "https://me@desk",
+            "https://desk:x",
+            "https://desk?a",
+        ] {
+            assert!(read(toml::Value::from(bad)).is_err(), "{bad}");
+        }
     }
 }

@@ -19,6 +19,7 @@ use crate::observe::agent::Agent;
 use crate::observe::resuming::{Claim, Start};
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::sys::process::Env;
+use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Lock};
 use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Placement, Window};
@@ -36,12 +37,8 @@ struct Unconfirmed(tmux::Error);
 
 impl std::fmt::Display for Unconfirmed {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(
-            f,
-            "cannot tell whether the agent has started, so no prompt was queued: {}\n\
-             hint: once tmux answers, `supervise status` shows whether it runs",
-            self.0
-        )
+        let what = refusal!("cannot tell whether the agent has started, so no prompt was queued: {}", self.0);
+        what.shell_hint("once tmux answers, `supervise status` shows whether it runs").fmt(f)
     }
 }
 
@@ -83,12 +80,11 @@ fn check(request: &LaunchRequest) -> Result<PathBuf> {
         } else {
             format!("install it, or name one of: {}", found.join(", "))
         };
-        format!("{} is not on PATH\nhint: {hint}", request.client.program())
+        refusal!("{} is not on PATH", request.client.program()).hint(hint)
     })?;
     ensure!(
         request.folder.is_dir(),
-        "{} is not a folder\nhint: --folder names another",
-        request.folder.display()
+        refusal!("{} is not a folder", request.folder.display()).shell_hint("--folder names another")
     );
     request.prompt.map(queue::check).transpose().context("cannot use the prompt")?;
     Ok(std::path::absolute(program)?)
@@ -158,7 +154,8 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
         let branch = request.worktree.and_then(|wanted| wanted.branch.as_deref());
         ensure!(
             branch.is_some() || !request.worktree.is_some_and(|wanted| wanted.reopen),
-            "there is no branch to reopen: give one, or a name\nhint: the branch goes after --worktree"
+            refusal!("there is no branch to reopen: give one, or a name")
+                .shell_hint("the branch goes after --worktree")
         );
         let stem = branch.unwrap_or(request.client.name());
         let has_branch = |name: &str| {
@@ -183,8 +180,9 @@ fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
     store::update_slot(&path, |_| claim.clone())?;
     let offer = claim::Offer::new(&path, &claim.token, env)?;
     let window = Window { name, folder: &plain(&folder)?, command: &offer.command()? };
-    let ended =
-        || format!("{} ended as soon as it was started\nhint: run it yourself to see why", program.display());
+    let ended = || {
+        refusal!("{} ended as soon as it was started", program.display()).hint("run it yourself to see why")
+    };
     let pane = open(&window, &Placement::Here)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     offer.await_taking(&pane);
@@ -229,7 +227,9 @@ fn keep_on_failure(socket: &Path, id: PaneId) -> Result<Option<Pane>> {
 /// Runs `work` while no other agent is being started or resumed.
 pub(super) fn alone<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let done = Lock::open("launch")?.hold(Duration::from_secs(60), work)?;
-    done.context("another `supervise new` or `supervise resume` is still at work\nhint: try again")?
+    done.with_context(|| {
+        refusal!("another `supervise new` or `supervise resume` is still at work").hint("try again")
+    })?
 }
 
 enum Startup {

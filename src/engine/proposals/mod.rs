@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::action::{Action, Target};
 use crate::model::proposal::{ProposalEntry, ProposalState};
-use crate::model::refusal::{Code, Refusal};
 use crate::sys::process::ProcessId;
+use crate::sys::refusal::{Code, Refusal};
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
 use crate::sys::{clock, text};
@@ -64,11 +64,6 @@ pub struct Proposal {
 }
 
 impl store::Format for Proposal {}
-
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Proposal>("proposal.json");
-}
 
 fn folder() -> PathBuf {
     store::private("proposals")

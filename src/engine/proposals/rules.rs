@@ -47,13 +47,17 @@ fn cover(rules: &[Rule], name: ActionName, teams: &[Option<&str>]) -> bool {
 }
 
 #[cfg(test)]
-proptest::proptest! {
-    #[test]
-    fn one_target_outside_the_rules_team_needs_a_person(teams in proptest::collection::vec(0..3usize, 1..5)) {
-        let teams: Vec<Option<&str>> = teams.into_iter().map(|n| [Some("demo"), Some("other"), None][n]).collect();
-        let rule = |team: Option<&str>| [Rule::Action { action: ActionName::Stop, team: team.map(String::from) }];
-        let is_all_demo = teams.iter().all(|&team| team == Some("demo"));
-        assert_eq!(cover(&rule(Some("demo")), ActionName::Stop, &teams), is_all_demo);
-        assert!(cover(&rule(None), ActionName::Stop, &teams) && !cover(&rule(None), ActionName::Send, &teams));
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn one_target_outside_the_rules_team_needs_a_person(teams in proptest::collection::vec(0..3usize, 1..5)) {
+            let teams: Vec<Option<&str>> = teams.into_iter().map(|n| [Some("demo"), Some("other"), None][n]).collect();
+            let rule = |team: Option<&str>| [Rule::Action { action: ActionName::Stop, team: team.map(String::from) }];
+            let is_all_demo = teams.iter().all(|&team| team == Some("demo"));
+            assert_eq!(cover(&rule(Some("demo")), ActionName::Stop, &teams), is_all_demo);
+            assert!(cover(&rule(None), ActionName::Stop, &teams) && !cover(&rule(None), ActionName::Send, &teams));
+        }
     }
 }

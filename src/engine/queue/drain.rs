@@ -41,11 +41,6 @@ struct LockedOut {
 
 impl store::Format for LockedOut {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<LockedOut>("locked-out.json");
-}
-
 fn locked_out_path() -> PathBuf {
     store::local("locked-out.json")
 }

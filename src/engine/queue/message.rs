@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::model::message::LIMIT;
 use crate::sys::process::ProcessId;
+use crate::sys::refusal::refusal;
 use crate::sys::{store, text};
 
 /// Room for a message at the limit with every character escaped.
@@ -60,7 +61,7 @@ impl Message {
     fn checked(self) -> Result<Self> {
         ensure!(
             self.message.len() <= LIMIT,
-            "the message is over the limit of 256 KiB\nhint: put it in a file, and send the path"
+            refusal!("the message is over the limit of 256 KiB").hint("put it in a file, and send the path")
         );
         ensure!(!super::frame::clean(&self.message).is_empty(), "the message is empty");
         Ok(self)

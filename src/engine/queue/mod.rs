@@ -34,6 +34,7 @@ use crate::observe::agent::Agent;
 use crate::observe::limit;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::{self, ProcessId};
+use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Lock};
 use crate::sys::text;
@@ -190,7 +191,9 @@ fn find(id: &str) -> Result<(Spool, spool::Entry)> {
     match (found, receipts::end(id)) {
         (Some(found), _) => Ok(found),
         (None, Some(end)) => bail!("message {id} is already {}", end.name()),
-        (None, None) => bail!("there is no message {id:?}\nhint: `supervise queue` lists them"),
+        (None, None) => {
+            bail!(refusal!("there is no message {id:?}").shell_hint("`supervise queue` lists them"))
+        }
     }
 }
 
@@ -224,8 +227,10 @@ pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool)
             || message.receiver.as_ref().is_some_and(|process| !process.is_gone());
         ensure!(
             to.is_some() || is_there || spool.name == SECRETARY,
-            "{} is not running\nhint: resume it, or give the message to another with `supervise queue retry {id} --to NAME`",
-            text::line(message.to.as_deref().unwrap_or("its receiver"), 200)
+            refusal!("{} is not running", text::line(message.to.as_deref().unwrap_or("its receiver"), 200))
+                .shell_hint(format!(
+                    "resume it, or give the message to another with `supervise queue retry {id} --to NAME`"
+                ))
         );
         let current = || spool.receiver(snapshot).map(Agent::label).or(message.to.clone());
         let label = to.map(Receiver::label).or_else(current).unwrap_or_else(|| Receiver::Secretary.label());

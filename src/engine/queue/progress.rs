@@ -33,11 +33,6 @@ pub struct Progress {
 
 impl store::Format for Progress {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Progress>("queue-progress.json");
-}
-
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Flight {
     pub receiver: ProcessId,

@@ -71,11 +71,6 @@ pub struct Arrival {
 
 impl store::Format for Receipt {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Receipt>("receipt.json");
-}
-
 pub fn folder() -> PathBuf {
     store::private("receipts")
 }

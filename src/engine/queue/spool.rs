@@ -24,6 +24,7 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
+use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
 use crate::sys::text;
@@ -53,15 +54,11 @@ impl Tally {
     fn check_room(&self) -> Result<()> {
         ensure!(
             self.queued < MOST,
-            "the queue is full: 10,000 messages are waiting\nhint: `supervise queue` says what for"
+            refusal!("the queue is full: 10,000 messages are waiting")
+                .shell_hint("`supervise queue` says what for")
         );
         Ok(())
     }
-}
-
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Tally>("queue-count.json");
 }
 
 #[derive(Clone, PartialEq)]

@@ -93,12 +93,17 @@ pub fn holds(prompt: &str, text: &str) -> bool {
     if sign.len() < DISTINCT_LENGTH { prompt == plain(text) } else { prompt.contains(&sign) }
 }
 
-#[test]
-fn a_text_is_found_in_its_prompt_and_a_short_one_in_no_other() {
-    assert!(holds("<pasted id=1>\nsee \\@notes.txt  and more\n</pasted>", "see @notes.txt and more"));
-    assert!(
-        holds("yes", "yes\n")
-            && !holds("yes, but not that", "yes")
-            && !holds("see you", "see @notes.txt and more")
-    );
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_found_in_its_prompt_and_a_short_one_in_no_other() {
+        assert!(holds("<pasted id=1>\nsee \\@notes.txt  and more\n</pasted>", "see @notes.txt and more"));
+        assert!(
+            holds("yes", "yes\n")
+                && !holds("yes, but not that", "yes")
+                && !holds("see you", "see @notes.txt and more")
+        );
+    }
 }

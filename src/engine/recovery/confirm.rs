@@ -15,6 +15,7 @@ use crate::observe::agent::Agent;
 use crate::observe::preview;
 use crate::observe::resuming::Claim;
 use crate::observe::snapshot::Snapshot;
+use crate::sys::suggest;
 use crate::sys::tmux::{self, Action, Capture, Found, PaneRef, ansi};
 use crate::sys::{store, text};
 
@@ -66,6 +67,7 @@ impl Attempt {
         };
         let pane = agent.and_then(|agent| agent.at.as_ref()).or(self.own.as_ref().map(|(_, pane)| pane));
         Some(ResumeEntry {
+            hint: (outcome == ResumeOutcome::Waiting).then(|| suggest::for_target("jump", &self.record.id)),
             pane: pane.map(|pane| pane.id),
             socket: pane.map(|pane| pane.socket.to_string_lossy().into_owned()),
             notes: self.own.as_ref().map_or(Vec::new(), |(plan, _)| plan.notes.clone()),
@@ -83,8 +85,7 @@ impl Attempt {
             .and_then(|screen| screen.activity.as_ref())
             .is_some_and(|shown| shown.is_waiting());
         if !is_in_use && (agent.state == State::Waiting || shows_dialog) {
-            let news =
-                format!("is waiting at a start-up dialog in {place}\nhint: supervise jump {}", agent.id);
+            let news = format!("is waiting at a start-up dialog in {place}");
             let stays = self.waiting_since.get_or_insert_with(Instant::now).elapsed() >= DIALOG_STAYS;
             return stays.then_some((ResumeOutcome::Waiting, news));
         }

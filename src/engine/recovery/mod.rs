@@ -29,6 +29,7 @@ use crate::model::recovery::{ResumeEntry, ResumeOutcome};
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{ended, kept};
 use crate::sys::process::ProcessId;
+use crate::sys::refusal::Refusal;
 use crate::sys::store;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, StartedServer};
@@ -158,6 +159,7 @@ fn entry(record: &AgentRecord, outcome: ResumeOutcome, news: &str) -> ResumeEntr
         name: record.name.clone(),
         outcome,
         message: format!("{} ({}) {news}", record.full_name(), record.id),
+        hint: None,
         pane: None,
         socket: None,
         notes: Vec::new(),
@@ -165,5 +167,12 @@ fn entry(record: &AgentRecord, outcome: ResumeOutcome, news: &str) -> ResumeEntr
 }
 
 fn failure(record: &AgentRecord, error: &anyhow::Error) -> ResumeEntry {
-    entry(record, ResumeOutcome::Failed, &format!("cannot be resumed: {error:#}"))
+    refused(record, ResumeOutcome::Failed, "cannot be resumed", Refusal::of(error))
+}
+
+fn refused(record: &AgentRecord, outcome: ResumeOutcome, news: &str, why: Refusal) -> ResumeEntry {
+    ResumeEntry {
+        hint: why.shell_hint.or(why.hint),
+        ..entry(record, outcome, &format!("{news}: {}", why.what))
+    }
 }

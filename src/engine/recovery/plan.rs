@@ -16,6 +16,9 @@ use crate::observe::resuming::{Claim, Start};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{ended, hosts, index, secretary};
 use crate::sys::process::{self, Env, Life, kind};
+use crate::sys::refusal::Refusal;
+use crate::sys::refusal::refusal;
+use crate::sys::suggest;
 use crate::sys::{paths, store, text};
 
 pub const GOES_ON: &str = "its last turn was interrupted, and it is told to go on";
@@ -90,12 +93,12 @@ pub fn check(snapshot: &Snapshot, id: &str, terms: Terms) -> Checked {
             plan.notes.extend(plan.differences.iter().map(|difference| format!("accepted: {difference}")));
             Checked::Ready(plan.into())
         }
-        Ok(plan) => Checked::Settled(refusal(&plan, terms.picked)),
+        Ok(plan) => Checked::Settled(for_differences(&plan, terms.picked)),
         Err(error) => Checked::Settled(failure(&record, &error)),
     }
 }
 
-fn refusal(plan: &Plan, picked: Picked) -> ResumeEntry {
+fn for_differences(plan: &Plan, picked: Picked) -> ResumeEntry {
     let (record, launch) = (&plan.record, &plan.record.launch);
     let is_wrapped = launch.invocation.as_ref().is_some_and(|invocation| invocation.wrapping.is_some());
     let lacks_wrapper = launch.wrapper.is_some() && !is_wrapped;
@@ -103,16 +106,13 @@ fn refusal(plan: &Plan, picked: Picked) -> ResumeEntry {
         true => "run this where those variables are as it had them",
         false => "resume its conversation yourself, as you started it",
     };
-    let why = format!(
-        "{}\nhint: {remedy}; or accept that, and give it {}, by `supervise resume --force {}`",
-        plan.differences.join("; "),
-        plan.if_forced,
-        record.id
-    );
+    let forced = suggest::for_target("resume --force", &record.id);
+    let why = refusal!("{}", plan.differences.join("; "))
+        .shell_hint(format!("{remedy}; or accept that, and give it {}, by `{forced}`", plan.if_forced));
     if lacks_wrapper && picked == Picked::AsLost {
-        return entry(record, ResumeOutcome::Skipped, &format!("is skipped: {why}"));
+        return super::refused(record, ResumeOutcome::Skipped, "is skipped", why);
     }
-    failure(record, &anyhow!(why))
+    failure(record, &why.into())
 }
 
 /// What to tell a person of an agent that has just been lost. It offers no command that would be refused.
@@ -128,10 +128,7 @@ pub fn remedy(snapshot: &Snapshot, id: &str) -> String {
     });
     let launch = match planned {
         Ok(plan) => plan.record.launch,
-        Err(error) => {
-            let why = format!("{error:#}");
-            return format!("it cannot be resumed as it was: {}", why.lines().next().unwrap_or_default());
-        }
+        Err(error) => return format!("it cannot be resumed as it was: {}", Refusal::of(&error).what),
     };
     // Whether the person's shell has its keys cannot be seen from here.
     let stored = launch.invocation.and_then(|invocation| invocation.environment).unwrap_or_default();
@@ -186,10 +183,10 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
             .session
             .as_ref()
             .map_or(String::new(), |session| format!(" the session {}", text::line(&session.id, 80)));
-        anyhow!(
-            "{error:#}\nhint: if you resume{session} with {} yourself, it is this agent again",
+        anyhow!(Refusal::of(&error).hint(format!(
+            "if you resume{session} with {} yourself, it is this agent again",
             client.program()
-        )
+        )))
     };
     if let Some(obstacle) = obstacles::certain(record) {
         return Err(by_hand(anyhow!(obstacle)));
@@ -291,7 +288,10 @@ fn check_ended(record: &AgentRecord) -> Result<()> {
     if run.host != process::space() {
         ensure!(run.end.is_some() && !hosts::is_active(&run.host), "it belongs to another host or container");
     }
-    ensure!(run.end.is_some(), "its end has not been seen\nhint: `supervise status` says what is in the way");
+    ensure!(
+        run.end.is_some(),
+        refusal!("its end has not been seen").shell_hint("`supervise status` says what is in the way")
+    );
     Ok(())
 }
 
@@ -301,8 +301,8 @@ fn notes(record: &AgentRecord, rejoins: bool, terms: Terms) -> Vec<String> {
         notes.push(match terms.go_on {
             true => GOES_ON.into(),
             false => format!(
-                "its last turn was interrupted, and is not sent again; `supervise resume --continue {}` has it go on",
-                record.id
+                "its last turn was interrupted, and is not sent again; `{}` has it go on",
+                suggest::for_target("resume --continue", &record.id)
             ),
         });
     }

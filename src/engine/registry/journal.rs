@@ -89,10 +89,15 @@ pub fn rotate(last: u64, kept_for: Duration) -> Result<()> {
     files.iter().rev().skip(MAX_OLD_FILES).try_for_each(|file| store::remove(file))
 }
 
-#[test]
-fn the_sample_opens_whole() {
-    for text in std::fs::read_to_string("tests/formats/2/events.jsonl").unwrap().lines() {
-        let line: Line = serde_json::from_str(text).unwrap();
-        assert_eq!(serde_json::to_string(&line).unwrap(), text);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sample_opens_whole() {
+        for text in std::fs::read_to_string("tests/formats/2/events.jsonl").unwrap().lines() {
+            let line: Line = serde_json::from_str(text).unwrap();
+            assert_eq!(serde_json::to_string(&line).unwrap(), text);
+        }
     }
 }

@@ -30,6 +30,7 @@ use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::suspects::Lifetime;
 use crate::sys::process::{self, ProcessId, Signal, Table};
 use crate::sys::store::log::{self, log};
+use crate::sys::suggest;
 use crate::sys::tmux::{self, Action, Capture, Found, Pane, Servers};
 use machine::Next;
 use running::{Look, RunningStop};
@@ -358,7 +359,8 @@ fn save_scrollback(stop: &mut RunningStop, text: Option<String>, driver: Driver)
         Err(error) => {
             progress.order.log("ERROR", "stop.scrollback-failed", &[("error", &format_args!("{error:#}"))]);
             if driver == Driver::Watcher {
-                let command = format!("`supervise stop {}` stops it anyway", progress.order.id);
+                let command =
+                    format!("`{}` stops it anyway", suggest::for_target("stop", &progress.order.id));
                 return Err(Outcome::Unknown(format!(
                     "its scrollback could not be saved ({command}): {error:#}"
                 )));

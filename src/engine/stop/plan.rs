@@ -5,7 +5,7 @@ use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, Role};
 use crate::observe::kept;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::text;
+use crate::sys::suggest;
 
 /// How an agent came to be picked.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,8 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
     let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
     Plan {
         forget,
-        refusal: refusal(snapshot, agent, picked),
+        refusal: exemption(snapshot, agent, picked)
+            .map(|(why, flag)| format!("{why}; `{}{flag}` stops it", suggest::for_target("stop", &agent.id))),
         order: Order {
             id: agent.id.clone(),
             name,
@@ -72,12 +73,9 @@ pub fn abandoned(snapshot: &Snapshot, agent: &Agent) -> Option<Abandoned> {
     match &agent.teammate()?.lead_status {
         LeadStatus::Led(_) => None,
         LeadStatus::Suspect(why) => Some(Abandoned::Suspect(why.clone())),
-        LeadStatus::Orphan(why) => Some(match refusal(snapshot, agent, Picked::ByRule) {
+        LeadStatus::Orphan(why) => Some(match exemption(snapshot, agent, Picked::ByRule) {
             None => Abandoned::Closable(why.clone()),
-            Some(refusal) => {
-                let exemption = refusal.split(';').next().unwrap_or(&refusal);
-                Abandoned::Suspect(format!("{why}, but {exemption}"))
-            }
+            Some((exemption, _)) => Abandoned::Suspect(format!("{why}, but {exemption}")),
         }),
     }
 }
@@ -86,7 +84,8 @@ pub fn is_closable_orphan(snapshot: &Snapshot, agent: &Agent) -> bool {
     matches!(abandoned(snapshot, agent), Some(Abandoned::Closable(_)))
 }
 
-fn refusal(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<String> {
+/// Why it is not stopped, and the flag with which a stop by its own name would go ahead.
+fn exemption(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<(&'static str, &'static str)> {
     // Whatever the record says of a member, it is no teammate if a lead or the secretary is in its place.
     let shares_pane = |other: &&Agent| {
         other.id == agent.id
@@ -104,18 +103,13 @@ fn refusal(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<String>
         other.state != crate::model::state::State::Exited
             && (matches!(other.role, Role::Lead) || snapshot.agents.iter().any(is_recorded_lead))
     };
-    let by_name = format!("`supervise stop {}", text::word(&agent.id));
     match picked {
         Picked::Itself { force: true } => None,
-        _ if here.iter().any(|other| leads(other)) => {
-            Some(format!("it is a lead; {by_name} --force` stops it"))
-        }
+        _ if here.iter().any(|other| leads(other)) => Some(("it is a lead", " --force")),
         Picked::Itself { .. } => None,
-        _ if here.iter().any(|other| other.secretary) => {
-            Some(format!("it is the secretary; {by_name}` stops it"))
-        }
-        Picked::ByRule if agent.kept => Some(format!("it is kept; {by_name}` stops it")),
-        _ => None,
+        _ if here.iter().any(|other| other.secretary) => Some(("it is the secretary", "")),
+        Picked::ByRule if agent.kept => Some(("it is kept", "")),
+        Picked::ByRule | Picked::WithTeam => None,
     }
 }
 

@@ -24,11 +24,6 @@ pub struct StopProgress {
 
 impl store::Format for StopProgress {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<StopProgress>("stop.json");
-}
-
 impl StopProgress {
     fn path(id: &str) -> PathBuf {
         store::private(format!("stops/{id}.json"))

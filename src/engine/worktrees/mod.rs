@@ -37,11 +37,6 @@ pub struct Record {
 
 impl store::Format for Record {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Record>("worktree.json");
-}
-
 fn folder() -> PathBuf {
     store::private("worktrees")
 }

@@ -9,6 +9,7 @@ use crate::engine::config::Config;
 use crate::model::action::NewWorktree;
 use crate::sys::git::WorkTree;
 use crate::sys::process::{self, Table};
+use crate::sys::refusal::refusal;
 use crate::sys::{paths, store, text};
 
 pub struct Worktree {
@@ -43,22 +44,25 @@ impl Worktree {
     /// Checks that it could be made, and makes nothing.
     pub fn plan(folder: &Path, branch: &str, wanted: &NewWorktree) -> Result<Self> {
         let origin = WorkTree::around(folder).with_context(|| {
-            format!(
-                "{} is not in a git repository\nhint: run this in one, or leave out --worktree",
-                folder.display()
-            )
+            refusal!("{} is not in a git repository", folder.display())
+                .shell_hint("run this in one, or leave out --worktree")
         })?;
         origin.query(&["--version"])?;
         let is_valid = !branch.starts_with('-')
             && origin.query(&["check-ref-format", &format!("refs/heads/{branch}")]).is_ok();
-        ensure!(is_valid, "{branch:?} is not a valid name for a branch\nhint: give one after --worktree");
+        ensure!(
+            is_valid,
+            refusal!("{branch:?} is not a valid name for a branch").shell_hint("give one after --worktree")
+        );
         let existing = origin.siblings()?.into_iter().find(|(_, other)| other.as_deref() == Some(branch));
         let start = match (has_branch(&origin, branch), wanted.reopen, &existing) {
             (true, false, _) => bail!(
-                "the branch {branch:?} is taken\nhint: give another after --worktree, or use it with --reopen"
+                refusal!("the branch {branch:?} is taken")
+                    .shell_hint("give another after --worktree, or use it with --reopen")
             ),
             (false, true, _) => bail!(
-                "there is no branch {branch:?} to reopen\nhint: `supervise worktree` lists the worktrees"
+                refusal!("there is no branch {branch:?} to reopen")
+                    .shell_hint("`supervise worktree` lists the worktrees")
             ),
             (true, true, Some((tree, _))) if !tree.is_linked() => {
                 bail!(
@@ -95,8 +99,7 @@ impl Worktree {
         let (path, config) = (path_for(&origin, branch), Config::load());
         ensure!(
             path.symlink_metadata().is_err(),
-            "{} is in the way of the worktree\nhint: choose another branch",
-            paths::shown(&path)
+            refusal!("{} is in the way of the worktree", paths::shown(&path)).hint("choose another branch")
         );
         let copies = copies::plan(&origin, &config.worktree.copy)?;
         Ok(Self { origin, path, branch: branch.into(), within, start, copies })
@@ -140,7 +143,9 @@ impl Worktree {
             (!empty.is_empty()).then(|| {
                 let (names, path) =
                     (text::line(&empty.join(", "), 200), text::word(&self.path.to_string_lossy()));
-                format!("its submodules are left empty: {names}\nhint: git -C {path} submodule update --init")
+                refusal!("its submodules are left empty: {names}")
+                    .shell_hint(format!("git -C {path} submodule update --init"))
+                    .to_string()
             }),
         ];
         notes.into_iter().flatten().collect()
@@ -157,10 +162,10 @@ impl Worktree {
     /// Adds to `error` that the worktree stays, and why.
     pub fn keep(&self, error: Error, why: &str) -> Error {
         let (path, branch) = (text::word(&self.path.to_string_lossy()), text::word(&self.branch));
-        anyhow!(
-            "{error:#}\nhint: the worktree and its branch stay, since {why}; to remove them: \
+        anyhow!(refusal!("{error:#}").hint(format!(
+            "the worktree and its branch stay, since {why}; to remove them: \
              git worktree remove {path}; git branch -d {branch}"
-        )
+        )))
     }
 
     /// Nothing is forced, so git refuses if any work has got into it.

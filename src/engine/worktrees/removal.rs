@@ -12,6 +12,7 @@ use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::git::WorkTree;
 use crate::sys::process::{self, Info, Table};
+use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::{paths, store, text};
 
@@ -33,8 +34,8 @@ fn plan(record: &Record, entry: &WorktreeEntry) -> Result<Plan> {
     let tree = WorkTree::at(&record.path).context("it is no worktree any more")?;
     ensure!(
         !tree.is_locked(),
-        "it is locked\nhint: `git worktree unlock {}` lifts that",
-        text::word(&entry.path)
+        refusal!("it is locked")
+            .hint(format!("`git worktree unlock {}` lifts that", text::word(&entry.path)))
     );
     let (origin, read_only, nested) =
         (origin(record, &tree)?, read_only_folders(&tree.root)?, commits::nested(&tree));
@@ -138,12 +139,9 @@ pub fn remove(
     let plan = plan(record, &entry).with_context(|| format!("{} is not removed", entry.name))?;
     let objections = if force { Vec::new() } else { objections(&record.path, &entry, &plan, snapshot) };
     if !objections.is_empty() {
-        bail!(
-            "{} is not removed:\n  {}\n\
-             hint: --force removes it all the same, and keeps each commit on a branch and its files for a week",
-            entry.name,
-            objections.join("\n  ")
-        );
+        bail!(refusal!("{} is not removed:\n  {}", entry.name, objections.join("\n  ")).shell_hint(
+            "--force removes it all the same, and keeps each commit on a branch and its files for a week"
+        ));
     }
     let branch = record.new_branch.as_ref().filter(|made| entry.branch.as_ref() == Some(made));
     let branch = branch.filter(|_| entry.error.is_none() && entry.unmerged_commits == 0);

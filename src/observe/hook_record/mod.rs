@@ -52,11 +52,6 @@ pub struct HookRecord {
 
 impl store::Format for HookRecord {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<HookRecord>("hook-record.json");
-}
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HookState {

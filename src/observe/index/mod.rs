@@ -35,11 +35,6 @@ pub struct Index {
 
 impl store::Format for Index {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Index>("index.json");
-}
-
 /// An agent that ended when nobody meant it to.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lost {

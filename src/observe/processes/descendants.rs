@@ -29,11 +29,6 @@ pub struct Descendants {
 
 impl store::Format for Descendants {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Descendants>("descendants.json");
-}
-
 impl Descendants {
     pub fn new(agent: ProcessId) -> Self {
         let (name, folder) = Default::default();

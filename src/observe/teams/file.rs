@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::model::team::Team;
+use crate::sys::refusal::refusal;
 use crate::sys::store::{self};
 use crate::sys::text;
 
@@ -44,11 +45,7 @@ pub fn read() -> Result<Stored> {
         }
     };
     if let Some(version) = version.filter(|&version| version > VERSION) {
-        bail!(
-            "{} has version {version}, and this supervise knows only {VERSION}; the file is left as it is\n\
-             hint: upgrade supervise",
-            path().display()
-        );
+        bail!(refusal!("{} has version {version}, and this supervise knows only {VERSION}; the file is left as it is", path().display()).hint("upgrade supervise"));
     }
     Ok(parsed.map_or_else(Stored::Damaged, |file| Stored::Sound(file.teams)))
 }

@@ -314,15 +314,20 @@ fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> 
     Some(Exit { witnessed: facts.is_witnessed().then(Tick::now), clean: facts.is_clean().then(clock::now) })
 }
 
-#[test]
-fn a_claim_names_no_pane_of_another_server() {
-    let claim = serde_json::json!({
-        "call": "a", "team": "demo", "name": "alpha", "pane": "%2", "socket": "/one", "made": 2, "spent": false,
-    });
-    let is_named = |socket: &str| {
-        let server = serde_json::json!({"pid": 1, "start": 0, "space": "a", "boot": "a"});
-        let pane = serde_json::json!({"pane": "%2", "socket": socket, "server": server, "pane_pid": 2, "pane_start": 1});
-        names(&serde_json::from_value(claim.clone()).unwrap(), &serde_json::from_value(pane).unwrap())
-    };
-    assert!(is_named("/one") && !is_named("/two"));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_names_no_pane_of_another_server() {
+        let claim = serde_json::json!({
+            "call": "a", "team": "demo", "name": "alpha", "pane": "%2", "socket": "/one", "made": 2, "spent": false,
+        });
+        let is_named = |socket: &str| {
+            let server = serde_json::json!({"pid": 1, "start": 0, "space": "a", "boot": "a"});
+            let pane = serde_json::json!({"pane": "%2", "socket": socket, "server": server, "pane_pid": 2, "pane_start": 1});
+            names(&serde_json::from_value(claim.clone()).unwrap(), &serde_json::from_value(pane).unwrap())
+        };
+        assert!(is_named("/one") && !is_named("/two"));
+    }
 }

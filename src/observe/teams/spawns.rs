@@ -35,11 +35,6 @@ pub struct Spawns {
 
 impl store::Format for Spawns {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Spawns>("spawns.json");
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PaneSet {
     pub server: Option<ProcessId>,

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::model::setup::{Finding, FindingKind};
+use crate::sys::refusal::refusal;
 use crate::sys::store::document::{Document, Step, Syntax};
 use crate::sys::{clock, paths, store, text};
 
@@ -46,7 +47,7 @@ pub fn load() -> Result<Vec<Entry>> {
 pub fn record(file: &Path, kind: FindingKind, reason: &str, by: &str, dry_run: bool) -> Result<()> {
     ensure!(
         !text::line(reason, 10).trim().is_empty(),
-        "the reason is empty\nhint: say why it is left unwired"
+        refusal!("the reason is empty").hint("say why it is left unwired")
     );
     let (key, at) = (file.to_string_lossy(), format!("{:.0}", clock::now()));
     let mut value = json!({"reason": reason.trim(), "by": by, "at": at});

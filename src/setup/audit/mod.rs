@@ -21,6 +21,7 @@ use crate::engine::config::Config;
 use crate::model::setup::{AuditReport, Exception, Finding, FindingKind};
 use crate::sys::git::WorkTree;
 use crate::sys::process::{Env, ProcessId};
+use crate::sys::refusal::refusal;
 use crate::sys::{paths, text};
 use mention::Context;
 pub(super) use source::shell;
@@ -127,7 +128,7 @@ impl Scope {
         let unreadable = registry.unreadable.join("; ");
         ensure!(
             unreadable.is_empty(),
-            "cannot tell which hooks are wired: {unreadable}\nhint: mend it, and try again"
+            refusal!("cannot tell which hooks are wired: {unreadable}").hint("mend it, and try again")
         );
         Ok(registry)
     }

@@ -26,11 +26,6 @@ struct Remembered {
 
 impl store::Format for Remembered {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Remembered>("audit.json");
-}
-
 fn stamps<'a>(files: impl Iterator<Item = &'a Path>) -> Vec<u8> {
     let mut bytes = Vec::new();
     for file in files {

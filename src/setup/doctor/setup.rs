@@ -16,6 +16,7 @@ use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
 use crate::setup::install;
 use crate::sys::process::{self, Env};
+use crate::sys::refusal::Refusal;
 use crate::sys::{clock, paths, store, text, tmux};
 
 pub fn tmux(snapshot: &Snapshot) -> Vec<Check> {
@@ -110,7 +111,7 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
                 format!("{file} lacks our hook for {}", events.join(", "))
             }
             Err(error) => {
-                return Err(Check::problem(name, format!("{error:#}"), format!("mend it, then: {fix}")));
+                return Err(Check::problem(name, Refusal::of(&error).what, format!("mend it, then: {fix}")));
             }
         };
         return Err(Check::problem(name, problem, fix));
@@ -177,7 +178,7 @@ pub fn state_files() -> Vec<Check> {
     {
         checks.push(Check::problem(
             "state",
-            format!("{error:#}"),
+            Refusal::of(&error).what,
             "make it writable, free some space, or set SUPERVISE_HOME",
         ));
     }
@@ -190,7 +191,7 @@ pub fn state_files() -> Vec<Check> {
         )),
         Err(error) => checks.push(Check::problem(
             "state",
-            format!("{error:#}"),
+            Refusal::of(&error).what,
             "upgrade supervise, or make the file readable",
         )),
     }

@@ -13,6 +13,7 @@ use crate::observe::secretary;
 use crate::observe::snapshot::Snapshot;
 use crate::setup::audit::{self, Scope, ledger, repository};
 use crate::sys::git::WorkTree;
+use crate::sys::refusal::Refusal;
 use crate::sys::{clock, paths, text};
 use crate::watcher;
 
@@ -119,7 +120,7 @@ pub fn audit(snapshot: &Snapshot, config: &Config, here: &Path) -> Vec<Check> {
         missing.map(|words| Check::note("audit", words).fix("correct `folders` under [audit]")).collect();
     match ledger.and_then(|ledger| audit::run(&scope, &ledger)) {
         Ok(audit) => findings.extend(audit.findings),
-        Err(error) => checks.push(Check::problem("audit", format!("{error:#}"), "mend that file")),
+        Err(error) => checks.push(Check::problem("audit", Refusal::of(&error).what, "mend that file")),
     }
     findings.sort();
     findings.dedup_by(|a, b| a.kind == FindingKind::StaleLock && a.path == b.path || a == b);

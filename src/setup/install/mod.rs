@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::clients::{self, Client, Entry, Wiring};
 use crate::sys::process::Env;
+use crate::sys::refusal::refusal;
 use crate::sys::store::document::{Document, Step};
 use crate::sys::store::{self, Durability};
 use crate::sys::{process, text};
@@ -38,11 +39,6 @@ struct Receipt {
 
 impl store::Format for Receipt {}
 
-#[test]
-fn the_sample_opens_whole() {
-    store::check_sample::<Receipt>("installed.json");
-}
-
 impl Receipt {
     fn path(file: &Path) -> PathBuf {
         store::private(format!("installed/{}.json", text::digest(file.as_os_str().as_encoded_bytes())))
@@ -64,8 +60,7 @@ impl Edit {
         // The client writes this file too, and takes no lock.
         ensure!(
             read(&self.file)? == self.before,
-            "{} changed while it was being edited\nhint: try again",
-            self.file.display()
+            refusal!("{} changed while it was being edited", self.file.display()).hint("try again")
         );
         match &self.after {
             Some(text) => store::replace_users_file(&self.file, text.as_bytes())?,
@@ -78,7 +73,7 @@ impl Edit {
 fn read(file: &Path) -> Result<Option<String>> {
     let text = store::read(file)?.map(String::from_utf8).transpose();
     text.ok().with_context(|| {
-        format!("{} is not UTF-8, and is left as it is\nhint: save it as UTF-8", file.display())
+        refusal!("{} is not UTF-8, and is left as it is", file.display()).hint("save it as UTF-8")
     })
 }
 

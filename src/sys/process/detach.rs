@@ -46,18 +46,27 @@ fn through_systemd(program: &Path) -> Command {
     command
 }
 
-#[test]
-fn a_program_leaves_a_panes_scope_where_systemd_lets_it() {
-    assert!(is_in_panes_scope("0::/user.slice/user-1000.slice/user@1000.service/tmux-spawn-1f.scope\n"));
-    assert!(!is_in_panes_scope("0::/user.slice/user-1000.slice/session-2.scope\n"));
-    let folder = tempfile::tempdir().unwrap();
-    let manager = folder.path().join("systemd-run");
-    for (behaviour, said) in [("shift 4; SCOPE=own exec \"$@\"", "own\n"), ("exit 1", "\n")] {
-        // A shell writes it, since a file that another thread's child still has open cannot be run.
-        let write = ["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#];
-        assert!(Command::new("/bin/sh").args(write).arg(&manager).arg(behaviour).status().unwrap().success());
-        let mut command = through_systemd("/bin/sh".as_ref());
-        command.args(["-c", "echo $SCOPE"]).env("PATH", format!("{}:/usr/bin:/bin", folder.path().display()));
-        assert_eq!(command.output().unwrap().stdout, said.as_bytes());
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_leaves_a_panes_scope_where_systemd_lets_it() {
+        assert!(is_in_panes_scope("0::/user.slice/user-1000.slice/user@1000.service/tmux-spawn-1f.scope\n"));
+        assert!(!is_in_panes_scope("0::/user.slice/user-1000.slice/session-2.scope\n"));
+        let folder = tempfile::tempdir().unwrap();
+        let manager = folder.path().join("systemd-run");
+        for (behaviour, said) in [("shift 4; SCOPE=own exec \"$@\"", "own\n"), ("exit 1", "\n")] {
+            // A shell writes it, since a file that another thread's child still has open cannot be run.
+            let write = ["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#];
+            assert!(
+                Command::new("/bin/sh").args(write).arg(&manager).arg(behaviour).status().unwrap().success()
+            );
+            let mut command = through_systemd("/bin/sh".as_ref());
+            command
+                .args(["-c", "echo $SCOPE"])
+                .env("PATH", format!("{}:/usr/bin:/bin", folder.path().display()));
+            assert_eq!(command.output().unwrap().stdout, said.as_bytes());
+        }
     }
 }

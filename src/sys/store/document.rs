@@ -13,6 +13,8 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
+use crate::sys::refusal::refusal;
+
 /// All that JSON allows between tokens. A comment may hold other kinds of space, which must not be copied out of it.
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -66,15 +68,8 @@ impl Document {
                 "{} does not hold a JSON object at line 1 column 1, and is left as it is",
                 file.display()
             ),
-            Err(_) if let Some((line, column)) = first_comment(&plain) => bail!(
-                "{} is not valid JSON: it has a comment at line {line} column {column}, and may have none; it is left as it is\n\
-                 hint: take the comment out, and try again",
-                file.display()
-            ),
-            Err(error) => bail!(
-                "{} is not valid JSON: {error}; it is left as it is\nhint: mend it, and try again",
-                file.display()
-            ),
+            Err(_) if let Some((line, column)) = first_comment(&plain) => bail!(refusal!("{} is not valid JSON: it has a comment at line {line} column {column}, and may have none; it is left as it is", file.display()).hint("take the comment out, and try again")),
+            Err(error) => bail!(refusal!("{} is not valid JSON: {error}; it is left as it is", file.display()).hint("mend it, and try again")),
         }
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Durability;
+use crate::sys::refusal::refusal;
 
 pub trait Format: Serialize + DeserializeOwned {
     /// Raise it with any change that an older release would misread, and add a sample to `tests/formats`.
@@ -46,9 +47,12 @@ pub(super) fn decode<T: Format>(bytes: &[u8], path: &Path) -> Result<Option<T>> 
     let Some(version) = version else { return Ok(T::from_unversioned(bytes)) };
     ensure!(
         version <= T::VERSION,
-        "{} has version {version}, and this supervise knows only {}; the file is left as it is\nhint: upgrade supervise",
-        path.display(),
-        T::VERSION
+        refusal!(
+            "{} has version {version}, and this supervise knows only {}; the file is left as it is",
+            path.display(),
+            T::VERSION
+        )
+        .hint("upgrade supervise")
     );
     Ok(serde_json::from_slice(bytes).ok())
 }

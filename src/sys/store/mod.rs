@@ -20,6 +20,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::paths::{env_path, user_home};
+use crate::sys::refusal::refusal;
 #[cfg(test)]
 pub use format::check_sample;
 pub use format::{Format, Stored, inspect, load_own, save_own};
@@ -146,8 +147,8 @@ pub fn replace_users_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let old = fs::metadata(&target).ok();
     if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
         bail!(
-            "{} is read-only\nhint: make it writable, or edit the file it is generated from",
-            target.display()
+            refusal!("{} is read-only", target.display())
+                .hint("make it writable, or edit the file it is generated from")
         );
     }
     write_aside(&target, bytes, Durability::Synced, |aside| {

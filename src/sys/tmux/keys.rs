@@ -42,9 +42,14 @@ impl TryFrom<String> for KeyName {
     }
 }
 
-#[test]
-fn only_the_names_of_keys_are_taken() {
-    let is_taken = |name: &&str| KeyName::try_from(name.to_string()).is_ok();
-    assert!(["Up", "C-Left", "BTab", "C-c", "M-Enter", "C-\\"].iter().all(is_taken));
-    assert!(!["", "a", "-Up", "S-Enter", "C-C-c", "Enter ; kill-server", "C-é"].iter().any(is_taken));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_names_of_keys_are_taken() {
+        let is_taken = |name: &&str| KeyName::try_from(name.to_string()).is_ok();
+        assert!(["Up", "C-Left", "BTab", "C-c", "M-Enter", "C-\\"].iter().all(is_taken));
+        assert!(!["", "a", "-Up", "S-Enter", "C-C-c", "Enter ; kill-server", "C-é"].iter().any(is_taken));
+    }
 }

@@ -268,33 +268,33 @@ mod tests {
             assert!(!holds_input(&terminal), "key {key} still counts after it was read");
         }
     }
-}
 
-#[test]
-fn a_pane_is_known_by_its_server_and_by_the_pid_and_start_of_its_process() {
-    let own = crate::sys::process::own_lineage().next().unwrap();
-    let pane = PaneRef {
-        id: PaneId(1),
-        socket: PathBuf::new(),
-        server: own.id(),
-        pane_pid: Some(own.pid),
-        pane_start: Some(own.start),
-        pane_command: Some("agent".into()),
-    };
-    let mut server = serde_json::json!(pane.server);
-    server["space"] = "another host".into();
-    assert!(pane.is(&pane) && pane.process().is_some());
-    assert!(!pane.is(&PaneRef { id: PaneId(2), ..pane.clone() }));
-    for other in [
-        PaneRef { server: serde_json::from_value(server).unwrap(), ..pane.clone() },
-        PaneRef { pane_pid: Some(0), ..pane.clone() },
-        PaneRef { pane_pid: None, pane_start: None, ..pane.clone() },
-        PaneRef { pane_start: Some(own.start.plus(Duration::from_secs(1))), ..pane.clone() },
-    ] {
-        assert!(!pane.is(&other) && other.process().is_none());
+    #[test]
+    fn a_pane_is_known_by_its_server_and_by_the_pid_and_start_of_its_process() {
+        let own = crate::sys::process::own_lineage().next().unwrap();
+        let pane = PaneRef {
+            id: PaneId(1),
+            socket: PathBuf::new(),
+            server: own.id(),
+            pane_pid: Some(own.pid),
+            pane_start: Some(own.start),
+            pane_command: Some("agent".into()),
+        };
+        let mut server = serde_json::json!(pane.server);
+        server["space"] = "another host".into();
+        assert!(pane.is(&pane) && pane.process().is_some());
+        assert!(!pane.is(&PaneRef { id: PaneId(2), ..pane.clone() }));
+        for other in [
+            PaneRef { server: serde_json::from_value(server).unwrap(), ..pane.clone() },
+            PaneRef { pane_pid: Some(0), ..pane.clone() },
+            PaneRef { pane_pid: None, pane_start: None, ..pane.clone() },
+            PaneRef { pane_start: Some(own.start.plus(Duration::from_secs(1))), ..pane.clone() },
+        ] {
+            assert!(!pane.is(&other) && other.process().is_none());
+        }
+        let ended = PaneRef { pane_start: Some(own.start.plus(Duration::from_secs(1))), ..pane };
+        let dead = PaneRef { pane_pid: None, pane_start: None, ..ended.clone() };
+        assert!(dead.is(&ended) && dead.is(&PaneRef { pane_command: None, ..ended.clone() }));
+        assert!(!PaneRef { pane_command: Some("another".into()), ..dead }.is(&ended));
     }
-    let ended = PaneRef { pane_start: Some(own.start.plus(Duration::from_secs(1))), ..pane };
-    let dead = PaneRef { pane_pid: None, pane_start: None, ..ended.clone() };
-    assert!(dead.is(&ended) && dead.is(&PaneRef { pane_command: None, ..ended.clone() }));
-    assert!(!PaneRef { pane_command: Some("another".into()), ..dead }.is(&ended));
 }

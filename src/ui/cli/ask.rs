@@ -43,7 +43,7 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     };
     match host.follow(ask, Options::default(), &mut listener) {
         Err(refusal) if is_cancelled.load(Ordering::Relaxed) => {
-            out::warn(&refusal.message);
+            out::warn(&refusal.to_string());
             // A shell ends its own loop or script only for a command that the signal has ended.
             signal_hook::low_level::emulate_default_handler(SIGINT)?;
         }

@@ -8,6 +8,7 @@ use crate::model::action::Answer;
 use crate::model::choice::{Choice, Question};
 use crate::model::request::Decision;
 use crate::model::status::RequestView;
+use crate::sys::refusal::refusal;
 
 const NOTHING: &str = "nothing was answered";
 
@@ -33,7 +34,10 @@ fn confirm(prompt: &str) -> Result<()> {
 /// Fails unless there is a person to ask, and the request can be answered from here.
 fn show(request: &RequestView) -> Result<()> {
     let Some(text) = &request.text else {
-        bail!("the request of {} cannot be answered from here\nhint: {}", request.asker, request.hint)
+        bail!(
+            refusal!("the request of {} cannot be answered from here", request.asker)
+                .shell_hint(request.hint_with_command())
+        )
     };
     ensure!(is_possible(), "there is no terminal to ask at, so give the answer as an argument:\n{text}");
     tell(&format!("{} asks:\n", request.asker));

@@ -36,7 +36,7 @@ pub fn run(host: &dyn Host, args: &Args, mode: Mode) -> Result<Exit> {
     if mode == Mode::Install
         && let Err(refusal) = host.request(CheckTmux)
     {
-        out::warn(&refusal.message);
+        out::warn(&refusal.to_string());
     }
     let went_well = edits.iter().all(|edit| edit.result.is_ok());
     if went_well && !args.json && !args.dry_run {

@@ -81,8 +81,8 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
 
 fn print(entry: &ResumeEntry, count: &str) {
     match entry.outcome {
-        ResumeOutcome::Failed => out::error(&anyhow::anyhow!("{count}{}", entry.message)),
-        _ => say!("{count}{}", text::lines(&entry.message).replace('\n', "\n  ")),
+        ResumeOutcome::Failed => out::error(&anyhow::anyhow!("{count}{}", entry.told())),
+        _ => say!("{count}{}", text::lines(&entry.told()).replace('\n', "\n  ")),
     }
     entry.notes.iter().for_each(|note| say!("  {note}"));
 }

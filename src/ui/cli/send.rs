@@ -11,6 +11,7 @@ use crate::model::action::{Send, Target, Voice};
 use crate::model::message::{self, End};
 use crate::model::outcome::Queued;
 use crate::model::question::Receipt;
+use crate::sys::refusal::refusal;
 use crate::sys::{clock, text};
 
 #[derive(clap::Args)]
@@ -72,11 +73,14 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     match (args.wait, ends.iter().find(|(end, _)| *end != Some(End::Confirmed))) {
         (None, _) | (_, None) => Ok(Exit::Done),
         (_, Some((Some(end), id))) => {
-            bail!("message {id} was {}, not delivered\nhint: `supervise log` says why", end.name())
+            bail!(
+                refusal!("message {id} was {}, not delivered", end.name())
+                    .shell_hint("`supervise log` says why")
+            )
         }
         (Some(limit), Some((None, id))) => bail!(
-            "message {id} is still queued after {}\nhint: `supervise queue` says what it waits for",
-            text::age(limit)
+            refusal!("message {id} is still queued after {}", text::age(limit))
+                .shell_hint("`supervise queue` says what it waits for")
         ),
     }
 }

@@ -81,7 +81,8 @@ fn print_agents(agents: &[AgentView], columns: Option<usize>) {
         let line = row.iter().filter(|cell| !cell.is_empty()).cloned().collect::<Vec<_>>().join("  ");
         let line = match columns {
             Some(columns) => {
-                let marks: String = agent.short_marks().map(|mark| format!(" [{mark}]")).collect();
+                let marks: String =
+                    agent.short_marks.iter().map(String::as_str).map(|mark| format!(" [{mark}]")).collect();
                 text::fit(line.trim_end(), columns.saturating_sub(marks.width())).trim_end().to_owned()
                     + &marks
             }

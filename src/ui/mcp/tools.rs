@@ -11,9 +11,9 @@ use crate::api::Host;
 use crate::model::action::{self, Action, Target, Voice};
 use crate::model::choice::Choice;
 use crate::model::question;
-use crate::model::refusal::{Code, Refusal};
 use crate::model::request::Decision;
 use crate::sys::clock;
+use crate::sys::refusal::{Code, Refusal};
 
 const DEFAULT_LINES: usize = 50;
 const MAX_LINES: usize = 200;

@@ -165,7 +165,7 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
     let rest = usize::from(area.width).saturating_sub(state + name + branch + 11);
     let row = |agent: &&AgentView| {
         let style = if agent.entry.only_relays { Style::new() } else { state_style(top, agent.entry.state) };
-        let marks = agent.short_marks().map(|mark| format!("[{}] ", mark));
+        let marks = agent.short_marks.iter().map(String::as_str).map(|mark| format!("[{}] ", mark));
         Row::new([
             Span::styled(agent.state_word(), style),
             text::age(clock::since(agent.entry.since)).into(),

@@ -9,8 +9,8 @@ use crate::model::action::{Answer, Jump, Target};
 use crate::model::outcome::Jumped;
 use crate::model::question::{self, LaunchDefaults};
 use crate::model::recovery::Resumable;
-use crate::model::refusal::Refusal;
 use crate::model::request::Decision;
+use crate::sys::refusal::Refusal;
 
 pub const HELP: [(&str, &str); 13] = [
     ("j k, arrows", "move; g and G go to the first and the last"),
@@ -81,7 +81,7 @@ impl Top {
                     match self.host.request(Jump { target: Some(Target::Id { id }), announce: false }) {
                         Ok(Jumped::Shown) => return false,
                         Ok(Jumped::Advice(advice) | Jumped::Announced(advice)) => advice,
-                        Err(refusal) => refusal.message,
+                        Err(refusal) => refusal.to_string(),
                     }
             }
             (KeyCode::Char('a'), _) => self.show_request(Leaning::Approve),
@@ -109,7 +109,7 @@ impl Top {
                 let (host, updates) = (self.host, self.updates.clone());
                 let fetch = move || {
                     host.request(question::Resumable)
-                        .map_or_else(|refusal| Update::Message(refusal.message), Update::Resumable)
+                        .map_or_else(|refusal| Update::Message(refusal.to_string()), Update::Resumable)
                 };
                 std::thread::spawn(move || drop(updates.send(fetch())));
             }
@@ -217,7 +217,7 @@ impl Top {
             return;
         };
         match request.text.clone() {
-            None => self.message = request.hint,
+            None => self.message = request.hint_with_command(),
             Some(_) if leaning == Leaning::Approve && !request.questions.is_empty() => {
                 self.ask_for(Field::Choice { request: request.into(), choices: Vec::new() })
             }
@@ -249,7 +249,7 @@ impl Top {
         self.message = meanwhile;
         let (host, updates) = (self.host, self.updates.clone());
         std::thread::spawn(move || {
-            let message = work(host).unwrap_or_else(|refusal| refusal.message);
+            let message = work(host).unwrap_or_else(|refusal| refusal.to_string());
             let _ = updates.send(Update::Message(message));
         });
     }

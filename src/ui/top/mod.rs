@@ -18,8 +18,9 @@ use super::colour;
 use crate::api::Host;
 use crate::model::question::{Screens, Status};
 use crate::model::recovery::Resumable;
-use crate::model::refusal::Refusal;
 use crate::model::status::{AgentView, Overview};
+use crate::sys::refusal::Refusal;
+use crate::sys::refusal::refusal;
 use mode::{Field, Mode};
 
 const REFRESH: Duration = Duration::from_millis(250);
@@ -59,7 +60,7 @@ fn refresh(host: &dyn Host, selections: &Receiver<Option<String>>, updates: &Sen
         }
         let update = match fetch(host, selected.clone()) {
             Ok(overview) => Update::Overview(overview.into()),
-            Err(refusal) => Update::Message(refusal.message),
+            Err(refusal) => Update::Message(refusal.to_string()),
         };
         if updates.send(update).is_err() {
             return;
@@ -69,7 +70,10 @@ fn refresh(host: &dyn Host, selections: &Receiver<Option<String>>, updates: &Sen
 
 pub fn run(host: &'static dyn Host) -> Result<()> {
     let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    ensure!(has_terminal, "top needs a terminal\nhint: `supervise status` prints the same once");
+    ensure!(
+        has_terminal,
+        refusal!("top needs a terminal").shell_hint("`supervise status` prints the same once")
+    );
     let ((updates, inbox), (select, selections)) = (mpsc::channel(), mpsc::channel());
     let mut top = Top {
         host,

@@ -3,7 +3,7 @@
 use crate::api::Host;
 use crate::model::action::{Answer, Interrupt, Launch, Rename, Resume, Send, Stop, Target, Voice};
 use crate::model::outcome::StopResult;
-use crate::model::refusal::Refusal;
+use crate::sys::refusal::Refusal;
 
 type Outcome = Result<String, Refusal>;
 
@@ -45,7 +45,7 @@ pub fn launch(host: &dyn Host, folder: String, name: String, prompt: String) -> 
 pub fn resume(host: &dyn Host, id: Option<String>) -> Outcome {
     let entries = host.request(Resume::of(id.map(|id| vec![Target::Id { id }])))?;
     let lines: Vec<String> =
-        entries.into_iter().flat_map(|entry| [vec![entry.message], entry.notes].concat()).collect();
+        entries.into_iter().flat_map(|entry| [vec![entry.told()], entry.notes].concat()).collect();
     Ok(if lines.is_empty() { "No agent of this machine is lost.".into() } else { lines.join("; ") })
 }
 

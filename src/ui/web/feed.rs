@@ -14,8 +14,8 @@ use crate::api::{Host, Options};
 use crate::model::action::Actor;
 use crate::model::message::{End, MessageEntry, MessageState};
 use crate::model::question::{LaunchDefaults, Receipt, Screens, Status};
-use crate::model::refusal::Refusal;
 use crate::model::status::AgentView;
+use crate::sys::refusal::Refusal;
 
 const REFRESH: Duration = Duration::from_millis(250);
 /// Finding out what messages wait for costs a call to tmux of its own.

@@ -10,25 +10,21 @@ mod strangers;
 mod typist;
 mod wall;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use axum::Router;
 use axum::extract::{State, WebSocketUpgrade};
-use axum::http::{StatusCode, header};
-use axum::response::sse::{Event, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::http::header;
+use axum::response::Response;
+use axum::routing::get;
 use axum::serve::ListenerExt;
-use axum::{Json, Router};
-use serde_json::json;
 
 use crate::api::Host;
 use crate::api::web_address::Address;
 use crate::model::action::Actor;
 use feed::Feed;
-use wall::Wall;
 
 macro_rules! files {
     ($($kind:literal: $($name:literal)+,)+) => {
@@ -78,10 +74,7 @@ impl Site {
 /// Serves until its token is revoked.
 pub fn serve(listener: std::net::TcpListener, site: Site) -> Result<()> {
     let (root, site) = (site.root(), Arc::new(site));
-    let mut routes = Router::new()
-        .route(&format!("{root}socket"), get(connect))
-        .route(&format!("{root}events"), get(events))
-        .route(&format!("{root}act"), post(act));
+    let mut routes = Router::new().route(&format!("{root}socket"), get(connect));
     for &(name, kind, bytes) in FILES {
         routes = routes.route(
             &format!("{root}{}", name.trim_end_matches("index.html")),
@@ -110,28 +103,4 @@ pub fn serve(listener: std::net::TcpListener, site: Site) -> Result<()> {
 
 async fn connect(State(site): State<Arc<Site>>, upgrade: WebSocketUpgrade) -> Response {
     upgrade.max_message_size(LARGEST_REQUEST).on_upgrade(|socket| socket::serve(site, socket))
-}
-
-/// For scripts. Each is sent the difference from what it was last sent, so a slow one skips ahead and misses nothing.
-async fn events(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    let start = (site.feed.subscribe(), None::<Arc<Wall>>);
-    let changes = futures_util::stream::unfold(start, |(mut walls, mut sent)| async move {
-        loop {
-            walls.changed().await.ok()?;
-            let wall = walls.borrow_and_update().clone();
-            if let Some(change) = wall.since(sent.replace(wall.clone()).as_deref()) {
-                return Some((Ok::<_, Infallible>(Event::default().data(change.to_string())), (walls, sent)));
-            }
-        }
-    });
-    // An empty change every fifteen seconds lets it tell a dead tunnel from a quiet wall.
-    Sse::new(changes).keep_alive(KeepAlive::new().event(Event::default().data("{}")))
-}
-
-async fn act(State(site): State<Arc<Site>>, Json(action): Json<actions::Action>) -> Response {
-    let done = tokio::task::spawn_blocking(move || action.run(&site, false)).await;
-    match done.map_err(anyhow::Error::from).flatten() {
-        Ok(reply) => Json(reply).into_response(),
-        Err(error) => (StatusCode::CONFLICT, Json(json!({"error": format!("{error:#}")}))).into_response(),
-    }
 }

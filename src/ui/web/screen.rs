@@ -93,17 +93,22 @@ fn encode(row: &Row, cursor: Option<usize>) -> Value {
     runs(row, cursor).into_iter().map(run).collect()
 }
 
-#[test]
-fn the_cursor_is_placed_by_cells_and_not_by_characters() {
-    let rows =
-        |cursor| Screen::default().next(Frame { screen: "a漢e\u{301}\n".into(), cursor }).rows.to_vec();
-    let wide = json!(["漢", null, null, "w"]);
-    assert_eq!(rows(Some((3, 0))), [json!(["a", wide, ["e\u{301}", null, null, "c"]])]);
-    assert_eq!(rows(Some((1, 1)))[1], json!([" ", [" ", null, null, "c"]]));
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[test]
-fn a_cursor_that_the_client_draws_itself_shows_at_the_end_of_a_row() {
-    let screen = Screen::default().next(Frame { screen: "a\x1b[7m\n".into(), cursor: None });
-    assert_eq!(*screen.rows, [json!(["a", [" ", null, null, "r"]])]);
+    #[test]
+    fn the_cursor_is_placed_by_cells_and_not_by_characters() {
+        let rows =
+            |cursor| Screen::default().next(Frame { screen: "a漢e\u{301}\n".into(), cursor }).rows.to_vec();
+        let wide = json!(["漢", null, null, "w"]);
+        assert_eq!(rows(Some((3, 0))), [json!(["a", wide, ["e\u{301}", null, null, "c"]])]);
+        assert_eq!(rows(Some((1, 1)))[1], json!([" ", [" ", null, null, "c"]]));
+    }
+
+    #[test]
+    fn a_cursor_that_the_client_draws_itself_shows_at_the_end_of_a_row() {
+        let screen = Screen::default().next(Frame { screen: "a\x1b[7m\n".into(), cursor: None });
+        assert_eq!(*screen.rows, [json!(["a", [" ", null, null, "r"]])]);
+    }
 }

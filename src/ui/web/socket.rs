@@ -21,6 +21,7 @@ use super::wall::Wall;
 use crate::model::action::Target;
 use crate::model::outcome::Progress;
 use crate::model::question::FollowScreen;
+use crate::sys::refusal::Refusal;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const TICKET_LASTS: Duration = Duration::from_secs(5);
@@ -149,7 +150,8 @@ impl Page {
                 });
                 tokio::spawn(async move {
                     let done = done.await.map_err(anyhow::Error::from).flatten();
-                    let mut reply = done.unwrap_or_else(|error| json!({"error": format!("{error:#}")}));
+                    let mut reply =
+                        done.unwrap_or_else(|error| json!({"error": Refusal::of(&error).without_commands()}));
                     reply["serial"] = serial.into();
                     replies.send(reply)
                 });

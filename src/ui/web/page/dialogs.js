@@ -1,7 +1,7 @@
 // How a dialog with a form is opened, sent and closed.
 
 import * as connection from './connection.js';
-import { $, all, toast, withoutCommands } from './dom.js';
+import { $, all, toast } from './dom.js';
 
 /** @typedef {Record<string, string>} Fields */
 
@@ -20,7 +20,7 @@ export function open(selector, heading) {
 }
 
 /** @param {string} selector @param {string} why */
-export const complain = (selector, why) => ($(`${selector} .error`).textContent = withoutCommands(why));
+export const complain = (selector, why) => ($(`${selector} .error`).textContent = why);
 
 /** Opens a dialog whose form becomes an action. It stays open on a failure, so that what was typed is not lost.
  * @param {string} selector @param {string} heading @param {string} subject What its draft is kept for.

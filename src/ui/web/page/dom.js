@@ -23,18 +23,12 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** The server's words are also a command's. Their advice on flags and commands is of no use here. @param {string} text */
-export function withoutCommands(text) {
-  const lines = text.split('\n').filter(line => !/^hint:.*(--[a-z]|supervise )/.test(line));
-  return lines.map(line => line.replace(/^hint: /, '').replace(/(; `|: )supervise [a-z]+ .*/, '')).join('\n');
-}
-
 let toastTimer = 0;
 
 /** Says how something came out, in a line below the page. An error stays until it is clicked.
  * @param {{message?: string, error?: string}} reply */
 export function toast({ message = '', error }) {
   clearTimeout(toastTimer);
-  Object.assign($('#toast'), { textContent: withoutCommands(error ?? message), className: error ? 'error' : '' });
+  Object.assign($('#toast'), { textContent: error ?? message, className: error ? 'error' : '' });
   if (!error && message) toastTimer = setTimeout(() => toast({}), 4000 + 50 * message.length);
 }

@@ -2,7 +2,7 @@
 
 import * as connection from './connection.js';
 import * as dialogs from './dialogs.js';
-import { $, all, make, toast, withoutCommands } from './dom.js';
+import { $, all, make, toast } from './dom.js';
 import * as enlarged from './enlarged.js';
 import * as request from './request.js';
 import { SETTLING_MS } from './steady.js';
@@ -27,7 +27,7 @@ async function confirmStop(heading, choices) {
   const isOpen = dialogs.ask('#confirm', heading, '', (_, label) => choices[label]);
   const { message, error } = await connection.request(Object.values(choices).at(-1) ?? {}, { dryRun: true });
   if (!isOpen()) return;
-  $('#confirm pre').textContent = withoutCommands(message ?? '');
+  $('#confirm pre').textContent = message ?? '';
   dialogs.complain('#confirm', error ?? '');
   if (!error) setTimeout(() => buttons.forEach(button => (button.disabled = false)), SETTLING_MS);
 }

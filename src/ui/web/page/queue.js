@@ -2,7 +2,7 @@
 
 import * as connection from './connection.js';
 import * as dialogs from './dialogs.js';
-import { $, make, withoutCommands } from './dom.js';
+import { $, make } from './dom.js';
 import { settle } from './steady.js';
 import { general } from './wall.js';
 
@@ -18,7 +18,7 @@ function row(message) {
     const onclick = async () => dialogs.complain('#queue', (await connection.request({ action, id })).error ?? '');
     return make('button', { className: action, onclick }, label);
   };
-  const fate = isSetAside(message) ? 'It was not delivered, and is set aside.' : `It waits for ${withoutCommands(waitsFor)}.`;
+  const fate = isSetAside(message) ? 'It was not delivered, and is set aside.' : `It waits for ${waitsFor}.`;
   return make('div', { className: 'message' }, make('h4', {}, `To ${to}`), make('p', {}, text), make('small', {}, fate),
     make('div', { className: 'buttons' }, button('drop', 'Drop'), ...(isSetAside(message) ? [button('retry', 'Retry')] : [])));
 }

@@ -1,7 +1,7 @@
 // What an agent asks, with the buttons that answer it. Each form is made for one request, and answers no other.
 
 import * as connection from './connection.js';
-import { $, all, make, toast, withoutCommands } from './dom.js';
+import { $, all, make, toast } from './dom.js';
 import * as markdown from './markdown.js';
 import { around, settle } from './steady.js';
 
@@ -87,7 +87,7 @@ function restoreDraft(form) {
 function drawForm(request) {
   const [fields, error] = [make('fieldset', {}), make('p', { className: 'error', role: 'alert' })];
   const form = make('form', { className: 'request' }, fields, error);
-  const fail = (/** @type {string} */ why) => around(() => (error.textContent = withoutCommands(why)));
+  const fail = (/** @type {string} */ why) => around(() => (error.textContent = why));
   /** An answer that came too late is refused just before its form goes, and the error must outlast that. @type {{error?: string} | undefined} */
   let refusal;
   new ResizeObserver(() => refusal && !form.checkVisibility() && toast(refusal)).observe(form);
@@ -110,7 +110,7 @@ function drawForm(request) {
   fields.append(...(request.is_question ? questions(request.questions ?? [], button) : permission(request, button)));
   if (request.is_cut) {
     all('.primary, .option', fields).forEach(control => control.remove());
-    fields.append(make('p', { className: 'hint' }, withoutCommands(request.hint ?? '')));
+    fields.append(make('p', { className: 'hint' }, request.hint ?? ''));
   }
 
   form.onsubmit = event => event.preventDefault();
@@ -135,5 +135,5 @@ export function show(place, request) {
   if (place.dataset.shown === key) return;
   place.dataset.shown = key;
   if (request?.text) place.replaceChildren(drawForm(request));
-  else place.replaceChildren(...(request?.hint ? [make('p', { className: 'hint' }, withoutCommands(request.hint))] : []));
+  else place.replaceChildren(...(request?.hint ? [make('p', { className: 'hint' }, request.hint)] : []));
 }
