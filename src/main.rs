@@ -32,8 +32,8 @@ fn main() -> std::process::ExitCode {
         {
             sys::store::log::failure("tap.failed", engine::tap::listen(pane_key, pid));
         }
-        [command, role, stay @ ..] if command == watcher::sentinel::SUBCOMMAND => {
-            sys::store::log::failure("watch.failed", watcher::sentinel::run(role, !stay.is_empty()));
+        [command, stay @ ..] if command == watcher::sentinel::SUBCOMMAND => {
+            sys::store::log::failure("watch.failed", watcher::sentinel::run(!stay.is_empty()));
         }
         // Only supervise runs these two: the near and the far end of a connection to another host.
         [command, host, detach @ ..] if command == "link" => {

@@ -8,6 +8,7 @@ use super::context::Context;
 use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::queue::{self, Drainer, Spool};
+use crate::engine::told;
 use crate::model::action::Drain;
 use crate::model::outcome::{Drained, Progress};
 use crate::observe::caller;
@@ -55,7 +56,7 @@ pub fn run(cx: &mut Context, drain: &Drain) -> Result<Drained> {
 fn announce(cx: &mut Context, notices: Vec<String>, snapshot: &Snapshot, config: &Config) {
     for notice in &notices {
         cx.report(Progress::Warning(notice.clone()));
-        alerts::notices::add(notice);
+        told::add_notice(notice);
     }
     let alerts = notices.into_iter().map(alerts::Alert::notice).collect();
     for channel in alerts::send(alerts, &config.alerts, snapshot.servers.live().cloned().collect()) {

@@ -12,27 +12,28 @@ use crate::model::report::LogLine;
 use crate::observe::ended;
 use crate::observe::snapshot::Query;
 use crate::sys::clock;
-use crate::sys::store::log::{self, Entry, Reader};
+use crate::sys::store::log::{self, Entry};
+use crate::sys::store::{self, LogReader};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A spawn is logged before its agent runs, and a stop after.
 const SLACK: Duration = Duration::from_secs(15);
 
 pub fn last(cx: &Context, question: &Log) -> Result<Vec<LogLine>> {
-    let (lines, _) = log::last(question.lines, &filter(cx, question)?)?;
+    let (lines, _) = store::last_log_lines(question.lines, &filter(cx, question)?)?;
     Ok(parse(lines))
 }
 
 pub fn follow(cx: &mut Context, question: &Log) -> Result<()> {
     let is_wanted = filter(cx, question)?;
-    let (mut lines, mut reader) = log::last(question.lines, &is_wanted)?;
+    let (mut lines, mut reader) = store::last_log_lines(question.lines, &is_wanted)?;
     while lines.is_empty() || cx.stream(Progress::Log(parse(lines))).is_continue() {
         std::thread::sleep(POLL_INTERVAL);
         // This is asked before reading, so that the last lines of a rotated file are not missed.
-        let is_current = reader.as_ref().is_some_and(Reader::is_current);
+        let is_current = reader.as_ref().is_some_and(LogReader::is_current);
         lines = reader.as_mut().map(|reader| reader.new_lines(&is_wanted)).unwrap_or_default();
         if !is_current {
-            reader = Reader::open(&log::path())?;
+            reader = LogReader::open(&log::path())?;
         }
     }
     Ok(())

@@ -52,7 +52,7 @@ pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
     if cx.dry_run {
         return Ok(proposal.entry(false));
     }
-    proposals::remove_old();
+
     proposal.save()?;
     if proposal.state() == ProposalState::Pending {
         let text = format!("a proposal waits for you: supervise approve {} --dry-run shows it", proposal.id);

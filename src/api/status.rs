@@ -4,10 +4,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::agent;
 use super::context::Context;
-use crate::engine::alerts::notices;
 use crate::engine::config::Config;
 use crate::engine::proposals;
 use crate::engine::queue;
+use crate::engine::told::Told;
 use crate::model::question::{Screens, Status};
 use crate::model::status::{AgentView, Overview};
 use crate::observe::caller::Asker;
@@ -47,7 +47,7 @@ pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview
         queue_depth: queue::depth(),
         messages: question.messages.then(|| queue::list(&snapshot)),
         proposals: pending.iter().map(|proposal| proposal.entry(is_for_person)).collect(),
-        notices: notices::recent(),
+        notices: Told::load().notices(),
         shared_trees: agent::shared_trees(&snapshot),
         lacks_hooks: snapshot.basis.records.is_empty() && !install::is_anywhere(),
         has_fault: snapshot.fault.is_some(),
@@ -92,7 +92,7 @@ fn problems(snapshot: &Snapshot, config: &Config, stall: Option<watcher::Stall>)
     if let Some(why) = snapshot.write_error.clone().or_else(store::lack_of_room) {
         problems.push(format!("what the agents do is not recorded, so a crash would lose it: {why}"));
     }
-    if queue::is_locked_out() {
+    if Told::load().is_locked_out() {
         problems.push(queue::LOCKED_OUT.into());
     }
     problems

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::engine::config::{Config, PublicUrl};
 use crate::engine::web_address::{self, Owner};
 use crate::model::action::Actor;
-use crate::sys::{store, text};
+use crate::sys::text;
 
 pub struct Address {
     pub token: String,
@@ -48,13 +48,11 @@ impl Address {
 
     /// Writes a private page that leads to `url`, since every user can read a program's arguments.
     pub fn write_doorway(url: &str) -> Result<std::path::PathBuf> {
-        let folder = store::private("doorways");
-        store::expire(&folder, std::time::Duration::from_secs(60));
-        let file = folder.join(text::random(4) + ".html");
+        let file = web_address::DOORWAYS.at(&text::random(4));
         let page = format!(
             r#"<!doctype html><meta http-equiv="refresh" content="0; url={url}"><a href="{url}">supervise</a>"#
         );
-        store::replace(&file, page.as_bytes(), store::Durability::Rebuildable).map(|()| file)
+        file.write(page).map(|()| file.path)
     }
 
     pub fn is_revoked(&self) -> bool {

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use crate::model::process::NamedProcess;
 use crate::model::state::State;
+use crate::observe::processes::descendants::DESCENDANTS;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::{Births, Info, Life, ProcessId, Table, Tick};
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self, Durability};
 
 /// How often the files of agents that are gone are checked for whether anything is left.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(600);
@@ -72,17 +72,17 @@ impl Recorder {
 }
 
 fn save(file: &Descendants) -> anyhow::Result<()> {
-    store::save_own(&Descendants::path(&file.agent), file, Durability::Rebuildable)
+    DESCENDANTS.at(&file.agent.key()).save(file)
 }
 
 /// Removes the files of the agents that are gone and have left nothing.
 fn prune() {
     let table = Table::default();
-    for mut file in Descendants::all().into_iter().filter(|file| file.agent.life() == Life::Gone) {
+    for mut file in DESCENDANTS.all().into_iter().filter(|file| file.agent.life() == Life::Gone) {
         let left: Vec<NamedProcess> =
             if file.agent.is_local() { file.left_running(&table) } else { Vec::new() };
         if left.is_empty() && !table.has_failed() {
-            log::failure("state.failed", store::remove(&Descendants::path(&file.agent)));
+            log::failure("state.failed", DESCENDANTS.at(&file.agent.key()).remove());
         } else if file.ended.is_none() {
             file.ended = Some(Tick::now());
             log::failure("state.failed", save(&file));

@@ -4,29 +4,24 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
+use super::formats::{self, LAST_EXPIRY, LastLook};
 use super::queue::{self, Spool};
-use super::stop::scrollback;
-use super::{approvals, recovery, registry, worktrees};
-use crate::observe::limit;
+use super::registry;
+use crate::engine::told;
+use crate::model::record::RECORDS;
+use crate::observe::resuming::CLAIMS;
 use crate::sys::clock;
+use crate::sys::store::Lifetime;
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 /// A longer gap between two looks is a machine that was off, or a clock that is wrong. Nothing tells which.
 const LONGEST_GAP: Duration = Duration::from_secs(3 * 24 * 3600);
 /// The time that a person then has to see what is there, or to set the clock.
 const PAUSE: Duration = Duration::from_secs(7 * 24 * 3600);
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct LastLook {
-    at: Timestamp,
-    /// When a gap was found, while nothing is removed because of it.
-    paused_at: Option<Timestamp>,
-}
-
-impl store::Format for LastLook {}
 
 fn look(last: Option<LastLook>, now: Timestamp) -> LastLook {
     let paused_at = last.and_then(|last| match last.paused_at {
@@ -40,25 +35,35 @@ fn look(last: Option<LastLook>, now: Timestamp) -> LastLook {
 
 /// `announced` is the last event that alerts no longer need.
 pub fn run(announced: u64) -> Result<()> {
-    let path = store::local("expiry.json");
-    let (last, now) = (store::load_own::<LastLook>(&path), clock::now());
+    let last = LAST_EXPIRY.file().load();
+    let now = clock::now();
     let this = look(last, now);
     if let Some(last) = last.filter(|_| this.paused_at == Some(now)) {
         let gap = crate::sys::text::age(clock::between(last.at, now));
         log!(WARN, "expiry.paused", gap = gap, action = "nothing is removed for its age for a week");
     }
     // A full disk needs the room all the more.
-    log::failure("state.failed", store::save_own(&path, &this, Durability::Rebuildable));
+    log::failure("state.failed", LAST_EXPIRY.file().save(&this));
     if this.paused_at.is_some() {
         return Ok(());
     }
-    scrollback::expire();
-    queue::expire_receipts();
-    worktrees::kept_files::expire();
+    let live_claims =
+        CLAIMS.entries().filter(|(_, claim)| claim.running().is_some()).map(|(id, _)| CLAIMS.at(&id).path);
+    let in_use: HashSet<PathBuf> = live_claims.chain(queue::receipts_in_use()).collect();
+    for layout in formats::ALL {
+        for (key, path) in layout.files().into_iter().filter(|(_, path)| !in_use.contains(path)) {
+            let is_over = match layout.lifetime {
+                Lifetime::For(span) => store::age(&path) > Some(span),
+                Lifetime::WithAgent => !RECORDS.at(&key).exists(),
+                Lifetime::Own | Lifetime::WithProcess => false,
+            };
+            if is_over {
+                let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
+            }
+        }
+    }
     Spool::all().iter().for_each(|spool| spool.remove_unfinished());
-    recovery::start::expire();
-    approvals::request::expire();
-    store::expire(&limit::lifted_folder(), PAUSE);
+    told::retire_old_files()?;
     registry::expire(announced)
 }
 
@@ -74,10 +79,5 @@ mod tests {
         };
         assert!(!paused(&[10]) && !paused(&[10, 12]) && paused(&[10, 90]) && paused(&[10, 90, 96]));
         assert!(!paused(&[10, 90, 97]) && !paused(&[10, 90, 11]));
-    }
-
-    #[test]
-    fn the_sample_opens_whole() {
-        store::check_sample::<LastLook>("../3/expiry.json");
     }
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::host::Trouble;
 use crate::model::status::Overview;
-use crate::sys::store::{self, Durability, Lock};
+use crate::sys::store::Lock;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::{process, text};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -29,10 +30,11 @@ fn if_readable<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Overv
     Ok(serde_json::from_value(serde_json::Value::deserialize(from)?).ok())
 }
 
-impl store::Format for Known {}
+pub const FAR_HOSTS: Format<Known, str> =
+    Format::json("far-host", Place::Shared("far/*.json"), Writing::Replaced);
 
 pub fn folder() -> PathBuf {
-    store::private("far")
+    FAR_HOSTS.folder()
 }
 
 /// A short word for this host as seen from here: the path of a socket may be only about 100 bytes long.
@@ -62,20 +64,16 @@ pub fn has_link(host: &str) -> bool {
 }
 
 impl Known {
-    fn path(host: &str) -> PathBuf {
-        socket(host).with_extension("json")
-    }
-
     pub fn load(host: &str) -> Self {
-        store::load_own(&Self::path(host)).unwrap_or_default()
+        FAR_HOSTS.at(&key(host)).load().unwrap_or_default()
     }
 
     pub fn save(&self, host: &str) -> Result<()> {
-        store::save_own(&Self::path(host), self, Durability::Rebuildable)
+        FAR_HOSTS.at(&key(host)).save(self)
     }
 
     /// For a host that is no longer in the configuration. Its prompts and replies are not kept here.
     pub fn remove(host: &str) -> Result<()> {
-        store::remove(&Self::path(host))
+        FAR_HOSTS.at(&key(host)).remove()
     }
 }

@@ -1,28 +1,23 @@
 //! When each of our hooks last really fired. A running agent's record says; a dead one's is folded in here.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::clients::Client;
-use crate::observe::hook_record::{Fired, HookRecord};
-use crate::sys::store;
+use crate::observe::hook_record::Fired;
+use crate::observe::hook_record::HOOK_RECORDS;
+use crate::sys::store::Format;
+use crate::sys::store::Place;
+use crate::sys::store::Writing;
 
 #[derive(Default, Serialize, Deserialize)]
-struct File {
+pub struct OfEnded {
     events: Fired,
 }
 
-impl store::Format for File {
-    fn from_unversioned(bytes: &[u8]) -> Option<Self> {
-        serde_json::from_slice(bytes).ok().map(|events| Self { events })
-    }
-}
-
-fn path(client: &str) -> PathBuf {
-    store::private(format!("fired/{client}.json"))
-}
+pub const FIRED: Format<OfEnded, str> =
+    Format::json("fired", Place::Shared("fired/*.json"), Writing::InPlace)
+        .version(1, |_, events| *events = serde_json::json!({"events": events.take()}));
 
 fn merge(mut into: Fired, more: &Fired) -> Fired {
     for (event, &at) in more {
@@ -32,15 +27,12 @@ fn merge(mut into: Fired, more: &Fired) -> Fired {
 }
 
 pub fn keep(client: &str, fired: &Fired) -> Result<()> {
-    store::update_slot(&path(client), |old: Option<File>| File {
-        events: merge(old.unwrap_or_default().events, fired),
-    })
-    .map(drop)
+    FIRED.at(client).edit(|file| file.events = merge(std::mem::take(&mut file.events), fired))
 }
 
 pub fn all(client: &dyn Client) -> Fired {
-    let records = HookRecord::all().into_iter().filter(|record| record.client == client.name());
-    records.fold(store::read_slot::<File>(&path(client.name())).unwrap_or_default().events, |all, record| {
+    let records = HOOK_RECORDS.all().into_iter().filter(|record| record.client == client.name());
+    records.fold(FIRED.at(client.name()).load().unwrap_or_default().events, |all, record| {
         merge(all, &record.fired)
     })
 }

@@ -4,13 +4,14 @@ use anyhow::Result;
 
 use super::fired;
 use crate::clients::{Client, Hook};
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::hook_record::HookRecord;
+use crate::sys::clock;
 use crate::sys::process::{Info, ProcessId};
-use crate::sys::{clock, store};
 
 /// Adds a hook call to the record of the agent that made it.
 pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<HookRecord> {
-    store::update_slot(&HookRecord::path(&agent.id()), |old| {
+    HOOK_RECORDS.at(&agent.id().key()).update(|old| {
         let mut record = old.unwrap_or_else(|| HookRecord::new(agent, client));
         record.heard = clock::now();
         if record.fired.len() < 64 {
@@ -24,18 +25,18 @@ pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook)
 /// For a request whose dialog was seen to close, though no hook may say so for a long time.
 pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
     let end = |record: &mut HookRecord| record.state.asks.retain(|ask| ask.id != id);
-    store::change_slot(&HookRecord::path(process), end).map(drop)
+    HOOK_RECORDS.at(&process.key()).change(end)
 }
 
 /// True for the first caller only.
 pub fn greet(process: &ProcessId) -> Result<bool> {
     let mut is_first = false;
     let mark = |record: &mut HookRecord| is_first = !std::mem::replace(&mut record.greeted, true);
-    store::change_slot(&HookRecord::path(process), mark)?;
+    HOOK_RECORDS.at(&process.key()).change(mark)?;
     Ok(is_first)
 }
 
 pub fn discard(record: &HookRecord) -> Result<()> {
     fired::keep(&record.client, &record.fired)?;
-    store::remove(&HookRecord::path(&record.process))
+    HOOK_RECORDS.at(&record.process.key()).remove()
 }

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::observe::agent::Agent;
 use crate::observe::hosts;
 use crate::observe::kept;
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
 use crate::sys::tmux::{self, Action};
 
 fn paths(agent: &Agent) -> Vec<PathBuf> {
@@ -29,11 +29,7 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
         }
     }
     for path in paths(agent) {
-        if kept {
-            store::replace(&path, br#"{"version":1}"#, Durability::Synced)?
-        } else {
-            store::remove(&path)?
-        }
+        if kept { kept::KEPT.open(path).mark()? } else { store::remove(&path)? }
     }
     log!(
         INFO,
@@ -53,6 +49,6 @@ pub fn stale(agents: &[Agent]) -> Vec<PathBuf> {
         current.extend(kept::paths(&id, tracked.process.as_ref()));
     }
     let has_record =
-        |mark: &PathBuf| mark.file_name().is_some_and(|id| AgentRecord::path(&id.to_string_lossy()).exists());
-    store::list(&kept::folder()).filter(|mark| !current.contains(mark) && !has_record(mark)).collect()
+        |mark: &PathBuf| mark.file_name().is_some_and(|id| RECORDS.at(&id.to_string_lossy()).exists());
+    store::list(&kept::KEPT.folder()).filter(|mark| !current.contains(mark) && !has_record(mark)).collect()
 }

@@ -3,7 +3,6 @@
 //! The time of the reset is in each agent's record, and is compared with the wall clock at every pass.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -16,13 +15,13 @@ use super::queue::{self, receipts};
 use crate::clients::AfterLimit;
 use crate::model::activity::Activity;
 use crate::model::limit::Limit;
-use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{Format, Place, Writing};
 
 const MESSAGE: &str = "The usage limit that stopped you has been reset. Please go on where you left off.";
 const MOST_IN_A_ROW: u32 = 3;
@@ -78,18 +77,15 @@ struct Handled {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct File {
+pub struct HandledLimits {
     agents: BTreeMap<String, Handled>,
 }
 
-impl store::Format for File {}
-
-fn path() -> PathBuf {
-    store::local("limits.json")
-}
+pub const HANDLED: Format<HandledLimits> =
+    Format::json("limits", Place::Local("limits.json"), Writing::Synced);
 
 pub struct Continuer {
-    file: File,
+    file: HandledLimits,
     last_sent: Option<Instant>,
     /// What the user should be told.
     pub alerts: Vec<Alert>,
@@ -97,7 +93,7 @@ pub struct Continuer {
 
 impl Continuer {
     pub fn load() -> Self {
-        Self { file: store::load_own(&path()).unwrap_or_default(), last_sent: None, alerts: Vec::new() }
+        Self { file: HANDLED.file().load().unwrap_or_default(), last_sent: None, alerts: Vec::new() }
     }
 
     /// Does what is due, and says when to be asked again.
@@ -110,7 +106,7 @@ impl Continuer {
             limited.filter_map(|agent| log::failure("limit.failed", self.step(agent, agent.limit?, config))?);
         let next = waits.min();
         if self.file != before {
-            log::failure("state.failed", store::save_own(&path(), &self.file, Durability::Synced));
+            log::failure("state.failed", HANDLED.file().save(&self.file));
         }
         next
     }
@@ -165,7 +161,7 @@ fn after_limit(agent: &Agent, limit: Limit) -> AfterLimit {
 
 /// Withdraws a message that the agent no longer needs. False once there is nothing to remember of it.
 fn follow_up(id: &str, handled: &mut Handled, snapshot: &Snapshot) -> bool {
-    let Some(agent) = snapshot.running(id) else { return AgentRecord::path(id).exists() };
+    let Some(agent) = snapshot.running(id) else { return RECORDS.at(id).exists() };
     handled.message.take_if(|message| receipts::end(message).is_some());
     if let Some(message) =
         handled.message.as_ref().filter(|_| agent.limit.is_none_or(|now| now.hit_at != handled.hit_at))

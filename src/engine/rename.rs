@@ -3,12 +3,12 @@
 use anyhow::{Result, ensure};
 
 use crate::observe::agent::Agent;
+use crate::observe::names::NAMES;
 use crate::observe::names::Renamed;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability};
 use crate::sys::text;
 
 /// Fails unless `name` would be a target for this agent alone, or with `None` for a new one.
@@ -39,13 +39,13 @@ pub fn is_taken(snapshot: &Snapshot, name: &str, id: Option<&str>) -> bool {
 
 /// With `None`, the agent goes by its window or its folder again.
 pub fn set(agent: &Agent, name: Option<&str>) -> Result<()> {
-    let path = Renamed::path(&agent.id);
+    let file = NAMES.at(&agent.id);
     match name {
         Some(name) => {
             let renamed = Renamed { name: name.into(), replaces: agent.names.given.clone() };
-            store::save_own(&path, &renamed, Durability::Synced)?;
+            file.save(&renamed)?;
         }
-        None => store::remove(&path)?,
+        None => file.remove()?,
     }
     log!(INFO, "agent.renamed", name = agent.name, id = agent.id, to = name.unwrap_or("-"));
     Ok(())

@@ -4,9 +4,8 @@ use anyhow::{Context, Result};
 
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::secretary::{Appointment, path};
+use crate::observe::secretary::{APPOINTMENT, Appointment};
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability};
 
 pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
     let process = agent.process.clone().filter(|_| agent.state != State::Exited);
@@ -20,11 +19,11 @@ pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
         cwd: agent.cwd.clone(),
         by_person,
     };
-    store::save_own(&path(), &appointment, Durability::Synced)?;
+    APPOINTMENT.file().save(&appointment)?;
     log!(INFO, "secretary.named", agent = agent.label(), by_person = by_person);
     Ok(())
 }
 
 pub fn dismiss() -> Result<()> {
-    store::remove(&path()).inspect(|()| log!(INFO, "secretary.cleared"))
+    APPOINTMENT.file().remove().inspect(|()| log!(INFO, "secretary.cleared"))
 }

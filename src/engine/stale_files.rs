@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::formats;
 use super::keep;
 use crate::clients::teams;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::tap;
 use crate::sys::process::{self, Life};
+use crate::sys::store::Lifetime;
+use crate::sys::store::Stored;
 use crate::sys::{clock, store, tmux};
 
 /// No write of ours takes this long, so what is unfinished by then was abandoned.
@@ -27,13 +30,14 @@ pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
         stale_files.extend(keep::stale(&snapshot.agents));
     }
     let is_old = |path: &PathBuf| store::age(path) > Some(ABANDONED);
-    let is_damaged = |path: &PathBuf| store::is_damaged_slot(path);
-    for folder in ["agents", "descendants", "spawns", "stops"] {
-        stale_files.extend(store::list(&store::private(folder)).filter(is_old).filter(is_damaged));
+    for layout in formats::ALL.iter().filter(|layout| layout.lifetime == Lifetime::WithProcess) {
+        let is_damaged = |path: &PathBuf| matches!(layout.reread(path), Some(Ok(Stored::Damaged)));
+        stale_files.extend(store::list(&layout.folder()).filter(is_old).filter(is_damaged));
     }
     let is_unheard = |path: &PathBuf| !snapshot.servers.panes().any(|pane| path.ends_with(pane.at.key()));
     let has_no_listener =
-        |path: &PathBuf| store::read_slot::<tap::Heard>(path).is_none_or(|heard| heard.tap.is_gone());
-    stale_files.extend(store::list(&tap::folder()).filter(is_old).filter(is_unheard).filter(has_no_listener));
+        |path: &PathBuf| tap::HEARD.open(path.clone()).load().is_none_or(|heard| heard.tap.is_gone());
+    stale_files
+        .extend(store::list(&tap::HEARD.folder()).filter(is_old).filter(is_unheard).filter(has_no_listener));
     stale_files
 }

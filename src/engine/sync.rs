@@ -8,10 +8,10 @@ use crate::model::event::{Event, EventKind};
 use crate::model::record::End;
 use crate::model::team::Team;
 use crate::observe::snapshot::{self, Query, Snapshot};
-use crate::observe::teams::spawns::Spawns;
+use crate::observe::teams::spawns::SPAWNS;
 use crate::observe::{secretary, tap};
 use crate::sys::process::ProcessId;
-use crate::sys::store::{self, Durability, log};
+use crate::sys::store::log;
 use crate::sys::tmux::Found;
 
 /// How often to look again when others keep storing their snapshots first.
@@ -30,11 +30,10 @@ pub fn refresh(query: Query) -> Snapshot {
             Some(Commit::Outdated) => true,
             Some(Commit::Done(events)) => {
                 events.iter().for_each(|event| after_end(&snapshot, event));
-                if snapshot.agents.iter().any(|agent| agent.secretary) && !secretary::trace().exists() {
-                    log::failure(
-                        "state.failed",
-                        store::replace(&secretary::trace(), b"", Durability::Rebuildable),
-                    );
+                if snapshot.agents.iter().any(|agent| agent.secretary)
+                    && !secretary::HAD_SECRETARY.file().exists()
+                {
+                    log::failure("state.failed", secretary::HAD_SECRETARY.file().mark());
                 }
                 if is_whole {
                     discard_hook_records(&snapshot, query);
@@ -75,7 +74,7 @@ fn after_end(snapshot: &Snapshot, event: &Event) {
         log::failure("state.failed", scrollback::save_pane(pane, &tracked.name, &event.agent));
     }
     if tap::load(at).is_some_and(|heard| heard.outlived.is_some()) {
-        log::failure("state.failed", store::remove(&tap::path(at)));
+        log::failure("state.failed", tap::HEARD.at(&at.key()).remove());
     }
 }
 
@@ -104,7 +103,7 @@ fn discard_hook_records(snapshot: &Snapshot, query: Query) {
         query.watched.is_some_and(|watched| watched.contains(process))
             || is_unrecorded(process)
             || basis.teams.iter().any(is_in)
-            || Spawns::all().iter().any(|spawns| spawns.lead.process == *process)
+            || SPAWNS.all().iter().any(|spawns| spawns.lead.process == *process)
     };
     for record in
         basis.records.iter().filter(|record| record.process.is_gone() && !is_evidence(&record.process))

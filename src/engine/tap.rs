@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::clients::{self, osc};
 use crate::model::activity::Stamped;
 use crate::observe::agent::Agent;
-use crate::observe::tap::{Heard, folder};
+use crate::observe::tap::{HEARD, Heard};
 use crate::sys::process::{self, Exits, Info, Tick};
 use crate::sys::text::quote;
 use crate::sys::tmux::{Action, Pane};
@@ -36,15 +36,17 @@ pub fn attach<'a>(agent: &'a Agent, binary: &Path) -> Option<(&'a Pane, Action)>
 pub fn listen(pane_key: &str, agent_pid: u32) -> Result<()> {
     let agent = Info::of(agent_pid).context("the agent has already gone")?.id();
     let tap = process::own_lineage().next().context("cannot read our own process")?.id();
-    let (path, mut reader, mut exits) = (folder().join(pane_key), osc::Reader::default(), Exits::default());
+    let file = HEARD.at(pane_key);
+    let mut reader = osc::Reader::default();
+    let mut exits = Exits::default();
     // Unbuffered, since what a buffer holds does not wake `poll`.
     let mut input = std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let mut buffer = vec![0; 65536];
     let save = |reader: &osc::Reader, until: Option<Tick>| {
         let latest = reader.activity().map(|activity| Stamped { activity, at: clock::now() });
-        store::update_slot(&path, |_| Heard {
+        file.save(&Heard {
             tap: tap.clone(),
-            latest: latest.clone(),
+            latest,
             is_silent: reader.is_silent(),
             outlived: until.map(|_| agent.clone()),
             until,
@@ -72,14 +74,14 @@ pub fn listen(pane_key: &str, agent_pid: u32) -> Result<()> {
         }
         match input.read(&mut buffer) {
             Ok(0) | Err(_) => break,
-            Ok(length) if reader.feed(&buffer[..length]) => drop(save(&reader, None)?),
+            Ok(length) if reader.feed(&buffer[..length]) => save(&reader, None)?,
             Ok(_) => {}
         }
     }
-    match store::read_slot::<Heard>(&path).filter(|heard| heard.tap == tap) {
+    match file.load().filter(|heard| heard.tap == tap) {
         // Whether it cleared its report tells a crash from an exit.
-        Some(_) if agent.is_gone() => save(&reader, Some(ended.unwrap_or_else(Tick::now))).map(drop),
-        Some(_) => store::remove(&path),
+        Some(_) if agent.is_gone() => save(&reader, Some(ended.unwrap_or_else(Tick::now))),
+        Some(_) => file.remove(),
         None => Ok(()),
     }
 }

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 
 use crate::observe::agent::Agent;
 use crate::observe::presence;
-use crate::sys::store::{self, Durability};
 use crate::sys::tmux::{self, Keystroke, Pane};
 use crate::sys::{clock, text};
 
@@ -40,13 +39,11 @@ pub fn check<'a>(agent: &'a Agent, run: &str) -> Result<&'a Pane> {
 
 /// Holds off messages and automatic stops, as input at a terminal does.
 pub fn hold(pane: &Pane) -> Result<()> {
-    store::replace(&presence::typing_marker(pane), b"", Durability::Rebuildable)
+    presence::TYPING.at(&pane.at.key()).mark()
 }
 
 pub fn release(pane: &Pane) -> Result<()> {
-    let marker = presence::typing_marker(pane);
-    marker.parent().into_iter().for_each(|folder| store::expire(folder, presence::RECENT));
-    store::remove(&marker)
+    presence::TYPING.at(&pane.at.key()).remove()
 }
 
 pub fn pass_on(agent: &Agent, run: &str, keystroke: &Keystroke) -> Result<()> {

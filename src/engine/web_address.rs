@@ -1,11 +1,14 @@
 //! The token and the port that the page keeps from one start to the next.
 
-use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::store::{self, Durability, Stored};
+use crate::sys::store::Plain;
+use crate::sys::store::log;
+use crate::sys::store::{self, Stored};
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::text;
 
 const TOKEN_BYTES: usize = 16;
@@ -23,7 +26,13 @@ pub struct Kept {
     pub port: Option<u16>,
 }
 
-impl store::Format for Kept {}
+pub const ADDRESSES: Format<Kept, str> =
+    Format::json("web-address", Place::Shared("web/*.json"), Writing::Synced);
+
+/// Pages that lead a browser to the address.
+pub const DOORWAYS: Format<Plain, str> =
+    Format::plain("doorway", Place::Shared("doorways/*.html"), Writing::Replaced)
+        .kept_for(Duration::from_secs(60));
 
 pub fn new_token() -> String {
     text::random(TOKEN_BYTES)
@@ -34,8 +43,8 @@ impl Owner {
         if self == Self::Person { "person" } else { "other" }
     }
 
-    fn path(self) -> PathBuf {
-        store::private(format!("web/{}.json", self.name()))
+    fn file(self) -> store::File<Kept> {
+        ADDRESSES.at(self.name())
     }
 
     /// What is kept, with a token made first if there is none or `is_renewed`.
@@ -43,32 +52,30 @@ impl Owner {
         let is_token =
             |token: &str| token.len() == 2 * TOKEN_BYTES && token.bytes().all(|b| b.is_ascii_hexdigit());
         store::locked("web", || {
-            let port = match store::inspect::<Kept>(&self.path())? {
+            let port = match self.file().inspect()? {
                 Stored::Sound(kept) if is_renewed => kept.port,
                 Stored::Sound(kept) if is_token(&kept.token) => return Ok(kept),
-                Stored::Sound(_) | Stored::Damaged => store::set_aside(&self.path()).map(|()| None)?,
+                Stored::Sound(_) | Stored::Damaged => log::set_aside(&self.file().path).map(|()| None)?,
                 Stored::Missing => None,
             };
             let kept = Kept { token: new_token(), port };
-            store::save_own(&self.path(), &kept, Durability::Synced).map(|()| kept)
+            self.file().save(&kept).map(|()| kept)
         })
     }
 
     pub fn remember_port(self, port: u16) -> Result<()> {
-        store::locked("web", || match store::load_own::<Kept>(&self.path()) {
-            Some(kept) => {
-                store::save_own(&self.path(), &Kept { port: Some(port), ..kept }, Durability::Synced)
-            }
+        store::locked("web", || match self.file().load() {
+            Some(kept) => self.file().save(&Kept { port: Some(port), ..kept }),
             None => Ok(()),
         })
     }
 
     /// Gives it a new token if it has one.
     pub fn revoke(self) -> Result<()> {
-        self.path().exists().then(|| self.load(true)).transpose().map(drop)
+        self.file().exists().then(|| self.load(true)).transpose().map(drop)
     }
 
     pub fn has_replaced(self, token: &str) -> bool {
-        store::load_own::<Kept>(&self.path()).is_some_and(|kept| kept.token != token)
+        self.file().load().is_some_and(|kept| kept.token != token)
     }
 }

@@ -15,6 +15,7 @@ use crate::engine::config::Config;
 use crate::engine::hook_records;
 use crate::model::request::Call;
 use crate::observe::dialog;
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::hook_record::HookRecord;
 use crate::sys::process::{self, ProcessId};
 
@@ -26,7 +27,7 @@ const STEP: Duration = Duration::from_millis(50);
 
 /// The hook's output. On any doubt there is none, and the dialog stays for a person.
 pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<Option<String>> {
-    let record = HookRecord::load(agent).filter(HookRecord::is_listed);
+    let record = HOOK_RECORDS.at(&agent.key()).load().filter(HookRecord::is_listed);
     let answers = record.as_ref().and_then(|record| clients::named(&record.client)?.answers());
     let Some((record, answers)) = record.zip(answers) else { return Ok(None) };
     let ask =
@@ -54,8 +55,10 @@ pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<O
 fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>> {
     let (began, mut ours) = (Instant::now(), None);
     while !told.load(Ordering::Relaxed) && agent.is_alive() {
-        let Some(record) =
-            HookRecord::load(agent).filter(|record| record.state.asks.iter().any(|ask| ask.id == id))
+        let Some(record) = HOOK_RECORDS
+            .at(&agent.key())
+            .load()
+            .filter(|record| record.state.asks.iter().any(|ask| ask.id == id))
         else {
             break;
         };

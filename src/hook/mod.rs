@@ -10,14 +10,15 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use crate::clients::{self, Client, Event, Hook, Payload, TeamEvent};
-use crate::engine::alerts::notices;
 use crate::engine::fired;
 use crate::engine::hook_records;
 use crate::engine::queue::receipts;
 use crate::engine::teams::hooks::{self, Sender};
+use crate::engine::told;
+use crate::engine::told::Told;
 use crate::model::team::Lead;
 use crate::observe::caller::{self, Caller};
-use crate::observe::hook_record::HookRecord;
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::teams::evidence::HookEvidence;
 use crate::sys::clock;
 use crate::sys::process::{self, Env, Info};
@@ -78,9 +79,9 @@ fn report_sandbox() {
         && let Some(sign) = caller::blindness()
     {
         let notice = format!("an agent's hook started no watcher, since it runs in a sandbox: {sign}");
-        if notices::recent().iter().all(|known| known.text != notice) {
+        if Told::load().notices().iter().all(|known| known.text != notice) {
             log!(WARN, "watch.withheld", reason = sign, action = "run `supervise watch --detach` outside it");
-            notices::add(&notice);
+            told::add_notice(&notice);
         }
     }
 }
@@ -128,7 +129,7 @@ fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
 fn introduces_teammate(client: &'static dyn Client, hook: &Hook, agent: &Info) -> bool {
     match (&hook.team, &hook.event) {
         (Some(TeamEvent::Idle { .. }), _) => {
-            HookRecord::load(&agent.id()).is_none_or(|record| record.state.introduced.is_none())
+            HOOK_RECORDS.at(&agent.id().key()).load().is_none_or(|record| record.state.introduced.is_none())
         }
         // The payload of a teammate's start looks like a lead's.
         (None, Event::Started { .. }) => {
@@ -152,7 +153,7 @@ fn track(
         who: Lead { process: sender.id(), identified },
         session: hook.session.as_deref(),
         socket: Inherited::from(&Env::own()).map(|inherited| inherited.socket),
-        hook_evidence: &|| HookRecord::all().iter().map(HookEvidence::of).collect(),
+        hook_evidence: &|| HOOK_RECORDS.all().iter().map(HookEvidence::of).collect(),
     };
     hooks::note(event, &sender)
 }

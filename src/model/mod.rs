@@ -23,6 +23,7 @@ pub mod report;
 pub mod request;
 pub mod screen;
 pub mod setup;
+pub mod setup_files;
 pub mod state;
 pub mod status;
 pub mod team;

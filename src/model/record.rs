@@ -1,6 +1,7 @@
 //! What the registry holds of one agent. An agent is a conversation, so its record outlives each of its processes.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,9 @@ use super::environment::Environment;
 use super::limit::Limit;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
+use crate::sys::store::DAY;
+use crate::sys::store::Format;
+use crate::sys::store::Writing;
 use crate::sys::tmux::{Pane, PaneRef};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +49,11 @@ pub struct AgentRecord {
     pub shown_mode: Option<ShownMode>,
 }
 
-impl store::Format for AgentRecord {}
+/// How long ended agents and their events are kept.
+pub const ENDED_KEPT_FOR: Duration = DAY.saturating_mul(30);
+
+pub const RECORDS: Format<AgentRecord, str> =
+    Format::json("agent-record", store::Place::Shared("registry/*.json"), Writing::Synced);
 
 /// `alpha@api` for a teammate of `api`, and any other agent's name.
 pub fn full_name(name: &str, lead_name: Option<&str>) -> String {
@@ -268,14 +276,6 @@ impl End {
 impl AgentRecord {
     pub fn new(id: &str, client: &str) -> Self {
         Self { id: id.into(), client: client.into(), ..Self::default() }
-    }
-
-    pub fn folder() -> PathBuf {
-        store::private("registry")
-    }
-
-    pub fn path(id: &str) -> PathBuf {
-        Self::folder().join(format!("{id}.json"))
     }
 
     pub fn full_name(&self) -> String {

@@ -1,9 +1,9 @@
 //! Which agent a hook was called by. It is found by ancestry: variables are inherited and prove nothing.
 
 use super::agent::Agent;
-use super::hook_record::HookRecord;
 use super::snapshot::Snapshot;
 use crate::clients::{self, Client};
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
 
 const PROFILE_READ_WITHIN: std::time::Duration = std::time::Duration::from_secs(30);
@@ -22,7 +22,7 @@ pub fn identify(client: &'static dyn Client, session: Option<&str>) -> Caller {
     let parent = rustix::process::getppid().and_then(|pid| Info::of(pid.as_raw_pid() as u32));
     let mut unknown: Option<Info> = None;
     for info in parent.into_iter().flat_map(Info::lineage) {
-        let record = HookRecord::load(&info.id());
+        let record = HOOK_RECORDS.at(&info.id().key()).load();
         if record.as_ref().is_some_and(|record| record.client != client.name()) {
             break;
         }
@@ -126,7 +126,9 @@ impl<'a> Asker<'a> {
             if let Some(agent) = snapshot.agents.iter().find(|agent| agent.process == Some(info.id())) {
                 return Self::Agent(agent);
             }
-            if HookRecord::exists(&info.id()) || clients::running(&process::argv(info.pid)).is_some() {
+            if HOOK_RECORDS.at(&info.id().key()).exists()
+                || clients::running(&process::argv(info.pid)).is_some()
+            {
                 return Self::Unknown;
             }
         }

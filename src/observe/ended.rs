@@ -9,9 +9,10 @@ use super::snapshot::Snapshot;
 use super::{names, target};
 use crate::model::action::Target;
 use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::model::recovery::EndedEntry;
 use crate::sys::refusal::refusal;
-use crate::sys::store::{self, Stored};
+use crate::sys::store::Stored;
 use crate::sys::suggest;
 use crate::sys::{clock, paths, text};
 
@@ -22,17 +23,17 @@ pub fn load(snapshot: &Snapshot, id: &str) -> Result<Option<AgentRecord>> {
     if let Some(record) = snapshot.unsaved.iter().find(|record| record.id == id) {
         return Ok(Some(record.clone()));
     }
-    if store::child(&AgentRecord::folder(), id).is_none() || id.len() > 64 {
+    if RECORDS.named(id).is_none() || id.len() > 64 {
         return Ok(None);
     }
-    match store::inspect(&AgentRecord::path(id))? {
+    match RECORDS.at(id).inspect()? {
         Stored::Sound(record) => Ok(Some(record)),
         Stored::Missing => Ok(None),
         Stored::Damaged => {
             let forget = suggest::for_target("resume --forget", id);
             let what = refusal!(
                 "its record {} is damaged, and is left as it is",
-                paths::shown(&AgentRecord::path(id))
+                paths::shown(&RECORDS.at(id).path)
             );
             bail!(
                 what.shell_hint(format!("resume it with its client's own command, and then run `{forget}`"))
@@ -43,9 +44,7 @@ pub fn load(snapshot: &Snapshot, id: &str) -> Result<Option<AgentRecord>> {
 
 /// Every record that can be read. It takes time, so no snapshot calls it.
 pub fn all(snapshot: &Snapshot) -> Vec<AgentRecord> {
-    let files =
-        store::list(&AgentRecord::folder()).filter(|path| path.extension().is_some_and(|end| end == "json"));
-    let stored = files.filter_map(|path| store::load_own::<AgentRecord>(&path));
+    let stored = RECORDS.all().into_iter();
     let by_id: BTreeMap<String, AgentRecord> =
         stored.chain(snapshot.unsaved.iter().cloned()).map(|record| (record.id.clone(), record)).collect();
     let mut records: Vec<AgentRecord> = by_id.into_values().collect();

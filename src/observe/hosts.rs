@@ -1,7 +1,16 @@
 //! The other hosts and containers that share the state folder. Their files are read here, and never changed.
 
-use super::index::{self, Index};
+use serde::Deserialize;
+use serde::Serialize;
+
+use super::index::Index;
+use crate::observe::index::INDEX;
+use crate::sys::clock::Monotonic;
 use crate::sys::process;
+use crate::sys::process::ProcessId;
+use crate::sys::store::Format;
+use crate::sys::store::Place;
+use crate::sys::store::Writing;
 use crate::sys::store::{self, Lock};
 
 /// The name of the lock that a host's watcher holds.
@@ -21,5 +30,20 @@ pub fn others() -> impl Iterator<Item = String> {
 }
 
 pub fn index_of(host: &str) -> Option<Index> {
-    store::load_own(&store::host_folder(host).join(index::FILE_NAME))
+    INDEX.open(store::host_folder(host).join(INDEX.file().path.file_name()?)).load()
 }
+
+/// Who holds the lock of a host's watcher.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Holder {
+    pub process: ProcessId,
+    /// The first release called this `version`. It is empty for that one, which gives way to any other.
+    #[serde(default)]
+    pub release: Vec<u32>,
+    /// When it last began a pass. The first release did not say.
+    #[serde(default)]
+    pub passed: Option<Monotonic>,
+}
+
+pub const HOLDERS: Format<Holder, str> =
+    Format::json("watcher", Place::Shared("watcher-*.json"), Writing::InPlace);

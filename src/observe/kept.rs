@@ -7,16 +7,15 @@ use jiff::Timestamp;
 use super::agent::Agent;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::tmux::{self, Capture, Pane};
 
-pub fn folder() -> PathBuf {
-    store::private("kept")
-}
+pub const KEPT: Format<Plain, str> = Format::plain("kept", Place::Shared("kept/*"), Writing::Synced);
 
 /// An agent is also marked under its process, so that the mark holds even if the index is lost.
 pub fn paths(id: &str, process: Option<&ProcessId>) -> Vec<PathBuf> {
     let names = [id.to_owned()].into_iter().chain(process.map(ProcessId::key));
-    names.map(|name| folder().join(name)).collect()
+    names.map(|name| KEPT.at(&name).path).collect()
 }
 
 /// When the agent was last marked, if it is kept.
@@ -30,7 +29,7 @@ pub fn since(id: &str, process: Option<&ProcessId>) -> Option<Timestamp> {
 pub const OPTION: &str = "@supervise_kept";
 
 pub fn mark(agents: &mut [Agent]) {
-    let marks: Vec<PathBuf> = store::list(&folder()).collect();
+    let marks: Vec<PathBuf> = store::list(&KEPT.folder()).collect();
     for agent in agents.iter_mut().filter(|_| !marks.is_empty()) {
         agent.kept = paths(&agent.id, agent.process.as_ref()).iter().any(|path| marks.contains(path));
     }

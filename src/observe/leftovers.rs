@@ -5,6 +5,7 @@ use super::processes::suspects::Lifetime;
 use super::snapshot::Snapshot;
 use crate::clients::teams::{self, LeadSession, Teams};
 use crate::model::process::NamedProcess;
+use crate::observe::processes::descendants::DESCENDANTS;
 use crate::sys::process::{Env, Life, Table, Tick};
 
 pub struct Leftover {
@@ -16,7 +17,7 @@ pub struct Leftover {
 
 /// Leaves out what `reports` have already named.
 pub fn find(snapshot: &Snapshot, told: &[&NamedProcess]) -> Vec<Leftover> {
-    let (table, files) = (Table::default(), Descendants::all());
+    let (table, files) = (Table::default(), DESCENDANTS.all());
     let mut found = Vec::new();
     let mut add = |agent: &str, agent_pid, processes: Vec<NamedProcess>| {
         found.extend(processes.into_iter().map(|process| Leftover {

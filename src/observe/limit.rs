@@ -1,6 +1,6 @@
 //! Whether a usage limit has stopped an agent, and when it is reset.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,6 +9,8 @@ use super::agent::Agent;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::limit::Limit;
 use crate::model::reason::{Failure, Reason};
+use crate::sys::store::DAY;
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::{clock, store};
 
 /// A client has written the exact time into its transcript by then.
@@ -20,13 +22,13 @@ pub fn find(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limi
     Some(Limit { is_lifted: lifted_mark(&agent.id, limit).exists(), ..limit })
 }
 
-pub fn lifted_folder() -> PathBuf {
-    store::local("lifted-limits")
-}
+pub const LIFTED: Format<Plain, str> =
+    Format::plain("lifted-limit", Place::Local("lifted-limits/*"), Writing::Replaced)
+        .kept_for(DAY.saturating_mul(7));
 
 /// An empty file that lifts this limit's hold on the agent's messages. The next limit holds them again.
-pub fn lifted_mark(id: &str, limit: Limit) -> PathBuf {
-    lifted_folder().join(format!("{id}-{}", limit.hit_at.as_millisecond()))
+pub fn lifted_mark(id: &str, limit: Limit) -> store::File<Plain> {
+    LIFTED.at(&format!("{id}-{}", limit.hit_at.as_millisecond()))
 }
 
 fn last_hit(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limit> {

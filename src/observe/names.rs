@@ -1,13 +1,14 @@
 //! What each agent is called. Every name that is shown is a target for that agent and for no other.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, Role};
 use super::index::{Index, Tracked};
 use crate::model::team::TeamId;
+use crate::sys::store::Lifetime;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::tmux::{Pane, Servers};
 use crate::sys::{store, text};
 
@@ -22,17 +23,8 @@ pub struct Renamed {
     pub replaces: Option<String>,
 }
 
-impl store::Format for Renamed {}
-
-impl Renamed {
-    pub fn folder() -> PathBuf {
-        store::private("names")
-    }
-
-    pub fn path(id: &str) -> PathBuf {
-        Self::folder().join(id)
-    }
-}
+pub const NAMES: Format<Renamed, str> =
+    Format::json("name", Place::Shared("names/*"), Writing::Synced).kept(Lifetime::WithAgent);
 
 /// Names the agents, and notes their names in `tracked`.
 pub fn assign(
@@ -42,12 +34,12 @@ pub fn assign(
     servers: &Servers,
 ) {
     let (renamed, mut windows) =
-        (store::list(&Renamed::folder()).collect::<Vec<_>>(), named_windows(agents, servers));
+        (store::list(&NAMES.folder()).collect::<Vec<_>>(), named_windows(agents, servers));
     for (n, agent) in agents.iter_mut().enumerate() {
         let before = index.agents.get(&agent.id);
         agent.names.given = agent.names.given.take().or_else(|| remembered_given(agent, before));
-        let path = Some(Renamed::path(&agent.id)).filter(|path| renamed.contains(path));
-        let renamed = path.and_then(|path| store::load_own::<Renamed>(&path));
+        let path = Some(NAMES.at(&agent.id).path).filter(|path| renamed.contains(path));
+        let renamed = path.and_then(|path| NAMES.open(path).load());
         let given = &agent.names.given;
         let renamed = renamed.filter(|renamed| given.is_none() || *given == renamed.replaces);
         let given = renamed.map(|renamed| renamed.name).or(given.clone());
@@ -181,11 +173,6 @@ fn grant(claims: &[Claim]) -> Vec<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_sample_opens_whole() {
-        store::check_sample::<Renamed>("name.json");
-    }
 
     proptest::proptest! {
         #[test]

@@ -1,11 +1,10 @@
 //! Whether a person is at a pane, which an automatic stop must wait for.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::clients::Client;
 use crate::sys::process::{self, Info, ProcessId, kind};
-use crate::sys::store;
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::tmux::{self, Capture, Pane, Servers, ansi};
 
 /// How long after its last input a terminal still has a person at it.
@@ -81,14 +80,13 @@ pub fn is_at_terminal(servers: &Servers, pane: &Pane) -> bool {
         || is_typed_on_page(pane)
 }
 
-/// An empty file that is written at each key from the page, since tmux does not count those as input.
-pub fn typing_marker(pane: &Pane) -> PathBuf {
-    store::private("typing").join(pane.at.key())
-}
+/// Marked at each key from the page, since tmux does not count those as input.
+pub const TYPING: Format<Plain, str> =
+    Format::plain("typing", Place::Shared("typing/*"), Writing::Replaced).kept_for(RECENT);
 
 /// How long ago a person typed into `pane` from the page, unless they have switched typing off.
 pub fn last_key_from_page(pane: &Pane) -> Option<Duration> {
-    let written = typing_marker(pane).metadata().ok()?.modified().ok()?;
+    let written = TYPING.at(&pane.at.key()).path.metadata().ok()?.modified().ok()?;
     Some(written.elapsed().unwrap_or_else(|in_future| in_future.duration()))
 }
 

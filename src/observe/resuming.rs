@@ -1,10 +1,13 @@
 //! The two files that tie a new process to an agent that has ended.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::record::ENDED_KEPT_FOR;
 use crate::sys::process::ProcessId;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::tmux::PaneRef;
 use crate::sys::{store, text};
 
@@ -31,23 +34,11 @@ pub struct Start {
     pub folder: PathBuf,
 }
 
-impl store::Format for Claim {}
+pub const CLAIMS: Format<Claim, str> =
+    Format::json("resume-claim", Place::Local("resuming/*"), Writing::InPlace)
+        .kept_for(Duration::from_secs(600));
 
 impl Claim {
-    pub fn folder() -> PathBuf {
-        store::local("resuming")
-    }
-
-    pub fn path(id: &str) -> PathBuf {
-        Self::folder().join(id)
-    }
-
-    /// Each with the id of its agent.
-    pub fn all() -> Vec<(String, Self)> {
-        let read = |path: PathBuf| Some((path.file_name()?.to_str()?.to_owned(), store::read_slot(&path)?));
-        store::list(&Self::folder()).filter_map(read).collect()
-    }
-
     pub fn is_in(&self, pane: &PaneRef) -> bool {
         self.process.as_ref().is_some_and(|process| {
             process.is_local() && pane.has_pid(process.pid) && Some(process.start) == pane.pane_start
@@ -56,9 +47,7 @@ impl Claim {
 
     /// True if `supervise resume` has started the agent with this id in this pane.
     pub fn exists(id: &str, pane: Option<&PaneRef>) -> bool {
-        pane.is_some_and(|pane| {
-            store::read_slot::<Self>(&Self::path(id)).is_some_and(|claim| claim.is_in(pane))
-        })
+        pane.is_some_and(|pane| CLAIMS.at(id).load().is_some_and(|claim| claim.is_in(pane)))
     }
 
     pub fn running(&self) -> Option<&ProcessId> {
@@ -72,19 +61,16 @@ pub struct LastOwner {
     pub agent: String,
 }
 
-impl store::Format for LastOwner {}
+pub const LAST_OWNERS: Format<LastOwner, str> =
+    Format::json("session-owner", Place::Shared("sessions/*"), Writing::Replaced).kept_for(ENDED_KEPT_FOR);
 
 impl LastOwner {
-    pub fn folder() -> PathBuf {
-        store::private("sessions")
-    }
-
-    pub fn path(client: &str, session: &str) -> PathBuf {
-        Self::folder().join(text::digest(format!("{client} {session}")))
+    pub fn file(client: &str, session: &str) -> store::File<Self> {
+        LAST_OWNERS.at(&text::digest(format!("{client} {session}")))
     }
 
     pub fn of(client: &str, session: &str) -> Option<String> {
-        store::load_own::<Self>(&Self::path(client, session)).map(|owner| owner.agent)
+        Self::file(client, session).load().map(|owner| owner.agent)
     }
 }
 

@@ -8,7 +8,8 @@ use super::agent::Agent;
 use super::hosts;
 use crate::model::state::State;
 use crate::sys::process::{self, ProcessId};
-use crate::sys::store;
+use crate::sys::store::Plain;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::tmux::{Pane, PaneRef, Servers};
 
 const DEFAULT_PLACE: &str = "secretary";
@@ -28,7 +29,8 @@ pub struct Appointment {
     pub by_person: bool,
 }
 
-impl store::Format for Appointment {}
+pub const APPOINTMENT: Format<Appointment> =
+    Format::json("secretary", Place::Shared("secretary.json"), Writing::Synced);
 
 impl Appointment {
     /// A move under its client's daemon is the only change of process that leaves it the agent that was named.
@@ -48,12 +50,8 @@ impl Appointment {
     }
 }
 
-pub fn path() -> PathBuf {
-    store::private("secretary.json")
-}
-
 pub fn appointment() -> Option<Appointment> {
-    store::load_own(&path())
+    APPOINTMENT.file().load()
 }
 
 /// Whether a person named this very agent. A new secretary inherits the queue, but may approve only once a
@@ -64,16 +62,15 @@ pub fn has_authority(agent: &Agent) -> bool {
 
 /// Whether there is a secretary, running or not.
 pub fn is_appointed(servers: &Servers) -> bool {
-    path().exists() || servers.panes().any(is_default_place)
+    APPOINTMENT.file().exists() || servers.panes().any(is_default_place)
 }
 
-/// An empty file, which is made once any agent has been the secretary.
-pub fn trace() -> PathBuf {
-    store::private("had-secretary")
-}
+/// Marked once any agent has been the secretary.
+pub const HAD_SECRETARY: Format<Plain> =
+    Format::plain("had-secretary", Place::Shared("had-secretary"), Writing::Replaced);
 
 pub fn has_ever_been(servers: Option<&Servers>) -> bool {
-    trace().exists() || path().exists() || servers.is_some_and(is_appointed)
+    HAD_SECRETARY.file().exists() || APPOINTMENT.file().exists() || servers.is_some_and(is_appointed)
 }
 
 fn is_default_place(pane: &Pane) -> bool {

@@ -11,12 +11,13 @@ use super::kept;
 use super::teams::evidence::{HookEvidence, PaneScan};
 use super::teams::file::{self, Stored};
 use super::teams::membership;
-use super::teams::spawns::Spawns;
 use super::{names, secretary, shared_worktrees, states};
 use crate::model::event::Event;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
 use crate::model::team::Team;
+use crate::observe::hook_record::HOOK_RECORDS;
+use crate::observe::teams::spawns::SPAWNS;
 use crate::sys::clock;
 use crate::sys::paths;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
@@ -72,7 +73,7 @@ pub struct CurrentTeams {
 pub fn take(query: Query) -> Snapshot {
     let in_memory = |stored: Stored, scan: &PaneScan, table: &Table, watched: &HashSet<ProcessId>| {
         let mut teams = stored.teams().to_vec();
-        membership::update(&mut teams, &Spawns::all(), scan, table, watched);
+        membership::update(&mut teams, &SPAWNS.all(), scan, table, watched);
         CurrentTeams { teams, unsaved: None }
     };
     take_with(query, in_memory)
@@ -89,13 +90,13 @@ pub fn take_with(
         Ok(index) => (index, None),
         Err(error) => (Index::default(), Some(format!("{error:#}"))),
     };
-    let (records, stored) = (HookRecord::all(), file::read());
+    let (records, stored) = (HOOK_RECORDS.all(), file::read());
     let members =
         stored.iter().flat_map(Stored::teams).flat_map(|team| &team.members).map(|member| &member.pane);
     let panes = members.chain(index.agents.values().filter_map(|tracked| tracked.at.as_ref()));
     let mut sockets = hook_record::sockets(&records);
     sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
-    sockets.extend(Spawns::all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
+    sockets.extend(SPAWNS.all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
     sockets.extend(query.sockets.iter().cloned());
     if query.all_servers {
         sockets.extend(unusual_sockets(&table));

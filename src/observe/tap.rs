@@ -1,12 +1,10 @@
 //! The last OSC 7501 report that a pane's listener has stored.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
 use crate::model::activity::Stamped;
 use crate::sys::process::{ProcessId, Tick};
-use crate::sys::store;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::tmux::PaneRef;
 
 #[derive(Serialize, Deserialize)]
@@ -33,18 +31,10 @@ impl Heard {
     }
 }
 
-impl store::Format for Heard {}
-
-pub fn folder() -> PathBuf {
-    store::private("osc")
-}
-
-pub fn path(pane: &PaneRef) -> PathBuf {
-    folder().join(pane.key())
-}
+pub const HEARD: Format<Heard, str> = Format::json("osc", Place::Shared("osc/*"), Writing::InPlace);
 
 pub fn load(pane: &PaneRef) -> Option<Heard> {
-    store::read_slot(&path(pane))
+    HEARD.at(&pane.key()).load()
 }
 
 pub fn latest(pane: &PaneRef) -> Option<Stamped> {

@@ -17,9 +17,3 @@ pub fn for_target(command: &str, target: &str) -> String {
     let host = CALLED.get().map_or(String::new(), |host| format!("{host}/"));
     format!("supervise {command} {host}{}", text::word(target))
 }
-
-/// `supervise doctor`, or `supervise doctor --host far`.
-pub fn for_host(command: &str) -> String {
-    let host = CALLED.get().map_or(String::new(), |host| format!(" --host {host}"));
-    format!("supervise {command}{host}")
-}

@@ -1,12 +1,10 @@
 //! Decides when to alert: once per change, with a burst gathered into one.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::team_done::TeamsDone;
 use crate::engine::alerts::{self, Alert};
@@ -14,6 +12,8 @@ use crate::engine::config::Config;
 use crate::engine::recovery;
 use crate::engine::registry::journal;
 use crate::engine::stop::scrollback;
+use crate::engine::told;
+use crate::engine::told::Told;
 use crate::model::event::{Event, EventKind};
 use crate::model::record::End;
 use crate::model::state::State;
@@ -21,7 +21,6 @@ use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
 use crate::sys::process::ProcessId;
-use crate::sys::store::{self, log};
 
 /// A change must last this long. Clients blink through states between a turn and a queued message.
 const QUIET: Duration = Duration::from_millis(500);
@@ -57,23 +56,9 @@ struct Burst {
     size: usize,
 }
 
-/// How far the journal has been announced, so that the next watcher repeats nothing.
-#[derive(Default, Serialize, Deserialize)]
-struct Announced {
-    last_event: u64,
-    #[serde(default)]
-    limits: Vec<Timestamp>,
-}
-
-impl store::Format for Announced {}
-
-fn path() -> PathBuf {
-    store::local("announced.json")
-}
-
 impl Alerter {
     pub fn load() -> Self {
-        let Announced { last_event, limits } = store::read_slot(&path()).unwrap_or_default();
+        let Told { last_event, limits, .. } = Told::load();
         Self {
             read: last_event,
             limits,
@@ -144,7 +129,7 @@ impl Alerter {
         notices: Vec<String>,
         others: Vec<Alert>,
     ) -> Option<Duration> {
-        notices.iter().for_each(|notice| alerts::notices::add(notice));
+        notices.iter().for_each(|notice| told::add_notice(notice));
         self.others.extend(notices.into_iter().map(Alert::notice).chain(others));
         let mut burst = self.announce(snapshot, config);
         let (teams, quiet) = self.teams.review(snapshot);
@@ -190,8 +175,10 @@ impl Alerter {
         let mut batch = self.changes(snapshot, &pending);
         batch.extend(pending.values().filter_map(|event| end_alert(snapshot, event)));
         batch.append(&mut self.others);
-        let announced = |_| Announced { last_event: self.read, limits: self.limits.clone() };
-        log::failure("state.failed", store::update_slot(&path(), announced));
+        Told::edit(|told| {
+            told.last_event = self.read;
+            told.limits = self.limits.clone();
+        });
         self.channels.extend(alerts::send(batch, &config.alerts, snapshot.servers.live().cloned().collect()));
         None
     }

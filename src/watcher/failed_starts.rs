@@ -6,14 +6,15 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::engine::alerts::Alert;
-use crate::model::record::{AgentRecord, End, full_name};
+use crate::model::record::RECORDS;
+use crate::model::record::{End, full_name};
 use crate::model::team::STARTUP;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::membership;
-use crate::observe::teams::spawns::{Claim, Spawns};
+use crate::observe::teams::spawns::Claim;
+use crate::observe::teams::spawns::SPAWNS;
 use crate::sys::process::Tick;
-use crate::sys::store;
 use crate::sys::tmux::PaneId;
 
 /// An older claim has been dealt with by an earlier watcher.
@@ -38,7 +39,7 @@ impl FailedStarts {
 
     pub fn review(&mut self, snapshot: &Snapshot) -> Vec<Alert> {
         let mut alerts = Vec::new();
-        for spawns in Spawns::all() {
+        for spawns in SPAWNS.all() {
             let is_its = |agent: &&Agent| agent.is_running() && agent.is_or_was(&spawns.lead.process);
             let Some(lead) = snapshot.agents.iter().find(is_its) else { continue };
             for claim in spawns.claims.iter().filter(|claim| claim.made.plus(RECENT) >= self.began) {
@@ -69,7 +70,7 @@ fn fate(claim: &Claim, snapshot: &Snapshot) -> Fate {
     let teammate =
         agents.find(|(_, tracked)| tracked.at.as_ref().is_some_and(|at| membership::names(claim, at)));
     if let Some((id, tracked)) = teammate {
-        let record = || store::load_own::<AgentRecord>(&AgentRecord::path(id));
+        let record = || RECORDS.at(id).load();
         let was_stopped = || record().and_then(|record| record.runs.last()?.end) == Some(End::Stopped);
         return match (tracked.ended, &tracked.process) {
             _ if tracked.has_started => Fate::Known,

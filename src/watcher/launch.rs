@@ -6,15 +6,16 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use crate::engine::far_hosts;
 use crate::observe::caller;
 use crate::observe::hosts;
+use crate::observe::hosts::HOLDERS;
+use crate::observe::hosts::Holder;
 use crate::sys::clock::Monotonic;
 use crate::sys::paths;
 use crate::sys::process::{self, Env, ProcessId, Signal};
-use crate::sys::store::{self, Lock, log};
+use crate::sys::store::{Lock, log};
 use crate::sys::text;
 
 /// What the watcher keeps of its starter's environment, which may hold an agent's keys.
@@ -28,29 +29,12 @@ const KEPT_PATHS: &[&str] = &["SUPERVISE_HOME", "SUPERVISE_CONFIG", "TMUX_TMPDIR
 /// Even an idle watcher shows life every five seconds, and a silent tmux server adds three.
 const STALLED_AFTER: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Holder {
-    process: ProcessId,
-    /// The first release called this `version`. It is empty for that one, which gives way to any other.
-    #[serde(default)]
-    release: Vec<u32>,
-    /// When it last began a pass. The first release did not say.
-    #[serde(default)]
-    passed: Option<Monotonic>,
-}
-
-impl store::Format for Holder {}
-
 fn version() -> Vec<u32> {
     env!("CARGO_PKG_VERSION").split(['.', '-']).map_while(|part| part.parse().ok()).collect()
 }
 
 pub(super) fn lock_name() -> String {
     hosts::watcher_lock(process::space())
-}
-
-fn holder_path() -> PathBuf {
-    store::private(lock_name() + ".json")
 }
 
 /// Says who the watcher is, and shows that it is making progress.
@@ -70,12 +54,12 @@ impl Heartbeat {
 
     fn store(&mut self) -> Result<()> {
         self.0.passed = Some(Monotonic::now());
-        store::update_slot(&holder_path(), |_| self.0.clone()).map(drop)
+        HOLDERS.at(process::space()).save(&self.0)
     }
 }
 
 fn holder() -> Option<Holder> {
-    let holder: Holder = store::read_slot(&holder_path())?;
+    let holder: Holder = HOLDERS.at(process::space()).load()?;
     (holder.process.is_alive() && hosts::is_active(process::space())).then_some(holder)
 }
 
@@ -107,7 +91,9 @@ pub fn stall() -> Option<Stall> {
 }
 
 fn older_holder() -> Option<ProcessId> {
-    store::read_slot::<Holder>(&holder_path())
+    HOLDERS
+        .at(process::space())
+        .load()
         .filter(|holder| holder.release < version())
         .map(|holder| holder.process)
 }

@@ -31,11 +31,12 @@ use crate::engine::stop::StopProgress;
 use crate::engine::{expiry, sync};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::hook_record::HookRecord;
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::index::Tracked;
 use crate::observe::merge;
 use crate::observe::snapshot::Query;
 use crate::observe::snapshot::Snapshot;
+use crate::observe::teams::spawns::SPAWNS;
 use crate::observe::teams::spawns::Spawns;
 use crate::sys::clock;
 use crate::sys::process::ProcessId;
@@ -203,8 +204,8 @@ pub fn has_work(snapshot: &Snapshot) -> bool {
         || !StopProgress::all().is_empty()
         || crate::engine::alerts::outbox::count() > 0
         || Spool::all().iter().any(|spool| !spool.is_empty() && !spool.awaits_resume(snapshot))
-        || Spawns::all().iter().any(Spawns::is_expecting)
-        || HookRecord::all().iter().any(|record| record.process.is_alive())
+        || SPAWNS.all().iter().any(Spawns::is_expecting)
+        || HOOK_RECORDS.all().iter().any(|record| record.process.is_alive())
 }
 
 /// How soon to look again if nothing wakes us.
@@ -235,7 +236,7 @@ fn pace(snapshot: &Snapshot) -> Duration {
         |agent: &Agent| !agent.state.is_at_rest() || !cfg!(target_os = "linux") && has_viewers;
     if snapshot.agents.iter().any(needs_polling)
         || vouchers::wide_agents(snapshot).any(|(agent, _)| may_narrow_unseen(agent))
-        || Spawns::all().iter().any(Spawns::is_expecting)
+        || SPAWNS.all().iter().any(Spawns::is_expecting)
     {
         POLL
     } else {

@@ -3,7 +3,7 @@
 //! While the watcher is dead or stalled, it takes away the vouchers of the agents that live on. After a power cut,
 //! nothing else could tell a watcher that went with its agents from one that had stopped before them.
 //!
-//! It runs under a tmux server if there is one. Should both be killed, that server has the same done once more.
+//! It runs under a tmux server if there is one, and under a shell that starts it again if it is killed.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -55,14 +55,18 @@ impl Order {
         Ok(process::spawn_unwatched(&mut command)?.wait().map(drop)?)
     }
 
-    /// The shell command for a sentinel. tmux keeps its commands, so what may be a secret goes only through the pipe.
-    fn command(&self, role: &str) -> String {
+    /// Runs a sentinel. tmux keeps its commands, so what may be a secret goes only through the pipe.
+    fn script(&self) -> String {
         let plain = self.environment.iter().filter(|(name, value)| !secrets::is_secret(name, value));
         let variables: String =
             plain.map(|(name, value)| text::quote(&format!("{name}={value}")) + " ").collect();
         let binary = text::quote(&self.binary.to_string_lossy());
         let stay = if self.stay { "--stay" } else { "" };
-        format!("/usr/bin/env -i {variables}{binary} {SUBCOMMAND} {role} {stay}")
+        let steps = text::quote(&format!(
+            "STEPS=trap 'exit 0' HUP INT TERM; while {binary} {SUBCOMMAND} {stay}; [ $? -gt 128 ]; do sleep 0.1; done"
+        ));
+        // In a variable, our name is not among the shell's arguments, by which `pkill -f` would find it too.
+        format!("exec /usr/bin/env -i {variables}{steps} /bin/sh -c 'eval \"$STEPS\"'")
     }
 }
 
@@ -110,15 +114,12 @@ impl Sentinel {
         let as_reader = fifo::open_for_writing(&lifeline())?;
         self.brief(stay)?;
         drop(as_reader);
-        let order = Order::own(stay)?;
+        let script = Order::own(stay)?.script();
         match server {
-            Some(server) => Ok(tmux::run_beside(server, &order.command("wait"), &order.command("mend"))?),
-            None => {
-                let mut shell = Command::new("/bin/sh");
-                Ok(process::spawn_unwatched(shell.arg("-c").arg(order.command("wait") + " &"))?
-                    .wait()
-                    .map(drop)?)
-            }
+            Some(server) => Ok(tmux::run_beside(server, &script)?),
+            None => Ok(process::spawn_unwatched(Command::new("/bin/sh").arg("-c").arg(script + " &"))?
+                .wait()
+                .map(drop)?),
         }
     }
 
@@ -128,22 +129,19 @@ impl Sentinel {
     }
 }
 
-/// The sentinel's side. With the role `mend` it follows one that was killed, and waits for nothing.
-pub fn run(role: &str, stay: bool) -> Result<()> {
-    // Being told to end is no failure, which tmux would mend.
+/// The sentinel's side.
+pub fn run(stay: bool) -> Result<()> {
+    // Being told to end is no failure, after which its shell would start it again.
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, 0, std::sync::Arc::new(true.into()))?;
     }
     let mut order = Order::own(stay)?;
     let is_dead = || launch::running().is_none() && lifeline().exists();
-    if role == "mend" {
-        withdraw_vouchers_if(is_dead);
-        std::thread::sleep(BEFORE_RESTART);
-        return if is_dead() { order.carry_out() } else { Ok(()) };
-    }
     // The pipe stays open from one watcher to the next, so that none is ever without a sentinel.
-    let pipe = fifo::open_for_reading(&lifeline())?;
+    let Ok(pipe) = fifo::open_for_reading(&lifeline()) else { return Ok(()) };
     let mut restarts = 0;
+    // The one before may have been killed together with all else, as at a shutdown.
+    std::thread::sleep(TOGETHER);
     while restarts < MOST_RESTARTS && lifeline().exists() {
         match last_line(pipe.try_clone()?).map(|line| serde_json::from_str(&line)) {
             Some(Ok(newer)) => {
@@ -154,6 +152,7 @@ pub fn run(role: &str, stay: bool) -> Result<()> {
             Some(Err(_)) => break,
             None => {
                 if is_dead() {
+                    vouchers::withdraw_from_living();
                     order.carry_out()?;
                 }
                 restarts += 1;
@@ -172,7 +171,7 @@ fn last_line(pipe: File) -> Option<String> {
     let (sender, ended) = mpsc::channel();
     std::thread::spawn(move || sender.send(BufReader::new(pipe).lines().map_while(Result::ok).last()));
     loop {
-        let is_vouching = store::list(&vouchers::folder()).next().is_some();
+        let is_vouching = store::list(&vouchers::VOUCHERS.folder()).next().is_some();
         match ended.recv_timeout(if is_vouching { TOGETHER } else { BEFORE_RESTART }) {
             Err(RecvTimeoutError::Timeout) if is_vouching && launch::stall().is_some() => {
                 withdraw_vouchers_if(|| launch::stall().is_some());

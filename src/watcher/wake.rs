@@ -15,9 +15,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::engine::queue::{Spool, receipts};
 use crate::engine::registry::vouchers;
-use crate::observe::hook_record::HookRecord;
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
+use crate::observe::teams::spawns::SPAWNS;
 use crate::observe::{kept, tap};
 use crate::sys::process::{Exits, ProcessId};
 use crate::sys::store::{self, log};
@@ -109,14 +110,14 @@ impl Waker {
     pub fn watch_state(&mut self) {
         for folder in [
             store::home().into(),
-            HookRecord::folder(),
-            tap::folder(),
-            store::private("spawns"),
-            kept::folder(),
+            HOOK_RECORDS.folder(),
+            tap::HEARD.folder(),
+            SPAWNS.folder(),
+            kept::KEPT.folder(),
             Spool::root(),
             Spool::secretary().folder(),
-            receipts::folder(),
-            vouchers::folder(),
+            receipts::RECEIPTS.folder(),
+            vouchers::VOUCHERS.folder(),
         ] {
             log::failure("state.failed", store::make_dir(&folder));
             self.watch(folder);

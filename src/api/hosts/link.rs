@@ -12,9 +12,10 @@ use anyhow::{Context, Result};
 
 use super::connection::{Connection, Received};
 use super::wire::{self, FromFar, Numbered, ToFar, View};
-use crate::engine::alerts::{self, Alert, announcements};
+use crate::engine::alerts::{self, Alert};
 use crate::engine::config::{Config, FarHost};
 use crate::engine::far_hosts::{self, Known};
+use crate::engine::told;
 use crate::model::host::{Announcement, Problem, Trouble};
 use crate::model::state::State;
 use crate::model::status::Overview;
@@ -334,14 +335,14 @@ impl Link {
     }
 
     fn see(&mut self, View { overview, mut alerts }: View) {
-        alerts.drain(..alerts.len().saturating_sub(announcements::MOST));
+        alerts.drain(..alerts.len().saturating_sub(told::MOST_ALERTS));
         let is_due = |told: &&Announcement| {
             !self.known.announced.contains(&told.key) && (self.is_open || still_holds(told, &overview))
         };
         let due: Vec<Alert> =
             alerts.iter().filter(is_due).map(|told| Alert::of_host(&self.host.name, told)).collect();
         self.alerts.extend(due);
-        self.alerts.truncate(announcements::MOST);
+        self.alerts.truncate(told::MOST_ALERTS);
         self.known.announced = alerts.into_iter().map(|told| told.key).collect();
         (self.known.overview, self.known.last_seen) = (Some(overview), Some(clock::now()));
         log::failure("state.failed", self.known.save(&self.host.name));

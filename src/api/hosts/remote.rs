@@ -13,12 +13,15 @@ use serde_json::{Value, json};
 use super::wire::{self, FromFar, Greeting, Numbered, ToFar, View};
 use crate::api::host::{Reply, Request};
 use crate::api::{Options, local};
-use crate::engine::alerts::announcements;
+use crate::engine::approvals::request::REQUESTS;
+use crate::engine::proposals::PROPOSALS;
 use crate::engine::queue::Spool;
+use crate::engine::told::Told;
 use crate::model::action::Actor;
 use crate::model::outcome::Progress;
 use crate::model::question::Status;
 use crate::observe::kept;
+use crate::observe::names::NAMES;
 use crate::sys::refusal::{Code, Refusal};
 use crate::sys::suggest;
 use crate::sys::{clock, process, store};
@@ -137,8 +140,8 @@ fn call(serial: u64, request: Value, options: Options, expires: Option<Timestamp
 fn watch_files(wake: Sender<Wake>) -> Option<RecommendedWatcher> {
     let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
     let mut files = RecommendedWatcher::new(move |_| _ = wake.send(Wake::Changed), config).ok()?;
-    let private = ["requests", "proposals", "names"].map(store::private);
-    for folder in private.into_iter().chain([store::local(""), kept::folder(), Spool::root()]) {
+    let private = [REQUESTS.folder(), PROPOSALS.folder(), NAMES.folder()];
+    for folder in private.into_iter().chain([store::local(""), kept::KEPT.folder(), Spool::root()]) {
         store::make_dir(&folder).ok()?;
         files.watch(&folder, RecursiveMode::Recursive).ok()?;
     }
@@ -181,7 +184,7 @@ fn push_views(wakes: &Receiver<Wake>, sweep: Duration) {
 
 /// It holds all that a person may see. The other end shows less to those who are none.
 fn view() -> Vec<u8> {
-    let alerts = announcements::latest();
+    let alerts = Told::load().alerts;
     let question = Status { memory: true, messages: true, ..Status::default() };
     let overview = local().request_with(question, Options { actor: Some(Actor::Person), dry_run: false });
     overview.map_or(Vec::new(), |overview| line(0, FromFar::View(View { overview, alerts }.into())))

@@ -1,32 +1,9 @@
 //! This machine's latest alerts, kept so that one which watches it over ssh can give each of them once.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
 use super::Alert;
+use crate::engine::told;
 use crate::model::host::Announcement;
-use crate::sys::store::{self, log};
 use crate::sys::{clock, text};
-
-pub const MOST: usize = 100;
-const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
-
-#[derive(Default, Serialize, Deserialize)]
-struct Latest {
-    alerts: Vec<Announcement>,
-}
-
-impl store::Format for Latest {}
-
-fn path() -> PathBuf {
-    store::local("alerts.json")
-}
-
-pub fn latest() -> Vec<Announcement> {
-    store::read_slot::<Latest>(&path()).unwrap_or_default().alerts
-}
 
 /// Those of another host are not passed on.
 pub(super) fn add(alerts: &[Alert]) {
@@ -46,13 +23,8 @@ pub(super) fn add(alerts: &[Alert]) {
         }
     };
     let new: Vec<Announcement> = alerts.iter().filter(|alert| alert.host.is_empty()).map(announce).collect();
-    let add = |old: Option<Latest>| {
-        let mut alerts = [old.unwrap_or_default().alerts, new.clone()].concat();
-        alerts.retain(|alert| clock::since(alert.at) < KEPT_FOR);
-        Latest { alerts: alerts.split_off(alerts.len().saturating_sub(MOST)) }
-    };
     if !new.is_empty() {
-        log::failure("state.failed", store::update_slot(&path(), add));
+        told::add_alerts(&new);
     }
 }
 

@@ -1,10 +1,10 @@
 //! Telling the user. Each channel has a thread and a time limit, so a slow one delays nothing else.
 
 pub mod announcements;
-pub mod notices;
+
 mod ntfy;
 pub mod outbox;
-mod sound;
+pub mod sound;
 
 use std::path::Path;
 use std::process::Command;
@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::config::{self, Change};
+use crate::engine::told::Told;
 use crate::model::host::Audience;
 use crate::model::record::{End, full_name};
 use crate::model::state::State;
@@ -22,7 +23,7 @@ use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, PaneId, Server};
-use crate::sys::{masking, paths, process, store, text};
+use crate::sys::{masking, paths, process, text};
 
 const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -138,13 +139,12 @@ impl Alert {
 
     /// Once for each error, however many watchers come and go meanwhile.
     pub fn of_configuration(config: &config::Config) -> Option<Self> {
-        let told = store::local("config-error");
-        let Some(error) = &config.error else {
-            let _ = told.exists().then(|| store::remove(&told));
+        if Told::load().config_error == config.error {
             return None;
-        };
-        let is_new = store::read_text(&told).ok()?.as_ref() != Some(error);
-        is_new.then(|| store::replace(&told, error.as_bytes(), store::Durability::Rebuildable))?.ok()?;
+        }
+        Told::edit(|told| told.config_error = config.error.clone());
+        // Unrecorded, as on a full disk, it would be told at every pass.
+        let error = Told::load().config_error.filter(|error| Some(error) == config.error.as_ref())?;
         let notice = Self::notice(format!("nothing is stopped or approved automatically: {error}"));
         Some(Self { audience: Audience::AllAndPhone, ..notice })
     }

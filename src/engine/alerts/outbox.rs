@@ -9,11 +9,13 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::notices;
 use super::ntfy::{self, Content, Failure, Retry};
 use crate::engine::config;
+use crate::engine::told;
+use crate::engine::told::Told;
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability, Lock};
+use crate::sys::store::{self, Lock};
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::{clock, text};
 
 /// News that is older than this is of no more use.
@@ -25,7 +27,7 @@ const MOST_ATTEMPTS: u32 = 70;
 const MOST_UNANSWERED: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
-struct Push {
+pub struct Push {
     #[serde(flatten)]
     content: Content,
     queued_at: Timestamp,
@@ -38,7 +40,7 @@ struct Push {
     pause_is_asked: bool,
 }
 
-impl store::Format for Push {}
+pub const PUSHES: Format<Push, str> = Format::json("push", Place::Shared("pushes/*.json"), Writing::Replaced);
 
 impl Push {
     fn new(content: Content, now: Timestamp) -> Self {
@@ -79,14 +81,9 @@ impl Push {
     }
 }
 
-fn folder() -> PathBuf {
-    store::private("pushes")
-}
-
 /// Oldest first. A file of another version is left alone.
 fn load() -> Vec<(PathBuf, Push)> {
-    let pushes =
-        store::list(&folder()).filter_map(|path| Some((path.clone(), store::load_own::<Push>(&path)?)));
+    let pushes = PUSHES.entries().map(|(key, push)| (PUSHES.at(&key).path, push));
     let mut pushes: Vec<_> = pushes.collect();
     pushes.sort_by_key(|(_, push)| push.queued_at);
     pushes
@@ -110,29 +107,17 @@ pub fn due_in() -> Option<Duration> {
 }
 
 pub(super) fn add(content: Content) -> Result<()> {
-    let path = folder().join(format!("{}.json", text::random(6)));
-    store::save_own(&path, &Push::new(content, clock::now()), Durability::Rebuildable)
-}
-
-fn failure_file() -> PathBuf {
-    store::private("push-failed")
-}
-
-/// Why the last attempt to push failed, if it did.
-pub fn last_failure() -> Option<String> {
-    store::read_text(&failure_file()).ok()?
+    PUSHES.at(&text::random(6)).save(&Push::new(content, clock::now()))
 }
 
 /// Makes one attempt, and notes how it went.
 pub(super) fn push(config: &config::Alerts, content: &Content) -> Result<(), Failure> {
     let pushed = ntfy::push(config, content);
-    let _ = match &pushed {
-        // A state folder that was removed meanwhile must not come back.
-        Err(failure) if store::private("").exists() => {
-            store::replace(&failure_file(), failure.to_string().as_bytes(), Durability::Rebuildable)
-        }
-        _ => store::remove(&failure_file()),
-    };
+    let failure = pushed.as_ref().err().map(ToString::to_string);
+    // A state folder that was removed meanwhile must not come back.
+    if store::private("").exists() && Told::load().push_failure != failure {
+        Told::edit(|told| told.push_failure = failure.clone());
+    }
     pushed
 }
 
@@ -169,7 +154,7 @@ fn note_failure(path: &Path, push: &Push, failure: Failure) -> Result<()> {
         return Err(failure.into());
     };
     // With its pause unrecorded, as on a full disk, it would be sent again without end.
-    if let Err(error) = store::save_own(path, &again, Durability::Rebuildable) {
+    if let Err(error) = PUSHES.open(path.into()).save(&again) {
         give_up(path, push, &format!("{failure}, and {error:#}"))?;
         return Err(failure.into());
     }
@@ -179,7 +164,7 @@ fn note_failure(path: &Path, push: &Push, failure: Failure) -> Result<()> {
 fn give_up(path: &Path, push: &Push, why: &str) -> Result<()> {
     store::remove(path)?;
     log!(WARN, "alert.dropped", channel = "ntfy", text = push.content.title, error = why);
-    notices::add(&format!(
+    told::add_notice(&format!(
         "\"{}\" was not pushed: {why}; try `supervise doctor --test-alerts`",
         push.content.title
     ));

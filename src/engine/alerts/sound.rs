@@ -6,22 +6,24 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::sys::process;
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::tmux::Server;
 
 pub const PLAYERS: [&str; 5] = ["afplay", "pw-play", "paplay", "aplay", "play"];
+pub const SOUNDS: Format<Plain, str> =
+    Format::plain("sound", Place::Shared("sounds/*.wav"), Writing::Replaced);
 const RATE: u32 = 22_050;
 
 pub fn play(urgent: bool, servers: &[Server]) -> Result<()> {
     let (name, notes): (_, &[u32]) =
         if urgent { ("waiting", &[880, 880, 880]) } else { ("done", &[523, 784]) };
-    let file = store::private(format!("sounds/{name}.wav"));
+    let file = SOUNDS.at(name);
     if !file.exists() {
-        store::replace(&file, &wav(notes), Durability::Rebuildable)?;
+        file.write(wav(notes))?;
     }
     let mut outcome = Ok(());
     for player in PLAYERS.iter().filter_map(|name| process::on_path(name).into_iter().next()) {
-        outcome = super::run(Command::new(player).arg(&file), b"");
+        outcome = super::run(Command::new(player).arg(&file.path), b"");
         if outcome.is_ok() {
             return outcome;
         }

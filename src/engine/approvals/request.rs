@@ -8,15 +8,13 @@
 //! | `Keyed` | a person | no hook waits, and a key has been sent, or is about to be |
 //! | `Closed` | either | no answer will be given |
 
-use std::path::PathBuf;
-use std::time::Duration;
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::model::request::{Permission, Response};
 use crate::sys::process::ProcessId;
-use crate::sys::store;
+use crate::sys::store::DAY;
+use crate::sys::store::{Format, Place, Writing};
 
 /// Keeps the file within what a slot holds, however it is escaped.
 const MOST_TEXT: usize = 64 << 10;
@@ -60,19 +58,12 @@ pub struct Request {
     pub(super) stage: Stage,
 }
 
-impl store::Format for Request {}
-
-fn folder() -> PathBuf {
-    store::private("requests")
-}
-
-pub fn expire() {
-    store::expire(&folder(), Duration::from_secs(2 * 24 * 3600));
-}
+pub const REQUESTS: Format<Request, str> =
+    Format::json("request", Place::Shared("requests/*"), Writing::InPlace).kept_for(DAY.saturating_mul(2));
 
 impl Request {
     pub fn load(id: &str) -> Option<Self> {
-        store::read_slot(&store::child(&folder(), id)?)
+        REQUESTS.named(id)?.load()
     }
 
     /// The request, if an answer given now would reach its hook.
@@ -92,13 +83,13 @@ impl Request {
         }
         permission.command.take_if(|command| command.len() > MOST_TEXT);
         let new = Self { agent: agent.clone(), hook: hook.clone(), permission, stage: Stage::Open };
-        Ok(store::update_slot(&folder().join(id), |old| old.unwrap_or(new.clone()))?.hook == *hook)
+        Ok(REQUESTS.at(id).update(|old| old.unwrap_or(new.clone()))?.hook == *hook)
     }
 
     /// Notes that keys are about to be sent. False if any have been, or if a hook has the request or its answer.
     pub(super) fn claim_for_keys(id: &str, agent: &ProcessId) -> Result<bool> {
         let mut is_free = false;
-        store::update_slot(&folder().join(id), |old: Option<Self>| {
+        REQUESTS.at(id).update(|old: Option<Self>| {
             let is_held =
                 |old: &Self| old.stage != Stage::Closed && (old.stage != Stage::Open || old.hook.is_alive());
             let held = old.filter(is_held);
@@ -117,7 +108,7 @@ impl Request {
     /// Moves to the stage that `next` gives, if it gives one, and returns the stage before.
     pub fn advance(id: &str, next: impl Fn(&Stage) -> Option<Stage>) -> Result<Stage> {
         let mut before = Stage::Closed;
-        store::change_slot(&folder().join(id), |request: &mut Self| {
+        REQUESTS.at(id).change(|request| {
             before = request.stage.clone();
             request.stage = next(&before).unwrap_or(before.clone());
             // What an agent was about to write is kept no longer than it is needed.

@@ -12,9 +12,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::clients;
-use crate::observe::resuming::{Claim, Start};
+use crate::observe::resuming::CLAIMS;
+use crate::observe::resuming::Start;
 use crate::sys::process::{self, Env};
 use crate::sys::store::{self, fifo};
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::tmux::Pane;
 use crate::sys::{clock, paths};
 
@@ -22,9 +24,13 @@ use crate::sys::{clock, paths};
 pub const SUBCOMMAND: &str = "take-claim";
 const TAKEN_WITHIN: Duration = Duration::from_secs(10);
 
-/// The dot keeps it out of the list of claims.
+pub const PIPES: Format<Plain, str> =
+    Format::plain("environment-pipe", Place::Local("environments/*"), Writing::InPlace)
+        .kept_for(Duration::from_secs(600));
+
+/// It is found from the claim, since the pane may have the variables of another state folder.
 fn pipe_path(claim: &Path, token: &str) -> PathBuf {
-    claim.with_file_name(format!(".{token}"))
+    claim.with_file_name("..").join(PIPES.folder().file_name().unwrap_or_default()).join(token)
 }
 
 /// The environment that waits for the pane. Once this is dropped, no pane starts on that claim.
@@ -65,7 +71,7 @@ impl Offer {
         clock::poll(TAKEN_WITHIN, || {
             self.feed();
             let is_taken =
-                store::read_slot::<Claim>(&self.claim).is_some_and(|claim| claim.process.is_some());
+                CLAIMS.open(self.claim.clone()).load().is_some_and(|claim| claim.process.is_some());
             (is_taken || pane.at.process().is_none()).then_some(())
         });
     }
@@ -88,7 +94,7 @@ pub fn take(path: &Path, token: &str) -> Result<()> {
     let Some(offered) = offered(path, token) else { return Ok(()) };
     let me = process::own_lineage().next().context("cannot read our own process")?.id();
     let mut start = None;
-    store::change_slot(path, |claim: &mut Claim| {
+    CLAIMS.open(path.into()).change(|claim| {
         if claim.token == token && claim.process.is_none() {
             claim.process = Some(me.clone());
             start = claim.start.take();

@@ -16,12 +16,13 @@ use crate::engine::sync;
 use crate::model::action::NewWorktree;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
+use crate::observe::resuming::CLAIMS;
 use crate::observe::resuming::{Claim, Start};
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::sys::process::Env;
 use crate::sys::refusal::refusal;
+use crate::sys::store::Lock;
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Lock};
 use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Placement, Window};
 use crate::sys::{clock, paths, text};
 
@@ -176,9 +177,9 @@ fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
     let claim =
         Claim { token: text::random(8), session: None, window: None, start: Some(start), process: None };
     // Its name is no agent's id, so no snapshot takes it for a resume.
-    let path = Claim::path(&format!("new-{}", claim.token));
-    store::update_slot(&path, |_| claim.clone())?;
-    let offer = claim::Offer::new(&path, &claim.token, env)?;
+    let file = CLAIMS.at(&format!("new-{}", claim.token));
+    file.save(&claim)?;
+    let offer = claim::Offer::new(&file.path, &claim.token, env)?;
     let window = Window { name, folder: &plain(&folder)?, command: &offer.command()? };
     let ended = || {
         refusal!("{} ended as soon as it was started", program.display()).hint("run it yourself to see why")
@@ -186,7 +187,7 @@ fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
     let pane = open(&window, &Placement::Here)?.with_context(ended)?;
     tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
     offer.await_taking(&pane);
-    store::remove(&path)?;
+    file.remove()?;
     let began = Instant::now();
     match clock::poll(STARTUP * 2, || startup_result(&pane, began)) {
         Some(Startup::Exited) => bail!(ended()),

@@ -5,7 +5,6 @@
 
 pub mod rules;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -16,11 +15,11 @@ use crate::model::action::{Action, Target};
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::sys::process::ProcessId;
 use crate::sys::refusal::{Code, Refusal};
+use crate::sys::store::DAY;
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::{clock, text};
-
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -63,11 +62,9 @@ pub struct Proposal {
     pub stage: Stage,
 }
 
-impl store::Format for Proposal {}
-
-fn folder() -> PathBuf {
-    store::private("proposals")
-}
+pub const PROPOSALS: Format<Proposal, str> =
+    Format::json("proposal", Place::Shared("proposals/*.json"), Writing::Synced)
+        .kept_for(DAY.saturating_mul(7));
 
 pub fn is_id(word: &str) -> bool {
     word.len() == 9
@@ -76,7 +73,7 @@ pub fn is_id(word: &str) -> bool {
 
 /// Oldest first.
 pub fn all() -> Vec<Proposal> {
-    let mut all: Vec<Proposal> = store::list(&folder()).filter_map(|path| store::load_own(&path)).collect();
+    let mut all = PROPOSALS.all();
     all.sort_by_key(|proposal| proposal.created);
     all
 }
@@ -84,10 +81,6 @@ pub fn all() -> Vec<Proposal> {
 /// Those that wait for a person, oldest first.
 pub fn pending() -> Vec<Proposal> {
     all().into_iter().filter(|proposal| proposal.state() == ProposalState::Pending).collect()
-}
-
-pub fn remove_old() {
-    store::expire(&folder(), KEPT_FOR);
 }
 
 impl Proposal {
@@ -107,7 +100,7 @@ impl Proposal {
     }
 
     pub fn load(id: &str) -> Result<Self> {
-        let proposal = is_id(id).then(|| store::load_own(&folder().join(format!("{id}.json"))));
+        let proposal = is_id(id).then(|| PROPOSALS.at(id).load());
         let missing =
             || Refusal::new(Code::NotFound, format!("there is no proposal {:?}", text::line(id, 100)));
         Ok(proposal.flatten().ok_or_else(missing)?)
@@ -132,7 +125,7 @@ impl Proposal {
     }
 
     pub fn save(&self) -> Result<()> {
-        store::save_own(&folder().join(format!("{}.json", self.id)), self, Durability::Synced)?;
+        PROPOSALS.at(&self.id).save(self)?;
         let by = match &self.stage {
             Stage::Approved { person } => person.as_deref().unwrap_or("a rule"),
             Stage::Denied { by, .. } => by,

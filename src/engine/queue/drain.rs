@@ -1,18 +1,17 @@
 //! Moves every queue on by one step, without ever waiting. The watcher and `supervise drain` both call it.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
-
-use serde::{Deserialize, Serialize};
 
 use super::pass::{QueueCache, QueuePass};
 use super::{Spool, requests};
 use crate::engine::config::Config;
+use crate::engine::told::LOCKED_OUT_AFTER;
+use crate::engine::told::Told;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::Monotonic;
+use crate::sys::store::Lock;
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self, Lock};
 
 /// Held for each pass, so there is one drainer at a time and any may follow another.
 pub(super) const LOCK: &str = "drain";
@@ -20,8 +19,6 @@ pub(super) const LOCK: &str = "drain";
 pub(super) const SOON: Duration = Duration::from_millis(100);
 pub(super) const LATER: Duration = Duration::from_secs(1);
 
-/// No pass takes this long, so whoever holds the lock by then has been suspended.
-const LOCKED_OUT_AFTER: Duration = Duration::from_secs(5);
 pub const LOCKED_OUT: &str = "no message can be delivered: a suspended `supervise drain` or `supervise queue` \
     holds the queue's lock; resume it or end it";
 
@@ -34,23 +31,6 @@ pub struct Drainer {
     pub notices: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct LockedOut {
-    at: Monotonic,
-}
-
-impl store::Format for LockedOut {}
-
-fn locked_out_path() -> PathBuf {
-    store::local("locked-out.json")
-}
-
-/// Whether a drainer has just found that the lock is not being released.
-pub fn is_locked_out() -> bool {
-    store::read_slot::<LockedOut>(&locked_out_path())
-        .is_some_and(|found| found.at.elapsed() < LOCKED_OUT_AFTER)
-}
-
 impl Drainer {
     /// Returns how soon another pass is wanted; `None` if every queue is empty.
     /// `stopping` has the ids of agents whose stops are too new to be on disk.
@@ -59,7 +39,7 @@ impl Drainer {
         let passed = lock.hold(Duration::ZERO, || self.serve(snapshot, config, stopping));
         let Some(next) = log::failure("drain.failed", passed)? else { return Some(self.note_locked_out()) };
         if self.locked_out.take().is_some() {
-            log::failure("drain.failed", store::remove(&locked_out_path()));
+            Told::edit(|told| told.locked_out_at = None);
         }
         next
     }
@@ -73,10 +53,7 @@ impl Drainer {
             log!(ERROR, "drain.blocked", error = LOCKED_OUT);
             self.notices.push(LOCKED_OUT.into());
         }
-        log::failure(
-            "drain.failed",
-            store::update_slot(&locked_out_path(), |_| LockedOut { at: Monotonic::now() }),
-        );
+        Told::edit(|told| told.locked_out_at = Some(Monotonic::now()));
         LATER
     }
 

@@ -4,7 +4,8 @@ use super::progress::Progress;
 use super::readiness::Preference;
 use super::receipts::Manner;
 use super::spool::{Entry, SECRETARY};
-use super::{Message, Spool, drain, obstacles, readiness};
+use super::{Message, Spool, obstacles, readiness};
+use crate::engine::told::Told;
 use crate::model::message::{MessageEntry, MessageState};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::text;
@@ -14,7 +15,7 @@ pub(super) fn obstacle(progress: &Progress, spool: &Spool, snapshot: &Snapshot) 
     if spool.awaits_resume(snapshot) {
         return obstacles::LOST.into();
     }
-    if drain::is_locked_out() {
+    if Told::load().is_locked_out() {
         return "a suspended `supervise drain` to be resumed or ended".into();
     }
     if let Some(flight) = &progress.flight {

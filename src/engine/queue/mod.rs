@@ -17,16 +17,18 @@ mod spool;
 mod unframed;
 mod withdrawal;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use drain::{Drainer, LOCKED_OUT, is_locked_out};
+pub use drain::{Drainer, LOCKED_OUT};
 pub use frame::without_frame;
 pub use listing::list;
 pub use message::Message;
+pub use progress::PROGRESS;
 pub use readiness::{has_helpers, why_not_typed};
-pub use spool::{SECRETARY, Spool};
+pub use spool::{SECRETARY, Spool, TALLIES};
 pub use withdrawal::Withdrawal;
 
 use crate::model::record::AgentRecord;
@@ -147,11 +149,11 @@ pub fn check_receiver(to: Receiver) -> Result<()> {
     to.address()?.0.check_room()
 }
 
-/// Removes the old receipts, but for those of messages that are still there.
-pub fn expire_receipts() {
+/// The receipts of the messages that are still there, which must not expire.
+pub fn receipts_in_use() -> Vec<PathBuf> {
     let entries =
         |spool: &Spool| [spool.in_flight(), spool.scan(&[]).sound, spool.set_aside_files()].concat();
-    receipts::expire(&Spool::all().iter().flat_map(entries).map(|entry| entry.id).collect());
+    Spool::all().iter().flat_map(entries).map(|entry| receipts::RECEIPTS.at(&entry.id).path).collect()
 }
 
 /// Has the messages of this one's receiver be tried, though a usage limit holds them.
@@ -161,7 +163,7 @@ pub fn lift_limit(id: &str, snapshot: &Snapshot) -> Result<()> {
         return Ok(());
     };
     log!(INFO, "limit.lifted", name = agent.name, id = agent.id);
-    store::replace(&limit::lifted_mark(&agent.id, held_by), b"", store::Durability::Rebuildable)
+    limit::lifted_mark(&agent.id, held_by).mark()
 }
 
 /// Fails for a text that `send` would refuse.

@@ -11,7 +11,7 @@ use super::Spool;
 use super::unframed::Unframed;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::ProcessId;
-use crate::sys::store;
+use crate::sys::store::{Format, Place, Writing};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,7 +31,8 @@ pub struct Progress {
     pub alerted: bool,
 }
 
-impl store::Format for Progress {}
+pub const PROGRESS: Format<Progress, str> =
+    Format::json("queue-progress", Place::Shared("queue/*.json"), Writing::InPlace);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Flight {
@@ -81,23 +82,15 @@ impl Flight {
 }
 
 impl Progress {
-    pub fn folder() -> PathBuf {
-        store::private("queue")
-    }
-
-    fn path(spool: &Spool) -> PathBuf {
-        Self::folder().join(format!("{}.json", spool.name))
-    }
-
     pub fn load(spool: &Spool) -> Self {
-        store::read_slot(&Self::path(spool)).unwrap_or_default()
+        PROGRESS.at(&spool.name).load().unwrap_or_default()
     }
 
     pub fn save(&self, spool: &Spool) -> Result<()> {
         if *self == Self::default() {
-            store::remove(&Self::path(spool))
+            PROGRESS.at(&spool.name).remove()
         } else {
-            store::update_slot(&Self::path(spool), |_| self.clone()).map(drop)
+            PROGRESS.at(&spool.name).save(self)
         }
     }
 

@@ -1,8 +1,6 @@
 //! Who has heard a message, and how it ended.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -10,14 +8,15 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use crate::model::message::End;
 use crate::sys::process::ProcessId;
-use crate::sys::{store, text};
+use crate::sys::store::DAY;
+use crate::sys::store::{Format, Place, Writing};
+use crate::sys::text;
 
 pub(super) const MARK: &str = "[sv:";
 const ID_LENGTH: usize = 11;
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Receipt {
+pub struct Receipt {
     /// The agents whose own prompt hooks saw its id.
     heard_by: Vec<String>,
     end: Option<End>,
@@ -69,11 +68,8 @@ pub struct Arrival {
     pub is_framed: bool,
 }
 
-impl store::Format for Receipt {}
-
-pub fn folder() -> PathBuf {
-    store::private("receipts")
-}
+pub const RECEIPTS: Format<Receipt, str> =
+    Format::json("receipt", Place::Shared("receipts/*"), Writing::InPlace).kept_for(DAY.saturating_mul(7));
 
 pub(super) fn is_id(text: &str) -> bool {
     text.len() == ID_LENGTH
@@ -81,22 +77,13 @@ pub(super) fn is_id(text: &str) -> bool {
 }
 
 fn load(id: &str) -> Receipt {
-    is_id(id).then(|| store::read_slot(&folder().join(id))).flatten().unwrap_or_default()
-}
-
-fn update(id: &str, change: impl Fn(&mut Receipt)) -> Result<()> {
-    let changed = |old: Option<Receipt>| {
-        let mut receipt = old.unwrap_or_default();
-        change(&mut receipt);
-        receipt
-    };
-    store::update_slot(&folder().join(id), changed).map(drop)
+    is_id(id).then(|| RECEIPTS.at(id).load()).flatten().unwrap_or_default()
 }
 
 /// Notes each message in a prompt as heard by `listener`: a process's key, or the name of a client's daemon.
 pub fn note(prompt: &str, listener: &str) -> Result<()> {
     let ids = prompt.split(MARK).skip(1).filter_map(|rest| rest.get(..ID_LENGTH)).filter(|id| is_id(id));
-    ids.take(1000).try_for_each(|id| update(id, |receipt| receipt.heard_by.push(listener.into())))
+    ids.take(1000).try_for_each(|id| RECEIPTS.at(id).edit(|receipt| receipt.heard_by.push(listener.into())))
 }
 
 pub(super) fn was_heard(id: &str, listeners: &[String]) -> bool {
@@ -105,7 +92,7 @@ pub(super) fn was_heard(id: &str, listeners: &[String]) -> bool {
 
 /// The manner holds for this very text only.
 pub(super) fn set_manner(id: &str, manner: Manner, text: &str) -> Result<()> {
-    update(id, |receipt| receipt.manner = Some((manner, text::digest(text))))
+    RECEIPTS.at(id).edit(|receipt| receipt.manner = Some((manner, text::digest(text))))
 }
 
 pub(super) fn manner(id: &str, text: &str) -> Manner {
@@ -116,7 +103,7 @@ pub(super) fn manner(id: &str, text: &str) -> Manner {
 }
 
 pub(super) fn set_arrival(id: &str, arrival: &Arrival) -> Result<()> {
-    update(id, |receipt| receipt.arrival = Some(arrival.clone()))
+    RECEIPTS.at(id).edit(|receipt| receipt.arrival = Some(arrival.clone()))
 }
 
 pub fn arrival(id: &str) -> Option<Arrival> {
@@ -128,14 +115,14 @@ pub fn end(id: &str) -> Option<End> {
 }
 
 pub(super) fn close(id: &str, end: End) -> Result<()> {
-    update(id, |receipt| {
+    RECEIPTS.at(id).edit(|receipt| {
         receipt.end = Some(end);
         receipt.awaits_receiver = false;
     })
 }
 
 pub(super) fn await_receiver(id: &str) -> Result<()> {
-    update(id, |receipt| receipt.awaits_receiver = true)
+    RECEIPTS.at(id).edit(|receipt| receipt.awaits_receiver = true)
 }
 
 pub(super) fn awaits_receiver(id: &str) -> bool {
@@ -143,7 +130,7 @@ pub(super) fn awaits_receiver(id: &str) -> bool {
 }
 
 pub(super) fn set_asker(id: &str, asker: &ProcessId) -> Result<()> {
-    update(id, |receipt| receipt.asker = Some(asker.clone()))
+    RECEIPTS.at(id).edit(|receipt| receipt.asker = Some(asker.clone()))
 }
 
 pub(super) fn asker(id: &str) -> Option<ProcessId> {
@@ -151,7 +138,7 @@ pub(super) fn asker(id: &str) -> Option<ProcessId> {
 }
 
 pub(super) fn set_aside(id: &str, why: &str) -> Result<()> {
-    update(id, |receipt| {
+    RECEIPTS.at(id).edit(|receipt| {
         receipt.end = Some(End::SetAside);
         receipt.awaits_receiver = false;
         receipt.why = Some(why.into());
@@ -164,17 +151,9 @@ pub fn why_set_aside(id: &str) -> Option<String> {
 
 /// For a prompt that a hook has seen and the model has not.
 pub(super) fn unhear(id: &str) -> Result<()> {
-    update(id, |receipt| receipt.heard_by.clear())
+    RECEIPTS.at(id).edit(|receipt| receipt.heard_by.clear())
 }
 
 pub(super) fn reopen(id: &str) -> Result<()> {
-    update(id, |receipt| (receipt.end, receipt.why, receipt.asker) = (None, None, None))
-}
-
-pub(super) fn expire(still_needed: &HashSet<String>) {
-    let is_needed =
-        |path: &PathBuf| path.file_name().is_some_and(|id| still_needed.contains(&*id.to_string_lossy()));
-    for path in store::list(&folder()).filter(|path| store::age(path) > Some(KEPT_FOR) && !is_needed(path)) {
-        let _ = store::remove(&path);
-    }
+    RECEIPTS.at(id).edit(|receipt| (receipt.end, receipt.why, receipt.asker) = (None, None, None))
 }

@@ -10,7 +10,7 @@ use super::{Message, Spool};
 use crate::clients;
 use crate::engine::approvals::request::Request;
 use crate::engine::config::{Config, Glob};
-use crate::engine::relayed;
+use crate::engine::told::Told;
 use crate::model::reason::Dialog;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -24,7 +24,7 @@ const STAYS_OPEN: Duration = Duration::from_millis(600);
 
 /// Queues what is new and withdraws what was answered. Returns when a young dialog will be due.
 pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> {
-    let (known, spool) = (relayed::load(), Spool::secretary());
+    let (known, spool) = (Told::load().relayed, Spool::secretary());
     let (mut current, mut due) = (BTreeSet::new(), None);
     let is_blocked = |agent: &&Agent| {
         agent.state == State::Waiting
@@ -73,7 +73,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
         }
     }
     if current != known {
-        relayed::save(&current)?;
+        Told::edit(|told| told.relayed = current.clone());
     }
     Ok(due)
 }

@@ -12,7 +12,7 @@ use super::spool::Entry;
 use super::unframed::Unframed;
 use super::{Message, delivery, frame};
 use crate::clients::inbox::{self, PostError};
-use crate::engine::alerts::notices;
+use crate::engine::told;
 use crate::observe::agent::Agent;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::store::log::log;
@@ -92,7 +92,7 @@ impl QueuePass<'_> {
             Ok(()) => {
                 if manner.is_unframed() && !flight.is_typed && !is_expected {
                     let label = agent.label();
-                    notices::add(&format!(
+                    told::add_notice(&format!(
                         "typing to {label} was not safe, so your message was labelled as another session's"
                     ));
                 }

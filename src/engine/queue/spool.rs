@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Message;
 use super::receipts::{self, End, Manner};
-use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -27,6 +27,7 @@ use crate::sys::process::ProcessId;
 use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Durability};
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::text;
 
 pub const SECRETARY: &str = "secretary";
@@ -42,13 +43,14 @@ pub struct Spool {
 
 /// What is queued, as of the folder's last change.
 #[derive(Clone, Serialize, Deserialize)]
-struct Tally {
+pub struct Tally {
     changed: Option<SystemTime>,
     queued: usize,
     newest: Option<Timestamp>,
 }
 
-impl store::Format for Tally {}
+pub const TALLIES: Format<Tally, str> =
+    Format::json("queue-count", Place::Shared("queue/*.count"), Writing::InPlace);
 
 impl Tally {
     fn check_room(&self) -> Result<()> {
@@ -149,7 +151,7 @@ impl Spool {
             let launcher = pane.and_then(|pane| Some(pane.process.as_ref()?.id()));
             agent.process.iter().chain(&launcher).any(|process| process.key() == name)
         };
-        let is_an_id = || snapshot.by_id(name).is_some() || AgentRecord::path(name).exists();
+        let is_an_id = || snapshot.by_id(name).is_some() || RECORDS.at(name).exists();
         running
             .clone()
             .find(|agent| agent.id == name)
@@ -221,13 +223,9 @@ impl Spool {
         self.folder().metadata().ok()?.modified().ok()
     }
 
-    fn tally_path(&self) -> PathBuf {
-        store::private(format!("queue/{}.count", self.name))
-    }
-
     /// The stored tally holds while nobody else has changed the folder, so that a long queue costs no more.
     fn tally(&self) -> Tally {
-        let stored = store::read_slot::<Tally>(&self.tally_path());
+        let stored = TALLIES.at(&self.name).load();
         stored.filter(|tally| tally.changed == self.changed()).unwrap_or_else(|| {
             let time = |path: PathBuf| Entry::from_name(&path).or_else(|| Entry::from_file(&path, None).ok());
             let times: Vec<Option<Timestamp>> = self.files().map(|path| Some(time(path)?.at)).collect();
@@ -243,7 +241,7 @@ impl Spool {
             tally.changed = self.changed();
             tally.newest = tally.newest.filter(|_| tally.queued > 0);
             // A tally that cannot be stored is only one to be made again.
-            let _ = store::update_slot(&self.tally_path(), |_| tally.clone());
+            let _ = TALLIES.at(&self.name).save(&tally);
             Ok(())
         })
     }
@@ -397,7 +395,7 @@ impl Spool {
             {
                 let _ = std::fs::remove_dir(folder);
             }
-            store::remove(&self.tally_path())
+            TALLIES.at(&self.name).remove()
         });
     }
 }

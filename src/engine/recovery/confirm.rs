@@ -13,11 +13,11 @@ use crate::model::screen::Input;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::preview;
-use crate::observe::resuming::Claim;
+use crate::observe::resuming::CLAIMS;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::suggest;
+use crate::sys::text;
 use crate::sys::tmux::{self, Action, Capture, Found, PaneRef, ansi};
-use crate::sys::{store, text};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A client that has opened its conversation draws its input box, or a dialog, well within this time.
@@ -123,8 +123,7 @@ impl Attempt {
     fn has_ended(&self) -> bool {
         match &self.own {
             Some((_, pane)) => pane.process().is_none(),
-            None => store::read_slot::<Claim>(&Claim::path(&self.record.id))
-                .is_none_or(|claim| claim.running().is_none()),
+            None => CLAIMS.at(&self.record.id).load().is_none_or(|claim| claim.running().is_none()),
         }
     }
 

@@ -6,11 +6,12 @@ use anyhow::Result;
 
 use crate::engine::{history, queue, registry};
 use crate::model::event::EventKind;
+use crate::model::record::RECORDS;
 use crate::model::record::{AgentRecord, End};
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
-use crate::sys::store::{self, log};
+use crate::sys::store::log;
 
 const MOST_NAMED: usize = 50;
 
@@ -43,7 +44,7 @@ impl Teller {
 }
 
 fn load(id: &str) -> Option<AgentRecord> {
-    store::load_own(&AgentRecord::path(id))
+    RECORDS.at(id).load()
 }
 
 /// A message would set it to work, and a person who ended it on purpose may only want to read it.

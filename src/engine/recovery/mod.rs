@@ -30,7 +30,6 @@ use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{ended, kept};
 use crate::sys::process::ProcessId;
 use crate::sys::refusal::Refusal;
-use crate::sys::store;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, StartedServer};
 use confirm::Attempt;
@@ -134,7 +133,7 @@ pub fn forget(snapshot: &Snapshot, id: &str, dry_run: bool) -> ResumeEntry {
         ensure!(snapshot.running(id).is_none() && record.current_run().is_none(), "it has not ended");
         if !dry_run {
             registry::forget(id)?;
-            store::remove(&kept::folder().join(id))?;
+            kept::KEPT.at(id).remove()?;
             log!(INFO, "agent.forgotten", name = record.name, id = id);
         }
         Ok(())

@@ -12,14 +12,15 @@ use crate::model::record::{AgentRecord, Invocation, Launch};
 use crate::model::recovery::{ResumeEntry, ResumeOutcome, resume_command};
 use crate::observe::agent::Agent;
 use crate::observe::launch::obstacles;
-use crate::observe::resuming::{Claim, Start};
+use crate::observe::resuming::CLAIMS;
+use crate::observe::resuming::Start;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{ended, hosts, index, secretary};
 use crate::sys::process::{self, Env, Life, kind};
 use crate::sys::refusal::Refusal;
 use crate::sys::refusal::refusal;
 use crate::sys::suggest;
-use crate::sys::{paths, store, text};
+use crate::sys::{paths, text};
 
 pub const GOES_ON: &str = "its last turn was interrupted, and it is told to go on";
 
@@ -76,8 +77,7 @@ pub fn check(snapshot: &Snapshot, id: &str, terms: Terms) -> Checked {
         Err(error) => return Checked::Settled(failure(&placeholder(snapshot, id), &error)),
     };
     // The claim is read after the record, which another command may have brought ahead of the snapshot.
-    let is_claimed =
-        || store::read_slot::<Claim>(&Claim::path(id)).is_some_and(|claim| claim.running().is_some());
+    let is_claimed = || CLAIMS.at(id).load().is_some_and(|claim| claim.running().is_some());
     let is_starting = match snapshot.running(id) {
         Some(_) => snapshot.basis.tracked.get(id).is_some_and(|now| !now.has_started),
         None => record.current_run().is_some() && is_claimed(),

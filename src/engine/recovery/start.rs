@@ -1,25 +1,22 @@
 //! Opens the pane of an agent that is resumed.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, bail};
 
 use super::plan::Plan;
 use super::{placement, vacancy};
 use crate::engine::stop::scrollback;
 use crate::engine::{launch, teams};
+use crate::observe::resuming::CLAIMS;
 use crate::observe::resuming::Claim;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::store::{self, log};
+use crate::sys::store::log;
 use crate::sys::tmux::{self, Action, Pane, PaneRef, Placement, Server, Window};
 use crate::sys::{paths, text};
-
-const UNUSED_CLAIM_KEPT_FOR: Duration = Duration::from_secs(600);
 
 /// Returns the new pane once it has taken the claim, or `None` if another command has just started the agent.
 pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<Option<PaneRef>> {
     let (record, former) = (&plan.record, placement::former(plan));
-    let path = Claim::path(&record.id);
+    let file = CLAIMS.at(&record.id);
     let claim = Claim {
         token: text::random(8),
         session: record.session.as_ref().map(|session| session.id.clone()),
@@ -28,7 +25,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
         process: None,
     };
     launch::alone(|| {
-        let claims = Claim::all();
+        let claims = CLAIMS.entries().collect::<Vec<_>>();
         let has_session = |(id, other): &&(String, Claim)| {
             let is_unseen = snapshot.running(id).is_none_or(|agent| agent.session.is_none());
             *id != record.id
@@ -42,11 +39,11 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
         }
         let keep_if_taken =
             |old: Option<Claim>| old.filter(|old| old.running().is_some()).unwrap_or(claim.clone());
-        if store::update_slot(&path, keep_if_taken)?.token != claim.token {
+        if file.update(keep_if_taken)?.token != claim.token {
             return Ok(None);
         }
         let server = former.and_then(|(pane, _)| tmux::list(&pane.socket).ok());
-        let offer = launch::claim::Offer::new(&path, &claim.token, &plan.env)?;
+        let offer = launch::claim::Offer::new(&file.path, &claim.token, &plan.env)?;
         let window = Window {
             name: former.map_or(&record.name, |(_, place)| &place.window),
             folder: &launch::plain(&plan.start.folder)?,
@@ -114,15 +111,5 @@ fn leave_former_pane(plan: &Plan, snapshot: &Snapshot, server: Option<&Server>) 
     }
     if let Some(teammate) = snapshot.by_id(&record.id).and_then(|agent| agent.teammate()) {
         log::failure("state.failed", teams::records::forget(&[&teammate.member.pane]));
-    }
-}
-
-/// Removes the claims whose agents have ended again, or never started.
-pub fn expire() {
-    store::expire_hidden(&Claim::folder(), UNUSED_CLAIM_KEPT_FOR);
-    for (id, _) in Claim::all().iter().filter(|(_, claim)| claim.running().is_none()) {
-        if store::age(&Claim::path(id)) > Some(UNUSED_CLAIM_KEPT_FOR) {
-            log::failure("state.failed", store::remove(&Claim::path(id)));
-        }
     }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::placement;
 use super::plan::Plan;
+use crate::model::record::RECORDS;
 use crate::model::record::{AgentRecord, Place};
 use crate::observe::presence;
 use crate::sys::process::{self, Info, Table, kind};
 use crate::sys::tmux::{self, Capture, Pane, PaneRef, Servers};
-use crate::sys::{clock, paths, store};
+use crate::sys::{clock, paths};
 
 /// A shell that has just been started runs its own files first, with children and without a prompt.
 const SHELL_STARTS_WITHIN: Duration = Duration::from_secs(5);
@@ -41,7 +42,7 @@ fn stand_in<'a>(pane: &'a Pane, old: &PaneRef, place: &Place, record: &AgentReco
     let is_in_place = pane.sessions.contains(&place.session) && pane.window_index == place.index;
     // An end that nothing watched has the time at which the agent was last known to run. Its record is later.
     let is_later = match pane.at.server == old.server {
-        true => shell.start.elapsed() < store::age(&AgentRecord::path(&record.id))?,
+        true => shell.start.elapsed() < RECORDS.at(&record.id).age()?,
         false => old.server.is_gone() && shell.start.wall() > record.last_real_run()?.ended?,
     };
     let is_in_folder = |folder: &Path| paths::resolve(folder) == paths::resolve(&record.launch.folder);

@@ -8,15 +8,17 @@ use jiff::Timestamp;
 use super::ending::{self, Evidence, LastWord, PaneFate};
 use super::vouchers;
 use crate::clients;
-use crate::model::record::{AgentRecord, End, Launch, Session};
+use crate::model::record::RECORDS;
+use crate::model::record::{End, Launch, Session};
 use crate::model::state::State;
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::hook_record::HookRecord;
 use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{hosts, tap};
+use crate::sys::clock;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::tmux::Found;
-use crate::sys::{clock, store};
 
 /// A server that is told to end closes its panes first, and can be seen without them.
 const SERVER_LEAVES_WITHIN: Duration = Duration::from_secs(2);
@@ -53,7 +55,7 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
         return None;
     }
     // Its last hook may have run after the snapshot read its record.
-    let hooks = tracked.process.as_ref().and_then(HookRecord::load);
+    let hooks = tracked.process.as_ref().and_then(|process| HOOK_RECORDS.at(&process.key()).load());
     let turn = hooks.as_ref().and_then(|hooks| hooks.state.turn.as_ref());
     let last_word = last_word(id, tracked, hooks.as_ref())?;
     let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
@@ -147,7 +149,7 @@ fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWo
 }
 
 fn launch(id: &str) -> Option<Launch> {
-    store::load_own::<AgentRecord>(&AgentRecord::path(id)).map(|record| record.launch)
+    RECORDS.at(id).load().map(|record| record.launch)
 }
 
 /// A client's own launcher leaves right after the client, and passes on how that ended.

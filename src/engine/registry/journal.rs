@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::event::Event;
+use crate::model::record::ENDED_KEPT_FOR;
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::{clock, store};
 
 const VERSION: u64 = 1;
@@ -24,12 +26,13 @@ pub struct Line {
     pub event: Event,
 }
 
-fn path() -> PathBuf {
-    store::local("events.jsonl")
-}
+pub const JOURNAL: Format<Plain> = Format::plain("events", Place::Local("events.jsonl"), Writing::InPlace);
+pub const OLD_JOURNALS: Format<Plain, str> =
+    Format::plain("old-events", Place::Local("old-events/*.jsonl"), Writing::InPlace)
+        .kept_for(ENDED_KEPT_FOR);
 
-fn old_files() -> PathBuf {
-    store::local("old-events")
+fn path() -> PathBuf {
+    JOURNAL.file().path
 }
 
 /// The lines that come after the one with this number, oldest first. Only the end of the file is read.
@@ -56,7 +59,7 @@ pub fn after(number: u64) -> Vec<Line> {
 
 /// The events of every file that has been written to since `from`, in the order in which they were written.
 pub fn read_back_to(from: Timestamp) -> impl Iterator<Item = Event> {
-    let mut files: Vec<PathBuf> = store::list(&old_files()).collect();
+    let mut files: Vec<PathBuf> = store::list(&OLD_JOURNALS.folder()).collect();
     files.retain(|file| store::age(file).is_some_and(|age| clock::ago(age) >= from));
     files.sort();
     files.into_iter().chain([path()]).flat_map(|file| {
@@ -76,15 +79,15 @@ pub fn append(events: &[Event], last: u64) -> Result<()> {
     if text.is_empty() { Ok(()) } else { store::append_lines(&path(), &text) }
 }
 
-/// Begins a new file if this one is large or a day old, and removes those that are older than `kept_for`.
-pub fn rotate(last: u64, kept_for: Duration) -> Result<()> {
+/// Begins a new file if this one is large or a day old, and removes the oldest if there are too many.
+pub fn rotate(last: u64) -> Result<()> {
     let is_large = path().metadata().is_ok_and(|meta| meta.len() > ROTATE_AT);
     let is_old = || after(0).first().is_some_and(|first| clock::since(first.event.at) > ROTATE_AFTER);
     if is_large || is_old() {
-        store::rename(&path(), &old_files().join(format!("{last:012}.jsonl")))?;
+        store::rename(&path(), &OLD_JOURNALS.at(&format!("{last:012}")).path)?;
     }
-    store::expire(&old_files(), kept_for);
-    let mut files: Vec<PathBuf> = store::list(&old_files()).collect();
+
+    let mut files: Vec<PathBuf> = store::list(&OLD_JOURNALS.folder()).collect();
     files.sort();
     files.iter().rev().skip(MAX_OLD_FILES).try_for_each(|file| store::remove(file))
 }

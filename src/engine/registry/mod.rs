@@ -24,19 +24,20 @@ use jiff::Timestamp;
 pub use evidence::Witness;
 pub use records::{can_rejoin, change, note_stopped};
 
-use super::relayed;
 use crate::model::event::{Event, EventKind};
 use crate::model::record::AgentRecord;
+use crate::model::record::ENDED_KEPT_FOR;
+use crate::model::record::RECORDS;
 use crate::observe::hosts;
-use crate::observe::index::{Index, Lost, Tracked, first_release};
+use crate::observe::index::INDEX;
+use crate::observe::index::PENDING_IDS;
+use crate::observe::index::{Index, Lost, Tracked, format_1};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process;
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self, Durability, Lock, Stored};
+use crate::sys::store::{self, Lock, Stored};
 use changes::Changes;
 
-/// How long ended agents and their events are kept.
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub enum Commit {
@@ -62,11 +63,11 @@ pub fn commit(snapshot: &mut Snapshot, witness: Witness) -> Result<Commit> {
         return Ok(Commit::Done(Vec::new()));
     }
     let stored = locked(|| {
-        match store::inspect::<Index>(&Index::path())? {
+        match INDEX.file().inspect()? {
             Stored::Sound(current) if current.revision != base.revision => return Ok(None),
             Stored::Sound(_) => {}
-            Stored::Missing => first_release::relayed().map_or(Ok(()), relayed::adopt)?,
-            Stored::Damaged => store::set_aside(&Index::path())?,
+            Stored::Missing => {}
+            Stored::Damaged => log::set_aside(&INDEX.file().path)?,
         }
         write(base, &changes, snapshot.basis.time).map(Some)
     });
@@ -116,7 +117,7 @@ fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec
         updated_records(changes, time).filter_map(|record| log::failure("state.failed", record)).collect();
     if records.iter().any(|record| !base.agents.contains_key(&record.id)) {
         let ids: String = changes.agents.keys().map(|id| format!("{id}\n")).collect();
-        store::replace(&Index::pending_path(), ids.as_bytes(), Durability::Synced)?;
+        PENDING_IDS.file().write(ids)?;
     }
     for record in &records {
         records::save(record)?;
@@ -127,7 +128,7 @@ fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec
             }
         }
     }
-    changes.superseded.iter().try_for_each(|id| store::remove(&AgentRecord::path(id)))?;
+    changes.superseded.iter().try_for_each(|id| RECORDS.at(id).remove())?;
     let written = journal::after(base.last_event);
     let last = written.last().map_or(base.last_event, |line| line.number);
     events.retain(|event| {
@@ -148,23 +149,21 @@ fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec
         lost: lost_after(base, changes, &records),
     };
     // After a power cut, an older index would undo what the records say.
-    let durability = if records.is_empty() { Durability::Rebuildable } else { Durability::Synced };
-    store::save_own(&Index::path(), &index, durability)?;
-    store::remove(&Index::pending_path())?;
+    let file = if records.is_empty() { INDEX.file().unsynced() } else { INDEX.file() };
+    file.save(&index)?;
+    PENDING_IDS.file().remove()?;
     Ok((index, events))
 }
 
 /// Removes the record of an agent that has ended, which is then no longer lost and cannot be resumed.
 pub fn forget(id: &str) -> Result<()> {
     locked(|| {
-        if let Some(mut index) =
-            store::load_own::<Index>(&Index::path()).filter(|index| index.lost.contains_key(id))
-        {
+        if let Some(mut index) = INDEX.file().load().filter(|index| index.lost.contains_key(id)) {
             index.lost.remove(id);
             index.revision += 1;
-            store::save_own(&Index::path(), &index, Durability::Synced)?;
+            INDEX.file().save(&index)?;
         }
-        store::remove(&AgentRecord::path(id))
+        RECORDS.at(id).remove()
     })
 }
 
@@ -189,21 +188,17 @@ fn log_event(event: &Event, tracked: &Tracked) {
 
 /// Removes what is too old. `announced` is the last event that alerts no longer need.
 pub fn expire(announced: u64) -> Result<()> {
-    let Some(index) = store::load_own::<Index>(&Index::path()) else { return Ok(()) };
-    // Only a watcher of this release gets here, so none of the first still writes its files.
-    if !first_release::has_other_hosts_agents() {
-        first_release::paths().iter().try_for_each(|path| store::remove(path))?;
-    }
+    let Some(index) = INDEX.file().load() else { return Ok(()) };
+    // The index has taken over what these held.
+    format_1::paths().iter().try_for_each(|path| store::remove(path))?;
     for host in hosts::others().filter(|host| !hosts::is_active(host)) {
         let folder = store::host_folder(&host);
-        if store::age(&folder).is_some_and(|age| age > KEPT_FOR) {
+        if store::age(&folder).is_some_and(|age| age > ENDED_KEPT_FOR) {
             std::fs::remove_dir_all(&folder)
                 .with_context(|| format!("cannot remove {}", folder.display()))?;
             log!(INFO, "host.expired", host = host);
         }
     }
-    records::expire(&index, KEPT_FOR)?;
-    locked(
-        || if journal::after(announced).is_empty() { journal::rotate(announced, KEPT_FOR) } else { Ok(()) },
-    )
+    records::expire(&index)?;
+    locked(|| if journal::after(announced).is_empty() { journal::rotate(announced) } else { Ok(()) })
 }

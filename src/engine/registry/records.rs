@@ -1,33 +1,32 @@
 //! One file for each agent, from when it is first seen until thirty days after its end.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
 use anyhow::Result;
 use jiff::Timestamp;
 
 use super::changes::Update;
 use crate::clients;
+use crate::model::record::ENDED_KEPT_FOR;
+use crate::model::record::RECORDS;
 use crate::model::record::{AgentRecord, End, Launch, Run};
 use crate::observe::index::{Index, Tracked};
 use crate::observe::launch;
-use crate::observe::names::Renamed;
 use crate::observe::resuming::LastOwner;
 use crate::sys::process::{self, ProcessId, kind};
+use crate::sys::store::log;
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability, Stored};
+use crate::sys::store::{self, Stored};
 use crate::sys::{clock, text};
 
 /// An agent that a daemon starts again and again keeps its first run and its latest.
 const MAX_RUNS: usize = 100;
 
 pub fn exist() -> bool {
-    AgentRecord::folder().exists()
+    RECORDS.folder().exists()
 }
 
 /// An agent's record as it should now be. It fails if the old one cannot be read, or is a newer release's.
 pub fn updated(id: &str, tracked: &Tracked, update: &Update, time: Timestamp) -> Result<AgentRecord> {
-    let mut record = match store::inspect(&AgentRecord::path(id))? {
+    let mut record = match RECORDS.at(id).inspect()? {
         Stored::Sound(record) => record,
         Stored::Missing | Stored::Damaged => AgentRecord::new(id, &tracked.client),
     };
@@ -100,15 +99,15 @@ pub fn can_rejoin(record: &AgentRecord) -> bool {
 
 /// A record is all that a power cut leaves of an agent, so it is synced. No hook writes one.
 pub fn save(record: &AgentRecord) -> Result<()> {
-    let path = AgentRecord::path(&record.id);
-    if matches!(store::inspect::<AgentRecord>(&path)?, Stored::Damaged) {
-        store::set_aside(&path)?;
+    let file = RECORDS.at(&record.id);
+    if matches!(file.inspect()?, Stored::Damaged) {
+        log::set_aside(&file.path)?;
     }
-    store::save_own(&path, record, Durability::Synced)?;
+    file.save(record)?;
     match record.session.as_ref().filter(|_| record.current_run().is_none() && !record.launch.is_headless) {
         Some(session) => {
             let owner = LastOwner { agent: record.id.clone() };
-            store::save_own(&LastOwner::path(&record.client, &session.id), &owner, Durability::Rebuildable)
+            LastOwner::file(&record.client, &session.id).save(&owner)
         }
         None => Ok(()),
     }
@@ -172,38 +171,31 @@ pub fn note_stopped(
 /// Changes a record, if there is one.
 pub fn change(id: &str, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
     super::locked(|| {
-        let Some(old) = store::load_own::<AgentRecord>(&AgentRecord::path(id)) else { return Ok(()) };
+        let Some(old) = RECORDS.at(id).load() else { return Ok(()) };
         let mut record = old.clone();
         change(&mut record);
         if record == old { Ok(()) } else { save(&record) }
     })
 }
 
-/// Removes the records that have not changed for `kept_for`, unless their agents may still run.
+/// Removes the records that have not changed for thirty days, unless their agents may still run.
 /// A lost agent's time so counts from when its loss was found, however long it had been idle.
-pub fn expire(index: &Index, kept_for: Duration) -> Result<()> {
-    let old =
-        store::list(&AgentRecord::folder()).filter(|path| store::age(path).is_some_and(|age| age > kept_for));
-    store::expire(&LastOwner::folder(), kept_for);
-    for path in old {
-        let may_run = |record: &AgentRecord| match record.current_run() {
-            Some(run) if run.host == process::space() => index.agents.contains_key(&record.id),
-            Some(run) => store::host_folder(&run.host).exists(),
-            None => false,
+pub fn expire(index: &Index) -> Result<()> {
+    let may_run = |record: &AgentRecord| match record.current_run() {
+        Some(run) if run.host == process::space() => index.agents.contains_key(&record.id),
+        Some(run) => store::host_folder(&run.host).exists(),
+        None => false,
+    };
+    for (id, _) in
+        RECORDS.layout.files().into_iter().filter(|(_, path)| store::age(path) > Some(ENDED_KEPT_FOR))
+    {
+        let record = match RECORDS.at(&id).inspect() {
+            Ok(Stored::Sound(record)) if !may_run(&record) => record,
+            Ok(Stored::Missing | Stored::Damaged) => AgentRecord::default(),
+            Ok(Stored::Sound(_)) | Err(_) => continue,
         };
-        match store::inspect::<AgentRecord>(&path) {
-            Ok(Stored::Sound(record)) if may_run(&record) => {}
-            Ok(stored) => {
-                let id = path.file_stem().unwrap_or_default().to_string_lossy();
-                let record = if let Stored::Sound(record) = stored { record } else { AgentRecord::default() };
-                super::forget(&id)?;
-                store::remove(&path)?;
-                log!(INFO, "agent.expired", name = record.name, id = id, was_lost = record.lost.is_some());
-            }
-            Err(_) => {}
-        }
+        super::forget(&id)?;
+        log!(INFO, "agent.expired", name = record.name, id = id, was_lost = record.lost.is_some());
     }
-    let has_record =
-        |path: &PathBuf| path.file_name().is_some_and(|id| AgentRecord::path(&id.to_string_lossy()).exists());
-    store::list(&Renamed::folder()).filter(|path| !has_record(path)).try_for_each(|path| store::remove(&path))
+    Ok(())
 }

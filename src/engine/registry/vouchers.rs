@@ -15,21 +15,21 @@ use crate::observe::agent::Agent;
 use crate::observe::hosts;
 use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::{clock, process, text};
 
 /// How far the time of a terminal's last input can be behind.
 const INPUT_GRAIN: Duration = Duration::from_secs(8);
 
-pub fn folder() -> PathBuf {
-    store::local("vouchers")
-}
+pub const VOUCHERS: Format<Plain, str> =
+    Format::plain("voucher", Place::Local("vouchers/*"), Writing::Synced);
 
 /// `PID.DIGEST`. The digest ties it to one process and to one state of its record.
 fn path(tracked: &Tracked) -> Option<PathBuf> {
     let (process, mode) = (tracked.process.as_ref()?, tracked.last_mode());
     let digest = text::digest(format!("{} {:?} {:?}", process.key(), mode.reported, mode.shown));
-    Some(folder().join(format!("{}.{digest}", process.pid)))
+    Some(VOUCHERS.at(&format!("{}.{digest}", process.pid)).path)
 }
 
 pub(super) fn exists(tracked: &Tracked) -> bool {
@@ -58,7 +58,7 @@ fn may_have_changed(agent: &Agent, tracked: &Tracked) -> bool {
 pub fn review(snapshot: &Snapshot) -> Result<()> {
     let certain = wide_agents(snapshot).filter(|(agent, tracked)| !may_have_changed(agent, tracked));
     let wanted: BTreeSet<PathBuf> = certain.filter_map(|(_, tracked)| path(tracked)).collect();
-    let present: BTreeSet<PathBuf> = store::list(&folder()).collect();
+    let present: BTreeSet<PathBuf> = store::list(&VOUCHERS.folder()).collect();
     // An agent that has gone keeps its voucher until its end is in its record.
     let awaits_record = |voucher: &PathBuf| {
         snapshot.basis.index.agents.iter().any(|(id, tracked)| {
@@ -71,7 +71,7 @@ pub fn review(snapshot: &Snapshot) -> Result<()> {
         store::remove(voucher)?;
     }
     for voucher in wanted.difference(&present).filter(|_| hosts::is_active(process::space())) {
-        store::replace(voucher, b"", Durability::Synced)?;
+        VOUCHERS.open(voucher.clone()).mark()?;
     }
     Ok(())
 }
@@ -81,7 +81,7 @@ pub fn withdraw_from_living() {
     let is_of_living = |voucher: &PathBuf| {
         voucher.file_stem().and_then(|pid| pid.to_str()?.parse().ok()).and_then(process::Info::of).is_some()
     };
-    for voucher in store::list(&folder()).filter(is_of_living) {
+    for voucher in store::list(&VOUCHERS.folder()).filter(is_of_living) {
         store::log::failure("state.failed", store::remove(&voucher));
     }
 }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::observe::processes::occupancy::Occupant;
 pub use job::Job;
 pub use machine::Step;
-pub use progress::StopProgress;
+pub use progress::{STOPS, StopProgress};
 pub use report::{Outcome, Report};
 
 use crate::clients;
@@ -58,7 +58,7 @@ pub struct Order {
     #[serde(default)]
     pub full_name: Option<String>,
     pub reason: String,
-    #[serde(rename = "tenant")]
+
     pub occupant: Occupant,
     /// Where the agent works.
     pub folder: Option<PathBuf>,
@@ -191,7 +191,7 @@ pub fn run(orders: Vec<Order>, spare: &[String], driver: Driver) -> Vec<Report> 
     aftermath::note(&mut reports);
     reports.iter().for_each(Report::log);
     reports.sort_by_key(|report| ids.iter().position(|id| *id == report.order.id));
-    scrollback::expire();
+
     reports
 }
 

@@ -9,32 +9,37 @@ use super::{Order, Step};
 use crate::model::process::NamedProcess;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
+use crate::sys::store::Lifetime;
+use crate::sys::store::{Format, Place, Writing};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StopProgress {
     pub order: Order,
     pub owner: Option<ProcessId>,
     /// `None` until the first look has found that the stop may go ahead.
-    #[serde(rename = "rung")]
     pub step: Option<Step>,
     pub processes: Vec<NamedProcess>,
     pub spared: Vec<NamedProcess>,
     pub scrollback: Option<PathBuf>,
 }
 
-impl store::Format for StopProgress {}
+pub const STOPS: Format<StopProgress, str> =
+    Format::json("stop", Place::Shared("stops/*.json"), Writing::InPlace)
+        .kept(Lifetime::WithProcess)
+        .version(2, |_, stop| {
+            store::rename_field(stop, "rung", "step");
+            stop.get_mut("order")
+                .into_iter()
+                .for_each(|order| store::rename_field(order, "tenant", "occupant"));
+        });
 
 impl StopProgress {
-    fn path(id: &str) -> PathBuf {
-        store::private(format!("stops/{id}.json"))
-    }
-
     pub(super) fn new(order: Order) -> Self {
         Self { order, owner: None, step: None, processes: Vec::new(), spared: Vec::new(), scrollback: None }
     }
 
     pub fn all() -> Vec<Self> {
-        let all = store::list(&store::private("stops")).filter_map(|path| store::read_slot::<Self>(&path));
+        let all = STOPS.all().into_iter();
         all.filter(|progress| {
             progress.owner.as_ref().is_none_or(|owner| owner.life() != crate::sys::process::Life::Unknown)
         })
@@ -48,7 +53,7 @@ impl StopProgress {
     /// Takes the stop over, where it left off. `None` while another process has it, unless `insist`.
     pub(super) fn claim(order: &Order, me: &Option<ProcessId>, insist: bool) -> Result<Option<Self>> {
         let mut is_ours = false;
-        let progress = store::update_slot(&Self::path(&order.id), |old: Option<Self>| {
+        let progress = STOPS.at(&order.id).update(|old| {
             let old = old.unwrap_or_else(|| Self::new(order.clone()));
             is_ours = insist || old.is_abandoned();
             if !is_ours {
@@ -65,7 +70,7 @@ impl StopProgress {
 
     /// For a stop that goes ahead without a claim. What an earlier one recorded may still be readable.
     pub(super) fn unclaimed(order: Order) -> Self {
-        match store::read_slot::<Self>(&Self::path(&order.id)) {
+        match STOPS.at(&order.id).load() {
             Some(old) => {
                 let old = old.carried_over_to(&order);
                 Self { order, ..old }
@@ -89,10 +94,10 @@ impl StopProgress {
     }
 
     pub(super) fn save(&self) -> Result<()> {
-        store::update_slot(&Self::path(&self.order.id), |_| self.clone()).map(drop)
+        STOPS.at(&self.order.id).save(self)
     }
 
     pub(super) fn discard(&self) -> Result<()> {
-        store::remove(&Self::path(&self.order.id))
+        STOPS.at(&self.order.id).remove()
     }
 }

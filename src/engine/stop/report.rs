@@ -6,12 +6,11 @@ use super::running::RunningStop;
 use super::{Order, Step, StopProgress};
 use crate::model::outcome::{ProcessEntry, StopEntry, StopOutcome, StopResult};
 use crate::model::process::NamedProcess;
-use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::model::recovery::resume_command;
 use crate::model::report::PathText;
 use crate::observe::launch::obstacles;
 use crate::observe::presence::Presence;
-use crate::sys::store;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -120,7 +119,7 @@ impl Report {
         lines.extend(self.unsaved.iter().map(|what| format!("could not save {what}")));
         lines.extend(self.notes.iter().cloned());
         let is_resumable = || {
-            let record = store::load_own::<AgentRecord>(&AgentRecord::path(&self.order.id));
+            let record = RECORDS.at(&self.order.id).load();
             self.order.occupant.agent.is_some()
                 && record.is_some_and(|record| obstacles::first(&record).is_none())
         };

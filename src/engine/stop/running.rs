@@ -258,7 +258,7 @@ mod tests {
     #[test]
     fn a_scan_that_has_failed_does_not_show_that_an_agent_is_gone() {
         let order = serde_json::json!({
-            "id": "a", "name": "a", "reason": "a test", "tenant": {"under_shell": false, "released": false},
+            "id": "a", "name": "a", "reason": "a test", "occupant": {"under_shell": false, "released": false},
         });
         let mut stop = RunningStop::new(StopProgress::new(serde_json::from_value(order).unwrap()));
         assert_eq!(stop.look(&Servers::default(), &Table::of([]), &[]).seen.pane, PaneIs::Unknown);

@@ -6,22 +6,21 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::sys::clock;
-use crate::sys::store::{self, Durability};
+use crate::sys::store::DAY;
+use crate::sys::store::{self};
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::tmux::{self, Capture, Pane};
 
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
-
-fn folder() -> PathBuf {
-    store::private("scrollback")
-}
+pub const SCROLLBACK: Format<Plain, str> =
+    Format::plain("scrollback", Place::Shared("scrollback/*.txt"), Writing::Replaced)
+        .kept_for(DAY.saturating_mul(7));
 
 /// `text` is what tmux gave for the pane of the agent with this name and id.
 pub(super) fn save(text: Option<String>, name: &str, id: &str) -> Result<PathBuf> {
     let text = text.with_context(|| format!("tmux gave no scrollback for {name}"))?;
     let name: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(40).collect();
-    let path = folder().join(format!("{}-{name}-{id}.txt", clock::now().strftime("%Y%m%dT%H%M%SZ")));
-    store::replace(&path, format!("{}\n", text.trim_end()).as_bytes(), Durability::Rebuildable)?;
-    Ok(path)
+    let file = SCROLLBACK.at(&format!("{}-{name}-{id}", clock::now().strftime("%Y%m%dT%H%M%SZ")));
+    file.write(format!("{}\n", text.trim_end())).map(|()| file.path)
 }
 
 pub fn save_pane(pane: &Pane, name: &str, id: &str) -> Result<PathBuf> {
@@ -31,12 +30,8 @@ pub fn save_pane(pane: &Pane, name: &str, id: &str) -> Result<PathBuf> {
 /// The file that was saved for this agent within the last minute, if one was.
 pub fn just_saved(id: &str) -> Option<PathBuf> {
     let is_its = |path: &PathBuf| path.to_string_lossy().ends_with(&format!("-{id}.txt"));
-    store::list(&folder())
+    store::list(&SCROLLBACK.folder())
         .filter(is_its)
         .max()
         .filter(|path| store::age(path) < Some(Duration::from_secs(60)))
-}
-
-pub fn expire() {
-    store::expire(&folder(), KEPT_FOR);
 }

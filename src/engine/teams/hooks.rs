@@ -9,6 +9,7 @@ use crate::clients::TeamEvent;
 use crate::clients::teams::Teams;
 use crate::model::team::{Lead, Member, Team};
 use crate::observe::teams::evidence::{HookEvidence, PaneScan};
+use crate::observe::teams::spawns::SPAWNS;
 use crate::observe::teams::spawns::{Claim, Deletion, PaneSet, Spawns};
 use crate::observe::teams::{file, membership};
 use crate::sys::process::{Table, Tick};
@@ -116,7 +117,7 @@ pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
 }
 
 fn spawning(sender: &Sender, team: &Option<String>) -> Result<()> {
-    let has_snapshot = Spawns::load(&sender.key()).is_some_and(|spawns| spawns.before.is_some());
+    let has_snapshot = SPAWNS.at(&sender.key()).load().is_some_and(|spawns| spawns.before.is_some());
     let mut snapshot = if has_snapshot { None } else { log::failure("snapshot.failed", snapshot(sender)) };
     sender.update(|spawns| {
         spawns.open += 1;
@@ -187,7 +188,7 @@ fn after_snapshot(sender: &Sender, spawns: &Spawns, socket: PathBuf) -> Result<(
 fn admit_sender(sender: &Sender) -> Result<()> {
     let Some(socket) = &sender.socket else { return Ok(()) };
     // A lead's hooks speak for the teammates inside its process.
-    if Spawns::load(&sender.key()).is_some() {
+    if SPAWNS.at(&sender.key()).load().is_some() {
         return Ok(());
     }
     let stored = file::read()?;
@@ -206,7 +207,7 @@ fn admit(sender: &Sender, servers: &Servers, socket: &Path, table: Option<&Table
     let hook_evidence = (sender.hook_evidence)();
     let scan = PaneScan::new(servers, &hook_evidence, table);
     records::update(|teams| {
-        membership::admit(teams, &scan, &Spawns::all()).iter().for_each(records::log_change);
+        membership::admit(teams, &scan, &SPAWNS.all()).iter().for_each(records::log_change);
         Ok(teams.clone())
     })
 }

@@ -9,6 +9,7 @@ use crate::observe::snapshot::CurrentTeams;
 use crate::observe::teams::evidence::PaneScan;
 use crate::observe::teams::file::{File, Stored, VERSION, path, read};
 use crate::observe::teams::membership::{self, Change, names};
+use crate::observe::teams::spawns::SPAWNS;
 use crate::observe::teams::spawns::{Claim, Spawns};
 use crate::sys::clock;
 use crate::sys::process::{ProcessId, Table};
@@ -50,11 +51,11 @@ pub fn reconcile(
     watched: &HashSet<ProcessId>,
 ) -> CurrentTeams {
     // Nearly always nothing has changed, and that is found out without the lock.
-    let (mut teams, spawns) = (stored.teams().to_vec(), Spawns::all());
+    let (mut teams, spawns) = (stored.teams().to_vec(), SPAWNS.all());
     membership::update(&mut teams, &spawns, scan, table, watched);
     if !matches!(stored, Stored::Sound(known) if known == teams) {
         let saved = update(|teams| {
-            let spawns = Spawns::all();
+            let spawns = SPAWNS.all();
             let changes = membership::update(teams, &spawns, scan, table, watched);
             changes.iter().for_each(log_change);
             let lost =
@@ -68,7 +69,7 @@ pub fn reconcile(
         }
     }
     for spawns in spawns.iter().filter(|spawns| membership::is_finished(spawns, &teams, scan)) {
-        log::failure("state.failed", store::remove(&Spawns::path(&spawns.key)));
+        log::failure("state.failed", SPAWNS.at(&spawns.key).remove());
     }
     CurrentTeams { teams, unsaved: None }
 }
@@ -89,7 +90,7 @@ pub fn log_change(change: &Change) {
 /// Changes a lead's record under the record's own lock, so parallel spawns never overwrite each other.
 /// `new` is what the record begins as.
 pub fn update_spawns(new: Spawns, mut change: impl FnMut(&mut Spawns)) -> Result<Spawns> {
-    store::update_slot(&Spawns::path(&new.key), |old| {
+    SPAWNS.at(&new.key).update(|old| {
         let mut spawns = old.unwrap_or_else(|| new.clone());
         change(&mut spawns);
         spawns
@@ -97,14 +98,14 @@ pub fn update_spawns(new: Spawns, mut change: impl FnMut(&mut Spawns)) -> Result
 }
 
 pub fn change_spawns(spawns: &Spawns, change: impl FnMut(&mut Spawns)) -> Result<()> {
-    store::change_slot(&Spawns::path(&spawns.key), change).map(drop)
+    SPAWNS.at(&spawns.key).change(change)
 }
 
 /// Drops the members in these panes, which a stop has dealt with.
 pub fn forget(panes: &[&PaneRef]) -> Result<()> {
     update(|teams| {
         teams.iter_mut().for_each(|team| team.members.retain(|member| !panes.contains(&&member.pane)));
-        spend_claims(&Spawns::all(), panes)
+        spend_claims(&SPAWNS.all(), panes)
     })
 }
 

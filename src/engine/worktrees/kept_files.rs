@@ -10,9 +10,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::copies;
 use crate::sys::git::WorkTree;
+use crate::sys::store::DAY;
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::{clock, process, store, text};
 
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const MOVED_WITHIN: Duration = Duration::from_secs(3600);
 
 /// The folders that a package manager, a compiler or a test runner fills again.
@@ -23,13 +24,13 @@ const REBUILT_FOLDERS: &str = "node_modules bower_components vendor Pods deps ta
 const REBUILT_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 const REBUILT_ENDINGS: [&str; 5] = [".egg-info/", ".pyc", ".o", ".tsbuildinfo", ".DS_Store"];
 
-fn folder() -> PathBuf {
-    store::private("removed")
-}
+/// A folder for each removal.
+pub const REMOVED: Format<Plain, str> =
+    Format::plain("removed", Place::Shared("removed/*"), Writing::Replaced).kept_for(DAY.saturating_mul(7));
 
 /// A place of its own for this removal.
 pub fn destination(worktree: &str) -> PathBuf {
-    folder().join(format!("{worktree}-{}-{}", clock::now().strftime("%Y%m%d"), text::random(2)))
+    REMOVED.at(&format!("{worktree}-{}-{}", clock::now().strftime("%Y%m%d"), text::random(2))).path
 }
 
 fn is_rebuilt(root: &Path, name: &str) -> bool {
@@ -110,11 +111,4 @@ pub fn keep(root: &Path, names: &[String], destination: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub fn expire() {
-    let entries = folder().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    for old in entries.filter(|path| store::age(path) > Some(KEPT_FOR)) {
-        let _ = std::fs::remove_dir_all(old);
-    }
 }

@@ -18,7 +18,8 @@ pub use new::Worktree;
 pub use removal::remove;
 
 use crate::sys::git::WorkTree;
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::text;
 
 /// What git does not remember of a worktree of ours.
@@ -35,19 +36,16 @@ pub struct Record {
     copies: BTreeMap<String, String>,
 }
 
-impl store::Format for Record {}
-
-fn folder() -> PathBuf {
-    store::private("worktrees")
-}
+pub const WORKTREES: Format<Record, str> =
+    Format::json("worktree", Place::Shared("worktrees/*"), Writing::Synced);
 
 impl Record {
-    fn file(path: &Path) -> PathBuf {
-        folder().join(text::digest(path.as_os_str().as_encoded_bytes()))
+    fn file(path: &Path) -> store::File<Self> {
+        WORKTREES.at(&text::digest(path.as_os_str().as_encoded_bytes()))
     }
 
     fn save(&self) -> Result<()> {
-        store::save_own(&Self::file(&self.path), self, Durability::Synced)
+        Self::file(&self.path).save(self)
     }
 }
 
@@ -65,8 +63,7 @@ fn path_for(origin: &WorkTree, branch: &str) -> PathBuf {
 /// also counts if it is where that release would have put it.
 pub fn all(here: &Path) -> Vec<Record> {
     let is_there = |record: &Record| WorkTree::at(&record.path).is_some_and(|tree| tree.is_linked());
-    let mut records: Vec<Record> =
-        store::list(&folder()).filter_map(|file| store::load_own(&file)).filter(is_there).collect();
+    let mut records: Vec<Record> = WORKTREES.all().into_iter().filter(is_there).collect();
     let trees = WorkTree::around(here).and_then(|tree| tree.siblings().ok()).unwrap_or_default();
     if let Some(((main, _), others)) = trees.split_first() {
         for (tree, branch) in others {

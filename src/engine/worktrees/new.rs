@@ -10,7 +10,7 @@ use crate::model::action::NewWorktree;
 use crate::sys::git::WorkTree;
 use crate::sys::process::{self, Table};
 use crate::sys::refusal::refusal;
-use crate::sys::{paths, store, text};
+use crate::sys::{paths, text};
 
 pub struct Worktree {
     origin: WorkTree,
@@ -186,6 +186,6 @@ impl Worktree {
             // git deletes it only while it is still at that commit.
             self.origin.change(&["update-ref", "-d", &format!("refs/heads/{}", self.branch), commit])?;
         }
-        store::remove(&Record::file(&self.path))
+        Record::file(&self.path).remove()
     }
 }

@@ -202,5 +202,5 @@ fn carry_out(record: &Record, plan: &Plan, destination: &Path) -> Result<()> {
         // Its repository would go on counting its branch as checked out.
         let _ = WorkTree::at(&inner.main_root()).map(|main| remove(&main, &inner.root));
     }
-    store::remove(&Record::file(&record.path))
+    Record::file(&record.path).remove()
 }

@@ -2,12 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::observe::agent::Agent;
 use crate::observe::hosts;
 use crate::observe::index::{Index, Tracked};
 use crate::sys::process::{self, ProcessId};
-use crate::sys::store;
 
 pub fn assign(agents: &mut Vec<Agent>, index: &Index) {
     let mut taken = HashSet::new();
@@ -77,7 +76,7 @@ fn first_id(agent: &Agent) -> String {
     let by_process = origin.or(agent.process.as_ref()).map(ProcessId::key);
     // A shell may have held another teammate before this one.
     let is_free = |id: &String| {
-        let record = store::load_own::<AgentRecord>(&AgentRecord::path(id));
+        let record = RECORDS.at(id).load();
         record.is_none_or(|record| {
             record.runs.iter().all(|run| run.process.is_none() || run.process == agent.process)
         })

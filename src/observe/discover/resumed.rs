@@ -4,25 +4,26 @@ use std::cell::LazyCell;
 use std::time::Duration;
 
 use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::observe::agent::Agent;
 use crate::observe::index::{Index, Tracked};
-use crate::observe::resuming::{Claim, LastOwner};
+use crate::observe::resuming::CLAIMS;
+use crate::observe::resuming::LastOwner;
 use crate::sys::process::{self, ProcessId, kind};
-use crate::sys::store;
 
 /// How far off the start of a process may be on the wall clock.
 const START_ROUNDING: Duration = Duration::from_secs(2);
 
 /// Gives such agents their old ids. The process that one had before is no longer listed beside it.
 pub fn recognise(agents: &mut Vec<Agent>, index: &Index) {
-    let claims = LazyCell::new(Claim::all);
+    let claims = LazyCell::new(|| CLAIMS.entries().collect::<Vec<_>>());
     let is_running = |agent: &Agent| agent.process.as_ref().is_some_and(ProcessId::is_alive);
     for n in 0..agents.len() {
         let agent = &agents[n];
         let by_claim = || {
             let pane = agent.at.as_ref().filter(|_| agent.id.is_empty() && agent.hosting.is_none())?;
             let (id, _) = claims.iter().find(|(_, claim)| claim.is_in(pane))?;
-            store::load_own::<AgentRecord>(&AgentRecord::path(id))
+            RECORDS.at(id).load()
         };
         let record = by_claim().or_else(|| by_session(agent, index.agents.get(&agent.id)));
         let is_free =
@@ -44,7 +45,7 @@ fn by_session(agent: &Agent, before: Option<&Tracked>) -> Option<AgentRecord> {
         return None;
     }
     let owner = LastOwner::of(agent.client.name(), session).filter(|owner| *owner != agent.id)?;
-    let record = store::load_own::<AgentRecord>(&AgentRecord::path(&owner))?;
+    let record = RECORDS.at(&owner).load()?;
     let (ended, process) = (record.runs.last()?.ended?, agent.process.as_ref()?);
     // Two processes can share a conversation, and the end of one does not make the other its successor.
     let ran_beside_it =

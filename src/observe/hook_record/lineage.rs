@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::HookRecord;
 use crate::clients::{self, Client};
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
 
 /// The way from an agent up to the pane that it runs in.
@@ -31,7 +31,7 @@ impl Lineage {
             let running = clients::running(&argv);
             in_launchers &=
                 info.group == agent.group && running.is_some_and(|running| running.name() == client.name());
-            let is_known = HookRecord::exists(&info.id())
+            let is_known = HOOK_RECORDS.at(&info.id().key()).exists()
                 || running.is_some() && client.vouches_for(&info.id(), &client.home(&Env::own()));
             if is_known || running.is_some() && !in_launchers {
                 return Self::Hidden;

@@ -18,8 +18,10 @@ use crate::model::reason::Dialog;
 use crate::model::record::Session;
 use crate::model::request::Call;
 use crate::sys::process::{self, Env, Info, ProcessId};
+use crate::sys::store::Lifetime;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::tmux::Inherited;
-use crate::sys::{clock, store, text};
+use crate::sys::{clock, text};
 
 /// Tools of one batch start closer together than this. A later start means that the model has moved on.
 const SAME_BATCH: Duration = Duration::from_millis(250);
@@ -50,7 +52,8 @@ pub struct HookRecord {
     pub state: HookState,
 }
 
-impl store::Format for HookRecord {}
+pub const HOOK_RECORDS: Format<HookRecord, str> =
+    Format::json("hook-record", Place::Shared("agents/*.json"), Writing::InPlace).kept(Lifetime::WithProcess);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -116,26 +119,6 @@ pub struct Ask {
 }
 
 impl HookRecord {
-    pub fn folder() -> PathBuf {
-        store::private("agents")
-    }
-
-    pub fn path(process: &ProcessId) -> PathBuf {
-        Self::folder().join(process.key() + ".json")
-    }
-
-    pub fn exists(process: &ProcessId) -> bool {
-        Self::path(process).exists()
-    }
-
-    pub fn load(process: &ProcessId) -> Option<Self> {
-        store::read_slot(&Self::path(process))
-    }
-
-    pub fn all() -> Vec<Self> {
-        store::list(&Self::folder()).filter_map(|path| store::read_slot(&path)).collect()
-    }
-
     pub fn new(agent: &Info, client: &'static dyn Client) -> Self {
         let env = Env::own();
         // Some clients clear their hooks' environment.

@@ -2,11 +2,10 @@
 //!
 //! A snapshot reads this one file, so its cost does not grow with the registry, from which it can be rebuilt.
 
-pub mod first_release;
+pub mod format_1;
 mod tracked;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -15,11 +14,12 @@ pub use tracked::Tracked;
 
 use crate::clients;
 use crate::model::record::AgentRecord;
+use crate::model::record::RECORDS;
 use crate::model::recovery::EndedEntry;
 use crate::sys::process::{self, ProcessId};
+use crate::sys::store::Plain;
 use crate::sys::store::{self, Stored};
-
-pub const FILE_NAME: &str = "index.json";
+use crate::sys::store::{Format, Place, Writing};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index {
@@ -33,7 +33,11 @@ pub struct Index {
     pub lost: BTreeMap<String, Lost>,
 }
 
-impl store::Format for Index {}
+pub const INDEX: Format<Index> = Format::json("index", Place::Local("index.json"), Writing::Synced);
+
+/// While a new agent has a record and is not in the index yet, this lists the ids that the index will have.
+pub const PENDING_IDS: Format<Plain> =
+    Format::plain("pending-ids", Place::Local("pending-ids"), Writing::Synced);
 
 /// An agent that ended when nobody meant it to.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -63,42 +67,37 @@ pub fn name_in_team(record: &AgentRecord) -> Option<String> {
 }
 
 impl Index {
-    pub fn path() -> PathBuf {
-        store::local(FILE_NAME)
-    }
-
     /// It fails only if the file cannot be read, or is of a newer version.
     pub fn load() -> Result<Self> {
-        Ok(match store::inspect::<Self>(&Self::path())? {
+        Ok(match INDEX.file().inspect()? {
             Stored::Sound(mut index) => {
                 index.add_unindexed();
                 index
             }
             Stored::Missing | Stored::Damaged => {
-                let mut index = Self::from_records(store::list(&AgentRecord::folder()));
+                let mut index = Self::from_records(RECORDS.all());
                 // A migration that was cut short has left both, and the older file has the states.
-                index.agents.extend(first_release::agents());
+                index.agents.extend(format_1::agents());
                 index
             }
         })
     }
 
-    /// While a new agent has a record and is not in the index yet, this file lists the ids that the index will have.
-    pub fn pending_path() -> PathBuf {
-        store::local("pending-ids")
-    }
-
     /// Without this, an agent that ends right after a commit was cut short would never be seen to end.
     fn add_unindexed(&mut self) {
-        let ids = store::read_text(&Self::pending_path()).ok().flatten().unwrap_or_default();
-        let missing = ids.lines().filter(|id| !self.agents.contains_key(*id)).map(AgentRecord::path);
+        let ids = store::read_text(&PENDING_IDS.file().path).ok().flatten().unwrap_or_default();
+        let missing = ids
+            .lines()
+            .filter(|id| !self.agents.contains_key(*id))
+            .filter_map(|id| RECORDS.at(id).load())
+            .collect();
         self.agents.extend(Self::from_records(missing).agents);
     }
 
     /// The agents whose last runs on this host have not been seen to end, and those that are lost.
-    fn from_records(paths: impl Iterator<Item = PathBuf>) -> Self {
+    fn from_records(records: Vec<AgentRecord>) -> Self {
         let mut index = Self::default();
-        for record in paths.filter_map(|path| store::load_own::<AgentRecord>(&path)) {
+        for record in records {
             let Some(run) = record.runs.last().filter(|run| run.host == process::space()) else { continue };
             index.lost.extend(Lost::of(&record).map(|lost| (record.id.clone(), lost)));
             if run.end.is_none() {

@@ -15,7 +15,6 @@ use crate::model::state::State;
 use crate::model::team::LeadStatus;
 use crate::observe::agent::{Agent, default_name};
 use crate::observe::history::StateHistory;
-use crate::observe::launch;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::{self, Info, ProcessId};
 use crate::sys::tmux::PaneRef;
@@ -152,7 +151,7 @@ impl Tracked {
             lead_name: None,
             last_turn: agent.last_turn.clone(),
             has_invocation: same_run.is_some_and(|before| before.has_invocation)
-                || launch::can_read(agent.at.as_ref()),
+                || agent.at.as_ref().is_none_or(|at| !process::is_out_of_sight(at.server.pid)),
             is_interrupted: agent.is_interrupted,
             doubtful_end: same_run.and_then(|before| before.doubtful_end),
         }

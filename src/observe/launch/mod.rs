@@ -12,14 +12,10 @@ use crate::sys::process::{self, Env, Info, kind};
 use crate::sys::tmux::PaneRef;
 use wrapper::Wrapped;
 
-/// False inside a sandbox, from which an agent's own sandbox would not show.
-pub fn can_read(at: Option<&PaneRef>) -> bool {
-    at.is_none_or(|at| !process::is_out_of_sight(at.server.pid))
-}
-
 /// `None` if its process cannot be read from here, or any more. `salt` is for the digests of its secrets.
 pub fn read(tracked: &Tracked, salt: &str) -> Option<Launch> {
-    if !can_read(tracked.at.as_ref()) {
+    // From inside a sandbox, an agent's own would not show.
+    if tracked.at.as_ref().is_some_and(|at| process::is_out_of_sight(at.server.pid)) {
         return None;
     }
     let (client, info) = (clients::named(&tracked.client)?, tracked.process.as_ref()?.info()?);

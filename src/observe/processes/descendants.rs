@@ -13,6 +13,7 @@ use super::suspects::Lifetime;
 use crate::model::process::NamedProcess;
 use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
 use crate::sys::store;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::tmux::PaneRef;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -27,7 +28,9 @@ pub struct Descendants {
     processes: Vec<NamedProcess>,
 }
 
-impl store::Format for Descendants {}
+pub const DESCENDANTS: Format<Descendants, str> =
+    Format::json("descendants", Place::Shared("descendants/*.json"), Writing::Replaced)
+        .kept(store::Lifetime::WithProcess);
 
 impl Descendants {
     pub fn new(agent: ProcessId) -> Self {
@@ -35,20 +38,8 @@ impl Descendants {
         Self { agent, name, pane: None, folder, ended: None, processes: Vec::new() }
     }
 
-    pub fn folder() -> PathBuf {
-        store::private("descendants")
-    }
-
-    pub fn path(agent: &ProcessId) -> PathBuf {
-        Self::folder().join(agent.key() + ".json")
-    }
-
     pub fn load(agent: &ProcessId) -> Option<Self> {
-        store::load_own(&Self::path(agent))
-    }
-
-    pub fn all() -> Vec<Self> {
-        store::list(&Self::folder()).filter_map(|path| store::load_own(&path)).collect()
+        DESCENDANTS.at(&agent.key()).load()
     }
 
     /// What the watcher saw this agent start, and still runs.

@@ -6,6 +6,7 @@ use super::descendants::Descendants;
 use super::origin::{self, Origin};
 use crate::clients;
 use crate::model::process::NamedProcess;
+use crate::observe::processes::descendants::DESCENDANTS;
 use crate::sys::paths;
 use crate::sys::process::{self, Env, Info, Table, Tick};
 use crate::sys::tmux::PaneRef;
@@ -53,7 +54,7 @@ impl Lifetime {
         let mut suspects: Vec<NamedProcess> = orphans.filter_map(judge).collect();
         if !suspects.is_empty() {
             let is_other = |file: &Descendants| Some(file.agent.pid) != self.agent_pid;
-            let others = Descendants::all().into_iter().filter(is_other).flat_map(|file| file.living());
+            let others = DESCENDANTS.all().into_iter().filter(is_other).flat_map(|file| file.living());
             let explained: Vec<u32> = others.chain(process::own_lineage()).map(|info| info.pid).collect();
             suspects.retain(|suspect| !explained.contains(&suspect.process.pid));
         }

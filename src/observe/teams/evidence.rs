@@ -9,6 +9,7 @@ use super::spawns::Spawns;
 use crate::clients::teams::{self, Introduction, LeadSession, ListedMember, TeamFile, Teams};
 use crate::clients::{self, Client};
 use crate::observe::hook_record::HookRecord;
+use crate::observe::teams::spawns::SPAWNS;
 use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
 use crate::sys::tmux::{Pane, Servers};
 
@@ -152,7 +153,7 @@ impl<'a> PaneScan<'a> {
         let env = front.env.get_or_init(|| Env::of(agent.pid));
         let home = client.home(env);
         // A lead's hooks pass on the words of the teammates inside its process.
-        let is_lead = || Spawns::load(&agent.key()).is_some() || client.may_lead(&agent, &home);
+        let is_lead = || SPAWNS.at(&agent.key()).load().is_some() || client.may_lead(&agent, &home);
         let Introduction { team, name, lead_session } = match (introduction, by_hooks) {
             (Some(introduction), _) => introduction,
             (None, Some((_, (team, name)))) if !is_lead() => Introduction { team, name, lead_session: None },

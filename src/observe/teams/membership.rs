@@ -8,7 +8,7 @@ use super::rules::{self, Admission, ClaimFacts, ExitFacts, FRESH_CLAIM, PaneAfte
 use super::spawns::{Claim, Spawns};
 use crate::model::process::NamedProcess;
 use crate::model::team::{Exit, Lead, Member, STARTUP, Team};
-use crate::observe::hook_record::HookRecord;
+use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::{self, Hold, Occupant, Use};
 use crate::sys::clock;
@@ -305,7 +305,11 @@ fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> 
         _ => PaneAfterExit::OutOfReach,
     };
     // Its last hook may have run after the snapshot read its record.
-    let ended = member.agent.as_ref().and_then(HookRecord::load).and_then(|record| record.state.ended);
+    let ended = member
+        .agent
+        .as_ref()
+        .and_then(|process| HOOK_RECORDS.at(&process.key()).load())
+        .and_then(|record| record.state.ended);
     let facts = ExitFacts {
         was_watched: member.agent.as_ref().is_some_and(|agent| watched.contains(agent)),
         was_announced: ended.is_some_and(|at| clock::since(at) < JUST_NOW),

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::team::{Lead, STARTUP};
 use crate::sys::process::{ProcessId, Tick};
-use crate::sys::store;
+use crate::sys::store::Lifetime;
+use crate::sys::store::{Format, Place, Writing};
 use crate::sys::tmux::{Pane, PaneId};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,7 +34,8 @@ pub struct Spawns {
     pub unclaimed: BTreeSet<String>,
 }
 
-impl store::Format for Spawns {}
+pub const SPAWNS: Format<Spawns, str> =
+    Format::json("spawns", Place::Shared("spawns/*.json"), Writing::InPlace).kept(Lifetime::WithProcess);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PaneSet {
@@ -71,10 +73,6 @@ impl PaneSet {
 }
 
 impl Spawns {
-    pub fn path(key: &str) -> PathBuf {
-        store::private(format!("spawns/{key}.json"))
-    }
-
     pub fn new(key: &str, client: &str, lead: &Lead, socket: PathBuf) -> Self {
         Self {
             key: key.into(),
@@ -90,14 +88,6 @@ impl Spawns {
             deletions: Vec::new(),
             unclaimed: BTreeSet::new(),
         }
-    }
-
-    pub fn all() -> Vec<Self> {
-        store::list(&store::private("spawns")).filter_map(|path| store::read_slot(&path)).collect()
-    }
-
-    pub fn load(key: &str) -> Option<Self> {
-        store::read_slot(&Self::path(key))
     }
 
     /// Whether a teammate may yet turn up that no hook has told of.

@@ -2,29 +2,14 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 use super::unwired::{Listing, Scripts};
 use super::{Scope, ledger};
 use crate::clients::Registered;
-use crate::sys::store::{self, Durability};
+use crate::model::setup_files::AUDITS;
+use crate::model::setup_files::LastAudit;
+use crate::sys::store::{self};
 use crate::sys::text;
-
-/// This bounds how long a change goes unseen in a file of data outside the audited folders.
-const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
-
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    /// A digest of all that the result depends on.
-    inputs: String,
-    /// The scripts that were read from other folders.
-    outside: Vec<PathBuf>,
-    unwired: Vec<PathBuf>,
-}
-
-impl store::Format for Remembered {}
 
 fn stamps<'a>(files: impl Iterator<Item = &'a Path>) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -39,7 +24,7 @@ fn stamps<'a>(files: impl Iterator<Item = &'a Path>) -> Vec<u8> {
 }
 
 pub fn unwired(scope: &Scope, hooks: &[Registered], ledger: &[ledger::Entry]) -> Vec<PathBuf> {
-    let (listing, folder) = (Listing::of(scope), store::private("audits"));
+    let listing = Listing::of(scope);
     let own = [std::env::current_exe().unwrap_or_default(), ledger::path()];
     let mut known = stamps(listing.paths().chain(own.iter().map(PathBuf::as_path)));
     for hook in hooks {
@@ -48,17 +33,17 @@ pub fn unwired(scope: &Scope, hooks: &[Registered], ledger: &[ledger::Entry]) ->
     let inputs = |outside: &[PathBuf]| {
         text::digest([&known[..], &stamps(outside.iter().map(PathBuf::as_path))].concat())
     };
-    let file = folder.join(text::digest(scope.start.as_os_str().as_encoded_bytes()));
-    let last = store::load_own::<Remembered>(&file).filter(|_| store::age(&file) < Some(KEPT_FOR));
+    let file = AUDITS.at(&text::digest(scope.start.as_os_str().as_encoded_bytes()));
+    let last = file.load().filter(|_| file.age() < Some(store::DAY));
     if let Some(last) = last.filter(|last| last.inputs == inputs(&last.outside)) {
         return last.unwired;
     }
     let scripts = Scripts::read(scope, listing, hooks);
     let outside: Vec<PathBuf> = scripts.outside().map(Path::to_owned).collect();
     let unwired = scripts.unwired(ledger).into_iter().map(Path::to_owned).collect();
-    let result = Remembered { inputs: inputs(&outside), outside, unwired };
-    store::expire(&folder, KEPT_FOR);
+    let result = LastAudit { inputs: inputs(&outside), outside, unwired };
+
     // Without it, the next start only takes longer.
-    let _ = store::save_own(&file, &result, Durability::Rebuildable);
+    let _ = file.save(&result);
     result.unwired
 }

@@ -8,6 +8,8 @@ use crate::clients::{self, Client};
 use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::fired;
+use crate::engine::formats;
+use crate::engine::told::Told;
 use crate::model::setup::Check;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -195,6 +197,12 @@ pub fn state_files() -> Vec<Check> {
             "upgrade supervise, or make the file readable",
         )),
     }
+    for layout in formats::ALL {
+        // A damaged one is rebuilt or passed over, but one of a newer version stays in the way.
+        let unusable = layout.files().into_iter().find_map(|(_, path)| layout.reread(&path)?.err());
+        let fix = "upgrade supervise, or make the file readable";
+        checks.extend(unusable.map(|error| Check::problem("state", Refusal::of(&error).what, fix)));
+    }
     for aside in store::list(home).filter(|path| path.to_string_lossy().contains("team-panes.json.damaged")) {
         let fix = format!("rm {}", text::word(&aside.to_string_lossy()));
         checks.push(
@@ -227,13 +235,11 @@ pub fn alerts(snapshot: &Snapshot, config: &Config, test: bool) -> Vec<Check> {
         }
         (_, Some((lack, fix))) => Check::note("alerts", format!("{name}: {lack}")).fix(fix),
         (Some(Ok(())), _) => Check::ok("alerts", format!("{name}: a test was sent")),
-        (None, _) if let Some(why) = alerts::outbox::last_failure().filter(|_| name == "ntfy") => {
-            Check::problem(
-                "alerts",
-                format!("ntfy is on, but its last push failed: {why}"),
-                "check ntfy_url and ntfy_token, then: supervise doctor --test-alerts",
-            )
-        }
+        (None, _) if let Some(why) = Told::load().push_failure.filter(|_| name == "ntfy") => Check::problem(
+            "alerts",
+            format!("ntfy is on, but its last push failed: {why}"),
+            "check ntfy_url and ntfy_token, then: supervise doctor --test-alerts",
+        ),
         (None, _) => Check::ok("alerts", format!("{name} is on")),
     };
     let servers = snapshot.servers.live().cloned().collect();

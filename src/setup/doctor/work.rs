@@ -6,6 +6,7 @@ use std::path::Path;
 use super::or_ok;
 use crate::engine::config::Config;
 use crate::engine::queue;
+use crate::engine::told::Told;
 use crate::model::message::MessageState;
 use crate::model::setup::{Check, Finding, FindingKind};
 use crate::model::team::LeadStatus;
@@ -45,7 +46,7 @@ pub fn queue(snapshot: &Snapshot, config: &Config) -> Vec<Check> {
     let (aside, waiting): (Vec<_>, Vec<_>) =
         queue::list(snapshot).into_iter().partition(|message| message.state == MessageState::SetAside);
     let mut checks = Vec::new();
-    if queue::is_locked_out() {
+    if Told::load().is_locked_out() {
         checks.push(Check::problem(
             "queue",
             queue::LOCKED_OUT,

@@ -6,15 +6,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::clients::{self, Client, Entry, Wiring};
+use crate::model::setup_files::Overwritten;
+use crate::sys::process;
 use crate::sys::process::Env;
 use crate::sys::refusal::refusal;
 use crate::sys::store::document::{Document, Step};
-use crate::sys::store::{self, Durability};
-use crate::sys::{process, text};
+use crate::sys::store::{self};
 use command::{is_missing, is_ours, is_portable, program};
 
 /// A file's text before and after an edit. `None` means that the file does not exist.
@@ -22,27 +22,8 @@ pub struct Edit {
     pub file: PathBuf,
     before: Option<String>,
     after: Option<String>,
-    receipt: Option<Receipt>,
+    receipt: Option<Overwritten>,
     pub warning: Option<String>,
-}
-
-/// What an install overwrote, so that an uninstall can restore the file byte for byte.
-#[derive(Default, Serialize, Deserialize)]
-struct Receipt {
-    /// The file did not exist.
-    created: bool,
-    /// The file held only this white space.
-    blank: Option<String>,
-    /// The objects and lists that were there and empty, by path, as they were written.
-    empty: BTreeMap<String, String>,
-}
-
-impl store::Format for Receipt {}
-
-impl Receipt {
-    fn path(file: &Path) -> PathBuf {
-        store::private(format!("installed/{}.json", text::digest(file.as_os_str().as_encoded_bytes())))
-    }
 }
 
 impl Edit {
@@ -55,7 +36,7 @@ impl Edit {
             return Ok(());
         }
         if let Some(receipt) = &self.receipt {
-            store::save_own(&Receipt::path(&self.file), receipt, Durability::Synced)?;
+            Overwritten::file(&self.file).save(receipt)?;
         }
         // The client writes this file too, and takes no lock.
         ensure!(
@@ -66,7 +47,7 @@ impl Edit {
             Some(text) => store::replace_users_file(&self.file, text.as_bytes())?,
             None => store::remove(&self.file.canonicalize().unwrap_or(self.file.clone()))?,
         }
-        if self.receipt.is_none() { store::remove(&Receipt::path(&self.file)) } else { Ok(()) }
+        if self.receipt.is_none() { Overwritten::file(&self.file).remove() } else { Ok(()) }
     }
 }
 
@@ -136,7 +117,7 @@ pub fn install(wiring: &Wiring) -> Result<Edit> {
     let mut document = Document::parse(written.unwrap_or(blank), &file, syntax)?;
     let is_installed = !own_hooks(&document.value(), section).is_empty();
     let mut receipt =
-        store::load_own(&Receipt::path(&file)).filter(|_| is_installed).unwrap_or_else(|| Receipt {
+        Overwritten::file(&file).load().filter(|_| is_installed).unwrap_or_else(|| Overwritten {
             created: before.is_none(),
             blank: before.clone().filter(|_| written.is_none()),
             empty: BTreeMap::new(),
@@ -167,7 +148,7 @@ fn ensure_ours(file: &Path, text: &Option<String>) -> Result<()> {
     Ok(())
 }
 
-fn add(document: &mut Document, section: &str, entry: &Entry, receipt: &mut Receipt) -> Result<()> {
+fn add(document: &mut Document, section: &str, entry: &Entry, receipt: &mut Overwritten) -> Result<()> {
     let value = document.value();
     let mut ours = own_hooks(&value, section).into_iter().filter(|hook| hook[1] == Step::key(entry.event));
     if let Some(first) = ours.next() {
@@ -212,7 +193,7 @@ fn own_hooks(root: &Value, section: &str) -> Vec<Vec<Step>> {
 }
 
 /// Removes one hook, and whatever was there only to hold it.
-fn remove_hook(document: &mut Document, hook: &[Step], receipt: &Receipt) {
+fn remove_hook(document: &mut Document, hook: &[Step], receipt: &Overwritten) {
     let is_alone_in_group = hook.len() == 5 && document.count(&hook[..4]) == 1;
     let mut path = if is_alone_in_group { &hook[..3] } else { hook };
     while let [parent @ .., _] = path {
@@ -294,10 +275,8 @@ pub fn uninstall(wiring: &Wiring) -> Result<Edit> {
         (Wiring::Shared { section, blank, syntax, .. }, Some(text))
             if !text.trim_start_matches('\u{feff}').trim().is_empty() =>
         {
-            let (mut document, receipt) = (
-                Document::parse(text, &file, *syntax)?,
-                store::load_own::<Receipt>(&Receipt::path(&file)).unwrap_or_default(),
-            );
+            let (mut document, receipt) =
+                (Document::parse(text, &file, *syntax)?, Overwritten::file(&file).load().unwrap_or_default());
             for hook in own_hooks(&document.value(), section).iter().rev() {
                 remove_hook(&mut document, hook, &receipt);
             }

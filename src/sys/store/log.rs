@@ -3,13 +3,13 @@
 use std::fmt::Display;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
+use std::path::Path;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
-pub use super::log_reader::{Reader, last};
 use crate::sys::{clock, text};
 
 const NAME: &str = "team-panes.log";
@@ -123,6 +123,14 @@ fn rotate() {
             let _ = fs::rename(&pair[1], &pair[0]);
         }
     }
+}
+
+/// Moves a damaged file out of the way, and says so in the log.
+pub fn set_aside(path: &Path) -> Result<()> {
+    let aside = path.with_added_extension(format!("damaged-{}", clock::now().as_millisecond()));
+    super::rename(path, &aside)?;
+    log!(ERROR, "state.damaged", file = path.display(), kept_as = aside.display());
+    Ok(())
 }
 
 #[cfg(test)]

@@ -9,12 +9,12 @@ use anyhow::Result;
 use super::log;
 
 /// One of the log's files, read a whole line at a time.
-pub struct Reader {
+pub struct LogReader {
     file: BufReader<File>,
     partial: Vec<u8>,
 }
 
-impl Reader {
+impl LogReader {
     pub fn open(path: &std::path::Path) -> Result<Option<Self>> {
         match File::open(path) {
             Ok(file) => Ok(Some(Self { file: BufReader::new(file), partial: Vec::new() })),
@@ -43,14 +43,17 @@ impl Reader {
 }
 
 /// The last `count` lines, and a reader that stands just after them.
-pub fn last(count: usize, is_wanted: &dyn Fn(&str) -> bool) -> Result<(Vec<String>, Option<Reader>)> {
-    let mut current = Reader::open(&log::path())?;
+pub fn last_log_lines(
+    count: usize,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<(Vec<String>, Option<LogReader>)> {
+    let mut current = LogReader::open(&log::path())?;
     let mut lines = current.as_mut().map(|reader| reader.new_lines(is_wanted)).unwrap_or_default();
     for older in log::files().iter().rev().skip(1) {
         if lines.len() < count {
             lines.splice(
                 ..0,
-                Reader::open(older)?.map(|mut reader| reader.new_lines(is_wanted)).unwrap_or_default(),
+                LogReader::open(older)?.map(|mut reader| reader.new_lines(is_wanted)).unwrap_or_default(),
             );
         }
     }

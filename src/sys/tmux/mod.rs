@@ -26,6 +26,7 @@ pub use open::{Placement, Window, open, own_socket};
 pub use pane::{Pane, PaneId, PaneRef};
 pub use paste::{Key, Look, look};
 pub use servers::{Found, Servers, is_stale, socket_folder};
+pub use silence::SILENT_SERVERS;
 pub use start::{StartedServer, start_server};
 
 use super::process::{self, Env};
@@ -137,15 +138,12 @@ pub fn reap(server: &Server) {
     }
 }
 
-/// Has the server run a shell command beside its panes, and `on_failure` if that fails or is killed.
-pub fn run_beside(server: &Server, command: &str, on_failure: &str) -> Result<(), Error> {
-    let job = |line: String| {
-        text::quote(&format!("exec /bin/sh -c {} >/dev/null 2>&1", text::quote(&line)).replace('#', "##"))
-    };
-    // `run-shell` would show a failure in a pane, and `if-shell` shows nothing.
-    let fallback = text::quote(&format!("if-shell -b {} ''", job(format!("exec {on_failure}"))));
-    script(&server.socket, &format!("if-shell -b {} '' {fallback}\n", job(format!("exec {command}"))))
-        .map(drop)
+/// Has the server run a shell script beside its panes. It must print nothing and exit 0, or a pane would show that.
+///
+/// Only `run-shell -b` will do: the server puts off its own exit for any other kind of job.
+pub fn run_beside(server: &Server, shell_script: &str) -> Result<(), Error> {
+    let command = format!("exec /bin/sh -c {} >/dev/null 2>&1", text::quote(shell_script));
+    script(&server.socket, &format!("run-shell -b {}\n", text::quote(&command.replace('#', "##")))).map(drop)
 }
 
 /// Text that tmux will show as it is, where it would otherwise expand formats and run `#(...)`.

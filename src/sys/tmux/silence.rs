@@ -10,7 +10,8 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketType};
 
 use crate::sys::process::{self, Info, ProcessId};
-use crate::sys::store::{self, Durability};
+use crate::sys::store::{self};
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::{clock, text};
 
 /// How long a server that another process found silent is given to show that it runs again.
@@ -45,9 +46,12 @@ fn is_closed(probe: &OwnedFd) -> bool {
     rustix::io::read(probe, &mut [0]) != Err(Errno::AGAIN)
 }
 
-/// An empty file that tells other processes of a timeout, until one of them sees the server run.
-fn warning(socket: &Path) -> PathBuf {
-    store::local("silent-servers").join(text::digest(socket.as_os_str().as_encoded_bytes()))
+/// Tells other processes of a timeout, until one of them sees the server run.
+pub const SILENT_SERVERS: Format<Plain, str> =
+    Format::plain("silent-server", Place::Local("silent-servers/*"), Writing::Replaced);
+
+fn warning(socket: &Path) -> store::File<Plain> {
+    SILENT_SERVERS.at(&text::digest(socket.as_os_str().as_encoded_bytes()))
 }
 
 pub(super) fn is_silent(socket: &Path) -> bool {
@@ -60,7 +64,7 @@ pub(super) fn is_silent(socket: &Path) -> bool {
     let mut known = known();
     match known.get(socket) {
         Some(Known::Unanswered(probe)) if !is_closed(probe) => return true,
-        Some(Known::Unanswered(_)) => drop(store::remove(&warning)),
+        Some(Known::Unanswered(_)) => drop(warning.remove()),
         // A new server may have taken the socket of one that is suspended.
         Some(Known::Server(server)) if server.info().is_some_and(|info| !info.suspended) => return false,
         _ => {}
@@ -85,6 +89,6 @@ fn remember(socket: &Path, probe: Option<OwnedFd>) {
 pub(super) fn note_timeout(socket: &Path, warns_others: bool) {
     remember(socket, probe(socket));
     if warns_others {
-        let _ = store::replace(&warning(socket), b"", Durability::Rebuildable);
+        let _ = warning(socket).mark();
     }
 }

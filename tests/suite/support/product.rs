@@ -157,7 +157,9 @@ impl World {
     pub fn sentinel(&self) -> Option<u32> {
         let rows = self.sh("ps -Awwo pid=,args= e").ok();
         let home = format!("HOME={} ", self.path("").to_str()?.trim_end_matches('/'));
-        let row = rows.lines().find(|row| row.contains("supervise sentinel wait") && row.contains(&home))?;
+        let row = rows
+            .lines()
+            .find(|row| row.split_whitespace().nth(2) == Some("sentinel") && row.contains(&home))?;
         row.split_whitespace().next()?.parse().ok()
     }
 

@@ -37,7 +37,3 @@ pub fn agents() -> BTreeMap<String, Tracked> {
 pub fn relayed() -> Option<BTreeSet<String>> {
     store::load(&paths()[2]).filter(|_| !agents().is_empty())
 }
-
-pub fn has_other_hosts_agents() -> bool {
-    all_agents().values().any(|tracked| !tracked.is_of_this_host())
-}
