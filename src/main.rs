@@ -30,7 +30,10 @@ fn main() -> std::process::ExitCode {
             if command == "tap"
                 && let Ok(pid) = pid.parse() =>
         {
-            sys::store::log::failure("tap.failed", engine::tap::listen(pane_key, pid));
+            sys::store::log::failure(
+                "tap.failed",
+                engine::tap::listen(&sys::tmux::PaneKey::new(pane_key), pid),
+            );
         }
         [command, stay @ ..] if command == watcher::sentinel::SUBCOMMAND => {
             sys::store::log::failure("watch.failed", watcher::sentinel::run(!stay.is_empty()));

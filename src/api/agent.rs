@@ -11,13 +11,19 @@ use crate::model::report::AgentSummary;
 use crate::model::state::State;
 use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RoleName};
 use crate::model::team::LeadStatus;
-use crate::observe::agent::{Agent, Role};
+use crate::observe::agent::Agent;
+use crate::observe::found::Role;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::paths;
 use crate::sys::process::Table;
 
 pub fn summary(agent: &Agent) -> AgentSummary {
-    AgentSummary { id: agent.id.clone(), name: agent.name.clone(), label: agent.label(), state: agent.state }
+    AgentSummary {
+        id: agent.id.clone(),
+        name: agent.profile.name.clone(),
+        label: agent.label(),
+        state: agent.state,
+    }
 }
 
 /// Its memory is measured only if there is a `table`.
@@ -28,7 +34,7 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
         pane: agent.at.as_ref().map(|at| at.id),
         socket: agent.at.as_ref().map(|at| at.socket.to_string_lossy().into_owned()),
         client: agent.client.name().into(),
-        name: agent.name.clone(),
+        name: agent.profile.name.clone(),
         team: agent.team_name().map(str::to_owned),
         role: match agent.role {
             Role::Solo => RoleName::Solo,
@@ -38,7 +44,7 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
         state: agent.state,
         reason: agent.reason.clone(),
         since: agent.since,
-        resets_at: agent.limit.map(|limit| limit.resets_at),
+        resets_at: agent.profile.limit.map(|limit| limit.resets_at),
         orphan: agent.is_orphan(),
         pid: agent.process.as_ref().map(|process| process.pid),
         place: agent.pane.as_ref().map(|pane| pane.place.clone()),
@@ -46,7 +52,7 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
         memory_bytes: table.and_then(|table| agent.memory(table)),
         kept: agent.kept,
         secretary: agent.secretary,
-        shares_tree_with: agent.shares_tree_with.iter().map(|other| other.id.clone()).collect(),
+        shares_tree_with: agent.tree.shared_with.clone(),
         request: agent.request_id().map(|id| RequestEntry {
             id,
             tool: call.map(|call| call.tool.clone()),
@@ -61,7 +67,7 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
         session: agent.session_id().map(str::to_owned),
         last_prompt: agent.last_said(false).map(|prompt| queue::without_frame(prompt).into()),
         last_reply: agent.last_said(true).map(str::to_owned),
-        branch: agent.branch.clone(),
+        branch: agent.tree.branch.clone(),
         context_tokens: agent.last_turn.as_ref().and_then(|turn| turn.context_tokens),
         host: None,
     }
@@ -99,7 +105,8 @@ fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
     let was_cut_short = agent.excerpts().last().is_some_and(|last| !last.is_reply);
     let words = match agent.state {
         _ if entry.only_relays => {
-            let askers: Vec<&str> = snapshot.relayed_by(agent).map(|mate| mate.name.as_str()).collect();
+            let askers: Vec<&str> =
+                snapshot.relayed_by(agent).map(|mate| mate.profile.name.as_str()).collect();
             return format!("shows the dialog of {}", askers.join(", "));
         }
         State::Idle | State::Done
@@ -124,9 +131,9 @@ fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
 pub fn shared_trees(snapshot: &Snapshot) -> Vec<String> {
     const MOST_NAMED: usize = 4;
     let mut trees = BTreeMap::<&Path, BTreeSet<String>>::new();
-    for agent in snapshot.agents.iter().filter(|agent| !agent.shares_tree_with.is_empty()) {
-        let name = agent.team_label().unwrap_or_else(|| agent.name.clone());
-        trees.entry(agent.work_tree.as_deref().unwrap_or(&agent.cwd)).or_default().insert(name);
+    for agent in snapshot.agents.iter().filter(|agent| !agent.tree.shared_with.is_empty()) {
+        let name = agent.team_label().unwrap_or_else(|| agent.profile.name.clone());
+        trees.entry(agent.tree.root.as_deref().unwrap_or(&agent.cwd)).or_default().insert(name);
     }
     let line = |(tree, names): (&Path, BTreeSet<String>)| {
         let more = names.len().saturating_sub(MOST_NAMED);

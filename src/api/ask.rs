@@ -10,6 +10,7 @@ use crate::clients::transcript::{Reader, Transcript, Turn, TurnEnd};
 use crate::engine::queue::receipts::{self, Arrival, Manner};
 use crate::engine::queue::{self, Withdrawal};
 use crate::model::action::{Ask, Voice};
+use crate::model::id::AgentId;
 use crate::model::message::{End, MessageState};
 use crate::model::outcome::{Progress, Said};
 use crate::model::state::State;
@@ -114,7 +115,7 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
 
 impl Asked<'_> {
     /// The reply, once there is one.
-    fn step(&mut self, cx: &mut Context, id: &str) -> Result<Option<String>> {
+    fn step(&mut self, cx: &mut Context, id: &AgentId) -> Result<Option<String>> {
         // This is read first, so that the snapshot is newer than the arrival.
         match receipts::end(&self.message) {
             Some(End::Confirmed) if self.arrival.is_none() => self.arrival = receipts::arrival(&self.message),
@@ -139,12 +140,12 @@ impl Asked<'_> {
         agent.iter().for_each(|agent| self.mention(cx, agent, &snapshot));
         let state = agent.map_or(State::Exited, |agent| agent.state);
         let is_in_turn =
-            matches!(state, State::Working | State::Waiting) || agent.is_some_and(Agent::shows_turn);
+            matches!(state, State::Working | State::Waiting) || agent.is_some_and(|agent| agent.shows_turn());
         let is_over =
             self.arrival.is_some() && !is_in_turn && (state.is_at_rest() || state == State::Background);
         self.at_rest_since = is_over.then(|| self.at_rest_since.unwrap_or_else(Instant::now));
         let is_written = self.at_rest_since.is_some_and(|since| since.elapsed() >= WRITTEN_WITHIN);
-        let is_told_early = agent.is_some_and(Agent::ends_turns_by_hook);
+        let is_told_early = agent.is_some_and(|agent| agent.ends_turns_by_hook());
         match self.turn(agent) {
             Some((Turn { end: Some(TurnEnd::Finished), reply, is_settled, .. }, is_last))
                 if !is_last || !is_in_turn && (is_settled || is_written || !is_told_early) =>
@@ -189,7 +190,7 @@ impl Asked<'_> {
         let asker =
             snapshot.relayed_by(agent).next().filter(|_| snapshot.only_relays(agent)).unwrap_or(agent);
         let name = asker.full_name();
-        let (key, news) = match (asker.request_id(), agent.limit) {
+        let (key, news) = match (asker.request_id(), agent.profile.limit) {
             (_, Some(_)) if self.arrival.is_none() => {
                 (agent.reason.clone(), format!("{name} has to wait: {}", agent.reason))
             }

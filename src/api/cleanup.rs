@@ -4,10 +4,12 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::{agent, stop};
+use crate::engine::expiry;
 use crate::engine::stale_files;
 use crate::engine::stop::Report;
 use crate::engine::stop::plan::{self, Abandoned, Picked};
 use crate::model::action::Cleanup;
+use crate::model::action::Target;
 use crate::model::outcome::{Candidate, CleanedUp, LeftRunning, Progress, Suspect};
 use crate::model::report::PathText;
 use crate::observe::agent::Agent;
@@ -54,6 +56,9 @@ pub fn run(cx: &mut Context, cleanup: &Cleanup) -> Result<CleanedUp> {
     if cleanup.targets.is_none() {
         outcome.left_running = left_running(&snapshot, &reports);
         remove_stale_files(cx, &snapshot, &mut outcome);
+        if !cx.dry_run {
+            expiry::files();
+        }
     }
     Ok(outcome)
 }
@@ -71,11 +76,12 @@ fn candidate(agent: &Agent, reason: String, table: &Table) -> Candidate {
 
 /// `%3` reads better than an id, but may name a pane on each of two servers.
 fn stop_command(snapshot: &Snapshot, agent: &Agent) -> String {
-    let is_unambiguous =
-        |pane: &String| target::resolve_one(snapshot, pane).is_ok_and(|found| found.id == agent.id);
+    let is_unambiguous = |pane: &String| {
+        target::find_one(snapshot, &Target::Word(pane.clone())).is_ok_and(|found| found.id == agent.id)
+    };
     let pane = agent.at.as_ref().map(|at| at.id.to_string()).filter(is_unambiguous);
     let force = if agent.is_beyond_reach() { " --force" } else { "" };
-    suggest::for_target("stop", pane.as_ref().unwrap_or(&agent.id)) + force
+    suggest::for_target("stop", &pane.unwrap_or(agent.id.to_string())) + force
 }
 
 fn left_running(snapshot: &Snapshot, reports: &[Report]) -> Vec<LeftRunning> {

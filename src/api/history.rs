@@ -10,6 +10,7 @@ use crate::engine::history;
 use crate::model::history::HistoryEntry;
 use crate::model::question::History;
 use crate::observe::ended;
+use crate::observe::target;
 use crate::sys::clock;
 use crate::sys::refusal::Code;
 
@@ -18,7 +19,7 @@ const USUAL_PERIOD: Duration = Duration::from_secs(24 * 3600);
 pub fn run(cx: &Context, question: &History) -> Result<Vec<HistoryEntry>> {
     let snapshot = cx.look();
     let (records, period) = match &question.target {
-        Some(word) => (ended::matching(&snapshot, word).map_err(refuse(Code::NotFound))?, question.since),
+        Some(word) => (target::records(&snapshot, word).map_err(refuse(Code::NotFound))?, question.since),
         None => (ended::all(&snapshot), question.since.or(Some(USUAL_PERIOD))),
     };
     Ok(history::of(&snapshot, &records, period.map_or(Timestamp::MIN, clock::ago)))

@@ -153,6 +153,7 @@ impl dyn Host {
 
 #[cfg(test)]
 mod tests {
+    use crate::model::id::AgentId;
     use std::time::Duration;
 
     use serde_json::json;
@@ -173,7 +174,7 @@ mod tests {
         through_json(question::FollowLog(question::Log { lines: 1, ..Default::default() }));
         through_json(question::Status { screens: question::Screens::Selected(None), ..Default::default() });
         through_json(action::Drain { timeout: Some(Duration::from_millis(1500)) });
-        let targets = vec![Target::Word("%3".into()), Target::Id { id: "a1".into() }];
+        let targets = vec![Target::Word("%3".into()), Target::Id { id: AgentId::new("a1") }];
         let cleanup = Action::Cleanup(action::Cleanup { targets: Some(targets) });
         let sent = through_json(action::Propose { action: cleanup.into() });
         assert_eq!(sent["action"]["action"], json!({"kind": "cleanup", "targets": ["%3", {"id": "a1"}]}));

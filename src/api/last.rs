@@ -6,9 +6,11 @@ use super::context::{Context, refuse};
 use crate::clients::{self, transcript};
 use crate::model::action::Target;
 use crate::model::outcome::Said;
-use crate::model::record::{AgentRecord, Session};
+use crate::model::profile::Session;
+use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
+use crate::observe::target::Among;
 use crate::observe::{ended, target};
 use crate::sys::refusal::Code;
 use crate::sys::refusal::Refusal;
@@ -27,7 +29,7 @@ pub fn run(cx: &Context, target: &Target) -> Result<Said> {
 }
 
 fn sole_ended(snapshot: &Snapshot, target: &Target) -> Option<AgentRecord> {
-    let ids = ended::resolve(snapshot, target).ok()?;
+    let (ids, _) = target::ids(snapshot, target, Among::All).ok()?;
     let [id] = &ids[..] else { return None };
     ended::load(snapshot, id).ok()?.filter(|record| record.current_run().is_none())
 }
@@ -53,8 +55,9 @@ fn of_listed(agent: &Agent) -> Result<Said> {
 }
 
 fn of_ended(record: &AgentRecord) -> Result<Said> {
-    let reply = recorded(&record.client, record.session.as_ref(), &record.launch.config_folder);
-    let reply = reply.with_context(|| no_reply(&record.full_name(), &record.client))?;
+    let reply =
+        recorded(&record.profile.client, record.profile.session.as_ref(), &record.launch.config_folder);
+    let reply = reply.with_context(|| no_reply(&record.full_name(), &record.profile.client))?;
     Ok(Said { id: record.id.clone(), name: record.full_name(), reply, is_whole: true })
 }
 

@@ -64,7 +64,7 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
     let headline = format!("started {name} ({}){}{prompt}", pane.label(), location(worktree.as_ref()));
     let notes = worktree.iter().flat_map(Worktree::notes).collect();
     let entry = LaunchEntry {
-        id: agent.map(|agent| agent.id),
+        id: agent.map(|agent| agent.id.clone()),
         pane: Some(pane.at.id),
         socket: Some(pane.at.socket.to_string_lossy().into_owned()),
         message_id: message,

@@ -9,8 +9,8 @@ use crate::model::outcome::Progress;
 use crate::model::question::Log;
 use crate::model::record::{AgentRecord, Run};
 use crate::model::report::LogLine;
-use crate::observe::ended;
 use crate::observe::snapshot::Query;
+use crate::observe::target;
 use crate::sys::clock;
 use crate::sys::store::log::{self, Entry};
 use crate::sys::store::{self, LogReader};
@@ -41,7 +41,7 @@ pub fn follow(cx: &mut Context, question: &Log) -> Result<()> {
 
 /// Says whether a line is one of those that were asked for.
 fn filter(cx: &Context, question: &Log) -> Result<impl Fn(&str) -> bool + use<>> {
-    let agents = question.agent.as_ref().map(|word| ended::matching(&cx.snapshot(Query::default()), word));
+    let agents = question.agent.as_ref().map(|word| target::records(&cx.snapshot(Query::default()), word));
     let (agents, team, from) = (agents.transpose()?, question.team.clone(), question.since.map(clock::ago));
     Ok(move |line: &str| {
         let fits = |entry: Entry| {
@@ -60,17 +60,20 @@ fn is_about(entry: &Entry, agent: &AgentRecord) -> bool {
         let Some((pane, at)) = run.pane.as_ref().zip(entry.time()) else { return false };
         let pane = pane.id.to_string();
         let is_label = |label: &str| {
-            let place = label.strip_prefix(&agent.name).and_then(|rest| rest.split_once(" (")).unzip().1;
+            let place =
+                label.strip_prefix(&agent.profile.name).and_then(|rest| rest.split_once(" (")).unzip().1;
             place.and_then(|place| place.split([' ', ')']).next()) == Some(&pane)
         };
         let is_named = entry.field("pane") == Some(&pane)
-            && entry.field("name").is_none_or(|name| name == agent.name)
+            && entry.field("name").is_none_or(|name| name == agent.profile.name)
             || ["agent", "to"].iter().filter_map(|key| entry.field(key)).any(is_label);
         is_named
             && clock::between(at, run.began) < SLACK
             && run.ended.is_none_or(|end| clock::between(end, at) < SLACK)
     };
-    entry.field("id") == Some(&agent.id) || queue == Some(&agent.id) || agent.runs.iter().any(is_in)
+    entry.field("id") == Some(agent.id.as_str())
+        || queue == Some(agent.id.as_str())
+        || agent.runs.iter().any(is_in)
 }
 
 fn parse(lines: Vec<String>) -> Vec<LogLine> {

@@ -5,11 +5,14 @@ use anyhow::{Result, ensure};
 use super::context::{Context, callers_environment, require_tmux};
 use crate::engine::recovery::{self, Picked, Terms};
 use crate::model::action::{Actor, Forget, Resume, Target};
+use crate::model::id::AgentId;
 use crate::model::outcome::Progress;
 use crate::model::record::{AgentRecord, End};
 use crate::model::recovery::{EndedEntry, Resumable, ResumeEntry};
 use crate::observe::launch::obstacles;
 use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::target;
+use crate::observe::target::Among;
 use crate::observe::{caller, ended};
 use crate::sys::refusal::refusal;
 
@@ -61,9 +64,9 @@ pub fn forget(cx: &Context, action: &Forget) -> Result<Vec<ResumeEntry>> {
 }
 
 /// Every target is resolved before anything is done. The lost ones come in the order of their windows.
-pub fn ids(snapshot: &Snapshot, targets: Option<&[Target]>) -> Result<Vec<String>> {
+pub fn ids(snapshot: &Snapshot, targets: Option<&[Target]>) -> Result<Vec<AgentId>> {
     let Some(targets) = targets else {
-        let mut ids: Vec<String> = snapshot.lost().iter().map(|lost| lost.id.clone()).collect();
+        let mut ids: Vec<AgentId> = snapshot.lost().iter().map(|lost| lost.id.clone()).collect();
         ids.sort_by_cached_key(|id| {
             let run = ended::load(snapshot, id).ok()??.last_real_run()?.clone();
             Some((run.place.map(|place| (place.session, place.index)), run.began))
@@ -72,8 +75,8 @@ pub fn ids(snapshot: &Snapshot, targets: Option<&[Target]>) -> Result<Vec<String
     };
     let mut ids = Vec::new();
     for target in targets {
-        let new: Vec<String> =
-            ended::resolve(snapshot, target)?.into_iter().filter(|id| !ids.contains(id)).collect();
+        let new: Vec<AgentId> =
+            target::ids(snapshot, target, Among::All)?.0.into_iter().filter(|id| !ids.contains(id)).collect();
         ids.extend(new);
     }
     Ok(ids)
@@ -93,7 +96,7 @@ pub fn lost(snapshot: &Snapshot) -> Vec<EndedEntry> {
 pub fn list(cx: &Context) -> Vec<Resumable> {
     let snapshot = cx.look();
     let is_resumable = |record: &&AgentRecord| {
-        let has_conversation = record.has_worked && record.session.is_some();
+        let has_conversation = record.profile.has_worked && record.profile.session.is_some();
         let has_ended = record.current_run().is_none() && !snapshot.is_lost(&record.id);
         has_conversation && has_ended && obstacles::first(record).is_none()
     };

@@ -1,16 +1,18 @@
 //! Queueing a message: for whom, and in whose voice.
 
+use anyhow::Context as _;
 use anyhow::{Result, bail, ensure};
 
 use super::context::Context;
 use crate::engine::queue::receipts::Manner;
 use crate::engine::queue::{self, Receiver, SECRETARY};
 use crate::model::action::{Send, Target, Voice};
+use crate::model::id::AgentId;
 use crate::model::outcome::{Queued, Sent};
 use crate::model::record::AgentRecord;
-use crate::model::recovery::EndedEntry;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::target::Among;
 use crate::observe::{caller, ended, secretary, target};
 use crate::sys::refusal::refusal;
 use crate::sys::refusal::{Code, Refusal};
@@ -36,7 +38,7 @@ impl<'a> Addressee<'a> {
         }
     }
 
-    fn id(&self) -> Option<&str> {
+    fn id(&self) -> Option<&AgentId> {
         match self {
             Self::Secretary => None,
             Self::Running(agent) => Some(&agent.id),
@@ -58,43 +60,35 @@ impl<'a> Addressee<'a> {
     }
 
     fn meant_by(snapshot: &'a Snapshot, target: &Target) -> Result<Vec<Self>> {
-        let word = if let Target::Word(word) = target { Some(word.as_str()) } else { None };
-        let agents = target::find(snapshot, target).map(|resolved| resolved.agents());
-        if word == Some(SECRETARY) && !matches!(agents.as_deref(), Ok([agent]) if !agent.secretary) {
+        let word = if let Target::Word(word) = target { word.as_str() } else { "" };
+        if word == SECRETARY && !target::find_one(snapshot, target).is_ok_and(|agent| !agent.secretary) {
             return Ok(vec![Self::Secretary]);
         }
-        if let Some(record) = word.and_then(|word| lost(snapshot, word)) {
-            return Ok(vec![Self::Lost(record.into())]);
-        }
-        let agents = match (agents, word.filter(|word| word.contains(','))) {
-            (Err(_), Some(list)) => {
-                let words = list.split(',').map(|word| Target::Word(word.trim().into()));
-                return Self::all(snapshot, &words.collect::<Vec<_>>());
+        let (ids, is_team) = match target::ids(snapshot, target, Among::ListedOrLost) {
+            Err(_) if word.contains(',') => {
+                let words: Vec<Target> =
+                    word.split(',').map(|word| Target::Word(word.trim().into())).collect();
+                return Self::all(snapshot, &words);
             }
-            (agents, _) => agents?,
+            found => found?,
         };
         let running: Vec<Self> =
-            agents.iter().filter(|agent| agent.is_running()).map(|agent| Self::Running(agent)).collect();
-        match (&agents[..], target) {
+            ids.iter().filter_map(|id| snapshot.running(id)).map(Self::Running).collect();
+        match (&ids[..], target) {
             _ if !running.is_empty() => Ok(running),
             (_, Target::Run(run)) => bail!("{} has exited", run.label),
-            ([agent], _) => bail!("{} is not running", agent.label()),
+            ([id], Target::Word(_))
+                if !is_team
+                    && snapshot.is_lost(id)
+                    && let Some(record) = ended::load(snapshot, id)? =>
+            {
+                Ok(vec![Self::Lost(record.into())])
+            }
+            ([id], _) => {
+                bail!("{} is not running", snapshot.by_id(id).context("that agent is gone")?.label())
+            }
             _ => bail!("no teammate of {} is running", target.label()),
         }
-    }
-}
-
-/// The one lost agent that a word means, unless it also means one that runs.
-fn lost(snapshot: &Snapshot, word: &str) -> Option<AgentRecord> {
-    let listed = target::resolve_one(snapshot, word).ok().map(|agent| &agent.id);
-    let is_meant = |lost: &&EndedEntry| {
-        [&lost.name, &lost.full_name].iter().any(|name| *name == word)
-            || word.len() >= target::ID_PREFIX && lost.id.starts_with(word)
-            || listed == Some(&lost.id)
-    };
-    match snapshot.lost().into_iter().filter(is_meant).collect::<Vec<_>>()[..] {
-        [lost] if !target::is_taken(snapshot, word, None) => ended::load(snapshot, &lost.id).ok()?,
-        _ => None,
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::agent;
 use super::context::Context;
 use crate::engine::queue;
+use crate::model::id::AgentId;
 use crate::model::outcome::Progress;
 use crate::model::question::Wait;
 use crate::model::report::AgentSummary;
@@ -27,7 +28,7 @@ struct Awaited {
 
 impl Awaited {
     /// `with_mail` is from before the snapshot, which then shows any turn that a delivered message began.
-    fn update(&mut self, snapshot: &Snapshot, with_mail: &[String]) {
+    fn update(&mut self, snapshot: &Snapshot, with_mail: &[AgentId]) {
         let now = snapshot.by_id(&self.agent.id);
         self.has_mail = with_mail.contains(&self.agent.id);
         let is_held_open = now.is_some_and(|agent| agent.has_finished() && agent.shows_turn());

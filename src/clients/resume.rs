@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Client;
-use crate::model::record::{LastMode, Session};
+use crate::model::profile::{LastMode, Session};
 use crate::sys::process::Env;
 use crate::sys::text;
 

@@ -10,9 +10,6 @@ use crate::sys::process::{self, Info, Life, ProcessId, Tick};
 use crate::sys::tmux::PaneId;
 
 pub trait Teams: Client {
-    /// What teammates call their lead.
-    fn lead_name(&self) -> &'static str;
-
     /// Who a teammate's command line says that it is.
     fn introduction(&self, argv: &[String]) -> Option<Introduction>;
 

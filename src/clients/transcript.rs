@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::json::{self, Fields};
-use crate::model::record::Session;
+use crate::model::profile::Session;
 
 /// The ends of a file that are read in turn, until one holds a whole reply.
 const TAILS: [u64; 3] = [1 << 18, 4 << 20, 64 << 20];

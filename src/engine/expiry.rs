@@ -9,6 +9,7 @@ use super::formats::{self, LAST_EXPIRY, LastLook};
 use super::queue::{self, Spool};
 use super::registry;
 use crate::engine::told;
+use crate::model::id::AgentId;
 use crate::model::record::RECORDS;
 use crate::observe::resuming::CLAIMS;
 use crate::sys::clock;
@@ -35,6 +36,15 @@ fn look(last: Option<LastLook>, now: Timestamp) -> LastLook {
 
 /// `announced` is the last event that alerts no longer need.
 pub fn run(announced: u64) -> Result<()> {
+    if !files() {
+        return Ok(());
+    }
+    told::retire_old_files()?;
+    registry::expire(announced)
+}
+
+/// Removes the files whose lifetimes are over. False if nothing may be removed for its age now.
+pub fn files() -> bool {
     let last = LAST_EXPIRY.file().load();
     let now = clock::now();
     let this = look(last, now);
@@ -45,16 +55,18 @@ pub fn run(announced: u64) -> Result<()> {
     // A full disk needs the room all the more.
     log::failure("state.failed", LAST_EXPIRY.file().save(&this));
     if this.paused_at.is_some() {
-        return Ok(());
+        return false;
     }
-    let live_claims =
-        CLAIMS.entries().filter(|(_, claim)| claim.running().is_some()).map(|(id, _)| CLAIMS.at(&id).path);
+    let live_claims = CLAIMS
+        .entries()
+        .filter(|(_, claim)| claim.running().is_some())
+        .map(|(id, _)| CLAIMS.at(&AgentId::new(id)).path);
     let in_use: HashSet<PathBuf> = live_claims.chain(queue::receipts_in_use()).collect();
     for layout in formats::ALL {
         for (key, path) in layout.files().into_iter().filter(|(_, path)| !in_use.contains(path)) {
             let is_over = match layout.lifetime {
                 Lifetime::For(span) => store::age(&path) > Some(span),
-                Lifetime::WithAgent => !RECORDS.at(&key).exists(),
+                Lifetime::WithAgent => !RECORDS.at(&AgentId::new(key)).exists(),
                 Lifetime::Own | Lifetime::WithProcess => false,
             };
             if is_over {
@@ -63,8 +75,7 @@ pub fn run(announced: u64) -> Result<()> {
         }
     }
     Spool::all().iter().for_each(|spool| spool.remove_unfinished());
-    told::retire_old_files()?;
-    registry::expire(announced)
+    true
 }
 
 #[cfg(test)]

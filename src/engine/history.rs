@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::registry::journal;
 use crate::model::event::{Event, EventKind};
 use crate::model::history::{HistoryEntry, StepEntry, StepKind};
+use crate::model::id::AgentId;
 use crate::model::record::{AgentRecord, End};
 use crate::model::state::State;
 use crate::observe::launch::obstacles;
@@ -17,11 +18,11 @@ use crate::sys::clock;
 const MOST_STEPS: usize = 200;
 
 /// The events of these agents, by id. Some may be from before `from`.
-pub fn events(records: &[AgentRecord], from: Timestamp) -> HashMap<&str, Vec<Event>> {
-    let mut events: HashMap<&str, Vec<Event>> =
-        records.iter().map(|record| (&*record.id, Vec::new())).collect();
+pub fn events(records: &[AgentRecord], from: Timestamp) -> HashMap<&AgentId, Vec<Event>> {
+    let mut events: HashMap<&AgentId, Vec<Event>> =
+        records.iter().map(|record| (&record.id, Vec::new())).collect();
     for event in journal::read_back_to(from) {
-        if let Some(own) = events.get_mut(&*event.agent) {
+        if let Some(own) = events.get_mut(&event.agent) {
             own.push(event);
         }
     }
@@ -34,16 +35,16 @@ pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<
     let entry = |record: &AgentRecord| {
         let state = snapshot.running(&record.id).map(|agent| agent.state);
         let Summary { mut steps, worked, waited } =
-            summarise(&events[&*record.id], from, state.map(|_| snapshot.basis.time));
+            summarise(&events[&record.id], from, state.map(|_| snapshot.basis.time));
         steps.extend(starts_and_ends(record).filter(|step| step.at >= from));
         // An end may have the very time of the last thing that was known of the agent.
         steps.sort_by_key(|step| (step.at, step.kind == StepKind::Ended));
         let mut entry = HistoryEntry {
             id: record.id.clone(),
-            name: record.name.clone(),
+            name: record.profile.name.clone(),
             full_name: record.full_name(),
-            team: record.team.clone(),
-            client: record.client.clone(),
+            team: record.profile.team.clone(),
+            client: record.profile.client.clone(),
             cwd: record.launch.folder.to_string_lossy().into_owned(),
             host: None,
             state,
@@ -167,7 +168,7 @@ mod tests {
             (52, EventKind::Ended { end: End::Crashed }),
             (900, changed(State::Working)),
         ];
-        let events = events.map(|(at, kind)| Event { at: second(at), agent: String::new(), kind });
+        let events = events.map(|(at, kind)| Event { at: second(at), agent: AgentId::default(), kind });
         let seconds = |from, now: Option<i64>| {
             let summary = summarise(&events, second(from), now.map(second));
             (summary.worked.as_secs(), summary.waited.as_secs(), summary.steps.len())

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::sync;
 use crate::model::activity::Activity;
+use crate::model::id::AgentId;
 use crate::model::screen::Input;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -45,7 +46,7 @@ pub fn check(agent: &Agent) -> Result<bool> {
 }
 
 /// Returns the agent as it is once the turn is seen to be over, or `None` if that ended by itself.
-pub fn run(id: &str) -> Result<Option<Agent>> {
+pub fn run(id: &AgentId) -> Result<Option<Agent>> {
     // A second Esc right after the turn would open a menu.
     store::locked(&format!("keys-{id}"), || {
         let pressed = clock::poll(PRESSED_WITHIN, || press(id).transpose());
@@ -58,7 +59,7 @@ pub fn run(id: &str) -> Result<Option<Agent>> {
             INFO,
             "agent.interrupted",
             team = before.team_name().unwrap_or("-"),
-            name = before.name,
+            name = before.profile.name,
             id = id
         );
         let after = clock::poll(ENDS_WITHIN, || {
@@ -74,7 +75,7 @@ pub fn run(id: &str) -> Result<Option<Agent>> {
 }
 
 /// `None` if it should be tried again, and `Some(None)` if no turn runs any more.
-fn press(id: &str) -> Result<Option<Option<Agent>>> {
+fn press(id: &AgentId) -> Result<Option<Option<Agent>>> {
     let snapshot = sync::refresh(Query::default());
     let agent = snapshot.by_id(id).context("that agent is gone")?;
     if !check(agent)? {

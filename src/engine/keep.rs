@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use crate::model::id::AgentId;
 use crate::model::record::RECORDS;
 use crate::observe::agent::Agent;
 use crate::observe::hosts;
@@ -20,7 +21,7 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
     if let Some(pane) = agent.pane.as_ref().filter(|_| agent.teammate().is_some()) {
         let action = Action::Set {
             option: kept::OPTION,
-            value: agent.at.as_ref().filter(|_| kept).map(tmux::PaneRef::key),
+            value: agent.at.as_ref().filter(|_| kept).map(|at| at.key().to_string()),
         };
         let answer = tmux::perform(&[(pane, action)]).pop();
         // The file alone keeps an agent, but a mark left on its pane would keep it too.
@@ -35,7 +36,7 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
         INFO,
         if kept { "keep.set" } else { "keep.lifted" },
         team = agent.team_name().unwrap_or("-"),
-        name = agent.name
+        name = agent.profile.name
     );
     Ok(())
 }
@@ -46,9 +47,10 @@ pub fn stale(agents: &[Agent]) -> Vec<PathBuf> {
     for (id, tracked) in
         hosts::others().filter_map(|host| hosts::index_of(&host)).flat_map(|index| index.agents)
     {
-        current.extend(kept::paths(&id, tracked.process.as_ref()));
+        current.extend(kept::paths(&id, tracked.run.process.as_ref()));
     }
-    let has_record =
-        |mark: &PathBuf| mark.file_name().is_some_and(|id| RECORDS.at(&id.to_string_lossy()).exists());
+    let has_record = |mark: &PathBuf| {
+        mark.file_name().is_some_and(|id| RECORDS.at(&AgentId::new(id.to_string_lossy())).exists())
+    };
     store::list(&kept::KEPT.folder()).filter(|mark| !current.contains(mark) && !has_record(mark)).collect()
 }

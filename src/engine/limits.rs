@@ -14,6 +14,7 @@ use super::config::Config;
 use super::queue::{self, receipts};
 use crate::clients::AfterLimit;
 use crate::model::activity::Activity;
+use crate::model::id::AgentId;
 use crate::model::limit::Limit;
 use crate::model::record::RECORDS;
 use crate::model::state::State;
@@ -78,7 +79,7 @@ struct Handled {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct HandledLimits {
-    agents: BTreeMap<String, Handled>,
+    agents: BTreeMap<AgentId, Handled>,
 }
 
 pub const HANDLED: Format<HandledLimits> =
@@ -102,8 +103,9 @@ impl Continuer {
         self.file.agents.retain(|id, handled| follow_up(id, handled, snapshot));
         let limited =
             snapshot.agents.iter().filter(|agent| agent.is_running() && config.error_in("limits").is_none());
-        let waits =
-            limited.filter_map(|agent| log::failure("limit.failed", self.step(agent, agent.limit?, config))?);
+        let waits = limited.filter_map(|agent| {
+            log::failure("limit.failed", self.step(agent, agent.profile.limit?, config))?
+        });
         let next = waits.min();
         if self.file != before {
             log::failure("state.failed", HANDLED.file().save(&self.file));
@@ -139,7 +141,7 @@ impl Continuer {
                     INFO,
                     "limit.continued",
                     team = agent.team_name().unwrap_or("-"),
-                    name = agent.name,
+                    name = agent.profile.name,
                     id = agent.id
                 );
                 self.last_sent = Some(Instant::now());
@@ -160,11 +162,13 @@ fn after_limit(agent: &Agent, limit: Limit) -> AfterLimit {
 }
 
 /// Withdraws a message that the agent no longer needs. False once there is nothing to remember of it.
-fn follow_up(id: &str, handled: &mut Handled, snapshot: &Snapshot) -> bool {
+fn follow_up(id: &AgentId, handled: &mut Handled, snapshot: &Snapshot) -> bool {
     let Some(agent) = snapshot.running(id) else { return RECORDS.at(id).exists() };
     handled.message.take_if(|message| receipts::end(message).is_some());
-    if let Some(message) =
-        handled.message.as_ref().filter(|_| agent.limit.is_none_or(|now| now.hit_at != handled.hit_at))
+    if let Some(message) = handled
+        .message
+        .as_ref()
+        .filter(|_| agent.profile.limit.is_none_or(|now| now.hit_at != handled.hit_at))
     {
         log::failure("limit.failed", queue::withdraw_if_queued(id, message));
     }

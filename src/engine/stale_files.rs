@@ -34,7 +34,8 @@ pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
         let is_damaged = |path: &PathBuf| matches!(layout.reread(path), Some(Ok(Stored::Damaged)));
         stale_files.extend(store::list(&layout.folder()).filter(is_old).filter(is_damaged));
     }
-    let is_unheard = |path: &PathBuf| !snapshot.servers.panes().any(|pane| path.ends_with(pane.at.key()));
+    let is_unheard =
+        |path: &PathBuf| !snapshot.servers.panes().any(|pane| path.ends_with(pane.at.key().as_str()));
     let has_no_listener =
         |path: &PathBuf| tap::HEARD.open(path.clone()).load().is_none_or(|heard| heard.tap.is_gone());
     stale_files

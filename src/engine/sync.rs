@@ -1,18 +1,24 @@
 //! Takes a snapshot, and records what it shows.
 
+use std::time::Duration;
+
 use super::hook_records;
-use super::registry::{self, Commit, Witness, vouchers};
+use super::registry::{self, Commit, SecondLook, vouchers};
 use super::stop::{StopProgress, scrollback};
 use super::teams::records;
 use crate::model::event::{Event, EventKind};
+use crate::model::id::AgentId;
 use crate::model::record::End;
 use crate::model::team::Team;
+use crate::observe::index::Tracked;
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::observe::teams::spawns::SPAWNS;
 use crate::observe::{secretary, tap};
+use crate::sys::clock;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log;
 use crate::sys::tmux::Found;
+use crate::sys::tmux::Servers;
 
 /// How often to look again when others keep storing their snapshots first.
 const RETRIES: usize = 3;
@@ -21,11 +27,22 @@ const RETRIES: usize = 3;
 pub fn refresh(query: Query) -> Snapshot {
     let mut retries = 0;
     loop {
-        let mut snapshot = snapshot::take_with(query, records::reconcile);
+        let mut snapshot = snapshot::take(query);
+        match records::store_current(&snapshot.basis.teams) {
+            Ok(false) if retries < RETRIES => {
+                retries += 1;
+                continue;
+            }
+            Ok(_) => {}
+            Err(error) => {
+                snapshot.is_unsaved = snapshot.fault.is_none();
+                snapshot.fault.get_or_insert(format!("{error:#}"));
+            }
+        }
         let is_whole = snapshot.fault.is_none() && snapshot.servers.failures().next().is_none();
-        let witness = Witness { stopping: &stopping(), watched: query.watched };
+        let second_look = second_look(&snapshot, query);
         // Without the teams, every teammate would be recorded as having left its own.
-        let commit = snapshot.obstacle().is_none().then(|| registry::commit(&mut snapshot, witness));
+        let commit = snapshot.obstacle().is_none().then(|| registry::commit(&mut snapshot, &second_look));
         let is_outdated = match commit.and_then(|commit| log::failure("state.failed", commit)) {
             Some(Commit::Outdated) => true,
             Some(Commit::Done(events)) => {
@@ -53,13 +70,42 @@ pub fn refresh(query: Query) -> Snapshot {
 /// For a dry run. It shows what `refresh` would, and writes nothing.
 pub fn preview(query: Query) -> Snapshot {
     let mut snapshot = snapshot::take(query);
-    registry::preview(&mut snapshot, Witness { stopping: &stopping(), watched: query.watched });
+    let second_look = second_look(&snapshot, query);
+    registry::preview(&mut snapshot, &second_look);
     snapshot
 }
 
-fn stopping() -> impl Fn(&str, Option<&ProcessId>) -> bool {
+/// A server that is told to end closes its panes first, and can be seen without them.
+const SERVER_LEAVES_WITHIN: Duration = Duration::from_secs(2);
+
+/// Looks again at the panes of the agents that have just gone, since the listing may be from before their ends.
+fn second_look<'a>(snapshot: &Snapshot, query: Query<'a>) -> SecondLook<'a> {
+    let basis = &snapshot.basis;
+    let is_ending =
+        |(id, tracked): &(&AgentId, &Tracked)| tracked.ended.is_none() && snapshot.running(id).is_none();
+    let unlisted = basis.index.agents.iter().filter(|(id, _)| !basis.tracked.contains_key(*id));
+    let mut still_listed = Vec::new();
+    for (_, tracked) in basis.tracked.iter().chain(unlisted).filter(is_ending) {
+        let Some(at) = &tracked.run.at else { continue };
+        let is_emptied =
+            matches!(snapshot.servers.get(&at.socket), Some(Ok(server)) if server.panes.is_empty());
+        if is_emptied && !tracked.is_in_last_pane {
+            let patience = SERVER_LEAVES_WITHIN.saturating_sub(clock::since(basis.time));
+            clock::poll(patience, || at.server.is_gone().then_some(()));
+        } else if matches!(snapshot.servers.find(at), Found::Same(_)) {
+            still_listed.push(at);
+        }
+    }
+    let again = Servers::ask(still_listed.iter().map(|at| &at.socket));
+    let if_open = |at| if let Found::Same(pane) = again.find(at) { Some(pane.clone()) } else { None };
     let stops = StopProgress::all();
-    move |id, process| stops.iter().any(|stop| stop.order.is_for(id, process))
+    SecondLook {
+        open_panes: still_listed.into_iter().filter_map(if_open).collect(),
+        is_being_stopped: Box::new(move |id, process| {
+            stops.iter().any(|stop| stop.order.is_for(id, process))
+        }),
+        watched: query.watched,
+    }
 }
 
 /// Saves the screen of an agent that has crashed, before its pane is put to other use.
@@ -69,9 +115,9 @@ fn after_end(snapshot: &Snapshot, event: &Event) {
     else {
         return;
     };
-    let Some(at) = &tracked.at else { return };
+    let Some(at) = &tracked.run.at else { return };
     if let (End::Crashed, Found::Same(pane)) = (end, snapshot.servers.find(at)) {
-        log::failure("state.failed", scrollback::save_pane(pane, &tracked.name, &event.agent));
+        log::failure("state.failed", scrollback::save_pane(pane, &tracked.profile.name, &event.agent));
     }
     if tap::load(at).is_some_and(|heard| heard.outlived.is_some()) {
         log::failure("state.failed", tap::HEARD.at(&at.key()).remove());
@@ -86,7 +132,9 @@ fn is_already_back(snapshot: &Snapshot, event: &Event) -> bool {
         .agents
         .get(&event.agent)
         .filter(|_| matches!(event.kind, EventKind::Ended { .. }));
-    ended.and_then(|ended| snapshot.in_session(&ended.client, &ended.session.as_ref()?.id)).is_some()
+    ended
+        .and_then(|ended| snapshot.in_session(&ended.profile.client, &ended.profile.session.as_ref()?.id))
+        .is_some()
 }
 
 /// A dead agent's hook record is still evidence while it has a team, and until the registry has its end.
@@ -102,7 +150,7 @@ fn discard_hook_records(snapshot: &Snapshot, query: Query) {
         };
         query.watched.is_some_and(|watched| watched.contains(process))
             || is_unrecorded(process)
-            || basis.teams.iter().any(is_in)
+            || basis.teams.now.iter().any(is_in)
             || SPAWNS.all().iter().any(|spawns| spawns.lead.process == *process)
     };
     for record in

@@ -13,6 +13,7 @@ use crate::observe::agent::Agent;
 use crate::observe::tap::{HEARD, Heard};
 use crate::sys::process::{self, Exits, Info, Tick};
 use crate::sys::text::quote;
+use crate::sys::tmux::PaneKey;
 use crate::sys::tmux::{Action, Pane};
 use crate::sys::{clock, store};
 
@@ -33,7 +34,7 @@ pub fn attach<'a>(agent: &'a Agent, binary: &Path) -> Option<(&'a Pane, Action)>
 }
 
 /// Reads standard input until the pipe is closed or the agent ends.
-pub fn listen(pane_key: &str, agent_pid: u32) -> Result<()> {
+pub fn listen(pane_key: &PaneKey, agent_pid: u32) -> Result<()> {
     let agent = Info::of(agent_pid).context("the agent has already gone")?.id();
     let tap = process::own_lineage().next().context("cannot read our own process")?.id();
     let file = HEARD.at(pane_key);

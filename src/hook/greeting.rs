@@ -75,8 +75,9 @@ fn shared_tree_warning(agent: &Info, start: &SessionStart) -> Option<String> {
     crate::sys::tmux::use_short_timeout();
     let snapshot = snapshot::take(Query::default());
     let is_me = |me: &&Agent| me.process == Some(agent.id());
-    let me = snapshot.agents.iter().find(is_me).filter(|me| !me.shares_tree_with.is_empty())?;
-    let others: Vec<String> = me.shares_tree_with.iter().map(|other| other.label.clone()).collect();
+    let me = snapshot.agents.iter().find(is_me).filter(|me| !me.tree.shared_with.is_empty())?;
+    let others: Vec<String> =
+        me.tree.shared_with.iter().filter_map(|id| Some(snapshot.by_id(id)?.label())).collect();
     log!(WARN, "tree.shared", agent = me.label(), with = others.join(", "), tree = tree.root.display());
     Some(format!(
         "another agent already works in the git work tree {}: {}. `supervise new --worktree` gives an agent its own.",

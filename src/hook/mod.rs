@@ -96,7 +96,7 @@ fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) 
             if let Some(event) = introduction.or(hook.team.as_ref()) {
                 log::failure("hook.failed", track(client, event, hook, agent, true));
             }
-            give_receipts(hook, &agent.id().key())?;
+            give_receipts(hook, agent.id().key().as_str())?;
         }
         Caller::Unidentified(guess) if let Some(event) = &hook.team => {
             log!(

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Choice;
 use super::request::Decision;
+use crate::model::id::AgentId;
 use crate::sys::process::ProcessId;
 pub use crate::sys::tmux::Keystroke;
 use crate::sys::tmux::PaneRef;
@@ -57,7 +58,7 @@ pub enum Target {
     Run(Box<RunRef>),
     /// An agent that was picked from a list. If it has gone, no agent of that name takes its place.
     Id {
-        id: String,
+        id: AgentId,
     },
 }
 
@@ -66,7 +67,7 @@ pub enum Target {
 pub struct RunRef {
     /// The first release did not store it.
     #[serde(default)]
-    pub id: Option<String>,
+    pub id: Option<AgentId>,
     pub label: String,
     pub process: Option<ProcessId>,
     pub at: Option<PaneRef>,
@@ -77,7 +78,7 @@ impl Target {
         match self {
             Self::Word(word) => word,
             Self::Run(run) => &run.label,
-            Self::Id { id } => id,
+            Self::Id { id } => id.as_str(),
         }
     }
 }

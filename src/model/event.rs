@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::record::End;
 use super::state::State;
+use crate::model::id::AgentId;
 use crate::sys::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub at: Timestamp,
     /// The agent's id.
-    pub agent: String,
+    pub agent: AgentId,
     #[serde(flatten)]
     pub kind: EventKind,
 }

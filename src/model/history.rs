@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::record::End;
 use super::state::State;
+use crate::model::id::AgentId;
 
 #[derive(Serialize, Deserialize)]
 pub struct HistoryEntry {
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     pub full_name: String,
     pub team: Option<String>,

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::state::State;
+use crate::model::id::AgentId;
 
 /// Its form in JSON, on which scripts depend.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,7 +52,7 @@ pub struct Announcement {
     pub at: Timestamp,
     /// `None` for a notice.
     pub state: Option<State>,
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     pub team: String,
     pub reason: String,

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::id::AgentId;
+
 /// The longest message, in bytes of text.
 pub const LIMIT: usize = 256 << 10;
 
@@ -12,7 +14,7 @@ pub struct MessageEntry {
     pub id: String,
     pub to: String,
     /// The id of its receiver, while that is running.
-    pub agent: Option<String>,
+    pub agent: Option<AgentId>,
     pub state: MessageState,
     pub queued_at: Timestamp,
     pub attempts: u32,

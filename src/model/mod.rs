@@ -2,6 +2,7 @@
 
 pub mod action;
 pub mod activity;
+pub mod aliases;
 pub mod choice;
 pub mod environment;
 pub mod event;
@@ -9,10 +10,12 @@ pub mod form;
 pub mod history;
 pub mod host;
 pub mod hosting;
+pub mod id;
 pub mod limit;
 pub mod message;
 pub mod outcome;
 pub mod process;
+pub mod profile;
 pub mod proposal;
 pub mod question;
 pub mod reason;

@@ -8,6 +8,7 @@ use super::process::NamedProcess;
 use super::recovery::ResumeEntry;
 use super::report::{AgentSummary, Frame, LogLine, PathText};
 use super::status::AgentEntry;
+use crate::model::id::AgentId;
 use crate::sys::refusal::{Code, Refusal};
 use crate::sys::tmux::PaneId;
 
@@ -62,7 +63,7 @@ impl Sent {
 #[derive(Serialize, Deserialize)]
 pub struct Said {
     /// The agent's id and name.
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     pub reply: String,
     /// False if only its beginning is known.
@@ -113,7 +114,7 @@ impl StopResult {
 
 #[derive(Serialize, Deserialize)]
 pub struct StopEntry {
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     pub team: Option<String>,
     pub pane: Option<PaneId>,
@@ -214,7 +215,7 @@ pub struct Launched {
 #[derive(Serialize, Deserialize)]
 pub struct LaunchEntry {
     /// Also `None` while a slow launcher has yet to start the client.
-    pub id: Option<String>,
+    pub id: Option<AgentId>,
     pub name: String,
     pub pane: Option<PaneId>,
     pub socket: Option<String>,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::action::Target;
 use super::state::State;
+use crate::model::id::AgentId;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -52,7 +53,7 @@ pub enum Screens {
     #[default]
     None,
     /// Of the agent with this id, or else of the first. If its dialog is in its lead's pane, that is shown.
-    Selected(Option<String>),
+    Selected(Option<AgentId>),
     /// Of each agent that the last such question listed. They cost no further call to tmux.
     All,
 }

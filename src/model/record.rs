@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::environment::Environment;
-use super::limit::Limit;
+use crate::model::id::AgentId;
+use crate::model::profile::LastMode;
+use crate::model::profile::Profile;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
 use crate::sys::store::DAY;
@@ -17,48 +19,25 @@ use crate::sys::tmux::{Pane, PaneRef};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentRecord {
-    pub id: String,
-    pub client: String,
-    pub name: String,
-    /// The name that its pane's option or its client gave it.
-    #[serde(default)]
-    pub given_name: Option<String>,
-    /// The name of its lead, if it is a teammate.
-    #[serde(default)]
-    pub lead_name: Option<String>,
-    pub team: Option<String>,
+    pub id: AgentId,
+    #[serde(flatten)]
+    pub profile: Profile,
     pub launch: Launch,
-    pub session: Option<Session>,
     /// Oldest first. Only the last can be going on.
     pub runs: Vec<Run>,
-    /// It has been seen in a turn, or at the end of one.
+    /// The teammates that it had when it ended, until it has been told what became of them.
     #[serde(default)]
-    pub has_worked: bool,
-    /// The process of its lead, if it is a teammate.
-    #[serde(default)]
-    pub lead: Option<ProcessId>,
-    /// The ids of the teammates that it had when it ended, until it has been told what became of them.
-    #[serde(default)]
-    pub teammates: Vec<String>,
-    #[serde(default)]
-    pub limit: Option<Limit>,
+    pub teammates: Vec<AgentId>,
     /// The end that has left it lost, until it is back.
     #[serde(default)]
     pub lost: Option<End>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shown_mode: Option<ShownMode>,
 }
 
 /// How long ended agents and their events are kept.
 pub const ENDED_KEPT_FOR: Duration = DAY.saturating_mul(30);
 
-pub const RECORDS: Format<AgentRecord, str> =
+pub const RECORDS: Format<AgentRecord, AgentId> =
     Format::json("agent-record", store::Place::Shared("registry/*.json"), Writing::Synced);
-
-/// `alpha@api` for a teammate of `api`, and any other agent's name.
-pub fn full_name(name: &str, lead_name: Option<&str>) -> String {
-    lead_name.map_or(name.into(), |lead| format!("{name}@{lead}"))
-}
 
 /// How an agent was started. It has no `Debug`, because a command line may hold keys.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -112,63 +91,6 @@ pub struct Wrapping {
     /// It sets where the client's requests go, which the stored environment therefore does not show.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub chooses_provider: bool,
-}
-
-/// The conversation as its client knows it. `/clear` and `/resume` change it, and the agent stays the same.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Session {
-    pub id: String,
-    pub transcript: Option<String>,
-    /// As its client last reported it. Format 2 has here what the screen showed, if that was newer.
-    pub permission_mode: Option<String>,
-    /// The model that it was last set to, if its hooks or its footer name that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    /// Where it last worked.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub folder: Option<String>,
-    /// Whether it is still without a prompt, where that is known. Without hooks, `id` is then the one before.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub is_blank: Option<bool>,
-}
-
-impl Session {
-    /// Keeps the model of `earlier`, if that is the same conversation and this names none.
-    pub fn following(self, earlier: Option<&Self>) -> Self {
-        let kept = earlier.filter(|earlier| earlier.id == self.id).and_then(|earlier| earlier.model.clone());
-        Self { model: self.model.or(kept), ..self }
-    }
-}
-
-/// A permission mode that only the screen tells of, as after Shift-Tab.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct ShownMode {
-    pub mode: String,
-    /// What the hooks said at the time. Once they say something else, theirs is the newer word.
-    pub by_hooks: Option<String>,
-}
-
-/// What is known of the permission mode that an agent last had.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct LastMode<'a> {
-    /// The last that its client reported.
-    pub reported: Option<&'a str>,
-    /// What its screen has shown since, if that is another. It may narrow the reported mode, and never widens it.
-    pub shown: Option<&'a str>,
-    /// A change would have been seen up to its end. If not, it may have been in a narrower mode than either.
-    pub was_watched: bool,
-}
-
-impl<'a> LastMode<'a> {
-    pub fn new(session: Option<&'a Session>, shown: Option<&'a ShownMode>) -> Self {
-        let reported = session.and_then(|session| session.permission_mode.as_deref());
-        let shown = shown.filter(|shown| shown.by_hooks.as_deref() == reported);
-        Self { reported, shown: shown.map(|shown| shown.mode.as_str()), was_watched: false }
-    }
-
-    pub fn latest(&self) -> Option<&'a str> {
-        self.shown.or(self.reported)
-    }
 }
 
 /// Where a pane is, by the names that a person knows.
@@ -274,12 +196,8 @@ impl End {
 }
 
 impl AgentRecord {
-    pub fn new(id: &str, client: &str) -> Self {
-        Self { id: id.into(), client: client.into(), ..Self::default() }
-    }
-
     pub fn full_name(&self) -> String {
-        full_name(&self.name, self.lead_name.as_deref())
+        self.profile.full_name()
     }
 
     /// The last run that got past its start-up, else the last of all. A resume that failed is no such run.
@@ -288,7 +206,7 @@ impl AgentRecord {
     }
 
     pub fn last_mode(&self) -> LastMode<'_> {
-        let mode = LastMode::new(self.session.as_ref(), self.shown_mode.as_ref());
+        let mode = self.profile.last_mode();
         match self.last_real_run().and_then(|run| run.was_mode_watched) {
             Some(was_watched) => LastMode { was_watched, ..mode },
             // Format 2 did not tell a report from words on the screen.

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::{AgentRecord, End};
+use crate::model::id::AgentId;
 use crate::sys::refusal::refusal;
 use crate::sys::refusal::{Code, Refusal};
 use crate::sys::suggest;
@@ -11,7 +12,7 @@ use crate::sys::tmux::PaneId;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct EndedEntry {
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     #[serde(default)]
     pub full_name: String,
@@ -36,14 +37,14 @@ impl EndedEntry {
         let run = record.last_real_run()?;
         Some(Self {
             id: record.id.clone(),
-            name: record.name.clone(),
+            name: record.profile.name.clone(),
             full_name: record.full_name(),
-            team: record.team.clone(),
-            client: record.client.clone(),
+            team: record.profile.team.clone(),
+            client: record.profile.client.clone(),
             cwd: record.launch.folder.to_string_lossy().into_owned(),
             end: record.lost.or(run.end)?,
             ended_at: run.ended?,
-            session: record.session.as_ref().map(|session| session.id.clone()),
+            session: record.profile.session.as_ref().map(|session| session.id.clone()),
             host: None,
             obstacle: None,
         })
@@ -51,7 +52,7 @@ impl EndedEntry {
 }
 
 /// The command that brings an agent back.
-pub fn resume_command(id: &str) -> String {
+pub fn resume_command(id: &AgentId) -> String {
     suggest::for_target("resume", id)
 }
 
@@ -83,7 +84,7 @@ pub enum ResumeOutcome {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ResumeEntry {
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     pub outcome: ResumeOutcome,
     pub message: String,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::State;
 use super::status::AgentEntry;
+use crate::model::id::AgentId;
 use crate::sys::paths;
 use crate::sys::store::log;
 use crate::sys::tmux::PaneId;
@@ -28,7 +29,7 @@ impl PathText {
 /// An agent that is only mentioned.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AgentSummary {
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     pub label: String,
     pub state: State,
@@ -92,7 +93,7 @@ pub struct HitEntry {
     pub height: Option<u16>,
     pub title: Option<String>,
     pub cwd: String,
-    pub id: Option<String>,
+    pub id: Option<AgentId>,
     pub name: Option<String>,
     pub team: Option<String>,
     pub client: Option<String>,
@@ -103,7 +104,7 @@ pub struct HitEntry {
 
 #[derive(Serialize, Deserialize)]
 pub struct ScreenEntry {
-    pub id: String,
+    pub id: AgentId,
     /// `None` on another host.
     pub pane: Option<PaneId>,
     pub state: State,

@@ -10,6 +10,7 @@ use super::proposal::ProposalEntry;
 use super::recovery::{EndedEntry, resume_command};
 use super::request::Part;
 use super::state::State;
+use crate::model::id::AgentId;
 use crate::sys::text;
 use crate::sys::tmux::PaneId;
 
@@ -196,7 +197,7 @@ impl RequestView {
 
 #[derive(Serialize, Deserialize)]
 pub struct AgentEntry {
-    pub id: String,
+    pub id: AgentId,
     pub pane: Option<PaneId>,
     pub socket: Option<String>,
     pub client: String,
@@ -215,7 +216,7 @@ pub struct AgentEntry {
     pub memory_bytes: Option<u64>,
     pub kept: bool,
     pub secretary: bool,
-    pub shares_tree_with: Vec<String>,
+    pub shares_tree_with: Vec<AgentId>,
     pub request: Option<RequestEntry>,
     pub answer_in: Option<PaneEntry>,
     /// It waits only because a teammate's dialog is shown in its pane.

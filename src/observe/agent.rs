@@ -1,143 +1,67 @@
 //! One agent, as a snapshot shows it.
+//!
+//! It is built in three stages, of which each holds the one before and is never changed again: a `FoundAgent`,
+//! a `Sighting` and an `Agent`. What needs only an early stage takes that.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::hook_record::{Ask, HookRecord, HookState};
-use super::merge::Sources;
-use crate::clients::Client;
-use crate::model::event::{Excerpt, LastTurn};
-use crate::model::hosting::Hosting;
-use crate::model::limit::Limit;
+use super::hook_record::{Ask, HookState};
+use super::sighting::Sighting;
+
+use crate::model::event::LastTurn;
+use crate::model::form::Form;
+use crate::model::id::AgentId;
+use crate::model::profile::Profile;
 use crate::model::reason::Dialog;
-use crate::model::record::{AgentRecord, Session, full_name};
-use crate::model::screen::Screen;
+use crate::model::request::Call;
 use crate::model::state::State;
-use crate::model::team::TeamId;
-use crate::model::team::{Lead, LeadStatus, Member};
-use crate::sys::process::{ProcessId, Table};
-use crate::sys::tmux::{Pane, PaneRef};
-
-#[derive(Clone)]
-pub enum Role {
-    Solo,
-    Lead,
-    Teammate(Box<Teammate>),
-}
-
-#[derive(Clone)]
-pub struct Teammate {
-    pub member: Member,
-    pub lead_status: LeadStatus,
-    /// `None` for an untracked one: only teams that the hooks have seen are stopped automatically.
-    pub lead: Option<Lead>,
-    pub deleted: bool,
-}
-
-#[derive(Clone)]
-pub struct Neighbour {
-    pub id: String,
-    pub label: String,
-}
-
-/// What an agent's name is made from.
-#[derive(Clone, Default)]
-pub struct Names {
-    /// From its pane's option or from its client.
-    pub given: Option<String>,
-    /// Its name, before it is told apart from others.
-    pub wanted: String,
-    /// What the first release called it, which stays a target.
-    pub first_release: String,
-    /// The name of its lead, if it is a teammate.
-    pub lead: Option<String>,
-}
+use crate::sys::text;
+use crate::sys::tmux::Pane;
 
 #[derive(Clone)]
 pub struct Agent {
-    pub id: String,
-    pub client: &'static dyn Client,
-    pub name: String,
-    pub names: Names,
-    pub team: Option<TeamId>,
-    pub role: Role,
-    /// It may have ended.
-    pub process: Option<ProcessId>,
-    /// Where it runs or ran, even if tmux does not answer now.
-    pub at: Option<PaneRef>,
-    /// That pane, as just listed.
-    pub pane: Option<Pane>,
-    pub cwd: PathBuf,
-    /// Where its client keeps its files.
-    pub home: PathBuf,
-    pub record: Option<HookRecord>,
-    pub session: Option<Session>,
-    /// Set if it runs under its client's daemon. `process` is then the daemon's child, and not the one in the pane.
-    pub hosting: Option<Hosting>,
-    /// Its process has left, and the daemon's has yet to start.
-    pub is_moving: bool,
-    /// Its record as it ended, in the first snapshot that sees it run again.
-    pub resumed_from: Option<Box<AgentRecord>>,
-    /// It was resumed in the middle of a turn, and has not begun another.
-    pub is_interrupted: bool,
-    pub kept: bool,
-    pub secretary: bool,
-    /// Agents of other teams in its git work tree.
-    pub shares_tree_with: Vec<Neighbour>,
-    pub work_tree: Option<PathBuf>,
-    pub branch: Option<String>,
-
+    pub sighting: Sighting,
+    pub profile: Profile,
     pub state: State,
     pub since: Timestamp,
     pub reason: String,
+    /// Why the sources came to this state.
+    pub why: String,
     /// What it waits at, if that is in its own pane.
     pub dialog: Option<Dialog>,
     /// The requests that its open dialogs are about, oldest first.
     pub asks: Vec<Ask>,
     /// The pane that shows its dialog, if that is not its own.
     pub answer_in: Option<Pane>,
-    /// The usage limit that stopped its last turn.
-    pub limit: Option<Limit>,
-    /// Its last prompts and replies, from its client's own record.
-    pub excerpts: Vec<Excerpt>,
+    /// It was resumed in the middle of a turn, and has not begun another.
+    pub is_interrupted: bool,
     /// What its transcript said when its last turn had ended.
     pub last_turn: Option<LastTurn>,
-    pub sources: Sources,
-    pub screen: Option<Screen>,
-    /// Why the sources came to this state.
-    pub why: String,
+    pub kept: bool,
+    pub secretary: bool,
+    pub tree: Tree,
+}
+
+/// The git work tree that an agent works in.
+#[derive(Clone, Default)]
+pub struct Tree {
+    pub root: Option<PathBuf>,
+    pub branch: Option<String>,
+    /// Agents of other teams in it.
+    pub shared_with: Vec<AgentId>,
+}
+
+impl std::ops::Deref for Agent {
+    type Target = Sighting;
+
+    fn deref(&self) -> &Sighting {
+        &self.sighting
+    }
 }
 
 impl Agent {
-    pub fn teammate(&self) -> Option<&Teammate> {
-        if let Role::Teammate(teammate) = &self.role { Some(teammate) } else { None }
-    }
-
-    /// What its hooks have said, if any has been tied to its process.
-    pub fn hooks(&self) -> Option<&HookState> {
-        self.record.as_ref().map(|record| &record.state)
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.state != State::Exited
-    }
-
-    pub fn session_id(&self) -> Option<&str> {
-        self.session.as_ref().map(|session| session.id.as_str())
-    }
-
-    /// Whether `process` carries it, or has handed it to the daemon and stayed.
-    pub fn is_or_was(&self, process: &ProcessId) -> bool {
-        self.process.as_ref() == Some(process)
-            || self.hosting.as_ref().is_some_and(|h| h.origin.as_ref() == Some(process))
-    }
-
-    /// The process that stands for it in its pane.
-    pub fn process_in_pane(&self) -> Option<&ProcessId> {
-        self.hosting.as_ref().map_or(self.process.as_ref(), |hosting| hosting.viewer.as_ref())
-    }
-
     /// Whether its last turn ran to its end, looked at or not.
     pub fn has_finished(&self) -> bool {
         let told = [&self.sources.hooks, &self.sources.osc, &self.sources.record]
@@ -153,59 +77,16 @@ impl Agent {
         self.state == State::Background && self.hooks().is_some_and(HookState::has_only_old_tasks)
     }
 
-    /// Whether it was recorded on another host, or in another pid namespace.
-    pub fn is_beyond_reach(&self) -> bool {
-        self.at.as_ref().is_some_and(|at| at.server.life() == crate::sys::process::Life::Unknown)
-    }
-
-    pub fn is_orphan(&self) -> bool {
-        self.teammate().is_some_and(|teammate| matches!(teammate.lead_status, LeadStatus::Orphan(_)))
-    }
-
-    pub fn team_name(&self) -> Option<&str> {
-        self.team.as_ref().map(|team| team.name.as_str())
-    }
-
-    /// Where it works now, which need not be where it started.
-    pub fn workplace(&self) -> &Path {
-        self.hooks().and_then(|hooks| hooks.cwd.as_deref()).map_or(&self.cwd, Path::new)
-    }
-
     /// `alpha@api` for a teammate of `api`, and any other agent's name.
     pub fn full_name(&self) -> String {
-        full_name(&self.name, self.names.lead.as_deref())
+        self.profile.full_name()
     }
 
     /// `@api`, if it leads a team or is in one.
     pub fn team_label(&self) -> Option<String> {
-        self.team.as_ref().map(|_| format!("@{}", self.names.lead.as_ref().unwrap_or(&self.name)))
-    }
-
-    /// The words that the first release took for it, other than its id.
-    pub fn first_release_words(&self) -> impl Iterator<Item = String> {
-        let name = &self.names.first_release;
-        let pane = self.at.as_ref().filter(|_| self.teammate().is_none_or(|mate| !mate.member.released));
-        let in_team = self.team_name().map(|team| format!("{name}@{team}"));
-        [name.clone()].into_iter().chain(in_team).chain(pane.map(|at| at.id.to_string()))
-    }
-
-    /// True if its present process has had a prompt.
-    pub fn has_been_prompted(&self) -> bool {
-        self.hooks().is_some_and(|hooks| hooks.prompted.is_some()) || !self.excerpts.is_empty()
-    }
-
-    /// Its last prompts and replies, oldest first.
-    pub fn excerpts(&self) -> &[Excerpt] {
-        self.hooks().map(|hooks| &hooks.excerpts).filter(|told| !told.is_empty()).unwrap_or(&self.excerpts)
-    }
-
-    /// `%3 work:1.2`.
-    pub fn whereabouts(&self) -> String {
-        match (&self.pane, &self.at) {
-            (Some(pane), _) => pane.label(),
-            (None, Some(at)) => at.id.to_string(),
-            (None, None) => "no pane".into(),
-        }
+        self.team
+            .as_ref()
+            .map(|_| format!("@{}", self.profile.lead_name.as_ref().unwrap_or(&self.profile.name)))
     }
 
     /// `alpha@api (%3 work:1.2)`.
@@ -213,19 +94,38 @@ impl Agent {
         format!("{} ({})", self.full_name(), self.whereabouts())
     }
 
+    /// The id of the request that it waits on. A dialog that no hook told of has one too.
+    pub fn request_id(&self) -> Option<String> {
+        // One dialog may follow another with no other state in between, so what is asked is part of the id.
+        let asked = || match (&self.answer_in, self.hooks()) {
+            (Some(_), Some(hooks)) => {
+                format!("{:?} {:?}", hooks.turn, hooks.tool.as_ref().map(|call| &call.fingerprint))
+            }
+            _ => self.form().map(Form::digest).unwrap_or_default(),
+        };
+        let unnamed = || format!("r{}", text::digest(format!("{} {} {}", self.id, self.since, asked())));
+        (self.state == State::Waiting).then(|| self.asks.first().map_or_else(unnamed, |ask| ask.id.clone()))
+    }
+
+    /// The use of a tool that it waits on, if a hook has told of it. No hook tells of a teammate's request as such.
+    pub fn asked_call(&self) -> Option<&Call> {
+        let started = || self.hooks()?.tool.as_ref().filter(|_| self.answer_in.is_some());
+        self.asks.first().map(|ask| &ask.call).or_else(started)
+    }
+
+    /// The dialog in its own pane.
+    pub fn form(&self) -> Option<&Form> {
+        self.screen.as_ref()?.form.as_deref()
+    }
+
+    /// The beginning of its last reply, or of its last prompt.
+    pub fn last_said(&self, is_reply: bool) -> Option<&str> {
+        let all = self.last_turn.iter().flat_map(|turn| &turn.excerpts).chain(self.excerpts());
+        all.rev().find(|excerpt| excerpt.is_reply == is_reply).map(|excerpt| excerpt.text.as_str())
+    }
+
     /// Where a person should go to deal with it.
     pub fn pane_to_visit(&self) -> Option<&Pane> {
         self.answer_in.as_ref().or(self.pane.as_ref())
     }
-
-    /// Resident bytes of it and all that it has started.
-    pub fn memory(&self, table: &Table) -> Option<u64> {
-        let root = self.process.as_ref().map_or_else(|| self.pane.as_ref()?.process.clone(), ProcessId::info);
-        root.map(|root| table.memory(root))
-    }
-}
-
-/// The name of an agent that nobody has named.
-pub fn default_name(client: &str, cwd: &Path) -> String {
-    cwd.file_name().map_or(client.into(), |name| crate::sys::text::line(&name.to_string_lossy(), 100))
 }

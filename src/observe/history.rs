@@ -37,6 +37,12 @@ pub struct Now<'a> {
     pub time: Timestamp,
 }
 
+impl Default for StateHistory {
+    fn default() -> Self {
+        Self::unknown(Timestamp::UNIX_EPOCH)
+    }
+}
+
 impl StateHistory {
     /// For an agent of which nothing is remembered.
     pub fn unknown(time: Timestamp) -> Self {

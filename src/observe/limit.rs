@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::agent::Agent;
+use super::index::Tracked;
+use super::resuming::Claim;
+use super::sighting::Sighting;
 use crate::model::activity::{Activity, Stamped};
+use crate::model::id::AgentId;
 use crate::model::limit::Limit;
 use crate::model::reason::{Failure, Reason};
 use crate::sys::store::DAY;
@@ -16,9 +19,9 @@ use crate::sys::{clock, store};
 /// A client has written the exact time into its transcript by then.
 const RECORDED_WITHIN: Duration = Duration::from_secs(10);
 
-/// A limit holds until the next turn begins. `before` may be from an earlier process of the agent's.
-pub fn find(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limit> {
-    let limit = last_hit(agent, before, now)?;
+/// A limit holds until the next turn begins.
+pub fn find(agent: &Sighting, before: Option<&Tracked>, now: Timestamp) -> Option<Limit> {
+    let limit = last_hit(agent, earlier_limit(agent, before, now), now)?;
     Some(Limit { is_lifted: lifted_mark(&agent.id, limit).exists(), ..limit })
 }
 
@@ -27,11 +30,11 @@ pub const LIFTED: Format<Plain, str> =
         .kept_for(DAY.saturating_mul(7));
 
 /// An empty file that lifts this limit's hold on the agent's messages. The next limit holds them again.
-pub fn lifted_mark(id: &str, limit: Limit) -> store::File<Plain> {
+pub fn lifted_mark(id: &AgentId, limit: Limit) -> store::File<Plain> {
     LIFTED.at(&format!("{id}-{}", limit.hit_at.as_millisecond()))
 }
 
-fn last_hit(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limit> {
+fn last_hit(agent: &Sighting, before: Option<Limit>, now: Timestamp) -> Option<Limit> {
     let by_hooks = agent.hooks().and_then(|hooks| hooks.turn.as_ref());
     let reports = by_hooks.into_iter().chain(&agent.sources.record);
     let Some(Stamped { activity, at }) = reports.max_by_key(|report| report.at) else { return before };
@@ -47,4 +50,20 @@ fn last_hit(agent: &Agent, before: Option<Limit>, now: Timestamp) -> Option<Limi
         }
         _ => None,
     }
+}
+
+/// A limit outlasts a resume, and not a change of conversation. A client that starts may name another for a moment.
+fn earlier_limit(agent: &Sighting, before: Option<&Tracked>, time: Timestamp) -> Option<Limit> {
+    if let Some(record) = &agent.resumed_from {
+        // Whoever has quit an agent, or reopens it by hand after the reset, has not asked for it to go on.
+        let is_resumed_by_us = Claim::exists(&agent.id, agent.at.as_ref());
+        let limit = record.profile.limit?;
+        let is_meant_to_go_on = record.lost.is_some() && (is_resumed_by_us || limit.holds(time));
+        let limit = Limit { is_called_off: limit.is_called_off || !is_meant_to_go_on, ..limit };
+        return (!limit.is_called_off || limit.holds(time)).then_some(limit);
+    }
+    let before = before?;
+    let has_changed =
+        before.profile.session.as_ref().zip(agent.session_id()).is_some_and(|(then, now)| then.id != now);
+    before.profile.limit.filter(|_| !before.run.has_started || !has_changed)
 }

@@ -59,7 +59,8 @@ pub struct Reading {
     pub at: Option<Timestamp>,
 }
 
-pub struct Verdict {
+#[derive(Clone)]
+pub struct Weighed {
     pub reading: Reading,
     pub why: &'static str,
     /// Whether what the pane shows could change it.
@@ -96,27 +97,36 @@ impl Sources {
     }
 }
 
-pub fn merge(sources: &Sources, now: Timestamp) -> Option<Verdict> {
-    let [status, osc, record, hooks, title, screen] = sources.all().map(|(_, reading)| reading);
-    let first = |reading: Reading| {
-        let is_open = match reading.source {
-            // A record may not show dialogs, and a lead's `busy` may be its teammates'.
-            Source::Record => reading.activity == Activity::Working,
-            Source::StatusFile => sources.leads && reading.activity == Activity::Working,
-            source => source != Source::Osc,
-        };
-        Verdict { reading, why: "No more reliable source says anything.", is_open }
+fn alone(reading: Reading, sources: &Sources) -> Weighed {
+    let is_open = match reading.source {
+        // A record may not show dialogs, and a lead's `busy` may be its teammates'.
+        Source::Record => reading.activity == Activity::Working,
+        Source::StatusFile => sources.leads && reading.activity == Activity::Working,
+        source => source != Source::Osc,
     };
-    let mut told = [status, osc, record, hooks].into_iter().flatten();
-    let told = told.next().map(|best| told.fold(first(best), |best, next| weigh(best, next, sources, now)));
-    match (told, shown(title, screen)) {
+    Weighed { reading, why: "No more reliable source says anything.", is_open }
+}
+
+/// Weighs the client's own reports. The result says whether its screen is worth reading.
+pub fn reports(sources: &Sources, now: Timestamp) -> Option<Weighed> {
+    let mut told =
+        sources.all().into_iter().filter_map(|(_, reading)| reading).filter(|reading| reading.at.is_some());
+    let best = alone(told.next()?, sources);
+    Some(told.fold(best, |best, next| weigh(best, next, sources, now)))
+}
+
+/// Weighs what `reports` has made of them against the title and the screen.
+pub fn with_pane(told: Option<Weighed>, sources: &Sources, now: Timestamp) -> Option<Weighed> {
+    let seen =
+        |source, activity: &Option<Activity>| Some(Reading { source, activity: activity.clone()?, at: None });
+    match (told, shown(seen(Source::Title, &sources.title), seen(Source::Screen, &sources.screen))) {
         (Some(told), Some(shown)) if told.is_open => Some(correct(told, shown, sources, now)),
-        (told, shown) => told.or(shown.map(first)),
+        (told, shown) => told.or(shown.map(|shown| alone(shown, sources))),
     }
 }
 
 /// Chooses between a source and a less trusted one.
-fn weigh(best: Verdict, next: Reading, sources: &Sources, now: Timestamp) -> Verdict {
+fn weigh(best: Weighed, next: Reading, sources: &Sources, now: Timestamp) -> Weighed {
     use Activity::*;
     let is_newer = clock::is_after(next.at, best.reading.at, now);
     let is_settled = next.at.is_some_and(|at| clock::has_passed(REPORT_LAG, at, now));
@@ -154,11 +164,11 @@ fn weigh(best: Verdict, next: Reading, sources: &Sources, now: Timestamp) -> Ver
         }
         _ => return best,
     };
-    Verdict { reading: next, why, is_open }
+    Weighed { reading: next, why, is_open }
 }
 
-fn retell(verdict: Verdict, activity: Activity, why: &'static str) -> Verdict {
-    Verdict { reading: Reading { activity, ..verdict.reading }, why, ..verdict }
+fn retell(verdict: Weighed, activity: Activity, why: &'static str) -> Weighed {
+    Weighed { reading: Reading { activity, ..verdict.reading }, why, ..verdict }
 }
 
 /// The title, unless the screen shows something that a title has no sign for.
@@ -173,7 +183,7 @@ fn shown(title: Option<Reading>, screen: Option<Reading>) -> Option<Reading> {
 }
 
 /// Lets the pane correct a source with blind spots: no hook tells of Esc, or of an answered dialog.
-fn correct(told: Verdict, mut shown: Reading, sources: &Sources, now: Timestamp) -> Verdict {
+fn correct(told: Weighed, mut shown: Reading, sources: &Sources, now: Timestamp) -> Weighed {
     use Activity::*;
     let is_drawn = told.reading.at.is_none_or(|at| clock::has_passed(REDRAW, at, now));
     let why = match (&told.reading.activity, &shown.activity) {
@@ -194,7 +204,7 @@ fn correct(told: Verdict, mut shown: Reading, sources: &Sources, now: Timestamp)
         (_, Working) => "A turn runs there, though no hook has said so.",
         _ => return told,
     };
-    Verdict { reading: shown, why, is_open: true }
+    Weighed { reading: shown, why, is_open: true }
 }
 
 #[cfg(test)]
@@ -205,6 +215,10 @@ mod tests {
 
     fn at(second: i64, activity: Activity) -> Option<Stamped> {
         Some(Stamped { activity, at: Timestamp::from_second(second).unwrap() })
+    }
+
+    fn merge(sources: &Sources, now: Timestamp) -> Option<Weighed> {
+        with_pane(reports(sources, now), sources, now)
     }
 
     fn at_ten(sources: Sources) -> Activity {

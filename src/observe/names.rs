@@ -1,19 +1,19 @@
-//! What each agent is called. Every name that is shown is a target for that agent and for no other.
+//! What each agent is called. It keeps its name until a person changes it or its window's, and a newcomer gives way.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Agent, Role};
+use super::found::{Role, default_name};
+use super::hook_record::HOOK_RECORDS;
 use super::index::{Index, Tracked};
+use super::sighting::Sighting;
+use crate::model::id::AgentId;
+use crate::model::profile::{NameSource, Profile, full_name, with_suffix, without_suffix};
 use crate::model::team::TeamId;
-use crate::sys::store::Lifetime;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{Format, Lifetime, Place, Writing};
+use crate::sys::text;
 use crate::sys::tmux::{Pane, Servers};
-use crate::sys::{store, text};
-
-/// How much of its id tells an agent from others of its name. A number would pass on when one of them left.
-const SUFFIX_LENGTH: usize = 4;
 
 /// A name from `supervise rename`.
 #[derive(Serialize, Deserialize)]
@@ -23,173 +23,198 @@ pub struct Renamed {
     pub replaces: Option<String>,
 }
 
-pub const NAMES: Format<Renamed, str> =
+pub const NAMES: Format<Renamed, AgentId> =
     Format::json("name", Place::Shared("names/*"), Writing::Synced).kept(Lifetime::WithAgent);
 
-/// Names the agents, and notes their names in `tracked`.
-pub fn assign(
-    agents: &mut [Agent],
-    tracked: &mut BTreeMap<String, Tracked>,
-    index: &Index,
-    servers: &Servers,
-) {
-    let (renamed, mut windows) =
-        (store::list(&NAMES.folder()).collect::<Vec<_>>(), named_windows(agents, servers));
-    for (n, agent) in agents.iter_mut().enumerate() {
-        let before = index.agents.get(&agent.id);
-        agent.names.given = agent.names.given.take().or_else(|| remembered_given(agent, before));
-        let path = Some(NAMES.at(&agent.id).path).filter(|path| renamed.contains(path));
-        let renamed = path.and_then(|path| NAMES.open(path).load());
-        let given = &agent.names.given;
-        let renamed = renamed.filter(|renamed| given.is_none() || *given == renamed.replaces);
-        let given = renamed.map(|renamed| renamed.name).or(given.clone());
-        let is_teammate = agent.teammate().is_some();
-        // Without its pane, the window cannot be asked.
-        let is_out_of_sight = agent.pane.is_none() || !agent.is_running();
-        let last = before
-            .filter(|_| is_out_of_sight)
-            .map(|before| without_suffix(&before.name, &agent.id).to_owned());
-        agent.names.wanted = match &given {
-            Some(given) => given.clone(),
-            None if is_teammate => agent.names.first_release.clone(),
-            None => last.or(windows.remove(&n)).unwrap_or_else(|| agent.name.clone()),
-        };
-        agent.name = agent.names.wanted.clone();
-        if let Some(given) = given.filter(|_| !is_teammate) {
-            agent.names.first_release = given;
+pub struct Name {
+    pub name: String,
+    pub source: NameSource,
+    /// What its pane's option or its client calls it.
+    pub given: Option<String>,
+    /// The name of its lead, if it is a teammate.
+    pub of_lead: Option<String>,
+}
+
+/// Of two agents that want one name, the one that comes first here gets it, and the other takes a suffix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Right {
+    /// It runs or is lost, and has the name already.
+    Has,
+    /// A person or a lead has just chosen the name for it.
+    Chosen,
+
+    /// The name is only that of its window or its folder.
+    Default,
+    /// It has ended for good. It goes on showing the name, which is free for the next.
+    Had,
+}
+
+/// One name for each agent, in the same order.
+pub fn assign(agents: &[Sighting], index: &Index, servers: &Servers) -> Vec<Name> {
+    let renamed: HashMap<AgentId, Renamed> = renamed(agents);
+    let windows = named_windows(agents, servers);
+    let wish = |(agent, window): (&Sighting, Window)| wish(agent, renamed.get(&agent.id), window, index);
+    let (mut names, rights): (Vec<Name>, Vec<Right>) = agents.iter().zip(windows).map(wish).unzip();
+    let mut order: Vec<usize> = (0..agents.len()).collect();
+    order.sort_by_key(|&n| (rights[n], agents[n].process.as_ref().map(|process| process.start)));
+    let (teammates, others): (Vec<usize>, Vec<usize>) =
+        order.into_iter().partition(|&n| agents[n].teammate().is_some());
+
+    let reserved = reserved(agents, index);
+    let mut taken = HashSet::new();
+    for n in others.into_iter().filter(|&n| rights[n] != Right::Had) {
+        let is_reserved = rights[n] != Right::Has && reserved.contains(names[n].name.as_str());
+        if is_reserved || !taken.insert(names[n].name.clone()) {
+            names[n].name = with_suffix(&names[n].name, &agents[n].id);
         }
     }
-    tell_apart(agents, false);
-    name_teams(agents, index);
-    tell_apart(agents, true);
-    for agent in agents {
-        if let Some(tracked) = tracked.get_mut(&agent.id) {
-            tracked.name = agent.name.clone();
-            tracked.given_name = agent.names.given.clone();
-            tracked.lead_name = agent.names.lead.clone();
+
+    let leads = agents.iter().zip(&names).filter(|(agent, _)| matches!(agent.role, Role::Lead));
+    let leads: BTreeMap<TeamId, String> =
+        leads.filter_map(|(lead, its)| Some((lead.team.clone()?, its.name.clone()))).collect();
+    for n in teammates {
+        let Some(team) = &agents[n].team else { continue };
+        let last = || index.agents.get(&agents[n].id)?.profile.lead_name.clone();
+        let of_lead = leads.get(team).cloned().or_else(last).unwrap_or_else(|| team.name.clone());
+        if !taken.insert(full_name(&names[n].name, Some(&of_lead))) {
+            names[n].name = with_suffix(&names[n].name, &agents[n].id);
         }
+        names[n].of_lead = Some(of_lead);
+    }
+    names
+}
+
+fn renamed(agents: &[Sighting]) -> HashMap<AgentId, Renamed> {
+    let ids = NAMES.layout.files().into_iter().map(|(id, _)| AgentId::new(id));
+    let listed = ids.filter(|id| agents.iter().any(|agent| agent.id == *id));
+    listed.filter_map(|id| NAMES.at(&id).load().map(|renamed| (id, renamed))).collect()
+}
+
+/// The words that already mean a team, a teammate, or an agent that is not listed and can come back.
+fn reserved<'a>(agents: &'a [Sighting], index: &'a Index) -> HashSet<&'a str> {
+    let listed: HashSet<&AgentId> = agents.iter().map(|agent| &agent.id).collect();
+    let teammates = agents.iter().filter(|agent| agent.teammate().is_some());
+    let of_teams = teammates.flat_map(|mate| [mate.name_in_team(), mate.team_name()]).flatten();
+    let lost = index
+        .lost
+        .iter()
+        .filter(|(id, _)| !listed.contains(id))
+        .map(|(_, lost)| lost.entry.full_name.as_str());
+    // Its end is only about to be recorded, and its hooks have not said goodbye.
+    let may_be_lost = |(id, tracked): &(&AgentId, &Tracked)| {
+        let is_undecided = !listed.contains(id)
+            && tracked.ended.is_none()
+            && !tracked.was_teammate
+            && tracked.run.has_started;
+        let hooks = || HOOK_RECORDS.at(&tracked.run.process.as_ref()?.key()).load();
+        is_undecided && hooks().is_some_and(|record| record.state.ended.is_none())
+    };
+    let undecided = index.agents.iter().filter(may_be_lost).map(|(_, tracked)| tracked.profile.name.as_str());
+    of_teams.chain(lost).chain(undecided).collect()
+}
+
+/// The name that an agent would have if no other wanted it, and its right to that.
+fn wish(agent: &Sighting, renamed: Option<&Renamed>, window: Window, index: &Index) -> (Name, Right) {
+    let before = index.agents.get(&agent.id);
+    let earlier = agent.earlier_profile(before.map(|before| &before.profile));
+    let given = agent.given_name.clone().or_else(|| remembered_given(agent, before));
+    let renamed = renamed.filter(|renamed| given.is_none() || given == renamed.replaces);
+    let chosen = renamed
+        .map(|renamed| renamed.name.clone())
+        .or(given.clone())
+        .or(agent.name_in_team().map(String::from));
+    let source = NameSource {
+        chosen,
+        window: match &window {
+            Window::Named { name, .. } => Some(name.clone()),
+            Window::Unnamed => None,
+            Window::Unseen => earlier.and_then(|earlier| earlier.named_by.as_ref()?.window.clone()),
+        },
+    };
+    let by_window =
+        if let Window::Named { name, is_shared: false } = &window { Some(name.clone()) } else { None };
+    let fresh =
+        source.chosen.clone().or(by_window).unwrap_or_else(|| default_name(agent.client.name(), &agent.cwd));
+    let kept = earlier.and_then(|earlier| kept_name(agent, earlier, &source, &window, &fresh));
+    let is_lost = index.lost.contains_key(&agent.id);
+    let right = match &kept {
+        // A lead may spawn another teammate under the name of one that has crashed.
+        Some(_) if !agent.is_running() && (!is_lost || agent.teammate().is_some()) => Right::Had,
+        Some(_) if agent.resumed_from.is_none() || is_lost => Right::Has,
+        _ if source.chosen.is_some() => Right::Chosen,
+        _ => Right::Default,
+    };
+    (Name { name: kept.unwrap_or(fresh), source, given, of_lead: None }, right)
+}
+
+/// Its earlier name, unless a person has since changed what that was made from.
+fn kept_name(
+    agent: &Sighting,
+    earlier: &Profile,
+    now: &NameSource,
+    window: &Window,
+    fresh: &str,
+) -> Option<String> {
+    let stem = without_suffix(&earlier.name, &agent.id);
+    let Some(then) = &earlier.named_by else {
+        // Format 2 does not say what a name was made from.
+        let is_same = stem == fresh || now.chosen.is_none() && matches!(window, Window::Unseen);
+        return is_same.then(|| earlier.name.clone());
+    };
+    match window {
+        _ if then.chosen != now.chosen => None,
+        _ if now.chosen.is_some() || then.window == now.window => Some(earlier.name.clone()),
+        Window::Unnamed if agent.resumed_from.is_some() || then.window.as_deref() != Some(stem) => {
+            Some(earlier.name.clone())
+        }
+        // A window names only the one of its agents that it has named before.
+        Window::Named { name, is_shared: true } => {
+            Some(if then.window.as_deref() == Some(stem) { name } else { &earlier.name }.clone())
+        }
+        _ => None,
     }
 }
 
 /// A new pane has lost the option that named the agent, and one that has exited has no client to ask.
-fn remembered_given(agent: &Agent, before: Option<&Tracked>) -> Option<String> {
-    match (&agent.resumed_from, before) {
-        (Some(record), _) => {
-            let as_teammate =
-                record.lead.as_ref().map(|_| without_suffix(&record.name, &record.id).to_owned());
-            record.given_name.clone().or(as_teammate)
-        }
-        (None, Some(before)) if !before.former.is_empty() || agent.pane.is_none() || !agent.is_running() => {
-            before.given_name.clone()
-        }
-        (None, _) => None,
+fn remembered_given(agent: &Sighting, before: Option<&Tracked>) -> Option<String> {
+    if let Some(record) = &agent.resumed_from {
+        let as_teammate =
+            record.profile.lead.as_ref().map(|_| without_suffix(&record.profile.name, &record.id).to_owned());
+        return record.profile.given_name.clone().or(as_teammate);
     }
+    let before = before?;
+    let cannot_ask = !before.former.is_empty() || agent.pane.is_none() || agent.absence.is_some();
+    if cannot_ask { before.profile.given_name.clone() } else { None }
 }
 
-/// By the agent's position, the name of each window that a person has named and that holds one agent and its team.
-fn named_windows(agents: &[Agent], servers: &Servers) -> HashMap<usize, String> {
-    let mut windows = HashMap::<_, Vec<(usize, &Pane)>>::new();
-    for (n, agent) in agents.iter().enumerate().filter(|(_, agent)| agent.is_running()) {
-        if let Some(pane) = agent.pane.as_ref().filter(|_| agent.teammate().is_none()) {
-            windows.entry((&pane.at.socket, &pane.window_id)).or_default().push((n, pane));
-        }
+#[derive(Clone)]
+enum Window {
+    /// A person has named it. `is_shared` says that it holds another agent that is no teammate.
+    Named {
+        name: String,
+        is_shared: bool,
+    },
+    Unnamed,
+    /// Its agent has exited or is a teammate, or tmux does not show it.
+    Unseen,
+}
+
+/// Each agent's window, in the same order.
+fn named_windows(agents: &[Sighting], servers: &Servers) -> Vec<Window> {
+    let solo =
+        agents.iter().enumerate().filter(|(_, agent)| agent.is_running() && agent.teammate().is_none());
+    let (positions, panes): (Vec<usize>, Vec<&Pane>) =
+        solo.filter_map(|(n, agent)| Some((n, agent.pane.as_ref()?))).unzip();
+    let mut crowds = HashMap::<_, usize>::new();
+    for pane in &panes {
+        *crowds.entry((&pane.at.socket, &pane.window_id)).or_default() += 1;
     }
-    let alone = windows.into_values().filter_map(|held| held.first().copied().filter(|_| held.len() == 1));
-    let (positions, panes): (Vec<usize>, Vec<&Pane>) = alone.unzip();
-    let named = positions.into_iter().zip(&panes).zip(servers.have_named_windows(&panes));
-    let names =
-        named.filter(|(_, is_named)| *is_named).map(|((n, pane), _)| (n, text::line(&pane.window, 100)));
-    names.filter(|(_, name)| !name.is_empty()).collect()
-}
-
-fn name_teams(agents: &mut [Agent], index: &Index) {
-    let leads = agents.iter().filter(|agent| matches!(agent.role, Role::Lead));
-    let leads: BTreeMap<TeamId, String> =
-        leads.filter_map(|lead| Some((lead.team.clone()?, lead.name.clone()))).collect();
-    for agent in agents.iter_mut().filter(|agent| agent.teammate().is_some()) {
-        let Some(team) = &agent.team else { continue };
-        let last = || index.agents.get(&agent.id)?.lead_name.clone();
-        agent.names.lead = Some(leads.get(team).cloned().or_else(last).unwrap_or_else(|| team.name.clone()));
+    let mut windows = vec![Window::Unseen; agents.len()];
+    for ((n, pane), is_named) in positions.into_iter().zip(&panes).zip(servers.have_named_windows(&panes)) {
+        let name = text::line(&pane.window, 100);
+        let is_shared = crowds[&(&pane.at.socket, &pane.window_id)] > 1;
+        windows[n] =
+            if is_named && !name.is_empty() { Window::Named { name, is_shared } } else { Window::Unnamed };
     }
-}
-
-pub fn with_suffix(name: &str, id: &str) -> String {
-    format!("{name}-{}", id.get(..SUFFIX_LENGTH).unwrap_or(id))
-}
-
-pub fn without_suffix<'a>(name: &'a str, id: &str) -> &'a str {
-    name.strip_suffix(&with_suffix("", id)).unwrap_or(name)
-}
-
-/// Adds a suffix to each name that would not mean its agent, among the teammates or among the others.
-fn tell_apart(agents: &mut [Agent], of_teammates: bool) {
-    let claim = |agent: &Agent| Claim {
-        wanted: agent.full_name(),
-        old_words: agent.first_release_words().collect(),
-        old_team: agent.teammate().and(agent.team_name()).map(str::to_owned),
-        is_teammate: agent.teammate().is_some(),
-        is_running: agent.is_running(),
-    };
-    let granted = grant(&agents.iter().map(claim).collect::<Vec<_>>());
-    for (agent, is_granted) in agents.iter_mut().zip(granted) {
-        if !is_granted && agent.teammate().is_some() == of_teammates {
-            agent.name = with_suffix(&agent.names.wanted, &agent.id);
-        }
-    }
-}
-
-#[derive(Debug)]
-struct Claim {
-    wanted: String,
-    /// The words that the first release took for this agent, and for its team.
-    old_words: Vec<String>,
-    old_team: Option<String>,
-    is_teammate: bool,
-    is_running: bool,
-}
-
-/// Whether each may have the name that it wants. A word that has meant one agent, or a team, goes on doing so.
-fn grant(claims: &[Claim]) -> Vec<bool> {
-    let (mut owners, mut rivals) = (HashMap::<&str, Vec<usize>>::new(), HashMap::<&str, Vec<usize>>::new());
-    for (n, claim) in claims.iter().enumerate() {
-        claim
-            .old_words
-            .iter()
-            .chain(&claim.old_team)
-            .for_each(|word| owners.entry(word).or_default().push(n));
-        rivals.entry(&claim.wanted).or_default().push(n);
-    }
-    let is_granted =
-        |(n, claim): (usize, &Claim)| match owners.get(&*claim.wanted).map_or(&[][..], Vec::as_slice) {
-            [owner] => *owner == n,
-            owners if !claim.is_teammate && owners.iter().any(|&other| claims[other].is_teammate) => false,
-            _ => rivals[&*claim.wanted]
-                .iter()
-                .all(|&other| other == n || claim.is_running && !claims[other].is_running),
-        };
-    claims.iter().enumerate().map(is_granted).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    proptest::proptest! {
-        #[test]
-        fn no_name_is_granted_twice_or_taken_from_the_one_that_it_meant(
-            agents in proptest::collection::vec(("[abc]", "[abc]", proptest::bool::ANY), 1..6),
-        ) {
-            let claim = |(wanted, old, is_running): (String, String, bool)| {
-                Claim { wanted, old_words: vec![old], old_team: None, is_teammate: false, is_running }
-            };
-            let claims: Vec<Claim> = agents.into_iter().map(claim).collect();
-            let granted = grant(&claims);
-            for n in (0..claims.len()).filter(|&n| granted[n]) {
-                let word = &claims[n].wanted;
-                assert!((0..n).all(|other| !granted[other] || claims[other].wanted != *word));
-                let meant: Vec<usize> = (0..claims.len()).filter(|&m| claims[m].old_words.contains(word)).collect();
-                assert!(meant.len() != 1 || meant == [n]);
-            }
-        }
-    }
+    windows
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::clients::Client;
 use crate::sys::process::{self, Info, ProcessId, kind};
 use crate::sys::store::{Format, Place, Plain, Writing};
+use crate::sys::tmux::PaneKey;
 use crate::sys::tmux::{self, Capture, Pane, Servers, ansi};
 
 /// How long after its last input a terminal still has a person at it.
@@ -81,7 +82,7 @@ pub fn is_at_terminal(servers: &Servers, pane: &Pane) -> bool {
 }
 
 /// Marked at each key from the page, since tmux does not count those as input.
-pub const TYPING: Format<Plain, str> =
+pub const TYPING: Format<Plain, PaneKey> =
     Format::plain("typing", Place::Shared("typing/*"), Writing::Replaced).kept_for(RECENT);
 
 /// How long ago a person typed into `pane` from the page, unless they have switched typing off.

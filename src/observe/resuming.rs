@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::id::AgentId;
 use crate::model::record::ENDED_KEPT_FOR;
 use crate::sys::process::ProcessId;
 use crate::sys::store::{Format, Place, Writing};
@@ -34,7 +35,7 @@ pub struct Start {
     pub folder: PathBuf,
 }
 
-pub const CLAIMS: Format<Claim, str> =
+pub const CLAIMS: Format<Claim, AgentId> =
     Format::json("resume-claim", Place::Local("resuming/*"), Writing::InPlace)
         .kept_for(Duration::from_secs(600));
 
@@ -46,7 +47,7 @@ impl Claim {
     }
 
     /// True if `supervise resume` has started the agent with this id in this pane.
-    pub fn exists(id: &str, pane: Option<&PaneRef>) -> bool {
+    pub fn exists(id: &AgentId, pane: Option<&PaneRef>) -> bool {
         pane.is_some_and(|pane| CLAIMS.at(id).load().is_some_and(|claim| claim.is_in(pane)))
     }
 
@@ -58,7 +59,7 @@ impl Claim {
 /// Which agent last ended in a session. It saves a search of the registry when a person resumes that session.
 #[derive(Serialize, Deserialize)]
 pub struct LastOwner {
-    pub agent: String,
+    pub agent: AgentId,
 }
 
 pub const LAST_OWNERS: Format<LastOwner, str> =
@@ -69,7 +70,7 @@ impl LastOwner {
         LAST_OWNERS.at(&text::digest(format!("{client} {session}")))
     }
 
-    pub fn of(client: &str, session: &str) -> Option<String> {
+    pub fn of(client: &str, session: &str) -> Option<AgentId> {
         Self::file(client, session).load().map(|owner| owner.agent)
     }
 }

@@ -98,9 +98,9 @@ impl Term {
             (Self::Text(_), _) => hit.pane.is_some(),
             (_, None) => false,
             (Self::Name(name), Some(agent)) => {
-                let words =
-                    [agent.name.clone(), agent.full_name()].into_iter().chain(agent.first_release_words());
-                words.filter(|word| !word.starts_with('%')).any(|word| is_like(name, &word))
+                let in_team = agent.team_name().map(|team| format!("{}@{team}", agent.profile.name));
+                let words = [agent.profile.name.clone(), agent.full_name()].into_iter().chain(in_team);
+                words.chain(agent.name_in_team().map(String::from)).any(|word| is_like(name, &word))
             }
             (Self::Team(team), Some(agent)) => {
                 let label = agent.team_label();
@@ -164,7 +164,7 @@ impl Selector {
             .filter_map(|term| if let Term::Text(text) = term { Some(text) } else { None })
             .collect();
         if !wanted.is_empty() {
-            hits.retain(|hit| screens == Screens::All || hit.agent.is_some_and(Agent::is_in_front));
+            hits.retain(|hit| screens == Screens::All || hit.agent.is_some_and(|agent| agent.is_in_front()));
             let mut captures =
                 tmux::capture(&hits.iter().filter_map(|hit| hit.pane).collect::<Vec<_>>(), Capture::Lines)
                     .into_iter();

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
 use super::hosts;
-use crate::model::state::State;
+use super::sighting::Sighting;
+use crate::model::id::AgentId;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::store::Plain;
 use crate::sys::store::{Format, Place, Writing};
@@ -19,7 +19,7 @@ const DEFAULT_PLACE: &str = "secretary";
 pub struct Appointment {
     /// The first release stored no id.
     #[serde(default)]
-    pub id: Option<String>,
+    pub id: Option<AgentId>,
     pub name: String,
     pub process: ProcessId,
     pub at: Option<PaneRef>,
@@ -34,12 +34,12 @@ pub const APPOINTMENT: Format<Appointment> =
 
 impl Appointment {
     /// A move under its client's daemon is the only change of process that leaves it the agent that was named.
-    fn names(&self, agent: &Agent) -> bool {
+    fn names(&self, agent: &Sighting) -> bool {
         agent.is_or_was(&self.process) || agent.hosting.is_some() && agent.id == self.id()
     }
 
-    pub fn id(&self) -> String {
-        self.id.clone().unwrap_or_else(|| self.process.key())
+    pub fn id(&self) -> AgentId {
+        self.id.clone().unwrap_or_else(|| AgentId::first_for_process(&self.process))
     }
 
     /// A process in a container that has ended is never seen to be gone. That its watcher has ended too is enough
@@ -56,7 +56,7 @@ pub fn appointment() -> Option<Appointment> {
 
 /// Whether a person named this very agent. A new secretary inherits the queue, but may approve only once a
 /// person has named it.
-pub fn has_authority(agent: &Agent) -> bool {
+pub fn has_authority(agent: &Sighting) -> bool {
     appointment().is_some_and(|named| named.by_person && named.names(agent))
 }
 
@@ -77,12 +77,13 @@ fn is_default_place(pane: &Pane) -> bool {
     pane.window == DEFAULT_PLACE || pane.sessions.iter().any(|name| name == DEFAULT_PLACE)
 }
 
-fn the_one(agents: &[Agent], test: impl Fn(&Agent) -> bool) -> Option<usize> {
-    let mut found = (0..agents.len()).filter(|&n| agents[n].state != State::Exited && test(&agents[n]));
-    found.next().filter(|_| found.next().is_none())
+fn the_one(agents: &[Sighting], test: impl Fn(&Sighting) -> bool) -> Option<AgentId> {
+    let mut found = agents.iter().filter(|agent| agent.is_running() && test(agent));
+    let first = found.next()?;
+    found.next().is_none().then(|| first.id.clone())
 }
 
-fn successor(agents: &[Agent], named: &Appointment, servers: &Servers) -> Option<usize> {
+fn successor(agents: &[Sighting], named: &Appointment, servers: &Servers) -> Option<AgentId> {
     let at = named.at.as_ref().filter(|_| named.is_vacant())?;
     let has_place = servers.panes().any(|pane| pane.at.same_place(at));
     the_one(agents, |agent| {
@@ -104,19 +105,16 @@ fn successor(agents: &[Agent], named: &Appointment, servers: &Servers) -> Option
     })
 }
 
-pub fn mark(agents: &mut [Agent], servers: &Servers) {
+pub fn find(agents: &[Sighting], servers: &Servers) -> Option<AgentId> {
     // Teammates open beside their lead, so one counts only if the place is all its own.
     let is_crowded = servers.panes().filter(|pane| is_default_place(pane)).count() > 1;
-    let found = match appointment() {
+    match appointment() {
         Some(named) => {
-            let was_named = |agent: &Agent| named.names(agent) || agent.id == named.id();
+            let was_named = |agent: &Sighting| named.names(agent) || agent.id == named.id();
             the_one(agents, was_named).or_else(|| successor(agents, &named, servers))
         }
         None => the_one(agents, |agent| {
             agent.pane.as_ref().is_some_and(is_default_place) && !(is_crowded && agent.teammate().is_some())
         }),
-    };
-    if let Some(n) = found {
-        agents[n].secretary = true;
     }
 }

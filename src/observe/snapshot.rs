@@ -4,24 +4,27 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::agent::Agent;
-use super::discover::Discovery;
+use super::discover::{self, Clues};
 use super::hook_record::{self, HookRecord};
 use super::index::{Index, Tracked};
-use super::kept;
+use super::settle;
+use super::states::sources;
 use super::teams::evidence::{HookEvidence, PaneScan};
 use super::teams::file::{self, Stored};
 use super::teams::membership;
-use super::{names, secretary, shared_worktrees, states};
 use crate::model::event::Event;
+use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
 use crate::model::team::Team;
 use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::teams::spawns::SPAWNS;
+use crate::observe::teams::spawns::Spawns;
 use crate::sys::clock;
 use crate::sys::paths;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
 use crate::sys::tmux::{Inherited, Pane, Servers};
+use std::collections::BTreeSet;
 
 pub struct Snapshot {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
@@ -43,11 +46,11 @@ pub struct Snapshot {
 /// What a snapshot was made from, which the engine needs in order to record it.
 pub struct Basis {
     pub time: jiff::Timestamp,
-    pub teams: Vec<Team>,
+    pub teams: CurrentTeams,
     pub records: Vec<HookRecord>,
     /// Once the snapshot has been recorded, the index that holds it.
     pub index: Index,
-    pub tracked: std::collections::BTreeMap<String, Tracked>,
+    pub tracked: std::collections::BTreeMap<AgentId, Tracked>,
 }
 
 /// What to look at, besides the usual.
@@ -63,72 +66,100 @@ pub struct Query<'a> {
     pub sockets: &'a [PathBuf],
 }
 
-/// The teams as they are now, and why they could not be stored, if that was tried.
+/// The teams as they are now, and what it takes to store them.
+#[derive(Default)]
 pub struct CurrentTeams {
-    pub teams: Vec<Team>,
-    pub unsaved: Option<String>,
+    pub now: Vec<Team>,
+    /// As the file had them. `None` if it is damaged.
+    pub stored: Option<Vec<Team>>,
+    pub changes: Vec<membership::Change>,
+    /// What the leads' hooks had said.
+    pub spawns: Vec<Spawns>,
+    /// The keys of those from which nothing more can come.
+    pub finished: Vec<String>,
 }
 
 /// Looks at everything, and changes nothing. `engine::sync::refresh` also records what was seen.
 pub fn take(query: Query) -> Snapshot {
-    let in_memory = |stored: Stored, scan: &PaneScan, table: &Table, watched: &HashSet<ProcessId>| {
-        let mut teams = stored.teams().to_vec();
-        membership::update(&mut teams, &SPAWNS.all(), scan, table, watched);
-        CurrentTeams { teams, unsaved: None }
-    };
-    take_with(query, in_memory)
-}
-
-/// `reconcile` brings the stored teams up to date, before the agents in them are listed.
-pub fn take_with(
-    query: Query,
-    reconcile: impl FnOnce(Stored, &PaneScan, &Table, &HashSet<ProcessId>) -> CurrentTeams,
-) -> Snapshot {
     let _cache = StatCache::begin();
-    let (time, table) = (clock::now(), Table::default());
+    let time = clock::now();
+    let table = Table::default();
     let (index, index_error) = match Index::load() {
         Ok(index) => (index, None),
         Err(error) => (Index::default(), Some(format!("{error:#}"))),
     };
-    let (records, stored) = (HOOK_RECORDS.all(), file::read());
-    let members =
-        stored.iter().flat_map(Stored::teams).flat_map(|team| &team.members).map(|member| &member.pane);
-    let panes = members.chain(index.agents.values().filter_map(|tracked| tracked.at.as_ref()));
-    let mut sockets = hook_record::sockets(&records);
-    sockets.extend(panes.filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
-    sockets.extend(SPAWNS.all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
-    sockets.extend(query.sockets.iter().cloned());
-    if query.all_servers {
-        sockets.extend(unusual_sockets(&table));
-    }
-    let servers = Servers::ask_all(sockets, query.screens);
-
+    let records = HOOK_RECORDS.all();
+    let stored = file::read();
+    let servers = Servers::ask_all(
+        sockets(query, &index, &records, stored.iter().flat_map(Stored::teams), &table),
+        query.screens,
+    );
     let hook_evidence: Vec<_> = records.iter().map(HookEvidence::of).collect();
     let scan = PaneScan::new(&servers, &hook_evidence, Some(&table));
-    let (CurrentTeams { teams, unsaved }, unreadable) = match stored {
-        Ok(stored) => (reconcile(stored, &scan, &table, query.watched.unwrap_or(&HashSet::new())), None),
-        Err(error) => (CurrentTeams { teams: Vec::new(), unsaved: None }, Some(format!("{error:#}"))),
+    let (teams, teams_error) = match stored {
+        Ok(stored) => (current_teams(stored, &scan, &table, query), None),
+        Err(error) => {
+            (CurrentTeams { stored: Some(Vec::new()), ..CurrentTeams::default() }, Some(format!("{error:#}")))
+        }
     };
-    let mut agents =
-        Discovery { scan: &scan, teams: &teams, records: &records, index: &index, table: &table }.agents();
-    let mut tracked = states::settle(&mut agents, &index, &servers, time);
-    names::assign(&mut agents, &mut tracked, &index, &servers);
-    kept::mark(&mut agents);
-    shared_worktrees::mark(&mut agents);
-    secretary::mark(&mut agents, &servers);
+
+    let found = discover::agents(&Clues {
+        scan: &scan,
+        teams: &teams.now,
+        records: &records,
+        index: &index,
+        table: &table,
+    });
+    let sightings = sources::read(found, &index, &servers, time);
+    let settled = settle::agents(sightings, &index, &servers, time).into_iter();
+    let (tracked, mut agents): (_, Vec<Agent>) =
+        settled.map(|(agent, tracked)| ((agent.id.clone(), tracked), agent)).unzip();
     sort(&mut agents);
-    let (is_unsaved, fault) =
-        (unsaved.is_some() && index_error.is_none(), unreadable.or(index_error).or(unsaved));
     Snapshot {
         agents,
         servers,
-        fault,
-        is_unsaved,
+        fault: teams_error.or(index_error),
+        is_unsaved: false,
         unrecorded: Vec::new(),
         unsaved: Vec::new(),
         write_error: None,
         basis: Basis { time, teams, records, index, tracked },
     }
+}
+
+/// The servers that are known to have had agents, and those that the query asks for.
+fn sockets<'a>(
+    query: Query,
+    index: &Index,
+    records: &[HookRecord],
+    teams: impl Iterator<Item = &'a Team>,
+    table: &Table,
+) -> BTreeSet<PathBuf> {
+    let mut panes: Vec<_> = teams.flat_map(|team| &team.members).map(|member| &member.pane).collect();
+    panes.extend(index.agents.values().filter_map(|tracked| tracked.run.at.as_ref()));
+    let mut sockets = hook_record::sockets(records);
+    sockets.extend(panes.into_iter().filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
+    sockets.extend(SPAWNS.all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
+    sockets.extend(query.sockets.iter().cloned());
+    if query.all_servers {
+        sockets.extend(unusual_sockets(table));
+    }
+    sockets
+}
+
+fn current_teams(stored: Stored, scan: &PaneScan, table: &Table, query: Query) -> CurrentTeams {
+    let mut now = stored.teams().to_vec();
+    let spawns = SPAWNS.all();
+    let changes =
+        membership::update(&mut now, &spawns, scan, table, query.watched.unwrap_or(&HashSet::new()));
+    let left: Vec<Team> = now.iter().filter(|team| !team.members.is_empty()).cloned().collect();
+    let finished = spawns
+        .iter()
+        .filter(|spawns| membership::is_finished(spawns, &left, scan))
+        .map(|spawns| spawns.key.clone())
+        .collect();
+    let stored = if let Stored::Sound(teams) = stored { Some(teams) } else { None };
+    CurrentTeams { now: left, stored, changes, spawns, finished }
 }
 
 /// Finds servers by what their panes have inherited.
@@ -158,12 +189,12 @@ impl Snapshot {
         self.fault.as_ref().filter(|_| !self.is_unsaved)
     }
 
-    pub fn by_id(&self, id: &str) -> Option<&Agent> {
-        self.agents.iter().find(|agent| agent.id == id)
+    pub fn by_id(&self, id: &AgentId) -> Option<&Agent> {
+        self.agents.iter().find(|agent| agent.id == *id)
     }
 
     /// The agent with this id, unless it has exited.
-    pub fn running(&self, id: &str) -> Option<&Agent> {
+    pub fn running(&self, id: &AgentId) -> Option<&Agent> {
         self.by_id(id).filter(|agent| agent.is_running())
     }
 
@@ -176,10 +207,10 @@ impl Snapshot {
     /// The running teammate that this lead knows by this name.
     pub fn teammate_named(&self, lead: Option<&ProcessId>, name: Option<&str>) -> Option<&Agent> {
         let (lead, name) = lead.zip(name)?;
-        self.agents.iter().filter(|agent| agent.is_running()).find(|agent| {
-            agent.teammate().is_some_and(|teammate| teammate.member.name == name)
-                && self.basis.tracked.get(&agent.id).is_some_and(|now| now.lead.as_ref() == Some(lead))
-        })
+        self.agents
+            .iter()
+            .filter(|agent| agent.is_running())
+            .find(|agent| agent.name_in_team() == Some(name) && agent.profile.lead.as_ref() == Some(lead))
     }
 
     /// The agents that ended when nobody meant them to, and are not back. The latest is first.
@@ -190,7 +221,7 @@ impl Snapshot {
         entries
     }
 
-    pub fn is_lost(&self, id: &str) -> bool {
+    pub fn is_lost(&self, id: &AgentId) -> bool {
         self.basis.index.lost.get(id).is_some_and(|lost| {
             let is_open = |session: &String| self.in_session(&lost.entry.client, session).is_some();
             !lost.has_lost_its_lead()

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::activity::Stamped;
 use crate::sys::process::{ProcessId, Tick};
 use crate::sys::store::{Format, Place, Writing};
+use crate::sys::tmux::PaneKey;
 use crate::sys::tmux::PaneRef;
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +32,7 @@ impl Heard {
     }
 }
 
-pub const HEARD: Format<Heard, str> = Format::json("osc", Place::Shared("osc/*"), Writing::InPlace);
+pub const HEARD: Format<Heard, PaneKey> = Format::json("osc", Place::Shared("osc/*"), Writing::InPlace);
 
 pub fn load(pane: &PaneRef) -> Option<Heard> {
     HEARD.at(&pane.key()).load()

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod git;
+pub mod key;
 pub mod masking;
 pub mod paths;
 pub mod process;

@@ -13,7 +13,7 @@ pub fn set_host_name(name: &str) -> bool {
 }
 
 /// `supervise jump api`, or `supervise jump far/api`.
-pub fn for_target(command: &str, target: &str) -> String {
+pub fn for_target(command: &str, target: &dyn std::fmt::Display) -> String {
     let host = CALLED.get().map_or(String::new(), |host| format!("{host}/"));
-    format!("supervise {command} {host}{}", text::word(target))
+    format!("supervise {command} {host}{}", text::word(&target.to_string()))
 }

@@ -15,6 +15,7 @@ use crate::engine::stop::scrollback;
 use crate::engine::told;
 use crate::engine::told::Told;
 use crate::model::event::{Event, EventKind};
+use crate::model::id::AgentId;
 use crate::model::record::End;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -36,9 +37,9 @@ pub struct Alerter {
     /// The number of the last event that has been read from the journal.
     read: u64,
     /// For each agent, the change that is yet to be announced.
-    pending: BTreeMap<String, Event>,
+    pending: BTreeMap<AgentId, Event>,
     /// The changes that could not be written down, which every snapshot finds again.
-    unrecorded: Vec<(String, EventKind)>,
+    unrecorded: Vec<(AgentId, EventKind)>,
     /// The alerts that come from no event.
     others: Vec<Alert>,
     /// When each usage limit that has been announced is reset.
@@ -184,10 +185,10 @@ impl Alerter {
     }
 
     /// The alerts for changes of state. A usage limit is announced once, however many agents it goes on to stop.
-    fn changes(&mut self, snapshot: &Snapshot, pending: &BTreeMap<String, Event>) -> Vec<Alert> {
+    fn changes(&mut self, snapshot: &Snapshot, pending: &BTreeMap<AgentId, Event>) -> Vec<Alert> {
         self.limits.retain(|&resets_at| clock::since(resets_at) < LIMIT_KEPT_FOR);
         let is_repeat = |agent: &Agent| {
-            agent.limit.is_some_and(|limit| self.limits.iter().any(|&known| limit.resets_with(known)))
+            agent.profile.limit.is_some_and(|limit| self.limits.iter().any(|&known| limit.resets_with(known)))
         };
         let is_due = |agent: &&Agent| {
             agent.is_running()
@@ -196,7 +197,7 @@ impl Alerter {
                 && !is_repeat(agent)
         };
         let agents: Vec<&Agent> = snapshot.agents.iter().filter(is_due).collect();
-        self.limits.extend(agents.iter().filter_map(|agent| Some(agent.limit?.resets_at)));
+        self.limits.extend(agents.iter().filter_map(|agent| Some(agent.profile.limit?.resets_at)));
         let alert = |agent: &Agent| {
             let is_finished = matches!(agent.state, State::Done | State::Background);
             Alert::of(agent, is_finished && self.teams.note(snapshot, agent))
@@ -206,14 +207,14 @@ impl Alerter {
 }
 
 /// A restart of the machine is no news to whoever has just logged in, and an orphan's crash is none to anybody.
-fn is_news(snapshot: &Snapshot, id: &str, end: End) -> bool {
+fn is_news(snapshot: &Snapshot, id: &AgentId, end: End) -> bool {
     let Some(tracked) = snapshot.basis.index.agents.get(id) else { return false };
     let is_missed_by_lead =
-        tracked.lead.as_ref().is_some_and(ProcessId::is_alive) && snapshot.running(id).is_none();
+        tracked.profile.lead.as_ref().is_some_and(ProcessId::is_alive) && snapshot.running(id).is_none();
     match end {
         End::Crashed if is_missed_by_lead => true,
         // It has given up between its first hook and its first turn.
-        End::Unknown => is_missed_by_lead && tracked.has_started && !tracked.has_worked,
+        End::Unknown => is_missed_by_lead && tracked.run.has_started && !tracked.profile.has_worked,
         End::Crashed | End::ServerLost => snapshot.is_lost(id),
         _ => false,
     }

@@ -9,6 +9,7 @@ use crate::engine::config::Config;
 use crate::engine::stop::plan::{self, Picked};
 use crate::engine::stop::{self, Driver, Order, Outcome, Report, StopProgress};
 use crate::engine::teams::policy::{self, Facts, Verdict};
+use crate::model::id::AgentId;
 use crate::model::process::NamedProcess;
 use crate::model::screen::Screen;
 use crate::model::state::State;
@@ -30,12 +31,12 @@ const PRESENCE_POLL: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct AutoStopper {
     /// Since when each condition has held, by agent and condition.
-    clocks: HashMap<(String, String), Instant>,
-    running: Vec<(Vec<String>, JoinHandle<Vec<Report>>)>,
+    clocks: HashMap<(AgentId, String), Instant>,
+    running: Vec<(Vec<AgentId>, JoinHandle<Vec<Report>>)>,
     /// Stops that did not work, with when and for how long to leave them.
-    failed: HashMap<String, (Instant, Duration)>,
+    failed: HashMap<AgentId, (Instant, Duration)>,
     /// The waits for a person that have been announced, by agent.
-    announced: HashSet<(String, Presence)>,
+    announced: HashSet<(AgentId, Presence)>,
     notices: Vec<String>,
 }
 
@@ -53,7 +54,7 @@ impl AutoStopper {
     }
 
     /// The ids of the agents that are being stopped.
-    pub fn stopping(&self) -> Vec<String> {
+    pub fn stopping(&self) -> Vec<AgentId> {
         self.running.iter().flat_map(|(ids, _)| ids.clone()).collect()
     }
 
@@ -164,7 +165,7 @@ impl AutoStopper {
     }
 
     /// `None` for an agent that is no member of a team that the hooks have seen.
-    fn facts(&mut self, agent: &Agent, old: &mut HashMap<(String, String), Instant>) -> Option<Facts> {
+    fn facts(&mut self, agent: &Agent, old: &mut HashMap<(AgentId, String), Instant>) -> Option<Facts> {
         let teammate = agent.teammate()?;
         let (lead, member) = (teammate.lead.as_ref()?, &teammate.member);
         // A person who is in the shell that a teammate left is using it, whatever they have run so far.
@@ -181,7 +182,7 @@ impl AutoStopper {
                     INFO,
                     event,
                     team = agent.team_name().unwrap_or("-"),
-                    name = agent.name,
+                    name = agent.profile.name,
                     pane = member.pane.id,
                     exempt = exempt
                 );

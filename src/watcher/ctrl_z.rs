@@ -11,7 +11,8 @@ use crate::sys::store::log;
 pub fn undo(snapshot: &Snapshot) {
     for agent in snapshot.agents.iter().filter(|agent| agent.is_running()) {
         let Some((pane, process)) = agent.pane.as_ref().zip(agent.process_in_pane()) else { continue };
-        let has_started = snapshot.basis.tracked.get(&agent.id).is_some_and(|tracked| tracked.has_started);
+        let has_started =
+            snapshot.basis.tracked.get(&agent.id).is_some_and(|tracked| tracked.run.has_started);
         // One that a person has stopped by another signal stays stopped.
         let has_no_shell =
             || process.info().is_some_and(|info| pane.at.has_pid(info.group) && !info.suspended);

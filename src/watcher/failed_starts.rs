@@ -6,8 +6,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use crate::engine::alerts::Alert;
+use crate::model::profile::full_name;
+use crate::model::record::End;
 use crate::model::record::RECORDS;
-use crate::model::record::{End, full_name};
 use crate::model::team::STARTUP;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -53,7 +54,7 @@ impl FailedStarts {
                     Fate::Failed => {
                         alerts.push(Alert::of_failed_start(
                             lead,
-                            &full_name(&claim.name, Some(&lead.name)),
+                            &full_name(&claim.name, Some(&lead.profile.name)),
                             claim.pane,
                         ));
                     }
@@ -68,12 +69,12 @@ impl FailedStarts {
 fn fate(claim: &Claim, snapshot: &Snapshot) -> Fate {
     let mut agents = snapshot.basis.index.agents.iter();
     let teammate =
-        agents.find(|(_, tracked)| tracked.at.as_ref().is_some_and(|at| membership::names(claim, at)));
+        agents.find(|(_, tracked)| tracked.run.at.as_ref().is_some_and(|at| membership::names(claim, at)));
     if let Some((id, tracked)) = teammate {
         let record = || RECORDS.at(id).load();
         let was_stopped = || record().and_then(|record| record.runs.last()?.end) == Some(End::Stopped);
-        return match (tracked.ended, &tracked.process) {
-            _ if tracked.has_started => Fate::Known,
+        return match (tracked.ended, &tracked.run.process) {
+            _ if tracked.run.has_started => Fate::Known,
             (Some(_), _) if was_stopped() => Fate::Known,
             (Some(_), _) => Fate::Failed,
             // Its command was typed into a shell, which is all that is left.

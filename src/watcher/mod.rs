@@ -195,8 +195,10 @@ pub fn has_work(snapshot: &Snapshot) -> bool {
     };
     // Its pane's listener or its launcher has yet to say how it ended.
     let is_ending = |tracked: &Tracked| {
-        let is_gone = tracked.ended.is_none() && tracked.process.as_ref().is_some_and(ProcessId::is_gone);
-        is_gone && snapshot.unsaved.is_empty() && tracked.at.as_ref().is_some_and(|at| at.server.is_alive())
+        let is_gone = tracked.ended.is_none() && tracked.run.process.as_ref().is_some_and(ProcessId::is_gone);
+        is_gone
+            && snapshot.unsaved.is_empty()
+            && tracked.run.at.as_ref().is_some_and(|at| at.server.is_alive())
     };
     snapshot.agents.iter().any(is_work)
         || snapshot.basis.index.agents.values().any(is_ending)

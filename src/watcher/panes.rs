@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::engine::tap;
+use crate::model::id::AgentId;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::tmux::{self, Action, Pane, PaneRef, Servers};
 
@@ -15,7 +16,7 @@ const RETRY: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Panes {
     marked: Vec<PaneRef>,
-    tapped: HashMap<String, Instant>,
+    tapped: HashMap<AgentId, Instant>,
 }
 
 impl Panes {

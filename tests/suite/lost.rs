@@ -17,7 +17,7 @@ fn a_crash_is_announced_once_with_its_remedy_and_shown_apart() {
 
     assert_eq!(w.lost(), [&*id]);
     assert_eq!((&w.by_id(&id)["state"], w.agents().len()), (&json!("exited"), 2));
-    let name = format!("project-{}", &id[..4]);
+    let name = "project";
     assert!(w.run(&["status"]).ok().contains(&format!("lost: {name} crashed; `supervise resume {id}`")));
     assert!(w.run(&["status", "--tmux"]).ok().contains("1 lost"));
     w.sees(&w.pane("supervise top"), &format!("lost: {name} crashed"));

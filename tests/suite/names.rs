@@ -26,27 +26,49 @@ fn a_given_name_comes_before_the_windows_and_that_before_the_folders() {
 }
 
 #[test]
-fn a_window_that_holds_two_agents_names_neither_and_they_are_told_apart() {
+fn an_agent_keeps_its_name_while_others_come_and_go() {
     let w = World::new();
-    let (first, second) = (w.called("api", "status"), w.claude("status"));
-    w.tmux(&["join-pane", "-s", &second.pane, "-t", &first.pane]);
-    for agent in [&first, &second] {
-        let listed = w.agent(&agent.pane);
-        let name = listed["name"].as_str().unwrap();
-        assert!(name.starts_with("project-"), "{name}");
-        assert_eq!(meant(&w, name), agent.pane);
-    }
-    w.run(&["stop", "project"]).fails("ambiguous");
-    assert!(first.is_untouched() && second.is_untouched());
+    let name = |agent: &Fake| w.agent(&agent.pane)["name"].as_str().unwrap().to_owned();
+    let first = w.claude("status");
+    assert_eq!(name(&first), "project");
+    let second = w.claude("status");
+    let suffixed = format!("project-{}", &second.agent_id()[..4]);
+    assert_eq!([name(&first), name(&second)], ["project", &suffixed]);
+    assert_eq!([meant(&w, "project"), meant(&w, &suffixed)], [&*first.pane, &second.pane]);
+
+    w.run(&["stop", "project"]).ok();
+    assert_eq!(name(&second), suffixed);
+    w.run(&["stop", "project"]).fails("no agent or team");
+    assert!(second.is_untouched());
 }
 
 #[test]
-fn whatever_is_printed_is_a_target_and_an_old_word_keeps_its_meaning() {
+fn a_lost_agent_keeps_its_name_from_a_newcomer() {
+    let w = World::with_resumable_client();
+    let (lost, id) = w.working_agent("claude");
+    w.crash(&lost);
+    eventually("it is lost", || w.lost() == [&*id]);
+    let newcomer = w.claude("status");
+    assert_eq!(w.agent(&newcomer.pane)["name"], format!("project-{}", &newcomer.agent_id()[..4]));
+}
+
+#[test]
+fn a_window_that_holds_two_agents_names_neither_anew() {
+    let w = World::new();
+    let (first, second) = (w.called("api", "status"), w.claude("status"));
+    let names = || [&first, &second].map(|agent| w.agent(&agent.pane)["name"].take());
+    assert_eq!(names(), ["api", "project"]);
+    w.tmux(&["join-pane", "-s", &second.pane, "-t", &first.pane]);
+    assert_eq!(names(), ["api", "project"]);
+}
+
+#[test]
+fn whatever_is_printed_is_a_target() {
     let w = World::new();
     let lead = w.called("api", "status");
     let mate = lead.mate(Mate::Current, "alpha", "");
     let (id, place) = (lead.agent_id(), w.format(&lead.pane, "#S:#I.#P"));
-    for word in ["api", "team-lead", "team-lead@demo", &id[..6], &place, &lead.pane] {
+    for word in ["api", &id[..6], &place, &lead.pane] {
         assert_eq!(meant(&w, word), lead.pane, "{word}");
     }
     for word in ["alpha", "alpha@api", "alpha@demo", "@api", "demo"] {

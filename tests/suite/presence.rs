@@ -243,15 +243,20 @@ fn a_resumed_stop_gives_way_to_a_later_keep_and_not_to_an_earlier_one() {
 }
 
 #[test]
-fn a_stop_that_the_first_release_stored_is_finished() {
+fn a_stop_that_was_stored_in_format_1_is_finished() {
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "stubborn");
     cut_short(&w, &mate);
     let path = w.files(".claude/supervise/stops").remove(0);
     let mut journal: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-    let released = ["id", "name", "team", "reason", "tenant", "folder"];
-    journal["order"].as_object_mut().unwrap().retain(|key, _| released.contains(&key.as_str()));
-    journal["order"]["tenant"].as_object_mut().unwrap().remove("launchers");
+    let released = ["id", "name", "team", "reason", "occupant", "folder"];
+    let order = journal["order"].as_object_mut().unwrap();
+    order.retain(|key, _| released.contains(&key.as_str()));
+    let mut tenant = order.remove("occupant").unwrap();
+    tenant.as_object_mut().unwrap().remove("launchers");
+    order.insert("tenant".into(), tenant);
+    journal["rung"] = journal.as_object_mut().unwrap().remove("step").unwrap();
+    journal["version"] = 1.into();
     std::fs::write(path, journal.to_string()).unwrap();
     w.run(&["status"]).ok();
     eventually("it goes", || mate.is_gone());

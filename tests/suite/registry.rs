@@ -120,11 +120,15 @@ fn a_container_that_shares_the_state_folder_changes_nothing_of_the_hosts() {
 }
 
 /// Leaves what the first release would have stored, with `id` for the one agent.
-fn store_as_first_release(w: &World, id: &str) {
+fn store_in_format_1(w: &World, id: &str) {
     let mut agent = w.index()["agents"].as_object().unwrap().values().next().unwrap().clone();
     let fields = agent.as_object_mut().unwrap();
     let history = fields.remove("history").unwrap();
-    fields.retain(|name, _| !["session", "journaled"].contains(&name.as_str()));
+    for group in ["profile", "run"] {
+        let mut inner = fields.remove(group).unwrap();
+        fields.append(inner.as_object_mut().unwrap());
+    }
+    fields.retain(|name, _| !["session", "journaled", "named_by"].contains(&name.as_str()));
     fields.insert("course".into(), history.clone());
     w.sh("rm -r ~/.claude/supervise/hosts ~/.claude/supervise/registry").ok();
     w.write(".claude/supervise/states.json", json!({"agents": {id: agent}}).to_string());
@@ -139,7 +143,7 @@ fn a_migration_keeps_ids_and_states_and_finishes_after_a_kill_at_any_step() {
     w.becomes(&agent.pane, "done");
     let since = w.agent(&agent.pane)["since"].take();
     w.kill_watcher();
-    store_as_first_release(&w, "0123456789");
+    store_in_format_1(&w, "0123456789");
     // The records are written first, then the journal, and the index last.
     for unwritten in [&[][..], &["index.json"], &["index.json", "events.jsonl"]] {
         for name in unwritten {
@@ -185,7 +189,7 @@ fn a_damaged_index_is_rebuilt_and_a_newer_one_is_left_alone() {
     let agent = w.claude("");
     id_of(&w, &agent);
     w.kill_watcher();
-    store_as_first_release(&w, "0123456789");
+    store_in_format_1(&w, "0123456789");
     assert_eq!(id_of(&w, &agent), "0123456789");
     w.kill_watcher();
     w.sh("rm -f ~/.claude/supervise/states.json").ok();

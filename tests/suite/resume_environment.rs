@@ -89,7 +89,7 @@ fn an_agent_that_runs_through_the_upgrade_has_its_environment_recorded() {
     w.kill_watcher();
     w.downgrade_record(&id);
     let mut index = w.index();
-    index["agents"][&id].as_object_mut().unwrap().remove("has_invocation");
+    index["agents"][&id]["run"].as_object_mut().unwrap().remove("has_invocation");
     std::fs::write(w.host_folder().join("index.json"), index.to_string()).unwrap();
     w.agents();
     assert_eq!(w.record(&id)["launch"]["invocation"]["environment"]["plain"]["DB"], "own");

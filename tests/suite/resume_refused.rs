@@ -43,7 +43,7 @@ fn each_that_cannot_be_resumed_says_why_and_the_others_go_on() {
     assert!(
         w.as_person(&format!("resume --force {}", agents[7].1)).ok().contains("accepted: it ran under jail")
     );
-    w.run(&["resume", "project"]).fails("is ambiguous");
+    w.run(&["resume", "project"]).fails("cannot be resumed");
     w.run(&["resume", "nobody"]).fails("no agent or team");
     w.run(&["resume", "--forget", "--all"]).ok();
     assert!(w.lost().is_empty());

@@ -39,13 +39,14 @@ fn a_team_is_stopped_without_its_lead_and_its_scrollback_is_kept_private() {
 fn scrollback_expires_after_seven_days() {
     let w = World::new();
     for (name, days) in [("old", 8), ("new", 6)] {
-        w.write(&format!(".claude/supervise/scrollback/{name}"), "");
-        let file = std::fs::File::open(w.path(".claude/supervise/scrollback").join(name)).unwrap();
+        w.write(&format!(".claude/supervise/scrollback/{name}.txt"), "");
+        let file =
+            std::fs::File::open(w.path(".claude/supervise/scrollback").join(format!("{name}.txt"))).unwrap();
         file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(days * 86_400))
             .unwrap();
     }
     w.run(&["cleanup"]).ok();
-    assert_eq!(w.files(".claude/supervise/scrollback"), [w.path(".claude/supervise/scrollback/new")]);
+    assert_eq!(w.files(".claude/supervise/scrollback"), [w.path(".claude/supervise/scrollback/new.txt")]);
 }
 
 #[test]
@@ -215,8 +216,8 @@ fn list_lead_as_member(with_its_process: bool) {
         .as_object()
         .unwrap()
         .values()
-        .find(|agent| agent["at"]["pane"] == *lead.pane)
-        .unwrap()["at"]
+        .find(|agent| agent["run"]["at"]["pane"] == *lead.pane)
+        .unwrap()["run"]["at"]
         .clone();
     (forged["name"], forged["joined"]) = (json!("forged"), json!(0));
     let mut teams = w.teams();

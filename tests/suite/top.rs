@@ -60,7 +60,7 @@ fn an_agent_is_started_and_a_lost_one_resumed() {
     top.press(&["Enter"], "is back");
     assert_eq!(w.lost(), [earlier_id]);
     eventually("it is back", || w.by_id(&id)["state"] == "idle");
-    assert_eq!(w.by_id(&id)["name"], "project");
+    assert_eq!(w.by_id(&id)["name"], format!("project-{}", &id[..4]));
     top.press(&["n", "Enter", "fresh", "Enter", "begin", "Enter"], "started fresh");
     let fresh = || w.agents().into_iter().find(|agent| agent["name"] == "fresh");
     eventually("it has its prompt", || fresh().is_some_and(|agent| agent["last_prompt"] == "begin"));

@@ -2,6 +2,7 @@
 //! and it names no pane, socket or pid, which an old script would use on this machine.
 
 use crate::api::host::Reply;
+use crate::model::id::AgentId;
 use crate::model::outcome::{Progress, StopEntry, StopResult};
 use crate::model::proposal::ProposalEntry;
 use crate::model::recovery::{EndedEntry, ResumeEntry};
@@ -45,7 +46,7 @@ fn one_line(text: &mut String) {
 }
 
 fn is_id(id: &str) -> bool {
-    (1..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    AgentId::parse(id).is_some()
 }
 
 pub fn reply(host: &str, mut reply: Reply) -> Reply {
@@ -156,10 +157,10 @@ fn view(host: &str, agent: &mut AgentView) {
 
 pub fn overview(host: &str, overview: &mut Overview) {
     let Overview { agents, lost, proposals, notices, problems, shared_trees, messages, .. } = overview;
-    agents.retain(|agent| is_id(&agent.entry.id));
+    agents.retain(|agent| is_id(agent.entry.id.as_str()));
     agents.truncate(MOST_AGENTS);
     agents.iter_mut().for_each(|agent| view(host, agent));
-    lost.retain(|agent| is_id(&agent.id));
+    lost.retain(|agent| is_id(agent.id.as_str()));
     lost.truncate(MOST_AGENTS);
     lost.iter_mut().for_each(|agent| ended(host, agent));
     proposals.retain(|proposal| is_id(&proposal.id));

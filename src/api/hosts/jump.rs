@@ -11,6 +11,7 @@ use crate::api::context::Context;
 use crate::api::{Host, Options, jump, local};
 use crate::engine::far_hosts::Known;
 use crate::model::action::{Jump, Target};
+use crate::model::id::AgentId;
 use crate::model::outcome::Jumped;
 use crate::model::question::{Explain, Status};
 use crate::model::state::State;
@@ -59,9 +60,9 @@ fn next(cx: &Context, hosts: &[Far], options: Options) -> Option<Target> {
         .filter(|(pane, _)| snapshot.servers.is_current(pane))
         .map(|(_, mark)| mark)
         .collect::<Vec<_>>();
-    let is_shown = |id: &str| match snapshot.by_id(id) {
+    let is_shown = |id: &AgentId| match snapshot.by_id(id) {
         Some(agent) => agent.pane_to_visit().is_some_and(|pane| snapshot.servers.is_current(pane)),
-        None => shown.iter().any(|mark| mark.ends_with(id)),
+        None => shown.iter().any(|mark| mark.ends_with(id.as_str())),
     };
     let next = stops.iter().rposition(|agent| is_shown(&agent.id)).map_or(0, |here| (here + 1) % stops.len());
     Some(Target::Id { id: stops[next].id.clone() })

@@ -11,6 +11,7 @@ use crate::api::{Host, Options, local};
 use crate::engine::far_hosts::Known;
 use crate::model::action::Actor;
 use crate::model::host::{HostEntry, Trouble};
+use crate::model::id::AgentId;
 use crate::model::question::{Screens, Status, WhoAmI};
 use crate::model::state::State;
 use crate::model::status::Overview;
@@ -28,7 +29,7 @@ pub struct FarScreens(Mutex<HashMap<String, Arc<Mutex<Fetched>>>>);
 struct Fetched {
     wanted: Screens,
     asked: Instant,
-    by_agent: HashMap<String, String>,
+    by_agent: HashMap<AgentId, String>,
 }
 
 impl FarScreens {
@@ -37,7 +38,7 @@ impl FarScreens {
         all.get(host).is_some_and(|fetched| Arc::strong_count(fetched) > 1)
     }
 
-    fn of(&self, host: &str, wanted: &Screens) -> HashMap<String, String> {
+    fn of(&self, host: &str, wanted: &Screens) -> HashMap<AgentId, String> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // Only its thread holds another reference.
         all.retain(|_, fetched| Arc::strong_count(fetched) > 1);
@@ -137,11 +138,11 @@ fn make_unknown(host: &str, theirs: &mut Overview, last_seen: jiff::Timestamp) {
 /// An id that is taken stays its first owner's, so no host can stand in for another's agent.
 fn add(all: &mut Overview, theirs: Overview) {
     let ids = all.agents.iter().map(|agent| &agent.entry.id).chain(all.lost.iter().map(|lost| &lost.id));
-    let taken: HashSet<String> =
-        ids.chain(all.proposals.iter().map(|proposal| &proposal.id)).cloned().collect();
+    let taken: HashSet<AgentId> = ids.cloned().collect();
+    let proposed: HashSet<String> = all.proposals.iter().map(|proposal| proposal.id.clone()).collect();
     all.agents.extend(theirs.agents.into_iter().filter(|agent| !taken.contains(&agent.entry.id)));
     all.lost.extend(theirs.lost.into_iter().filter(|lost| !taken.contains(&lost.id)));
-    all.proposals.extend(theirs.proposals.into_iter().filter(|proposal| !taken.contains(&proposal.id)));
+    all.proposals.extend(theirs.proposals.into_iter().filter(|proposal| !proposed.contains(&proposal.id)));
     all.queue_depth = all.queue_depth.saturating_add(theirs.queue_depth);
     if let Some(messages) = &mut all.messages {
         messages.extend(theirs.messages.into_iter().flatten());

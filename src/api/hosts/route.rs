@@ -10,10 +10,13 @@ use crate::engine::far_hosts::Known;
 use crate::engine::proposals::Proposal;
 use crate::engine::queue::{self, SECRETARY, receipts};
 use crate::model::action::{Actor, Target};
+use crate::model::aliases::Aliases;
+use crate::model::aliases::Standing;
 use crate::model::question::{Proposals, Resumable};
-use crate::model::status::{AgentView, Overview};
+use crate::model::status::Overview;
 use crate::observe::snapshot::{self, Query, Snapshot};
-use crate::observe::{ended, target};
+use crate::observe::target;
+use crate::observe::target::Among;
 use crate::sys::refusal::refusal;
 use crate::sys::refusal::{Code, Refusal};
 use crate::sys::tmux::PaneId;
@@ -60,9 +63,9 @@ impl<'a> Router<'a> {
             return Ok((Some(n), Target::Word(rest.into())));
         }
         let fits = |far: &Far, by_name| {
-            Known::load(&far.name)
-                .overview
-                .is_some_and(|all| has_id(&all, word) || by_name && has_name(&all, word))
+            Known::load(&far.name).overview.is_some_and(|all| {
+                has_id(&all, word) || by_name && aliases(&all).any(|agent| agent.fits(word))
+            })
         };
         // An id stays with its host, while any host may have given a name since it was last heard from.
         let mut found = self.those(|far| fits(far, false));
@@ -107,62 +110,42 @@ impl<'a> Router<'a> {
 
     fn is_local(&self, word: &str) -> bool {
         let snapshot: &Snapshot = &self.snapshot;
-        let is_lost = |lost: &&crate::model::recovery::EndedEntry| {
-            is_called(word, &lost.id, [&lost.name, &lost.full_name])
-        };
+        let among = if self.takes_ended { Among::All } else { Among::ListedOrLost };
         word == SECRETARY
             || word.parse::<PaneId>().is_ok()
-            || snapshot.by_id(word).is_some()
-            || target::is_taken(snapshot, word, None)
-            || target::find(snapshot, &Target::Word(word.into())).is_ok()
-            || snapshot.lost().iter().any(is_lost)
+            || target::is_known(snapshot, word, among)
             || snapshot.asking(word).is_some()
             || HeldRequest::load(word).is_some()
             || Proposal::load(word).is_ok()
             || word.starts_with('m') && (queue::check_queued(word).is_ok() || receipts::end(word).is_some())
-            || self.takes_ended && ended::matching(snapshot, word).is_ok_and(|all| !all.is_empty())
     }
 }
 
 /// Whether a host has an agent that has ended, or a proposal that has been decided, under this word.
 fn had(far: &dyn Host, word: &str, takes_ended: bool) -> bool {
-    let is_it =
-        |agent: &crate::model::recovery::Resumable| is_called(word, &agent.entry.id, [&agent.entry.name]);
+    let is_it = |agent: &crate::model::recovery::Resumable| {
+        Aliases::of_ended(&agent.entry, Standing::Ended).fits(word)
+    };
     takes_ended && far.request_with(Resumable, ANYONE).is_ok_and(|all| all.iter().any(is_it))
         || crate::engine::proposals::is_id(word)
             && far.request_with(Proposals { id: Some(word.into()) }, ANYONE).is_ok()
 }
 
-fn is_called<'n>(word: &str, id: &str, names: impl IntoIterator<Item = &'n String>) -> bool {
-    word.len() >= target::ID_PREFIX && id.starts_with(word) || names.into_iter().any(|name| name == word)
+fn aliases(overview: &Overview) -> impl Iterator<Item = Aliases> {
+    let lost = overview.lost.iter().map(|lost| Aliases::of_ended(lost, Standing::Lost));
+    overview.agents.iter().map(Aliases::of_view).chain(lost)
 }
 
 /// Whether a word is the id, or the beginning of the id, of one of a host's agents.
 fn is_id_of(far: &Far, word: &str) -> bool {
-    Known::load(&far.name).overview.is_some_and(|all| {
-        let mut ids =
-            all.agents.iter().map(|agent| &agent.entry.id).chain(all.lost.iter().map(|lost| &lost.id));
-        ids.any(|id| is_called(word, id, []))
-    })
+    Known::load(&far.name).overview.is_some_and(|all| aliases(&all).any(|agent| agent.id.begins_with(word)))
 }
 
+/// Whether a word is the whole id of anything that a host has.
 fn has_id(overview: &Overview, word: &str) -> bool {
-    let agents = overview.agents.iter();
-    let requests = agents.clone().filter_map(|agent| Some(&agent.entry.request.as_ref()?.id));
-    (agents.map(|agent| &agent.entry.id))
-        .chain(overview.lost.iter().map(|lost| &lost.id))
-        .chain(requests)
-        .chain(overview.proposals.iter().map(|proposal| &proposal.id))
-        .chain(overview.messages.iter().flatten().map(|message| &message.id))
-        .any(|id| id == word)
-}
-
-fn has_name(overview: &Overview, word: &str) -> bool {
-    let is_it = |AgentView { entry, full_name, team_label, .. }: &AgentView| {
-        let in_team = entry.team.as_ref().map(|team| format!("{}@{team}", entry.name));
-        let names = [&entry.name, full_name].into_iter().chain(team_label).chain(&entry.team).chain(&in_team);
-        is_called(word, &entry.id, names)
-    };
-    overview.agents.iter().any(is_it)
-        || overview.lost.iter().any(|lost| is_called(word, &lost.id, [&lost.name, &lost.full_name]))
+    let requests = overview.agents.iter().filter_map(|agent| Some(&agent.entry.request.as_ref()?.id));
+    let proposals = overview.proposals.iter().map(|proposal| &proposal.id);
+    let messages = overview.messages.iter().flatten().map(|message| &message.id);
+    aliases(overview).any(|agent| agent.id.as_str() == word)
+        || requests.chain(proposals).chain(messages).any(|id| id == word)
 }

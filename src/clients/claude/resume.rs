@@ -8,7 +8,7 @@ use super::{Claude, model, plugins, project_home, session, settings};
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::json::{self, Fields};
 use crate::clients::resume::{self, Command, Ladder, Request, Resume};
-use crate::model::record::Session;
+use crate::model::profile::Session;
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
 
@@ -236,7 +236,7 @@ fn is_defined(agent: &str, line: &CommandLine, request: &Request) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::record::LastMode;
+    use crate::model::profile::LastMode;
 
     fn command(line: &str, mode: Option<&str>, rejoins: bool) -> Result<String> {
         let arguments = shlex::split(line).unwrap();

@@ -14,10 +14,6 @@ use crate::sys::{store, text, tmux};
 const SERVER_PREFIX: &str = "claude-swarm-";
 
 impl Teams for Claude {
-    fn lead_name(&self) -> &'static str {
-        "team-lead"
-    }
-
     /// Versions up to 2.1.112 overwrite their command line.
     fn introduction(&self, argv: &[String]) -> Option<Introduction> {
         let value =

@@ -8,7 +8,7 @@ use super::Claude;
 use crate::clients::json::Fields;
 use crate::clients::resume::Resume;
 use crate::clients::transcript::{Step, Transcript, TurnEnd, text_of};
-use crate::model::record::Session;
+use crate::model::profile::Session;
 
 impl Transcript for Claude {
     fn file(&self, session: &Session, home: &Path) -> Option<PathBuf> {

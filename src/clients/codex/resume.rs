@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::{Codex, policy, rollout};
 use crate::clients::flags::Grammar;
 use crate::clients::resume::{self, Command, Request, Resume};
-use crate::model::record::Session;
+use crate::model::profile::Session;
 use crate::sys::process::{self, Env, ProcessId, kind};
 
 pub(super) const GRAMMAR: Grammar = Grammar {

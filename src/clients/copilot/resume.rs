@@ -9,7 +9,7 @@ use super::Copilot;
 use super::session::{self, Restored};
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::resume::{self, Command, Ladder, Request, Resume};
-use crate::model::record::{LastMode, Session};
+use crate::model::profile::{LastMode, Session};
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
 

@@ -8,7 +8,7 @@ use super::{Gemini, chats};
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::json::{self, Fields};
 use crate::clients::resume::{self, Command, Ladder, Request, Resume};
-use crate::model::record::Session;
+use crate::model::profile::Session;
 use crate::sys::process::Env;
 use crate::sys::store::document::{Document, Syntax};
 use crate::sys::{paths, store};

@@ -9,7 +9,7 @@ use super::Opencode;
 use super::config::Config;
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::resume::{self, Command, Request, Resume};
-use crate::model::record::Session;
+use crate::model::profile::Session;
 use crate::sys::process::{self, Env, kind};
 use crate::sys::text;
 

@@ -3,6 +3,7 @@
 use super::Alert;
 use crate::engine::told;
 use crate::model::host::Announcement;
+use crate::model::id::AgentId;
 use crate::sys::{clock, text};
 
 /// Those of another host are not passed on.
@@ -33,7 +34,7 @@ impl Alert {
     pub fn of_host(host: &str, told: &Announcement) -> Self {
         Self {
             state: told.state,
-            id: told.id.chars().filter(char::is_ascii_alphanumeric).take(32).collect(),
+            id: AgentId::parse(told.id.as_str()).unwrap_or_default(),
             name: text::line(&told.name, 200),
             team: text::line(&told.team, 200),
             host: host.into(),

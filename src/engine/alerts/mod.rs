@@ -17,7 +17,9 @@ use serde::Serialize;
 use super::config::{self, Change};
 use crate::engine::told::Told;
 use crate::model::host::Audience;
-use crate::model::record::{End, full_name};
+use crate::model::id::AgentId;
+use crate::model::profile::full_name;
+use crate::model::record::End;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
@@ -32,7 +34,7 @@ const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Alert {
     /// `None` for a notice of ours, such as an automatic stop.
     state: Option<State>,
-    id: String,
+    id: AgentId,
     name: String,
     team: String,
     /// Empty on this machine.
@@ -66,7 +68,7 @@ impl Alert {
             audience: if is_routine { Audience::Command } else { Audience::All },
             state: Some(state),
             id: agent.id.clone(),
-            name: agent.name.clone(),
+            name: agent.profile.name.clone(),
             team: agent.team_name().unwrap_or_default().into(),
             host: String::new(),
             pane: pane.map(|pane| pane.at.id.to_string()).unwrap_or_default(),
@@ -79,15 +81,15 @@ impl Alert {
     }
 
     /// For an agent that has ended when nobody meant it to. `screen` is where its screen was saved.
-    pub fn of_end(id: &str, tracked: &Tracked, end: End, remedy: String, screen: Option<&Path>) -> Self {
-        let pane = tracked.at.as_ref();
-        let name = full_name(&tracked.name, tracked.lead_name.as_deref());
+    pub fn of_end(id: &AgentId, tracked: &Tracked, end: End, remedy: String, screen: Option<&Path>) -> Self {
+        let pane = tracked.run.at.as_ref();
+        let name = full_name(&tracked.profile.name, tracked.profile.lead_name.as_deref());
         let place = pane.map_or(String::new(), |pane| format!(" ({})", pane.id));
         Self {
             state: Some(State::Exited),
-            id: id.into(),
-            name: tracked.name.clone(),
-            team: tracked.team.clone().unwrap_or_default(),
+            id: id.clone(),
+            name: tracked.profile.name.clone(),
+            team: tracked.profile.team.clone().unwrap_or_default(),
             host: String::new(),
             pane: pane.map(|pane| pane.id.to_string()).unwrap_or_default(),
             socket: pane.map(|pane| pane.socket.display().to_string()).unwrap_or_default(),
@@ -187,7 +189,7 @@ impl Batch {
 
     /// The push for them, which leads to the most urgent one's tile if the page has a public address.
     fn content(&self) -> ntfy::Content {
-        let link = config::Config::load().web.public_url.map(|url| url.link(&self.0[0].id));
+        let link = config::Config::load().web.public_url.map(|url| url.link(self.0[0].id.as_str()));
         ntfy::Content { title: self.title(), body: self.with_reasons(masking::mask).body(), link }
     }
 
@@ -362,7 +364,7 @@ fn user_command(command: &str, batch: &Batch) -> Result<()> {
     let first = &batch.0[0];
     let data = [
         ("STATE", first.state.map_or("notice", State::name)),
-        ("ID", &first.id),
+        ("ID", first.id.as_str()),
         ("NAME", &first.name),
         ("TEAM", &first.team),
         ("HOST", &first.host),

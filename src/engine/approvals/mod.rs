@@ -15,6 +15,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::config::Config;
 use crate::model::action;
+use crate::model::action::Target;
+use crate::model::id::AgentId;
 use crate::model::request::{Decision, Permission, Response};
 use crate::model::status::RequestView;
 use crate::observe::agent::Agent;
@@ -39,7 +41,10 @@ const READY_WITHIN: Duration = Duration::from_millis(1500);
 pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'a Agent, Option<Request>)> {
     let id = &text::line(id, 100);
     let Some(agent) = snapshot.asking(id) else {
-        match (Request::load(id).map(|request| request.stage), target::resolve_one(snapshot, id)) {
+        match (
+            Request::load(id).map(|request| request.stage),
+            target::find_one(snapshot, &Target::Word(id.clone())),
+        ) {
             (Some(Stage::Answered(answer) | Stage::Handed(answer)), _) => bail!(already(id, &answer)),
             (Some(_), _) => bail!("the dialog of request {id} has closed"),
             (None, Ok(agent)) if let Some(request) = agent.request_id() => {
@@ -123,7 +128,7 @@ pub struct Given {
     /// The whole request, in a dry run.
     pub text: Option<String>,
     /// An agent's id, and the reason for a denial that no key could carry to it.
-    pub untold: Option<(String, String)>,
+    pub untold: Option<(AgentId, String)>,
 }
 
 /// Answers, and says what was done once the client is seen to have acted on it.

@@ -22,8 +22,7 @@ pub struct Expected<'a> {
 
 impl<'a> Expected<'a> {
     pub fn of(snapshot: &'a Snapshot, agent: &'a Agent) -> Self {
-        let teammate =
-            |agent: &'a Agent| agent.answer_in.as_ref().map(|_| agent.names.first_release.as_str());
+        let teammate = |agent: &'a Agent| agent.answer_in.as_ref().and(agent.name_in_team());
         let owner = preview::dialog_owner(snapshot, agent);
         let own =
             owner.asks.iter().skip(usize::from(owner.id == agent.id)).map(|ask| (Some(&ask.call), None));

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::action::{Action, Target};
+use crate::model::id::AgentId;
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::sys::process::ProcessId;
 use crate::sys::refusal::{Code, Refusal};
@@ -58,7 +59,7 @@ pub struct Proposal {
     pub brief: Option<String>,
     /// The id of the agent that made it.
     #[serde(default)]
-    pub proposer: Option<String>,
+    pub proposer: Option<AgentId>,
     pub stage: Stage,
 }
 

@@ -8,6 +8,7 @@ use super::{Spool, requests};
 use crate::engine::config::Config;
 use crate::engine::told::LOCKED_OUT_AFTER;
 use crate::engine::told::Told;
+use crate::model::id::AgentId;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::Monotonic;
 use crate::sys::store::Lock;
@@ -34,7 +35,7 @@ pub struct Drainer {
 impl Drainer {
     /// Returns how soon another pass is wanted; `None` if every queue is empty.
     /// `stopping` has the ids of agents whose stops are too new to be on disk.
-    pub fn pass(&mut self, snapshot: &Snapshot, config: &Config, stopping: &[String]) -> Option<Duration> {
+    pub fn pass(&mut self, snapshot: &Snapshot, config: &Config, stopping: &[AgentId]) -> Option<Duration> {
         let mut lock = log::failure("drain.failed", Lock::open(LOCK))?;
         let passed = lock.hold(Duration::ZERO, || self.serve(snapshot, config, stopping));
         let Some(next) = log::failure("drain.failed", passed)? else { return Some(self.note_locked_out()) };
@@ -58,7 +59,7 @@ impl Drainer {
     }
 
     /// A queue that fails holds up no other.
-    fn serve(&mut self, snapshot: &Snapshot, config: &Config, stopping: &[String]) -> Option<Duration> {
+    fn serve(&mut self, snapshot: &Snapshot, config: &Config, stopping: &[AgentId]) -> Option<Duration> {
         let requests_due = log::failure("drain.failed", requests::review(snapshot, config)).flatten();
         let mut caches = std::mem::take(&mut self.caches);
         let open =

@@ -31,6 +31,7 @@ pub use readiness::{has_helpers, why_not_typed};
 pub use spool::{SECRETARY, Spool, TALLIES};
 pub use withdrawal::Withdrawal;
 
+use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
 use crate::observe::limit;
@@ -85,7 +86,7 @@ impl Receiver<'_> {
             }
             Self::Starting(pane, name) => {
                 let process = pane.at.process().context("its pane has closed")?.id();
-                (process.key(), name.into(), process)
+                (AgentId::first_for_process(&process), name.into(), process)
             }
         };
         Ok((Spool::of(&id), Some((name, process))))
@@ -124,7 +125,7 @@ pub fn ask(agent: &Agent, text: &str, manner: Manner) -> Result<String> {
 }
 
 /// Takes back a message for this agent, as far as that can still be done.
-pub fn withdraw(agent_id: &str, id: &str, timeout: Duration) -> Result<Withdrawal> {
+pub fn withdraw(agent_id: &AgentId, id: &str, timeout: Duration) -> Result<Withdrawal> {
     let spool = Spool::of(agent_id);
     let withdraw = || match spool.find(id) {
         Some(entry) => spool.withdraw(&entry, Progress::load(&spool).flight.as_ref()),
@@ -135,7 +136,7 @@ pub fn withdraw(agent_id: &str, id: &str, timeout: Duration) -> Result<Withdrawa
 }
 
 /// Takes back a message for this agent unless it is on its way, and then leaves it to arrive.
-pub fn withdraw_if_queued(agent_id: &str, id: &str) -> Result<()> {
+pub fn withdraw_if_queued(agent_id: &AgentId, id: &str) -> Result<()> {
     let spool = Spool::of(agent_id);
     let withdraw = || {
         let queued = spool.find(id).filter(|entry| !spool.in_flight().contains(entry));
@@ -159,10 +160,10 @@ pub fn receipts_in_use() -> Vec<PathBuf> {
 /// Has the messages of this one's receiver be tried, though a usage limit holds them.
 pub fn lift_limit(id: &str, snapshot: &Snapshot) -> Result<()> {
     let receiver = find(id).ok().and_then(|(spool, _)| spool.receiver(snapshot));
-    let Some((agent, held_by)) = receiver.and_then(|agent| Some((agent, agent.limit?))) else {
+    let Some((agent, held_by)) = receiver.and_then(|agent| Some((agent, agent.profile.limit?))) else {
         return Ok(());
     };
-    log!(INFO, "limit.lifted", name = agent.name, id = agent.id);
+    log!(INFO, "limit.lifted", name = agent.profile.name, id = agent.id);
     limit::lifted_mark(&agent.id, held_by).mark()
 }
 
@@ -172,7 +173,7 @@ pub fn check(text: &str) -> Result<()> {
 }
 
 /// The ids of the agents for which a message is queued or in flight.
-pub fn awaiting_mail(snapshot: &Snapshot) -> Vec<String> {
+pub fn awaiting_mail(snapshot: &Snapshot) -> Vec<AgentId> {
     let spools = Spool::all().into_iter().filter(|spool| !spool.is_empty());
     spools.filter_map(|spool| Some(spool.receiver(snapshot)?.id.clone())).collect()
 }

@@ -158,7 +158,7 @@ impl<'a> QueuePass<'a> {
         };
         let is_limited = self
             .receiver
-            .and_then(|agent| agent.limit)
+            .and_then(|agent| agent.profile.limit)
             .is_some_and(|limit| limit.holds_messages(clock::now()));
         if self.progress.flight.is_none() && (is_limited || self.spool.awaits_resume(self.snapshot)) {
             self.progress.was_held = true;
@@ -203,7 +203,7 @@ impl<'a> QueuePass<'a> {
     /// Notes where this agent's receipts turn up. False if it can give none.
     pub fn listen_to(&mut self, agent: &Agent) -> bool {
         let Some(instance) = agent.instance() else { return false };
-        for listener in [instance.process.key(), agent.client.name().into()] {
+        for listener in [instance.process.key().to_string(), agent.client.name().into()] {
             if !self.progress.listeners.contains(&listener) {
                 self.progress.listeners.push(listener);
             }

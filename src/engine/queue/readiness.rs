@@ -10,7 +10,8 @@ use crate::engine::stop::StopProgress;
 use crate::model::activity::Activity;
 use crate::model::screen::{Input, Screen};
 use crate::model::state::State;
-use crate::observe::agent::{Agent, Role};
+use crate::observe::agent::Agent;
+use crate::observe::found::Role;
 use crate::observe::presence;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
@@ -157,7 +158,7 @@ fn facts(agent: &Agent, snapshot: &Snapshot) -> ReceiverFacts {
         is_alive: agent.process.as_ref().is_some_and(|process| process.is_alive()),
         is_suspended: agent.is_suspended(),
         is_being_stopped: StopProgress::all().iter().any(is_its),
-        is_limited: agent.limit.is_some_and(|limit| limit.holds_messages(clock::now())),
+        is_limited: agent.profile.limit.is_some_and(|limit| limit.holds_messages(clock::now())),
         is_typed_to: agent.pane.as_ref().is_some_and(presence::is_typed_on_page),
         has_helpers: has_helpers(agent, snapshot),
     }

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Message;
 use super::receipts::{self, End, Manner};
+use crate::model::id::AgentId;
 use crate::model::record::RECORDS;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -121,7 +122,7 @@ impl Spool {
         Self { name: SECRETARY.into() }
     }
 
-    pub(super) fn of(id: &str) -> Self {
+    pub(super) fn of(id: &AgentId) -> Self {
         Self { name: format!("agent-{id}") }
     }
 
@@ -135,13 +136,18 @@ impl Spool {
             .collect()
     }
 
+    /// `None` for the secretary's queue.
+    fn agent(&self) -> Option<AgentId> {
+        self.name.strip_prefix("agent-").map(AgentId::new)
+    }
+
     pub fn folder(&self) -> PathBuf {
         Self::root().join(&self.name)
     }
 
     pub(super) fn receiver<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Agent> {
         let mut running = snapshot.agents.iter().filter(|agent| agent.state != State::Exited);
-        let Some(name) = self.name.strip_prefix("agent-") else {
+        let Some(id) = self.agent() else {
             return running.find(|agent| agent.secretary);
         };
         // A prompt may be queued before its agent has an id, and the first release knew only processes.
@@ -149,18 +155,15 @@ impl Spool {
             // A pane may show any of a daemon's conversations.
             let pane = agent.pane.as_ref().filter(|_| agent.hosting.is_none());
             let launcher = pane.and_then(|pane| Some(pane.process.as_ref()?.id()));
-            agent.process.iter().chain(&launcher).any(|process| process.key() == name)
+            agent.process.iter().chain(&launcher).any(|process| AgentId::first_for_process(process) == id)
         };
-        let is_an_id = || snapshot.by_id(name).is_some() || RECORDS.at(name).exists();
-        running
-            .clone()
-            .find(|agent| agent.id == name)
-            .or_else(|| running.find(has_key).filter(|_| !is_an_id()))
+        let is_an_id = || snapshot.by_id(&id).is_some() || RECORDS.at(&id).exists();
+        running.clone().find(|agent| agent.id == id).or_else(|| running.find(has_key).filter(|_| !is_an_id()))
     }
 
     /// Whether its receiver is lost, or has ended in a way that is not known yet.
     pub fn awaits_resume(&self, snapshot: &Snapshot) -> bool {
-        let (index, id) = (&snapshot.basis.index, self.name.strip_prefix("agent-").unwrap_or_default());
+        let (index, id) = (&snapshot.basis.index, &self.agent().unwrap_or_default());
         let is_undecided = index.agents.get(id).is_some_and(|tracked| tracked.ended.is_none());
         snapshot.running(id).is_none() && (is_undecided || index.lost.contains_key(id))
     }

@@ -48,7 +48,7 @@ impl Unframed {
 
     /// The prompts that the receiver has taken since this was typed: as its hooks begin them, and as it records them.
     pub fn prompts_since(&self, agent: Option<&Agent>) -> [Vec<String>; 2] {
-        let excerpts = agent.into_iter().flat_map(Agent::excerpts);
+        let excerpts = agent.into_iter().flat_map(|agent| agent.excerpts());
         let told = excerpts.filter(|excerpt| !excerpt.is_reply && excerpt.at >= self.arrival.at);
         let recorded = clients::stored(&self.client).conversation().and_then(|client| {
             let mut reader = self.arrival.reader(agent)?;
@@ -70,7 +70,7 @@ impl Arrival {
 
     /// Reads what the transcript has gained since. A conversation may get its file only with its first prompt.
     pub fn reader(&self, agent: Option<&Agent>) -> Option<Reader> {
-        let current = agent.and_then(Agent::transcript).map(|(_, file)| file);
+        let current = agent.and_then(|agent| agent.transcript()).map(|(_, file)| file);
         match (self.transcript.clone(), current) {
             (Some((file, length)), current) if current.as_ref().is_none_or(|now| *now == file) => {
                 Some(Reader::new(file, length, Timestamp::MIN))

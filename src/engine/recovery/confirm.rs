@@ -90,7 +90,7 @@ impl Attempt {
             return stays.then_some((ResumeOutcome::Waiting, news));
         }
         self.waiting_since = None;
-        if !snapshot.basis.tracked.get(&agent.id)?.has_started || !self.is_in_its_session(agent) {
+        if !snapshot.basis.tracked.get(&agent.id)?.run.has_started || !self.is_in_its_session(agent) {
             return None;
         }
         let is_drawn = screen.is_some_and(|screen| screen.input != Input::Absent);
@@ -117,7 +117,7 @@ impl Attempt {
         }
         let by_hooks = agent.hooks().and_then(|hooks| hooks.sessions.last().cloned());
         let shown = by_hooks.or_else(|| agent.client.report(&agent.instance()?).session);
-        shown.is_some() && shown.as_ref() == self.record.session.as_ref().map(|session| &session.id)
+        shown.is_some() && shown.as_ref() == self.record.profile.session.as_ref().map(|session| &session.id)
     }
 
     fn has_ended(&self) -> bool {
@@ -133,7 +133,7 @@ impl Attempt {
         let Found::Same(pane) = snapshot.servers.find(at) else { return String::new() };
         let mut shown = tmux::capture(&[pane], Capture::Scrollback).pop().flatten().unwrap_or_default();
         tmux::perform(&[(pane, Action::Close)]);
-        let session = self.record.session.as_ref().map(|session| &session.id);
+        let session = self.record.profile.session.as_ref().map(|session| &session.id);
         let values = plan.start.arguments.iter().filter(|word| Some(*word) != session);
         let parts = values.flat_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)));
         for part in parts.filter(|part| part.len() >= 8 && !part.starts_with("--")) {

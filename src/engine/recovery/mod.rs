@@ -24,6 +24,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::{queue, registry, sync};
+use crate::model::id::AgentId;
+use crate::model::profile::Profile;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::{ResumeEntry, ResumeOutcome};
 use crate::observe::snapshot::{Query, Snapshot};
@@ -43,7 +45,7 @@ const GO_ON: &str = "Your last turn was cut short when your process ended, and y
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What `run` would do. It changes nothing.
-pub fn rehearse(snapshot: &Snapshot, id: &str, terms: Terms) -> ResumeEntry {
+pub fn rehearse(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> ResumeEntry {
     match plan::check(snapshot, id, terms) {
         Checked::Ready(plan) => plan.rehearsed(),
         Checked::UnderWay(record) => entry(&record, ResumeOutcome::AlreadyRunning, "is already starting"),
@@ -56,9 +58,9 @@ pub fn rehearse(snapshot: &Snapshot, id: &str, terms: Terms) -> ResumeEntry {
 }
 
 /// Resumes these agents, a few at a time, and tells `report` of each as soon as it is settled.
-pub fn run(ids: &[String], terms: Terms, report: &mut dyn FnMut(&ResumeEntry)) -> Vec<ResumeEntry> {
+pub fn run(ids: &[AgentId], terms: Terms, report: &mut dyn FnMut(&ResumeEntry)) -> Vec<ResumeEntry> {
     let (mut attempts, mut entries, mut servers) = (Vec::<Attempt>::new(), Vec::new(), Vec::new());
-    let mut waiting: VecDeque<&String> = ids.iter().collect();
+    let mut waiting: VecDeque<&AgentId> = ids.iter().collect();
     while !waiting.is_empty() || !attempts.is_empty() {
         let sockets: Vec<PathBuf> = attempts.iter().filter_map(Attempt::socket).collect();
         let snapshot = sync::refresh(Query { sockets: &sockets, ..Query::default() });
@@ -88,7 +90,7 @@ pub fn run(ids: &[String], terms: Terms, report: &mut dyn FnMut(&ResumeEntry)) -
 /// `servers` are those that this resume has had to start.
 fn begin(
     snapshot: &Snapshot,
-    id: &str,
+    id: &AgentId,
     terms: Terms,
     servers: &mut Vec<StartedServer>,
 ) -> Result<Attempt, Box<ResumeEntry>> {
@@ -127,14 +129,14 @@ fn have_go_on(snapshot: &Snapshot, entry: &mut ResumeEntry) {
 }
 
 /// Drops the record of an agent that has ended. Its messages are then set aside, and its client's files stay.
-pub fn forget(snapshot: &Snapshot, id: &str, dry_run: bool) -> ResumeEntry {
+pub fn forget(snapshot: &Snapshot, id: &AgentId, dry_run: bool) -> ResumeEntry {
     let record = ended::load(snapshot, id).ok().flatten().unwrap_or_else(|| placeholder(snapshot, id));
     let forget = || -> Result<()> {
         ensure!(snapshot.running(id).is_none() && record.current_run().is_none(), "it has not ended");
         if !dry_run {
             registry::forget(id)?;
             kept::KEPT.at(id).remove()?;
-            log!(INFO, "agent.forgotten", name = record.name, id = id);
+            log!(INFO, "agent.forgotten", name = record.profile.name, id = id);
         }
         Ok(())
     };
@@ -146,16 +148,16 @@ pub fn forget(snapshot: &Snapshot, id: &str, dry_run: bool) -> ResumeEntry {
 }
 
 /// Stands in for a record that cannot be read, with the name that the index has.
-fn placeholder(snapshot: &Snapshot, id: &str) -> AgentRecord {
-    let name = snapshot.basis.index.lost.get(id).map_or(id, |lost| &lost.entry.name);
-    AgentRecord { name: name.into(), ..AgentRecord::new(id, "") }
+fn placeholder(snapshot: &Snapshot, id: &AgentId) -> AgentRecord {
+    let name = snapshot.basis.index.lost.get(id).map_or(id.to_string(), |lost| lost.entry.name.clone());
+    AgentRecord { id: id.clone(), profile: Profile { name, ..Profile::default() }, ..AgentRecord::default() }
 }
 
 /// `news` follows the agent's name.
 fn entry(record: &AgentRecord, outcome: ResumeOutcome, news: &str) -> ResumeEntry {
     ResumeEntry {
         id: record.id.clone(),
-        name: record.name.clone(),
+        name: record.profile.name.clone(),
         outcome,
         message: format!("{} ({}) {news}", record.full_name(), record.id),
         hint: None,

@@ -15,7 +15,7 @@ pub fn former(plan: &Plan) -> Option<(&PaneRef, &Place)> {
 
 /// Stands for one window of one server, for all time.
 pub fn window_key(pane: &PaneRef, place: &Place) -> String {
-    pane.server.key() + &place.window_id
+    format!("{}{}", pane.server.key(), place.window_id)
 }
 
 /// The pane to split, if the agent's window is still there or has been opened again.

@@ -8,6 +8,7 @@ use crate::clients::resume::{Request, Resume};
 use crate::clients::{self, addresses};
 use crate::engine::registry;
 use crate::model::environment::Environment;
+use crate::model::id::AgentId;
 use crate::model::record::{AgentRecord, Invocation, Launch};
 use crate::model::recovery::{ResumeEntry, ResumeOutcome, resume_command};
 use crate::observe::agent::Agent;
@@ -71,7 +72,7 @@ impl Plan {
     }
 }
 
-pub fn check(snapshot: &Snapshot, id: &str, terms: Terms) -> Checked {
+pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
     let record = match ended::load(snapshot, id).and_then(|record| record.context("its record is gone")) {
         Ok(record) => record,
         Err(error) => return Checked::Settled(failure(&placeholder(snapshot, id), &error)),
@@ -79,7 +80,7 @@ pub fn check(snapshot: &Snapshot, id: &str, terms: Terms) -> Checked {
     // The claim is read after the record, which another command may have brought ahead of the snapshot.
     let is_claimed = || CLAIMS.at(id).load().is_some_and(|claim| claim.running().is_some());
     let is_starting = match snapshot.running(id) {
-        Some(_) => snapshot.basis.tracked.get(id).is_some_and(|now| !now.has_started),
+        Some(_) => snapshot.basis.tracked.get(id).is_some_and(|now| !now.run.has_started),
         None => record.current_run().is_some() && is_claimed(),
     };
     if is_starting {
@@ -116,7 +117,7 @@ fn for_differences(plan: &Plan, picked: Picked) -> ResumeEntry {
 }
 
 /// What to tell a person of an agent that has just been lost. It offers no command that would be refused.
-pub fn remedy(snapshot: &Snapshot, id: &str) -> String {
+pub fn remedy(snapshot: &Snapshot, id: &AgentId) -> String {
     let planned = ended::load(snapshot, id).and_then(|record| {
         let record = record.context("its record is gone")?;
         if let Some(obstacle) = obstacles::first(&record) {
@@ -147,7 +148,7 @@ fn where_it_runs(snapshot: &Snapshot, record: &AgentRecord) -> Option<String> {
     if let Some(agent) = snapshot.running(&record.id) {
         return Some(format!("is already running ({})", agent.whereabouts()));
     }
-    let session = &record.session.as_ref()?.id;
+    let session = &record.profile.session.as_ref()?.id;
     // One that a person has just started shows its session only on its command line.
     let was_given_it = |agent: &&Agent| {
         let is_starting = agent.is_running() && agent.hooks().is_none() && agent.session.is_none();
@@ -156,13 +157,16 @@ fn where_it_runs(snapshot: &Snapshot, record: &AgentRecord) -> Option<String> {
             .as_ref()
             .is_some_and(|process| is_starting && opens(&process::argv(process.pid), session))
     };
-    let agent =
-        snapshot.in_session(&record.client, session).or_else(|| snapshot.agents.iter().find(was_given_it));
+    let agent = snapshot
+        .in_session(&record.profile.client, session)
+        .or_else(|| snapshot.agents.iter().find(was_given_it));
     if let Some(agent) = agent {
         return Some(format!("has its conversation open in {}", agent.label()));
     }
-    let mut sessions =
-        clients::named(&record.client)?.teams()?.lead_sessions(&record.launch.config_folder).into_iter();
+    let mut sessions = clients::named(&record.profile.client)?
+        .teams()?
+        .lead_sessions(&record.launch.config_folder)
+        .into_iter();
     let open = sessions.find(|open| open.id == *session && open.process.life() == Life::Alive)?;
     Some(format!("has its conversation open in process {}", open.process.pid))
 }
@@ -175,11 +179,13 @@ fn opens(argv: &[String], session: &String) -> bool {
 
 fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan> {
     let launch = &record.launch;
-    let client = clients::named(&record.client).and_then(|client| client.resume());
-    let client = client.with_context(|| format!("supervise knows no way to resume {}", record.client))?;
+    let client = clients::named(&record.profile.client).and_then(|client| client.resume());
+    let client =
+        client.with_context(|| format!("supervise knows no way to resume {}", record.profile.client))?;
     check_ended(record)?;
     let by_hand = |error: anyhow::Error| {
         let session = record
+            .profile
             .session
             .as_ref()
             .map_or(String::new(), |session| format!(" the session {}", text::line(&session.id, 80)));
@@ -194,7 +200,8 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
     let mut start = program(client, launch, terms.env)?;
     let has_conversation = obstacles::has_conversation(client, record)?;
     // Two teammates of one name would share an inbox, and each would get only some of its messages.
-    let replacement = snapshot.teammate_named(record.lead.as_ref(), index::name_in_team(record).as_deref());
+    let replacement =
+        snapshot.teammate_named(record.profile.lead.as_ref(), index::name_in_team(record).as_deref());
     let rejoins = registry::can_rejoin(record) && replacement.is_none();
     let request = Request {
         arguments: launch.command.as_deref().filter(|_| !launch.hides_flags).map_or(&[], kind::arguments),
@@ -202,7 +209,7 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
         mode: record.last_mode(),
         folder: &launch.folder,
         home: &launch.config_folder,
-        session: record.session.as_ref(),
+        session: record.profile.session.as_ref(),
         has_conversation,
         rejoins,
     };
@@ -309,7 +316,7 @@ fn notes(record: &AgentRecord, rejoins: bool, terms: Terms) -> Vec<String> {
     if record.launch.hides_flags {
         notes.push("the flags that it was started with are unknown".into());
     }
-    if record.lead.is_some() && !rejoins {
+    if record.profile.lead.is_some() && !rejoins {
         notes.push("it cannot rejoin its lead, and so is a solo agent".into());
     }
     if secretary::appointment().is_some_and(|named| named.id() == record.id) {

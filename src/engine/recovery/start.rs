@@ -6,6 +6,7 @@ use super::plan::Plan;
 use super::{placement, vacancy};
 use crate::engine::stop::scrollback;
 use crate::engine::{launch, teams};
+use crate::model::id::AgentId;
 use crate::observe::resuming::CLAIMS;
 use crate::observe::resuming::Claim;
 use crate::observe::snapshot::Snapshot;
@@ -19,7 +20,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
     let file = CLAIMS.at(&record.id);
     let claim = Claim {
         token: text::random(8),
-        session: record.session.as_ref().map(|session| session.id.clone()),
+        session: record.profile.session.as_ref().map(|session| session.id.clone()),
         window: former.map(|(pane, place)| placement::window_key(pane, place)),
         start: Some(plan.start.clone()),
         process: None,
@@ -27,6 +28,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
     launch::alone(|| {
         let claims = CLAIMS.entries().collect::<Vec<_>>();
         let has_session = |(id, other): &&(String, Claim)| {
+            let id = &AgentId::new(id);
             let is_unseen = snapshot.running(id).is_none_or(|agent| agent.session.is_none());
             *id != record.id
                 && other.session.is_some()
@@ -45,7 +47,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
         let server = former.and_then(|(pane, _)| tmux::list(&pane.socket).ok());
         let offer = launch::claim::Offer::new(&file.path, &claim.token, &plan.env)?;
         let window = Window {
-            name: former.map_or(&record.name, |(_, place)| &place.window),
+            name: former.map_or(&record.profile.name, |(_, place)| &place.window),
             folder: &launch::plain(&plan.start.folder)?,
             command: &offer.command()?,
         };
@@ -60,7 +62,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
         let ended = || format!("{} ended as soon as it was started", paths::shown(&plan.start.program));
         let pane = opened?.with_context(ended)?;
         offer.await_taking(&pane);
-        leave_former_pane(plan, snapshot, server.as_ref());
+        leave_former_pane(plan, snapshot);
         Ok(Some(pane.at))
     })
 }
@@ -98,14 +100,18 @@ fn open_pane(
 }
 
 /// Closes its former pane if that is dead, and has its team let go of that pane either way.
-fn leave_former_pane(plan: &Plan, snapshot: &Snapshot, server: Option<&Server>) {
+fn leave_former_pane(plan: &Plan, snapshot: &Snapshot) {
     let record = &plan.record;
     let Some(old) = record.runs.last().and_then(|run| run.pane.as_ref()) else { return };
+    // It is listed anew, since the guard of a dead pane changes when tmux reaps its process.
+    let server = tmux::list(&old.socket).ok();
     let dead = server
+        .as_ref()
         .and_then(|server| server.panes.get(&old.id))
         .filter(|pane| pane.at.is(old) && pane.process.is_none());
     if let Some(pane) = dead.filter(|pane| !pane.in_mode)
-        && log::failure("state.failed", scrollback::save_pane(pane, &record.name, &record.id)).is_some()
+        && log::failure("state.failed", scrollback::save_pane(pane, &record.profile.name, &record.id))
+            .is_some()
     {
         tmux::perform(&[(pane, Action::Close)]);
     }

@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::ending::{self, Aftermath};
-use super::evidence::{self, Ending, Witness};
+use super::evidence::{self, Ending, SecondLook};
 use crate::clients;
 use crate::model::event::{Event, EventKind};
 use crate::model::hosting::Hosting;
+use crate::model::id::AgentId;
+use crate::model::profile::Profile;
 use crate::model::record::End;
 use crate::model::recovery::EndedEntry;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
+use crate::observe::found::default_name;
 use crate::observe::hook_record::HookRecord;
+use crate::observe::index::CurrentRun;
 use crate::observe::index::{Lost, Tracked};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
@@ -34,16 +38,16 @@ pub enum Update {
 #[derive(Default)]
 pub struct Changes {
     /// The index as it should now be.
-    pub agents: BTreeMap<String, Tracked>,
-    pub records: BTreeMap<String, Update>,
+    pub agents: BTreeMap<AgentId, Tracked>,
+    pub records: BTreeMap<AgentId, Update>,
     pub events: Vec<Event>,
     /// The ids to take off the list of lost agents.
-    pub given_up: Vec<String>,
+    pub given_up: Vec<AgentId>,
     /// The ids whose records are to go.
-    pub superseded: Vec<String>,
+    pub superseded: Vec<AgentId>,
 }
 
-pub fn find(snapshot: &Snapshot, witness: Witness) -> Changes {
+pub fn find(snapshot: &Snapshot, second_look: &SecondLook) -> Changes {
     let mut changes =
         Changes { given_up: given_up(snapshot), superseded: superseded(snapshot), ..Changes::default() };
     let mut agents = snapshot.basis.tracked.clone();
@@ -52,7 +56,7 @@ pub fn find(snapshot: &Snapshot, witness: Witness) -> Changes {
     agents.retain(|id, _| !changes.superseded.contains(id));
     for (id, mut tracked) in agents {
         if tracked.is_of_this_host() && tracked.ended.is_none() {
-            changes.compare(snapshot, &id, &mut tracked, witness);
+            changes.compare(snapshot, &id, &mut tracked, second_look);
         } else if let Some(end) = tracked.doubtful_end {
             changes.reconsider(snapshot, &id, &mut tracked, end);
         }
@@ -62,17 +66,27 @@ pub fn find(snapshot: &Snapshot, witness: Witness) -> Changes {
 }
 
 impl Changes {
-    fn compare(&mut self, snapshot: &Snapshot, id: &str, tracked: &mut Tracked, witness: Witness) {
+    fn compare(
+        &mut self,
+        snapshot: &Snapshot,
+        id: &AgentId,
+        tracked: &mut Tracked,
+        second_look: &SecondLook,
+    ) {
         let (index, time) = (&snapshot.basis.index, snapshot.basis.time);
         let (before, agent) = (index.agents.get(id), snapshot.by_id(id));
-        let hooks =
-            agent.map_or_else(|| hook_record(snapshot, tracked).map(|record| &record.state), Agent::hooks);
-        let mut note = |at, kind| self.events.push(Event { at, agent: id.into(), kind });
-        let is_new_run = |before: &Tracked| before.process.is_some() && before.process != tracked.process;
+        let hooks = agent.map_or_else(
+            || hook_record(snapshot, tracked).map(|record| &record.state),
+            |agent| agent.hooks(),
+        );
+        let mut note = |at, kind| self.events.push(Event { at, agent: id.clone(), kind });
+        let is_new_run =
+            |before: &Tracked| before.run.process.is_some() && before.run.process != tracked.run.process;
         if before.is_none_or(is_new_run) {
-            note(time, EventKind::Began { pid: tracked.process.as_ref().map(|process| process.pid) });
+            note(time, EventKind::Began { pid: tracked.run.process.as_ref().map(|process| process.pid) });
         }
-        for excerpt in agent.map(Agent::excerpts).or(hooks.map(|hooks| &*hooks.excerpts)).unwrap_or_default()
+        for excerpt in
+            agent.map(|agent| agent.excerpts()).or(hooks.map(|hooks| &*hooks.excerpts)).unwrap_or_default()
         {
             if clock::is_after(Some(excerpt.at), tracked.excerpted, time) {
                 note(excerpt.at, excerpt.kind());
@@ -89,9 +103,9 @@ impl Changes {
             }
         }
         // One that no snapshot saw run has no record of how it was started, and so cannot count as lost.
-        tracked.has_started |= before.is_some() && hooks.is_some_and(|hooks| hooks.turn.is_some());
+        tracked.run.has_started |= before.is_some() && hooks.is_some_and(|hooks| hooks.turn.is_some());
         let is_running = agent.is_some_and(|agent| agent.is_moving || agent.is_running());
-        let ending = (!is_running).then(|| evidence::ending(snapshot, id, tracked, witness)).flatten();
+        let ending = (!is_running).then(|| evidence::ending(snapshot, id, tracked, second_look)).flatten();
         if let Some(Ending { at, end, is_doubtful, .. }) = ending {
             note(at, EventKind::Ended { end });
             tracked.ended = Some(time);
@@ -102,49 +116,41 @@ impl Changes {
         }
         if ending.is_some()
             || index.revision == 0
-            || !before.is_some_and(|before| has_same_record(before, tracked))
+            || !before.is_some_and(|before| before.profile == tracked.profile && before.run == tracked.run)
         {
-            self.records.insert(id.into(), ending.map_or(Update::Described, Update::Ended));
+            self.records.insert(id.clone(), ending.map_or(Update::Described, Update::Ended));
         }
     }
 
     /// A doubtful end stands once its server has been seen to outlast it.
-    fn reconsider(&mut self, snapshot: &Snapshot, id: &str, tracked: &mut Tracked, end: End) {
-        let (time, Some((at, ended))) = (snapshot.basis.time, tracked.at.as_ref().zip(tracked.ended)) else {
+    fn reconsider(&mut self, snapshot: &Snapshot, id: &AgentId, tracked: &mut Tracked, end: End) {
+        let (time, Some((at, ended))) = (snapshot.basis.time, tracked.run.at.as_ref().zip(tracked.ended))
+        else {
             return;
         };
         let after = Aftermath {
             has_rebooted: !at.server.is_local(),
             is_server_gone: at.server.is_gone(),
             may_have_left_server: tracked.is_in_last_pane
-                && !clients::stored(&tracked.client).announces_quit(),
+                && !clients::stored(&tracked.profile.client).announces_quit(),
         };
         if !after.is_server_gone && !clock::has_passed(SHUTDOWN_TAKES, ended, time) {
             return;
         }
         tracked.doubtful_end = None;
         if let Some(loss) = ending::revise(end, after) {
-            self.events.push(Event { at: ended, agent: id.into(), kind: EventKind::Ended { end: loss } });
-            self.records.insert(id.into(), Update::Revised(loss));
+            self.events.push(Event { at: ended, agent: id.clone(), kind: EventKind::Ended { end: loss } });
+            self.records.insert(id.clone(), Update::Revised(loss));
         }
     }
 }
 
-/// Whether the two agree in all that a record holds.
-fn has_same_record(a: &Tracked, b: &Tracked) -> bool {
-    (&a.name, &a.given_name, &a.lead_name) == (&b.name, &b.given_name, &b.lead_name)
-        && (&a.team, &a.lead, &a.cwd, a.limit) == (&b.team, &b.lead, &b.cwd, b.limit)
-        && (&a.process, &a.at, &a.place) == (&b.process, &b.at, &b.place)
-        && (a.has_started, a.has_worked, a.has_invocation) == (b.has_started, b.has_worked, b.has_invocation)
-        && (&a.session, &a.shown_mode) == (&b.session, &b.shown_mode)
-}
-
 fn hook_record<'a>(snapshot: &'a Snapshot, tracked: &Tracked) -> Option<&'a HookRecord> {
-    snapshot.basis.records.iter().find(|record| Some(&record.process) == tracked.process.as_ref())
+    snapshot.basis.records.iter().find(|record| Some(&record.process) == tracked.run.process.as_ref())
 }
 
 /// The agents that have dropped out of the list, and whose ids are still needed.
-fn no_longer_listed(snapshot: &Snapshot) -> Vec<(String, Tracked)> {
+fn no_longer_listed(snapshot: &Snapshot) -> Vec<(AgentId, Tracked)> {
     let basis = &snapshot.basis;
     let is_needed = |tracked: &Tracked| {
         tracked.ended.is_none_or(|at| !clock::has_passed(KEPT_IN_INDEX, at, basis.time))
@@ -154,8 +160,11 @@ fn no_longer_listed(snapshot: &Snapshot) -> Vec<(String, Tracked)> {
     };
     let hide = |tracked: &Tracked| {
         let told = hook_record(snapshot, tracked).and_then(HookRecord::session);
-        let session = told.map(|told| told.following(tracked.session.as_ref())).or(tracked.session.clone());
-        Tracked { is_hidden: true, screen: None, session, ..tracked.clone() }
+        let session = told
+            .map(|told| told.following(tracked.profile.session.as_ref()))
+            .or(tracked.profile.session.clone());
+        let profile = Profile { session, ..tracked.profile.clone() };
+        Tracked { is_hidden: true, screen: None, profile, ..tracked.clone() }
     };
     let unlisted = basis.index.agents.iter().filter(|(id, _)| !basis.tracked.contains_key(*id));
     let needed = unlisted.filter(|(_, tracked)| tracked.is_of_this_host() && is_needed(tracked));
@@ -163,11 +172,11 @@ fn no_longer_listed(snapshot: &Snapshot) -> Vec<(String, Tracked)> {
 }
 
 /// The agents that began and ended with no snapshot in between, and that only their hooks have told of.
-fn never_listed(snapshot: &Snapshot, known: &BTreeMap<String, Tracked>) -> Vec<(String, Tracked)> {
+fn never_listed(snapshot: &Snapshot, known: &BTreeMap<AgentId, Tracked>) -> Vec<(AgentId, Tracked)> {
     let is_known = |record: &HookRecord| {
         let was_it = |tracked: &Tracked| {
             let hosting = tracked.hosting.as_ref();
-            tracked.process.as_ref() == Some(&record.process)
+            tracked.run.process.as_ref() == Some(&record.process)
                 || tracked.former.contains(&record.process)
                 || hosting.is_some_and(|hosting| hosting.origin.as_ref() == Some(&record.process))
                 || hosting.is_some_and(|hosting| {
@@ -175,20 +184,29 @@ fn never_listed(snapshot: &Snapshot, known: &BTreeMap<String, Tracked>) -> Vec<(
                         && hosting.moved_from.as_ref() == record.state.sessions.last()
                 })
         };
-        known.contains_key(&record.process.key()) || known.values().any(was_it)
+        known.contains_key(&AgentId::first_for_process(&record.process)) || known.values().any(was_it)
     };
     let unknown = snapshot.basis.records.iter().filter(|record| !is_known(record));
     let missed = unknown.filter(|record| !record.lineage.processes().is_empty() && record.process.is_gone());
     let track = |record: &HookRecord| {
         let HookRecord { client, process, home, cwd, heard, .. } = record.clone();
-        let unseen = Tracked::unseen(&client, Some(process), home, cwd, heard);
-        (record.process.key(), Tracked { session: record.session(), ..unseen })
+        let name = default_name(&client, &cwd);
+        let profile = Profile { client, name, session: record.session(), ..Profile::default() };
+        let id = AgentId::first_for_process(&process);
+        (
+            id,
+            Tracked::unlisted(
+                profile,
+                CurrentRun { process: Some(process), cwd, home, ..CurrentRun::default() },
+                heard,
+            ),
+        )
     };
     missed.map(track).collect()
 }
 
 /// The lost agents that are lost no longer, though none of them has come back.
-fn given_up(snapshot: &Snapshot) -> Vec<String> {
+fn given_up(snapshot: &Snapshot) -> Vec<AgentId> {
     let basis = &snapshot.basis;
     // An agent with no past of its own takes the lost one's id at the next look, and so is no such case.
     let is_taken_up = |entry: &EndedEntry| {
@@ -209,7 +227,7 @@ fn given_up(snapshot: &Snapshot) -> Vec<String> {
 }
 
 /// The ids that agents had for a moment, before they were recognised as ones that had ended.
-fn superseded(snapshot: &Snapshot) -> Vec<String> {
+fn superseded(snapshot: &Snapshot) -> Vec<AgentId> {
     let resumed = snapshot.agents.iter().filter(|agent| agent.resumed_from.is_some());
     let former_id =
         |agent: &Agent| snapshot.basis.index.by_process(agent.process.as_ref()?).map(|(id, _)| id.clone());

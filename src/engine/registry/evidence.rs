@@ -1,36 +1,36 @@
 //! Gathers what is known of a run that may have ended. `ending` decides what it comes to.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::ending::{self, Evidence, LastWord, PaneFate};
 use super::vouchers;
 use crate::clients;
+use crate::model::id::AgentId;
+use crate::model::profile::Session;
 use crate::model::record::RECORDS;
-use crate::model::record::{End, Launch, Session};
+use crate::model::record::{End, Launch};
 use crate::model::state::State;
 use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::hook_record::HookRecord;
 use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{hosts, tap};
-use crate::sys::clock;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::tmux::Found;
+use crate::sys::tmux::Pane;
 
-/// A server that is told to end closes its panes first, and can be seen without them.
-const SERVER_LEAVES_WITHIN: Duration = Duration::from_secs(2);
-
-/// What the caller knows besides its snapshot.
-#[derive(Clone, Copy)]
-pub struct Witness<'a> {
-    /// Whether a stop is under way for this agent with this process.
-    pub stopping: &'a dyn Fn(&str, Option<&ProcessId>) -> bool,
+/// What is known of the agents that have gone, besides the snapshot.
+pub struct SecondLook<'a> {
+    /// Their panes that a listing made after their ends still has.
+    pub open_panes: Vec<Pane>,
+    pub is_being_stopped: Box<IsBeingStopped>,
     /// For the watcher, the processes that were alive at its last look.
     pub watched: Option<&'a HashSet<ProcessId>>,
 }
+
+type IsBeingStopped = dyn Fn(&AgentId, Option<&ProcessId>) -> bool;
 
 #[derive(Clone)]
 pub struct Ending {
@@ -42,12 +42,17 @@ pub struct Ending {
     pub was_mode_watched: bool,
     pub was_headless: bool,
     /// The ids of its teammates.
-    pub teammates: Vec<String>,
+    pub teammates: Vec<AgentId>,
 }
 
 /// `None` while it runs, and while tmux or the pane's listener has yet to say what has become of it.
-pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness) -> Option<Ending> {
-    let is_gone = match (&tracked.process, &tracked.at) {
+pub fn ending(
+    snapshot: &Snapshot,
+    id: &AgentId,
+    tracked: &Tracked,
+    second_look: &SecondLook,
+) -> Option<Ending> {
+    let is_gone = match (&tracked.run.process, &tracked.run.at) {
         (Some(process), _) => process.is_gone(),
         (None, at) => at.as_ref().is_some_and(|at| at.process().is_none()),
     };
@@ -55,20 +60,20 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
         return None;
     }
     // Its last hook may have run after the snapshot read its record.
-    let hooks = tracked.process.as_ref().and_then(|process| HOOK_RECORDS.at(&process.key()).load());
+    let hooks = tracked.run.process.as_ref().and_then(|process| HOOK_RECORDS.at(&process.key()).load());
     let turn = hooks.as_ref().and_then(|hooks| hooks.state.turn.as_ref());
     let last_word = last_word(id, tracked, hooks.as_ref())?;
-    let process = tracked.process.as_ref().or(tracked.at.as_ref().map(|at| &at.server));
+    let process = tracked.run.process.as_ref().or(tracked.run.at.as_ref().map(|at| &at.server));
     let evidence = Evidence {
-        has_started: tracked.has_started,
+        has_started: tracked.run.has_started,
         is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
-        is_being_stopped: (witness.stopping)(id, tracked.process.as_ref()),
+        is_being_stopped: (second_look.is_being_stopped)(id, tracked.run.process.as_ref()),
         last_word,
-        pane: pane_fate(snapshot, id, tracked, last_word)?,
+        pane: pane_fate(snapshot, id, tracked, last_word, second_look)?,
     };
     let end = ending::decide(&evidence);
     let last_seen = &snapshot.basis.index.agents.get(id).unwrap_or(tracked).history;
-    let was_watched = match witness.watched {
+    let was_watched = match second_look.watched {
         Some(watched) => process.is_some_and(|process| watched.contains(process)),
         None => end != End::Reboot && hosts::is_active(process::space()),
     };
@@ -79,15 +84,15 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
             let was_over = last_seen.state.is_at_rest() && last_seen.since >= turn.at && end != End::Stopped;
             turn.activity.is_in_turn() && !was_over
         }
-        None => tracked.has_worked && matches!(last_seen.state, State::Working | State::Waiting),
+        None => tracked.profile.has_worked && matches!(last_seen.state, State::Working | State::Waiting),
     };
-    let is_its = |other: &Tracked| other.lead.is_some() && other.lead == tracked.process;
+    let is_its = |other: &Tracked| other.profile.lead.is_some() && other.profile.lead == tracked.run.process;
     let teammates = snapshot.basis.index.agents.iter().filter(|(_, other)| is_its(other));
     Some(Ending {
         end,
         at: if was_watched { snapshot.basis.time } else { last_known.min(snapshot.basis.time) },
         is_doubtful: ending::is_doubtful(&evidence)
-            && tracked.at.as_ref().is_some_and(|at| at.server.is_alive()),
+            && tracked.run.at.as_ref().is_some_and(|at| at.server.is_alive()),
         was_interrupted: was_interrupted || tracked.is_interrupted,
         was_mode_watched: vouchers::exists(tracked),
         was_headless: hooks.as_ref().is_some_and(|hooks| hooks.state.is_headless),
@@ -95,21 +100,21 @@ pub fn ending(snapshot: &Snapshot, id: &str, tracked: &Tracked, witness: Witness
     })
 }
 
-fn last_word(id: &str, tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> {
-    let client = clients::stored(&tracked.client);
-    let heard = tracked.at.as_ref().filter(|_| client.clears_osc_at_exit()).and_then(tap::load);
+fn last_word(id: &AgentId, tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<LastWord> {
+    let client = clients::stored(&tracked.profile.client);
+    let heard = tracked.run.at.as_ref().filter(|_| client.clears_osc_at_exit()).and_then(tap::load);
     Some(match (hooks.map(|hooks| &hooks.state), heard) {
         (Some(hooks), _) if hooks.ended.is_some() && hooks.has_quit => LastWord::Quit,
         (Some(hooks), _) if hooks.ended.is_some() => LastWord::Other,
         (Some(hooks), _) if hooks.announces_exit || client.announces_exit() => LastWord::Missing,
-        (_, Some(heard)) if tracked.process.as_ref().is_some_and(|agent| heard.has_outlived(agent)) => {
-            let has_osc = |session: &Session| client.session_has_osc(&tracked.home, &session.id);
+        (_, Some(heard)) if tracked.run.process.as_ref().is_some_and(|agent| heard.has_outlived(agent)) => {
+            let has_osc = |session: &Session| client.session_has_osc(&tracked.run.home, &session.id);
             // A run without an interface sends no report in any release.
             let is_interactive = || launch(id).is_some_and(|launch| !launch.is_headless);
             let would_clear =
-                !heard.is_silent || tracked.session.as_ref().is_some_and(has_osc) && is_interactive();
+                !heard.is_silent || tracked.profile.session.as_ref().is_some_and(has_osc) && is_interactive();
             // A pane that closes takes the end of its output with it.
-            let is_heard_out = tracked.at.as_ref().is_some_and(|at| at.process().is_some());
+            let is_heard_out = tracked.run.at.as_ref().is_some_and(|at| at.process().is_some());
             match heard.latest {
                 None if !heard.is_silent => LastWord::Quit,
                 _ if would_clear && is_heard_out => LastWord::Missing,
@@ -121,15 +126,17 @@ fn last_word(id: &str, tracked: &Tracked, hooks: Option<&HookRecord>) -> Option<
     })
 }
 
-fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWord) -> Option<PaneFate> {
-    let Some(at) = &tracked.at else { return Some(PaneFate::Unchanged) };
+fn pane_fate(
+    snapshot: &Snapshot,
+    id: &AgentId,
+    tracked: &Tracked,
+    last_word: LastWord,
+    second_look: &SecondLook,
+) -> Option<PaneFate> {
+    let Some(at) = &tracked.run.at else { return Some(PaneFate::Unchanged) };
     let has_shell = launch(id).is_some_and(|launch| launch.under_shell);
+    let again = second_look.open_panes.iter().find(|open| open.at.is(at));
     let gone = if has_shell { PaneFate::Closed } else { PaneFate::Gone };
-    let is_emptied = matches!(snapshot.servers.get(&at.socket), Some(Ok(server)) if server.panes.is_empty());
-    if is_emptied && !tracked.is_in_last_pane {
-        let patience = SERVER_LEAVES_WITHIN.saturating_sub(clock::since(snapshot.basis.time));
-        clock::poll(patience, || at.server.is_gone().then_some(()));
-    }
     Some(match snapshot.servers.find(at) {
         Found::Unknown(_) => return None,
         // A server ends with its last pane, so its end then shows no more than the pane's does.
@@ -139,16 +146,20 @@ fn pane_fate(snapshot: &Snapshot, id: &str, tracked: &Tracked, last_word: LastWo
         Found::Gone => gone,
         // The pane's process has ended, or the pane has closed, since the listing.
         Found::Same(pane) if pane.process.is_some() && at.process().is_none() => return None,
-        Found::Same(pane) if pane.process.is_none() && !pane.remains_dead() => return None,
-        Found::Same(pane) if pane.process.is_none() && !has_shell => PaneFate::Exited(pane.final_status()),
+        Found::Same(pane) if pane.process.is_none() && pane.exit_status.is_none() && again.is_none() => {
+            return None;
+        }
+        Found::Same(pane) if pane.process.is_none() && !has_shell => {
+            PaneFate::Exited(pane.exit_status.or(again.and_then(|again| again.exit_status)))
+        }
         Found::Same(pane) if !has_shell && pane.at.pane_pid.is_some_and(is_clients_launcher) => return None,
         // A shell may outlive the agent when their pane closes, and only a new listing shows that it has.
-        Found::Same(pane) if last_word != LastWord::Quit && !pane.is_still_open() => return None,
+        Found::Same(_) if last_word != LastWord::Quit && again.is_none() => return None,
         Found::Same(_) => PaneFate::Unchanged,
     })
 }
 
-fn launch(id: &str) -> Option<Launch> {
+fn launch(id: &AgentId) -> Option<Launch> {
     RECORDS.at(id).load().map(|record| record.launch)
 }
 

@@ -21,10 +21,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-pub use evidence::Witness;
+pub use evidence::SecondLook;
 pub use records::{can_rejoin, change, note_stopped};
 
 use crate::model::event::{Event, EventKind};
+use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::model::record::ENDED_KEPT_FOR;
 use crate::model::record::RECORDS;
@@ -55,8 +56,8 @@ fn locked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Records what the snapshot shows. If that fails, its events and records are left in it, so that alerts still go out.
-pub fn commit(snapshot: &mut Snapshot, witness: Witness) -> Result<Commit> {
-    let (changes, base) = (changes::find(snapshot, witness), &snapshot.basis.index);
+pub fn commit(snapshot: &mut Snapshot, second_look: &SecondLook) -> Result<Commit> {
+    let (changes, base) = (changes::find(snapshot, second_look), &snapshot.basis.index);
     // Once there is a registry, even an empty index saves the next snapshot from searching it.
     let is_stored = base.revision > 0 || changes.agents.is_empty() && !records::exist();
     if is_stored && changes.agents == base.agents && changes.given_up.is_empty() {
@@ -88,8 +89,8 @@ pub fn commit(snapshot: &mut Snapshot, witness: Witness) -> Result<Commit> {
 }
 
 /// Has the snapshot show the records and the lost agents that a commit would leave, and writes nothing.
-pub fn preview(snapshot: &mut Snapshot, witness: Witness) {
-    let changes = changes::find(snapshot, witness);
+pub fn preview(snapshot: &mut Snapshot, second_look: &SecondLook) {
+    let changes = changes::find(snapshot, second_look);
     keep_in_memory(snapshot, &changes);
 }
 
@@ -102,7 +103,7 @@ fn updated_records(changes: &Changes, time: Timestamp) -> impl Iterator<Item = R
     changes.records.iter().map(move |(id, update)| records::updated(id, &changes.agents[id], update, time))
 }
 
-fn lost_after(base: &Index, changes: &Changes, records: &[AgentRecord]) -> BTreeMap<String, Lost> {
+fn lost_after(base: &Index, changes: &Changes, records: &[AgentRecord]) -> BTreeMap<AgentId, Lost> {
     let mut lost = base.lost.clone();
     lost.retain(|id, _| !changes.given_up.contains(id) && records.iter().all(|record| record.id != *id));
     lost.extend(records.iter().filter_map(|record| Some((record.id.clone(), Lost::of(record)?))));
@@ -156,7 +157,7 @@ fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec
 }
 
 /// Removes the record of an agent that has ended, which is then no longer lost and cannot be resumed.
-pub fn forget(id: &str) -> Result<()> {
+pub fn forget(id: &AgentId) -> Result<()> {
     locked(|| {
         if let Some(mut index) = INDEX.file().load().filter(|index| index.lost.contains_key(id)) {
             index.lost.remove(id);
@@ -176,13 +177,19 @@ fn log_event(event: &Event, tracked: &Tracked) {
         EventKind::Requested { .. } | EventKind::Prompted { .. } | EventKind::Replied { .. } => return,
     };
     let (team, pane) = (
-        tracked.team.as_deref().unwrap_or("-"),
-        tracked.at.as_ref().map_or("-".into(), |at| at.id.to_string()),
+        tracked.profile.team.as_deref().unwrap_or("-"),
+        tracked.run.at.as_ref().map_or("-".into(), |at| at.id.to_string()),
     );
     log::write(
         "INFO",
         name,
-        &[("team", &team), ("name", &tracked.name), ("pane", &pane), ("id", &event.agent), (key, &value)],
+        &[
+            ("team", &team),
+            ("name", &tracked.profile.name),
+            ("pane", &pane),
+            ("id", &event.agent),
+            (key, &value),
+        ],
     );
 }
 

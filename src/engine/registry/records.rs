@@ -5,9 +5,12 @@ use jiff::Timestamp;
 
 use super::changes::Update;
 use crate::clients;
+use crate::model::id::AgentId;
+use crate::model::profile::Profile;
 use crate::model::record::ENDED_KEPT_FOR;
 use crate::model::record::RECORDS;
 use crate::model::record::{AgentRecord, End, Launch, Run};
+use crate::observe::index::CurrentRun;
 use crate::observe::index::{Index, Tracked};
 use crate::observe::launch;
 use crate::observe::resuming::LastOwner;
@@ -25,14 +28,14 @@ pub fn exist() -> bool {
 }
 
 /// An agent's record as it should now be. It fails if the old one cannot be read, or is a newer release's.
-pub fn updated(id: &str, tracked: &Tracked, update: &Update, time: Timestamp) -> Result<AgentRecord> {
+pub fn updated(id: &AgentId, tracked: &Tracked, update: &Update, time: Timestamp) -> Result<AgentRecord> {
     let mut record = match RECORDS.at(id).inspect()? {
         Stored::Sound(record) => record,
-        Stored::Missing | Stored::Damaged => AgentRecord::new(id, &tracked.client),
+        Stored::Missing | Stored::Damaged => AgentRecord { id: id.clone(), ..AgentRecord::default() },
     };
     add_run(&mut record.runs, tracked, time);
     // A resume that has not come up must not replace what it would take to try again.
-    if tracked.has_started || record.runs.iter().all(|run| !run.has_started) {
+    if tracked.run.has_started || record.runs.iter().all(|run| !run.has_started) {
         describe(&mut record, tracked);
         record.lost = None;
     }
@@ -44,7 +47,7 @@ pub fn updated(id: &str, tracked: &Tracked, update: &Update, time: Timestamp) ->
             run.ended.get_or_insert(ending.at);
             run.was_interrupted = ending.was_interrupted;
             run.was_mode_watched = Some(ending.was_mode_watched);
-            if tracked.has_started {
+            if tracked.run.has_started {
                 record.launch.is_headless |= ending.was_headless;
                 record.teammates.extend(ending.teammates.iter().cloned());
             }
@@ -52,8 +55,8 @@ pub fn updated(id: &str, tracked: &Tracked, update: &Update, time: Timestamp) ->
             *run.end.get_or_insert(ending.end)
         }
     };
-    if tracked.has_started {
-        let is_teammate = tracked.was_teammate || record.lead.is_some();
+    if tracked.run.has_started {
+        let is_teammate = tracked.was_teammate || record.profile.lead.is_some();
         let is_wanted = !record.launch.is_headless && (!is_teammate || can_rejoin(&record));
         record.lost = (end.is_loss() && is_wanted).then_some(end);
     }
@@ -77,24 +80,17 @@ fn describe(record: &mut AgentRecord, tracked: &Tracked) {
         }
         Some(new) => new,
         None if old.command.is_some() => old,
-        None => Launch { folder: tracked.cwd.clone(), config_folder: tracked.home.clone(), ..old },
+        None => Launch { folder: tracked.run.cwd.clone(), config_folder: tracked.run.home.clone(), ..old },
     };
-    record.session = tracked.session.clone();
-    record.shown_mode = tracked.shown_mode.clone();
-    record.name = tracked.name.clone();
-    record.given_name = tracked.given_name.clone();
-    record.lead_name = tracked.lead_name.clone();
-    record.team = tracked.team.clone();
-    record.lead = tracked.lead.clone();
-    record.limit = tracked.limit;
-    record.has_worked |= tracked.has_worked;
+    let has_worked = record.profile.has_worked || tracked.profile.has_worked;
+    record.profile = Profile { has_worked, ..tracked.profile.clone() };
 }
 
 /// Whether it is a teammate that its client can give back to its lead, and that very lead still runs.
 pub fn can_rejoin(record: &AgentRecord) -> bool {
     let arguments = kind::arguments(record.launch.command.as_deref().unwrap_or_default());
-    record.lead.as_ref().is_some_and(ProcessId::is_alive)
-        && clients::stored(&record.client).resume().is_some_and(|client| client.can_rejoin(arguments))
+    record.profile.lead.as_ref().is_some_and(ProcessId::is_alive)
+        && clients::stored(&record.profile.client).resume().is_some_and(|client| client.can_rejoin(arguments))
 }
 
 /// A record is all that a power cut leaves of an agent, so it is synced. No hook writes one.
@@ -104,10 +100,15 @@ pub fn save(record: &AgentRecord) -> Result<()> {
         log::set_aside(&file.path)?;
     }
     file.save(record)?;
-    match record.session.as_ref().filter(|_| record.current_run().is_none() && !record.launch.is_headless) {
+    match record
+        .profile
+        .session
+        .as_ref()
+        .filter(|_| record.current_run().is_none() && !record.launch.is_headless)
+    {
         Some(session) => {
             let owner = LastOwner { agent: record.id.clone() };
-            LastOwner::file(&record.client, &session.id).save(&owner)
+            LastOwner::file(&record.profile.client, &session.id).save(&owner)
         }
         None => Ok(()),
     }
@@ -115,7 +116,7 @@ pub fn save(record: &AgentRecord) -> Result<()> {
 
 /// Makes the last of `runs` the one that `tracked` describes.
 fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
-    let Tracked { process, at, place, has_started, .. } = tracked.clone();
+    let CurrentRun { process, at, place, has_started, .. } = tracked.run.clone();
     match runs.last_mut() {
         Some(run) if run.process.is_none() || run.process == process => {
             run.process = process;
@@ -155,7 +156,7 @@ fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
 
 /// A stopped agent says goodbye like one that was told to quit, so only its stop knows how it ended.
 pub fn note_stopped(
-    id: &str,
+    id: &AgentId,
     is_stopped: impl Fn(Option<&crate::sys::process::ProcessId>) -> bool,
 ) -> Result<()> {
     change(id, |record| {
@@ -169,7 +170,7 @@ pub fn note_stopped(
 }
 
 /// Changes a record, if there is one.
-pub fn change(id: &str, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
+pub fn change(id: &AgentId, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
     super::locked(|| {
         let Some(old) = RECORDS.at(id).load() else { return Ok(()) };
         let mut record = old.clone();
@@ -189,13 +190,14 @@ pub fn expire(index: &Index) -> Result<()> {
     for (id, _) in
         RECORDS.layout.files().into_iter().filter(|(_, path)| store::age(path) > Some(ENDED_KEPT_FOR))
     {
+        let id = AgentId::new(id);
         let record = match RECORDS.at(&id).inspect() {
             Ok(Stored::Sound(record)) if !may_run(&record) => record,
             Ok(Stored::Missing | Stored::Damaged) => AgentRecord::default(),
             Ok(Stored::Sound(_)) | Err(_) => continue,
         };
         super::forget(&id)?;
-        log!(INFO, "agent.expired", name = record.name, id = id, was_lost = record.lost.is_some());
+        log!(INFO, "agent.expired", name = record.profile.name, id = id, was_lost = record.lost.is_some());
     }
     Ok(())
 }

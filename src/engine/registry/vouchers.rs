@@ -27,7 +27,7 @@ pub const VOUCHERS: Format<Plain, str> =
 
 /// `PID.DIGEST`. The digest ties it to one process and to one state of its record.
 fn path(tracked: &Tracked) -> Option<PathBuf> {
-    let (process, mode) = (tracked.process.as_ref()?, tracked.last_mode());
+    let (process, mode) = (tracked.run.process.as_ref()?, tracked.profile.last_mode());
     let digest = text::digest(format!("{} {:?} {:?}", process.key(), mode.reported, mode.shown));
     Some(VOUCHERS.at(&format!("{}.{digest}", process.pid)).path)
 }
@@ -40,7 +40,7 @@ pub(super) fn exists(tracked: &Tracked) -> bool {
 pub fn wide_agents(snapshot: &Snapshot) -> impl Iterator<Item = (&Agent, &Tracked)> {
     snapshot.agents.iter().filter(|agent| agent.is_running()).filter_map(|agent| {
         let tracked = snapshot.basis.tracked.get(&agent.id).filter(|tracked| tracked.is_of_this_host())?;
-        agent.client.resume()?.is_wide(tracked.last_mode().latest()?).then_some((agent, tracked))
+        agent.client.resume()?.is_wide(tracked.profile.last_mode().latest()?).then_some((agent, tracked))
     })
 }
 
@@ -48,7 +48,7 @@ pub fn wide_agents(snapshot: &Snapshot) -> impl Iterator<Item = (&Agent, &Tracke
 fn may_have_changed(agent: &Agent, tracked: &Tracked) -> bool {
     let has_had_no_key = || {
         let turn = agent.hooks()?.turn.as_ref().filter(|turn| turn.activity != Activity::Ready)?;
-        tracked.last_mode().reported?;
+        tracked.profile.last_mode().reported?;
         Some(agent.pane.as_ref()?.input_age()? > clock::since(turn.at) + INPUT_GRAIN)
     };
     tracked.hides_mode && has_had_no_key() != Some(true)

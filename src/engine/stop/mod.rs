@@ -22,8 +22,9 @@ pub use progress::{STOPS, StopProgress};
 pub use report::{Outcome, Report};
 
 use crate::clients;
+use crate::model::id::AgentId;
 use crate::model::process::NamedProcess;
-use crate::model::record::full_name;
+use crate::model::profile::full_name;
 use crate::observe::kept;
 use crate::observe::presence::{self, Presence};
 use crate::observe::processes::descendants::Descendants;
@@ -51,7 +52,7 @@ pub enum Driver {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Order {
-    pub id: String,
+    pub id: AgentId,
     pub name: String,
     pub team: Option<String>,
     /// The first release stored none.
@@ -92,10 +93,10 @@ impl Order {
     }
 
     /// Whether it is for this run of this agent. A resumed agent keeps its id, and has another process.
-    pub fn is_for(&self, id: &str, process: Option<&ProcessId>) -> bool {
+    pub fn is_for(&self, id: &AgentId, process: Option<&ProcessId>) -> bool {
         let is_its =
             |process| Some(process) == self.process() || Some(process) == self.occupant.agent.as_ref();
-        self.id == id && (self.process().is_none() || process.is_none_or(is_its))
+        self.id == *id && (self.process().is_none() || process.is_none_or(is_its))
     }
 
     /// The process that carries the conversation.

@@ -2,7 +2,8 @@
 
 use super::{Driver, Job, Occupant, Order, Outcome, Report};
 use crate::model::team::LeadStatus;
-use crate::observe::agent::{Agent, Role};
+use crate::observe::agent::Agent;
+use crate::observe::found::Role;
 use crate::observe::kept;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::suggest;
@@ -36,7 +37,7 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
         launchers: Vec::new(),
     };
     let occupant = agent.teammate().map_or_else(solo, |teammate| Occupant::from(&teammate.member));
-    let (name, team) = (agent.name.clone(), agent.team_name().map(str::to_owned));
+    let (name, team) = (agent.profile.name.clone(), agent.team_name().map(str::to_owned));
     let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
     let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
     Plan {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Order, Step};
+use crate::model::id::AgentId;
 use crate::model::process::NamedProcess;
 use crate::sys::process::ProcessId;
 use crate::sys::store;
@@ -23,7 +24,7 @@ pub struct StopProgress {
     pub scrollback: Option<PathBuf>,
 }
 
-pub const STOPS: Format<StopProgress, str> =
+pub const STOPS: Format<StopProgress, AgentId> =
     Format::json("stop", Place::Shared("stops/*.json"), Writing::InPlace)
         .kept(Lifetime::WithProcess)
         .version(2, |_, stop| {

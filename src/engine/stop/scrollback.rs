@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::model::id::AgentId;
 use crate::sys::clock;
 use crate::sys::store::DAY;
 use crate::sys::store::{self};
@@ -16,19 +17,19 @@ pub const SCROLLBACK: Format<Plain, str> =
         .kept_for(DAY.saturating_mul(7));
 
 /// `text` is what tmux gave for the pane of the agent with this name and id.
-pub(super) fn save(text: Option<String>, name: &str, id: &str) -> Result<PathBuf> {
+pub(super) fn save(text: Option<String>, name: &str, id: &AgentId) -> Result<PathBuf> {
     let text = text.with_context(|| format!("tmux gave no scrollback for {name}"))?;
     let name: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(40).collect();
     let file = SCROLLBACK.at(&format!("{}-{name}-{id}", clock::now().strftime("%Y%m%dT%H%M%SZ")));
     file.write(format!("{}\n", text.trim_end())).map(|()| file.path)
 }
 
-pub fn save_pane(pane: &Pane, name: &str, id: &str) -> Result<PathBuf> {
+pub fn save_pane(pane: &Pane, name: &str, id: &AgentId) -> Result<PathBuf> {
     save(tmux::capture(&[pane], Capture::Scrollback).pop().flatten(), name, id)
 }
 
 /// The file that was saved for this agent within the last minute, if one was.
-pub fn just_saved(id: &str) -> Option<PathBuf> {
+pub fn just_saved(id: &AgentId) -> Option<PathBuf> {
     let is_its = |path: &PathBuf| path.to_string_lossy().ends_with(&format!("-{id}.txt"));
     store::list(&SCROLLBACK.folder())
         .filter(is_its)

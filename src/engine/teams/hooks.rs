@@ -31,7 +31,7 @@ impl Sender<'_> {
     /// An unidentified lead may be a different process in each hook, so its session stands in.
     fn key(&self) -> String {
         if self.who.identified {
-            self.who.process.key()
+            self.who.process.key().to_string()
         } else {
             text::digest(self.session.unwrap_or_default())
         }

@@ -1,18 +1,15 @@
 //! Writes `team-panes.json`, and what each lead's hooks have said about its spawns.
 
-use std::collections::HashSet;
-
 use anyhow::{Context, Result};
 
 use crate::model::team::{Member, Team};
+use crate::observe::discover::identity;
 use crate::observe::snapshot::CurrentTeams;
-use crate::observe::teams::evidence::PaneScan;
 use crate::observe::teams::file::{File, Stored, VERSION, path, read};
-use crate::observe::teams::membership::{self, Change, names};
+use crate::observe::teams::membership::{Change, names};
 use crate::observe::teams::spawns::SPAWNS;
 use crate::observe::teams::spawns::{Claim, Spawns};
 use crate::sys::clock;
-use crate::sys::process::{ProcessId, Table};
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{self, Durability};
 use crate::sys::tmux::PaneRef;
@@ -43,35 +40,39 @@ pub fn update<T>(change: impl FnOnce(&mut Vec<Team>) -> Result<T>) -> Result<T> 
     })
 }
 
-/// Works out what the teams are now, and stores that if it is a change. A damaged file is rebuilt.
-pub fn reconcile(
-    stored: Stored,
-    scan: &PaneScan,
-    table: &Table,
-    watched: &HashSet<ProcessId>,
-) -> CurrentTeams {
-    // Nearly always nothing has changed, and that is found out without the lock.
-    let (mut teams, spawns) = (stored.teams().to_vec(), SPAWNS.all());
-    membership::update(&mut teams, &spawns, scan, table, watched);
-    if !matches!(stored, Stored::Sound(known) if known == teams) {
-        let saved = update(|teams| {
-            let spawns = SPAWNS.all();
-            let changes = membership::update(teams, &spawns, scan, table, watched);
-            changes.iter().for_each(log_change);
-            let lost =
-                changes.iter().filter(|change| matches!(change.event, "member.retired" | "member.released"));
-            spend_claims(&spawns, &lost.map(|change| &change.member.pane).collect::<Vec<_>>())?;
-            Ok(teams.clone())
-        });
-        match saved {
-            Ok(saved) => teams = saved,
-            Err(error) => return CurrentTeams { teams, unsaved: Some(format!("{error:#}")) },
-        }
+/// Stores the teams as a snapshot has found them. False if another process has changed them meanwhile.
+pub fn store_current(current: &CurrentTeams) -> Result<bool> {
+    let spent =
+        |all: &[Spawns]| all.iter().flat_map(|spawns| &spawns.claims).filter(|claim| claim.spent).count();
+    // Nearly always nothing has changed, and then no lock is taken.
+    let is_unchanged = current.stored.as_ref() == Some(&current.now) && current.changes.is_empty();
+    let is_stored = is_unchanged
+        || update(|teams| {
+            if *teams != current.stored.as_deref().unwrap_or_default()
+                || spent(&SPAWNS.all()) > spent(&current.spawns)
+            {
+                return Ok(false);
+            }
+            // A team stays until it is seen to have no member, so that its end is logged.
+            teams.retain(|old| {
+                current.now.iter().all(|new| {
+                    (&new.lead, &new.name, new.generation) != (&old.lead, &old.name, old.generation)
+                })
+            });
+            teams.iter_mut().for_each(|ended| ended.members.clear());
+            teams.extend(current.now.iter().cloned());
+            current.changes.iter().for_each(log_change);
+            let lost = current
+                .changes
+                .iter()
+                .filter(|change| matches!(change.event, "member.retired" | "member.released"));
+            spend_claims(&current.spawns, &lost.map(|change| &change.member.pane).collect::<Vec<_>>())
+                .map(|()| true)
+        })?;
+    for key in current.finished.iter().filter(|_| is_stored) {
+        log::failure("state.failed", SPAWNS.at(key).remove());
     }
-    for spawns in spawns.iter().filter(|spawns| membership::is_finished(spawns, &teams, scan)) {
-        log::failure("state.failed", SPAWNS.at(&spawns.key).remove());
-    }
-    CurrentTeams { teams, unsaved: None }
+    Ok(is_stored)
 }
 
 pub fn log_change(change: &Change) {
@@ -82,6 +83,7 @@ pub fn log_change(change: &Change) {
         team = change.team,
         name = name,
         pane = pane.id,
+        id = identity::of_member(&change.member),
         socket = pane.socket.display(),
         reason = change.why
     );

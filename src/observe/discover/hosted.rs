@@ -3,18 +3,18 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use super::Discovery;
+use super::clues::Clues;
 use crate::clients::daemon::{Conversation, Title, Viewer};
 use crate::clients::{self, Client};
 use crate::model::hosting::Hosting;
-use crate::observe::agent::Agent;
+use crate::observe::found::FoundAgent;
 use crate::sys::process::{Env, ProcessId};
 
 /// Adds the conversations that daemons run, and puts each in the place of the process that shows it.
-pub fn follow(discovery: &Discovery, agents: &mut Vec<Agent>) {
+pub fn follow(clues: &Clues, agents: &mut Vec<FoundAgent>) {
     for client in clients::ALL.into_iter().filter(|client| client.daemon().is_some()) {
-        let records = discovery.records.iter().map(|record| (&record.client, &record.home));
-        let tracked = discovery.index.agents.values().map(|tracked| (&tracked.client, &tracked.home));
+        let records = clues.records.iter().map(|record| (&record.client, &record.home));
+        let tracked = clues.index.agents.values().map(|tracked| (&tracked.profile.client, &tracked.run.home));
         let known = records.chain(tracked).filter(|(name, _)| *name == client.name()).map(|(_, home)| home);
         let running =
             agents.iter().filter(|agent| agent.client.name() == client.name()).map(|agent| &agent.home);
@@ -22,18 +22,18 @@ pub fn follow(discovery: &Discovery, agents: &mut Vec<Agent>) {
         let homes: BTreeSet<&PathBuf> =
             known.chain(running).chain([&own]).filter(|home| home.is_absolute()).collect();
         for home in homes.into_iter().cloned().collect::<Vec<_>>() {
-            follow_daemon(discovery, agents, client, home);
+            follow_daemon(clues, agents, client, home);
         }
     }
     // A process that has handed its conversation over is no agent, even once that conversation has ended.
-    let hostings = discovery.index.agents.values().filter_map(|tracked| tracked.hosting.as_ref());
+    let hostings = clues.index.agents.values().filter_map(|tracked| tracked.hosting.as_ref());
     let viewers: Vec<&ProcessId> = hostings.flat_map(Hosting::viewers).collect();
     agents.retain(|agent| agent.process.as_ref().is_none_or(|process| !viewers.contains(&process)));
 }
 
-fn follow_daemon(discovery: &Discovery, agents: &mut Vec<Agent>, client: &'static dyn Client, home: PathBuf) {
+fn follow_daemon(clues: &Clues, agents: &mut Vec<FoundAgent>, client: &'static dyn Client, home: PathBuf) {
     let Some(daemon) = client.daemon() else { return };
-    let is_in_pane = |agent: &Agent| agent.hosting.is_none() && agent.at.is_some();
+    let is_in_pane = |agent: &FoundAgent| agent.hosting.is_none() && agent.at.is_some();
     let own_agents: HashSet<u32> = agents
         .iter()
         .filter(|agent| is_in_pane(agent))
@@ -43,7 +43,7 @@ fn follow_daemon(discovery: &Discovery, agents: &mut Vec<Agent>, client: &'stati
     if conversations.is_empty() {
         return;
     }
-    let viewer_of = |agent: &Agent| {
+    let viewer_of = |agent: &FoundAgent| {
         let is_candidate = is_in_pane(agent) && agent.home == home && agent.teammate().is_none();
         let viewer =
             daemon.viewer(agent.process.as_ref().filter(|p| is_candidate && p.is_alive())?, &home)?;
@@ -77,7 +77,7 @@ fn follow_daemon(discovery: &Discovery, agents: &mut Vec<Agent>, client: &'stati
         let origin = viewers.iter().find(|(_, viewer)| matches!(viewer, Viewer::Origin(own) if own == job));
         // One that is leaving removes its own file first, and would then pass for an agent again.
         let known_origin = || {
-            let of_home = discovery.index.agents.values().filter(|tracked| tracked.home == home);
+            let of_home = clues.index.agents.values().filter(|tracked| tracked.run.home == home);
             of_home
                 .filter_map(|tracked| tracked.hosting.as_ref())
                 .find(|known| known.job == job)?
@@ -92,8 +92,8 @@ fn follow_daemon(discovery: &Discovery, agents: &mut Vec<Agent>, client: &'stati
             is_shown: showing.is_some(),
         };
         let at = viewer.and_then(|agent| agent.at.clone());
-        let agent = discovery.agent(client, Some(conversation.process.clone()), at);
-        agents.push(Agent { hosting: Some(hosting), home: home.clone(), ..agent });
+        let agent = clues.solo(client, Some(conversation.process.clone()), at);
+        agents.push(FoundAgent { hosting: Some(hosting), home: home.clone(), ..agent });
     }
 }
 

@@ -14,9 +14,10 @@ pub use lineage::Lineage;
 use crate::clients::{self, Client, Event, Hook, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::event::Excerpt;
+use crate::model::profile::Session;
 use crate::model::reason::Dialog;
-use crate::model::record::Session;
 use crate::model::request::Call;
+use crate::sys::process::ProcessKey;
 use crate::sys::process::{self, Env, Info, ProcessId};
 use crate::sys::store::Lifetime;
 use crate::sys::store::{Format, Place, Writing};
@@ -52,7 +53,7 @@ pub struct HookRecord {
     pub state: HookState,
 }
 
-pub const HOOK_RECORDS: Format<HookRecord, str> =
+pub const HOOK_RECORDS: Format<HookRecord, ProcessKey> =
     Format::json("hook-record", Place::Shared("agents/*.json"), Writing::InPlace).kept(Lifetime::WithProcess);
 
 #[derive(Clone, Default, Serialize, Deserialize)]

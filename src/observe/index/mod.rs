@@ -10,9 +10,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use tracked::Tracked;
+pub use tracked::{CurrentRun, Tracked};
 
 use crate::clients;
+use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::model::record::RECORDS;
 use crate::model::recovery::EndedEntry;
@@ -28,12 +29,13 @@ pub struct Index {
     pub revision: u64,
     /// The number of the last event in this host's journal.
     pub last_event: u64,
-    pub agents: BTreeMap<String, Tracked>,
+    pub agents: BTreeMap<AgentId, Tracked>,
     #[serde(default)]
-    pub lost: BTreeMap<String, Lost>,
+    pub lost: BTreeMap<AgentId, Lost>,
 }
 
-pub const INDEX: Format<Index> = Format::json("index", Place::Local("index.json"), Writing::Synced);
+pub const INDEX: Format<Index> =
+    Format::json("index", Place::Local("index.json"), Writing::Synced).version(2, tracked::upgrade_all);
 
 /// While a new agent has a record and is not in the index yet, this lists the ids that the index will have.
 pub const PENDING_IDS: Format<Plain> =
@@ -53,7 +55,7 @@ impl Lost {
     /// `None` unless the record says that it is lost.
     pub fn of(record: &AgentRecord) -> Option<Self> {
         let entry = record.lost.and(EndedEntry::of(record))?;
-        Some(Self { entry, lead: record.lead.clone(), name_in_team: name_in_team(record) })
+        Some(Self { entry, lead: record.profile.lead.clone(), name_in_team: name_in_team(record) })
     }
 
     pub fn has_lost_its_lead(&self) -> bool {
@@ -63,7 +65,7 @@ impl Lost {
 
 /// The name that a teammate's lead knows it by, whatever a person has renamed it to.
 pub fn name_in_team(record: &AgentRecord) -> Option<String> {
-    Some(clients::stored(&record.client).teams()?.introduction(record.launch.command.as_ref()?)?.name)
+    Some(clients::stored(&record.profile.client).teams()?.introduction(record.launch.command.as_ref()?)?.name)
 }
 
 impl Index {
@@ -88,8 +90,9 @@ impl Index {
         let ids = store::read_text(&PENDING_IDS.file().path).ok().flatten().unwrap_or_default();
         let missing = ids
             .lines()
-            .filter(|id| !self.agents.contains_key(*id))
-            .filter_map(|id| RECORDS.at(id).load())
+            .map(AgentId::new)
+            .filter(|id| !self.agents.contains_key(id))
+            .filter_map(|id| RECORDS.at(&id).load())
             .collect();
         self.agents.extend(Self::from_records(missing).agents);
     }
@@ -108,7 +111,7 @@ impl Index {
     }
 
     /// The agent that this process carries, with its id.
-    pub fn by_process(&self, process: &ProcessId) -> Option<(&String, &Tracked)> {
-        self.agents.iter().find(|(_, tracked)| tracked.process.as_ref() == Some(process))
+    pub fn by_process(&self, process: &ProcessId) -> Option<(&AgentId, &Tracked)> {
+        self.agents.iter().find(|(_, tracked)| tracked.run.process.as_ref() == Some(process))
     }
 }

@@ -15,15 +15,15 @@ use wrapper::Wrapped;
 /// `None` if its process cannot be read from here, or any more. `salt` is for the digests of its secrets.
 pub fn read(tracked: &Tracked, salt: &str) -> Option<Launch> {
     // From inside a sandbox, an agent's own would not show.
-    if tracked.at.as_ref().is_some_and(|at| process::is_out_of_sight(at.server.pid)) {
+    if tracked.run.at.as_ref().is_some_and(|at| process::is_out_of_sight(at.server.pid)) {
         return None;
     }
-    let (client, info) = (clients::named(&tracked.client)?, tracked.process.as_ref()?.info()?);
+    let (client, info) = (clients::named(&tracked.profile.client)?, tracked.run.process.as_ref()?.info()?);
     let (mut command, env) = (process::command_line(info.pid), Env::of(info.pid));
-    let pane = tracked.at.as_ref().filter(|_| tracked.hosting.is_none());
+    let pane = tracked.run.at.as_ref().filter(|_| tracked.hosting.is_none());
     let mut variables = client
         .resume()
-        .map_or(Vec::new(), |client| client.provider_variables(&env, &tracked.home, &tracked.cwd));
+        .map_or(Vec::new(), |client| client.provider_variables(&env, &tracked.run.home, &tracked.run.cwd));
     let limits = client.resume().into_iter().flat_map(|client| client.limit_variables());
     variables.extend(limits.filter(|name| env.get(name).is_some()).map(|&name| name.into()));
     variables.sort();
@@ -56,12 +56,12 @@ pub fn read(tracked: &Tracked, salt: &str) -> Option<Launch> {
         }
     };
     let launch = Launch {
-        folder: tracked.cwd.clone(),
-        config_folder: tracked.home.clone(),
+        folder: tracked.run.cwd.clone(),
+        config_folder: tracked.run.home.clone(),
         hides_flags,
         has_config_variable: client
             .resume()
-            .is_some_and(|client| env.get(client.config_variable(&tracked.home).0).is_some()),
+            .is_some_and(|client| env.get(client.config_variable(&tracked.run.home).0).is_some()),
         provider_variables: variables,
         server_variables,
         wrapper,

@@ -13,8 +13,8 @@ const TRANSCRIPT_LIMIT: u64 = 256 << 20;
 /// Why no resume can bring it back, if that is so.
 pub fn certain(record: &AgentRecord) -> Option<String> {
     let launch = &record.launch;
-    if clients::named(&record.client).is_none_or(|client| client.resume().is_none()) {
-        Some(format!("supervise knows no way to resume {}", record.client))
+    if clients::named(&record.profile.client).is_none_or(|client| client.resume().is_none()) {
+        Some(format!("supervise knows no way to resume {}", record.profile.client))
     } else if launch.command.is_none() {
         Some("how it was started is not known".into())
     } else {
@@ -61,17 +61,17 @@ pub fn first(record: &AgentRecord) -> Option<String> {
 
 /// The same with a look at its transcript, which takes too long for every record that there is.
 pub fn first_of_lost(record: &AgentRecord) -> Option<String> {
-    let client = clients::named(&record.client).and_then(|client| client.resume());
+    let client = clients::named(&record.profile.client).and_then(|client| client.resume());
     first(record).or_else(|| Some(format!("{:#}", has_conversation(client?, record).err()?)))
 }
 
 /// False if it never had a prompt. It fails if it had one, and its conversation cannot be opened.
 pub fn has_conversation(client: &dyn Resume, record: &AgentRecord) -> Result<bool> {
-    let (session, home) = (record.session.as_ref(), &record.launch.config_folder);
+    let (session, home) = (record.profile.session.as_ref(), &record.launch.config_folder);
     if session.is_some() && !client.has_transcripts() {
         return Ok(true);
     }
-    let is_blank = session.and_then(|session| session.is_blank).unwrap_or(!record.has_worked);
+    let is_blank = session.and_then(|session| session.is_blank).unwrap_or(!record.profile.has_worked);
     let Some(transcript) = session.and_then(|session| client.transcript(session, home)) else {
         return match session {
             _ if is_blank => Ok(false),

@@ -11,6 +11,7 @@ use super::origin::{self, Origin};
 use super::sparing;
 use super::suspects::Lifetime;
 use crate::model::process::NamedProcess;
+use crate::sys::process::ProcessKey;
 use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
 use crate::sys::store;
 use crate::sys::store::{Format, Place, Writing};
@@ -28,7 +29,7 @@ pub struct Descendants {
     processes: Vec<NamedProcess>,
 }
 
-pub const DESCENDANTS: Format<Descendants, str> =
+pub const DESCENDANTS: Format<Descendants, ProcessKey> =
     Format::json("descendants", Place::Shared("descendants/*.json"), Writing::Replaced)
         .kept(store::Lifetime::WithProcess);
 

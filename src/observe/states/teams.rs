@@ -2,56 +2,45 @@
 
 use jiff::Timestamp;
 
+use super::verdict::InTeam;
 use crate::model::activity::Activity;
-use crate::observe::agent::Agent;
 use crate::observe::index::Index;
-use crate::observe::merge::Verdict;
+use crate::observe::sighting::Sighting;
 use crate::sys::clock;
+use crate::sys::tmux::Pane;
 
-pub fn relate(agents: &mut [Agent], verdicts: &mut [Option<Verdict>], index: &Index, time: Timestamp) {
-    let activity =
-        |verdict: &Option<Verdict>| verdict.as_ref().map(|verdict| verdict.reading.activity.clone());
-    for lead in 0..agents.len() {
-        if !agents[lead].sources.leads {
-            continue;
-        }
-        let is_mate =
-            |&n: &usize| n != lead && agents[n].team.is_some() && agents[n].team == agents[lead].team;
-        let mates: Vec<usize> = (0..agents.len()).filter(is_mate).collect();
-        let shows_dialog = activity(&verdicts[lead]).is_some_and(|activity| activity.is_waiting());
-        for &mate in &mates {
-            let is_relayed = shows_dialog && is_relayed(&agents[lead], &agents[mate], index, time);
-            if let Some(verdict) = verdicts[mate].as_mut().filter(|_| is_relayed) {
-                verdict.reading.activity = Activity::WaitingOnLead;
-                verdict.why = "Its lead shows a dialog on its behalf.";
-            }
-            if activity(&verdicts[mate]) == Some(Activity::WaitingOnLead) {
-                agents[mate].answer_in = agents[lead].pane.clone();
+/// For each agent what its team means for its state, and the pane of its lead.
+pub fn relate(agents: &[Sighting], index: &Index, time: Timestamp) -> Vec<(InTeam, Option<Pane>)> {
+    let says = |agent: &Sighting, test: fn(&Activity) -> bool| {
+        agent.weighed.as_ref().is_some_and(|weighed| test(&weighed.reading.activity))
+    };
+    let mut relations = vec![(InTeam::default(), None); agents.len()];
+    for (n, lead) in agents.iter().enumerate().filter(|(_, agent)| agent.sources.leads) {
+        let mut has_busy_mate = false;
+        for (m, mate) in agents.iter().enumerate() {
+            if m != n && mate.team.is_some() && mate.team == lead.team {
+                relations[m].0.is_relayed |=
+                    says(lead, Activity::is_waiting) && is_relayed(lead, mate, index, time);
+                relations[m].1 = lead.pane.clone();
+                has_busy_mate |= says(mate, Activity::is_in_turn);
             }
         }
-        let is_busy = |&n: &usize| activity(&verdicts[n]).is_some_and(|activity| activity.is_in_turn());
-        let at_work = agents[lead].hooks().filter(|hooks| hooks.has_teammates).is_some_and(|hooks| {
-            // A lead never notices that a teammate's pane has closed, so its own list is no guide.
-            mates.iter().any(is_busy) || hooks.inside.values().any(|&busy| busy)
+        // A lead never notices that a teammate's pane has closed, so its own list is no guide.
+        relations[n].0.has_teammates_at_work = lead.hooks().is_some_and(|hooks| {
+            hooks.has_teammates && (has_busy_mate || hooks.inside.values().any(|&is_busy| is_busy))
         });
-        if let Some(verdict) = verdicts[lead]
-            .as_mut()
-            .filter(|verdict| at_work && verdict.reading.activity == Activity::Finished)
-        {
-            verdict.reading.activity = Activity::Background;
-            verdict.why = "Its own turn is over, and its teammates are at work.";
-        }
     }
+    relations
 }
 
 /// Whether the lead's hook has told of a dialog of this teammate's, and nothing shows that it has closed since.
-fn is_relayed(lead: &Agent, mate: &Agent, index: &Index, time: Timestamp) -> bool {
+fn is_relayed(lead: &Sighting, mate: &Sighting, index: &Index, time: Timestamp) -> bool {
     let Some((relayed, told)) =
-        lead.hooks().and_then(|hooks| Some((&hooks.relayed, *hooks.relayed.get(&mate.names.first_release)?)))
+        lead.hooks().and_then(|hooks| Some((&hooks.relayed, *hooks.relayed.get(mate.name_in_team()?)?)))
     else {
         return false;
     };
-    let cleared = |agent: &Agent| index.agents.get(&agent.id).and_then(|tracked| tracked.history.cleared);
+    let cleared = |agent: &Sighting| index.agents.get(&agent.id).and_then(|tracked| tracked.history.cleared);
     let signs = [cleared(lead), cleared(mate), mate.record.as_ref().map(|record| record.heard)];
     // Requests stack, and are answered oldest first. Only its own screen can say that an earlier one is still open.
     let is_last = relayed.values().all(|&other| other <= told)

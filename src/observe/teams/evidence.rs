@@ -153,7 +153,7 @@ impl<'a> PaneScan<'a> {
         let env = front.env.get_or_init(|| Env::of(agent.pid));
         let home = client.home(env);
         // A lead's hooks pass on the words of the teammates inside its process.
-        let is_lead = || SPAWNS.at(&agent.key()).load().is_some() || client.may_lead(&agent, &home);
+        let is_lead = || SPAWNS.at(agent.key().as_str()).load().is_some() || client.may_lead(&agent, &home);
         let Introduction { team, name, lead_session } = match (introduction, by_hooks) {
             (Some(introduction), _) => introduction,
             (None, Some((_, (team, name)))) if !is_lead() => Introduction { team, name, lead_session: None },

@@ -9,6 +9,7 @@ use crate::model::team::{Lead, STARTUP};
 use crate::sys::process::{ProcessId, Tick};
 use crate::sys::store::Lifetime;
 use crate::sys::store::{Format, Place, Writing};
+use crate::sys::tmux::PaneKey;
 use crate::sys::tmux::{Pane, PaneId};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,7 +32,7 @@ pub struct Spawns {
     pub claims: Vec<Claim>,
     pub deletions: Vec<Deletion>,
     /// Keys of the new panes already logged as nobody's.
-    pub unclaimed: BTreeSet<String>,
+    pub unclaimed: BTreeSet<PaneKey>,
 }
 
 pub const SPAWNS: Format<Spawns, str> =

@@ -131,7 +131,7 @@ pub fn audit(snapshot: &Snapshot, config: &Config, here: &Path) -> Vec<Check> {
 
 pub fn shared_trees(snapshot: &Snapshot) -> Vec<Check> {
     let mut trees = BTreeMap::<_, Vec<String>>::new();
-    for agent in snapshot.agents.iter().filter(|agent| !agent.shares_tree_with.is_empty()) {
+    for agent in snapshot.agents.iter().filter(|agent| !agent.tree.shared_with.is_empty()) {
         trees
             .entry(WorkTree::around(agent.workplace()).map(|tree| tree.root))
             .or_default()

@@ -25,6 +25,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use crate::sys::key::key;
 use anyhow::Context;
 use jiff::Timestamp;
 use rustix::io::Errno;
@@ -41,6 +42,11 @@ pub use system::{
     command_line, cwd, executable, is_confined, is_out_of_sight, open_files, started_as, stdin_is_terminal,
 };
 pub use table::Table;
+
+key! {
+/// Stands for one process, for all time.
+ProcessKey
+}
 
 /// A moment on the clock that stamps process starts, in microseconds. It orders events within one boot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -157,8 +163,11 @@ impl ProcessId {
     }
 
     /// A short name, fit for a file.
-    pub fn key(&self) -> String {
-        super::text::digest(format!("{}/{}/{}/{}", self.space, self.boot, self.pid, self.start.0))
+    pub fn key(&self) -> ProcessKey {
+        ProcessKey::new(super::text::digest(format!(
+            "{}/{}/{}/{}",
+            self.space, self.boot, self.pid, self.start.0
+        )))
     }
 
     /// Signals this very process. One that has gone, or whose pid has passed on, is left alone.

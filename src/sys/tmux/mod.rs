@@ -23,7 +23,7 @@ pub use act::{Action, Capture, capture, perform};
 pub use keys::Keystroke;
 pub use list::{Server, list};
 pub use open::{Placement, Window, open, own_socket};
-pub use pane::{Pane, PaneId, PaneRef};
+pub use pane::{Pane, PaneId, PaneKey, PaneRef};
 pub use paste::{Key, Look, look};
 pub use servers::{Found, Servers, is_stale, socket_folder};
 pub use silence::SILENT_SERVERS;

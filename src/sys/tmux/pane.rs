@@ -11,6 +11,7 @@ use rustix::termios::{LocalModes, tcgetattr};
 use serde::{Deserialize, Serialize};
 
 use crate::sys::clock;
+use crate::sys::key::key;
 use crate::sys::process::{Info, ProcessId, Tick};
 
 const READ_WITHIN: Duration = Duration::from_secs(3);
@@ -83,6 +84,11 @@ impl std::hash::Hash for PaneRef {
     }
 }
 
+key! {
+/// Stands for one pane with one first process, for all time.
+PaneKey
+}
+
 impl PaneRef {
     #[cfg(test)]
     pub fn example(server: ProcessId) -> Self {
@@ -127,8 +133,13 @@ impl PaneRef {
     }
 
     /// A short name, fit for a file.
-    pub fn key(&self) -> String {
-        crate::sys::text::digest(format!("{}/{}/{}", self.server.key(), self.id, self.pane_pid.unwrap_or(0)))
+    pub fn key(&self) -> PaneKey {
+        PaneKey::new(crate::sys::text::digest(format!(
+            "{}/{}/{}",
+            self.server.key(),
+            self.id,
+            self.pane_pid.unwrap_or(0)
+        )))
     }
 }
 
@@ -179,27 +190,15 @@ impl Pane {
         format!("{} {}", self.at.id, self.place)
     }
 
-    /// Whether `place`, such as `work:2.0`, is this pane in any session that holds it.
-    pub fn is_at(&self, place: &str) -> bool {
-        let parts = place.rsplit_once(':').zip(self.place.rsplit_once(':'));
-        place == self.place
-            || parts.is_some_and(|((session, index), (_, own))| {
-                index == own && self.sessions.iter().any(|name| name == session)
-            })
+    /// `work:2.0`, and the same in each other session that holds it.
+    pub fn addresses(&self) -> impl Iterator<Item = String> {
+        let index = self.place.rsplit(':').next().unwrap_or_default();
+        self.sessions.iter().map(move |session| format!("{session}:{index}")).chain([self.place.clone()])
     }
 
     /// How a dead pane's process ended, if with a status. One that ended during the listing is asked about again.
     pub fn final_status(&self) -> Option<i32> {
         self.exit_status.or_else(|| self.listed_again()?.exit_status)
-    }
-
-    /// Whether it is dead and still open. A pane that closed during the listing has no process either.
-    pub fn remains_dead(&self) -> bool {
-        self.process.is_none() && (self.exit_status.is_some() || self.is_still_open())
-    }
-
-    pub fn is_still_open(&self) -> bool {
-        self.listed_again().is_some()
     }
 
     fn listed_again(&self) -> Option<Self> {

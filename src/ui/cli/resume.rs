@@ -95,7 +95,7 @@ fn list(agents: &[Resumable], json: bool) {
     let row = |Resumable { entry, .. }: &&Resumable| {
         let how = format!("{} at {}", entry.end.describe(), clock::local(entry.ended_at));
         [
-            entry.id.clone(),
+            entry.id.to_string(),
             text::line(&entry.full_name, 40),
             entry.client.clone(),
             how,

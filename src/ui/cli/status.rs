@@ -110,7 +110,11 @@ fn row(agent: &AgentView, columns: Option<usize>) -> [String; 10] {
         agent.state_word().into(),
         format!("{:>3}", text::age(clock::since(entry.since))),
         // A name that was cut would be no target.
-        if cut(&agent.full_name, 2) == agent.full_name { agent.full_name.clone() } else { entry.id.clone() },
+        if cut(&agent.full_name, 2) == agent.full_name {
+            agent.full_name.clone()
+        } else {
+            entry.id.to_string()
+        },
         cut(entry.branch.as_deref().unwrap_or_default(), 5),
         if_wide(entry.client.clone()),
         if_wide(agent.whereabouts.clone()),
@@ -118,7 +122,7 @@ fn row(agent: &AgentView, columns: Option<usize>) -> [String; 10] {
         if_wide(
             entry.context_tokens.map_or(String::new(), |tokens| format!("{}k tokens", tokens.div_ceil(1000))),
         ),
-        if_wide(entry.id.clone()),
+        if_wide(entry.id.to_string()),
         request + &text::line(&agent.headline, 240),
     ]
 }

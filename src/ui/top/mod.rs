@@ -16,6 +16,7 @@ use ratatui::widgets::TableState;
 
 use super::colour;
 use crate::api::Host;
+use crate::model::id::AgentId;
 use crate::model::question::{Screens, Status};
 use crate::model::recovery::Resumable;
 use crate::model::status::{AgentView, Overview};
@@ -36,7 +37,7 @@ enum Update {
 struct Top {
     host: &'static dyn Host,
     overview: Overview,
-    selected: Option<String>,
+    selected: Option<AgentId>,
     table: TableState,
     mode: Mode,
     /// Only the agents that mention this are listed.
@@ -47,12 +48,12 @@ struct Top {
     updates: Sender<Update>,
 }
 
-fn fetch(host: &dyn Host, selected: Option<String>) -> Result<Overview, Refusal> {
+fn fetch(host: &dyn Host, selected: Option<AgentId>) -> Result<Overview, Refusal> {
     host.request(Status { screens: Screens::Selected(selected), ..Status::default() })
 }
 
 /// Sends an overview at each interval, and at once when another agent is selected.
-fn refresh(host: &dyn Host, selections: &Receiver<Option<String>>, updates: &Sender<Update>) {
+fn refresh(host: &dyn Host, selections: &Receiver<Option<AgentId>>, updates: &Sender<Update>) {
     let mut selected = None;
     loop {
         if let Ok(first) = selections.recv_timeout(REFRESH) {
@@ -100,7 +101,7 @@ impl Top {
         &mut self,
         terminal: &mut ratatui::DefaultTerminal,
         inbox: &Receiver<Update>,
-        select: &Sender<Option<String>>,
+        select: &Sender<Option<AgentId>>,
     ) -> Result<()> {
         let mut is_stale = true;
         loop {

@@ -1,13 +1,14 @@
 //! What the keys of `top` mean at the moment. A mode names its agent by id, because the list may be reordered.
 
 use crate::model::choice::Choice;
+use crate::model::id::AgentId;
 use crate::model::recovery::Resumable;
 use crate::model::status::RequestView;
 
 pub enum Mode {
     Browsing,
     Help,
-    Confirming { verb: Verb, id: String, label: String },
+    Confirming { verb: Verb, id: AgentId, label: String },
     Typing { field: Field, text: String },
     Deciding { subject: Subject, leaning: Option<Leaning>, scroll: u16 },
     Resuming { agents: Vec<Resumable>, selected: usize },
@@ -40,11 +41,11 @@ pub enum Leaning {
 pub enum Field {
     Search,
     Message {
-        id: String,
+        id: AgentId,
         label: String,
     },
     Name {
-        id: String,
+        id: AgentId,
         label: String,
     },
     Reason(Subject),

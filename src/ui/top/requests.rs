@@ -2,16 +2,17 @@
 
 use crate::api::Host;
 use crate::model::action::{Answer, Interrupt, Launch, Rename, Resume, Send, Stop, Target, Voice};
+use crate::model::id::AgentId;
 use crate::model::outcome::StopResult;
 use crate::sys::refusal::Refusal;
 
 type Outcome = Result<String, Refusal>;
 
-pub fn stop(host: &dyn Host, id: String) -> Outcome {
+pub fn stop(host: &dyn Host, id: AgentId) -> Outcome {
     StopResult::summarize(&host.request(Stop::one(Target::Id { id }, "asked for in top"))?)
 }
 
-pub fn interrupt(host: &dyn Host, id: String) -> Outcome {
+pub fn interrupt(host: &dyn Host, id: AgentId) -> Outcome {
     Ok(host.request(Interrupt { target: Target::Id { id } })?.message)
 }
 
@@ -19,11 +20,11 @@ pub fn answer(host: &dyn Host, answer: Answer) -> Outcome {
     Ok(host.request(answer)?.message)
 }
 
-pub fn send(host: &dyn Host, id: String, text: String) -> Outcome {
+pub fn send(host: &dyn Host, id: AgentId, text: String) -> Outcome {
     Ok(host.request(Send { to: vec![Target::Id { id }], text, voice: Voice::UserIfAllowed })?.summary())
 }
 
-pub fn rename(host: &dyn Host, id: String, name: String) -> Outcome {
+pub fn rename(host: &dyn Host, id: AgentId, name: String) -> Outcome {
     let renamed = host.request(Rename { target: Target::Id { id }, name: given(name) })?;
     Ok(format!("{} is now called {}", renamed.before.name, renamed.name.unwrap_or_default()))
 }
@@ -42,7 +43,7 @@ pub fn launch(host: &dyn Host, folder: String, name: String, prompt: String) -> 
 }
 
 /// With no id, every agent that is lost.
-pub fn resume(host: &dyn Host, id: Option<String>) -> Outcome {
+pub fn resume(host: &dyn Host, id: Option<AgentId>) -> Outcome {
     let entries = host.request(Resume::of(id.map(|id| vec![Target::Id { id }])))?;
     let lines: Vec<String> =
         entries.into_iter().flat_map(|entry| [vec![entry.told()], entry.notes].concat()).collect();

@@ -8,6 +8,7 @@ use super::Site;
 use crate::api::{Options, hosts};
 use crate::model::action::{self, Actor, NewWorktree, Target, Voice};
 use crate::model::choice::Choice;
+use crate::model::id::AgentId;
 use crate::model::outcome::{Jumped, Launched, StopResult};
 use crate::model::question;
 use crate::model::recovery::ResumeEntry;
@@ -17,23 +18,23 @@ use crate::model::request::Decision;
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
     Jump {
-        id: String,
+        id: AgentId,
     },
     Send {
-        id: String,
+        id: AgentId,
         text: String,
     },
     Stop {
-        id: String,
+        id: AgentId,
     },
     /// The teammates that the person was shown, and then perhaps their lead.
     StopTeam {
-        ids: Vec<String>,
-        lead: Option<String>,
+        ids: Vec<AgentId>,
+        lead: Option<AgentId>,
     },
     /// The orphans that the person was shown.
     Cleanup {
-        ids: Vec<String>,
+        ids: Vec<AgentId>,
     },
     /// `id` is a request's or a proposal's.
     Answer {
@@ -58,17 +59,17 @@ pub enum Action {
         prompt: Option<String>,
     },
     Interrupt {
-        id: String,
+        id: AgentId,
     },
     Rename {
-        id: String,
+        id: AgentId,
         name: Option<String>,
     },
     Resume {
-        ids: Vec<String>,
+        ids: Vec<AgentId>,
     },
     Forget {
-        ids: Vec<String>,
+        ids: Vec<AgentId>,
     },
     /// `id` is a message's.
     Retry {
@@ -79,11 +80,11 @@ pub enum Action {
     },
     Resumable,
     Scrollback {
-        id: String,
+        id: AgentId,
     },
 }
 
-fn targets(ids: Vec<String>) -> Vec<Target> {
+fn targets(ids: Vec<AgentId>) -> Vec<Target> {
     ids.into_iter().map(|id| Target::Id { id }).collect()
 }
 

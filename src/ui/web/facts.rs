@@ -1,6 +1,8 @@
 //! What the page is told of an agent, and of all that is no agent. `page/types.js` describes the same forms.
 
-use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
 
 use crate::api;
 use crate::model::message::MessageEntry;
@@ -89,7 +91,7 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
         "queued": overview.queue_depth,
         "messages": messages,
         "lost": overview.lost_line(),
-        "lost_agents": lost.collect::<Map<_, _>>(),
+        "lost_agents": lost.collect::<BTreeMap<_, _>>(),
         "problems": overview.problems,
         "shared_trees": overview.shared_trees,
         "proposals": proposals,

@@ -12,6 +12,7 @@ use super::facts;
 use super::wall::{Tile, Wall};
 use crate::api::{Host, Options};
 use crate::model::action::Actor;
+use crate::model::id::AgentId;
 use crate::model::message::{End, MessageEntry, MessageState};
 use crate::model::question::{LaunchDefaults, Receipt, Screens, Status};
 use crate::model::status::AgentView;
@@ -28,7 +29,7 @@ const ANYONE: Options = Options { actor: Some(Actor::Agent), dry_run: false };
 
 /// A message that was sent from a page.
 struct Sent {
-    agent: String,
+    agent: AgentId,
     message: String,
 }
 
@@ -66,7 +67,7 @@ impl Feed {
     }
 
     /// Shows on the agent's tile what becomes of the message.
-    pub fn follow(&self, agent: String, message: String) {
+    pub fn follow(&self, agent: AgentId, message: String) {
         let _ = self.wake.send(Some(Sent { agent, message }));
     }
 }
@@ -76,7 +77,7 @@ struct Poller {
     walls: watch::Sender<Arc<Wall>>,
     is_person: bool,
     /// The last message sent from a page to each agent, by the agent's id.
-    sent: HashMap<String, String>,
+    sent: HashMap<AgentId, String>,
     /// The undelivered messages, as last listed.
     messages: Vec<MessageEntry>,
     /// How many were queued at the last poll.
@@ -134,9 +135,9 @@ impl Poller {
     }
 
     /// What the agent's oldest message waits for, or else how the last one from a page has ended.
-    fn delivery(&self, agent: &str) -> Option<String> {
+    fn delivery(&self, agent: &AgentId) -> Option<String> {
         let is_waiting = |message: &&MessageEntry| {
-            message.agent.as_deref() == Some(agent)
+            message.agent.as_ref() == Some(agent)
                 && matches!(message.state, MessageState::Queued | MessageState::InFlight)
         };
         if let Some(message) = self.messages.iter().find(is_waiting) {

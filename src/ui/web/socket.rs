@@ -19,6 +19,7 @@ use super::screen::Screen;
 use super::typist::{Input, Typist};
 use super::wall::Wall;
 use crate::model::action::Target;
+use crate::model::id::AgentId;
 use crate::model::outcome::Progress;
 use crate::model::question::FollowScreen;
 use crate::sys::refusal::Refusal;
@@ -43,7 +44,7 @@ enum FromPage {
         dry_run: bool,
     },
     /// The agent whose tile is enlarged.
-    Enlarge(Option<String>),
+    Enlarge(Option<AgentId>),
     Type {
         ticket: u64,
         input: Input,
@@ -62,7 +63,7 @@ impl Ticket {
 
 /// The screen of the enlarged tile. Its thread ends when this is dropped.
 struct Enlarged {
-    id: String,
+    id: AgentId,
     screens: watch::Receiver<Screen>,
     sent: Option<Screen>,
 }
@@ -162,7 +163,7 @@ impl Page {
         None
     }
 
-    fn enlarge(&self, id: String) -> Enlarged {
+    fn enlarge(&self, id: AgentId) -> Enlarged {
         let ((sender, screens), host) = (watch::channel(Screen::default()), self.site.host);
         let question = FollowScreen { target: Target::Id { id: id.clone() } };
         std::thread::spawn(move || {

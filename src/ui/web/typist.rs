@@ -13,6 +13,7 @@ use super::Site;
 use super::socket::Ticket;
 use crate::api::Options;
 use crate::model::action::{Keys, Keystroke, Target};
+use crate::model::id::AgentId;
 
 /// So many keys are passed on between two checks that they are not too late.
 const BATCH: usize = 4;
@@ -31,7 +32,7 @@ pub enum Input {
 pub struct Mode {
     /// It tells the page which time of switching typing on a failure belongs to.
     serial: u64,
-    id: String,
+    id: AgentId,
     run: String,
 }
 

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::screen::Screen;
+use crate::model::id::AgentId;
 use crate::model::report::Frame;
 use crate::sys::clock;
 
 #[derive(Default)]
 pub struct Wall {
-    pub tiles: BTreeMap<String, Tile>,
+    pub tiles: BTreeMap<AgentId, Tile>,
     /// What belongs to no tile.
     pub general: Value,
 }
@@ -29,10 +30,10 @@ impl Wall {
             .iter()
             .filter_map(|(id, tile)| Some((id.clone(), tile.since(old.and_then(|old| old.tiles.get(id)))?)));
         let gone = old.iter().flat_map(|old| old.tiles.keys()).filter(|id| !self.tiles.contains_key(*id));
-        let tiles: Map<_, _> = tiles.chain(gone.map(|id| (id.clone(), Value::Null))).collect();
+        let tiles: BTreeMap<_, _> = tiles.chain(gone.map(|id| (id.clone(), Value::Null))).collect();
         // The browser's clock may be another machine's.
         change.extend(old.is_none().then(|| ("now".into(), json!(clock::now()))));
-        change.extend((!tiles.is_empty()).then(|| ("tiles".into(), tiles.into())));
+        change.extend((!tiles.is_empty()).then(|| ("tiles".into(), serde_json::json!(tiles))));
         change.extend(
             old.is_none_or(|old| old.general != self.general)
                 .then(|| ("general".into(), self.general.clone())),

@@ -1,0 +1,85 @@
+//! What is known before any agent has been found, and an agent as those clues describe it.
+
+use crate::clients::{self, Client};
+use crate::model::hosting::Hosting;
+use crate::model::team::Team;
+use crate::observe::found::FoundAgent;
+use crate::observe::found::Role;
+use crate::observe::hook_record::{HookRecord, storable};
+use crate::observe::index::{Index, Tracked};
+use crate::observe::teams::evidence::PaneScan;
+use crate::sys::process::{self, Env, ProcessId, Table};
+use crate::sys::tmux::{Found, PaneRef};
+
+pub struct Clues<'a> {
+    pub scan: &'a PaneScan<'a>,
+    pub teams: &'a [Team],
+    pub records: &'a [HookRecord],
+    pub index: &'a Index,
+    pub table: &'a Table,
+}
+
+impl Clues<'_> {
+    /// What the index has for this process, or with none for this pane.
+    pub(super) fn tracked(&self, process: Option<&ProcessId>, at: Option<&PaneRef>) -> Option<&Tracked> {
+        let is_it = |tracked: &&Tracked| {
+            tracked.run.process.as_ref() == process && (process.is_some() || tracked.run.at.as_ref() == at)
+        };
+        self.index.agents.values().find(is_it)
+    }
+
+    /// Adds the agent that this process carries, unless it is among `agents`.
+    pub(super) fn add(
+        &self,
+        agents: &mut Vec<FoundAgent>,
+        client: &str,
+        process: &ProcessId,
+        at: Option<PaneRef>,
+    ) {
+        let Some(client) = clients::named(client) else { return };
+        if agents.iter().all(|agent| agent.process.as_ref() != Some(process)) {
+            // While its server does not answer, an agent is where it was last seen.
+            let at = at.or_else(|| self.tracked(Some(process), None)?.run.at.clone());
+            agents.push(self.solo(client, Some(process.clone()), at));
+        }
+    }
+
+    /// The agent with this process in this pane, as one that has no team.
+    pub(super) fn solo(
+        &self,
+        client: &'static dyn Client,
+        process: Option<ProcessId>,
+        at: Option<PaneRef>,
+    ) -> FoundAgent {
+        let record = self.records.iter().find(|record| Some(&record.process) == process.as_ref());
+        let tracked = self.tracked(process.as_ref(), at.as_ref());
+        let (home, cwd) = match (record, tracked, &process) {
+            (Some(record), ..) => (record.home.clone(), record.cwd.clone()),
+            (_, Some(tracked), _) => (tracked.run.home.clone(), tracked.run.cwd.clone()),
+            (.., Some(process)) => (
+                storable(client.home(&Env::of(process.pid))),
+                storable(process::cwd(process.pid).unwrap_or_default()),
+            ),
+            (None, None, None) => Default::default(),
+        };
+        let pane = match at.as_ref().map(|at| self.scan.servers.find(at)) {
+            Some(Found::Same(pane)) => Some(pane.clone()),
+            _ => None,
+        };
+        let hosting = tracked.and_then(|tracked| tracked.hosting.clone());
+        FoundAgent {
+            client,
+            team: None,
+            role: Role::Solo,
+            process,
+            at,
+            pane,
+            cwd,
+            home,
+            record: record.cloned(),
+            session: record.and_then(HookRecord::session).or_else(|| tracked?.profile.session.clone()),
+            hosting: hosting.map(|hosting| Hosting { is_shown: false, ..hosting }),
+            is_moving: false,
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Makes whole agents of the sightings. Each part is found from the sightings alone, so their order cannot matter.
+
+use jiff::Timestamp;
+
+use super::agent::Agent;
+use super::index::{Index, Tracked};
+use super::sighting::Sighting;
+use super::states::teams;
+use super::states::verdict::{self, Facts, Verdict};
+use super::{kept, last_turn, limit, names, remember, secretary, shared_worktrees};
+use crate::sys::tmux::Servers;
+
+/// Each agent, with what the index is to have of it.
+pub fn agents(
+    sightings: Vec<Sighting>,
+    index: &Index,
+    servers: &Servers,
+    time: Timestamp,
+) -> Vec<(Agent, Tracked)> {
+    let names = names::assign(&sightings, index, servers);
+    let relations = teams::relate(&sightings, index, time);
+    let trees = shared_worktrees::find(&sightings);
+    let kept = kept::find(&sightings);
+    let secretary = secretary::find(&sightings, servers);
+    let mut agents = Vec::new();
+    for (((sighting, name), (team, leads_pane)), tree) in
+        sightings.into_iter().zip(names).zip(relations).zip(trees)
+    {
+        let before = index.agents.get(&sighting.id);
+        let hooks = sighting.hooks();
+        let facts = Facts {
+            absence: sighting.absence.as_ref(),
+            sources: &sighting.sources,
+            weighed: sighting.weighed.as_ref(),
+            screen: sighting.screen.as_ref(),
+            still_for: remember::still_since(&sighting, before).map(|since| since.elapsed()),
+            asks: hooks.map_or(&[], |hooks| &hooks.asks),
+            tool: hooks.and_then(|hooks| hooks.tool.as_ref()),
+            team,
+            limit: limit::find(&sighting, before, time),
+            is_suspended: sighting.is_suspended(),
+            is_interrupted: remember::is_interrupted(&sighting, before),
+            is_blank: sighting.session.as_ref().is_some_and(|session| session.is_blank == Some(true)),
+            is_pane_short: sighting.pane.as_ref().is_some_and(|pane| pane.is_short()),
+            is_pane_viewed: sighting.pane.as_ref().is_some_and(|pane| pane.viewed),
+            before: before.map(|before| &before.history),
+        };
+        let Verdict { history, reason, why, dialog, asks, waits_on_lead } = verdict::decide(&facts, time);
+        let known_turn = before.and_then(|before| before.last_turn.clone());
+        let agent = Agent {
+            profile: remember::profile(&sighting, name, history.state, facts.limit, before),
+            state: history.state,
+            since: history.since,
+            reason,
+            why,
+            dialog,
+            asks,
+            answer_in: if waits_on_lead { leads_pane } else { None },
+            is_interrupted: facts.is_interrupted,
+            last_turn: last_turn::follow(&sighting, &history, facts.is_interrupted, known_turn, time),
+            kept: kept.contains(&sighting.id),
+            secretary: secretary.as_ref() == Some(&sighting.id),
+            tree,
+            sighting,
+        };
+        let tracked = remember::tracked(&agent, history, before, servers);
+        agents.push((agent, tracked));
+    }
+    agents
+}
