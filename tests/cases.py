@@ -1,12 +1,14 @@
 """Runs tests that are plain functions, a few at a time."""
 from __future__ import annotations
 
+import os
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 
 AT_ONCE = 3
+MAY_SKIP = os.environ.get("SUPERVISE_MAY_SKIP")
 
 
 class Skipped(Exception):
@@ -17,11 +19,18 @@ def tests_in(*modules: ModuleType) -> dict[str, Callable[..., None]]:
     return {name.removeprefix("test_"): test for module in modules for name, test in vars(module).items() if name.startswith("test_")}
 
 
+def skip(name: str, why: str) -> bool:
+    """Whether the run may pass without it. Where SUPERVISE_MAY_SKIP is set, as in CI, that must name it."""
+    is_excused = MAY_SKIP is None or name in MAY_SKIP.split()
+    print(f"{'SKIPPED' if is_excused else 'FAIL, as it would be skipped:'} {name}: {why}", flush=True)
+    return is_excused
+
+
 def passes(name: str, case: Callable[[], None]) -> bool:
     try:
         case()
     except Skipped as why:
-        print(f"SKIPPED {name}: {why}", flush=True)
+        return skip(name, str(why))
     except Exception:  # noqa: BLE001 - any error fails its own test alone
         print(f"{traceback.format_exc()}FAIL {name}", flush=True)
         return False

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::engine::approvals::{self, request::Request};
+use crate::engine::approvals::request::HeldRequest;
 use crate::engine::config::Config;
 use crate::engine::stop::plan;
-use crate::engine::{queue, typing};
+use crate::engine::{approvals, queue, typing};
 use crate::model::report::AgentSummary;
 use crate::model::state::State;
 use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RoleName};
@@ -77,7 +77,7 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
     let mut entry = entry(snapshot, agent, table);
     let request = approvals::view(snapshot, agent, config).filter(|_| !entry.only_relays);
     if let Some(entry) = &mut entry.request {
-        entry.answerable = Some(Request::waiting(&entry.id).is_some());
+        entry.answerable = Some(HeldRequest::waiting(&entry.id).is_some());
     }
     let marks = marks(agent);
     let elsewhere = agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label()));

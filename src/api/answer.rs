@@ -4,7 +4,8 @@ use anyhow::{Context as _, Result};
 
 use super::context::{Context, refuse};
 use super::send;
-use crate::engine::approvals::{self, Given, authority::Project};
+use crate::engine::approvals::authority::Project;
+use crate::engine::approvals::{self, Given};
 use crate::engine::config::Config;
 use crate::model::action::{Answer, Send, Target, Voice};
 use crate::model::outcome::Answered;

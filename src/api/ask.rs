@@ -1,5 +1,6 @@
 //! Giving an agent a prompt, and waiting for the reply to that very prompt.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -11,20 +12,24 @@ use crate::engine::queue::receipts::{self, Arrival, Manner};
 use crate::engine::queue::{self, Withdrawal};
 use crate::model::action::{Ask, Voice};
 use crate::model::id::AgentId;
-use crate::model::message::{End, MessageState};
+use crate::model::message::{MessageEnd, MessageState};
 use crate::model::outcome::{Progress, Said};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target;
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
-use crate::sys::suggest;
-use crate::sys::text;
+use crate::sys::refusal::{Refusal, refusal};
+use crate::sys::{suggest, text};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A client that is between turns has written down how the last one ended by then.
 const WRITTEN_WITHIN: Duration = Duration::from_secs(3);
+
+enum Outcome {
+    Reply(String),
+    Failed(anyhow::Error),
+    Cancelled,
+}
 
 struct Asked<'a> {
     message: String,
@@ -41,7 +46,7 @@ struct Asked<'a> {
 
 pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     queue::check(&ask.text)?;
-    let (began, snapshot) = (Instant::now(), cx.look());
+    let snapshot = cx.look();
     let agent = target::find_one(&snapshot, &ask.target)?;
     let (id, name) = (agent.id.clone(), agent.full_name());
     ensure!(agent.is_running(), "{} is not running", agent.label());
@@ -74,22 +79,19 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
         mentioned: String::new(),
         is_warned,
     };
-    let mut has_given_up = true;
-    let error = loop {
-        match asked.step(cx, &id) {
-            Ok(Some(reply)) => return Ok(Said { id, name, reply, is_whole: true }),
-            Err(error) => {
-                has_given_up = false;
-                break error;
-            }
-            Ok(None) if cx.stream(Progress::Quiet).is_break() => {
-                break anyhow!("the wait for its reply was cancelled");
-            }
-            Ok(None) => match ask.timeout.filter(|&limit| began.elapsed() >= limit) {
-                Some(limit) => break anyhow!("no reply came within {}", text::age(limit)),
-                None => std::thread::sleep(POLL_INTERVAL),
-            },
+    let outcome = cx.until(ask.timeout, |cx, snapshot| match asked.step(cx, &id, snapshot) {
+        Ok(ControlFlow::Continue(_)) if cx.stream(Progress::Quiet).is_break() => {
+            ControlFlow::Break(Outcome::Cancelled)
         }
+        Ok(step) => step.map_break(Outcome::Reply),
+        Err(error) => ControlFlow::Break(Outcome::Failed(error)),
+    });
+    let has_given_up = !matches!(outcome, Some(Outcome::Failed(_)));
+    let error = match outcome {
+        Some(Outcome::Reply(reply)) => return Ok(Said { id, name, reply, is_whole: true }),
+        Some(Outcome::Failed(error)) => error,
+        Some(Outcome::Cancelled) => anyhow!("the wait for its reply was cancelled"),
+        None => anyhow!("no reply came within {}", text::age(ask.timeout.unwrap_or_default())),
     };
     let obstacle =
         queue::list(&cx.snapshot(Query::default())).into_iter().find(|queued| queued.id == asked.message);
@@ -114,13 +116,24 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
 }
 
 impl Asked<'_> {
-    /// The reply, once there is one.
-    fn step(&mut self, cx: &mut Context, id: &AgentId) -> Result<Option<String>> {
-        // This is read first, so that the snapshot is newer than the arrival.
+    /// The reply once there is one, and until then the longest pause before the next look.
+    fn step(
+        &mut self,
+        cx: &mut Context,
+        id: &AgentId,
+        snapshot: &Snapshot,
+    ) -> Result<ControlFlow<String, Duration>> {
         match receipts::end(&self.message) {
-            Some(End::Confirmed) if self.arrival.is_none() => self.arrival = receipts::arrival(&self.message),
-            Some(End::Confirmed) | None => {}
-            Some(End::SetAside) if let Some(why) = receipts::why_set_aside(&self.message) => {
+            Some(MessageEnd::Confirmed)
+                if self.arrival.is_none()
+                    && let Some(arrival) = receipts::arrival(&self.message) =>
+            {
+                // What follows needs a snapshot that is newer than the arrival.
+                self.arrival = Some(arrival);
+                return Ok(ControlFlow::Continue(Duration::ZERO));
+            }
+            Some(MessageEnd::Confirmed) | None => {}
+            Some(MessageEnd::SetAside) if let Some(why) = receipts::why_set_aside(&self.message) => {
                 bail!("the prompt was set aside, since {why}; see `supervise queue`")
             }
             Some(end) => bail!("the prompt was {}, and not delivered; see `supervise queue`", end.name()),
@@ -128,7 +141,6 @@ impl Asked<'_> {
         if self.arrival.is_none() {
             cx.start_watcher();
         }
-        let snapshot = cx.snapshot(Query::default());
         let agent = snapshot.running(id);
         if self.arrival.as_ref().is_some_and(|arrival| !arrival.is_typed)
             && !std::mem::replace(&mut self.is_warned, true)
@@ -137,7 +149,7 @@ impl Asked<'_> {
                 "typing was not safe, so the prompt was labelled as another session's".into(),
             ));
         }
-        agent.iter().for_each(|agent| self.mention(cx, agent, &snapshot));
+        agent.iter().for_each(|agent| self.mention(cx, agent, snapshot));
         let state = agent.map_or(State::Exited, |agent| agent.state);
         let is_in_turn =
             matches!(state, State::Working | State::Waiting) || agent.is_some_and(|agent| agent.shows_turn());
@@ -150,7 +162,7 @@ impl Asked<'_> {
             Some((Turn { end: Some(TurnEnd::Finished), reply, is_settled, .. }, is_last))
                 if !is_last || !is_in_turn && (is_settled || is_written || !is_told_early) =>
             {
-                return Ok(Some(reply));
+                return Ok(ControlFlow::Break(reply));
             }
             Some((Turn { end: Some(TurnEnd::Failed(why)), .. }, _)) => {
                 bail!("its turn failed: {}", text::line(&why, 300))
@@ -162,7 +174,7 @@ impl Asked<'_> {
         }
         let Some(agent) = agent else { bail!("it has exited") };
         match state {
-            _ if !is_written => Ok(None),
+            _ if !is_written => Ok(ControlFlow::Continue(POLL_INTERVAL)),
             State::Error => bail!("its turn failed: {}", agent.reason),
             _ if agent.has_finished() => {
                 bail!("its turn is over, but its transcript shows no reply to this prompt")

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::host::Listener;
+use super::context::Listener;
 use crate::engine::config::Config;
 use crate::model::outcome::Progress;
 use crate::model::report::PathText;

@@ -4,21 +4,18 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::{agent, stop};
-use crate::engine::expiry;
-use crate::engine::stale_files;
 use crate::engine::stop::Report;
 use crate::engine::stop::plan::{self, Abandoned, Picked};
-use crate::model::action::Cleanup;
-use crate::model::action::Target;
+use crate::engine::{expiry, stale_files};
+use crate::model::action::{Cleanup, Target};
 use crate::model::outcome::{Candidate, CleanedUp, LeftRunning, Progress, Suspect};
 use crate::model::report::PathText;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{leftovers, target};
 use crate::sys::process::Table;
-use crate::sys::store;
 use crate::sys::store::log::log;
-use crate::sys::suggest;
+use crate::sys::{store, suggest};
 
 /// Orphans from before the hooks were installed may be on a server that nothing of ours has recorded.
 pub fn query() -> Query<'static> {

@@ -2,11 +2,12 @@
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
-use super::host::{Listener, Options};
-use crate::engine::sync;
+use crate::engine::{sync, until};
 use crate::model::action::Actor;
 use crate::model::outcome::Progress;
 use crate::observe::caller::Asker;
@@ -19,6 +20,23 @@ use crate::watcher;
 
 /// Set at the far end of a connection, whose shell has not read the files that only an interactive one does.
 pub static SERVES_ANOTHER_HOST: AtomicBool = AtomicBool::new(false);
+
+/// Hears of a request's progress. By breaking it ends a wait, but never a change that has begun.
+pub type Listener<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Options {
+    /// Make every check and report what would happen, but change no file, pane or process.
+    pub dry_run: bool,
+    /// On whose behalf it is asked. With `None`, the host finds out who runs this process.
+    pub actor: Option<Actor>,
+}
+
+impl Options {
+    pub fn dry_run(dry_run: bool) -> Self {
+        Self { dry_run, actor: None }
+    }
+}
 
 pub struct Context<'a> {
     pub dry_run: bool,
@@ -39,6 +57,20 @@ impl<'a> Context<'a> {
     /// Takes a snapshot, and records what it shows unless this is a dry run. It starts no watcher.
     pub fn snapshot(&self, query: Query) -> Snapshot {
         if self.dry_run { sync::preview(query) } else { sync::refresh(query) }
+    }
+
+    /// Gives `test` one such snapshot after another, as `until::paced` does.
+    pub fn until<T>(
+        &mut self,
+        limit: Option<Duration>,
+        mut test: impl FnMut(&mut Self, &Snapshot) -> ControlFlow<T, Duration>,
+    ) -> Option<T> {
+        let take = if self.dry_run { sync::preview } else { sync::refresh };
+        until::paced(
+            limit.unwrap_or(until::NO_LIMIT),
+            || take(Query::default()),
+            |snapshot| test(self, snapshot),
+        )
     }
 
     pub fn look(&self) -> Snapshot {

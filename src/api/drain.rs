@@ -1,14 +1,14 @@
 //! Delivering in the foreground, until every queue is empty.
 
-use std::time::{Duration, Instant};
+use std::ops::ControlFlow;
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::context::Context;
-use crate::engine::alerts;
 use crate::engine::config::Config;
 use crate::engine::queue::{self, Drainer, Spool};
-use crate::engine::told;
+use crate::engine::{alerts, sync, told, until};
 use crate::model::action::Drain;
 use crate::model::outcome::{Drained, Progress};
 use crate::observe::caller;
@@ -29,27 +29,29 @@ pub fn run(cx: &mut Context, drain: &Drain) -> Result<Drained> {
     if cx.dry_run {
         return Ok(Drained { left: queue::depth() });
     }
-    let (began, mut drainer) = (Instant::now(), Drainer::default());
-    loop {
-        // Ctrl-Z takes effect between passes, when the lock is free.
-        let pass = Unsuspendable::begin();
-        let (snapshot, config) = (cx.snapshot(Query::default()), Config::load());
+    let mut drainer = Drainer::default();
+    // Ctrl-Z takes effect between looks and passes, when the locks are free.
+    let look = || {
+        let _look = Unsuspendable::begin();
+        sync::refresh(Query::default())
+    };
+    let emptied = until::paced(drain.timeout.unwrap_or(until::NO_LIMIT), look, |snapshot| {
+        let (config, pass) = (Config::load(), Unsuspendable::begin());
         // Where a watcher does the work, we take no lock that we could be suspended with.
         let is_watched = watcher::running().is_some() && watcher::stall().is_none();
-        let next = if is_watched { None } else { drainer.pass(&snapshot, &config, &[]) };
+        let next = if is_watched { None } else { drainer.pass(snapshot, &config, &[]) };
         drop(pass);
-        announce(cx, std::mem::take(&mut drainer.notices), &snapshot, &config);
-        if Spool::all().iter().all(Spool::is_empty) {
-            return Ok(Drained { left: 0 });
+        announce(cx, std::mem::take(&mut drainer.notices), snapshot, &config);
+        match Spool::all().iter().all(Spool::is_empty) {
+            true => ControlFlow::Break(Drained { left: 0 }),
+            false => ControlFlow::Continue(next.map_or(LONGEST_PAUSE, |next| next.min(LONGEST_PAUSE))),
         }
-        if drain.timeout.is_some_and(|limit| began.elapsed() >= limit) {
-            let why = queue::list(&snapshot)
-                .first()
-                .map_or(String::new(), |first| format!("; the first waits for {}", first.waits_for));
-            bail!("{} still queued{why}", text::count(queue::depth(), "message"));
-        }
-        std::thread::sleep(next.map_or(LONGEST_PAUSE, |next| next.min(LONGEST_PAUSE)));
-    }
+    });
+    emptied.with_context(|| {
+        let first = queue::list(&look()).into_iter().next();
+        let why = first.map_or(String::new(), |first| format!("; the first waits for {}", first.waits_for));
+        format!("{} still queued{why}", text::count(queue::depth(), "message"))
+    })
 }
 
 /// Waits for the alerts to go out, since this process may be about to end.

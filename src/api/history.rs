@@ -9,8 +9,7 @@ use super::context::{Context, refuse};
 use crate::engine::history;
 use crate::model::history::HistoryEntry;
 use crate::model::question::History;
-use crate::observe::ended;
-use crate::observe::target;
+use crate::observe::{ended, target};
 use crate::sys::clock;
 use crate::sys::refusal::Code;
 

@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::clients::{self, Client, Wiring, settings};
+use crate::clients::{self, Client, Wiring};
 use crate::engine::config::Config;
 use crate::model::report::PathText;
 use crate::model::setup::{Edited, SettingsEdit, TmuxChange};
+use crate::setup;
 use crate::setup::install::{self, Edit};
-use crate::sys::paths;
 use crate::sys::process::Env;
 use crate::sys::refusal::refusal;
-use crate::sys::store;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, Inherited};
-use crate::{setup, watcher};
+use crate::sys::{paths, store};
+use crate::watcher;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -23,7 +23,7 @@ pub enum Mode {
     Uninstall,
 }
 
-pub struct Request {
+pub struct InstallRequest {
     pub mode: Mode,
     /// With no names, the default client and every other that is found on this machine.
     pub clients: Vec<String>,
@@ -32,7 +32,7 @@ pub struct Request {
     pub dry_run: bool,
 }
 
-pub fn run(request: &Request) -> Result<Vec<SettingsEdit>> {
+pub fn run(request: &InstallRequest) -> Result<Vec<SettingsEdit>> {
     let (env, binary) = (Env::own(), install::stable_binary()?);
     let mut edits = Vec::new();
     for (client, home) in chosen_clients(request, &env)? {
@@ -85,7 +85,7 @@ pub fn afterword(mode: Mode) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-fn edit_file(request: &Request, wiring: &Wiring) -> Result<Edit> {
+fn edit_file(request: &InstallRequest, wiring: &Wiring) -> Result<Edit> {
     let (edit, event) = match request.mode {
         Mode::Install => (install::install(wiring)?, "hooks.installed"),
         Mode::Uninstall => (install::uninstall(wiring)?, "hooks.removed"),
@@ -98,16 +98,17 @@ fn edit_file(request: &Request, wiring: &Wiring) -> Result<Edit> {
 }
 
 /// The clients to edit, each with the folder that holds its settings.
-fn chosen_clients(request: &Request, env: &Env) -> Result<Vec<(&'static dyn Client, PathBuf)>> {
+fn chosen_clients(request: &InstallRequest, env: &Env) -> Result<Vec<(&'static dyn Client, PathBuf)>> {
     let is_named = |client: &dyn Client| request.clients.iter().any(|name| name == client.name());
     if request.project {
-        let supported: Vec<&str> = settings::all().map(|(client, _)| client.name()).collect();
+        let supported: Vec<&str> = clients::with_settings().map(|(client, _)| client.name()).collect();
         ensure!(
             request.clients.iter().all(|name| supported.contains(&name.as_str())),
             refusal!("--project is for {} only", supported.join(", ")).hint("leave it out")
         );
         let project = std::env::current_dir()?;
-        let chosen = settings::all().filter(|&(client, _)| request.clients.is_empty() || is_named(client));
+        let chosen =
+            clients::with_settings().filter(|&(client, _)| request.clients.is_empty() || is_named(client));
         return Ok(chosen.map(|(client, settings)| (client, settings.project_home(&project))).collect());
     }
     let chosen = match request.clients.is_empty() {

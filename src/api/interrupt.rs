@@ -13,8 +13,8 @@ use crate::sys::tmux::ansi;
 pub fn run(cx: &Context, action: &Interrupt) -> Result<Interrupted> {
     let snapshot = cx.look();
     let agent = target::find_one(&snapshot, &action.target)?;
-    let (label, is_running) = (agent.label(), interrupt::check(agent)?);
-    let after = if is_running && !cx.dry_run { interrupt::run(&agent.id)? } else { None };
+    let (label, is_running) = (agent.label(), interrupt::check(agent, &snapshot)?);
+    let after = if is_running && !cx.dry_run { interrupt::run(agent)? } else { None };
     let message = match &after {
         None if is_running && cx.dry_run => format!("the turn of {label} would be interrupted"),
         None => format!("{label} is not in a turn, so nothing was done"),

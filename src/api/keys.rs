@@ -25,10 +25,10 @@ pub fn run(cx: &Context, action: &Keys) -> Result<()> {
     }
     let is_too_long = |keystroke: &Keystroke| matches!(keystroke, Keystroke::Text(text) | Keystroke::Paste(text) if text.len() > LIMIT);
     ensure!(!keystrokes.iter().any(is_too_long), "that text is over the limit of {} KiB", LIMIT >> 10);
-    let pane = typing::check(agent, &action.run)?;
+    let pane = typing::check(agent, &action.run, &snapshot)?;
     match &keystrokes[..] {
         _ if cx.dry_run => Ok(()),
         [] => typing::hold(pane),
-        all => all.iter().try_for_each(|keystroke| typing::pass_on(agent, &action.run, keystroke)),
+        all => all.iter().try_for_each(|keystroke| typing::pass_on(agent, &action.run, keystroke, &snapshot)),
     }
 }

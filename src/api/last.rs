@@ -9,12 +9,10 @@ use crate::model::outcome::Said;
 use crate::model::profile::Session;
 use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
+use crate::observe::ended;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::target::Among;
-use crate::observe::{ended, target};
-use crate::sys::refusal::Code;
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
+use crate::observe::target::{self, Among};
+use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::{clock, text};
 
 /// A client may write its transcript a moment after its hook has told of the reply.

@@ -53,26 +53,18 @@ fn filter(cx: &Context, question: &Log) -> Result<impl Fn(&str) -> bool + use<>>
     })
 }
 
-/// A line names an agent by its id, or else by its name together with its pane while it was there.
+/// A line has the agent's id. One that is older, or that is about a pane alone, counts while the agent was there.
 fn is_about(entry: &Entry, agent: &AgentRecord) -> bool {
     let queue = entry.field("queue").and_then(|queue| queue.strip_prefix("agent-"));
     let is_in = |run: &Run| {
         let Some((pane, at)) = run.pane.as_ref().zip(entry.time()) else { return false };
         let pane = pane.id.to_string();
-        let is_label = |label: &str| {
-            let place =
-                label.strip_prefix(&agent.profile.name).and_then(|rest| rest.split_once(" (")).unzip().1;
-            place.and_then(|place| place.split([' ', ')']).next()) == Some(&pane)
-        };
-        let is_named = entry.field("pane") == Some(&pane)
+        entry.field("pane") == Some(&pane)
             && entry.field("name").is_none_or(|name| name == agent.profile.name)
-            || ["agent", "to"].iter().filter_map(|key| entry.field(key)).any(is_label);
-        is_named
             && clock::between(at, run.began) < SLACK
             && run.ended.is_none_or(|end| clock::between(end, at) < SLACK)
     };
-    entry.field("id") == Some(agent.id.as_str())
-        || queue == Some(agent.id.as_str())
+    [entry.field("id"), entry.field("agent_id"), queue].contains(&Some(agent.id.as_str()))
         || agent.runs.iter().any(is_in)
 }
 

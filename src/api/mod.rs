@@ -3,6 +3,7 @@
 //! `host` has the protocol, and `local` is this machine's side of it. `hosts` reaches other machines.
 //! Each other file carries out one kind of request, with its authority check and its dry run.
 
+mod adopt;
 mod agent;
 mod answer;
 mod ask;
@@ -18,16 +19,19 @@ mod host;
 pub mod hosts;
 pub mod install;
 mod interrupt;
+mod join;
 mod jump;
 mod keep;
 mod keys;
 mod last;
 mod launch;
-mod local;
+
 mod log;
 mod proposals;
 mod queue;
+mod reach;
 mod rename;
+mod requests;
 mod resume;
 mod screen;
 mod secretary;
@@ -39,7 +43,9 @@ pub mod watch;
 pub mod web_address;
 mod worktree;
 
+pub use context::Options;
 pub use find::check_selector;
-pub use host::{Host, Options};
+pub use host::Host;
 pub use launch::{client_names, default_client};
-use local::local;
+
+use host::local;

@@ -4,12 +4,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::context::{Context, refuse, require_tmux};
 use super::{answer, cleanup, resume, send, stop};
-use crate::engine::approvals::request::Request;
+use crate::engine::approvals::request::HeldRequest;
 use crate::engine::config::Config;
 use crate::engine::proposals::{self, Proposal, Stage, rules};
 use crate::engine::stop::plan;
 use crate::engine::{alerts, queue};
-use crate::model::action::{Action, Actor, Answer, Cleanup, Resume, Send, Stop, Target, Voice};
+use crate::model::action::{Actor, Answer, Cleanup, Proposable, Resume, Send, Stop, Target, Voice};
 use crate::model::outcome::{Answered, StopResult};
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::model::recovery::ResumeEntry;
@@ -30,12 +30,13 @@ pub fn list(cx: &Context, id: Option<&str>) -> Result<Vec<ProposalEntry>> {
     Ok(found.iter().map(|proposal| proposal.entry(is_person)).collect())
 }
 
-pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
-    if let Action::Send(send) = action {
+pub fn propose(cx: &mut Context, action: &Proposable) -> Result<ProposalEntry> {
+    if let Proposable::Send(send) = action {
         queue::check(&send.text).map_err(refuse(Code::BadArguments))?;
     }
     require_tmux()?;
-    let snapshot = if let Action::Cleanup(_) = action { cx.look_with(cleanup::query()) } else { cx.look() };
+    let snapshot =
+        if let Proposable::Cleanup(_) = action { cx.look_with(cleanup::query()) } else { cx.look() };
     let action = pin(&snapshot, action).map_err(refuse(Code::NotFound))?;
     let preview = run(&mut cx.nested(true, Some(Actor::Person)), &action).map_err(refuse(Code::Refused))?;
     if proposals::pending().len() >= MAX_PENDING {
@@ -66,40 +67,49 @@ pub fn propose(cx: &mut Context, action: &Action) -> Result<ProposalEntry> {
 }
 
 /// The action as it is stored: each target is the very run that it means now.
-fn pin(snapshot: &Snapshot, action: &Action) -> Result<Action> {
+fn pin(snapshot: &Snapshot, action: &Proposable) -> Result<Proposable> {
     match action {
-        Action::Send(Send { to, text, .. }) if !to.is_empty() => {
+        Proposable::Send(Send { to, text, .. }) if !to.is_empty() => {
             let to = target::find_all(snapshot, to)?.into_iter().map(target::pin).collect();
-            Ok(Action::Send(Send { to, text: text.clone(), voice: Voice::Framed }))
+            Ok(Proposable::Send(Send { to, text: text.clone(), voice: Voice::Framed }))
         }
-        Action::Stop(Stop { targets, force: false, .. }) if let [target] = &targets[..] => {
+        Proposable::Stop(Stop { targets, force: false, .. }) if let [target] = &targets[..] => {
             let resolved = target::find(snapshot, target)?;
             let targets = resolved.agents().into_iter().map(target::pin).collect();
             let as_team = matches!(resolved, Resolved::Team(_));
-            Ok(Action::Stop(Stop { targets, as_team, force: false, reason: String::new() }))
+            Ok(Proposable::Stop(Stop { targets, as_team, force: false, reason: String::new() }))
         }
-        Action::Cleanup(Cleanup { targets: None }) => {
+        Proposable::Cleanup(Cleanup { targets: None }) => {
             let orphans = snapshot.agents.iter().filter(|agent| plan::is_closable_orphan(snapshot, agent));
             let targets: Vec<Target> = orphans.map(target::pin).collect();
             ensure!(!targets.is_empty(), "there are no orphans to clean up");
-            Ok(Action::Cleanup(Cleanup { targets: Some(targets) }))
+            Ok(Proposable::Cleanup(Cleanup { targets: Some(targets) }))
         }
-        Action::Resume(Resume { targets: Some(targets), .. }) => {
+        Proposable::Resume(Resume { targets: Some(targets), .. }) => {
             let targets =
                 resume::ids(snapshot, Some(targets))?.into_iter().map(|id| Target::Id { id }).collect();
-            Ok(Action::Resume(Resume::of(Some(targets))))
+            Ok(Proposable::Resume(Resume::of(Some(targets))))
         }
-        Action::Answer(Answer { id, always: None, .. }) => {
-            let is_request = snapshot.asking(id).is_some() || Request::load(id).is_some();
+        Proposable::Answer(Answer { id, always: None, .. }) => {
+            let is_request = snapshot.asking(id).is_some() || HeldRequest::load(id).is_some();
             ensure!(is_request, "no request {:?} is open", text::line(id, 100));
             Ok(action.clone())
         }
-        _ => bail!("that action cannot be proposed"),
+        Proposable::Send(_)
+        | Proposable::Stop(_)
+        | Proposable::Cleanup(_)
+        | Proposable::Resume(_)
+        | Proposable::Answer(_) => bail!("that action cannot be proposed in this form"),
     }
 }
 
+/// The id of an answer is a request's or a proposal's.
+pub fn answer_or_decide(cx: &Context, action: &Answer) -> Result<Answered> {
+    if proposals::is_id(&action.id) { decide(cx, action) } else { answer::run(cx, action) }
+}
+
 /// A person's yes or no. It executes nothing: that is the proposer's next step.
-pub fn decide(cx: &Context, Answer { id, decision, reason, choices, .. }: &Answer) -> Result<Answered> {
+fn decide(cx: &Context, Answer { id, decision, reason, choices, .. }: &Answer) -> Result<Answered> {
     let snapshot = cx.look();
     let asker = cx.asker(&snapshot);
     if !matches!(asker, Asker::Person) {
@@ -187,9 +197,9 @@ fn claim(cx: &Context, id: &str) -> Result<Proposal> {
 }
 
 /// Runs a stored action as any other is run, and puts its outcome in words.
-fn run(cx: &mut Context, action: &Action) -> Result<String> {
+fn run(cx: &mut Context, action: &Proposable) -> Result<String> {
     match action {
-        Action::Send(action) => {
+        Proposable::Send(action) => {
             let sent = send::run(cx, action)?;
             let receivers: Vec<&str> = sent.messages.iter().map(|message| message.to.as_str()).collect();
             Ok(match cx.dry_run {
@@ -197,21 +207,22 @@ fn run(cx: &mut Context, action: &Action) -> Result<String> {
                 false => sent.summary(),
             })
         }
-        Action::Stop(stop) => {
+        Proposable::Stop(stop) => {
             let stop = Stop { reason: "an approved proposal".into(), ..stop.clone() };
             Ok(StopResult::summarize(&stop::run(cx, &stop)?)?)
         }
-        Action::Cleanup(cleanup) => {
+        Proposable::Cleanup(cleanup) => {
             let results = cleanup::run(cx, cleanup)?.results;
             ensure!(!results.is_empty(), "none of those orphans is left");
             Ok(StopResult::summarize(&results)?)
         }
-        Action::Resume(action) => Ok(ResumeEntry::summarize(&resume::run(cx, action)?)?),
-        Action::Answer(answer) if !proposals::is_id(&answer.id) => {
+        Proposable::Resume(action) => Ok(ResumeEntry::summarize(&resume::run(cx, action)?)?),
+        Proposable::Answer(answer) => {
+            ensure!(!proposals::is_id(&answer.id), "the decision on a proposal cannot be proposed");
             // Keys are a person's own answer, and never one that an agent has put forward.
             let rehearsed = answer::run(&cx.nested(true, None), answer)?;
             ensure!(
-                Request::waiting(&answer.id).is_some(),
+                HeldRequest::waiting(&answer.id).is_some(),
                 "only a person can answer this request, since that takes a key"
             );
             let answered = if cx.dry_run { rehearsed } else { answer::run(cx, answer)? };
@@ -222,6 +233,5 @@ fn run(cx: &mut Context, action: &Action) -> Result<String> {
             lines.extend(answered.text);
             Ok(lines.join("\n"))
         }
-        _ => bail!("that action cannot be proposed"),
     }
 }

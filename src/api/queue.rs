@@ -6,7 +6,7 @@ use super::context::Context;
 use super::send::Addressee;
 use crate::engine::queue::{self, receipts};
 use crate::model::action::RetryMessage;
-use crate::model::message::{End, MessageEntry};
+use crate::model::message::{MessageEnd, MessageEntry};
 use crate::model::question::Receipt;
 use crate::observe::snapshot::Query;
 use crate::sys::clock;
@@ -15,7 +15,7 @@ pub fn list(cx: &Context) -> Vec<MessageEntry> {
     queue::list(&cx.look())
 }
 
-pub fn receipt(question: &Receipt) -> Option<End> {
+pub fn receipt(question: &Receipt) -> Option<MessageEnd> {
     clock::poll(question.timeout, || receipts::end(&question.id))
 }
 

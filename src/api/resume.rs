@@ -11,8 +11,7 @@ use crate::model::record::{AgentRecord, End};
 use crate::model::recovery::{EndedEntry, Resumable, ResumeEntry};
 use crate::observe::launch::obstacles;
 use crate::observe::snapshot::{Query, Snapshot};
-use crate::observe::target;
-use crate::observe::target::Among;
+use crate::observe::target::{self, Among};
 use crate::observe::{caller, ended};
 use crate::sys::refusal::refusal;
 

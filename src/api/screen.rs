@@ -1,5 +1,6 @@
 //! One agent's screen as it changes, and what has scrolled off it.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
@@ -11,7 +12,6 @@ use crate::model::outcome::Progress;
 use crate::model::report::Frame;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
-use crate::observe::snapshot::Query;
 use crate::observe::{presence, preview, target};
 use crate::sys::text;
 use crate::sys::tmux::{self, Capture, Pane, ansi};
@@ -27,22 +27,23 @@ const LEAVES_WITHIN: Duration = Duration::from_secs(5);
 const LONGEST_SCROLLBACK: usize = 1 << 20;
 
 /// It ends only when the listener has had enough: an agent that is gone may be resumed.
-pub fn follow(cx: &mut Context, target: &Target) {
+pub fn follow(cx: &mut Context, target: &Target) -> Result<()> {
     let (mut last, mut on_alternate) = (None, None);
-    loop {
-        let (snapshot, began) = (cx.snapshot(Query::default()), Instant::now());
-        let agent = target::find_one(&snapshot, target).ok();
+    cx.until(None, |cx, snapshot| {
+        let (began, agent) = (Instant::now(), target::find_one(snapshot, target).ok());
         while began.elapsed() < LOOKUP {
             let change = agent
                 .and_then(|agent| frame(agent, &mut on_alternate))
                 .filter(|frame| last.as_ref() != Some(frame));
-            last = change.clone().or(last);
+            last = change.clone().or(last.take());
             if cx.stream(change.map_or(Progress::Quiet, Progress::Frame)).is_break() {
-                return;
+                return ControlFlow::Break(());
             }
             pause(agent.and_then(|agent| agent.pane.as_ref()));
         }
-    }
+        ControlFlow::Continue(Duration::ZERO)
+    });
+    Ok(())
 }
 
 /// The agent may exit during the look, so it is checked before and after.

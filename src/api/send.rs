@@ -1,9 +1,9 @@
 //! Queueing a message: for whom, and in whose voice.
 
-use anyhow::Context as _;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
 use super::context::Context;
+use crate::engine::channel;
 use crate::engine::queue::receipts::Manner;
 use crate::engine::queue::{self, Receiver, SECRETARY};
 use crate::model::action::{Send, Target, Voice};
@@ -12,10 +12,9 @@ use crate::model::outcome::{Queued, Sent};
 use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
-use crate::observe::target::Among;
-use crate::observe::{caller, ended, secretary, target};
-use crate::sys::refusal::refusal;
-use crate::sys::refusal::{Code, Refusal};
+use crate::observe::target::{self, Among};
+use crate::observe::{caller, ended, secretary};
+use crate::sys::refusal::{Code, Refusal, refusal};
 
 fn no_secretary() -> String {
     refusal!("there has never been a secretary, so this waits until there is one")
@@ -116,7 +115,8 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
             "--raw is typed once, so its receiver must be running"
         );
         // That may last for hours, and every later message would wait behind this one.
-        if let Some(agent) = agent.filter(|agent| voice == Voice::Raw && queue::has_helpers(agent, &snapshot))
+        if let Some(agent) =
+            agent.filter(|agent| voice == Voice::Raw && channel::has_helpers(agent, &snapshot))
         {
             bail!(
                 "--raw cannot be typed to {}: a dialog of a teammate or a subagent could open there",
@@ -173,7 +173,7 @@ pub fn allowed_voice(cx: &Context, snapshot: &Snapshot, voice: Voice) -> Result<
 pub fn manner(voice: Voice, agent: Option<&Agent>, snapshot: &Snapshot) -> (Manner, Option<String>) {
     let obstacle = agent
         .filter(|_| voice != Voice::Framed)
-        .and_then(|agent| Some((agent, queue::why_not_typed(agent, snapshot)?)));
+        .and_then(|agent| Some((agent, channel::why_not_typed(agent, snapshot)?)));
     let is_warned = voice != Voice::Raw && obstacle.is_some_and(|(_, (_, has_inbox))| has_inbox);
     let note = obstacle.map(|(agent, (why, _))| match is_warned {
         true => format!(

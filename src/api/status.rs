@@ -5,9 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use super::agent;
 use super::context::Context;
 use crate::engine::config::Config;
-use crate::engine::proposals;
-use crate::engine::queue;
 use crate::engine::told::Told;
+use crate::engine::{proposals, queue};
 use crate::model::question::{Screens, Status};
 use crate::model::status::{AgentView, Overview};
 use crate::observe::caller::Asker;
@@ -20,9 +19,10 @@ use crate::sys::tmux::{self, Pane};
 use crate::watcher;
 
 /// The agents' panes as last listed. Their screens can come with the next listing, in one call to tmux.
-pub type ShownPanes = Mutex<Vec<Pane>>;
+static SHOWN: Mutex<Vec<Pane>> = Mutex::new(Vec::new());
 
-pub fn overview(cx: &Context, question: &Status, shown: &ShownPanes) -> Overview {
+pub fn overview(cx: &Context, question: &Status) -> Overview {
+    let shown = &SHOWN;
     // Whether a screen is still its agent's must be read afresh after the capture.
     let _cache = matches!(question.screens, Screens::None).then(StatCache::begin);
     let wants_all = matches!(question.screens, Screens::All);

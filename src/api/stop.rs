@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use crate::engine::config::Config;
 use crate::engine::stop::Report;
-use crate::engine::stop::plan::{self, Picked, Plan};
+use crate::engine::stop::plan::{self, Picked, StopPlan};
 use crate::model::action::Stop;
 use crate::model::outcome::{Progress, StopResult};
 use crate::observe::secretary;
@@ -27,8 +27,8 @@ pub fn run(cx: &mut Context, stop: &Stop) -> Result<Vec<StopResult>> {
 }
 
 /// Resolves every target before anything is stopped, so that one typing mistake stops nothing.
-fn plans(snapshot: &Snapshot, stop: &Stop) -> Result<Vec<Plan>> {
-    let mut plans: Vec<Plan> = Vec::new();
+fn plans(snapshot: &Snapshot, stop: &Stop) -> Result<Vec<StopPlan>> {
+    let mut plans: Vec<StopPlan> = Vec::new();
     for target in &stop.targets {
         let resolved = target::find(snapshot, target)?;
         let as_team = stop.as_team || matches!(resolved, Resolved::Team(_));
@@ -45,7 +45,7 @@ fn plans(snapshot: &Snapshot, stop: &Stop) -> Result<Vec<Plan>> {
 }
 
 /// Fails, and stops nothing, if the user's list of processes to spare cannot be read.
-pub fn carry_out(cx: &mut Context, plans: Vec<Plan>) -> Result<Vec<Report>> {
+pub fn carry_out(cx: &mut Context, plans: Vec<StopPlan>) -> Result<Vec<Report>> {
     let config = Config::load();
     if let Some(error) = &config.error {
         cx.report(Progress::Warning(error.clone()));

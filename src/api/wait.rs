@@ -1,22 +1,20 @@
 //! Waiting until agents are in given states.
 
-use std::time::{Duration, Instant};
+use std::ops::ControlFlow;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail};
 
 use super::agent;
 use super::context::Context;
-use crate::engine::queue;
+use crate::engine::{queue, until};
 use crate::model::id::AgentId;
 use crate::model::outcome::Progress;
 use crate::model::question::Wait;
 use crate::model::report::AgentSummary;
 use crate::model::state::State;
-use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::text;
-
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 struct Awaited {
     agent: AgentSummary,
@@ -51,7 +49,7 @@ impl Awaited {
 
 /// Returns the agents that are in one of the states.
 pub fn run(cx: &mut Context, wait: &Wait) -> Result<Vec<AgentSummary>> {
-    let (began, mut snapshot) = (Instant::now(), cx.look());
+    let snapshot = cx.look();
     let awaited = |agent| Awaited {
         agent: agent::summary(agent),
         has_worked: false,
@@ -60,32 +58,41 @@ pub fn run(cx: &mut Context, wait: &Wait) -> Result<Vec<AgentSummary>> {
     };
     let mut all: Vec<Awaited> =
         target::find_all(&snapshot, &wait.targets)?.into_iter().map(awaited).collect();
-    loop {
-        let with_mail = queue::awaiting_mail(&snapshot);
-        snapshot = cx.snapshot(Query::default());
-        all.iter_mut().for_each(|awaited| awaited.update(&snapshot, &with_mail));
-        let (reached, others): (Vec<&Awaited>, Vec<&Awaited>) =
-            all.iter().partition(|each| each.has_reached(&wait.until));
-        if others.is_empty() || wait.any && !reached.is_empty() {
-            return Ok(reached.into_iter().map(|awaited| awaited.agent.clone()).collect());
+    let mut with_mail = queue::awaiting_mail(&snapshot);
+    let outcome = cx.until(wait.timeout, |cx, snapshot| {
+        all.iter_mut().for_each(|awaited| awaited.update(snapshot, &with_mail));
+        with_mail = queue::awaiting_mail(snapshot);
+        match outcome(wait, &all) {
+            Some(outcome) => ControlFlow::Break(outcome),
+            None if cx.stream(Progress::Quiet).is_break() => {
+                ControlFlow::Break(Err(anyhow!("nobody waits any more")))
+            }
+            None => ControlFlow::Continue(until::USUAL),
         }
-        let (exited, running): (Vec<&Awaited>, Vec<&Awaited>) =
-            others.into_iter().partition(|each| each.agent.state == State::Exited);
-        if let Some(Awaited { agent, .. }) = exited.first().filter(|_| !wait.any || running.is_empty()) {
-            bail!("{} has exited", agent.label);
-        }
-        if let Some((limit, late)) =
-            wait.timeout.filter(|&limit| began.elapsed() >= limit).zip(running.first())
-        {
-            let mail = if late.has_mail { ", with a message still to take" } else { "" };
-            bail!(
-                "{} is still {} after {}{mail}",
-                late.agent.label,
-                late.agent.state.phrase(),
-                text::age(limit)
-            );
-        }
-        ensure!(cx.stream(Progress::Quiet).is_continue(), "nobody waits any more");
-        std::thread::sleep(POLL_INTERVAL);
+    });
+    outcome.unwrap_or_else(|| {
+        let is_late = |each: &&Awaited| !each.has_reached(&wait.until) && each.agent.state != State::Exited;
+        let Awaited { agent, has_mail, .. } =
+            all.iter().find(is_late).context("no agent is left to wait for")?;
+        let mail = if *has_mail { ", with a message still to take" } else { "" };
+        bail!(
+            "{} is still {} after {}{mail}",
+            agent.label,
+            agent.state.phrase(),
+            text::age(wait.timeout.unwrap_or_default())
+        )
+    })
+}
+
+/// `None` while there is something to wait for.
+fn outcome(wait: &Wait, all: &[Awaited]) -> Option<Result<Vec<AgentSummary>>> {
+    let (reached, others): (Vec<&Awaited>, Vec<&Awaited>) =
+        all.iter().partition(|each| each.has_reached(&wait.until));
+    if others.is_empty() || wait.any && !reached.is_empty() {
+        return Some(Ok(reached.into_iter().map(|awaited| awaited.agent.clone()).collect()));
     }
+    let has_exited = |each: &&Awaited| each.agent.state == State::Exited;
+    let is_hopeless = !wait.any || others.iter().all(has_exited);
+    let exited = others.into_iter().find(has_exited).filter(|_| is_hopeless)?;
+    Some(Err(anyhow!("{} has exited", exited.agent.label)))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::resume::Resume;
+use super::client::Resume;
 use crate::sys::store;
 
 const LARGEST_FILE: u64 = 1 << 20;

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::client::Client;
 use super::json::Fields;
-use super::{Client, Entry, Event, Hook, Wiring};
+use super::{Entry, Hook, HookEvent, Wiring};
 use crate::model::reason::Failure;
 use crate::sys::process::Env;
 use crate::sys::store::document::Syntax;
@@ -55,13 +56,13 @@ impl Client for Antigravity {
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
         let reason = payload.text("/terminationReason").to_lowercase();
         let event = match event.unwrap_or_default() {
-            "PreInvocation" => Event::Busy,
+            "PreInvocation" => HookEvent::Busy,
             "Stop" if reason.contains("error") => {
-                Event::Failed(Failure::Other.saying(payload.text("/error")))
+                HookEvent::Failed(Failure::Other.saying(payload.text("/error")))
             }
-            "Stop" if reason.contains("cancel") => Event::Interrupted,
-            "Stop" => Event::Finished { background: payload["fullyIdle"] == false, teammates: false },
-            _ => Event::Other,
+            "Stop" if reason.contains("cancel") => HookEvent::Interrupted,
+            "Stop" => HookEvent::Finished { background: payload["fullyIdle"] == false, teammates: false },
+            _ => HookEvent::Other,
         };
         Hook { event, session: payload.owned("/conversationId"), ..Hook::default() }
     }

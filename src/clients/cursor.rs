@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::client::Client;
+use super::instance::Instance;
 use super::json::Fields;
-use super::{Client, Entry, Event, Hook, Instance, Wiring};
+use super::{Entry, Hook, HookEvent, Wiring};
 use crate::model::activity::Activity;
 use crate::model::reason::{Dialog, Failure};
 use crate::sys::process::{Env, kind};
@@ -60,11 +62,11 @@ impl Client for Cursor {
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
         let event = match (event.unwrap_or(payload.text("/hook_event_name")), payload.text("/status")) {
-            ("beforeSubmitPrompt", _) => Event::Prompted(payload.text("/prompt").into()),
-            ("stop", "aborted") => Event::Interrupted,
-            ("stop", "error") => Event::Failed(Failure::Other.saying("")),
-            ("stop", _) => Event::Finished { background: false, teammates: false },
-            _ => Event::Other,
+            ("beforeSubmitPrompt", _) => HookEvent::Prompted(payload.text("/prompt").into()),
+            ("stop", "aborted") => HookEvent::Interrupted,
+            ("stop", "error") => HookEvent::Failed(Failure::Other.saying("")),
+            ("stop", _) => HookEvent::Finished { background: false, teammates: false },
+            _ => HookEvent::Other,
         };
         Hook { event, session: payload.owned("/conversation_id"), ..Hook::default() }
     }

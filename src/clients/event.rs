@@ -11,7 +11,7 @@ use crate::sys::tmux::PaneId;
 /// One hook call.
 #[derive(Default)]
 pub struct Hook {
-    pub event: Event,
+    pub event: HookEvent,
     pub team: Option<TeamEvent>,
     pub session: Option<String>,
     /// Set when a subagent, not the agent itself, caused the call.
@@ -21,22 +21,22 @@ pub struct Hook {
     pub permission_mode: Option<String>,
     /// The model that a prompt goes to.
     pub model: Option<String>,
-    /// With `Event::Ending`: a person told the agent to quit.
+    /// With `HookEvent::Ending`: a person told the agent to quit.
     pub is_quitting: bool,
-    /// With `Event::Started`: the session has had no prompt yet.
+    /// With `HookEvent::Started`: the session has had no prompt yet.
     pub is_blank: bool,
     /// The agent was started to answer one prompt and leave.
     pub is_headless: bool,
-    /// With `Event::Finished`: the reply that ended the turn.
+    /// With `HookEvent::Finished`: the reply that ended the turn.
     pub reply: Option<String>,
-    /// With `Event::Finished`: the ids of the background tasks that still run, other than teammates.
+    /// With `HookEvent::Finished`: the ids of the background tasks that still run, other than teammates.
     pub tasks: Vec<String>,
-    /// With `Event::Finished`: one of those is of a kind that the client's other reports do not show.
+    /// With `HookEvent::Finished`: one of those is of a kind that the client's other reports do not show.
     pub has_hidden_task: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub enum Event {
+pub enum HookEvent {
     /// `fresh` is false when an old session goes on under a new id.
     Started {
         fresh: bool,
@@ -68,7 +68,7 @@ pub enum Event {
     Other,
 }
 
-impl Event {
+impl HookEvent {
     /// For the clients that have taken over Claude Code's names for notifications.
     pub(super) fn notified(kind: &str, message: &str) -> Self {
         match kind {

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::client::Client;
+use super::instance::Instance;
 use super::json::Fields;
-use super::{Client, Entry, Event, Hook, Instance, Wiring};
+use super::{Entry, Hook, HookEvent, Wiring};
 use crate::model::activity::Activity;
 use crate::model::reason::{Dialog, Failure};
 use crate::sys::process::Env;
@@ -43,17 +45,19 @@ impl Client for Grok {
         // The payload spells event names in snake case, and the hook file in camel case.
         let name = event.unwrap_or(payload.text("/hookEventName")).replace('_', "").to_lowercase();
         let event = match name.as_str() {
-            "sessionstart" => Event::Started { fresh: true },
-            "userpromptsubmit" => Event::Prompted(payload.text("/prompt").into()),
-            "notification" => Event::notified(payload.text("/notificationType"), payload.text("/message")),
-            "posttooluse" => Event::Answered,
+            "sessionstart" => HookEvent::Started { fresh: true },
+            "userpromptsubmit" => HookEvent::Prompted(payload.text("/prompt").into()),
+            "notification" => {
+                HookEvent::notified(payload.text("/notificationType"), payload.text("/message"))
+            }
+            "posttooluse" => HookEvent::Answered,
             // One more Stop comes at the end of the session, with another reason.
             "stop" if payload.text("/reason") == "end_turn" => {
-                Event::Finished { background: false, teammates: false }
+                HookEvent::Finished { background: false, teammates: false }
             }
-            "stopfailure" => Event::Failed(Failure::Other.saying(payload.text("/error"))),
-            "stopcancelled" => Event::Interrupted,
-            _ => Event::Other,
+            "stopfailure" => HookEvent::Failed(Failure::Other.saying(payload.text("/error"))),
+            "stopcancelled" => HookEvent::Interrupted,
+            _ => HookEvent::Other,
         };
         Hook {
             event,

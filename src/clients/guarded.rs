@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::ALL;
-use super::settings::{self, other_clients};
+use super::{ALL, with_settings, without_settings};
 use crate::sys::process::Env;
 
 /// The user's and this project's. `agents_home` is where the agent that asks keeps its files.
 pub fn places(agents_home: &Path, project: &Path) -> Vec<PathBuf> {
     let env = Env::own();
     let mut places = Vec::new();
-    for (client, settings) in settings::all() {
+    for (client, settings) in with_settings() {
         // Its home also holds plans and notes, which a rule may cover.
         let names = settings.guarded_names();
         for home in [agents_home, &client.home(&env), &settings.project_home(project)] {
@@ -22,20 +21,20 @@ pub fn places(agents_home: &Path, project: &Path) -> Vec<PathBuf> {
     }
     places.extend(ALL.iter().flat_map(|client| client.hook_files(&client.home(&env), project)));
     // We do not know which of the other clients' files are harmless, so their whole homes are guarded.
-    places.extend(other_clients().map(|client| client.home(&env)));
+    places.extend(without_settings().map(|client| client.home(&env)));
     places
 }
 
 /// The ends of such paths, which are guarded in every other project too.
 pub fn names() -> Vec<PathBuf> {
     let mut names = Vec::new();
-    for (_, settings) in settings::all() {
+    for (_, settings) in with_settings() {
         let (guarded, home) = (settings.guarded_names(), settings.project_home("".as_ref()));
         names.extend(guarded.anywhere.iter().map(PathBuf::from));
         names.extend(guarded.in_home.iter().map(|name| home.join(name)));
     }
-    names.extend(other_clients().flat_map(|client| client.hook_files("/dev/null".as_ref(), "".as_ref())));
-    names.extend(other_clients().map(|client| format!(".{}", client.name()).into()));
+    names.extend(without_settings().flat_map(|client| client.hook_files("/dev/null".as_ref(), "".as_ref())));
+    names.extend(without_settings().map(|client| format!(".{}", client.name()).into()));
     names
 }
 

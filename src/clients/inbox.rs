@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
-use super::Instance;
+use super::instance::Instance;
 use crate::model::screen::Screen;
 use crate::sys::clock;
 

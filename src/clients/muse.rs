@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Client, Entry, Event, Hook, Wiring};
+use super::client::Client;
+use super::{Entry, Hook, HookEvent, Wiring};
 use crate::sys::process::{Env, kind};
 use crate::sys::store::document::Syntax;
 
@@ -48,7 +49,11 @@ impl Client for Muse {
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {
         let hook = super::claude::common_event(event, payload);
         // It is not known to notify only when a dialog is open.
-        if matches!(hook.event, Event::Asking(_)) { Hook { event: Event::Other, ..hook } } else { hook }
+        if matches!(hook.event, HookEvent::Asking(_)) {
+            Hook { event: HookEvent::Other, ..hook }
+        } else {
+            hook
+        }
     }
 
     fn sends_osc(&self) -> bool {

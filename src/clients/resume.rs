@@ -1,69 +1,12 @@
 //! A client that can go on with a conversation in a new process.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::Result;
-
-use super::Client;
 use crate::model::profile::{LastMode, Session};
 use crate::sys::process::Env;
 use crate::sys::text;
 
-pub trait Resume: Client {
-    /// The variable that names its config folder, and the value that makes that `home`.
-    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf);
-
-    /// The names of those variables in `env` that choose its provider and its account.
-    fn provider_variables(&self, env: &Env, home: &Path, folder: &Path) -> Vec<String>;
-
-    /// The variables that set its limits. It needs each that it had, and gets none that it did not have.
-    fn limit_variables(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// True if a variable of this name may limit it, so that no other value will do.
-    fn is_limit(&self, name: &str) -> bool {
-        self.limit_variables().contains(&name)
-    }
-
-    /// The settings files that can say where its requests go, within its home or any folder above the agent.
-    fn address_files(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// False if its conversations share a database. It must then refuse to start on an id that is not there.
-    fn has_transcripts(&self) -> bool {
-        true
-    }
-
-    /// The file that holds this conversation, if there is one.
-    fn transcript(&self, session: &Session, home: &Path) -> Option<PathBuf>;
-
-    /// Whether a transcript has been begun, and holds nothing yet that the client would resume.
-    fn has_only_header(&self, _transcript: &Path) -> bool {
-        false
-    }
-
-    /// How to start it. It fails if the agent would come back with fewer limits than it had.
-    fn command(&self, request: &Request) -> Result<Command>;
-
-    /// True if an agent in this mode does things unasked.
-    fn is_wide(&self, _mode: &str) -> bool {
-        false
-    }
-
-    /// Whether it takes prompts before it has loaded its conversation, and then forgets them. Its first hook comes after.
-    fn loads_late(&self) -> bool {
-        false
-    }
-
-    /// Whether a teammate that was started with these arguments can rejoin its lead.
-    fn can_rejoin(&self, _arguments: &[String]) -> bool {
-        false
-    }
-}
-
-pub struct Request<'a> {
+pub struct ResumeRequest<'a> {
     /// What followed the program on its command line. It is empty if that could not be read.
     pub arguments: &'a [String],
     pub hides_flags: bool,
@@ -137,11 +80,11 @@ pub(super) fn with_request<T>(
     mode: Option<&str>,
     has_conversation: bool,
     folder: &Path,
-    test: impl FnOnce(&Request) -> T,
+    test: impl FnOnce(&ResumeRequest) -> T,
 ) -> T {
     let session = Session { id: "S".into(), ..Session::default() };
     let arguments = &shlex::split(line).unwrap();
-    test(&Request {
+    test(&ResumeRequest {
         arguments,
         hides_flags: false,
         folder,

@@ -5,9 +5,8 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::registered::{self, Registered};
-use super::{ALL, Client};
-use crate::sys::process::{Env, ProcessId};
+use super::registered::Registered;
+use crate::sys::process::ProcessId;
 
 pub trait Settings: Sync {
     /// Where a project keeps its own settings, laid out like the client's home.
@@ -97,43 +96,4 @@ pub struct GuardedNames {
     /// These lie in the client's home, or in a project's.
     pub in_home: &'static [&'static str],
     pub anywhere: &'static [&'static str],
-}
-
-/// The clients that offer the trait.
-pub fn all() -> impl Iterator<Item = (&'static dyn Client, &'static dyn Settings)> {
-    ALL.into_iter().filter_map(|client| Some((client, client.settings()?)))
-}
-
-/// The clients that do not.
-pub(super) fn other_clients() -> impl Iterator<Item = &'static dyn Client> {
-    ALL.into_iter().filter(|client| client.settings().is_none())
-}
-
-/// The nearest folder at or above this one that has settings of its own or is a repository, or else this one.
-pub fn project_around(folder: &Path, env: &Env) -> PathBuf {
-    let users: Vec<PathBuf> = all()
-        .flat_map(|(client, settings)| [client.home(env), settings.project_home(&env.home())])
-        .filter_map(|home| home.canonicalize().ok())
-        .collect();
-    let is_project = |folder: &&Path| {
-        let mut homes = all().filter_map(|(_, settings)| settings.project_home(folder).canonicalize().ok());
-        homes.any(|home| !users.contains(&home)) || folder.join(".git").exists()
-    };
-    folder.ancestors().take_while(|folder| *folder != env.home()).find(is_project).unwrap_or(folder).into()
-}
-
-/// The hooks of every client, for a session that starts in `project`. Those of a client without the trait are read loosely, and are not checked.
-pub fn hook_registry(env: &Env, project: &Path, agent: Option<&ProcessId>) -> HookRegistry {
-    let mut merged = HookRegistry::default();
-    for (client, settings) in all() {
-        let registry = settings.hook_registry(&client.home(env), project, agent);
-        merged.hooks.extend(registry.hooks);
-        merged.bad_entries.extend(registry.bad_entries);
-        merged.unreadable.extend(registry.unreadable);
-    }
-    let root = project_around(project, env);
-    for client in other_clients() {
-        merged.hooks.extend(registered::read_all(client.hook_files(&client.home(env), &root)));
-    }
-    merged
 }

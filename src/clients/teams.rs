@@ -1,42 +1,12 @@
 //! A client whose agents can lead teammates in panes of their own.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Client;
 use crate::sys::process::{self, Info, Life, ProcessId, Tick};
 use crate::sys::tmux::PaneId;
-
-pub trait Teams: Client {
-    /// Who a teammate's command line says that it is.
-    fn introduction(&self, argv: &[String]) -> Option<Introduction>;
-
-    fn files(&self, home: &Path) -> Vec<TeamFile>;
-
-    /// The sessions of leads and solo agents. One that was killed is still listed.
-    fn lead_sessions(&self, home: &Path) -> Vec<LeadSession>;
-
-    /// Whether the client's files show that this process is no teammate.
-    fn may_lead(&self, process: &ProcessId, home: &Path) -> bool;
-
-    /// The socket of the tmux server that a lead outside tmux starts for its teammates.
-    fn own_server(&self, lead_pid: u32) -> PathBuf;
-
-    /// The pid of the lead that such a server belongs to.
-    fn server_owner(&self, socket: &Path) -> Option<u32>;
-}
-
-/// The clients that have teams.
-pub fn all() -> impl Iterator<Item = &'static dyn Teams> {
-    super::ALL.into_iter().filter_map(|client| client.teams())
-}
-
-/// The lead, of any client, that started the server at `socket` for its teammates.
-pub fn server_owner(socket: &Path) -> Option<u32> {
-    all().find_map(|teams| teams.server_owner(socket))
-}
 
 pub struct Introduction {
     pub name: String,

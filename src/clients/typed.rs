@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Client;
+use super::client::Client;
 use crate::sys::paths;
 
 /// A prompt that is only one of these makes a client quit.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::client::Client;
+
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Version(pub [u32; 3]);
 
@@ -19,6 +21,14 @@ impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{}.{}", self.0[0], self.0[1], self.0[2])
     }
+}
+
+/// What the client on PATH says its version is.
+pub fn version(client: &dyn Client) -> Option<String> {
+    let mut command = std::process::Command::new(client.program());
+    let ran =
+        crate::sys::process::run(command.arg("--version"), b"", std::time::Duration::from_secs(10)).ok()?;
+    ran.stdout.lines().next().filter(|_| ran.success).map(|line| crate::sys::text::line(line, 80))
 }
 
 #[cfg(test)]

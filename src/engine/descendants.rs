@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::model::process::NamedProcess;
 use crate::model::state::State;
-use crate::observe::processes::descendants::DESCENDANTS;
-use crate::observe::processes::descendants::Descendants;
+use crate::observe::processes::descendants::{DESCENDANTS, Descendants};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::{Births, Info, Life, ProcessId, Table, Tick};
 use crate::sys::store::log::{self, log};

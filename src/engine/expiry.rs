@@ -1,5 +1,7 @@
 //! Removes what is too old, unless the clock that says so has just jumped.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -7,17 +9,13 @@ use jiff::Timestamp;
 
 use super::formats::{self, LAST_EXPIRY, LastLook};
 use super::queue::{self, Spool};
-use super::registry;
-use crate::engine::told;
+use super::{registry, told};
 use crate::model::id::AgentId;
 use crate::model::record::RECORDS;
 use crate::observe::resuming::CLAIMS;
 use crate::sys::clock;
-use crate::sys::store::Lifetime;
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self};
-use std::collections::HashSet;
-use std::path::PathBuf;
+use crate::sys::store::{self, Lifetime};
 
 /// A longer gap between two looks is a machine that was off, or a clock that is wrong. Nothing tells which.
 const LONGEST_GAP: Duration = Duration::from_secs(3 * 24 * 3600);

@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::host::Trouble;
 use crate::model::status::Overview;
-use crate::sys::store::Lock;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{Format, Lock, Place, Writing};
 use crate::sys::{process, text};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -39,7 +38,7 @@ pub fn folder() -> PathBuf {
 
 /// A short word for this host as seen from here: the path of a socket may be only about 100 bytes long.
 fn key(host: &str) -> String {
-    text::digest(format!("{} {host}", process::space()))
+    text::digest(format!("{} {host}", process::namespace()))
 }
 
 pub fn socket(host: &str) -> PathBuf {

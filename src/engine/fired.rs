@@ -4,11 +4,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::clients::Client;
-use crate::observe::hook_record::Fired;
-use crate::observe::hook_record::HOOK_RECORDS;
-use crate::sys::store::Format;
-use crate::sys::store::Place;
-use crate::sys::store::Writing;
+use crate::observe::hook_record::{Fired, HOOK_RECORDS};
+use crate::sys::store::{Format, Place, Writing};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct OfEnded {

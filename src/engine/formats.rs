@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::registry::{journal, vouchers};
+use super::stop_orders::STOPS;
 use super::{
     alerts, approvals, far_hosts, fired, launch, limits, proposals, queue, stop, told, web_address, worktrees,
 };
 use crate::model::{record, setup_files};
 use crate::observe::{
-    hook_record, hosts, index, kept, limit, names, presence, processes, resuming, secretary, tap, teams,
+    hook_record, index, kept, limit, names, namespaces, presence, processes, resuming, secretary, tap, teams,
 };
 use crate::sys::store::{Format, Layout, Place, Writing};
 use crate::sys::tmux;
@@ -32,10 +33,11 @@ pub const ALL: &[&Layout] = &[
     &secretary::APPOINTMENT.layout,
     &secretary::HAD_SECRETARY.layout,
     &resuming::CLAIMS.layout,
+    &super::channel::LOCKS.layout,
     &resuming::LAST_OWNERS.layout,
-    &hosts::HOLDERS.layout,
+    &namespaces::HOLDERS.layout,
     &launch::claim::PIPES.layout,
-    &stop::STOPS.layout,
+    &STOPS.layout,
     &stop::scrollback::SCROLLBACK.layout,
     &queue::receipts::RECEIPTS.layout,
     &queue::PROGRESS.layout,

@@ -4,8 +4,7 @@ use anyhow::Result;
 
 use super::fired;
 use crate::clients::{Client, Hook};
-use crate::observe::hook_record::HOOK_RECORDS;
-use crate::observe::hook_record::HookRecord;
+use crate::observe::hook_record::{HOOK_RECORDS, HookRecord};
 use crate::sys::clock;
 use crate::sys::process::{Info, ProcessId};
 

@@ -7,11 +7,10 @@ use anyhow::{Context, Result};
 use crate::model::id::AgentId;
 use crate::model::record::RECORDS;
 use crate::observe::agent::Agent;
-use crate::observe::hosts;
-use crate::observe::kept;
+use crate::observe::{kept, namespaces};
+use crate::sys::store;
 use crate::sys::store::log::log;
-use crate::sys::store::{self};
-use crate::sys::tmux::{self, Action};
+use crate::sys::tmux::{self, PaneCommand};
 
 fn paths(agent: &Agent) -> Vec<PathBuf> {
     kept::paths(&agent.id, agent.process.as_ref())
@@ -19,7 +18,7 @@ fn paths(agent: &Agent) -> Vec<PathBuf> {
 
 pub fn set(agent: &Agent, kept: bool) -> Result<()> {
     if let Some(pane) = agent.pane.as_ref().filter(|_| agent.teammate().is_some()) {
-        let action = Action::Set {
+        let action = PaneCommand::Set {
             option: kept::OPTION,
             value: agent.at.as_ref().filter(|_| kept).map(|at| at.key().to_string()),
         };
@@ -36,7 +35,8 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
         INFO,
         if kept { "keep.set" } else { "keep.lifted" },
         team = agent.team_name().unwrap_or("-"),
-        name = agent.profile.name
+        name = agent.profile.name,
+        id = agent.id
     );
     Ok(())
 }
@@ -45,7 +45,7 @@ pub fn set(agent: &Agent, kept: bool) -> Result<()> {
 pub fn stale(agents: &[Agent]) -> Vec<PathBuf> {
     let mut current: Vec<PathBuf> = agents.iter().flat_map(paths).collect();
     for (id, tracked) in
-        hosts::others().filter_map(|host| hosts::index_of(&host)).flat_map(|index| index.agents)
+        namespaces::others().filter_map(|host| namespaces::index_of(&host)).flat_map(|index| index.agents)
     {
         current.extend(kept::paths(&id, tracked.run.process.as_ref()));
     }

@@ -2,6 +2,7 @@
 
 pub mod alerts;
 pub mod approvals;
+pub mod channel;
 pub mod config;
 pub mod descendants;
 pub mod expiry;
@@ -23,10 +24,12 @@ pub mod rename;
 pub mod secretary;
 pub mod stale_files;
 pub mod stop;
+pub mod stop_orders;
 pub mod sync;
 pub mod tap;
 pub mod teams;
 pub mod told;
 pub mod typing;
+pub mod until;
 pub mod web_address;
 pub mod worktrees;

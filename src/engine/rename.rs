@@ -4,8 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::model::id::AgentId;
 use crate::observe::agent::Agent;
-use crate::observe::names::NAMES;
-use crate::observe::names::Renamed;
+use crate::observe::names::{NAMES, PersonsName};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::refusal::refusal;
@@ -46,7 +45,7 @@ pub fn set(agent: &Agent, name: Option<&str>) -> Result<()> {
     let file = NAMES.at(&agent.id);
     match name {
         Some(name) => {
-            let renamed = Renamed { name: name.into(), replaces: agent.profile.given_name.clone() };
+            let renamed = PersonsName { name: name.into(), replaces: agent.profile.given_name.clone() };
             file.save(&renamed)?;
         }
         None => file.remove()?,

@@ -20,7 +20,7 @@ pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
         by_person,
     };
     APPOINTMENT.file().save(&appointment)?;
-    log!(INFO, "secretary.named", agent = agent.label(), by_person = by_person);
+    log!(INFO, "secretary.named", agent = agent.label(), id = agent.id, by_person = by_person);
     Ok(())
 }
 

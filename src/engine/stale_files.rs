@@ -3,15 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::formats;
-use super::keep;
-use crate::clients::teams;
+use super::{formats, keep};
+use crate::clients;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::tap;
 use crate::sys::process::{self, Life};
-use crate::sys::store::Lifetime;
-use crate::sys::store::Stored;
-use crate::sys::{clock, store, tmux};
+use crate::sys::store::{self, Lifetime, Stored};
+use crate::sys::{clock, tmux};
 
 /// No write of ours takes this long, so what is unfinished by then was abandoned.
 const ABANDONED: Duration = Duration::from_secs(3600);
@@ -21,7 +19,7 @@ pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
     let is_dead_leads = |socket: &PathBuf| {
         let may_be_leaving = just_closed && snapshot.servers.get(socket).is_some();
         let timeout = if may_be_leaving { Duration::from_millis(300) } else { Duration::ZERO };
-        teams::server_owner(socket)
+        clients::lead_of_server(socket)
             .is_some_and(|pid| process::pid_life(pid) == Life::Gone || store::age(socket) > Some(ABANDONED))
             && clock::poll(timeout, || tmux::is_stale(socket).then_some(())).is_some()
     };

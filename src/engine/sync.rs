@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::hook_records;
 use super::registry::{self, Commit, SecondLook, vouchers};
-use super::stop::{StopProgress, scrollback};
+use super::stop::scrollback;
+use super::stop_orders::StopProgress;
 use super::teams::records;
 use crate::model::event::{Event, EventKind};
 use crate::model::id::AgentId;
@@ -17,8 +18,7 @@ use crate::observe::{secretary, tap};
 use crate::sys::clock;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log;
-use crate::sys::tmux::Found;
-use crate::sys::tmux::Servers;
+use crate::sys::tmux::{Found, Servers};
 
 /// How often to look again when others keep storing their snapshots first.
 const RETRIES: usize = 3;

@@ -13,8 +13,7 @@ use crate::observe::agent::Agent;
 use crate::observe::tap::{HEARD, Heard};
 use crate::sys::process::{self, Exits, Info, Tick};
 use crate::sys::text::quote;
-use crate::sys::tmux::PaneKey;
-use crate::sys::tmux::{Action, Pane};
+use crate::sys::tmux::{Pane, PaneCommand, PaneKey};
 use crate::sys::{clock, store};
 
 /// What an agent printed last has come through tmux by then.
@@ -24,13 +23,13 @@ const LAST_OUTPUT: Duration = Duration::from_millis(250);
 const LONGEST_EXIT: Duration = Duration::from_secs(10);
 
 /// What would start listening to this agent, if that is called for. A pipe that exists is never taken over.
-pub fn attach<'a>(agent: &'a Agent, binary: &Path) -> Option<(&'a Pane, Action)> {
+pub fn attach<'a>(agent: &'a Agent, binary: &Path) -> Option<(&'a Pane, PaneCommand)> {
     let pane =
         agent.pane.as_ref().filter(|pane| agent.client.sends_osc() && !pane.piped && agent.is_in_front())?;
     let (home, binary) = (quote(store::home().to_str()?), quote(binary.to_str()?));
     let command =
         format!("SUPERVISE_HOME={home} exec {binary} tap {} {}", pane.at.key(), agent.process.as_ref()?.pid);
-    Some((pane, Action::Pipe { command }))
+    Some((pane, PaneCommand::Pipe { command }))
 }
 
 /// Reads standard input until the pipe is closed or the agent ends.

@@ -5,11 +5,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
+use super::channel::{self, Channel, Purpose, Sight};
 use crate::observe::agent::Agent;
 use crate::observe::presence;
-use crate::sys::tmux::{self, Keystroke, Pane};
+use crate::observe::snapshot::Snapshot;
+use crate::sys::tmux::{Keystroke, Pane};
 use crate::sys::{clock, text};
 
 const MAY_END_THE_AGENT: [&str; 5] = ["Enter", "C-c", "C-d", "C-z", "C-\\"];
@@ -25,16 +27,11 @@ pub fn run_of(agent: &Agent) -> Option<String> {
 }
 
 /// The pane, if keys that are sent there now would reach this run of the agent.
-pub fn check<'a>(agent: &'a Agent, run: &str) -> Result<&'a Pane> {
+pub fn check<'a>(agent: &'a Agent, run: &str, snapshot: &Snapshot) -> Result<&'a Pane> {
     let name = agent.full_name();
-    let pane = agent.pane.as_ref().with_context(|| format!("{name} is in no pane that can be reached"))?;
+    let pane = agent.pane.as_ref().ok_or_else(|| channel::no_key(agent, channel::NO_PANE))?;
     ensure!(run_of(agent).as_deref() == Some(run), "{name} has been started again since typing began");
-    ensure!(
-        agent.is_in_front() && !agent.is_suspended() && pane.is_raw(),
-        "{name} is not reading keys at the front of its pane"
-    );
-    ensure!(!pane.input_off, "the pane of {name} has its input switched off");
-    Ok(pane)
+    channel::check(Purpose::PersonsKeys, agent, snapshot).map(|()| pane)
 }
 
 /// Holds off messages and automatic stops, as input at a terminal does.
@@ -46,24 +43,24 @@ pub fn release(pane: &Pane) -> Result<()> {
     presence::TYPING.at(&pane.at.key()).remove()
 }
 
-pub fn pass_on(agent: &Agent, run: &str, keystroke: &Keystroke) -> Result<()> {
-    let pane = check(agent, run)?;
+pub fn pass_on(agent: &Agent, run: &str, keystroke: &Keystroke, snapshot: &Snapshot) -> Result<()> {
+    let (pane, channel) = (check(agent, run, snapshot)?, Channel::open(agent)?);
     let key = if let Keystroke::Key(name) = keystroke { name.as_str() } else { "" };
     if key == "Enter" {
         let gap = presence::last_key_from_page(pane).unwrap_or(TOLD_APART);
         std::thread::sleep(TOLD_APART.saturating_sub(gap));
     }
-    ensure!(pane.wait_until_input_is_read(), "{} has not read the keys that it was sent", agent.full_name());
+    channel.await_reading(agent)?;
     hold(pane)?;
-    let look = tmux::look(pane).context("tmux does not show its pane")?;
-    // Checked after the look, so that the program which tmux will compare is the agent.
-    check(agent, run)?;
-    look.pass_on(keystroke)?;
+    let sight = Sight::of(agent, snapshot);
+    channel
+        .keys(Purpose::PersonsKeys, &sight)
+        .map_err(|obstacle| channel::no_key(agent, obstacle))?
+        .pass_on(keystroke)?;
     hold(pane)?;
-
     let has_shell_behind = agent.process_in_pane().is_some_and(|process| !pane.at.has_pid(process.pid));
     if has_shell_behind && MAY_END_THE_AGENT.contains(&key) {
-        clock::poll(TIME_TO_LEAVE, || check(agent, run).err());
+        clock::poll(TIME_TO_LEAVE, || check(agent, run, snapshot).err());
     } else if key == "Escape" {
         std::thread::sleep(TOLD_APART);
     }

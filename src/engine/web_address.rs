@@ -5,10 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::store::Plain;
-use crate::sys::store::log;
-use crate::sys::store::{self, Stored};
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, Format, Place, Plain, Stored, Writing, log};
 use crate::sys::text;
 
 const TOKEN_BYTES: usize = 16;

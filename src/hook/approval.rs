@@ -9,14 +9,12 @@ use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::clients;
-use crate::engine::approvals;
-use crate::engine::approvals::request::{Answer, Request};
+use crate::engine::approvals::request::{GivenAnswer, HeldRequest};
 use crate::engine::config::Config;
-use crate::engine::hook_records;
+use crate::engine::{approvals, hook_records};
 use crate::model::request::Call;
 use crate::observe::dialog;
-use crate::observe::hook_record::HOOK_RECORDS;
-use crate::observe::hook_record::HookRecord;
+use crate::observe::hook_record::{HOOK_RECORDS, HookRecord};
 use crate::sys::process::{self, ProcessId};
 
 /// If no dialog shows by then, the client may be waiting for us.
@@ -43,16 +41,16 @@ pub fn await_answer(agent: &ProcessId, call: &Call, payload: &Value) -> Result<O
         signal_hook::flag::register(signal, Arc::clone(&told))?;
     }
     let me = process::own_lineage().next().context("cannot read our own process")?.id();
-    if !Request::open(&ask.id, agent, &me, permission)? {
+    if !HeldRequest::open(&ask.id, agent, &me, permission)? {
         return Ok(None);
     }
     let answer = super::backstop::without_timeout(|| wait(agent, &ask.id, &told));
-    Request::close(&ask.id)?;
+    HeldRequest::close(&ask.id)?;
     Ok(answer?
         .map(|answer| answers.response(payload, &answer.response, &approvals::denial(&ask.id, &answer))))
 }
 
-fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>> {
+fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<GivenAnswer>> {
     let (began, mut ours) = (Instant::now(), None);
     while !told.load(Ordering::Relaxed) && agent.is_alive() {
         let Some(record) = HOOK_RECORDS
@@ -70,7 +68,7 @@ fn wait(agent: &ProcessId, id: &str, told: &AtomicBool) -> Result<Option<Answer>
             None if began.elapsed() > SETTLING || open >= last_step(&record) => ours = open,
             _ => {}
         }
-        if let Some(answer) = open.and_then(|_| Request::take(id).transpose()) {
+        if let Some(answer) = open.and_then(|_| HeldRequest::take(id).transpose()) {
             return answer.map(Some);
         }
         std::thread::sleep(STEP);

@@ -6,8 +6,7 @@ use crate::engine::config::Config;
 use crate::engine::hook_records;
 use crate::model::setup::{Finding, FindingKind};
 use crate::observe::agent::Agent;
-use crate::observe::snapshot;
-use crate::observe::snapshot::Query;
+use crate::observe::snapshot::{self, Query};
 use crate::setup::audit::{self, Scope, ledger};
 use crate::sys::git::WorkTree;
 use crate::sys::paths;
@@ -78,7 +77,14 @@ fn shared_tree_warning(agent: &Info, start: &SessionStart) -> Option<String> {
     let me = snapshot.agents.iter().find(is_me).filter(|me| !me.tree.shared_with.is_empty())?;
     let others: Vec<String> =
         me.tree.shared_with.iter().filter_map(|id| Some(snapshot.by_id(id)?.label())).collect();
-    log!(WARN, "tree.shared", agent = me.label(), with = others.join(", "), tree = tree.root.display());
+    log!(
+        WARN,
+        "tree.shared",
+        agent = me.label(),
+        id = me.id,
+        with = others.join(", "),
+        tree = tree.root.display()
+    );
     Some(format!(
         "another agent already works in the git work tree {}: {}. `supervise new --worktree` gives an agent its own.",
         paths::shown(&tree.root),

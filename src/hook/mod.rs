@@ -9,13 +9,11 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 
-use crate::clients::{self, Client, Event, Hook, Payload, TeamEvent};
-use crate::engine::fired;
-use crate::engine::hook_records;
+use crate::clients::{self, Client, Hook, HookEvent, Payload, TeamEvent};
 use crate::engine::queue::receipts;
 use crate::engine::teams::hooks::{self, Sender};
-use crate::engine::told;
-use crate::engine::told::Told;
+use crate::engine::told::{self, Told};
+use crate::engine::{fired, hook_records};
 use crate::model::team::Lead;
 use crate::observe::caller::{self, Caller};
 use crate::observe::hook_record::HOOK_RECORDS;
@@ -55,15 +53,15 @@ fn handle(args: &[String]) -> Result<()> {
     // After the commit: a watcher that is just leaving then either sees our work or has let go of its lock.
     if log::failure("hook.failed", is_news) != Some(false) {
         log::failure("hook.failed", watcher::ensure());
-        if matches!(hook.event, Event::Started { .. } | Event::Prompted(_)) {
+        if matches!(hook.event, HookEvent::Started { .. } | HookEvent::Prompted(_)) {
             report_sandbox();
         }
     }
     let agent = if let Caller::Agent(agent) = &caller { Some(agent) } else { None };
     let response = match &hook.event {
-        Event::Started { fresh: true } => greeting::compose(client, &payload, agent),
+        HookEvent::Started { fresh: true } => greeting::compose(client, &payload, agent),
         // Nobody may approve a request that they cannot be shown whole.
-        Event::MayAsk(call, _) if is_whole && let Some(agent) = agent => {
+        HookEvent::MayAsk(call, _) if is_whole && let Some(agent) = agent => {
             approval::await_answer(&agent.id(), call, &payload)?
         }
         _ => None,
@@ -120,7 +118,7 @@ fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) 
 
 fn give_receipts(hook: &Hook, listener: &str) -> Result<()> {
     match &hook.event {
-        Event::Prompted(prompt) if hook.subagent.is_none() => receipts::note(prompt, listener),
+        HookEvent::Prompted(prompt) if hook.subagent.is_none() => receipts::note(prompt, listener),
         _ => Ok(()),
     }
 }
@@ -132,7 +130,7 @@ fn introduces_teammate(client: &'static dyn Client, hook: &Hook, agent: &Info) -
             HOOK_RECORDS.at(&agent.id().key()).load().is_none_or(|record| record.state.introduced.is_none())
         }
         // The payload of a teammate's start looks like a lead's.
-        (None, Event::Started { .. }) => {
+        (None, HookEvent::Started { .. }) => {
             client.teams().is_some_and(|teams| teams.introduction(&process::argv(agent.pid)).is_some())
         }
         _ => false,

@@ -1,15 +1,16 @@
-//! Everything that can be done to agents. A proposal stores an `Action`, so these names are a file format.
+//! Everything that can be done to agents.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::choice::Choice;
-use super::request::Decision;
-use crate::model::id::AgentId;
-use crate::sys::process::ProcessId;
 pub use crate::sys::tmux::Keystroke;
+
+use super::choice::Choice;
+use super::id::AgentId;
+use super::request::Decision;
+use crate::sys::process::ProcessId;
 use crate::sys::tmux::PaneRef;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,6 +36,17 @@ pub enum Action {
     Drain(Drain),
     Propose(Propose),
     Execute(Execute),
+}
+
+/// The actions that an agent can put forward. A proposal stores one, so these names are a file format.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Proposable {
+    Send(Send),
+    Stop(Stop),
+    Cleanup(Cleanup),
+    Resume(Resume),
+    Answer(Answer),
 }
 
 /// Who asks for an action.
@@ -65,7 +77,7 @@ pub enum Target {
 /// One run of an agent. A stored action holds this, so that it never reaches a successor.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RunRef {
-    /// The first release did not store it.
+    /// Format 1 does not have it.
     #[serde(default)]
     pub id: Option<AgentId>,
     pub label: String,
@@ -94,7 +106,7 @@ pub struct Send {
     pub voice: Voice,
 }
 
-/// The first release stored a single target.
+/// Format 1 has a single target.
 fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Target>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged)]
@@ -224,7 +236,7 @@ pub struct NewWorktree {
 pub struct RemoveWorktree {
     /// Its branch, its folder or that folder's name, or an agent in it.
     pub name: String,
-    /// The caller's folder, whose repository may have worktrees from the first release.
+    /// The caller's folder, whose repository may have worktrees from format 1, which has no records of them.
     pub folder: PathBuf,
     pub force: bool,
 }
@@ -307,10 +319,10 @@ pub struct Drain {
     pub timeout: Option<Duration>,
 }
 
-/// Stores an action for a person or a rule to approve. Only a send, stop, clean-up, answer or resume can be proposed.
+/// Stores an action for a person or a rule to approve.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Propose {
-    pub action: Box<Action>,
+    pub action: Proposable,
 }
 
 /// Carries out an approved proposal, once.

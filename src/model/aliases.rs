@@ -91,6 +91,11 @@ impl Aliases {
         has(&self.names, word) || has(&self.team_names, word) || self.has_other_word(word)
     }
 
+    fn is_in_team_of(&self, other: &Self) -> bool {
+        let has_same_lead = self.lead_pid.is_some() || self.team_names == other.team_names;
+        has_same_lead && (self.lead_pid, self.team_names.last()) == (other.lead_pid, other.team_names.last())
+    }
+
     fn has_other_word(&self, word: &str) -> bool {
         has(&self.other_words, word) || self.id.begins_with(word)
     }
@@ -119,11 +124,7 @@ pub fn resolve(word: &str, all: &[Aliases], preferred: Option<Standing>) -> Mean
     match (&agents[..], &teammates[..]) {
         ([], []) => Meaning::Nothing,
         ([agent], []) => Meaning::Agent(agent.id.clone()),
-        ([], [first, rest @ ..])
-            if rest.iter().all(|mate| {
-                (mate.lead_pid, mate.team_names.last()) == (first.lead_pid, first.team_names.last())
-            }) =>
-        {
+        ([], [first, rest @ ..]) if rest.iter().all(|mate| mate.is_in_team_of(first)) => {
             Meaning::Team(ids(&teammates))
         }
         _ => Meaning::Ambiguous(ids(&[agents, teammates].concat())),

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
+use crate::sys::refusal::{Refusal, refusal};
 use crate::sys::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::AgentId;
 use super::record::End;
 use super::state::State;
-use crate::model::id::AgentId;
 
 #[derive(Serialize, Deserialize)]
 pub struct HistoryEntry {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::AgentId;
 use super::state::State;
-use crate::model::id::AgentId;
 
 /// Its form in JSON, on which scripts depend.
 #[derive(Clone, Serialize, Deserialize)]

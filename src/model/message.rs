@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::id::AgentId;
+use super::id::AgentId;
 
 /// The longest message, in bytes of text.
 pub const LIMIT: usize = 256 << 10;
@@ -45,14 +45,14 @@ impl MessageState {
 /// How a message left the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum End {
+pub enum MessageEnd {
     Confirmed,
     Withdrawn,
     Dropped,
     SetAside,
 }
 
-impl End {
+impl MessageEnd {
     pub fn name(self) -> &'static str {
         match self {
             Self::Confirmed => "confirmed",

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::id::AgentId;
 use super::process::NamedProcess;
 use super::recovery::ResumeEntry;
 use super::report::{AgentSummary, Frame, LogLine, PathText};
 use super::status::AgentEntry;
-use crate::model::id::AgentId;
 use crate::sys::refusal::{Code, Refusal};
 use crate::sys::tmux::PaneId;
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::action::Target;
+use super::id::AgentId;
 use super::state::State;
-use crate::model::id::AgentId;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -140,7 +140,7 @@ pub struct Resumable;
 /// The git worktrees that we have made.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Worktrees {
-    /// The caller's folder, whose repository may have worktrees from the first release.
+    /// The caller's folder, whose repository may have worktrees from format 1, which has no records of them.
     pub folder: std::path::PathBuf,
 }
 

@@ -78,7 +78,7 @@ impl<K: Clone + Default + PartialEq> Reason<K> {
     }
 }
 
-/// A reason of no known kind is stored as its words alone, as every reason was by the first release.
+/// A reason of no known kind is stored as its words alone, as every reason is in format 1.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Stored<K> {

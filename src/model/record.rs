@@ -7,14 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::environment::Environment;
-use crate::model::id::AgentId;
-use crate::model::profile::LastMode;
-use crate::model::profile::Profile;
+use super::id::AgentId;
+use super::profile::{LastMode, Profile};
 use crate::sys::process::ProcessId;
-use crate::sys::store;
-use crate::sys::store::DAY;
-use crate::sys::store::Format;
-use crate::sys::store::Writing;
+use crate::sys::store::{self, DAY, Format, Writing};
 use crate::sys::tmux::{Pane, PaneRef};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +18,7 @@ pub struct AgentRecord {
     pub id: AgentId,
     #[serde(flatten)]
     pub profile: Profile,
-    pub launch: Launch,
+    pub launch: LaunchRecord,
     /// Oldest first. Only the last can be going on.
     pub runs: Vec<Run>,
     /// The teammates that it had when it ended, until it has been told what became of them.
@@ -42,7 +38,7 @@ pub const RECORDS: Format<AgentRecord, AgentId> =
 /// How an agent was started. It has no `Debug`, because a command line may hold keys.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Launch {
+pub struct LaunchRecord {
     pub folder: PathBuf,
     /// Where its client keeps its files.
     pub config_folder: PathBuf,
@@ -95,7 +91,7 @@ pub struct Wrapping {
 
 /// Where a pane is, by the names that a person knows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct WindowPlace {
     pub session: String,
     pub window: String,
     pub index: u32,
@@ -109,7 +105,7 @@ pub struct Place {
     pub pane_index: Option<u32>,
 }
 
-impl Place {
+impl WindowPlace {
     pub fn of(pane: &Pane) -> Self {
         Self {
             session: pane.sessions.first().cloned().unwrap_or_default(),
@@ -133,7 +129,7 @@ pub struct Run {
     pub ended: Option<Timestamp>,
     pub end: Option<End>,
     #[serde(default)]
-    pub place: Option<Place>,
+    pub place: Option<WindowPlace>,
     /// It got past its start-up, so its end is the end of an agent at work.
     #[serde(default)]
     pub has_started: bool,

@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::AgentId;
 use super::record::{AgentRecord, End};
-use crate::model::id::AgentId;
-use crate::sys::refusal::refusal;
-use crate::sys::refusal::{Code, Refusal};
+use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::suggest;
 use crate::sys::tmux::PaneId;
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::id::AgentId;
 use super::state::State;
 use super::status::AgentEntry;
-use crate::model::id::AgentId;
 use crate::sys::paths;
 use crate::sys::store::log;
 use crate::sys::tmux::PaneId;

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::choice::{Picked, Question};
-use crate::sys::paths;
-use crate::sys::text;
+use crate::sys::{paths, text};
 
 /// A use of a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Question;
 use super::host::HostEntry;
+use super::id::AgentId;
 use super::message::MessageEntry;
 use super::proposal::ProposalEntry;
 use super::recovery::{EndedEntry, resume_command};
 use super::request::Part;
 use super::state::State;
-use crate::model::id::AgentId;
 use crate::sys::text;
 use crate::sys::tmux::PaneId;
 

@@ -17,7 +17,7 @@ pub const STARTUP: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Team {
     pub name: String,
-    /// Empty in a file of the first release.
+    /// Empty in format 1.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub client: String,
     pub lead: Lead,

@@ -9,7 +9,6 @@ use jiff::Timestamp;
 
 use super::hook_record::{Ask, HookState};
 use super::sighting::Sighting;
-
 use crate::model::event::LastTurn;
 use crate::model::form::Form;
 use crate::model::id::AgentId;

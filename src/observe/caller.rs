@@ -1,9 +1,9 @@
 //! Which agent a hook was called by. It is found by ancestry: variables are inherited and prove nothing.
 
 use super::agent::Agent;
+use super::hook_record::HOOK_RECORDS;
 use super::snapshot::Snapshot;
 use crate::clients::{self, Client};
-use crate::observe::hook_record::HOOK_RECORDS;
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
 
 const PROFILE_READ_WITHIN: std::time::Duration = std::time::Duration::from_secs(30);

@@ -7,12 +7,10 @@ use anyhow::{Result, bail};
 
 use super::snapshot::Snapshot;
 use crate::model::id::AgentId;
-use crate::model::record::AgentRecord;
-use crate::model::record::RECORDS;
-use crate::sys::paths;
+use crate::model::record::{AgentRecord, RECORDS};
 use crate::sys::refusal::refusal;
 use crate::sys::store::Stored;
-use crate::sys::suggest;
+use crate::sys::{paths, suggest};
 
 /// `None` if there is no such agent, and an error if its record cannot be used.
 pub fn load(snapshot: &Snapshot, id: &AgentId) -> Result<Option<AgentRecord>> {

@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use super::sighting::Sighting;
 use crate::model::id::AgentId;
 use crate::sys::process::ProcessId;
-use crate::sys::store;
-use crate::sys::store::{Format, Place, Plain, Writing};
+use crate::sys::store::{self, Format, Place, Plain, Writing};
 use crate::sys::tmux::{self, Capture, Pane};
 
 pub const KEPT: Format<Plain, AgentId> = Format::plain("kept", Place::Shared("kept/*"), Writing::Synced);

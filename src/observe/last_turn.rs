@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::history::StateHistory;
 use super::sighting::Sighting;
-use crate::clients::transcript::{self};
+use crate::clients::transcript;
 use crate::model::event::{Excerpt, LastTurn};
 use crate::model::state::State;
 use crate::sys::clock;

@@ -1,11 +1,11 @@
 //! What agents that are gone have left running. `cleanup` names it, and signals none of it.
 
-use super::processes::descendants::Descendants;
-use super::processes::suspects::Lifetime;
+use super::processes::descendants::{DESCENDANTS, Descendants};
+use super::processes::suspects::Footprint;
 use super::snapshot::Snapshot;
-use crate::clients::teams::{self, LeadSession, Teams};
+use crate::clients::teams::LeadSession;
+use crate::clients::{self, Teams};
 use crate::model::process::NamedProcess;
-use crate::observe::processes::descendants::DESCENDANTS;
 use crate::sys::process::{Env, Life, Table, Tick};
 
 pub struct Leftover {
@@ -29,7 +29,7 @@ pub fn find(snapshot: &Snapshot, told: &[&NamedProcess]) -> Vec<Leftover> {
     for file in files.iter().filter(|file| file.agent.is_local() && file.agent.is_gone()) {
         add(&file.name, file.agent.pid, file.left_running(&table));
     }
-    for client in teams::all() {
+    for client in clients::with_teams() {
         for session in client.lead_sessions(&client.home(&Env::own())) {
             add(client.name(), session.process.pid, left_by_killed(client, &session, &files, &table));
         }
@@ -51,7 +51,7 @@ fn left_by_killed(
     let Some(started) = process.running_by.filter(|_| process.life() == Life::Gone) else {
         return Vec::new();
     };
-    let lifetime = Lifetime {
+    let lifetime = Footprint {
         agent_pid: Some(process.pid),
         from: Tick::at(started),
         until: None,

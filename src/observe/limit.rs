@@ -6,15 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::index::Tracked;
-use super::resuming::Claim;
+use super::resuming::LaunchClaim;
 use super::sighting::Sighting;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::id::AgentId;
 use crate::model::limit::Limit;
 use crate::model::reason::{Failure, Reason};
-use crate::sys::store::DAY;
-use crate::sys::store::{Format, Place, Plain, Writing};
-use crate::sys::{clock, store};
+use crate::sys::clock;
+use crate::sys::store::{self, DAY, Format, Place, Plain, Writing};
 
 /// A client has written the exact time into its transcript by then.
 const RECORDED_WITHIN: Duration = Duration::from_secs(10);
@@ -56,7 +55,7 @@ fn last_hit(agent: &Sighting, before: Option<Limit>, now: Timestamp) -> Option<L
 fn earlier_limit(agent: &Sighting, before: Option<&Tracked>, time: Timestamp) -> Option<Limit> {
     if let Some(record) = &agent.resumed_from {
         // Whoever has quit an agent, or reopens it by hand after the reset, has not asked for it to go on.
-        let is_resumed_by_us = Claim::exists(&agent.id, agent.at.as_ref());
+        let is_resumed_by_us = LaunchClaim::exists(&agent.id, agent.at.as_ref());
         let limit = record.profile.limit?;
         let is_meant_to_go_on = record.lost.is_some() && (is_resumed_by_us || limit.holds(time));
         let limit = Limit { is_called_off: limit.is_called_off || !is_meant_to_go_on, ..limit };

@@ -17,13 +17,13 @@ use crate::sys::tmux::{Pane, Servers};
 
 /// A name from `supervise rename`.
 #[derive(Serialize, Deserialize)]
-pub struct Renamed {
+pub struct PersonsName {
     pub name: String,
     /// The name that its pane or its client gave it at the time. If that changes, the newer one counts.
     pub replaces: Option<String>,
 }
 
-pub const NAMES: Format<Renamed, AgentId> =
+pub const NAMES: Format<PersonsName, AgentId> =
     Format::json("name", Place::Shared("names/*"), Writing::Synced).kept(Lifetime::WithAgent);
 
 pub struct Name {
@@ -51,7 +51,7 @@ enum Right {
 
 /// One name for each agent, in the same order.
 pub fn assign(agents: &[Sighting], index: &Index, servers: &Servers) -> Vec<Name> {
-    let renamed: HashMap<AgentId, Renamed> = renamed(agents);
+    let renamed: HashMap<AgentId, PersonsName> = renamed(agents);
     let windows = named_windows(agents, servers);
     let wish = |(agent, window): (&Sighting, Window)| wish(agent, renamed.get(&agent.id), window, index);
     let (mut names, rights): (Vec<Name>, Vec<Right>) = agents.iter().zip(windows).map(wish).unzip();
@@ -84,7 +84,7 @@ pub fn assign(agents: &[Sighting], index: &Index, servers: &Servers) -> Vec<Name
     names
 }
 
-fn renamed(agents: &[Sighting]) -> HashMap<AgentId, Renamed> {
+fn renamed(agents: &[Sighting]) -> HashMap<AgentId, PersonsName> {
     let ids = NAMES.layout.files().into_iter().map(|(id, _)| AgentId::new(id));
     let listed = ids.filter(|id| agents.iter().any(|agent| agent.id == *id));
     listed.filter_map(|id| NAMES.at(&id).load().map(|renamed| (id, renamed))).collect()
@@ -114,7 +114,7 @@ fn reserved<'a>(agents: &'a [Sighting], index: &'a Index) -> HashSet<&'a str> {
 }
 
 /// The name that an agent would have if no other wanted it, and its right to that.
-fn wish(agent: &Sighting, renamed: Option<&Renamed>, window: Window, index: &Index) -> (Name, Right) {
+fn wish(agent: &Sighting, renamed: Option<&PersonsName>, window: Window, index: &Index) -> (Name, Right) {
     let before = index.agents.get(&agent.id);
     let earlier = agent.earlier_profile(before.map(|before| &before.profile));
     let given = agent.given_name.clone().or_else(|| remembered_given(agent, before));

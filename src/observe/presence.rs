@@ -5,8 +5,7 @@ use std::time::Duration;
 use crate::clients::Client;
 use crate::sys::process::{self, Info, ProcessId, kind};
 use crate::sys::store::{Format, Place, Plain, Writing};
-use crate::sys::tmux::PaneKey;
-use crate::sys::tmux::{self, Capture, Pane, Servers, ansi};
+use crate::sys::tmux::{self, Capture, Pane, PaneKey, Servers, ansi};
 
 /// How long after its last input a terminal still has a person at it.
 pub const RECENT: Duration = Duration::from_secs(60);

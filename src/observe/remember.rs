@@ -8,7 +8,7 @@ use super::sighting::Sighting;
 use crate::model::activity::Activity;
 use crate::model::limit::Limit;
 use crate::model::profile::{Profile, Session, ShownMode};
-use crate::model::record::Place;
+use crate::model::record::WindowPlace;
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::model::team::LeadStatus;
@@ -53,7 +53,7 @@ pub fn tracked(agent: &Agent, history: StateHistory, before: Option<&Tracked>, s
     let run = CurrentRun {
         process: agent.process.clone(),
         at: agent.at.clone(),
-        place: agent.pane.as_ref().map(Place::of).or_else(|| same_run?.run.place.clone()),
+        place: agent.pane.as_ref().map(WindowPlace::of).or_else(|| same_run?.run.place.clone()),
         cwd: agent.cwd.clone(),
         home: agent.home.clone(),
         has_started: was(|before| before.run.has_started)

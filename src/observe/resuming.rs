@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use crate::model::id::AgentId;
 use crate::model::record::ENDED_KEPT_FOR;
 use crate::sys::process::ProcessId;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, Format, Place, Writing};
+use crate::sys::text;
 use crate::sys::tmux::PaneRef;
-use crate::sys::{store, text};
 
 /// The right to start one agent again. Only the pane that has the token can take it, and only once.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Claim {
+pub struct LaunchClaim {
     pub token: String,
     pub session: Option<String>,
     /// Stands for the window that the agent had, so that those who shared it can be put beside it.
@@ -35,11 +35,11 @@ pub struct Start {
     pub folder: PathBuf,
 }
 
-pub const CLAIMS: Format<Claim, AgentId> =
+pub const CLAIMS: Format<LaunchClaim, AgentId> =
     Format::json("resume-claim", Place::Local("resuming/*"), Writing::InPlace)
         .kept_for(Duration::from_secs(600));
 
-impl Claim {
+impl LaunchClaim {
     pub fn is_in(&self, pane: &PaneRef) -> bool {
         self.process.as_ref().is_some_and(|process| {
             process.is_local() && pane.has_pid(process.pid) && Some(process.start) == pane.pane_start
@@ -91,7 +91,7 @@ mod tests {
             pane_start: Some(own.start),
             pane_command: None,
         };
-        let taken_by = |process| Claim {
+        let taken_by = |process| LaunchClaim {
             token: String::new(),
             session: None,
             window: None,

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::hosts;
+use super::namespaces;
 use super::sighting::Sighting;
 use crate::model::id::AgentId;
 use crate::sys::process::{self, ProcessId};
-use crate::sys::store::Plain;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::tmux::{Pane, PaneRef, Servers};
 
 const DEFAULT_PLACE: &str = "secretary";
@@ -17,7 +16,7 @@ const DEFAULT_PLACE: &str = "secretary";
 /// Enough to find the secretary again after it, or tmux, has restarted.
 #[derive(Serialize, Deserialize)]
 pub struct Appointment {
-    /// The first release stored no id.
+    /// Format 1 has no id.
     #[serde(default)]
     pub id: Option<AgentId>,
     pub name: String,
@@ -45,8 +44,8 @@ impl Appointment {
     /// A process in a container that has ended is never seen to be gone. That its watcher has ended too is enough
     /// to pass its messages on, which closes nothing and gives no authority.
     fn is_vacant(&self) -> bool {
-        let host = self.process.host();
-        self.process.is_gone() || host != process::space() && !hosts::is_active(host)
+        let host = self.process.namespace();
+        self.process.is_gone() || host != process::namespace() && !namespaces::is_active(host)
     }
 }
 

@@ -1,8 +1,7 @@
 //! Each agent's git work tree, and the agents of other teams in it, who may overwrite its changes.
 
 use std::collections::HashMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::agent::Tree;
 use super::sighting::Sighting;

@@ -1,30 +1,26 @@
 //! One look at everything. The commands and the watcher all start from here.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use super::agent::Agent;
 use super::discover::{self, Clues};
-use super::hook_record::{self, HookRecord};
+use super::hook_record::{self, HOOK_RECORDS, HookRecord};
 use super::index::{Index, Tracked};
 use super::settle;
 use super::states::sources;
 use super::teams::evidence::{HookEvidence, PaneScan};
 use super::teams::file::{self, Stored};
 use super::teams::membership;
+use super::teams::spawns::{SPAWNS, Spawns};
 use crate::model::event::Event;
 use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
 use crate::model::team::Team;
-use crate::observe::hook_record::HOOK_RECORDS;
-use crate::observe::teams::spawns::SPAWNS;
-use crate::observe::teams::spawns::Spawns;
-use crate::sys::clock;
-use crate::sys::paths;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
 use crate::sys::tmux::{Inherited, Pane, Servers};
-use std::collections::BTreeSet;
+use crate::sys::{clock, paths};
 
 pub struct Snapshot {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.

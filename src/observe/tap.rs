@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::activity::Stamped;
 use crate::sys::process::{ProcessId, Tick};
 use crate::sys::store::{Format, Place, Writing};
-use crate::sys::tmux::PaneKey;
-use crate::sys::tmux::PaneRef;
+use crate::sys::tmux::{PaneKey, PaneRef};
 
 #[derive(Serialize, Deserialize)]
 pub struct Heard {

@@ -13,8 +13,7 @@ use crate::model::aliases::{self, Aliases, Meaning, Standing};
 use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
+use crate::sys::refusal::{Refusal, refusal};
 use crate::sys::{clock, paths, text};
 
 const MOST_ENDED_CANDIDATES: usize = 10;

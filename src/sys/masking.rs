@@ -20,12 +20,12 @@ fn announces(word: &str) -> bool {
 /// The flags that take a password in the program that this command runs.
 fn password_flags(text: &str) -> &'static [&'static str] {
     let runs = |programs: &[&str]| programs.iter().any(|program| text.contains(program));
-    match () {
-        () if runs(&["redis"]) => &["-a"],
-        () if runs(&["mysql", "mariadb", "mongo", "sshpass", "sqlcmd", "login", "7z", "zip"]) => {
-            &["-p", "-P"]
-        }
-        () => &[],
+    if runs(&["redis"]) {
+        &["-a"]
+    } else if runs(&["mysql", "mariadb", "mongo", "sshpass", "sqlcmd", "login", "7z", "zip"]) {
+        &["-p", "-P"]
+    } else {
+        &[]
     }
 }
 

@@ -46,11 +46,12 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     let ends_in =
         |list: &str| list.split_whitespace().any(|end| upper.trim_end_matches("_ID").ends_with(end));
     let is_login = ends_in("USER USERNAME LOGIN") && value.contains([':', '/']);
-    match () {
-        () if is_switch || is_count || is_path || is_search_path => false,
-        () if ends_in(WAYS) && is_plain_name(value) => false,
-        () if is_secret_name(name) || is_login => true,
-        () => !(ends_in(THINGS) && is_plain_name(value)) && looks_secret(value),
+    if is_switch || is_count || is_path || is_search_path || ends_in(WAYS) && is_plain_name(value) {
+        false
+    } else if is_secret_name(name) || is_login {
+        true
+    } else {
+        !(ends_in(THINGS) && is_plain_name(value)) && looks_secret(value)
     }
 }
 

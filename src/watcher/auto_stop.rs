@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use super::wake::Waker;
 use crate::engine::config::Config;
 use crate::engine::stop::plan::{self, Picked};
-use crate::engine::stop::{self, Driver, Order, Outcome, Report, StopProgress};
-use crate::engine::teams::policy::{self, Facts, Verdict};
+use crate::engine::stop::{self, Driver, Outcome, Report};
+use crate::engine::stop_orders::{Order, Step, StopProgress};
+use crate::engine::teams::policy::{self, Facts, Ruling};
 use crate::model::id::AgentId;
 use crate::model::process::NamedProcess;
 use crate::model::screen::Screen;
@@ -95,14 +96,14 @@ impl AutoStopper {
                 .iter()
                 .position(|progress| progress.order.is_for(&agent.id, agent.process.as_ref()));
             match (policy::verdict(&facts, config), resumed) {
-                (Verdict::Stop(why), None) if snapshot.fault.is_none() => {
+                (Ruling::Stop(why), None) if snapshot.fault.is_none() => {
                     let plan = plan::plan(snapshot, agent, Picked::ByRule, why);
                     orders.extend(plan.refusal.is_none().then_some(Order { automatic: true, ..plan.order }));
                 }
-                (Verdict::Leave, Some(n)) if abandoned[n].order.automatic && agent.state != State::Exited => {
+                (Ruling::Leave, Some(n)) if abandoned[n].order.automatic && agent.state != State::Exited => {
                     abandoned.remove(n).withdraw("its reason no longer holds, or it is exempt now");
                 }
-                (Verdict::Wait(left), _) => wake_within(left),
+                (Ruling::Wait(left), _) => wake_within(left),
                 _ => {}
             }
         }
@@ -184,7 +185,8 @@ impl AutoStopper {
                     team = agent.team_name().unwrap_or("-"),
                     name = agent.profile.name,
                     pane = member.pane.id,
-                    exempt = exempt
+                    exempt = exempt,
+                    id = agent.id
                 );
                 Instant::now()
             });
@@ -215,10 +217,10 @@ impl AutoStopper {
 fn notice(report: &Report) -> Option<String> {
     let (who, why) = (report.order.label(), &report.order.reason);
     let mut text = match &report.outcome {
-        Outcome::Stopped(stop::Step::Record) if report.spared.is_empty() && report.suspects.is_empty() => {
+        Outcome::Stopped(Step::Record) if report.spared.is_empty() && report.suspects.is_empty() => {
             return None;
         }
-        Outcome::Stopped(stop::Step::Record) => report.headline(),
+        Outcome::Stopped(Step::Record) => report.headline(),
         Outcome::Stopped(_) => format!("stopped {who}: {why}"),
         Outcome::Survived => {
             format!("could not stop {who} ({why}); still running: {}", NamedProcess::list(&report.running))

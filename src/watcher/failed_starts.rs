@@ -7,14 +7,12 @@ use std::time::Duration;
 
 use crate::engine::alerts::Alert;
 use crate::model::profile::full_name;
-use crate::model::record::End;
-use crate::model::record::RECORDS;
+use crate::model::record::{End, RECORDS};
 use crate::model::team::STARTUP;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::membership;
-use crate::observe::teams::spawns::Claim;
-use crate::observe::teams::spawns::SPAWNS;
+use crate::observe::teams::spawns::{SPAWNS, SpawnClaim};
 use crate::sys::process::Tick;
 use crate::sys::tmux::PaneId;
 
@@ -66,7 +64,7 @@ impl FailedStarts {
     }
 }
 
-fn fate(claim: &Claim, snapshot: &Snapshot) -> Fate {
+fn fate(claim: &SpawnClaim, snapshot: &Snapshot) -> Fate {
     let mut agents = snapshot.basis.index.agents.iter();
     let teammate =
         agents.find(|(_, tracked)| tracked.run.at.as_ref().is_some_and(|at| membership::names(claim, at)));

@@ -9,14 +9,11 @@ use anyhow::{Context, Result};
 
 use crate::engine::far_hosts;
 use crate::observe::caller;
-use crate::observe::hosts;
-use crate::observe::hosts::HOLDERS;
-use crate::observe::hosts::Holder;
+use crate::observe::namespaces::{self, HOLDERS, Holder};
 use crate::sys::clock::Monotonic;
-use crate::sys::paths;
 use crate::sys::process::{self, Env, ProcessId, Signal};
 use crate::sys::store::{Lock, log};
-use crate::sys::text;
+use crate::sys::{paths, text};
 
 /// What the watcher keeps of its starter's environment, which may hold an agent's keys.
 const KEPT: &[&str] =
@@ -34,7 +31,7 @@ fn version() -> Vec<u32> {
 }
 
 pub(super) fn lock_name() -> String {
-    hosts::watcher_lock(process::space())
+    namespaces::watcher_lock(process::namespace())
 }
 
 /// Says who the watcher is, and shows that it is making progress.
@@ -54,13 +51,13 @@ impl Heartbeat {
 
     fn store(&mut self) -> Result<()> {
         self.0.passed = Some(Monotonic::now());
-        HOLDERS.at(process::space()).save(&self.0)
+        HOLDERS.at(process::namespace()).save(&self.0)
     }
 }
 
 fn holder() -> Option<Holder> {
-    let holder: Holder = HOLDERS.at(process::space()).load()?;
-    (holder.process.is_alive() && hosts::is_active(process::space())).then_some(holder)
+    let holder: Holder = HOLDERS.at(process::namespace()).load()?;
+    (holder.process.is_alive() && namespaces::is_active(process::namespace())).then_some(holder)
 }
 
 /// The pid of the watcher, if one runs.
@@ -92,7 +89,7 @@ pub fn stall() -> Option<Stall> {
 
 fn older_holder() -> Option<ProcessId> {
     HOLDERS
-        .at(process::space())
+        .at(process::namespace())
         .load()
         .filter(|holder| holder.release < version())
         .map(|holder| holder.process)

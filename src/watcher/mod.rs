@@ -6,8 +6,8 @@ mod alerter;
 mod auto_stop;
 mod ctrl_z;
 mod failed_starts;
+mod idle_check;
 mod launch;
-mod lull;
 mod panes;
 pub mod sentinel;
 mod team_done;
@@ -25,19 +25,17 @@ use crate::engine::config::Config;
 use crate::engine::descendants::Recorder;
 use crate::engine::limits::Continuer;
 use crate::engine::queue::{Drainer, Spool};
-use crate::engine::recovery::former_teammates::Teller;
+use crate::engine::recovery::former_teammates::TeammateNews;
 use crate::engine::registry::vouchers;
-use crate::engine::stop::StopProgress;
+use crate::engine::stop_orders::StopProgress;
 use crate::engine::{expiry, sync};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::index::Tracked;
 use crate::observe::merge;
-use crate::observe::snapshot::Query;
-use crate::observe::snapshot::Snapshot;
-use crate::observe::teams::spawns::SPAWNS;
-use crate::observe::teams::spawns::Spawns;
+use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::teams::spawns::{SPAWNS, Spawns};
 use crate::sys::clock;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log::{self, log};
@@ -78,11 +76,11 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         (auto_stop::AutoStopper::default(), alerter::Alerter::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
     let mut drainer = Drainer::default();
-    let (mut continuer, mut teller) = (Continuer::load(), Teller::default());
+    let (mut continuer, mut teller) = (Continuer::load(), TeammateNews::default());
     let mut recorder = Recorder::default();
     let mut failed_starts = failed_starts::FailedStarts::new();
     let mut sentinel = sentinel::Sentinel::default();
-    let (mut linked, mut lull) = (None::<Instant>, lull::Lull::default());
+    let (mut linked, mut idle_check) = (None::<Instant>, idle_check::IdleCheck::default());
     log::failure("watch.failed", sentinel.brief(stay));
     waker.watch_state();
     let leaving = loop {
@@ -129,12 +127,16 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             tidied = Some(began);
         }
         let is_busy = stopper.is_busy() || alerter.is_busy();
-        match () {
-            () if is_busy => {}
-            () if waker.was_told_to_stop() => break Leaving::Told,
-            () if binary.is_replaced() => break Leaving::Replaced,
-            () if !stay && !has_work(&snapshot) => break Leaving::NoWork,
-            () => {}
+        if !is_busy {
+            if waker.was_told_to_stop() {
+                break Leaving::Told;
+            }
+            if binary.is_replaced() {
+                break Leaving::Replaced;
+            }
+            if !stay && !has_work(&snapshot) {
+                break Leaving::NoWork;
+            }
         }
         watched = processes(&snapshot);
         let (pause, work) = (due.unwrap_or(SWEEP).min(pace(&snapshot)), began.elapsed());
@@ -145,7 +147,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             && lock_file.is_in_place()
             && !binary.is_replaced()
             && !sentinel.is_lost()
-            && lull.lasts(&snapshot)
+            && idle_check.finds_no_change(&snapshot)
         {
             heartbeat.beat();
         }

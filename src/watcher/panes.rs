@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::engine::tap;
 use crate::model::id::AgentId;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::tmux::{self, Action, Pane, PaneRef, Servers};
+use crate::sys::tmux::{self, Pane, PaneCommand, PaneRef, Servers};
 
 const OPTION: &str = "@supervise_state";
 /// A listener that cannot start is not tried at every pass.
@@ -30,7 +30,7 @@ impl Panes {
             .collect();
         let outdated = states.values().filter(|(pane, state)| pane.mark != *state);
         let mut actions: Vec<_> = outdated
-            .map(|(pane, state)| (*pane, Action::Set { option: OPTION, value: Some((*state).into()) }))
+            .map(|(pane, state)| (*pane, PaneCommand::Set { option: OPTION, value: Some((*state).into()) }))
             .collect();
         self.marked.retain(|old| !states.keys().any(|at| at.same_place(old)));
         actions.extend(self.unmark(&snapshot.servers));
@@ -48,12 +48,12 @@ impl Panes {
         tmux::perform(&actions);
     }
 
-    fn unmark<'a>(&self, servers: &'a Servers) -> Vec<(&'a Pane, Action)> {
+    fn unmark<'a>(&self, servers: &'a Servers) -> Vec<(&'a Pane, PaneCommand)> {
         let is_marked = |pane: &&Pane| self.marked.iter().any(|old| old.same_place(&pane.at));
         servers
             .panes()
             .filter(is_marked)
-            .map(|pane| (pane, Action::Set { option: OPTION, value: None }))
+            .map(|pane| (pane, PaneCommand::Set { option: OPTION, value: None }))
             .collect()
     }
 

@@ -8,6 +8,7 @@ from scratch import until
 
 from . import delivery
 from .claude import Claude
+from .client import Client
 from .model import Speech
 
 GRID = [(40, 6), (80, 7), (60, 8), (40, 12), (111, 15), (80, 24), (240, 80)]
@@ -27,6 +28,28 @@ def teammate(client: Claude) -> str:
     (client.pane,) = client.spawn({"alpha": "wait"})
     client.tmux("break-pane", "-d", "-s", client.pane)
     return walk_grid(client, dialogs_in=lead)
+
+
+def small(client: Client) -> str:
+    """With SUPERVISE_CAPTURES set, this gives the screens that are kept in tests/screens."""
+    client.start()
+    client.tmux("resize-window", "-t", client.pane, "-x", "64", "-y", "22")
+    client.prompt(speech := Speech("Musing.", held=True))
+    client.shows("Musing.")
+    client.reaches("working")
+    capture(client, "busy", "64x22")
+    speech.release()
+    client.run("supervise", "send", "--to", client.pane, "--wait", "60", "a message")
+    client.run("supervise", "wait", client.pane, "--until", "done", "--timeout", "60")
+    client.draft("a draft")
+    capture(client, "draft", "64x22")
+    client.press("C-u")
+    until("the draft is cleared", lambda: "a draft" not in client.screen(client.pane))
+    capture(client, "ready", "64x22")
+    client.open_dialog()
+    client.reaches("waiting")
+    capture(client, "permission", "64x22")
+    return ""
 
 
 def walk_grid(client: Claude, dialogs_in: str) -> str:
@@ -79,8 +102,9 @@ def dialog_shows(client: Claude, size: str, dialogs_in: str) -> None:
     assert not client.was_approved(), "the dialog was approved"
 
 
-def capture(client: Claude, state: str, size: str) -> None:
-    if folder := os.environ.get("SUPERVISE_CAPTURES"):
-        Path(folder).mkdir(parents=True, exist_ok=True)
+def capture(client: Client, state: str, size: str) -> None:
+    if captures := os.environ.get("SUPERVISE_CAPTURES"):
+        folder = Path(captures).resolve() / client.program
+        folder.mkdir(parents=True, exist_ok=True)
         name = f"{state}-{client.version}-pane{client.pane[1:]}-{size}.ansi"
-        client.tmux("capture-pane", "-e", "-t", client.pane, ";", "save-buffer", str(Path(folder).resolve() / name))
+        client.tmux("capture-pane", "-e", "-t", client.pane, ";", "save-buffer", str(folder / name))

@@ -171,7 +171,10 @@ fn a_teammates_request_gets_one_key_and_the_one_behind_it_none() {
     w.as_person(&format!("deny {second}")).fails("already");
 
     // The same holds if that key went out while this command was waiting for its turn.
-    let (note, lock) = (format!("~/.claude/supervise/requests/{second}"), "~/.claude/supervise/locks/keys");
+    let (note, lock) = (
+        format!("~/.claude/supervise/requests/{second}"),
+        format!("~/.claude/supervise/locks/channel-{}", lead.agent_id()),
+    );
     w.sh(&format!("mv {note} ~/note && rm {lock}")).ok();
     w.before_tmux("*list-panes*", &format!("[ -e {lock} ] && mv ~/note {note} 2>/dev/null"));
     w.as_person(&format!("deny {second}")).fails("already");
@@ -263,7 +266,8 @@ fn no_key_is_sent_once_a_person_has_begun_to_answer_after_the_command_did() {
         "$tmux send-keys -t {0} j; until $tmux capture-pane -p -t {0} | grep -q '^   1. Yes'; do :; done",
         lead.pane
     );
-    let has_begun = "[ -e ~/.claude/supervise/locks/keys ] && ps -o args= -p $PPID | grep -q approve";
+    let lock = format!("~/.claude/supervise/locks/channel-{}", lead.agent_id());
+    let has_begun = format!("[ -e {lock} ] && ps -o args= -p $PPID | grep -q approve");
     w.before_tmux("*list-panes*", &format!("{has_begun} && {}", once(&go_down)));
     w.as_person(&format!("approve {id}")).fails("someone has begun");
     assert_eq!(lead.input(), "j");

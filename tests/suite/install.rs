@@ -207,7 +207,7 @@ fn all_commands(value: &Value) -> Vec<String> {
     }
 }
 
-/// Takes the guards out of a file, which leaves it as the first release wrote it.
+/// Takes the guards out of a file, which leaves it as it is in format 1.
 fn make_old(w: &World, file: &str) -> String {
     let test = format!("[ ! -x '{}' ] || exec ", w.path("bin/supervise").display());
     let old = w.read(file).replace(" 2>/dev/null || true", "").replace(&test, "");

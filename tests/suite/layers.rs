@@ -17,14 +17,6 @@ fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     paths.flat_map(read).collect()
 }
 
-fn is_source_absent() -> bool {
-    let is_absent = !Path::new("src").exists();
-    if is_absent {
-        crate::support::skip("this copy of the suite has no source beside it");
-    }
-    is_absent
-}
-
 /// The words and punctuation of some code, without its comments. `::` is one token.
 fn tokens(text: &str) -> Vec<&str> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
@@ -95,7 +87,9 @@ fn references<'a>(file: &'a Path, text: &'a str) -> Vec<Vec<&'a str>> {
         None => path.clone(),
     };
     let module = module_of(file);
+    let is_child = |name: &str| tokens.windows(3).any(|three| three == ["mod", name, ";"]);
     let from_root = |path: Vec<&'a str>| match path.iter().take_while(|part| **part == "super").count() {
+        0 if is_child(path[0]) => Some([&module[..], &path].concat()),
         0 => path.strip_prefix(&["crate"]).map(<[_]>::to_vec),
         ups => Some([&module[..module.len() - ups], &path[ups..]].concat()),
     };
@@ -117,9 +111,6 @@ fn every_form_of_a_reference_is_seen() {
 
 #[test]
 fn faces_use_only_api_model_and_pure_helpers() {
-    if is_source_absent() {
-        return;
-    }
     let everywhere = [
         "ui",
         "api",
@@ -145,45 +136,81 @@ fn faces_use_only_api_model_and_pure_helpers() {
     }
 }
 
-#[test]
-fn the_modules_of_a_floor_form_no_cycle() {
-    if is_source_absent() {
-        return;
-    }
+/// The shortest cycle through each module that is in one.
+fn cycles(uses: &BTreeMap<String, BTreeSet<String>>) -> Vec<String> {
     let mut cycles = Vec::new();
-    for floor in FLOORS {
-        let mut uses = BTreeMap::<&str, BTreeSet<&str>>::new();
-        let files = sources(&Path::new("src").join(floor));
-        for (file, text) in &files {
-            let Some(&module) = module_of(file).get(1) else { continue };
-            let siblings = references(file, text).into_iter().filter_map(|path| match path[..] {
-                [own, other, ..] if own == floor && other != module => Some(other),
-                _ => None,
-            });
-            uses.entry(module).or_default().extend(siblings);
-        }
-        for &start in uses.keys() {
-            // Breadth first, so that the shortest cycle is the one shown.
-            let (mut pending, mut seen) = (VecDeque::from([vec![start]]), BTreeSet::new());
-            while let Some(chain) = pending.pop_front() {
-                let next = uses.get(chain[chain.len() - 1]).into_iter().flatten();
-                for &module in next.filter(|module| seen.insert(**module)) {
-                    if module == start {
-                        cycles.push(format!("{floor}: {} -> {start}", chain.join(" -> ")));
-                    }
-                    pending.push_back([&chain[..], &[module]].concat());
+    for start in uses.keys() {
+        let (mut pending, mut seen) = (VecDeque::from([vec![start.as_str()]]), BTreeSet::new());
+        while let Some(chain) = pending.pop_front() {
+            let next = uses.get(chain[chain.len() - 1]).into_iter().flatten();
+            for module in next.filter(|module| seen.insert(*module)) {
+                if module == start {
+                    cycles.push(format!("{} -> {start}", chain.join(" -> ")));
                 }
+                pending.push_back([&chain[..], &[module]].concat());
             }
         }
     }
+    cycles
+}
+
+#[test]
+fn the_modules_of_a_floor_form_no_cycle() {
+    let mut uses = BTreeMap::<String, BTreeSet<String>>::new();
+    for (file, text) in &sources("src".as_ref()) {
+        let [floor, module, ..] = module_of(file)[..] else { continue };
+        let siblings = references(file, text).into_iter().filter_map(|path| match path[..] {
+            [own, other, ..] if own == floor && other != module => Some(format!("{floor}::{other}")),
+            _ => None,
+        });
+        uses.entry(format!("{floor}::{module}")).or_default().extend(siblings);
+    }
+    assert_eq!(cycles(&uses), [""; 0]);
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let files = sources("src".as_ref());
+    let mut modules: BTreeSet<Vec<&str>> = files.iter().map(|(file, _)| module_of(file)).collect();
+    // It is `linux.rs` or `macos.rs`.
+    modules.insert(vec!["sys", "process", "system"]);
+    // The file in which a path ends, and the item there. A path that ends at a module takes nothing from it yet.
+    let place = |path: &[&str]| {
+        let depth = (1..=path.len()).rev().find(|&depth| modules.contains(&path[..depth]))?;
+        Some((path[..depth].join("::"), path.get(depth)?.to_string()))
+    };
+    let (mut passed_on, mut taken) = (BTreeMap::new(), Vec::new());
+    for (file, text) in &files {
+        let own = module_of(file).join("::");
+        // What a file only passes on with `pub use` belongs to the file that defines it.
+        let has_line = |statement: &str, start: &str| statement.lines().any(|line| line.starts_with(start));
+        let statements = || text.split("#[cfg(test)]\nmod tests").next().unwrap().split_inclusive(";\n");
+        let is_shared = |statement: &&str| {
+            ["pub use ", "mod ", "pub mod "].iter().any(|start| has_line(statement, start))
+        };
+        let exports: String = statements().filter(is_shared).collect();
+        for (from, item) in references(file, &exports).iter().filter_map(|path| place(path)) {
+            passed_on.insert((own.clone(), item.clone()), (from, item));
+        }
+        let code: String = statements().filter(|statement| !has_line(statement, "pub use ")).collect();
+        taken.extend(
+            references(file, &code).iter().filter_map(|path| place(path)).map(|place| (own.clone(), place)),
+        );
+    }
+    let mut uses = BTreeMap::<String, BTreeSet<String>>::new();
+    for (user, place) in taken {
+        let (source, _) =
+            std::iter::successors(Some(&place), |place| passed_on.get(*place)).take(5).last().unwrap();
+        if *source != user {
+            uses.entry(user).or_default().insert(source.clone());
+        }
+    }
+    let cycles = cycles(&uses);
     assert!(cycles.is_empty(), "{cycles:#?}");
 }
 
 #[test]
 fn no_floor_imports_from_one_above_it() {
-    if is_source_absent() {
-        return;
-    }
     for entry in std::fs::read_dir("src").unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir()) {
         let height =
             FLOORS.iter().position(|floor| entry.file_name() == *floor).expect("a floor that is not listed");
@@ -202,9 +229,6 @@ fn no_floor_imports_from_one_above_it() {
 
 #[test]
 fn observe_calls_nothing_that_writes() {
-    if is_source_absent() {
-        return;
-    }
     let writers = [
         "store::save(",
         "store::replace(",
@@ -237,9 +261,6 @@ fn observe_calls_nothing_that_writes() {
 
 #[test]
 fn only_clients_names_a_vendors_module() {
-    if is_source_absent() {
-        return;
-    }
     let (inside, outside): (Vec<_>, Vec<_>) =
         sources("src".as_ref()).into_iter().partition(|(file, _)| file.starts_with("src/clients"));
     let vendors: Vec<&str> = inside

@@ -215,7 +215,7 @@ fn a_clean_up_finds_an_orphan_on_a_server_in_an_unusual_place() {
 }
 
 #[test]
-fn a_proposal_in_the_form_of_the_first_release_still_runs() {
+fn a_proposal_in_format_1_still_runs() {
     let w = World::new();
     let (agent, mut mcp) = (w.claude(""), Session::start(&w));
     let id = propose_stop(&w, &agent.pane);

@@ -119,7 +119,7 @@ fn a_container_that_shares_the_state_folder_changes_nothing_of_the_hosts() {
     assert!(!w.log().contains("withdrawn"), "{}", w.log());
 }
 
-/// Leaves what the first release would have stored, with `id` for the one agent.
+/// Leaves the files of format 1, with `id` for the one agent.
 fn store_in_format_1(w: &World, id: &str) {
     let mut agent = w.index()["agents"].as_object().unwrap().values().next().unwrap().clone();
     let fields = agent.as_object_mut().unwrap();

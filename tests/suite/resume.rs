@@ -62,7 +62,7 @@ fn a_new_conversation_of_which_only_the_header_was_written_starts_afresh() {
 }
 
 #[test]
-fn one_that_began_under_the_first_release_starts_afresh_only_if_it_never_had_a_prompt() {
+fn one_that_began_in_format_1_starts_afresh_only_if_it_never_had_a_prompt() {
     for has_worked in [false, true] {
         let w = World::with_resumable_client();
         let agent = w.start_by_hand(&w.shell(), "claude");

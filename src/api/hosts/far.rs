@@ -12,8 +12,9 @@ use serde_json::json;
 
 use super::link::SILENT_AFTER;
 use super::wire::{self, FromFar, ToFar};
-use super::{adopt, doctor};
-use crate::api::host::{Host, Listener, Options, Reply, Request};
+use crate::api::adopt;
+use crate::api::context::{Listener, Options};
+use crate::api::requests::{Reply, Request};
 use crate::engine::far_hosts;
 use crate::model::action::Actor;
 use crate::model::host::{Problem, Trouble};
@@ -22,8 +23,7 @@ use crate::model::question::{Question, Wait};
 use crate::observe::caller::{self, Asker};
 use crate::observe::snapshot::{self, Query};
 use crate::sys::clock;
-use crate::sys::refusal::refusal;
-use crate::sys::refusal::{Code, Refusal};
+use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::watcher;
 
 /// How long after the end of a wait its answer may come.
@@ -138,25 +138,9 @@ fn actor_there(claimed: Option<Actor>) -> Option<Actor> {
     }
 }
 
-impl Host for Far {
-    fn call(&self, request: Request, options: Options, listener: Listener) -> Result<Reply, Refusal> {
-        if let Request::Question(Question::Doctor(_)) = request {
-            let connection = doctor::check(self);
-            let theirs =
-                connection.fix.is_none().then(|| self.carry(request, options, listener)).transpose()?;
-            let theirs = if let Some(Reply::Doctor(checks)) = theirs { checks } else { Vec::new() };
-            return Ok(Reply::Doctor([connection].into_iter().chain(theirs).collect()));
-        }
-        match request {
-            Request::Question(Question::Wait(wait)) => self.wait(&wait, options, listener),
-            request => self.carry(request, options, listener),
-        }
-    }
-}
-
 impl Far {
     /// A wait keeps its time limit whatever the link does, and is asked for again after a drop.
-    fn wait(&self, wait: &Wait, options: Options, listener: Listener) -> Result<Reply, Refusal> {
+    pub(super) fn wait(&self, wait: &Wait, options: Options, listener: Listener) -> Result<Reply, Refusal> {
         self.look().map_err(|trouble| self.not_sent(&trouble, false))?;
         let began = Instant::now();
         let is_overdue = || wait.timeout.is_some_and(|limit| began.elapsed() > limit + GRACE);
@@ -181,7 +165,12 @@ impl Far {
         }
     }
 
-    fn carry(&self, request: Request, options: Options, listener: Listener) -> Result<Reply, Refusal> {
+    pub(super) fn carry(
+        &self,
+        request: Request,
+        options: Options,
+        listener: Listener,
+    ) -> Result<Reply, Refusal> {
         let is_action = matches!(request, Request::Action(_));
         let outlasts_silence =
             is_action || matches!(request, Request::Question(Question::Wait(_) | Question::FollowLog(_)));
@@ -202,7 +191,7 @@ impl Far {
                     return match serde_json::from_value::<Result<Reply, Refusal>>(result)
                         .map_err(unreadable)?
                     {
-                        Ok(reply) => Ok(adopt::reply(&self.name, reply)),
+                        Ok(reply) => Ok(Reply::adopted_from(reply, &self.name)),
                         Err(refusal) => Err(refusal.reword(|what| adopt::sentence(&self.name, what))),
                     };
                 }

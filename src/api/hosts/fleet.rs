@@ -7,16 +7,20 @@ use std::sync::{Mutex, PoisonError};
 
 use super::far::Far;
 use super::overview::{self, FarScreens};
-use super::route::{Place, Router};
-use super::split::{is_drastic, split, takes_ended};
+use super::parallel::at_once;
+use super::route::{HostIndex, Router};
+use super::split::split;
 use super::{doctor, jump};
-use crate::api::host::{Host, Listener, Options, Reply, Request};
+use crate::api::context::{Listener, Options};
+use crate::api::host::Host;
 use crate::api::local;
+use crate::api::reach::{Named, Reach};
+use crate::api::requests::{Reply, Request};
 use crate::engine::config::Config;
 use crate::model::action::Action;
-use crate::model::message::End;
+use crate::model::message::MessageEnd;
 use crate::model::outcome::{Progress, StopResult};
-use crate::model::question::{self, Question, Status};
+use crate::model::question::{Question, Status};
 use crate::observe::search::Selector;
 use crate::sys::refusal::{Code, Refusal};
 
@@ -24,26 +28,10 @@ use crate::sys::refusal::{Code, Refusal};
 pub struct Fleet {
     screens: FarScreens,
     /// The messages that this process has sent to other hosts: each one's host, and its end once that is known.
-    sent: Mutex<HashMap<String, (String, Option<End>)>>,
+    sent: Mutex<HashMap<String, (String, Option<MessageEnd>)>>,
 }
 
-/// Runs `each` for every item and `meanwhile` on this thread, all at the same time.
-pub fn at_once<I: Sync, T: Send, U>(
-    items: &[I],
-    each: impl Fn(&I) -> T + Sync,
-    meanwhile: impl FnOnce() -> U,
-) -> (Vec<T>, U) {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| each(item))).collect();
-        let own = meanwhile();
-        let join = |thread: std::thread::ScopedJoinHandle<T>| {
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        (threads.into_iter().map(join).collect(), own)
-    })
-}
-
-fn host_at(hosts: &[Far], place: Place) -> &dyn Host {
+fn host_at(hosts: &[Far], place: HostIndex) -> &dyn Host {
     place.map_or(local(), |n| &hosts[n])
 }
 
@@ -54,9 +42,7 @@ impl Host for Fleet {
             return local().call(request, options, listener);
         }
         match &request {
-            Request::Question(question)
-                if let Some(reply) = self.gather(&hosts, question, options, listener) =>
-            {
+            Request::Question(question) if let Some(reply) = self.gather(&hosts, question, options) => {
                 return reply;
             }
             Request::Action(Action::Jump(action)) => {
@@ -64,7 +50,11 @@ impl Host for Fleet {
             }
             _ => {}
         }
-        let router = Router::new(&hosts, takes_ended(&request), is_drastic(&request));
+        let Reach { named, takes_ended, is_drastic } = request.reach();
+        if matches!(named, Named::Everything) {
+            return ask_all(&hosts, &request, options, listener);
+        }
+        let router = Router::new(&hosts, takes_ended, is_drastic);
         let parts = split(&router, &mut request)?;
         let with_doubt = |refusal: Refusal| match router.doubt.take() {
             Some(doubt) => refusal.note(format!("it may be on another host, since {doubt}")),
@@ -99,18 +89,12 @@ impl Host for Fleet {
 }
 
 impl Fleet {
-    fn sent(&self) -> std::sync::MutexGuard<'_, HashMap<String, (String, Option<End>)>> {
+    fn sent(&self) -> std::sync::MutexGuard<'_, HashMap<String, (String, Option<MessageEnd>)>> {
         self.sent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The answer to a question that is about every host.
-    fn gather(
-        &self,
-        hosts: &[Far],
-        question: &Question,
-        options: Options,
-        listener: Listener,
-    ) -> Option<Result<Reply, Refusal>> {
+    /// The answer to a question that is not put to each host as it stands.
+    fn gather(&self, hosts: &[Far], question: &Question, options: Options) -> Option<Result<Reply, Refusal>> {
         let ask = |host: &dyn Host| {
             host.call(Request::Question(question.clone()), options, &mut |_| ControlFlow::Continue(()))
         };
@@ -138,27 +122,7 @@ impl Fleet {
             }
             Question::Doctor(_) => {
                 let (checks, ours) = at_once(hosts, doctor::check, || ask(local()));
-                ours.map(|ours| join(Some(ours), Reply::Doctor(checks)))
-            }
-            Question::Find(_)
-            | Question::Resumable(_)
-            | Question::History(question::History { target: None, .. })
-            | Question::Proposals(question::Proposals { id: None }) => {
-                let (theirs, ours) = at_once(hosts, |far| ask(far), || ask(local()));
-                ours.map(|ours| {
-                    let missed: Vec<String> =
-                        theirs.iter().filter_map(|reply| Some(reply.as_ref().err()?.what.clone())).collect();
-                    let mut all = theirs.into_iter().flatten().fold(ours, |all, more| join(Some(all), more));
-                    if let (Reply::Find(found), Question::Find(find)) = (&mut all, question) {
-                        found.hits.truncate(
-                            find.selector.parse::<Selector>().map_or(0, |selector| selector.limit()),
-                        );
-                        found.unreachable.extend(missed);
-                    } else {
-                        missed.into_iter().for_each(|why| _ = listener(Progress::Warning(why)));
-                    }
-                    all
-                })
+                ours.map(|ours| ours.joined_with(Reply::Doctor(checks)))
             }
             _ => return None,
         })
@@ -166,35 +130,10 @@ impl Fleet {
 }
 
 fn join(all: Option<Reply>, more: Reply) -> Reply {
-    let Some(mut all) = all else { return more };
-    match (&mut all, more) {
-        (Reply::Send(all), Reply::Send(more)) => {
-            all.messages.extend(more.messages);
-            all.notes.extend(more.notes);
-        }
-        (Reply::Cleanup(all), Reply::Cleanup(more)) => {
-            all.orphans.extend(more.orphans);
-            all.results.extend(more.results);
-        }
-        (Reply::Find(all), Reply::Find(more)) => {
-            all.count = all.count.saturating_add(more.count);
-            all.hits.extend(more.hits);
-        }
-        (Reply::History(all), Reply::History(more)) => {
-            all.extend(more);
-            all.sort_by_key(|agent| agent.steps.last().map(|step| step.at));
-        }
-        (Reply::Stop(all), Reply::Stop(more)) => all.extend(more),
-        (Reply::Keep(all), Reply::Keep(more)) | (Reply::Wait(all), Reply::Wait(more)) => all.extend(more),
-        (Reply::Resume(all), Reply::Resume(more)) | (Reply::Forget(all), Reply::Forget(more)) => {
-            all.extend(more)
-        }
-        (Reply::Resumable(all), Reply::Resumable(more)) => all.extend(more),
-        (Reply::Proposals(all), Reply::Proposals(more)) => all.extend(more),
-        (Reply::Doctor(all), Reply::Doctor(more)) => all.extend(more),
-        _ => {}
+    match all {
+        Some(all) => all.joined_with(more),
+        None => more,
     }
-    all
 }
 
 /// One host's refusal must not hide what has been done on the others.
@@ -210,12 +149,12 @@ fn with_done(refusal: Refusal, done: Option<&Reply>) -> Refusal {
 
 fn wait_on_several(
     hosts: &[Far],
-    parts: &[(Place, Request)],
+    parts: &[(HostIndex, Request)],
     any: bool,
     options: Options,
 ) -> Result<Reply, Refusal> {
     let (is_decided, decisive) = (AtomicBool::new(false), Mutex::new(None));
-    let wait = |(place, part): &(Place, Request)| {
+    let wait = |(place, part): &(HostIndex, Request)| {
         let mut listener = |_| {
             if is_decided.load(Ordering::Relaxed) {
                 ControlFlow::Break(())
@@ -238,4 +177,20 @@ fn wait_on_several(
             .try_fold(None, |all, more| more.map(|more| Some(join(all, more))))?;
         all.ok_or_else(|| Refusal::new(Code::Failed, "no host has answered"))
     })
+}
+
+/// A far host that does not answer is mentioned, and costs nothing else.
+fn ask_all(hosts: &[Far], request: &Request, options: Options, listener: Listener) -> Result<Reply, Refusal> {
+    let ask = |host: &dyn Host| host.call(request.clone(), options, &mut |_| ControlFlow::Continue(()));
+    let (theirs, ours) = at_once(hosts, |far| ask(far), || ask(local()));
+    let missed: Vec<String> =
+        theirs.iter().filter_map(|reply| Some(reply.as_ref().err()?.what.clone())).collect();
+    let mut all = theirs.into_iter().flatten().fold(ours?, Reply::joined_with);
+    if let (Reply::Find(found), Request::Question(Question::Find(find))) = (&mut all, request) {
+        found.hits.truncate(find.selector.parse::<Selector>().map_or(0, |selector| selector.limit()));
+        found.unreachable.extend(missed);
+    } else {
+        missed.into_iter().for_each(|why| _ = listener(Progress::Warning(why)));
+    }
+    Ok(all)
 }

@@ -17,9 +17,8 @@ use crate::model::question::{Explain, Status};
 use crate::model::state::State;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::sys::process::Env;
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
-use crate::sys::tmux::{self, Action, Capture, Pane, Placement, Window};
+use crate::sys::refusal::{Refusal, refusal};
+use crate::sys::tmux::{self, Capture, Pane, PaneCommand, Placement, Window};
 use crate::sys::{ssh, text};
 
 /// Marks the pane that is attached to one server of one host. After a space comes the agent that it was last to show.
@@ -84,7 +83,7 @@ fn show(cx: &Context, far: &Far, target: Target, options: Options) -> Result<Jum
     }
 
     let (snapshot, mark) = (cx.look(), text::digest(format!("{name} {socket}")));
-    let set_mark = Action::Set { option: OPTION, value: Some(format!("{mark} {id}")) };
+    let set_mark = PaneCommand::Set { option: OPTION, value: Some(format!("{mark} {id}")) };
     if let Some((pane, _)) = marks(&snapshot).find(|(_, found)| found.starts_with(&mark)) {
         tmux::perform(&[(pane, set_mark)]);
         host.request_with(Jump { target: Some(Target::Id { id }), announce: false }, options)?;

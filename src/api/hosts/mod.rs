@@ -8,14 +8,17 @@
 //! A `link` is a process for each host, which keeps the one connection and gives that host's alerts.
 //! So the watcher never runs ssh, and nothing on this machine waits for it.
 
-mod adopt;
 mod connection;
 mod doctor;
 mod far;
+mod far_calls;
 mod fleet;
 mod jump;
 pub mod link;
+mod link_alerts;
+mod link_callers;
 mod overview;
+mod parallel;
 pub mod remote;
 mod route;
 mod split;

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::adopt;
 use super::far::Far;
-use super::fleet::at_once;
-use crate::api::{Host, Options, local};
+use super::parallel::at_once;
+use crate::api::{Host, Options, adopt, local};
 use crate::engine::far_hosts::Known;
 use crate::model::action::Actor;
 use crate::model::host::{HostEntry, Trouble};

@@ -11,7 +11,7 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use serde_json::{Value, json};
 
 use super::wire::{self, FromFar, Greeting, Numbered, ToFar, View};
-use crate::api::host::{Reply, Request};
+use crate::api::requests::{Reply, Request};
 use crate::api::{Options, local};
 use crate::engine::approvals::request::REQUESTS;
 use crate::engine::proposals::PROPOSALS;
@@ -23,8 +23,7 @@ use crate::model::question::Status;
 use crate::observe::kept;
 use crate::observe::names::NAMES;
 use crate::sys::refusal::{Code, Refusal};
-use crate::sys::suggest;
-use crate::sys::{clock, process, store};
+use crate::sys::{clock, process, store, suggest};
 use crate::watcher::Binary;
 
 pub const SUBCOMMAND: &str = "remote";

@@ -3,26 +3,23 @@
 use std::cell::{LazyCell, RefCell};
 
 use super::far::Far;
-use super::fleet::at_once;
+use super::parallel::at_once;
 use crate::api::{Host, Options};
-use crate::engine::approvals::request::Request as HeldRequest;
+use crate::engine::approvals::request::HeldRequest;
 use crate::engine::far_hosts::Known;
 use crate::engine::proposals::Proposal;
 use crate::engine::queue::{self, SECRETARY, receipts};
 use crate::model::action::{Actor, Target};
-use crate::model::aliases::Aliases;
-use crate::model::aliases::Standing;
+use crate::model::aliases::{Aliases, Standing};
 use crate::model::question::{Proposals, Resumable};
 use crate::model::status::Overview;
 use crate::observe::snapshot::{self, Query, Snapshot};
-use crate::observe::target;
-use crate::observe::target::Among;
-use crate::sys::refusal::refusal;
-use crate::sys::refusal::{Code, Refusal};
+use crate::observe::target::{self, Among};
+use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::tmux::PaneId;
 
 /// The index of a far host, or `None` for this machine.
-pub type Place = Option<usize>;
+pub type HostIndex = Option<usize>;
 
 pub struct Router<'a> {
     hosts: &'a [Far],
@@ -49,7 +46,7 @@ impl<'a> Router<'a> {
     }
 
     /// Where it is, and the target as that host is to be given it.
-    pub fn find(&self, target: &Target) -> Result<(Place, Target), Refusal> {
+    pub fn find(&self, target: &Target) -> Result<(HostIndex, Target), Refusal> {
         let word = match target {
             Target::Run(_) => return Ok((None, target.clone())),
             other => other.label(),

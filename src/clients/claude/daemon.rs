@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Claude;
-use super::session::Session;
-use crate::clients::Client;
+use super::session::SessionFile;
+use crate::clients::client::Client;
 use crate::clients::daemon::{Conversation, Daemon, Title, Viewer};
 use crate::clients::json::Fields;
 use crate::sys::process::{self, Env, Info, ProcessId};
@@ -25,7 +25,7 @@ fn job_state(home: &Path, job: &str) -> Option<Value> {
 }
 
 /// The flags that a conversation under the daemon was first started with. Its own process does not show them.
-pub fn flags(session: &Session, home: &Path) -> Vec<String> {
+pub fn flags(session: &SessionFile, home: &Path) -> Vec<String> {
     let state = session.job().and_then(|job| job_state(home, job)).unwrap_or_default();
     state["respawnFlags"]
         .as_array()
@@ -42,7 +42,7 @@ impl Daemon for Claude {
             store::list(&home.join("sessions")).filter_map(|path| path.file_stem()?.to_str()?.parse().ok());
         let conversation = |pid: u32| {
             let process = Info::of(pid)?.id();
-            let session = Session::of(&process, home)?;
+            let session = SessionFile::of(&process, home)?;
             let job = session.job()?;
             Some(Conversation {
                 moved_from: job_state(home, job).and_then(|state| state.owned("/movedFromSessionId")),
@@ -58,7 +58,7 @@ impl Daemon for Claude {
         match process::argv(process.pid).as_slice() {
             [_, command, job, ..] if command == "attach" => Some(Viewer::Attached(job.clone())),
             [_, command, ..] if command == "agents" => Some(Viewer::List),
-            _ => Session::of(process, home)?.parked_job().map(|job| Viewer::Origin(job.into())),
+            _ => SessionFile::of(process, home)?.parked_job().map(|job| Viewer::Origin(job.into())),
         }
     }
 

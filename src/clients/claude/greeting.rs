@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Claude, settings};
-use crate::clients::Client;
+use super::{Claude, settings_files};
+use crate::clients::Teams;
+use crate::clients::client::Client;
 use crate::clients::greeting::{Greeting, SessionStart};
 use crate::clients::json::Fields;
-use crate::clients::teams::Teams;
 use crate::sys::process::{self, Env, Info};
 
 impl Greeting for Claude {
@@ -27,7 +27,7 @@ impl Greeting for Claude {
         let project = project.or_else(|| std::env::current_dir().ok())?;
         // With both the plugin and an install, the plugin's hook gives way.
         let is_duplicate = env.get("CLAUDE_PLUGIN_ROOT").is_some()
-            && settings::files(&self.home(&env), &project).iter().any(|file| {
+            && settings_files::files(&self.home(&env), &project).iter().any(|file| {
                 let settings = crate::sys::store::load::<Value>(file).unwrap_or_default();
                 settings["hooks"]["SessionStart"]
                     .to_string()

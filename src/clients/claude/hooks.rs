@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::clients::json::Fields;
-use crate::clients::{Entry, Event, Hook, TeamEvent};
+use crate::clients::{Entry, Hook, HookEvent, TeamEvent};
 use crate::model::reason::{Dialog, Failure};
 use crate::sys::text;
 
@@ -50,36 +50,36 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
     let call = || super::permission::call(payload.text("/tool_name"), &payload["tool_input"]);
     let event = match payload.first(&["/hook_event_name"]).or(event).unwrap_or_default() {
         // Compaction can come in the middle of a turn.
-        "SessionStart" if payload.text("/source") == "compact" => Event::Other,
-        "SessionStart" => Event::Started { fresh: payload.text("/source") != "clear" },
-        "SessionEnd" if matches!(payload.text("/reason"), "clear" | "resume") => Event::Other,
-        "SessionEnd" => Event::Ending,
+        "SessionStart" if payload.text("/source") == "compact" => HookEvent::Other,
+        "SessionStart" => HookEvent::Started { fresh: payload.text("/source") != "clear" },
+        "SessionEnd" if matches!(payload.text("/reason"), "clear" | "resume") => HookEvent::Other,
+        "SessionEnd" => HookEvent::Ending,
         // A shutdown request that arrives as a prompt must not count as the prompt that cancels it.
-        "UserPromptSubmit" if is_shutdown_request(payload.text("/prompt")) => Event::Busy,
-        "UserPromptSubmit" => Event::Prompted(payload.text("/prompt").to_owned()),
-        "PreToolUse" => Event::ToolStarted(call()),
-        "PostToolUseFailure" if payload["is_interrupt"] == true => Event::Interrupted,
-        "PostToolUse" | "PostToolUseFailure" | "PermissionDenied" => Event::ToolEnded(call()),
-        "PermissionRequest" => Event::MayAsk(call(), dialog(payload)),
+        "UserPromptSubmit" if is_shutdown_request(payload.text("/prompt")) => HookEvent::Busy,
+        "UserPromptSubmit" => HookEvent::Prompted(payload.text("/prompt").to_owned()),
+        "PreToolUse" => HookEvent::ToolStarted(call()),
+        "PostToolUseFailure" if payload["is_interrupt"] == true => HookEvent::Interrupted,
+        "PostToolUse" | "PostToolUseFailure" | "PermissionDenied" => HookEvent::ToolEnded(call()),
+        "PermissionRequest" => HookEvent::MayAsk(call(), dialog(payload)),
         "Notification" => match payload.text("/notification_type") {
-            "permission_prompt" => Event::Asking(Dialog::Permission.saying("permission prompt")),
+            "permission_prompt" => HookEvent::Asking(Dialog::Permission.saying("permission prompt")),
             "elicitation_dialog" | "agent_needs_input" => {
-                Event::Asking(Dialog::QUESTION.saying("input needed"))
+                HookEvent::Asking(Dialog::QUESTION.saying("input needed"))
             }
-            "worker_permission_prompt" => {
-                Event::AskingFor(payload.text("/message").split(" needs ").next().unwrap_or_default().into())
-            }
-            "elicitation_response" => Event::Answered,
-            _ => Event::Other,
+            "worker_permission_prompt" => HookEvent::AskingFor(
+                payload.text("/message").split(" needs ").next().unwrap_or_default().into(),
+            ),
+            "elicitation_response" => HookEvent::Answered,
+            _ => HookEvent::Other,
         },
         "Stop" => finished(payload),
         "SubagentStop" if payload["agent_id"].is_string() => finished(payload),
         "StopFailure" => {
             let words = payload.first(&["/last_assistant_message", "/error"]).unwrap_or_default();
-            Event::Failed(failure(payload.text("/error")).saying(words))
+            HookEvent::Failed(failure(payload.text("/error")).saying(words))
         }
-        "Interrupt" => Event::Interrupted,
-        _ => Event::Other,
+        "Interrupt" => HookEvent::Interrupted,
+        _ => HookEvent::Other,
     };
     Hook {
         event,
@@ -141,9 +141,9 @@ fn is_teammate(task: &Value) -> bool {
     task.text("/type").ends_with("teammate")
 }
 
-fn finished(payload: &Value) -> Event {
+fn finished(payload: &Value) -> HookEvent {
     let (teammates, others): (Vec<_>, Vec<_>) = running_tasks(payload).partition(|task| is_teammate(task));
-    Event::Finished { background: !others.is_empty(), teammates: !teammates.is_empty() }
+    HookEvent::Finished { background: !others.is_empty(), teammates: !teammates.is_empty() }
 }
 
 fn team_event(name: &str, payload: &Value) -> Option<TeamEvent> {
@@ -246,7 +246,7 @@ mod tests {
     fn a_subagent_is_no_spawn_and_a_change_of_session_no_ending() {
         let response = json!({"status": "completed", "name": "a", "team_name": "t", "tmux_pane_id": "%1"});
         assert_eq!(after("Agent", json!({}), response), Some(TeamEvent::SpawnedNothing));
-        assert_eq!(read(Some("SessionEnd"), &json!({"reason": "clear"})).event, Event::Other);
+        assert_eq!(read(Some("SessionEnd"), &json!({"reason": "clear"})).event, HookEvent::Other);
     }
 
     #[test]

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::session::Session;
-use super::{Claude, settings};
-use crate::clients::Instance;
+use super::session::SessionFile;
+use super::{Claude, settings_files};
 use crate::clients::inbox::Inbox;
+use crate::clients::instance::Instance;
 use crate::clients::json::Fields;
 use crate::model::screen::{Mode, Screen};
 use crate::sys::process;
@@ -17,18 +17,18 @@ const BYPASS: &str = "bypassPermissions";
 impl Inbox for Claude {
     fn socket(&self, agent: &Instance) -> Option<PathBuf> {
         let session =
-            Session::of(agent.process, agent.home).filter(|session| session.parked_job().is_none())?;
+            SessionFile::of(agent.process, agent.home).filter(|session| session.parked_job().is_none())?;
         let socket = PathBuf::from(session.0.first(&["/messagingSocketPath"])?);
         socket.exists().then_some(socket)
     }
 
     fn is_open(&self, agent: &Instance, last_mode: Option<&str>, screen: &Screen) -> bool {
-        let setting = |pointer| settings::value(agent.home, agent.cwd, pointer);
+        let setting = |pointer| settings_files::value(agent.home, agent.cwd, pointer);
         let may_bypass = || {
             let is_flag = |arg: &String| arg.contains("skip-permissions") || arg.contains(BYPASS);
             last_mode == Some(BYPASS)
                 || process::argv(agent.process.pid).iter().any(is_flag)
-                || Session::of(agent.process, agent.home)
+                || SessionFile::of(agent.process, agent.home)
                     .is_some_and(|session| super::daemon::flags(&session, agent.home).iter().any(is_flag))
                 || setting("/permissions/defaultMode").is_some_and(|mode| mode == BYPASS)
         };

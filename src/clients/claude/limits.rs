@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, civil};
 
-use super::{session, settings, version};
+use super::{session, settings_files, version};
+use crate::clients::instance::{AfterLimit, Instance};
 use crate::clients::json::{self, Fields};
 use crate::clients::version::Version;
-use crate::clients::{AfterLimit, Instance};
 use crate::model::limit::Limit;
 use crate::sys::clock;
 
@@ -20,7 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 const SAME_FAILURE: Duration = Duration::from_secs(10);
 
 pub fn after(agent: &Instance, limit: Limit) -> AfterLimit {
-    if settings::value(agent.home, agent.cwd, "/autoContinueAtUsageLimit") == Some(false.into()) {
+    if settings_files::value(agent.home, agent.cwd, "/autoContinueAtUsageLimit") == Some(false.into()) {
         return AfterLimit::MustStay;
     }
     let transcript = agent.session.and_then(|session| session::transcripts(agent.home, session).next());

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::session::Session;
+use super::session::SessionFile;
 use super::{Claude, parts};
-use crate::clients::Client;
 use crate::clients::answers::Answers;
+use crate::clients::client::Client;
 use crate::clients::json::Fields;
 use crate::model::choice::{self, Picked, Question, QuestionOption};
 use crate::model::request::{Call, Decision, Permission, Response};
@@ -28,7 +28,7 @@ const LONGEST_QUESTIONS: usize = 32 << 10;
 impl Answers for Claude {
     /// It waits for the hook when nobody is asked, and before it shows a subagent's dialog.
     fn read(&self, payload: &Value, agent: &ProcessId, home: &Path) -> Option<Permission> {
-        let is_interactive = Session::of(agent, home).is_none_or(|session| {
+        let is_interactive = SessionFile::of(agent, home).is_none_or(|session| {
             matches!(session.0.text("/kind"), "" | "interactive") || session.job().is_some()
         });
         if !is_interactive || payload["agent_id"].is_string() || self.is_headless(&process::argv(agent.pid)) {

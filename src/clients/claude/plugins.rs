@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::sys::paths;
-use crate::sys::store;
+use crate::sys::{paths, store};
 
 /// The folders of the plugin called `name@marketplace`.
 pub fn roots(home: &Path, id: &str) -> Vec<PathBuf> {

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::version;
-use super::{matcher, plugins, project_home, settings};
+use super::{matcher, plugins, project_home, settings_files, version};
 use crate::clients::registered::{self, Registered};
 use crate::clients::settings::{BadEntry, Fault, HookRegistry};
 use crate::clients::version::Version;
@@ -17,7 +16,7 @@ pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> Hoo
     let mut reader = Reader { registry: HookRegistry::default(), version };
     let mut seen = HashSet::new();
     let mut is_new = |file: &PathBuf| seen.insert(file.canonicalize().unwrap_or(file.clone()));
-    let files = settings::files(home, project).into_iter().filter(&mut is_new);
+    let files = settings_files::files(home, project).into_iter().filter(&mut is_new);
     let documents: Vec<(PathBuf, Value)> =
         files.filter_map(|file| Some((file.clone(), reader.parse(&file)?))).collect();
     let in_force = |key: &str| -> BTreeMap<&String, &Value> {
@@ -51,10 +50,10 @@ pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> Hoo
         reader.add_definitions(&root, &template);
     }
     reader.registry.hooks.extend(registered::read_loosely(&top.join(".mcp.json")));
-    let managed = settings::managed_files();
+    let managed = settings_files::managed_files();
     let others =
         reader.registry.hooks.iter().filter(|hook| hook.is_hook && !managed.contains(&hook.file)).count();
-    if let Some(file) = settings::allows_only_managed_hooks().filter(|_| others > 0) {
+    if let Some(file) = settings_files::allows_only_managed_hooks().filter(|_| others > 0) {
         reader.registry.bad_entries.push(BadEntry {
             fault: Fault::SwitchedOff,
             file,

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Claude, model, plugins, project_home, session, settings};
+use super::{Claude, model, plugins, project_home, session, settings_files};
+use crate::clients::Resume;
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::json::{self, Fields};
-use crate::clients::resume::{self, Command, Ladder, Request, Resume};
+use crate::clients::resume::{self, Command, Ladder, ResumeRequest};
 use crate::model::profile::Session;
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
@@ -76,7 +77,7 @@ impl Resume for Claude {
         }
         let mut names = resume::starting_with(env, &prefixes);
         // A lead hands its teammates what its settings gave it, and they will read those settings again.
-        names.retain(|name| settings::value(home, folder, &format!("/env/{name}")).is_none());
+        names.retain(|name| settings_files::value(home, folder, &format!("/env/{name}")).is_none());
         names
     }
 
@@ -106,7 +107,7 @@ impl Resume for Claude {
         json::part(transcript, 0, 1 << 20).is_some_and(|head| !head.contains(r#""type":"user""#))
     }
 
-    fn command(&self, request: &Request) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<Command> {
         let transcript = request.session.and_then(|session| self.transcript(session, request.home));
         let was_prompt = |word: &str| transcript.as_ref().is_some_and(|file| opens_with(file, word));
         let mut line = GRAMMAR.parse(&GRAMMAR.settle_unknown(request.arguments, was_prompt))?;
@@ -167,7 +168,7 @@ fn opens_with(transcript: &Path, words: &str) -> bool {
 /// Replaces the flags that set the mode at the start by those for the mode that it last had.
 fn mode_flags(
     line: &mut CommandLine,
-    request: &Request,
+    request: &ResumeRequest,
     transcript: Option<&Path>,
 ) -> (Vec<String>, Option<String>) {
     let skips = line.has("--dangerously-skip-permissions").then_some(BYPASS);
@@ -177,7 +178,8 @@ fn mode_flags(
         let mut lines = tail.lines().rev().filter(|line| line.starts_with(r#"{"type":"permission-mode""#));
         lines.find_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()?.owned("/permissionMode"))
     };
-    let configured = || settings::value(request.home, request.folder, "/permissions/defaultMode")?.owned("");
+    let configured =
+        || settings_files::value(request.home, request.folder, "/permissions/defaultMode")?.owned("");
     let by_hooks = request.mode.reported.map(String::from);
     let reported = by_hooks.or(at_start.clone()).or_else(recorded).or_else(configured);
     // Told nothing, it starts in the client's own first mode again. That is the only wide one that needs no report.
@@ -193,7 +195,7 @@ fn mode_flags(
 }
 
 /// The client starts without some of these, and says little or nothing.
-fn check_files(line: &CommandLine, request: &Request) -> Result<()> {
+fn check_files(line: &CommandLine, request: &ResumeRequest) -> Result<()> {
     for flag in line.flags.iter().filter(|flag| flag.is(WITH_FILES)) {
         for value in flag.values.iter().filter(|value| !value.trim_start().starts_with('{')) {
             let is_pipe = value.starts_with("/dev/") || value.starts_with("/proc/");
@@ -219,7 +221,7 @@ fn check_files(line: &CommandLine, request: &Request) -> Result<()> {
     Ok(())
 }
 
-fn is_defined(agent: &str, line: &CommandLine, request: &Request) -> bool {
+fn is_defined(agent: &str, line: &CommandLine, request: &ResumeRequest) -> bool {
     let roots = request.folder.ancestors().map(project_home).chain([request.home.to_owned()]);
     let defines = |file: PathBuf| {
         let definition = store::read_text(&file).ok().flatten().unwrap_or_default();
@@ -242,7 +244,7 @@ mod tests {
         let arguments = shlex::split(line).unwrap();
         let session = Session { id: "S".into(), ..Session::default() };
         let nowhere = Path::new("/nowhere");
-        let request = Request {
+        let request = ResumeRequest {
             arguments: &arguments,
             folder: nowhere,
             home: nowhere,
@@ -301,7 +303,7 @@ mod tests {
         let folder = Some("/nowhere/.claude/worktrees/job/src".into());
         let session = Some(&Session { id: "S".into(), folder, ..Session::default() });
         let command = resume::with_request("-w job", None, true, Path::new("/"), |request| {
-            Claude.command(&Request { session, ..*request })
+            Claude.command(&ResumeRequest { session, ..*request })
         });
         assert!(command.is_err_and(|error| error.to_string().contains("its worktree")));
     }

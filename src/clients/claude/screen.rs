@@ -361,51 +361,6 @@ mod tests {
         }
     }
 
-    /// Set `SUPERVISE_CAPTURES` to a folder of `capture-pane -e` files named `STATE-VARIANT-WIDTH.ansi`.
-    #[test]
-    fn captured_screens_are_classed_as_named_or_unknown() {
-        let Some(folder) = std::env::var_os("SUPERVISE_CAPTURES") else {
-            // `eprintln` would be swallowed with the output of a passing test.
-            let notice = b"SKIPPED captured_screens: SUPERVISE_CAPTURES is not set\n";
-            return std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap();
-        };
-        let files: Vec<_> = crate::sys::store::list(folder.as_ref())
-            .filter(|f| f.extension().is_some_and(|e| e == "ansi"))
-            .collect();
-        let mut understood = 0;
-        for file in &files {
-            let name = file.file_stem().unwrap().to_str().unwrap();
-            let screen = read(&ansi::parse(&std::fs::read_to_string(file).unwrap()));
-            let (said, absent) = (screen.activity.clone(), screen.input == Input::Absent);
-            let right = match name.split('-').next().unwrap() {
-                // Copy mode is tmux's own, and does not show in a capture.
-                _ if name.starts_with("modal-copy-mode") => true,
-                "busy" => {
-                    matches!(said, Some(Activity::Working | Activity::Background))
-                        || said.is_none() && (screen.input != Input::Empty || screen.mode.is_none())
-                        // It says that one capture cannot tell, and must be compared with the next.
-                        || said.is_none() && screen.conversation.is_some()
-                }
-                "ready" | "vim" => {
-                    matches!(said, None | Some(Activity::Ready | Activity::Interrupted))
-                        && screen.input == Input::Empty
-                }
-                "draft" => {
-                    matches!(said, None | Some(Activity::Ready | Activity::Interrupted))
-                        && matches!(screen.input, Input::Text(_))
-                }
-                "error" => matches!(said, Some(Activity::Failed(_))),
-                "exited" => said.is_none() && absent,
-                "modal" => said.is_none_or(|said| said.is_waiting()) && absent,
-                _ => said.is_some_and(|said| said.is_waiting()) && absent,
-            };
-            assert!(right, "{name}: {screen:?}");
-            understood += usize::from(screen != Screen::default());
-        }
-        assert!(understood > 0);
-        eprintln!("{understood} of {} understood, the rest unknown", files.len());
-    }
-
     proptest::proptest! {
         #[test]
         fn nothing_in_the_conversation_makes_a_dialog_safe_to_type_into(said in "([a-z ?\n]|──────\n|❯\u{a0}\n){0,30}") {

@@ -5,16 +5,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::teams::recorded_process;
-use crate::clients::Report;
+use crate::clients::instance::ClientReport;
 use crate::clients::json::Fields;
 use crate::clients::teams::RecordedProcess;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::reason::{Dialog, Reason};
-use crate::sys::process::ProcessId;
+use crate::sys::process::{self, ProcessId};
 use crate::sys::{clock, store};
 
-pub struct Session(pub(super) Value);
+pub struct SessionFile(pub(super) Value);
 
 /// A session's transcript is under the project that it began in, which its hooks do not always name.
 pub fn transcripts(home: &Path, session: &str) -> impl Iterator<Item = PathBuf> + use<> {
@@ -22,7 +21,7 @@ pub fn transcripts(home: &Path, session: &str) -> impl Iterator<Item = PathBuf> 
     store::list(&home.join("projects")).map(move |project| project.join(&name)).filter(|file| file.exists())
 }
 
-impl Session {
+impl SessionFile {
     /// The file of this very process, and not of an earlier owner of its pid.
     pub fn of(process: &ProcessId, home: &Path) -> Option<Self> {
         let path = home.join(format!("sessions/{}.json", process.pid));
@@ -82,17 +81,36 @@ impl Session {
         kind.saying(words)
     }
 
-    pub(super) fn report(&self) -> Report {
+    pub(super) fn report(&self) -> ClientReport {
         // A name that the client made up changes with the topic, which makes it a poor target.
         let source = self.0.text("/nameSource");
         let made_up = matches!(source, "auto" | "derived") || source.is_empty() && self.job().is_some();
-        Report {
+        ClientReport {
             status: self.status().filter(|_| self.parked_job().is_none()),
             session: self.0.owned("/sessionId"),
             name: self.0.owned("/name").filter(|_| !made_up),
-            ..Report::default()
+            ..ClientReport::default()
         }
     }
+}
+
+/// `space` and `by` point to the fields that hold its pid namespace, and a time at which it ran.
+pub fn recorded_process(value: &Value, space: &str, by: &str) -> Option<RecordedProcess> {
+    Some(RecordedProcess {
+        pid: value["pid"].as_u64()?.try_into().ok()?,
+        start: process::started_as(value.text("/procStart")),
+        running_by: value.time(by),
+        is_elsewhere: is_elsewhere(value.text(space)),
+    })
+}
+
+/// Reads `HOST#pid:[N]` and `linux:MACHINE:pid:[N]`.
+pub fn is_elsewhere(space: &str) -> bool {
+    let Some(at) = space.find("pid:[") else { return false };
+    let own_host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let other_host = space[..at].strip_suffix('#').is_some_and(|host| host != own_host);
+    other_host
+        || std::fs::read_link("/proc/self/ns/pid").ok().is_none_or(|own| own != Path::new(&space[at..]))
 }
 
 #[cfg(test)]
@@ -102,8 +120,8 @@ mod tests {
     #[test]
     fn the_status_of_a_process_that_has_handed_its_conversation_over_does_not_count() {
         let mut file = serde_json::json!({"status": "idle", "updatedAt": 1_800_000_000_000_u64});
-        assert!(Session(file.clone()).report().status.is_some());
+        assert!(SessionFile(file.clone()).report().status.is_some());
         file["parkedJobId"] = "job".into();
-        assert!(Session(file).report().status.is_none());
+        assert!(SessionFile(file).report().status.is_none());
     }
 }

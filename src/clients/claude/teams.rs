@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Claude;
-use super::session::Session;
+use super::session::{SessionFile, recorded_process};
+use crate::clients::Teams;
 use crate::clients::json::Fields;
-use crate::clients::teams::{Introduction, LeadSession, ListedMember, RecordedProcess, TeamFile, Teams};
-use crate::sys::process::{self, ProcessId};
+use crate::clients::teams::{Introduction, LeadSession, ListedMember, TeamFile};
+use crate::sys::process::ProcessId;
 use crate::sys::{store, text, tmux};
 
 const SERVER_PREFIX: &str = "claude-swarm-";
@@ -32,16 +33,16 @@ impl Teams for Claude {
     }
 
     fn lead_sessions(&self, home: &Path) -> Vec<LeadSession> {
-        let read = |session: &Session| {
+        let read = |session: &SessionFile| {
             let (id, folder) = (session.id().into(), session.0.text("/cwd").into());
             Some(LeadSession { id, folder, process: session.owner()? })
         };
-        Session::all(home).iter().filter_map(read).collect()
+        SessionFile::all(home).iter().filter_map(read).collect()
     }
 
     /// Teammates have no session file.
     fn may_lead(&self, process: &ProcessId, home: &Path) -> bool {
-        Session::of(process, home).is_some()
+        SessionFile::of(process, home).is_some()
     }
 
     fn own_server(&self, lead_pid: u32) -> PathBuf {
@@ -66,28 +67,10 @@ fn team_file(config: &Value) -> Option<TeamFile> {
     })
 }
 
-/// `space` and `by` point to the fields that hold its pid namespace, and a time at which it ran.
-pub(super) fn recorded_process(value: &Value, space: &str, by: &str) -> Option<RecordedProcess> {
-    Some(RecordedProcess {
-        pid: value["pid"].as_u64()?.try_into().ok()?,
-        start: process::started_as(value.text("/procStart")),
-        running_by: value.time(by),
-        is_elsewhere: is_elsewhere(value.text(space)),
-    })
-}
-
-/// Reads `HOST#pid:[N]` and `linux:MACHINE:pid:[N]`.
-fn is_elsewhere(space: &str) -> bool {
-    let Some(at) = space.find("pid:[") else { return false };
-    let own_host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let other_host = space[..at].strip_suffix('#').is_some_and(|host| host != own_host);
-    other_host
-        || std::fs::read_link("/proc/self/ns/pid").ok().is_none_or(|own| own != Path::new(&space[at..]))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::clients::claude::session::is_elsewhere;
 
     #[test]
     fn a_teammate_has_an_id_beside_its_name_and_team() {

@@ -1,6 +1,6 @@
 //! Which version of Claude Code runs, and which hook events each version knows.
 
-use super::session::Session;
+use super::session::SessionFile;
 use crate::clients::json::Fields;
 use crate::clients::version::Version;
 use crate::sys::process::ProcessId;
@@ -20,7 +20,7 @@ const EVENTS: [(Version, &str); 4] = [
 ];
 
 pub fn of(agent: &ProcessId, home: &std::path::Path) -> Option<Version> {
-    Version::parse(Session::of(agent, home)?.0.text("/version"))
+    Version::parse(SessionFile::of(agent, home)?.0.text("/version"))
 }
 
 /// The version of the client on PATH. Its path usually tells, which is far quicker than running it.

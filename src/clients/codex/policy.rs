@@ -148,7 +148,7 @@ mod tests {
     use super::*;
 
     fn given(line: &str, settings: Value) -> Result<String> {
-        let mut line = super::super::resume::GRAMMAR.parse(&shlex::split(line).unwrap())?;
+        let mut line = super::super::grammar::GRAMMAR.parse(&shlex::split(line).unwrap())?;
         Ok([flags(&mut line, &settings, &json!({"network_access": true}))?, line.words()?].concat().join(" "))
     }
 

@@ -4,21 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::grammar::GRAMMAR;
 use super::{Codex, policy, rollout};
-use crate::clients::flags::Grammar;
-use crate::clients::resume::{self, Command, Request, Resume};
+use crate::clients::Resume;
+use crate::clients::resume::{self, Command, ResumeRequest};
 use crate::model::profile::Session;
-use crate::sys::process::{self, Env, ProcessId, kind};
-
-pub(super) const GRAMMAR: Grammar = Grammar {
-    nothing: "--all --approve-for-me --cloud --dangerously-bypass-approvals-and-sandbox \
-        --dangerously-bypass-hook-trust --full-auto --include-non-interactive --last --no-alt-screen --no-daemon \
-        --oss --search --strict-config --worktree --yolo",
-    one: "--add-dir -a --ask-for-approval -C --cd -c --config --disable --enable --env --local-provider -m \
-        --model -p --profile --remote --remote-auth-token-env -s --sandbox",
-    optional: "",
-    many: "-i --image",
-};
+use crate::sys::process::Env;
 
 /// These choose a thread or a folder, or belong to the first prompt.
 const FOR_FIRST_START: &str = "--all --last --include-non-interactive --worktree -C --cd -i --image";
@@ -45,7 +36,7 @@ impl Resume for Codex {
         rollout::find(home, &session.id).filter(|_| session.is_blank != Some(true))
     }
 
-    fn command(&self, request: &Request) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<Command> {
         let rollout = request.session.and_then(|session| rollout::find(request.home, &session.id));
         let was_prompt = |word: &str| rollout.as_ref().is_some_and(|file| rollout::opens_with(file, word));
         let mut line = GRAMMAR.parse(&GRAMMAR.settle_unknown(request.arguments, was_prompt))?;
@@ -80,14 +71,6 @@ impl Resume for Codex {
     }
 }
 
-/// `Some` if this process was started to resume a thread, with the thread if its command line names one.
-pub(super) fn resumed_thread(process: &ProcessId) -> Option<Option<String>> {
-    match &GRAMMAR.parse(kind::arguments(&process::argv(process.pid))).ok()?.operands[..] {
-        [command, rest @ ..] if command == "resume" => Some(rest.first().cloned()),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -102,7 +85,7 @@ mod tests {
         let refusal = |line| {
             let session = Some(&Session { id: id.into(), ..Session::default() });
             let command = crate::clients::resume::with_request(line, None, true, home.path(), |request| {
-                Codex.command(&Request { session, ..*request })
+                Codex.command(&ResumeRequest { session, ..*request })
             });
             command.err().map(|error| error.to_string())
         };
@@ -125,7 +108,7 @@ mod tests {
         let line = "--last --worktree --sandbox danger-full-access --search";
         let session = Some(&Session { id: id.into(), ..Session::default() });
         let command = resume::with_request(line, None, true, home.path(), |request| {
-            Codex.command(&Request { session, ..*request })
+            Codex.command(&ResumeRequest { session, ..*request })
         });
         assert_eq!(command.unwrap().arguments, ["resume", id, "-s", "read-only", "--search"]);
     }

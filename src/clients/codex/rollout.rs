@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::resume;
+use super::grammar::resumed_thread;
+use crate::clients::instance::{ClientReport, Instance};
 use crate::clients::json::{self, Fields};
 use crate::clients::screen::spins;
 use crate::clients::version::Version;
-use crate::clients::{Instance, Report};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::event::Excerpt;
 use crate::model::reason::Failure;
@@ -21,10 +21,12 @@ use crate::sys::{process, store, text};
 const ID_LENGTH: usize = 36;
 const TAIL: u64 = 1 << 18;
 
-pub fn report(agent: &Instance) -> Report {
-    let Some(path) = open_file(agent).or_else(|| named_by_title(agent)) else { return Report::default() };
+pub fn report(agent: &Instance) -> ClientReport {
+    let Some(path) = open_file(agent).or_else(|| named_by_title(agent)) else {
+        return ClientReport::default();
+    };
     if has_left(agent, &path) {
-        return Report { has_left_session: true, ..Report::default() };
+        return ClientReport { has_left_session: true, ..ClientReport::default() };
     }
     let tail = json::tail(&path, TAIL).unwrap_or_default();
     // A resumed thread ends with turns from before this process.
@@ -38,7 +40,7 @@ pub fn report(agent: &Instance) -> Report {
     let mut excerpts = excerpts(&tail);
     excerpts.retain(|excerpt| excerpt.at >= started);
     let (name, session) = (given_name(agent.home, &path), thread_of(&path).map(String::from));
-    Report { record, excerpts, name, session, ..Report::default() }
+    ClientReport { record, excerpts, name, session, ..ClientReport::default() }
 }
 
 /// The name from `/rename`. Codex itself names a thread once, after its first prompt, unless it has a name by then.
@@ -101,7 +103,7 @@ fn named_by_title(agent: &Instance) -> Option<PathBuf> {
         .filter_map(|thread| thread.owned("/id"))
         .take(16)
         .collect();
-    let resumed = resume::resumed_thread(agent.process);
+    let resumed = resumed_thread(agent.process);
     let known = agent.session.map(String::from).or(resumed.clone().flatten());
     let mut named: Vec<PathBuf> = ids.iter().filter_map(|id| find(agent.home, id)).collect();
     // A title can be left over from the last program in the pane.

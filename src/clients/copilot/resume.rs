@@ -7,8 +7,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::Copilot;
 use super::session::{self, Restored};
+use crate::clients::Resume;
 use crate::clients::flags::{CommandLine, Grammar};
-use crate::clients::resume::{self, Command, Ladder, Request, Resume};
+use crate::clients::resume::{self, Command, Ladder, ResumeRequest};
 use crate::model::profile::{LastMode, Session};
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
@@ -78,7 +79,7 @@ impl Resume for Copilot {
         Some(session::events(&session::folder(home, &session.id))).filter(|file| file.exists())
     }
 
-    fn command(&self, request: &Request) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<Command> {
         let mut line = GRAMMAR.parse(request.arguments)?;
         ensure!(!line.has("--connect --cloud"), "its session is kept by another machine");
         ensure!(
@@ -174,7 +175,7 @@ fn narrowing_flags(restored: &Restored, last: &LastMode, notes: &mut Vec<String>
 }
 
 /// Without the definition, the client goes on with every tool and says nothing.
-fn check_agent(agent: &str, works_in: &Path, line: &CommandLine, request: &Request) -> Result<()> {
+fn check_agent(agent: &str, works_in: &Path, line: &CommandLine, request: &ResumeRequest) -> Result<()> {
     let added = line.values("--add-dir").map(|folder| works_in.join(folder));
     let projects = works_in.ancestors().map(PathBuf::from).chain(added);
     let plugins = line.values("--plugin-dir").map(|folder| works_in.join(folder));

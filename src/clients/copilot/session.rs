@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::clients::Instance;
+use crate::clients::instance::Instance;
 use crate::clients::json::{self, Fields};
 use crate::sys::{process, store};
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Copilot;
+use crate::clients::Resume;
 use crate::clients::json::Fields;
-use crate::clients::resume::Resume;
 use crate::clients::transcript::{Step, Transcript, TurnEnd};
 use crate::model::profile::Session;
 

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{Gemini, chats};
+use crate::clients::Resume;
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::json::{self, Fields};
-use crate::clients::resume::{self, Command, Ladder, Request, Resume};
+use crate::clients::resume::{self, Command, Ladder, ResumeRequest};
 use crate::model::profile::Session;
 use crate::sys::process::Env;
 use crate::sys::store::document::{Document, Syntax};
@@ -79,7 +80,7 @@ impl Resume for Gemini {
         chats(home).filter(is_named).filter(is_its).min_by_key(|file| store::age(file))
     }
 
-    fn command(&self, request: &Request) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<Command> {
         let mut line = GRAMMAR.parse(request.arguments)?;
         line.check_plain_spelling()?;
         let (mode, note) = mode(&line, request);
@@ -110,7 +111,7 @@ impl Resume for Gemini {
 }
 
 /// The project's setting, or else the user's.
-fn setting(request: &Request, pointer: &str) -> Option<String> {
+fn setting(request: &ResumeRequest, pointer: &str) -> Option<String> {
     [request.folder.join(".gemini"), request.home.into()].iter().find_map(|folder| {
         let file = folder.join("settings.json");
         Document::parse(&store::read_text(&file).ok()??, &file, Syntax::Commented)
@@ -121,7 +122,7 @@ fn setting(request: &Request, pointer: &str) -> Option<String> {
 }
 
 /// It reports no mode, so the one that it was started in is the widest that it gets.
-fn mode(line: &CommandLine, request: &Request) -> (String, Option<String>) {
+fn mode(line: &CommandLine, request: &ResumeRequest) -> (String, Option<String>) {
     if request.mode.shown.is_none() {
         let note =
             "its approval mode was never seen, so it is given plan mode, or default mode if planning is off";
@@ -134,7 +135,7 @@ fn mode(line: &CommandLine, request: &Request) -> (String, Option<String>) {
 }
 
 /// The model of its last reply, if it began with another. An automatic choice, which changes by itself, is left alone.
-fn changed_model(transcript: &Path, line: &CommandLine, request: &Request) -> Option<String> {
+fn changed_model(transcript: &Path, line: &CommandLine, request: &ResumeRequest) -> Option<String> {
     let by_flag = line.values("-m --model").last().map(String::from);
     let at_start = by_flag.or_else(|| setting(request, "/model/name")).unwrap_or(AUTOMATIC.into());
     let is_automatic = |model: &str| model.to_lowercase().starts_with(AUTOMATIC);

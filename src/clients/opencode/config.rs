@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::clients::json::Fields;
-use crate::sys::store::{self, document::Document, document::Syntax};
+use crate::sys::store;
+use crate::sys::store::document::{Document, Syntax};
 
 const BUILT_IN_AGENTS: [&str; 2] = ["build", "plan"];
 /// An agent's name may have folders in it.

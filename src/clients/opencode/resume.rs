@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Opencode;
 use super::config::Config;
+use crate::clients::Resume;
 use crate::clients::flags::{CommandLine, Grammar};
-use crate::clients::resume::{self, Command, Request, Resume};
+use crate::clients::resume::{self, Command, ResumeRequest};
 use crate::model::profile::Session;
 use crate::sys::process::{self, Env, kind};
 use crate::sys::text;
@@ -87,7 +88,7 @@ impl Resume for Opencode {
         None
     }
 
-    fn command(&self, request: &Request) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<Command> {
         ensure!(
             subcommand(request.arguments).as_deref() != Some("attach"),
             "its session is kept by a server"
@@ -116,7 +117,7 @@ impl Resume for Opencode {
 }
 
 /// Agents have no order of width. So it gets the one that its client and its screen agree on, or else `plan`.
-fn mode_flags(line: &CommandLine, request: &Request) -> Result<(Vec<String>, Vec<String>)> {
+fn mode_flags(line: &CommandLine, request: &ResumeRequest) -> Result<(Vec<String>, Vec<String>)> {
     let (config, last) = (Config { home: request.home, folder: request.folder }, request.mode);
     let at_start = || line.values("--agent").last().map(String::from).or_else(|| config.default_agent());
     let reported = last.reported.map(String::from).or_else(at_start).unwrap_or("build".into()).to_lowercase();

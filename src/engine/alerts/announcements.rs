@@ -1,6 +1,6 @@
 //! This machine's latest alerts, kept so that one which watches it over ssh can give each of them once.
 
-use super::Alert;
+use super::alert::Alert;
 use crate::engine::told;
 use crate::model::host::Announcement;
 use crate::model::id::AgentId;

@@ -1,175 +1,29 @@
 //! Telling the user. Each channel has a thread and a time limit, so a slow one delays nothing else.
 
+mod alert;
 pub mod announcements;
+mod program;
 
 mod ntfy;
 pub mod outbox;
 pub mod sound;
 
-use std::path::Path;
 use std::process::Command;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use anyhow::Result;
+
+pub use alert::Alert;
 
 use super::config::{self, Change};
-use crate::engine::told::Told;
 use crate::model::host::Audience;
-use crate::model::id::AgentId;
-use crate::model::profile::full_name;
-use crate::model::record::End;
 use crate::model::state::State;
-use crate::observe::agent::Agent;
-use crate::observe::index::Tracked;
 use crate::sys::store::log::{self, log};
-use crate::sys::tmux::{self, PaneId, Server};
-use crate::sys::{masking, paths, process, text};
-
-const CHANNEL_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// One change, as the user's command reads it on standard input.
-#[derive(Clone, Default, Serialize)]
-pub struct Alert {
-    /// `None` for a notice of ours, such as an automatic stop.
-    state: Option<State>,
-    id: AgentId,
-    name: String,
-    team: String,
-    /// Empty on this machine.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    host: String,
-    pane: String,
-    socket: String,
-    reason: String,
-    /// Who and where, in one line.
-    title: String,
-    /// Where its screen was saved, after a crash.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    screen: Option<String>,
-    /// A person is looking at the pane.
-    viewed: bool,
-    #[serde(skip)]
-    audience: Audience,
-}
-
-impl Alert {
-    /// `is_in_team` says that its finished turn is left for `of_team` to tell.
-    pub fn of(agent: &Agent, is_in_team: bool) -> Self {
-        let pane = agent.pane_to_visit();
-        let elsewhere =
-            agent.answer_in.as_ref().map_or(String::new(), |pane| format!("; answer in {}", pane.label()));
-        let state = if agent.is_done_behind_old_tasks() { State::Done } else { agent.state };
-        let news = if state == State::Error { "failed".into() } else { format!("is {}", state.name()) };
-        // Such turns end all the time, and none of them needs a person.
-        let is_routine = state == State::Done && (agent.secretary || is_in_team);
-        Self {
-            audience: if is_routine { Audience::Command } else { Audience::All },
-            state: Some(state),
-            id: agent.id.clone(),
-            name: agent.profile.name.clone(),
-            team: agent.team_name().unwrap_or_default().into(),
-            host: String::new(),
-            pane: pane.map(|pane| pane.at.id.to_string()).unwrap_or_default(),
-            socket: pane.map(|pane| pane.at.socket.display().to_string()).unwrap_or_default(),
-            reason: agent.reason.clone(),
-            title: format!("{} {news}{elsewhere}", agent.label()),
-            screen: None,
-            viewed: pane.is_some_and(|pane| pane.viewed),
-        }
-    }
-
-    /// For an agent that has ended when nobody meant it to. `screen` is where its screen was saved.
-    pub fn of_end(id: &AgentId, tracked: &Tracked, end: End, remedy: String, screen: Option<&Path>) -> Self {
-        let pane = tracked.run.at.as_ref();
-        let name = full_name(&tracked.profile.name, tracked.profile.lead_name.as_deref());
-        let place = pane.map_or(String::new(), |pane| format!(" ({})", pane.id));
-        Self {
-            state: Some(State::Exited),
-            id: id.clone(),
-            name: tracked.profile.name.clone(),
-            team: tracked.profile.team.clone().unwrap_or_default(),
-            host: String::new(),
-            pane: pane.map(|pane| pane.id.to_string()).unwrap_or_default(),
-            socket: pane.map(|pane| pane.socket.display().to_string()).unwrap_or_default(),
-            reason: remedy,
-            title: format!("{name}{place} {}", end.describe()),
-            screen: screen.map(paths::shown),
-            viewed: false,
-            audience: Audience::All,
-        }
-    }
-
-    /// For a teammate that has ended before it got going. It leads to the lead, which has not been told.
-    pub fn of_failed_start(lead: &Agent, name: &str, pane: PaneId) -> Self {
-        Self {
-            state: Some(State::Error),
-            title: format!("{} ({pane}) ended as it started", text::line(name, 200)),
-            reason: "its lead takes it for running".into(),
-            audience: Audience::All,
-            ..Self::of(lead, false)
-        }
-    }
-
-    /// For a team that is done as a whole. `head` is its lead, if that runs.
-    pub fn of_team(head: &Agent) -> Self {
-        let title =
-            format!("team {} ({}) is done", head.team_label().unwrap_or_default(), head.whereabouts());
-        Self {
-            state: Some(State::Done),
-            title,
-            reason: String::new(),
-            audience: Audience::People,
-            ..Self::of(head, false)
-        }
-    }
-
-    /// For an agent that needs a person for another reason than a change of its state.
-    pub fn about(agent: &Agent, reason: &str) -> Self {
-        Self {
-            state: Some(State::Waiting),
-            title: agent.label(),
-            reason: reason.into(),
-            ..Self::of(agent, false)
-        }
-    }
-
-    pub fn notice(text: String) -> Self {
-        Self { title: text::line(&text, 1000), ..Self::default() }
-    }
-
-    /// Once for each error, however many watchers come and go meanwhile.
-    pub fn of_configuration(config: &config::Config) -> Option<Self> {
-        if Told::load().config_error == config.error {
-            return None;
-        }
-        Told::edit(|told| told.config_error = config.error.clone());
-        // Unrecorded, as on a full disk, it would be told at every pass.
-        let error = Told::load().config_error.filter(|error| Some(error) == config.error.as_ref())?;
-        let notice = Self::notice(format!("nothing is stopped or approved automatically: {error}"));
-        Some(Self { audience: Audience::AllAndPhone, ..notice })
-    }
-
-    fn line(&self) -> String {
-        if self.reason.is_empty() { self.title.clone() } else { format!("{}: {}", self.title, self.reason) }
-    }
-
-    fn is_for_people(&self, config: &config::Alerts) -> bool {
-        let change = match self.state {
-            Some(State::Waiting) => Some(Change::Waiting),
-            Some(State::Error) => Some(Change::Error),
-            Some(State::Done) => Some(Change::Done),
-            _ => None,
-        };
-        self.audience != Audience::Command && change.is_none_or(|change| config.on.contains(&change))
-    }
-
-    fn is_urgent(&self) -> bool {
-        matches!(self.state, Some(State::Waiting | State::Error | State::Exited))
-            || self.audience == Audience::AllAndPhone
-    }
-}
+use crate::sys::tmux::{self, Server};
+use crate::sys::{masking, process, text};
+use alert::opening_words;
+use program::run;
 
 /// The alerts of one burst, most urgent first. Never empty.
 #[derive(Clone)]
@@ -211,11 +65,11 @@ impl Batch {
     }
 }
 
-type Channel = (&'static str, Box<dyn FnOnce() -> Result<()> + Send>);
+type Outlet = (&'static str, Box<dyn FnOnce() -> Result<()> + Send>);
 
 /// The channels on this machine that are switched on and have something to say about these alerts.
-fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> Vec<Channel> {
-    let mut channels: Vec<Channel> = Vec::new();
+fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> Vec<Outlet> {
+    let mut channels: Vec<Outlet> = Vec::new();
     let only = |on: bool, test: fn(&Alert) -> bool| {
         Batch::of(alerts.iter().filter(|alert| on && alert.is_for_people(config) && test(alert)).cloned())
     };
@@ -252,12 +106,12 @@ fn to_push(alerts: &[Alert], config: &config::Alerts) -> Option<Batch> {
     Batch::of(alerts.iter().filter(is_pushed).cloned())
 }
 
-fn push_once(batch: Batch, config: &config::Alerts) -> Channel {
+fn push_once(batch: Batch, config: &config::Alerts) -> Outlet {
     let config = config.clone();
     ("ntfy", Box::new(move || Ok(outbox::push(&config, &batch.content())?)))
 }
 
-fn push_due(config: &config::Alerts) -> Channel {
+fn push_due(config: &config::Alerts) -> Outlet {
     let config = config.clone();
     // A leaving watcher waits for this, so no further push is begun after the first second.
     ("ntfy", Box::new(move || outbox::send_due(&config, Duration::from_secs(1))))
@@ -268,7 +122,7 @@ pub fn retry_pushes(config: &config::Alerts) -> JoinHandle<()> {
     start(push_due(config))
 }
 
-fn start((name, send): Channel) -> JoinHandle<()> {
+fn start((name, send): Outlet) -> JoinHandle<()> {
     std::thread::spawn(move || {
         send().unwrap_or_else(|error| {
             log!(WARN, "alert.failed", channel = name, error = format_args!("{error:#}"))
@@ -280,7 +134,14 @@ fn start((name, send): Channel) -> JoinHandle<()> {
 pub fn send(alerts: Vec<Alert>, config: &config::Alerts, servers: Vec<Server>) -> Vec<JoinHandle<()>> {
     for alert in &alerts {
         let or_dash = |text: &str| if text.is_empty() { "-".to_owned() } else { text.to_owned() };
-        log!(INFO, "alert", team = or_dash(&alert.team), pane = or_dash(&alert.pane), text = alert.title);
+        log!(
+            INFO,
+            "alert",
+            team = or_dash(&alert.team),
+            pane = or_dash(&alert.pane),
+            text = alert.title,
+            id = or_dash(alert.id.as_str())
+        );
     }
     announcements::add(&alerts);
     let push = to_push(&alerts, config).map(|batch| {
@@ -322,27 +183,6 @@ pub fn lack(channel: &str) -> Option<(&'static str, &'static str)> {
         }
         _ => None,
     }
-}
-
-fn run(command: &mut Command, input: &[u8]) -> Result<()> {
-    let name = command.get_program().display().to_string();
-    let ran =
-        process::run(command, input, CHANNEL_TIMEOUT).with_context(|| format!("{name} did not finish"))?;
-    ensure!(ran.success, "{name} failed: {}", text::line(&ran.stderr, 200));
-    Ok(())
-}
-
-/// A reason up to its first flag, quotation or address, since any of those may be followed by a key.
-fn opening_words(reason: &str) -> String {
-    let masked = masking::mask(reason);
-    let is_plain = |word: &&str| {
-        !word.starts_with('-')
-            && !word.contains(['=', '"', '@', '•', '<', '|'])
-            && !word.starts_with('\'')
-            && !word.contains("://")
-    };
-    let opening = masked.split(' ').take_while(is_plain).collect::<Vec<_>>().join(" ");
-    if opening == reason { opening } else { opening + " …" }
 }
 
 /// The text goes in as arguments, so it is never part of a script or of markup. Every user can read those.

@@ -60,7 +60,7 @@ pub fn push(config: &config::Alerts, Content { title, body, link }: &Content) ->
     let first: Uri = config.ntfy_url.parse().map_err(|_| Failure::new(Retry::Never, "ntfy_url is no URL"))?;
     let (mut url, began) = (first.clone(), std::time::Instant::now());
     for redirects in 0..=MOST_REDIRECTS {
-        let mut request = agent(super::CHANNEL_TIMEOUT.saturating_sub(began.elapsed())).post(&url);
+        let mut request = agent(super::program::CHANNEL_TIMEOUT.saturating_sub(began.elapsed())).post(&url);
         if !config.ntfy_token.is_empty() && is_same_server(&first, &url) {
             request = request.header("Authorization", format!("Bearer {}", config.ntfy_token));
         }

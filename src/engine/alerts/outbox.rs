@@ -11,11 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ntfy::{self, Content, Failure, Retry};
 use crate::engine::config;
-use crate::engine::told;
-use crate::engine::told::Told;
+use crate::engine::told::{self, Told};
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Lock};
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, Format, Lock, Place, Writing};
 use crate::sys::{clock, text};
 
 /// News that is older than this is of no more use.

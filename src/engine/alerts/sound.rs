@@ -23,7 +23,7 @@ pub fn play(urgent: bool, servers: &[Server]) -> Result<()> {
     }
     let mut outcome = Ok(());
     for player in PLAYERS.iter().filter_map(|name| process::on_path(name).into_iter().next()) {
-        outcome = super::run(Command::new(player).arg(&file.path), b"");
+        outcome = super::program::run(Command::new(player).arg(&file.path), b"");
         if outcome.is_ok() {
             return outcome;
         }

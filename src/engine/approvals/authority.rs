@@ -12,9 +12,8 @@ use crate::model::request::Permission;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::secretary;
-use crate::sys::paths;
 use crate::sys::refusal::refusal;
-use crate::sys::store;
+use crate::sys::{paths, store};
 
 /// The project that an agent works in, and the scripts that its hooks run.
 pub struct Project {

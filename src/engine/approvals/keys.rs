@@ -7,19 +7,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::HANDOVER_TIMEOUT;
-use super::request::{Request, Stage};
+use super::request::{HeldRequest, Stage};
 use super::shown::{Expected, is_same_text};
-use crate::engine::{hook_records, sync};
+use super::terms::HANDOVER_TIMEOUT;
+use crate::engine::channel::{self, Channel, Purpose, Sight};
+use crate::engine::hook_records;
+use crate::engine::until::until;
 use crate::model::choice::{Picked, Question};
 use crate::model::form::{Form, FormKind, squeeze};
 use crate::model::request::{Decision, Response};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::snapshot::Snapshot;
 use crate::observe::{presence, preview};
-use crate::sys::tmux::{self, Found, Key, Look, Pane, Servers, ansi};
-use crate::sys::{clock, store, text};
+use crate::sys::tmux::{self, Found, Key, Look, Pane, Servers};
+use crate::sys::{clock, text};
 
 /// A client drops a key that comes in a dialog's first instant.
 const SETTLING: Duration = Duration::from_millis(300);
@@ -46,37 +48,42 @@ pub fn check_unattended(snapshot: &Snapshot, agent: &Agent, form: &Form) -> Resu
     let pane = agent.pane_to_visit().context(NO_FORM)?;
     let is_touched = form.selected != 0 || form.options.iter().any(|option| option.is_ticked == Some(true));
     ensure!(!is_touched, "someone has begun to answer it in its pane");
-    ensure!(!pane.in_mode && !pane.input_off, "the pane that shows it is in copy mode, or takes no input");
+    channel::check(Purpose::Answer, preview::dialog_owner(snapshot, agent), snapshot)?;
     ensure!(!presence::is_in_use_by_another(&snapshot.servers, pane), IN_USE);
     Ok(())
 }
 
+/// Presses keys at the dialogs in one agent's pane.
 struct Hand<'a> {
-    /// The agent whose pane it is.
+    channel: &'a Channel,
+    snapshot: &'a Snapshot,
     owner: &'a Agent,
     pane: &'a Pane,
 }
 
-impl<'a> Hand<'a> {
-    fn look(&self) -> Option<(Look<'a>, Form)> {
-        let look =
-            tmux::look(self.pane).filter(|_| self.owner.is_in_front() && !self.pane.has_unread_input())?;
-        let form = self.owner.read_screen(&ansi::parse(&look.screen)).form?;
-        Some((look, *form))
+impl Hand<'_> {
+    /// Looks, and types at once if the form fits. `None` if it does not, or if tmux refuses because the cursor has moved.
+    fn if_shown<T>(
+        &self,
+        fits: impl Fn(&Form) -> bool,
+        send: impl Fn(&Look, &Form) -> Result<T>,
+    ) -> Option<Result<T>> {
+        let sight = Sight::of(self.owner, self.snapshot);
+        let keys = self.channel.keys(Purpose::Answer, &sight).ok()?;
+        let form = sight.screen().form.as_deref().filter(|form| fits(form))?;
+        let is_refused = |error: &anyhow::Error| error.downcast_ref() == Some(&tmux::Error::Refused);
+        Some(send(keys, form)).filter(|sent| !sent.as_ref().is_err_and(is_refused))
     }
 
     /// Types once the form fits, unless a person has come to the pane.
-    /// If tmux refuses because the cursor has moved, nothing was sent, and it looks again.
-    fn when<T>(&self, fits: impl Fn(&Form) -> bool, send: impl Fn(Look, Form) -> Result<T>) -> Result<T> {
-        let is_refused = |error: &anyhow::Error| error.downcast_ref() == Some(&tmux::Error::Refused);
+    fn when<T>(&self, fits: impl Fn(&Form) -> bool, send: impl Fn(&Look, &Form) -> Result<T>) -> Result<T> {
         let sent = clock::poll(DRAWN_WITHIN, || {
             let servers = Servers::ask([&self.pane.at.socket]);
             let Found::Same(pane) = servers.find(&self.pane.at) else { return None };
             if presence::has_keys_from_another(&servers, pane) {
                 return Some(Err(anyhow!("{IN_USE}, so the rest of the answer was not given")));
             }
-            let (look, form) = self.look().filter(|(_, form)| fits(form))?;
-            Some(send(look, form)).filter(|sent| !sent.as_ref().is_err_and(is_refused))
+            self.if_shown(&fits, &send)
         });
         sent.context("the dialog did not go on as expected, and the rest of the answer was not given")?
     }
@@ -98,7 +105,7 @@ impl<'a> Hand<'a> {
                 for (count, &n) in all.iter().enumerate() {
                     let fits = |form: &Form| is_it(form) && has_ticks(form, count);
                     self.when(fits, |look, form| {
-                        Ok(look.press(key_of(&form, n).context("the screen shows other options")?)?)
+                        Ok(look.press(key_of(form, n).context("the screen shows other options")?)?)
                     })?;
                 }
                 if question.takes_several {
@@ -155,29 +162,22 @@ pub fn option(form: &Form, label: &str) -> Option<(Key, Decision)> {
 }
 
 /// Gives the answer, by the option with this label if there is one, and returns once the request is seen to be over.
-pub fn answer(id: &str, response: &Response, label: Option<&str>) -> Result<()> {
-    // Two answers at once could each land in the other's dialog.
-    store::locked("keys", || {
-        let began = Instant::now();
-        let mut seen: Option<(Form, Instant)> = None;
-        loop {
-            let snapshot = sync::refresh(Query::default());
-            let agent =
-                snapshot.asking(id).with_context(|| format!("the dialog of request {id} has closed"))?;
-            let pane = agent.pane_to_visit().context(NO_FORM)?;
-            let hand = Hand { owner: preview::dialog_owner(&snapshot, agent), pane };
-            let form = form(&snapshot, agent).map_err(|why| anyhow!(why))?;
-            check_unattended(&snapshot, agent, form)?;
-            let since =
-                seen.take().filter(|(last, _)| last == form).map_or_else(Instant::now, |(_, since)| since);
-            if since.elapsed() >= SETTLING && press(&hand, agent, id, form, response, label)? {
-                return see_closed(agent, id);
-            }
-            ensure!(began.elapsed() < DRAWN_WITHIN, "its screen keeps changing, so no key was sent");
-            seen = Some((form.clone(), since));
-            std::thread::sleep(SETTLING / 3);
-        }
-    })
+pub fn answer(owner: &Agent, id: &str, response: &Response, label: Option<&str>) -> Result<()> {
+    let channel = &Channel::open(owner)?;
+    let mut seen: Option<(Form, Instant)> = None;
+    let mut try_once = |snapshot: &Snapshot| -> Result<Option<Agent>> {
+        let agent = snapshot.asking(id).with_context(|| format!("the dialog of request {id} has closed"))?;
+        let pane = agent.pane_to_visit().context(NO_FORM)?;
+        let hand = Hand { channel, snapshot, owner: preview::dialog_owner(snapshot, agent), pane };
+        let form = form(snapshot, agent).map_err(|why| anyhow!(why))?;
+        check_unattended(snapshot, agent, form)?;
+        seen.take_if(|(last, _)| last != form);
+        let (_, since) = seen.get_or_insert_with(|| (form.clone(), Instant::now()));
+        let is_pressed = since.elapsed() >= SETTLING && press(&hand, agent, id, form, response, label)?;
+        Ok(is_pressed.then(|| agent.clone()))
+    };
+    let answered = until(DRAWN_WITHIN, |snapshot| try_once(snapshot).transpose());
+    see_closed(&answered.context("its screen keeps changing, so no key was sent")??, id)
 }
 
 /// False if the screen has changed, and no key was sent.
@@ -192,15 +192,18 @@ fn press(
     let labelled =
         label.map(|label| option(form, label).context("the screen shows other options")).transpose()?;
     let process = agent.process.as_ref().context(NO_FORM)?;
-    ensure!(Request::claim_for_keys(id, process)?, "request {id} has already been given an answer");
-    let release = || Request::advance(id, |_| Some(Stage::Closed)).map(|_| false);
-    let Some((look, _)) = hand.look().filter(|(_, now)| now == form) else { return release() };
+    ensure!(HeldRequest::claim_for_keys(id, process)?, "request {id} has already been given an answer");
+    let release = || HeldRequest::advance(id, |_| Some(Stage::Closed)).map(|_| false);
+    let is_same = |now: &Form| now == form;
     let key = match (&form.kind, response.decision) {
         _ if let Some((key, _)) = labelled => key,
         (FormKind::Permission { yes, .. }, Decision::Approve) => form.options[*yes].key,
         (FormKind::Permission { no, .. }, Decision::Deny) => form.options[*no].key,
         (_, Decision::Deny) => Key::Escape,
         (_, Decision::Approve) => {
+            if hand.if_shown(is_same, |_, _| Ok(())).is_none() {
+                return release();
+            }
             let questions = questions(agent, form);
             questions
                 .iter()
@@ -216,20 +219,19 @@ fn press(
             return Ok(true);
         }
     };
-    match look.press(key) {
-        Err(tmux::Error::Refused) => release(),
-        pressed => Ok(pressed.map(|()| true)?),
+    match hand.if_shown(is_same, |look, _| Ok(look.press(key)?)) {
+        Some(pressed) => pressed.map(|()| true),
+        None => release(),
     }
 }
 
 fn see_closed(agent: &Agent, id: &str) -> Result<()> {
-    let is_over = || {
-        let snapshot = sync::refresh(Query::default());
+    let is_over = |snapshot: &Snapshot| {
         let now = snapshot.by_id(&agent.id)?;
         let is_open = snapshot.asking(id).is_some_and(|asking| asking.request_id().as_deref() == Some(id));
         (!is_open && !matches!(now.state, State::Exited | State::Unknown)).then_some(())
     };
-    clock::poll(HANDOVER_TIMEOUT, is_over)
+    until(HANDOVER_TIMEOUT, is_over)
         .context("its key was sent, and the dialog was not seen to close; no second key will be")?;
     agent.process.iter().try_for_each(|process| hook_records::end_ask(process, id))
 }

@@ -7,42 +7,41 @@ pub mod request;
 mod response;
 mod rules;
 mod shown;
+mod terms;
 mod view;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+pub use terms::why_off;
+pub use view::{settled, view};
+
 use super::config::Config;
-use crate::model::action;
-use crate::model::action::Target;
+use crate::model::action::{self, Target};
 use crate::model::id::AgentId;
 use crate::model::request::{Decision, Permission, Response};
 use crate::model::status::RequestView;
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::target;
-use crate::sys::refusal::Code;
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
+use crate::observe::{preview, target};
+use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::store::log::log;
-use crate::sys::suggest;
 use crate::sys::{clock, text};
-use request::{Answer, Request, Stage};
-pub use view::{settled, view};
-
-/// How long the hook gets to take an answer, and then the client to act on it.
-const HANDOVER_TIMEOUT: Duration = Duration::from_secs(8);
-/// An agent is seen to wait up to this long before its hook waits, or its dialog is drawn.
-const READY_WITHIN: Duration = Duration::from_millis(1500);
+use request::{GivenAnswer, HeldRequest, Stage};
+use terms::{HANDOVER_TIMEOUT, READY_WITHIN, where_to_answer};
 
 /// The agent that waits on this request, and the request if a hook holds it. It fails while approvals are off.
-pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'a Agent, Option<Request>)> {
+pub fn find<'a>(
+    snapshot: &'a Snapshot,
+    id: &str,
+    config: &Config,
+) -> Result<(&'a Agent, Option<HeldRequest>)> {
     let id = &text::line(id, 100);
     let Some(agent) = snapshot.asking(id) else {
         match (
-            Request::load(id).map(|request| request.stage),
+            HeldRequest::load(id).map(|request| request.stage),
             target::find_one(snapshot, &Target::Word(id.clone())),
         ) {
             (Some(Stage::Answered(answer) | Stage::Handed(answer)), _) => bail!(already(id, &answer)),
@@ -67,11 +66,11 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
     let may_come = agent.client.answers().is_some() && agent.answer_in.is_none();
     let timeout =
         if may_come { READY_WITHIN.saturating_sub(clock::since(agent.since)) } else { Duration::ZERO };
-    match clock::poll(timeout, || Request::load(id)) {
-        Some(Request { stage: Stage::Answered(answer) | Stage::Handed(answer), .. }) => {
+    match clock::poll(timeout, || HeldRequest::load(id)) {
+        Some(HeldRequest { stage: Stage::Answered(answer) | Stage::Handed(answer), .. }) => {
             bail!(already(id, &answer))
         }
-        Some(Request { stage: Stage::Keyed, .. }) => {
+        Some(HeldRequest { stage: Stage::Keyed, .. }) => {
             bail!(elsewhere(
                 refusal!("a key has already been sent for request {id}, and no second one will be"),
                 agent
@@ -83,36 +82,19 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &str, config: &Config) -> Result<(&'
     }
 }
 
-pub fn why_off(config: &Config) -> Option<String> {
-    match config.error_in("approvals") {
-        Some(error) => Some(format!("nothing is approved while the configuration is in error: {error}")),
-        None => (!config.approvals.enabled)
-            .then(|| "approvals are off; `supervise man approvals` turns them on".into()),
-    }
-}
-
 /// What a denial tells the model. The id lets us see in the transcript that it was our answer that counted.
-pub fn denial(id: &str, answer: &Answer) -> String {
+pub fn denial(id: &str, answer: &GivenAnswer) -> String {
     let who = if answer.is_by_agent { "The user's secretary" } else { "The user" };
     let reason = &answer.response.reason;
     format!("{who} said no (request {id}){}{reason}", if reason.is_empty() { "." } else { ": " })
 }
 
-fn already(id: &str, answer: &Answer) -> String {
+fn already(id: &str, answer: &GivenAnswer) -> String {
     format!("request {id} was already {} by {}", verb(&answer.response), answer.by)
 }
 
 fn verb(response: &Response) -> &'static str {
     if response.picked.is_empty() { response.decision.past() } else { "answered" }
-}
-
-/// Where else a person can answer, and the command that goes there.
-fn where_to_answer(agent: &Agent) -> (String, Option<String>) {
-    let Some(pane) = agent.pane_to_visit() else {
-        return (format!("answer it in the terminal of {}", agent.full_name()), None);
-    };
-    let whose = if agent.answer_in.is_some() { "its lead's pane" } else { "its pane" };
-    (format!("answer it in {whose}, {}", pane.label()), Some(suggest::for_target("jump", &agent.full_name())))
 }
 
 /// Adds to a refusal where the request can be answered instead.
@@ -178,7 +160,7 @@ fn check_and_answer(
     let call = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call).or(agent.asked_call());
     let what = call.map_or(agent.reason.clone(), |call| call.summary());
     let mut view = view(snapshot, agent, &config).context("its dialog has closed")?;
-    if let Some(Request { permission, .. }) = &held {
+    if let Some(HeldRequest { permission, .. }) = &held {
         let questions = call.map_or(Vec::new(), |call| call.questions.clone());
         let Permission { is_question, always, is_cut, .. } = permission.clone();
         view = RequestView {
@@ -248,14 +230,15 @@ fn check_and_answer(
             by = asker.name(),
             tool = tool,
             file = file,
-            way = way
+            way = way,
+            agent_id = agent.id
         )
     };
     if form.is_some() {
-        keys::answer(id, &response, option).map_err(refusal)?;
+        keys::answer(preview::dialog_owner(snapshot, agent), id, &response, option).map_err(refusal)?;
     } else {
-        let receipt = outcome::Receipt::of(agent, id);
-        hand_over(id, Answer { response: response.clone(), by: asker.name(), is_by_agent: !is_person })?;
+        let receipt = outcome::AwaitedOutcome::of(agent, id);
+        hand_over(id, GivenAnswer { response: response.clone(), by: asker.name(), is_by_agent: !is_person })?;
         note("request.handed-over");
         receipt.see(response.decision)?;
     }
@@ -264,17 +247,17 @@ fn check_and_answer(
     Ok(Given { message, text: None, untold: is_untold.then(|| (agent.id.clone(), response.reason)) })
 }
 
-fn hand_over(id: &str, answer: Answer) -> Result<()> {
-    match Request::advance(id, |stage| stage.answered(&answer))? {
+fn hand_over(id: &str, answer: GivenAnswer) -> Result<()> {
+    match HeldRequest::advance(id, |stage| stage.answered(&answer))? {
         Stage::Open => {}
         Stage::Answered(first) | Stage::Handed(first) => bail!(already(id, &first)),
         Stage::Keyed | Stage::Closed => bail!("the dialog of request {id} has closed"),
     }
     let is_pending =
-        |request: &Request| matches!(request.stage, Stage::Answered(_)) && request.hook.is_alive();
-    clock::poll(HANDOVER_TIMEOUT, || Request::load(id).filter(|request| !is_pending(request)));
+        |request: &HeldRequest| matches!(request.stage, Stage::Answered(_)) && request.hook.is_alive();
+    clock::poll(HANDOVER_TIMEOUT, || HeldRequest::load(id).filter(|request| !is_pending(request)));
     // An answer that was not taken in time is withdrawn, so that it cannot take effect unannounced.
-    Request::close(id)?
+    HeldRequest::close(id)?
         .map(drop)
         .context("the dialog closed, or its hook ended, before the answer reached it")
 }

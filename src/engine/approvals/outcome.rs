@@ -5,28 +5,27 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::HANDOVER_TIMEOUT;
+use super::terms::HANDOVER_TIMEOUT;
 use crate::clients;
-use crate::engine::sync;
+use crate::engine::until::until;
 use crate::model::activity::Activity;
 use crate::model::request::Decision;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::snapshot::Query;
-use crate::sys::clock;
+use crate::observe::snapshot::Snapshot;
 use crate::sys::refusal::refusal;
 
 /// How long after its dialog has closed a refusal in the pane may take to reach the transcript.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(700);
 
-pub struct Receipt<'a> {
+pub struct AwaitedOutcome<'a> {
     agent: &'a Agent,
     id: &'a str,
     /// With its length from before the answer.
     transcript: Option<(&'a Path, u64)>,
 }
 
-impl<'a> Receipt<'a> {
+impl<'a> AwaitedOutcome<'a> {
     pub fn of(agent: &'a Agent, id: &'a str) -> Self {
         let file = agent.record.as_ref().and_then(|record| record.state.transcript.as_deref()).map(Path::new);
         Self {
@@ -39,7 +38,7 @@ impl<'a> Receipt<'a> {
 
     pub fn see(&self, decision: Decision) -> Result<()> {
         let mut closed = None;
-        let seen = clock::poll(HANDOVER_TIMEOUT, || self.look(decision, &mut closed));
+        let seen = until(HANDOVER_TIMEOUT, |snapshot| self.look(snapshot, decision, &mut closed));
         // No hook ends a request that was denied, and it must not stand in front of the next.
         if let Some(process) =
             self.agent.process.as_ref().filter(|_| seen.is_some() || self.agent.asks.len() > 1)
@@ -57,8 +56,7 @@ impl<'a> Receipt<'a> {
     }
 
     /// How the request was decided, once that shows.
-    fn look(&self, ours: Decision, closed: &mut Option<Instant>) -> Option<Decision> {
-        let snapshot = sync::refresh(Query::default());
+    fn look(&self, snapshot: &Snapshot, ours: Decision, closed: &mut Option<Instant>) -> Option<Decision> {
         let now = snapshot.agents.iter().find(|now| now.process == self.agent.process)?;
         let says = |words: &str| {
             self.transcript.is_some_and(|(file, length)| clients::history_gained(file, length, words))

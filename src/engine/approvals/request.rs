@@ -13,14 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::request::{Permission, Response};
 use crate::sys::process::ProcessId;
-use crate::sys::store::DAY;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{DAY, Format, Place, Writing};
 
 /// Keeps the file within what a slot holds, however it is escaped.
 const MOST_TEXT: usize = 64 << 10;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct GivenAnswer {
     #[serde(flatten)]
     pub response: Response,
     pub by: String,
@@ -32,15 +31,15 @@ pub struct Answer {
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
     Open,
-    Answered(Answer),
-    Handed(Answer),
+    Answered(GivenAnswer),
+    Handed(GivenAnswer),
     Keyed,
     Closed,
 }
 
 impl Stage {
     /// The stage that `answer` leads to. Of two answers that race, the first stands.
-    pub fn answered(&self, answer: &Answer) -> Option<Self> {
+    pub fn answered(&self, answer: &GivenAnswer) -> Option<Self> {
         (*self == Self::Open).then(|| Self::Answered(answer.clone()))
     }
 
@@ -51,17 +50,17 @@ impl Stage {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
+pub struct HeldRequest {
     pub agent: ProcessId,
     pub(super) hook: ProcessId,
     pub permission: Permission,
     pub(super) stage: Stage,
 }
 
-pub const REQUESTS: Format<Request, str> =
+pub const REQUESTS: Format<HeldRequest, str> =
     Format::json("request", Place::Shared("requests/*"), Writing::InPlace).kept_for(DAY.saturating_mul(2));
 
-impl Request {
+impl HeldRequest {
     pub fn load(id: &str) -> Option<Self> {
         REQUESTS.named(id)?.load()
     }
@@ -122,13 +121,13 @@ impl Request {
     }
 
     /// Closes it unless an answer has been handed over, and returns that answer.
-    pub fn close(id: &str) -> Result<Option<Answer>> {
+    pub fn close(id: &str) -> Result<Option<GivenAnswer>> {
         let before = Self::advance(id, Stage::closed)?;
         Ok(if let Stage::Handed(answer) = before { Some(answer) } else { None })
     }
 
     /// For the hook: takes the answer, if there is one.
-    pub fn take(id: &str) -> Result<Option<Answer>> {
+    pub fn take(id: &str) -> Result<Option<GivenAnswer>> {
         let answer =
             |stage: &Stage| if let Stage::Answered(answer) = stage { Some(answer.clone()) } else { None };
         if Self::load(id).and_then(|request| answer(&request.stage)).is_none() {
@@ -150,7 +149,7 @@ mod tests {
     #[test]
     fn only_an_open_request_takes_an_answer() {
         use crate::model::request::Decision;
-        let answer = |decision| Answer {
+        let answer = |decision| GivenAnswer {
             response: Response { decision, reason: String::new(), picked: Vec::new(), is_always: false },
             by: "a person".into(),
             is_by_agent: false,

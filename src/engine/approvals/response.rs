@@ -7,8 +7,7 @@ use crate::model::choice::{self, Choice, Picked, Question};
 use crate::model::request::{Decision, Response};
 use crate::model::status::RequestView;
 use crate::sys::refusal::refusal;
-use crate::sys::suggest;
-use crate::sys::text;
+use crate::sys::{suggest, text};
 
 const LONGEST_TEXT: usize = 32 << 10;
 pub const TOO_LONG: &str = "it is too long to be shown whole, so it can be approved only in its pane";

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::request::Request;
-use super::{READY_WITHIN, keys, where_to_answer, why_off};
+use super::keys;
+use super::request::HeldRequest;
+use super::terms::{READY_WITHIN, where_to_answer, why_off};
 use crate::engine::config::Config;
 use crate::model::choice;
 use crate::model::reason::Dialog;
@@ -30,8 +31,8 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         command,
         id,
     };
-    match (Request::waiting(&view.id), why_off(config), keys::form(snapshot, agent)) {
-        (Some(Request { permission, .. }), ..) => {
+    match (HeldRequest::waiting(&view.id), why_off(config), keys::form(snapshot, agent)) {
+        (Some(HeldRequest { permission, .. }), ..) => {
             view.questions = agent.asked_call().map_or(Vec::new(), |call| call.questions.clone());
             view.text = Some(permission.shown());
             view.is_question = permission.is_question;

@@ -8,7 +8,6 @@ mod public_url;
 mod values;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -18,8 +17,6 @@ pub use glob::Glob;
 pub use hosts::FarHost;
 pub use public_url::PublicUrl;
 pub use values::Grace;
-
-use crate::sys::{paths, store};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -168,25 +165,6 @@ pub struct Web {
 }
 
 impl Config {
-    pub fn path() -> PathBuf {
-        let folder =
-            || paths::env_path("XDG_CONFIG_HOME").unwrap_or_else(|| paths::user_home().join(".config"));
-        paths::env_path("SUPERVISE_CONFIG").unwrap_or_else(|| folder().join("supervise/config.toml"))
-    }
-
-    pub fn load() -> Self {
-        let path = Self::path();
-        match store::read_text(&path) {
-            Ok(None) => Self::default(),
-            Ok(Some(text)) => parse::parse(&text, &path.display().to_string()),
-            Err(error) => Self::unreadable(format!("{error:#}")),
-        }
-    }
-
-    fn unreadable(error: String) -> Self {
-        Self { error: Some(error), teams: Teams { spare: None, ..Teams::default() }, ..Self::default() }
-    }
-
     /// The file's error, unless this section is known to be good.
     pub fn error_in(&self, section: &str) -> Option<&str> {
         self.error

@@ -1,12 +1,13 @@
 //! Reads the file so that an error costs only the key that it is in, and whatever would be unsafe without that key.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::Config;
-use crate::sys::text;
+use super::{Config, Teams};
+use crate::sys::{paths, store, text};
 
 /// Elsewhere, one of these would be ignored, and panes that it was meant to keep would be closed.
 const TEAM_KEYS: [&str; 3] = ["orphan_grace", "shutdown_grace", "spare"];
@@ -87,7 +88,7 @@ fn read(mut table: Spanned<DeTable>, file: &str, faults: &mut Vec<Fault>) -> Opt
     None
 }
 
-pub fn parse(text: &str, file: &str) -> Config {
+fn parse(text: &str, file: &str) -> Config {
     let (table, syntax_errors) = DeTable::parse_recoverable(text);
     let mut faults: Vec<Fault> = syntax_errors.iter().map(|error| Fault::of(error, None)).collect();
     find_misplaced("", table.get_ref(), &mut faults);
@@ -112,6 +113,27 @@ pub fn parse(text: &str, file: &str) -> Config {
     config.approvals.rules.clear();
     config.approvals.enabled &= !in_error.contains("approvals");
     Config { error: Some(error), sections_in_error: Some(in_error), ..config }
+}
+
+impl Config {
+    pub fn path() -> PathBuf {
+        let folder =
+            || paths::env_path("XDG_CONFIG_HOME").unwrap_or_else(|| paths::user_home().join(".config"));
+        paths::env_path("SUPERVISE_CONFIG").unwrap_or_else(|| folder().join("supervise/config.toml"))
+    }
+
+    pub fn load() -> Self {
+        let path = Self::path();
+        match store::read_text(&path) {
+            Ok(None) => Self::default(),
+            Ok(Some(text)) => parse(&text, &path.display().to_string()),
+            Err(error) => Self::unreadable(format!("{error:#}")),
+        }
+    }
+
+    fn unreadable(error: String) -> Self {
+        Self { error: Some(error), teams: Teams { spare: None, ..Teams::default() }, ..Self::default() }
+    }
 }
 
 #[cfg(test)]

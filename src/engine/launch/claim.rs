@@ -12,11 +12,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::clients;
-use crate::observe::resuming::CLAIMS;
-use crate::observe::resuming::Start;
+use crate::observe::resuming::{CLAIMS, Start};
 use crate::sys::process::{self, Env};
-use crate::sys::store::{self, fifo};
-use crate::sys::store::{Format, Place, Plain, Writing};
+use crate::sys::store::{self, Format, Place, Plain, Writing, fifo};
 use crate::sys::tmux::Pane;
 use crate::sys::{clock, paths};
 
@@ -58,12 +56,7 @@ impl Offer {
 
     /// The command for the pane.
     pub fn command(&self) -> Result<[String; 4]> {
-        Ok([
-            super::plain(&process::own_binary()?)?,
-            SUBCOMMAND.into(),
-            super::plain(&self.claim)?,
-            self.token.clone(),
-        ])
+        Ok([plain(&process::own_binary()?)?, SUBCOMMAND.into(), plain(&self.claim)?, self.token.clone()])
     }
 
     /// Waits until the pane has taken the claim, or has ended.
@@ -115,4 +108,9 @@ pub fn take(path: &Path, token: &str) -> Result<()> {
         };
     }
     Err(command.args(arguments).exec()).with_context(|| format!("cannot start {}", program.display()))
+}
+
+pub fn plain(path: &Path) -> Result<String> {
+    let text = path.to_str().filter(|text| !text.contains('\n'));
+    text.map(str::to_owned).with_context(|| format!("tmux cannot take the path {}", paths::shown(path)))
 }

@@ -13,19 +13,20 @@ use super::rename;
 use super::worktrees::Worktree;
 use crate::clients::{self, Client};
 use crate::engine::sync;
+use crate::engine::until::until;
 use crate::model::action::NewWorktree;
 use crate::model::id::AgentId;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::resuming::CLAIMS;
-use crate::observe::resuming::{Claim, Start};
+use crate::observe::resuming::{CLAIMS, LaunchClaim, Start};
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::sys::process::Env;
 use crate::sys::refusal::refusal;
 use crate::sys::store::Lock;
 use crate::sys::store::log::log;
-use crate::sys::tmux::{self, Action, Found, Pane, PaneId, Placement, Window};
-use crate::sys::{clock, paths, text};
+use crate::sys::text;
+use crate::sys::tmux::{self, Found, Pane, PaneCommand, PaneId, Placement, Window};
+use claim::plain;
 
 /// A client that cannot start has exited within this time. A slow one is not waited for.
 const STARTUP: Duration = Duration::from_millis(1500);
@@ -140,7 +141,8 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
         "agent.started",
         name = launched.name,
         client = request.client.name(),
-        pane = launched.pane.at.id
+        pane = launched.pane.at.id,
+        id = launched.agent.as_ref().map_or("-", |agent| agent.id.as_str())
     );
     let queue =
         |prompt| queue::send(Receiver::Starting(&launched.pane, &launched.name), prompt, request.manner);
@@ -175,8 +177,13 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
 
 fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
     let Start { program, folder, .. } = start.clone();
-    let claim =
-        Claim { token: text::random(8), session: None, window: None, start: Some(start), process: None };
+    let claim = LaunchClaim {
+        token: text::random(8),
+        session: None,
+        window: None,
+        start: Some(start),
+        process: None,
+    };
     // Its name is no agent's id, so no snapshot takes it for a resume.
     let file = CLAIMS.at(&AgentId::new(format!("new-{}", claim.token)));
     file.save(&claim)?;
@@ -186,20 +193,15 @@ fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
         refusal!("{} ended as soon as it was started", program.display()).hint("run it yourself to see why")
     };
     let pane = open(&window, &Placement::Here)?.with_context(ended)?;
-    tmux::perform(&[(&pane, Action::Set { option: "@supervise_name", value: Some(name.into()) })]);
+    tmux::perform(&[(&pane, PaneCommand::Set { option: "@supervise_name", value: Some(name.into()) })]);
     offer.await_taking(&pane);
     file.remove()?;
     let began = Instant::now();
-    match clock::poll(STARTUP * 2, || startup_result(&pane, began)) {
+    match until(STARTUP * 2, |snapshot| startup_result(snapshot, &pane, began)) {
         Some(Startup::Exited) => bail!(ended()),
         Some(Startup::Running(agent)) => Ok((pane, agent.map(|agent| *agent))),
         None => Ok((pane, None)),
     }
-}
-
-pub(super) fn plain(path: &Path) -> Result<String> {
-    let text = path.to_str().filter(|text| !text.contains('\n'));
-    text.map(str::to_owned).with_context(|| format!("tmux cannot take the path {}", paths::shown(path)))
 }
 
 /// Opens an agent's pane, which stays if the agent crashes. `None` only if it is known to have closed at once.
@@ -213,7 +215,7 @@ pub(super) fn open(window: &Window, placement: &Placement) -> Result<Option<Pane
 
 /// Puts an agent in the place of this shell. It fails with `tmux::Error::Refused` if that has been put to use.
 pub(super) fn replace(window: &Window, pane: &Pane, shell: &str) -> Result<Option<Pane>> {
-    match tmux::perform(&[(pane, Action::replace(shell, window))]).pop() {
+    match tmux::perform(&[(pane, PaneCommand::replace(shell, window))]).pop() {
         Some(Ok(true)) => keep_on_failure(&pane.at.socket, pane.at.id),
         Some(Err(error)) => bail!(Unconfirmed(error)),
         Some(Ok(false)) | None => bail!(tmux::Error::Refused),
@@ -222,7 +224,7 @@ pub(super) fn replace(window: &Window, pane: &Pane, shell: &str) -> Result<Optio
 
 fn keep_on_failure(socket: &Path, id: PaneId) -> Result<Option<Pane>> {
     let pane = find_pane(socket, id)?;
-    tmux::perform(&Vec::from_iter(pane.iter().map(|pane| (pane, Action::RemainOnFailure))));
+    tmux::perform(&Vec::from_iter(pane.iter().map(|pane| (pane, PaneCommand::RemainOnFailure))));
     Ok(pane)
 }
 
@@ -241,12 +243,11 @@ enum Startup {
 }
 
 /// `None` while it is too early to say.
-fn startup_result(pane: &Pane, began: Instant) -> Option<Startup> {
-    let snapshot = sync::refresh(Query::default());
+fn startup_result(snapshot: &Snapshot, pane: &Pane, began: Instant) -> Option<Startup> {
     if pane.at.process().is_none() {
         // With remain-on-exit, it would stay as a dead pane.
         if let Found::Same(dead) = snapshot.servers.find(&pane.at) {
-            tmux::perform(&[(dead, Action::Close)]);
+            tmux::perform(&[(dead, PaneCommand::Close)]);
         }
         return Some(Startup::Exited);
     }

@@ -11,15 +11,13 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::action::{Action, Target};
+use crate::model::action::{Proposable, Target};
 use crate::model::id::AgentId;
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::sys::process::ProcessId;
 use crate::sys::refusal::{Code, Refusal};
-use crate::sys::store::DAY;
 use crate::sys::store::log::log;
-use crate::sys::store::{self};
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, DAY, Format, Place, Writing};
 use crate::sys::{clock, text};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,7 +49,7 @@ pub struct Proposal {
     pub by: String,
     created: Timestamp,
     expires: Timestamp,
-    pub action: Action,
+    pub action: Proposable,
     /// What would happen, for the person who decides.
     pub preview: String,
     /// The same without the parts of another agent's request that only a person may see.
@@ -85,7 +83,7 @@ pub fn pending() -> Vec<Proposal> {
 }
 
 impl Proposal {
-    pub fn new(by: String, action: Action, preview: String, stage: Stage, lifetime: Duration) -> Self {
+    pub fn new(by: String, action: Proposable, preview: String, stage: Stage, lifetime: Duration) -> Self {
         let (id, created) = (format!("p{}", text::random(4)), clock::now());
         Self {
             id,
@@ -176,12 +174,12 @@ impl Proposal {
     }
 
     pub fn entry(&self, is_for_person: bool) -> ProposalEntry {
-        // The first release stored no brief form, and put the request after the first line.
+        // Format 1 has no brief form, and puts the request after the first line.
         let first_line = || {
             self.preview
                 .lines()
                 .next()
-                .filter(|_| matches!(self.action, Action::Answer(_)))
+                .filter(|_| matches!(self.action, Proposable::Answer(_)))
                 .map(str::to_owned)
         };
         let brief = self.brief.clone().or_else(first_line).filter(|_| !is_for_person);
@@ -198,16 +196,17 @@ impl Proposal {
 }
 
 /// For the log, which gets neither the preview nor the outcome: they may quote a command that holds a key.
-fn describe(action: &Action) -> String {
+fn describe(action: &Proposable) -> String {
     let labels = |targets: &[Target]| targets.iter().map(Target::label).collect::<Vec<_>>().join(", ");
     match action {
-        Action::Send(send) => format!("send to {}", labels(&send.to)),
-        Action::Stop(stop) => format!("stop {}", labels(&stop.targets)),
-        Action::Cleanup(cleanup) => {
+        Proposable::Send(send) => format!("send to {}", labels(&send.to)),
+        Proposable::Stop(stop) => format!("stop {}", labels(&stop.targets)),
+        Proposable::Cleanup(cleanup) => {
             format!("clean up {}", labels(cleanup.targets.as_deref().unwrap_or_default()))
         }
-        Action::Answer(answer) => format!("have {} {}", answer.id, answer.decision.past()),
-        Action::Resume(resume) => format!("resume {}", labels(resume.targets.as_deref().unwrap_or_default())),
-        _ => "-".into(),
+        Proposable::Answer(answer) => format!("have {} {}", answer.id, answer.decision.past()),
+        Proposable::Resume(resume) => {
+            format!("resume {}", labels(resume.targets.as_deref().unwrap_or_default()))
+        }
     }
 }

@@ -2,13 +2,13 @@
 
 use crate::engine::approvals::{self, authority};
 use crate::engine::config::{ActionName, Config, Rule};
-use crate::model::action::{Action, Cleanup, Send, Target};
+use crate::model::action::{Cleanup, Proposable, Send, Target};
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 
 pub fn allow(
-    action: &Action,
+    action: &Proposable,
     snapshot: &Snapshot,
     asker: &Asker,
     config: &Config,
@@ -23,17 +23,17 @@ pub fn allow(
         return false;
     }
     match action {
-        Action::Send(Send { to, .. }) => !to.is_empty() && cover_all(ActionName::Send, to),
-        Action::Stop(stop) => cover_all(ActionName::Stop, &stop.targets),
-        Action::Cleanup(Cleanup { targets: Some(targets) }) => cover_all(ActionName::Cleanup, targets),
-        Action::Answer(answer) => {
+        Proposable::Send(Send { to, .. }) => !to.is_empty() && cover_all(ActionName::Send, to),
+        Proposable::Stop(stop) => cover_all(ActionName::Stop, &stop.targets),
+        Proposable::Cleanup(Cleanup { targets: Some(targets) }) => cover_all(ActionName::Cleanup, targets),
+        Proposable::Answer(answer) => {
             approvals::find(snapshot, &answer.id, config).is_ok_and(|(agent, request)| {
                 request.is_some_and(|held| {
                     authority::authorise(asker, agent, &held.permission, config, find_project).is_ok()
                 })
             })
         }
-        _ => false,
+        Proposable::Cleanup(Cleanup { targets: None }) | Proposable::Resume(_) => false,
     }
 }
 

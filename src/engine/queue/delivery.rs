@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+use crate::engine::channel;
+
 /// Some clients take an Enter that comes sooner after a paste for a newline. One that is lost is pressed again.
 pub const BEFORE_ENTER: Duration = Duration::from_millis(130);
 /// How soon, and how often, the screen is read while a client has yet to draw a paste or the end of its turn.
@@ -15,10 +17,13 @@ const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
 const HELD_TIMEOUT: Duration = Duration::from_secs(60);
 /// A client that has ended a turn has written its prompt down by then.
 const RECORDED_WITHIN: Duration = Duration::from_secs(2);
+/// When a queue is looked at again: while something is about to happen, and otherwise.
+pub const SOON: Duration = Duration::from_millis(100);
+pub const LATER: Duration = Duration::from_secs(1);
 pub const MAX_ATTEMPTS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Receiver {
+pub enum ReceiverState {
     Gone,
     Suspended,
     /// In a turn, at a dialog, or not known to be idle. It may still hold the messages.
@@ -61,7 +66,7 @@ pub enum SentCopy {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Seen {
-    pub receiver: Receiver,
+    pub receiver: ReceiverState,
     pub input: InputBox,
     pub copy: SentCopy,
     pub enters: u32,
@@ -89,12 +94,12 @@ pub fn step(seen: Seen) -> Next {
         if seen.enters == 0 { seen.first_pause } else { Duration::from_secs(1 << (seen.enters - 1).min(6)) };
     let is_submitted = seen.copy == SentCopy::Raw && seen.enters > 0;
     let idle = match seen.receiver {
-        Receiver::Gone if is_submitted => return Next::Confirm,
-        Receiver::Gone if seen.copy == SentCopy::Raw => return Next::SetAside("its receiver exited"),
-        Receiver::Gone => return Next::PutBack("its receiver exited"),
-        Receiver::Suspended => return Next::WaitFor(super::obstacles::SUSPENDED),
-        Receiver::Occupied => Duration::ZERO,
-        Receiver::IdleFor(idle) => idle.min(seen.since_last_key),
+        ReceiverState::Gone if is_submitted => return Next::Confirm,
+        ReceiverState::Gone if seen.copy == SentCopy::Raw => return Next::SetAside("its receiver exited"),
+        ReceiverState::Gone => return Next::PutBack("its receiver exited"),
+        ReceiverState::Suspended => return Next::WaitFor(channel::SUSPENDED),
+        ReceiverState::Occupied => Duration::ZERO,
+        ReceiverState::IdleFor(idle) => idle.min(seen.since_last_key),
     };
     match (seen.input, seen.copy) {
         // A client puts a blocked prompt back into its input box.
@@ -105,8 +110,8 @@ pub fn step(seen: Seen) -> Next {
         (InputBox::JustOurs, _) if seen.since_last_key >= pause => Next::PressEnter,
         (InputBox::JustOurs, _) => Next::WaitFor("Enter to be taken"),
         (InputBox::Empty | InputBox::Gone, _) if is_submitted => Next::Confirm,
-        (InputBox::Gone, _) => Next::WaitFor(super::obstacles::NO_BOX),
-        (InputBox::Other, _) => Next::WaitFor(super::obstacles::DRAFT),
+        (InputBox::Gone, _) => Next::WaitFor(channel::NO_BOX),
+        (InputBox::Other, _) => Next::WaitFor(channel::DRAFT),
         (InputBox::Unsafe(obstacle), _) => Next::WaitFor(obstacle),
         (InputBox::Empty, SentCopy::Untraceable) if seen.took_turn => Next::Confirm,
         _ if idle < RECEIPT_TIMEOUT => Next::WaitFor("a receipt"),
@@ -127,7 +132,7 @@ mod tests {
 
     use super::*;
 
-    fn just_pasted(receiver: Receiver, copy: SentCopy) -> Next {
+    fn just_pasted(receiver: ReceiverState, copy: SentCopy) -> Next {
         let (input, since_last_key) = (InputBox::JustOurs, BEFORE_ENTER / 2);
         step(Seen {
             receiver,
@@ -142,18 +147,21 @@ mod tests {
 
     #[test]
     fn enter_does_not_follow_a_paste_at_once() {
-        assert!(matches!(just_pasted(Receiver::IdleFor(Duration::ZERO), SentCopy::Unread), Next::WaitFor(_)));
+        assert!(matches!(
+            just_pasted(ReceiverState::IdleFor(Duration::ZERO), SentCopy::Unread),
+            Next::WaitFor(_)
+        ));
     }
 
     #[test]
     fn raw_text_is_not_typed_again_to_the_next_run_of_its_receiver() {
-        assert!(matches!(just_pasted(Receiver::Gone, SentCopy::Raw), Next::SetAside(_)));
-        assert!(matches!(just_pasted(Receiver::Gone, SentCopy::Unread), Next::PutBack(_)));
+        assert!(matches!(just_pasted(ReceiverState::Gone, SentCopy::Raw), Next::SetAside(_)));
+        assert!(matches!(just_pasted(ReceiverState::Gone, SentCopy::Unread), Next::PutBack(_)));
     }
 
     #[test]
     fn what_may_have_arrived_is_not_sent_again() {
-        let (receiver, since_last_key) = (Receiver::IdleFor(RECEIPT_TIMEOUT), RECEIPT_TIMEOUT);
+        let (receiver, since_last_key) = (ReceiverState::IdleFor(RECEIPT_TIMEOUT), RECEIPT_TIMEOUT);
         let (input, copy) = (InputBox::Empty, SentCopy::Untraceable);
         let seen = Seen {
             receiver,
@@ -177,14 +185,14 @@ mod tests {
             input in select(vec![InputBox::NotUsed, InputBox::Unsafe("x"), InputBox::Empty, InputBox::JustOurs, InputBox::Other]),
             copy in select(vec![SentCopy::Unread, SentCopy::Held, SentCopy::Dropped, SentCopy::Untraceable]),
         ) {
-            let receiver = [Receiver::Gone, Receiver::Suspended, Receiver::Occupied, Receiver::IdleFor(Duration::from_millis(idle))][which];
+            let receiver = [ReceiverState::Gone, ReceiverState::Suspended, ReceiverState::Occupied, ReceiverState::IdleFor(Duration::from_millis(idle))][which];
             let has_waited = which == 3 && idle >= 5000 && matches!(input, InputBox::Empty | InputBox::NotUsed);
             match step(Seen { receiver, input, copy, enters, since_last_key: Duration::from_millis(ms), first_pause: BEFORE_ENTER, took_turn }) {
                 Next::Confirm => prop_assert!(took_turn && input == InputBox::Empty && copy == SentCopy::Untraceable),
                 Next::PressEnter => prop_assert!(input == InputBox::JustOurs && which >= 2 && ms >= 130),
-                Next::PutBack(_) => prop_assert!(receiver == Receiver::Gone || has_waited && copy == SentCopy::Dropped),
+                Next::PutBack(_) => prop_assert!(receiver == ReceiverState::Gone || has_waited && copy == SentCopy::Dropped),
                 Next::SetAside(_) => prop_assert!(has_waited && matches!(copy, SentCopy::Held | SentCopy::Untraceable)),
-                Next::WaitFor(_) => prop_assert!(receiver != Receiver::Gone),
+                Next::WaitFor(_) => prop_assert!(receiver != ReceiverState::Gone),
             }
         }
     }

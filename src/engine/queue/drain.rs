@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
+
+use super::delivery::{LATER, SOON};
 use super::pass::{QueueCache, QueuePass};
-use super::{Spool, requests};
+use super::{SECRETARY, Spool, requests};
 use crate::engine::config::Config;
-use crate::engine::told::LOCKED_OUT_AFTER;
-use crate::engine::told::Told;
+use crate::engine::told::{LOCKED_OUT_AFTER, Told};
 use crate::model::id::AgentId;
+use crate::observe::resuming::LaunchClaim;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::Monotonic;
 use crate::sys::store::Lock;
@@ -16,9 +19,6 @@ use crate::sys::store::log::{self, log};
 
 /// Held for each pass, so there is one drainer at a time and any may follow another.
 pub(super) const LOCK: &str = "drain";
-
-pub(super) const SOON: Duration = Duration::from_millis(100);
-pub(super) const LATER: Duration = Duration::from_secs(1);
 
 pub const LOCKED_OUT: &str = "no message can be delivered: a suspended `supervise drain` or `supervise queue` \
     holds the queue's lock; resume it or end it";
@@ -65,8 +65,8 @@ impl Drainer {
         let open =
             |spool: Spool| QueuePass::open(caches.remove(&spool.name).unwrap_or_default(), spool, snapshot);
         let mut queues: Vec<QueuePass> =
-            Spool::all().into_iter().map(open).filter(|queue| !queue.is_another_hosts()).collect();
-        queues.iter_mut().for_each(|queue| queue.attempt(QueuePass::update));
+            Spool::all().into_iter().map(open).filter(|queue| !queue.is_another_namespaces()).collect();
+        queues.iter_mut().for_each(|queue| queue.attempt(update));
         // One agent may have several queues. It gets one prompt at a time, and the oldest message first.
         for n in 0..queues.len() {
             let others = || queues.iter().enumerate().filter(|(m, _)| *m != n).map(|(_, queue)| queue);
@@ -86,4 +86,25 @@ impl Drainer {
         }
         next
     }
+}
+
+/// Follows what is in flight, and finds out what is waiting.
+fn update(queue: &mut QueuePass) -> Result<()> {
+    queue.follow_flight()?;
+    if let Some(agent) = queue.receiver.filter(|_| queue.spool.name != SECRETARY) {
+        // A person who reopens a conversation with its client's own command may only want to read it.
+        queue
+            .spool
+            .restore(|| agent.has_been_prompted() || LaunchClaim::exists(&agent.id, agent.at.as_ref()))?;
+    }
+    queue.list();
+    // A receipt can come late, and one that has come must prevent the repeat.
+    while let Some(entry) = queue.cache.waiting.front().cloned()
+        && queue.progress.attempts.contains_key(&entry.id)
+        && queue.has_receipt(&entry.id)
+    {
+        queue.confirm(&entry)?;
+        queue.cache.waiting.pop_front();
+    }
+    queue.set_aside_if_gone()
 }

@@ -1,65 +1,23 @@
 //! Following messages that have been sent: gathers the evidence, and does what `delivery::step` makes of it.
 
-use std::io::ErrorKind;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::delivery::{self, InputBox, Next, Receiver, Seen, SentCopy};
-use super::drain::{LATER, SOON};
-use super::frame::{self, Match};
+use super::delivery::{self, InputBox, LATER, Next, ReceiverState, SOON, Seen, SentCopy};
+use super::frame::Match;
+use super::idle_spell::IdleSpell;
 use super::pass::QueuePass;
-use super::progress::{Flight, Progress};
-use super::readiness::{self, PaneState};
+use super::progress::{Flight, QueueProgress};
 use super::receipts::{self, Manner};
-use super::send::prompt;
 use super::spool::Entry;
-use super::{Message, unframed};
-use crate::clients::inbox::Probe;
-use crate::model::screen::Input;
+use super::{Message, input_box, unframed};
+use crate::engine::channel::{self, Channel, Purpose, Sight};
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::{self, Signal, kind};
-use crate::sys::{text, tmux};
-
-/// A placeholder that first shows later than this after our paste may be a person's own.
-const PASTE_SHOWS_WITHIN: Duration = Duration::from_secs(3);
-/// Probes go a second apart. After this many answers, a client has had time to write down what it read.
-const ENOUGH_PROBES: u32 = 3;
-
-/// A spell in which the receiver has been idle with messages in flight.
-pub struct IdleSpell {
-    since: Instant,
-    /// The probe that is out, if any, and when the last was sent.
-    probe: Option<Probe>,
-    probed: Instant,
-    answers: u32,
-}
-
-impl IdleSpell {
-    fn begin() -> Self {
-        Self { since: Instant::now(), probe: None, probed: Instant::now(), answers: 0 }
-    }
-
-    /// Keeps one probe out at a time, so that a client that is not reading gets no pile of them.
-    fn has_read_inbox(&mut self, agent: &Agent) -> bool {
-        self.answers += u32::from(self.probe.take_if(|probe| probe.is_answered()).is_some());
-        if self.probe.is_none() && self.answers < ENOUGH_PROBES && self.probed.elapsed() >= LATER {
-            self.probed = Instant::now();
-            let socket = agent.instance().and_then(|instance| agent.client.inbox()?.socket(&instance));
-            match socket.ok_or(ErrorKind::NotFound.into()).and_then(|socket| Probe::send(&socket)) {
-                Ok(probe) => self.probe = Some(probe),
-                // What was unread has gone with the socket.
-                Err(error) if error.kind() == ErrorKind::NotFound && !agent.is_suspended() => {
-                    self.answers += 1
-                }
-                Err(_) => {}
-            }
-        }
-        self.answers >= ENOUGH_PROBES
-    }
-}
+use crate::sys::tmux;
 
 /// Our prompt hook runs beside the user's own, which may block the prompt. Any later hook shows that none has.
 fn may_be_blocked(agent: &Agent, flight: &Flight) -> bool {
@@ -80,58 +38,73 @@ fn clear_shells_line(agent: &Agent) {
     }
 }
 
+/// The messages that are in flight, and what the prompts that their receiver has taken say of them.
+struct Unconfirmed {
+    entries: Vec<Entry>,
+    /// The receiver has hooks or records, and so can give a receipt.
+    can_tell: bool,
+    sign: Option<SentCopy>,
+}
+
 impl QueuePass<'_> {
     pub fn follow_flight(&mut self) -> Result<()> {
-        let mut entries = self.spool.in_flight();
+        let entries = self.spool.in_flight();
         // If the record of the flight was lost, the copy is looked for all the same.
         let assumed = || Some(Flight::new(self.receiver?.process.clone()?, false, 1));
         let flight = self.progress.flight.clone().or_else(assumed).filter(|_| !entries.is_empty());
-        let is_its =
-            |agent: &&Agent| flight.as_ref().is_some_and(|f| agent.process.as_ref() == Some(&f.receiver));
-        let agent = self.snapshot.agents.iter().find(is_its);
-        let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
-        let unframed = flight.as_ref().and_then(|flight| flight.unframed.as_ref());
-        let [told, recorded] = unframed.map(|unframed| unframed.prompts_since(agent)).unwrap_or_default();
-        let is_among = |prompts: &[String], entry: &Entry| {
-            !prompts.is_empty()
-                && Message::read(&entry.path)
-                    .is_ok_and(|sent| prompts.iter().any(|prompt| unframed::holds(prompt, &sent.message)))
+        let is_its = |agent: &&Agent| {
+            flight.as_ref().is_some_and(|flight| agent.process.as_ref() == Some(&flight.receiver))
         };
+        let agent = self.snapshot.agents.iter().find(is_its);
+        let mut left = self.confirm_arrivals(entries, flight.as_ref(), agent)?;
+        if self.withdraw_abandoned(left.entries.first().cloned())? {
+            left.entries.remove(0);
+        }
+        match flight {
+            _ if left.entries.is_empty() => {}
+            None => self.unclaim(&left.entries, "its receiver is not running")?,
+            Some(flight) => {
+                self.engaged = Some(flight.receiver.clone());
+                if matches!(self.advance(flight, agent, &left)?, Next::WaitFor(_) | Next::PressEnter) {
+                    return Ok(());
+                }
+            }
+        }
+        self.end_flight();
+        Ok(())
+    }
+
+    /// Confirms the messages that have a receipt, and returns the others.
+    fn confirm_arrivals(
+        &mut self,
+        mut entries: Vec<Entry>,
+        flight: Option<&Flight>,
+        agent: Option<&Agent>,
+    ) -> Result<Unconfirmed> {
+        let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
+        let unframed = flight.and_then(|flight| flight.unframed.as_ref());
+        let [told, recorded] = unframed.map(|unframed| unframed.prompts_since(agent)).unwrap_or_default();
         let is_heard = |entry: &Entry| {
             receipts::was_heard(&entry.id, &self.progress.listeners) || is_among(&told, entry)
         };
+        let is_recorded = |entry: &Entry| is_among(&recorded, entry) || self.is_in_record(&entry.id);
         let may_be_blocked = entries.iter().any(is_heard)
-            && agent.zip(flight.as_ref()).is_some_and(|(agent, flight)| may_be_blocked(agent, flight));
-        let has_arrived = |entry: &mut Entry| {
-            let is_recorded = || is_among(&recorded, entry) || self.is_in_record(&entry.id);
-            match may_be_blocked {
-                true => {
-                    is_recorded()
-                        && !self.was_stopped_by_hook(flight.as_ref().and_then(|flight| flight.began))
-                }
-                false => is_heard(entry) || is_recorded(),
-            }
+            && agent.zip(flight).is_some_and(|(agent, flight)| may_be_blocked(agent, flight));
+        let has_arrived = |entry: &mut Entry| match may_be_blocked {
+            true => is_recorded(entry) && !self.was_stopped_by_hook(flight.and_then(|flight| flight.began)),
+            false => is_heard(entry) || is_recorded(entry),
         };
         for entry in entries.extract_if(.., has_arrived).collect::<Vec<_>>() {
             self.confirm(&entry)?;
-        }
-        if self.withdraw_abandoned(entries.first().cloned())? {
-            entries.remove(0);
         }
         let sign = match may_be_blocked {
             true => Some(SentCopy::Heard),
             false => (!told.is_empty() || !recorded.is_empty()).then_some(SentCopy::Doubtful),
         };
-        match flight {
-            _ if entries.is_empty() => {}
-            None => self.unclaim(&entries, "its receiver is not running")?,
-            Some(flight) => {
-                self.engaged = Some(flight.receiver.clone());
-                if self.advance(flight, agent, &entries, can_tell, sign)? {
-                    return Ok(());
-                }
-            }
-        }
+        Ok(Unconfirmed { entries, can_tell, sign })
+    }
+
+    fn end_flight(&mut self) {
         if self.engaged.is_some() {
             self.come_back_in(Duration::ZERO);
         }
@@ -139,164 +112,159 @@ impl QueuePass<'_> {
         self.cache.idle_spell = None;
         self.cache.paste_seen_after = None;
         if self.progress.attempts.is_empty() {
-            let Progress { alerted, waiting_since, was_held, .. } = self.progress;
-            self.progress = Progress { alerted, waiting_since, was_held, ..Progress::default() };
+            let QueueProgress { alerted, waiting_since, was_held, .. } = self.progress;
+            self.progress = QueueProgress { alerted, waiting_since, was_held, ..QueueProgress::default() };
         }
-        Ok(())
     }
 
-    /// Takes the next step. `sign` is what the prompts that the receiver has taken say of the copy. True if the messages are still in flight.
-    fn advance(
-        &mut self,
-        mut flight: Flight,
-        agent: Option<&Agent>,
-        entries: &[Entry],
-        can_tell: bool,
-        sign: Option<SentCopy>,
-    ) -> Result<bool> {
-        let sent = prompt(entries, &flight);
-        let mut current = agent.filter(|_| flight.is_typed).and_then(PaneState::of);
+    /// Looks, takes the next step, and says which that was.
+    fn advance(&mut self, mut flight: Flight, agent: Option<&Agent>, left: &Unconfirmed) -> Result<Next> {
+        let typed_to = agent.filter(|_| flight.is_typed);
+        let channel =
+            typed_to.map(|agent| Channel::open_within(&agent.id, Duration::ZERO)).transpose()?.flatten();
+        let mut sight = typed_to.map(|agent| Sight::of(agent, self.snapshot));
         if flight.unframed.as_ref().is_some_and(|unframed| unframed.is_raw) {
-            current.iter_mut().for_each(PaneState::take_command_for_draft);
+            sight.iter_mut().for_each(Sight::take_command_for_draft);
         }
-        let has_unread_keys = current.as_ref().is_some_and(|current| current.look.pane.has_unread_input());
-        let input = match (agent, &current) {
-            _ if !flight.is_typed => InputBox::NotUsed,
-            (Some(agent), Some(current)) => self.input_box(&mut flight, agent, current, &sent),
-            _ => InputBox::Unsafe("its receiver's pane to be reached"),
-        };
-        let receiver = self.receiver_state(&flight, agent, has_unread_keys);
-        let has_read = match (agent, &mut self.cache.idle_spell) {
-            (Some(agent), Some(idle_spell)) => flight.is_typed || idle_spell.has_read_inbox(agent),
-            _ => false,
-        };
-        let mark = sent.split_inclusive(']').next().unwrap_or_default();
-        let copy = match () {
-            () if entries.first().is_some_and(|entry| entry.manner() == Manner::Raw) => SentCopy::Raw,
-            () if let Some(copy) = sign => copy,
-            () if !can_tell && flight.enters > 0 && !has_unread_keys => SentCopy::Untraceable,
-            () if !has_read => SentCopy::Unread,
-            // A turn has run since, though none of the records that we know of shows it.
-            () if flight.unframed.is_some() && agent.map(|agent| agent.since) > flight.began => {
-                SentCopy::Doubtful
+        let seen = self.see(&mut flight, agent, sight.as_ref(), left);
+        let next = delivery::step(seen);
+        if flight.is_typed && seen.enters == 0 {
+            if seen.since_last_key < delivery::MAX_SCREEN_LAG {
+                let until_enter = seen.first_pause.checked_sub(seen.since_last_key).unwrap_or(Duration::MAX);
+                self.come_back_in(until_enter.min(delivery::SCREEN_POLL));
             }
-            () if flight.unframed.is_some() => SentCopy::Dropped,
-            () if self.is_recorded(mark, |client, line| client.is_held_prompt(line)) => SentCopy::Held,
-            () => SentCopy::Dropped,
-        };
-        // A quick turn is over before it can be seen, but leaves its prompt above the emptied box.
-        let shows = |entry: &Entry| {
-            let mut rows = current.iter().flat_map(|current| &current.rows).map(|row| row.text());
-            rows.any(|row| row.contains(&entry.id) || flight.unframed.is_some() && row.contains(sent.trim()))
-        };
-        let took_turn = agent.is_some_and(|agent| agent.state == State::Working) || entries.iter().any(shows);
-        let since_last_key = flight.last_key_at.elapsed();
-        let is_drawn = current.as_ref().is_some_and(|current| current.compare_draft(&sent) == Match::Certain);
-        let known_pause =
-            agent.filter(|_| is_drawn).and_then(|agent| agent.client.pause_before_enter(&agent.instance()?));
-        let first_pause = known_pause.map_or(delivery::BEFORE_ENTER, |pause| {
-            *self.cache.paste_seen_after.get_or_insert(since_last_key) + pause
+            if seen.receiver == ReceiverState::Gone && flight.first_seen.is_none() {
+                agent.into_iter().for_each(clear_shells_line);
+            }
+        }
+        self.come_back_in(if seen.since_last_key < 2 * LATER || next == Next::PressEnter {
+            SOON
+        } else {
+            LATER
         });
-        let enters = flight.enters;
-        let next =
-            delivery::step(Seen { receiver, input, copy, enters, since_last_key, first_pause, took_turn });
-        if flight.is_typed && enters == 0 && since_last_key < delivery::MAX_SCREEN_LAG {
-            let left = first_pause.checked_sub(since_last_key).unwrap_or(Duration::MAX);
-            self.come_back_in(left.min(delivery::SCREEN_POLL));
-        }
-        if receiver == Receiver::Gone && flight.is_typed && enters == 0 && flight.first_seen.is_none() {
-            agent.into_iter().for_each(clear_shells_line);
-        }
-        self.come_back_in(if since_last_key < 2 * LATER || next == Next::PressEnter { SOON } else { LATER });
-        let flight = self.progress.flight.insert(flight);
+
+        let (flight, entries) = (self.progress.flight.insert(flight), &left.entries);
         match next {
             Next::WaitFor(obstacle) => flight.waits_for = obstacle.into(),
-            // The key follows the look at once, and tmux refuses it if the pane has changed since.
-            Next::PressEnter => {
-                match current.map_or(Err(tmux::Error::Refused), |current| current.look.press_enter()) {
-                    Err(tmux::Error::Refused) => {}
-                    pressed => {
-                        flight.enters += 1;
-                        flight.last_key_at = Monotonic::now();
-                        pressed.context("cannot press Enter")?;
-                    }
-                }
-            }
+            Next::PressEnter => press_enter(flight, channel.as_ref().zip(sight.as_ref()))?,
             Next::Confirm => entries.iter().try_for_each(|entry| self.confirm(entry))?,
             Next::PutBack(why) => self.put_back(entries, why)?,
             Next::SetAside(why) => {
-                if copy == SentCopy::Heard {
+                if seen.copy == SentCopy::Heard {
                     entries.iter().try_for_each(|entry| receipts::unhear(&entry.id))?;
                 }
                 self.set_aside(entries, why)?;
             }
         }
-        Ok(matches!(next, Next::WaitFor(_) | Next::PressEnter))
+        Ok(next)
     }
 
-    fn receiver_state(&mut self, flight: &Flight, agent: Option<&Agent>, has_unread_keys: bool) -> Receiver {
+    /// `sight` is there if the messages were typed, and their receiver is listed.
+    fn see(
+        &mut self,
+        flight: &mut Flight,
+        agent: Option<&Agent>,
+        sight: Option<&Sight>,
+        left: &Unconfirmed,
+    ) -> Seen {
+        let sent = flight.prompt(&left.entries);
+        // It is read once: a draft that passed for a paste still arriving must not also be found due for Enter.
+        let since_last_key = flight.last_key_at.elapsed();
+        let input = match sight {
+            Some(sight) => input_box::read(flight, sight, &sent, since_last_key),
+            None if flight.is_typed => InputBox::Unsafe(channel::NO_PANE),
+            None => InputBox::NotUsed,
+        };
+        let has_unread_keys = sight.is_some_and(|sight| sight.facts.pane.has_unread_input);
+        let receiver = self.receiver_state(flight, agent, has_unread_keys);
+        let has_read = match (agent, &mut self.cache.idle_spell) {
+            (Some(agent), Some(idle_spell)) => flight.is_typed || idle_spell.has_read_inbox(agent),
+            _ => false,
+        };
+        let is_raw = left.entries.first().is_some_and(|entry| entry.manner() == Manner::Raw);
+        let copy = match left.sign {
+            _ if is_raw => SentCopy::Raw,
+            Some(sign) => sign,
+            None if !left.can_tell && flight.enters > 0 && !has_unread_keys => SentCopy::Untraceable,
+            None if has_read => self.copy_once_read(flight, agent, &sent),
+            None => SentCopy::Unread,
+        };
+        // A quick turn is over before it can be seen, but leaves its prompt above the emptied box.
+        let shows_prompt = sight.iter().flat_map(|sight| &sight.rows).map(|row| row.text()).any(|row| {
+            left.entries.iter().any(|entry| row.contains(&entry.id))
+                || flight.unframed.is_some() && row.contains(sent.trim())
+        });
+        let took_turn = shows_prompt || agent.is_some_and(|agent| agent.state == State::Working);
+        let first_pause = self.first_pause(sight, &sent, since_last_key);
+        Seen { receiver, input, copy, enters: flight.enters, since_last_key, first_pause, took_turn }
+    }
+
+    /// What has become of a copy that its receiver has read, and given no receipt for.
+    fn copy_once_read(&self, flight: &Flight, agent: Option<&Agent>, sent: &str) -> SentCopy {
+        let mark = sent.split_inclusive(']').next().unwrap_or_default();
+        match flight.unframed {
+            // A turn has run since, though none of the records that we know of shows it.
+            Some(_) if agent.map(|agent| agent.since) > flight.began => SentCopy::Doubtful,
+            None if self.is_recorded(mark, |client, line| client.is_held_prompt(line)) => SentCopy::Held,
+            _ => SentCopy::Dropped,
+        }
+    }
+
+    /// How long after the paste the first Enter is due. Some clients are known to take it soon after they have drawn that.
+    fn first_pause(&mut self, sight: Option<&Sight>, sent: &str, since_last_key: Duration) -> Duration {
+        let drawn_by =
+            sight.filter(|sight| input_box::compare(sight, sent) == Match::Certain).map(|sight| sight.agent);
+        match drawn_by.and_then(|agent| agent.client.pause_before_enter(&agent.instance()?)) {
+            Some(pause) => *self.cache.paste_seen_after.get_or_insert(since_last_key) + pause,
+            None => delivery::BEFORE_ENTER,
+        }
+    }
+
+    fn receiver_state(
+        &mut self,
+        flight: &Flight,
+        agent: Option<&Agent>,
+        has_unread_keys: bool,
+    ) -> ReceiverState {
         let idle_spell = self.cache.idle_spell.take();
         match agent {
-            _ if flight.receiver.is_gone() => Receiver::Gone,
+            _ if flight.receiver.is_gone() => ReceiverState::Gone,
             // It has handed its conversation to a daemon, or ran in a container that this host has taken over from.
             None if self
                 .receiver
                 .is_some_and(|agent| agent.is_or_was(&flight.receiver) || !flight.receiver.is_local()) =>
             {
-                Receiver::Gone
+                ReceiverState::Gone
             }
-            Some(agent) if agent.is_suspended() => Receiver::Suspended,
+            Some(agent) if agent.is_suspended() => ReceiverState::Suspended,
             Some(agent)
                 if (agent.state.is_at_rest() || agent.state == State::Background) && !has_unread_keys =>
             {
-                Receiver::IdleFor(
+                ReceiverState::IdleFor(
                     self.cache.idle_spell.insert(idle_spell.unwrap_or_else(IdleSpell::begin)).since.elapsed(),
                 )
             }
-            _ => Receiver::Occupied,
+            _ => ReceiverState::Occupied,
         }
     }
+}
 
-    /// What the input box holds after `sent` was pasted. What only may be ours must look as it did right after that.
-    fn input_box(&self, flight: &mut Flight, agent: &Agent, current: &PaneState, sent: &str) -> InputBox {
-        let is_prompt = flight.unseen_at.elapsed() < PASTE_SHOWS_WITHIN;
-        if is_prompt && (current.screen.input == Input::Absent || current.look.pane.has_unread_input()) {
-            flight.unseen_at = Monotonic::now();
-        }
-        if let Input::Text(shown) = &current.screen.input {
-            let shows_all = !current.screen.is_clipped && frame::letters(shown) == frame::letters(sent);
-            let digest = text::digest(match shows_all {
-                // A busy client takes Enter for a line break, which leaves the words as they were.
-                true => shown.trim_end().to_owned(),
-                false => format!("{shown} {:?}", current.look.cursor_column()),
-            });
-            // A client may draw a long paste in stages, until Enter is due.
-            let is_arriving = flight.enters == 0 && flight.last_key_at.elapsed() < delivery::BEFORE_ENTER;
-            if is_prompt && flight.first_seen.is_none() && !is_arriving {
-                flight.first_seen = Some(digest.clone());
-            }
-            match current.compare_draft(sent) {
-                Match::Certain => {}
-                Match::Possible if is_arriving || flight.first_seen == Some(digest) => {}
-                Match::Possible | Match::No => return InputBox::Other,
-            }
-        }
-        match (&current.screen.input, readiness::may_type(agent, self.snapshot, current)) {
-            (Input::Empty, _) if !current.look.pane.has_unread_input() => {
-                // Our text has left the box, so whatever looks like it later is somebody else's.
-                flight.first_seen.iter_mut().for_each(String::clear);
-                InputBox::Empty
-            }
-            (Input::Absent, _)
-                if flight.unframed.is_some()
-                    && flight.enters > 0
-                    && !current.look.pane.has_unread_input() =>
-            {
-                InputBox::Gone
-            }
-            (_, Err(obstacle)) => InputBox::Unsafe(obstacle),
-            (Input::Text(_), Ok(())) => InputBox::JustOurs,
-            (_, Ok(())) => InputBox::Unsafe("the input box to show it"),
+/// The key follows the look at once, and tmux refuses it if the pane has changed since.
+fn press_enter(flight: &mut Flight, way: Option<(&Channel, &Sight)>) -> Result<()> {
+    let keys = way.ok_or(channel::IN_USE).and_then(|(channel, sight)| channel.keys(Purpose::Submit, sight));
+    match keys.map(tmux::Look::press_enter) {
+        Err(obstacle) => flight.waits_for = obstacle.into(),
+        Ok(Err(tmux::Error::Refused)) => {}
+        Ok(pressed) => {
+            flight.enters += 1;
+            flight.last_key_at = Monotonic::now();
+            pressed.context("cannot press Enter")?;
         }
     }
+    Ok(())
+}
+
+fn is_among(prompts: &[String], entry: &Entry) -> bool {
+    let holds = |sent: Message| prompts.iter().any(|prompt| unframed::holds(prompt, &sent.message));
+    !prompts.is_empty() && Message::read(&entry.path).is_ok_and(holds)
 }

@@ -90,15 +90,17 @@ pub fn compare(shown: &str, is_clipped: bool, pane_height: u16, prompt: &str) ->
         && seen.len() > END.len()
         && shown.trim_end().ends_with(']')
         && sent.ends_with(&seen);
-    match () {
-        () if shows_end && (seen == sent || may_scroll) => Match::Certain,
-        () if is_clipped && sent.contains(&seen) => Match::Possible,
-        // With no frame, a person's own words could be the same.
-        () if !prompt.starts_with(MARK) && (seen == sent || may_scroll && sent.ends_with(&seen)) => {
-            Match::Possible
-        }
-        () if crate::clients::is_placeholder_for(shown, prompt, pane_height) => Match::Possible,
-        () => Match::No,
+    // With no frame, a person's own words could be the same.
+    let shows_unframed = !prompt.starts_with(MARK) && (seen == sent || may_scroll && sent.ends_with(&seen));
+    if shows_end && (seen == sent || may_scroll) {
+        Match::Certain
+    } else if shows_unframed
+        || is_clipped && sent.contains(&seen)
+        || crate::clients::is_placeholder_for(shown, prompt, pane_height)
+    {
+        Match::Possible
+    } else {
+        Match::No
     }
 }
 

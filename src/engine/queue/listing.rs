@@ -1,19 +1,19 @@
 //! The messages that have not been delivered, and what each waits for.
 
-use super::progress::Progress;
-use super::readiness::Preference;
+use super::progress::QueueProgress;
 use super::receipts::Manner;
 use super::spool::{Entry, SECRETARY};
-use super::{Message, Spool, obstacles, readiness};
+use super::{Message, Spool};
+use crate::engine::channel::{self, Route};
 use crate::engine::told::Told;
 use crate::model::message::{MessageEntry, MessageState};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::text;
 
 /// What the oldest message of a queue waits for.
-pub(super) fn obstacle(progress: &Progress, spool: &Spool, snapshot: &Snapshot) -> String {
+pub(super) fn obstacle(progress: &QueueProgress, spool: &Spool, snapshot: &Snapshot) -> String {
     if spool.awaits_resume(snapshot) {
-        return obstacles::LOST.into();
+        return "its receiver, which is lost, to be resumed".into();
     }
     if Told::load().is_locked_out() {
         return "a suspended `supervise drain` to be resumed or ended".into();
@@ -22,8 +22,9 @@ pub(super) fn obstacle(progress: &Progress, spool: &Spool, snapshot: &Snapshot) 
         return flight.waits_for.clone();
     }
     let is_raw = spool.scan(&[]).sound.first().is_some_and(|first| first.manner() == Manner::Raw);
-    let preference = if is_raw { Preference::OnlyPaste } else { Preference::Inbox };
-    match (readiness::way_in(spool.receiver(snapshot), snapshot, preference), &progress.backoff) {
+    let routes: &[Route] = if is_raw { &[Route::Keys] } else { &[Route::Inbox, Route::Keys] };
+    let receiver = spool.receiver(snapshot).ok_or(channel::NOT_RUNNING);
+    match (receiver.and_then(|agent| channel::first_open(agent, snapshot, routes)), &progress.backoff) {
         (Err(obstacle), _) => obstacle.into(),
         (Ok(_), Some(backoff)) => backoff.waits_for.clone(),
         (Ok(_), None) => "its turn".into(),
@@ -35,7 +36,7 @@ pub fn list(snapshot: &Snapshot) -> Vec<MessageEntry> {
 }
 
 fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<MessageEntry> {
-    let progress = Progress::load(spool);
+    let progress = QueueProgress::load(spool);
     let obstacle = (!spool.is_empty()).then(|| obstacle(&progress, spool, snapshot));
     let obstacle = obstacle.as_deref().unwrap_or("its turn");
     let describe = |entry: &Entry, state, waits_for: &str| {

@@ -4,12 +4,14 @@ mod delivery;
 mod drain;
 mod follow;
 mod frame;
+mod idle_spell;
+mod input_box;
 mod listing;
 mod message;
-mod obstacles;
+
 mod pass;
 mod progress;
-mod readiness;
+
 pub mod receipts;
 mod requests;
 mod send;
@@ -27,7 +29,6 @@ pub use frame::without_frame;
 pub use listing::list;
 pub use message::Message;
 pub use progress::PROGRESS;
-pub use readiness::{has_helpers, why_not_typed};
 pub use spool::{SECRETARY, Spool, TALLIES};
 pub use withdrawal::Withdrawal;
 
@@ -42,8 +43,8 @@ use crate::sys::store::log::log;
 use crate::sys::store::{self, Lock};
 use crate::sys::text;
 use crate::sys::tmux::Pane;
-use progress::Progress;
-use receipts::{End, Manner};
+use progress::QueueProgress;
+use receipts::{Manner, MessageEnd};
 
 /// Whom a message is for.
 #[derive(Clone, Copy)]
@@ -128,8 +129,8 @@ pub fn ask(agent: &Agent, text: &str, manner: Manner) -> Result<String> {
 pub fn withdraw(agent_id: &AgentId, id: &str, timeout: Duration) -> Result<Withdrawal> {
     let spool = Spool::of(agent_id);
     let withdraw = || match spool.find(id) {
-        Some(entry) => spool.withdraw(&entry, Progress::load(&spool).flight.as_ref()),
-        None if receipts::end(id) == Some(End::Confirmed) => Ok(Withdrawal::TooLate),
+        Some(entry) => spool.withdraw(&entry, QueueProgress::load(&spool).flight.as_ref()),
+        None if receipts::end(id) == Some(MessageEnd::Confirmed) => Ok(Withdrawal::TooLate),
         None => Ok(Withdrawal::Whole),
     };
     Lock::open(drain::LOCK)?.hold(timeout, withdraw)?.context("the queue is locked")?
@@ -140,7 +141,7 @@ pub fn withdraw_if_queued(agent_id: &AgentId, id: &str) -> Result<()> {
     let spool = Spool::of(agent_id);
     let withdraw = || {
         let queued = spool.find(id).filter(|entry| !spool.in_flight().contains(entry));
-        queued.map_or(Ok(()), |entry| spool.end(&entry, End::Withdrawn))
+        queued.map_or(Ok(()), |entry| spool.end(&entry, MessageEnd::Withdrawn))
     };
     Lock::open(drain::LOCK)?.hold(Duration::ZERO, withdraw)?.context("the queue is locked")?
 }
@@ -210,7 +211,7 @@ pub fn is_users_own(id: &str) -> bool {
 }
 
 pub fn drop_message(id: &str) -> Result<()> {
-    store::locked(drain::LOCK, || find(id).and_then(|(spool, entry)| spool.end(&entry, End::Dropped)))
+    store::locked(drain::LOCK, || find(id).and_then(|(spool, entry)| spool.end(&entry, MessageEnd::Dropped)))
 }
 
 /// Lifts a message's back-off, or queues again one that was set aside. Returns the name of its receiver.
@@ -240,7 +241,7 @@ pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool)
         if dry_run {
             return Ok(label);
         }
-        log!(INFO, "message.retried", id = id, to = label);
+        log!(INFO, "message.retried", id = id, to = label, queue = spool.name);
         let mut message = Message { id: entry.id.clone(), ..message };
         let mut destination = None;
         if let Some((other, receiver)) =
@@ -258,7 +259,7 @@ pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool)
             receipts::reopen(id)?;
             spool.discard(&entry)?;
         }
-        Progress { backoff: None, ..Progress::load(&spool) }.save(&spool).map(|()| label)
+        QueueProgress { backoff: None, ..QueueProgress::load(&spool) }.save(&spool).map(|()| label)
     };
     if dry_run { retry() } else { store::locked(drain::LOCK, retry) }
 }

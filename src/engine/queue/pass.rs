@@ -7,18 +7,16 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::delivery::MAX_ATTEMPTS;
-use super::drain::LATER;
-use super::follow::IdleSpell;
-use super::progress::Progress;
-use super::receipts::{self, End};
+use super::delivery::{LATER, MAX_ATTEMPTS};
+use super::idle_spell::IdleSpell;
+use super::progress::QueueProgress;
+use super::receipts::{self, MessageEnd};
 use super::spool::{Entry, SECRETARY};
 use super::{Message, Spool};
 use crate::clients::{self, Client};
 use crate::engine::config::Config;
 use crate::observe::agent::Agent;
-use crate::observe::hosts;
-use crate::observe::resuming::Claim;
+use crate::observe::namespaces;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::{self, ProcessId};
@@ -45,8 +43,8 @@ pub struct QueuePass<'a> {
     pub snapshot: &'a Snapshot,
     pub receiver: Option<&'a Agent>,
     pub cache: QueueCache,
-    pub progress: Progress,
-    stored: Progress,
+    pub progress: QueueProgress,
+    stored: QueueProgress,
     /// Who has had messages in flight during this pass. The view may not show the turn that they began.
     pub engaged: Option<ProcessId>,
     pub next_pass: Option<Duration>,
@@ -56,7 +54,7 @@ pub struct QueuePass<'a> {
 
 impl<'a> QueuePass<'a> {
     pub fn open(cache: QueueCache, spool: Spool, snapshot: &'a Snapshot) -> Self {
-        let (progress, receiver) = (Progress::load(&spool), spool.receiver(snapshot));
+        let (progress, receiver) = (QueueProgress::load(&spool), spool.receiver(snapshot));
         Self {
             engaged: progress.flight.as_ref().map(|flight| flight.receiver.clone()),
             stored: progress.clone(),
@@ -72,14 +70,16 @@ impl<'a> QueuePass<'a> {
     }
 
     /// Whether this queue is another host's to serve, which nothing here may then change.
-    pub fn is_another_hosts(&self) -> bool {
-        let is_elsewhere = |process: &ProcessId| process.host() != process::space();
+    pub fn is_another_namespaces(&self) -> bool {
+        let is_elsewhere = |process: &ProcessId| process.namespace() != process::namespace();
         if let Some(flight) = self.progress.flight.as_ref().filter(|flight| is_elsewhere(&flight.receiver)) {
-            return self.receiver.is_none() || hosts::is_active(flight.receiver.host());
+            return self.receiver.is_none() || namespaces::is_active(flight.receiver.namespace());
         }
         match self.receiver {
             Some(_) => false,
-            None if self.spool.name == SECRETARY => hosts::others().any(|host| hosts::is_active(&host)),
+            None if self.spool.name == SECRETARY => {
+                namespaces::others().any(|host| namespaces::is_active(&host))
+            }
             None => self.spool.addressee().is_some_and(|process| is_elsewhere(&process)),
         }
     }
@@ -123,26 +123,6 @@ impl<'a> QueuePass<'a> {
         self.cache.waiting.front().map(|entry| entry.at)
     }
 
-    /// Follows what is in flight, and finds out what is waiting.
-    pub fn update(&mut self) -> Result<()> {
-        self.follow_flight()?;
-        if let Some(agent) = self.receiver.filter(|_| self.spool.name != SECRETARY) {
-            // A person who reopens a conversation with its client's own command may only want to read it.
-            self.spool
-                .restore(|| agent.has_been_prompted() || Claim::exists(&agent.id, agent.at.as_ref()))?;
-        }
-        self.list();
-        // A receipt can come late, and one that has come must prevent the repeat.
-        while let Some(entry) = self.cache.waiting.front().cloned()
-            && self.progress.attempts.contains_key(&entry.id)
-            && self.has_receipt(&entry.id)
-        {
-            self.confirm(&entry)?;
-            self.cache.waiting.pop_front();
-        }
-        self.set_aside_if_gone()
-    }
-
     /// Tells the user of a queue that is stuck, and stores how things stand.
     pub fn finish(&mut self, config: &Config) -> Result<()> {
         if self.error.is_none() {
@@ -150,7 +130,7 @@ impl<'a> QueuePass<'a> {
         }
         let Some(oldest) = self.spool.in_flight().first().map(|entry| entry.at).or(self.oldest_waiting())
         else {
-            self.progress = Progress::default();
+            self.progress = QueueProgress::default();
             if self.spool.name != SECRETARY && self.receiver.is_none() {
                 self.spool.retire();
             }
@@ -182,7 +162,7 @@ impl<'a> QueuePass<'a> {
         self.save()
     }
 
-    fn list(&mut self) {
+    pub fn list(&mut self) {
         let (changed, is_long) = (self.spool.changed(), self.cache.waiting.len() > LONG_QUEUE);
         // What is new goes to the back, so a long queue need not be listed for every message.
         let is_fresh = |(at, then): (Instant, _)| is_long && (then == changed || at.elapsed() < 5 * LATER);
@@ -242,12 +222,12 @@ impl<'a> QueuePass<'a> {
 
     /// Unlike a hook's receipt, this also shows that no other hook has blocked it.
     pub fn is_in_record(&self, id: &str) -> bool {
-        receipts::end(id) == Some(End::Confirmed)
+        receipts::end(id) == Some(MessageEnd::Confirmed)
             || self.is_recorded(&format!("{}{id}", receipts::MARK), |client, line| client.is_prompt(line))
     }
 
     pub fn confirm(&mut self, entry: &Entry) -> Result<()> {
-        self.spool.end(entry, End::Confirmed)?;
+        self.spool.end(entry, MessageEnd::Confirmed)?;
         self.progress.attempts.remove(&entry.id);
         self.progress.alerted = false;
         self.progress.backoff = None;
@@ -261,7 +241,14 @@ impl<'a> QueuePass<'a> {
         self.cache.listed = None;
         for entry in entries.iter().rev() {
             self.cache.waiting.push_front(self.spool.put_back(entry)?);
-            log!(WARN, "message.returned", id = entry.id, attempt = attempt, reason = why);
+            log!(
+                WARN,
+                "message.returned",
+                id = entry.id,
+                attempt = attempt,
+                reason = why,
+                queue = self.spool.name
+            );
         }
         Ok(())
     }
@@ -291,7 +278,7 @@ impl<'a> QueuePass<'a> {
     }
 
     /// The secretary's messages wait for its successor, and a lost agent's for its resume.
-    fn set_aside_if_gone(&mut self) -> Result<()> {
+    pub fn set_aside_if_gone(&mut self) -> Result<()> {
         let is_gone = self.spool.name != SECRETARY && self.receiver.is_none();
         let oldest =
             self.cache.waiting.front().filter(|_| is_gone && !self.spool.awaits_resume(self.snapshot));
@@ -311,5 +298,17 @@ impl<'a> QueuePass<'a> {
             format!("{name} exited with {count} undelivered, now set aside; see `supervise queue`")
         }));
         Ok(())
+    }
+}
+
+impl QueuePass<'_> {
+    /// Withdraws this prompt if whoever asked it has been killed. True if it did.
+    pub fn withdraw_abandoned(&mut self, prompt: Option<Entry>) -> Result<bool> {
+        let is_abandoned = |entry: &Entry| receipts::asker(&entry.id).is_some_and(|asker| asker.is_gone());
+        let Some(entry) = prompt.filter(|entry| is_abandoned(entry) && entry.path.exists()) else {
+            return Ok(false);
+        };
+        self.progress.attempts.remove(&entry.id);
+        self.spool.withdraw(&entry, self.progress.flight.as_ref()).map(|_| true)
     }
 }

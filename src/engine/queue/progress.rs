@@ -7,15 +7,17 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Spool;
+use super::message::Message;
+use super::spool::Entry;
 use super::unframed::Unframed;
+use super::{Spool, frame};
 use crate::sys::clock::Monotonic;
 use crate::sys::process::ProcessId;
 use crate::sys::store::{Format, Place, Writing};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Progress {
+pub struct QueueProgress {
     /// Stored before the messages are claimed, and so before anything is sent.
     pub flight: Option<Flight>,
     pub attempts: BTreeMap<String, u32>,
@@ -31,7 +33,7 @@ pub struct Progress {
     pub alerted: bool,
 }
 
-pub const PROGRESS: Format<Progress, str> =
+pub const PROGRESS: Format<QueueProgress, str> =
     Format::json("queue-progress", Place::Shared("queue/*.json"), Writing::InPlace);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -79,9 +81,21 @@ impl Flight {
             unframed: None,
         }
     }
+
+    /// The prompt that carries these messages in this self.
+    pub fn prompt(&self, entries: &[Entry]) -> String {
+        let texts = entries
+            .iter()
+            .filter_map(|entry| Some((entry.id.as_str(), Message::read(&entry.path).ok()?.full_text())));
+        let texts: Vec<(&str, String)> = texts.collect();
+        match (&self.unframed, &texts[..]) {
+            (Some(unframed), [(_, text)]) => unframed.typed(text),
+            _ => frame::prompt(&texts, self.attempt, self.is_typed),
+        }
+    }
 }
 
-impl Progress {
+impl QueueProgress {
     pub fn load(spool: &Spool) -> Self {
         PROGRESS.at(&spool.name).load().unwrap_or_default()
     }

@@ -6,11 +6,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub(super) use crate::model::message::End;
 use crate::sys::process::ProcessId;
-use crate::sys::store::DAY;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{DAY, Format, Place, Writing};
 use crate::sys::text;
+
+pub(super) use crate::model::message::MessageEnd;
 
 pub(super) const MARK: &str = "[sv:";
 const ID_LENGTH: usize = 11;
@@ -19,7 +19,7 @@ const ID_LENGTH: usize = 11;
 pub struct Receipt {
     /// The agents whose own prompt hooks saw its id.
     heard_by: Vec<String>,
-    end: Option<End>,
+    end: Option<MessageEnd>,
     /// It was set aside because its receiver had exited, and is queued again if that one is resumed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     awaits_receiver: bool,
@@ -110,11 +110,11 @@ pub fn arrival(id: &str) -> Option<Arrival> {
     load(id).arrival
 }
 
-pub fn end(id: &str) -> Option<End> {
+pub fn end(id: &str) -> Option<MessageEnd> {
     load(id).end
 }
 
-pub(super) fn close(id: &str, end: End) -> Result<()> {
+pub(super) fn close(id: &str, end: MessageEnd) -> Result<()> {
     RECEIPTS.at(id).edit(|receipt| {
         receipt.end = Some(end);
         receipt.awaits_receiver = false;
@@ -139,7 +139,7 @@ pub(super) fn asker(id: &str) -> Option<ProcessId> {
 
 pub(super) fn set_aside(id: &str, why: &str) -> Result<()> {
     RECEIPTS.at(id).edit(|receipt| {
-        receipt.end = Some(End::SetAside);
+        receipt.end = Some(MessageEnd::SetAside);
         receipt.awaits_receiver = false;
         receipt.why = Some(why.into());
     })

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::receipts::{self, End};
+use super::receipts::{self, MessageEnd};
 use super::{Message, Spool};
 use crate::clients;
-use crate::engine::approvals::request::Request;
+use crate::engine::approvals::request::HeldRequest;
 use crate::engine::config::{Config, Glob};
 use crate::engine::told::Told;
 use crate::model::reason::Dialog;
@@ -68,7 +68,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
             Some(_) if spool.in_flight().iter().any(|entry| entry.id == *id) => {
                 _ = current.insert(id.clone())
             }
-            Some(entry) => spool.end(&entry, End::Withdrawn)?,
+            Some(entry) => spool.end(&entry, MessageEnd::Withdrawn)?,
             None => {}
         }
     }
@@ -101,7 +101,7 @@ fn describe(agent: &Agent, ask: Option<&Ask>) -> String {
     let place = agent
         .pane_to_visit()
         .map_or(String::new(), |pane| format!(" A person can answer in pane {}.", pane.label()));
-    let answer = ask.filter(|ask| Request::waiting(&ask.id).is_some()).map_or(String::new(), |Ask { id, .. }| {
+    let answer = ask.filter(|ask| HeldRequest::waiting(&ask.id).is_some()).map_or(String::new(), |Ask { id, .. }| {
         format!(" Its request id is {id}: `supervise approve {id}` or `supervise deny {id}` answers it, if a rule lets you.")
     });
     format!(

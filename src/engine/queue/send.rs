@@ -1,34 +1,26 @@
 //! Sending the oldest messages of a queue: claim first, look last, and send at once.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::drain::{LATER, SOON};
+use super::Message;
+use super::delivery::{self, LATER, SOON};
 use super::pass::QueuePass;
 use super::progress::Flight;
-use super::readiness::{self, Preference, Way};
 use super::receipts::{self, Arrival, Manner};
 use super::spool::Entry;
 use super::unframed::Unframed;
-use super::{Message, delivery, frame};
-use crate::clients::inbox::{self, PostError};
+use crate::engine::channel::{self, Channel, NotHandedOver, Route};
 use crate::engine::told;
 use crate::observe::agent::Agent;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::store::log::log;
-use crate::sys::tmux;
 
 /// What one prompt may carry. A single message may be longer.
 const BATCH: usize = 25;
 const BATCH_BYTES: usize = 32 << 10;
-
-enum Failure {
-    /// The receiver was not ready after all, and nothing was sent. That is no attempt.
-    NotReady(&'static str),
-    NotSent(String),
-    /// It may yet arrive, so the messages stay in flight.
-    Uncertain(String),
-}
 
 impl QueuePass<'_> {
     /// Sends what is older than `oldest_elsewhere`, if the receiver is ready.
@@ -50,13 +42,13 @@ impl QueuePass<'_> {
         let manner = first.manner();
         let is_task =
             manner.is_unframed() || Message::read(&first.path).is_ok_and(|message| message.is_first_prompt);
-        let preference = match manner {
-            Manner::Raw => Preference::OnlyPaste,
+        let routes: &[Route] = match manner {
+            Manner::Raw => &[Route::Keys],
             // Every third attempt goes the other way, in case the usual one is what fails.
-            _ if is_task != attempt.is_multiple_of(3) => Preference::Paste,
-            _ => Preference::Inbox,
+            _ if is_task != attempt.is_multiple_of(3) => &[Route::Keys, Route::Inbox],
+            _ => &[Route::Inbox, Route::Keys],
         };
-        let Ok(way) = readiness::way_in(Some(agent), self.snapshot, preference) else {
+        let Ok(route) = channel::first_open(agent, self.snapshot, routes) else {
             // A client's hook reports the end of a turn before its screen does.
             if agent.state.is_at_rest()
                 && !clock::has_passed(delivery::MAX_SCREEN_LAG, agent.since, clock::now())
@@ -65,13 +57,14 @@ impl QueuePass<'_> {
             }
             return Ok(());
         };
-        let mut flight = Flight::new(receiver, matches!(way, Way::Paste(_)), attempt);
+        let mut flight = Flight::new(receiver, route == Route::Keys, attempt);
         let is_expected = manner == Manner::AsUser { is_warned: true };
-        if is_task && !flight.is_typed && !is_expected && !readiness::has_drawn(agent) {
+        if is_task && !flight.is_typed && !is_expected && !channel::has_drawn(agent) {
             self.come_back_in(SOON);
             return Ok(());
         }
         self.come_back_in(if flight.is_typed { delivery::SCREEN_POLL } else { SOON });
+        let Some(channel) = Channel::open_within(&agent.id, Duration::ZERO)? else { return Ok(()) };
         let batch = self.next_batch(is_due)?;
         let Some(first) = batch.first() else { return Ok(()) };
         // The first may have been withdrawn meanwhile, and another have taken its place.
@@ -88,7 +81,13 @@ impl QueuePass<'_> {
             }
         }
         let entries = self.claim(&batch, agent, &flight)?;
-        match self.hand_over(agent, &prompt(&entries, &flight), flight.is_typed, preference) {
+        let (prompt, began) = (flight.prompt(&entries), Monotonic::now());
+        let handed_over = channel.hand_over(agent, self.snapshot, route, &prompt);
+        if let Some(flight) = &mut self.progress.flight {
+            flight.unseen_at = began;
+            flight.last_key_at = Monotonic::now();
+        }
+        match handed_over {
             Ok(()) => {
                 if manner.is_unframed() && !flight.is_typed && !is_expected {
                     let label = agent.label();
@@ -104,14 +103,15 @@ impl QueuePass<'_> {
                         id = entry.id,
                         to = agent.label(),
                         way = way,
-                        attempt = attempt
+                        attempt = attempt,
+                        agent_id = agent.id
                     );
                 }
             }
-            Err(Failure::NotReady(obstacle)) => self.take_back(&entries, obstacle)?,
-            Err(Failure::NotSent(why)) => self.put_back(&entries, &why)?,
-            Err(Failure::Uncertain(why)) => {
-                log!(ERROR, "message.send-failed", to = agent.label(), error = why)
+            Err(NotHandedOver::NotReady(obstacle)) => self.take_back(&entries, obstacle)?,
+            Err(NotHandedOver::NotSent(why)) => self.put_back(&entries, &why)?,
+            Err(NotHandedOver::Uncertain(why)) => {
+                log!(ERROR, "message.send-failed", to = agent.label(), id = agent.id, error = why)
             }
         }
         Ok(())
@@ -158,36 +158,6 @@ impl QueuePass<'_> {
         claimed.map(|()| self.spool.in_flight())
     }
 
-    /// Claiming may have waited for a lock, so the receiver is looked at again, and nothing else comes between.
-    fn hand_over(
-        &mut self,
-        agent: &Agent,
-        prompt: &str,
-        is_typed: bool,
-        preference: Preference,
-    ) -> Result<(), Failure> {
-        let way = readiness::way_in(Some(agent), self.snapshot, preference).map_err(Failure::NotReady)?;
-        let began = Monotonic::now();
-        let sent = match way {
-            Way::Inbox(format, socket) if !is_typed => inbox::post(&socket, format.encode(prompt).as_bytes())
-                .map_err(|error| match error {
-                    PostError::Full => Failure::NotReady("its receiver to read its inbox, which is full"),
-                    PostError::NotSent(error) => Failure::NotSent(format!("the inbox was closed ({error})")),
-                    PostError::Interrupted(error) => Failure::Uncertain(error.to_string()),
-                }),
-            Way::Paste(look) if is_typed => look.paste(prompt).map_err(|error| match error {
-                tmux::Error::Refused => Failure::NotReady("another look: the pane has just changed"),
-                error => Failure::Uncertain(error.to_string()),
-            }),
-            _ => Err(Failure::NotReady("another look: its receiver has just changed")),
-        };
-        if let Some(flight) = &mut self.progress.flight {
-            flight.unseen_at = began;
-            flight.last_key_at = Monotonic::now();
-        }
-        sent
-    }
-
     /// The pause doubles while the receiver stays unready, so that the log is not flooded.
     fn take_back(&mut self, entries: &[Entry], obstacle: &str) -> Result<()> {
         let before = self.progress.backoff.as_ref().filter(|backoff| backoff.waits_for == obstacle);
@@ -204,17 +174,5 @@ impl QueuePass<'_> {
                 .entry(entry.id.clone())
                 .and_modify(|count| *count = count.saturating_sub(1));
         }
-    }
-}
-
-/// The prompt that carries these messages in this flight.
-pub fn prompt(entries: &[Entry], flight: &Flight) -> String {
-    let texts = entries
-        .iter()
-        .filter_map(|entry| Some((entry.id.as_str(), Message::read(&entry.path).ok()?.full_text())));
-    let texts: Vec<(&str, String)> = texts.collect();
-    match (&flight.unframed, &texts[..]) {
-        (Some(unframed), [(_, text)]) => unframed.typed(text),
-        _ => frame::prompt(&texts, flight.attempt, flight.is_typed),
     }
 }

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Message;
-use super::receipts::{self, End, Manner};
+use super::receipts::{self, Manner, MessageEnd};
 use crate::model::id::AgentId;
 use crate::model::record::RECORDS;
 use crate::model::state::State;
@@ -27,8 +27,7 @@ use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
 use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
-use crate::sys::store::{self, Durability};
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, Durability, Format, Place, Writing};
 use crate::sys::text;
 
 pub const SECRETARY: &str = "secretary";
@@ -150,7 +149,7 @@ impl Spool {
         let Some(id) = self.agent() else {
             return running.find(|agent| agent.secretary);
         };
-        // A prompt may be queued before its agent has an id, and the first release knew only processes.
+        // A prompt may be queued before its agent has an id, and format 1 knows only processes.
         let has_key = |agent: &&Agent| {
             // A pane may show any of a daemon's conversations.
             let pane = agent.pane.as_ref().filter(|_| agent.hosting.is_none());
@@ -350,7 +349,7 @@ impl Spool {
         Ok(Entry { path, ..entry.clone() })
     }
 
-    pub(super) fn end(&self, entry: &Entry, end: End) -> Result<()> {
+    pub(super) fn end(&self, entry: &Entry, end: MessageEnd) -> Result<()> {
         receipts::close(&entry.id, end)?;
         log!(INFO, &format!("message.{}", end.name()), id = entry.id, queue = self.name);
         self.shift(&entry.path, None)
@@ -374,7 +373,8 @@ impl Spool {
             "message.quarantined",
             id = id.as_deref().unwrap_or("-"),
             reason = why,
-            file = to.display()
+            file = to.display(),
+            queue = self.name
         );
         Ok(())
     }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
 
-use super::plan::Plan;
-use super::{entry, failure};
+use super::entries::{entry, failure};
+use super::plan::ResumePlan;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::{ResumeEntry, ResumeOutcome};
 use crate::model::screen::Input;
@@ -15,9 +15,8 @@ use crate::observe::agent::Agent;
 use crate::observe::preview;
 use crate::observe::resuming::CLAIMS;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::suggest;
-use crate::sys::text;
-use crate::sys::tmux::{self, Action, Capture, Found, PaneRef, ansi};
+use crate::sys::tmux::{self, Capture, Found, PaneCommand, PaneRef, ansi};
+use crate::sys::{suggest, text};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A client that has opened its conversation draws its input box, or a dialog, well within this time.
@@ -28,14 +27,14 @@ const DIALOG_STAYS: Duration = Duration::from_secs(1);
 pub struct Attempt {
     record: AgentRecord,
     /// `None` if another command started it.
-    own: Option<(Plan, PaneRef)>,
+    own: Option<(ResumePlan, PaneRef)>,
     began: Instant,
     opened_at: Option<Instant>,
     waiting_since: Option<Instant>,
 }
 
 impl Attempt {
-    pub fn new(plan: Plan, pane: PaneRef) -> Self {
+    pub fn new(plan: ResumePlan, pane: PaneRef) -> Self {
         let record = plan.record.clone();
         Self { own: Some((plan, pane)), ..Self::of_another(record) }
     }
@@ -132,7 +131,7 @@ impl Attempt {
         let Some((plan, at)) = &self.own else { return String::new() };
         let Found::Same(pane) = snapshot.servers.find(at) else { return String::new() };
         let mut shown = tmux::capture(&[pane], Capture::Scrollback).pop().flatten().unwrap_or_default();
-        tmux::perform(&[(pane, Action::Close)]);
+        tmux::perform(&[(pane, PaneCommand::Close)]);
         let session = self.record.profile.session.as_ref().map(|session| &session.id);
         let values = plan.start.arguments.iter().filter(|word| Some(*word) != session);
         let parts = values.flat_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)));

@@ -7,8 +7,7 @@ use anyhow::Result;
 use crate::engine::{history, queue, registry};
 use crate::model::event::EventKind;
 use crate::model::id::AgentId;
-use crate::model::record::RECORDS;
-use crate::model::record::{AgentRecord, End};
+use crate::model::record::{AgentRecord, End, RECORDS};
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
@@ -18,12 +17,12 @@ const MOST_NAMED: usize = 50;
 
 /// Tells each resumed lead, once, what became of its teammates.
 #[derive(Default)]
-pub struct Teller {
+pub struct TeammateNews {
     /// The processes whose records have been looked at.
     checked: HashSet<ProcessId>,
 }
 
-impl Teller {
+impl TeammateNews {
     pub fn review(&mut self, snapshot: &Snapshot) {
         let is_back = |agent: &&Agent| {
             let tracked = snapshot.basis.index.agents.get(&agent.id);
@@ -55,7 +54,7 @@ fn is_only_reopened(lead: &Agent, record: &AgentRecord) -> bool {
 }
 
 fn tell(lead: &Agent, ids: Vec<AgentId>, snapshot: &Snapshot) -> Result<()> {
-    let teammates: Vec<AgentRecord> = ids.iter().filter_map(|id| load(id)).take(MOST_NAMED).collect();
+    let teammates: Vec<AgentRecord> = ids.iter().filter_map(load).take(MOST_NAMED).collect();
     let Some(first_start) = teammates.iter().filter_map(|record| Some(record.runs.first()?.began)).min()
     else {
         return Ok(());

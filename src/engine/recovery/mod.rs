@@ -10,6 +10,7 @@
 //! | the pane stores its process in the claim, and becomes the client | an agent that the next snapshot recognises |
 
 mod confirm;
+mod entries;
 mod environment;
 pub mod former_teammates;
 mod placement;
@@ -17,26 +18,27 @@ mod plan;
 pub mod start;
 mod vacancy;
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{queue, registry, sync};
+pub use plan::{Picked, Terms, remedy};
+
+use super::{queue, registry, sync, until};
 use crate::model::id::AgentId;
-use crate::model::profile::Profile;
-use crate::model::record::AgentRecord;
 use crate::model::recovery::{ResumeEntry, ResumeOutcome};
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::{ended, kept};
 use crate::sys::process::ProcessId;
-use crate::sys::refusal::Refusal;
 use crate::sys::store::log::log;
 use crate::sys::tmux::{self, StartedServer};
 use confirm::Attempt;
+use entries::{entry, failure, placeholder};
 use plan::Checked;
-pub use plan::{Picked, Terms, remedy};
 
 /// More clients than this, all starting at once, only slow each other and use up memory.
 const AT_A_TIME: usize = 4;
@@ -61,29 +63,28 @@ pub fn rehearse(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> ResumeEntry 
 pub fn run(ids: &[AgentId], terms: Terms, report: &mut dyn FnMut(&ResumeEntry)) -> Vec<ResumeEntry> {
     let (mut attempts, mut entries, mut servers) = (Vec::<Attempt>::new(), Vec::new(), Vec::new());
     let mut waiting: VecDeque<&AgentId> = ids.iter().collect();
-    while !waiting.is_empty() || !attempts.is_empty() {
-        let sockets: Vec<PathBuf> = attempts.iter().filter_map(Attempt::socket).collect();
-        let snapshot = sync::refresh(Query { sockets: &sockets, ..Query::default() });
+    let sockets: RefCell<Vec<PathBuf>> = RefCell::default();
+    let look = || sync::refresh(Query { sockets: &sockets.borrow(), ..Query::default() });
+    until::paced(until::NO_LIMIT, look, |snapshot| {
         let mut settled = Vec::new();
-        attempts.retain_mut(|attempt| attempt.outcome(&snapshot).map(|entry| settled.push(entry)).is_none());
+        attempts.retain_mut(|attempt| attempt.outcome(snapshot).map(|entry| settled.push(entry)).is_none());
         while let Some(id) = waiting.pop_front_if(|_| attempts.len() < AT_A_TIME) {
-            match begin(&snapshot, id, terms, &mut servers) {
+            match begin(snapshot, id, terms, &mut servers) {
                 Ok(attempt) => attempts.push(attempt),
                 Err(entry) => settled.push(*entry),
             }
         }
         for mut entry in settled {
             if terms.go_on {
-                have_go_on(&snapshot, &mut entry);
+                have_go_on(snapshot, &mut entry);
             }
             log!(INFO, "agent.resume", name = entry.name, id = entry.id, result = entry.message);
             report(&entry);
             entries.push(entry);
         }
-        if !attempts.is_empty() {
-            std::thread::sleep(POLL_INTERVAL);
-        }
-    }
+        sockets.replace(attempts.iter().filter_map(Attempt::socket).collect());
+        if attempts.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(POLL_INTERVAL) }
+    });
     entries
 }
 
@@ -144,36 +145,5 @@ pub fn forget(snapshot: &Snapshot, id: &AgentId, dry_run: bool) -> ResumeEntry {
         (Ok(()), true) => entry(&record, ResumeOutcome::WouldForget, "would be forgotten"),
         (Ok(()), false) => entry(&record, ResumeOutcome::Forgotten, "is forgotten"),
         (Err(error), _) => entry(&record, ResumeOutcome::Failed, &format!("cannot be forgotten: {error:#}")),
-    }
-}
-
-/// Stands in for a record that cannot be read, with the name that the index has.
-fn placeholder(snapshot: &Snapshot, id: &AgentId) -> AgentRecord {
-    let name = snapshot.basis.index.lost.get(id).map_or(id.to_string(), |lost| lost.entry.name.clone());
-    AgentRecord { id: id.clone(), profile: Profile { name, ..Profile::default() }, ..AgentRecord::default() }
-}
-
-/// `news` follows the agent's name.
-fn entry(record: &AgentRecord, outcome: ResumeOutcome, news: &str) -> ResumeEntry {
-    ResumeEntry {
-        id: record.id.clone(),
-        name: record.profile.name.clone(),
-        outcome,
-        message: format!("{} ({}) {news}", record.full_name(), record.id),
-        hint: None,
-        pane: None,
-        socket: None,
-        notes: Vec::new(),
-    }
-}
-
-fn failure(record: &AgentRecord, error: &anyhow::Error) -> ResumeEntry {
-    refused(record, ResumeOutcome::Failed, "cannot be resumed", Refusal::of(error))
-}
-
-fn refused(record: &AgentRecord, outcome: ResumeOutcome, news: &str, why: Refusal) -> ResumeEntry {
-    ResumeEntry {
-        hint: why.shell_hint.or(why.hint),
-        ..entry(record, outcome, &format!("{news}: {}", why.what))
     }
 }

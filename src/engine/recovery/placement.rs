@@ -1,20 +1,20 @@
 //! Where a resumed agent opens.
 
-use super::plan::Plan;
-use crate::clients::teams;
-use crate::model::record::Place;
-use crate::observe::resuming::Claim;
+use super::plan::ResumePlan;
+use crate::clients;
+use crate::model::record::WindowPlace;
+use crate::observe::resuming::LaunchClaim;
 use crate::sys::tmux::{Pane, PaneRef, Server};
 
 /// The pane and the place that it had. `None` if it had none, or had them on a server that was its lead's own.
-pub fn former(plan: &Plan) -> Option<(&PaneRef, &Place)> {
+pub fn former(plan: &ResumePlan) -> Option<(&PaneRef, &WindowPlace)> {
     let mut runs = plan.record.runs.iter().rev().filter(|run| run.has_started);
     let (pane, place) = runs.find_map(|run| run.pane.as_ref().zip(run.place.as_ref()))?;
-    (plan.rejoins || teams::server_owner(&pane.socket).is_none()).then_some((pane, place))
+    (plan.rejoins || clients::lead_of_server(&pane.socket).is_none()).then_some((pane, place))
 }
 
 /// Stands for one window of one server, for all time.
-pub fn window_key(pane: &PaneRef, place: &Place) -> String {
+pub fn window_key(pane: &PaneRef, place: &WindowPlace) -> String {
     format!("{}{}", pane.server.key(), place.window_id)
 }
 
@@ -22,8 +22,8 @@ pub fn window_key(pane: &PaneRef, place: &Place) -> String {
 pub fn neighbour<'a>(
     server: &'a Server,
     old: &PaneRef,
-    place: &Place,
-    claims: &[(String, Claim)],
+    place: &WindowPlace,
+    claims: &[(String, LaunchClaim)],
 ) -> Option<&'a Pane> {
     let panes = || server.panes.values();
     let claim_in = |pane: &Pane| claims.iter().map(|(_, claim)| claim).find(|claim| claim.is_in(&pane.at));

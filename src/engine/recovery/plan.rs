@@ -2,26 +2,23 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::entries::{entry, failure, placeholder};
 use super::environment::{self, Restored, Roles};
-use super::{entry, failure, placeholder};
-use crate::clients::resume::{Request, Resume};
-use crate::clients::{self, addresses};
+use crate::clients::resume::ResumeRequest;
+use crate::clients::{self, Resume, addresses};
 use crate::engine::registry;
 use crate::model::environment::Environment;
 use crate::model::id::AgentId;
-use crate::model::record::{AgentRecord, Invocation, Launch};
+use crate::model::record::{AgentRecord, Invocation, LaunchRecord};
 use crate::model::recovery::{ResumeEntry, ResumeOutcome, resume_command};
 use crate::observe::agent::Agent;
 use crate::observe::launch::obstacles;
-use crate::observe::resuming::CLAIMS;
-use crate::observe::resuming::Start;
+use crate::observe::resuming::{CLAIMS, Start};
 use crate::observe::snapshot::Snapshot;
-use crate::observe::{ended, hosts, index, secretary};
+use crate::observe::{ended, index, namespaces, secretary};
 use crate::sys::process::{self, Env, Life, kind};
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
-use crate::sys::suggest;
-use crate::sys::{paths, text};
+use crate::sys::refusal::{Refusal, refusal};
+use crate::sys::{paths, suggest, text};
 
 pub const GOES_ON: &str = "its last turn was interrupted, and it is told to go on";
 
@@ -42,7 +39,7 @@ pub struct Terms<'a> {
     pub go_on: bool,
 }
 
-pub struct Plan {
+pub struct ResumePlan {
     pub record: AgentRecord,
     pub start: Start,
     pub env: Env,
@@ -57,14 +54,14 @@ pub struct Plan {
 }
 
 pub enum Checked {
-    Ready(Box<Plan>),
+    Ready(Box<ResumePlan>),
     /// It has been started, and its client has yet to come up.
     UnderWay(Box<AgentRecord>),
     /// It is not to be started.
     Settled(ResumeEntry),
 }
 
-impl Plan {
+impl ResumePlan {
     pub fn rehearsed(&self) -> ResumeEntry {
         let verb = if self.has_conversation { "be resumed" } else { "start afresh" };
         let news = format!("would {verb} in {}", paths::shown(&self.start.folder));
@@ -99,7 +96,7 @@ pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
     }
 }
 
-fn for_differences(plan: &Plan, picked: Picked) -> ResumeEntry {
+fn for_differences(plan: &ResumePlan, picked: Picked) -> ResumeEntry {
     let (record, launch) = (&plan.record, &plan.record.launch);
     let is_wrapped = launch.invocation.as_ref().is_some_and(|invocation| invocation.wrapping.is_some());
     let lacks_wrapper = launch.wrapper.is_some() && !is_wrapped;
@@ -111,7 +108,7 @@ fn for_differences(plan: &Plan, picked: Picked) -> ResumeEntry {
     let why = refusal!("{}", plan.differences.join("; "))
         .shell_hint(format!("{remedy}; or accept that, and give it {}, by `{forced}`", plan.if_forced));
     if lacks_wrapper && picked == Picked::AsLost {
-        return super::refused(record, ResumeOutcome::Skipped, "is skipped", why);
+        return super::entries::refused(record, ResumeOutcome::Skipped, "is skipped", why);
     }
     failure(record, &why.into())
 }
@@ -173,11 +170,11 @@ fn where_it_runs(snapshot: &Snapshot, record: &AgentRecord) -> Option<String> {
 
 /// A teammate's command line names its lead's session too, and does not open it.
 fn opens(argv: &[String], session: &String) -> bool {
-    let mut leads = clients::teams::all().filter_map(|teams| teams.introduction(argv)?.lead_session);
+    let mut leads = clients::with_teams().filter_map(|teams| teams.introduction(argv)?.lead_session);
     argv.contains(session) && !leads.any(|lead| lead == *session)
 }
 
-fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan> {
+fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<ResumePlan> {
     let launch = &record.launch;
     let client = clients::named(&record.profile.client).and_then(|client| client.resume());
     let client =
@@ -203,7 +200,7 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
     let replacement =
         snapshot.teammate_named(record.profile.lead.as_ref(), index::name_in_team(record).as_deref());
     let rejoins = registry::can_rejoin(record) && replacement.is_none();
-    let request = Request {
+    let request = ResumeRequest {
         arguments: launch.command.as_deref().filter(|_| !launch.hides_flags).map_or(&[], kind::arguments),
         hides_flags: launch.hides_flags,
         mode: record.last_mode(),
@@ -229,7 +226,7 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
             || client.home(&Env::with_home(&terms.env.home())) != launch.config_folder;
         start.variables.push((name.into(), is_needed.then(|| value.to_string_lossy().into_owned())));
     }
-    Ok(Plan {
+    Ok(ResumePlan {
         start,
         env: restored.env,
         differences: [obstacles::differences(launch), restored.differences].concat(),
@@ -242,7 +239,7 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Plan>
 }
 
 /// The program that it ran, with the words before its client's flags. Failing that, the client on the caller's PATH.
-fn program(client: &dyn Resume, launch: &Launch, caller: &Env) -> Result<Start> {
+fn program(client: &dyn Resume, launch: &LaunchRecord, caller: &Env) -> Result<Start> {
     let start = |program, arguments, folder| Start { program, arguments, variables: Vec::new(), folder };
     if let Some(Invocation { program: Some(program), words, wrapping, .. }) = launch.invocation.clone()
         && process::is_runnable(&program)
@@ -260,8 +257,8 @@ fn program(client: &dyn Resume, launch: &Launch, caller: &Env) -> Result<Start> 
 /// What it gets without `--force`, and with it.
 fn restore_environment(
     client: &dyn Resume,
-    request: &Request,
-    launch: &Launch,
+    request: &ResumeRequest,
+    launch: &LaunchRecord,
     stored: Option<&Environment>,
     caller: &Env,
 ) -> (Restored, Restored) {
@@ -292,8 +289,11 @@ fn restore_environment(
 
 fn check_ended(record: &AgentRecord) -> Result<()> {
     let run = record.runs.last().context("it never ran")?;
-    if run.host != process::space() {
-        ensure!(run.end.is_some() && !hosts::is_active(&run.host), "it belongs to another host or container");
+    if run.host != process::namespace() {
+        ensure!(
+            run.end.is_some() && !namespaces::is_active(&run.host),
+            "it belongs to another host or container"
+        );
     }
     ensure!(
         run.end.is_some(),

@@ -2,23 +2,22 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::plan::Plan;
+use super::plan::ResumePlan;
 use super::{placement, vacancy};
 use crate::engine::stop::scrollback;
 use crate::engine::{launch, teams};
 use crate::model::id::AgentId;
-use crate::observe::resuming::CLAIMS;
-use crate::observe::resuming::Claim;
+use crate::observe::resuming::{CLAIMS, LaunchClaim};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::store::log;
-use crate::sys::tmux::{self, Action, Pane, PaneRef, Placement, Server, Window};
+use crate::sys::tmux::{self, Pane, PaneCommand, PaneRef, Placement, Server, Window};
 use crate::sys::{paths, text};
 
 /// Returns the new pane once it has taken the claim, or `None` if another command has just started the agent.
-pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<Option<PaneRef>> {
+pub(super) fn open(plan: &ResumePlan, snapshot: &Snapshot, in_place: bool) -> Result<Option<PaneRef>> {
     let (record, former) = (&plan.record, placement::former(plan));
     let file = CLAIMS.at(&record.id);
-    let claim = Claim {
+    let claim = LaunchClaim {
         token: text::random(8),
         session: record.profile.session.as_ref().map(|session| session.id.clone()),
         window: former.map(|(pane, place)| placement::window_key(pane, place)),
@@ -27,7 +26,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
     };
     launch::alone(|| {
         let claims = CLAIMS.entries().collect::<Vec<_>>();
-        let has_session = |(id, other): &&(String, Claim)| {
+        let has_session = |(id, other): &&(String, LaunchClaim)| {
             let id = &AgentId::new(id);
             let is_unseen = snapshot.running(id).is_none_or(|agent| agent.session.is_none());
             *id != record.id
@@ -40,7 +39,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
             bail!("its conversation is being resumed as the agent {id}");
         }
         let keep_if_taken =
-            |old: Option<Claim>| old.filter(|old| old.running().is_some()).unwrap_or(claim.clone());
+            |old: Option<LaunchClaim>| old.filter(|old| old.running().is_some()).unwrap_or(claim.clone());
         if file.update(keep_if_taken)?.token != claim.token {
             return Ok(None);
         }
@@ -48,7 +47,7 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
         let offer = launch::claim::Offer::new(&file.path, &claim.token, &plan.env)?;
         let window = Window {
             name: former.map_or(&record.profile.name, |(_, place)| &place.window),
-            folder: &launch::plain(&plan.start.folder)?,
+            folder: &launch::claim::plain(&plan.start.folder)?,
             command: &offer.command()?,
         };
         let vacancy = if in_place { vacancy::find(plan) } else { None };
@@ -68,10 +67,10 @@ pub(super) fn open(plan: &Plan, snapshot: &Snapshot, in_place: bool) -> Result<O
 }
 
 fn open_pane(
-    plan: &Plan,
+    plan: &ResumePlan,
     window: &Window,
     server: Option<&Server>,
-    claims: &[(String, Claim)],
+    claims: &[(String, LaunchClaim)],
 ) -> Result<Option<Pane>> {
     let former = placement::former(plan);
     let in_own_window = former.map_or(Placement::Here, |(pane, place)| Placement::Session {
@@ -87,7 +86,7 @@ fn open_pane(
         // The agent would otherwise be called after a window that no person has named.
         let was_unnamed = former.is_some_and(|(_, place)| place.is_renamed_automatically);
         tmux::perform(&Vec::from_iter(
-            pane.iter().filter(|_| was_unnamed).map(|pane| (pane, Action::UnnameWindow)),
+            pane.iter().filter(|_| was_unnamed).map(|pane| (pane, PaneCommand::UnnameWindow)),
         ));
         Ok(pane)
     };
@@ -100,7 +99,7 @@ fn open_pane(
 }
 
 /// Closes its former pane if that is dead, and has its team let go of that pane either way.
-fn leave_former_pane(plan: &Plan, snapshot: &Snapshot) {
+fn leave_former_pane(plan: &ResumePlan, snapshot: &Snapshot) {
     let record = &plan.record;
     let Some(old) = record.runs.last().and_then(|run| run.pane.as_ref()) else { return };
     // It is listed anew, since the guard of a dead pane changes when tmux reaps its process.
@@ -113,7 +112,7 @@ fn leave_former_pane(plan: &Plan, snapshot: &Snapshot) {
         && log::failure("state.failed", scrollback::save_pane(pane, &record.profile.name, &record.id))
             .is_some()
     {
-        tmux::perform(&[(pane, Action::Close)]);
+        tmux::perform(&[(pane, PaneCommand::Close)]);
     }
     if let Some(teammate) = snapshot.by_id(&record.id).and_then(|agent| agent.teammate()) {
         log::failure("state.failed", teams::records::forget(&[&teammate.member.pane]));

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::placement;
-use super::plan::Plan;
-use crate::model::record::RECORDS;
-use crate::model::record::{AgentRecord, Place};
+use super::plan::ResumePlan;
+use crate::model::record::{AgentRecord, RECORDS, WindowPlace};
 use crate::observe::presence;
 use crate::sys::process::{self, Info, Table, kind};
 use crate::sys::tmux::{self, Capture, Pane, PaneRef, Servers};
@@ -16,7 +15,7 @@ use crate::sys::{clock, paths};
 const SHELL_STARTS_WITHIN: Duration = Duration::from_secs(5);
 
 /// The pane, and the name of its shell.
-pub fn find(plan: &Plan) -> Option<(Pane, String)> {
+pub fn find(plan: &ResumePlan) -> Option<(Pane, String)> {
     let (old, place) = placement::former(plan)?;
     clock::poll(SHELL_STARTS_WITHIN, || {
         let servers = Servers::ask([&old.socket]);
@@ -25,8 +24,9 @@ pub fn find(plan: &Plan) -> Option<(Pane, String)> {
             .filter_map(|pane| Some((pane, stand_in(pane, old, place, &plan.record)?)))
             .collect();
         // A shell at another number may be the user's own, which was there beside the agent.
-        shells
-            .retain(|(pane, _)| place.pane_index.is_none() || Place::of(pane).pane_index == place.pane_index);
+        shells.retain(|(pane, _)| {
+            place.pane_index.is_none() || WindowPlace::of(pane).pane_index == place.pane_index
+        });
         let table = Table::default();
         let bare = shells.iter().find(|(pane, shell)| is_bare(pane, shell, &table, &servers));
         let may_be_starting = shells.iter().any(|(_, shell)| shell.start.elapsed() < SHELL_STARTS_WITHIN);
@@ -37,7 +37,12 @@ pub fn find(plan: &Plan) -> Option<(Pane, String)> {
 }
 
 /// The pane's shell, if that was started after the agent's loss, in its old window and its folder.
-fn stand_in<'a>(pane: &'a Pane, old: &PaneRef, place: &Place, record: &AgentRecord) -> Option<&'a Info> {
+fn stand_in<'a>(
+    pane: &'a Pane,
+    old: &PaneRef,
+    place: &WindowPlace,
+    record: &AgentRecord,
+) -> Option<&'a Info> {
     let shell = pane.process.as_ref()?;
     let is_in_place = pane.sessions.contains(&place.session) && pane.window_index == place.index;
     // An end that nothing watched has the time at which the agent was last known to run. Its record is later.

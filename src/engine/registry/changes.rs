@@ -16,8 +16,7 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::found::default_name;
 use crate::observe::hook_record::HookRecord;
-use crate::observe::index::CurrentRun;
-use crate::observe::index::{Lost, Tracked};
+use crate::observe::index::{CurrentRun, Lost, Tracked};
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
 use crate::sys::{clock, text};
@@ -55,7 +54,7 @@ pub fn find(snapshot: &Snapshot, second_look: &SecondLook) -> Changes {
     agents.extend(never_listed(snapshot, &agents));
     agents.retain(|id, _| !changes.superseded.contains(id));
     for (id, mut tracked) in agents {
-        if tracked.is_of_this_host() && tracked.ended.is_none() {
+        if tracked.is_of_this_namespace() && tracked.ended.is_none() {
             changes.compare(snapshot, &id, &mut tracked, second_look);
         } else if let Some(end) = tracked.doubtful_end {
             changes.reconsider(snapshot, &id, &mut tracked, end);
@@ -167,7 +166,7 @@ fn no_longer_listed(snapshot: &Snapshot) -> Vec<(AgentId, Tracked)> {
         Tracked { is_hidden: true, screen: None, profile, ..tracked.clone() }
     };
     let unlisted = basis.index.agents.iter().filter(|(id, _)| !basis.tracked.contains_key(*id));
-    let needed = unlisted.filter(|(_, tracked)| tracked.is_of_this_host() && is_needed(tracked));
+    let needed = unlisted.filter(|(_, tracked)| tracked.is_of_this_namespace() && is_needed(tracked));
     needed.map(|(id, tracked)| (id.clone(), hide(tracked))).collect()
 }
 

@@ -9,17 +9,14 @@ use super::vouchers;
 use crate::clients;
 use crate::model::id::AgentId;
 use crate::model::profile::Session;
-use crate::model::record::RECORDS;
-use crate::model::record::{End, Launch};
+use crate::model::record::{End, LaunchRecord, RECORDS};
 use crate::model::state::State;
-use crate::observe::hook_record::HOOK_RECORDS;
-use crate::observe::hook_record::HookRecord;
+use crate::observe::hook_record::{HOOK_RECORDS, HookRecord};
 use crate::observe::index::Tracked;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::{hosts, tap};
+use crate::observe::{namespaces, tap};
 use crate::sys::process::{self, ProcessId};
-use crate::sys::tmux::Found;
-use crate::sys::tmux::Pane;
+use crate::sys::tmux::{Found, Pane};
 
 /// What is known of the agents that have gone, besides the snapshot.
 pub struct SecondLook<'a> {
@@ -75,7 +72,7 @@ pub fn ending(
     let last_seen = &snapshot.basis.index.agents.get(id).unwrap_or(tracked).history;
     let was_watched = match second_look.watched {
         Some(watched) => process.is_some_and(|process| watched.contains(process)),
-        None => end != End::Reboot && hosts::is_active(process::space()),
+        None => end != End::Reboot && namespaces::is_active(process::namespace()),
     };
     let last_known = hooks.as_ref().map_or(last_seen.since, |hooks| hooks.heard.max(last_seen.since));
     let was_interrupted = match turn {
@@ -159,7 +156,7 @@ fn pane_fate(
     })
 }
 
-fn launch(id: &AgentId) -> Option<Launch> {
+fn launch(id: &AgentId) -> Option<LaunchRecord> {
     RECORDS.at(id).load().map(|record| record.launch)
 }
 

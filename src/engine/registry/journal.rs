@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::event::Event;
 use crate::model::record::ENDED_KEPT_FOR;
-use crate::sys::store::{Format, Place, Plain, Writing};
-use crate::sys::{clock, store};
+use crate::sys::clock;
+use crate::sys::store::{self, Format, Place, Plain, Writing};
 
 const VERSION: u64 = 1;
 const ROTATE_AT: u64 = 1 << 20;

@@ -16,30 +16,23 @@ mod records;
 pub mod vouchers;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 pub use evidence::SecondLook;
-pub use records::{can_rejoin, change, note_stopped};
+pub use records::{can_rejoin, change, forget, note_stopped};
 
 use crate::model::event::{Event, EventKind};
 use crate::model::id::AgentId;
-use crate::model::record::AgentRecord;
-use crate::model::record::ENDED_KEPT_FOR;
-use crate::model::record::RECORDS;
-use crate::observe::hosts;
-use crate::observe::index::INDEX;
-use crate::observe::index::PENDING_IDS;
-use crate::observe::index::{Index, Lost, Tracked, format_1};
+use crate::model::record::{AgentRecord, ENDED_KEPT_FOR, RECORDS};
+use crate::observe::index::{INDEX, Index, Lost, PENDING_IDS, Tracked, format_1};
+use crate::observe::namespaces;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::process;
 use crate::sys::store::log::{self, log};
-use crate::sys::store::{self, Lock, Stored};
+use crate::sys::store::{self, Stored};
 use changes::Changes;
-
-const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+use records::locked;
 
 pub enum Commit {
     /// With the events that were new.
@@ -48,11 +41,6 @@ pub enum Commit {
     Skipped,
     /// Another snapshot was stored first, so the ids and events of this one may be wrong.
     Outdated,
-}
-
-fn locked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let done = Lock::open(&format!("index-{}", process::space()))?.hold(LOCK_TIMEOUT, work)?;
-    done.context("the index is locked by a process that is not answering")?
 }
 
 /// Records what the snapshot shows. If that fails, its events and records are left in it, so that alerts still go out.
@@ -156,18 +144,6 @@ fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec
     Ok((index, events))
 }
 
-/// Removes the record of an agent that has ended, which is then no longer lost and cannot be resumed.
-pub fn forget(id: &AgentId) -> Result<()> {
-    locked(|| {
-        if let Some(mut index) = INDEX.file().load().filter(|index| index.lost.contains_key(id)) {
-            index.lost.remove(id);
-            index.revision += 1;
-            INDEX.file().save(&index)?;
-        }
-        RECORDS.at(id).remove()
-    })
-}
-
 /// A reason or an excerpt may quote a key. They stay out of the log.
 fn log_event(event: &Event, tracked: &Tracked) {
     let (name, key, value) = match &event.kind {
@@ -198,8 +174,8 @@ pub fn expire(announced: u64) -> Result<()> {
     let Some(index) = INDEX.file().load() else { return Ok(()) };
     // The index has taken over what these held.
     format_1::paths().iter().try_for_each(|path| store::remove(path))?;
-    for host in hosts::others().filter(|host| !hosts::is_active(host)) {
-        let folder = store::host_folder(&host);
+    for host in namespaces::others().filter(|host| !namespaces::is_active(host)) {
+        let folder = store::namespace_folder(&host);
         if store::age(&folder).is_some_and(|age| age > ENDED_KEPT_FOR) {
             std::fs::remove_dir_all(&folder)
                 .with_context(|| format!("cannot remove {}", folder.display()))?;

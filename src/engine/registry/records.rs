@@ -1,23 +1,21 @@
 //! One file for each agent, from when it is first seen until thirty days after its end.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::changes::Update;
 use crate::clients;
 use crate::model::id::AgentId;
 use crate::model::profile::Profile;
-use crate::model::record::ENDED_KEPT_FOR;
-use crate::model::record::RECORDS;
-use crate::model::record::{AgentRecord, End, Launch, Run};
-use crate::observe::index::CurrentRun;
-use crate::observe::index::{Index, Tracked};
+use crate::model::record::{AgentRecord, ENDED_KEPT_FOR, End, LaunchRecord, RECORDS, Run};
+use crate::observe::index::{CurrentRun, INDEX, Index, Tracked};
 use crate::observe::launch;
 use crate::observe::resuming::LastOwner;
 use crate::sys::process::{self, ProcessId, kind};
-use crate::sys::store::log;
-use crate::sys::store::log::log;
-use crate::sys::store::{self, Stored};
+use crate::sys::store::log::{self, log};
+use crate::sys::store::{self, Lock, Stored};
 use crate::sys::{clock, text};
 
 /// An agent that a daemon starts again and again keeps its first run and its latest.
@@ -76,11 +74,13 @@ fn describe(record: &mut AgentRecord, tracked: &Tracked) {
             if let Some((hidden, shown)) = new.invocation.as_mut().zip(shown) {
                 (hidden.program, hidden.words) = (shown.program, shown.words);
             }
-            Launch { command: old.command, hides_flags: false, is_headless: old.is_headless, ..new }
+            LaunchRecord { command: old.command, hides_flags: false, is_headless: old.is_headless, ..new }
         }
         Some(new) => new,
         None if old.command.is_some() => old,
-        None => Launch { folder: tracked.run.cwd.clone(), config_folder: tracked.run.home.clone(), ..old },
+        None => {
+            LaunchRecord { folder: tracked.run.cwd.clone(), config_folder: tracked.run.home.clone(), ..old }
+        }
     };
     let has_worked = record.profile.has_worked || tracked.profile.has_worked;
     record.profile = Profile { has_worked, ..tracked.profile.clone() };
@@ -136,7 +136,7 @@ fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
                 .filter(|process| process.is_local())
                 .map_or(time, |process| process.start.wall());
             runs.push(Run {
-                host: process::space().into(),
+                host: process::namespace().into(),
                 process,
                 pane: at,
                 began,
@@ -171,7 +171,7 @@ pub fn note_stopped(
 
 /// Changes a record, if there is one.
 pub fn change(id: &AgentId, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
-    super::locked(|| {
+    locked(|| {
         let Some(old) = RECORDS.at(id).load() else { return Ok(()) };
         let mut record = old.clone();
         change(&mut record);
@@ -183,8 +183,8 @@ pub fn change(id: &AgentId, change: impl FnOnce(&mut AgentRecord)) -> Result<()>
 /// A lost agent's time so counts from when its loss was found, however long it had been idle.
 pub fn expire(index: &Index) -> Result<()> {
     let may_run = |record: &AgentRecord| match record.current_run() {
-        Some(run) if run.host == process::space() => index.agents.contains_key(&record.id),
-        Some(run) => store::host_folder(&run.host).exists(),
+        Some(run) if run.host == process::namespace() => index.agents.contains_key(&record.id),
+        Some(run) => store::namespace_folder(&run.host).exists(),
         None => false,
     };
     for (id, _) in
@@ -196,8 +196,27 @@ pub fn expire(index: &Index) -> Result<()> {
             Ok(Stored::Missing | Stored::Damaged) => AgentRecord::default(),
             Ok(Stored::Sound(_)) | Err(_) => continue,
         };
-        super::forget(&id)?;
+        forget(&id)?;
         log!(INFO, "agent.expired", name = record.profile.name, id = id, was_lost = record.lost.is_some());
     }
     Ok(())
 }
+
+pub fn locked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let done = Lock::open(&format!("index-{}", process::namespace()))?.hold(LOCK_TIMEOUT, work)?;
+    done.context("the index is locked by a process that is not answering")?
+}
+
+/// Removes the record of an agent that has ended, which is then no longer lost and cannot be resumed.
+pub fn forget(id: &AgentId) -> Result<()> {
+    locked(|| {
+        if let Some(mut index) = INDEX.file().load().filter(|index| index.lost.contains_key(id)) {
+            index.lost.remove(id);
+            index.revision += 1;
+            INDEX.file().save(&index)?;
+        }
+        RECORDS.at(id).remove()
+    })
+}
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);

@@ -12,11 +12,10 @@ use anyhow::Result;
 
 use crate::model::activity::Activity;
 use crate::observe::agent::Agent;
-use crate::observe::hosts;
 use crate::observe::index::Tracked;
+use crate::observe::namespaces;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::store::{self};
-use crate::sys::store::{Format, Place, Plain, Writing};
+use crate::sys::store::{self, Format, Place, Plain, Writing};
 use crate::sys::{clock, process, text};
 
 /// How far the time of a terminal's last input can be behind.
@@ -39,7 +38,8 @@ pub(super) fn exists(tracked: &Tracked) -> bool {
 /// The running agents that are in a wide mode.
 pub fn wide_agents(snapshot: &Snapshot) -> impl Iterator<Item = (&Agent, &Tracked)> {
     snapshot.agents.iter().filter(|agent| agent.is_running()).filter_map(|agent| {
-        let tracked = snapshot.basis.tracked.get(&agent.id).filter(|tracked| tracked.is_of_this_host())?;
+        let tracked =
+            snapshot.basis.tracked.get(&agent.id).filter(|tracked| tracked.is_of_this_namespace())?;
         agent.client.resume()?.is_wide(tracked.profile.last_mode().latest()?).then_some((agent, tracked))
     })
 }
@@ -70,7 +70,7 @@ pub fn review(snapshot: &Snapshot) -> Result<()> {
     for voucher in present.difference(&wanted).filter(|voucher| !awaits_record(voucher)) {
         store::remove(voucher)?;
     }
-    for voucher in wanted.difference(&present).filter(|_| hosts::is_active(process::space())) {
+    for voucher in wanted.difference(&present).filter(|_| namespaces::is_active(process::namespace())) {
         VOUCHERS.open(voucher.clone()).mark()?;
     }
     Ok(())

@@ -14,7 +14,7 @@ pub(super) fn name_suspects(reports: &mut [Report], table: &Table) {
     let named: HashSet<u32> = named.map(|named| named.process.pid).collect();
     for report in reports {
         let is_wanted = matches!(report.outcome, Outcome::Stopped(_) | Outcome::Survived | Outcome::Possible);
-        let Some(mut lifetime) = report.order.lifetime().filter(|_| is_wanted) else { continue };
+        let Some(mut lifetime) = report.order.footprint().filter(|_| is_wanted) else { continue };
         // What the agent started can start more after the agent's end, for as long as it runs itself.
         lifetime.until = lifetime.until.filter(|_| !report.had_processes);
         report.suspects = lifetime.suspects(table);

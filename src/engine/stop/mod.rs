@@ -1,40 +1,28 @@
 //! Stopping agents: all at once, one tmux call per server for each round of steps.
 
 mod aftermath;
-mod job;
 mod machine;
 pub mod plan;
-mod progress;
 mod report;
 mod running;
 pub mod scrollback;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 pub use crate::observe::processes::occupancy::Occupant;
-pub use job::Job;
-pub use machine::Step;
-pub use progress::{STOPS, StopProgress};
 pub use report::{Outcome, Report};
 
 use crate::clients;
-use crate::model::id::AgentId;
+use crate::engine::channel::Channel;
+use crate::engine::stop_orders::{Order, Step, StopProgress};
 use crate::model::process::NamedProcess;
-use crate::model::profile::full_name;
-use crate::observe::kept;
 use crate::observe::presence::{self, Presence};
-use crate::observe::processes::descendants::Descendants;
-use crate::observe::processes::suspects::Lifetime;
-use crate::sys::process::{self, ProcessId, Signal, Table};
+use crate::sys::process::{self, Signal, Table};
 use crate::sys::store::log::{self, log};
 use crate::sys::suggest;
-use crate::sys::tmux::{self, Action, Capture, Found, Pane, Servers};
+use crate::sys::tmux::{self, Capture, Found, Pane, PaneCommand, Servers};
 use machine::Next;
-use running::{Look, RunningStop};
+use running::{RunningStop, StopSight};
 
 /// Longer than any stop takes, so an owner that is still at it by then has been suspended.
 const OWNER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -48,88 +36,6 @@ pub enum Driver {
     Command,
     /// Nobody may be expecting it, so it waits for a person at the pane, and does nothing that is not saved.
     Watcher,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
-    pub id: AgentId,
-    pub name: String,
-    pub team: Option<String>,
-    /// The first release stored none.
-    #[serde(default)]
-    pub full_name: Option<String>,
-    pub reason: String,
-
-    pub occupant: Occupant,
-    /// Where the agent works.
-    pub folder: Option<PathBuf>,
-    /// The name of its client, whose screen shows whether there is a draft.
-    #[serde(default)]
-    pub client: String,
-    #[serde(default)]
-    pub start_folder: Option<PathBuf>,
-    /// When the agent was marked as kept, if the order was given in spite of that.
-    #[serde(default)]
-    pub kept_since: Option<Timestamp>,
-    /// The watcher gave the order by its own rules.
-    #[serde(default)]
-    pub automatic: bool,
-    /// Set if it runs under its client's daemon. The occupant of its pane then only shows it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub job: Option<Job>,
-}
-
-impl Order {
-    /// `alpha@api (%3)`.
-    pub fn label(&self) -> String {
-        let name = self.full_name.clone().unwrap_or_else(|| full_name(&self.name, self.team.as_deref()));
-        let pane = self.occupant.pane.as_ref().map_or(String::new(), |pane| format!(" ({})", pane.id));
-        name + &pane
-    }
-
-    /// Whether the agent has been marked as kept since the order was given.
-    pub fn is_overruled(&self) -> bool {
-        kept::since(&self.id, self.process()).is_some_and(|since| Some(since) != self.kept_since)
-    }
-
-    /// Whether it is for this run of this agent. A resumed agent keeps its id, and has another process.
-    pub fn is_for(&self, id: &AgentId, process: Option<&ProcessId>) -> bool {
-        let is_its =
-            |process| Some(process) == self.process() || Some(process) == self.occupant.agent.as_ref();
-        self.id == *id && (self.process().is_none() || process.is_none_or(is_its))
-    }
-
-    /// The process that carries the conversation.
-    fn process(&self) -> Option<&ProcessId> {
-        self.job.as_ref().map(|job| &job.process).or(self.occupant.agent.as_ref())
-    }
-
-    fn folders(&self) -> Vec<PathBuf> {
-        self.folder.iter().chain(&self.start_folder).cloned().collect()
-    }
-
-    /// `None` if not even the agent's pane is known to have run here.
-    fn lifetime(&self) -> Option<Lifetime> {
-        let (agent, pane) = (self.process(), self.occupant.pane.as_ref());
-        agent.or(pane.map(|pane| &pane.server)).filter(|process| process.is_local())?;
-        Some(Lifetime {
-            agent_pid: agent.map(|agent| agent.pid),
-            from: agent.map(|agent| agent.start).or(pane.and_then(|pane| pane.pane_start))?,
-            until: self.occupant.left.or_else(|| Descendants::load(agent?)?.ended),
-            folders: self.folders(),
-            pane: pane.cloned(),
-        })
-    }
-
-    fn log(&self, level: &str, event: &str, more: &[(&str, &dyn std::fmt::Display)]) {
-        let pane = self.occupant.pane.as_ref().map_or("-".into(), |pane| pane.id.to_string());
-        let team = self.team.as_deref().unwrap_or("-");
-        log::write(
-            level,
-            event,
-            &[&[("team", &team as _), ("name", &self.name as _), ("pane", &pane as _)], more].concat(),
-        );
-    }
 }
 
 fn ask_servers(stops: &[RunningStop]) -> Servers {
@@ -211,7 +117,7 @@ fn forget_members(reports: &mut [Report]) {
     }
 }
 
-fn obstacle(stop: &RunningStop, look: &Look) -> Option<Outcome> {
+fn obstacle(stop: &RunningStop, look: &StopSight) -> Option<Outcome> {
     match look.seen.pane {
         machine::PaneIs::Unknown => Some(Outcome::Unknown(look.detail.clone())),
         _ => stop.objection(look).map(Outcome::Refused),
@@ -221,7 +127,7 @@ fn obstacle(stop: &RunningStop, look: &Look) -> Option<Outcome> {
 /// One look at every stop, and the step that each is due. `Some` for those that are over.
 fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<Option<Outcome>> {
     let (servers, table) = (ask_servers(stops), Table::default());
-    let looks: Vec<Look> = stops.iter_mut().map(|stop| stop.look(&servers, &table, spare)).collect();
+    let looks: Vec<StopSight> = stops.iter_mut().map(|stop| stop.look(&servers, &table, spare)).collect();
     let mut outcomes = begin(stops, &looks, driver);
     let (mut actions, mut interrupts, mut signals) = (Vec::new(), Vec::new(), Vec::new());
     for ((stop, look), outcome) in stops.iter_mut().zip(looks).zip(&mut outcomes) {
@@ -241,12 +147,13 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
             match next {
                 Step::Interrupt | Step::InterruptAgain => {
                     let first = pane.process.as_ref().map(process::Info::id);
-                    interrupts.push((pane, stop.progress.order.occupant.agent.clone().or(first)));
+                    let order = &stop.progress.order;
+                    interrupts.push((order.id.clone(), pane, order.occupant.agent.clone().or(first)));
                 }
                 Step::TermAgent => {}
-                Step::Exit => actions.push((pane, Action::Exit { shell: look.detail })),
+                Step::Exit => actions.push((pane, PaneCommand::Exit { shell: look.detail })),
                 // Every round of signals tries `kill-pane` again.
-                _ => actions.push((pane, Action::Close)),
+                _ => actions.push((pane, PaneCommand::Close)),
             }
         }
         for named in stop.unsignalled(next != Next::Wait) {
@@ -254,7 +161,7 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
             signals.push((stop.progress.order.clone(), stop.progress.step.unwrap_or(step), named));
         }
     }
-    actions.extend(guarded_interrupts(&interrupts));
+    actions.extend(Channel::stop_keys(&interrupts));
     for ((pane, _), answer) in actions.iter().zip(tmux::perform(&actions)) {
         if let Err(error) = answer {
             log!(ERROR, "stop.step-failed", pane = pane.at.id, error = error);
@@ -265,7 +172,7 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
 }
 
 /// Stores the next step, unless something ends the stop first.
-fn climb(stop: &mut RunningStop, next: Step, look: &Look, driver: Driver) -> Result<(), Outcome> {
+fn climb(stop: &mut RunningStop, next: Step, look: &StopSight, driver: Driver) -> Result<(), Outcome> {
     if driver == Driver::Watcher
         && (look.pane.is_some() || look.seen.agent)
         && let Some(presence) = find_person(stop)
@@ -318,12 +225,12 @@ fn signal(order: &Order, step: Step, named: &NamedProcess) {
     let (process, pid) = (&named.name, named.process.pid);
     order.log("INFO", "stop.signal", &[("signal", &step.name()), ("process", process), ("pid", &pid)]);
     if let Err(error) = signals_for(step).iter().try_for_each(|&signal| named.process.signal(signal)) {
-        log!(ERROR, "stop.step-failed", process = process, pid = pid, error = error);
+        order.log("ERROR", "stop.step-failed", &[("process", process), ("pid", &pid), ("error", &error)]);
     }
 }
 
 /// Checks that each stop may go on. For those that are new or just resumed, also saves the scrollback.
-fn begin(stops: &mut [RunningStop], looks: &[Look], driver: Driver) -> Vec<Option<Outcome>> {
+fn begin(stops: &mut [RunningStop], looks: &[StopSight], driver: Driver) -> Vec<Option<Outcome>> {
     let (mut outcomes, mut to_save) = (Vec::new(), Vec::<(usize, &Pane)>::new());
     for (n, (stop, look)) in stops.iter_mut().zip(looks).enumerate() {
         let outcome =
@@ -370,16 +277,6 @@ fn save_scrollback(stop: &mut RunningStop, text: Option<String>, driver: Driver)
         }
     }
     Ok(())
-}
-
-/// Each agent is seen in front after tmux has named the program there, so the one that tmux will compare is the agent.
-fn guarded_interrupts<'a>(agents: &[(&'a Pane, Option<ProcessId>)]) -> Vec<(&'a Pane, Action)> {
-    let programs = tmux::capture(&agents.iter().map(|(pane, _)| *pane).collect::<Vec<_>>(), Capture::Program);
-    let interrupt = |((pane, agent), program): (&(&'a Pane, Option<ProcessId>), Option<String>)| {
-        agent.as_ref()?.info().filter(process::Info::holds_foreground)?;
-        Some((*pane, Action::Interrupt { program: program? }))
-    };
-    agents.iter().zip(programs).filter_map(interrupt).collect()
 }
 
 fn signals_for(step: Step) -> &'static [Signal] {

@@ -1,6 +1,7 @@
 //! From an agent to the order that stops it, or the reason that there is none.
 
-use super::{Driver, Job, Occupant, Order, Outcome, Report};
+use super::{Driver, Occupant, Outcome, Report};
+use crate::engine::stop_orders::{Job, Order};
 use crate::model::team::LeadStatus;
 use crate::observe::agent::Agent;
 use crate::observe::found::Role;
@@ -19,14 +20,14 @@ pub enum Picked {
     ByRule,
 }
 
-pub struct Plan {
+pub struct StopPlan {
     pub order: Order,
     pub refusal: Option<String>,
     /// Only drop its record: it is beyond reach for good, as in a container that has ended.
     pub forget: bool,
 }
 
-pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) -> Plan {
+pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) -> StopPlan {
     let solo = || Occupant {
         pane: agent.at.clone(),
         agent: agent.process_in_pane().or(agent.process.as_ref()).cloned(),
@@ -40,7 +41,7 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
     let (name, team) = (agent.profile.name.clone(), agent.team_name().map(str::to_owned));
     let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
     let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
-    Plan {
+    StopPlan {
         forget,
         refusal: exemption(snapshot, agent, picked)
             .map(|(why, flag)| format!("{why}; `{}{flag}` stops it", suggest::for_target("stop", &agent.id))),
@@ -115,13 +116,13 @@ fn exemption(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<(&'st
 }
 
 /// Stops the agents whose plans were not refused, or in a dry run only looks at them. It reports on every plan.
-pub fn carry_out(plans: Vec<Plan>, spare: &[String], dry_run: bool) -> Vec<Report> {
-    let (refused, allowed): (Vec<Plan>, Vec<Plan>) =
+pub fn carry_out(plans: Vec<StopPlan>, spare: &[String], dry_run: bool) -> Vec<Report> {
+    let (refused, allowed): (Vec<StopPlan>, Vec<StopPlan>) =
         plans.into_iter().partition(|plan| plan.refusal.is_some() || plan.forget && !dry_run);
     let orders = allowed.into_iter().map(|plan| plan.order).collect();
     let mut reports =
         if dry_run { super::rehearse(orders, spare) } else { super::run(orders, spare, Driver::Command) };
-    for Plan { order, refusal, .. } in refused {
+    for StopPlan { order, refusal, .. } in refused {
         let forget = || {
             crate::engine::teams::records::forget(&Vec::from_iter(&order.occupant.pane))
                 .map_or_else(|error| Outcome::Unknown(format!("{error:#}")), |()| Outcome::Forgotten)

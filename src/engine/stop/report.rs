@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::running::RunningStop;
-use super::{Order, Step, StopProgress};
+use crate::engine::stop_orders::{Order, Step, StopProgress};
 use crate::model::outcome::{ProcessEntry, StopEntry, StopOutcome, StopResult};
 use crate::model::process::NamedProcess;
 use crate::model::record::RECORDS;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::machine::{PaneIs, Seen};
-use super::{Job, Step, StopProgress};
 use crate::clients;
+use crate::engine::stop_orders::{Job, Step, StopProgress};
 use crate::model::process::NamedProcess;
 use crate::observe::processes::occupancy::{self, Hold, Use};
 use crate::observe::processes::sparing::{self, Rules};
@@ -36,7 +36,7 @@ pub struct RunningStop {
     had_processes: bool,
 }
 
-pub struct Look<'a> {
+pub struct StopSight<'a> {
     pub seen: Seen,
     /// The pane, while it is the agent's.
     pub pane: Option<&'a Pane>,
@@ -98,7 +98,7 @@ impl RunningStop {
     }
 
     /// Looks at the pane, and records every process that has become the agent's.
-    pub fn look<'a>(&mut self, servers: &'a Servers, table: &Table, spare: &[String]) -> Look<'a> {
+    pub fn look<'a>(&mut self, servers: &'a Servers, table: &Table, spare: &[String]) -> StopSight<'a> {
         let occupant = &mut self.progress.order.occupant;
         let agent = occupant.agent.as_ref().and_then(|agent| agent.info());
         let is_running = agent.is_some()
@@ -167,7 +167,7 @@ impl RunningStop {
         self.had_processes = processes;
         let agent = if occupant.agent.is_some() { agent.is_some() } else { state == PaneIs::Agents };
         let seen = Seen { pane: state, agent, processes, settled, avoid_keys: self.avoid_keys };
-        Look { seen, pane: own_pane.filter(|_| is_own), detail }
+        StopSight { seen, pane: own_pane.filter(|_| is_own), detail }
     }
 
     /// Gives the pane up, and with it the shell, whose children are a person's from here on.
@@ -219,7 +219,7 @@ impl RunningStop {
     }
 
     /// Why this stop must not begin, if there is a reason.
-    pub fn objection(&self, look: &Look) -> Option<String> {
+    pub fn objection(&self, look: &StopSight) -> Option<String> {
         let occupant = &self.progress.order.occupant;
         if self.progress.order.is_overruled() {
             return Some("it has been marked with `supervise keep` since".into());

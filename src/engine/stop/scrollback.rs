@@ -7,9 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::model::id::AgentId;
 use crate::sys::clock;
-use crate::sys::store::DAY;
-use crate::sys::store::{self};
-use crate::sys::store::{Format, Place, Plain, Writing};
+use crate::sys::store::{self, DAY, Format, Place, Plain, Writing};
 use crate::sys::tmux::{self, Capture, Pane};
 
 pub const SCROLLBACK: Format<Plain, str> =

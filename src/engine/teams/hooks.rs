@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 
 use super::records;
-use crate::clients::TeamEvent;
-use crate::clients::teams::Teams;
+use crate::clients::{TeamEvent, Teams};
 use crate::model::team::{Lead, Member, Team};
+use crate::observe::discover::identity;
 use crate::observe::teams::evidence::{HookEvidence, PaneScan};
-use crate::observe::teams::spawns::SPAWNS;
-use crate::observe::teams::spawns::{Claim, Deletion, PaneSet, Spawns};
+use crate::observe::teams::spawns::{Deletion, PaneSet, SPAWNS, SpawnClaim, Spawns};
 use crate::observe::teams::{file, membership};
 use crate::sys::process::{Table, Tick};
 use crate::sys::store::log::{self, log};
@@ -74,7 +73,7 @@ pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
                 let (call, team, name, socket) = (call.clone(), team.clone(), name.clone(), socket.clone());
                 spawns.open = spawns.open.saturating_sub(1);
                 spawns.team_names.insert(team.clone());
-                spawns.claims.push(Claim {
+                spawns.claims.push(SpawnClaim {
                     call,
                     team,
                     name,
@@ -97,7 +96,14 @@ pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
             if member.name == *to && team.lead == sender.who && is_new {
                 member.requests.push(request.clone());
                 member.shutdown = Some(clock::now());
-                log!(INFO, "shutdown.requested", team = team.name, name = member.name, pane = member.pane.id);
+                log!(
+                    INFO,
+                    "shutdown.requested",
+                    team = team.name,
+                    name = member.name,
+                    pane = member.pane.id,
+                    id = identity::of_member(member)
+                );
             }
         }),
         TeamEvent::ShutdownRejected { request } => with_members(sender, |team, member| {
@@ -262,7 +268,8 @@ fn cancel_shutdown(team: &str, member: &mut Member, why: &str) {
             team = team,
             name = member.name,
             pane = member.pane.id,
-            reason = why
+            reason = why,
+            id = identity::of_member(member)
         );
     }
 }

@@ -22,16 +22,16 @@ pub struct Facts {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Ruling {
     Stop(&'static str),
     /// Nothing is due before this much time has passed.
     Wait(Duration),
     Leave,
 }
 
-pub fn verdict(facts: &Facts, config: &Config) -> Verdict {
+pub fn verdict(facts: &Facts, config: &Config) -> Ruling {
     if facts.exempt || config.error.is_some() {
-        return Verdict::Leave;
+        return Ruling::Leave;
     }
     let grace = |grace| if let Grace::After(span) = grace { Some(span) } else { None };
     let orphan_grace =
@@ -45,9 +45,9 @@ pub fn verdict(facts: &Facts, config: &Config) -> Verdict {
     let remaining =
         reasons.into_iter().filter_map(|(why, held, grace)| Some((grace?.saturating_sub(held?), why)));
     match remaining.min_by_key(|(left, _)| *left) {
-        Some((Duration::ZERO, why)) => Verdict::Stop(why),
-        Some((left, _)) => Verdict::Wait(left),
-        None => Verdict::Leave,
+        Some((Duration::ZERO, why)) => Ruling::Stop(why),
+        Some((left, _)) => Ruling::Wait(left),
+        None => Ruling::Leave,
     }
 }
 
@@ -62,10 +62,10 @@ mod tests {
     #[test]
     fn an_orphan_in_mid_turn_gets_a_minute_at_most() {
         let config = Config::default();
-        assert_eq!(verdict(&orphan(1, false), &config), Verdict::Wait(Duration::from_secs(1)));
-        assert_eq!(verdict(&orphan(2, false), &config), Verdict::Stop("its lead is gone"));
-        assert_eq!(verdict(&orphan(2, true), &config), Verdict::Wait(Duration::from_secs(58)));
-        assert_eq!(verdict(&orphan(60, true), &config), Verdict::Stop("its lead is gone"));
+        assert_eq!(verdict(&orphan(1, false), &config), Ruling::Wait(Duration::from_secs(1)));
+        assert_eq!(verdict(&orphan(2, false), &config), Ruling::Stop("its lead is gone"));
+        assert_eq!(verdict(&orphan(2, true), &config), Ruling::Wait(Duration::from_secs(58)));
+        assert_eq!(verdict(&orphan(60, true), &config), Ruling::Stop("its lead is gone"));
     }
 
     #[test]
@@ -73,11 +73,11 @@ mod tests {
         let mut never = Config::default();
         never.teams.orphan_grace = Grace::Never;
         let broken = Config { error: Some("bad".into()), ..Config::default() };
-        assert_eq!(verdict(&orphan(999, false), &never), Verdict::Leave);
-        assert_eq!(verdict(&Facts { deleted: true, ..orphan(999, false) }, &broken), Verdict::Leave);
+        assert_eq!(verdict(&orphan(999, false), &never), Ruling::Leave);
+        assert_eq!(verdict(&Facts { deleted: true, ..orphan(999, false) }, &broken), Ruling::Leave);
         assert_eq!(
             verdict(&Facts { exempt: true, deleted: true, ..orphan(999, false) }, &Config::default()),
-            Verdict::Leave
+            Ruling::Leave
         );
     }
 }

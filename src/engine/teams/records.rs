@@ -7,8 +7,7 @@ use crate::observe::discover::identity;
 use crate::observe::snapshot::CurrentTeams;
 use crate::observe::teams::file::{File, Stored, VERSION, path, read};
 use crate::observe::teams::membership::{Change, names};
-use crate::observe::teams::spawns::SPAWNS;
-use crate::observe::teams::spawns::{Claim, Spawns};
+use crate::observe::teams::spawns::{SPAWNS, SpawnClaim, Spawns};
 use crate::sys::clock;
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{self, Durability};
@@ -83,9 +82,9 @@ pub fn log_change(change: &Change) {
         team = change.team,
         name = name,
         pane = pane.id,
-        id = identity::of_member(&change.member),
         socket = pane.socket.display(),
-        reason = change.why
+        reason = change.why,
+        id = identity::of_member(&change.member)
     );
 }
 
@@ -112,7 +111,7 @@ pub fn forget(panes: &[&PaneRef]) -> Result<()> {
 }
 
 fn spend_claims(all: &[Spawns], panes: &[&PaneRef]) -> Result<()> {
-    let is_for = |claim: &Claim| panes.iter().any(|pane| names(claim, pane));
+    let is_for = |claim: &SpawnClaim| panes.iter().any(|pane| names(claim, pane));
     for spawns in all.iter().filter(|spawns| spawns.claims.iter().any(is_for)) {
         change_spawns(spawns, |spawns| {
             spawns.claims.iter_mut().for_each(|claim| claim.spent |= is_for(claim))

@@ -10,9 +10,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::copies;
 use crate::sys::git::WorkTree;
-use crate::sys::store::DAY;
-use crate::sys::store::{Format, Place, Plain, Writing};
-use crate::sys::{clock, process, store, text};
+use crate::sys::store::{self, DAY, Format, Place, Plain, Writing};
+use crate::sys::{clock, process, text};
 
 const MOVED_WITHIN: Duration = Duration::from_secs(3600);
 

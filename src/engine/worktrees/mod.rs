@@ -18,8 +18,7 @@ pub use new::Worktree;
 pub use removal::remove;
 
 use crate::sys::git::WorkTree;
-use crate::sys::store::{self};
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, Format, Place, Writing};
 use crate::sys::text;
 
 /// What git does not remember of a worktree of ours.
@@ -59,7 +58,7 @@ fn path_for(origin: &WorkTree, branch: &str) -> PathBuf {
     }
 }
 
-/// Ours that are still there. The first release kept no records, so in the repository around `here` a worktree
+/// Ours that are still there. Format 1 has no records, so in the repository around `here` a worktree
 /// also counts if it is where that release would have put it.
 pub fn all(here: &Path) -> Vec<Record> {
     let is_there = |record: &Record| WorkTree::at(&record.path).is_some_and(|tree| tree.is_linked());

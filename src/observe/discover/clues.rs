@@ -3,8 +3,7 @@
 use crate::clients::{self, Client};
 use crate::model::hosting::Hosting;
 use crate::model::team::Team;
-use crate::observe::found::FoundAgent;
-use crate::observe::found::Role;
+use crate::observe::found::{FoundAgent, Role};
 use crate::observe::hook_record::{HookRecord, storable};
 use crate::observe::index::{Index, Tracked};
 use crate::observe::teams::evidence::PaneScan;

@@ -1,11 +1,11 @@
 //! Which of the agents whose processes have gone are still listed.
 
-use super::clues::Clues;
+use std::time::Duration;
 
+use super::clues::Clues;
 use crate::model::state::State;
 use crate::observe::found::FoundAgent;
 use crate::sys::clock;
-use std::time::Duration;
 
 /// How long an agent that has left the user's own pane is still listed.
 const EXITED_FOR: Duration = Duration::from_secs(3600);

@@ -4,12 +4,11 @@ use std::collections::HashSet;
 
 use super::resumed;
 use crate::model::id::AgentId;
-use crate::model::record::RECORDS;
-use crate::model::record::Run;
+use crate::model::record::{RECORDS, Run};
 use crate::model::team::Member;
 use crate::observe::found::FoundAgent;
-use crate::observe::hosts;
 use crate::observe::index::{Index, Tracked};
+use crate::observe::namespaces;
 use crate::observe::sighting::Identity;
 use crate::sys::process::{self, ProcessId};
 
@@ -34,7 +33,7 @@ pub fn assign(agents: Vec<FoundAgent>, index: &Index) -> Vec<(FoundAgent, Identi
             // The process that a resumed agent had before is no longer listed beside it.
             (None, Some(id)) if resumed.contains(&id) => continue,
             (None, Some(id)) => id,
-            (None, None) => on_other_host(&agent).unwrap_or_else(|| first_id(&agent)),
+            (None, None) => in_other_namespace(&agent).unwrap_or_else(|| first_id(&agent)),
         };
         identified.push((agent, Identity { id, resumed_from: record.map(Box::new) }));
     }
@@ -96,10 +95,11 @@ fn was_its_launcher(agent: &FoundAgent, tracked: &Tracked) -> bool {
         && is_above()
 }
 
-fn on_other_host(agent: &FoundAgent) -> Option<AgentId> {
-    let host = agent.at.as_ref().map(|at| at.server.host()).filter(|&host| host != process::space())?;
+fn in_other_namespace(agent: &FoundAgent) -> Option<AgentId> {
+    let host =
+        agent.at.as_ref().map(|at| at.server.namespace()).filter(|&host| host != process::namespace())?;
     let is_it = |tracked: &Tracked| has_same_process(agent, tracked) || has_same_pane(agent, tracked);
-    hosts::index_of(host)?.agents.into_iter().find(|(_, tracked)| is_it(tracked)).map(|(id, _)| id)
+    namespaces::index_of(host)?.agents.into_iter().find(|(_, tracked)| is_it(tracked)).map(|(id, _)| id)
 }
 
 fn first_id(agent: &FoundAgent) -> AgentId {

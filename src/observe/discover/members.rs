@@ -3,8 +3,7 @@
 use super::clues::Clues;
 use crate::clients::{self, Client};
 use crate::model::team::{LeadStatus, Team, TeamId};
-use crate::observe::found::FoundAgent;
-use crate::observe::found::{Role, Teammate};
+use crate::observe::found::{FoundAgent, Role, Teammate};
 use crate::observe::teams::untracked;
 
 pub fn teammates(clues: &Clues) -> Vec<FoundAgent> {

@@ -8,13 +8,14 @@ mod members;
 mod resumed;
 mod unhooked;
 
+use std::collections::HashMap;
+
+pub use clues::Clues;
+
 use crate::observe::found::FoundAgent;
 use crate::observe::sighting::Identity;
 use crate::sys::process::ProcessId;
 use crate::sys::tmux::PaneRef;
-use std::collections::HashMap;
-
-pub use clues::Clues;
 
 /// The surest clues come first, and no process is added twice.
 pub fn agents(clues: &Clues) -> Vec<(FoundAgent, Identity)> {

@@ -4,12 +4,10 @@ use std::cell::LazyCell;
 use std::time::Duration;
 
 use crate::model::id::AgentId;
-use crate::model::record::AgentRecord;
-use crate::model::record::RECORDS;
+use crate::model::record::{AgentRecord, RECORDS};
 use crate::observe::found::FoundAgent;
 use crate::observe::index::Index;
-use crate::observe::resuming::CLAIMS;
-use crate::observe::resuming::LastOwner;
+use crate::observe::resuming::{CLAIMS, LastOwner};
 use crate::sys::process::{self, ProcessId, kind};
 
 /// How far off the start of a process may be on the wall clock.

@@ -1,14 +1,15 @@
 //! Agents that only their command lines give away, and the launchers that could pass for them.
 
+use std::time::Duration;
+
 use super::clues::Clues;
 use crate::clients::Client;
 use crate::observe::found::FoundAgent;
-use crate::observe::hook_record::Lineage;
+use crate::observe::hook_record;
 use crate::observe::index::Tracked;
 use crate::observe::teams::evidence::Front;
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
 use crate::sys::tmux::Pane;
-use std::time::Duration;
 
 /// A launcher has started the real client well within this time.
 const LAUNCH: Duration = Duration::from_secs(30);
@@ -31,7 +32,7 @@ pub fn add(clues: &Clues, agents: &mut Vec<FoundAgent>, pane: &Pane, front: &Fro
             && tracked.run.process.as_ref().is_some_and(is_later)
     };
     if !clues.index.agents.values().any(was_launched_by_it)
-        && !Lineage::of(&info, client).processes().is_empty()
+        && !hook_record::lineage(&info, client).processes().is_empty()
     {
         clues.add(agents, client.name(), &info.id(), Some(pane.at.clone()));
     }

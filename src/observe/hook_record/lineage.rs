@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::clients::{self, Client};
-use crate::observe::hook_record::HOOK_RECORDS;
 use crate::sys::process::{self, Env, Info, ProcessId, kind};
 
 /// The way from an agent up to the pane that it runs in.
@@ -17,7 +16,7 @@ pub enum Lineage {
 }
 
 impl Lineage {
-    pub fn of(agent: &Info, client: &'static dyn Client) -> Self {
+    pub fn of(agent: &Info, client: &'static dyn Client, has_record: impl Fn(&ProcessId) -> bool) -> Self {
         if agent.terminal.is_none() {
             return Self::Hidden;
         }
@@ -31,7 +30,7 @@ impl Lineage {
             let running = clients::running(&argv);
             in_launchers &=
                 info.group == agent.group && running.is_some_and(|running| running.name() == client.name());
-            let is_known = HOOK_RECORDS.at(&info.id().key()).exists()
+            let is_known = has_record(&info.id())
                 || running.is_some() && client.vouches_for(&info.id(), &client.home(&Env::own()));
             if is_known || running.is_some() && !in_launchers {
                 return Self::Hidden;

@@ -11,16 +11,14 @@ use serde::{Deserialize, Serialize};
 
 pub use lineage::Lineage;
 
-use crate::clients::{self, Client, Event, Hook, TeamEvent};
+use crate::clients::{self, Client, Hook, HookEvent, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::event::Excerpt;
 use crate::model::profile::Session;
 use crate::model::reason::Dialog;
 use crate::model::request::Call;
-use crate::sys::process::ProcessKey;
-use crate::sys::process::{self, Env, Info, ProcessId};
-use crate::sys::store::Lifetime;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::process::{self, Env, Info, ProcessId, ProcessKey};
+use crate::sys::store::{Format, Lifetime, Place, Writing};
 use crate::sys::tmux::Inherited;
 use crate::sys::{clock, text};
 
@@ -88,7 +86,7 @@ pub struct HookState {
     pub ended: Option<Timestamp>,
     /// A person told it to quit.
     pub has_quit: bool,
-    /// Whether its current session has had no prompt yet. The first release did not say.
+    /// Whether its current session has had no prompt yet. Format 1 does not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub is_blank: Option<bool>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -131,7 +129,7 @@ impl HookRecord {
             cwd: storable(process::cwd(agent.pid).unwrap_or_default()),
             server_pid: inherited.as_ref().map(|inherited| inherited.server_pid),
             socket: inherited.map(|inherited| inherited.socket),
-            lineage: Lineage::of(agent, client),
+            lineage: lineage(agent, client),
             heard: clock::now(),
             fired: Fired::new(),
             greeted: false,
@@ -172,22 +170,22 @@ impl HookState {
         let stamp = |activity| Some(Stamped { activity, at: now });
         let asks_before = self.asks.len();
         match &hook.event {
-            Event::MayAsk(call, dialog) => self.ask(call, dialog, actor, now),
-            Event::Asking(reason) => self.dialog = stamp(Activity::Waiting(reason.clone())),
-            Event::AskingFor(name) => {
+            HookEvent::MayAsk(call, dialog) => self.ask(call, dialog, actor, now),
+            HookEvent::Asking(reason) => self.dialog = stamp(Activity::Waiting(reason.clone())),
+            HookEvent::AskingFor(name) => {
                 self.relayed.insert(text::line(name, 1000), now);
                 self.dialog = stamp(Activity::Waiting(Dialog::Permission.saying("permission prompt")));
             }
-            Event::ToolStarted(_) => {
+            HookEvent::ToolStarted(_) => {
                 self.asks.retain(|ask| ask.subagent != *actor || clock::between(ask.at, now) < SAME_BATCH)
             }
-            Event::ToolEnded(call) => {
+            HookEvent::ToolEnded(call) => {
                 let ended = self
                     .asks
                     .extract_if(.., |ask| ask.subagent == *actor && ask.call.fingerprint == call.fingerprint);
                 self.ran = ended.last().map(|ask| ask.id).or(self.ran.take());
             }
-            Event::Finished { .. } | Event::Interrupted | Event::Failed(_) => {
+            HookEvent::Finished { .. } | HookEvent::Interrupted | HookEvent::Failed(_) => {
                 self.asks.retain(|ask| ask.subagent != *actor)
             }
             _ => {}
@@ -219,18 +217,18 @@ impl HookState {
         self.model = hook.model.clone().or(self.model.take());
         self.is_headless |= hook.is_headless;
         let activity = match &hook.event {
-            Event::Started { .. } => Activity::Ready,
-            Event::Prompted(prompt) => {
+            HookEvent::Started { .. } => Activity::Ready,
+            HookEvent::Prompted(prompt) => {
                 self.note(Excerpt::new(now, false, prompt));
                 self.prompted = Some(now);
                 Activity::Working
             }
-            Event::ToolStarted(call) => {
+            HookEvent::ToolStarted(call) => {
                 self.tool = Some(call.clone());
                 Activity::Working
             }
-            Event::Busy | Event::ToolEnded(_) | Event::Answered => Activity::Working,
-            Event::Finished { background, teammates } => {
+            HookEvent::Busy | HookEvent::ToolEnded(_) | HookEvent::Answered => Activity::Working,
+            HookEvent::Finished { background, teammates } => {
                 self.note(hook.reply.as_ref().and_then(|reply| Excerpt::new(now, true, reply)));
                 (self.has_teammates, self.has_hidden_task) = (*teammates, hook.has_hidden_task);
                 let began =
@@ -238,20 +236,22 @@ impl HookState {
                 self.tasks = hook.tasks.iter().map(began).collect();
                 if *background { Activity::Background } else { Activity::Finished }
             }
-            Event::Interrupted => Activity::Interrupted,
-            Event::Failed(reason) => Activity::Failed(reason.clone()),
-            Event::Ending => {
+            HookEvent::Interrupted => Activity::Interrupted,
+            HookEvent::Failed(reason) => Activity::Failed(reason.clone()),
+            HookEvent::Ending => {
                 self.has_quit = hook.is_quitting;
                 self.ended = Some(now);
                 return;
             }
-            Event::WillAnnounceExit => {
+            HookEvent::WillAnnounceExit => {
                 (self.announces_exit, self.ended) = (true, None);
                 return;
             }
-            Event::MayAsk(..) | Event::Asking(_) | Event::AskingFor(_) | Event::Other => return,
+            HookEvent::MayAsk(..) | HookEvent::Asking(_) | HookEvent::AskingFor(_) | HookEvent::Other => {
+                return;
+            }
         };
-        if self.asks.is_empty() || matches!(hook.event, Event::Prompted(_) | Event::Started { .. }) {
+        if self.asks.is_empty() || matches!(hook.event, HookEvent::Prompted(_) | HookEvent::Started { .. }) {
             self.dialog = None;
         }
         // The same end, told twice, is one end.
@@ -263,7 +263,7 @@ impl HookState {
         if !self.turn.as_ref().is_some_and(is_echo) {
             self.turn = Some(Stamped { activity, at: now });
         }
-        self.is_blank = Some(matches!(hook.event, Event::Started { .. }) && hook.is_blank);
+        self.is_blank = Some(matches!(hook.event, HookEvent::Started { .. }) && hook.is_blank);
         self.ended = None;
     }
 
@@ -342,4 +342,8 @@ pub fn sockets(records: &[HookRecord]) -> BTreeSet<PathBuf> {
         .filter(|record| record.process.is_local())
         .filter_map(|record| record.socket.clone())
         .collect()
+}
+
+pub fn lineage(agent: &Info, client: &'static dyn Client) -> Lineage {
+    Lineage::of(agent, client, |above| HOOK_RECORDS.at(&above.key()).exists())
 }

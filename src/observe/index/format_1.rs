@@ -21,7 +21,7 @@ pub fn agents() -> BTreeMap<AgentId, Tracked> {
     tracked::upgrade_all(0, &mut states);
     let mut agents: BTreeMap<AgentId, Tracked> =
         serde_json::from_str(&states["agents"].to_string()).unwrap_or_default();
-    agents.retain(|_, tracked| tracked.is_of_this_host());
+    agents.retain(|_, tracked| tracked.is_of_this_namespace());
     // What was announced gets no event, and so no second alert.
     agents.iter_mut().for_each(|(id, tracked)| tracked.journaled = announced.get(id).copied());
     agents

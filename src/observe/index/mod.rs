@@ -14,13 +14,10 @@ pub use tracked::{CurrentRun, Tracked};
 
 use crate::clients;
 use crate::model::id::AgentId;
-use crate::model::record::AgentRecord;
-use crate::model::record::RECORDS;
+use crate::model::record::{AgentRecord, RECORDS};
 use crate::model::recovery::EndedEntry;
 use crate::sys::process::{self, ProcessId};
-use crate::sys::store::Plain;
-use crate::sys::store::{self, Stored};
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, Format, Place, Plain, Stored, Writing};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index {
@@ -101,7 +98,9 @@ impl Index {
     fn from_records(records: Vec<AgentRecord>) -> Self {
         let mut index = Self::default();
         for record in records {
-            let Some(run) = record.runs.last().filter(|run| run.host == process::space()) else { continue };
+            let Some(run) = record.runs.last().filter(|run| run.host == process::namespace()) else {
+                continue;
+            };
             index.lost.extend(Lost::of(&record).map(|lost| (record.id.clone(), lost)));
             if run.end.is_none() {
                 index.agents.insert(record.id.clone(), Tracked::recorded(&record, run));

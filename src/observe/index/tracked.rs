@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::model::event::LastTurn;
 use crate::model::hosting::Hosting;
 use crate::model::profile::{Profile, Session};
-use crate::model::record::{AgentRecord, End, Place, Run};
+use crate::model::record::{AgentRecord, End, Run, WindowPlace};
 use crate::model::screen::Screen;
 use crate::observe::history::StateHistory;
 use crate::sys::clock::Monotonic;
@@ -76,7 +76,7 @@ pub struct Tracked {
 pub struct CurrentRun {
     pub process: Option<ProcessId>,
     pub at: Option<PaneRef>,
-    pub place: Option<Place>,
+    pub place: Option<WindowPlace>,
     pub cwd: PathBuf,
     /// Where its client keeps its files.
     pub home: PathBuf,
@@ -107,12 +107,12 @@ impl Tracked {
     }
 
     /// Whether it runs or ran on this host. Another host's teammates are only shown here.
-    pub fn is_of_this_host(&self) -> bool {
+    pub fn is_of_this_namespace(&self) -> bool {
         self.run
             .process
             .as_ref()
             .or(self.run.at.as_ref().map(|at| &at.server))
-            .is_some_and(|id| id.host() == process::space())
+            .is_some_and(|id| id.namespace() == process::namespace())
     }
 }
 

@@ -7,13 +7,13 @@ mod wrapper;
 use super::index::Tracked;
 use super::processes::occupancy;
 use crate::clients;
-use crate::model::record::Launch;
+use crate::model::record::LaunchRecord;
 use crate::sys::process::{self, Env, Info, kind};
 use crate::sys::tmux::PaneRef;
 use wrapper::Wrapped;
 
 /// `None` if its process cannot be read from here, or any more. `salt` is for the digests of its secrets.
-pub fn read(tracked: &Tracked, salt: &str) -> Option<Launch> {
+pub fn read(tracked: &Tracked, salt: &str) -> Option<LaunchRecord> {
     // From inside a sandbox, an agent's own would not show.
     if tracked.run.at.as_ref().is_some_and(|at| process::is_out_of_sight(at.server.pid)) {
         return None;
@@ -55,7 +55,7 @@ pub fn read(tracked: &Tracked, salt: &str) -> Option<Launch> {
             Some(name)
         }
     };
-    let launch = Launch {
+    let launch = LaunchRecord {
         folder: tracked.run.cwd.clone(),
         config_folder: tracked.run.home.clone(),
         hides_flags,

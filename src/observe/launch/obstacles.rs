@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::wrapper;
-use crate::clients::{self, resume::Resume};
-use crate::model::record::{AgentRecord, Launch};
+use crate::clients::{self, Resume};
+use crate::model::record::{AgentRecord, LaunchRecord};
 use crate::sys::{paths, process, store, text};
 
 /// A client reads all of a transcript into memory before it shows anything.
@@ -23,7 +23,7 @@ pub fn certain(record: &AgentRecord) -> Option<String> {
 }
 
 /// How its start would differ from the one that it had. Only `resume --force` accepts these.
-pub fn differences(launch: &Launch) -> Vec<String> {
+pub fn differences(launch: &LaunchRecord) -> Vec<String> {
     let mut found = Vec::new();
     let wrapping = launch.invocation.as_ref().and_then(|invocation| invocation.wrapping.as_ref());
     if let (Some(wrapper), None) = (&launch.wrapper, wrapping) {

@@ -9,12 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::origin::{self, Origin};
 use super::sparing;
-use super::suspects::Lifetime;
 use crate::model::process::NamedProcess;
-use crate::sys::process::ProcessKey;
-use crate::sys::process::{Env, Info, ProcessId, Table, Tick};
-use crate::sys::store;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::process::{Env, Info, ProcessId, ProcessKey, Tick};
+use crate::sys::store::{self, Format, Place, Writing};
 use crate::sys::tmux::PaneRef;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -26,7 +23,7 @@ pub struct Descendants {
     pub folder: PathBuf,
     /// When the agent was first found to be gone.
     pub ended: Option<Tick>,
-    processes: Vec<NamedProcess>,
+    pub(super) processes: Vec<NamedProcess>,
 }
 
 pub const DESCENDANTS: Format<Descendants, ProcessKey> =
@@ -93,23 +90,6 @@ impl Descendants {
                     && origin::of(&Env::of(running.pid), self.pane.as_ref()) != Origin::OtherPane
         };
         info.pid != std::process::id() && known.get(&info.parent).or(leader).is_some_and(passes_on)
-    }
-
-    /// What an agent that is gone has left running: what it was seen to start, then what is only suspected.
-    pub fn left_running(&self, table: &Table) -> Vec<NamedProcess> {
-        let mut left: Vec<NamedProcess> =
-            self.living().iter().map(|info| NamedProcess::because(info, "the agent started it")).collect();
-        let lifetime = Lifetime {
-            agent_pid: Some(self.agent.pid),
-            from: self.agent.start,
-            until: self.ended,
-            folders: vec![self.folder.clone()],
-            pane: self.pane.clone(),
-        };
-        let mut suspects = lifetime.suspects(table);
-        suspects.retain(|suspect| left.iter().all(|known| known.process != suspect.process));
-        left.extend(suspects);
-        left
     }
 }
 

@@ -2,17 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::descendants::Descendants;
+use super::descendants::{DESCENDANTS, Descendants};
 use super::origin::{self, Origin};
 use crate::clients;
 use crate::model::process::NamedProcess;
-use crate::observe::processes::descendants::DESCENDANTS;
 use crate::sys::paths;
 use crate::sys::process::{self, Env, Info, Table, Tick};
 use crate::sys::tmux::PaneRef;
 
 /// When and where an agent ran.
-pub struct Lifetime {
+pub struct Footprint {
     pub agent_pid: Option<u32>,
     pub from: Tick,
     /// `None` if it has run until now, or its end is unknown.
@@ -29,7 +28,7 @@ struct Clues {
     cwd: Option<PathBuf>,
 }
 
-impl Lifetime {
+impl Footprint {
     pub fn suspects(&self, table: &Table) -> Vec<NamedProcess> {
         let adopter =
             self.pane.as_ref().and_then(|pane| pane.server.info()).map_or(1, |server| server.parent);
@@ -81,6 +80,25 @@ impl Lifetime {
     }
 }
 
+impl Descendants {
+    /// What an agent that is gone has left running: what it was seen to start, then what is only suspected.
+    pub fn left_running(&self, table: &Table) -> Vec<NamedProcess> {
+        let mut left: Vec<NamedProcess> =
+            self.living().iter().map(|info| NamedProcess::because(info, "the agent started it")).collect();
+        let lifetime = Footprint {
+            agent_pid: Some(self.agent.pid),
+            from: self.agent.start,
+            until: self.ended,
+            folders: vec![self.folder.clone()],
+            pane: self.pane.clone(),
+        };
+        let mut suspects = lifetime.suspects(table);
+        suspects.retain(|suspect| left.iter().all(|known| known.process != suspect.process));
+        left.extend(suspects);
+        left
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
@@ -92,7 +110,7 @@ mod tests {
         let from = Tick::now();
         let at = |seconds| from.plus(Duration::from_secs(seconds));
         let lifetime =
-            Lifetime { agent_pid: Some(7), from, until: Some(at(10)), folders: Vec::new(), pane: None };
+            Footprint { agent_pid: Some(7), from, until: Some(at(10)), folders: Vec::new(), pane: None };
         let is_suspect = |folder: &str, cwd: &str, second, origin| {
             let clues = Clues { start: at(second), client_pid: None, origin, cwd: Some(cwd.into()) };
             lifetime.why(&clues, &[folder.into()], "/home/me".as_ref()).is_some()

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::rules::{self, LeadChoice, LeadFacts};
-use super::spawns::Spawns;
-use crate::clients::teams::{self, Introduction, LeadSession, ListedMember, TeamFile, Teams};
-use crate::clients::{self, Client};
+use super::spawns::{SPAWNS, Spawns};
+use crate::clients::teams::{Introduction, LeadSession, ListedMember, TeamFile};
+use crate::clients::{self, Client, Teams};
 use crate::observe::hook_record::HookRecord;
-use crate::observe::teams::spawns::SPAWNS;
 use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
 use crate::sys::tmux::{Pane, Servers};
 
@@ -89,7 +88,7 @@ impl Front {
 
     /// A tmux server keeps the command line that started it, so flags alone make no teammate.
     fn introduction(&self) -> Option<(&'static dyn Teams, Introduction)> {
-        teams::all()
+        clients::with_teams()
             .find_map(|client| Some((client, client.introduction(&self.argv)?)))
             .filter(|_| kind::shared(&self.info.name, &self.argv, &[]).is_none())
     }

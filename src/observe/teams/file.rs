@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::team::Team;
 use crate::sys::refusal::refusal;
-use crate::sys::store::{self};
-use crate::sys::text;
+use crate::sys::{store, text};
 
 pub const VERSION: u64 = 1;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::evidence::{Candidate, PaneScan};
 use super::rules::{self, Admission, ClaimFacts, ExitFacts, FRESH_CLAIM, PaneAfterExit, TieFacts};
-use super::spawns::{Claim, Spawns};
+use super::spawns::{SpawnClaim, Spawns};
 use crate::model::process::NamedProcess;
 use crate::model::team::{Exit, Lead, Member, STARTUP, Team};
 use crate::observe::hook_record::HOOK_RECORDS;
@@ -57,7 +57,7 @@ pub fn update(
 
 /// Whether nothing more can come of a lead's record.
 pub fn is_finished(spawns: &Spawns, teams: &[Team], scan: &PaneScan) -> bool {
-    let is_pending = |claim: &Claim| {
+    let is_pending = |claim: &SpawnClaim| {
         let is_answered = !matches!(scan.servers.get(&claim.socket), Some(Err(error)) if *error != crate::sys::tmux::Error::NoServer);
         // A claim made since the panes were listed has not had its chance yet.
         !claim.spent && spawns.lead.process.is_local() && (!is_answered || claim.made.elapsed() < FRESH_CLAIM)
@@ -71,7 +71,7 @@ pub fn is_finished(spawns: &Spawns, teams: &[Team], scan: &PaneScan) -> bool {
 }
 
 /// Whether `pane` can be the one that `claim` named, and not a later one under its id.
-pub fn names(claim: &Claim, pane: &PaneRef) -> bool {
+pub fn names(claim: &SpawnClaim, pane: &PaneRef) -> bool {
     claim.pane == pane.id
         && claim.socket == pane.socket
         && pane.pane_start.unwrap_or(pane.server.start) <= claim.made
@@ -114,12 +114,12 @@ fn claimed<'a>(
     candidates: &[Candidate],
 ) -> Vec<Newcomer<'a>> {
     // A claim is for one process in its pane. If a member has been that one, any other came by a respawn.
-    let is_answered = |claim: &Claim| {
+    let is_answered = |claim: &SpawnClaim| {
         let mut members = teams.iter().flat_map(|team| &team.members);
         members
             .any(|member| member.agent.is_some() && member.name == claim.name && names(claim, &member.pane))
     };
-    let admit = |(spawns, claim): (&'a Spawns, &'a Claim)| {
+    let admit = |(spawns, claim): (&'a Spawns, &'a SpawnClaim)| {
         let server = scan.servers.get(&claim.socket)?.as_ref().ok()?;
         let pane = server.panes.get(&claim.pane).filter(|pane| names(claim, &pane.at))?;
         let lead = &spawns.lead;
@@ -154,7 +154,7 @@ fn claimed<'a>(
     };
     let local = all_spawns.iter().filter(|spawns| spawns.lead.process.is_local());
     let claims = local.flat_map(|spawns| spawns.claims.iter().map(move |claim| (spawns, claim)));
-    let is_open = |(_, claim): &(&Spawns, &Claim)| !claim.spent && !is_answered(claim);
+    let is_open = |(_, claim): &(&Spawns, &SpawnClaim)| !claim.spent && !is_answered(claim);
     claims.filter(is_open).filter_map(admit).collect()
 }
 

@@ -7,15 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::team::{Lead, STARTUP};
 use crate::sys::process::{ProcessId, Tick};
-use crate::sys::store::Lifetime;
-use crate::sys::store::{Format, Place, Writing};
-use crate::sys::tmux::PaneKey;
-use crate::sys::tmux::{Pane, PaneId};
+use crate::sys::store::{Format, Lifetime, Place, Writing};
+use crate::sys::tmux::{Pane, PaneId, PaneKey};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Spawns {
     pub key: String,
-    /// Empty in a file of the first release.
+    /// Empty in format 1.
     #[serde(default)]
     pub client: String,
     pub lead: Lead,
@@ -29,7 +27,7 @@ pub struct Spawns {
     pub team_names: BTreeSet<String>,
     /// The panes that were there before the current team's first spawn.
     pub before: Option<PaneSet>,
-    pub claims: Vec<Claim>,
+    pub claims: Vec<SpawnClaim>,
     pub deletions: Vec<Deletion>,
     /// Keys of the new panes already logged as nobody's.
     pub unclaimed: BTreeSet<PaneKey>,
@@ -46,7 +44,7 @@ pub struct PaneSet {
 
 /// A pane id from the spawn tool's response.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Claim {
+pub struct SpawnClaim {
     pub call: String,
     pub team: String,
     pub name: String,

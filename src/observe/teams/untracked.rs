@@ -3,13 +3,12 @@
 use super::evidence::{Candidate, PaneScan, is_listed, may_have_other_lead};
 use super::membership::{has_shell, is_member};
 use super::rules::{self, Admission, TieFacts};
-use crate::clients::Client;
-use crate::clients::teams::{self, ListedMember, RecordedProcess, TeamFile, Teams};
+use crate::clients::teams::{ListedMember, RecordedProcess, TeamFile};
+use crate::clients::{self, Client, Teams};
 use crate::model::team::{LeadStatus, Member, Team};
-use crate::sys::paths;
 use crate::sys::process::{Env, Life};
-use crate::sys::store;
 use crate::sys::tmux::Pane;
+use crate::sys::{paths, store};
 
 pub struct Untracked {
     pub client: &'static dyn Client,
@@ -28,7 +27,7 @@ pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
             && candidates.iter().all(|candidate| candidate.pane.at != pane.at)
     };
     let files: Vec<_> =
-        teams::all().map(|client| (client, client.files(&client.home(&Env::own())))).collect();
+        clients::with_teams().map(|client| (client, client.files(&client.home(&Env::own())))).collect();
     let shells =
         scan.servers.panes().filter(is_unexplained).filter_map(|pane| {
             files.iter().find_map(|(client, files)| abandoned(pane, scan, *client, files))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::clients::settings;
+use crate::clients;
 
 const SKIPPED_FOLDERS: [&str; 6] =
     ["node_modules", "__pycache__", "venv", "site-packages", "vendor", "target"];
@@ -74,7 +74,7 @@ pub fn below(root: &Path, seen: &mut HashSet<PathBuf>) -> Vec<File> {
         for entry in entries {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
             let is_project_home =
-                || settings::all().any(|(_, settings)| path == settings.project_home(&folder));
+                || clients::with_settings().any(|(_, settings)| path == settings.project_home(&folder));
             let (target, is_folder) = match entry.file_type() {
                 _ if name.starts_with('.') && !is_project_home() || SKIPPED_FOLDERS.contains(&&*name) => {
                     continue;

@@ -6,167 +6,24 @@ mod mention;
 mod remembered;
 pub mod repository;
 mod runnable;
+mod scope;
 pub mod selftest;
 mod source;
 mod unwired;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::clients::settings::{self, Fault, HookRegistry};
-use crate::clients::{self, Registered};
-use crate::engine::config::Config;
+pub use scope::Scope;
+
+use crate::clients::settings::{Fault, HookRegistry};
 use crate::model::setup::{AuditReport, Exception, Finding, FindingKind};
 use crate::sys::git::WorkTree;
-use crate::sys::process::{Env, ProcessId};
-use crate::sys::refusal::refusal;
 use crate::sys::{paths, text};
-use mention::Context;
-pub(super) use source::shell;
 use unwired::Scripts;
 
-/// What is audited, and whose settings are in force there.
-#[derive(Clone)]
-pub struct Scope {
-    env: Env,
-    pub project: PathBuf,
-    /// Where a session starts, which decides the settings that it reads. It is the project or a folder in it.
-    start: PathBuf,
-    folders: Vec<PathBuf>,
-    /// These are always read, since a script in one of them may run an audited script.
-    default_folders: Vec<PathBuf>,
-    /// The agent whose version decides which events exist. With `None`, the client on PATH decides.
-    pub agent: Option<ProcessId>,
-}
-
-impl Scope {
-    /// The scope of a session or a command that starts in `folder`.
-    pub fn around(folder: &Path, config: &Config) -> Self {
-        let env = Env::own();
-        let project = settings::project_around(folder, &env);
-        let mut folders = script_folders(&env, &project);
-        folders.extend(configured_folders(&project, config));
-        Self { env, project, start: folder.into(), default_folders: folders.clone(), folders, agent: None }
-    }
-
-    /// A sentence for each configured folder that is not there.
-    pub fn missing_folders(&self, config: &Config) -> Vec<String> {
-        let missing = configured_folders(&self.project, config).filter(|folder| !folder.is_dir());
-        missing
-            .map(|folder| {
-                format!("`folders` under [audit] names {}, which is no folder", paths::shown(&folder))
-            })
-            .collect()
-    }
-
-    /// Switches to the project that `folder` belongs to, if that has settings of its own.
-    pub fn or_project_of(self, folder: &Path, config: &Config) -> Self {
-        let other = Self::around(&settings::project_around(folder, &self.env), config);
-        let has_settings =
-            settings::all().any(|(_, settings)| settings.project_home(&other.project).is_dir());
-        if has_settings && other.project != self.env.home() { other } else { self }
-    }
-
-    /// Reports on these folders alone.
-    pub fn limited_to(self, folders: Vec<PathBuf>) -> Self {
-        Self { folders, ..self }
-    }
-
-    /// Takes `root` for both the home and the project, so that the user's own files play no part.
-    fn isolated(root: &Path) -> Self {
-        let env = Env::with_home(root);
-        let folders = script_folders(&env, root);
-        Self {
-            env,
-            project: root.into(),
-            start: root.into(),
-            default_folders: Vec::new(),
-            folders,
-            agent: None,
-        }
-    }
-
-    fn context(&self) -> Context<'_> {
-        let project = self.start.to_string_lossy();
-        let variables = clients::PROJECT_VARIABLES
-            .iter()
-            .chain(&["PWD"])
-            .map(|name| ((*name).into(), project.to_string()));
-        Context {
-            env: &self.env,
-            variables: variables.collect::<HashMap<_, _>>(),
-            bases: [self.start.clone()]
-                .into_iter()
-                .chain(self.is_in_subfolder().then(|| self.project.clone()))
-                .collect(),
-        }
-    }
-
-    fn context_of(&self, hook: &Registered) -> Context<'_> {
-        let mut context = self.context();
-        let own: Vec<_> =
-            hook.variables.iter().map(|(name, value)| (name.clone(), context.expand(value))).collect();
-        context.variables.extend(own);
-        context.bases.extend(hook.other_base.clone());
-        context
-    }
-
-    fn is_in_subfolder(&self) -> bool {
-        self.start != self.project
-    }
-
-    /// The scope of a session that starts at the project's root.
-    fn at_root(&self) -> Self {
-        Self { start: self.project.clone(), ..self.clone() }
-    }
-
-    /// Fails if any settings cannot be read: every hook would then look unwired.
-    fn registry(&self) -> Result<HookRegistry> {
-        let registry = settings::hook_registry(&self.env, &self.start, self.agent.as_ref());
-        let unreadable = registry.unreadable.join("; ");
-        ensure!(
-            unreadable.is_empty(),
-            refusal!("cannot tell which hooks are wired: {unreadable}").hint("mend it, and try again")
-        );
-        Ok(registry)
-    }
-
-    /// The folders of hook scripts, and every script that the settings run from elsewhere.
-    pub fn hook_scripts(&self) -> Vec<PathBuf> {
-        let in_force = |folder| settings::hook_registry(&self.env, folder, self.agent.as_ref()).hooks;
-        let hooks: Vec<Registered> =
-            [&self.start, &self.project].into_iter().flat_map(|folder| in_force(folder)).collect();
-        let root = self.at_root();
-        // A registered script counts even if it is missing, since it would run as soon as it was written.
-        let named = hooks.iter().flat_map(|hook| {
-            let (context, words) = (
-                root.context_of(hook),
-                shell::commands(&hook.command).into_iter().flat_map(|command| command.words),
-            );
-            words
-                .filter(|word| source::has_script_extension(word.as_ref()))
-                .map(move |word| self.project.join(context.expand(&word)))
-        });
-        Scripts::find(&root, &hooks)
-            .real_paths()
-            .map(Path::to_owned)
-            .chain(named)
-            .chain(self.folders.clone())
-            .collect()
-    }
-}
-
-fn script_folders(env: &Env, project: &Path) -> Vec<PathBuf> {
-    settings::all()
-        .flat_map(|(client, settings)| settings.script_folders(&client.home(env), project))
-        .collect()
-}
-
-fn configured_folders(project: &Path, config: &Config) -> impl Iterator<Item = PathBuf> {
-    config.audit.folders.iter().map(move |folder| project.join(paths::expand_home(folder.trim())))
-}
+pub(super) use source::shell;
 
 /// What `run` finds, without reading the scripts again while nothing has changed.
 pub fn at_session_start(scope: &Scope, ledger: &[ledger::Entry]) -> Result<Vec<Finding>> {
@@ -221,14 +78,16 @@ pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<AuditReport> {
     let unwired: Vec<PathBuf> = scripts.unwired(ledger).into_iter().map(Path::to_owned).collect();
     let mut findings = findings(scope, &unwired, &registry, ledger);
     let exception = |entry: &ledger::Entry| {
-        let unused = match () {
-            () if entry.reason.is_empty() => Some("it has no reason, so it silences nothing"),
-            () if findings.iter().any(|finding| entry.silences(finding)) => None,
-            () if scripts.audited().any(|path| entry.names(path)) => {
-                Some("it no longer applies: the file is wired, or is no hook")
-            }
-            () if paths::expand_home(&entry.file).exists() => Some("the file is outside these folders"),
-            () => Some("it no longer applies: there is no such file here"),
+        let unused = if entry.reason.is_empty() {
+            Some("it has no reason, so it silences nothing")
+        } else if findings.iter().any(|finding| entry.silences(finding)) {
+            None
+        } else if scripts.audited().any(|path| entry.names(path)) {
+            Some("it no longer applies: the file is wired, or is no hook")
+        } else if paths::expand_home(&entry.file).exists() {
+            Some("the file is outside these folders")
+        } else {
+            Some("it no longer applies: there is no such file here")
         };
         Exception {
             file: entry.file.clone(),

@@ -3,13 +3,12 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::ledger;
+use super::scope::Scope;
 use super::unwired::{Listing, Scripts};
-use super::{Scope, ledger};
 use crate::clients::Registered;
-use crate::model::setup_files::AUDITS;
-use crate::model::setup_files::LastAudit;
-use crate::sys::store::{self};
-use crate::sys::text;
+use crate::model::setup_files::{AUDITS, LastAudit};
+use crate::sys::{store, text};
 
 fn stamps<'a>(files: impl Iterator<Item = &'a Path>) -> Vec<u8> {
     let mut bytes = Vec::new();

@@ -122,18 +122,15 @@ fn why_not_runnable(path: &Path, is_direct: bool) -> Option<(&'static str, Strin
     let head = String::from_utf8_lossy(&head);
     let line = source::shebang(head.trim_start_matches('\u{feff}')).filter(|_| is_direct)?;
     let interpreter = line.split_whitespace().next()?;
-    match () {
-        () if line.ends_with('\r') => Some((
-            "its first line ends in CRLF, which the system cannot run",
-            "save it with LF line ends".into(),
-        )),
+    if line.ends_with('\r') {
+        Some(("its first line ends in CRLF, which the system cannot run", "save it with LF line ends".into()))
+    } else if head.starts_with('\u{feff}') && !line.ends_with("sh") {
         // Without a #! line the shell runs the file itself, which works only for a shell script.
-        () if head.starts_with('\u{feff}') && !line.ends_with("sh") => {
-            Some(("a byte order mark hides its #! line", "save it without one".into()))
-        }
-        () if !Path::new(interpreter).exists() => {
-            Some(("the interpreter on its #! line does not exist", "correct that line".into()))
-        }
-        () => None,
+
+        Some(("a byte order mark hides its #! line", "save it without one".into()))
+    } else if !Path::new(interpreter).exists() {
+        Some(("the interpreter on its #! line does not exist", "correct that line".into()))
+    } else {
+        None
     }
 }

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Scope;
-use crate::clients::settings::{self, SampleFile};
+use super::scope::Scope;
+use crate::clients;
+use crate::clients::settings::SampleFile;
 use crate::model::setup::{FindingKind, SelfTestCase};
 use crate::sys::store::{self, Durability};
 use crate::sys::text;
@@ -18,7 +19,7 @@ pub fn run() -> Result<Vec<SelfTestCase>> {
 }
 
 fn run_in(root: &Path) -> Result<Vec<SelfTestCase>> {
-    let files = || settings::all().flat_map(|(_, settings)| settings.sample_tree());
+    let files = || clients::with_settings().flat_map(|(_, settings)| settings.sample_tree());
     for file in files() {
         store::replace(&root.join(file.path), file.text.as_bytes(), Durability::Rebuildable)?;
     }

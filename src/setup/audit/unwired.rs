@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::files::{self, File, Place};
+use super::ledger;
 use super::mention::{Context, Index, Mention};
+use super::scope::Scope;
 use super::source::{self, Relations, shell};
-use super::{Scope, ledger};
-use crate::clients::Registered;
+use crate::clients::{self, Registered};
 
 pub struct Listing {
     /// Those that may be reported. The rest are read only for what they import or run.
@@ -172,4 +173,31 @@ fn package_script(command: &shell::Command, context: &Context) -> Option<(PathBu
         let package: serde_json::Value = crate::sys::store::load(&folder.join("package.json"))?;
         Some((folder, words.iter().find_map(|word| package["scripts"][word].as_str())?.to_owned()))
     })
+}
+
+impl Scope {
+    /// The folders of hook scripts, and every script that the settings run from elsewhere.
+    pub fn hook_scripts(&self) -> Vec<PathBuf> {
+        let in_force =
+            |folder| clients::all_settings::hook_registry(&self.env, folder, self.agent.as_ref()).hooks;
+        let hooks: Vec<Registered> =
+            [&self.start, &self.project].into_iter().flat_map(|folder| in_force(folder)).collect();
+        let root = self.at_root();
+        // A registered script counts even if it is missing, since it would run as soon as it was written.
+        let named = hooks.iter().flat_map(|hook| {
+            let (context, words) = (
+                root.context_of(hook),
+                shell::commands(&hook.command).into_iter().flat_map(|command| command.words),
+            );
+            words
+                .filter(|word| source::has_script_extension(word.as_ref()))
+                .map(move |word| self.project.join(context.expand(&word)))
+        });
+        Scripts::find(&root, &hooks)
+            .real_paths()
+            .map(Path::to_owned)
+            .chain(named)
+            .chain(self.folders.clone())
+            .collect()
+    }
 }

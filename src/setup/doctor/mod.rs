@@ -8,11 +8,6 @@ use crate::engine::sync;
 use crate::model::setup::Check;
 use crate::observe::snapshot::Query;
 
-/// Returns `found`, or one passing check if nothing was found.
-fn or_ok(found: Vec<Check>, topic: &str, text: impl AsRef<str>) -> Vec<Check> {
-    if found.is_empty() { vec![Check::ok(topic, text)] } else { found }
-}
-
 pub fn examine(test_alerts: bool) -> Vec<Check> {
     // This comes before the refresh, which would set a damaged file aside.
     let state = setup::state_files();

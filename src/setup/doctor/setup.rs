@@ -3,13 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::or_ok;
 use crate::clients::{self, Client};
-use crate::engine::alerts;
 use crate::engine::config::Config;
-use crate::engine::fired;
-use crate::engine::formats;
 use crate::engine::told::Told;
+use crate::engine::{alerts, fired, formats};
 use crate::model::setup::Check;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
@@ -250,4 +247,9 @@ pub fn alerts(snapshot: &Snapshot, config: &Config, test: bool) -> Vec<Check> {
         checks.push(Check::note("alerts", text).fix("`supervise log` says why"));
     }
     or_ok(checks, "alerts", "every channel is off")
+}
+
+/// Returns `found`, or one passing check if nothing was found.
+pub fn or_ok(found: Vec<Check>, topic: &str, text: impl AsRef<str>) -> Vec<Check> {
+    if found.is_empty() { vec![Check::ok(topic, text)] } else { found }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::or_ok;
+use super::setup::or_ok;
 use crate::engine::config::Config;
 use crate::engine::queue;
 use crate::engine::told::Told;

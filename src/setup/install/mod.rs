@@ -10,11 +10,10 @@ use serde_json::{Value, json};
 
 use crate::clients::{self, Client, Entry, Wiring};
 use crate::model::setup_files::Overwritten;
-use crate::sys::process;
-use crate::sys::process::Env;
+use crate::sys::process::{self, Env};
 use crate::sys::refusal::refusal;
+use crate::sys::store;
 use crate::sys::store::document::{Document, Step};
-use crate::sys::store::{self};
 use command::{is_missing, is_ours, is_portable, program};
 
 /// A file's text before and after an edit. `None` means that the file does not exist.
@@ -72,7 +71,7 @@ pub fn is_anywhere() -> bool {
         !matches!(inspect(&client.wiring(home, "supervise".as_ref())), Ok(Status::Absent))
     };
     clients::ALL.into_iter().any(|client| is_in(client, &client.home(&env)))
-        || clients::settings::all().any(|(client, settings)| {
+        || clients::with_settings().any(|(client, settings)| {
             is_in(client, &settings.project_home(&here))
                 || settings.our_plugin(&client.home(&env), &here).is_some()
         })

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Info, ProcessId, system};
+use super::identity::{Info, ProcessId};
+use super::system;
 
 #[derive(Default)]
 pub struct Births(HashMap<u32, Option<Info>>);

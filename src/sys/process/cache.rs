@@ -6,7 +6,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 
-use super::{Info, system};
+use super::identity::Info;
+use super::system;
 
 thread_local! {
     static SEEN: RefCell<Option<HashMap<u32, Info>>> = const { RefCell::new(None) };

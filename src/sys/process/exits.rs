@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::ProcessId;
+use super::identity::ProcessId;
 
 /// Leaves room under the usual limit of 256 descriptors on macOS. The rest are found by the sweep.
 const MOST: usize = 180;

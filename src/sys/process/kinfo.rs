@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::io;
 
-use super::{Info, Tick};
+use super::identity::{Info, Tick};
 
 /// The size of `struct kinfo_proc` in `<sys/sysctl.h>` on 64-bit systems. The `libc` crate lacks it.
 pub const SIZE: usize = 648;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use rustix::io::Errno;
 use rustix::process::{PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
-use super::{Info, ProcessId, Tick};
+use super::identity::{Info, ProcessId, Tick};
 
 pub const PEER_OPTION: (i32, i32) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
 
@@ -54,7 +54,9 @@ pub fn stat(pid: u32) -> io::Result<Option<Info>> {
         Ok(text) => parse_stat(pid, &text).map(Some).ok_or_else(|| io::ErrorKind::InvalidData.into()),
         Err(error) => match Errno::from_io_error(&error) {
             // With `hidepid`, a process that we may not trace is missing from `/proc` though it runs.
-            Some(Errno::NOENT) if matches!(super::probe(pid), Ok(()) | Err(Errno::PERM)) => Err(error),
+            Some(Errno::NOENT) if matches!(super::identity::probe(pid), Ok(()) | Err(Errno::PERM)) => {
+                Err(error)
+            }
             Some(Errno::NOENT | Errno::SRCH) if fs::exists("/proc/self")? => Ok(None),
             _ => Err(error),
         },

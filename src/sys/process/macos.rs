@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use rustix::process::{Pid, Signal};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::{Info, ProcessId, Tick, kinfo, procargs};
+use super::identity::{Info, ProcessId, Tick};
+use super::{kinfo, procargs};
 
 pub const PEER_OPTION: (i32, i32) = (libc::SOL_LOCAL, libc::LOCAL_PEERPID);
 

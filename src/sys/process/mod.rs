@@ -6,6 +6,7 @@ pub mod daemon;
 mod detach;
 mod env;
 mod exits;
+mod identity;
 pub mod kind;
 #[cfg(any(target_os = "macos", test))]
 mod kinfo;
@@ -25,17 +26,16 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::sys::key::key;
 use anyhow::Context;
 use jiff::Timestamp;
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
 
 pub use births::Births;
 pub use cache::StatCache;
 pub use detach::{in_own_scope, leave_session, spawn_unwatched};
 pub use env::{Env, is_of_login, is_of_pane, is_runnable, on_path};
 pub use exits::Exits;
+pub use identity::{Info, ProcessId, Tick};
 pub use run::run;
 pub use rustix::process::Signal;
 pub use system::{
@@ -43,14 +43,13 @@ pub use system::{
 };
 pub use table::Table;
 
+use crate::sys::key::key;
+use identity::probe;
+
 key! {
 /// Stands for one process, for all time.
 ProcessKey
 }
-
-/// A moment on the clock that stamps process starts, in microseconds. It orders events within one boot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Tick(u64);
 
 impl Tick {
     pub fn now() -> Self {
@@ -84,20 +83,6 @@ pub enum Life {
     Unknown,
 }
 
-/// One process, for all time.
-#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
-pub struct ProcessId {
-    pub pid: u32,
-    pub start: Tick,
-    /// Stands for the host and the pid namespace.
-    space: String,
-    boot: String,
-    /// Part of macOS's boot id. Start times are absolute there, so it is no part of the identity, and a
-    /// record without it still names its process.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    boot_session: Option<u32>,
-}
-
 impl PartialEq for ProcessId {
     fn eq(&self, other: &Self) -> bool {
         (self.pid, self.start, &self.space, &self.boot) == (other.pid, other.start, &other.space, &other.boot)
@@ -118,7 +103,7 @@ static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
 });
 
 /// Names this host and pid namespace.
-pub fn space() -> &'static str {
+pub fn namespace() -> &'static str {
     &HERE.0
 }
 
@@ -144,7 +129,7 @@ impl ProcessId {
     }
 
     /// Stands for the host and pid namespace that it ran in.
-    pub fn host(&self) -> &str {
+    pub fn namespace(&self) -> &str {
         &self.space
     }
 
@@ -179,27 +164,6 @@ impl ProcessId {
         let pid = i32::try_from(self.pid).ok().and_then(rustix::process::Pid::from_raw);
         pid.ok_or_else(|| io::ErrorKind::InvalidInput.into())
     }
-}
-
-/// A process as it was at one look.
-#[derive(Clone, Debug)]
-pub struct Info {
-    pub pid: u32,
-    pub parent: u32,
-    pub group: u32,
-    pub session: u32,
-    /// The controlling terminal's device number.
-    pub terminal: Option<u64>,
-    /// The process group that holds that terminal's foreground.
-    pub foreground: Option<u32>,
-    pub start: Tick,
-    /// The system's short name for it. Safe to log, unlike its command line.
-    pub name: String,
-    /// Resident bytes.
-    pub memory: u64,
-    pub suspended: bool,
-    /// A zombie's wait status.
-    exit: Option<i32>,
 }
 
 impl Info {
@@ -266,12 +230,6 @@ pub fn pid_life(pid: u32) -> Life {
 /// Whether the process with this pid is another user's, such as `sudo`.
 pub fn is_other_users(pid: u32) -> bool {
     probe(pid) == Err(Errno::PERM)
-}
-
-/// Asks whether a signal could be sent, and sends none.
-fn probe(pid: u32) -> Result<(), Errno> {
-    let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
-    rustix::process::test_kill_process(pid.ok_or(Errno::SRCH)?)
 }
 
 /// The pid at the other end of a Unix socket. There is none for a process in a pid namespace that cannot be seen.

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use super::Info;
+use super::identity::Info;
 
 /// Scans the system on first use, so that a caller that never asks never pays.
 #[derive(Default)]

@@ -1,14 +1,16 @@
 //! Reading, replacing and removing whole files.
 
-use crate::sys::refusal::refusal;
-use anyhow::{Context, Result, bail};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::sys::refusal::refusal;
 
 /// Parsed, a file of settings can take forty times its size in memory.
 const TEXT_LIMIT: u64 = 4 << 20;

@@ -62,7 +62,7 @@ pub struct Layout {
     /// Brings a file of an earlier version up to date. Format 1 wrote none, which counts as zero.
     upgrade: Option<fn(u64, &mut Value)>,
     /// Reads a file as its type, and writes that again. `None` unless it is JSON.
-    reread: Option<fn(&Layout, &Path) -> Result<Stored<Value>>>,
+    reread: Option<Reread>,
 }
 
 /// Files that hold a `T`, one for each `K`.
@@ -85,6 +85,8 @@ pub enum Stored<T> {
     Damaged,
     Sound(T),
 }
+
+type Reread = fn(&Layout, &Path) -> Result<Stored<Value>>;
 
 impl Layout {
     /// The folder, and what a file's name has before and after its key.

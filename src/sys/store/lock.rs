@@ -1,4 +1,4 @@
-//! Locks that end with the process that holds them. A lock file is never renamed or removed.
+//! Locks that end with the process that holds them. A lock file stays in place while anyone could want it.
 
 use std::fs::{File, OpenOptions};
 use std::io::ErrorKind;
@@ -29,9 +29,23 @@ impl Lock {
 
     /// Runs `work` under the lock. `None` if someone else held it for all of `timeout`.
     pub fn hold<T>(&mut self, timeout: Duration, work: impl FnOnce() -> T) -> Result<Option<T>> {
+        self.take(timeout, |_guard| work())
+    }
+
+    /// Takes the lock for as long as the result lives. `None` as for `hold`.
+    pub fn keep(mut self, timeout: Duration) -> Result<Option<Self>> {
+        // Closing the file unlocks it.
+        Ok(self.take(timeout, |guard| std::mem::forget(guard))?.map(|()| self))
+    }
+
+    fn take<T>(
+        &mut self,
+        timeout: Duration,
+        work: impl FnOnce(fd_lock::RwLockWriteGuard<File>) -> T,
+    ) -> Result<Option<T>> {
         let mut work = Some(work);
         let outcome = clock::poll(timeout, || match self.file.try_write() {
-            Ok(_guard) => work.take().map(|work| Ok(work())),
+            Ok(guard) => work.take().map(|work| Ok(work(guard))),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => None,
             Err(error) => Some(Err(error)),
         });

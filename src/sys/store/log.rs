@@ -3,8 +3,7 @@
 use std::fmt::Display;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;

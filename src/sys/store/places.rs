@@ -18,13 +18,13 @@ pub fn private(name: impl AsRef<Path>) -> PathBuf {
 }
 
 /// The folder of what belongs to one host and pid namespace. Only processes that run there write to it.
-pub fn host_folder(host: &str) -> PathBuf {
+pub fn namespace_folder(host: &str) -> PathBuf {
     private("hosts").join(host)
 }
 
 /// A path in this host's folder.
 pub fn local(name: impl AsRef<Path>) -> PathBuf {
-    host_folder(crate::sys::process::space()).join(name)
+    namespace_folder(crate::sys::process::namespace()).join(name)
 }
 
 /// Says so if the state folder's disk has no room left for us. It writes nothing.

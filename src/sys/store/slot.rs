@@ -33,11 +33,7 @@ pub(super) fn read(path: &Path) -> Option<Vec<u8>> {
 }
 
 /// Stores what `change` makes of the old bytes, unless that is `None`.
-pub(super) fn rewrite(
-    path: &Path,
-    may_create: bool,
-    change: &mut dyn FnMut(&[u8]) -> Result<Option<Vec<u8>>>,
-) -> Result<()> {
+pub(super) fn rewrite(path: &Path, may_create: bool, change: &mut Change) -> Result<()> {
     let mut file = fd_lock::RwLock::new(files::open(
         path,
         OpenOptions::new().read(true).write(true).create(may_create),
@@ -55,3 +51,6 @@ pub(super) fn rewrite(
     let written = clock::poll(LOCK_TIMEOUT, || Some(write(&*file.try_write().ok()?)));
     written.context("it stayed locked").flatten().with_context(|| format!("cannot write {}", path.display()))
 }
+
+/// Gives the new contents for the old ones, or `None` to leave them.
+type Change<'a> = dyn FnMut(&[u8]) -> Result<Option<Vec<u8>>> + 'a;

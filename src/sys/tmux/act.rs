@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Error, Pane, PaneId, Window};
+use super::request::Error;
+use super::{Pane, PaneId, Window};
 use crate::sys::text::{quote, random};
 
 /// The program in a pane's foreground, in characters that mean nothing to tmux.
 pub(super) const LIVE_PROGRAM: &str = "#{?pane_dead,-,#{s/[^A-Za-z0-9]/_/:pane_current_command}}";
 
-pub enum Action {
+pub enum PaneCommand {
     /// Ctrl-C twice, if the program that `Capture::Program` gave is still in the foreground.
     Interrupt {
         program: String,
@@ -22,7 +23,7 @@ pub enum Action {
     /// Puts a program in the place of this shell, if that is still in the foreground.
     Replace {
         shell: String,
-        /// From `Action::replace`.
+        /// From `PaneCommand::replace`.
         start_words: String,
     },
     /// Makes it the active pane, and brings this terminal to it.
@@ -44,7 +45,7 @@ pub enum Action {
     },
 }
 
-impl Action {
+impl PaneCommand {
     pub fn replace(shell: &str, window: &Window) -> Self {
         Self::Replace { shell: shell.into(), start_words: window.start_words("supervise") }
     }
@@ -146,7 +147,7 @@ pub(super) fn guarded(jobs: Vec<Job>) -> Vec<Result<Option<String>, Error>> {
         *scripts.entry(&job.0.at.socket).or_default() += &mark.line(n, job);
     }
     let outputs: BTreeMap<_, _> =
-        scripts.into_iter().map(|(socket, lines)| (socket, super::script(socket, &lines))).collect();
+        scripts.into_iter().map(|(socket, lines)| (socket, super::request::script(socket, &lines))).collect();
     let printed: BTreeMap<usize, &str> =
         outputs.values().flatten().flat_map(|output| mark.outputs(output)).collect();
     let answer = |(n, (pane, ..)): (usize, &Job)| match &outputs[pane.at.socket.as_path()] {
@@ -157,7 +158,7 @@ pub(super) fn guarded(jobs: Vec<Job>) -> Vec<Result<Option<String>, Error>> {
 }
 
 /// For each action, whether the server agreed to it. After an error it may or may not have happened.
-pub fn perform(actions: &[(&Pane, Action)]) -> Vec<Result<bool, Error>> {
+pub fn perform(actions: &[(&Pane, PaneCommand)]) -> Vec<Result<bool, Error>> {
     let jobs = actions.iter().map(|(pane, action)| {
         let (format, value, commands) = action.parts(pane);
         (*pane, condition(pane, format, &value), commands)

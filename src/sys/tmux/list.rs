@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::act::Mark;
-use super::{Capture, Error, Pane, PaneId, PaneRef};
+use super::request::Error;
+use super::{Capture, Pane, PaneId, PaneRef};
 use crate::sys::process::{self, Info, ProcessId, Tick};
 
 /// Fixed ASCII fields first; then free text, with the separators taken out by the server.
@@ -62,7 +63,7 @@ pub(super) fn list_showing(socket: &Path, panes: &[&Pane]) -> Result<Server, Err
     let mark = Mark::new();
     let script: String =
         panes.iter().enumerate().map(|(n, pane)| mark.line(n, &Capture::Screen.job(pane))).collect();
-    let (output, complaint) = super::request(socket, &args, script.as_bytes())?;
+    let (output, complaint) = super::request::request(socket, &args, script.as_bytes())?;
     mark.before(&output)
         .lines()
         .filter_map(|line| line.strip_prefix(&tag))
@@ -241,7 +242,7 @@ impl Server {
 /// The terminal that `jump` attaches from another machine counts as focused even while its window there is hidden.
 fn may_be_hidden(pid: &str, last_key: &str) -> bool {
     last_key.parse().is_ok_and(|second: i64| crate::sys::clock::now().as_second() - second > 2)
-        && pid.parse().is_ok_and(|pid| process::Env::of(pid).get(super::NESTED).is_some())
+        && pid.parse().is_ok_and(|pid| process::Env::of(pid).get(super::request::NESTED).is_some())
 }
 
 fn foreign() -> Error {

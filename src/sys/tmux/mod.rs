@@ -9,125 +9,29 @@ mod open;
 pub mod options;
 mod pane;
 mod paste;
+mod request;
 mod servers;
 mod silence;
+mod sockets;
 mod start;
 
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use act::{Action, Capture, capture, perform};
+pub use act::{Capture, PaneCommand, capture, perform};
 pub use keys::Keystroke;
 pub use list::{Server, list};
 pub use open::{Placement, Window, open, own_socket};
 pub use pane::{Pane, PaneId, PaneKey, PaneRef};
 pub use paste::{Key, Look, look};
-pub use servers::{Found, Servers, is_stale, socket_folder};
+pub use request::{Error, NESTED, literal, use_short_timeout};
+pub use servers::{Found, Servers, is_stale};
 pub use silence::SILENT_SERVERS;
+pub use sockets::{Inherited, socket_folder};
 pub use start::{StartedServer, start_server};
 
-use super::process::{self, Env};
-use super::text;
-
-/// Set for a tmux client that runs in a window of another machine's tmux.
-pub const NESTED: &str = "SUPERVISE_NESTED";
-
-/// A server that takes longer is taken for stopped, and what was asked of it for unknown.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
-static SHORT_TIMEOUT: OnceLock<Duration> = OnceLock::new();
-
-/// For a hook, whose agent waits for it. What it then misses, the watcher takes up.
-pub fn use_short_timeout() {
-    let _ = SHORT_TIMEOUT.set(Duration::from_millis(750));
-}
-
-/// Why tmux gave no answer. None of these proves that a pane is gone.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Error {
-    NotInstalled,
-    /// Nothing listens on the socket. Its server may still run, if the file was removed.
-    NoServer,
-    TimedOut,
-    /// The pane was not as it had been listed, so nothing was done.
-    Refused,
-    Failed(String),
-}
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::NotInstalled => "tmux is not on PATH; install tmux 3.2a or later",
-            Self::NoServer => {
-                "no server listens there; if it still runs, SIGUSR1 makes it recreate its socket"
-            }
-            Self::TimedOut => "the server does not answer; it may be stopped",
-            Self::Refused => "the pane has just changed",
-            Self::Failed(text) if text.contains("server exited unexpectedly") => {
-                "the server hung up; it may be newer than the tmux on PATH"
-            }
-            Self::Failed(text) => text,
-        })
-    }
-}
-
-impl std::error::Error for Error {}
-
-/// What `TMUX` in an environment claims. It is inherited, so it is a lead to follow and never proof.
-#[derive(PartialEq)]
-pub struct Inherited {
-    pub socket: PathBuf,
-    pub server_pid: u32,
-    pub pane: Option<PaneId>,
-}
-
-impl Inherited {
-    pub fn from(env: &Env) -> Option<Self> {
-        let mut parts = env.get("TMUX")?.rsplitn(3, ',').skip(1);
-        let server_pid = parts.next()?.parse().ok()?;
-        let pane = env.get("TMUX_PANE").and_then(|id| id.parse().ok());
-        Some(Self { socket: parts.next()?.into(), server_pid, pane })
-    }
-}
-
-/// Runs one tmux request. Output comes back even when a command in it failed, with the complaint.
-fn request(socket: &Path, args: &[&str], input: &[u8]) -> Result<(String, Option<Error>), Error> {
-    if silence::is_silent(socket) {
-        return Err(Error::TimedOut);
-    }
-    let mut command = Command::new("tmux");
-    // Without -u, tabs and non-ASCII text come back as underscores. -N never starts a server.
-    command.args(["-u", "-N", "-S"]).arg(socket).args(args).env_remove("TMUX").env_remove("TMUX_PANE");
-    let ran = process::run(&mut command, input, *SHORT_TIMEOUT.get().unwrap_or(&REQUEST_TIMEOUT)).map_err(
-        |error| match error.kind() {
-            ErrorKind::NotFound => Error::NotInstalled,
-            ErrorKind::TimedOut => {
-                // A server that is only busy can miss the short timeout.
-                silence::note_timeout(socket, SHORT_TIMEOUT.get().is_none());
-                Error::TimedOut
-            }
-            _ => Error::Failed(format!("cannot run tmux: {error}")),
-        },
-    )?;
-    let complaint = (!ran.success).then(|| match text::line(&ran.stderr, 200) {
-        text if text.starts_with("no server running") || text.ends_with("(No such file or directory)") => {
-            Error::NoServer
-        }
-        text if text.is_empty() => Error::Failed("tmux failed without saying why".into()),
-        text => Error::Failed(text),
-    });
-    Ok((ran.stdout, complaint))
-}
-
-/// Runs one command per line, in one call. A line that fails does not stop the next.
-fn script(socket: &Path, lines: &str) -> Result<String, Error> {
-    match request(socket, &["source-file", "-"], lines.as_bytes())? {
-        (output, Some(complaint)) if output.is_empty() => Err(complaint),
-        (output, _) => Ok(output),
-    }
-}
+use super::{process, text};
+use request::script;
 
 /// tmux 3.3 can miss the end of a pane's process, and then keeps the pane until another child of its own ends.
 pub fn reap(server: &Server) {
@@ -144,11 +48,6 @@ pub fn reap(server: &Server) {
 pub fn run_beside(server: &Server, shell_script: &str) -> Result<(), Error> {
     let command = format!("exec /bin/sh -c {} >/dev/null 2>&1", text::quote(shell_script));
     script(&server.socket, &format!("run-shell -b {}\n", text::quote(&command.replace('#', "##")))).map(drop)
-}
-
-/// Text that tmux will show as it is, where it would otherwise expand formats and run `#(...)`.
-pub fn literal(text: &str) -> String {
-    text::line(text, 4096).replace('#', "##")
 }
 
 /// Shows `message` in the status line of every terminal attached to `server`.
@@ -176,7 +75,7 @@ pub fn announce(server: &Server, message: &str) -> Result<(), Error> {
 pub fn show(server: &Server, pane: &Pane, switch: bool) -> Result<bool, Error> {
     // The terminal in which a key was last pressed is the one that asked.
     let viewer = server.viewers.iter().max_by_key(|viewer| viewer.activity).filter(|_| switch);
-    let action = Action::Show { viewer: viewer.map(|viewer| viewer.name.clone()) };
+    let action = PaneCommand::Show { viewer: viewer.map(|viewer| viewer.name.clone()) };
     match perform(&[(pane, action)]).pop() {
         Some(Ok(true)) => Ok(viewer.is_some()),
         Some(Err(error)) => Err(error),

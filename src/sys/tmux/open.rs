@@ -4,8 +4,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::request::{Error, literal};
+use super::sockets::Inherited;
 use super::start::{SERVER_TIMEOUT, start_command};
-use super::{Error, Inherited, Pane, PaneId, literal, socket_folder};
+use super::{Pane, PaneId, socket_folder};
 use crate::sys::clock;
 use crate::sys::process::{self, Env};
 use crate::sys::text::{self, quote};
@@ -120,7 +122,7 @@ fn tagged(output: &str, tag: &str) -> Option<PaneId> {
 
 fn search(socket: &Path, tag: &str) -> Option<PaneId> {
     let listing = ["list-panes", "-a", "-F", "#{pane_id} #{pane_start_command}"];
-    clock::poll(SEARCH_TIMEOUT, || tagged(&super::request(socket, &listing, b"").ok()?.0, tag))
+    clock::poll(SEARCH_TIMEOUT, || tagged(&super::request::request(socket, &listing, b"").ok()?.0, tag))
 }
 
 /// Returns tmux's output and its complaint.

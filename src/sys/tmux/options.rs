@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Error, request};
+use super::request::{Error, request};
 use crate::sys::text::quote;
 
 fn ask(socket: &Path, args: &[&str]) -> Result<String, Error> {

@@ -1,7 +1,8 @@
 //! Typing a message or a key into a pane. It takes a look at the pane, and tmux refuses if that look is out of date.
 
 use super::act::{LIVE_PROGRAM as PROGRAM, Mark, condition, guarded, send_keys, send_to_one_pane};
-use super::{Capture, Error, Keystroke, Pane};
+use super::request::Error;
+use super::{Capture, Keystroke, Pane};
 use crate::sys::process::{self, kind};
 use crate::sys::text::{quote, random};
 
@@ -131,7 +132,7 @@ impl Look<'_> {
         let otherwise = format!("delete-buffer -b {buffer} ; {}", mark.print(0));
         let args =
             ["load-buffer", "-b", &buffer, "-", ";", "if", "-F", "-t", &id, condition, &then, &otherwise];
-        let (output, complaint) = super::request(&self.pane.at.socket, &args, text.as_bytes())?;
+        let (output, complaint) = super::request::request(&self.pane.at.socket, &args, text.as_bytes())?;
         match mark.outputs(&output).next() {
             Some((1, _)) => Ok(()),
             Some(_) => Err(Error::Refused),

@@ -4,17 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::{Error, Inherited, Pane, PaneRef, Server};
-use crate::sys::paths;
+use super::request::Error;
+use super::sockets::{Inherited, socket_folder};
+use super::{Pane, PaneRef, Server};
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
-
-/// Where `tmux -L` puts its sockets.
-pub fn socket_folder() -> PathBuf {
-    let resolved = paths::env_path("TMUX_TMPDIR").and_then(|folder| folder.canonicalize().ok());
-    let base = resolved.or_else(|| Path::new("/tmp").canonicalize().ok()).unwrap_or_default();
-    base.join(format!("tmux-{}", rustix::process::getuid().as_raw()))
-}
 
 /// Whether `path` is a socket that nothing listens on. Far cheaper than starting tmux to ask.
 pub fn is_stale(path: &Path) -> bool {

@@ -10,8 +10,7 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketType};
 
 use crate::sys::process::{self, Info, ProcessId};
-use crate::sys::store::{self};
-use crate::sys::store::{Format, Place, Plain, Writing};
+use crate::sys::store::{self, Format, Place, Plain, Writing};
 use crate::sys::{clock, text};
 
 /// How long a server that another process found silent is given to show that it runs again.

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use super::Error;
+use super::request::Error;
 use crate::sys::process::Env;
 use crate::sys::{clock, store};
 

@@ -1,7 +1,8 @@
 use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::{Exit, approve, dialog};
+use super::common::Exit;
+use super::{approve, dialog};
 use crate::api::{Host, Options};
 use crate::model::action::{Answer, Target};
 use crate::model::choice::Choice;

@@ -1,8 +1,9 @@
 use anyhow::Result;
 use serde_json::json;
 
+use super::common::Exit;
+use super::dialog;
 use super::out::{self, say};
-use super::{Exit, dialog};
 use crate::api::{Host, Options};
 use crate::model::action::{Answer, Target};
 use crate::model::outcome::Answered;

@@ -7,7 +7,8 @@ use anyhow::Result;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
-use super::{Exit, last, out, send};
+use super::common::Exit;
+use super::{last, out, send};
 use crate::api::{Host, Options};
 use crate::model::action::{Ask, Target};
 use crate::sys::clock;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::audit;
 use crate::model::setup::{AuditReport, Audited, SelfTestCase};
@@ -13,7 +13,7 @@ use crate::sys::text;
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<Verb>,
     /// Folders of scripts, in place of the user's, the project's and the configured ones
     #[arg(value_name = "DIR")]
     folders: Vec<PathBuf>,
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum Verb {
     /// Record that a hook is left unwired on purpose
     Ignore {
         /// Its path, or its name if only one audited script has it
@@ -47,7 +47,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.selftest {
         return self_test(args.json);
     }
-    if let Some(Action::Ignore { file, reason, dry_run }) = &args.action {
+    if let Some(Verb::Ignore { file, reason, dry_run }) = &args.action {
         return ignore(file, reason, *dry_run, args.json);
     }
     let report = match audit::run(&args.folders, &mut out::warnings)? {

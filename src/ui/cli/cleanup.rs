@@ -1,8 +1,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::common::Exit;
 use super::out::{self, say};
-use super::{Exit, stop};
+use super::stop;
 use crate::api::{Host, Options};
 use crate::model::action::Cleanup;
 use crate::model::outcome::{Candidate, CleanedUp, LeftRunning, ProcessEntry, Progress, StopResult, Suspect};
@@ -16,7 +17,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    pub(super) on: super::OnHost,
+    pub(super) on: super::common::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,

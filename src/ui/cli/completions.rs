@@ -1,7 +1,7 @@
 use anyhow::Result;
-use clap::CommandFactory;
 
-use super::{Cli, Exit, out};
+use super::common::Exit;
+use super::out;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,9 +9,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
+pub fn run(args: &Args, mut command: clap::Command) -> Result<Exit> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "supervise", &mut script);
+    clap_complete::generate(args.shell, &mut command, "supervise", &mut script);
     out::print(&String::from_utf8_lossy(&script));
     Ok(Exit::Done)
 }

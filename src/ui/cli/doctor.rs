@@ -1,7 +1,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::Host;
 use crate::model::question::Doctor;
@@ -14,7 +14,7 @@ pub struct Args {
     #[arg(long)]
     test_alerts: bool,
     #[command(flatten)]
-    pub(super) on: super::OnHost,
+    pub(super) on: super::common::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::Drain;

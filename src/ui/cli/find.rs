@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{self, Host};
 use crate::model::question::Find;

@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::Host;
 use crate::model::history::{HistoryEntry, StepEntry, StepKind};

@@ -2,9 +2,9 @@ use anyhow::{Result, anyhow};
 use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
-use crate::api::install::{self, Mode, Request};
+use crate::api::install::{self, InstallRequest, Mode};
 use crate::api::{self, Host};
 use crate::model::question::CheckTmux;
 use crate::model::setup::SettingsEdit;
@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(host: &dyn Host, args: &Args, mode: Mode) -> Result<Exit> {
     let request =
-        Request { mode, clients: args.clients.clone(), project: args.project, dry_run: args.dry_run };
+        InstallRequest { mode, clients: args.clients.clone(), project: args.project, dry_run: args.dry_run };
     let edits = install::run(&request)?;
     edits.iter().for_each(|edit| print(edit, args, mode));
     if args.json {

@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::say;
 use crate::api::Host;
 use crate::model::action::{Jump, Target};

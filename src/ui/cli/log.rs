@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::outcome::Progress;
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "TEAM")]
     team: Option<String>,
     #[command(flatten)]
-    pub(super) on: super::OnHost,
+    pub(super) on: super::common::OnHost,
     /// Print one JSON object per line
     #[arg(long)]
     json: bool,

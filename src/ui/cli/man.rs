@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::sys::store::{self, Durability};
 

@@ -5,6 +5,7 @@ mod approve;
 mod ask;
 mod audit;
 mod cleanup;
+mod common;
 mod completions;
 mod dialog;
 mod doctor;
@@ -36,10 +37,11 @@ mod worktree;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::api::{self, Host};
+pub use common::Exit;
+
+use crate::api;
 
 /// Supervises coding agents in tmux
 ///
@@ -139,34 +141,6 @@ enum Command {
     Man(man::Args),
 }
 
-/// Points a command at one of the other machines.
-#[derive(clap::Args)]
-struct OnHost {
-    /// Do it on this host of the configuration, and not on this machine
-    #[arg(long = "host", value_name = "NAME")]
-    host: Option<String>,
-}
-
-impl OnHost {
-    fn run(&self, all: &dyn Host, command: impl FnOnce(&dyn Host) -> Result<Exit>) -> Result<Exit> {
-        command(self.host.as_deref().map(api::hosts::named).transpose()?.as_deref().unwrap_or(all))
-    }
-}
-
-/// How a command that ran to its end came out.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Exit {
-    Done,
-    /// It failed, or found a problem, and has said so.
-    Problem,
-}
-
-impl Exit {
-    pub fn done_if(all_is_well: bool) -> Self {
-        if all_is_well { Self::Done } else { Self::Problem }
-    }
-}
-
 pub fn run() -> ExitCode {
     // A limit on file size then fails a write like a full disk, where it would end us mid-way.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
@@ -206,7 +180,7 @@ pub fn run() -> ExitCode {
         Command::Worktree(args) => worktree::run(host, &args),
         Command::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),
         Command::Watch(args) => watch::run(&args),
-        Command::Completions(args) => completions::run(&args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
         Command::Man(args) => man::run(&args),
     };
     match result.and_then(|exit| out::finish().map(|()| exit)) {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{self, Host, Options};
 use crate::model::action::{Launch, NewWorktree};
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    pub(super) on: super::OnHost,
+    pub(super) on: super::common::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::{DropMessage, RetryMessage, Target};
@@ -12,14 +12,14 @@ use crate::sys::{clock, text};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<Verb>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum Verb {
     /// Try a message again now, also one that was set aside
     Retry {
         #[command(flatten)]
@@ -42,15 +42,15 @@ struct Which {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let Some(action @ (Action::Retry { which, .. } | Action::Drop(which))) = &args.action else {
+    let Some(action @ (Verb::Retry { which, .. } | Verb::Drop(which))) = &args.action else {
         return list(host, args.json);
     };
     let (id, options) = (which.id.clone(), Options::dry_run(which.dry_run));
     let receiver = match action {
-        Action::Retry { to, .. } => {
+        Verb::Retry { to, .. } => {
             Some(host.request_with(RetryMessage { id, to: to.clone().map(Target::Word) }, options)?)
         }
-        Action::Drop(_) => host.request_with(DropMessage { id }, options).map(|()| None)?,
+        Verb::Drop(_) => host.request_with(DropMessage { id }, options).map(|()| None)?,
     };
     let done = receiver.as_ref().map_or("dropped".into(), |to| format!("queued again for {to}"));
     if args.json {

@@ -3,7 +3,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::{Forget, Resume, Target};
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    pub(super) on: super::OnHost,
+    pub(super) on: super::common::OnHost,
     /// Print JSON
     #[arg(long)]
     json: bool,

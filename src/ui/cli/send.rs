@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::{Send, Target, Voice};
-use crate::model::message::{self, End};
+use crate::model::message::{self, MessageEnd};
 use crate::model::outcome::Queued;
 use crate::model::question::Receipt;
 use crate::sys::refusal::refusal;
@@ -64,13 +64,13 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         ));
     }
     if args.json {
-        let entry = |(Queued { id, to }, (end, _)): (&Queued, &(Option<End>, String))| json!({"id": id, "to": to, "state": end.map_or(json!("queued"), |end| json!(end))});
+        let entry = |(Queued { id, to }, (end, _)): (&Queued, &(Option<MessageEnd>, String))| json!({"id": id, "to": to, "state": end.map_or(json!("queued"), |end| json!(end))});
         let messages: Vec<Value> = sent.messages.iter().zip(&ends).map(entry).collect();
         out::json(
             json!({"id": messages[0]["id"], "state": messages[0]["state"], "dry_run": args.dry_run, "messages": messages}),
         );
     }
-    match (args.wait, ends.iter().find(|(end, _)| *end != Some(End::Confirmed))) {
+    match (args.wait, ends.iter().find(|(end, _)| *end != Some(MessageEnd::Confirmed))) {
         (None, _) | (_, None) => Ok(Exit::Done),
         (_, Some((Some(end), id))) => {
             bail!(

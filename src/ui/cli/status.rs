@@ -1,7 +1,7 @@
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::Host;
 use crate::model::proposal::ProposalEntry;

@@ -3,7 +3,7 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::install;
 use crate::model::setup::TmuxChange;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
 
-use super::Exit;
+use super::common::Exit;
 use super::out;
 use crate::api::Host;
 use crate::api::web_address::Address;

@@ -3,7 +3,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::Exit;
+use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::RemoveWorktree;
@@ -16,14 +16,14 @@ const MOST_NAMED: usize = 20;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<Verb>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum Verb {
     /// Remove a worktree, unless that would lose work or something runs in it
     Remove {
         /// Its name, its branch or its path
@@ -39,7 +39,7 @@ enum Action {
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     let folder = std::env::current_dir().context("cannot find the current folder")?;
-    let Some(Action::Remove { name, force, dry_run }) = &args.action else {
+    let Some(Verb::Remove { name, force, dry_run }) = &args.action else {
         list(&host.request(Worktrees { folder })?, args.json);
         return Ok(Exit::Done);
     };

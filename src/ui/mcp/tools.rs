@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::Host;
-use crate::model::action::{self, Action, Target, Voice};
+use crate::model::action::{self, Proposable, Target, Voice};
 use crate::model::choice::Choice;
 use crate::model::question;
 use crate::model::request::Decision;
@@ -241,31 +241,34 @@ fn proposals(host: &dyn Host, Proposals { id }: Proposals) -> Outcome {
     Ok(json!({"proposals": found.iter().rev().take(MAX_PROPOSALS).collect::<Vec<_>>()}))
 }
 
-fn propose(host: &dyn Host, action: Action) -> Outcome {
-    Ok(json!(host.request(action::Propose { action: action.into() })?))
+fn propose(host: &dyn Host, action: Proposable) -> Outcome {
+    Ok(json!(host.request(action::Propose { action })?))
 }
 
 fn propose_send(host: &dyn Host, Message { target, text }: Message) -> Outcome {
-    propose(host, Action::Send(action::Send { to: vec![Target::Word(target)], text, voice: Voice::Framed }))
+    propose(
+        host,
+        Proposable::Send(action::Send { to: vec![Target::Word(target)], text, voice: Voice::Framed }),
+    )
 }
 
 fn propose_stop(host: &dyn Host, Stop { target }: Stop) -> Outcome {
-    propose(host, Action::Stop(action::Stop::one(Target::Word(target), "")))
+    propose(host, Proposable::Stop(action::Stop::one(Target::Word(target), "")))
 }
 
 fn propose_cleanup(host: &dyn Host, _: NoArguments) -> Outcome {
-    propose(host, Action::Cleanup(action::Cleanup { targets: None }))
+    propose(host, Proposable::Cleanup(action::Cleanup { targets: None }))
 }
 
 fn propose_answer(host: &dyn Host, Answer { request, decision, reason, choices }: Answer) -> Outcome {
     let choices = choices.into_iter().flatten().map(Choice::Options).collect();
     let answer =
         action::Answer { choices, ..action::Answer::new(request, decision, reason.unwrap_or_default()) };
-    propose(host, Action::Answer(answer))
+    propose(host, Proposable::Answer(answer))
 }
 
 fn propose_resume(host: &dyn Host, Resume { target }: Resume) -> Outcome {
-    propose(host, Action::Resume(action::Resume::of(Some(vec![Target::Word(target)]))))
+    propose(host, Proposable::Resume(action::Resume::of(Some(vec![Target::Word(target)]))))
 }
 
 fn execute(host: &dyn Host, Execute { id }: Execute) -> Outcome {

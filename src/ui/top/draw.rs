@@ -7,8 +7,9 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, Paragraph, Row, Table, TableState};
 use unicode_width::UnicodeWidthStr;
 
-use super::mode::{Field, Leaning, Mode, Subject, Verb};
-use super::{Top, keys, preview};
+use super::mode::{Field, Intent, Mode, Subject, Verb};
+use super::state::Top;
+use super::{keys, preview};
 use crate::model::recovery::Resumable;
 use crate::model::state::State;
 use crate::model::status::AgentView;
@@ -107,17 +108,17 @@ fn footer(top: &Top) -> (String, Style) {
         (Mode::Confirming { verb: Verb::Interrupt, label, .. }, _) => {
             bold(format!("Interrupt {label}? y does, any other key does not."))
         }
-        (Mode::Deciding { subject, leaning, .. }, _) => bold(match (leaning, &subject.always) {
-            (Some(Leaning::Always), Some(always)) => {
+        (Mode::Deciding { subject, intent, .. }, _) => bold(match (intent, &subject.always) {
+            (Some(Intent::Always), Some(always)) => {
                 format!(
                     "From now on this would allow {}. y approves and allows that, esc goes back.",
                     text::line(always, usize::MAX)
                 )
             }
-            (Some(Leaning::Approve), Some(_)) => {
+            (Some(Intent::Approve), Some(_)) => {
                 "Approve this? y approves, A always, r denies with a reason, esc goes back.".into()
             }
-            (Some(Leaning::Deny), _) => {
+            (Some(Intent::Deny), _) => {
                 "Deny this? y denies, r gives a reason, j/k scroll, esc goes back.".into()
             }
             (Some(_), _) => {

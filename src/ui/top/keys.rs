@@ -2,8 +2,9 @@
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::mode::{Field, Leaning, Mode, Subject, Verb};
-use super::{Top, Update, requests};
+use super::mode::{Field, Intent, Mode, Subject, Verb};
+use super::requests;
+use super::state::{Top, Update};
 use crate::api::Host;
 use crate::model::action::{Answer, Jump, Target};
 use crate::model::outcome::Jumped;
@@ -46,9 +47,7 @@ impl Top {
             (Mode::Confirming { verb: Verb::Interrupt, id, label }, KeyCode::Char('y')) => self
                 .in_background(format!("interrupting {label}…"), move |host| requests::interrupt(host, id)),
             (Mode::Confirming { .. } | Mode::Help, _) | (Mode::Typing { .. }, KeyCode::Esc) => {}
-            (Mode::Deciding { subject, leaning, scroll }, code) => {
-                self.decide(subject, leaning, scroll, code)
-            }
+            (Mode::Deciding { subject, intent, scroll }, code) => self.decide(subject, intent, scroll, code),
             (Mode::Resuming { agents, selected }, code) => self.pick_to_resume(agents, selected, code),
             (Mode::Typing { field, text }, KeyCode::Enter) => self.submit(field, text),
             (Mode::Typing { field, mut text }, code) => {
@@ -84,8 +83,8 @@ impl Top {
                         Err(refusal) => refusal.to_string(),
                     }
             }
-            (KeyCode::Char('a'), _) => self.show_request(Leaning::Approve),
-            (KeyCode::Char('d'), _) => self.show_request(Leaning::Deny),
+            (KeyCode::Char('a'), _) => self.show_request(Intent::Approve),
+            (KeyCode::Char('d'), _) => self.show_request(Intent::Deny),
             (KeyCode::Char('p'), _) => self.show_proposal(),
             (KeyCode::Char('m'), Some((id, label, _))) => self.ask_for(Field::Message { id, label }),
             (KeyCode::Char('r'), Some((id, label, _))) => self.ask_for(Field::Name { id, label }),
@@ -153,23 +152,23 @@ impl Top {
         }
     }
 
-    fn decide(&mut self, subject: Subject, leaning: Option<Leaning>, scroll: u16, key: KeyCode) {
-        let (leaning, scroll) = match (key, leaning) {
-            (KeyCode::Char('y'), Some(leaning)) => {
-                let decision = if leaning == Leaning::Deny { Decision::Deny } else { Decision::Approve };
-                let always = subject.always.filter(|_| leaning == Leaning::Always);
+    fn decide(&mut self, subject: Subject, intent: Option<Intent>, scroll: u16, key: KeyCode) {
+        let (intent, scroll) = match (key, intent) {
+            (KeyCode::Char('y'), Some(intent)) => {
+                let decision = if intent == Intent::Deny { Decision::Deny } else { Decision::Approve };
+                let always = subject.always.filter(|_| intent == Intent::Always);
                 return self.answer(Answer { always, ..Answer::new(subject.id, decision, String::new()) });
             }
             (KeyCode::Char('r'), _) => return self.ask_for(Field::Reason(subject)),
-            (KeyCode::Char('a'), _) => (Some(Leaning::Approve), scroll),
-            (KeyCode::Char('A'), _) if subject.always.is_some() => (Some(Leaning::Always), scroll),
-            (KeyCode::Char('d'), _) => (Some(Leaning::Deny), scroll),
-            (KeyCode::Down | KeyCode::Char('j'), _) => (leaning, scroll.saturating_add(1)),
-            (KeyCode::Up | KeyCode::Char('k'), _) => (leaning, scroll.saturating_sub(1)),
-            (KeyCode::PageDown | KeyCode::Char(' '), _) => (leaning, scroll.saturating_add(15)),
+            (KeyCode::Char('a'), _) => (Some(Intent::Approve), scroll),
+            (KeyCode::Char('A'), _) if subject.always.is_some() => (Some(Intent::Always), scroll),
+            (KeyCode::Char('d'), _) => (Some(Intent::Deny), scroll),
+            (KeyCode::Down | KeyCode::Char('j'), _) => (intent, scroll.saturating_add(1)),
+            (KeyCode::Up | KeyCode::Char('k'), _) => (intent, scroll.saturating_sub(1)),
+            (KeyCode::PageDown | KeyCode::Char(' '), _) => (intent, scroll.saturating_add(15)),
             _ => return,
         };
-        self.mode = Mode::Deciding { subject, leaning, scroll };
+        self.mode = Mode::Deciding { subject, intent, scroll };
     }
 
     fn answer(&mut self, answer: Answer) {
@@ -207,7 +206,7 @@ impl Top {
     }
 
     /// Shows the selected agent's request for an answer, or says why it cannot be answered here.
-    fn show_request(&mut self, leaning: Leaning) {
+    fn show_request(&mut self, intent: Intent) {
         let Some(agent) = self.agent() else { return };
         let Some(request) = agent.request.clone() else {
             self.message = match agent.entry.only_relays {
@@ -218,7 +217,7 @@ impl Top {
         };
         match request.text.clone() {
             None => self.message = request.hint_with_command(),
-            Some(_) if leaning == Leaning::Approve && !request.questions.is_empty() => {
+            Some(_) if intent == Intent::Approve && !request.questions.is_empty() => {
                 self.ask_for(Field::Choice { request: request.into(), choices: Vec::new() })
             }
             Some(text) => {
@@ -228,7 +227,7 @@ impl Top {
                     text,
                     always: request.always,
                 };
-                self.mode = Mode::Deciding { subject, leaning: Some(leaning), scroll: 0 };
+                self.mode = Mode::Deciding { subject, intent: Some(intent), scroll: 0 };
             }
         }
     }
@@ -238,7 +237,7 @@ impl Top {
         let (id, title, text) =
             (proposal.id.clone(), format!("{} proposes", proposal.by), proposal.preview.clone());
         self.mode =
-            Mode::Deciding { subject: Subject { id, title, text, always: None }, leaning: None, scroll: 0 }
+            Mode::Deciding { subject: Subject { id, title, text, always: None }, intent: None, scroll: 0 }
     }
 
     fn in_background(

@@ -5,6 +5,7 @@ mod keys;
 mod mode;
 mod preview;
 mod requests;
+mod state;
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -18,35 +19,12 @@ use super::colour;
 use crate::api::Host;
 use crate::model::id::AgentId;
 use crate::model::question::{Screens, Status};
-use crate::model::recovery::Resumable;
-use crate::model::status::{AgentView, Overview};
-use crate::sys::refusal::Refusal;
-use crate::sys::refusal::refusal;
-use mode::{Field, Mode};
+use crate::model::status::Overview;
+use crate::sys::refusal::{Refusal, refusal};
+use mode::Mode;
+use state::{Top, Update};
 
 const REFRESH: Duration = Duration::from_millis(250);
-
-/// What other threads send. They make the requests, so that a stopped server never freezes the keys.
-enum Update {
-    Overview(Box<Overview>),
-    /// The result of an action, or why there is no overview.
-    Message(String),
-    Resumable(Vec<Resumable>),
-}
-
-struct Top {
-    host: &'static dyn Host,
-    overview: Overview,
-    selected: Option<AgentId>,
-    table: TableState,
-    mode: Mode,
-    /// Only the agents that mention this are listed.
-    search: String,
-    /// The result of the last action.
-    message: String,
-    colour: bool,
-    updates: Sender<Update>,
-}
 
 fn fetch(host: &dyn Host, selected: Option<AgentId>) -> Result<Overview, Refusal> {
     host.request(Status { screens: Screens::Selected(selected), ..Status::default() })
@@ -137,32 +115,5 @@ impl Top {
                 select.send(self.selected.clone())?;
             }
         }
-    }
-
-    fn listed(&self) -> Vec<&AgentView> {
-        let search =
-            if let Mode::Typing { field: Field::Search, text } = &self.mode { text } else { &self.search }
-                .to_lowercase();
-        let mentions = |agent: &&AgentView| {
-            let entry = &agent.entry;
-            let texts = [&agent.full_name, &agent.headline, &agent.whereabouts, &entry.client, &entry.cwd]
-                .into_iter();
-            let texts =
-                texts.chain([&entry.branch, &entry.last_prompt, &entry.last_reply].into_iter().flatten());
-            search.is_empty()
-                || texts
-                    .map(String::as_str)
-                    .chain([entry.state.name()])
-                    .any(|text| text.to_lowercase().contains(&search))
-        };
-        self.overview.agents.iter().filter(mentions).collect()
-    }
-
-    fn position(&self) -> Option<usize> {
-        self.listed().iter().position(|agent| Some(&agent.entry.id) == self.selected.as_ref())
-    }
-
-    fn agent(&self) -> Option<&AgentView> {
-        self.listed().into_iter().find(|agent| Some(&agent.entry.id) == self.selected.as_ref())
     }
 }

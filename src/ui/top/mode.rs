@@ -10,7 +10,7 @@ pub enum Mode {
     Help,
     Confirming { verb: Verb, id: AgentId, label: String },
     Typing { field: Field, text: String },
-    Deciding { subject: Subject, leaning: Option<Leaning>, scroll: u16 },
+    Deciding { subject: Subject, intent: Option<Intent>, scroll: u16 },
     Resuming { agents: Vec<Resumable>, selected: usize },
 }
 
@@ -31,7 +31,7 @@ pub struct Subject {
 
 /// What `y` would do.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Leaning {
+pub enum Intent {
     Approve,
     Always,
     Deny,

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Site;
+use super::site::Site;
 use crate::api::{Options, hosts};
 use crate::model::action::{self, Actor, NewWorktree, Target, Voice};
 use crate::model::choice::Choice;
@@ -16,7 +16,7 @@ use crate::model::request::Decision;
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Action {
+pub enum PageRequest {
     Jump {
         id: AgentId,
     },
@@ -90,7 +90,7 @@ fn targets(ids: Vec<AgentId>) -> Vec<Target> {
 
 const STOP_REASON: &str = "asked for on the page";
 
-impl Action {
+impl PageRequest {
     /// The reply has the `message` that the page shows, or what was asked for.
     pub fn run(self, site: &Site, dry_run: bool) -> Result<Value> {
         let (host, options) = (site.host, Options { actor: Some(site.actor), dry_run });

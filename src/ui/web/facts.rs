@@ -74,12 +74,12 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
         });
         (lost.id.clone(), facts)
     });
-    let why_no_typing = match () {
-        () if !is_person => Some("Typing needs a page that a person started at a terminal."),
-        () if !overview.approvals_enabled => {
-            Some("Typing needs approvals to be on, since a key can answer a dialog.")
-        }
-        () => None,
+    let why_no_typing = if !is_person {
+        Some("Typing needs a page that a person started at a terminal.")
+    } else if !overview.approvals_enabled {
+        Some("Typing needs approvals to be on, since a key can answer a dialog.")
+    } else {
+        None
     };
     // What is installed on another host is not known here.
     let clients = if overview.hosts.is_empty() {

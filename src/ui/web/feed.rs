@@ -13,7 +13,7 @@ use super::wall::{Tile, Wall};
 use crate::api::{Host, Options};
 use crate::model::action::Actor;
 use crate::model::id::AgentId;
-use crate::model::message::{End, MessageEntry, MessageState};
+use crate::model::message::{MessageEnd, MessageEntry, MessageState};
 use crate::model::question::{LaunchDefaults, Receipt, Screens, Status};
 use crate::model::status::AgentView;
 use crate::sys::refusal::Refusal;
@@ -145,7 +145,7 @@ impl Poller {
         }
         let receipt = Receipt { id: self.sent.get(agent)?.clone(), timeout: Duration::ZERO };
         Some(match self.host.request_with(receipt, ANYONE).ok()? {
-            Some(End::Confirmed) => "delivered".into(),
+            Some(MessageEnd::Confirmed) => "delivered".into(),
             Some(end) => end.name().into(),
             None => "queued".into(),
         })

@@ -5,8 +5,10 @@ mod facts;
 mod feed;
 mod guard;
 mod screen;
+mod site;
 mod socket;
 mod strangers;
+mod ticket;
 mod typist;
 mod wall;
 
@@ -21,10 +23,7 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::serve::ListenerExt;
 
-use crate::api::Host;
-use crate::api::web_address::Address;
-use crate::model::action::Actor;
-use feed::Feed;
+pub use site::Site;
 
 macro_rules! files {
     ($($kind:literal: $($name:literal)+,)+) => {
@@ -44,32 +43,6 @@ const FILES: &[(&str, &str, &[u8])] = files! {
 /// Far more than the longest message, so that one which is too long is told so.
 const LARGEST_REQUEST: usize = 4 << 20;
 const REVOCATION_CHECK: Duration = Duration::from_millis(250);
-
-pub struct Site {
-    address: Address,
-    host: &'static dyn Host,
-    /// Who started it. Whoever holds the token acts in their name.
-    actor: Actor,
-    feed: Feed,
-    strangers: strangers::Strangers,
-}
-
-impl Site {
-    pub fn new(host: &'static dyn Host, actor: Actor, address: Address) -> Self {
-        Self {
-            address,
-            host,
-            actor,
-            feed: Feed::start(host, actor == Actor::Person),
-            strangers: Default::default(),
-        }
-    }
-
-    /// The token is the first part of every path, so the page's relative links carry it.
-    pub fn root(&self) -> String {
-        format!("/{}/", self.address.token)
-    }
-}
 
 /// Serves until its token is revoked.
 pub fn serve(listener: std::net::TcpListener, site: Site) -> Result<()> {

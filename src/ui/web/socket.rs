@@ -7,15 +7,15 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
 use axum::extract::ws::{Message, WebSocket};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
-use super::Site;
-use super::actions::Action;
+use super::actions::PageRequest;
 use super::screen::Screen;
+use super::site::Site;
+use super::ticket::Ticket;
 use super::typist::{Input, Typist};
 use super::wall::Wall;
 use crate::model::action::Target;
@@ -25,7 +25,6 @@ use crate::model::question::FollowScreen;
 use crate::sys::refusal::Refusal;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
-const TICKET_LASTS: Duration = Duration::from_secs(5);
 /// A page that is silent for this long has gone, and must not keep tmux being asked.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
@@ -49,16 +48,6 @@ enum FromPage {
         ticket: u64,
         input: Input,
     },
-}
-
-#[derive(Clone, Copy)]
-pub struct Ticket(Instant);
-
-impl Ticket {
-    pub fn check(self) -> Result<()> {
-        ensure!(self.0.elapsed() < TICKET_LASTS, "it was held up on the way, and so was not done");
-        Ok(())
-    }
 }
 
 /// The screen of the enlarged tile. Its thread ends when this is dropped.
@@ -147,7 +136,7 @@ impl Page {
                     (self.site.clone(), self.replies.clone(), self.read_ticket(ticket));
                 let done = tokio::task::spawn_blocking(move || {
                     ticket.check()?;
-                    Action::deserialize(action)?.run(&site, dry_run)
+                    PageRequest::deserialize(action)?.run(&site, dry_run)
                 });
                 tokio::spawn(async move {
                     let done = done.await.map_err(anyhow::Error::from).flatten();

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::Site;
-use super::socket::Ticket;
+use super::site::Site;
+use super::ticket::Ticket;
 use crate::api::Options;
 use crate::model::action::{Keys, Keystroke, Target};
 use crate::model::id::AgentId;

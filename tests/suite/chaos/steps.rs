@@ -81,7 +81,7 @@ impl Solo<'_> {
 impl Round<'_> {
     pub fn disturb(&mut self) {
         let steps: Vec<Step> = match self.is_under_earlier_release {
-            // The first release would end a shared daemon with its team.
+            // Version 0.1.0 would end a shared daemon with its team.
             true if !self.shared.is_empty() => BEFORE_UPGRADE.into(),
             true => [&BEFORE_UPGRADE[..], &[KillLead, DeleteTeam]].concat(),
             false => WEIGHTS.iter().flat_map(|&(step, weight)| vec![step; weight]).collect(),

@@ -86,9 +86,16 @@ pub fn find_program(name: &str) -> PathBuf {
 }
 
 /// Says that the current test checks nothing here. `eprintln` would be swallowed with the output of a passing test.
+///
+/// Where `SUPERVISE_MAY_SKIP` is set, as in CI, a test that it does not name fails instead.
 pub fn skip(why: &str) {
-    let _ =
-        writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let excused = std::env::var("SUPERVISE_MAY_SKIP");
+    assert!(
+        excused.is_err() || excused.is_ok_and(|tests| tests.split(' ').any(|name| name == test)),
+        "it would be skipped: {why}"
+    );
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {why}");
 }
 
 /// One field of `ps`, or nothing if the process is gone.

@@ -108,6 +108,31 @@ fn closed(text: &str, quote: &str, spans_lines: bool) -> Option<usize> {
     None
 }
 
+/// The lines with words in them of the comments and the docstring at the top of a script.
+pub fn header(text: &str) -> String {
+    let mut in_block = false;
+    let comments = text.lines().take(HEADER_LINES).map(str::trim).filter(|line| {
+        let was_in_block = in_block;
+        in_block ^= line.matches("\"\"\"").count() == 1;
+        let is_comment = was_in_block
+            || line.starts_with(['#', '*'])
+            || has_any(line.get(..3).unwrap_or(line), &["//", "/*", "\"\"\""]);
+        // Neither a #! line nor a block of metadata is about the script.
+        is_comment
+            && !line.starts_with("#!")
+            && !line.contains(" = ")
+            && line.contains(char::is_alphabetic)
+            && !line.contains("///")
+    });
+    comments.collect::<Vec<_>>().join("\n")
+}
+
+pub const HEADER_LINES: usize = 25;
+
+pub fn has_any(text: &str, needles: &[&str]) -> bool {
+    needles.iter().any(|needle| text.contains(needle))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,11 +1,12 @@
 //! Whether a script is meant as a hook. Its code is weighed together with its place, its name and its header.
 
+use super::code::has_any;
 use super::shape::has_word;
-use super::{Body, Source, has_any};
-use crate::clients::settings::{self, HookKeywords};
+use super::{Body, Source};
+use crate::clients;
+use crate::clients::settings::HookKeywords;
 use crate::setup::audit::files::LIBRARY_WORDS;
 
-const HEADER_LINES: usize = 25;
 /// A header says what its file is within this many lines, and outside a folder of hooks only its first is trusted.
 const TITLE_LINES: usize = 3;
 const GIT_HOOKS: [&str; 7] = [
@@ -28,25 +29,6 @@ pub struct Relations<'a> {
     pub runs_hook: &'a dyn Fn() -> bool,
 }
 
-/// The lines with words in them of the comments and the docstring at the top of a script.
-pub(super) fn header(text: &str) -> String {
-    let mut in_block = false;
-    let comments = text.lines().take(HEADER_LINES).map(str::trim).filter(|line| {
-        let was_in_block = in_block;
-        in_block ^= line.matches("\"\"\"").count() == 1;
-        let is_comment = was_in_block
-            || line.starts_with(['#', '*'])
-            || has_any(line.get(..3).unwrap_or(line), &["//", "/*", "\"\"\""]);
-        // Neither a #! line nor a block of metadata is about the script.
-        is_comment
-            && !line.starts_with("#!")
-            && !line.contains(" = ")
-            && line.contains(char::is_alphabetic)
-            && !line.contains("///")
-    });
-    comments.collect::<Vec<_>>().join("\n")
-}
-
 /// Only its letters, in lower case, so that `session-start` and `Session Start` are `SessionStart`.
 fn letters(text: &str) -> String {
     text.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect()
@@ -65,7 +47,7 @@ impl Source {
             true => !((has_library_name || matches!(self.body, Body::Shell(_))) && (relations.is_imported)()),
             false => {
                 !has_library_name
-                    && settings::all()
+                    && clients::with_settings()
                         .any(|(_, settings)| self.seems_hook(settings.hook_keywords(), &stem, relations))
                     && !(relations.is_imported)()
             }

@@ -36,10 +36,6 @@ pub struct Source {
     body: Body,
 }
 
-fn has_any(text: &str, needles: &[&str]) -> bool {
-    needles.iter().any(|needle| text.contains(needle))
-}
-
 /// The first line of a script, if that names its interpreter.
 pub fn shebang(text: &str) -> Option<&str> {
     text.strip_prefix("#!")?.split('\n').next()
@@ -83,6 +79,6 @@ impl Source {
         let text = text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
         let by_shebang = || shebang(&text)?.split(['/', ' ', '\r']).find_map(language_of);
         let body = by_extension.flatten().or_else(by_shebang).filter(|_| !text.contains('\0'))?(&text);
-        Some(Self { path, real, place, header: evidence::header(&text), body })
+        Some(Self { path, real, place, header: code::header(&text), body })
     }
 }

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::code::has_any;
 use super::shell::Command;
-use super::{Body, Source, has_any, has_script_extension, is_interpreter};
-use crate::clients::settings::{self, HookKeywords};
+use super::{Body, Source, has_script_extension, is_interpreter};
+use crate::clients;
+use crate::clients::settings::HookKeywords;
 
 const READS_INPUT: [&str; 14] = [
     "process.stdin",
@@ -47,7 +49,7 @@ pub(super) fn has_word(text: &str, word: &str) -> bool {
 }
 
 fn names_settings_file(text: &str) -> bool {
-    settings::all().any(|(_, settings)| has_any(text, settings.hook_keywords().settings_files))
+    clients::with_settings().any(|(_, settings)| has_any(text, settings.hook_keywords().settings_files))
 }
 
 impl Source {
@@ -104,7 +106,8 @@ impl Source {
 
     /// `helper_reads` says whether something that it imports reads standard input.
     pub fn has_hook_shape(&self, helper_reads: impl Fn() -> bool) -> bool {
-        settings::all().any(|(_, settings)| self.is_hook_for(settings.hook_keywords(), &helper_reads))
+        clients::with_settings()
+            .any(|(_, settings)| self.is_hook_for(settings.hook_keywords(), &helper_reads))
     }
 
     fn is_hook_for(&self, keywords: &HookKeywords, helper_reads: impl Fn() -> bool) -> bool {

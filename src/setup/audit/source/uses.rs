@@ -1,9 +1,9 @@
 //! What a script imports or runs. A file that it only names does not count.
 
-use super::code::{Code, last_line};
+use super::code::{Code, has_any, last_line};
 use super::shape::has_word;
 use super::shell::{self, Command};
-use super::{Body, Source, has_any, is_interpreter};
+use super::{Body, Source, is_interpreter};
 use crate::setup::audit::mention::Mention;
 use crate::sys::process::kind;
 

@@ -1,12 +1,15 @@
 //! Makes another host's reply fit to be shown here. Its agents are called `far/NAME`, which is also a target,
 //! and it names no pane, socket or pid, which an old script would use on this machine.
 
-use crate::api::host::Reply;
+use crate::model::history::HistoryEntry;
 use crate::model::id::AgentId;
-use crate::model::outcome::{Progress, StopEntry, StopResult};
+use crate::model::outcome::{
+    Answered, CleanedUp, Interrupted, Launched, Progress, Renamed, Said, Sent, StopEntry, StopResult,
+};
 use crate::model::proposal::ProposalEntry;
-use crate::model::recovery::{EndedEntry, ResumeEntry};
-use crate::model::report::AgentSummary;
+use crate::model::recovery::{EndedEntry, Resumable, ResumeEntry};
+use crate::model::report::{AgentSummary, Explanation, ScreenEntry, SearchResults};
+use crate::model::setup::Check;
 use crate::model::status::{AgentEntry, AgentView, Overview, RequestView};
 use crate::sys::text;
 
@@ -33,11 +36,11 @@ pub fn progress(host: &str, mut progress: Progress) -> Progress {
     progress
 }
 
-fn request(host: &str, request: &mut RequestView) {
+pub fn request(host: &str, request: &mut RequestView) {
     prefix(host, &mut request.asker);
 }
 
-fn proposal(host: &str, proposal: &mut ProposalEntry) {
+pub fn proposal(host: &str, proposal: &mut ProposalEntry) {
     proposal.preview.insert_str(0, &format!("on {host}: "));
 }
 
@@ -49,73 +52,106 @@ fn is_id(id: &str) -> bool {
     AgentId::parse(id).is_some()
 }
 
-pub fn reply(host: &str, mut reply: Reply) -> Reply {
-    let summary = |agent: &mut AgentSummary| {
-        [&mut agent.name, &mut agent.label].into_iter().for_each(|name| prefix(host, name))
-    };
-    let say = |text: &mut String| *text = sentence(host, text);
-    match &mut reply {
-        Reply::Status(theirs) => overview(host, theirs),
-        Reply::Explain(explanation) => {
-            entry(host, &mut explanation.agent);
-            prefix(host, &mut explanation.label);
-        }
-        Reply::Find(found) => {
-            for hit in &mut found.hits {
-                (hit.entry.pane, hit.entry.socket, hit.entry.place) = (None, None, None);
-                hit.entry.host = Some(host.into());
-                hit.pane_label.iter_mut().chain(&mut hit.full_name).for_each(|name| prefix(host, name));
-                one_line(&mut hit.short_cwd);
-            }
-        }
-        Reply::History(agents) => {
-            for agent in agents {
-                agent.host = Some(host.into());
-                prefix(host, &mut agent.full_name);
-            }
-        }
-        Reply::Resumable(agents) => agents.iter_mut().for_each(|agent| ended(host, &mut agent.entry)),
-        Reply::Stop(results) => results.iter_mut().for_each(|result| stopped(host, result)),
-        Reply::Cleanup(outcome) => {
-            outcome.results.iter_mut().for_each(|result| stopped(host, result));
-            outcome.removed.iter_mut().for_each(|path| path.full.insert_str(0, &format!("{host}:")));
-            for suspect in &mut outcome.suspects {
-                entry(host, &mut suspect.agent);
-            }
-        }
-        Reply::Resume(entries) | Reply::Forget(entries) => {
-            for entry in entries {
-                (entry.pane, entry.socket) = (None, None);
-                say(&mut entry.message);
-            }
-        }
-        Reply::Launch(launched) => {
-            (launched.entry.pane, launched.entry.socket) = (None, None);
-            launched.notes.iter_mut().chain([&mut launched.headline]).for_each(say);
-        }
-        Reply::Send(sent) => {
-            sent.messages.iter_mut().for_each(|message| prefix(host, &mut message.to));
-            sent.notes.iter_mut().for_each(say);
-        }
-        Reply::Screen(screen) => screen.pane = None,
-        Reply::Keep(agents) | Reply::Wait(agents) => agents.iter_mut().for_each(summary),
-        Reply::Rename(renamed) => summary(&mut renamed.before),
-        Reply::Interrupt(interrupted) => say(&mut interrupted.message),
-        Reply::Answer(answered) => say(&mut answered.message),
-        Reply::OpenRequest(asked) => request(host, asked),
-        Reply::Ask(said) | Reply::Last(said) => prefix(host, &mut said.name),
-        Reply::Propose(entry) | Reply::Execute(entry) => proposal(host, entry),
-        Reply::Proposals(all) => all.iter_mut().for_each(|entry| proposal(host, entry)),
-        Reply::Doctor(checks) => checks
-            .iter_mut()
-            .flat_map(|check| &mut check.fix)
-            .for_each(|fix| fix.insert_str(0, &format!("on {host}: "))),
-        _ => {}
-    }
-    reply
+/// For a reply that names no agent, pane or path of its host, or that no far host is asked for.
+pub fn as_it_is<T>(_: &str, _: &mut T) {}
+
+fn say(host: &str, text: &mut String) {
+    *text = sentence(host, text);
 }
 
-fn stopped(host: &str, result: &mut StopResult) {
+fn summary(host: &str, agent: &mut AgentSummary) {
+    prefix(host, &mut agent.name);
+    prefix(host, &mut agent.label);
+}
+
+pub fn summaries(host: &str, agents: &mut [AgentSummary]) {
+    agents.iter_mut().for_each(|agent| summary(host, agent));
+}
+
+pub fn explanation(host: &str, explanation: &mut Explanation) {
+    entry(host, &mut explanation.agent);
+    prefix(host, &mut explanation.label);
+}
+
+pub fn found(host: &str, found: &mut SearchResults) {
+    for hit in &mut found.hits {
+        (hit.entry.pane, hit.entry.socket, hit.entry.place) = (None, None, None);
+        hit.entry.host = Some(host.into());
+        hit.pane_label.iter_mut().chain(&mut hit.full_name).for_each(|name| prefix(host, name));
+        one_line(&mut hit.short_cwd);
+    }
+}
+
+pub fn history(host: &str, agents: &mut [HistoryEntry]) {
+    for agent in agents {
+        agent.host = Some(host.into());
+        prefix(host, &mut agent.full_name);
+    }
+}
+
+pub fn resumable(host: &str, agents: &mut [Resumable]) {
+    agents.iter_mut().for_each(|agent| ended(host, &mut agent.entry));
+}
+
+pub fn stopped(host: &str, results: &mut [StopResult]) {
+    results.iter_mut().for_each(|result| stop_result(host, result));
+}
+
+pub fn cleaned_up(host: &str, outcome: &mut CleanedUp) {
+    stopped(host, &mut outcome.results);
+    outcome.removed.iter_mut().for_each(|path| path.full.insert_str(0, &format!("{host}:")));
+    outcome.suspects.iter_mut().for_each(|suspect| entry(host, &mut suspect.agent));
+}
+
+pub fn resumed(host: &str, entries: &mut [ResumeEntry]) {
+    for entry in entries {
+        (entry.pane, entry.socket) = (None, None);
+        say(host, &mut entry.message);
+    }
+}
+
+pub fn launched(host: &str, launched: &mut Launched) {
+    (launched.entry.pane, launched.entry.socket) = (None, None);
+    launched.notes.iter_mut().chain([&mut launched.headline]).for_each(|text| say(host, text));
+}
+
+pub fn sent(host: &str, sent: &mut Sent) {
+    sent.messages.iter_mut().for_each(|message| prefix(host, &mut message.to));
+    sent.notes.iter_mut().for_each(|note| say(host, note));
+}
+
+pub fn screen(_: &str, screen: &mut ScreenEntry) {
+    screen.pane = None;
+}
+
+pub fn renamed(host: &str, renamed: &mut Renamed) {
+    summary(host, &mut renamed.before);
+}
+
+pub fn interrupted(host: &str, interrupted: &mut Interrupted) {
+    say(host, &mut interrupted.message);
+}
+
+pub fn answered(host: &str, answered: &mut Answered) {
+    say(host, &mut answered.message);
+}
+
+pub fn said(host: &str, said: &mut Said) {
+    prefix(host, &mut said.name);
+}
+
+pub fn proposals(host: &str, all: &mut [ProposalEntry]) {
+    all.iter_mut().for_each(|entry| proposal(host, entry));
+}
+
+pub fn checks(host: &str, checks: &mut [Check]) {
+    checks
+        .iter_mut()
+        .flat_map(|check| &mut check.fix)
+        .for_each(|fix| fix.insert_str(0, &format!("on {host}: ")));
+}
+
+fn stop_result(host: &str, result: &mut StopResult) {
     // `details` still names the processes in words.
     let StopEntry { pane, socket, running, spared, suspected, scrollback, message, .. } = &mut result.entry;
     (*pane, *socket) = (None, None);

@@ -16,11 +16,11 @@ const LONGEST: Duration = Duration::from_secs(60);
 const COARSENESS: Duration = Duration::from_secs(9);
 
 #[derive(Default)]
-pub struct Lull(Births);
+pub struct IdleCheck(Births);
 
-impl Lull {
+impl IdleCheck {
     /// Whether all agents are at rest, and since this snapshot no process has been born and no agent's terminal used.
-    pub fn lasts(&mut self, snapshot: &Snapshot) -> bool {
+    pub fn finds_no_change(&mut self, snapshot: &Snapshot) -> bool {
         let age = clock::since(snapshot.basis.time);
         let is_old = |time: SystemTime| time.elapsed().is_ok_and(|its_age| its_age > age + COARSENESS);
         let is_still = |agent: &Agent| {

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Order, Step};
+use super::order::Order;
+use super::step::Step;
 use crate::model::id::AgentId;
 use crate::model::process::NamedProcess;
 use crate::sys::process::ProcessId;
-use crate::sys::store;
-use crate::sys::store::Lifetime;
-use crate::sys::store::{Format, Place, Writing};
+use crate::sys::store::{self, Format, Lifetime, Place, Writing};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StopProgress {
@@ -35,7 +34,7 @@ pub const STOPS: Format<StopProgress, AgentId> =
         });
 
 impl StopProgress {
-    pub(super) fn new(order: Order) -> Self {
+    pub fn new(order: Order) -> Self {
         Self { order, owner: None, step: None, processes: Vec::new(), spared: Vec::new(), scrollback: None }
     }
 
@@ -52,7 +51,7 @@ impl StopProgress {
     }
 
     /// Takes the stop over, where it left off. `None` while another process has it, unless `insist`.
-    pub(super) fn claim(order: &Order, me: &Option<ProcessId>, insist: bool) -> Result<Option<Self>> {
+    pub fn claim(order: &Order, me: &Option<ProcessId>, insist: bool) -> Result<Option<Self>> {
         let mut is_ours = false;
         let progress = STOPS.at(&order.id).update(|old| {
             let old = old.unwrap_or_else(|| Self::new(order.clone()));
@@ -70,7 +69,7 @@ impl StopProgress {
     }
 
     /// For a stop that goes ahead without a claim. What an earlier one recorded may still be readable.
-    pub(super) fn unclaimed(order: Order) -> Self {
+    pub fn unclaimed(order: Order) -> Self {
         match STOPS.at(&order.id).load() {
             Some(old) => {
                 let old = old.carried_over_to(&order);
@@ -94,11 +93,11 @@ impl StopProgress {
         store::log::failure("state.failed", self.discard());
     }
 
-    pub(super) fn save(&self) -> Result<()> {
+    pub fn save(&self) -> Result<()> {
         STOPS.at(&self.order.id).save(self)
     }
 
-    pub(super) fn discard(&self) -> Result<()> {
+    pub fn discard(&self) -> Result<()> {
         STOPS.at(&self.order.id).remove()
     }
 }

@@ -1,0 +1,62 @@
+//! What `top` shows, and which agent is selected.
+
+use std::sync::mpsc::Sender;
+
+use ratatui::widgets::TableState;
+
+use super::mode::{Field, Mode};
+use crate::api::Host;
+use crate::model::id::AgentId;
+use crate::model::recovery::Resumable;
+use crate::model::status::{AgentView, Overview};
+
+/// What other threads send. They make the requests, so that a stopped server never freezes the keys.
+pub enum Update {
+    Overview(Box<Overview>),
+    /// The result of an action, or why there is no overview.
+    Message(String),
+    Resumable(Vec<Resumable>),
+}
+
+pub struct Top {
+    pub host: &'static dyn Host,
+    pub overview: Overview,
+    pub selected: Option<AgentId>,
+    pub table: TableState,
+    pub mode: Mode,
+    /// Only the agents that mention this are listed.
+    pub search: String,
+    /// The result of the last action.
+    pub message: String,
+    pub colour: bool,
+    pub updates: Sender<Update>,
+}
+
+impl Top {
+    pub(super) fn listed(&self) -> Vec<&AgentView> {
+        let search =
+            if let Mode::Typing { field: Field::Search, text } = &self.mode { text } else { &self.search }
+                .to_lowercase();
+        let mentions = |agent: &&AgentView| {
+            let entry = &agent.entry;
+            let texts = [&agent.full_name, &agent.headline, &agent.whereabouts, &entry.client, &entry.cwd]
+                .into_iter();
+            let texts =
+                texts.chain([&entry.branch, &entry.last_prompt, &entry.last_reply].into_iter().flatten());
+            search.is_empty()
+                || texts
+                    .map(String::as_str)
+                    .chain([entry.state.name()])
+                    .any(|text| text.to_lowercase().contains(&search))
+        };
+        self.overview.agents.iter().filter(mentions).collect()
+    }
+
+    pub(super) fn position(&self) -> Option<usize> {
+        self.listed().iter().position(|agent| Some(&agent.entry.id) == self.selected.as_ref())
+    }
+
+    pub(super) fn agent(&self) -> Option<&AgentView> {
+        self.listed().into_iter().find(|agent| Some(&agent.entry.id) == self.selected.as_ref())
+    }
+}
