@@ -70,7 +70,6 @@ fn team_file(config: &Value) -> Option<TeamFile> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clients::claude::session::is_elsewhere;
 
     #[test]
     fn a_teammate_has_an_id_beside_its_name_and_team() {
@@ -86,6 +85,8 @@ mod tests {
     #[cfg(target_os = "linux")]
     #[test]
     fn a_pid_of_another_host_or_namespace_is_elsewhere() {
+        use crate::clients::claude::session::is_elsewhere;
+
         let own = std::fs::read_link("/proc/self/ns/pid").unwrap().display().to_string();
         assert!(
             !is_elsewhere(&own) && is_elsewhere(&format!("another.example#{own}")) && is_elsewhere("pid:[1]")
