@@ -41,7 +41,7 @@ pub fn profile(
         session: session_of(agent, earlier.and_then(|profile| profile.session.as_ref())),
         has_worked: had_worked || is_seen_at_work(agent, state),
         limit,
-        shown_mode: shown_mode(agent).unwrap_or_else(|| in_this_run?.shown_mode.clone()),
+        shown_mode: shown_mode(agent, in_this_run.and_then(|profile| profile.shown_mode.as_ref())),
     }
 }
 
@@ -150,11 +150,13 @@ fn live_screen(agent: &Sighting) -> Option<&Screen> {
     agent.screen.as_ref().filter(|_| agent.hooks().is_none_or(|hooks| hooks.ended.is_none()))
 }
 
-/// `None` if the screen does not say, and `Some(None)` if it agrees with the hooks.
-fn shown_mode(agent: &Sighting) -> Option<Option<ShownMode>> {
-    let mode = live_screen(agent)?.permission_mode.as_deref()?;
+/// `None` if the screen agrees with the hooks. Where it does not say, `earlier` holds until the hooks say otherwise.
+fn shown_mode(agent: &Sighting, earlier: Option<&ShownMode>) -> Option<ShownMode> {
     let by_hooks = agent.session.as_ref().and_then(|session| session.permission_mode.clone());
-    Some((by_hooks.as_deref() != Some(mode)).then(|| ShownMode { mode: mode.into(), by_hooks }))
+    match live_screen(agent).and_then(|screen| screen.permission_mode.as_deref()) {
+        Some(mode) => (by_hooks.as_deref() != Some(mode)).then(|| ShownMode { mode: mode.into(), by_hooks }),
+        None => earlier.filter(|earlier| agent.session.is_none() || earlier.by_hooks == by_hooks).cloned(),
+    }
 }
 
 /// `None` if the screen was not read.

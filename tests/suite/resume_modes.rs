@@ -144,3 +144,17 @@ fn a_mode_in_a_record_of_format_2_counts_only_as_far_as_its_flags_bear_it_out() 
         assert_eq!(mode_after_resume(&w, &id).0, mode);
     }
 }
+
+#[test]
+fn a_shown_mode_is_forgotten_once_the_hooks_report_another_though_the_screen_is_not_read_again() {
+    let w = World::with_resumable_client();
+    let (agent, id) = w.working_agent("claude --dangerously-skip-permissions");
+    agent.ask("screen", "bypass");
+    eventually("the screen has been read since its last output", || {
+        w.agents();
+        let output = w.format(&agent.pane, "#{window_activity}").parse::<i64>().ok();
+        w.index()["agents"][&id]["screen_read"].as_i64() > output && !w.record(&id)["shown_mode"].is_null()
+    });
+    agent.hook("Stop", json!({"permission_mode": BYPASS}));
+    eventually("it is forgotten", || w.record(&id)["shown_mode"].is_null());
+}

@@ -59,7 +59,7 @@ fn what_ignores_every_signal_but_kill_is_killed_down_to_its_grandchildren() {
     assert!(mate.is_gone() && !is_alive(launcher) && !is_alive(grandchild));
     assert_eq!(mate.input(), "\x03\x03\x03\x03", "`exit` is only for a shell");
     let is_term =
-        |line: &&str| line.contains("signal=SIGTERM") && line.ends_with(&format!("pid={grandchild}"));
+        |line: &&str| line.contains("signal=SIGTERM") && line.contains(&format!("pid={grandchild} id="));
     assert_eq!(w.log().lines().filter(is_term).count(), 1, "a second one could cut its tidying up short");
 }
 
