@@ -117,7 +117,8 @@ def test_host_points_a_command_at_one_machine_and_without_it_they_stay_here(near
 
     assert "jump far/fresh" in near.run("supervise", "new", "--host", "far", "--name", "fresh")
     until("it runs there", lambda: far_agents(near).get("fresh", {}).get("cwd") == f"{far.home}/project")
-    assert lost in near.run("supervise", "log", "--host", "far") and lost not in near.run("supervise", "log")
+    resumed = f"agent.resume name=old id={lost}"
+    assert resumed in near.run("supervise", "log", "--host", "far") and "agent.resume" not in near.run("supervise", "log")
 
     far.configure("orphan_grace = 'never'")
     lead = called(far, "lead")

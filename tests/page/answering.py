@@ -81,8 +81,12 @@ def test_a_plan_an_edit_and_a_command_each_show_as_what_they_are(home: Scratch, 
     form = next_request(page, agent, bash("make deploy", permission_suggestions=rule))
     assert page.text(f"{form} .command") == "make deploy" and "Bash(make:*)" in page.text(f"{form} .always")
     other = {"action": "answer", "id": home.agent(agent.pane)["request"]["id"], "decision": "approve", "always": "less"}
-    request = {"method": "POST", "headers": {"Content-Type": "application/json"}, "body": json.dumps(other)}
-    assert "not what its client offers" in page.value(f"fetch('act', {json.dumps(request)}).then(reply => reply.text())")
+    request = json.dumps({"act": {"serial": 1, "ticket": 2**32, "action": other, "dry_run": False}})
+    assert "not what its client offers" in page.value(f"""new Promise(resolve => {{
+        const socket = new WebSocket(new URL('socket', location.href).href.replace('http', 'ws'));
+        socket.onopen = () => socket.send({json.dumps(request)});
+        socket.onmessage = ({{ data }}) => JSON.parse(data).serial === 1 && (resolve(data), socket.close());
+    }})""")
     page.click(f"{form} .always")
     assert decision(agent)["updatedPermissions"] == rule
 

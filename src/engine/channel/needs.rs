@@ -140,7 +140,9 @@ impl Need {
                 !pane.is_in_copy_mode && !pane.is_input_off,
                 "the pane to leave copy mode and take input",
             ),
-            Self::InputOn => unless(!pane.is_input_off, "the pane to take input, which is switched off"),
+            Self::InputOn => {
+                unless(!pane.is_input_off, "the pane, which has its input switched off, to take keys")
+            }
             Self::InputRead => {
                 unless(!pane.has_unread_input, "its receiver to read the keys that it has been sent")
             }
