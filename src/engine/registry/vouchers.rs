@@ -4,6 +4,7 @@
 //! voucher: an empty file, which is there for as long as such a change would be seen and recorded. Taking it away
 //! needs no room on the disk.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,11 +16,14 @@ use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::observe::namespaces;
 use crate::observe::snapshot::Snapshot;
+use crate::sys::process::ProcessId;
 use crate::sys::store::{self, Format, Place, Plain, Writing};
 use crate::sys::{clock, process, text};
 
 /// How far the time of a terminal's last input can be behind.
 const INPUT_GRAIN: Duration = Duration::from_secs(8);
+/// An older snapshot is that of a process which was held up, and a change may have come since.
+const FRESH_FOR: Duration = Duration::from_secs(2);
 
 pub const VOUCHERS: Format<Plain, str> =
     Format::plain("voucher", Place::Local("vouchers/*"), Writing::Synced);
@@ -57,7 +61,8 @@ fn may_have_changed(agent: &Agent, tracked: &Tracked) -> bool {
 /// Brings the vouchers in line with a snapshot, whether or not that could be recorded.
 pub fn review(snapshot: &Snapshot) -> Result<()> {
     let certain = wide_agents(snapshot).filter(|(agent, tracked)| !may_have_changed(agent, tracked));
-    let wanted: BTreeSet<PathBuf> = certain.filter_map(|(_, tracked)| path(tracked)).collect();
+    let wanted: BTreeMap<PathBuf, &Agent> =
+        certain.filter_map(|(agent, tracked)| Some((path(tracked)?, agent))).collect();
     let present: BTreeSet<PathBuf> = store::list(&VOUCHERS.folder()).collect();
     // An agent that has gone keeps its voucher until its end is in its record.
     let awaits_record = |voucher: &PathBuf| {
@@ -67,10 +72,19 @@ pub fn review(snapshot: &Snapshot) -> Result<()> {
                 && path(tracked).as_ref() == Some(voucher)
         })
     };
-    for voucher in present.difference(&wanted).filter(|voucher| !awaits_record(voucher)) {
+    for voucher in present.iter().filter(|voucher| !wanted.contains_key(*voucher) && !awaits_record(voucher))
+    {
         store::remove(voucher)?;
     }
-    for voucher in wanted.difference(&present).filter(|_| namespaces::is_active(process::namespace())) {
+    // The screen of an agent that has died since may have been its shell's, and it would keep the voucher for good.
+    let may_vouch = |agent: &Agent| {
+        agent.process.as_ref().is_some_and(ProcessId::is_alive)
+            && clock::since(snapshot.basis.time) < FRESH_FOR
+            && namespaces::is_active(process::namespace())
+    };
+    for (voucher, _) in
+        wanted.iter().filter(|(voucher, agent)| !present.contains(*voucher) && may_vouch(agent))
+    {
         VOUCHERS.open(voucher.clone()).mark()?;
     }
     Ok(())
