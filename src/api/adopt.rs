@@ -7,7 +7,7 @@ use crate::model::outcome::{
     Answered, CleanedUp, Interrupted, Launched, Progress, Renamed, Said, Sent, StopEntry, StopResult,
 };
 use crate::model::proposal::ProposalEntry;
-use crate::model::recovery::{EndedEntry, Resumable, ResumeEntry};
+use crate::model::recovery::{EndedEntry, ResumableAgent, ResumeEntry};
 use crate::model::report::{AgentSummary, Explanation, ScreenEntry, SearchResults};
 use crate::model::setup::Check;
 use crate::model::status::{AgentEntry, AgentView, Overview, RequestView};
@@ -89,7 +89,7 @@ pub fn history(host: &str, agents: &mut [HistoryEntry]) {
     }
 }
 
-pub fn resumable(host: &str, agents: &mut [Resumable]) {
+pub fn resumable(host: &str, agents: &mut [ResumableAgent]) {
     agents.iter_mut().for_each(|agent| ended(host, &mut agent.entry));
 }
 

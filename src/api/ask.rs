@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::context::Context;
 use super::send;
-use crate::clients::transcript::{Reader, Transcript, Turn, TurnEnd};
+use crate::clients::transcript::{Transcript, TranscriptReader, Turn, TurnEnd};
 use crate::engine::queue::receipts::{self, Arrival, Manner};
 use crate::engine::queue::{self, Withdrawal};
 use crate::model::action::{Ask, Voice};
@@ -25,7 +25,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A client that is between turns has written down how the last one ended by then.
 const WRITTEN_WITHIN: Duration = Duration::from_secs(3);
 
-enum Outcome {
+enum AskOutcome {
     Reply(String),
     Failed(anyhow::Error),
     Cancelled,
@@ -37,7 +37,7 @@ struct Asked<'a> {
     client: &'static dyn Transcript,
     /// Set once the message has arrived.
     arrival: Option<Arrival>,
-    reader: Option<Reader>,
+    reader: Option<TranscriptReader>,
     at_rest_since: Option<Instant>,
     /// The last thing that the caller was told of.
     mentioned: String,
@@ -81,16 +81,16 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     };
     let outcome = cx.until(ask.timeout, |cx, snapshot| match asked.step(cx, &id, snapshot) {
         Ok(ControlFlow::Continue(_)) if cx.stream(Progress::Quiet).is_break() => {
-            ControlFlow::Break(Outcome::Cancelled)
+            ControlFlow::Break(AskOutcome::Cancelled)
         }
-        Ok(step) => step.map_break(Outcome::Reply),
-        Err(error) => ControlFlow::Break(Outcome::Failed(error)),
+        Ok(step) => step.map_break(AskOutcome::Reply),
+        Err(error) => ControlFlow::Break(AskOutcome::Failed(error)),
     });
-    let has_given_up = !matches!(outcome, Some(Outcome::Failed(_)));
+    let has_given_up = !matches!(outcome, Some(AskOutcome::Failed(_)));
     let error = match outcome {
-        Some(Outcome::Reply(reply)) => return Ok(Said { id, name, reply, is_whole: true }),
-        Some(Outcome::Failed(error)) => error,
-        Some(Outcome::Cancelled) => anyhow!("the wait for its reply was cancelled"),
+        Some(AskOutcome::Reply(reply)) => return Ok(Said { id, name, reply, is_whole: true }),
+        Some(AskOutcome::Failed(error)) => error,
+        Some(AskOutcome::Cancelled) => anyhow!("the wait for its reply was cancelled"),
         None => anyhow!("no reply came within {}", text::age(ask.timeout.unwrap_or_default())),
     };
     let obstacle =

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use super::{agent, stop};
 use crate::engine::stop::Report;
-use crate::engine::stop::plan::{self, Abandoned, Picked};
+use crate::engine::stop::plan::{self, Abandoned, PickedForStop};
 use crate::engine::{expiry, stale_files};
 use crate::model::action::{Cleanup, Target};
 use crate::model::outcome::{Candidate, CleanedUp, LeftRunning, Progress, Suspect};
@@ -33,7 +33,7 @@ pub fn run(cx: &mut Context, cleanup: &Cleanup) -> Result<CleanedUp> {
         match plan::abandoned(&snapshot, agent) {
             None => {}
             Some(Abandoned::Closable(why)) => {
-                plans.push(plan::plan(&snapshot, agent, Picked::ByRule, &why));
+                plans.push(plan::plan(&snapshot, agent, PickedForStop::ByRule, &why));
                 outcome.orphans.push(candidate(agent, why, &table));
             }
             Some(Abandoned::Suspect(why)) => outcome.suspects.push(Suspect {

@@ -6,7 +6,7 @@ use super::context::{Context, refuse, require_tmux};
 use crate::model::question::{Find, Screen};
 use crate::model::report::{Hit, HitEntry, PathText, ScreenEntry, SearchResults};
 use crate::observe::agent::Agent;
-use crate::observe::search::{self, Screens, Selector};
+use crate::observe::search::{self, SearchedScreens, Selector};
 use crate::observe::snapshot::Query;
 use crate::observe::{preview, target};
 use crate::sys::refusal::{Code, Refusal};
@@ -22,8 +22,10 @@ pub fn search(cx: &Context, find: &Find) -> Result<SearchResults> {
     let selector: Selector = find.selector.parse().map_err(|why| Refusal::new(Code::BadArguments, why))?;
     require_tmux()?;
     let snapshot = cx.snapshot(Query::default());
-    let found =
-        selector.search(&snapshot, if find.reads_all_panes { Screens::All } else { Screens::AgentsOnly });
+    let found = selector.search(
+        &snapshot,
+        if find.reads_all_panes { SearchedScreens::All } else { SearchedScreens::AgentsOnly },
+    );
     Ok(SearchResults {
         selector: find.selector.clone(),
         count: found.count,
@@ -32,7 +34,7 @@ pub fn search(cx: &Context, find: &Find) -> Result<SearchResults> {
     })
 }
 
-fn hit(hit: &search::Hit) -> Hit {
+fn hit(hit: &search::SearchHit) -> Hit {
     let (agent, pane, cwd) = (hit.agent, hit.pane, PathText::of(&hit.cwd()));
     let entry = HitEntry {
         pane: pane.map(|pane| pane.at.id),

@@ -18,13 +18,13 @@ use crate::sys::{paths, store};
 use crate::watcher;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum Direction {
     Install,
     Uninstall,
 }
 
 pub struct InstallRequest {
-    pub mode: Mode,
+    pub mode: Direction,
     /// With no names, the default client and every other that is found on this machine.
     pub clients: Vec<String>,
     /// Edit the settings of the project in the current folder, and not the user's.
@@ -39,8 +39,8 @@ pub fn run(request: &InstallRequest) -> Result<Vec<SettingsEdit>> {
         let wiring = client.wiring(&home, &binary);
         let result = edit_file(request, &wiring).map(|edit| {
             let notes = match request.mode {
-                Mode::Install => client.advice(&client.home(&env)),
-                Mode::Uninstall => remaining_hooks(client, &home, &env),
+                Direction::Install => client.advice(&client.home(&env)),
+                Direction::Uninstall => remaining_hooks(client, &home, &env),
             };
             Edited { changed: edit.changes(), notes, warning: edit.warning }
         });
@@ -62,16 +62,16 @@ pub fn tmux_setup(dry_run: bool) -> Result<Vec<TmuxChange>> {
 }
 
 /// What is worth doing after an install, or what an uninstall leaves behind.
-pub fn afterword(mode: Mode) -> Vec<String> {
+pub fn afterword(mode: Direction) -> Vec<String> {
     let (config, file) = (Config::load(), paths::shown(&Config::path()));
     let lines = match mode {
-        Mode::Install => vec![
+        Direction::Install => vec![
             Some("Agents that you start from now on are tracked; `supervise` lists them.".into()),
             Some("For keys, a count and window marks, put `run-shell 'supervise tmux-setup'` at the end of your tmux.conf.".into()),
             (!config.approvals.enabled).then(|| format!("To answer dialogs from anywhere, set `enabled = true` under [approvals] in {file}.")),
             config.alerts.ntfy_url.is_empty().then(|| format!("For pushes to your phone, set `ntfy_url` under [alerts] in {file}.")),
         ],
-        Mode::Uninstall => {
+        Direction::Uninstall => {
             let kept = ["supervise", "spool", "team-panes.json", "team-panes.log", "orphan-gate-ignore.json"];
             let kept: Vec<&str> = kept.into_iter().filter(|name| store::home().join(name).exists()).collect();
             vec![
@@ -87,8 +87,8 @@ pub fn afterword(mode: Mode) -> Vec<String> {
 
 fn edit_file(request: &InstallRequest, wiring: &Wiring) -> Result<Edit> {
     let (edit, event) = match request.mode {
-        Mode::Install => (install::install(wiring)?, "hooks.installed"),
-        Mode::Uninstall => (install::uninstall(wiring)?, "hooks.removed"),
+        Direction::Install => (install::install(wiring)?, "hooks.installed"),
+        Direction::Uninstall => (install::uninstall(wiring)?, "hooks.removed"),
     };
     if edit.changes() && !request.dry_run {
         edit.apply()?;
@@ -127,7 +127,7 @@ fn remaining_hooks(client: &dyn Client, home: &Path, env: &Env) -> Vec<String> {
     let is_wired = |(other, _): &(PathBuf, _)| {
         other != home
             && install::inspect(&client.wiring(other, "".as_ref()))
-                .is_ok_and(|status| !matches!(status, install::Status::Absent))
+                .is_ok_and(|status| !matches!(status, install::WiringStatus::Absent))
     };
     let files = places.into_iter().filter(is_wired).map(|(other, flag)| {
         format!("hooks remain in {}; to remove them: supervise uninstall{flag}", paths::shown(&other))

@@ -12,7 +12,7 @@ use crate::model::report::LogLine;
 use crate::observe::snapshot::Query;
 use crate::observe::target;
 use crate::sys::clock;
-use crate::sys::store::log::{self, Entry};
+use crate::sys::store::log::{self, LogEntry};
 use crate::sys::store::{self, LogReader};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -44,7 +44,7 @@ fn filter(cx: &Context, question: &Log) -> Result<impl Fn(&str) -> bool + use<>>
     let agents = question.agent.as_ref().map(|word| target::records(&cx.snapshot(Query::default()), word));
     let (agents, team, from) = (agents.transpose()?, question.team.clone(), question.since.map(clock::ago));
     Ok(move |line: &str| {
-        let fits = |entry: Entry| {
+        let fits = |entry: LogEntry| {
             team.as_deref().is_none_or(|team| entry.field("team") == Some(team))
                 && from.is_none_or(|from| entry.time() >= Some(from))
                 && agents.as_ref().is_none_or(|agents| agents.iter().any(|agent| is_about(&entry, agent)))
@@ -54,7 +54,7 @@ fn filter(cx: &Context, question: &Log) -> Result<impl Fn(&str) -> bool + use<>>
 }
 
 /// A line has the agent's id. One that is older, or that is about a pane alone, counts while the agent was there.
-fn is_about(entry: &Entry, agent: &AgentRecord) -> bool {
+fn is_about(entry: &LogEntry, agent: &AgentRecord) -> bool {
     let queue = entry.field("queue").and_then(|queue| queue.strip_prefix("agent-"));
     let is_in = |run: &Run| {
         let Some((pane, at)) = run.pane.as_ref().zip(entry.time()) else { return false };

@@ -6,7 +6,7 @@ use super::context::{Context, refuse, require_tmux};
 use super::{answer, cleanup, resume, send, stop};
 use crate::engine::approvals::request::HeldRequest;
 use crate::engine::config::Config;
-use crate::engine::proposals::{self, Proposal, Stage, rules};
+use crate::engine::proposals::{self, Proposal, ProposalStage, rules};
 use crate::engine::stop::plan;
 use crate::engine::{alerts, queue};
 use crate::model::action::{Actor, Answer, Cleanup, Proposable, Resume, Send, Stop, Target, Voice};
@@ -44,7 +44,7 @@ pub fn propose(cx: &mut Context, action: &Proposable) -> Result<ProposalEntry> {
     }
     let (asker, config) = (cx.asker(&snapshot), Config::load());
     let is_allowed = rules::allow(&action, &snapshot, &asker, &config, super::answer::find_project);
-    let stage = if is_allowed { Stage::Approved { person: None } } else { Stage::Pending };
+    let stage = if is_allowed { ProposalStage::Approved { person: None } } else { ProposalStage::Pending };
     let by = if let Asker::Agent(agent) = asker { agent.label() } else { "an MCP client".into() };
     let mut proposal = Proposal::new(by, action, preview, stage, config.approvals.proposal_expiry);
     proposal.proposer = if let Asker::Agent(agent) = asker { Some(agent.id.clone()) } else { None };
@@ -123,8 +123,8 @@ fn decide(cx: &Context, Answer { id, decision, reason, choices, .. }: &Answer) -
     }
     ensure!(choices.is_empty(), "a proposal takes `supervise approve` or `supervise deny`");
     let stage = match decision {
-        Decision::Approve => Stage::Approved { person: Some(asker.name()) },
-        Decision::Deny => Stage::Denied { by: asker.name(), reason: text::line(reason, 4000) },
+        Decision::Approve => ProposalStage::Approved { person: Some(asker.name()) },
+        Decision::Deny => ProposalStage::Denied { by: asker.name(), reason: text::line(reason, 4000) },
     };
     let (proposal, verb) = match cx.dry_run {
         true => (Proposal::load_in(id, ProposalState::Pending)?, "would be"),
@@ -156,14 +156,15 @@ pub fn execute(cx: &mut Context, id: &str) -> Result<ProposalEntry> {
     require_tmux()?;
     let approved = claim(cx, id)?;
     // It runs with the authority of whoever approved it: a person, or the rules for this caller.
-    let actor = matches!(approved.stage, Stage::Approved { person: Some(_) }).then_some(Actor::Person);
+    let actor =
+        matches!(approved.stage, ProposalStage::Approved { person: Some(_) }).then_some(Actor::Person);
     let outcome = run(&mut cx.nested(false, actor), &approved.action).map_err(refuse(Code::Failed));
     if cx.dry_run {
         return outcome.map(|_| approved.entry(false));
     }
     let ended = approved.at(match &outcome {
-        Ok(outcome) => Stage::Done { outcome: outcome.clone() },
-        Err(error) => Stage::Failed { outcome: format!("{error:#}") },
+        Ok(outcome) => ProposalStage::Done { outcome: outcome.clone() },
+        Err(error) => ProposalStage::Failed { outcome: format!("{error:#}") },
     });
     log::failure("state.failed", ended.save());
     outcome.map(|_| ended.entry(false))
@@ -174,7 +175,7 @@ fn claim(cx: &Context, id: &str) -> Result<Proposal> {
     let snapshot = cx.look();
     let asker = cx.asker(&snapshot);
     let running = |proposal: &Proposal| {
-        let is_by_rule = matches!(proposal.stage, Stage::Approved { person: None });
+        let is_by_rule = matches!(proposal.stage, ProposalStage::Approved { person: None });
         if is_by_rule
             && !rules::allow(
                 &proposal.action,
@@ -187,7 +188,7 @@ fn claim(cx: &Context, id: &str) -> Result<Proposal> {
             let why = format!("no rule covers proposal {id} any more, or its target has changed");
             bail!(Refusal::new(Code::NotApproved, why));
         }
-        Ok(Stage::Running { process: process::own_lineage().next().map(|me| me.id()) })
+        Ok(ProposalStage::Running { process: process::own_lineage().next().map(|me| me.id()) })
     };
     if cx.dry_run {
         let proposal = Proposal::load_in(id, ProposalState::Approved)?;

@@ -18,7 +18,7 @@ use crate::model::outcome::{
 };
 use crate::model::proposal::ProposalEntry;
 use crate::model::question::{self, Question};
-use crate::model::recovery::{Resumable, ResumeEntry};
+use crate::model::recovery::{ResumableAgent, ResumeEntry};
 use crate::model::report::{
     AgentSummary, Explanation, LaunchForm, LogLine, ScreenEntry, SearchResults, SecretaryReport,
 };
@@ -181,7 +181,7 @@ requests! { |cx, it|
         Reach::HERE, adopt::as_it_is, join::single;
     Question(question::Proposals) -> Vec<ProposalEntry> = proposals::list(cx, it.id.as_deref()),
         Reach::word(it.id.as_mut()), adopt::proposals, join::appended;
-    Question(question::Resumable) -> Vec<Resumable> = Ok(resume::list(cx)),
+    Question(question::Resumable) -> Vec<ResumableAgent> = Ok(resume::list(cx)),
         Reach::EVERYWHERE, adopt::resumable, join::appended;
     Question(question::Worktrees) -> Vec<WorktreeEntry> = Ok(worktree::list(cx, &it.folder)),
         Reach::HERE, adopt::as_it_is, join::single;

@@ -3,12 +3,12 @@
 use anyhow::{Result, ensure};
 
 use super::context::{Context, callers_environment, require_tmux};
-use crate::engine::recovery::{self, Picked, Terms};
+use crate::engine::recovery::{self, PickedForResume, Terms};
 use crate::model::action::{Actor, Forget, Resume, Target};
 use crate::model::id::AgentId;
 use crate::model::outcome::Progress;
 use crate::model::record::{AgentRecord, End};
-use crate::model::recovery::{EndedEntry, Resumable, ResumeEntry};
+use crate::model::recovery::{EndedEntry, ResumableAgent, ResumeEntry};
 use crate::observe::launch::obstacles;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target::{self, Among};
@@ -37,7 +37,7 @@ pub fn run(cx: &mut Context, action: &Resume) -> Result<Vec<ResumeEntry>> {
         ids.extend(interrupted.map(|agent| agent.id.clone()));
     }
     let terms = Terms {
-        picked: if action.targets.is_some() { Picked::ByName } else { Picked::AsLost },
+        picked: if action.targets.is_some() { PickedForResume::ByName } else { PickedForResume::AsLost },
         env: &callers_environment(),
         force: action.force,
         in_place: action.in_place,
@@ -92,7 +92,7 @@ pub fn lost(snapshot: &Snapshot) -> Vec<EndedEntry> {
     snapshot.lost().into_iter().map(with_obstacle).collect()
 }
 
-pub fn list(cx: &Context) -> Vec<Resumable> {
+pub fn list(cx: &Context) -> Vec<ResumableAgent> {
     let snapshot = cx.look();
     let is_resumable = |record: &&AgentRecord| {
         let has_conversation = record.profile.has_worked && record.profile.session.is_some();
@@ -102,6 +102,6 @@ pub fn list(cx: &Context) -> Vec<Resumable> {
     let lost = lost(&snapshot).into_iter().filter(|entry| entry.obstacle.is_none());
     let records = ended::all(&snapshot);
     let others = records.iter().filter(is_resumable).filter_map(EndedEntry::of);
-    let lost = lost.map(|entry| Resumable { entry, lost: true });
-    lost.chain(others.map(|entry| Resumable { entry, lost: false })).collect()
+    let lost = lost.map(|entry| ResumableAgent { entry, lost: true });
+    lost.chain(others.map(|entry| ResumableAgent { entry, lost: false })).collect()
 }

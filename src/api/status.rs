@@ -38,6 +38,8 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
         snapshot.agents.iter().map(|agent| agent::view(&snapshot, agent, table.as_ref(), &config)).collect();
     add_screens(&mut agents, &snapshot, &question.screens);
     let stall = watcher::stall();
+    let told = Told::load();
+    let is_locked_out = told.is_locked_out();
     let pending = proposals::pending();
     let is_for_person = !pending.is_empty() && matches!(cx.asker(&snapshot), Asker::Person);
     Overview {
@@ -47,12 +49,12 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
         queue_depth: queue::depth(),
         messages: question.messages.then(|| queue::list(&snapshot)),
         proposals: pending.iter().map(|proposal| proposal.entry(is_for_person)).collect(),
-        notices: Told::load().notices(),
+        notices: told.notices(),
         shared_trees: agent::shared_trees(&snapshot),
         lacks_hooks: snapshot.basis.records.is_empty() && !install::is_anywhere(),
         has_fault: snapshot.fault.is_some(),
         is_halted: config.error.is_some() || snapshot.fault.is_some() || stall.is_some(),
-        problems: problems(&snapshot, &config, stall),
+        problems: problems(&snapshot, &config, stall, is_locked_out),
         approvals_enabled: config.approvals.enabled,
         warnings: config.warnings,
     }
@@ -76,7 +78,12 @@ fn add_screens(views: &mut [AgentView], snapshot: &Snapshot, screens: &Screens) 
     }
 }
 
-fn problems(snapshot: &Snapshot, config: &Config, stall: Option<watcher::Stall>) -> Vec<String> {
+fn problems(
+    snapshot: &Snapshot,
+    config: &Config,
+    stall: Option<watcher::Stall>,
+    is_locked_out: bool,
+) -> Vec<String> {
     let errors = config.error.iter().chain(&snapshot.fault);
     let mut problems: Vec<String> =
         errors.map(|error| format!("nothing is stopped or approved automatically: {error}")).collect();
@@ -92,7 +99,7 @@ fn problems(snapshot: &Snapshot, config: &Config, stall: Option<watcher::Stall>)
     if let Some(why) = snapshot.write_error.clone().or_else(store::lack_of_room) {
         problems.push(format!("what the agents do is not recorded, so a crash would lose it: {why}"));
     }
-    if Told::load().is_locked_out() {
+    if is_locked_out {
         problems.push(queue::LOCKED_OUT.into());
     }
     problems

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use crate::engine::config::Config;
 use crate::engine::stop::Report;
-use crate::engine::stop::plan::{self, Picked, StopPlan};
+use crate::engine::stop::plan::{self, PickedForStop, StopPlan};
 use crate::model::action::Stop;
 use crate::model::outcome::{Progress, StopResult};
 use crate::observe::secretary;
@@ -32,7 +32,8 @@ fn plans(snapshot: &Snapshot, stop: &Stop) -> Result<Vec<StopPlan>> {
     for target in &stop.targets {
         let resolved = target::find(snapshot, target)?;
         let as_team = stop.as_team || matches!(resolved, Resolved::Team(_));
-        let picked = if as_team { Picked::WithTeam } else { Picked::Itself { force: stop.force } };
+        let picked =
+            if as_team { PickedForStop::WithTeam } else { PickedForStop::Itself { force: stop.force } };
         for agent in resolved.agents() {
             // An agent that is named twice is stopped once, if either way of naming it allows that.
             plans.retain(|plan| plan.order.id != agent.id || plan.refusal.is_none());

@@ -3,13 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::client::Resume;
+use super::client::Resumes;
 use crate::sys::store;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
 /// Each value of a setting such as `base_url`, and each flag that picks a provider. They are only to be compared.
-pub fn configured(client: &dyn Resume, home: &Path, folder: &Path, arguments: &[String]) -> BTreeSet<String> {
+pub fn configured(
+    client: &dyn Resumes,
+    home: &Path,
+    folder: &Path,
+    arguments: &[String],
+) -> BTreeSet<String> {
     let folders = folder.ancestors().chain([home]);
     let files = folders.flat_map(|folder| client.address_files().iter().map(|name| folder.join(name)));
     let named = arguments.iter().filter_map(|word| word.rsplit('=').next()).map(|path| folder.join(path));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::json::Fields;
-use super::{Entry, Hook, HookEvent, Wiring};
+use super::{Hook, HookEntry, HookEvent, Wiring};
 use crate::model::reason::Failure;
 use crate::sys::process::Env;
 use crate::sys::store::document::Syntax;
@@ -38,7 +38,7 @@ impl Client for Antigravity {
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let shape = |command: &str| json!({"type": "command", "command": command});
         let entries = ["PreInvocation", "Stop"]
-            .map(|event| Entry::new(event, binary, &["antigravity", event], shape).ignoring_failure());
+            .map(|event| HookEntry::new(event, binary, &["antigravity", event], shape).ignoring_failure());
         let file = home.with_file_name("config").join("hooks.json");
         Wiring::Shared {
             file,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::event::Hook;
 use super::instance::{AfterLimit, ClientReport, Instance};
-use super::resume::{Command, ResumeRequest};
+use super::resume::{ResumeCommand, ResumeRequest};
 use super::teams::{Introduction, LeadSession, TeamFile};
 use super::wiring::Wiring;
 use super::{answers, daemon, greeting, inbox, registered, settings, transcript};
@@ -116,7 +116,7 @@ pub trait Client: Sync {
         None
     }
 
-    fn resume(&self) -> Option<&dyn Resume> {
+    fn resume(&self) -> Option<&dyn Resumes> {
         None
     }
 
@@ -243,7 +243,7 @@ pub trait Client: Sync {
     }
 }
 
-pub trait Resume: Client {
+pub trait Resumes: Client {
     /// The variable that names its config folder, and the value that makes that `home`.
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf);
 
@@ -279,7 +279,7 @@ pub trait Resume: Client {
     }
 
     /// How to start it. It fails if the agent would come back with fewer limits than it had.
-    fn command(&self, request: &ResumeRequest) -> Result<Command>;
+    fn command(&self, request: &ResumeRequest) -> Result<ResumeCommand>;
 
     /// True if an agent in this mode does things unasked.
     fn is_wide(&self, _mode: &str) -> bool {

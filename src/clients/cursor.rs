@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::instance::Instance;
 use super::json::Fields;
-use super::{Entry, Hook, HookEvent, Wiring};
+use super::{Hook, HookEntry, HookEvent, Wiring};
 use crate::model::activity::Activity;
 use crate::model::reason::{Dialog, Failure};
 use crate::sys::process::{Env, kind};
@@ -44,7 +44,7 @@ impl Client for Cursor {
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let entry =
-            |event| Entry::new(event, binary, &["cursor", event], |command| json!({"command": command}));
+            |event| HookEntry::new(event, binary, &["cursor", event], |command| json!({"command": command}));
         let entries =
             ["beforeSubmitPrompt", "stop"].map(entry).map(|entry| entry.ignoring_failure().grouped()).into();
         Wiring::Shared {

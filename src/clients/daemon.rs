@@ -10,7 +10,7 @@ pub trait Daemon: Sync {
     fn conversations(&self, home: &Path, is_skipped: &dyn Fn(u32) -> bool) -> Vec<Conversation>;
 
     /// What this process shows, if it only shows the daemon's conversations and has none of its own.
-    fn viewer(&self, process: &ProcessId, home: &Path) -> Option<Viewer>;
+    fn viewer(&self, process: &ProcessId, home: &Path) -> Option<DaemonViewer>;
 
     fn read_title<'a>(&self, pane_title: &'a str) -> Title<'a>;
 
@@ -31,7 +31,7 @@ pub struct Conversation {
     pub title: Option<String>,
 }
 
-pub enum Viewer {
+pub enum DaemonViewer {
     /// It handed this job to the daemon.
     Origin(String),
     /// It was started to show this job.

@@ -4,7 +4,7 @@ use super::{is_placeholder_for, read_screen, stored};
 use crate::model::activity::Activity;
 use crate::model::form::{FormKind, Subject};
 use crate::model::reason::Dialog;
-use crate::model::screen::{Input, Mode, Screen};
+use crate::model::screen::{FooterMode, Input, Screen};
 use crate::sys::tmux::{Key, ansi};
 
 /// `=` stands for a rule, and `~` for the no-break space after Claude Code's live prompt.
@@ -109,9 +109,9 @@ fn claude_is_not_ready_while_anything_runs_or_may_run() {
     holds_until_changed(is_ready, "claude", CLAUDE, &may_stream);
     assert_eq!(
         read("claude", &CLAUDE.replace("⏸ manual mode", "⏵⏵ bypass permissions")).mode,
-        Some(Mode::Bypass)
+        Some(FooterMode::Bypass)
     );
-    assert_eq!(read("claude", &CLAUDE.replace("manual", "plan")).mode, Some(Mode::Plan));
+    assert_eq!(read("claude", &CLAUDE.replace("manual", "plan")).mode, Some(FooterMode::Plan));
 }
 
 #[test]

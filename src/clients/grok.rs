@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::instance::Instance;
 use super::json::Fields;
-use super::{Entry, Hook, HookEvent, Wiring};
+use super::{Hook, HookEntry, HookEvent, Wiring};
 use crate::model::activity::Activity;
 use crate::model::reason::{Dialog, Failure};
 use crate::sys::process::Env;
@@ -37,7 +37,8 @@ impl Client for Grok {
             "StopFailure",
             "StopCancelled",
         ];
-        let entries = events.map(|event| Entry::group(event, binary, &["grok", event]).ignoring_failure());
+        let entries =
+            events.map(|event| HookEntry::group(event, binary, &["grok", event]).ignoring_failure());
         Wiring::own_json(home.join("hooks/supervise.json"), json!({}), entries)
     }
 

@@ -42,14 +42,14 @@ use std::path::Path;
 
 use serde_json::Value;
 
-pub use client::{Client, Resume, Teams};
+pub use client::{Client, Resumes, Teams};
 pub use event::{Hook, HookEvent, TeamEvent, event_name};
 pub use instance::{AfterLimit, Instance};
 pub use payload::{Payload, parse_payload};
 pub use registered::{PROJECT_VARIABLES, Registered};
 pub use screen::is_placeholder_for;
 pub use version::version;
-pub use wiring::{Entry, Wiring, unguarded};
+pub use wiring::{HookEntry, Wiring, unguarded};
 
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::client::Client;
-use super::{Entry, Hook, HookEvent, Wiring};
+use super::{Hook, HookEntry, HookEvent, Wiring};
 use crate::sys::process::{Env, kind};
 use crate::sys::store::document::Syntax;
 
@@ -36,7 +36,7 @@ impl Client for Muse {
         let events =
             ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "StopFailure", "Interrupt"];
         let entries =
-            events.map(|event| Entry::group(event, binary, &["muse", event]).ignoring_failure()).into();
+            events.map(|event| HookEntry::group(event, binary, &["muse", event]).ignoring_failure()).into();
         Wiring::Shared {
             file: home.join("settings.json"),
             section: "hooks",

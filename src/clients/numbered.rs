@@ -4,7 +4,7 @@ use crate::model::form::{Form, FormKind, FormOption};
 use crate::sys::text;
 use crate::sys::tmux::Key;
 
-pub struct Numbered<'a> {
+pub struct NumberedList<'a> {
     /// The lines before the first option.
     pub above: &'a [String],
     pub options: Vec<FormOption>,
@@ -14,7 +14,7 @@ pub struct Numbered<'a> {
 }
 
 /// Reads the last such list. `pointer` marks the option that is selected.
-pub fn find(lines: &[String], pointer: char) -> Option<Numbered<'_>> {
+pub fn find(lines: &[String], pointer: char) -> Option<NumberedList<'_>> {
     let read = |line: &String| {
         let (line, is_selected) =
             line.trim().strip_prefix(pointer).map_or((line.trim(), false), |rest| (rest.trim(), true));
@@ -48,10 +48,10 @@ pub fn find(lines: &[String], pointer: char) -> Option<Numbered<'_>> {
         let label = text::line(label.split("  ").next().unwrap_or_default(), usize::MAX);
         options.push(FormOption { label, key: Key::Digit(number), is_ticked });
     }
-    Some(Numbered { above: &lines[..first], options, below, selected: selected? })
+    Some(NumberedList { above: &lines[..first], options, below, selected: selected? })
 }
 
-impl Numbered<'_> {
+impl NumberedList<'_> {
     pub fn position(&self, fits: impl Fn(&str) -> bool) -> Option<usize> {
         self.options.iter().position(|option| fits(&option.label))
     }

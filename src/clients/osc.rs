@@ -12,7 +12,7 @@ const LIMIT: usize = 4096;
 
 /// Follows a pane's output, in whatever pieces it comes.
 #[derive(Default)]
-pub struct Reader {
+pub struct OscReader {
     /// The report being read, from its ESC on.
     partial: Vec<u8>,
     own: Option<Activity>,
@@ -21,7 +21,7 @@ pub struct Reader {
     has_heard: bool,
 }
 
-impl Reader {
+impl OscReader {
     /// True if `bytes` completed a report.
     pub fn feed(&mut self, bytes: &[u8]) -> bool {
         let mut reported = false;
@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn a_part_blocks_the_whole_but_never_finishes_it() {
-        let mut reader = Reader::default();
+        let mut reader = OscReader::default();
         reader.feed(b"\x1b]7501;state=working\x07\x1b]7501;state=blocked:kind=auth:id=a\x1b\\");
         assert_eq!(reader.activity(), Some(Activity::Waiting(Dialog::Other.saying("auth"))));
         reader.feed(b"\x1b]7501;state=done:id=a\x07\x1b]7501;?\x07");
@@ -99,7 +99,7 @@ mod tests {
         #[test]
         fn noise_and_cuts_change_nothing(noise: Vec<u8>, size in 1..9usize) {
             let stream = [&noise[..], b"\x07\x1b]7501;state=clear\x07\x1b\x1b]7501;state=error:msg=aGk=\x1b\\"].concat();
-            let mut reader = Reader::default();
+            let mut reader = OscReader::default();
             for chunk in stream.chunks(size) {
                 reader.feed(chunk);
             }

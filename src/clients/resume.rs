@@ -56,7 +56,7 @@ impl Ladder {
 
 /// It has no `Debug`, because an argument may hold a key.
 #[derive(Default)]
-pub struct Command {
+pub struct ResumeCommand {
     pub arguments: Vec<String>,
     /// What to set, or with `None` remove, in its environment.
     pub variables: Vec<(String, Option<String>)>,

@@ -44,13 +44,13 @@ pub struct HookRegistry {
 }
 
 pub struct BadEntry {
-    pub fault: Fault,
+    pub fault: SettingsFault,
     pub file: PathBuf,
     pub problem: String,
     pub fix: String,
 }
 
-pub enum Fault {
+pub enum SettingsFault {
     BadMatcher,
     Malformed,
     UnknownEvent,

@@ -17,7 +17,7 @@ pub trait Transcript: Sync {
     fn file(&self, session: &Session, home: &Path) -> Option<PathBuf>;
 
     /// What a line means for the turns, in order.
-    fn steps(&self, line: &Value) -> Vec<Step>;
+    fn steps(&self, line: &Value) -> Vec<TurnStep>;
 
     /// How many tokens the model was given, if this line says.
     fn context_tokens(&self, _line: &Value) -> Option<u64> {
@@ -26,7 +26,7 @@ pub trait Transcript: Sync {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum TurnStep {
     Prompt(String),
     /// A prompt that joined the turn that was running.
     Interjection(String),
@@ -67,14 +67,14 @@ impl Turn {
     }
 }
 
-fn apply(turns: &mut Vec<Turn>, step: Step) {
-    if turns.is_empty() || matches!(step, Step::Prompt(_)) {
+fn apply(turns: &mut Vec<Turn>, step: TurnStep) {
+    if turns.is_empty() || matches!(step, TurnStep::Prompt(_)) {
         turns.push(Turn::default());
     }
     let Some(turn) = turns.last_mut() else { return };
     match step {
-        Step::Prompt(text) | Step::Interjection(text) => turn.prompts.push(text),
-        Step::Said { message, text } => {
+        TurnStep::Prompt(text) | TurnStep::Interjection(text) => turn.prompts.push(text),
+        TurnStep::Said { message, text } => {
             if message != turn.message || message.is_empty() {
                 turn.reply.clear();
             }
@@ -83,10 +83,10 @@ fn apply(turns: &mut Vec<Turn>, step: Step) {
             // A hook may have the model go on after its turn was over.
             (turn.end, turn.is_settled, turn.is_sent_back) = (None, false, false);
         }
-        Step::SentBack => (turn.end, turn.is_sent_back) = (None, true),
-        Step::Replied => _ = turn.end.get_or_insert(TurnEnd::Finished),
-        Step::End(TurnEnd::Finished) if turn.is_sent_back => {}
-        Step::End(end) => {
+        TurnStep::SentBack => (turn.end, turn.is_sent_back) = (None, true),
+        TurnStep::Replied => _ = turn.end.get_or_insert(TurnEnd::Finished),
+        TurnStep::End(TurnEnd::Finished) if turn.is_sent_back => {}
+        TurnStep::End(end) => {
             turn.end.get_or_insert(end);
             turn.is_settled = true;
         }
@@ -125,7 +125,7 @@ pub fn context_tokens(client: &dyn Transcript, file: &Path) -> Option<u64> {
 }
 
 /// Follows a file from some point on, and reads each line once.
-pub struct Reader {
+pub struct TranscriptReader {
     pub file: PathBuf,
     offset: u64,
     /// Earlier lines are passed over.
@@ -133,7 +133,7 @@ pub struct Reader {
     pub turns: Vec<Turn>,
 }
 
-impl Reader {
+impl TranscriptReader {
     pub fn new(file: PathBuf, offset: u64, since: Timestamp) -> Self {
         Self { file, offset, since, turns: Vec::new() }
     }

@@ -19,7 +19,7 @@ pub enum Wiring {
         /// What a new file starts as.
         blank: &'static str,
         syntax: Syntax,
-        entries: Vec<Entry>,
+        entries: Vec<HookEntry>,
     },
     /// A file that is ours alone.
     Own {
@@ -30,7 +30,7 @@ pub enum Wiring {
     },
 }
 
-pub struct Entry {
+pub struct HookEntry {
     pub event: &'static str,
     pub command: String,
     pub value: Value,
@@ -58,7 +58,7 @@ impl Wiring {
     }
 
     /// Entries under `hooks`, the layout that most clients share.
-    pub(super) fn hooks(file: PathBuf, entries: impl IntoIterator<Item = Entry>) -> Self {
+    pub(super) fn hooks(file: PathBuf, entries: impl IntoIterator<Item = HookEntry>) -> Self {
         let entries = entries.into_iter().collect();
         Self::Shared { file, section: "hooks", blank: "{}\n", syntax: Syntax::Strict, entries }
     }
@@ -67,16 +67,16 @@ impl Wiring {
     pub(super) fn own_json(
         file: PathBuf,
         mut document: Value,
-        entries: impl IntoIterator<Item = Entry>,
+        entries: impl IntoIterator<Item = HookEntry>,
     ) -> Self {
-        let entries: Vec<Entry> = entries.into_iter().collect();
-        let required = entries.iter().any(Entry::needs_guard).then_some(IGNORE_FAILURE);
+        let entries: Vec<HookEntry> = entries.into_iter().collect();
+        let required = entries.iter().any(HookEntry::needs_guard).then_some(IGNORE_FAILURE);
         document["hooks"] = entries.into_iter().map(|entry| (entry.event, json!([entry.value]))).collect();
         Self::Own { file, text: format!("{document:#}\n"), required }
     }
 }
 
-impl Entry {
+impl HookEntry {
     /// An entry that runs `supervise hook` with `arguments`, in the client's own `shape`.
     pub(super) fn new(
         event: &'static str,

@@ -55,10 +55,8 @@ pub fn files() -> bool {
     if this.paused_at.is_some() {
         return false;
     }
-    let live_claims = CLAIMS
-        .entries()
-        .filter(|(_, claim)| claim.running().is_some())
-        .map(|(id, _)| CLAIMS.at(&AgentId::new(id)).path);
+    let live_claims =
+        CLAIMS.entries().filter(|(_, claim)| claim.running().is_some()).map(|(id, _)| CLAIMS.at(&id).path);
     let in_use: HashSet<PathBuf> = live_claims.chain(queue::receipts_in_use()).collect();
     for layout in formats::ALL {
         for (key, path) in layout.files().into_iter().filter(|(_, path)| !in_use.contains(path)) {

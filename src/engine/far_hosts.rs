@@ -14,7 +14,7 @@ use crate::sys::store::{Format, Lock, Place, Writing};
 use crate::sys::{process, text};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Known {
+pub struct KnownHost {
     /// `None` while it answers.
     pub trouble: Option<Trouble>,
     pub last_seen: Option<Timestamp>,
@@ -29,7 +29,7 @@ fn if_readable<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Overv
     Ok(serde_json::from_value(serde_json::Value::deserialize(from)?).ok())
 }
 
-pub const FAR_HOSTS: Format<Known, str> =
+pub const FAR_HOSTS: Format<KnownHost, str> =
     Format::json("far-host", Place::Shared("far/*.json"), Writing::Replaced);
 
 pub fn folder() -> PathBuf {
@@ -62,7 +62,7 @@ pub fn has_link(host: &str) -> bool {
     Lock::is_held_by_anyone(&lock_name(host))
 }
 
-impl Known {
+impl KnownHost {
     pub fn load(host: &str) -> Self {
         FAR_HOSTS.at(&key(host)).load().unwrap_or_default()
     }

@@ -32,7 +32,7 @@ const SPACING: Duration = Duration::from_secs(3);
 const OWN_WAIT: Duration = Duration::from_secs(180);
 
 #[derive(Clone, Copy, Debug)]
-struct Facts {
+struct LimitFacts {
     limit: Limit,
     client: AfterLimit,
     is_switched_on: bool,
@@ -41,7 +41,7 @@ struct Facts {
 }
 
 #[derive(Debug, PartialEq)]
-enum Next {
+enum LimitNext {
     Wait(Duration),
     SendMessage,
     /// A person has to act, for this reason.
@@ -49,21 +49,23 @@ enum Next {
     Leave,
 }
 
-fn decide(facts: Facts, now: Timestamp) -> Next {
+fn decide(facts: LimitFacts, now: Timestamp) -> LimitNext {
     let end = facts.limit.ends_at();
     match facts.client {
-        _ if now < end => Next::Wait(clock::between(now, end)),
+        _ if now < end => LimitNext::Wait(clock::between(now, end)),
         // A menu may offer paid credits, so nothing of ours goes near it.
-        _ if facts.is_at_dialog => Next::Alert("its usage limit has been reset, and its menu waits for you"),
-        _ if !facts.is_switched_on || facts.limit.is_called_off => Next::Leave,
-        AfterLimit::MustStay => Next::Leave,
-        AfterLimit::Continues if clock::between(end, now) < OWN_WAIT => {
-            Next::Wait(OWN_WAIT - clock::between(end, now))
+        _ if facts.is_at_dialog => {
+            LimitNext::Alert("its usage limit has been reset, and its menu waits for you")
         }
-        _ if facts.messages_in_a_row >= MOST_IN_A_ROW => Next::Alert(
+        _ if !facts.is_switched_on || facts.limit.is_called_off => LimitNext::Leave,
+        AfterLimit::MustStay => LimitNext::Leave,
+        AfterLimit::Continues if clock::between(end, now) < OWN_WAIT => {
+            LimitNext::Wait(OWN_WAIT - clock::between(end, now))
+        }
+        _ if facts.messages_in_a_row >= MOST_IN_A_ROW => LimitNext::Alert(
             "its usage limit has been reset, but it has not finished a turn after three messages to go on",
         ),
-        _ => Next::SendMessage,
+        _ => LimitNext::SendMessage,
     }
 }
 
@@ -119,7 +121,7 @@ impl Continuer {
             return Ok(None);
         }
         let mut messages_in_a_row = handled.map_or(0, |handled| handled.messages_in_a_row);
-        let facts = Facts {
+        let facts = LimitFacts {
             limit,
             client: if limit.holds(now) { AfterLimit::Stays } else { after_limit(agent, limit) },
             is_switched_on: config.limits.go_on,
@@ -128,14 +130,14 @@ impl Continuer {
         };
         let pause = self.last_sent.and_then(|at| SPACING.checked_sub(at.elapsed()));
         let message = match decide(facts, now) {
-            Next::Wait(left) => return Ok(Some(left)),
-            Next::Leave => None,
-            Next::Alert(why) => {
+            LimitNext::Wait(left) => return Ok(Some(left)),
+            LimitNext::Leave => None,
+            LimitNext::Alert(why) => {
                 self.alerts.push(Alert::about(agent, why));
                 None
             }
-            Next::SendMessage if pause.is_some() => return Ok(pause),
-            Next::SendMessage => {
+            LimitNext::SendMessage if pause.is_some() => return Ok(pause),
+            LimitNext::SendMessage => {
                 let id = queue::send_once(agent, &format!("limit {}", limit.hit_at), MESSAGE)?;
                 log!(
                     INFO,
@@ -193,16 +195,19 @@ mod tests {
 
     #[test]
     fn a_client_that_waits_by_itself_is_left_alone_for_three_minutes() {
-        let facts = Facts {
+        let facts = LimitFacts {
             limit: LIMIT,
             client: AfterLimit::Continues,
             is_switched_on: true,
             is_at_dialog: false,
             messages_in_a_row: 0,
         };
-        assert_eq!(decide(facts, second(202)), Next::Wait(Duration::from_secs(80)));
-        assert_eq!(decide(facts, second(282)), Next::SendMessage);
-        assert_eq!(decide(Facts { client: AfterLimit::Stays, ..facts }, second(102)), Next::SendMessage);
+        assert_eq!(decide(facts, second(202)), LimitNext::Wait(Duration::from_secs(80)));
+        assert_eq!(decide(facts, second(282)), LimitNext::SendMessage);
+        assert_eq!(
+            decide(LimitFacts { client: AfterLimit::Stays, ..facts }, second(102)),
+            LimitNext::SendMessage
+        );
     }
 
     proptest! {
@@ -211,12 +216,12 @@ mod tests {
             client in prop::sample::select(vec![AfterLimit::Stays, AfterLimit::Continues, AfterLimit::MustStay]),
             is_switched_on: bool, is_at_dialog: bool, messages_in_a_row in 0..5u32, now in 0..400i64,
         ) {
-            let next = decide(Facts { limit: LIMIT, client, is_switched_on, is_at_dialog, messages_in_a_row }, second(now));
-            if next == Next::SendMessage {
+            let next = decide(LimitFacts { limit: LIMIT, client, is_switched_on, is_at_dialog, messages_in_a_row }, second(now));
+            if next == LimitNext::SendMessage {
                 prop_assert!(now > 100 && is_switched_on && !is_at_dialog && messages_in_a_row < 3);
                 prop_assert!(client != AfterLimit::MustStay);
             }
-            prop_assert!(now < 102 || !is_at_dialog || matches!(next, Next::Alert(_)));
+            prop_assert!(now < 102 || !is_at_dialog || matches!(next, LimitNext::Alert(_)));
         }
     }
 }

@@ -98,7 +98,7 @@ fn second_look<'a>(snapshot: &Snapshot, query: Query<'a>) -> SecondLook<'a> {
     }
     let again = Servers::ask(still_listed.iter().map(|at| &at.socket));
     let if_open = |at| if let Found::Same(pane) = again.find(at) { Some(pane.clone()) } else { None };
-    let stops = StopProgress::all();
+    let stops = std::cell::LazyCell::new(StopProgress::all);
     SecondLook {
         open_panes: still_listed.into_iter().filter_map(if_open).collect(),
         is_being_stopped: Box::new(move |id, process| {

@@ -37,12 +37,12 @@ pub fn listen(pane_key: &PaneKey, agent_pid: u32) -> Result<()> {
     let agent = Info::of(agent_pid).context("the agent has already gone")?.id();
     let tap = process::own_lineage().next().context("cannot read our own process")?.id();
     let file = HEARD.at(pane_key);
-    let mut reader = osc::Reader::default();
+    let mut reader = osc::OscReader::default();
     let mut exits = Exits::default();
     // Unbuffered, since what a buffer holds does not wake `poll`.
     let mut input = std::fs::File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let mut buffer = vec![0; 65536];
-    let save = |reader: &osc::Reader, until: Option<Tick>| {
+    let save = |reader: &osc::OscReader, until: Option<Tick>| {
         let latest = reader.activity().map(|activity| Stamped { activity, at: clock::now() });
         file.save(&Heard {
             tap: tap.clone(),

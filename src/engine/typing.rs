@@ -28,10 +28,18 @@ pub fn run_of(agent: &Agent) -> Option<String> {
 
 /// The pane, if keys that are sent there now would reach this run of the agent.
 pub fn check<'a>(agent: &'a Agent, run: &str, snapshot: &Snapshot) -> Result<&'a Pane> {
-    let name = agent.full_name();
-    let pane = agent.pane.as_ref().ok_or_else(|| channel::no_key(agent, channel::NO_PANE))?;
-    ensure!(run_of(agent).as_deref() == Some(run), "{name} has been started again since typing began");
+    let pane = pane_of_run(agent, run)?;
     channel::check(Purpose::PersonsKeys, agent, snapshot).map(|()| pane)
+}
+
+fn pane_of_run<'a>(agent: &'a Agent, run: &str) -> Result<&'a Pane> {
+    let pane = agent.pane.as_ref().ok_or_else(|| channel::no_key(agent, channel::NO_PANE))?;
+    ensure!(
+        run_of(agent).as_deref() == Some(run),
+        "{} has been started again since typing began",
+        agent.full_name()
+    );
+    Ok(pane)
 }
 
 /// Holds off messages and automatic stops, as input at a terminal does.
@@ -44,7 +52,8 @@ pub fn release(pane: &Pane) -> Result<()> {
 }
 
 pub fn pass_on(agent: &Agent, run: &str, keystroke: &Keystroke, snapshot: &Snapshot) -> Result<()> {
-    let (pane, channel) = (check(agent, run, snapshot)?, Channel::open(agent)?);
+    let pane = pane_of_run(agent, run)?;
+    let channel = Channel::open(agent)?;
     let key = if let Keystroke::Key(name) = keystroke { name.as_str() } else { "" };
     if key == "Enter" {
         let gap = presence::last_key_from_page(pane).unwrap_or(TOLD_APART);

@@ -21,19 +21,19 @@ const MEMORY_LIMIT: usize = 256 << 20;
 static ALLOCATOR: Cap<System> = Cap::new(System, usize::MAX);
 
 /// What a log line needs, made ready because a signal handler may not allocate.
-struct Log {
+struct PreparedLog {
     folder: CString,
     file: CString,
     /// When the hook began.
     time: String,
 }
 
-static LOG: OnceLock<Log> = OnceLock::new();
+static LOG: OnceLock<PreparedLog> = OnceLock::new();
 
 pub fn arm() {
     let c_path = |path: &Path| CString::new(path.as_os_str().as_encoded_bytes());
     if let (Ok(folder), Ok(file)) = (c_path(store::home()), c_path(&log::path())) {
-        let _ = LOG.set(Log { folder, file, time: format!("{:.3}", clock::now()) });
+        let _ = LOG.set(PreparedLog { folder, file, time: format!("{:.3}", clock::now()) });
     }
     // The runtime prints its last words before it aborts, and some clients show them or act on them.
     if let Ok(null) = rustix::fs::open(c"/dev/null", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()) {

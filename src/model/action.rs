@@ -110,13 +110,13 @@ pub struct Send {
 fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Target>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged)]
-    enum Stored {
+    enum OneOrMany {
         Many(Vec<Target>),
         One(Option<Target>),
     }
-    Ok(match Stored::deserialize(from)? {
-        Stored::Many(targets) => targets,
-        Stored::One(target) => target.into_iter().collect(),
+    Ok(match OneOrMany::deserialize(from)? {
+        OneOrMany::Many(targets) => targets,
+        OneOrMany::One(target) => target.into_iter().collect(),
     })
 }
 

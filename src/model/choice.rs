@@ -6,7 +6,7 @@ use crate::sys::refusal::{Refusal, refusal};
 use crate::sys::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Question {
+pub struct AskedQuestion {
     pub text: String,
     pub options: Vec<QuestionOption>,
     #[serde(default)]
@@ -38,7 +38,7 @@ pub enum Picked {
     Text(String),
 }
 
-impl Question {
+impl AskedQuestion {
     /// The question, and a line for each option.
     pub fn shown(&self) -> String {
         let several = if self.takes_several { " (several may be joined by commas)" } else { "" };
@@ -110,12 +110,12 @@ impl Question {
     }
 }
 
-pub fn shown(questions: &[Question]) -> String {
-    questions.iter().map(Question::shown).collect::<Vec<_>>().join("\n")
+pub fn shown(questions: &[AskedQuestion]) -> String {
+    questions.iter().map(AskedQuestion::shown).collect::<Vec<_>>().join("\n")
 }
 
 /// Checks one answer for each question. Any error lists the questions.
-pub fn pick(questions: &[Question], choices: &[Choice]) -> Result<Vec<Picked>, Refusal> {
+pub fn pick(questions: &[AskedQuestion], choices: &[Choice]) -> Result<Vec<Picked>, Refusal> {
     let picked = match choices.len() == questions.len() {
         true => questions.iter().zip(choices).map(|(question, choice)| question.pick(choice)).collect(),
         false => {
@@ -136,7 +136,8 @@ mod tests {
     fn an_option_is_picked_by_its_number_or_its_label_and_never_by_a_guess() {
         let options = ["2", "4", "Yes, please"]
             .map(|label| QuestionOption { label: label.into(), description: String::new() });
-        let question = Question { text: "How many?".into(), options: options.into(), takes_several: true };
+        let question =
+            AskedQuestion { text: "How many?".into(), options: options.into(), takes_several: true };
         let pick = |words: &str| question.pick(&Choice::Options(words.into()));
         assert_eq!(pick("yes, please"), Ok(Picked::Options(vec![2])));
         assert_eq!(pick("3, 4,1,1"), Ok(Picked::Options(vec![0, 1, 2])));
@@ -144,6 +145,8 @@ mod tests {
         assert!(["2", "0", "5", "", "Yes"].into_iter().all(|words| pick(words).is_err()));
         assert!(question.read("5").is_err() && question.read("five") == Ok(Choice::Text("five".into())));
         assert!(question.pick(&Choice::Text(" ".into())).is_err());
-        assert!(Question { takes_several: false, ..question }.pick(&Choice::Options("1,3".into())).is_err());
+        assert!(
+            AskedQuestion { takes_several: false, ..question }.pick(&Choice::Options("1,3".into())).is_err()
+        );
     }
 }

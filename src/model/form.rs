@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::choice::{Question, QuestionOption};
+use super::choice::{AskedQuestion, QuestionOption};
 use crate::sys::text;
 use crate::sys::tmux::Key;
 
@@ -59,10 +59,10 @@ impl Form {
     }
 
     /// What it asks, for a client whose hooks have not said.
-    pub fn question(&self) -> Option<Question> {
+    pub fn question(&self) -> Option<AskedQuestion> {
         let FormKind::Question { own_words, is_only_one: true } = self.kind else { return None };
         let options = self.options.iter().take(own_words.unwrap_or(usize::MAX));
-        Some(Question {
+        Some(AskedQuestion {
             text: self.text.split_whitespace().collect::<Vec<_>>().join(" "),
             options: options
                 .map(|option| QuestionOption { label: option.label.clone(), description: String::new() })

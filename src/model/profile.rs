@@ -17,17 +17,22 @@ pub struct Profile {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub named_by: Option<NameSource>,
     /// The name that its pane's option or its client gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given_name: Option<String>,
     /// The name of its lead, if it is a teammate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lead_name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub team: Option<String>,
     /// The process of its lead, if it is a teammate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lead: Option<ProcessId>,
     pub session: Option<Session>,
     /// It has been seen in a turn, or at the end of one.
     #[serde(default)]
     pub has_worked: bool,
     /// The usage limit that stopped its last turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shown_mode: Option<ShownMode>,
@@ -37,8 +42,10 @@ pub struct Profile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NameSource {
     /// The name that a person, its client or its lead has chosen for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen: Option<String>,
     /// The name that a person has given to its window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<String>,
 }
 

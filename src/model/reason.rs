@@ -65,7 +65,7 @@ impl Failure {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored<K>", into = "Stored<K>")]
+#[serde(from = "StoredReason<K>", into = "StoredReason<K>")]
 pub struct Reason<K: Clone + Default + PartialEq> {
     pub kind: K,
     /// One printable line.
@@ -81,21 +81,21 @@ impl<K: Clone + Default + PartialEq> Reason<K> {
 /// A reason of no known kind is stored as its words alone, as every reason is in format 1.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Stored<K> {
+enum StoredReason<K> {
     Words(String),
     Typed { kind: K, text: String },
 }
 
-impl<K: Clone + Default + PartialEq> From<Stored<K>> for Reason<K> {
-    fn from(stored: Stored<K>) -> Self {
+impl<K: Clone + Default + PartialEq> From<StoredReason<K>> for Reason<K> {
+    fn from(stored: StoredReason<K>) -> Self {
         match stored {
-            Stored::Words(text) => Self { kind: K::default(), text },
-            Stored::Typed { kind, text } => Self { kind, text },
+            StoredReason::Words(text) => Self { kind: K::default(), text },
+            StoredReason::Typed { kind, text } => Self { kind, text },
         }
     }
 }
 
-impl<K: Clone + Default + PartialEq> From<Reason<K>> for Stored<K> {
+impl<K: Clone + Default + PartialEq> From<Reason<K>> for StoredReason<K> {
     fn from(Reason { kind, text }: Reason<K>) -> Self {
         if kind == K::default() { Self::Words(text) } else { Self::Typed { kind, text } }
     }

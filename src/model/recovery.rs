@@ -56,7 +56,7 @@ pub fn resume_command(id: &AgentId) -> String {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Resumable {
+pub struct ResumableAgent {
     #[serde(flatten)]
     pub entry: EndedEntry,
     pub lost: bool,

@@ -132,7 +132,7 @@ pub struct SecretaryReport {
 pub struct LogLine {
     pub text: String,
     /// `None` if the line is not one of ours.
-    pub entry: Option<log::Entry>,
+    pub entry: Option<log::LogEntry>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::choice::{Picked, Question};
+use super::choice::{AskedQuestion, Picked};
 use crate::sys::{paths, text};
 
 /// A use of a tool.
@@ -18,7 +18,7 @@ pub struct Call {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub questions: Vec<Question>,
+    pub questions: Vec<AskedQuestion>,
     /// Its questions were too long to be kept whole.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cut: bool,

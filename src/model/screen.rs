@@ -22,7 +22,7 @@ pub struct Screen {
     pub command_draft: String,
     /// The permission mode, if the screen names it.
     #[serde(default)]
-    pub mode: Option<Mode>,
+    pub mode: Option<FooterMode>,
     /// The client's own name for that mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permission_mode: Option<String>,
@@ -50,7 +50,7 @@ pub struct Screen {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mode {
+pub enum FooterMode {
     Bypass,
     Plan,
     Other,

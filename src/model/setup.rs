@@ -117,7 +117,7 @@ impl SelfTestCase {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum CheckVerdict {
     Ok,
     /// It is worth knowing, but may be what the user wants.
     Note,
@@ -128,22 +128,27 @@ pub enum Verdict {
 #[derive(Serialize, Deserialize)]
 pub struct Check {
     pub topic: String,
-    pub verdict: Verdict,
+    pub verdict: CheckVerdict,
     pub text: String,
     pub fix: Option<String>,
 }
 
 impl Check {
     pub fn ok(topic: &str, text: impl AsRef<str>) -> Self {
-        Self { topic: topic.into(), verdict: Verdict::Ok, text: text::line(text.as_ref(), 2000), fix: None }
+        Self {
+            topic: topic.into(),
+            verdict: CheckVerdict::Ok,
+            text: text::line(text.as_ref(), 2000),
+            fix: None,
+        }
     }
 
     pub fn note(topic: &str, text: impl AsRef<str>) -> Self {
-        Self { verdict: Verdict::Note, ..Self::ok(topic, text) }
+        Self { verdict: CheckVerdict::Note, ..Self::ok(topic, text) }
     }
 
     pub fn problem(topic: &str, text: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
-        Self { verdict: Verdict::Problem, ..Self::ok(topic, text).fix(fix) }
+        Self { verdict: CheckVerdict::Problem, ..Self::ok(topic, text).fix(fix) }
     }
 
     pub fn fix(self, fix: impl AsRef<str>) -> Self {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::choice::Question;
+use super::choice::AskedQuestion;
 use super::host::HostEntry;
 use super::id::AgentId;
 use super::message::MessageEntry;
@@ -167,7 +167,7 @@ pub struct RequestView {
     pub id: String,
     /// The label of the agent that asks.
     pub asker: String,
-    pub questions: Vec<Question>,
+    pub questions: Vec<AskedQuestion>,
     /// What "do not ask again" would allow, if that can be given.
     pub always: Option<String>,
     pub is_plan: bool,

@@ -95,7 +95,7 @@ pub struct Member {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exit: Option<Exit>,
+    pub exit: Option<TeammateExit>,
     /// The pane has gone or passed to a person, and only processes are left to stop.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub released: bool,
@@ -106,7 +106,7 @@ pub struct Member {
 
 /// How a teammate's process was found to have ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Exit {
+pub struct TeammateExit {
     /// When, if it was watched at the time. What started later is not the teammate's.
     pub witnessed: Option<Tick>,
     /// When it was found to have just left by a clean exit, with nobody in its pane.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::hook_record::{Ask, HookState};
+use super::hook_record::{HookState, ToldRequest};
 use super::sighting::Sighting;
 use crate::model::event::LastTurn;
 use crate::model::form::Form;
@@ -21,7 +21,7 @@ use crate::sys::tmux::Pane;
 
 #[derive(Clone)]
 pub struct Agent {
-    pub sighting: Sighting,
+    pub sighting: Box<Sighting>,
     pub profile: Profile,
     pub state: State,
     pub since: Timestamp,
@@ -31,7 +31,7 @@ pub struct Agent {
     /// What it waits at, if that is in its own pane.
     pub dialog: Option<Dialog>,
     /// The requests that its open dialogs are about, oldest first.
-    pub asks: Vec<Ask>,
+    pub asks: Vec<ToldRequest>,
     /// The pane that shows its dialog, if that is not its own.
     pub answer_in: Option<Pane>,
     /// It was resumed in the middle of a turn, and has not begun another.

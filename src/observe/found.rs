@@ -41,7 +41,7 @@ pub struct FoundAgent {
     pub cwd: PathBuf,
     /// Where its client keeps its files.
     pub home: PathBuf,
-    pub record: Option<HookRecord>,
+    pub record: Option<Box<HookRecord>>,
     pub session: Option<Session>,
     /// Set if it runs under its client's daemon. `process` is then the daemon's child, and not the one in the pane.
     pub hosting: Option<Hosting>,

@@ -12,13 +12,18 @@ pub struct StateHistory {
     pub state: State,
     pub since: Timestamp,
     /// Tells one dialog or finished turn from the next, where no other state was seen in between.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     episode: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
     /// Turns that finished by then have been looked at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     looked: Option<Timestamp>,
     /// When a dialog was last seen to have closed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleared: Option<Timestamp>,
     /// The turn that hooks told of up to this time was seen to be over, which a draft must not undo by hiding the signs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overruled: Option<Timestamp>,
     /// Of several requests at once, those whose dialogs have shown, in order. All but the last are answered.
     #[serde(default)]

@@ -53,7 +53,7 @@ enum Right {
 pub fn assign(agents: &[Sighting], index: &Index, servers: &Servers) -> Vec<Name> {
     let renamed: HashMap<AgentId, PersonsName> = renamed(agents);
     let windows = named_windows(agents, servers);
-    let wish = |(agent, window): (&Sighting, Window)| wish(agent, renamed.get(&agent.id), window, index);
+    let wish = |(agent, window): (&Sighting, WindowName)| wish(agent, renamed.get(&agent.id), window, index);
     let (mut names, rights): (Vec<Name>, Vec<Right>) = agents.iter().zip(windows).map(wish).unzip();
     let mut order: Vec<usize> = (0..agents.len()).collect();
     order.sort_by_key(|&n| (rights[n], agents[n].process.as_ref().map(|process| process.start)));
@@ -114,7 +114,7 @@ fn reserved<'a>(agents: &'a [Sighting], index: &'a Index) -> HashSet<&'a str> {
 }
 
 /// The name that an agent would have if no other wanted it, and its right to that.
-fn wish(agent: &Sighting, renamed: Option<&PersonsName>, window: Window, index: &Index) -> (Name, Right) {
+fn wish(agent: &Sighting, renamed: Option<&PersonsName>, window: WindowName, index: &Index) -> (Name, Right) {
     let before = index.agents.get(&agent.id);
     let earlier = agent.earlier_profile(before.map(|before| &before.profile));
     let given = agent.given_name.clone().or_else(|| remembered_given(agent, before));
@@ -126,13 +126,13 @@ fn wish(agent: &Sighting, renamed: Option<&PersonsName>, window: Window, index: 
     let source = NameSource {
         chosen,
         window: match &window {
-            Window::Named { name, .. } => Some(name.clone()),
-            Window::Unnamed => None,
-            Window::Unseen => earlier.and_then(|earlier| earlier.named_by.as_ref()?.window.clone()),
+            WindowName::Named { name, .. } => Some(name.clone()),
+            WindowName::Unnamed => None,
+            WindowName::Unseen => earlier.and_then(|earlier| earlier.named_by.as_ref()?.window.clone()),
         },
     };
     let by_window =
-        if let Window::Named { name, is_shared: false } = &window { Some(name.clone()) } else { None };
+        if let WindowName::Named { name, is_shared: false } = &window { Some(name.clone()) } else { None };
     let fresh =
         source.chosen.clone().or(by_window).unwrap_or_else(|| default_name(agent.client.name(), &agent.cwd));
     let kept = earlier.and_then(|earlier| kept_name(agent, earlier, &source, &window, &fresh));
@@ -152,23 +152,23 @@ fn kept_name(
     agent: &Sighting,
     earlier: &Profile,
     now: &NameSource,
-    window: &Window,
+    window: &WindowName,
     fresh: &str,
 ) -> Option<String> {
     let stem = without_suffix(&earlier.name, &agent.id);
     let Some(then) = &earlier.named_by else {
         // Format 2 does not say what a name was made from.
-        let is_same = stem == fresh || now.chosen.is_none() && matches!(window, Window::Unseen);
+        let is_same = stem == fresh || now.chosen.is_none() && matches!(window, WindowName::Unseen);
         return is_same.then(|| earlier.name.clone());
     };
     match window {
         _ if then.chosen != now.chosen => None,
         _ if now.chosen.is_some() || then.window == now.window => Some(earlier.name.clone()),
-        Window::Unnamed if agent.resumed_from.is_some() || then.window.as_deref() != Some(stem) => {
+        WindowName::Unnamed if agent.resumed_from.is_some() || then.window.as_deref() != Some(stem) => {
             Some(earlier.name.clone())
         }
         // A window names only the one of its agents that it has named before.
-        Window::Named { name, is_shared: true } => {
+        WindowName::Named { name, is_shared: true } => {
             Some(if then.window.as_deref() == Some(stem) { name } else { &earlier.name }.clone())
         }
         _ => None,
@@ -188,7 +188,7 @@ fn remembered_given(agent: &Sighting, before: Option<&Tracked>) -> Option<String
 }
 
 #[derive(Clone)]
-enum Window {
+enum WindowName {
     /// A person has named it. `is_shared` says that it holds another agent that is no teammate.
     Named {
         name: String,
@@ -200,7 +200,7 @@ enum Window {
 }
 
 /// Each agent's window, in the same order.
-fn named_windows(agents: &[Sighting], servers: &Servers) -> Vec<Window> {
+fn named_windows(agents: &[Sighting], servers: &Servers) -> Vec<WindowName> {
     let solo =
         agents.iter().enumerate().filter(|(_, agent)| agent.is_running() && agent.teammate().is_none());
     let (positions, panes): (Vec<usize>, Vec<&Pane>) =
@@ -209,12 +209,15 @@ fn named_windows(agents: &[Sighting], servers: &Servers) -> Vec<Window> {
     for pane in &panes {
         *crowds.entry((&pane.at.socket, &pane.window_id)).or_default() += 1;
     }
-    let mut windows = vec![Window::Unseen; agents.len()];
+    let mut windows = vec![WindowName::Unseen; agents.len()];
     for ((n, pane), is_named) in positions.into_iter().zip(&panes).zip(servers.have_named_windows(&panes)) {
         let name = text::line(&pane.window, 100);
         let is_shared = crowds[&(&pane.at.socket, &pane.window_id)] > 1;
-        windows[n] =
-            if is_named && !name.is_empty() { Window::Named { name, is_shared } } else { Window::Unnamed };
+        windows[n] = if is_named && !name.is_empty() {
+            WindowName::Named { name, is_shared }
+        } else {
+            WindowName::Unnamed
+        };
     }
     windows
 }

@@ -81,7 +81,7 @@ pub fn tracked(agent: &Agent, history: StateHistory, before: Option<&Tracked>, s
         former,
         is_interrupted: agent.is_interrupted,
         last_turn: agent.last_turn.clone(),
-        screen: agent.screen_read.zip(agent.screen.clone()),
+        screen: agent.screen_read.zip(agent.screen.clone()).map(Box::new),
         screen_read: agent.screen_read.or_else(|| same_run?.screen_read),
         still_since: still_since(agent, before),
         hides_mode: hides_mode(agent).unwrap_or(was(|before| before.hides_mode)),
@@ -112,7 +112,7 @@ pub fn is_interrupted(agent: &Sighting, before: Option<&Tracked>) -> bool {
 pub fn still_since(agent: &Sighting, before: Option<&Tracked>) -> Option<Monotonic> {
     let conversation = agent.screen.as_ref()?.conversation.as_ref()?;
     let is_same = |before: &&Tracked| {
-        before.screen.as_ref().is_some_and(|(_, screen)| screen.conversation.as_ref() == Some(conversation))
+        before.screen.as_deref().is_some_and(|(_, screen)| screen.conversation.as_ref() == Some(conversation))
     };
     before.filter(is_same).and_then(|before| before.still_since).or(Some(Monotonic::now()))
 }

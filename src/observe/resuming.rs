@@ -35,7 +35,7 @@ pub struct Start {
     pub folder: PathBuf,
 }
 
-pub const CLAIMS: Format<LaunchClaim, AgentId> =
+pub const CLAIMS: Format<LaunchClaim, str> =
     Format::json("resume-claim", Place::Local("resuming/*"), Writing::InPlace)
         .kept_for(Duration::from_secs(600));
 
@@ -48,7 +48,7 @@ impl LaunchClaim {
 
     /// True if `supervise resume` has started the agent with this id in this pane.
     pub fn exists(id: &AgentId, pane: Option<&PaneRef>) -> bool {
-        pane.is_some_and(|pane| CLAIMS.at(id).load().is_some_and(|claim| claim.is_in(pane)))
+        pane.is_some_and(|pane| CLAIMS.at(id.as_str()).load().is_some_and(|claim| claim.is_in(pane)))
     }
 
     pub fn running(&self) -> Option<&ProcessId> {

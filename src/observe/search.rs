@@ -87,7 +87,7 @@ impl Term {
     }
 
     /// A `text` term only needs a pane here. Its words are looked for later, since that costs a capture.
-    fn matches(&self, hit: &Hit) -> bool {
+    fn matches(&self, hit: &SearchHit) -> bool {
         let is_like = |pattern: &str, name: &str| match pattern.split_once('*') {
             Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
             None => pattern == name,
@@ -115,12 +115,12 @@ impl Term {
 }
 
 /// An agent, a pane, or an agent in its pane.
-pub struct Hit<'a> {
+pub struct SearchHit<'a> {
     pub agent: Option<&'a Agent>,
     pub pane: Option<&'a Pane>,
 }
 
-impl Hit<'_> {
+impl SearchHit<'_> {
     pub fn cwd(&self) -> PathBuf {
         let of_pane = || {
             let first = self.pane?.process.as_ref()?;
@@ -130,15 +130,15 @@ impl Hit<'_> {
     }
 }
 
-pub struct Found<'a> {
-    pub hits: Vec<Hit<'a>>,
+pub struct SearchResult<'a> {
+    pub hits: Vec<SearchHit<'a>>,
     /// How many there were before the limit.
     pub count: usize,
 }
 
 /// Whose screens a `text` term may read.
 #[derive(PartialEq)]
-pub enum Screens {
+pub enum SearchedScreens {
     All,
     AgentsOnly,
 }
@@ -148,15 +148,15 @@ impl Selector {
         self.limit
     }
 
-    pub fn search<'a>(&self, snapshot: &'a Snapshot, screens: Screens) -> Found<'a> {
+    pub fn search<'a>(&self, snapshot: &'a Snapshot, screens: SearchedScreens) -> SearchResult<'a> {
         let agents =
-            snapshot.agents.iter().map(|agent| Hit { agent: Some(agent), pane: agent.pane.as_ref() });
+            snapshot.agents.iter().map(|agent| SearchHit { agent: Some(agent), pane: agent.pane.as_ref() });
         let is_bare = |pane: &&Pane| {
             snapshot.agents.iter().all(|agent| agent.pane.as_ref().is_none_or(|own| own.at != pane.at))
         };
         let panes =
-            snapshot.servers.panes().filter(is_bare).map(|pane| Hit { agent: None, pane: Some(pane) });
-        let mut hits: Vec<Hit> =
+            snapshot.servers.panes().filter(is_bare).map(|pane| SearchHit { agent: None, pane: Some(pane) });
+        let mut hits: Vec<SearchHit> =
             agents.chain(panes).filter(|hit| self.terms.iter().all(|term| term.matches(hit))).collect();
         let wanted: Vec<&String> = self
             .terms
@@ -164,7 +164,9 @@ impl Selector {
             .filter_map(|term| if let Term::Text(text) = term { Some(text) } else { None })
             .collect();
         if !wanted.is_empty() {
-            hits.retain(|hit| screens == Screens::All || hit.agent.is_some_and(|agent| agent.is_in_front()));
+            hits.retain(|hit| {
+                screens == SearchedScreens::All || hit.agent.is_some_and(|agent| agent.is_in_front())
+            });
             let mut captures =
                 tmux::capture(&hits.iter().filter_map(|hit| hit.pane).collect::<Vec<_>>(), Capture::Lines)
                     .into_iter();
@@ -177,7 +179,7 @@ impl Selector {
         }
         let count = hits.len();
         hits.truncate(self.limit);
-        Found { hits, count }
+        SearchResult { hits, count }
     }
 }
 

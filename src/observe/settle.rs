@@ -6,7 +6,7 @@ use super::agent::Agent;
 use super::index::{Index, Tracked};
 use super::sighting::Sighting;
 use super::states::teams;
-use super::states::verdict::{self, Facts, Verdict};
+use super::states::verdict::{self, StateFacts, Verdict};
 use super::{kept, last_turn, limit, names, remember, secretary, shared_worktrees};
 use crate::sys::tmux::Servers;
 
@@ -28,7 +28,7 @@ pub fn agents(
     {
         let before = index.agents.get(&sighting.id);
         let hooks = sighting.hooks();
-        let facts = Facts {
+        let facts = StateFacts {
             absence: sighting.absence.as_ref(),
             sources: &sighting.sources,
             weighed: sighting.weighed.as_ref(),
@@ -61,7 +61,7 @@ pub fn agents(
             kept: kept.contains(&sighting.id),
             secretary: secretary.as_ref() == Some(&sighting.id),
             tree,
-            sighting,
+            sighting: sighting.into(),
         };
         let tracked = remember::tracked(&agent, history, before, servers);
         agents.push((agent, tracked));

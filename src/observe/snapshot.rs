@@ -10,7 +10,7 @@ use super::index::{Index, Tracked};
 use super::settle;
 use super::states::sources;
 use super::teams::evidence::{HookEvidence, PaneScan};
-use super::teams::file::{self, Stored};
+use super::teams::file::{self, StoredTeams};
 use super::teams::membership;
 use super::teams::spawns::{SPAWNS, Spawns};
 use crate::model::event::Event;
@@ -68,7 +68,7 @@ pub struct CurrentTeams {
     pub now: Vec<Team>,
     /// As the file had them. `None` if it is damaged.
     pub stored: Option<Vec<Team>>,
-    pub changes: Vec<membership::Change>,
+    pub changes: Vec<membership::MemberChange>,
     /// What the leads' hooks had said.
     pub spawns: Vec<Spawns>,
     /// The keys of those from which nothing more can come.
@@ -87,7 +87,7 @@ pub fn take(query: Query) -> Snapshot {
     let records = HOOK_RECORDS.all();
     let stored = file::read();
     let servers = Servers::ask_all(
-        sockets(query, &index, &records, stored.iter().flat_map(Stored::teams), &table),
+        sockets(query, &index, &records, stored.iter().flat_map(StoredTeams::teams), &table),
         query.screens,
     );
     let hook_evidence: Vec<_> = records.iter().map(HookEvidence::of).collect();
@@ -143,7 +143,7 @@ fn sockets<'a>(
     sockets
 }
 
-fn current_teams(stored: Stored, scan: &PaneScan, table: &Table, query: Query) -> CurrentTeams {
+fn current_teams(stored: StoredTeams, scan: &PaneScan, table: &Table, query: Query) -> CurrentTeams {
     let mut now = stored.teams().to_vec();
     let spawns = SPAWNS.all();
     let changes =
@@ -154,7 +154,7 @@ fn current_teams(stored: Stored, scan: &PaneScan, table: &Table, query: Query) -
         .filter(|spawns| membership::is_finished(spawns, &left, scan))
         .map(|spawns| spawns.key.clone())
         .collect();
-    let stored = if let Stored::Sound(teams) = stored { Some(teams) } else { None };
+    let stored = if let StoredTeams::Sound(teams) = stored { Some(teams) } else { None };
     CurrentTeams { now: left, stored, changes, spawns, finished }
 }
 

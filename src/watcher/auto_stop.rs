@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::wake::Waker;
 use crate::engine::config::Config;
-use crate::engine::stop::plan::{self, Picked};
+use crate::engine::stop::plan::{self, PickedForStop};
 use crate::engine::stop::{self, Driver, Outcome, Report};
 use crate::engine::stop_orders::{Order, Step, StopProgress};
-use crate::engine::teams::policy::{self, Facts, Ruling};
+use crate::engine::teams::policy::{self, MemberFacts, Ruling};
 use crate::model::id::AgentId;
 use crate::model::process::NamedProcess;
 use crate::model::screen::Screen;
@@ -97,7 +97,7 @@ impl AutoStopper {
                 .position(|progress| progress.order.is_for(&agent.id, agent.process.as_ref()));
             match (policy::verdict(&facts, config), resumed) {
                 (Ruling::Stop(why), None) if snapshot.fault.is_none() => {
-                    let plan = plan::plan(snapshot, agent, Picked::ByRule, why);
+                    let plan = plan::plan(snapshot, agent, PickedForStop::ByRule, why);
                     orders.extend(plan.refusal.is_none().then_some(Order { automatic: true, ..plan.order }));
                 }
                 (Ruling::Leave, Some(n)) if abandoned[n].order.automatic && agent.state != State::Exited => {
@@ -166,7 +166,7 @@ impl AutoStopper {
     }
 
     /// `None` for an agent that is no member of a team that the hooks have seen.
-    fn facts(&mut self, agent: &Agent, old: &mut HashMap<(AgentId, String), Instant>) -> Option<Facts> {
+    fn facts(&mut self, agent: &Agent, old: &mut HashMap<(AgentId, String), Instant>) -> Option<MemberFacts> {
         let teammate = agent.teammate()?;
         let (lead, member) = (teammate.lead.as_ref()?, &teammate.member);
         // A person who is in the shell that a teammate left is using it, whatever they have run so far.
@@ -198,7 +198,7 @@ impl AutoStopper {
         let has_draft = agent.screen.as_ref().is_some_and(Screen::has_draft);
         let is_unattended = agent.pane.as_ref().is_some_and(|pane| !pane.viewed && !pane.in_mode);
         let left = member.exit.and_then(|exit| exit.clean).map(clock::since);
-        Some(Facts {
+        Some(MemberFacts {
             exempt,
             deleted: teammate.deleted,
             lead_gone: held("lead".into(), lead.life() == Life::Gone, "member.orphaned"),

@@ -37,13 +37,13 @@ const MOST_RESTARTS: u32 = 5;
 
 /// How to start the next watcher. It is one line in the pipe, and any other line says to start none.
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct RestartOrder {
     binary: PathBuf,
     stay: bool,
     environment: Env,
 }
 
-impl Order {
+impl RestartOrder {
     fn own(stay: bool) -> Result<Self> {
         Ok(Self { binary: process::own_binary()?, stay, environment: launch::kept_environment() })
     }
@@ -87,7 +87,7 @@ impl Sentinel {
     pub fn brief(&mut self, stay: bool) -> Result<bool> {
         let Ok(pipe) = fifo::open_to_reader(&lifeline()) else { return Ok(false) };
         if self.lifeline.is_none() {
-            let line = serde_json::to_string(&Order::own(stay)?)? + "\n";
+            let line = serde_json::to_string(&RestartOrder::own(stay)?)? + "\n";
             self.lifeline.insert(pipe).write_all(line.as_bytes())?;
         }
         Ok(true)
@@ -114,7 +114,7 @@ impl Sentinel {
         let as_reader = fifo::open_for_writing(&lifeline())?;
         self.brief(stay)?;
         drop(as_reader);
-        let script = Order::own(stay)?.script();
+        let script = RestartOrder::own(stay)?.script();
         match server {
             Some(server) => Ok(tmux::run_beside(server, &script)?),
             None => Ok(process::spawn_unwatched(Command::new("/bin/sh").arg("-c").arg(script + " &"))?
@@ -135,7 +135,7 @@ pub fn run(stay: bool) -> Result<()> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, 0, std::sync::Arc::new(true.into()))?;
     }
-    let mut order = Order::own(stay)?;
+    let mut order = RestartOrder::own(stay)?;
     let is_dead = || launch::running().is_none() && lifeline().exists();
     // The pipe stays open from one watcher to the next, so that none is ever without a sentinel.
     let Ok(pipe) = fifo::open_for_reading(&lifeline()) else { return Ok(()) };

@@ -279,3 +279,27 @@ fn only_clients_names_a_vendors_module() {
     let offenders: Vec<_> = outside.iter().filter(names_vendor).map(|(file, _)| file).collect();
     assert!(offenders.is_empty(), "these should go through a trait of `Client`: {offenders:#?}");
 }
+
+#[test]
+fn no_two_types_have_one_name() {
+    // A subcommand's arguments are known by their module, and an MCP tool's and a request's by the action's name.
+    let is_excused = |path: &Path, name: &str| {
+        matches!(name, "Args" | "Verb") && path.parent().unwrap().ends_with("cli")
+            || ["mcp/tools.rs", "model/action.rs", "model/question.rs"]
+                .iter()
+                .any(|file| path.ends_with(file))
+    };
+    let mut homes: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
+    for (path, text) in sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
+        for pair in tokens(text.split("#[cfg(test)]\nmod tests").next().unwrap()).windows(2) {
+            let is_type =
+                matches!(pair[0], "struct" | "enum" | "trait") && pair[1].starts_with(char::is_uppercase);
+            if is_type && !is_excused(&path, pair[1]) {
+                homes.entry(pair[1].into()).or_default().push(path.clone());
+            }
+        }
+    }
+    assert!(homes.len() > 300, "only {} types were found", homes.len());
+    homes.retain(|_, paths| paths.len() > 1);
+    assert!(homes.is_empty(), "{homes:#?}");
+}

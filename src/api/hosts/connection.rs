@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::remote::SUBCOMMAND;
-use super::wire::{self, FromFar, Greeting, Numbered, ToFar};
+use super::wire::{self, FromFar, Handshake, Numbered, ToFar};
 use crate::engine::config::FarHost;
 use crate::model::host::{Problem, Trouble};
 use crate::sys::{clock, ssh, text};
@@ -117,7 +117,7 @@ fn read_greeting(output: &mut impl BufRead) -> Result<(), Option<Trouble>> {
     let mut lines = output.take(MOST_NOISE).split(b'\n').map_while(Result::ok);
     let greeting =
         lines.find_map(|line| serde_json::from_slice(line.strip_prefix(wire::GREETING.as_bytes())?).ok());
-    let Greeting { protocol, release } = greeting.ok_or(None)?;
+    let Handshake { protocol, release } = greeting.ok_or(None)?;
     let side = match protocol.cmp(&wire::PROTOCOL) {
         std::cmp::Ordering::Equal => return Ok(()),
         std::cmp::Ordering::Less => "there",

@@ -9,7 +9,7 @@ use super::overview::{self, FarScreens};
 use super::route::Router;
 use crate::api::context::Context;
 use crate::api::{Host, Options, jump, local};
-use crate::engine::far_hosts::Known;
+use crate::engine::far_hosts::KnownHost;
 use crate::model::action::{Jump, Target};
 use crate::model::id::AgentId;
 use crate::model::outcome::Jumped;
@@ -72,7 +72,7 @@ fn show(cx: &Context, far: &Far, target: Target, options: Options) -> Result<Jum
     let explained = host.request_with(Explain { target }, options)?;
     let (id, label) = (explained.agent.id, explained.label);
     let _ = far.look();
-    let agents = Known::load(name).overview.map(|overview| overview.agents).unwrap_or_default();
+    let agents = KnownHost::load(name).overview.map(|overview| overview.agents).unwrap_or_default();
     let entry = agents.into_iter().map(|agent| agent.entry).find(|entry| entry.id == id);
     let place = entry
         .and_then(|entry| entry.answer_in.map(|at| (at.socket, at.pane)).or(entry.socket.zip(entry.pane)));

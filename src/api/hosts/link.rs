@@ -10,10 +10,10 @@ use anyhow::Result;
 
 use super::connection::{Connection, Received};
 use super::link_alerts::{RelayedAlerts, still_holds};
-use super::link_callers::{self, BACKLOG, BUSY_PING, Event};
+use super::link_callers::{self, BACKLOG, BUSY_PING, LinkEvent};
 use super::wire::{FromFar, Numbered, ToFar, View};
 use crate::engine::config::{Config, FarHost};
-use crate::engine::far_hosts::{self, Known};
+use crate::engine::far_hosts::{self, KnownHost};
 use crate::engine::told;
 use crate::model::host::{Announcement, Problem, Trouble};
 use crate::sys::clock;
@@ -33,15 +33,15 @@ const LONGEST_PAUSE_WHEN_REFUSED: Duration = Duration::from_secs(600);
 const UNUSED_FOR: Duration = Duration::from_secs(600);
 
 #[derive(PartialEq)]
-enum Leaving {
+enum LinkEnd {
     ForGood,
     ForNewerBinary,
 }
 
 struct Link {
     host: FarHost,
-    known: Known,
-    events: SyncSender<Event>,
+    known: KnownHost,
+    events: SyncSender<LinkEvent>,
     /// The socket of the ssh agent, if a caller has named one.
     ssh_agent: Option<OsString>,
     connection: Option<Connection>,
@@ -69,16 +69,16 @@ pub fn run(name: &str, detach: bool) -> Result<()> {
     let mut lock = Lock::open(&far_hosts::lock_name(name))?;
     let lock_file = lock.file();
     let leaving = lock.hold(Duration::from_millis(200), || serve(host, &binary, &lock_file))?.transpose()?;
-    if leaving == Some(Leaving::ForNewerBinary) { binary.start_as(&["link", name]) } else { Ok(()) }
+    if leaving == Some(LinkEnd::ForNewerBinary) { binary.start_as(&["link", name]) } else { Ok(()) }
 }
 
-fn serve(host: FarHost, binary: &Binary, lock_file: &LockFile) -> Result<Leaving> {
+fn serve(host: FarHost, binary: &Binary, lock_file: &LockFile) -> Result<LinkEnd> {
     let (events, received) = mpsc::sync_channel(BACKLOG);
     link_callers::listen(&host.name, events.clone())?;
     let now = Instant::now();
     log!(INFO, "link.started", host = host.name, pid = std::process::id());
     let mut link = Link {
-        known: Known::load(&host.name),
+        known: KnownHost::load(&host.name),
         host,
         events,
         ssh_agent: None,
@@ -97,45 +97,52 @@ fn serve(host: FarHost, binary: &Binary, lock_file: &LockFile) -> Result<Leaving
 }
 
 impl Link {
-    fn work(&mut self, events: &Receiver<Event>, binary: &Binary, lock_file: &LockFile) -> Result<Leaving> {
+    fn work(
+        &mut self,
+        events: &Receiver<LinkEvent>,
+        binary: &Binary,
+        lock_file: &LockFile,
+    ) -> Result<LinkEnd> {
         let mut checked = Instant::now();
         loop {
             let event = events.recv_timeout(self.keep_up());
             // The state folder has been removed, and any write would bring it back.
             if !lock_file.is_in_place() {
-                return Ok(Leaving::ForGood);
+                return Ok(LinkEnd::ForGood);
             }
-            if checked.elapsed() >= Duration::from_secs(1) || matches!(event, Ok(Event::Asked(..))) {
+            if checked.elapsed() >= Duration::from_secs(1) || matches!(event, Ok(LinkEvent::Asked(..))) {
                 checked = Instant::now();
-                if let Some(leaving) = self.follow_config(binary, matches!(event, Ok(Event::Asked(..))))? {
+                if let Some(leaving) =
+                    self.follow_config(binary, matches!(event, Ok(LinkEvent::Asked(..))))?
+                {
                     return Ok(leaving);
                 }
             }
             match event {
-                Ok(Event::Far(attempt, received)) if attempt == self.attempt => self.receive(received),
-                Ok(Event::Asked(serial, request, answer)) => {
+                Ok(LinkEvent::Far(attempt, received)) if attempt == self.attempt => self.receive(received),
+                Ok(LinkEvent::Asked(serial, request, answer)) => {
                     self.callers.insert(serial, answer);
                     self.dispatch(serial, request);
                 }
-                Ok(Event::Left(serial)) => {
+                Ok(LinkEvent::Left(serial)) => {
                     self.callers.remove(&serial);
                     if let Some(connection) = self.connection.as_ref().filter(|_| self.is_open) {
                         connection.send(serial, ToFar::Cancel);
                     }
                 }
-                Ok(Event::Far(..)) | Err(_) => {}
+                Ok(LinkEvent::Far(..)) | Err(_) => {}
             }
         }
     }
 
     /// Connects anew if its host is now configured otherwise, and says if it should end.
-    fn follow_config(&mut self, binary: &Binary, is_asked: bool) -> Result<Option<Leaving>> {
+    fn follow_config(&mut self, binary: &Binary, is_asked: bool) -> Result<Option<LinkEnd>> {
         let config = Config::load();
         let is_busy = is_asked || !self.callers.is_empty() || !self.alerts.is_empty();
         let is_unused = !config.alerts.has_channel() && self.used.elapsed() > UNUSED_FOR;
         match config.hosts.iter().find(|host| host.name == self.host.name) {
             None if config.error.is_some() => Ok(None),
-            None => Known::remove(&self.host.name).map(|()| Some(Leaving::ForGood)),
+            None => KnownHost::remove(&self.host.name).map(|()| Some(LinkEnd::ForGood)),
             Some(host) if *host != self.host => {
                 self.host = host.clone();
                 self.close(Duration::ZERO);
@@ -143,8 +150,8 @@ impl Link {
                 Ok(None)
             }
             Some(_) if is_busy => Ok(None),
-            Some(_) if binary.is_replaced() => Ok(Some(Leaving::ForNewerBinary)),
-            Some(_) => Ok(is_unused.then_some(Leaving::ForGood)),
+            Some(_) if binary.is_replaced() => Ok(Some(LinkEnd::ForNewerBinary)),
+            Some(_) => Ok(is_unused.then_some(LinkEnd::ForGood)),
         }
     }
 
@@ -178,7 +185,7 @@ impl Link {
 
     fn connect(&mut self) {
         let (attempt, events) = (self.attempt, self.events.clone());
-        let tell = move |received| drop(events.send(Event::Far(attempt, received)));
+        let tell = move |received| drop(events.send(LinkEvent::Far(attempt, received)));
         match Connection::open(&self.host, self.ssh_agent.as_deref(), tell) {
             Ok(connection) => (self.connection, self.pinged) = (Some(connection), Some(Instant::now())),
             Err(trouble) => self.fail(trouble),

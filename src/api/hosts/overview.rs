@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::far::Far;
 use super::parallel::at_once;
 use crate::api::{Host, Options, adopt, local};
-use crate::engine::far_hosts::Known;
+use crate::engine::far_hosts::KnownHost;
 use crate::model::action::Actor;
 use crate::model::host::{HostEntry, Trouble};
 use crate::model::id::AgentId;
@@ -80,13 +80,13 @@ pub fn of_all(
     let is_live = !matches!(question.screens, Screens::None);
     let look = |far: &Far| {
         let trouble = if is_live && screens.is_following(&far.name) { None } else { far.look().err() };
-        let known = Known::load(&far.name);
-        Known { trouble: trouble.or(known.trouble), ..known }
+        let known = KnownHost::load(&far.name);
+        KnownHost { trouble: trouble.or(known.trouble), ..known }
     };
     let (known, ours) = at_once(hosts, look, || local().request_with(question.clone(), options));
     let mut all = ours?;
     let own_proposals = all.proposals.len();
-    for (Far { name }, Known { trouble, last_seen, overview, .. }) in hosts.iter().zip(known) {
+    for (Far { name }, KnownHost { trouble, last_seen, overview, .. }) in hosts.iter().zip(known) {
         let trouble = trouble.or_else(|| overview.is_none().then(Trouble::silent));
         let far_screens = if is_live { screens.of(name, &question.screens) } else { HashMap::new() };
         if let Some(mut theirs) = overview {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use serde_json::{Value, json};
 
-use super::wire::{self, FromFar, Greeting, Numbered, ToFar, View};
+use super::wire::{self, FromFar, Handshake, Numbered, ToFar, View};
 use crate::api::requests::{Reply, Request};
 use crate::api::{Options, local};
 use crate::engine::approvals::request::REQUESTS;
@@ -66,7 +66,7 @@ pub fn run() {
     // With no terminal, it can never be taken for a person.
     process::leave_session();
     crate::api::context::SERVES_ANOTHER_HOST.store(true, std::sync::atomic::Ordering::Relaxed);
-    let greeting = Greeting { protocol: wire::PROTOCOL, release: env!("CARGO_PKG_VERSION").into() };
+    let greeting = Handshake { protocol: wire::PROTOCOL, release: env!("CARGO_PKG_VERSION").into() };
     send(&[b"\n", wire::GREETING.as_bytes(), &wire::encode(&greeting)].concat());
     let (wake, wakes) = mpsc::channel();
     let files = watch_files(wake.clone());

@@ -6,7 +6,7 @@ use super::far::Far;
 use super::parallel::at_once;
 use crate::api::{Host, Options};
 use crate::engine::approvals::request::HeldRequest;
-use crate::engine::far_hosts::Known;
+use crate::engine::far_hosts::KnownHost;
 use crate::engine::proposals::Proposal;
 use crate::engine::queue::{self, SECRETARY, receipts};
 use crate::model::action::{Actor, Target};
@@ -60,7 +60,7 @@ impl<'a> Router<'a> {
             return Ok((Some(n), Target::Word(rest.into())));
         }
         let fits = |far: &Far, by_name| {
-            Known::load(&far.name).overview.is_some_and(|all| {
+            KnownHost::load(&far.name).overview.is_some_and(|all| {
                 has_id(&all, word) || by_name && aliases(&all).any(|agent| agent.fits(word))
             })
         };
@@ -120,7 +120,7 @@ impl<'a> Router<'a> {
 
 /// Whether a host has an agent that has ended, or a proposal that has been decided, under this word.
 fn had(far: &dyn Host, word: &str, takes_ended: bool) -> bool {
-    let is_it = |agent: &crate::model::recovery::Resumable| {
+    let is_it = |agent: &crate::model::recovery::ResumableAgent| {
         Aliases::of_ended(&agent.entry, Standing::Ended).fits(word)
     };
     takes_ended && far.request_with(Resumable, ANYONE).is_ok_and(|all| all.iter().any(is_it))
@@ -135,7 +135,9 @@ fn aliases(overview: &Overview) -> impl Iterator<Item = Aliases> {
 
 /// Whether a word is the id, or the beginning of the id, of one of a host's agents.
 fn is_id_of(far: &Far, word: &str) -> bool {
-    Known::load(&far.name).overview.is_some_and(|all| aliases(&all).any(|agent| agent.id.begins_with(word)))
+    KnownHost::load(&far.name)
+        .overview
+        .is_some_and(|all| aliases(&all).any(|agent| agent.id.begins_with(word)))
 }
 
 /// Whether a word is the whole id of anything that a host has.

@@ -17,7 +17,7 @@ pub const GREETING: &str = "supervise-remote ";
 pub const LONGEST_LINE: usize = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub struct Greeting {
+pub struct Handshake {
     pub protocol: u32,
     pub release: String,
 }

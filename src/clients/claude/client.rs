@@ -11,7 +11,7 @@ use super::{
 };
 use crate::clients::client::Client;
 use crate::clients::instance::{AfterLimit, ClientReport, Instance};
-use crate::clients::{Hook, Resume, Teams, Wiring};
+use crate::clients::{Hook, Resumes, Teams, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
 use crate::model::limit::Limit;
@@ -116,7 +116,7 @@ impl Client for Claude {
         Some(self)
     }
 
-    fn resume(&self) -> Option<&dyn Resume> {
+    fn resume(&self) -> Option<&dyn Resumes> {
         Some(self)
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Claude;
 use super::session::SessionFile;
 use crate::clients::client::Client;
-use crate::clients::daemon::{Conversation, Daemon, Title, Viewer};
+use crate::clients::daemon::{Conversation, Daemon, DaemonViewer, Title};
 use crate::clients::json::Fields;
 use crate::sys::process::{self, Env, Info, ProcessId};
 use crate::sys::{clock, store};
@@ -54,11 +54,11 @@ impl Daemon for Claude {
         pids.filter(|&pid| !is_skipped(pid)).filter_map(conversation).collect()
     }
 
-    fn viewer(&self, process: &ProcessId, home: &Path) -> Option<Viewer> {
+    fn viewer(&self, process: &ProcessId, home: &Path) -> Option<DaemonViewer> {
         match process::argv(process.pid).as_slice() {
-            [_, command, job, ..] if command == "attach" => Some(Viewer::Attached(job.clone())),
-            [_, command, ..] if command == "agents" => Some(Viewer::List),
-            _ => SessionFile::of(process, home)?.parked_job().map(|job| Viewer::Origin(job.into())),
+            [_, command, job, ..] if command == "attach" => Some(DaemonViewer::Attached(job.clone())),
+            [_, command, ..] if command == "agents" => Some(DaemonViewer::List),
+            _ => SessionFile::of(process, home)?.parked_job().map(|job| DaemonViewer::Origin(job.into())),
         }
     }
 

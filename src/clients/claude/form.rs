@@ -1,6 +1,6 @@
 //! Claude Code's dialogs for a permission and for questions, as far as it takes to answer them by keys.
 
-use crate::clients::numbered::{self, Numbered};
+use crate::clients::numbered::{self, NumberedList};
 use crate::clients::screen::is_rule;
 use crate::model::form::{Form, FormKind, Subject};
 
@@ -15,7 +15,7 @@ pub fn read(lines: &[String]) -> Option<Form> {
     }
 }
 
-fn question(header: &str, list: Numbered) -> Option<Form> {
+fn question(header: &str, list: NumberedList) -> Option<Form> {
     let kind = match list.position(|label| label == "Submit answers") {
         Some(submit) if list.options.len() == 2 => FormKind::Review { submit },
         _ => FormKind::Question {
@@ -27,7 +27,7 @@ fn question(header: &str, list: Numbered) -> Option<Form> {
     Some(list.into_form(kind, text, true))
 }
 
-fn permission(list: Numbered, has_top: bool) -> Option<Form> {
+fn permission(list: NumberedList, has_top: bool) -> Option<Form> {
     let (yes, no) = (
         list.position(|label| label == "Yes")?,
         list.position(|label| label == "No" || label.starts_with("No, "))?,

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::clients::json::Fields;
-use crate::clients::{Entry, Hook, HookEvent, TeamEvent};
+use crate::clients::{Hook, HookEntry, HookEvent, TeamEvent};
 use crate::model::reason::{Dialog, Failure};
 use crate::sys::text;
 
@@ -26,9 +26,9 @@ const EVENTS: [&str; 13] = [
     "SessionEnd",
 ];
 
-pub fn entries(binary: &Path) -> impl Iterator<Item = Entry> {
+pub fn entries(binary: &Path) -> impl Iterator<Item = HookEntry> {
     EVENTS.into_iter().map(|event| {
-        let mut entry = Entry::group(event, binary, &[]);
+        let mut entry = HookEntry::group(event, binary, &[]);
         if event == "PermissionRequest" {
             entry.value["hooks"][0]["timeout"] = super::permission::TIMEOUT.into();
         }

@@ -9,7 +9,7 @@ use super::{Claude, settings_files};
 use crate::clients::inbox::Inbox;
 use crate::clients::instance::Instance;
 use crate::clients::json::Fields;
-use crate::model::screen::{Mode, Screen};
+use crate::model::screen::{FooterMode, Screen};
 use crate::sys::process;
 
 const BYPASS: &str = "bypassPermissions";
@@ -35,10 +35,10 @@ impl Inbox for Claude {
         // The mode can change between turns, and then only the footer says so.
         match (setting("/crossSessionInbound"), screen.mode) {
             (Some(Value::String(policy)), _) => policy == "accept",
-            (_, Some(Mode::Bypass)) => false,
-            (_, Some(Mode::Other)) => true,
+            (_, Some(FooterMode::Bypass)) => false,
+            (_, Some(FooterMode::Other)) => true,
             // Where bypass mode is available, plan mode counts as that.
-            (_, Some(Mode::Plan) | None) => !may_bypass(),
+            (_, Some(FooterMode::Plan) | None) => !may_bypass(),
         }
     }
 

@@ -30,27 +30,27 @@ pub fn after(agent: &Instance, limit: Limit) -> AfterLimit {
         && agent.process.start.wall() <= limit.hit_at;
     let had_menu = clock::between(limit.hit_at, limit.resets_at) > LONGEST_WAIT;
     match wait {
-        Some(Wait::Cancelled) => AfterLimit::MustStay,
+        Some(LimitWait::Cancelled) => AfterLimit::MustStay,
         _ if !can_wait => AfterLimit::Stays,
         // The menu offered to wait and continue, and a person has closed it otherwise.
         None if had_menu => AfterLimit::MustStay,
-        Some(Wait::Set) | None => AfterLimit::Continues,
+        Some(LimitWait::Set) | None => AfterLimit::Continues,
     }
 }
 
-enum Wait {
+enum LimitWait {
     Set,
     Cancelled,
 }
 
 /// The client's last notice of its wait for the reset, since the model last answered.
-fn last_wait(transcript: &str) -> Option<Wait> {
+fn last_wait(transcript: &str) -> Option<LimitWait> {
     let is_answer =
         |line: &serde_json::Value| line["type"] == "assistant" && line["message"]["model"] != "<synthetic>";
     let since_answer = json::newest_first(transcript).take_while(|line| !is_answer(line));
     since_answer.filter(|line| line["type"] == "system").find_map(|line| match line.text("/content") {
-        notice if notice.starts_with("Automatic continue cancelled") => Some(Wait::Cancelled),
-        notice => notice.contains("continue automatically").then_some(Wait::Set),
+        notice if notice.starts_with("Automatic continue cancelled") => Some(LimitWait::Cancelled),
+        notice => notice.contains("continue automatically").then_some(LimitWait::Set),
     })
 }
 

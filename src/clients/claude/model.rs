@@ -19,7 +19,8 @@ pub fn changed(transcript: &Path, line: &CommandLine, hides_flags: bool) -> Opti
     let tail = json::tail(transcript, 4 << 20)?;
     let last = choices(&tail).next()?.into_name();
     // A name that a person has given says more than the replies that have come of it.
-    if let Some(Choice::Named(name)) = choices(&tail).find(|choice| matches!(choice, Choice::Named(_)))
+    if let Some(ModelChoice::Named(name)) =
+        choices(&tail).find(|choice| matches!(choice, ModelChoice::Named(_)))
         && gives(&name, &last)
     {
         return Some(name);
@@ -37,12 +38,12 @@ pub fn changed(transcript: &Path, line: &CommandLine, hides_flags: bool) -> Opti
     is_changed.then_some(last)
 }
 
-enum Choice {
+enum ModelChoice {
     Replied(String),
     Named(String),
 }
 
-impl Choice {
+impl ModelChoice {
     fn into_name(self) -> String {
         let (Self::Replied(name) | Self::Named(name)) = self;
         name
@@ -59,7 +60,7 @@ fn gives(name: &str, model: &str) -> bool {
 }
 
 /// The models of the replies, and those that a person has set by name, newest first.
-fn choices(transcript: &str) -> impl Iterator<Item = Choice> {
+fn choices(transcript: &str) -> impl Iterator<Item = ModelChoice> {
     let mut was_set = false;
     json::newest_first(transcript).filter(|entry| entry["isSidechain"] != true).filter_map(
         move |entry: Value| {
@@ -67,14 +68,15 @@ fn choices(transcript: &str) -> impl Iterator<Item = Choice> {
                 return entry
                     .owned("/message/model")
                     .filter(|model| model != "<synthetic>")
-                    .map(Choice::Replied);
+                    .map(ModelChoice::Replied);
             }
             // A command's result follows it, and names the model only as people know it.
             let text = entry.first(&["/message/content"])?;
             let is_accepted =
                 std::mem::replace(&mut was_set, text.starts_with("<local-command-stdout>Set model to"));
             let (name, _) = text.split_once("<command-args>")?.1.split_once('<')?;
-            (is_accepted && !name.is_empty() && !name.starts_with('-')).then(|| Choice::Named(name.into()))
+            (is_accepted && !name.is_empty() && !name.starts_with('-'))
+                .then(|| ModelChoice::Named(name.into()))
         },
     )
 }

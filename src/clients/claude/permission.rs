@@ -9,7 +9,7 @@ use super::{Claude, parts};
 use crate::clients::answers::Answers;
 use crate::clients::client::Client;
 use crate::clients::json::Fields;
-use crate::model::choice::{self, Picked, Question, QuestionOption};
+use crate::model::choice::{self, AskedQuestion, Picked, QuestionOption};
 use crate::model::request::{Call, Decision, Permission, Response};
 use crate::sys::process::{self, ProcessId};
 use crate::sys::text;
@@ -118,7 +118,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// Each of its texts has at most `most` characters.
-fn question(asked: &Value, most: usize) -> Question {
+fn question(asked: &Value, most: usize) -> AskedQuestion {
     let option = |option: &Value| QuestionOption {
         label: text::line(option.text("/label"), most),
         description: text::line(
@@ -126,7 +126,7 @@ fn question(asked: &Value, most: usize) -> Question {
             most,
         ),
     };
-    Question {
+    AskedQuestion {
         text: text::line(asked.text("/question"), most),
         options: items(&asked["options"]).take(MOST_OPTIONS).map(option).collect(),
         takes_several: asked["multiSelect"] == true,

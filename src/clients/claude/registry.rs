@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::{matcher, plugins, project_home, settings_files, version};
 use crate::clients::registered::{self, Registered};
-use crate::clients::settings::{BadEntry, Fault, HookRegistry};
+use crate::clients::settings::{BadEntry, HookRegistry, SettingsFault};
 use crate::clients::version::Version;
 use crate::sys::git::WorkTree;
 use crate::sys::{paths, store, text};
 
 pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> HookRegistry {
-    let mut reader = Reader { registry: HookRegistry::default(), version };
+    let mut reader = RegistryReader { registry: HookRegistry::default(), version };
     let mut seen = HashSet::new();
     let mut is_new = |file: &PathBuf| seen.insert(file.canonicalize().unwrap_or(file.clone()));
     let files = settings_files::files(home, project).into_iter().filter(&mut is_new);
@@ -55,7 +55,7 @@ pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> Hoo
         reader.registry.hooks.iter().filter(|hook| hook.is_hook && !managed.contains(&hook.file)).count();
     if let Some(file) = settings_files::allows_only_managed_hooks().filter(|_| others > 0) {
         reader.registry.bad_entries.push(BadEntry {
-            fault: Fault::SwitchedOff,
+            fault: SettingsFault::SwitchedOff,
             file,
             problem: format!(
                 "its allowManagedHooksOnly keeps {} from running",
@@ -67,13 +67,13 @@ pub(super) fn read(home: &Path, project: &Path, version: Option<Version>) -> Hoo
     reader.registry
 }
 
-struct Reader {
+struct RegistryReader {
     registry: HookRegistry,
     /// The running agent's version, if there is one.
     version: Option<Version>,
 }
 
-impl Reader {
+impl RegistryReader {
     fn parse(&mut self, file: &Path) -> Option<Value> {
         let parse = |text: &str| match serde_json::from_str::<Value>(text) {
             Ok(document) if document.is_object() => Ok(document),
@@ -123,12 +123,12 @@ impl Reader {
         let (mut bad_shapes, shape) =
             (Vec::new(), r#"write [{"hooks": [{"type": "command", "command": "..."}]}]"#);
         let mut malformed = |place: String, what: &str| {
-            bad_shapes.push((Fault::Malformed, format!("{place} {what}"), shape.to_owned()))
+            bad_shapes.push((SettingsFault::Malformed, format!("{place} {what}"), shape.to_owned()))
         };
         let mut others = Vec::new();
         for (event, _) in keys.filter(|(key, _)| version::is_event(key)) {
             others.push((
-                Fault::Malformed,
+                SettingsFault::Malformed,
                 format!("{event} stands outside \"hooks\", where it is ignored"),
                 "move it in".into(),
             ));
@@ -144,14 +144,14 @@ impl Reader {
                     groups.as_str().map(|command| Registered { command: command.into(), ..template.clone() }),
                 );
             }
-            others.extend(unknown.map(|(problem, fix)| (Fault::UnknownEvent, problem, fix)));
+            others.extend(unknown.map(|(problem, fix)| (SettingsFault::UnknownEvent, problem, fix)));
             for (n, group) in groups.as_array().into_iter().flatten().enumerate() {
                 let place = format!("hooks.{event}[{n}]");
                 match group.get("matcher") {
                     Some(Value::String(text)) => {
                         others.extend(matcher::never_matches(event, text).map(|fix| {
                             (
-                                Fault::BadMatcher,
+                                SettingsFault::BadMatcher,
                                 format!("the matcher {text:?} of {place} can never match"),
                                 fix,
                             )
@@ -170,7 +170,7 @@ impl Reader {
                             "{place}.hooks[{m}] has an \"if\", so it never runs: {event} is about no tool"
                         );
                         others.push((
-                            Fault::BadMatcher,
+                            SettingsFault::BadMatcher,
                             problem,
                             "take the \"if\" out, and test in the script".into(),
                         ));

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{Claude, model, plugins, project_home, session, settings_files};
-use crate::clients::Resume;
+use crate::clients::Resumes;
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::json::{self, Fields};
-use crate::clients::resume::{self, Command, Ladder, ResumeRequest};
+use crate::clients::resume::{self, Ladder, ResumeCommand, ResumeRequest};
 use crate::model::profile::Session;
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
@@ -59,7 +59,7 @@ const MODES: Ladder = Ladder {
     asking: "default",
 };
 
-impl Resume for Claude {
+impl Resumes for Claude {
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
         ("CLAUDE_CONFIG_DIR", home.into())
     }
@@ -107,7 +107,7 @@ impl Resume for Claude {
         json::part(transcript, 0, 1 << 20).is_some_and(|head| !head.contains(r#""type":"user""#))
     }
 
-    fn command(&self, request: &ResumeRequest) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<ResumeCommand> {
         let transcript = request.session.and_then(|session| self.transcript(session, request.home));
         let was_prompt = |word: &str| transcript.as_ref().is_some_and(|file| opens_with(file, word));
         let mut line = GRAMMAR.parse(&GRAMMAR.settle_unknown(request.arguments, was_prompt))?;
@@ -144,7 +144,7 @@ impl Resume for Claude {
         variables.extend(
             of_teammate.map(|name| (name.into(), Some("1".into()))).into_iter().filter(|_| request.rejoins),
         );
-        Ok(Command { arguments, variables, notes: Vec::from_iter(note) })
+        Ok(ResumeCommand { arguments, variables, notes: Vec::from_iter(note) })
     }
 
     fn is_wide(&self, mode: &str) -> bool {

@@ -4,7 +4,7 @@ use super::footer::Footer;
 use crate::clients::screen::{is_rule, last_words, lines, typed};
 use crate::model::activity::Activity;
 use crate::model::reason::{Dialog, Failure};
-use crate::model::screen::{Input, Mode, Screen};
+use crate::model::screen::{FooterMode, Input, Screen};
 use crate::sys::text;
 use crate::sys::tmux::ansi::Row;
 
@@ -14,7 +14,7 @@ const MARGIN: &str = "  ";
 const SPINNER: [char; 7] = ['·', '✢', '*', '✳', '✶', '✻', '✽'];
 
 /// The input box, or as much of it as the pane has room for.
-struct InputBox<'a> {
+struct DrawnBox<'a> {
     above: &'a [String],
     input: Input,
     is_clipped: bool,
@@ -31,7 +31,7 @@ pub fn read(rows: &[Row], has_status_line: &dyn Fn() -> bool) -> Screen {
         (None, _) if waits_on_lead(&lines) => Screen::prompt(Some(Activity::WaitingOnLead), Input::Absent),
         // In five rows, only the top rule of the box shows.
         (None, Some((last, above))) if is_rule(last) && !above.iter().any(|line| is_rule(line)) => {
-            with_box(InputBox { above, input: Input::Absent, is_clipped: true, below: &[] }, has_status_line)
+            with_box(DrawnBox { above, input: Input::Absent, is_clipped: true, below: &[] }, has_status_line)
         }
         (None, _) => with_command_draft(shell_draft(rows, &lines)),
     }
@@ -53,7 +53,7 @@ fn with_command_draft(draft: Option<String>) -> Screen {
 }
 
 /// In a short pane, the full-screen layout loses the bottom of the box, and the inline layout loses its top.
-fn find_box<'a>(rows: &'a [Row], lines: &'a [String]) -> Option<InputBox<'a>> {
+fn find_box<'a>(rows: &'a [Row], lines: &'a [String]) -> Option<DrawnBox<'a>> {
     let between = |top: Option<usize>, bottom: Option<usize>| {
         let inside = top.map_or(0, |top| top + 1)..bottom.unwrap_or(lines.len());
         let (first, rest) = rows[inside.clone()].split_first()?;
@@ -62,7 +62,7 @@ fn find_box<'a>(rows: &'a [Row], lines: &'a [String]) -> Option<InputBox<'a>> {
         let has_prompt = first.text().starts_with(PROMPT);
         let is_scrolled = scrolls(top, "─ ↑ ") && is_indented(first);
         let is_whole = top.is_some() && bottom.is_some() && has_prompt;
-        (is_whole || (has_prompt || is_scrolled) && rest.iter().all(is_indented)).then(|| InputBox {
+        (is_whole || (has_prompt || is_scrolled) && rest.iter().all(is_indented)).then(|| DrawnBox {
             above: &lines[..top.unwrap_or(0)],
             input: match typed(&rows[inside], MARGIN.len()) {
                 Input::Empty if !has_prompt => Input::Absent,
@@ -152,8 +152,8 @@ fn waits_for_draft(above: &[String]) -> bool {
     !is_in_entry && last_words(above, 4).contains("clear your message")
 }
 
-fn with_box(found: InputBox, has_status_line: &dyn Fn() -> bool) -> Screen {
-    let InputBox { above, input, is_clipped, below } = found;
+fn with_box(found: DrawnBox, has_status_line: &dyn Fn() -> bool) -> Screen {
+    let DrawnBox { above, input, is_clipped, below } = found;
     let footer = Footer::read(below, has_status_line);
     let below = &lines(below)[..];
     // A box that was not wiped may stand above a dialog, whose top rule then passes for its bottom one.
@@ -184,9 +184,9 @@ fn with_box(found: InputBox, has_status_line: &dyn Fn() -> bool) -> Screen {
     let conversation = activity.is_none().then(|| text::digest(without_hints(above).concat()));
     let named = footer.mode.or(footer.words.contains("? for shortcuts").then_some("default"));
     let mode = named.map(|name| match name {
-        "bypassPermissions" => Mode::Bypass,
-        "plan" => Mode::Plan,
-        _ => Mode::Other,
+        "bypassPermissions" => FooterMode::Bypass,
+        "plan" => FooterMode::Plan,
+        _ => FooterMode::Other,
     });
     // Every other mode has a sign, which only a hint such as "press Ctrl-C again to exit" replaces for a moment.
     let is_signless = !below.is_empty() && !footer.words.contains(" again to ");

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Claude;
-use crate::clients::Resume;
+use crate::clients::Resumes;
 use crate::clients::json::Fields;
-use crate::clients::transcript::{Step, Transcript, TurnEnd, text_of};
+use crate::clients::transcript::{Transcript, TurnEnd, TurnStep, text_of};
 use crate::model::profile::Session;
 
 impl Transcript for Claude {
@@ -15,28 +15,28 @@ impl Transcript for Claude {
         self.transcript(session, home)
     }
 
-    fn steps(&self, line: &Value) -> Vec<Step> {
+    fn steps(&self, line: &Value) -> Vec<TurnStep> {
         let text = text_of(&line["message"]["content"]);
         match line.text("/type") {
             _ if line["isSidechain"] == true => Vec::new(),
             "user" if text.starts_with("[Request interrupted by user") => {
-                vec![Step::End(TurnEnd::Interrupted)]
+                vec![TurnStep::End(TurnEnd::Interrupted)]
             }
-            "user" if line["isMeta"] == true && is_sent_back(&text) => vec![Step::SentBack],
-            "user" if is_prompt(line, &text) => vec![Step::Prompt(text)],
+            "user" if line["isMeta"] == true && is_sent_back(&text) => vec![TurnStep::SentBack],
+            "user" if is_prompt(line, &text) => vec![TurnStep::Prompt(text)],
             "attachment" if line["attachment"]["type"] == "queued_command" => {
-                vec![Step::Interjection(text_of(&line["attachment"]["prompt"]))]
+                vec![TurnStep::Interjection(text_of(&line["attachment"]["prompt"]))]
             }
-            "assistant" if line["isApiErrorMessage"] == true => vec![Step::End(TurnEnd::Failed(text))],
+            "assistant" if line["isApiErrorMessage"] == true => vec![TurnStep::End(TurnEnd::Failed(text))],
             "assistant" if line["message"]["model"] != "<synthetic>" => {
-                let end = (line["message"]["stop_reason"] == "end_turn").then_some(Step::Replied);
-                [Step::Said { message: line.text("/message/id").into(), text }]
+                let end = (line["message"]["stop_reason"] == "end_turn").then_some(TurnStep::Replied);
+                [TurnStep::Said { message: line.text("/message/id").into(), text }]
                     .into_iter()
                     .chain(end)
                     .collect()
             }
             "system" if matches!(line.text("/subtype"), "stop_hook_summary" | "turn_duration") => {
-                vec![Step::End(TurnEnd::Finished)]
+                vec![TurnStep::End(TurnEnd::Finished)]
             }
             _ => Vec::new(),
         }

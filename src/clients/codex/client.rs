@@ -10,7 +10,7 @@ use crate::clients::client::Client;
 use crate::clients::instance::{ClientReport, Instance};
 use crate::clients::screen::{last_entry, last_words, lines, ruled_box, spins};
 use crate::clients::version::Version;
-use crate::clients::{Entry, Hook, HookEvent, Resume, Wiring};
+use crate::clients::{Hook, HookEntry, HookEvent, Resumes, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
@@ -50,7 +50,10 @@ impl Client for Codex {
 
     fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
         let events = ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "Interrupt"];
-        Wiring::hooks(home.join("hooks.json"), events.map(|event| Entry::group(event, binary, &["codex"])))
+        Wiring::hooks(
+            home.join("hooks.json"),
+            events.map(|event| HookEntry::group(event, binary, &["codex"])),
+        )
     }
 
     fn advice(&self, _home: &Path) -> Vec<String> {
@@ -71,7 +74,7 @@ impl Client for Codex {
         rollout::report(agent)
     }
 
-    fn resume(&self) -> Option<&dyn Resume> {
+    fn resume(&self) -> Option<&dyn Resumes> {
         Some(self)
     }
 

@@ -6,15 +6,15 @@ use anyhow::{Result, ensure};
 
 use super::grammar::GRAMMAR;
 use super::{Codex, policy, rollout};
-use crate::clients::Resume;
-use crate::clients::resume::{self, Command, ResumeRequest};
+use crate::clients::Resumes;
+use crate::clients::resume::{self, ResumeCommand, ResumeRequest};
 use crate::model::profile::Session;
 use crate::sys::process::Env;
 
 /// These choose a thread or a folder, or belong to the first prompt.
 const FOR_FIRST_START: &str = "--all --last --include-non-interactive --worktree -C --cd -i --image";
 
-impl Resume for Codex {
+impl Resumes for Codex {
     fn address_files(&self) -> &'static [&'static str] {
         &["config.toml", ".codex/config.toml"]
     }
@@ -36,14 +36,14 @@ impl Resume for Codex {
         rollout::find(home, &session.id).filter(|_| session.is_blank != Some(true))
     }
 
-    fn command(&self, request: &ResumeRequest) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<ResumeCommand> {
         let rollout = request.session.and_then(|session| rollout::find(request.home, &session.id));
         let was_prompt = |word: &str| rollout.as_ref().is_some_and(|file| rollout::opens_with(file, word));
         let mut line = GRAMMAR.parse(&GRAMMAR.settle_unknown(request.arguments, was_prompt))?;
         ensure!(!line.has("--cloud --remote"), "its thread is kept by another machine");
         let Some(session) = request.session.filter(|_| request.has_conversation) else {
             line.remove("--all --last --include-non-interactive -i --image");
-            return Ok(Command { arguments: line.words()?, ..Command::default() });
+            return Ok(ResumeCommand { arguments: line.words()?, ..ResumeCommand::default() });
         };
         line.remove(FOR_FIRST_START);
         let settings = rollout.as_deref().and_then(policy::last_settings);
@@ -67,7 +67,7 @@ impl Resume for Codex {
             arguments.extend(policy::flags(&mut line, &settings, &configured)?);
         }
         arguments.extend(line.words()?);
-        Ok(Command { arguments, ..Command::default() })
+        Ok(ResumeCommand { arguments, ..ResumeCommand::default() })
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Codex;
-use crate::clients::Resume;
+use crate::clients::Resumes;
 use crate::clients::json::Fields;
-use crate::clients::transcript::{Step, Transcript, TurnEnd, text_of};
+use crate::clients::transcript::{Transcript, TurnEnd, TurnStep, text_of};
 use crate::model::profile::Session;
 
 impl Transcript for Codex {
@@ -15,22 +15,22 @@ impl Transcript for Codex {
         self.transcript(session, home)
     }
 
-    fn steps(&self, line: &Value) -> Vec<Step> {
+    fn steps(&self, line: &Value) -> Vec<TurnStep> {
         let payload = &line["payload"];
         match payload.text("/type") {
-            "task_started" => vec![Step::Prompt(String::new())],
-            "user_message" => vec![Step::Interjection(text_of(&payload["message"]))],
+            "task_started" => vec![TurnStep::Prompt(String::new())],
+            "user_message" => vec![TurnStep::Interjection(text_of(&payload["message"]))],
             "item_completed" if payload["item"]["type"] == "UserMessage" => {
-                vec![Step::Interjection(text_of(&payload["item"]["content"]))]
+                vec![TurnStep::Interjection(text_of(&payload["item"]["content"]))]
             }
             "task_complete" => match payload.first(&["/error/message"]) {
-                Some(words) => vec![Step::End(TurnEnd::Failed(words.into()))],
+                Some(words) => vec![TurnStep::End(TurnEnd::Failed(words.into()))],
                 None => {
                     let text = payload.text("/last_agent_message").into();
-                    vec![Step::Said { message: String::new(), text }, Step::End(TurnEnd::Finished)]
+                    vec![TurnStep::Said { message: String::new(), text }, TurnStep::End(TurnEnd::Finished)]
                 }
             },
-            "turn_aborted" => vec![Step::End(TurnEnd::Interrupted)],
+            "turn_aborted" => vec![TurnStep::End(TurnEnd::Interrupted)],
             _ => Vec::new(),
         }
     }

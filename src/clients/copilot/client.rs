@@ -9,7 +9,7 @@ use crate::clients::client::Client;
 use crate::clients::instance::{ClientReport, Instance};
 use crate::clients::json::{self, Fields};
 use crate::clients::screen::{last_words, lines, ruled_box};
-use crate::clients::{Entry, Hook, HookEvent, Resume, Wiring};
+use crate::clients::{Hook, HookEntry, HookEvent, Resumes, Wiring};
 use crate::model::activity::{Activity, Stamped};
 use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
@@ -50,7 +50,7 @@ impl Client for Copilot {
             "errorOccurred",
             "sessionEnd",
         ];
-        let entries = events.map(|event| Entry::new(event, binary, &["copilot", event], shape));
+        let entries = events.map(|event| HookEntry::new(event, binary, &["copilot", event], shape));
         Wiring::own_json(home.join("hooks/supervise.json"), json!({"version": 1}), entries)
     }
 
@@ -98,7 +98,7 @@ impl Client for Copilot {
         true
     }
 
-    fn resume(&self) -> Option<&dyn Resume> {
+    fn resume(&self) -> Option<&dyn Resumes> {
         Some(self)
     }
 

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::Copilot;
-use super::session::{self, Restored};
-use crate::clients::Resume;
+use super::session::{self, RestoredSession};
+use crate::clients::Resumes;
 use crate::clients::flags::{CommandLine, Grammar};
-use crate::clients::resume::{self, Command, Ladder, ResumeRequest};
+use crate::clients::resume::{self, Ladder, ResumeCommand, ResumeRequest};
 use crate::model::profile::{LastMode, Session};
 use crate::sys::process::Env;
 use crate::sys::{paths, store, text};
@@ -59,7 +59,7 @@ pub(super) fn is_headless(arguments: &[String]) -> bool {
     GRAMMAR.parse(arguments).is_ok_and(|line| line.has("-p --prompt --acp --environment-host"))
 }
 
-impl Resume for Copilot {
+impl Resumes for Copilot {
     fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
         ("COPILOT_HOME", home.into())
     }
@@ -79,7 +79,7 @@ impl Resume for Copilot {
         Some(session::events(&session::folder(home, &session.id))).filter(|file| file.exists())
     }
 
-    fn command(&self, request: &ResumeRequest) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<ResumeCommand> {
         let mut line = GRAMMAR.parse(request.arguments)?;
         ensure!(!line.has("--connect --cloud"), "its session is kept by another machine");
         ensure!(
@@ -129,7 +129,7 @@ impl Resume for Copilot {
         }
         arguments.extend(line.words()?);
         // This is `--allow-all-tools` by another name.
-        Ok(Command { arguments, variables: vec![("COPILOT_ALLOW_ALL".into(), None)], notes })
+        Ok(ResumeCommand { arguments, variables: vec![("COPILOT_ALLOW_ALL".into(), None)], notes })
     }
 
     fn is_wide(&self, mode: &str) -> bool {
@@ -162,7 +162,11 @@ fn mode_flags(line: &CommandLine, last: &LastMode, notes: &mut Vec<String>) -> V
 }
 
 /// For an agent that takes its mode from its record. That is written late, so a crash can cost it the last change.
-fn narrowing_flags(restored: &Restored, last: &LastMode, notes: &mut Vec<String>) -> Result<Vec<String>> {
+fn narrowing_flags(
+    restored: &RestoredSession,
+    last: &LastMode,
+    notes: &mut Vec<String>,
+) -> Result<Vec<String>> {
     let [last_mode, last_approval] = halves(last);
     ensure!(
         !restored.allows_all || last_approval.shown.is_none_or(|shown| APPROVAL.is_wide(shown)),
@@ -244,7 +248,8 @@ mod tests {
     #[test]
     fn a_record_that_is_behind_the_screen_does_not_widen_it() {
         let flags = |mode: &str, allows_all, shown| {
-            let restored = Restored { mode: Some(mode.into()), allows_all, ..Restored::default() };
+            let restored =
+                RestoredSession { mode: Some(mode.into()), allows_all, ..RestoredSession::default() };
             let last = LastMode { reported: None, shown: Some(shown), was_watched: true };
             narrowing_flags(&restored, &last, &mut Vec::new()).map(|flags| flags.join(" "))
         };

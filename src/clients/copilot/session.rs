@@ -65,7 +65,7 @@ pub fn working_folder(folder: &Path) -> Option<PathBuf> {
 
 /// What a resumed session takes from its record.
 #[derive(Default)]
-pub struct Restored {
+pub struct RestoredSession {
     pub mode: Option<String>,
     pub allows_all: bool,
     /// The model that a person has changed to, if any.
@@ -74,7 +74,7 @@ pub struct Restored {
     pub limiting_agent: Option<String>,
 }
 
-pub fn restored(folder: &Path) -> Restored {
+pub fn restored(folder: &Path) -> RestoredSession {
     let lines =
         store::open_plain(&events(folder)).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
     let may_matter = |line: &Vec<u8>| {
@@ -83,7 +83,7 @@ pub fn restored(folder: &Path) -> Restored {
     };
     let events =
         lines.map_while(Result::ok).filter(may_matter).filter_map(|line| serde_json::from_slice(&line).ok());
-    let mut restored = Restored::default();
+    let mut restored = RestoredSession::default();
     for event in events.filter(|event: &Value| event["agentId"].is_null()) {
         let data = &event["data"];
         match event.text("/type") {

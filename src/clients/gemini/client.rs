@@ -10,7 +10,7 @@ use crate::clients::client::Client;
 use crate::clients::instance::Instance;
 use crate::clients::json::Fields;
 use crate::clients::screen::{is_rule, last_words, lines, spins};
-use crate::clients::{Entry, Hook, HookEvent, Resume, Wiring};
+use crate::clients::{Hook, HookEntry, HookEvent, Resumes, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
@@ -55,7 +55,8 @@ impl Client for Gemini {
         let shape =
             |command: &str| json!({"hooks": [{"name": "supervise", "type": "command", "command": command}]});
         // Gemini takes a shell's "not found" for a refusal of the prompt.
-        let entries = events.map(|event| Entry::new(event, binary, &["gemini"], shape).ignoring_failure());
+        let entries =
+            events.map(|event| HookEntry::new(event, binary, &["gemini"], shape).ignoring_failure());
         Wiring::Shared {
             file: home.join("settings.json"),
             section: "hooks",
@@ -107,7 +108,7 @@ impl Client for Gemini {
         }
     }
 
-    fn resume(&self) -> Option<&dyn Resume> {
+    fn resume(&self) -> Option<&dyn Resumes> {
         Some(self)
     }
 

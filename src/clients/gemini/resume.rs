@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{Gemini, chats};
-use crate::clients::Resume;
+use crate::clients::Resumes;
 use crate::clients::flags::{CommandLine, Grammar};
 use crate::clients::json::{self, Fields};
-use crate::clients::resume::{self, Command, Ladder, ResumeRequest};
+use crate::clients::resume::{self, Ladder, ResumeCommand, ResumeRequest};
 use crate::model::profile::Session;
 use crate::sys::process::Env;
 use crate::sys::store::document::{Document, Syntax};
@@ -38,7 +38,7 @@ pub(super) fn is_headless(arguments: &[String]) -> bool {
     GRAMMAR.parse(arguments).is_ok_and(|line| line.has("-p --prompt --acp --experimental-acp"))
 }
 
-impl Resume for Gemini {
+impl Resumes for Gemini {
     fn address_files(&self) -> &'static [&'static str] {
         &[".env", ".gemini/.env"]
     }
@@ -80,7 +80,7 @@ impl Resume for Gemini {
         chats(home).filter(is_named).filter(is_its).min_by_key(|file| store::age(file))
     }
 
-    fn command(&self, request: &ResumeRequest) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<ResumeCommand> {
         let mut line = GRAMMAR.parse(request.arguments)?;
         line.check_plain_spelling()?;
         let (mode, note) = mode(&line, request);
@@ -98,7 +98,7 @@ impl Resume for Gemini {
         let chosen =
             ["--approval-mode", &mode].into_iter().chain(model.iter().flat_map(|model| ["--model", model]));
         let arguments = conversation.chain(chosen).map(String::from).chain(line.words()?).collect();
-        Ok(Command { arguments, variables: Vec::new(), notes: Vec::from_iter(note) })
+        Ok(ResumeCommand { arguments, variables: Vec::new(), notes: Vec::from_iter(note) })
     }
 
     fn is_wide(&self, mode: &str) -> bool {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Gemini;
-use crate::clients::Resume;
+use crate::clients::Resumes;
 use crate::clients::json::Fields;
-use crate::clients::transcript::{Step, Transcript, TurnEnd, text_of};
+use crate::clients::transcript::{Transcript, TurnEnd, TurnStep, text_of};
 use crate::model::profile::Session;
 
 impl Transcript for Gemini {
@@ -15,17 +15,17 @@ impl Transcript for Gemini {
         self.transcript(session, home)
     }
 
-    fn steps(&self, line: &Value) -> Vec<Step> {
+    fn steps(&self, line: &Value) -> Vec<TurnStep> {
         let text = text_of(&line["content"]);
         match line.text("/type") {
-            "user" if !text.is_empty() => vec![Step::Prompt(text)],
+            "user" if !text.is_empty() => vec![TurnStep::Prompt(text)],
             "gemini" => {
-                let end =
-                    (line["toolCalls"].is_null() && !text.is_empty()).then_some(Step::End(TurnEnd::Finished));
-                [Step::Said { message: String::new(), text }].into_iter().chain(end).collect()
+                let end = (line["toolCalls"].is_null() && !text.is_empty())
+                    .then_some(TurnStep::End(TurnEnd::Finished));
+                [TurnStep::Said { message: String::new(), text }].into_iter().chain(end).collect()
             }
-            "error" => vec![Step::End(TurnEnd::Failed(text))],
-            "info" if text.starts_with("Request cancelled") => vec![Step::End(TurnEnd::Interrupted)],
+            "error" => vec![TurnStep::End(TurnEnd::Failed(text))],
+            "info" if text.starts_with("Request cancelled") => vec![TurnStep::End(TurnEnd::Interrupted)],
             _ => Vec::new(),
         }
     }

@@ -10,7 +10,7 @@ use crate::clients::client::Client;
 use crate::clients::instance::Instance;
 use crate::clients::json::Fields;
 use crate::clients::screen::{last_words, lines};
-use crate::clients::{Hook, HookEvent, Resume, Wiring};
+use crate::clients::{Hook, HookEvent, Resumes, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
@@ -109,7 +109,7 @@ impl Client for Opencode {
         true
     }
 
-    fn resume(&self) -> Option<&dyn Resume> {
+    fn resume(&self) -> Option<&dyn Resumes> {
         Some(self)
     }
 

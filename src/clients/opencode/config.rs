@@ -13,12 +13,12 @@ const BUILT_IN_AGENTS: [&str; 2] = ["build", "plan"];
 const MOST_LEVELS: usize = 4;
 
 /// The settings of a user in one folder.
-pub struct Config<'a> {
+pub struct OpencodeConfig<'a> {
     pub home: &'a Path,
     pub folder: &'a Path,
 }
 
-impl Config<'_> {
+impl OpencodeConfig<'_> {
     /// The names of the agents that are defined and not switched off.
     pub fn agents(&self) -> Vec<String> {
         let mut names = BUILT_IN_AGENTS.map(String::from).to_vec();

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Opencode;
-use super::config::Config;
-use crate::clients::Resume;
+use super::config::OpencodeConfig;
+use crate::clients::Resumes;
 use crate::clients::flags::{CommandLine, Grammar};
-use crate::clients::resume::{self, Command, ResumeRequest};
+use crate::clients::resume::{self, ResumeCommand, ResumeRequest};
 use crate::model::profile::Session;
 use crate::sys::process::{self, Env, kind};
 use crate::sys::text;
@@ -50,7 +50,7 @@ fn session_in(arguments: &[String]) -> Option<String> {
     line.values("-s --session").last().map(|id| text::line(id, 100))
 }
 
-impl Resume for Opencode {
+impl Resumes for Opencode {
     fn address_files(&self) -> &'static [&'static str] {
         &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"]
     }
@@ -61,7 +61,9 @@ impl Resume for Opencode {
 
     fn provider_variables(&self, env: &Env, home: &Path, folder: &Path) -> Vec<String> {
         let mut names = resume::starting_with(env, &PROVIDERS.split_whitespace().collect::<Vec<_>>());
-        names.extend(Config { home, folder }.variables().into_iter().filter(|name| env.get(name).is_some()));
+        names.extend(
+            OpencodeConfig { home, folder }.variables().into_iter().filter(|name| env.get(name).is_some()),
+        );
         names
     }
 
@@ -88,7 +90,7 @@ impl Resume for Opencode {
         None
     }
 
-    fn command(&self, request: &ResumeRequest) -> Result<Command> {
+    fn command(&self, request: &ResumeRequest) -> Result<ResumeCommand> {
         ensure!(
             subcommand(request.arguments).as_deref() != Some("attach"),
             "its session is kept by a server"
@@ -108,7 +110,7 @@ impl Resume for Opencode {
         let model = model.into_iter().flat_map(|model| ["--model".into(), model]);
         let arguments = conversation.chain(mode).chain(model).chain(line.words()?).collect();
         // This would open another session than the command line names.
-        Ok(Command { arguments, variables: vec![("OPENCODE_ROUTE".into(), None)], notes })
+        Ok(ResumeCommand { arguments, variables: vec![("OPENCODE_ROUTE".into(), None)], notes })
     }
 
     fn is_wide(&self, mode: &str) -> bool {
@@ -118,7 +120,7 @@ impl Resume for Opencode {
 
 /// Agents have no order of width. So it gets the one that its client and its screen agree on, or else `plan`.
 fn mode_flags(line: &CommandLine, request: &ResumeRequest) -> Result<(Vec<String>, Vec<String>)> {
-    let (config, last) = (Config { home: request.home, folder: request.folder }, request.mode);
+    let (config, last) = (OpencodeConfig { home: request.home, folder: request.folder }, request.mode);
     let at_start = || line.values("--agent").last().map(String::from).or_else(|| config.default_agent());
     let reported = last.reported.map(String::from).or_else(at_start).unwrap_or("build".into()).to_lowercase();
     let shown = match last.latest() {

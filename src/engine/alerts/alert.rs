@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::engine::config::{self, Change};
+use crate::engine::config::{self, ConfigChange};
 use crate::engine::told::Told;
 use crate::model::host::Audience;
 use crate::model::id::AgentId;
@@ -144,9 +144,9 @@ impl Alert {
 
     pub(super) fn is_for_people(&self, config: &config::Alerts) -> bool {
         let change = match self.state {
-            Some(State::Waiting) => Some(Change::Waiting),
-            Some(State::Error) => Some(Change::Error),
-            Some(State::Done) => Some(Change::Done),
+            Some(State::Waiting) => Some(ConfigChange::Waiting),
+            Some(State::Error) => Some(ConfigChange::Error),
+            Some(State::Done) => Some(ConfigChange::Done),
             _ => None,
         };
         self.audience != Audience::Command && change.is_none_or(|change| config.on.contains(&change))

@@ -16,7 +16,7 @@ use anyhow::Result;
 
 pub use alert::Alert;
 
-use super::config::{self, Change};
+use super::config::{self, ConfigChange};
 use crate::model::host::Audience;
 use crate::model::state::State;
 use crate::sys::store::log::{self, log};
@@ -161,7 +161,7 @@ pub fn try_out(
 ) -> Vec<(&'static str, Option<Result<()>>)> {
     let test =
         Alert { state: Some(State::Waiting), ..Alert::notice("a test alert from supervise doctor".into()) };
-    let (alerts, config) = ([test], &config::Alerts { on: vec![Change::Waiting], ..config.clone() });
+    let (alerts, config) = ([test], &config::Alerts { on: vec![ConfigChange::Waiting], ..config.clone() });
     let push = to_push(&alerts, config).map(|batch| push_once(batch, config));
     let all = channels(&alerts, config, servers).into_iter().chain(push);
     all.map(|(name, channel)| (name, send.then(channel))).collect()

@@ -27,7 +27,7 @@ pub struct Content {
 
 /// Why a push was not taken. Whoever knows the topic can read it, so no URL is ever part of it.
 #[derive(Debug)]
-pub struct Failure {
+pub struct PushFailure {
     pub retry: Retry,
     why: String,
 }
@@ -41,23 +41,24 @@ pub enum Retry {
     Unanswered,
 }
 
-impl Failure {
+impl PushFailure {
     fn new(retry: Retry, why: impl Into<String>) -> Self {
         Self { retry, why: why.into() }
     }
 }
 
-impl std::fmt::Display for Failure {
+impl std::fmt::Display for PushFailure {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "the push failed: {}", self.why)
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for PushFailure {}
 
 /// Makes one attempt. Redirects are followed here, since ureq would turn the POST into a GET.
-pub fn push(config: &config::Alerts, Content { title, body, link }: &Content) -> Result<(), Failure> {
-    let first: Uri = config.ntfy_url.parse().map_err(|_| Failure::new(Retry::Never, "ntfy_url is no URL"))?;
+pub fn push(config: &config::Alerts, Content { title, body, link }: &Content) -> Result<(), PushFailure> {
+    let first: Uri =
+        config.ntfy_url.parse().map_err(|_| PushFailure::new(Retry::Never, "ntfy_url is no URL"))?;
     let (mut url, began) = (first.clone(), std::time::Instant::now());
     for redirects in 0..=MOST_REDIRECTS {
         let mut request = agent(super::program::CHANNEL_TIMEOUT.saturating_sub(began.elapsed())).post(&url);
@@ -74,13 +75,13 @@ pub fn push(config: &config::Alerts, Content { title, body, link }: &Content) ->
         }
         let next = field(&response, "location").and_then(|location| follow(&url, location));
         url = next.ok_or_else(|| {
-            Failure::new(
+            PushFailure::new(
                 Retry::Never,
                 "it was redirected to no address, or from https to http; correct ntfy_url",
             )
         })?;
     }
-    Err(Failure::new(Retry::Later(None), "it was redirected again and again; check ntfy_url"))
+    Err(PushFailure::new(Retry::Later(None), "it was redirected again and again; check ntfy_url"))
 }
 
 fn agent(timeout: Duration) -> ureq::Agent {
@@ -118,25 +119,25 @@ fn roots() -> RootCerts {
     if all.is_empty() { RootCerts::WebPki } else { all.into() }
 }
 
-fn unsent(error: &ureq::Error, url: &Uri) -> Failure {
+fn unsent(error: &ureq::Error, url: &Uri) -> PushFailure {
     let retry = match error {
         ureq::Error::Timeout(ureq::Timeout::Resolve | ureq::Timeout::Connect) => Retry::Later(None),
         ureq::Error::Timeout(_) => Retry::Unanswered,
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => Retry::Never,
         _ => Retry::Later(None),
     };
-    Failure::new(retry, error.to_string().replace(&url.to_string(), "ntfy_url"))
+    PushFailure::new(retry, error.to_string().replace(&url.to_string(), "ntfy_url"))
 }
 
 fn field<'a, B>(response: &'a Response<B>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-fn judge<B>(response: &Response<B>, was_redirected: bool, now: Timestamp) -> Result<(), Failure> {
+fn judge<B>(response: &Response<B>, was_redirected: bool, now: Timestamp) -> Result<(), PushFailure> {
     let status = response.status();
     let is_page = field(response, "content-type").is_some_and(|kind| kind.starts_with("text/html"));
     if status.is_success() && was_redirected && is_page {
-        return Err(Failure::new(Retry::Later(None), "it was redirected to a web page, perhaps a login"));
+        return Err(PushFailure::new(Retry::Later(None), "it was redirected to a web page, perhaps a login"));
     }
     if status.is_success() {
         return Ok(());
@@ -149,7 +150,7 @@ fn judge<B>(response: &Response<B>, was_redirected: bool, now: Timestamp) -> Res
     let wait = field(response, "retry-after").and_then(|value| retry_after(value, now));
     let retry = if is_passing { Retry::Later(wait) } else { Retry::Never };
     let hint = if was_redirected { " after a redirect; set ntfy_url to the new address" } else { "" };
-    Err(Failure::new(retry, format!("the server answered {status}{hint}")))
+    Err(PushFailure::new(retry, format!("the server answered {status}{hint}")))
 }
 
 /// The header holds seconds, or a date.

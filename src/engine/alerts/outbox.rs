@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::ntfy::{self, Content, Failure, Retry};
+use super::ntfy::{self, Content, PushFailure, Retry};
 use crate::engine::config;
 use crate::engine::told::{self, Told};
 use crate::sys::store::log::log;
@@ -109,7 +109,7 @@ pub(super) fn add(content: Content) -> Result<()> {
 }
 
 /// Makes one attempt, and notes how it went.
-pub(super) fn push(config: &config::Alerts, content: &Content) -> Result<(), Failure> {
+pub(super) fn push(config: &config::Alerts, content: &Content) -> Result<(), PushFailure> {
     let pushed = ntfy::push(config, content);
     let failure = pushed.as_ref().err().map(ToString::to_string);
     // A state folder that was removed meanwhile must not come back.
@@ -142,7 +142,7 @@ pub(super) fn send_due(config: &config::Alerts, limit: Duration) -> Result<()> {
     Lock::open("push")?.hold(Duration::ZERO, send)?.unwrap_or(Ok(()))
 }
 
-fn note_failure(path: &Path, push: &Push, failure: Failure) -> Result<()> {
+fn note_failure(path: &Path, push: &Push, failure: PushFailure) -> Result<()> {
     // The state folder was removed meanwhile, and must not come back.
     if !path.exists() {
         return Ok(());

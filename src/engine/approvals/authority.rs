@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::rules::{self, Facts, File};
+use super::rules::{self, InspectedPath, RequestFacts};
 use crate::clients::guarded;
 use crate::engine::config::{Config, Rule};
 use crate::model::request::Permission;
@@ -55,7 +55,7 @@ pub fn authorise(
     let cwd = agent.cwd.join(&request.cwd);
     let file = |path: &str| inspect(cwd.join(paths::expand_home(path)));
     let words = request.command.iter().flat_map(|command| rules::words(command));
-    let facts = Facts {
+    let facts = RequestFacts {
         is_own_request,
         tool: &request.tool,
         command: request.command.as_deref(),
@@ -69,7 +69,7 @@ pub fn authorise(
 }
 
 /// Our own files, and every client's settings and hook scripts.
-fn guarded_places(agent: &Agent, project: Project) -> Vec<File> {
+fn guarded_places(agent: &Agent, project: Project) -> Vec<InspectedPath> {
     let mut places = guarded::places(&agent.home, &project.folder);
     places.extend(project.hook_scripts);
     places.extend(
@@ -80,10 +80,10 @@ fn guarded_places(agent: &Agent, project: Project) -> Vec<File> {
     places.into_iter().map(inspect).collect()
 }
 
-fn inspect(given: PathBuf) -> File {
+fn inspect(given: PathBuf) -> InspectedPath {
     let real = paths::resolve(&given);
     let meta = real.as_ref().and_then(|real| real.metadata().ok());
     let shared_inode =
         meta.filter(|meta| !meta.is_dir() && meta.nlink() > 1).map(|meta| (meta.dev(), meta.ino()));
-    File { given, real, shared_inode }
+    InspectedPath { given, real, shared_inode }
 }

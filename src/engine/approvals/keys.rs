@@ -13,7 +13,7 @@ use super::terms::HANDOVER_TIMEOUT;
 use crate::engine::channel::{self, Channel, Purpose, Sight};
 use crate::engine::hook_records;
 use crate::engine::until::until;
-use crate::model::choice::{Picked, Question};
+use crate::model::choice::{AskedQuestion, Picked};
 use crate::model::form::{Form, FormKind, squeeze};
 use crate::model::request::{Decision, Response};
 use crate::model::state::State;
@@ -38,7 +38,7 @@ pub fn form<'a>(snapshot: &'a Snapshot, agent: &'a Agent) -> Result<&'a Form, &'
     is_understood.then_some(form).ok_or("only one of its questions can be seen at a time")
 }
 
-pub fn questions(agent: &Agent, form: &Form) -> Vec<Question> {
+pub fn questions(agent: &Agent, form: &Form) -> Vec<AskedQuestion> {
     let told = agent.asked_call().map(|call| call.questions.clone()).filter(|all| !all.is_empty());
     told.unwrap_or_else(|| form.question().into_iter().collect())
 }
@@ -88,7 +88,7 @@ impl Hand<'_> {
         sent.context("the dialog did not go on as expected, and the rest of the answer was not given")?
     }
 
-    fn answer(&self, question: &Question, picked: &Picked) -> Result<()> {
+    fn answer(&self, question: &AskedQuestion, picked: &Picked) -> Result<()> {
         let is_it = |form: &Form| {
             matches!(form.kind, FormKind::Question { .. }) && is_same_text(&form.text, &question.text)
         };
@@ -137,13 +137,13 @@ impl Hand<'_> {
 }
 
 /// Fails for an answer that this form has no keys for.
-pub fn check_response(form: &Form, questions: &[Question], response: &Response) -> Result<()> {
+pub fn check_response(form: &Form, questions: &[AskedQuestion], response: &Response) -> Result<()> {
     ensure!(
         !response.is_always,
         "only a hook can tell the client not to ask again, and none holds this request"
     );
     let has_field = matches!(form.kind, FormKind::Question { own_words: Some(_), .. });
-    let is_typable = |(question, picked): (&Question, &Picked)| {
+    let is_typable = |(question, picked): (&AskedQuestion, &Picked)| {
         matches!(picked, Picked::Options(_)) || has_field && !question.takes_several
     };
     ensure!(
@@ -259,7 +259,7 @@ mod tests {
             };
             check_response(
                 &form(own_words),
-                &[Question { options: vec![Default::default(); 2], ..Question::default() }],
+                &[AskedQuestion { options: vec![Default::default(); 2], ..AskedQuestion::default() }],
                 &response,
             )
             .is_ok()

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use crate::model::action;
-use crate::model::choice::{self, Choice, Picked, Question};
+use crate::model::choice::{self, AskedQuestion, Choice, Picked};
 use crate::model::request::{Decision, Response};
 use crate::model::status::RequestView;
 use crate::sys::refusal::refusal;
@@ -24,7 +24,7 @@ pub fn of(answer: &action::Answer, view: &RequestView) -> Result<Response> {
         picked: Vec::new(),
         is_always: answer.always.is_some(),
     };
-    let pick = |questions: &[Question]| choice::pick(questions, &answer.choices);
+    let pick = |questions: &[AskedQuestion]| choice::pick(questions, &answer.choices);
     match view.is_question {
         true if answer.decision == Decision::Deny && answer.choices.is_empty() => {}
         true if answer.choices.is_empty() => {

@@ -7,7 +7,7 @@ use crate::engine::config::Rule;
 use crate::sys::text;
 
 /// A path, and what the disk says of it.
-pub struct File {
+pub struct InspectedPath {
     pub given: PathBuf,
     /// With its links followed. `None` if they form a loop.
     pub real: Option<PathBuf>,
@@ -15,23 +15,23 @@ pub struct File {
     pub shared_inode: Option<(u64, u64)>,
 }
 
-pub struct Facts<'a> {
+pub struct RequestFacts<'a> {
     /// The request is the secretary's own.
     pub is_own_request: bool,
     pub tool: &'a str,
     pub command: Option<&'a str>,
     /// The file that the tool would use.
-    pub file: Option<File>,
+    pub file: Option<InspectedPath>,
     /// Each word of the command, taken as a path.
-    pub mentioned: Vec<File>,
-    pub guarded_places: Vec<File>,
+    pub mentioned: Vec<InspectedPath>,
+    pub guarded_places: Vec<InspectedPath>,
     /// The ends of paths that are guarded wherever they are.
     pub guarded_names: Vec<PathBuf>,
 }
 
 /// Says why not, unless a rule lets the secretary answer. The links in the rules' patterns must be resolved.
-pub fn allow(rules: &[Rule], facts: &Facts) -> Result<(), String> {
-    let shown = |file: &File| text::line(&file.given.to_string_lossy(), 500);
+pub fn allow(rules: &[Rule], facts: &RequestFacts) -> Result<(), String> {
+    let shown = |file: &InspectedPath| text::line(&file.given.to_string_lossy(), 500);
     if facts.is_own_request {
         return Err("an agent may not answer its own request".into());
     }
@@ -53,7 +53,7 @@ pub fn words(command: &str) -> impl Iterator<Item = &str> {
     command.split(|c: char| c.is_whitespace() || "'\"<>=;&|()".contains(c)).filter(|word| !word.is_empty())
 }
 
-fn covers(rule: &Rule, facts: &Facts) -> bool {
+fn covers(rule: &Rule, facts: &RequestFacts) -> bool {
     match rule {
         Rule::Path { tool, path } => {
             let real = facts.file.as_ref().and_then(|file| file.real.as_deref());
@@ -71,11 +71,11 @@ fn lowercase(path: &Path) -> PathBuf {
     path.to_string_lossy().to_lowercase().into()
 }
 
-fn is_guarded(file: &File, facts: &Facts) -> bool {
+fn is_guarded(file: &InspectedPath, facts: &RequestFacts) -> bool {
     let Some(real) = file.real.as_deref().map(lowercase) else { return true };
     let is_guarded_name =
         |part: &Path| part.ends_with(".git") || facts.guarded_names.iter().any(|name| part.ends_with(name));
-    let is_within = |place: &File| {
+    let is_within = |place: &InspectedPath| {
         place.real.as_deref().is_some_and(|place| real.starts_with(lowercase(place)))
             || file.shared_inode.is_some() && place.shared_inode == file.shared_inode
     };
@@ -89,23 +89,23 @@ mod tests {
 
     use super::*;
 
-    fn plain(path: &str) -> File {
-        File { given: path.into(), real: Some(path.into()), shared_inode: None }
+    fn plain(path: &str) -> InspectedPath {
+        InspectedPath { given: path.into(), real: Some(path.into()), shared_inode: None }
     }
 
-    fn request<'a>(tool: &'a str, command: Option<&'a str>, file: Option<File>) -> Facts<'a> {
-        Facts {
+    fn request<'a>(tool: &'a str, command: Option<&'a str>, file: Option<InspectedPath>) -> RequestFacts<'a> {
+        RequestFacts {
             is_own_request: false,
             tool,
             command,
             file,
             mentioned: command.into_iter().flat_map(words).map(plain).collect(),
-            guarded_places: vec![File { shared_inode: Some((1, 1)), ..plain("/project/hooks") }],
+            guarded_places: vec![InspectedPath { shared_inode: Some((1, 1)), ..plain("/project/hooks") }],
             guarded_names: vec![".client/settings.json".into()],
         }
     }
 
-    fn may_edit(tool: &str, file: File) -> Result<(), String> {
+    fn may_edit(tool: &str, file: InspectedPath) -> Result<(), String> {
         let rule = Rule::Path { tool: "Edit".into(), path: "/project/**".to_owned().try_into().unwrap() };
         allow(&[rule], &request(tool, None, Some(file)))
     }
@@ -120,13 +120,14 @@ mod tests {
 
     #[test]
     fn a_file_is_judged_by_where_its_links_lead() {
-        let linked = |real: Option<&str>| File { real: real.map(PathBuf::from), ..plain("/project/a") };
+        let linked =
+            |real: Option<&str>| InspectedPath { real: real.map(PathBuf::from), ..plain("/project/a") };
         assert_eq!(may_edit("Edit", linked(Some("/project/b"))), Ok(()));
         for real in [Some("/other/a"), Some("/project/hooks/a"), Some("/project/.client/settings.json"), None]
         {
             assert!(may_edit("Edit", linked(real)).is_err(), "{real:?}");
         }
-        let hard_linked = File { shared_inode: Some((1, 2)), ..plain("/project/a") };
+        let hard_linked = InspectedPath { shared_inode: Some((1, 2)), ..plain("/project/a") };
         assert!(may_edit("Edit", hard_linked).unwrap_err().contains("hard links"));
     }
 
@@ -134,7 +135,7 @@ mod tests {
     fn no_rule_covers_the_secretarys_own_request_or_a_command_that_names_a_guarded_file() {
         let run = |command: &'static str, is_own_request| {
             let rule = Rule::Command { tool: "Bash".into(), command: command.into() };
-            allow(&[rule], &Facts { is_own_request, ..request("Bash", Some(command), None) })
+            allow(&[rule], &RequestFacts { is_own_request, ..request("Bash", Some(command), None) })
         };
         assert_eq!(run("make", false), Ok(()));
         assert!(run("make", true).is_err() && run("make>/project/hooks/stop", false).is_err());
@@ -149,8 +150,8 @@ mod tests {
     #[test]
     fn no_rule_covers_a_command_that_names_a_loop_of_links() {
         let rule = Rule::Command { tool: "Bash".into(), command: "make".into() };
-        let mentioned = vec![File { real: None, ..plain("make") }];
-        assert!(allow(&[rule], &Facts { mentioned, ..request("Bash", Some("make"), None) }).is_err());
+        let mentioned = vec![InspectedPath { real: None, ..plain("make") }];
+        assert!(allow(&[rule], &RequestFacts { mentioned, ..request("Bash", Some("make"), None) }).is_err());
     }
 
     proptest! {

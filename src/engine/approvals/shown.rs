@@ -89,8 +89,9 @@ fn fits(form: &Form, call: &Call) -> bool {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::model::choice::Question;
+    use crate::model::choice::AskedQuestion;
 
     fn call(subject: &str) -> Call {
         Call {
@@ -163,7 +164,7 @@ mod tests {
     #[test]
     fn a_question_passes_only_as_that_question() {
         let asking = Call {
-            questions: vec![Question { text: "Which?".into(), ..Question::default() }],
+            questions: vec![AskedQuestion { text: "Which?".into(), ..AskedQuestion::default() }],
             ..call("Which?")
         };
         let question = |text| showing(FormKind::Question { own_words: None, is_only_one: true }, text);

@@ -75,7 +75,7 @@ enum Need {
 }
 
 #[derive(Clone, Debug)]
-pub struct Facts {
+pub struct ReachFacts {
     pub state: State,
     pub is_alive: bool,
     pub is_suspended: bool,
@@ -105,7 +105,7 @@ pub struct PaneFacts {
 }
 
 impl Need {
-    fn obstacle(self, facts: &Facts) -> Option<Obstacle> {
+    fn obstacle(self, facts: &ReachFacts) -> Option<Obstacle> {
         let (pane, screen) = (&facts.pane, &facts.pane.screen);
         let unless = |is_met: bool, obstacle| (!is_met).then_some(obstacle);
         match self {
@@ -180,12 +180,12 @@ pub fn turn_or_dialog(state: State) -> Option<Obstacle> {
     }
 }
 
-pub fn check(purpose: Purpose, facts: &Facts) -> Result<(), Obstacle> {
+pub fn check(purpose: Purpose, facts: &ReachFacts) -> Result<(), Obstacle> {
     needs(purpose).find_map(|need| need.obstacle(facts)).map_or(Ok(()), Err)
 }
 
 /// The first obstacle that a moment's wait would not remove.
-pub fn lasting_obstacle(purpose: Purpose, facts: &Facts) -> Option<Obstacle> {
+pub fn lasting_obstacle(purpose: Purpose, facts: &ReachFacts) -> Option<Obstacle> {
     needs(purpose).filter(|need| !need.is_fleeting()).find_map(|need| need.obstacle(facts))
 }
 
@@ -198,10 +198,10 @@ mod tests {
     use super::*;
     use crate::model::reason::Dialog;
 
-    fn any_facts() -> impl Strategy<Value = Facts> {
+    fn any_facts() -> impl Strategy<Value = ReachFacts> {
         use State::*;
         let state = select(vec![Idle, Done, Working, Waiting, Background, Error, Unknown]);
-        (state, [weighted(0.1); 7], any_pane()).prop_map(|(state, odd, pane)| Facts {
+        (state, [weighted(0.1); 7], any_pane()).prop_map(|(state, odd, pane)| ReachFacts {
             state,
             is_alive: !odd[0],
             is_suspended: odd[1],

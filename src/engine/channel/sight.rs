@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::needs::{self, Facts, Obstacle, PaneFacts, Purpose};
+use super::needs::{self, Obstacle, PaneFacts, Purpose, ReachFacts};
 use crate::engine::stop_orders::StopProgress;
 use crate::model::activity::Activity;
 use crate::model::screen::{Input, Screen};
@@ -20,7 +20,7 @@ const LOADED_WITHIN: Duration = Duration::from_secs(60);
 
 pub struct Sight<'a> {
     pub agent: &'a Agent,
-    pub facts: Facts,
+    pub facts: ReachFacts,
     pub rows: Vec<ansi::Row>,
     /// Only a `Channel` hands this out, since keys are sent through it.
     pub(super) look: Option<Look<'a>>,
@@ -71,7 +71,7 @@ impl<'a> Sight<'a> {
 }
 
 /// All that can be known without a look at its screen.
-pub(super) fn facts(agent: &Agent, snapshot: &Snapshot) -> Facts {
+pub(super) fn facts(agent: &Agent, snapshot: &Snapshot) -> ReachFacts {
     let is_its = |progress: &StopProgress| {
         progress.order.is_for(&agent.id, agent.process.as_ref())
             || progress.order.occupant.agent == agent.process
@@ -86,7 +86,7 @@ pub(super) fn facts(agent: &Agent, snapshot: &Snapshot) -> Facts {
         has_unread_input: pane.has_unread_input(),
         ..PaneFacts::default()
     };
-    Facts {
+    ReachFacts {
         state: agent.state,
         is_alive: agent.process.as_ref().is_some_and(|process| process.is_alive()),
         is_suspended: agent.is_suspended(),

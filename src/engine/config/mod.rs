@@ -21,13 +21,13 @@ pub use values::Grace;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Config {
-    pub teams: Teams,
+    pub teams: TeamsConfig,
     pub alerts: Alerts,
-    pub queue: Queue,
+    pub queue: QueueConfig,
     pub limits: Limits,
     pub audit: Audit,
     pub approvals: Approvals,
-    pub worktree: Worktree,
+    pub worktree: WorktreeConfig,
     pub web: Web,
     #[serde(deserialize_with = "hosts::list")]
     pub hosts: Vec<FarHost>,
@@ -43,7 +43,7 @@ pub struct Config {
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Teams {
+pub struct TeamsConfig {
     pub orphan_grace: Grace,
     pub shutdown_grace: Grace,
     /// `None` if the file has one that could not be read.
@@ -55,7 +55,7 @@ fn some_names<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Vec<St
     values::names(from).map(Some)
 }
 
-impl Default for Teams {
+impl Default for TeamsConfig {
     fn default() -> Self {
         let seconds = |n| Grace::After(Duration::from_secs(n));
         Self { orphan_grace: seconds(2), shutdown_grace: seconds(30), spare: Some(Vec::new()) }
@@ -78,12 +78,12 @@ pub struct Alerts {
     pub command: String,
     /// The changes that people are told of. `command` gets them all.
     #[serde(deserialize_with = "values::choices")]
-    pub on: Vec<Change>,
+    pub on: Vec<ConfigChange>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Change {
+pub enum ConfigChange {
     Waiting,
     Error,
     Done,
@@ -104,14 +104,14 @@ impl Default for Alerts {
             tmux: true,
             desktop: true,
             command: String::new(),
-            on: vec![Change::Waiting, Change::Error, Change::Done],
+            on: vec![ConfigChange::Waiting, ConfigChange::Error, ConfigChange::Done],
         }
     }
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(default)]
-pub struct Queue {
+pub struct QueueConfig {
     /// Requests for these files are not passed on to the secretary. `None` is the clients' generated files.
     #[serde(deserialize_with = "values::some_list")]
     pub skip: Option<Vec<Glob>>,
@@ -119,7 +119,7 @@ pub struct Queue {
     pub stuck_after: Duration,
 }
 
-impl Default for Queue {
+impl Default for QueueConfig {
     fn default() -> Self {
         Self { skip: None, stuck_after: Duration::from_secs(600) }
     }
@@ -149,7 +149,7 @@ pub struct Audit {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Worktree {
+pub struct WorktreeConfig {
     /// The ignored files that a new worktree gets a copy of, as patterns from the root of the repository.
     #[serde(deserialize_with = "values::relative_patterns")]
     pub copy: Vec<String>,

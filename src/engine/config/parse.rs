@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Config, Teams};
+use super::{Config, TeamsConfig};
 use crate::sys::{paths, store, text};
 
 /// Elsewhere, one of these would be ignored, and panes that it was meant to keep would be closed.
@@ -14,14 +14,14 @@ const TEAM_KEYS: [&str; 3] = ["orphan_grace", "shutdown_grace", "spare"];
 /// A file with more bad keys than this is not read at all.
 const MOST_ERRORS: usize = 50;
 
-struct Fault {
+struct ConfigFault {
     offset: usize,
     /// `section.key`, if the parser got that far.
     key: Option<String>,
     message: String,
 }
 
-impl Fault {
+impl ConfigFault {
     fn of(error: &toml::de::Error, key: Option<String>) -> Self {
         Self { offset: error.span().map_or(0, |span| span.start), key, message: error.message().into() }
     }
@@ -45,13 +45,13 @@ impl Fault {
     }
 }
 
-fn find_misplaced(path: &str, table: &DeTable, faults: &mut Vec<Fault>) {
+fn find_misplaced(path: &str, table: &DeTable, faults: &mut Vec<ConfigFault>) {
     for (key, value) in table {
         let (name, full) =
             (key.get_ref().to_lowercase().replace('-', "_"), format!("{path}{}", key.get_ref()));
         if path != "teams." && TEAM_KEYS.contains(&name.as_str()) {
             let message = format!("it belongs under [teams], as {name}");
-            faults.push(Fault { offset: key.span().start, key: Some(full.clone()), message });
+            faults.push(ConfigFault { offset: key.span().start, key: Some(full.clone()), message });
         }
         let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| &items[..]);
         for inner in items.iter().filter_map(|item| item.get_ref().as_table()) {
@@ -71,7 +71,7 @@ fn remove(table: &mut DeTable, path: &str) {
 }
 
 /// Reads what is good in the table, and adds a fault for each key that is not.
-fn read(mut table: Spanned<DeTable>, file: &str, faults: &mut Vec<Fault>) -> Option<Config> {
+fn read(mut table: Spanned<DeTable>, file: &str, faults: &mut Vec<ConfigFault>) -> Option<Config> {
     for _ in 0..MOST_ERRORS {
         let mut warnings = Vec::new();
         let mut ignore =
@@ -81,7 +81,7 @@ fn read(mut table: Spanned<DeTable>, file: &str, faults: &mut Vec<Fault>) -> Opt
             Ok(config) => return Some(Config { warnings, ..config }),
             Err(error) => {
                 remove(table.get_mut(), &error.path().to_string());
-                faults.push(Fault::of(error.inner(), Some(error.path().to_string())));
+                faults.push(ConfigFault::of(error.inner(), Some(error.path().to_string())));
             }
         }
     }
@@ -90,7 +90,8 @@ fn read(mut table: Spanned<DeTable>, file: &str, faults: &mut Vec<Fault>) -> Opt
 
 fn parse(text: &str, file: &str) -> Config {
     let (table, syntax_errors) = DeTable::parse_recoverable(text);
-    let mut faults: Vec<Fault> = syntax_errors.iter().map(|error| Fault::of(error, None)).collect();
+    let mut faults: Vec<ConfigFault> =
+        syntax_errors.iter().map(|error| ConfigFault::of(error, None)).collect();
     find_misplaced("", table.get_ref(), &mut faults);
     let config = read(table, file, &mut faults);
     let Some(error) = faults.first().map(|fault| fault.describe(text, file)) else {
@@ -105,7 +106,7 @@ fn parse(text: &str, file: &str) -> Config {
     let may_be_lost = |key: &str| !syntax_errors.is_empty() && text.contains(key);
     in_error.extend(may_be_lost("continue").then(|| "limits".into()));
     let is_about_spare =
-        |fault: &Fault| fault.key.as_ref().is_some_and(|key| key.to_lowercase().contains("spare"));
+        |fault: &ConfigFault| fault.key.as_ref().is_some_and(|key| key.to_lowercase().contains("spare"));
     let lacks_spare = config.teams.spare.as_ref().is_none_or(Vec::is_empty) || in_error.contains("teams");
     if faults.iter().any(is_about_spare) || may_be_lost("spare") && lacks_spare {
         config.teams.spare = None;
@@ -132,7 +133,11 @@ impl Config {
     }
 
     fn unreadable(error: String) -> Self {
-        Self { error: Some(error), teams: Teams { spare: None, ..Teams::default() }, ..Self::default() }
+        Self {
+            error: Some(error),
+            teams: TeamsConfig { spare: None, ..TeamsConfig::default() },
+            ..Self::default()
+        }
     }
 }
 
@@ -141,7 +146,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::engine::config::{Change, Grace};
+    use crate::engine::config::{ConfigChange, Grace};
 
     #[test]
     fn an_error_names_file_line_and_key() {
@@ -183,7 +188,9 @@ mod tests {
                     [alerts]\non = 'Waiting'\nntfy_url = 'https://host/topic/ '";
         let config = parse(text, "c.toml");
         assert_eq!(config.spare().unwrap(), ["postgres", "redis"]);
-        assert!(config.error.is_none() && config.approvals.enabled && config.alerts.on == [Change::Waiting]);
+        assert!(
+            config.error.is_none() && config.approvals.enabled && config.alerts.on == [ConfigChange::Waiting]
+        );
         assert_eq!(config.alerts.ntfy_url, "https://host/topic");
         assert_eq!(parse("[hosts]\nname = 'me@far '", "c.toml").hosts[0].name, "me@far");
     }

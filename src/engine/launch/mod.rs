@@ -15,7 +15,6 @@ use crate::clients::{self, Client};
 use crate::engine::sync;
 use crate::engine::until::until;
 use crate::model::action::NewWorktree;
-use crate::model::id::AgentId;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::resuming::{CLAIMS, LaunchClaim, Start};
@@ -185,7 +184,7 @@ fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
         process: None,
     };
     // Its name is no agent's id, so no snapshot takes it for a resume.
-    let file = CLAIMS.at(&AgentId::new(format!("new-{}", claim.token)));
+    let file = CLAIMS.at(&format!("new-{}", claim.token));
     file.save(&claim)?;
     let offer = claim::Offer::new(&file.path, &claim.token, env)?;
     let window = Window { name, folder: &plain(&folder)?, command: &offer.command()? };

@@ -22,7 +22,7 @@ use crate::sys::{clock, text};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Stage {
+pub enum ProposalStage {
     Pending,
     /// `None` for a rule, which must still hold when the action runs.
     Approved {
@@ -58,7 +58,7 @@ pub struct Proposal {
     /// The id of the agent that made it.
     #[serde(default)]
     pub proposer: Option<AgentId>,
-    pub stage: Stage,
+    pub stage: ProposalStage,
 }
 
 pub const PROPOSALS: Format<Proposal, str> =
@@ -83,7 +83,13 @@ pub fn pending() -> Vec<Proposal> {
 }
 
 impl Proposal {
-    pub fn new(by: String, action: Proposable, preview: String, stage: Stage, lifetime: Duration) -> Self {
+    pub fn new(
+        by: String,
+        action: Proposable,
+        preview: String,
+        stage: ProposalStage,
+        lifetime: Duration,
+    ) -> Self {
         let (id, created) = (format!("p{}", text::random(4)), clock::now());
         Self {
             id,
@@ -126,8 +132,8 @@ impl Proposal {
     pub fn save(&self) -> Result<()> {
         PROPOSALS.at(&self.id).save(self)?;
         let by = match &self.stage {
-            Stage::Approved { person } => person.as_deref().unwrap_or("a rule"),
-            Stage::Denied { by, .. } => by,
+            ProposalStage::Approved { person } => person.as_deref().unwrap_or("a rule"),
+            ProposalStage::Denied { by, .. } => by,
             _ => &self.by,
         };
         let event = format!("proposal.{}", self.state().name());
@@ -136,7 +142,11 @@ impl Proposal {
     }
 
     /// Moves it to the stage that `next` gives, if it is in the state `from`. Returns it as it was before.
-    pub fn advance(id: &str, from: ProposalState, next: impl FnOnce(&Self) -> Result<Stage>) -> Result<Self> {
+    pub fn advance(
+        id: &str,
+        from: ProposalState,
+        next: impl FnOnce(&Self) -> Result<ProposalStage>,
+    ) -> Result<Self> {
         store::locked("proposals", || {
             let before = Self::load_in(id, from)?;
             before.at(next(&before)?).save()?;
@@ -145,31 +155,33 @@ impl Proposal {
     }
 
     /// The same proposal at another stage.
-    pub fn at(&self, stage: Stage) -> Self {
+    pub fn at(&self, stage: ProposalStage) -> Self {
         Self { stage, ..self.clone() }
     }
 
     pub fn state(&self) -> ProposalState {
         let is_current = (self.created..self.expires).contains(&clock::now());
         match &self.stage {
-            Stage::Pending | Stage::Approved { .. } if !is_current => ProposalState::Expired,
-            Stage::Pending => ProposalState::Pending,
-            Stage::Approved { .. } => ProposalState::Approved,
-            Stage::Denied { .. } => ProposalState::Denied,
-            Stage::Running { process: Some(process) } if process.is_gone() => ProposalState::Interrupted,
-            Stage::Running { .. } => ProposalState::Running,
-            Stage::Done { .. } => ProposalState::Done,
-            Stage::Failed { .. } => ProposalState::Failed,
+            ProposalStage::Pending | ProposalStage::Approved { .. } if !is_current => ProposalState::Expired,
+            ProposalStage::Pending => ProposalState::Pending,
+            ProposalStage::Approved { .. } => ProposalState::Approved,
+            ProposalStage::Denied { .. } => ProposalState::Denied,
+            ProposalStage::Running { process: Some(process) } if process.is_gone() => {
+                ProposalState::Interrupted
+            }
+            ProposalStage::Running { .. } => ProposalState::Running,
+            ProposalStage::Done { .. } => ProposalState::Done,
+            ProposalStage::Failed { .. } => ProposalState::Failed,
         }
     }
 
     /// Who decided, or how it came out.
     fn detail(&self) -> Option<&str> {
         match &self.stage {
-            Stage::Approved { person } => Some(person.as_deref().unwrap_or("a rule")),
-            Stage::Denied { by, reason } => Some(if reason.is_empty() { by } else { reason }),
-            Stage::Done { outcome } | Stage::Failed { outcome } => Some(outcome),
-            Stage::Pending | Stage::Running { .. } => None,
+            ProposalStage::Approved { person } => Some(person.as_deref().unwrap_or("a rule")),
+            ProposalStage::Denied { by, reason } => Some(if reason.is_empty() { by } else { reason }),
+            ProposalStage::Done { outcome } | ProposalStage::Failed { outcome } => Some(outcome),
+            ProposalStage::Pending | ProposalStage::Running { .. } => None,
         }
     }
 

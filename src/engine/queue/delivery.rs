@@ -65,7 +65,7 @@ pub enum SentCopy {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Seen {
+pub struct DeliverySeen {
     pub receiver: ReceiverState,
     pub input: InputBox,
     pub copy: SentCopy,
@@ -78,7 +78,7 @@ pub struct Seen {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Next {
+pub enum DeliveryNext {
     Confirm,
     PressEnter,
     /// The copy is known to be gone, for this reason.
@@ -89,39 +89,41 @@ pub enum Next {
 }
 
 /// For messages that have no receipt yet.
-pub fn step(seen: Seen) -> Next {
+pub fn step(seen: DeliverySeen) -> DeliveryNext {
     let pause =
         if seen.enters == 0 { seen.first_pause } else { Duration::from_secs(1 << (seen.enters - 1).min(6)) };
     let is_submitted = seen.copy == SentCopy::Raw && seen.enters > 0;
     let idle = match seen.receiver {
-        ReceiverState::Gone if is_submitted => return Next::Confirm,
-        ReceiverState::Gone if seen.copy == SentCopy::Raw => return Next::SetAside("its receiver exited"),
-        ReceiverState::Gone => return Next::PutBack("its receiver exited"),
-        ReceiverState::Suspended => return Next::WaitFor(channel::SUSPENDED),
+        ReceiverState::Gone if is_submitted => return DeliveryNext::Confirm,
+        ReceiverState::Gone if seen.copy == SentCopy::Raw => {
+            return DeliveryNext::SetAside("its receiver exited");
+        }
+        ReceiverState::Gone => return DeliveryNext::PutBack("its receiver exited"),
+        ReceiverState::Suspended => return DeliveryNext::WaitFor(channel::SUSPENDED),
         ReceiverState::Occupied => Duration::ZERO,
         ReceiverState::IdleFor(idle) => idle.min(seen.since_last_key),
     };
     match (seen.input, seen.copy) {
         // A client puts a blocked prompt back into its input box.
         (_, SentCopy::Heard) if idle < RECORDED_WITHIN => {
-            Next::WaitFor("the other prompt hooks to let it pass")
+            DeliveryNext::WaitFor("the other prompt hooks to let it pass")
         }
-        (_, SentCopy::Heard) => Next::SetAside("a prompt hook has blocked it"),
-        (InputBox::JustOurs, _) if seen.since_last_key >= pause => Next::PressEnter,
-        (InputBox::JustOurs, _) => Next::WaitFor("Enter to be taken"),
-        (InputBox::Empty | InputBox::Gone, _) if is_submitted => Next::Confirm,
-        (InputBox::Gone, _) => Next::WaitFor(channel::NO_BOX),
-        (InputBox::Other, _) => Next::WaitFor(channel::DRAFT),
-        (InputBox::Unsafe(obstacle), _) => Next::WaitFor(obstacle),
-        (InputBox::Empty, SentCopy::Untraceable) if seen.took_turn => Next::Confirm,
-        _ if idle < RECEIPT_TIMEOUT => Next::WaitFor("a receipt"),
-        (_, SentCopy::Unread) => Next::WaitFor("its receiver to read it"),
-        (_, SentCopy::Held) if idle < HELD_TIMEOUT => Next::WaitFor("its receiver to run it"),
-        (_, SentCopy::Held) => Next::SetAside("its receiver queued it and did not run it"),
+        (_, SentCopy::Heard) => DeliveryNext::SetAside("a prompt hook has blocked it"),
+        (InputBox::JustOurs, _) if seen.since_last_key >= pause => DeliveryNext::PressEnter,
+        (InputBox::JustOurs, _) => DeliveryNext::WaitFor("Enter to be taken"),
+        (InputBox::Empty | InputBox::Gone, _) if is_submitted => DeliveryNext::Confirm,
+        (InputBox::Gone, _) => DeliveryNext::WaitFor(channel::NO_BOX),
+        (InputBox::Other, _) => DeliveryNext::WaitFor(channel::DRAFT),
+        (InputBox::Unsafe(obstacle), _) => DeliveryNext::WaitFor(obstacle),
+        (InputBox::Empty, SentCopy::Untraceable) if seen.took_turn => DeliveryNext::Confirm,
+        _ if idle < RECEIPT_TIMEOUT => DeliveryNext::WaitFor("a receipt"),
+        (_, SentCopy::Unread) => DeliveryNext::WaitFor("its receiver to read it"),
+        (_, SentCopy::Held) if idle < HELD_TIMEOUT => DeliveryNext::WaitFor("its receiver to run it"),
+        (_, SentCopy::Held) => DeliveryNext::SetAside("its receiver queued it and did not run it"),
         (_, SentCopy::Untraceable | SentCopy::Doubtful | SentCopy::Raw) => {
-            Next::SetAside("nothing shows whether it arrived")
+            DeliveryNext::SetAside("nothing shows whether it arrived")
         }
-        (_, SentCopy::Dropped) => Next::PutBack("its receiver read it and did not keep it"),
+        (_, SentCopy::Dropped) => DeliveryNext::PutBack("its receiver read it and did not keep it"),
     }
 }
 
@@ -132,9 +134,9 @@ mod tests {
 
     use super::*;
 
-    fn just_pasted(receiver: ReceiverState, copy: SentCopy) -> Next {
+    fn just_pasted(receiver: ReceiverState, copy: SentCopy) -> DeliveryNext {
         let (input, since_last_key) = (InputBox::JustOurs, BEFORE_ENTER / 2);
-        step(Seen {
+        step(DeliverySeen {
             receiver,
             input,
             copy,
@@ -149,21 +151,21 @@ mod tests {
     fn enter_does_not_follow_a_paste_at_once() {
         assert!(matches!(
             just_pasted(ReceiverState::IdleFor(Duration::ZERO), SentCopy::Unread),
-            Next::WaitFor(_)
+            DeliveryNext::WaitFor(_)
         ));
     }
 
     #[test]
     fn raw_text_is_not_typed_again_to_the_next_run_of_its_receiver() {
-        assert!(matches!(just_pasted(ReceiverState::Gone, SentCopy::Raw), Next::SetAside(_)));
-        assert!(matches!(just_pasted(ReceiverState::Gone, SentCopy::Unread), Next::PutBack(_)));
+        assert!(matches!(just_pasted(ReceiverState::Gone, SentCopy::Raw), DeliveryNext::SetAside(_)));
+        assert!(matches!(just_pasted(ReceiverState::Gone, SentCopy::Unread), DeliveryNext::PutBack(_)));
     }
 
     #[test]
     fn what_may_have_arrived_is_not_sent_again() {
         let (receiver, since_last_key) = (ReceiverState::IdleFor(RECEIPT_TIMEOUT), RECEIPT_TIMEOUT);
         let (input, copy) = (InputBox::Empty, SentCopy::Untraceable);
-        let seen = Seen {
+        let seen = DeliverySeen {
             receiver,
             input,
             copy,
@@ -172,7 +174,7 @@ mod tests {
             first_pause: BEFORE_ENTER,
             took_turn: false,
         };
-        assert!(matches!(step(seen), Next::SetAside(_)));
+        assert!(matches!(step(seen), DeliveryNext::SetAside(_)));
     }
 
     proptest! {
@@ -187,12 +189,12 @@ mod tests {
         ) {
             let receiver = [ReceiverState::Gone, ReceiverState::Suspended, ReceiverState::Occupied, ReceiverState::IdleFor(Duration::from_millis(idle))][which];
             let has_waited = which == 3 && idle >= 5000 && matches!(input, InputBox::Empty | InputBox::NotUsed);
-            match step(Seen { receiver, input, copy, enters, since_last_key: Duration::from_millis(ms), first_pause: BEFORE_ENTER, took_turn }) {
-                Next::Confirm => prop_assert!(took_turn && input == InputBox::Empty && copy == SentCopy::Untraceable),
-                Next::PressEnter => prop_assert!(input == InputBox::JustOurs && which >= 2 && ms >= 130),
-                Next::PutBack(_) => prop_assert!(receiver == ReceiverState::Gone || has_waited && copy == SentCopy::Dropped),
-                Next::SetAside(_) => prop_assert!(has_waited && matches!(copy, SentCopy::Held | SentCopy::Untraceable)),
-                Next::WaitFor(_) => prop_assert!(receiver != ReceiverState::Gone),
+            match step(DeliverySeen { receiver, input, copy, enters, since_last_key: Duration::from_millis(ms), first_pause: BEFORE_ENTER, took_turn }) {
+                DeliveryNext::Confirm => prop_assert!(took_turn && input == InputBox::Empty && copy == SentCopy::Untraceable),
+                DeliveryNext::PressEnter => prop_assert!(input == InputBox::JustOurs && which >= 2 && ms >= 130),
+                DeliveryNext::PutBack(_) => prop_assert!(receiver == ReceiverState::Gone || has_waited && copy == SentCopy::Dropped),
+                DeliveryNext::SetAside(_) => prop_assert!(has_waited && matches!(copy, SentCopy::Held | SentCopy::Untraceable)),
+                DeliveryNext::WaitFor(_) => prop_assert!(receiver != ReceiverState::Gone),
             }
         }
     }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::delivery::{self, InputBox, LATER, Next, ReceiverState, SOON, Seen, SentCopy};
+use super::delivery::{self, DeliveryNext, DeliverySeen, InputBox, LATER, ReceiverState, SOON, SentCopy};
 use super::frame::Match;
 use super::idle_spell::IdleSpell;
 use super::pass::QueuePass;
 use super::progress::{Flight, QueueProgress};
 use super::receipts::{self, Manner};
-use super::spool::Entry;
+use super::spool::SpoolEntry;
 use super::{Message, input_box, unframed};
 use crate::engine::channel::{self, Channel, Purpose, Sight};
 use crate::model::state::State;
@@ -39,8 +39,8 @@ fn clear_shells_line(agent: &Agent) {
 }
 
 /// The messages that are in flight, and what the prompts that their receiver has taken say of them.
-struct Unconfirmed {
-    entries: Vec<Entry>,
+struct InFlight {
+    entries: Vec<SpoolEntry>,
     /// The receiver has hooks or records, and so can give a receipt.
     can_tell: bool,
     sign: Option<SentCopy>,
@@ -65,7 +65,10 @@ impl QueuePass<'_> {
             None => self.unclaim(&left.entries, "its receiver is not running")?,
             Some(flight) => {
                 self.engaged = Some(flight.receiver.clone());
-                if matches!(self.advance(flight, agent, &left)?, Next::WaitFor(_) | Next::PressEnter) {
+                if matches!(
+                    self.advance(flight, agent, &left)?,
+                    DeliveryNext::WaitFor(_) | DeliveryNext::PressEnter
+                ) {
                     return Ok(());
                 }
             }
@@ -77,20 +80,20 @@ impl QueuePass<'_> {
     /// Confirms the messages that have a receipt, and returns the others.
     fn confirm_arrivals(
         &mut self,
-        mut entries: Vec<Entry>,
+        mut entries: Vec<SpoolEntry>,
         flight: Option<&Flight>,
         agent: Option<&Agent>,
-    ) -> Result<Unconfirmed> {
+    ) -> Result<InFlight> {
         let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
         let unframed = flight.and_then(|flight| flight.unframed.as_ref());
         let [told, recorded] = unframed.map(|unframed| unframed.prompts_since(agent)).unwrap_or_default();
-        let is_heard = |entry: &Entry| {
+        let is_heard = |entry: &SpoolEntry| {
             receipts::was_heard(&entry.id, &self.progress.listeners) || is_among(&told, entry)
         };
-        let is_recorded = |entry: &Entry| is_among(&recorded, entry) || self.is_in_record(&entry.id);
+        let is_recorded = |entry: &SpoolEntry| is_among(&recorded, entry) || self.is_in_record(&entry.id);
         let may_be_blocked = entries.iter().any(is_heard)
             && agent.zip(flight).is_some_and(|(agent, flight)| may_be_blocked(agent, flight));
-        let has_arrived = |entry: &mut Entry| match may_be_blocked {
+        let has_arrived = |entry: &mut SpoolEntry| match may_be_blocked {
             true => is_recorded(entry) && !self.was_stopped_by_hook(flight.and_then(|flight| flight.began)),
             false => is_heard(entry) || is_recorded(entry),
         };
@@ -101,7 +104,7 @@ impl QueuePass<'_> {
             true => Some(SentCopy::Heard),
             false => (!told.is_empty() || !recorded.is_empty()).then_some(SentCopy::Doubtful),
         };
-        Ok(Unconfirmed { entries, can_tell, sign })
+        Ok(InFlight { entries, can_tell, sign })
     }
 
     fn end_flight(&mut self) {
@@ -118,7 +121,12 @@ impl QueuePass<'_> {
     }
 
     /// Looks, takes the next step, and says which that was.
-    fn advance(&mut self, mut flight: Flight, agent: Option<&Agent>, left: &Unconfirmed) -> Result<Next> {
+    fn advance(
+        &mut self,
+        mut flight: Flight,
+        agent: Option<&Agent>,
+        left: &InFlight,
+    ) -> Result<DeliveryNext> {
         let typed_to = agent.filter(|_| flight.is_typed);
         let channel =
             typed_to.map(|agent| Channel::open_within(&agent.id, Duration::ZERO)).transpose()?.flatten();
@@ -137,7 +145,7 @@ impl QueuePass<'_> {
                 agent.into_iter().for_each(clear_shells_line);
             }
         }
-        self.come_back_in(if seen.since_last_key < 2 * LATER || next == Next::PressEnter {
+        self.come_back_in(if seen.since_last_key < 2 * LATER || next == DeliveryNext::PressEnter {
             SOON
         } else {
             LATER
@@ -145,11 +153,11 @@ impl QueuePass<'_> {
 
         let (flight, entries) = (self.progress.flight.insert(flight), &left.entries);
         match next {
-            Next::WaitFor(obstacle) => flight.waits_for = obstacle.into(),
-            Next::PressEnter => press_enter(flight, channel.as_ref().zip(sight.as_ref()))?,
-            Next::Confirm => entries.iter().try_for_each(|entry| self.confirm(entry))?,
-            Next::PutBack(why) => self.put_back(entries, why)?,
-            Next::SetAside(why) => {
+            DeliveryNext::WaitFor(obstacle) => flight.waits_for = obstacle.into(),
+            DeliveryNext::PressEnter => press_enter(flight, channel.as_ref().zip(sight.as_ref()))?,
+            DeliveryNext::Confirm => entries.iter().try_for_each(|entry| self.confirm(entry))?,
+            DeliveryNext::PutBack(why) => self.put_back(entries, why)?,
+            DeliveryNext::SetAside(why) => {
                 if seen.copy == SentCopy::Heard {
                     entries.iter().try_for_each(|entry| receipts::unhear(&entry.id))?;
                 }
@@ -165,8 +173,8 @@ impl QueuePass<'_> {
         flight: &mut Flight,
         agent: Option<&Agent>,
         sight: Option<&Sight>,
-        left: &Unconfirmed,
-    ) -> Seen {
+        left: &InFlight,
+    ) -> DeliverySeen {
         let sent = flight.prompt(&left.entries);
         // It is read once: a draft that passed for a paste still arriving must not also be found due for Enter.
         let since_last_key = flight.last_key_at.elapsed();
@@ -196,7 +204,7 @@ impl QueuePass<'_> {
         });
         let took_turn = shows_prompt || agent.is_some_and(|agent| agent.state == State::Working);
         let first_pause = self.first_pause(sight, &sent, since_last_key);
-        Seen { receiver, input, copy, enters: flight.enters, since_last_key, first_pause, took_turn }
+        DeliverySeen { receiver, input, copy, enters: flight.enters, since_last_key, first_pause, took_turn }
     }
 
     /// What has become of a copy that its receiver has read, and given no receipt for.
@@ -264,7 +272,7 @@ fn press_enter(flight: &mut Flight, way: Option<(&Channel, &Sight)>) -> Result<(
     Ok(())
 }
 
-fn is_among(prompts: &[String], entry: &Entry) -> bool {
+fn is_among(prompts: &[String], entry: &SpoolEntry) -> bool {
     let holds = |sent: Message| prompts.iter().any(|prompt| unframed::holds(prompt, &sent.message));
     !prompts.is_empty() && Message::read(&entry.path).is_ok_and(holds)
 }

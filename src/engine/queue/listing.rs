@@ -2,7 +2,7 @@
 
 use super::progress::QueueProgress;
 use super::receipts::Manner;
-use super::spool::{Entry, SECRETARY};
+use super::spool::{SECRETARY, SpoolEntry};
 use super::{Message, Spool};
 use crate::engine::channel::{self, Route};
 use crate::engine::told::Told;
@@ -39,7 +39,7 @@ fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<MessageEntry> {
     let progress = QueueProgress::load(spool);
     let obstacle = (!spool.is_empty()).then(|| obstacle(&progress, spool, snapshot));
     let obstacle = obstacle.as_deref().unwrap_or("its turn");
-    let describe = |entry: &Entry, state, waits_for: &str| {
+    let describe = |entry: &SpoolEntry, state, waits_for: &str| {
         let (message, name) =
             (Message::read(&entry.path), entry.path.file_name().unwrap_or_default().display());
         let text = match &message {
@@ -60,8 +60,8 @@ fn list_one(spool: &Spool, snapshot: &Snapshot) -> Vec<MessageEntry> {
     };
     spool.consistently(|in_flight| {
         let scan = spool.scan(&[]);
-        let damaged: Vec<Entry> =
-            scan.unsound.iter().filter_map(|(path, _)| Entry::from_file(path, None).ok()).collect();
+        let damaged: Vec<SpoolEntry> =
+            scan.unsound.iter().filter_map(|(path, _)| SpoolEntry::from_file(path, None).ok()).collect();
         let groups = [
             (in_flight, MessageState::InFlight, obstacle),
             (

@@ -184,7 +184,7 @@ pub fn depth() -> usize {
     Spool::all().iter().map(Spool::depth).sum()
 }
 
-fn find(id: &str) -> Result<(Spool, spool::Entry)> {
+fn find(id: &str) -> Result<(Spool, spool::SpoolEntry)> {
     let found = Spool::all().into_iter().find_map(|spool| {
         let entry = [spool.in_flight(), spool.scan(&[]).sound, spool.set_aside_files(), spool.misnamed()]
             .concat()

@@ -11,7 +11,7 @@ use super::delivery::{LATER, MAX_ATTEMPTS};
 use super::idle_spell::IdleSpell;
 use super::progress::QueueProgress;
 use super::receipts::{self, MessageEnd};
-use super::spool::{Entry, SECRETARY};
+use super::spool::{SECRETARY, SpoolEntry};
 use super::{Message, Spool};
 use crate::clients::{self, Client};
 use crate::engine::config::Config;
@@ -29,7 +29,7 @@ const LONG_QUEUE: usize = 100;
 /// What is worth remembering of one queue between passes.
 #[derive(Default)]
 pub struct QueueCache {
-    pub waiting: VecDeque<Entry>,
+    pub waiting: VecDeque<SpoolEntry>,
     /// When it was listed, and what the folder's time was then.
     listed: Option<(Instant, Option<SystemTime>)>,
     pub idle_spell: Option<IdleSpell>,
@@ -226,7 +226,7 @@ impl<'a> QueuePass<'a> {
             || self.is_recorded(&format!("{}{id}", receipts::MARK), |client, line| client.is_prompt(line))
     }
 
-    pub fn confirm(&mut self, entry: &Entry) -> Result<()> {
+    pub fn confirm(&mut self, entry: &SpoolEntry) -> Result<()> {
         self.spool.end(entry, MessageEnd::Confirmed)?;
         self.progress.attempts.remove(&entry.id);
         self.progress.alerted = false;
@@ -236,7 +236,7 @@ impl<'a> QueuePass<'a> {
     }
 
     /// Returns messages to the queue, at the place that they had.
-    pub fn unclaim(&mut self, entries: &[Entry], why: &str) -> Result<()> {
+    pub fn unclaim(&mut self, entries: &[SpoolEntry], why: &str) -> Result<()> {
         let attempt = self.progress.flight.take().map_or(1, |flight| flight.attempt);
         self.cache.listed = None;
         for entry in entries.iter().rev() {
@@ -254,17 +254,17 @@ impl<'a> QueuePass<'a> {
     }
 
     /// After an attempt that is known to have failed: tries again later, or gives up.
-    pub fn put_back(&mut self, entries: &[Entry], why: &str) -> Result<()> {
+    pub fn put_back(&mut self, entries: &[SpoolEntry], why: &str) -> Result<()> {
         let attempt = self.progress.flight.as_ref().map_or(1, |flight| flight.attempt);
-        let is_spent = |entry: &Entry| self.progress.attempts.get(&entry.id) >= Some(&MAX_ATTEMPTS);
-        let (spent, others): (Vec<Entry>, Vec<Entry>) = entries.iter().cloned().partition(is_spent);
+        let is_spent = |entry: &SpoolEntry| self.progress.attempts.get(&entry.id) >= Some(&MAX_ATTEMPTS);
+        let (spent, others): (Vec<SpoolEntry>, Vec<SpoolEntry>) = entries.iter().cloned().partition(is_spent);
         self.set_aside(&spent, &format!("{MAX_ATTEMPTS} attempts failed, the last because {why}"))?;
         let pause = Duration::from_secs(1 << attempt.saturating_sub(1).min(3));
         self.progress.back_off(pause, &format!("its next attempt; the last failed because {why}"));
         self.unclaim(&others, why)
     }
 
-    pub fn set_aside(&mut self, entries: &[Entry], why: &str) -> Result<()> {
+    pub fn set_aside(&mut self, entries: &[SpoolEntry], why: &str) -> Result<()> {
         for entry in entries {
             self.spool.set_aside(&entry.path, why)?;
             self.progress.attempts.remove(&entry.id);
@@ -285,7 +285,7 @@ impl<'a> QueuePass<'a> {
         let message = oldest.and_then(|entry| Message::read(&entry.path).ok());
         let addressee = message.and_then(|message| message.to.zip(message.receiver));
         let Some((name, _)) = addressee.filter(|(_, process)| process.is_gone()) else { return Ok(()) };
-        let (heard, unheard): (Vec<Entry>, Vec<Entry>) =
+        let (heard, unheard): (Vec<SpoolEntry>, Vec<SpoolEntry>) =
             self.spool.scan(&[]).sound.into_iter().partition(|entry| self.has_receipt(&entry.id));
         heard.iter().try_for_each(|entry| self.confirm(entry))?;
         for entry in &unheard {
@@ -303,8 +303,9 @@ impl<'a> QueuePass<'a> {
 
 impl QueuePass<'_> {
     /// Withdraws this prompt if whoever asked it has been killed. True if it did.
-    pub fn withdraw_abandoned(&mut self, prompt: Option<Entry>) -> Result<bool> {
-        let is_abandoned = |entry: &Entry| receipts::asker(&entry.id).is_some_and(|asker| asker.is_gone());
+    pub fn withdraw_abandoned(&mut self, prompt: Option<SpoolEntry>) -> Result<bool> {
+        let is_abandoned =
+            |entry: &SpoolEntry| receipts::asker(&entry.id).is_some_and(|asker| asker.is_gone());
         let Some(entry) = prompt.filter(|entry| is_abandoned(entry) && entry.path.exists()) else {
             return Ok(false);
         };

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::message::Message;
-use super::spool::Entry;
+use super::spool::SpoolEntry;
 use super::unframed::Unframed;
 use super::{Spool, frame};
 use crate::sys::clock::Monotonic;
@@ -83,7 +83,7 @@ impl Flight {
     }
 
     /// The prompt that carries these messages in this self.
-    pub fn prompt(&self, entries: &[Entry]) -> String {
+    pub fn prompt(&self, entries: &[SpoolEntry]) -> String {
         let texts = entries
             .iter()
             .filter_map(|entry| Some((entry.id.as_str(), Message::read(&entry.path).ok()?.full_text())));

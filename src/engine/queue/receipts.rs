@@ -16,7 +16,7 @@ pub(super) const MARK: &str = "[sv:";
 const ID_LENGTH: usize = 11;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Receipt {
+pub struct StoredReceipt {
     /// The agents whose own prompt hooks saw its id.
     heard_by: Vec<String>,
     end: Option<MessageEnd>,
@@ -68,7 +68,7 @@ pub struct Arrival {
     pub is_framed: bool,
 }
 
-pub const RECEIPTS: Format<Receipt, str> =
+pub const RECEIPTS: Format<StoredReceipt, str> =
     Format::json("receipt", Place::Shared("receipts/*"), Writing::InPlace).kept_for(DAY.saturating_mul(7));
 
 pub(super) fn is_id(text: &str) -> bool {
@@ -76,7 +76,7 @@ pub(super) fn is_id(text: &str) -> bool {
         && text.strip_prefix('m').is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
-fn load(id: &str) -> Receipt {
+fn load(id: &str) -> StoredReceipt {
     is_id(id).then(|| RECEIPTS.at(id).load()).flatten().unwrap_or_default()
 }
 

@@ -14,7 +14,7 @@ use crate::engine::told::Told;
 use crate::model::reason::Dialog;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
-use crate::observe::hook_record::Ask;
+use crate::observe::hook_record::ToldRequest;
 use crate::observe::secretary;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::{clock, paths, text};
@@ -78,7 +78,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
     Ok(due)
 }
 
-fn is_generated(agent: &Agent, ask: &Ask, config: &Config) -> bool {
+fn is_generated(agent: &Agent, ask: &ToldRequest, config: &Config) -> bool {
     let usual = || {
         let patterns = clients::ALL.iter().flat_map(|client| client.generated_files());
         patterns.filter_map(|&glob| Glob::try_from(glob.to_owned()).ok()).collect()
@@ -96,12 +96,12 @@ fn is_generated(agent: &Agent, ask: &Ask, config: &Config) -> bool {
 }
 
 /// The agent's words go in as a JSON string, which they cannot break out of.
-fn describe(agent: &Agent, ask: Option<&Ask>) -> String {
+fn describe(agent: &Agent, ask: Option<&ToldRequest>) -> String {
     let words = serde_json::Value::from(ask.map_or(agent.reason.clone(), |ask| ask.call.summary()));
     let place = agent
         .pane_to_visit()
         .map_or(String::new(), |pane| format!(" A person can answer in pane {}.", pane.label()));
-    let answer = ask.filter(|ask| HeldRequest::waiting(&ask.id).is_some()).map_or(String::new(), |Ask { id, .. }| {
+    let answer = ask.filter(|ask| HeldRequest::waiting(&ask.id).is_some()).map_or(String::new(), |ToldRequest { id, .. }| {
         format!(" Its request id is {id}: `supervise approve {id}` or `supervise deny {id}` answers it, if a rule lets you.")
     });
     format!(

@@ -10,7 +10,7 @@ use super::delivery::{self, LATER, SOON};
 use super::pass::QueuePass;
 use super::progress::Flight;
 use super::receipts::{self, Arrival, Manner};
-use super::spool::Entry;
+use super::spool::SpoolEntry;
 use super::unframed::Unframed;
 use crate::engine::channel::{self, Channel, NotHandedOver, Route};
 use crate::engine::told;
@@ -28,7 +28,7 @@ impl QueuePass<'_> {
         while self.withdraw_abandoned(self.cache.waiting.front().cloned())? {
             self.cache.waiting.pop_front();
         }
-        let is_due = |entry: &Entry| oldest_elsewhere.is_none_or(|other| entry.at <= other);
+        let is_due = |entry: &SpoolEntry| oldest_elsewhere.is_none_or(|other| entry.at <= other);
         let Some(first) = self.cache.waiting.front().filter(|first| is_due(first)) else { return Ok(()) };
         if let Some(left) = self.progress.backoff_left() {
             self.come_back_in(left);
@@ -117,7 +117,7 @@ impl QueuePass<'_> {
         Ok(())
     }
 
-    fn next_batch(&mut self, is_due: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>> {
+    fn next_batch(&mut self, is_due: impl Fn(&SpoolEntry) -> bool) -> Result<Vec<SpoolEntry>> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while let Some(entry) = self
             .cache
@@ -145,7 +145,7 @@ impl QueuePass<'_> {
         Ok(batch)
     }
 
-    fn claim(&mut self, batch: &[Entry], agent: &Agent, flight: &Flight) -> Result<Vec<Entry>> {
+    fn claim(&mut self, batch: &[SpoolEntry], agent: &Agent, flight: &Flight) -> Result<Vec<SpoolEntry>> {
         self.listen_to(agent);
         batch.iter().for_each(|entry| *self.progress.attempts.entry(entry.id.clone()).or_default() += 1);
         self.progress.flight = Some(flight.clone());
@@ -159,7 +159,7 @@ impl QueuePass<'_> {
     }
 
     /// The pause doubles while the receiver stays unready, so that the log is not flooded.
-    fn take_back(&mut self, entries: &[Entry], obstacle: &str) -> Result<()> {
+    fn take_back(&mut self, entries: &[SpoolEntry], obstacle: &str) -> Result<()> {
         let before = self.progress.backoff.as_ref().filter(|backoff| backoff.waits_for == obstacle);
         let pause = before.map_or(SOON, |backoff| (2 * backoff.length).min(8 * LATER));
         self.progress.back_off(pause, obstacle);
@@ -167,7 +167,7 @@ impl QueuePass<'_> {
         self.unclaim(entries, &format!("it waits for {obstacle}"))
     }
 
-    fn uncount(&mut self, entries: &[Entry]) {
+    fn uncount(&mut self, entries: &[SpoolEntry]) {
         for entry in entries {
             self.progress
                 .attempts

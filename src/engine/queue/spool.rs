@@ -64,7 +64,7 @@ impl Tally {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Entry {
+pub struct SpoolEntry {
     pub path: PathBuf,
     pub id: String,
     pub at: Timestamp,
@@ -73,14 +73,14 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Scan {
     /// Oldest first.
-    pub sound: Vec<Entry>,
+    pub sound: Vec<SpoolEntry>,
     /// Files that are no messages, and why.
     pub unsound: Vec<(PathBuf, String)>,
     /// Some file is no message yet, and may become one.
     pub unsettled: bool,
 }
 
-impl Entry {
+impl SpoolEntry {
     fn file_name(at: Timestamp, id: &str) -> String {
         format!("{:016}-{id}.json", at.as_microsecond())
     }
@@ -179,11 +179,11 @@ impl Spool {
     }
 
     /// The files that are never read, since their names do not end in `.json`.
-    pub(super) fn misnamed(&self) -> Vec<Entry> {
+    pub(super) fn misnamed(&self) -> Vec<SpoolEntry> {
         let is_misnamed = |path: &PathBuf| path.extension().is_none_or(|extension| extension != "json");
         store::list(&self.folder())
             .filter(is_misnamed)
-            .filter_map(|path| Entry::from_file(&path, None).ok())
+            .filter_map(|path| SpoolEntry::from_file(&path, None).ok())
             .collect()
     }
 
@@ -201,7 +201,7 @@ impl Spool {
 
     /// Runs `read` again if a message was claimed or put back meanwhile, since it could miss that one.
     /// It takes no lock, so a reader that is suspended holds nothing up.
-    pub(super) fn consistently<T>(&self, read: impl Fn(&[Entry]) -> T) -> T {
+    pub(super) fn consistently<T>(&self, read: impl Fn(&[SpoolEntry]) -> T) -> T {
         let mut before = self.in_flight();
         for _ in 0..REREADS {
             let (result, after) = (read(&before), self.in_flight());
@@ -229,7 +229,9 @@ impl Spool {
     fn tally(&self) -> Tally {
         let stored = TALLIES.at(&self.name).load();
         stored.filter(|tally| tally.changed == self.changed()).unwrap_or_else(|| {
-            let time = |path: PathBuf| Entry::from_name(&path).or_else(|| Entry::from_file(&path, None).ok());
+            let time = |path: PathBuf| {
+                SpoolEntry::from_name(&path).or_else(|| SpoolEntry::from_file(&path, None).ok())
+            };
             let times: Vec<Option<Timestamp>> = self.files().map(|path| Some(time(path)?.at)).collect();
             Tally { changed: self.changed(), queued: times.len(), newest: times.into_iter().max().flatten() }
         })
@@ -261,7 +263,11 @@ impl Spool {
             let at = Timestamp::now().max(just_after.unwrap_or_default());
             tally.queued += 1;
             tally.newest = Some(at);
-            store::save(&self.folder().join(Entry::file_name(at, &message.id)), message, Durability::Synced)
+            store::save(
+                &self.folder().join(SpoolEntry::file_name(at, &message.id)),
+                message,
+                Durability::Synced,
+            )
         })?;
         log!(
             INFO,
@@ -275,12 +281,13 @@ impl Spool {
     }
 
     /// Lists the queue. Scripts' files that are among `known` are not opened again.
-    pub(super) fn scan(&self, known: &[Entry]) -> Scan {
-        let (mut scan, known): (Scan, HashMap<&Path, &Entry>) =
+    pub(super) fn scan(&self, known: &[SpoolEntry]) -> Scan {
+        let (mut scan, known): (Scan, HashMap<&Path, &SpoolEntry>) =
             (Scan::default(), known.iter().map(|e| (&*e.path, e)).collect());
         for path in self.files() {
-            let entry = Entry::from_name(&path).or_else(|| known.get(&*path).map(|&entry| entry.clone()));
-            match entry.map_or_else(|| Entry::from_file(&path, Message::read(&path)?.written()), Ok) {
+            let entry =
+                SpoolEntry::from_name(&path).or_else(|| known.get(&*path).map(|&entry| entry.clone()));
+            match entry.map_or_else(|| SpoolEntry::from_file(&path, Message::read(&path)?.written()), Ok) {
                 Ok(entry) => scan.sound.push(entry),
                 Err(error) => match path.symlink_metadata() {
                     Ok(meta)
@@ -300,23 +307,25 @@ impl Spool {
         scan
     }
 
-    fn listed(&self, folder: &str) -> Vec<Entry> {
-        let entry = |path: PathBuf| Entry::from_name(&path).or_else(|| Entry::from_file(&path, None).ok());
-        let mut entries: Vec<Entry> = store::list(&self.folder().join(folder)).filter_map(entry).collect();
+    fn listed(&self, folder: &str) -> Vec<SpoolEntry> {
+        let entry =
+            |path: PathBuf| SpoolEntry::from_name(&path).or_else(|| SpoolEntry::from_file(&path, None).ok());
+        let mut entries: Vec<SpoolEntry> =
+            store::list(&self.folder().join(folder)).filter_map(entry).collect();
         entries.sort_by_key(|entry| (entry.at, entry.id.clone()));
         entries
     }
 
-    pub(super) fn in_flight(&self) -> Vec<Entry> {
+    pub(super) fn in_flight(&self) -> Vec<SpoolEntry> {
         self.listed(".inflight")
     }
 
     /// The message with this id, if it is queued or in flight.
-    pub(super) fn find(&self, id: &str) -> Option<Entry> {
+    pub(super) fn find(&self, id: &str) -> Option<SpoolEntry> {
         self.in_flight().into_iter().chain(self.scan(&[]).sound).find(|entry| entry.id == id)
     }
 
-    pub(super) fn set_aside_files(&self) -> Vec<Entry> {
+    pub(super) fn set_aside_files(&self) -> Vec<SpoolEntry> {
         self.listed(".quarantine")
     }
 
@@ -330,33 +339,33 @@ impl Spool {
         let delta = to.map_or(0, is_queued) - is_queued(from);
         self.change(|tally| {
             tally.queued = tally.queued.saturating_add_signed(delta);
-            tally.newest = tally.newest.max(to.and_then(Entry::from_name).map(|entry| entry.at));
+            tally.newest = tally.newest.max(to.and_then(SpoolEntry::from_name).map(|entry| entry.at));
             to.map_or_else(|| store::remove(from), |to| store::rename(from, to))
         })
     }
 
     /// A script's file gets a name of ours here, so that its next one can never take its place.
-    pub(super) fn claim(&self, entry: &Entry) -> Result<()> {
+    pub(super) fn claim(&self, entry: &SpoolEntry) -> Result<()> {
         self.shift(
             &entry.path,
-            Some(&self.folder().join(".inflight").join(Entry::file_name(entry.at, &entry.id))),
+            Some(&self.folder().join(".inflight").join(SpoolEntry::file_name(entry.at, &entry.id))),
         )
     }
 
-    pub(super) fn put_back(&self, entry: &Entry) -> Result<Entry> {
-        let path = self.folder().join(Entry::file_name(entry.at, &entry.id));
+    pub(super) fn put_back(&self, entry: &SpoolEntry) -> Result<SpoolEntry> {
+        let path = self.folder().join(SpoolEntry::file_name(entry.at, &entry.id));
         self.shift(&entry.path, Some(&path))?;
-        Ok(Entry { path, ..entry.clone() })
+        Ok(SpoolEntry { path, ..entry.clone() })
     }
 
-    pub(super) fn end(&self, entry: &Entry, end: MessageEnd) -> Result<()> {
+    pub(super) fn end(&self, entry: &SpoolEntry, end: MessageEnd) -> Result<()> {
         receipts::close(&entry.id, end)?;
         log!(INFO, &format!("message.{}", end.name()), id = entry.id, queue = self.name);
         self.shift(&entry.path, None)
     }
 
     /// Removes a message that has been queued anew.
-    pub(super) fn discard(&self, entry: &Entry) -> Result<()> {
+    pub(super) fn discard(&self, entry: &SpoolEntry) -> Result<()> {
         self.shift(&entry.path, None)
     }
 
@@ -365,7 +374,7 @@ impl Spool {
         if to.symlink_metadata().is_ok() {
             to.set_extension(format!("{}.json", text::random(4)));
         }
-        let id = Entry::from_name(path).map(|entry| entry.id);
+        let id = SpoolEntry::from_name(path).map(|entry| entry.id);
         id.iter().try_for_each(|id| receipts::set_aside(id, why))?;
         self.shift(path, Some(&to))?;
         log!(

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame;
 use super::receipts::{Arrival, MARK};
-use crate::clients::transcript::{Reader, Transcript};
+use crate::clients::transcript::{Transcript, TranscriptReader};
 use crate::clients::{self, typed};
 use crate::observe::agent::Agent;
 
@@ -69,13 +69,13 @@ impl Arrival {
     }
 
     /// Reads what the transcript has gained since. A conversation may get its file only with its first prompt.
-    pub fn reader(&self, agent: Option<&Agent>) -> Option<Reader> {
+    pub fn reader(&self, agent: Option<&Agent>) -> Option<TranscriptReader> {
         let current = agent.and_then(|agent| agent.transcript()).map(|(_, file)| file);
         match (self.transcript.clone(), current) {
             (Some((file, length)), current) if current.as_ref().is_none_or(|now| *now == file) => {
-                Some(Reader::new(file, length, Timestamp::MIN))
+                Some(TranscriptReader::new(file, length, Timestamp::MIN))
             }
-            (_, current) => Some(Reader::new(current?, 0, self.at)),
+            (_, current) => Some(TranscriptReader::new(current?, 0, self.at)),
         }
     }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Spool;
 use super::progress::Flight;
 use super::receipts::MessageEnd;
-use super::spool::Entry;
+use super::spool::SpoolEntry;
 
 /// How much could be taken back. No key is pressed for it afterwards, and it is not sent again.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ pub enum Withdrawal {
 }
 
 impl Spool {
-    pub(super) fn withdraw(&self, entry: &Entry, flight: Option<&Flight>) -> Result<Withdrawal> {
+    pub(super) fn withdraw(&self, entry: &SpoolEntry, flight: Option<&Flight>) -> Result<Withdrawal> {
         let (withdrawal, end) = match flight {
             _ if !self.in_flight().contains(entry) => (Withdrawal::Whole, MessageEnd::Withdrawn),
             Some(flight) if flight.is_typed && flight.enters == 0 => {

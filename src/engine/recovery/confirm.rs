@@ -122,7 +122,7 @@ impl Attempt {
     fn has_ended(&self) -> bool {
         match &self.own {
             Some((_, pane)) => pane.process().is_none(),
-            None => CLAIMS.at(&self.record.id).load().is_none_or(|claim| claim.running().is_none()),
+            None => CLAIMS.at(self.record.id.as_str()).load().is_none_or(|claim| claim.running().is_none()),
         }
     }
 

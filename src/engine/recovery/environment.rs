@@ -22,14 +22,14 @@ pub struct Roles<'a> {
 }
 
 #[derive(Default)]
-pub struct Restored {
+pub struct RestoredEnvironment {
     pub env: Env,
     /// Why it must not be started with that.
     pub differences: Vec<String>,
     pub notes: Vec<String>,
 }
 
-pub fn restore(stored: &Environment, caller: &Env, roles: &Roles) -> Restored {
+pub fn restore(stored: &Environment, caller: &Env, roles: &Roles) -> RestoredEnvironment {
     let mut variables: Vec<(&str, &str)> =
         caller.iter().filter(|(name, _)| process::is_of_login(name)).collect();
     variables.extend(stored.plain.iter().map(|(name, value)| (name.as_str(), value.as_str())));
@@ -61,11 +61,11 @@ pub fn restore(stored: &Environment, caller: &Env, roles: &Roles) -> Restored {
             missing.join(", ")
         ));
     }
-    Restored { env: variables.into_iter().collect(), differences, notes }
+    RestoredEnvironment { env: variables.into_iter().collect(), differences, notes }
 }
 
 /// For `--force`: the caller's environment, within the agent's own limits.
-pub fn forced(stored: Option<&Environment>, caller: &Env, roles: &Roles) -> Restored {
+pub fn forced(stored: Option<&Environment>, caller: &Env, roles: &Roles) -> RestoredEnvironment {
     let limits = stored.iter().flat_map(|stored| &stored.plain).filter(|(name, _)| (roles.is_limit)(name));
     let env = caller.iter().chain(limits.map(|(name, value)| (name.as_str(), value.as_str()))).collect();
     let names: BTreeSet<&String> = roles.provider.iter().chain(roles.callers_provider).collect();
@@ -75,17 +75,17 @@ pub fn forced(stored: Option<&Environment>, caller: &Env, roles: &Roles) -> Rest
         true => "your environment".into(),
         false => format!("your environment, whose provider differs in {}", differing.join(", ")),
     };
-    Restored { env, differences: Vec::new(), notes: vec![note] }
+    RestoredEnvironment { env, differences: Vec::new(), notes: vec![note] }
 }
 
 /// For a record of format 2, which has only the names of its provider's variables.
-pub fn without_record(caller: &Env, roles: &Roles) -> Restored {
+pub fn without_record(caller: &Env, roles: &Roles) -> RestoredEnvironment {
     let had = |name: &str| roles.provider.iter().any(|had| had == name);
     let is_withheld = |name: &str| {
         !had(name) && ((roles.is_limit)(name) || roles.callers_provider.iter().any(|own| own == name))
     };
     let missing = roles.provider.iter().filter(|name| caller.get(name).is_none());
-    Restored {
+    RestoredEnvironment {
         env: caller.only(|name| !is_withheld(name)),
         differences: missing
             .map(|name| format!("it had {} set, which is not set here", text::line(name, 60)))

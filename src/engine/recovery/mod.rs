@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-pub use plan::{Picked, Terms, remedy};
+pub use plan::{PickedForResume, Terms, remedy};
 
 use super::{queue, registry, sync, until};
 use crate::model::id::AgentId;

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::entries::{entry, failure, placeholder};
-use super::environment::{self, Restored, Roles};
+use super::environment::{self, RestoredEnvironment, Roles};
 use crate::clients::resume::ResumeRequest;
-use crate::clients::{self, Resume, addresses};
+use crate::clients::{self, Resumes, addresses};
 use crate::engine::registry;
 use crate::model::environment::Environment;
 use crate::model::id::AgentId;
@@ -23,7 +23,7 @@ use crate::sys::{paths, suggest, text};
 pub const GOES_ON: &str = "its last turn was interrupted, and it is told to go on";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Picked {
+pub enum PickedForResume {
     ByName,
     /// As one of all that are lost.
     AsLost,
@@ -32,7 +32,7 @@ pub enum Picked {
 /// What the caller of a resume asks for, and brings.
 #[derive(Clone, Copy)]
 pub struct Terms<'a> {
-    pub picked: Picked,
+    pub picked: PickedForResume,
     pub env: &'a Env,
     pub force: bool,
     pub in_place: bool,
@@ -75,7 +75,7 @@ pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
         Err(error) => return Checked::Settled(failure(&placeholder(snapshot, id), &error)),
     };
     // The claim is read after the record, which another command may have brought ahead of the snapshot.
-    let is_claimed = || CLAIMS.at(id).load().is_some_and(|claim| claim.running().is_some());
+    let is_claimed = || CLAIMS.at(id.as_str()).load().is_some_and(|claim| claim.running().is_some());
     let is_starting = match snapshot.running(id) {
         Some(_) => snapshot.basis.tracked.get(id).is_some_and(|now| !now.run.has_started),
         None => record.current_run().is_some() && is_claimed(),
@@ -96,7 +96,7 @@ pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
     }
 }
 
-fn for_differences(plan: &ResumePlan, picked: Picked) -> ResumeEntry {
+fn for_differences(plan: &ResumePlan, picked: PickedForResume) -> ResumeEntry {
     let (record, launch) = (&plan.record, &plan.record.launch);
     let is_wrapped = launch.invocation.as_ref().is_some_and(|invocation| invocation.wrapping.is_some());
     let lacks_wrapper = launch.wrapper.is_some() && !is_wrapped;
@@ -107,7 +107,7 @@ fn for_differences(plan: &ResumePlan, picked: Picked) -> ResumeEntry {
     let forced = suggest::for_target("resume --force", &record.id);
     let why = refusal!("{}", plan.differences.join("; "))
         .shell_hint(format!("{remedy}; or accept that, and give it {}, by `{forced}`", plan.if_forced));
-    if lacks_wrapper && picked == Picked::AsLost {
+    if lacks_wrapper && picked == PickedForResume::AsLost {
         return super::entries::refused(record, ResumeOutcome::Skipped, "is skipped", why);
     }
     failure(record, &why.into())
@@ -120,8 +120,13 @@ pub fn remedy(snapshot: &Snapshot, id: &AgentId) -> String {
         if let Some(obstacle) = obstacles::first(&record) {
             bail!(obstacle);
         }
-        let terms =
-            Terms { picked: Picked::ByName, env: &Env::own(), force: false, in_place: false, go_on: false };
+        let terms = Terms {
+            picked: PickedForResume::ByName,
+            env: &Env::own(),
+            force: false,
+            in_place: false,
+            go_on: false,
+        };
         plan(snapshot, &record, terms)
     });
     let launch = match planned {
@@ -239,7 +244,7 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Resum
 }
 
 /// The program that it ran, with the words before its client's flags. Failing that, the client on the caller's PATH.
-fn program(client: &dyn Resume, launch: &LaunchRecord, caller: &Env) -> Result<Start> {
+fn program(client: &dyn Resumes, launch: &LaunchRecord, caller: &Env) -> Result<Start> {
     let start = |program, arguments, folder| Start { program, arguments, variables: Vec::new(), folder };
     if let Some(Invocation { program: Some(program), words, wrapping, .. }) = launch.invocation.clone()
         && process::is_runnable(&program)
@@ -256,12 +261,12 @@ fn program(client: &dyn Resume, launch: &LaunchRecord, caller: &Env) -> Result<S
 
 /// What it gets without `--force`, and with it.
 fn restore_environment(
-    client: &dyn Resume,
+    client: &dyn Resumes,
     request: &ResumeRequest,
     launch: &LaunchRecord,
     stored: Option<&Environment>,
     caller: &Env,
-) -> (Restored, Restored) {
+) -> (RestoredEnvironment, RestoredEnvironment) {
     let (home, folder) = (&launch.config_folder, &launch.folder);
     let callers = addresses::configured(
         client,

@@ -16,7 +16,7 @@ use crate::sys::{paths, text};
 /// Returns the new pane once it has taken the claim, or `None` if another command has just started the agent.
 pub(super) fn open(plan: &ResumePlan, snapshot: &Snapshot, in_place: bool) -> Result<Option<PaneRef>> {
     let (record, former) = (&plan.record, placement::former(plan));
-    let file = CLAIMS.at(&record.id);
+    let file = CLAIMS.at(record.id.as_str());
     let claim = LaunchClaim {
         token: text::random(8),
         session: record.profile.session.as_ref().map(|session| session.id.clone()),

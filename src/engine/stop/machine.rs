@@ -48,7 +48,7 @@ pub enum PaneIs {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Seen {
+pub struct StopSeen {
     pub pane: PaneIs,
     /// The agent's own process is alive.
     pub agent: bool,
@@ -61,7 +61,7 @@ pub struct Seen {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Next {
+pub enum StopNext {
     Climb(Step),
     Wait,
     Stopped,
@@ -79,37 +79,39 @@ const LAUNCHER_TIMEOUT: Duration = Duration::from_secs(3);
 /// Ends the search for new processes, should each one be gone again before it can be signalled.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub fn next_move(step: Step, waited: Duration, seen: Seen) -> Next {
+pub fn next_move(step: Step, waited: Duration, seen: StopSeen) -> StopNext {
     use {PaneIs as P, Step as R};
     let due = waited >= step.timeout();
     match (step, seen.pane) {
-        (R::Record, P::Unknown) => Next::Defer,
-        (_, P::Unknown) if waited >= step.timeout() + UNKNOWN_TIMEOUT => Next::Defer,
-        (_, P::Unknown | P::Contested) => Next::Wait,
+        (R::Record, P::Unknown) => StopNext::Defer,
+        (_, P::Unknown) if waited >= step.timeout() + UNKNOWN_TIMEOUT => StopNext::Defer,
+        (_, P::Unknown | P::Contested) => StopNext::Wait,
         (_, P::Lost) if !seen.processes && !seen.settled && waited < step.timeout() + SETTLE_TIMEOUT => {
-            Next::Wait
+            StopNext::Wait
         }
-        (_, P::Lost) if !seen.processes => Next::Stopped,
+        (_, P::Lost) if !seen.processes => StopNext::Stopped,
 
-        (R::Record | R::Interrupt, P::Agents) if seen.avoid_keys => Next::Climb(R::TermAgent),
-        (R::Record, P::Agents) => Next::Climb(R::Interrupt),
-        (R::Interrupt, P::Agents) if due => Next::Climb(R::InterruptAgain),
-        (R::Interrupt | R::InterruptAgain | R::TermAgent, _) if seen.agent && !due => Next::Wait,
-        (_, P::Launcher) if step < R::Exit && waited < step.timeout() + LAUNCHER_TIMEOUT => Next::Wait,
-        (_, P::BareShell) if step < R::Exit => Next::Climb(R::Exit),
-        (R::Exit, P::BareShell) if !due => Next::Wait,
-        (_, P::Lost) if step < R::KillPane => Next::Climb(R::Term),
+        (R::Record | R::Interrupt, P::Agents) if seen.avoid_keys => StopNext::Climb(R::TermAgent),
+        (R::Record, P::Agents) => StopNext::Climb(R::Interrupt),
+        (R::Interrupt, P::Agents) if due => StopNext::Climb(R::InterruptAgain),
+        (R::Interrupt | R::InterruptAgain | R::TermAgent, _) if seen.agent && !due => StopNext::Wait,
+        (_, P::Launcher) if step < R::Exit && waited < step.timeout() + LAUNCHER_TIMEOUT => StopNext::Wait,
+        (_, P::BareShell) if step < R::Exit => StopNext::Climb(R::Exit),
+        (R::Exit, P::BareShell) if !due => StopNext::Wait,
+        (_, P::Lost) if step < R::KillPane => StopNext::Climb(R::Term),
         (R::Record | R::Interrupt | R::InterruptAgain | R::TermAgent | R::Exit, _) => {
-            Next::Climb(R::KillPane)
+            StopNext::Climb(R::KillPane)
         }
 
         // What has outlived the agent and its terminal will not leave by itself.
-        (R::KillPane, P::Lost) if !seen.agent && waited >= Duration::from_millis(100) => Next::Climb(R::Term),
-        (_, _) if !due => Next::Wait,
-        (R::KillPane, _) => Next::Climb(R::Term),
-        (R::Term, _) => Next::Climb(R::Kill),
-        (R::Kill, _) => Next::Climb(R::KillAgain),
-        (R::KillAgain, _) => Next::Survived,
+        (R::KillPane, P::Lost) if !seen.agent && waited >= Duration::from_millis(100) => {
+            StopNext::Climb(R::Term)
+        }
+        (_, _) if !due => StopNext::Wait,
+        (R::KillPane, _) => StopNext::Climb(R::Term),
+        (R::Term, _) => StopNext::Climb(R::Kill),
+        (R::Kill, _) => StopNext::Climb(R::KillAgain),
+        (R::KillAgain, _) => StopNext::Survived,
     }
 }
 
@@ -119,10 +121,10 @@ mod tests {
 
     use super::*;
 
-    fn any_seen() -> impl Strategy<Value = Seen> {
+    fn any_seen() -> impl Strategy<Value = StopSeen> {
         use PaneIs::*;
         let pane = prop::sample::select(vec![Unknown, Lost, Contested, Agents, BareShell, Launcher, Remains]);
-        (pane, any::<[bool; 4]>()).prop_map(|(pane, [agent, more, settled, avoid_keys])| Seen {
+        (pane, any::<[bool; 4]>()).prop_map(|(pane, [agent, more, settled, avoid_keys])| StopSeen {
             settled,
             avoid_keys,
             pane,
@@ -133,22 +135,35 @@ mod tests {
 
     #[test]
     fn an_agent_that_ignores_everything_meets_every_rung_in_order() {
-        let seen =
-            Seen { pane: PaneIs::Agents, agent: true, processes: true, settled: false, avoid_keys: false };
+        let seen = StopSeen {
+            pane: PaneIs::Agents,
+            agent: true,
+            processes: true,
+            settled: false,
+            avoid_keys: false,
+        };
         let climb = |&step: &Step| {
-            if let Next::Climb(next) = next_move(step, step.timeout(), seen) { Some(next) } else { None }
+            if let StopNext::Climb(next) = next_move(step, step.timeout(), seen) { Some(next) } else { None }
         };
         let names: Vec<_> = std::iter::successors(Some(Step::Record), climb).map(Step::name).collect();
         assert_eq!(names, ["record", "ctrl-c", "ctrl-c", "kill-pane", "SIGTERM", "SIGKILL", "SIGKILL"]);
-        assert_eq!(next_move(Step::KillAgain, Duration::from_secs(1), seen), Next::Survived);
+        assert_eq!(next_move(Step::KillAgain, Duration::from_secs(1), seen), StopNext::Survived);
     }
 
     #[test]
     fn a_stop_is_over_only_after_a_look_that_finds_nothing_new() {
-        let seen =
-            Seen { pane: PaneIs::Lost, agent: false, processes: false, settled: false, avoid_keys: false };
-        assert_eq!(next_move(Step::Term, Duration::ZERO, seen), Next::Wait);
-        assert_eq!(next_move(Step::Term, Duration::ZERO, Seen { settled: true, ..seen }), Next::Stopped);
+        let seen = StopSeen {
+            pane: PaneIs::Lost,
+            agent: false,
+            processes: false,
+            settled: false,
+            avoid_keys: false,
+        };
+        assert_eq!(next_move(Step::Term, Duration::ZERO, seen), StopNext::Wait);
+        assert_eq!(
+            next_move(Step::Term, Duration::ZERO, StopSeen { settled: true, ..seen }),
+            StopNext::Stopped
+        );
     }
 
     #[test]
@@ -156,9 +171,9 @@ mod tests {
         use {PaneIs::*, Step::*};
         for (step, pane) in [(Interrupt, Agents), (TermAgent, Agents), (Exit, BareShell), (Term, Lost)] {
             let seen =
-                Seen { pane, agent: pane == Agents, processes: true, settled: false, avoid_keys: false };
-            assert_eq!(next_move(step, step.timeout() / 2, seen), Next::Wait, "{step:?}");
-            assert!(matches!(next_move(step, step.timeout(), seen), Next::Climb(_)), "{step:?}");
+                StopSeen { pane, agent: pane == Agents, processes: true, settled: false, avoid_keys: false };
+            assert_eq!(next_move(step, step.timeout() / 2, seen), StopNext::Wait, "{step:?}");
+            assert!(matches!(next_move(step, step.timeout(), seen), StopNext::Climb(_)), "{step:?}");
         }
     }
 
@@ -168,7 +183,7 @@ mod tests {
             let mut step = Step::Record;
             for (seen, ms) in looks {
                 match next_move(step, Duration::from_millis(ms), seen) {
-                    Next::Climb(next) => {
+                    StopNext::Climb(next) => {
                         prop_assert!(next > step && !matches!(seen.pane, PaneIs::Unknown | PaneIs::Contested));
                         match next {
                             Step::Interrupt | Step::InterruptAgain => prop_assert!(seen.pane == PaneIs::Agents && !seen.avoid_keys),
@@ -179,10 +194,10 @@ mod tests {
                         }
                         step = next;
                     }
-                    Next::Stopped => prop_assert!(seen.pane == PaneIs::Lost && !seen.processes),
-                    Next::Survived => prop_assert_eq!(step, Step::KillAgain),
-                    Next::Defer => prop_assert_eq!(seen.pane, PaneIs::Unknown),
-                    Next::Wait => prop_assert!(ms < 6000 || seen.pane == PaneIs::Contested),
+                    StopNext::Stopped => prop_assert!(seen.pane == PaneIs::Lost && !seen.processes),
+                    StopNext::Survived => prop_assert_eq!(step, Step::KillAgain),
+                    StopNext::Defer => prop_assert_eq!(seen.pane, PaneIs::Unknown),
+                    StopNext::Wait => prop_assert!(ms < 6000 || seen.pane == PaneIs::Contested),
                 }
             }
         }

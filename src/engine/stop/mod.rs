@@ -21,7 +21,7 @@ use crate::sys::process::{self, Signal, Table};
 use crate::sys::store::log::{self, log};
 use crate::sys::suggest;
 use crate::sys::tmux::{self, Capture, Found, Pane, PaneCommand, Servers};
-use machine::Next;
+use machine::StopNext;
 use running::{RunningStop, StopSight};
 
 /// Longer than any stop takes, so an owner that is still at it by then has been suspended.
@@ -134,16 +134,16 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
         let (Some(step), None, true) = (stop.progress.step, &outcome, stop.has_begun) else { continue };
         let next = machine::next_move(step, stop.since.elapsed(), look.seen);
         *outcome = match next {
-            Next::Wait => None,
-            Next::Stopped => Some(Outcome::Stopped(step)),
-            Next::Survived => Some(Outcome::Survived),
-            Next::Defer => Some(Outcome::Unknown(look.detail.clone())),
-            Next::Climb(next) => climb(stop, next, &look, driver).err(),
+            StopNext::Wait => None,
+            StopNext::Stopped => Some(Outcome::Stopped(step)),
+            StopNext::Survived => Some(Outcome::Survived),
+            StopNext::Defer => Some(Outcome::Unknown(look.detail.clone())),
+            StopNext::Climb(next) => climb(stop, next, &look, driver).err(),
         };
         if outcome.is_some() {
             continue;
         }
-        if let (Next::Climb(next), Some(pane)) = (next, look.pane) {
+        if let (StopNext::Climb(next), Some(pane)) = (next, look.pane) {
             match next {
                 Step::Interrupt | Step::InterruptAgain => {
                     let first = pane.process.as_ref().map(process::Info::id);
@@ -156,7 +156,7 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
                 _ => actions.push((pane, PaneCommand::Close)),
             }
         }
-        for named in stop.unsignalled(next != Next::Wait) {
+        for named in stop.unsignalled(next != StopNext::Wait) {
             stop.signalled.insert(named.process.clone());
             signals.push((stop.progress.order.clone(), stop.progress.step.unwrap_or(step), named));
         }

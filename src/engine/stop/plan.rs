@@ -11,7 +11,7 @@ use crate::sys::suggest;
 
 /// How an agent came to be picked.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Picked {
+pub enum PickedForStop {
     /// By its own name.
     Itself { force: bool },
     /// By its team's name.
@@ -27,7 +27,7 @@ pub struct StopPlan {
     pub forget: bool,
 }
 
-pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) -> StopPlan {
+pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: PickedForStop, reason: &str) -> StopPlan {
     let solo = || Occupant {
         pane: agent.at.clone(),
         agent: agent.process_in_pane().or(agent.process.as_ref()).cloned(),
@@ -40,7 +40,7 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: Picked, reason: &str) ->
     let occupant = agent.teammate().map_or_else(solo, |teammate| Occupant::from(&teammate.member));
     let (name, team) = (agent.profile.name.clone(), agent.team_name().map(str::to_owned));
     let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
-    let forget = picked == Picked::Itself { force: true } && agent.is_beyond_reach();
+    let forget = picked == PickedForStop::Itself { force: true } && agent.is_beyond_reach();
     StopPlan {
         forget,
         refusal: exemption(snapshot, agent, picked)
@@ -75,7 +75,7 @@ pub fn abandoned(snapshot: &Snapshot, agent: &Agent) -> Option<Abandoned> {
     match &agent.teammate()?.lead_status {
         LeadStatus::Led(_) => None,
         LeadStatus::Suspect(why) => Some(Abandoned::Suspect(why.clone())),
-        LeadStatus::Orphan(why) => Some(match exemption(snapshot, agent, Picked::ByRule) {
+        LeadStatus::Orphan(why) => Some(match exemption(snapshot, agent, PickedForStop::ByRule) {
             None => Abandoned::Closable(why.clone()),
             Some((exemption, _)) => Abandoned::Suspect(format!("{why}, but {exemption}")),
         }),
@@ -87,7 +87,11 @@ pub fn is_closable_orphan(snapshot: &Snapshot, agent: &Agent) -> bool {
 }
 
 /// Why it is not stopped, and the flag with which a stop by its own name would go ahead.
-fn exemption(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<(&'static str, &'static str)> {
+fn exemption(
+    snapshot: &Snapshot,
+    agent: &Agent,
+    picked: PickedForStop,
+) -> Option<(&'static str, &'static str)> {
     // Whatever the record says of a member, it is no teammate if a lead or the secretary is in its place.
     let shares_pane = |other: &&Agent| {
         other.id == agent.id
@@ -106,12 +110,12 @@ fn exemption(snapshot: &Snapshot, agent: &Agent, picked: Picked) -> Option<(&'st
             && (matches!(other.role, Role::Lead) || snapshot.agents.iter().any(is_recorded_lead))
     };
     match picked {
-        Picked::Itself { force: true } => None,
+        PickedForStop::Itself { force: true } => None,
         _ if here.iter().any(|other| leads(other)) => Some(("it is a lead", " --force")),
-        Picked::Itself { .. } => None,
+        PickedForStop::Itself { .. } => None,
         _ if here.iter().any(|other| other.secretary) => Some(("it is the secretary", "")),
-        Picked::ByRule if agent.kept => Some(("it is kept", "")),
-        Picked::ByRule | Picked::WithTeam => None,
+        PickedForStop::ByRule if agent.kept => Some(("it is kept", "")),
+        PickedForStop::ByRule | PickedForStop::WithTeam => None,
     }
 }
 

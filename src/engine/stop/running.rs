@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::machine::{PaneIs, Seen};
+use super::machine::{PaneIs, StopSeen};
 use crate::clients;
 use crate::engine::stop_orders::{Job, Step, StopProgress};
 use crate::model::process::NamedProcess;
@@ -37,7 +37,7 @@ pub struct RunningStop {
 }
 
 pub struct StopSight<'a> {
-    pub seen: Seen,
+    pub seen: StopSeen,
     /// The pane, while it is the agent's.
     pub pane: Option<&'a Pane>,
     /// The shell's name if it is bare, or why the pane is unknown.
@@ -166,7 +166,7 @@ impl RunningStop {
         let settled = !self.had_processes && self.progress.processes.len() == known;
         self.had_processes = processes;
         let agent = if occupant.agent.is_some() { agent.is_some() } else { state == PaneIs::Agents };
-        let seen = Seen { pane: state, agent, processes, settled, avoid_keys: self.avoid_keys };
+        let seen = StopSeen { pane: state, agent, processes, settled, avoid_keys: self.avoid_keys };
         StopSight { seen, pane: own_pane.filter(|_| is_own), detail }
     }
 

@@ -8,6 +8,7 @@ use super::records;
 use crate::clients::{TeamEvent, Teams};
 use crate::model::team::{Lead, Member, Team};
 use crate::observe::discover::identity;
+use crate::observe::index::Index;
 use crate::observe::teams::evidence::{HookEvidence, PaneScan};
 use crate::observe::teams::spawns::{Deletion, PaneSet, SPAWNS, SpawnClaim, Spawns};
 use crate::observe::teams::{file, membership};
@@ -102,7 +103,7 @@ pub fn note(event: &TeamEvent, sender: &Sender) -> Result<()> {
                     team = team.name,
                     name = member.name,
                     pane = member.pane.id,
-                    id = identity::of_member(member)
+                    id = identity::of_member(member, &Index::load().unwrap_or_default())
                 );
             }
         }),
@@ -213,7 +214,7 @@ fn admit(sender: &Sender, servers: &Servers, socket: &Path, table: Option<&Table
     let hook_evidence = (sender.hook_evidence)();
     let scan = PaneScan::new(servers, &hook_evidence, table);
     records::update(|teams| {
-        membership::admit(teams, &scan, &SPAWNS.all()).iter().for_each(records::log_change);
+        records::log_changes(&membership::admit(teams, &scan, &SPAWNS.all()));
         Ok(teams.clone())
     })
 }
@@ -269,7 +270,7 @@ fn cancel_shutdown(team: &str, member: &mut Member, why: &str) {
             name = member.name,
             pane = member.pane.id,
             reason = why,
-            id = identity::of_member(member)
+            id = identity::of_member(member, &Index::load().unwrap_or_default())
         );
     }
 }

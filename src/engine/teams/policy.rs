@@ -11,7 +11,7 @@ const AFTER_EXIT: Duration = Duration::from_millis(500);
 
 /// What is known of one member. Each duration is how long its condition has held.
 #[derive(Default)]
-pub struct Facts {
+pub struct MemberFacts {
     /// Kept, the secretary, in use by a person, or of a lead that could not be identified.
     pub exempt: bool,
     pub deleted: bool,
@@ -29,7 +29,7 @@ pub enum Ruling {
     Leave,
 }
 
-pub fn verdict(facts: &Facts, config: &Config) -> Ruling {
+pub fn verdict(facts: &MemberFacts, config: &Config) -> Ruling {
     if facts.exempt || config.error.is_some() {
         return Ruling::Leave;
     }
@@ -55,8 +55,8 @@ pub fn verdict(facts: &Facts, config: &Config) -> Ruling {
 mod tests {
     use super::*;
 
-    fn orphan(seconds: u64, mid_turn: bool) -> Facts {
-        Facts { lead_gone: Some(Duration::from_secs(seconds)), mid_turn, ..Facts::default() }
+    fn orphan(seconds: u64, mid_turn: bool) -> MemberFacts {
+        MemberFacts { lead_gone: Some(Duration::from_secs(seconds)), mid_turn, ..MemberFacts::default() }
     }
 
     #[test]
@@ -74,9 +74,9 @@ mod tests {
         never.teams.orphan_grace = Grace::Never;
         let broken = Config { error: Some("bad".into()), ..Config::default() };
         assert_eq!(verdict(&orphan(999, false), &never), Ruling::Leave);
-        assert_eq!(verdict(&Facts { deleted: true, ..orphan(999, false) }, &broken), Ruling::Leave);
+        assert_eq!(verdict(&MemberFacts { deleted: true, ..orphan(999, false) }, &broken), Ruling::Leave);
         assert_eq!(
-            verdict(&Facts { exempt: true, deleted: true, ..orphan(999, false) }, &Config::default()),
+            verdict(&MemberFacts { exempt: true, deleted: true, ..orphan(999, false) }, &Config::default()),
             Ruling::Leave
         );
     }

@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 
 use crate::model::team::{Member, Team};
 use crate::observe::discover::identity;
+use crate::observe::index::Index;
 use crate::observe::snapshot::CurrentTeams;
-use crate::observe::teams::file::{File, Stored, VERSION, path, read};
-use crate::observe::teams::membership::{Change, names};
+use crate::observe::teams::file::{StoredTeams, TeamsFile, VERSION, path, read};
+use crate::observe::teams::membership::{MemberChange, names};
 use crate::observe::teams::spawns::{SPAWNS, SpawnClaim, Spawns};
 use crate::sys::clock;
 use crate::sys::store::log::{self, log};
@@ -17,8 +18,8 @@ use crate::sys::tmux::PaneRef;
 pub fn update<T>(change: impl FnOnce(&mut Vec<Team>) -> Result<T>) -> Result<T> {
     store::locked("teams", || {
         let before = match read()? {
-            Stored::Sound(teams) => Some(teams),
-            Stored::Damaged(error) => {
+            StoredTeams::Sound(teams) => Some(teams),
+            StoredTeams::Damaged(error) => {
                 let aside =
                     store::home().join(format!("team-panes.json.damaged-{}", clock::now().as_millisecond()));
                 std::fs::rename(path(), &aside)
@@ -33,7 +34,7 @@ pub fn update<T>(change: impl FnOnce(&mut Vec<Team>) -> Result<T>) -> Result<T> 
             log!(INFO, "team.ended", team = team.name, lead = team.lead.process.pid);
         }
         if Some(&teams) != before.as_ref() {
-            store::save(&path(), &File { version: VERSION, teams }, Durability::Synced)?;
+            store::save(&path(), &TeamsFile { version: VERSION, teams }, Durability::Synced)?;
         }
         Ok(answer)
     })
@@ -60,7 +61,7 @@ pub fn store_current(current: &CurrentTeams) -> Result<bool> {
             });
             teams.iter_mut().for_each(|ended| ended.members.clear());
             teams.extend(current.now.iter().cloned());
-            current.changes.iter().for_each(log_change);
+            log_changes(&current.changes);
             let lost = current
                 .changes
                 .iter()
@@ -74,18 +75,21 @@ pub fn store_current(current: &CurrentTeams) -> Result<bool> {
     Ok(is_stored)
 }
 
-pub fn log_change(change: &Change) {
-    let Member { name, pane, .. } = &change.member;
-    log!(
-        INFO,
-        change.event,
-        team = change.team,
-        name = name,
-        pane = pane.id,
-        socket = pane.socket.display(),
-        reason = change.why,
-        id = identity::of_member(&change.member)
-    );
+pub fn log_changes(changes: &[MemberChange]) {
+    let index = std::cell::LazyCell::new(|| Index::load().unwrap_or_default());
+    for MemberChange { event, team, member, why, .. } in changes {
+        let Member { name, pane, .. } = member;
+        log!(
+            INFO,
+            event,
+            team = team,
+            name = name,
+            pane = pane.id,
+            socket = pane.socket.display(),
+            reason = why,
+            id = identity::of_member(member, &index)
+        );
+    }
 }
 
 /// Changes a lead's record under the record's own lock, so parallel spawns never overwrite each other.

@@ -18,13 +18,13 @@ pub struct Worktree {
     pub branch: String,
     /// The folder that it was planned from, relative to the root of the repository.
     within: PathBuf,
-    start: Start,
+    start: WorktreeStart,
     /// The ignored files to copy into it.
     copies: Vec<String>,
 }
 
 /// What there is to begin with.
-enum Start {
+enum WorktreeStart {
     /// Nothing but the commit for a new branch, and the name that was given for that.
     Commit(String, Option<String>),
     Branch,
@@ -70,16 +70,16 @@ impl Worktree {
                     paths::shown(&tree.root)
                 )
             }
-            (true, true, Some(_)) => Start::Worktree,
-            (true, true, None) => Start::Branch,
+            (true, true, Some(_)) => WorktreeStart::Worktree,
+            (true, true, None) => WorktreeStart::Branch,
             (false, false, _) => match &wanted.base {
                 Some(base) => {
                     let commit = origin.commit(base).with_context(|| {
                         format!("{:?} names no commit to start from", text::line(base, 200))
                     })?;
-                    Start::Commit(commit, Some(base.clone()))
+                    WorktreeStart::Commit(commit, Some(base.clone()))
                 }
-                None => Start::Commit(
+                None => WorktreeStart::Commit(
                     origin.commit("HEAD").context("the repository has no commit to start a branch from")?,
                     origin.branch(),
                 ),
@@ -117,10 +117,12 @@ impl Worktree {
         let mut record =
             Record { path: self.path.clone(), origin: self.origin.root.clone(), ..Record::default() };
         match &self.start {
-            Start::Worktree => return Ok(()),
+            WorktreeStart::Worktree => return Ok(()),
             // A worktree whose folder was deleted by hand still holds its branch, unless this is forced.
-            Start::Branch => self.origin.change(&["worktree", "add", "--quiet", "--force", &path, branch])?,
-            Start::Commit(commit, name) => {
+            WorktreeStart::Branch => {
+                self.origin.change(&["worktree", "add", "--quiet", "--force", &path, branch])?
+            }
+            WorktreeStart::Commit(commit, name) => {
                 record.new_branch = Some(branch.into());
                 record.base = name.iter().chain([commit]).cloned().collect();
                 self.origin.change(&["worktree", "add", "--quiet", "-b", branch, &path, commit])?
@@ -170,7 +172,7 @@ impl Worktree {
 
     /// Nothing is forced, so git refuses if any work has got into it.
     fn remove(&self) -> Result<()> {
-        if matches!(self.start, Start::Worktree) {
+        if matches!(self.start, WorktreeStart::Worktree) {
             return Ok(());
         }
         if let Ok(real) = self.path.canonicalize() {
@@ -182,7 +184,9 @@ impl Worktree {
             }
             self.origin.change(&["worktree", "remove", &self.path.to_string_lossy()])?;
         }
-        if let (Start::Commit(commit, _), true) = (&self.start, has_branch(&self.origin, &self.branch)) {
+        if let (WorktreeStart::Commit(commit, _), true) =
+            (&self.start, has_branch(&self.origin, &self.branch))
+        {
             // git deletes it only while it is still at that commit.
             self.origin.change(&["update-ref", "-d", &format!("refs/heads/{}", self.branch), commit])?;
         }

@@ -75,7 +75,7 @@ impl Clues<'_> {
             pane,
             cwd,
             home,
-            record: record.cloned(),
+            record: record.cloned().map(Box::new),
             session: record.and_then(HookRecord::session).or_else(|| tracked?.profile.session.clone()),
             hosting: hosting.map(|hosting| Hosting { is_shown: false, ..hosting }),
             is_moving: false,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use super::clues::Clues;
-use crate::clients::daemon::{Conversation, Title, Viewer};
+use crate::clients::daemon::{Conversation, DaemonViewer, Title};
 use crate::clients::{self, Client};
 use crate::model::hosting::Hosting;
 use crate::observe::found::FoundAgent;
@@ -48,7 +48,8 @@ fn follow_daemon(clues: &Clues, agents: &mut Vec<FoundAgent>, client: &'static d
         let viewer =
             daemon.viewer(agent.process.as_ref().filter(|p| is_candidate && p.is_alive())?, &home)?;
         // Until its job has started, the process that hands it over still stands for the agent.
-        let is_early = matches!(&viewer, Viewer::Origin(job) if conversations.iter().all(|c| c.job != *job));
+        let is_early =
+            matches!(&viewer, DaemonViewer::Origin(job) if conversations.iter().all(|c| c.job != *job));
         (!is_early).then_some(viewer)
     };
     let mut viewers = Vec::new();
@@ -66,15 +67,16 @@ fn follow_daemon(clues: &Clues, agents: &mut Vec<FoundAgent>, client: &'static d
     for conversation in &conversations {
         let job = conversation.job.as_str();
         let is_its_own = |n: &usize| match &viewers[*n].1 {
-            Viewer::Origin(own) => own == job,
+            DaemonViewer::Origin(own) => own == job,
             // `attach` also takes the whole id of a session, which begins with that of its job.
-            Viewer::Attached(own) => own.starts_with(job),
-            Viewer::List => false,
+            DaemonViewer::Attached(own) => own.starts_with(job),
+            DaemonViewer::List => false,
         };
         let showing = (0..viewers.len()).find(|&n| shown[n] == Some(job));
         let viewer = showing.or_else(|| (0..viewers.len()).filter(is_its_own).find(|&n| shown[n].is_none()));
         let viewer = viewer.map(|n| &viewers[n].0);
-        let origin = viewers.iter().find(|(_, viewer)| matches!(viewer, Viewer::Origin(own) if own == job));
+        let origin =
+            viewers.iter().find(|(_, viewer)| matches!(viewer, DaemonViewer::Origin(own) if own == job));
         // One that is leaving removes its own file first, and would then pass for an agent again.
         let known_origin = || {
             let of_home = clues.index.agents.values().filter(|tracked| tracked.run.home == home);

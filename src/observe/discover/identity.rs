@@ -41,15 +41,15 @@ pub fn assign(agents: Vec<FoundAgent>, index: &Index) -> Vec<(FoundAgent, Identi
 }
 
 /// The id that a member has, or will get when it is first listed.
-pub fn of_member(member: &Member) -> AgentId {
+pub fn of_member(member: &Member, index: &Index) -> AgentId {
     let is_it = |tracked: &Tracked| {
         let run = &tracked.run;
         tracked.was_teammate
             && run.at.as_ref().is_some_and(|at| at.is(&member.pane))
             && (run.process.is_none() || run.process == member.agent)
     };
-    let known = Index::load().unwrap_or_default().agents.into_iter().find(|(_, tracked)| is_it(tracked));
-    known.map_or_else(|| first_id_of_member(member), |(id, _)| id)
+    let known = index.agents.iter().find(|(_, tracked)| is_it(tracked));
+    known.map_or_else(|| first_id_of_member(member), |(id, _)| id.clone())
 }
 
 fn has_same_process(agent: &FoundAgent, tracked: &Tracked) -> bool {

@@ -67,7 +67,7 @@ pub struct HookState {
     pub turn: Option<Stamped>,
     /// A dialog that a hook vouched for. No hook need say that it has closed.
     pub dialog: Option<Stamped>,
-    pub asks: Vec<Ask>,
+    pub asks: Vec<ToldRequest>,
     /// When the last of its requests ended.
     pub answered: Option<Timestamp>,
     /// The last request whose tool was seen to have run.
@@ -108,7 +108,7 @@ pub struct HookState {
 
 /// A permission request that no hook has closed. Whether anybody is asked is for other sources to say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ask {
+pub struct ToldRequest {
     pub id: String,
     pub call: Call,
     #[serde(default)]
@@ -281,11 +281,11 @@ impl HookState {
 
     /// With our hooks installed twice, each request is reported twice.
     fn ask(&mut self, call: &Call, dialog: &Dialog, actor: &Option<String>, now: Timestamp) {
-        let is_same = |ask: &Ask| ask.subagent == *actor && ask.call == *call;
+        let is_same = |ask: &ToldRequest| ask.subagent == *actor && ask.call == *call;
         if !self.asks.iter().any(|ask| is_same(ask) && clock::between(ask.at, now) < Duration::from_secs(1)) {
             self.asks.retain(|ask| !is_same(ask));
             self.asks.drain(..self.asks.len().saturating_sub(15));
-            self.asks.push(Ask {
+            self.asks.push(ToldRequest {
                 id: format!("r{}", text::random(4)),
                 call: call.clone(),
                 dialog: dialog.clone(),

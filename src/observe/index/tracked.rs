@@ -40,7 +40,8 @@ pub struct Tracked {
     pub last_turn: Option<LastTurn>,
 
     /// The last capture, and the second in which it was made.
-    pub screen: Option<(i64, Screen)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<Box<(i64, Screen)>>,
     /// The second in which its screen was last read, though no capture is kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub screen_read: Option<i64>,

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::wrapper;
-use crate::clients::{self, Resume};
+use crate::clients::{self, Resumes};
 use crate::model::record::{AgentRecord, LaunchRecord};
 use crate::sys::{paths, process, store, text};
 
@@ -66,7 +66,7 @@ pub fn first_of_lost(record: &AgentRecord) -> Option<String> {
 }
 
 /// False if it never had a prompt. It fails if it had one, and its conversation cannot be opened.
-pub fn has_conversation(client: &dyn Resume, record: &AgentRecord) -> Result<bool> {
+pub fn has_conversation(client: &dyn Resumes, record: &AgentRecord) -> Result<bool> {
     let (session, home) = (record.profile.session.as_ref(), &record.launch.config_folder);
     if session.is_some() && !client.has_transcripts() {
         return Ok(true);

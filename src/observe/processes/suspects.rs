@@ -21,7 +21,7 @@ pub struct Footprint {
 }
 
 /// What can be read of a process that has lost its parent.
-struct Clues {
+struct StrayClues {
     start: Tick,
     client_pid: Option<u32>,
     origin: Origin,
@@ -42,7 +42,7 @@ impl Footprint {
         let judge = |info: &Info| {
             let env = Env::of(info.pid);
             let is_in_session = self.pane.as_ref().is_some_and(|pane| pane.has_pid(info.session));
-            let clues = Clues {
+            let clues = StrayClues {
                 start: info.start,
                 client_pid: clients::pid_in(&env),
                 origin: if is_in_session { Origin::ThisPane } else { origin::of(&env, self.pane.as_ref()) },
@@ -61,7 +61,7 @@ impl Footprint {
         suspects
     }
 
-    fn why(&self, clues: &Clues, folders: &[PathBuf], home: &Path) -> Option<&'static str> {
+    fn why(&self, clues: &StrayClues, folders: &[PathBuf], home: &Path) -> Option<&'static str> {
         let is_in = |folder: &PathBuf| match &clues.cwd {
             // Nearly everything runs below the home folder, and every daemon in `/`.
             Some(cwd) if home.starts_with(folder) => cwd == folder && folder.parent().is_some(),
@@ -112,7 +112,7 @@ mod tests {
         let lifetime =
             Footprint { agent_pid: Some(7), from, until: Some(at(10)), folders: Vec::new(), pane: None };
         let is_suspect = |folder: &str, cwd: &str, second, origin| {
-            let clues = Clues { start: at(second), client_pid: None, origin, cwd: Some(cwd.into()) };
+            let clues = StrayClues { start: at(second), client_pid: None, origin, cwd: Some(cwd.into()) };
             lifetime.why(&clues, &[folder.into()], "/home/me".as_ref()).is_some()
         };
         assert!(

@@ -53,7 +53,7 @@ pub fn read(
         agents.iter().map(|agent| is_needed(agent, index.agents.get(&agent.id), time)).collect();
     let cached = |agent: &Sighting| {
         let (second, screen) =
-            index.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
+            *index.agents.get(&agent.id)?.screen.clone().filter(|_| !agent.asks_several())?;
         (agent.pane.as_ref()?.activity < second && second <= time.as_second()).then_some((second, screen))
     };
     let read = |agent: &Sighting, capture: &str| (time.as_second(), agent.read_screen(&ansi::parse(capture)));

@@ -11,7 +11,7 @@ use crate::model::request::Call;
 use crate::model::screen::Screen;
 use crate::model::state::State;
 use crate::observe::history::{Now, StateHistory};
-use crate::observe::hook_record::Ask;
+use crate::observe::hook_record::ToldRequest;
 use crate::observe::merge::{Reading, Source, Sources, Weighed};
 use crate::observe::sighting::Absence;
 use crate::sys::{clock, text};
@@ -29,7 +29,7 @@ pub struct InTeam {
     pub has_teammates_at_work: bool,
 }
 
-pub struct Facts<'a> {
+pub struct StateFacts<'a> {
     pub absence: Option<&'a Absence>,
     pub sources: &'a Sources,
     pub weighed: Option<&'a Weighed>,
@@ -37,7 +37,7 @@ pub struct Facts<'a> {
     /// For how long that has shown the same conversation, where nothing else shows whether a turn runs.
     pub still_for: Option<Duration>,
     /// The requests that its hooks have told of, and the tool that it has last begun to use.
-    pub asks: &'a [Ask],
+    pub asks: &'a [ToldRequest],
     pub tool: Option<&'a Call>,
     pub team: InTeam,
     pub limit: Option<Limit>,
@@ -58,12 +58,12 @@ pub struct Verdict {
     /// Which source it comes from, and why.
     pub why: String,
     pub dialog: Option<Dialog>,
-    pub asks: Vec<Ask>,
+    pub asks: Vec<ToldRequest>,
     /// Its dialog is in its lead's pane.
     pub waits_on_lead: bool,
 }
 
-pub fn decide(facts: &Facts, now: Timestamp) -> Verdict {
+pub fn decide(facts: &StateFacts, now: Timestamp) -> Verdict {
     let believed = believe(facts, now);
     let reading = believed.as_ref().ok().map(|(reading, _)| reading);
     let mut asks = reading.map_or(Vec::new(), |reading| open_asks(facts, reading, now));
@@ -93,7 +93,7 @@ pub fn decide(facts: &Facts, now: Timestamp) -> Verdict {
 }
 
 /// What the agent is taken to be doing and why, or why no source is believed.
-fn believe(facts: &Facts, now: Timestamp) -> Result<(Reading, &'static str), Absence> {
+fn believe(facts: &StateFacts, now: Timestamp) -> Result<(Reading, &'static str), Absence> {
     use Activity::*;
     if let Some(absence) = facts.absence {
         return Err(absence.clone());
@@ -123,7 +123,7 @@ fn believe(facts: &Facts, now: Timestamp) -> Result<(Reading, &'static str), Abs
 }
 
 /// No hook tells of Esc. True if the screen cannot either, and has not moved as it would in a turn.
-fn is_unconfirmed(facts: &Facts, weighed: &Weighed, now: Timestamp) -> bool {
+fn is_unconfirmed(facts: &StateFacts, weighed: &Weighed, now: Timestamp) -> bool {
     weighed.is_open
         && matches!(weighed.reading.source, Source::Hooks | Source::StatusFile)
         && facts.sources.title.is_none()
@@ -131,7 +131,7 @@ fn is_unconfirmed(facts: &Facts, weighed: &Weighed, now: Timestamp) -> bool {
         && facts.still_for >= Some(STILL_FOR)
 }
 
-fn unreadable(facts: &Facts) -> &'static str {
+fn unreadable(facts: &StateFacts) -> &'static str {
     if facts.is_pane_short {
         "its pane is too short to show whether a turn runs"
     } else {
@@ -140,10 +140,10 @@ fn unreadable(facts: &Facts) -> &'static str {
 }
 
 /// The requests that the dialog now open can be about.
-fn open_asks(facts: &Facts, reading: &Reading, now: Timestamp) -> Vec<Ask> {
+fn open_asks(facts: &StateFacts, reading: &Reading, now: Timestamp) -> Vec<ToldRequest> {
     let cleared = facts.before.and_then(|before| before.cleared);
     let opened = if reading.source == Source::Hooks { None } else { reading.at };
-    let is_open = |ask: &&Ask| {
+    let is_open = |ask: &&ToldRequest| {
         reading.activity.is_waiting()
             && !clock::is_after(cleared, Some(ask.at), now)
             && opened.is_none_or(|opened| clock::between(ask.at, opened) < ASK_SLACK)
@@ -152,9 +152,9 @@ fn open_asks(facts: &Facts, reading: &Reading, now: Timestamp) -> Vec<Ask> {
 }
 
 fn follow_history(
-    facts: &Facts,
+    facts: &StateFacts,
     reading: Option<&Reading>,
-    ask: Option<&Ask>,
+    ask: Option<&ToldRequest>,
     time: Timestamp,
 ) -> StateHistory {
     let without_reading =
@@ -187,7 +187,12 @@ fn follow_history(
 }
 
 /// The words that go with an agent's state. `why_unknown` is empty unless its sources were set aside.
-fn reason(facts: &Facts, reading: Option<&Reading>, ask: Option<&Ask>, why_unknown: &str) -> String {
+fn reason(
+    facts: &StateFacts,
+    reading: Option<&Reading>,
+    ask: Option<&ToldRequest>,
+    why_unknown: &str,
+) -> String {
     use Activity::*;
     let is_brief = reading.is_some_and(|reading| matches!(reading.source, Source::Osc | Source::Title));
     match (reading.map(|reading| &reading.activity), &facts.sources.screen) {
@@ -210,16 +215,20 @@ fn reason(facts: &Facts, reading: Option<&Reading>, ask: Option<&Ask>, why_unkno
 
 /// A client shows parallel requests one by one, and nothing but the screen says which. This puts that one first,
 /// takes out those that were shown before it, and returns all that have shown so far.
-fn follow_screen(asks: &mut Vec<Ask>, screen: Option<&Screen>, before: Option<&StateHistory>) -> Vec<String> {
+fn follow_screen(
+    asks: &mut Vec<ToldRequest>,
+    screen: Option<&Screen>,
+    before: Option<&StateHistory>,
+) -> Vec<String> {
     let mut shown = before.filter(|_| !asks.is_empty()).map_or(Vec::new(), |before| before.shown.clone());
-    let sign = |ask: &Ask| -> String {
+    let sign = |ask: &ToldRequest| -> String {
         let name = ask.call.file.as_ref().and_then(|file| file.rsplit('/').next());
         name.unwrap_or(ask.call.subject.trim_end_matches('…')).split_whitespace().collect()
     };
-    let is_on_screen = |ask: &&Ask| {
+    let is_on_screen = |ask: &&ToldRequest| {
         screen.is_some_and(|screen| !sign(ask).is_empty() && screen.dialog_text.contains(&sign(ask)))
     };
-    let mut candidates: Vec<&Ask> =
+    let mut candidates: Vec<&ToldRequest> =
         asks.iter().filter(|ask| !is_answered(&shown, &ask.id)).filter(is_on_screen).collect();
     candidates.sort_by_key(|ask| std::cmp::Reverse(sign(ask).len()));
     if let Some(front) = candidates.first().filter(|front| asks.len() > 1 && shown.last() != Some(&front.id))

@@ -95,7 +95,7 @@ impl Front {
 }
 
 /// A process in a pane that passes for a teammate.
-pub struct Candidate<'a> {
+pub struct PossibleTeammate<'a> {
     pub pane: &'a Pane,
     pub client: &'static dyn Teams,
     pub agent: ProcessId,
@@ -122,18 +122,19 @@ impl<'a> PaneScan<'a> {
     }
 
     /// The teammates in the panes that `wanted` picks.
-    pub fn candidates(&self, wanted: impl Fn(&Pane) -> bool) -> Vec<Candidate<'a>> {
+    pub fn candidates(&self, wanted: impl Fn(&Pane) -> bool) -> Vec<PossibleTeammate<'a>> {
         let fronts = self.fronts.iter().filter(|(pane, _)| wanted(pane));
-        let found: Vec<Candidate> = fronts.filter_map(|(pane, front)| self.candidate(pane, front)).collect();
+        let found: Vec<PossibleTeammate> =
+            fronts.filter_map(|(pane, front)| self.candidate(pane, front)).collect();
         // A team file names no server, so two panes can fit one entry. Then neither is known.
-        let has_twin = |a: &Candidate| {
-            let same_entry = |b: &&Candidate| {
+        let has_twin = |a: &PossibleTeammate| {
+            let same_entry = |b: &&PossibleTeammate| {
                 (&a.home, &a.team, &a.name, a.pane.at.id) == (&b.home, &b.team, &b.name, b.pane.at.id)
             };
             found.iter().filter(same_entry).count() > 1
         };
         let twins: Vec<bool> = found.iter().map(has_twin).collect();
-        let doubt = |(candidate, twin): (Candidate<'a>, bool)| Candidate {
+        let doubt = |(candidate, twin): (PossibleTeammate<'a>, bool)| PossibleTeammate {
             listed_in: candidate.listed_in.filter(|_| !twin),
             ..candidate
         };
@@ -141,7 +142,7 @@ impl<'a> PaneScan<'a> {
     }
 
     /// A teammate is known by its flags, else by its hooks, else by the one entry in a team file that fits its pane.
-    fn candidate(&self, pane: &'a Pane, front: &Front) -> Option<Candidate<'a>> {
+    fn candidate(&self, pane: &'a Pane, front: &Front) -> Option<PossibleTeammate<'a>> {
         let agent = front.info.id();
         let evidence = self.hook_evidence.iter().find(|evidence| evidence.process == agent);
         let by_hooks = evidence
@@ -168,11 +169,11 @@ impl<'a> PaneScan<'a> {
         };
         let listed_in = client.files(&home).into_iter().find(lists_it);
         let lead_session = lead_session.or_else(|| listed_in.as_ref()?.lead_session.clone());
-        Some(Candidate { pane, client, agent, team, name, lead_session, home, listed_in })
+        Some(PossibleTeammate { pane, client, agent, team, name, lead_session, home, listed_in })
     }
 
     /// The one lead, among those whose hooks we have seen, that this teammate is tied to.
-    pub fn lead_of(&self, candidate: &Candidate, spawns: &[Spawns]) -> Option<&'a HookEvidence> {
+    pub fn lead_of(&self, candidate: &PossibleTeammate, spawns: &[Spawns]) -> Option<&'a HookEvidence> {
         let recorded = candidate.listed_in.as_ref().and_then(|file| file.lead.as_ref());
         let pane = &candidate.pane.at;
         let facts = |lead: &HookEvidence| {
@@ -223,7 +224,7 @@ pub fn is_listed(pane: &Pane, member: &ListedMember) -> bool {
 const START_ROUNDING: Duration = Duration::from_millis(20);
 
 /// Whether a living lead could have spawned this teammate: one in its session, or one started `after`.
-pub fn may_have_other_lead(candidate: &Candidate, after: Option<jiff::Timestamp>) -> bool {
+pub fn may_have_other_lead(candidate: &PossibleTeammate, after: Option<jiff::Timestamp>) -> bool {
     candidate.client.lead_sessions(&candidate.home).iter().any(|LeadSession { id, process, .. }| {
         let lead = Info::of(process.pid).filter(|_| process.life() != process::Life::Gone);
         let has_resumed = |lead: &Info| {

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::evidence::{Candidate, PaneScan};
+use super::evidence::{PaneScan, PossibleTeammate};
 use super::rules::{self, Admission, ClaimFacts, ExitFacts, FRESH_CLAIM, PaneAfterExit, TieFacts};
 use super::spawns::{SpawnClaim, Spawns};
 use crate::model::process::NamedProcess;
-use crate::model::team::{Exit, Lead, Member, STARTUP, Team};
+use crate::model::team::{Lead, Member, STARTUP, Team, TeammateExit};
 use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::{self, Hold, Occupant, Use};
@@ -18,14 +18,14 @@ use crate::sys::tmux::{Found, Pane, PaneRef};
 /// How long after its last hook a teammate has still "just" left.
 const JUST_NOW: Duration = Duration::from_secs(10);
 
-pub struct Change {
+pub struct MemberChange {
     pub event: &'static str,
     pub team: String,
     pub member: Member,
     pub why: String,
 }
 
-impl Change {
+impl MemberChange {
     fn new(event: &'static str, team: &str, member: &Member, why: &str) -> Self {
         Self { event, team: team.into(), member: member.clone(), why: why.into() }
     }
@@ -43,7 +43,7 @@ pub fn update(
     scan: &PaneScan,
     table: &Table,
     watched: &HashSet<ProcessId>,
-) -> Vec<Change> {
+) -> Vec<MemberChange> {
     let mut changes = admit(teams, scan, spawns);
     for Team { name, members, lead, generation, deleted, .. } in teams {
         // The hook may have been cut off between noting the deletion and marking the team.
@@ -87,7 +87,7 @@ struct Newcomer<'a> {
 }
 
 /// Adds the panes that there is evidence for. Being new is no evidence.
-pub fn admit(teams: &mut Vec<Team>, scan: &PaneScan, spawns: &[Spawns]) -> Vec<Change> {
+pub fn admit(teams: &mut Vec<Team>, scan: &PaneScan, spawns: &[Spawns]) -> Vec<MemberChange> {
     let candidates = scan.candidates(|pane| !is_member(teams, &pane.at));
     let mut newcomers = claimed(teams, scan, spawns, &candidates);
     newcomers.extend(candidates.iter().filter_map(|candidate| tied(candidate, scan, spawns)));
@@ -111,7 +111,7 @@ fn claimed<'a>(
     teams: &[Team],
     scan: &PaneScan,
     all_spawns: &'a [Spawns],
-    candidates: &[Candidate],
+    candidates: &[PossibleTeammate],
 ) -> Vec<Newcomer<'a>> {
     // A claim is for one process in its pane. If a member has been that one, any other came by a respawn.
     let is_answered = |claim: &SpawnClaim| {
@@ -123,7 +123,7 @@ fn claimed<'a>(
         let server = scan.servers.get(&claim.socket)?.as_ref().ok()?;
         let pane = server.panes.get(&claim.pane).filter(|pane| names(claim, &pane.at))?;
         let lead = &spawns.lead;
-        let is_its_teammate = |found: &Candidate| {
+        let is_its_teammate = |found: &PossibleTeammate| {
             let is_this_leads = || {
                 found.lead_session.is_none()
                     || scan.lead_of(found, all_spawns).is_some_and(|found| found.process == lead.process)
@@ -159,9 +159,9 @@ fn claimed<'a>(
 }
 
 /// A teammate whose own process shows whose it is.
-fn tied<'a>(candidate: &'a Candidate, scan: &PaneScan, all_spawns: &[Spawns]) -> Option<Newcomer<'a>> {
+fn tied<'a>(candidate: &'a PossibleTeammate, scan: &PaneScan, all_spawns: &[Spawns]) -> Option<Newcomer<'a>> {
     let lead = Lead { process: scan.lead_of(candidate, all_spawns)?.process.clone(), identified: true };
-    let Candidate { pane, agent, .. } = candidate;
+    let PossibleTeammate { pane, agent, .. } = candidate;
     let has_seen = |spawns: &Spawns| {
         spawns.lead == lead && spawns.before.as_ref().is_some_and(|before| before.holds(pane))
             || spawns.claims.iter().any(|claim| claim.spent && names(claim, &pane.at))
@@ -185,7 +185,7 @@ fn tied<'a>(candidate: &'a Candidate, scan: &PaneScan, all_spawns: &[Spawns]) ->
 }
 
 /// `None` if its pane is a member already.
-fn join(teams: &mut Vec<Team>, all_spawns: &[Spawns], newcomer: Newcomer) -> Option<Change> {
+fn join(teams: &mut Vec<Team>, all_spawns: &[Spawns], newcomer: Newcomer) -> Option<MemberChange> {
     let Newcomer { client, lead, team, member, why } = newcomer;
     if is_member(teams, &member.pane) {
         return None;
@@ -193,7 +193,7 @@ fn join(teams: &mut Vec<Team>, all_spawns: &[Spawns], newcomer: Newcomer) -> Opt
     let spawns = all_spawns.iter().find(|spawns| spawns.lead == lead);
     let born = member.pane.pane_start.unwrap_or(member.joined);
     let (generation, deleted) = spawns.map_or((0, false), |spawns| spawns.generation(team, born));
-    let change = Change::new("member.joined", team, &member, why);
+    let change = MemberChange::new("member.joined", team, &member, why);
     let is_its =
         |known: &&mut Team| known.lead == lead && known.name == team && known.generation == generation;
     match teams.iter_mut().find(is_its) {
@@ -233,7 +233,7 @@ fn review(
     scan: &PaneScan,
     table: &Table,
     watched: &HashSet<ProcessId>,
-    changes: &mut Vec<Change>,
+    changes: &mut Vec<MemberChange>,
 ) -> bool {
     let found = scan.servers.find(&member.pane);
     let life = match (&member.agent, &found) {
@@ -247,7 +247,7 @@ fn review(
     if life == Life::Gone && member.exit.is_none() {
         let Some(exit) = how_it_left(member, &found, watched) else { return true };
         member.exit = Some(exit);
-        changes.push(Change::new(
+        changes.push(MemberChange::new(
             "member.exited",
             team,
             member,
@@ -288,15 +288,15 @@ fn review(
             }
             None => why,
         };
-        changes.push(Change::new("member.retired", team, member, &why));
+        changes.push(MemberChange::new("member.retired", team, member, &why));
     } else if !std::mem::replace(&mut member.released, true) {
-        changes.push(Change::new("member.released", team, member, &why));
+        changes.push(MemberChange::new("member.released", team, member, &why));
     }
     remains
 }
 
 /// `None` while tmux has yet to notice the exit, and so cannot say how it went.
-fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> Option<Exit> {
+fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> Option<TeammateExit> {
     let pane = match found {
         Found::Same(pane) if pane.process.is_some() && member.pane.process().is_none() => return None,
         Found::Same(pane) if pane.viewed || pane.in_mode => PaneAfterExit::Attended,
@@ -315,7 +315,10 @@ fn how_it_left(member: &Member, found: &Found, watched: &HashSet<ProcessId>) -> 
         was_announced: ended.is_some_and(|at| clock::since(at) < JUST_NOW),
         pane,
     };
-    Some(Exit { witnessed: facts.is_witnessed().then(Tick::now), clean: facts.is_clean().then(clock::now) })
+    Some(TeammateExit {
+        witnessed: facts.is_witnessed().then(Tick::now),
+        clean: facts.is_clean().then(clock::now),
+    })
 }
 
 #[cfg(test)]

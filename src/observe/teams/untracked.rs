@@ -1,6 +1,6 @@
 //! Teammates that no hook has told us about, judged by what the client itself wrote down.
 
-use super::evidence::{Candidate, PaneScan, is_listed, may_have_other_lead};
+use super::evidence::{PaneScan, PossibleTeammate, is_listed, may_have_other_lead};
 use super::membership::{has_shell, is_member};
 use super::rules::{self, Admission, TieFacts};
 use crate::clients::teams::{ListedMember, RecordedProcess, TeamFile};
@@ -54,7 +54,7 @@ pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
     running.chain(shells).collect()
 }
 
-fn is_guest(candidate: &Candidate) -> bool {
+fn is_guest(candidate: &PossibleTeammate) -> bool {
     let facts = TieFacts {
         pane_born: candidate.pane.at.pane_start,
         lead_started: None,
@@ -66,7 +66,7 @@ fn is_guest(candidate: &Candidate) -> bool {
 }
 
 /// Another state folder may hold a `keep` for it that we cannot see.
-fn shares_our_state(candidate: &Candidate) -> bool {
+fn shares_our_state(candidate: &PossibleTeammate) -> bool {
     let Some(env) = Env::read(candidate.agent.pid) else { return false };
     let theirs = env.path("SUPERVISE_HOME").unwrap_or_else(|| env.home().join(".claude"));
     env.home() == paths::user_home() && paths::resolve(&theirs) == paths::resolve(store::home())
@@ -82,7 +82,7 @@ fn judge(lead: &RecordedProcess, source: &str) -> LeadStatus {
     }
 }
 
-fn lead_status(candidate: &Candidate) -> LeadStatus {
+fn lead_status(candidate: &PossibleTeammate) -> LeadStatus {
     let at = &candidate.pane.at;
     // A person may have started another lead on a dead one's server.
     match (by_files(candidate), candidate.client.server_owner(&at.socket)) {
@@ -93,7 +93,7 @@ fn lead_status(candidate: &Candidate) -> LeadStatus {
     }
 }
 
-fn by_files(candidate: &Candidate) -> LeadStatus {
+fn by_files(candidate: &PossibleTeammate) -> LeadStatus {
     let started = candidate.agent.start.wall() + std::time::Duration::from_secs(2);
     let came_first = |lead: &RecordedProcess| lead.running_by.is_none_or(|by| by <= started);
     let recorded = candidate.listed_in.as_ref().and_then(|file| file.lead.clone()).filter(came_first);

@@ -32,14 +32,14 @@ const MAX_ENTRIES: usize = 20_000;
 
 /// What the folders above a file are for.
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct FolderRoles {
     pub is_for_hooks: bool,
     pub is_for_tests: bool,
     pub is_library: bool,
     pub is_archive: bool,
 }
 
-impl Place {
+impl FolderRoles {
     fn within(self, folder: &str) -> Self {
         let folder = folder.to_lowercase();
         Self {
@@ -52,17 +52,17 @@ impl Place {
     }
 }
 
-pub struct File {
+pub struct AuditedFile {
     pub path: PathBuf,
     /// The same, with links resolved.
     pub real: PathBuf,
-    pub place: Place,
+    pub place: FolderRoles,
 }
 
 /// The files below `root`, apart from those in the folders that have been `seen`.
-pub fn below(root: &Path, seen: &mut HashSet<PathBuf>) -> Vec<File> {
+pub fn below(root: &Path, seen: &mut HashSet<PathBuf>) -> Vec<AuditedFile> {
     let (mut found, mut budget) = (Vec::new(), MAX_ENTRIES);
-    let place = Place { is_for_hooks: root.ends_with("hooks"), ..Place::default() };
+    let place = FolderRoles { is_for_hooks: root.ends_with("hooks"), ..FolderRoles::default() };
     let mut pending = Vec::from_iter(root.canonicalize().map(|real| (root.to_owned(), real, place)));
     while let Some((folder, real, place)) = pending.pop() {
         let entries = seen.insert(real.clone()).then(|| std::fs::read_dir(&folder).ok()).flatten();
@@ -88,7 +88,7 @@ pub fn below(root: &Path, seen: &mut HashSet<PathBuf>) -> Vec<File> {
             };
             match is_folder {
                 true => pending.push((path, target, place.within(&name))),
-                false => found.push(File { path, real: target, place }),
+                false => found.push(AuditedFile { path, real: target, place }),
             }
         }
     }

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use crate::model::setup::{Finding, FindingKind};
 use crate::sys::refusal::refusal;
-use crate::sys::store::document::{Document, Step, Syntax};
+use crate::sys::store::document::{Document, PathStep, Syntax};
 use crate::sys::{clock, paths, store, text};
 
-pub struct Entry {
+pub struct LedgerEntry {
     /// A file's name, which stands for any file of that name, or a path.
     pub file: String,
     /// Empty if none was given, and then the entry silences nothing.
@@ -29,12 +29,12 @@ fn read() -> Result<Document> {
     Document::parse(text.as_deref().unwrap_or("{}\n"), &path(), Syntax::Strict)
 }
 
-pub fn load() -> Result<Vec<Entry>> {
+pub fn load() -> Result<Vec<LedgerEntry>> {
     let entry = |(file, value): (&String, &Value)| {
         let field = |value: &Value| value.as_str().map(|text| text::line(text, 1000));
         let reason = field(value).or(field(&value["reason"])).unwrap_or_default();
         let kind = serde_json::from_value(value["kind"].clone()).unwrap_or(FindingKind::Unwired);
-        Entry { file: file.clone(), kind, reason, by: field(&value["by"]), at: field(&value["at"]) }
+        LedgerEntry { file: file.clone(), kind, reason, by: field(&value["by"]), at: field(&value["at"]) }
     };
     // JSON has no comments, so people write them as keys.
     let is_comment =
@@ -60,14 +60,14 @@ pub fn record(file: &Path, kind: FindingKind, reason: &str, by: &str, dry_run: b
     store::locked("ledger", || {
         let mut ledger = read()?;
         match ledger.value().get(&*key) {
-            Some(_) => ledger.set_text(&[Step::key(&key)], &value.to_string()),
+            Some(_) => ledger.set_text(&[PathStep::key(&key)], &value.to_string()),
             None => ledger.append(&[], Some(&key), &value),
         }
         store::replace_users_file(&path(), ledger.into_text().as_bytes())
     })
 }
 
-impl Entry {
+impl LedgerEntry {
     /// The kinds must match, so that an exception for an unwired script cannot hide a later fault in it.
     pub fn silences(&self, finding: &Finding) -> bool {
         self.exempts(&finding.path) && finding.kind == self.kind

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::files::File;
+use super::files::AuditedFile;
 use super::source::shell::UNKNOWN;
-use super::source::{Source, has_script_extension};
+use super::source::{ScriptSource, has_script_extension};
 use crate::sys::process::Env;
 
 /// No path is longer than this. Without a limit, a script could double a variable on each line.
@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 16;
 
 /// The variables and folders with which the words of one command or script are resolved.
 #[derive(Clone)]
-pub struct Context<'a> {
+pub struct Surroundings<'a> {
     pub env: &'a Env,
     /// These come before the environment.
     pub variables: HashMap<String, String>,
@@ -24,7 +24,7 @@ pub struct Context<'a> {
     pub bases: Vec<PathBuf>,
 }
 
-impl Context<'_> {
+impl Surroundings<'_> {
     pub fn assign<'a>(&mut self, assignments: impl Iterator<Item = (&'a str, &'a str)>) {
         for (name, value) in assignments {
             if self.variables.len() < MAX_VARIABLES || self.variables.contains_key(name) {
@@ -97,7 +97,7 @@ impl Mention {
     }
 
     /// The scripts that are listed in it, if it is a file of data that a dispatcher reads.
-    pub fn listed(&self, context: &Context) -> Vec<Self> {
+    pub fn listed(&self, context: &Surroundings) -> Vec<Self> {
         let is_data = [".json", ".yaml", ".yml", ".toml", ".conf"].iter().any(|end| self.text.ends_with(end))
             && !self.text.contains("settings");
         let text = is_data
@@ -111,14 +111,14 @@ impl Mention {
     }
 
     /// The file that it certainly stands for.
-    pub fn resolve(&self, context: &Context) -> Option<PathBuf> {
+    pub fn resolve(&self, context: &Surroundings) -> Option<PathBuf> {
         let text = context.expand(&self.text);
         let mut paths = context.bases.iter().filter(|_| !text.contains(UNKNOWN)).map(|base| base.join(&text));
         paths.find(|path| path.exists())?.canonicalize().ok()
     }
 
     /// Which of `sources` it can stand for. A path that exists is resolved, and any other is matched by name.
-    pub fn find(&self, context: &Context, sources: &Index) -> Vec<usize> {
+    pub fn find(&self, context: &Surroundings, sources: &ScriptIndex) -> Vec<usize> {
         let text =
             if self.text.contains(['$', '~']) { context.expand(&self.text) } else { self.text.clone() };
         let (folder, name) = text.rsplit_once('/').unwrap_or(("", &text));
@@ -179,20 +179,20 @@ impl Mention {
 
 /// The scripts that were found, by each way of naming one.
 #[derive(Default)]
-pub struct Index {
-    pub all: Vec<Source>,
+pub struct ScriptIndex {
+    pub all: Vec<ScriptSource>,
     by_real: HashMap<PathBuf, usize>,
     by_name: HashMap<String, Vec<usize>>,
     by_stem: HashMap<String, Vec<usize>>,
 }
 
-impl Index {
+impl ScriptIndex {
     /// One file that was found under two names is one script, and answers to both.
-    pub fn add(&mut self, File { path, real, place }: File) -> Option<usize> {
+    pub fn add(&mut self, AuditedFile { path, real, place }: AuditedFile) -> Option<usize> {
         let text = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
         let (name, stem) = (text(path.file_name()), text(path.file_stem()));
         if !self.by_real.contains_key(&real) {
-            self.all.push(Source::read(path, real.clone(), place)?);
+            self.all.push(ScriptSource::read(path, real.clone(), place)?);
         }
         let n = *self.by_real.entry(real).or_insert(self.all.len() - 1);
         self.by_name.entry(name).or_default().push(n);
@@ -205,7 +205,7 @@ impl Index {
     }
 
     /// The scripts that fit `name`, in the folders that fit `folder`.
-    fn within(&self, folder: &str, context: &Context, name: &str) -> Vec<usize> {
+    fn within(&self, folder: &str, context: &Surroundings, name: &str) -> Vec<usize> {
         // What a script computes at the start of a path is nearly always its own folder.
         let parts = folder
             .split('/')
@@ -265,7 +265,7 @@ mod tests {
         #[test]
         fn every_form_of_a_variable_is_filled_in_and_no_dollar_is_left(value in "[a-z/ ]{1,9}", junk in "[$~/{}:Xé-]{0,20}") {
             let env = Env::with_home("/home".as_ref());
-            let context = Context { env: &env, variables: [("X".into(), value.clone())].into(), bases: Vec::new() };
+            let context = Surroundings { env: &env, variables: [("X".into(), value.clone())].into(), bases: Vec::new() };
             assert_eq!(context.expand("~/$X/${X}/${Y:-$X}/$Y"), format!("/home/{value}/{value}/{value}/{UNKNOWN}"));
             assert!(!context.expand(&junk).contains('$'));
         }

@@ -17,7 +17,7 @@ use anyhow::Result;
 
 pub use scope::Scope;
 
-use crate::clients::settings::{Fault, HookRegistry};
+use crate::clients::settings::{HookRegistry, SettingsFault};
 use crate::model::setup::{AuditReport, Exception, Finding, FindingKind};
 use crate::sys::git::WorkTree;
 use crate::sys::{paths, text};
@@ -26,7 +26,7 @@ use unwired::Scripts;
 pub(super) use source::shell;
 
 /// What `run` finds, without reading the scripts again while nothing has changed.
-pub fn at_session_start(scope: &Scope, ledger: &[ledger::Entry]) -> Result<Vec<Finding>> {
+pub fn at_session_start(scope: &Scope, ledger: &[ledger::LedgerEntry]) -> Result<Vec<Finding>> {
     let registry = scope.registry()?;
     let mut findings =
         findings(scope, &remembered::unwired(scope, &registry.hooks, ledger), &registry, ledger);
@@ -38,7 +38,7 @@ fn findings(
     scope: &Scope,
     unwired: &[PathBuf],
     registry: &HookRegistry,
-    ledger: &[ledger::Entry],
+    ledger: &[ledger::LedgerEntry],
 ) -> Vec<Finding> {
     let root = scope.at_root();
     let at_root = (scope.is_in_subfolder() && !unwired.is_empty()).then(|| root.registry().ok()).flatten();
@@ -59,10 +59,10 @@ fn findings(
     }
     findings.extend(registry.bad_entries.iter().map(|entry| {
         let kind = match entry.fault {
-            Fault::BadMatcher => FindingKind::BadMatcher,
-            Fault::Malformed => FindingKind::Malformed,
-            Fault::UnknownEvent => FindingKind::UnknownEvent,
-            Fault::SwitchedOff => FindingKind::SwitchedOff,
+            SettingsFault::BadMatcher => FindingKind::BadMatcher,
+            SettingsFault::Malformed => FindingKind::Malformed,
+            SettingsFault::UnknownEvent => FindingKind::UnknownEvent,
+            SettingsFault::SwitchedOff => FindingKind::SwitchedOff,
         };
         Finding::new(kind, &entry.file, &entry.problem, &entry.fix)
     }));
@@ -72,12 +72,12 @@ fn findings(
     findings
 }
 
-pub fn run(scope: &Scope, ledger: &[ledger::Entry]) -> Result<AuditReport> {
+pub fn run(scope: &Scope, ledger: &[ledger::LedgerEntry]) -> Result<AuditReport> {
     let registry = scope.registry()?;
     let scripts = Scripts::find(scope, &registry.hooks);
     let unwired: Vec<PathBuf> = scripts.unwired(ledger).into_iter().map(Path::to_owned).collect();
     let mut findings = findings(scope, &unwired, &registry, ledger);
-    let exception = |entry: &ledger::Entry| {
+    let exception = |entry: &ledger::LedgerEntry| {
         let unused = if entry.reason.is_empty() {
             Some("it has no reason, so it silences nothing")
         } else if findings.iter().any(|finding| entry.silences(finding)) {

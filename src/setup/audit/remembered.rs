@@ -22,7 +22,7 @@ fn stamps<'a>(files: impl Iterator<Item = &'a Path>) -> Vec<u8> {
     bytes
 }
 
-pub fn unwired(scope: &Scope, hooks: &[Registered], ledger: &[ledger::Entry]) -> Vec<PathBuf> {
+pub fn unwired(scope: &Scope, hooks: &[Registered], ledger: &[ledger::LedgerEntry]) -> Vec<PathBuf> {
     let listing = Listing::of(scope);
     let own = [std::env::current_exe().unwrap_or_default(), ledger::path()];
     let mut known = stamps(listing.paths().chain(own.iter().map(PathBuf::as_path)));

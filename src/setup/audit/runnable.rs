@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::mention::Context;
+use super::mention::Surroundings;
 use super::source::{self, shell};
 use crate::clients::Registered;
 use crate::model::setup::{Finding, FindingKind};
@@ -14,9 +14,9 @@ use crate::sys::{paths, store, text};
 const MAX_COMMANDS: usize = 1000;
 
 /// Only what is certain is reported: a command that first tests for its script may mean to do without it.
-pub fn check(hook: &Registered, mut context: Context) -> Vec<Finding> {
+pub fn check(hook: &Registered, mut context: Surroundings) -> Vec<Finding> {
     let (commands, mut findings) = (shell::commands(&hook.command), Vec::new());
-    let is_existence_check = |command: &shell::Command| match command.program() {
+    let is_existence_check = |command: &shell::ShellCommand| match command.program() {
         "[" | "[[" | "test" => "defrsx".chars().any(|letter| command.has_option(letter)),
         program => {
             matches!(program, "command" | "which" | "type" | "case")

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::mention::Context;
+use super::mention::Surroundings;
 use crate::clients::settings::HookRegistry;
 use crate::clients::{self, Registered};
 use crate::engine::config::Config;
@@ -74,13 +74,13 @@ impl Scope {
         }
     }
 
-    pub(super) fn context(&self) -> Context<'_> {
+    pub(super) fn context(&self) -> Surroundings<'_> {
         let project = self.start.to_string_lossy();
         let variables = clients::PROJECT_VARIABLES
             .iter()
             .chain(&["PWD"])
             .map(|name| ((*name).into(), project.to_string()));
-        Context {
+        Surroundings {
             env: &self.env,
             variables: variables.collect::<HashMap<_, _>>(),
             bases: [self.start.clone()]
@@ -90,7 +90,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn context_of(&self, hook: &Registered) -> Context<'_> {
+    pub(super) fn context_of(&self, hook: &Registered) -> Surroundings<'_> {
         let mut context = self.context();
         let own: Vec<_> =
             hook.variables.iter().map(|(name, value)| (name.clone(), context.expand(value))).collect();

@@ -4,17 +4,17 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::files::{self, File, Place};
+use super::files::{self, AuditedFile, FolderRoles};
 use super::ledger;
-use super::mention::{Context, Index, Mention};
+use super::mention::{Mention, ScriptIndex, Surroundings};
 use super::scope::Scope;
 use super::source::{self, Relations, shell};
 use crate::clients::{self, Registered};
 
 pub struct Listing {
     /// Those that may be reported. The rest are read only for what they import or run.
-    audited: Vec<File>,
-    others: Vec<File>,
+    audited: Vec<AuditedFile>,
+    others: Vec<AuditedFile>,
 }
 
 impl Listing {
@@ -33,7 +33,7 @@ impl Listing {
 /// The scripts in a scope, and which of them the settings run.
 pub struct Scripts<'a> {
     scope: &'a Scope,
-    index: Index,
+    index: ScriptIndex,
     audited: BTreeSet<usize>,
     /// How many were in the listing. Those after them are run from elsewhere.
     listed: usize,
@@ -46,19 +46,19 @@ impl<'a> Scripts<'a> {
     }
 
     pub fn read(scope: &'a Scope, listing: Listing, registry: &[Registered]) -> Self {
-        let mut index = Index::default();
+        let mut index = ScriptIndex::default();
         let audited = listing.audited.into_iter().filter_map(|file| index.add(file)).collect();
         listing.others.into_iter().for_each(|file| _ = index.add(file));
         let mut scripts = Self { scope, listed: index.all.len(), index, audited, registered: HashSet::new() };
         for hook in registry {
             let commands = shell::commands(&hook.command);
             let mut context = scope.context_of(hook);
-            context.assign(commands.iter().flat_map(shell::Command::assignments));
+            context.assign(commands.iter().flat_map(shell::ShellCommand::assignments));
             scripts.register(source::run_by(&commands), &context, 0);
             for (folder, script) in commands.iter().filter_map(|command| package_script(command, &context)) {
                 scripts.register(
                     source::run_by(&shell::commands(&script)),
-                    &Context { bases: vec![folder], ..context.clone() },
+                    &Surroundings { bases: vec![folder], ..context.clone() },
                     0,
                 );
             }
@@ -67,13 +67,13 @@ impl<'a> Scripts<'a> {
     }
 
     /// Marks what a registered command runs. A script from elsewhere is read too: it may run one of ours.
-    fn register(&mut self, mentions: Vec<Mention>, context: &Context, depth: usize) {
+    fn register(&mut self, mentions: Vec<Mention>, context: &Surroundings, depth: usize) {
         for mention in mentions {
             let found = mention.find(context, &self.index);
             let external = found.is_empty().then(|| mention.resolve(context)).flatten();
-            if let Some(n) = external
-                .and_then(|real| self.index.add(File { path: real.clone(), real, place: Place::default() }))
-            {
+            if let Some(n) = external.and_then(|real| {
+                self.index.add(AuditedFile { path: real.clone(), real, place: FolderRoles::default() })
+            }) {
                 self.registered.insert(n);
                 let scripts = self.index.all[n].mentions(false).into_iter().filter(Mention::names_script);
                 if depth < 3 {
@@ -84,7 +84,7 @@ impl<'a> Scripts<'a> {
         }
     }
 
-    fn context_of(&self, n: usize) -> Context<'a> {
+    fn context_of(&self, n: usize) -> Surroundings<'a> {
         let source = &self.index.all[n];
         let folders =
             [&source.real, &source.path].into_iter().filter_map(|path| path.parent()).map(Path::to_owned);
@@ -124,7 +124,7 @@ impl<'a> Scripts<'a> {
     }
 
     /// The hooks that nothing runs. One that the ledger exempts is listed too, but the scripts that it uses are not.
-    pub fn unwired(&self, ledger: &[ledger::Entry]) -> Vec<&Path> {
+    pub fn unwired(&self, ledger: &[ledger::LedgerEntry]) -> Vec<&Path> {
         let all = &self.index.all;
         let is_exempt = |n: &usize| ledger.iter().any(|entry| entry.exempts(&all[*n].path));
         let exempt: Vec<usize> = (0..all.len()).filter(is_exempt).collect();
@@ -164,7 +164,7 @@ impl<'a> Scripts<'a> {
 }
 
 /// For `npm run NAME`: the package's folder, and that script's text.
-fn package_script(command: &shell::Command, context: &Context) -> Option<(PathBuf, String)> {
+fn package_script(command: &shell::ShellCommand, context: &Surroundings) -> Option<(PathBuf, String)> {
     let words =
         Some(command.call()).filter(|_| matches!(command.program(), "npm" | "pnpm" | "yarn" | "bun"))?;
     let named =

@@ -92,21 +92,21 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
         let wiring = client.wiring(&home, Path::new("supervise"));
         let file = paths::shown(wiring.file());
         let problem = match install::inspect(&wiring) {
-            Ok(install::Status::Absent) => continue,
-            Ok(install::Status::Complete) => {
+            Ok(install::WiringStatus::Absent) => continue,
+            Ok(install::WiringStatus::Complete) => {
                 place.get_or_insert(file);
                 continue;
             }
-            Ok(install::Status::Outdated) => format!(
+            Ok(install::WiringStatus::Outdated) => format!(
                 "our hooks in {file} are in an old form, which can block the client once our binary is \
                  missing, or fail in its newer versions"
             ),
             // The remaining cases are gaps, which do no harm if our hooks are complete elsewhere.
             _ if place.is_some() => continue,
-            Ok(install::Status::MissingProgram(program)) => {
+            Ok(install::WiringStatus::MissingProgram(program)) => {
                 format!("our hooks in {file} call {program}, which cannot be run")
             }
-            Ok(install::Status::MissingEvents(events)) => {
+            Ok(install::WiringStatus::MissingEvents(events)) => {
                 format!("{file} lacks our hook for {}", events.join(", "))
             }
             Err(error) => {
@@ -128,7 +128,7 @@ fn never_fire(client: &dyn Client, home: &Path, snapshot: &Snapshot) -> Option<C
     /// A client has fired its first hook by then.
     const STARTED_WITHIN: Duration = Duration::from_secs(5);
     let (settings, wiring) = (client.settings()?, client.wiring(home, Path::new("supervise")));
-    matches!(install::inspect(&wiring), Ok(install::Status::Complete)).then_some(())?;
+    matches!(install::inspect(&wiring), Ok(install::WiringStatus::Complete)).then_some(())?;
     let changed = wiring.file().metadata().ok()?.modified().ok()?;
     let has_started_since = |agent: &Agent| {
         let age = agent.process.as_ref().map(|process| process.start.elapsed());

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::clients::{self, Client, Entry, Wiring};
+use crate::clients::{self, Client, HookEntry, Wiring};
 use crate::model::setup_files::Overwritten;
 use crate::sys::process::{self, Env};
 use crate::sys::refusal::refusal;
 use crate::sys::store;
-use crate::sys::store::document::{Document, Step};
+use crate::sys::store::document::{Document, PathStep};
 use command::{is_missing, is_ours, is_portable, program};
 
 /// A file's text before and after an edit. `None` means that the file does not exist.
@@ -68,7 +68,7 @@ pub fn usual_clients(env: &Env) -> Vec<&'static dyn Client> {
 pub fn is_anywhere() -> bool {
     let (env, here) = (Env::own(), std::env::current_dir().unwrap_or_default());
     let is_in = |client: &dyn Client, home: &Path| {
-        !matches!(inspect(&client.wiring(home, "supervise".as_ref())), Ok(Status::Absent))
+        !matches!(inspect(&client.wiring(home, "supervise".as_ref())), Ok(WiringStatus::Absent))
     };
     clients::ALL.into_iter().any(|client| is_in(client, &client.home(&env)))
         || clients::with_settings().any(|(client, settings)| {
@@ -134,8 +134,8 @@ pub fn install(wiring: &Wiring) -> Result<Edit> {
     });
     let warning = warning.or_else(|| {
         let settings = document.value();
-        let mut commands = own_hooks(&settings, section).into_iter().filter_map(|hook| settings.pointer(&Step::join(&hook))?["command"].as_str());
-        let can_block = entries.iter().all(Entry::needs_guard) && commands.any(|command| !command.contains("||") && !command.starts_with("if "));
+        let mut commands = own_hooks(&settings, section).into_iter().filter_map(|hook| settings.pointer(&PathStep::join(&hook))?["command"].as_str());
+        let can_block = entries.iter().all(HookEntry::needs_guard) && commands.any(|command| !command.contains("||") && !command.starts_with("if "));
         can_block.then(|| format!("your own form of our hook in {} is kept; end it with `|| true`, or it can block a client where supervise is missing", file.display()))
     });
     Ok(Edit { file, before, after: Some(document.into_text()), receipt: Some(receipt), warning })
@@ -147,22 +147,23 @@ fn ensure_ours(file: &Path, text: &Option<String>) -> Result<()> {
     Ok(())
 }
 
-fn add(document: &mut Document, section: &str, entry: &Entry, receipt: &mut Overwritten) -> Result<()> {
+fn add(document: &mut Document, section: &str, entry: &HookEntry, receipt: &mut Overwritten) -> Result<()> {
     let value = document.value();
-    let mut ours = own_hooks(&value, section).into_iter().filter(|hook| hook[1] == Step::key(entry.event));
+    let mut ours =
+        own_hooks(&value, section).into_iter().filter(|hook| hook[1] == PathStep::key(entry.event));
     if let Some(first) = ours.next() {
         for extra in ours.rev() {
             remove_hook(document, &extra, receipt);
         }
-        let command = [&first[..], &[Step::key("command")]].concat();
-        let written = value.pointer(&Step::join(&command)).and_then(Value::as_str);
+        let command = [&first[..], &[PathStep::key("command")]].concat();
+        let written = value.pointer(&PathStep::join(&command)).and_then(Value::as_str);
         if written != entry.tolerated.as_deref() && !written.is_some_and(is_portable) {
             document.set(&command, &json!(entry.command));
         }
         return Ok(());
     }
-    let (events, list) = ([Step::key(section)], [Step::key(section), Step::key(entry.event)]);
-    let (path, key, item): (&[Step], _, _) =
+    let (events, list) = ([PathStep::key(section)], [PathStep::key(section), PathStep::key(entry.event)]);
+    let (path, key, item): (&[PathStep], _, _) =
         match value.get(section).map(|events| (events, events.get(entry.event))) {
             None => (&[], Some(section), json!({entry.event: [entry.value]})),
             Some((Value::Object(_), None)) => (&events, Some(entry.event), json!([entry.value])),
@@ -170,21 +171,23 @@ fn add(document: &mut Document, section: &str, entry: &Entry, receipt: &mut Over
             Some((Value::Object(_), _)) => bail!("\"{section}\".\"{}\" is not a list", entry.event),
             Some(_) => bail!("\"{section}\" is not an object"),
         };
-    receipt.empty.extend(document.empty_text(path).map(|text| (Step::join(path), text)));
+    receipt.empty.extend(document.empty_text(path).map(|text| (PathStep::join(path), text)));
     document.append(path, key, &item);
     Ok(())
 }
 
 /// The paths of our hooks, in order: entries of an event's list, or of a matcher group in it.
-fn own_hooks(root: &Value, section: &str) -> Vec<Vec<Step>> {
+fn own_hooks(root: &Value, section: &str) -> Vec<Vec<PathStep>> {
     let is_own = |hook: &Value| hook["command"].as_str().is_some_and(is_ours);
     let mut paths = Vec::new();
     for (event, list) in root[section].as_object().into_iter().flatten() {
         for (n, item) in list.as_array().into_iter().flatten().enumerate() {
-            let path = vec![Step::key(section), Step::key(event), Step::Index(n)];
+            let path = vec![PathStep::key(section), PathStep::key(event), PathStep::Index(n)];
             let inner =
                 item["hooks"].as_array().into_iter().flatten().enumerate().filter(|(_, hook)| is_own(hook));
-            paths.extend(inner.map(|(m, _)| [&path[..], &[Step::key("hooks"), Step::Index(m)]].concat()));
+            paths.extend(
+                inner.map(|(m, _)| [&path[..], &[PathStep::key("hooks"), PathStep::Index(m)]].concat()),
+            );
             paths.extend(is_own(item).then_some(path));
         }
     }
@@ -192,14 +195,14 @@ fn own_hooks(root: &Value, section: &str) -> Vec<Vec<Step>> {
 }
 
 /// Removes one hook, and whatever was there only to hold it.
-fn remove_hook(document: &mut Document, hook: &[Step], receipt: &Overwritten) {
+fn remove_hook(document: &mut Document, hook: &[PathStep], receipt: &Overwritten) {
     let is_alone_in_group = hook.len() == 5 && document.count(&hook[..4]) == 1;
     let mut path = if is_alone_in_group { &hook[..3] } else { hook };
     while let [parent @ .., _] = path {
         if document.count(parent) > 1 {
             return document.remove(path);
         }
-        match receipt.empty.get(&Step::join(parent)) {
+        match receipt.empty.get(&PathStep::join(parent)) {
             Some(original) => return document.set_text(parent, original),
             None if parent.is_empty() => return document.set_text(parent, "{}"),
             None => path = parent,
@@ -208,7 +211,7 @@ fn remove_hook(document: &mut Document, hook: &[Step], receipt: &Overwritten) {
 }
 
 /// How much of a wiring is in its file.
-pub enum Status {
+pub enum WiringStatus {
     Absent,
     Complete,
     MissingEvents(Vec<&'static str>),
@@ -218,9 +221,9 @@ pub enum Status {
     Outdated,
 }
 
-pub fn inspect(wiring: &Wiring) -> Result<Status> {
+pub fn inspect(wiring: &Wiring) -> Result<WiringStatus> {
     let text = store::read_text(wiring.file())?.filter(|text| !text.trim().is_empty());
-    let Some(text) = text else { return Ok(Status::Absent) };
+    let Some(text) = text else { return Ok(WiringStatus::Absent) };
     match wiring {
         Wiring::Own { file, required, .. } => {
             let status = inspect_own(&text, *required);
@@ -232,7 +235,7 @@ pub fn inspect(wiring: &Wiring) -> Result<Status> {
     }
 }
 
-fn inspect_own(text: &str, required: Option<&str>) -> Status {
+fn inspect_own(text: &str, required: Option<&str>) -> WiringStatus {
     // In JSON and in the plugin alike, the binary is named by the last string of a line.
     let strings = text.lines().filter_map(|line| {
         let (_, value) = line.split_once("\": ").or_else(|| line.split_once(" = "))?;
@@ -243,28 +246,29 @@ fn inspect_own(text: &str, required: Option<&str>) -> Status {
         false => string.starts_with('/').then_some(string),
     });
     match programs.find(|program| is_missing(program)) {
-        Some(program) => Status::MissingProgram(program),
-        None if required.is_some_and(|required| !text.contains(required)) => Status::Outdated,
-        None => Status::Complete,
+        Some(program) => WiringStatus::MissingProgram(program),
+        None if required.is_some_and(|required| !text.contains(required)) => WiringStatus::Outdated,
+        None => WiringStatus::Complete,
     }
 }
 
-fn inspect_shared(settings: &Value, section: &str, entries: &[Entry]) -> Status {
+fn inspect_shared(settings: &Value, section: &str, entries: &[HookEntry]) -> WiringStatus {
     let ours = own_hooks(settings, section);
-    let command = |hook: &Vec<Step>| settings.pointer(&Step::join(hook))?["command"].as_str();
+    let command = |hook: &Vec<PathStep>| settings.pointer(&PathStep::join(hook))?["command"].as_str();
     let events = entries.iter().map(|entry| entry.event);
     let missing: Vec<_> =
-        events.filter(|event| ours.iter().all(|hook| hook[1] != Step::key(event))).collect();
-    let is_outdated = |entry: &Entry| {
-        let mut commands = ours.iter().filter(|hook| hook[1] == Step::key(entry.event)).filter_map(command);
+        events.filter(|event| ours.iter().all(|hook| hook[1] != PathStep::key(event))).collect();
+    let is_outdated = |entry: &HookEntry| {
+        let mut commands =
+            ours.iter().filter(|hook| hook[1] == PathStep::key(entry.event)).filter_map(command);
         commands.any(|command| entry.outdates(command) && !is_portable(command))
     };
     match ours.iter().filter_map(command).filter_map(program).find(|program| is_missing(program)) {
-        _ if ours.is_empty() => Status::Absent,
-        _ if entries.iter().any(is_outdated) => Status::Outdated,
-        Some(program) => Status::MissingProgram(program),
-        None if missing.is_empty() => Status::Complete,
-        None => Status::MissingEvents(missing),
+        _ if ours.is_empty() => WiringStatus::Absent,
+        _ if entries.iter().any(is_outdated) => WiringStatus::Outdated,
+        Some(program) => WiringStatus::MissingProgram(program),
+        None if missing.is_empty() => WiringStatus::Complete,
+        None => WiringStatus::MissingEvents(missing),
     }
 }
 

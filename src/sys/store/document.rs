@@ -19,12 +19,12 @@ use crate::sys::refusal::refusal;
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum PathStep {
     Key(String),
     Index(usize),
 }
 
-impl Step {
+impl PathStep {
     pub fn key(name: &str) -> Self {
         Self::Key(name.into())
     }
@@ -81,15 +81,15 @@ impl Document {
         serde_json::from_str(&blank_comments(&self.text)).unwrap_or_default()
     }
 
-    fn node(&self, path: &[Step]) -> Option<Node> {
+    fn node(&self, path: &[PathStep]) -> Option<Node> {
         let root =
             jsonc_parser::parse_to_ast(&self.text, &Default::default(), &Default::default()).ok()?.value?;
         let value = path.iter().try_fold(&root, |value, step| match (value, step) {
             // Of two equal keys, the last is the one in force.
-            (ast::Value::Object(object), Step::Key(name)) => {
+            (ast::Value::Object(object), PathStep::Key(name)) => {
                 Some(&object.properties.iter().rfind(|p| p.name.as_str() == name)?.value)
             }
-            (ast::Value::Array(array), Step::Index(n)) => array.elements.get(*n),
+            (ast::Value::Array(array), PathStep::Index(n)) => array.elements.get(*n),
             _ => None,
         })?;
         let entries = match value {
@@ -104,30 +104,30 @@ impl Document {
         Some(Node { span: value.start()..value.end(), entries })
     }
 
-    pub fn count(&self, path: &[Step]) -> usize {
+    pub fn count(&self, path: &[PathStep]) -> usize {
         self.node(path).map_or(0, |node| node.entries.len())
     }
 
     /// How the object or list at `path` is written, if it is empty.
-    pub fn empty_text(&self, path: &[Step]) -> Option<String> {
+    pub fn empty_text(&self, path: &[PathStep]) -> Option<String> {
         self.node(path).filter(|node| node.entries.is_empty()).map(|node| self.text[node.span].to_owned())
     }
 
-    pub fn set_text(&mut self, path: &[Step], text: &str) {
+    pub fn set_text(&mut self, path: &[PathStep], text: &str) {
         if let Some(node) = self.node(path) {
             self.text.replace_range(node.span, text);
         }
     }
 
     /// An equal value keeps the spelling that it has.
-    pub fn set(&mut self, path: &[Step], value: &Value) {
-        if self.value().pointer(&Step::join(path)) != Some(value) {
+    pub fn set(&mut self, path: &[PathStep], value: &Value) {
+        if self.value().pointer(&PathStep::join(path)) != Some(value) {
             self.set_text(path, &value.to_string());
         }
     }
 
     /// Adds an entry at the end of the object or list at `path`, laid out like its neighbours.
-    pub fn append(&mut self, path: &[Step], key: Option<&str>, value: &Value) {
+    pub fn append(&mut self, path: &[PathStep], key: Option<&str>, value: &Value) {
         let Some(node) = self.node(path) else { return };
         let (newline, unit) = (if self.text.contains("\r\n") { "\r\n" } else { "\n" }, self.indent_unit());
         let entry = |lead: &str| {
@@ -158,7 +158,7 @@ impl Document {
     }
 
     /// Removes an entry that has neighbours, with the comma and space that set it off. Comments beside it stay.
-    pub fn remove(&mut self, path: &[Step]) {
+    pub fn remove(&mut self, path: &[PathStep]) {
         let (Some(target), [holder @ .., _]) = (self.node(path), path) else { return };
         let entries = self.node(holder).map(|node| node.entries).unwrap_or_default();
         let Some(n) = entries.iter().position(|entry| entry.end == target.span.end) else { return };
@@ -253,10 +253,12 @@ mod tests {
     }
 
     /// The paths of all objects and lists.
-    fn containers(value: &Value, path: &[Step]) -> Vec<Vec<Step>> {
+    fn containers(value: &Value, path: &[PathStep]) -> Vec<Vec<PathStep>> {
         let children: Vec<_> = match value {
-            Value::Object(object) => object.iter().map(|(key, child)| (Step::key(key), child)).collect(),
-            Value::Array(list) => list.iter().enumerate().map(|(n, child)| (Step::Index(n), child)).collect(),
+            Value::Object(object) => object.iter().map(|(key, child)| (PathStep::key(key), child)).collect(),
+            Value::Array(list) => {
+                list.iter().enumerate().map(|(n, child)| (PathStep::Index(n), child)).collect()
+            }
             _ => return Vec::new(),
         };
         let below =
@@ -271,14 +273,14 @@ mod tests {
             let (before, item) = (read(&text).value(), serde_json::json!({"x": [1]}));
             for path in containers(&before, &[]) {
                 let mut expected = before.clone();
-                let (key, step) = match expected.pointer_mut(&Step::join(&path)).unwrap() {
+                let (key, step) = match expected.pointer_mut(&PathStep::join(&path)).unwrap() {
                     Value::Array(list) => {
                         list.push(item.clone());
-                        (None, Step::Index(list.len() - 1))
+                        (None, PathStep::Index(list.len() - 1))
                     }
                     object => {
                         object["new"] = item.clone();
-                        (Some("new"), Step::key("new"))
+                        (Some("new"), PathStep::key("new"))
                     }
                 };
                 let mut document = read(&text);
@@ -312,7 +314,7 @@ mod tests {
 
             let mut document = Document::parse(text, "f".as_ref(), Syntax::Strict).unwrap();
             document.append(&[], Some("new"), &true.into());
-            document.remove(&[Step::key("new")]);
+            document.remove(&[PathStep::key("new")]);
             assert_eq!(document.into_text(), text);
         }
     }
@@ -320,14 +322,14 @@ mod tests {
     #[test]
     fn a_wide_space_in_a_comment_is_not_taken_for_layout() {
         for (text, path) in [
-            ("{\"a\":{}}/*\n\u{a0}*/", vec![Step::key("a")]),
-            ("{/*\n\u{a0}*/\"a\":{}}", vec![Step::key("a")]),
+            ("{\"a\":{}}/*\n\u{a0}*/", vec![PathStep::key("a")]),
+            ("{/*\n\u{a0}*/\"a\":{}}", vec![PathStep::key("a")]),
             ("{//\u{3000}\n\"a\":1}", vec![]),
         ] {
             let mut document = Document::parse(text, "f".as_ref(), Syntax::Commented).unwrap();
             document.append(&path, Some("new"), &serde_json::json!([1]));
             assert_eq!(
-                document.value().pointer(&(Step::join(&path) + "/new/0")),
+                document.value().pointer(&(PathStep::join(&path) + "/new/0")),
                 Some(&1.into()),
                 "{text:?}"
             );

@@ -58,14 +58,14 @@ fn encode(value: &str) -> String {
 
 /// A line of the log, taken apart.
 #[derive(serde::Serialize, serde::Deserialize)]
-pub struct Entry {
+pub struct LogEntry {
     time: String,
     level: String,
     event: String,
     fields: serde_json::Map<String, serde_json::Value>,
 }
 
-impl Entry {
+impl LogEntry {
     pub fn time(&self) -> Option<jiff::Timestamp> {
         self.time.parse().ok()
     }
@@ -75,7 +75,7 @@ impl Entry {
     }
 }
 
-pub fn parse(line: &str) -> Option<Entry> {
+pub fn parse(line: &str) -> Option<LogEntry> {
     let mut head = line.trim_end().splitn(4, ' ').map(str::to_owned);
     let (time, level, event) = (head.next()?, head.next()?, head.next()?);
     let tail = head.next().unwrap_or_default();
@@ -91,7 +91,7 @@ pub fn parse(line: &str) -> Option<Entry> {
         fields.insert(key.to_owned(), value.into());
         rest = &after[used..];
     }
-    Some(Entry { time, level, event, fields })
+    Some(LogEntry { time, level, event, fields })
 }
 
 /// Opens the log for each line, so that no writer holds on to a rotated file.

@@ -36,7 +36,7 @@ impl Row {
 /// The rows of a capture, without the blank ones at its end. A style carries over from row to row.
 pub fn parse(capture: &str) -> Vec<Row> {
     let mut parser = Parser::<DefaultCharAccumulator>::new();
-    let mut screen = Screen::default();
+    let mut screen = RowParser::default();
     for byte in capture.bytes() {
         parser.advance(&mut screen, byte);
     }
@@ -48,13 +48,13 @@ pub fn parse(capture: &str) -> Vec<Row> {
 
 /// What has been read so far.
 #[derive(Default)]
-struct Screen {
+struct RowParser {
     rows: Vec<Row>,
     row: Row,
     style: Style,
 }
 
-impl Perform for Screen {
+impl Perform for RowParser {
     fn print(&mut self, c: char) {
         // The parser takes DEL and the C1 controls for text.
         if c.is_control() {

@@ -16,15 +16,15 @@ use crate::sys::{clock, text};
 /// How long a server that another process found silent is given to show that it runs again.
 const CLOSES_WITHIN: Duration = Duration::from_millis(100);
 
-enum Known {
+enum KnownSilence {
     /// Who listens there.
     Server(ProcessId),
     /// It has let a request time out, and was then sent this probe.
     Unanswered(OwnedFd),
 }
 
-fn known() -> MutexGuard<'static, BTreeMap<PathBuf, Known>> {
-    static KNOWN: Mutex<BTreeMap<PathBuf, Known>> = Mutex::new(BTreeMap::new());
+fn known() -> MutexGuard<'static, BTreeMap<PathBuf, KnownSilence>> {
+    static KNOWN: Mutex<BTreeMap<PathBuf, KnownSilence>> = Mutex::new(BTreeMap::new());
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -55,17 +55,19 @@ fn warning(socket: &Path) -> store::File<Plain> {
 
 pub(super) fn is_silent(socket: &Path) -> bool {
     let warning = warning(socket);
-    if !matches!(known().get(socket), Some(Known::Unanswered(_))) && warning.exists() {
+    if !matches!(known().get(socket), Some(KnownSilence::Unanswered(_))) && warning.exists() {
         let probe = probe(socket);
         clock::poll(CLOSES_WITHIN, || probe.as_ref().is_none_or(is_closed).then_some(()));
         remember(socket, probe);
     }
     let mut known = known();
     match known.get(socket) {
-        Some(Known::Unanswered(probe)) if !is_closed(probe) => return true,
-        Some(Known::Unanswered(_)) => drop(warning.remove()),
+        Some(KnownSilence::Unanswered(probe)) if !is_closed(probe) => return true,
+        Some(KnownSilence::Unanswered(_)) => drop(warning.remove()),
         // A new server may have taken the socket of one that is suspended.
-        Some(Known::Server(server)) if server.info().is_some_and(|info| !info.suspended) => return false,
+        Some(KnownSilence::Server(server)) if server.info().is_some_and(|info| !info.suspended) => {
+            return false;
+        }
         _ => {}
     }
     known.remove(socket);
@@ -73,13 +75,13 @@ pub(super) fn is_silent(socket: &Path) -> bool {
         Ok(connection) => process::peer(&connection).and_then(Info::of),
         Err(error) => return error == Errno::AGAIN,
     };
-    known.extend(server.as_ref().map(|server| (socket.into(), Known::Server(server.id()))));
+    known.extend(server.as_ref().map(|server| (socket.into(), KnownSilence::Server(server.id()))));
     server.is_some_and(|server| server.suspended)
 }
 
 fn remember(socket: &Path, probe: Option<OwnedFd>) {
     match probe {
-        Some(probe) => known().insert(socket.into(), Known::Unanswered(probe)),
+        Some(probe) => known().insert(socket.into(), KnownSilence::Unanswered(probe)),
         None => known().remove(socket),
     };
 }

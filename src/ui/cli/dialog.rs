@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::model::action::Answer;
-use crate::model::choice::{Choice, Question};
+use crate::model::choice::{AskedQuestion, Choice};
 use crate::model::request::Decision;
 use crate::model::status::RequestView;
 use crate::sys::refusal::refusal;
@@ -73,7 +73,7 @@ pub fn ask(request: &RequestView) -> Result<Answer> {
     Ok(answer)
 }
 
-fn choose(question: &Question) -> Result<Choice> {
+fn choose(question: &AskedQuestion) -> Result<Choice> {
     tell(&format!("\n{}\n", question.shown()));
     loop {
         let words = read_line("A number, a label, or words of your own: ")?;

@@ -5,7 +5,7 @@ use super::common::Exit;
 use super::out::{self, say};
 use crate::api::Host;
 use crate::model::question::Doctor;
-use crate::model::setup::{Check, Verdict};
+use crate::model::setup::{Check, CheckVerdict};
 use crate::model::state::State;
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     let checks = host.request(Doctor { test_alerts: args.test_alerts })?;
-    let is_healthy = checks.iter().all(|check| check.verdict != Verdict::Problem);
+    let is_healthy = checks.iter().all(|check| check.verdict != CheckVerdict::Problem);
     if args.json {
         out::json(json!({"ok": is_healthy, "checks": checks}));
     } else {
@@ -33,9 +33,9 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
 
 fn print(check: &Check) {
     let verdict = match check.verdict {
-        Verdict::Ok => out::paint("ok     ", State::Done),
-        Verdict::Note => out::paint("note   ", State::Waiting),
-        Verdict::Problem => out::paint("PROBLEM", State::Error),
+        CheckVerdict::Ok => out::paint("ok     ", State::Done),
+        CheckVerdict::Note => out::paint("note   ", State::Waiting),
+        CheckVerdict::Problem => out::paint("PROBLEM", State::Error),
     };
     say!("{verdict}  {:<11}{}", check.topic, check.text);
     check.fix.iter().for_each(|fix| say!("{:20}fix: {fix}", ""));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::common::Exit;
 use super::out::{self, say};
-use crate::api::install::{self, InstallRequest, Mode};
+use crate::api::install::{self, Direction, InstallRequest};
 use crate::api::{self, Host};
 use crate::model::question::CheckTmux;
 use crate::model::setup::SettingsEdit;
@@ -25,7 +25,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(host: &dyn Host, args: &Args, mode: Mode) -> Result<Exit> {
+pub fn run(host: &dyn Host, args: &Args, mode: Direction) -> Result<Exit> {
     let request =
         InstallRequest { mode, clients: args.clients.clone(), project: args.project, dry_run: args.dry_run };
     let edits = install::run(&request)?;
@@ -33,33 +33,33 @@ pub fn run(host: &dyn Host, args: &Args, mode: Mode) -> Result<Exit> {
     if args.json {
         out::json(json!({"dry_run": args.dry_run, "results": edits.iter().map(to_json).collect::<Vec<_>>()}));
     }
-    if mode == Mode::Install
+    if mode == Direction::Install
         && let Err(refusal) = host.request(CheckTmux)
     {
         out::warn(&refusal.to_string());
     }
     let went_well = edits.iter().all(|edit| edit.result.is_ok());
     if went_well && !args.json && !args.dry_run {
-        say!("\n{}", if mode == Mode::Install { "What next:" } else { "What stays:" });
+        say!("\n{}", if mode == Direction::Install { "What next:" } else { "What stays:" });
         install::afterword(mode).iter().for_each(|line| out::paragraph("  - ", line, Some(out::columns())));
     }
     Ok(Exit::done_if(went_well))
 }
 
 /// Errors and warnings go to standard error, and so are printed with `--json` too.
-fn print(edit: &SettingsEdit, args: &Args, mode: Mode) {
+fn print(edit: &SettingsEdit, args: &Args, mode: Direction) {
     let edited = match &edit.result {
         Ok(edited) => edited,
         Err(error) => return out::error(&anyhow!("{error}")),
     };
     if !args.json {
         let words = match (mode, edited.changed, args.dry_run) {
-            (Mode::Install, true, false) => "hooks installed in",
-            (Mode::Install, true, true) => "would install hooks in",
-            (Mode::Install, false, _) => "hooks are already in",
-            (Mode::Uninstall, true, false) => "hooks removed from",
-            (Mode::Uninstall, true, true) => "would remove hooks from",
-            (Mode::Uninstall, false, _) => "no hooks of ours in",
+            (Direction::Install, true, false) => "hooks installed in",
+            (Direction::Install, true, true) => "would install hooks in",
+            (Direction::Install, false, _) => "hooks are already in",
+            (Direction::Uninstall, true, false) => "hooks removed from",
+            (Direction::Uninstall, true, true) => "would remove hooks from",
+            (Direction::Uninstall, false, _) => "no hooks of ours in",
         };
         say!("{}: {words} {}", edit.client, edit.file.short);
         edited.notes.iter().for_each(|note| out::paragraph("  note: ", note, out::terminal_columns()));

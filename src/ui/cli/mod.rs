@@ -53,13 +53,13 @@ use crate::api;
 )]
 pub struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
     #[command(flatten)]
     status: status::Args,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Show every agent and its state (the default)
     #[command(visible_aliases = ["ls", "list"])]
     Status(status::Args),
@@ -145,43 +145,43 @@ pub fn run() -> ExitCode {
     // A limit on file size then fails a write like a full disk, where it would end us mid-way.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let (cli, host) = (Cli::parse(), api::hosts::all());
-    let result = match cli.command.unwrap_or(Command::Status(cli.status)) {
-        Command::Status(args) => status::run(host, &args),
-        Command::Top => super::top::run(host).map(|()| Exit::Done),
-        Command::Web(args) => web::run(host, &args),
-        Command::New(args) => args.on.run(host, |host| new::run(host, &args)),
-        Command::Jump(args) => jump::run(host, &args),
-        Command::Explain(args) => explain::run(host, &args),
-        Command::Last(args) => last::run(host, &args),
-        Command::Ask(args) => ask::run(host, &args),
-        Command::Interrupt(args) => interrupt::run(host, &args),
-        Command::Wait(args) => wait::run(host, &args),
-        Command::Stop(args) => stop::run(host, &args),
-        Command::Resume(args) => args.on.run(host, |host| resume::run(host, &args)),
-        Command::History(args) => history::run(host, &args),
-        Command::Rename(args) => rename::run(host, &args),
-        Command::Keep(args) => keep::run(host, &args),
-        Command::Cleanup(args) => args.on.run(host, |host| cleanup::run(host, &args)),
-        Command::Approve(args) => approve::approve(host, &args),
-        Command::Answer(args) => answer::run(host, &args),
-        Command::Deny(denial) => approve::deny(host, &denial),
-        Command::Find(args) => find::run(host, &args),
-        Command::Mcp => super::mcp::run(host).map(|()| Exit::Done),
-        Command::Secretary(args) => secretary::run(host, &args),
-        Command::Send(args) => send::run(host, &args),
-        Command::Queue(args) => queue::run(host, &args),
-        Command::Drain(args) => drain::run(host, &args),
-        Command::Audit(args) => audit::run(&args),
-        Command::Doctor(args) => args.on.run(host, |host| doctor::run(host, &args)),
-        Command::Log(args) => args.on.run(host, |host| log::run(host, &args)),
-        Command::Install(args) => install::run(host, &args, api::install::Mode::Install),
-        Command::Uninstall(args) => install::run(host, &args, api::install::Mode::Uninstall),
-        Command::TmuxSetup(args) => tmux_setup::run(&args),
-        Command::Worktree(args) => worktree::run(host, &args),
-        Command::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),
-        Command::Watch(args) => watch::run(&args),
-        Command::Completions(args) => completions::run(&args, Cli::command()),
-        Command::Man(args) => man::run(&args),
+    let result = match cli.command.unwrap_or(CliCommand::Status(cli.status)) {
+        CliCommand::Status(args) => status::run(host, &args),
+        CliCommand::Top => super::top::run(host).map(|()| Exit::Done),
+        CliCommand::Web(args) => web::run(host, &args),
+        CliCommand::New(args) => args.on.run(host, |host| new::run(host, &args)),
+        CliCommand::Jump(args) => jump::run(host, &args),
+        CliCommand::Explain(args) => explain::run(host, &args),
+        CliCommand::Last(args) => last::run(host, &args),
+        CliCommand::Ask(args) => ask::run(host, &args),
+        CliCommand::Interrupt(args) => interrupt::run(host, &args),
+        CliCommand::Wait(args) => wait::run(host, &args),
+        CliCommand::Stop(args) => stop::run(host, &args),
+        CliCommand::Resume(args) => args.on.run(host, |host| resume::run(host, &args)),
+        CliCommand::History(args) => history::run(host, &args),
+        CliCommand::Rename(args) => rename::run(host, &args),
+        CliCommand::Keep(args) => keep::run(host, &args),
+        CliCommand::Cleanup(args) => args.on.run(host, |host| cleanup::run(host, &args)),
+        CliCommand::Approve(args) => approve::approve(host, &args),
+        CliCommand::Answer(args) => answer::run(host, &args),
+        CliCommand::Deny(denial) => approve::deny(host, &denial),
+        CliCommand::Find(args) => find::run(host, &args),
+        CliCommand::Mcp => super::mcp::run(host).map(|()| Exit::Done),
+        CliCommand::Secretary(args) => secretary::run(host, &args),
+        CliCommand::Send(args) => send::run(host, &args),
+        CliCommand::Queue(args) => queue::run(host, &args),
+        CliCommand::Drain(args) => drain::run(host, &args),
+        CliCommand::Audit(args) => audit::run(&args),
+        CliCommand::Doctor(args) => args.on.run(host, |host| doctor::run(host, &args)),
+        CliCommand::Log(args) => args.on.run(host, |host| log::run(host, &args)),
+        CliCommand::Install(args) => install::run(host, &args, api::install::Direction::Install),
+        CliCommand::Uninstall(args) => install::run(host, &args, api::install::Direction::Uninstall),
+        CliCommand::TmuxSetup(args) => tmux_setup::run(&args),
+        CliCommand::Worktree(args) => worktree::run(host, &args),
+        CliCommand::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),
+        CliCommand::Watch(args) => watch::run(&args),
+        CliCommand::Completions(args) => completions::run(&args, Cli::command()),
+        CliCommand::Man(args) => man::run(&args),
     };
     match result.and_then(|exit| out::finish().map(|()| exit)) {
         Ok(Exit::Done) => ExitCode::SUCCESS,

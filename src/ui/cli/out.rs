@@ -41,12 +41,12 @@ pub fn finish() -> Result<()> {
 /// Prints a report, with the format's version first.
 pub fn json<T: Serialize>(fields: T) {
     #[derive(Serialize)]
-    struct Versioned<T> {
+    struct WithVersion<T> {
         version: u32,
         #[serde(flatten)]
         fields: T,
     }
-    match serde_json::to_string_pretty(&Versioned { version: 1, fields }) {
+    match serde_json::to_string_pretty(&WithVersion { version: 1, fields }) {
         Ok(report) => print(&(report + "\n")),
         Err(error) => _ = FAILURE.set(error.into()),
     }

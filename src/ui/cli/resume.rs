@@ -9,7 +9,7 @@ use crate::api::{Host, Options};
 use crate::model::action::{Forget, Resume, Target};
 use crate::model::outcome::Progress;
 use crate::model::question;
-use crate::model::recovery::{Resumable, ResumeEntry, ResumeOutcome};
+use crate::model::recovery::{ResumableAgent, ResumeEntry, ResumeOutcome};
 use crate::sys::{clock, text};
 
 /// Of those that are not lost.
@@ -87,12 +87,13 @@ fn print(entry: &ResumeEntry, count: &str) {
     entry.notes.iter().for_each(|note| say!("  {note}"));
 }
 
-fn list(agents: &[Resumable], json: bool) {
+fn list(agents: &[ResumableAgent], json: bool) {
     if json {
         return out::json(json!({"agents": agents}));
     }
-    let (lost, ended): (Vec<&Resumable>, Vec<&Resumable>) = agents.iter().partition(|agent| agent.lost);
-    let row = |Resumable { entry, .. }: &&Resumable| {
+    let (lost, ended): (Vec<&ResumableAgent>, Vec<&ResumableAgent>) =
+        agents.iter().partition(|agent| agent.lost);
+    let row = |ResumableAgent { entry, .. }: &&ResumableAgent| {
         let how = format!("{} at {}", entry.end.describe(), clock::local(entry.ended_at));
         [
             entry.id.to_string(),

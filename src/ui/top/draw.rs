@@ -7,10 +7,10 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, Paragraph, Row, Table, TableState};
 use unicode_width::UnicodeWidthStr;
 
-use super::mode::{Field, Intent, Mode, Subject, Verb};
+use super::mode::{Field, Intent, ShownRequest, TopMode, TopVerb};
 use super::state::Top;
 use super::{keys, preview};
-use crate::model::recovery::Resumable;
+use crate::model::recovery::ResumableAgent;
 use crate::model::state::State;
 use crate::model::status::AgentView;
 use crate::sys::{clock, text};
@@ -35,29 +35,29 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     ];
     let [head, list, below_list, lower, foot] = Layout::vertical(heights).areas(area);
     let (body, title) =
-        (list.union(lower), |subject: &Subject| format!("{} ({})", subject.title, subject.id));
+        (list.union(lower), |subject: &ShownRequest| format!("{} ({})", subject.title, subject.id));
     frame.render_widget(summary(top), head);
     match &mut top.mode {
-        Mode::Deciding { subject, scroll, .. } => {
+        TopMode::Deciding { subject, scroll, .. } => {
             preview::whole_text(frame, &title(subject), &subject.text, scroll, body)
         }
-        Mode::Typing { field: Field::Reason(subject), .. } => {
+        TopMode::Typing { field: Field::Reason(subject), .. } => {
             preview::whole_text(frame, &title(subject), &subject.text, &mut 0, body)
         }
-        Mode::Typing { field: Field::Choice { request, choices }, .. } => {
+        TopMode::Typing { field: Field::Choice { request, choices }, .. } => {
             let title =
                 format!("{} asks, {} of {}", request.asker, choices.len() + 1, request.questions.len());
             let question =
                 request.questions.get(choices.len()).map(|question| question.shown()).unwrap_or_default();
             preview::whole_text(frame, &title, &format!("{question}\n\n{}", top.message), &mut 0, body)
         }
-        Mode::Help => {
+        TopMode::Help => {
             let lines: Vec<String> =
                 keys::HELP.iter().map(|(key, meaning)| format!("  {key:<13}{meaning}")).collect();
             preview::whole_text(frame, "Keys", &lines.join("\n"), &mut 0, body)
         }
-        Mode::Resuming { agents, selected } => resumable(frame, agents, *selected, body),
-        Mode::Browsing | Mode::Confirming { .. } | Mode::Typing { .. } => {
+        TopMode::Resuming { agents, selected } => resumable(frame, agents, *selected, body),
+        TopMode::Browsing | TopMode::Confirming { .. } | TopMode::Typing { .. } => {
             agents(frame, top, list);
             frame.render_widget(Paragraph::new(notes.join("\n")).bold(), below_list);
             let request = top.agent().and_then(|agent| agent.request.as_ref());
@@ -102,13 +102,13 @@ fn summary(top: &Top) -> Line<'static> {
 fn footer(top: &Top) -> (String, Style) {
     let bold = |words: String| (words, Style::new().bold());
     match (&top.mode, top.overview.problems.first()) {
-        (Mode::Confirming { verb: Verb::Stop, label, .. }, _) => {
+        (TopMode::Confirming { verb: TopVerb::Stop, label, .. }, _) => {
             bold(format!("Stop {label}? y stops it, any other key does not."))
         }
-        (Mode::Confirming { verb: Verb::Interrupt, label, .. }, _) => {
+        (TopMode::Confirming { verb: TopVerb::Interrupt, label, .. }, _) => {
             bold(format!("Interrupt {label}? y does, any other key does not."))
         }
-        (Mode::Deciding { subject, intent, .. }, _) => bold(match (intent, &subject.always) {
+        (TopMode::Deciding { subject, intent, .. }, _) => bold(match (intent, &subject.always) {
             (Some(Intent::Always), Some(always)) => {
                 format!(
                     "From now on this would allow {}. y approves and allows that, esc goes back.",
@@ -126,7 +126,7 @@ fn footer(top: &Top) -> (String, Style) {
             }
             (None, _) => "a approve  d deny  r deny with a reason  j/k scroll  esc back".into(),
         }),
-        (Mode::Typing { field, text }, _) => {
+        (TopMode::Typing { field, text }, _) => {
             let end: String = text.chars().skip(text.chars().count().saturating_sub(150)).collect();
             (
                 format!(
@@ -137,8 +137,8 @@ fn footer(top: &Top) -> (String, Style) {
                 Style::new(),
             )
         }
-        (Mode::Help, _) => bold("Any key goes back.".into()),
-        (Mode::Resuming { .. }, _) => {
+        (TopMode::Help, _) => bold("Any key goes back.".into()),
+        (TopMode::Resuming { .. }, _) => {
             bold("enter resumes this one, a all that are lost, j/k move, esc goes back.".into())
         }
         _ if !top.message.is_empty() => (text::line(&top.message, 320), Style::new()),
@@ -188,8 +188,8 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
     frame.render_stateful_widget(table, area, &mut top.table);
 }
 
-fn resumable(frame: &mut Frame, agents: &[Resumable], selected: usize, area: Rect) {
-    let row = |Resumable { entry, lost }: &Resumable| {
+fn resumable(frame: &mut Frame, agents: &[ResumableAgent], selected: usize, area: Rect) {
+    let row = |ResumableAgent { entry, lost }: &ResumableAgent| {
         let how = format!("{} at {}", entry.end.describe(), clock::local(entry.ended_at));
         Row::new([
             if *lost { "lost" } else { "" }.into(),

@@ -2,14 +2,14 @@
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::mode::{Field, Intent, Mode, Subject, Verb};
+use super::mode::{Field, Intent, ShownRequest, TopMode, TopVerb};
 use super::requests;
-use super::state::{Top, Update};
+use super::state::{Top, TopUpdate};
 use crate::api::Host;
 use crate::model::action::{Answer, Jump, Target};
 use crate::model::outcome::Jumped;
 use crate::model::question::{self, LaunchDefaults};
-use crate::model::recovery::Resumable;
+use crate::model::recovery::ResumableAgent;
 use crate::model::request::Decision;
 use crate::sys::refusal::Refusal;
 
@@ -33,30 +33,32 @@ impl Top {
     /// Returns false when `top` should end.
     pub(super) fn press(&mut self, key: KeyEvent) -> bool {
         if key.modifiers.contains(KeyModifiers::CONTROL) {
-            if let (KeyCode::Char('u'), Mode::Typing { text, .. }) = (key.code, &mut self.mode) {
+            if let (KeyCode::Char('u'), TopMode::Typing { text, .. }) = (key.code, &mut self.mode) {
                 text.clear();
             }
             return key.code != KeyCode::Char('c');
         }
         self.message.clear();
-        match (std::mem::replace(&mut self.mode, Mode::Browsing), key.code) {
-            (Mode::Browsing, code) => return self.browse(code),
-            (Mode::Confirming { verb: Verb::Stop, id, label }, KeyCode::Char('y')) => {
+        match (std::mem::replace(&mut self.mode, TopMode::Browsing), key.code) {
+            (TopMode::Browsing, code) => return self.browse(code),
+            (TopMode::Confirming { verb: TopVerb::Stop, id, label }, KeyCode::Char('y')) => {
                 self.in_background(format!("stopping {label}…"), move |host| requests::stop(host, id))
             }
-            (Mode::Confirming { verb: Verb::Interrupt, id, label }, KeyCode::Char('y')) => self
+            (TopMode::Confirming { verb: TopVerb::Interrupt, id, label }, KeyCode::Char('y')) => self
                 .in_background(format!("interrupting {label}…"), move |host| requests::interrupt(host, id)),
-            (Mode::Confirming { .. } | Mode::Help, _) | (Mode::Typing { .. }, KeyCode::Esc) => {}
-            (Mode::Deciding { subject, intent, scroll }, code) => self.decide(subject, intent, scroll, code),
-            (Mode::Resuming { agents, selected }, code) => self.pick_to_resume(agents, selected, code),
-            (Mode::Typing { field, text }, KeyCode::Enter) => self.submit(field, text),
-            (Mode::Typing { field, mut text }, code) => {
+            (TopMode::Confirming { .. } | TopMode::Help, _) | (TopMode::Typing { .. }, KeyCode::Esc) => {}
+            (TopMode::Deciding { subject, intent, scroll }, code) => {
+                self.decide(subject, intent, scroll, code)
+            }
+            (TopMode::Resuming { agents, selected }, code) => self.pick_to_resume(agents, selected, code),
+            (TopMode::Typing { field, text }, KeyCode::Enter) => self.submit(field, text),
+            (TopMode::Typing { field, mut text }, code) => {
                 match code {
                     KeyCode::Char(c) => text.push(c),
                     KeyCode::Backspace => _ = text.pop(),
                     _ => {}
                 }
-                self.mode = Mode::Typing { field, text };
+                self.mode = TopMode::Typing { field, text };
             }
         }
         true
@@ -73,7 +75,7 @@ impl Top {
             (KeyCode::Up | KeyCode::Char('k'), _) => self.move_selection(-1),
             (KeyCode::Home | KeyCode::Char('g'), _) => self.move_selection(isize::MIN),
             (KeyCode::End | KeyCode::Char('G'), _) => self.move_selection(isize::MAX),
-            (KeyCode::Char('?'), _) => self.mode = Mode::Help,
+            (KeyCode::Char('?'), _) => self.mode = TopMode::Help,
             (KeyCode::Char('/'), _) => self.ask_for(Field::Search),
             (KeyCode::Enter, Some((id, ..))) => {
                 self.message =
@@ -89,10 +91,10 @@ impl Top {
             (KeyCode::Char('m'), Some((id, label, _))) => self.ask_for(Field::Message { id, label }),
             (KeyCode::Char('r'), Some((id, label, _))) => self.ask_for(Field::Name { id, label }),
             (KeyCode::Char('i'), Some((id, _, label))) => {
-                self.mode = Mode::Confirming { verb: Verb::Interrupt, id, label }
+                self.mode = TopMode::Confirming { verb: TopVerb::Interrupt, id, label }
             }
             (KeyCode::Char('s' | 'x'), Some((id, _, label))) => {
-                self.mode = Mode::Confirming { verb: Verb::Stop, id, label }
+                self.mode = TopMode::Confirming { verb: TopVerb::Stop, id, label }
             }
             (KeyCode::Char('n'), _) => {
                 let own = || Some(self.host.request(LaunchDefaults).ok()?.folder.short);
@@ -102,13 +104,13 @@ impl Top {
                     .map(|agent| agent.entry.cwd.clone())
                     .or_else(own)
                     .unwrap_or_default();
-                self.mode = Mode::Typing { field: Field::NewFolder, text };
+                self.mode = TopMode::Typing { field: Field::NewFolder, text };
             }
             (KeyCode::Char('R'), _) => {
                 let (host, updates) = (self.host, self.updates.clone());
                 let fetch = move || {
                     host.request(question::Resumable)
-                        .map_or_else(|refusal| Update::Message(refusal.to_string()), Update::Resumable)
+                        .map_or_else(|refusal| TopUpdate::Message(refusal.to_string()), TopUpdate::Resumable)
                 };
                 std::thread::spawn(move || drop(updates.send(fetch())));
             }
@@ -118,7 +120,7 @@ impl Top {
     }
 
     fn ask_for(&mut self, field: Field) {
-        self.mode = Mode::Typing { field, text: String::new() };
+        self.mode = TopMode::Typing { field, text: String::new() };
     }
 
     fn submit(&mut self, field: Field, text: String) {
@@ -152,7 +154,7 @@ impl Top {
         }
     }
 
-    fn decide(&mut self, subject: Subject, intent: Option<Intent>, scroll: u16, key: KeyCode) {
+    fn decide(&mut self, subject: ShownRequest, intent: Option<Intent>, scroll: u16, key: KeyCode) {
         let (intent, scroll) = match (key, intent) {
             (KeyCode::Char('y'), Some(intent)) => {
                 let decision = if intent == Intent::Deny { Decision::Deny } else { Decision::Approve };
@@ -168,22 +170,22 @@ impl Top {
             (KeyCode::PageDown | KeyCode::Char(' '), _) => (intent, scroll.saturating_add(15)),
             _ => return,
         };
-        self.mode = Mode::Deciding { subject, intent, scroll };
+        self.mode = TopMode::Deciding { subject, intent, scroll };
     }
 
     fn answer(&mut self, answer: Answer) {
         self.in_background("answering…".into(), move |host| requests::answer(host, answer));
     }
 
-    pub(super) fn offer_to_resume(&mut self, agents: Vec<Resumable>) {
+    pub(super) fn offer_to_resume(&mut self, agents: Vec<ResumableAgent>) {
         match self.mode {
             _ if agents.is_empty() => self.message = "No agent can be resumed.".into(),
-            Mode::Browsing => self.mode = Mode::Resuming { agents, selected: 0 },
+            TopMode::Browsing => self.mode = TopMode::Resuming { agents, selected: 0 },
             _ => {}
         }
     }
 
-    fn pick_to_resume(&mut self, agents: Vec<Resumable>, selected: usize, key: KeyCode) {
+    fn pick_to_resume(&mut self, agents: Vec<ResumableAgent>, selected: usize, key: KeyCode) {
         let selected = match key {
             KeyCode::Down | KeyCode::Char('j') => (selected + 1).min(agents.len().saturating_sub(1)),
             KeyCode::Up | KeyCode::Char('k') => selected.saturating_sub(1),
@@ -196,7 +198,7 @@ impl Top {
             }
             _ => return,
         };
-        self.mode = Mode::Resuming { agents, selected };
+        self.mode = TopMode::Resuming { agents, selected };
     }
 
     fn move_selection(&mut self, by: isize) {
@@ -221,13 +223,13 @@ impl Top {
                 self.ask_for(Field::Choice { request: request.into(), choices: Vec::new() })
             }
             Some(text) => {
-                let subject = Subject {
+                let subject = ShownRequest {
                     title: format!("{} asks", request.asker),
                     id: request.id,
                     text,
                     always: request.always,
                 };
-                self.mode = Mode::Deciding { subject, intent: Some(intent), scroll: 0 };
+                self.mode = TopMode::Deciding { subject, intent: Some(intent), scroll: 0 };
             }
         }
     }
@@ -236,8 +238,11 @@ impl Top {
         let Some(proposal) = self.overview.proposals.first() else { return };
         let (id, title, text) =
             (proposal.id.clone(), format!("{} proposes", proposal.by), proposal.preview.clone());
-        self.mode =
-            Mode::Deciding { subject: Subject { id, title, text, always: None }, intent: None, scroll: 0 }
+        self.mode = TopMode::Deciding {
+            subject: ShownRequest { id, title, text, always: None },
+            intent: None,
+            scroll: 0,
+        }
     }
 
     fn in_background(
@@ -249,7 +254,7 @@ impl Top {
         let (host, updates) = (self.host, self.updates.clone());
         std::thread::spawn(move || {
             let message = work(host).unwrap_or_else(|refusal| refusal.to_string());
-            let _ = updates.send(Update::Message(message));
+            let _ = updates.send(TopUpdate::Message(message));
         });
     }
 }

@@ -21,8 +21,8 @@ use crate::model::id::AgentId;
 use crate::model::question::{Screens, Status};
 use crate::model::status::Overview;
 use crate::sys::refusal::{Refusal, refusal};
-use mode::Mode;
-use state::{Top, Update};
+use mode::TopMode;
+use state::{Top, TopUpdate};
 
 const REFRESH: Duration = Duration::from_millis(250);
 
@@ -31,15 +31,15 @@ fn fetch(host: &dyn Host, selected: Option<AgentId>) -> Result<Overview, Refusal
 }
 
 /// Sends an overview at each interval, and at once when another agent is selected.
-fn refresh(host: &dyn Host, selections: &Receiver<Option<AgentId>>, updates: &Sender<Update>) {
+fn refresh(host: &dyn Host, selections: &Receiver<Option<AgentId>>, updates: &Sender<TopUpdate>) {
     let mut selected = None;
     loop {
         if let Ok(first) = selections.recv_timeout(REFRESH) {
             selected = selections.try_iter().last().unwrap_or(first);
         }
         let update = match fetch(host, selected.clone()) {
-            Ok(overview) => Update::Overview(overview.into()),
-            Err(refusal) => Update::Message(refusal.to_string()),
+            Ok(overview) => TopUpdate::Overview(overview.into()),
+            Err(refusal) => TopUpdate::Message(refusal.to_string()),
         };
         if updates.send(update).is_err() {
             return;
@@ -59,7 +59,7 @@ pub fn run(host: &'static dyn Host) -> Result<()> {
         overview: fetch(host, None)?,
         selected: None,
         table: TableState::default(),
-        mode: Mode::Browsing,
+        mode: TopMode::Browsing,
         search: String::new(),
         message: String::new(),
         colour: colour::is_wanted(),
@@ -78,7 +78,7 @@ impl Top {
     fn serve(
         &mut self,
         terminal: &mut ratatui::DefaultTerminal,
-        inbox: &Receiver<Update>,
+        inbox: &Receiver<TopUpdate>,
         select: &Sender<Option<AgentId>>,
     ) -> Result<()> {
         let mut is_stale = true;
@@ -86,9 +86,9 @@ impl Top {
             let before = self.selected.clone();
             for update in inbox.try_iter() {
                 match update {
-                    Update::Overview(overview) => self.overview = *overview,
-                    Update::Message(message) => self.message = message,
-                    Update::Resumable(agents) => self.offer_to_resume(agents),
+                    TopUpdate::Overview(overview) => self.overview = *overview,
+                    TopUpdate::Message(message) => self.message = message,
+                    TopUpdate::Resumable(agents) => self.offer_to_resume(agents),
                 }
                 is_stale = true;
             }
@@ -102,7 +102,7 @@ impl Top {
                 is_stale = true;
                 match event::read()? {
                     // Pasted text is never taken for keys.
-                    Event::Paste(pasted) if let Mode::Typing { text, .. } = &mut self.mode => {
+                    Event::Paste(pasted) if let TopMode::Typing { text, .. } = &mut self.mode => {
                         text.push_str(&pasted)
                     }
                     Event::Key(key) if key.kind == KeyEventKind::Press && !self.press(key) => {

@@ -2,26 +2,26 @@
 
 use crate::model::choice::Choice;
 use crate::model::id::AgentId;
-use crate::model::recovery::Resumable;
+use crate::model::recovery::ResumableAgent;
 use crate::model::status::RequestView;
 
-pub enum Mode {
+pub enum TopMode {
     Browsing,
     Help,
-    Confirming { verb: Verb, id: AgentId, label: String },
+    Confirming { verb: TopVerb, id: AgentId, label: String },
     Typing { field: Field, text: String },
-    Deciding { subject: Subject, intent: Option<Intent>, scroll: u16 },
-    Resuming { agents: Vec<Resumable>, selected: usize },
+    Deciding { subject: ShownRequest, intent: Option<Intent>, scroll: u16 },
+    Resuming { agents: Vec<ResumableAgent>, selected: usize },
 }
 
 #[derive(Clone, Copy)]
-pub enum Verb {
+pub enum TopVerb {
     Stop,
     Interrupt,
 }
 
 /// A request or a proposal, shown whole. Its text is fixed here, so that a key answers what was read.
-pub struct Subject {
+pub struct ShownRequest {
     pub id: String,
     pub title: String,
     pub text: String,
@@ -48,7 +48,7 @@ pub enum Field {
         id: AgentId,
         label: String,
     },
-    Reason(Subject),
+    Reason(ShownRequest),
     /// The answer to the first question that has none yet.
     Choice {
         request: Box<RequestView>,

@@ -4,18 +4,18 @@ use std::sync::mpsc::Sender;
 
 use ratatui::widgets::TableState;
 
-use super::mode::{Field, Mode};
+use super::mode::{Field, TopMode};
 use crate::api::Host;
 use crate::model::id::AgentId;
-use crate::model::recovery::Resumable;
+use crate::model::recovery::ResumableAgent;
 use crate::model::status::{AgentView, Overview};
 
 /// What other threads send. They make the requests, so that a stopped server never freezes the keys.
-pub enum Update {
+pub enum TopUpdate {
     Overview(Box<Overview>),
     /// The result of an action, or why there is no overview.
     Message(String),
-    Resumable(Vec<Resumable>),
+    Resumable(Vec<ResumableAgent>),
 }
 
 pub struct Top {
@@ -23,19 +23,19 @@ pub struct Top {
     pub overview: Overview,
     pub selected: Option<AgentId>,
     pub table: TableState,
-    pub mode: Mode,
+    pub mode: TopMode,
     /// Only the agents that mention this are listed.
     pub search: String,
     /// The result of the last action.
     pub message: String,
     pub colour: bool,
-    pub updates: Sender<Update>,
+    pub updates: Sender<TopUpdate>,
 }
 
 impl Top {
     pub(super) fn listed(&self) -> Vec<&AgentView> {
         let search =
-            if let Mode::Typing { field: Field::Search, text } = &self.mode { text } else { &self.search }
+            if let TopMode::Typing { field: Field::Search, text } = &self.mode { text } else { &self.search }
                 .to_lowercase();
         let mentions = |agent: &&AgentView| {
             let entry = &agent.entry;

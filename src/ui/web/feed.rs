@@ -28,7 +28,7 @@ const SERVERS_REFRESH: Duration = Duration::from_secs(10);
 const ANYONE: Options = Options { actor: Some(Actor::Agent), dry_run: false };
 
 /// A message that was sent from a page.
-struct Sent {
+struct PageMessage {
     agent: AgentId,
     message: String,
 }
@@ -36,7 +36,7 @@ struct Sent {
 /// The handle on the thread that polls.
 pub struct Feed {
     walls: watch::Sender<Arc<Wall>>,
-    wake: Sender<Option<Sent>>,
+    wake: Sender<Option<PageMessage>>,
 }
 
 impl Feed {
@@ -68,7 +68,7 @@ impl Feed {
 
     /// Shows on the agent's tile what becomes of the message.
     pub fn follow(&self, agent: AgentId, message: String) {
-        let _ = self.wake.send(Some(Sent { agent, message }));
+        let _ = self.wake.send(Some(PageMessage { agent, message }));
     }
 }
 
@@ -87,7 +87,7 @@ struct Poller {
 }
 
 impl Poller {
-    fn run(mut self, wakes: &Receiver<Option<Sent>>) {
+    fn run(mut self, wakes: &Receiver<Option<PageMessage>>) {
         let mut pause = Duration::ZERO;
         loop {
             let is_watched = self.walls.receiver_count() > 0;

@@ -9,20 +9,20 @@ use crate::model::report::Frame;
 use crate::sys::tmux::ansi::{self, Colour, Row, Style};
 
 #[derive(Clone, Default)]
-pub struct Screen {
+pub struct PageScreen {
     frame: Frame,
     rows: Arc<Vec<Value>>,
 }
 
 /// What the cells of one run have in common.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Look {
+struct CellLook {
     style: Style,
     is_wide: bool,
     has_cursor: bool,
 }
 
-impl Screen {
+impl PageScreen {
     /// The screen that follows this one. It is parsed only if it differs.
     pub fn next(&self, frame: Frame) -> Self {
         if frame == self.frame {
@@ -47,14 +47,14 @@ impl Screen {
     }
 }
 
-fn runs(row: &Row, cursor: Option<usize>) -> Vec<(Look, String)> {
-    let (mut runs, mut column) = (Vec::<(Look, String)>::new(), 0);
+fn runs(row: &Row, cursor: Option<usize>) -> Vec<(CellLook, String)> {
+    let (mut runs, mut column) = (Vec::<(CellLook, String)>::new(), 0);
     let width = |c: char| c.width().unwrap_or(0);
     // tmux leaves out the blanks at the end of a row, among which the cursor may stand.
     let blanks =
         cursor.map_or(0, |cursor| (cursor + 1).saturating_sub(row.cells().map(|(_, c)| width(c)).sum()));
     for (style, c) in row.cells().chain(std::iter::repeat_n((Style::default(), ' '), blanks)) {
-        let look = Look { style, is_wide: width(c) > 1, has_cursor: cursor == Some(column) };
+        let look = CellLook { style, is_wide: width(c) > 1, has_cursor: cursor == Some(column) };
         match runs.last_mut() {
             Some((last, text)) if *last == look || width(c) == 0 => text.push(c),
             _ => runs.push((look, c.into())),
@@ -71,8 +71,8 @@ fn encode(row: &Row, cursor: Option<usize>) -> Value {
         Some(Colour::Rgb(red, green, blue)) => json!(format!("#{red:02x}{green:02x}{blue:02x}")),
         None => Value::Null,
     };
-    let run = |(look, text): (Look, String)| {
-        let Look { style, is_wide, has_cursor } = look;
+    let run = |(look, text): (CellLook, String)| {
+        let CellLook { style, is_wide, has_cursor } = look;
         let attributes = [
             (style.bold, 'b'),
             (style.dim, 'd'),
@@ -84,7 +84,7 @@ fn encode(row: &Row, cursor: Option<usize>) -> Value {
         ];
         let attributes: String =
             attributes.into_iter().filter_map(|(is_on, letter)| is_on.then_some(letter)).collect();
-        if look == Look::default() {
+        if look == CellLook::default() {
             json!(text)
         } else {
             json!([text, colour(style.foreground), colour(style.background), attributes])
@@ -99,8 +99,9 @@ mod tests {
 
     #[test]
     fn the_cursor_is_placed_by_cells_and_not_by_characters() {
-        let rows =
-            |cursor| Screen::default().next(Frame { screen: "a漢e\u{301}\n".into(), cursor }).rows.to_vec();
+        let rows = |cursor| {
+            PageScreen::default().next(Frame { screen: "a漢e\u{301}\n".into(), cursor }).rows.to_vec()
+        };
         let wide = json!(["漢", null, null, "w"]);
         assert_eq!(rows(Some((3, 0))), [json!(["a", wide, ["e\u{301}", null, null, "c"]])]);
         assert_eq!(rows(Some((1, 1)))[1], json!([" ", [" ", null, null, "c"]]));
@@ -108,7 +109,7 @@ mod tests {
 
     #[test]
     fn a_cursor_that_the_client_draws_itself_shows_at_the_end_of_a_row() {
-        let screen = Screen::default().next(Frame { screen: "a\x1b[7m\n".into(), cursor: None });
+        let screen = PageScreen::default().next(Frame { screen: "a\x1b[7m\n".into(), cursor: None });
         assert_eq!(*screen.rows, [json!(["a", [" ", null, null, "r"]])]);
     }
 }

@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
 use super::actions::PageRequest;
-use super::screen::Screen;
+use super::screen::PageScreen;
 use super::site::Site;
 use super::ticket::Ticket;
-use super::typist::{Input, Typist};
+use super::typist::{PageInput, Typist};
 use super::wall::Wall;
 use crate::model::action::Target;
 use crate::model::id::AgentId;
@@ -46,15 +46,15 @@ enum FromPage {
     Enlarge(Option<AgentId>),
     Type {
         ticket: u64,
-        input: Input,
+        input: PageInput,
     },
 }
 
 /// The screen of the enlarged tile. Its thread ends when this is dropped.
 struct Enlarged {
     id: AgentId,
-    screens: watch::Receiver<Screen>,
-    sent: Option<Screen>,
+    screens: watch::Receiver<PageScreen>,
+    sent: Option<PageScreen>,
 }
 
 struct Page {
@@ -153,7 +153,7 @@ impl Page {
     }
 
     fn enlarge(&self, id: AgentId) -> Enlarged {
-        let ((sender, screens), host) = (watch::channel(Screen::default()), self.site.host);
+        let ((sender, screens), host) = (watch::channel(PageScreen::default()), self.site.host);
         let question = FollowScreen { target: Target::Id { id: id.clone() } };
         std::thread::spawn(move || {
             let mut listener = |progress| {

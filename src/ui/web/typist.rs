@@ -20,8 +20,8 @@ const BATCH: usize = 4;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Input {
-    On(Mode),
+pub enum PageInput {
+    On(TypingMode),
     /// It is read apart, so that a key which cannot be passed on ends typing and not the connection.
     Keystroke(Value),
     Off,
@@ -29,7 +29,7 @@ pub enum Input {
 
 /// Typing is on, for this run of this agent.
 #[derive(Deserialize)]
-pub struct Mode {
+pub struct TypingMode {
     /// It tells the page which time of switching typing on a failure belongs to.
     serial: u64,
     id: AgentId,
@@ -37,7 +37,7 @@ pub struct Mode {
 }
 
 pub struct Typist {
-    inputs: Sender<(Ticket, Input)>,
+    inputs: Sender<(Ticket, PageInput)>,
     is_connected: Arc<AtomicBool>,
 }
 
@@ -49,7 +49,7 @@ impl Typist {
         Self { inputs, is_connected }
     }
 
-    pub fn take(&self, ticket: Ticket, input: Input) {
+    pub fn take(&self, ticket: Ticket, input: PageInput) {
         let _ = self.inputs.send((ticket, input));
     }
 }
@@ -64,28 +64,28 @@ struct Worker {
     site: Arc<Site>,
     replies: UnboundedSender<Value>,
     is_connected: Arc<AtomicBool>,
-    mode: Option<Mode>,
+    mode: Option<TypingMode>,
 }
 
 impl Worker {
-    fn run(mut self, inputs: &Receiver<(Ticket, Input)>) {
+    fn run(mut self, inputs: &Receiver<(Ticket, PageInput)>) {
         let mut next = None;
         while let Some((ticket, input)) = next.take().or_else(|| inputs.recv().ok()) {
             let keystrokes = match input {
-                Input::Off => {
+                PageInput::Off => {
                     self.switch_off();
                     continue;
                 }
-                Input::On(mode) => {
+                PageInput::On(mode) => {
                     self.switch_off();
                     self.mode = Some(mode);
                     Vec::new()
                 }
                 // Those that have piled up go together, so that a fast typist is not left behind.
-                Input::Keystroke(first) => {
+                PageInput::Keystroke(first) => {
                     let mut all = vec![first];
                     next = inputs.try_iter().find_map(|(ticket, input)| match input {
-                        Input::Keystroke(keystroke) => {
+                        PageInput::Keystroke(keystroke) => {
                             all.push(keystroke);
                             None
                         }
@@ -127,7 +127,7 @@ impl Worker {
     }
 
     fn request(&self, keystrokes: Option<Vec<Keystroke>>) -> Result<()> {
-        let Some(Mode { id, run, .. }) = &self.mode else { return Ok(()) };
+        let Some(TypingMode { id, run, .. }) = &self.mode else { return Ok(()) };
         let keys = Keys { target: Target::Id { id: id.clone() }, run: run.clone(), keystrokes };
         Ok(self.site.host.request_with(keys, Options { actor: Some(self.site.actor), dry_run: false })?)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::screen::Screen;
+use super::screen::PageScreen;
 use crate::model::id::AgentId;
 use crate::model::report::Frame;
 use crate::sys::clock;
@@ -18,7 +18,7 @@ pub struct Wall {
 
 pub struct Tile {
     facts: Value,
-    screen: Screen,
+    screen: PageScreen,
 }
 
 impl Wall {

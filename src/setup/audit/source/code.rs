@@ -11,7 +11,7 @@ pub enum Comments {
     Hash,
 }
 
-pub struct Code {
+pub struct ScriptCode {
     /// The source without comments and docstrings. Every string is in double quotes.
     pub text: String,
     /// Where the insides of the strings are.
@@ -20,7 +20,7 @@ pub struct Code {
     unclosed: usize,
 }
 
-impl Code {
+impl ScriptCode {
     pub fn read(mut rest: &str, comments: Comments) -> Self {
         let mut code = Self { text: String::with_capacity(rest.len()), strings: Vec::new(), unclosed: 0 };
         let has_slashes = comments == Comments::Slashes;
@@ -138,7 +138,7 @@ mod tests {
     use super::*;
 
     fn strings(text: &str, comments: Comments) -> Vec<String> {
-        Code::read(text, comments).strings().map(|(_, text)| text.into()).collect()
+        ScriptCode::read(text, comments).strings().map(|(_, text)| text.into()).collect()
     }
 
     #[test]

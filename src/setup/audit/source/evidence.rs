@@ -2,7 +2,7 @@
 
 use super::code::has_any;
 use super::shape::has_word;
-use super::{Body, Source};
+use super::{Body, ScriptSource};
 use crate::clients;
 use crate::clients::settings::HookKeywords;
 use crate::setup::audit::files::LIBRARY_WORDS;
@@ -34,7 +34,7 @@ fn letters(text: &str) -> String {
     text.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect()
 }
 
-impl Source {
+impl ScriptSource {
     pub fn is_hook(&self, relations: &Relations) -> bool {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
         if self.place.is_archive || self.place.is_library {

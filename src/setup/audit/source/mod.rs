@@ -11,26 +11,26 @@ use std::path::{Path, PathBuf};
 pub use evidence::Relations;
 pub use uses::{inline_script, run_by};
 
-use super::files::Place;
+use super::files::FolderRoles;
 use crate::sys::{store, text};
-use code::{Code, Comments};
+use code::{Comments, ScriptCode};
 
 /// No hook that a person wrote is this long.
 const MAX_SCRIPT_SIZE: u64 = 512 << 10;
 
 enum Body {
-    Shell(Vec<shell::Command>),
-    JavaScript(Code),
+    Shell(Vec<shell::ShellCommand>),
+    JavaScript(ScriptCode),
     /// Ruby and Perl are read the same way.
-    Python(Code),
+    Python(ScriptCode),
 }
 
-pub struct Source {
+pub struct ScriptSource {
     /// Where it was found.
     pub path: PathBuf,
     /// The same, with links resolved.
     pub real: PathBuf,
-    place: Place,
+    place: FolderRoles,
     /// The comment that it opens with.
     header: String,
     body: Body,
@@ -50,10 +50,10 @@ fn language_of(word: &str) -> Option<fn(&str) -> Body> {
     match word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
         "sh" | "bash" | "zsh" | "dash" | "ksh" => Some(|text| Body::Shell(shell::commands(text))),
         "js" | "mjs" | "cjs" | "ts" | "mts" | "cts" | "tsx" | "node" | "bun" | "deno" | "ts-node" | "zx" => {
-            Some(|text| Body::JavaScript(Code::read(text, Comments::Slashes)))
+            Some(|text| Body::JavaScript(ScriptCode::read(text, Comments::Slashes)))
         }
         "py" | "python" | "uv" | "rb" | "ruby" | "pl" | "perl" => {
-            Some(|text| Body::Python(Code::read(text, Comments::Hash)))
+            Some(|text| Body::Python(ScriptCode::read(text, Comments::Hash)))
         }
         _ => None,
     }
@@ -64,9 +64,9 @@ pub fn is_interpreter(program: &str) -> bool {
     language_of(program).is_some() || matches!(program, "." | "source" | "npx" | "bunx")
 }
 
-impl Source {
+impl ScriptSource {
     /// `None` for whatever is no script: data, a binary, a backup, something huge.
-    pub fn read(path: PathBuf, real: PathBuf, place: Place) -> Option<Self> {
+    pub fn read(path: PathBuf, real: PathBuf, place: FolderRoles) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         let by_extension = name.rsplit_once('.').map(|(_, extension)| language_of(extension));
         if by_extension.is_some_and(|language| language.is_none())

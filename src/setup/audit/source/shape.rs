@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::code::has_any;
-use super::shell::Command;
-use super::{Body, Source, has_script_extension, is_interpreter};
+use super::shell::ShellCommand;
+use super::{Body, ScriptSource, has_script_extension, is_interpreter};
 use crate::clients;
 use crate::clients::settings::HookKeywords;
 
@@ -52,13 +52,14 @@ fn names_settings_file(text: &str) -> bool {
     clients::with_settings().any(|(_, settings)| has_any(text, settings.hook_keywords().settings_files))
 }
 
-impl Source {
+impl ScriptSource {
     /// Its text without the comments.
     pub(super) fn code(&self) -> Cow<'_, str> {
         match &self.body {
             Body::JavaScript(code) | Body::Python(code) => code.text.as_str().into(),
             Body::Shell(commands) => {
-                let line = |command: &Command| format!("{} {}\n", command.words.join(" "), command.document);
+                let line =
+                    |command: &ShellCommand| format!("{} {}\n", command.words.join(" "), command.document);
                 commands.iter().map(line).collect::<String>().into()
             }
         }
@@ -69,7 +70,7 @@ impl Source {
         // A loop over a file's lines is redirected at its `done`.
         let has_redirected_loop =
             commands.iter().any(|command| command.has_redirected_input && command.program() == "done");
-        let reads = |command: &Command| {
+        let reads = |command: &ShellCommand| {
             let is_operand = |word: &&String| {
                 !word.starts_with('-') && *word != "/dev/stdin" && word.parse::<u64>().is_err()
             };

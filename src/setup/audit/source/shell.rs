@@ -14,7 +14,7 @@ const LAUNCHERS: [&str; 8] = ["exec", "env", "nohup", "nice", "timeout", "builti
 const MAX_DEPTH: usize = 16;
 
 #[derive(Debug, Default)]
-pub struct Command {
+pub struct ShellCommand {
     /// Without quotes. Variables are left as they were written.
     pub words: Vec<String>,
     /// Its input is a pipe, a file or a here-document, and not the script's own.
@@ -29,7 +29,7 @@ pub struct Command {
     pub overquoted: Vec<String>,
 }
 
-impl Command {
+impl ShellCommand {
     /// The program and its arguments, past keywords, assignments and launchers.
     pub fn call(&self) -> &[String] {
         let mut is_launched = false;
@@ -68,11 +68,11 @@ fn assignment(word: &str) -> Option<(&str, &str)> {
 }
 
 /// The folder that these commands print, if they find it from the script's own in one of the usual ways.
-fn printed_folder(commands: &[Command]) -> Option<String> {
+fn printed_folder(commands: &[ShellCommand]) -> Option<String> {
     let mut calls = commands.iter().rev().filter(|command| !command.words.is_empty());
     let last = calls.next()?;
-    let operand = |command: &Command| command.call().last().cloned();
-    let is_own_file = |command: &Command| {
+    let operand = |command: &ShellCommand| command.call().last().cloned();
+    let is_own_file = |command: &ShellCommand| {
         command.words.iter().any(|word| word.contains("BASH_SOURCE") || word == "$0" || word == "${0}")
     };
     match last.program() {
@@ -85,8 +85,8 @@ fn printed_folder(commands: &[Command]) -> Option<String> {
 }
 
 /// Every command in `text`, those in substitutions too.
-pub fn commands(text: &str) -> Vec<Command> {
-    let mut reader = Reader { rest: text.chars().peekable(), found: Vec::new(), documents: Vec::new() };
+pub fn commands(text: &str) -> Vec<ShellCommand> {
+    let mut reader = ShellReader { rest: text.chars().peekable(), found: Vec::new(), documents: Vec::new() };
     reader.list(None, 0);
     // Every bracket and blank line has left an empty one.
     reader.found.retain(|command| {
@@ -95,14 +95,14 @@ pub fn commands(text: &str) -> Vec<Command> {
     reader.found
 }
 
-struct Reader<'a> {
+struct ShellReader<'a> {
     rest: Peekable<Chars<'a>>,
-    found: Vec<Command>,
+    found: Vec<ShellCommand>,
     /// The here-documents that begin on the next line: their command's place, and their last word.
     documents: Vec<(usize, String)>,
 }
 
-impl Reader<'_> {
+impl ShellReader<'_> {
     fn eat(&mut self, wanted: char) -> bool {
         self.rest.next_if_eq(&wanted).is_some()
     }
@@ -113,7 +113,7 @@ impl Reader<'_> {
 
     /// Reads commands up to `closer`, which is `None` at the top level.
     fn list(&mut self, closer: Option<char>, depth: usize) {
-        let (mut command, mut open, mut ends) = (Command::default(), 0, Vec::new());
+        let (mut command, mut open, mut ends) = (ShellCommand::default(), 0, Vec::new());
         loop {
             let next = self.rest.peek().copied();
             match next {
@@ -135,7 +135,7 @@ impl Reader<'_> {
                     self.documents.extend(ends.drain(..).map(|end| (self.found.len(), end)));
                     self.found.push(std::mem::replace(
                         &mut command,
-                        Command { has_redirected_input, ..Command::default() },
+                        ShellCommand { has_redirected_input, ..ShellCommand::default() },
                     ));
                     match next {
                         Some('\n') => self.read_documents(),
@@ -151,7 +151,7 @@ impl Reader<'_> {
 
     fn redirect(
         &mut self,
-        command: &mut Command,
+        command: &mut ShellCommand,
         ends: &mut Vec<String>,
         closer: Option<char>,
         depth: usize,

@@ -1,9 +1,9 @@
 //! What a script imports or runs. A file that it only names does not count.
 
-use super::code::{Code, has_any, last_line};
+use super::code::{ScriptCode, has_any, last_line};
 use super::shape::has_word;
-use super::shell::{self, Command};
-use super::{Body, Source, is_interpreter};
+use super::shell::{self, ShellCommand};
+use super::{Body, ScriptSource, is_interpreter};
 use crate::setup::audit::mention::Mention;
 use crate::sys::process::kind;
 
@@ -46,7 +46,7 @@ const SPAWN_CALLS: [&str; 10] = [
     "system(",
     "popen",
     "runpy",
-    "Deno.Command",
+    "Deno.ShellCommand",
     "$\"",
 ];
 const INTERPRETERS: [&str; 8] =
@@ -54,7 +54,7 @@ const INTERPRETERS: [&str; 8] =
 const LISTS_FOLDERS: [&str; 6] = ["readdir", "readDir", "listdir(", "iterdir(", "glob(", "iter_modules("];
 const OWN_FOLDER: [&str; 3] = ["__dirname", "__file__", "import.meta"];
 
-impl Source {
+impl ScriptSource {
     /// The files that it imports or sources, and unless `only_imports` those that it may run.
     pub fn mentions(&self, only_imports: bool) -> Vec<Mention> {
         let (code, mut found) = match &self.body {
@@ -117,7 +117,7 @@ impl Source {
     /// What a shell script assigns to its variables, in order.
     pub fn assignments(&self) -> impl Iterator<Item = (&str, &str)> {
         let commands = if let Body::Shell(commands) = &self.body { &commands[..] } else { &[] };
-        commands.iter().flat_map(Command::assignments)
+        commands.iter().flat_map(ShellCommand::assignments)
     }
 }
 
@@ -127,7 +127,7 @@ fn is_plain_name(path: &str) -> bool {
 }
 
 /// The words that stand for the script's own folder: the language's, and the variables that are set to just that.
-fn anchors(code: &Code) -> Vec<&str> {
+fn anchors(code: &ScriptCode) -> Vec<&str> {
     let is_own = |value: &str| {
         has_any(value, &OWN_FOLDER)
             && !has_any(value, &["\"", ".parent.parent", "parents[", "dirname(os.path.dirname"])
@@ -172,13 +172,13 @@ fn in_string(line_before: &str, string: &str, is_listed: bool, is_anchored: bool
 }
 
 /// What these shell commands may run.
-pub fn run_by(commands: &[Command]) -> Vec<Mention> {
+pub fn run_by(commands: &[ShellCommand]) -> Vec<Mention> {
     let with_body = |(n, command)| run_by_one(command, &commands[n..commands.len().min(n + MAX_LOOP_LENGTH)]);
     commands.iter().enumerate().flat_map(with_body).collect()
 }
 
 /// An assignment counts, since its variable is then likely to be run. A pattern counts only in a loop that runs it.
-fn run_by_one(command: &Command, following: &[Command]) -> Vec<Mention> {
+fn run_by_one(command: &ShellCommand, following: &[ShellCommand]) -> Vec<Mention> {
     let (call, program) = (command.call(), command.program());
     if let [keyword, variable, _, items @ ..] = call
         && keyword == "for"
@@ -215,7 +215,7 @@ fn run_by_one(command: &Command, following: &[Command]) -> Vec<Mention> {
 }
 
 /// The words of a command that may be a script which it runs.
-fn scripts_run_by(command: &Command) -> &[String] {
+fn scripts_run_by(command: &ShellCommand) -> &[String] {
     let (call, program) = (command.call(), command.program());
     // `bash -n` and `node --check` only read it, and `python3 -c` runs other code.
     let only_reads = command.has_option('n')
