@@ -38,6 +38,9 @@ fn main() -> std::process::ExitCode {
         [command, stay @ ..] if command == watcher::sentinel::SUBCOMMAND => {
             sys::store::log::failure("watch.failed", watcher::sentinel::run(!stay.is_empty()));
         }
+        [command] if command == hook::relay::SUBCOMMAND => {
+            sys::store::log::failure("relay.failed", hook::relay::run());
+        }
         // Only supervise runs these two: the near and the far end of a connection to another host.
         [command, host, detach @ ..] if command == "link" => {
             sys::store::log::failure("link.failed", api::hosts::link::run(host, !detach.is_empty()));

@@ -96,6 +96,11 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
         marks: elsewhere.into_iter().chain(marks.iter().map(explained)).collect(),
         short_marks: marks.iter().map(|&(word, _)| word.into()).collect(),
         is_closable_orphan: plan::is_closable_orphan(snapshot, agent),
+        takes_message_now: agent.state == State::Working
+            && agent
+                .client
+                .protocol()
+                .is_some_and(|protocol| protocol.replaces_keys() || agent.by_mod.is_some()),
         request,
         screen: None,
     }

@@ -27,7 +27,7 @@ pub fn run(cx: &Context, answer: &Answer) -> Result<Answered> {
         approvals::answer(&snapshot, &cx.asker(&snapshot), answer, cx.dry_run, find_project)?;
     if let Some((id, reason)) = untold {
         let (to, text) = (vec![Target::Id { id }], format!("I said no to your last request: {reason}"));
-        let sent = send::run(cx, &Send { to, text, voice: Voice::User })
+        let sent = send::run(cx, &Send { to, text, voice: Voice::User, now: false })
             .context("it was denied, but could not be told why")?;
         message += &format!("; the reason is {}", sent.summary());
     }

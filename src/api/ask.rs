@@ -34,6 +34,8 @@ enum AskOutcome {
 struct Asked<'a> {
     message: String,
     text: &'a str,
+    /// A command is recorded in other words, so its turn is the first that follows it.
+    is_raw: bool,
     client: &'static dyn Transcript,
     /// Set once the message has arrived.
     arrival: Option<Arrival>,
@@ -59,9 +61,14 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
                 .shell_hint("use `supervise send --as-user`, and look at its pane")
         );
     };
-    let (manner, note) =
-        send::manner(send::allowed_voice(cx, &snapshot, Voice::UserIfAllowed)?, Some(agent), &snapshot);
-    note.into_iter().for_each(|note| cx.report(Progress::Warning(note)));
+    let voice = send::allowed_voice(cx, &snapshot, if ask.raw { Voice::Raw } else { Voice::UserIfAllowed })?;
+    if ask.raw {
+        send::check_raw(agent, &snapshot)?;
+    }
+    let (manner, note) = send::manner(voice, Some(agent), &snapshot);
+    note.into_iter()
+        .chain(send::slash_note(&ask.text, voice))
+        .for_each(|note| cx.report(Progress::Warning(note)));
     let manner = if manner == Manner::Framed { Manner::Alone } else { manner };
     if cx.dry_run {
         return Ok(Said { id, name, reply: String::new(), is_whole: true });
@@ -72,6 +79,7 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     let mut asked = Asked {
         message,
         text: &ask.text,
+        is_raw: ask.raw,
         client,
         arrival: None,
         reader: None,
@@ -142,7 +150,7 @@ impl Asked<'_> {
             cx.start_watcher();
         }
         let agent = snapshot.running(id);
-        if self.arrival.as_ref().is_some_and(|arrival| !arrival.is_typed)
+        if self.arrival.as_ref().is_some_and(|arrival| arrival.is_framed)
             && !std::mem::replace(&mut self.is_warned, true)
         {
             cx.report(Progress::Warning(
@@ -186,8 +194,9 @@ impl Asked<'_> {
     /// The turn that the message began, and whether none has begun since.
     fn turn(&mut self, agent: Option<&Agent>) -> Option<(Turn, bool)> {
         let arrival = self.arrival.as_ref()?;
-        let is_ours =
-            |turn: &Turn| turn.prompts.iter().any(|prompt| arrival.is_in(prompt, &self.message, self.text));
+        let is_ours = |turn: &Turn| {
+            turn.prompts.iter().any(|prompt| self.is_raw || arrival.is_in(prompt, &self.message, self.text))
+        };
         if !self.reader.as_ref().is_some_and(|reader| reader.turns.iter().any(is_ours)) {
             self.reader = arrival.reader(agent);
         }

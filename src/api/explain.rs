@@ -4,11 +4,14 @@ use anyhow::Result;
 
 use super::agent;
 use super::context::Context;
+use crate::engine::channel::{self, Fallbacks};
 use crate::model::action::Target;
 use crate::model::activity::Activity;
+use crate::model::mod_report::{ModQuota, ModReport};
 use crate::model::report::{Explanation, SourceReport};
 use crate::observe::agent::Agent;
 use crate::observe::merge::{Reading, Source};
+use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::process::Table;
 use crate::sys::text;
@@ -28,7 +31,52 @@ pub fn run(cx: &Context, target: &Target) -> Result<Explanation> {
         label: agent.label(),
         why: agent.why.clone(),
         sources: agent.sources.all().map(report).into(),
+        reach: if agent.is_running() { reach(agent, &snapshot) } else { Vec::new() },
     })
+}
+
+fn reach(agent: &Agent, snapshot: &Snapshot) -> Vec<String> {
+    let Fallbacks { why_not_typed, has_inbox } = channel::fallbacks(agent, snapshot);
+    let mut lines = vec![match (channel::why_no_protocol(agent), agent.client.protocol(), why_not_typed) {
+        (None, Some(protocol), _) => format!("Your prompts reach it by {}, with no key.", protocol.name()),
+        (why, _, None) => format!("Your prompts are typed, since {}.", why.unwrap_or_default()),
+        (why, _, Some(unsafe_since)) => {
+            let outcome = if has_inbox { "go to its inbox, labelled as another session's" } else { "wait" };
+            format!("Your prompts {outcome}, since {}, and {unsafe_since}.", why.unwrap_or_default())
+        }
+    }];
+    lines.extend(has_inbox.then(|| "Other messages go to its inbox.".into()));
+    lines.push(match agent.client.protocol() {
+        Some(protocol) if channel::needs_no_keys(agent) => {
+            format!("Answers and interrupts go by {}.", protocol.name())
+        }
+        _ if agent.client.answers().is_some() => {
+            "Answers go by our hook where that holds the request, and else by a key, as interrupts do.".into()
+        }
+        _ => "Answers and interrupts are keys.".into(),
+    });
+    lines.extend(
+        agent.by_mod.as_ref().map(|report| format!("Its mod reports {}.", of_mod(agent, report).join(", "))),
+    );
+    lines
+}
+
+fn of_mod(agent: &Agent, report: &ModReport) -> Vec<String> {
+    let has_draft = agent
+        .client
+        .protocol()
+        .zip(agent.process.as_ref())
+        .and_then(|(protocol, process)| protocol.has_draft(process));
+    let facts = [
+        report.mode.as_ref().map(|mode| format!("{} mode", text::line(mode, 40))),
+        has_draft.map(|has_draft| if has_draft { "a draft" } else { "no draft" }.into()),
+        report.on_top.as_ref().map(|top| format!("a dialog for {}", text::line(&top.tool, 60))),
+        report.cost_usd.map(|cost| format!("${cost:.2} spent")),
+    ];
+    let quota = |quota: &ModQuota| {
+        format!("{}% of its {} quota used", quota.percent_used, text::line(&quota.kind, 40))
+    };
+    facts.into_iter().flatten().chain(report.quotas.iter().map(quota)).collect()
 }
 
 fn describe(activity: &Activity) -> String {

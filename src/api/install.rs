@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::clients::ModFiles;
 use crate::clients::{self, Client, Wiring};
 use crate::engine::config::Config;
 use crate::model::report::PathText;
+use crate::model::setup::ModEdit;
 use crate::model::setup::{Edited, SettingsEdit, TmuxChange};
 use crate::setup;
+use crate::setup::install::mods::{self, ModStatus};
 use crate::setup::install::{self, Edit};
 use crate::sys::process::Env;
 use crate::sys::refusal::refusal;
@@ -29,6 +32,8 @@ pub struct InstallRequest {
     pub clients: Vec<String>,
     /// Edit the settings of the project in the current folder, and not the user's.
     pub project: bool,
+    /// Leave our mod out, and take it away if it is there.
+    pub no_mod: bool,
     pub dry_run: bool,
 }
 
@@ -42,7 +47,13 @@ pub fn run(request: &InstallRequest) -> Result<Vec<SettingsEdit>> {
                 Direction::Install => client.advice(&client.home(&env)),
                 Direction::Uninstall => remaining_hooks(client, &home, &env),
             };
-            Edited { changed: edit.changes(), notes, warning: edit.warning }
+            let files = client.mod_files(&home, &binary).filter(|_| !request.project);
+            Edited {
+                changed: edit.changes(),
+                notes,
+                warning: edit.warning,
+                of_mod: files.map(|files| edit_mod(request, &files)),
+            }
         });
         edits.push(SettingsEdit {
             client: client.name().into(),
@@ -95,6 +106,26 @@ fn edit_file(request: &InstallRequest, wiring: &Wiring) -> Result<Edit> {
         log!(INFO, event, file = edit.file.display());
     }
     Ok(edit)
+}
+
+fn edit_mod(request: &InstallRequest, files: &ModFiles) -> ModEdit {
+    let is_wanted = request.mode == Direction::Install && !request.no_mod;
+    let changes = mods::inspect(files) != if is_wanted { ModStatus::Current } else { ModStatus::Absent };
+    let changed = if changes && !request.dry_run {
+        let (done, event) = if is_wanted {
+            (mods::install(files), "mod.installed")
+        } else {
+            (mods::uninstall(files), "mod.removed")
+        };
+        done.inspect(|()| log!(INFO, event, folder = files.folder.display())).map(|()| true)
+    } else {
+        Ok(changes)
+    };
+    ModEdit {
+        folder: PathText::of(&files.folder),
+        is_wanted,
+        changed: changed.map_err(|error| format!("{error:#}")),
+    }
 }
 
 /// The clients to edit, each with the folder that holds its settings.

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, callers_environment};
+use super::send;
 use crate::clients;
 use crate::engine::launch::{self, LaunchRequest, Started};
 use crate::engine::queue::receipts::Manner;
 use crate::engine::worktrees::Worktree;
 use crate::model::action::Launch;
+use crate::model::action::Voice;
 use crate::model::outcome::{LaunchEntry, Launched};
 use crate::model::report::{LaunchForm, PathText};
 use crate::observe::caller;
@@ -33,16 +35,19 @@ pub fn defaults() -> LaunchForm {
 }
 
 pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
+    let wanted = if action.raw { Voice::Raw } else { Voice::UserIfAllowed };
+    let voice = match action.prompt {
+        Some(_) => send::allowed_voice(cx, &cx.snapshot(Query::default()), wanted)?,
+        None => Voice::Framed,
+    };
+    let slash_note = action.prompt.as_ref().and_then(|prompt| send::slash_note(prompt, voice));
     let request = LaunchRequest {
         client: clients::named(&action.client).context("there is no such client")?,
         name: action.name.as_deref(),
         worktree: action.worktree.as_ref(),
         flags: &action.flags,
         prompt: action.prompt.as_deref(),
-        manner: match action.prompt.is_some() && !cx.asker(&cx.snapshot(Query::default())).may_be_agent() {
-            true => Manner::AsUser { is_warned: false },
-            false => Manner::Framed,
-        },
+        manner: Manner::of(voice, false),
         folder: &absolute(&action.folder)?,
         env: &callers_environment(),
     };
@@ -55,14 +60,14 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         let (name, worktree) = launch::dry_run(&request)?;
         let prompt = if request.prompt.is_some() { "; its prompt would be queued" } else { "" };
         let headline = format!("would start {name}{}{prompt}", location(worktree.as_ref()));
-        let notes = worktree.iter().flat_map(Worktree::notes).collect();
+        let notes = worktree.iter().flat_map(Worktree::notes).chain(slash_note).collect();
         return Ok(Launched { entry: planned(name, worktree), headline, notes });
     }
     let Started { name, pane, agent, worktree, message } = launch::launch(&request)?;
     cx.start_watcher();
     let prompt = message.as_ref().map_or(String::new(), |id| format!("; its prompt is queued as {id}"));
     let headline = format!("started {name} ({}){}{prompt}", pane.label(), location(worktree.as_ref()));
-    let notes = worktree.iter().flat_map(Worktree::notes).collect();
+    let notes = worktree.iter().flat_map(Worktree::notes).chain(slash_note).collect();
     let entry = LaunchEntry {
         id: agent.map(|agent| agent.id.clone()),
         pane: Some(pane.at.id),

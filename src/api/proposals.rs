@@ -71,7 +71,7 @@ fn pin(snapshot: &Snapshot, action: &Proposable) -> Result<Proposable> {
     match action {
         Proposable::Send(Send { to, text, .. }) if !to.is_empty() => {
             let to = target::find_all(snapshot, to)?.into_iter().map(target::pin).collect();
-            Ok(Proposable::Send(Send { to, text: text.clone(), voice: Voice::Framed }))
+            Ok(Proposable::Send(Send { to, text: text.clone(), voice: Voice::Framed, now: false }))
         }
         Proposable::Stop(Stop { targets, force: false, .. }) if let [target] = &targets[..] => {
             let resolved = target::find(snapshot, target)?;

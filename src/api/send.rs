@@ -4,12 +4,14 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::context::Context;
 use crate::engine::channel;
+use crate::engine::channel::Fallbacks;
 use crate::engine::queue::receipts::Manner;
 use crate::engine::queue::{self, Receiver, SECRETARY};
 use crate::model::action::{Send, Target, Voice};
 use crate::model::id::AgentId;
 use crate::model::outcome::{Queued, Sent};
 use crate::model::record::AgentRecord;
+use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::target::{self, Among};
@@ -93,7 +95,7 @@ impl<'a> Addressee<'a> {
 
 pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
     queue::check(&send.text)?;
-    if send.to.is_empty() && send.voice == Voice::Framed {
+    if send.to.is_empty() && send.voice == Voice::Framed && !send.now {
         return to_secretary(cx, &send.text);
     }
     let snapshot = cx.snapshot(Query::default());
@@ -101,6 +103,7 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
     addressees.extend(send.to.is_empty().then_some(Addressee::Secretary));
     let mut sent = Sent { messages: Vec::new(), notes: Vec::new() };
     let voice = allowed_voice(cx, &snapshot, send.voice)?;
+    ensure!(!send.now || voice != Voice::Raw, "raw text is typed, and no key goes into a running turn");
     // Every receiver is checked before any is sent to.
     let mut manners = Vec::new();
     for addressee in &addressees {
@@ -114,24 +117,31 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
             voice != Voice::Raw || agent.is_some(),
             "--raw is typed once, so its receiver must be running"
         );
-        // That may last for hours, and every later message would wait behind this one.
-        if let Some(agent) =
-            agent.filter(|agent| voice == Voice::Raw && channel::has_helpers(agent, &snapshot))
-        {
-            bail!(
-                "--raw cannot be typed to {}: a dialog of a teammate or a subagent could open there",
-                agent.full_name()
-            );
+        if let Some(agent) = agent.filter(|_| voice == Voice::Raw) {
+            check_raw(agent, &snapshot)?;
+        }
+        if send.now {
+            check_now(agent.with_context(|| {
+                format!("{} is not running, so nothing was queued", addressee.receiver().label())
+            })?)?;
         }
         let (manner, note) = manner(voice, agent, &snapshot);
         sent.notes.extend(note);
         if matches!(addressee, Addressee::Secretary) && !secretary::has_ever_been(Some(&snapshot.servers)) {
             sent.notes.push(no_secretary());
         }
-        manners.push(manner);
+        manners.push((manner, agent.filter(|_| send.now)));
     }
-    let accepted = addressees.iter().zip(manners).try_for_each(|(addressee, manner)| {
-        accept(cx, addressee.receiver(), &send.text, manner).map(|queued| sent.messages.push(queued))
+    sent.notes.extend(slash_note(&send.text, voice));
+    let accepted = addressees.iter().zip(manners).try_for_each(|(addressee, (manner, in_turn))| {
+        let queued = match in_turn.filter(|_| !cx.dry_run) {
+            Some(agent) => {
+                Queued { id: Some(queue::send_now(agent, &send.text, manner)?), to: agent.label() }
+            }
+            None => accept(cx, addressee.receiver(), &send.text, manner)?,
+        };
+        sent.messages.push(queued);
+        anyhow::Ok(())
     });
     cx.start_watcher();
     let queued: Vec<&str> = sent.messages.iter().map(|message| message.to.as_str()).collect();
@@ -141,6 +151,41 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
         }
         accepted => accepted.map(|()| sent),
     }
+}
+
+/// Fails unless this agent is between turns, or can be given a prompt in the middle of one.
+fn check_now(agent: &Agent) -> Result<()> {
+    let why = match agent.state {
+        _ if agent.is_suspended() => Some("it is suspended"),
+        State::Working | State::Waiting | State::Unknown => channel::why_no_protocol(agent),
+        State::Idle | State::Done | State::Error | State::Background | State::Exited => None,
+    };
+    let Some(why) = why else { return Ok(()) };
+    let what =
+        format!("no message can enter the turn of {}, since {why}; nothing was queued", agent.full_name());
+    bail!(
+        Refusal::new(Code::Refused, what)
+            .hint("send it to arrive after the turn, or interrupt the turn first")
+    )
+}
+
+/// What the user should know of words of theirs that look like a command.
+pub fn slash_note(text: &str, voice: Voice) -> Option<String> {
+    let name = text.trim_start().strip_prefix('/')?.split(char::is_whitespace).next()?;
+    let is_command = !name.is_empty() && !name.contains('/');
+    (is_command && matches!(voice, Voice::User | Voice::UserIfAllowed)).then(|| {
+        "the leading / was made harmless, so this arrives as text; with --raw it runs as a command".into()
+    })
+}
+
+/// Fails for a receiver that would keep raw text waiting for hours, and every later message behind it.
+pub fn check_raw(agent: &Agent, snapshot: &Snapshot) -> Result<()> {
+    ensure!(
+        !channel::has_helpers(agent, snapshot),
+        "--raw cannot be typed to {}: a dialog of a teammate or a subagent could open there",
+        agent.full_name()
+    );
+    Ok(())
 }
 
 /// This needs no look at tmux, so it works from a sandbox.
@@ -171,21 +216,19 @@ pub fn allowed_voice(cx: &Context, snapshot: &Snapshot, voice: Voice) -> Result<
 
 /// How the message is to arrive, and what its sender should know of that.
 pub fn manner(voice: Voice, agent: Option<&Agent>, snapshot: &Snapshot) -> (Manner, Option<String>) {
-    let obstacle = agent
-        .filter(|_| voice != Voice::Framed)
-        .and_then(|agent| Some((agent, channel::why_not_typed(agent, snapshot)?)));
-    let is_warned = voice != Voice::Raw && obstacle.is_some_and(|(_, (_, has_inbox))| has_inbox);
-    let note = obstacle.map(|(agent, (why, _))| match is_warned {
-        true => format!(
-            "the message will be labelled as another session's: typing to {} is not safe, since {why}",
-            agent.full_name()
-        ),
-        false => format!("the message waits: typing to {} is not safe, since {why}", agent.full_name()),
-    });
-    let manner = match voice {
-        Voice::Framed => Manner::Framed,
-        Voice::User | Voice::UserIfAllowed => Manner::AsUser { is_warned },
-        Voice::Raw => Manner::Raw,
+    let is_typed = |agent: &&Agent| match voice {
+        Voice::Framed => false,
+        Voice::User | Voice::UserIfAllowed => channel::why_no_protocol(agent).is_some(),
+        Voice::Raw => true,
     };
-    (manner, note)
+    let (mut is_warned, mut note) = (false, None);
+    if let Some(agent) = agent.filter(is_typed)
+        && let Fallbacks { why_not_typed: Some(why), has_inbox } = channel::fallbacks(agent, snapshot)
+    {
+        is_warned = has_inbox && voice != Voice::Raw;
+        let outcome = if is_warned { "will be labelled as another session's" } else { "waits" };
+        note =
+            Some(format!("the message {outcome}: typing to {} is not safe, since {why}", agent.full_name()));
+    }
+    (Manner::of(voice, is_warned), note)
 }

@@ -9,13 +9,16 @@ use serde_json::Value;
 
 use super::event::Hook;
 use super::instance::{AfterLimit, ClientReport, Instance};
+use super::protocol::Protocol;
 use super::resume::{ResumeCommand, ResumeRequest};
 use super::teams::{Introduction, LeadSession, TeamFile};
+use super::wiring::ModFiles;
 use super::wiring::Wiring;
 use super::{answers, daemon, greeting, inbox, registered, settings, transcript};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
 use crate::model::limit::Limit;
+use crate::model::mod_report::ModState;
 use crate::model::profile::Session;
 use crate::model::screen::Screen;
 use crate::sys::process::{Env, ProcessId, kind};
@@ -98,6 +101,20 @@ pub trait Client: Sync {
     /// What it has written down about this agent.
     fn report(&self, _agent: &Instance) -> ClientReport {
         ClientReport::default()
+    }
+
+    fn protocol(&self) -> Option<&dyn Protocol> {
+        None
+    }
+
+    /// The files of the mod that it can load, given the path of our binary.
+    fn mod_files(&self, _home: &Path, _binary: &Path) -> Option<ModFiles> {
+        None
+    }
+
+    /// What that mod's state comes to.
+    fn mod_state(&self, _state: &ModState) -> Option<Activity> {
+        None
     }
 
     fn inbox(&self) -> Option<&dyn inbox::Inbox> {

@@ -16,6 +16,8 @@ pub struct Hook {
     pub session: Option<String>,
     /// Set when a subagent, not the agent itself, caused the call.
     pub subagent: Option<String>,
+    /// The client's id for the use of a tool.
+    pub call_id: Option<String>,
     pub transcript: Option<String>,
     pub cwd: Option<String>,
     pub permission_mode: Option<String>,

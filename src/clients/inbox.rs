@@ -35,7 +35,7 @@ pub enum PostError {
 }
 
 /// Never waits: a blocking `connect` to a full inbox does not return until the client reads.
-fn connect(path: &Path) -> io::Result<UnixStream> {
+pub(super) fn connect(path: &Path) -> io::Result<UnixStream> {
     let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
     fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
     rustix::io::ioctl_fionbio(&socket, true)?;
@@ -43,11 +43,16 @@ fn connect(path: &Path) -> io::Result<UnixStream> {
     Ok(socket.into())
 }
 
-pub fn post(path: &Path, mut bytes: &[u8]) -> Result<(), PostError> {
-    let mut stream = connect(path).map_err(|error| match error.kind() {
+pub fn post(path: &Path, bytes: &[u8]) -> Result<(), PostError> {
+    let stream = connect(path).map_err(|error| match error.kind() {
         ErrorKind::WouldBlock => PostError::Full,
         _ => PostError::NotSent(error),
     })?;
+    write(stream, bytes)
+}
+
+/// For a socket or a pipe that does not wait.
+pub(super) fn write(mut stream: impl Write, mut bytes: &[u8]) -> Result<(), PostError> {
     let written = clock::poll(WRITE_TIMEOUT, || {
         while !bytes.is_empty() {
             match stream.write(bytes) {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::model::activity::Stamped;
 use crate::model::event::Excerpt;
+use crate::model::request::NamedRequest;
 use crate::sys::process::ProcessId;
 
 /// One running agent, as far as its client needs to know.
@@ -38,6 +39,8 @@ pub struct ClientReport {
     pub has_left_session: bool,
     /// Its last prompts and replies, oldest first, for a client whose hooks may not give them.
     pub excerpts: Vec<Excerpt>,
+    /// The calls that a dialog may be about, for a client that names none as the one on top.
+    pub unanswered: Vec<NamedRequest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -28,6 +28,7 @@ mod numbered;
 mod opencode;
 pub mod osc;
 mod payload;
+pub mod protocol;
 mod registered;
 pub mod resume;
 mod screen;
@@ -49,7 +50,7 @@ pub use payload::{Payload, parse_payload};
 pub use registered::{PROJECT_VARIABLES, Registered};
 pub use screen::is_placeholder_for;
 pub use version::version;
-pub use wiring::{HookEntry, Wiring, unguarded};
+pub use wiring::{HookEntry, ModFiles, Wiring, unguarded};
 
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;

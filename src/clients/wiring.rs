@@ -139,3 +139,10 @@ impl HookEntry {
         )
     }
 }
+
+/// A folder that is ours alone, from which a client loads our mod.
+pub struct ModFiles {
+    pub folder: PathBuf,
+    /// Each path within it, with its text. A running client loads the mod once the last is there.
+    pub files: Vec<(&'static str, String)>,
+}

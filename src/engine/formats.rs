@@ -8,6 +8,7 @@ use super::stop_orders::STOPS;
 use super::{
     alerts, approvals, far_hosts, fired, launch, limits, proposals, queue, stop, told, web_address, worktrees,
 };
+use crate::model::mod_report;
 use crate::model::{record, setup_files};
 use crate::observe::{
     hook_record, index, kept, limit, names, namespaces, presence, processes, resuming, secretary, tap, teams,
@@ -26,6 +27,8 @@ pub const ALL: &[&Layout] = &[
     &processes::descendants::DESCENDANTS.layout,
     &teams::spawns::SPAWNS.layout,
     &tap::HEARD.layout,
+    &mod_report::RELAYED.layout,
+    &mod_report::ORDERS.layout,
     &names::NAMES.layout,
     &kept::KEPT.layout,
     &limit::LIFTED.layout,

@@ -4,9 +4,11 @@ use anyhow::Result;
 
 use super::fired;
 use crate::clients::{Client, Hook};
+use crate::model::mod_report::{ORDERS, RELAYED};
 use crate::observe::hook_record::{HOOK_RECORDS, HookRecord};
 use crate::sys::clock;
 use crate::sys::process::{Info, ProcessId};
+use crate::sys::text;
 
 /// Adds a hook call to the record of the agent that made it.
 pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<HookRecord> {
@@ -27,6 +29,12 @@ pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
     HOOK_RECORDS.at(&process.key()).change(end)
 }
 
+/// For a change of mode between hooks, which only the mod reports.
+pub fn note_mode(process: &ProcessId, mode: Option<&str>) -> Result<()> {
+    let Some(mode) = mode.map(|mode| text::line(mode, 100)) else { return Ok(()) };
+    HOOK_RECORDS.at(&process.key()).change(|record| record.state.permission_mode = Some(mode.clone()))
+}
+
 /// True for the first caller only.
 pub fn greet(process: &ProcessId) -> Result<bool> {
     let mut is_first = false;
@@ -37,5 +45,8 @@ pub fn greet(process: &ProcessId) -> Result<bool> {
 
 pub fn discard(record: &HookRecord) -> Result<()> {
     fired::keep(&record.client, &record.fired)?;
-    HOOK_RECORDS.at(&record.process.key()).remove()
+    let key = record.process.key();
+    RELAYED.at(&key).remove()?;
+    ORDERS.at(&key).remove()?;
+    HOOK_RECORDS.at(&key).remove()
 }

@@ -1,4 +1,4 @@
-//! Ending a running turn with Esc, which at a dialog would be an answer, and between turns opens menus.
+//! Ending a running turn, by its client's protocol or with Esc, which at a dialog would be an answer, and between turns opens menus.
 
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ const BETWEEN_PRESSES: Duration = Duration::from_millis(150);
 pub fn check(agent: &Agent, snapshot: &Snapshot) -> Result<bool> {
     let label = agent.label();
     match agent.state {
+        State::Working if channel::needs_no_keys(agent) => channel::check(Purpose::Control, agent, snapshot)?,
         State::Working => channel::check(Purpose::Interrupt, agent, snapshot)?,
         State::Waiting => bail!(
             refusal!("{label} is waiting at a dialog, which Esc would answer")
@@ -60,7 +61,8 @@ pub fn run(agent: &Agent) -> Result<Option<Agent>> {
     let is_over = |now: &&Agent| now.state != State::Working || now.since != before.since;
     // It is not sent again, since that could end the turn which follows.
     until(ENDS_WITHIN, |snapshot| snapshot.by_id(id).filter(is_over).cloned()).map(Some).with_context(|| {
-        refusal!("{} was sent Esc, and still works", before.label()).hint("look at its pane, or try again")
+        refusal!("{} was told to end its turn, and still works", before.label())
+            .hint("look at its pane, or try again")
     })
 }
 
@@ -76,6 +78,15 @@ fn press(channel: &Channel, id: &AgentId, snapshot: &Snapshot) -> Result<Option<
     let agent = snapshot.by_id(id).context("that agent is gone")?;
     if !check(agent, snapshot)? {
         return Ok(Some(Pressed::NotAtAll));
+    }
+    if agent.client.protocol().is_some_and(|protocol| protocol.replaces_keys())
+        && let Some(mut connection) = channel.protocol(agent, snapshot)?
+    {
+        return Ok(Some(if connection.interrupt()? {
+            Pressed::In(agent.clone().into())
+        } else {
+            Pressed::NotAtAll
+        }));
     }
     if agent.sources.expects_dialog(clock::now()) {
         return Ok(None);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::{formats, keep};
 use crate::clients;
+use crate::model::mod_report::{ORDERS, RELAYED};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::tap;
 use crate::sys::process::{self, Life};
@@ -31,6 +32,10 @@ pub fn find(snapshot: &Snapshot, just_closed: bool) -> Vec<PathBuf> {
     for layout in formats::ALL.iter().filter(|layout| layout.lifetime == Lifetime::WithProcess) {
         let is_damaged = |path: &PathBuf| matches!(layout.reread(path), Some(Ok(Stored::Damaged)));
         stale_files.extend(store::list(&layout.folder()).filter(is_old).filter(is_damaged));
+    }
+    for relayed in RELAYED.all().iter().filter(|relayed| relayed.agent.is_gone()) {
+        let key = relayed.agent.key();
+        stale_files.extend([RELAYED.at(&key).path, ORDERS.at(&key).path].into_iter().filter(is_old));
     }
     let is_unheard =
         |path: &PathBuf| !snapshot.servers.panes().any(|pane| path.ends_with(pane.at.key().as_str()));

@@ -4,6 +4,7 @@ mod approval;
 mod backstop;
 mod greeting;
 mod input;
+pub mod relay;
 
 use std::io::Write;
 

@@ -104,6 +104,9 @@ pub struct Send {
     pub text: String,
     #[serde(default)]
     pub voice: Voice,
+    /// It is to enter the turn that runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub now: bool,
 }
 
 /// Format 1 has a single target.
@@ -140,6 +143,8 @@ pub enum Voice {
 pub struct Ask {
     pub target: Target,
     pub text: String,
+    /// Commands and mentions in it take effect.
+    pub raw: bool,
     pub timeout: Option<Duration>,
 }
 
@@ -218,6 +223,8 @@ pub struct Launch {
     pub name: Option<String>,
     pub worktree: Option<NewWorktree>,
     pub prompt: Option<String>,
+    /// Commands and mentions in the prompt take effect.
+    pub raw: bool,
     /// For the client. They may hold keys.
     pub flags: Vec<String>,
 }

@@ -13,6 +13,7 @@ pub mod hosting;
 pub mod id;
 pub mod limit;
 pub mod message;
+pub mod mod_report;
 pub mod outcome;
 pub mod process;
 pub mod profile;

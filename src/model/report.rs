@@ -41,6 +41,8 @@ pub struct Explanation {
     pub label: String,
     pub why: String,
     pub sources: Vec<SourceReport>,
+    /// By which ways it is reached, and why.
+    pub reach: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

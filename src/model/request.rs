@@ -32,6 +32,18 @@ impl Call {
     }
 }
 
+/// A request as its client's protocol names it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NamedRequest {
+    /// The client's id for the call.
+    pub id: String,
+    pub tool: String,
+    pub input: serde_json::Value,
+    /// Some of the input has been left out.
+    #[serde(default)]
+    pub is_cut: bool,
+}
+
 /// A permission request, whole and exact.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Permission {
@@ -73,7 +85,23 @@ pub enum PartKind {
     Text,
 }
 
+/// Keeps a request within what its file holds, however it is escaped.
+const MOST_TEXT: usize = 64 << 10;
+
 impl Permission {
+    pub fn bounded(mut self) -> Self {
+        if self.text.len() > MOST_TEXT {
+            self.text.truncate(self.text.floor_char_boundary(MOST_TEXT));
+            self.text += "\n[cut here: only the pane shows the rest]";
+            self.is_cut = true;
+        }
+        if self.parts.iter().map(|part| part.text.len()).sum::<usize>() > MOST_TEXT {
+            self.parts.clear();
+        }
+        self.command.take_if(|command| command.len() > MOST_TEXT);
+        self
+    }
+
     /// All of it, for the person who decides.
     pub fn shown(&self) -> String {
         text::lines(&format!(

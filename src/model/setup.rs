@@ -22,6 +22,16 @@ pub struct Edited {
     pub changed: bool,
     pub notes: Vec<String>,
     pub warning: Option<String>,
+    /// For a client that loads mods, unless only a project's settings were edited.
+    pub of_mod: Option<ModEdit>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ModEdit {
+    pub folder: PathText,
+    pub is_wanted: bool,
+    /// Whether the folder has changed, or in a dry run would. The hooks work without it, so a failure is only a warning.
+    pub changed: Result<bool, String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -139,6 +139,8 @@ pub struct AgentView {
     pub short_marks: Vec<String>,
     /// A clean-up would close it.
     pub is_closable_orphan: bool,
+    /// It is in a turn, and its client may take a message in the middle of one.
+    pub takes_message_now: bool,
     pub request: Option<RequestView>,
     /// With its colours, if it was asked for and is the agent's own.
     pub screen: Option<String>,

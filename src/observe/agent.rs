@@ -32,6 +32,8 @@ pub struct Agent {
     pub dialog: Option<Dialog>,
     /// The requests that its open dialogs are about, oldest first.
     pub asks: Vec<ToldRequest>,
+    /// Its client's id for the call that it waits on.
+    pub call_id: Option<String>,
     /// The pane that shows its dialog, if that is not its own.
     pub answer_in: Option<Pane>,
     /// It was resumed in the middle of a turn, and has not begun another.
@@ -97,12 +99,16 @@ impl Agent {
     pub fn request_id(&self) -> Option<String> {
         // One dialog may follow another with no other state in between, so what is asked is part of the id.
         let asked = || match (&self.answer_in, self.hooks()) {
+            _ if self.call_id.is_some() && self.unanswered.is_empty() => String::new(),
             (Some(_), Some(hooks)) => {
                 format!("{:?} {:?}", hooks.turn, hooks.tool.as_ref().map(|call| &call.fingerprint))
             }
+            // A call that has no result may only be running, beside a subagent's dialogs.
             _ => self.form().map(Form::digest).unwrap_or_default(),
         };
-        let unnamed = || format!("r{}", text::digest(format!("{} {} {}", self.id, self.since, asked())));
+        let call = self.call_id.as_deref().unwrap_or_default();
+        let unnamed =
+            || format!("r{}", text::digest(format!("{} {} {}{call}", self.id, self.since, asked())));
         (self.state == State::Waiting).then(|| self.asks.first().map_or_else(unnamed, |ask| ask.id.clone()))
     }
 

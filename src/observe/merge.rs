@@ -15,6 +15,7 @@ const REPORT_LAG: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     StatusFile,
+    Mod,
     Osc,
     Record,
     Hooks,
@@ -26,6 +27,7 @@ impl Source {
     pub fn name(self) -> &'static str {
         match self {
             Self::StatusFile => "status file",
+            Self::Mod => "mod",
             Self::Osc => "OSC 7501",
             Self::Record => "record",
             Self::Hooks => "hooks",
@@ -38,6 +40,8 @@ impl Source {
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     pub status: Option<Stamped>,
+    /// That status comes from our mod, since it has no status file.
+    pub is_by_mod: bool,
     pub osc: Option<Stamped>,
     pub record: Option<Stamped>,
     pub hooks: Option<Stamped>,
@@ -87,7 +91,7 @@ impl Sources {
             (source, seen.clone().map(|activity| Reading { source, activity, at: None }))
         };
         [
-            told(Source::StatusFile, &self.status),
+            told(if self.is_by_mod { Source::Mod } else { Source::StatusFile }, &self.status),
             told(Source::Osc, &self.osc),
             told(Source::Record, &self.record),
             told(Source::Hooks, &self.hooks),
@@ -101,7 +105,7 @@ fn alone(reading: Reading, sources: &Sources) -> Weighed {
     let is_open = match reading.source {
         // A record may not show dialogs, and a lead's `busy` may be its teammates'.
         Source::Record => reading.activity == Activity::Working,
-        Source::StatusFile => sources.leads && reading.activity == Activity::Working,
+        Source::StatusFile | Source::Mod => sources.leads && reading.activity == Activity::Working,
         source => source != Source::Osc,
     };
     Weighed { reading, why: "No more reliable source says anything.", is_open }

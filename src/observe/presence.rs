@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::clients::Client;
+use crate::model::screen::{Input, Screen};
 use crate::sys::process::{self, Info, ProcessId, kind};
 use crate::sys::store::{Format, Place, Plain, Writing};
 use crate::sys::tmux::{self, Capture, Pane, PaneKey, Servers, ansi};
@@ -43,10 +44,15 @@ pub fn find(
     let first = pane.process.as_ref()?;
     let capture = |what| tmux::capture(&[pane], what).pop().flatten();
     let agent_is_in_front = agent.and_then(ProcessId::info).as_ref().is_some_and(Info::holds_foreground);
+    let by_protocol = || client.protocol()?.has_draft(agent?);
     let has_draft = if !agent_is_in_front && first.holds_foreground() && is_shell(first) {
         capture(Capture::Cursor).map(|text| left_of_cursor(&text).is_some_and(|line| holds_command(&line)))
     } else {
-        capture(Capture::Screen).map(|text| client.screen(&ansi::parse(&text)).has_draft())
+        capture(Capture::Screen).map(|text| match client.screen(&ansi::parse(&text)) {
+            // A pane may be too small to show the box.
+            Screen { input: Input::Absent, .. } if let Some(told) = by_protocol() => told,
+            screen => screen.has_draft(),
+        })
     };
     has_draft.map_or(Some(Presence::Unknown), |has_draft| has_draft.then_some(Presence::Draft))
 }

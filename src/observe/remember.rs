@@ -153,14 +153,26 @@ fn live_screen(agent: &Sighting) -> Option<&Screen> {
 /// `None` if the screen agrees with the hooks. Where it does not say, `earlier` holds until the hooks say otherwise.
 fn shown_mode(agent: &Sighting, earlier: Option<&ShownMode>) -> Option<ShownMode> {
     let by_hooks = agent.session.as_ref().and_then(|session| session.permission_mode.clone());
+    if has_mode_from_mod(agent) {
+        return None;
+    }
     match live_screen(agent).and_then(|screen| screen.permission_mode.as_deref()) {
         Some(mode) => (by_hooks.as_deref() != Some(mode)).then(|| ShownMode { mode: mode.into(), by_hooks }),
         None => earlier.filter(|earlier| agent.session.is_none() || earlier.by_hooks == by_hooks).cloned(),
     }
 }
 
+/// The mod reports each change at once, and the screen only lags behind it.
+fn has_mode_from_mod(agent: &Sighting) -> bool {
+    let by_mod = agent.by_mod.as_ref().and_then(|told| told.mode.as_ref());
+    by_mod.is_some() && by_mod == agent.session.as_ref().and_then(|session| session.permission_mode.as_ref())
+}
+
 /// `None` if the screen was not read.
 fn hides_mode(agent: &Sighting) -> Option<bool> {
+    if has_mode_from_mod(agent) {
+        return Some(false);
+    }
     let screen = live_screen(agent)?;
     let is_short = agent.pane.as_ref().is_some_and(|pane| pane.is_short());
     Some(screen.permission_mode.is_none() && (screen.hides_mode || is_short))

@@ -5,9 +5,11 @@ use jiff::Timestamp;
 use super::agent::Agent;
 use super::index::{Index, Tracked};
 use super::sighting::Sighting;
+use super::states::requests;
 use super::states::teams;
 use super::states::verdict::{self, StateFacts, Verdict};
 use super::{kept, last_turn, limit, names, remember, secretary, shared_worktrees};
+use crate::model::state::State;
 use crate::sys::tmux::Servers;
 
 /// Each agent, with what the index is to have of it.
@@ -36,6 +38,7 @@ pub fn agents(
             still_for: remember::still_since(&sighting, before).map(|since| since.elapsed()),
             asks: hooks.map_or(&[], |hooks| &hooks.asks),
             tool: hooks.and_then(|hooks| hooks.tool.as_ref()),
+            on_top: sighting.on_top().map(|top| top.id.as_str()),
             team,
             limit: limit::find(&sighting, before, time),
             is_suspended: sighting.is_suspended(),
@@ -46,6 +49,9 @@ pub fn agents(
             before: before.map(|before| &before.history),
         };
         let Verdict { history, reason, why, dialog, asks, waits_on_lead } = verdict::decide(&facts, time);
+        let leads_top = waits_on_lead.then_some(leads_pane.on_top.as_deref());
+        let call_id =
+            (history.state == State::Waiting).then(|| requests::call_id(&sighting, asks.first(), leads_top));
         let known_turn = before.and_then(|before| before.last_turn.clone());
         let agent = Agent {
             profile: remember::profile(&sighting, name, history.state, facts.limit, before),
@@ -55,7 +61,8 @@ pub fn agents(
             why,
             dialog,
             asks,
-            answer_in: if waits_on_lead { leads_pane } else { None },
+            call_id: call_id.flatten(),
+            answer_in: if waits_on_lead { leads_pane.pane } else { None },
             is_interrupted: facts.is_interrupted,
             last_turn: last_turn::follow(&sighting, &history, facts.is_interrupted, known_turn, time),
             kept: kept.contains(&sighting.id),

@@ -8,8 +8,10 @@ use crate::clients::{self, Instance};
 use crate::model::activity::Activity;
 use crate::model::event::Excerpt;
 use crate::model::id::AgentId;
+use crate::model::mod_report::ModReport;
 use crate::model::profile::Profile;
 use crate::model::record::AgentRecord;
+use crate::model::request::NamedRequest;
 use crate::model::screen::Screen;
 use crate::sys::tmux::ansi::Row;
 
@@ -44,6 +46,10 @@ pub struct Sighting {
     pub excerpts: Vec<Excerpt>,
     /// The name that its pane's option or its client gives it now.
     pub given_name: Option<String>,
+    /// What our mod in it says, while that answers.
+    pub by_mod: Option<Box<ModReport>>,
+    /// The calls that its client's own record shows no result of.
+    pub unanswered: Vec<NamedRequest>,
 }
 
 impl Deref for Sighting {
@@ -62,6 +68,11 @@ impl Sighting {
 
     pub fn is_running(&self) -> bool {
         self.absence != Some(Absence::Exited)
+    }
+
+    /// The request whose dialog its mod last saw on top in its pane, whoever asks.
+    pub fn on_top(&self) -> Option<&NamedRequest> {
+        self.by_mod.as_ref()?.on_top.as_ref()
     }
 
     /// True if its present process has had a prompt.

@@ -15,6 +15,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::engine::queue::{Spool, receipts};
 use crate::engine::registry::vouchers;
+use crate::model::mod_report::RELAYED;
 use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
@@ -112,6 +113,7 @@ impl Waker {
             store::home().into(),
             HOOK_RECORDS.folder(),
             tap::HEARD.folder(),
+            RELAYED.folder(),
             SPAWNS.folder(),
             kept::KEPT.folder(),
             Spool::root(),

@@ -11,7 +11,7 @@ use crate::model::host::{Announcement, Trouble};
 use crate::model::status::Overview;
 
 /// Raise it with any change to a request or a reply that an older release would misread.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 /// The far end's first line begins with this. A login shell may print lines of its own before it.
 pub const GREETING: &str = "supervise-remote ";
 pub const LONGEST_LINE: usize = 16 << 20;

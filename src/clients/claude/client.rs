@@ -11,10 +11,12 @@ use super::{
 };
 use crate::clients::client::Client;
 use crate::clients::instance::{AfterLimit, ClientReport, Instance};
+use crate::clients::wiring::ModFiles;
 use crate::clients::{Hook, Resumes, Teams, Wiring};
 use crate::model::activity::Activity;
 use crate::model::form::Form;
 use crate::model::limit::Limit;
+use crate::model::mod_report::ModState;
 use crate::model::screen::Screen;
 use crate::sys::paths;
 use crate::sys::process::{self, Env, ProcessId, kind};
@@ -98,6 +100,18 @@ impl Client for Claude {
         session::SessionFile::of(agent.process, agent.home)
             .map(|session| session.report())
             .unwrap_or_default()
+    }
+
+    fn protocol(&self) -> Option<&dyn crate::clients::protocol::Protocol> {
+        Some(self)
+    }
+
+    fn mod_files(&self, home: &Path, binary: &Path) -> Option<ModFiles> {
+        Some(super::mods::files(home, binary))
+    }
+
+    fn mod_state(&self, state: &ModState) -> Option<Activity> {
+        session::activity(&state.status, state.waiting_for.as_deref())
     }
 
     fn inbox(&self) -> Option<&dyn crate::clients::inbox::Inbox> {

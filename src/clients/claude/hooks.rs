@@ -87,6 +87,7 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         cwd: payload.first(&["/cwd"]).map(str::to_owned),
         session: payload.owned("/session_id"),
         subagent: payload.owned("/agent_id"),
+        call_id: payload.owned("/tool_use_id"),
         transcript: payload.first(&["/transcript_path"]).map(str::to_owned),
         permission_mode: payload.owned("/permission_mode"),
         model: None,

@@ -10,6 +10,7 @@ mod inbox;
 mod limits;
 mod matcher;
 mod model;
+mod mods;
 mod parts;
 mod permission;
 mod plugins;
@@ -27,6 +28,8 @@ mod worktree;
 use std::path::{Path, PathBuf};
 
 pub use hooks::common_event;
+pub use parts::fields;
+pub use permission::question_call;
 
 pub struct Claude;
 

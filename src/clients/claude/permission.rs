@@ -34,35 +34,12 @@ impl Answers for Claude {
         if !is_interactive || payload["agent_id"].is_string() || self.is_headless(&process::argv(agent.pid)) {
             return None;
         }
-        let (tool, input) = (payload.text("/tool_name"), &payload["tool_input"]);
-        let leaves_sandbox = input["dangerouslyDisableSandbox"] == true;
-        let Call { title, questions, is_cut, .. } = call(tool, input);
-        let text = match tool {
-            QUESTION => choice::shown(&questions),
-            PLAN if input["plan"].is_string() => input.text("/plan").into(),
-            _ => parts::fields(input, |_, _| true),
-        };
-        let suggestions = payload["permission_suggestions"].as_array().filter(|_| title.is_none());
+        let permission =
+            describe(payload.text("/tool_name"), &payload["tool_input"], payload.text("/cwd").as_ref());
+        let suggestions = payload["permission_suggestions"].as_array().filter(|_| permission.title.is_none());
         let grants = suggestions.and_then(|all| all.iter().map(grant).collect::<Option<Vec<_>>>());
-        Some(Permission {
-            tool: tool.into(),
-            path: input
-                .first(&["/file_path", "/notebook_path"])
-                .filter(|_| input.get("command").is_none())
-                .map(PathBuf::from),
-            command: input.first(&["/command"]).filter(|_| !leaves_sandbox).map(str::to_owned),
-            cwd: payload.text("/cwd").into(),
-            text,
-            is_cut,
-            parts: if tool == QUESTION {
-                Vec::new()
-            } else {
-                parts::of(tool, input, payload.text("/cwd").as_ref())
-            },
-            is_question: tool == QUESTION,
-            title,
-            always: grants.filter(|all| !all.is_empty()).map(|all| text::lines(&all.join("; and "))),
-        })
+        let always = grants.filter(|all| !all.is_empty()).map(|all| text::lines(&all.join("; and ")));
+        Some(Permission { always, ..permission })
     }
 
     fn response(&self, payload: &Value, response: &Response, message: &str) -> String {
@@ -86,6 +63,31 @@ impl Answers for Claude {
 
     fn refused_in_pane(&self) -> &'static str {
         "The user doesn't want to proceed with this tool use"
+    }
+}
+
+pub(super) fn describe(tool: &str, input: &Value, cwd: &Path) -> Permission {
+    let leaves_sandbox = input["dangerouslyDisableSandbox"] == true;
+    let Call { title, questions, is_cut, .. } = call(tool, input);
+    let text = match tool {
+        QUESTION => choice::shown(&questions),
+        PLAN if input["plan"].is_string() => input.text("/plan").into(),
+        _ => parts::fields(input, |_, _| true),
+    };
+    Permission {
+        tool: tool.into(),
+        path: input
+            .first(&["/file_path", "/notebook_path"])
+            .filter(|_| input.get("command").is_none())
+            .map(PathBuf::from),
+        command: input.first(&["/command"]).filter(|_| !leaves_sandbox).map(str::to_owned),
+        cwd: cwd.into(),
+        text,
+        is_cut,
+        parts: if tool == QUESTION { Vec::new() } else { parts::of(tool, input, cwd) },
+        is_question: tool == QUESTION,
+        title,
+        always: None,
     }
 }
 
@@ -177,6 +179,11 @@ fn grant(suggestion: &Value) -> Option<String> {
         _ => return None,
     };
     Some(format!("{what} {scope}"))
+}
+
+/// Codex asks its questions in the same form.
+pub fn question_call(input: &Value) -> Call {
+    call(QUESTION, input)
 }
 
 #[cfg(test)]

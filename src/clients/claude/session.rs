@@ -9,7 +9,7 @@ use crate::clients::instance::ClientReport;
 use crate::clients::json::Fields;
 use crate::clients::teams::RecordedProcess;
 use crate::model::activity::{Activity, Stamped};
-use crate::model::reason::{Dialog, Reason};
+use crate::model::reason::Dialog;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::{clock, store};
 
@@ -59,26 +59,9 @@ impl SessionFile {
     }
 
     pub fn status(&self) -> Option<Stamped> {
-        let activity = match self.0.text("/status") {
-            "idle" => Activity::Ready,
-            "busy" => Activity::Working,
-            "shell" => Activity::Background,
-            "waiting" => Activity::Waiting(self.dialog()),
-            _ => return None,
-        };
+        let activity = activity(self.0.text("/status"), self.0.first(&["/waitingFor"]))?;
         let at = ["/statusUpdatedAt", "/updatedAt"].iter().find_map(|field| self.0.time(field));
         Some(Stamped { activity, at: at? })
-    }
-
-    fn dialog(&self) -> Reason<Dialog> {
-        let words = self.0.first(&["/waitingFor"]).unwrap_or("dialog");
-        let kind = match words {
-            "dialog open" => Dialog::Menu { options: Vec::new() },
-            "permission prompt" => Dialog::Permission,
-            "input needed" => Dialog::QUESTION,
-            _ => Dialog::Other,
-        };
-        kind.saying(words)
     }
 
     pub(super) fn report(&self) -> ClientReport {
@@ -92,6 +75,22 @@ impl SessionFile {
             ..ClientReport::default()
         }
     }
+}
+
+/// Reads the words that the status file and a mod's `session.state` share.
+pub(super) fn activity(status: &str, waiting_for: Option<&str>) -> Option<Activity> {
+    let words = waiting_for.unwrap_or("dialog");
+    Some(match (status, words) {
+        ("idle", _) => Activity::Ready,
+        ("busy", _) => Activity::Working,
+        ("shell", _) => Activity::Background,
+        ("waiting", "worker request") => Activity::WaitingOnLead,
+        ("waiting", "dialog open") => Activity::Waiting(Dialog::Menu { options: Vec::new() }.saying(words)),
+        ("waiting", "permission prompt") => Activity::Waiting(Dialog::Permission.saying(words)),
+        ("waiting", "input needed") => Activity::Waiting(Dialog::QUESTION.saying(words)),
+        ("waiting", _) => Activity::Waiting(Dialog::Other.saying(words)),
+        _ => return None,
+    })
 }
 
 /// `space` and `by` point to the fields that hold its pid namespace, and a time at which it ran.

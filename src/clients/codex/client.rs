@@ -74,6 +74,10 @@ impl Client for Codex {
         rollout::report(agent)
     }
 
+    fn protocol(&self) -> Option<&dyn crate::clients::protocol::Protocol> {
+        Some(self)
+    }
+
     fn resume(&self) -> Option<&dyn Resumes> {
         Some(self)
     }

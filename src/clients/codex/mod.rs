@@ -2,11 +2,14 @@
 //! OSC 7501, the title and the rollout file carry its state.
 
 mod client;
+mod daemon;
 mod form;
 mod grammar;
 mod policy;
+mod requests;
 mod resume;
 mod rollout;
+mod rpc;
 mod transcript;
 
 use std::path::Path;

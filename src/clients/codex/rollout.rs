@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::grammar::resumed_thread;
+use super::requests;
 use crate::clients::instance::{ClientReport, Instance};
 use crate::clients::json::{self, Fields};
 use crate::clients::screen::spins;
@@ -40,7 +41,9 @@ pub fn report(agent: &Instance) -> ClientReport {
     let mut excerpts = excerpts(&tail);
     excerpts.retain(|excerpt| excerpt.at >= started);
     let (name, session) = (given_name(agent.home, &path), thread_of(&path).map(String::from));
-    ClientReport { record, excerpts, name, session, ..ClientReport::default() }
+    let is_in_turn = record.as_ref().is_some_and(|turn| turn.activity == Activity::Working);
+    let unanswered = if is_in_turn { requests::unanswered(&tail) } else { Vec::new() };
+    ClientReport { record, excerpts, name, session, unanswered, ..ClientReport::default() }
 }
 
 /// The name from `/rename`. Codex itself names a thread once, after its first prompt, unless it has a name by then.
@@ -76,7 +79,7 @@ fn open_file(agent: &Instance) -> Option<PathBuf> {
     open.max_by_key(|path| (path.metadata().and_then(|meta| meta.modified()).ok(), path.clone()))
 }
 
-fn title<'a>(agent: &Instance<'a>) -> &'a str {
+pub fn title<'a>(agent: &Instance<'a>) -> &'a str {
     agent.title.trim_start_matches(|c: char| c == ' ' || spins(c.encode_utf8(&mut [0; 4])))
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::named::Named;
 use super::request::{HeldRequest, Stage};
 use super::shown::{Expected, is_same_text};
 use super::terms::HANDOVER_TIMEOUT;
@@ -28,18 +29,29 @@ const SETTLING: Duration = Duration::from_millis(300);
 /// A teammate says that it waits up to a second before its lead shows the dialog.
 const DRAWN_WITHIN: Duration = Duration::from_secs(3);
 const NO_FORM: &str = "its pane shows no dialog that can be answered from here";
+const BEHIND: &str = "the screen shows another request";
 const IN_USE: &str = "someone is using the pane that shows it";
 
 /// The form of this agent's request, as the snapshot has it, or why keys cannot answer that.
-pub fn form<'a>(snapshot: &'a Snapshot, agent: &'a Agent) -> Result<&'a Form, &'static str> {
-    let form = preview::dialog_owner(snapshot, agent).form().ok_or(NO_FORM)?;
+pub fn form(snapshot: &Snapshot, agent: &Agent, named: Option<&Named>) -> Result<Form, &'static str> {
+    let owner = preview::dialog_owner(snapshot, agent);
+    match named.filter(|named| !named.protocol.replaces_keys()) {
+        Some(named) => return named.form(owner.form()).ok_or(NO_FORM),
+        None if owner.on_top().is_some_and(|top| agent.call_id.as_ref().is_some_and(|id| *id != top.id)) => {
+            return Err(BEHIND);
+        }
+        None => {}
+    }
+    let form = owner.form().ok_or(NO_FORM)?;
     Expected::of(snapshot, agent).check(form)?;
-    let is_understood = !matches!(form.kind, FormKind::Question { .. }) || !questions(agent, form).is_empty();
-    is_understood.then_some(form).ok_or("only one of its questions can be seen at a time")
+    let is_understood =
+        !matches!(form.kind, FormKind::Question { .. }) || !questions(agent, None, form).is_empty();
+    is_understood.then(|| form.clone()).ok_or("only one of its questions can be seen at a time")
 }
 
-pub fn questions(agent: &Agent, form: &Form) -> Vec<AskedQuestion> {
-    let told = agent.asked_call().map(|call| call.questions.clone()).filter(|all| !all.is_empty());
+pub fn questions(agent: &Agent, named: Option<&Named>, form: &Form) -> Vec<AskedQuestion> {
+    let call = named.map(|named| &named.call).or(agent.asked_call());
+    let told = call.map(|call| call.questions.clone()).filter(|all| !all.is_empty());
     told.unwrap_or_else(|| form.question().into_iter().collect())
 }
 
@@ -59,6 +71,8 @@ struct Hand<'a> {
     snapshot: &'a Snapshot,
     owner: &'a Agent,
     pane: &'a Pane,
+    /// The request, if the mod names it. No key is then sent unless the mod sees it on top.
+    named: Option<&'a Named<'a>>,
 }
 
 impl Hand<'_> {
@@ -68,9 +82,14 @@ impl Hand<'_> {
         fits: impl Fn(&Form) -> bool,
         send: impl Fn(&Look, &Form) -> Result<T>,
     ) -> Option<Result<T>> {
+        if let Some(named) = self.named {
+            let on_top = self.channel.protocol(self.owner, self.snapshot).ok()??.on_top();
+            on_top.filter(|id| *id == named.request.id)?;
+        }
         let sight = Sight::of(self.owner, self.snapshot);
         let keys = self.channel.keys(Purpose::Answer, &sight).ok()?;
-        let form = sight.screen().form.as_deref().filter(|form| fits(form))?;
+        let shown = sight.screen().form.as_deref();
+        let form = &shown.cloned().or_else(|| self.named?.form(None)).filter(|form| fits(form))?;
         let is_refused = |error: &anyhow::Error| error.downcast_ref() == Some(&tmux::Error::Refused);
         Some(send(keys, form)).filter(|sent| !sent.as_ref().is_err_and(is_refused))
     }
@@ -161,6 +180,11 @@ pub fn option(form: &Form, label: &str) -> Option<(Key, Decision)> {
     Some((form.options[n].key, if is_no { Decision::Deny } else { Decision::Approve }))
 }
 
+pub fn is_yes_or_no(form: &Form, label: &str) -> bool {
+    let FormKind::Permission { yes, no, .. } = form.kind else { return false };
+    [yes, no].iter().any(|&n| form.options[n].label == label)
+}
+
 /// Gives the answer, by the option with this label if there is one, and returns once the request is seen to be over.
 pub fn answer(owner: &Agent, id: &str, response: &Response, label: Option<&str>) -> Result<()> {
     let channel = &Channel::open(owner)?;
@@ -168,8 +192,15 @@ pub fn answer(owner: &Agent, id: &str, response: &Response, label: Option<&str>)
     let mut try_once = |snapshot: &Snapshot| -> Result<Option<Agent>> {
         let agent = snapshot.asking(id).with_context(|| format!("the dialog of request {id} has closed"))?;
         let pane = agent.pane_to_visit().context(NO_FORM)?;
-        let hand = Hand { channel, snapshot, owner: preview::dialog_owner(snapshot, agent), pane };
-        let form = form(snapshot, agent).map_err(|why| anyhow!(why))?;
+        let named = Named::of(snapshot, agent).filter(|named| !named.protocol.replaces_keys());
+        let hand = Hand {
+            channel,
+            snapshot,
+            owner: preview::dialog_owner(snapshot, agent),
+            pane,
+            named: named.as_ref(),
+        };
+        let form = &form(snapshot, agent, hand.named).map_err(|why| anyhow!(why))?;
         check_unattended(snapshot, agent, form)?;
         seen.take_if(|(last, _)| last != form);
         let (_, since) = seen.get_or_insert_with(|| (form.clone(), Instant::now()));
@@ -177,7 +208,7 @@ pub fn answer(owner: &Agent, id: &str, response: &Response, label: Option<&str>)
         Ok(is_pressed.then(|| agent.clone()))
     };
     let answered = until(DRAWN_WITHIN, |snapshot| try_once(snapshot).transpose());
-    see_closed(&answered.context("its screen keeps changing, so no key was sent")??, id)
+    see_closed(&answered.context("its dialog was not seen to stay on top, so no key was sent")??, id)
 }
 
 /// False if the screen has changed, and no key was sent.
@@ -204,7 +235,7 @@ fn press(
             if hand.if_shown(is_same, |_, _| Ok(())).is_none() {
                 return release();
             }
-            let questions = questions(agent, form);
+            let questions = questions(agent, hand.named, form);
             questions
                 .iter()
                 .zip(&response.picked)
@@ -225,7 +256,7 @@ fn press(
     }
 }
 
-fn see_closed(agent: &Agent, id: &str) -> Result<()> {
+pub fn see_closed(agent: &Agent, id: &str) -> Result<()> {
     let is_over = |snapshot: &Snapshot| {
         let now = snapshot.by_id(&agent.id)?;
         let is_open = snapshot.asking(id).is_some_and(|asking| asking.request_id().as_deref() == Some(id));

@@ -2,6 +2,7 @@
 
 pub mod authority;
 mod keys;
+mod named;
 mod outcome;
 pub mod request;
 mod response;
@@ -18,10 +19,10 @@ pub use terms::why_off;
 pub use view::{settled, view};
 
 use super::config::Config;
+use crate::engine::channel;
 use crate::model::action::{self, Target};
 use crate::model::id::AgentId;
-use crate::model::request::{Decision, Permission, Response};
-use crate::model::status::RequestView;
+use crate::model::request::{Decision, Response};
 use crate::observe::agent::Agent;
 use crate::observe::caller::Asker;
 use crate::observe::snapshot::Snapshot;
@@ -29,6 +30,7 @@ use crate::observe::{preview, target};
 use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::store::log::log;
 use crate::sys::{clock, text};
+use named::Named;
 use request::{GivenAnswer, HeldRequest, Stage};
 use terms::{HANDOVER_TIMEOUT, READY_WITHIN, where_to_answer};
 
@@ -157,27 +159,26 @@ fn check_and_answer(
         }
         None => {}
     }
-    let call = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call).or(agent.asked_call());
+    let named = if held.is_none() { Named::of(snapshot, agent) } else { None };
+    let told = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call).or(agent.asked_call());
+    let call = named.as_ref().map(|named| &named.call).or(told);
     let what = call.map_or(agent.reason.clone(), |call| call.summary());
     let mut view = view(snapshot, agent, &config).context("its dialog has closed")?;
     if let Some(HeldRequest { permission, .. }) = &held {
-        let questions = call.map_or(Vec::new(), |call| call.questions.clone());
-        let Permission { is_question, always, is_cut, .. } = permission.clone();
-        view = RequestView {
-            id: id.into(),
-            text: Some(permission.shown()),
-            is_question,
-            always,
-            is_cut,
-            questions,
-            ..view
-        };
+        view::show_whole(&mut view, call, permission.clone());
+        view.id = id.into();
     }
-    let form = held
-        .is_none()
-        .then(|| keys::form(snapshot, agent))
-        .transpose()
-        .map_err(|why| refusal(anyhow!(why)))?;
+    let form = held.is_none().then(|| keys::form(snapshot, agent, named.as_ref()));
+    // A protocol has a yes and a no, and none of the dialog's other options.
+    let is_plain = |label: &String| form.iter().flatten().any(|form| keys::is_yes_or_no(form, label));
+    let keyless = named
+        .as_ref()
+        .filter(|_| answer.option.as_ref().is_none_or(is_plain) && channel::needs_no_keys(agent));
+    let form = match form {
+        Some(Err(why)) if keyless.is_none() => return Err(refusal(anyhow!(why))),
+        form => form.and_then(Result::ok),
+    };
+    let form = form.as_ref();
     let mut response =
         response::of(answer, &view).map_err(|error| Refusal::of(&error).code(Code::BadArguments))?;
     let option = answer.option.as_deref();
@@ -187,11 +188,11 @@ fn check_and_answer(
         ensure!(decision == Decision::Deny || !label.ends_with('…'), "that option is cut off on the screen");
         response.decision = decision;
     }
-    if let Some(form) = form {
+    let check_keys = |form| {
         keys::check_response(form, &view.questions, &response)
             .and(keys::check_unattended(snapshot, agent, form))
-            .map_err(refusal)?;
-    }
+    };
+    form.filter(|_| keyless.is_none()).map(check_keys).transpose().map_err(refusal)?;
     if response.is_always {
         ensure!(is_person, "only a person can tell the client not to ask again");
         ensure!(
@@ -217,10 +218,10 @@ fn check_and_answer(
         return Ok(Given { message, text: view.text, untold: None });
     }
     // A command may hold a key, so the log names only the tool and the file.
-    let note = |event: &str| {
+    let note = |event: &str, way: &str| {
         let (tool, file) =
             (call.map_or("-", |call| &call.tool), call.and_then(|call| call.file.as_deref()).unwrap_or("-"));
-        let (team, way) = (agent.team_name().unwrap_or("-"), if form.is_some() { "keys" } else { "hook" });
+        let team = agent.team_name().unwrap_or("-");
         log!(
             INFO,
             event,
@@ -234,16 +235,29 @@ fn check_and_answer(
             agent_id = agent.id
         )
     };
-    if form.is_some() {
-        keys::answer(preview::dialog_owner(snapshot, agent), id, &response, option).map_err(refusal)?;
-    } else {
-        let receipt = outcome::AwaitedOutcome::of(agent, id);
-        hand_over(id, GivenAnswer { response: response.clone(), by: asker.name(), is_by_agent: !is_person })?;
-        note("request.handed-over");
-        receipt.see(response.decision)?;
-    }
-    note(&format!("request.{}", verb(&response)));
-    let is_untold = form.is_some() && response.decision == Decision::Deny && !response.reason.is_empty();
+    let way = match keyless {
+        _ if held.is_some() => {
+            let outcome = outcome::AwaitedOutcome::of(agent, id);
+            hand_over(
+                id,
+                GivenAnswer { response: response.clone(), by: asker.name(), is_by_agent: !is_person },
+            )?;
+            note("request.handed-over", "hook");
+            outcome.see(response.decision).map(|()| "hook")?
+        }
+        Some(named) if named.answer(snapshot, agent, id, &response).map_err(refusal)? => {
+            keys::see_closed(agent, id).map(|()| "protocol")?
+        }
+        _ => {
+            let form =
+                form.context("its client no longer has that request as it was shown").map_err(refusal)?;
+            check_keys(form).map_err(refusal)?;
+            keys::answer(preview::dialog_owner(snapshot, agent), id, &response, option).map_err(refusal)?;
+            "keys"
+        }
+    };
+    note(&format!("request.{}", verb(&response)), way);
+    let is_untold = held.is_none() && response.decision == Decision::Deny && !response.reason.is_empty();
     Ok(Given { message, text: None, untold: is_untold.then(|| (agent.id.clone(), response.reason)) })
 }
 

@@ -15,9 +15,6 @@ use crate::model::request::{Permission, Response};
 use crate::sys::process::ProcessId;
 use crate::sys::store::{DAY, Format, Place, Writing};
 
-/// Keeps the file within what a slot holds, however it is escaped.
-const MOST_TEXT: usize = 64 << 10;
-
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct GivenAnswer {
     #[serde(flatten)]
@@ -71,16 +68,8 @@ impl HeldRequest {
     }
 
     /// False if another hook has it: ours may be installed twice.
-    pub fn open(id: &str, agent: &ProcessId, hook: &ProcessId, mut permission: Permission) -> Result<bool> {
-        if permission.text.len() > MOST_TEXT {
-            permission.text.truncate(permission.text.floor_char_boundary(MOST_TEXT));
-            permission.text += "\n[cut here: only the pane shows the rest]";
-            permission.is_cut = true;
-        }
-        if permission.parts.iter().map(|part| part.text.len()).sum::<usize>() > MOST_TEXT {
-            permission.parts.clear();
-        }
-        permission.command.take_if(|command| command.len() > MOST_TEXT);
+    pub fn open(id: &str, agent: &ProcessId, hook: &ProcessId, permission: Permission) -> Result<bool> {
+        let permission = permission.bounded();
         let new = Self { agent: agent.clone(), hook: hook.clone(), permission, stage: Stage::Open };
         Ok(REQUESTS.at(id).update(|old| old.unwrap_or(new.clone()))?.hook == *hook)
     }

@@ -60,6 +60,15 @@ pub fn is_same_text(shown: &str, known: &str) -> bool {
     shown == known || known.strip_suffix('…').is_some_and(|beginning| shown.starts_with(beginning))
 }
 
+/// Whether the screen plainly shows another request than this.
+pub fn contradicts(form: &Form, call: &Call) -> bool {
+    match &form.kind {
+        FormKind::Permission { subject: Subject::Command(_), .. } => form.is_whole && !fits(form, call),
+        FormKind::Permission { .. } => !call.questions.is_empty(),
+        FormKind::Question { .. } | FormKind::Review { .. } => call.questions.is_empty(),
+    }
+}
+
 fn fits(form: &Form, call: &Call) -> bool {
     match &form.kind {
         FormKind::Permission { .. } if !call.questions.is_empty() => false,

@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use super::keys;
+use super::named::Named;
 use super::request::HeldRequest;
 use super::terms::{READY_WITHIN, where_to_answer, why_off};
+use crate::engine::channel;
 use crate::engine::config::Config;
 use crate::model::choice;
+use crate::model::form::{Form, FormKind};
 use crate::model::reason::Dialog;
+use crate::model::request::{Call, Permission};
 use crate::model::status::RequestView;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -31,23 +35,27 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         command,
         id,
     };
-    match (HeldRequest::waiting(&view.id), why_off(config), keys::form(snapshot, agent)) {
-        (Some(HeldRequest { permission, .. }), ..) => {
-            view.questions = agent.asked_call().map_or(Vec::new(), |call| call.questions.clone());
-            view.text = Some(permission.shown());
-            view.is_question = permission.is_question;
-            view.is_cut |= permission.is_cut;
-            view.always = permission.always.filter(|_| !permission.is_cut);
-            view.parts = permission.parts;
+    let (held, why_off) = (HeldRequest::waiting(&view.id), why_off(config));
+    let named = if held.is_none() && why_off.is_none() { Named::of(snapshot, agent) } else { None };
+    let form = keys::form(snapshot, agent, named.as_ref());
+    if let Ok(Form { kind: FormKind::Permission { .. }, options, .. }) = &form
+        && held.is_none()
+        && why_off.is_none()
+    {
+        view.options = options.iter().map(|option| option.label.clone()).collect();
+    }
+    match (held, why_off, form) {
+        (Some(HeldRequest { permission, .. }), ..) => show_whole(&mut view, agent.asked_call(), permission),
+        (None, None, form)
+            if let Some(named) = named
+                && (form.is_ok() || channel::needs_no_keys(agent)) =>
+        {
+            show_whole(&mut view, Some(&named.call), named.permission);
         }
         (None, None, Ok(form)) => {
-            view.questions = keys::questions(agent, form);
+            view.questions = keys::questions(agent, None, &form);
             view.is_question = !view.questions.is_empty();
-            view.text =
-                Some(if view.is_question { choice::shown(&view.questions) } else { form.text.clone() });
-            if !view.is_question {
-                view.options = form.options.iter().map(|option| option.label.clone()).collect();
-            }
+            view.text = Some(if view.is_question { choice::shown(&view.questions) } else { form.text });
         }
         (None, Some(why), _) => view.hint = format!("{why}; {}", view.hint),
         (None, None, Err(why)) => view.hint = format!("{why}; {}", view.hint),
@@ -56,6 +64,15 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         view.hint = format!("{}; {}", super::response::TOO_LONG, view.hint);
     }
     Some(view)
+}
+
+pub(super) fn show_whole(view: &mut RequestView, call: Option<&Call>, permission: Permission) {
+    view.questions = call.map_or(Vec::new(), |call| call.questions.clone());
+    view.text = Some(permission.shown());
+    view.is_question = permission.is_question;
+    view.is_cut = permission.is_cut || call.is_some_and(|call| call.is_cut);
+    view.always = permission.always.filter(|_| !view.is_cut);
+    view.parts = permission.parts;
 }
 
 /// Waits for an agent that has only just begun to wait, until its request can be answered or plainly cannot.

@@ -9,10 +9,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 
 pub use needs::{DRAFT, IN_USE, NO_BOX, NO_PANE, NOT_RUNNING, Obstacle, Purpose, SUSPENDED};
-pub use route::{Route, first_open, has_drawn, why_not_typed};
+pub use route::{Fallbacks, OpenRoute, Route, fallbacks, first_open, has_drawn, why_no_protocol};
 pub use sight::{Sight, has_helpers};
 
 use crate::clients::inbox::{self, PostError};
+use crate::clients::protocol::{Connection, Submission};
 use crate::model::id::AgentId;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -43,6 +44,21 @@ pub enum NotHandedOver {
     NotSent(String),
     /// It may yet arrive.
     Uncertain(String),
+}
+
+impl From<PostError> for NotHandedOver {
+    fn from(error: PostError) -> Self {
+        match error {
+            PostError::Full => Self::NotReady("its receiver to read its inbox, which is full"),
+            PostError::NotSent(error) => Self::NotSent(format!("its receiver did not take it ({error})")),
+            PostError::Interrupted(error) => Self::Uncertain(error.to_string()),
+        }
+    }
+}
+
+/// Whether an answer or an interrupt would reach this agent with no key.
+pub fn needs_no_keys(agent: &Agent) -> bool {
+    agent.client.protocol().is_some_and(|protocol| protocol.replaces_keys()) && route::connect(agent).is_ok()
 }
 
 fn lock_name(agent: &AgentId) -> String {
@@ -90,31 +106,35 @@ impl Channel {
         sight.look.as_ref().filter(|_| sight.agent.id == self.agent).ok_or(NO_PANE)
     }
 
+    /// Its client's protocol, for an answer or an interrupt. `None` if that is not open.
+    pub fn protocol(&self, agent: &Agent, snapshot: &Snapshot) -> Result<Option<Box<dyn Connection>>> {
+        ensure!(agent.id == self.agent, no_key(agent, IN_USE));
+        check(Purpose::Control, agent, snapshot).map(|()| route::connect(agent).ok())
+    }
+
     /// Looks a last time, and hands the prompt over with nothing in between. A paste still needs its Enter.
     pub fn hand_over(
         &self,
         agent: &Agent,
         snapshot: &Snapshot,
-        route: Route,
-        prompt: &str,
+        route: OpenRoute,
+        prompt: Submission,
     ) -> Result<(), NotHandedOver> {
-        let sight = Sight::of(agent, snapshot);
         match route {
-            Route::Inbox => {
-                let (format, socket) = route::inbox(&sight).map_err(NotHandedOver::NotReady)?;
-                inbox::post(&socket, format.encode(prompt).as_bytes()).map_err(|error| match error {
-                    PostError::Full => {
-                        NotHandedOver::NotReady("its receiver to read its inbox, which is full")
-                    }
-                    PostError::NotSent(error) => {
-                        NotHandedOver::NotSent(format!("the inbox was closed ({error})"))
-                    }
-                    PostError::Interrupted(error) => NotHandedOver::Uncertain(error.to_string()),
-                })
+            OpenRoute::Protocol { mut connection, joins_turn } => {
+                let purpose = if joins_turn { Purpose::Join } else { Purpose::Post };
+                needs::check(purpose, &sight::facts(agent, snapshot)).map_err(NotHandedOver::NotReady)?;
+                Ok(connection.submit(&Submission { joins_turn, ..prompt })?)
             }
-            Route::Keys => {
+            OpenRoute::Inbox => {
+                let (format, socket) =
+                    route::inbox(&Sight::of(agent, snapshot)).map_err(NotHandedOver::NotReady)?;
+                Ok(inbox::post(&socket, format.encode(prompt.text).as_bytes())?)
+            }
+            OpenRoute::Keys => {
+                let sight = Sight::of(agent, snapshot);
                 let keys = self.keys(Purpose::Paste, &sight).map_err(NotHandedOver::NotReady)?;
-                keys.paste(prompt).map_err(|error| match error {
+                keys.paste(prompt.text).map_err(|error| match error {
                     tmux::Error::Refused => {
                         NotHandedOver::NotReady("another look: the pane has just changed")
                     }

@@ -21,8 +21,12 @@ const DIALOG: Obstacle = "a dialog to be answered";
 /// Why an agent is reached.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
-    /// A prompt, into its inbox.
+    /// A prompt, by its protocol or into its inbox.
     Post,
+    /// A prompt, by its protocol into the turn that runs.
+    Join,
+    /// An answer or an interrupt, by its protocol.
+    Control,
     /// A prompt, into its input box.
     Paste,
     /// The Enter after that.
@@ -42,6 +46,8 @@ fn needs(purpose: Purpose) -> impl Iterator<Item = Need> {
     const BOX: &[Need] = &[Pane, ShownAtRest, NoHelpers, NoCopyMode, InputBox, InputRead];
     let groups: &[&[Need]] = match purpose {
         Purpose::Post => &[PROMPT],
+        Purpose::Join => &[&[Awake, Running, NoStop]],
+        Purpose::Control => &[&[NoStop]],
         Purpose::Paste => &[PROMPT, BOX, &[EmptyBox, KnownState]],
         Purpose::Submit => &[PROMPT, BOX],
         Purpose::Answer => &[&[NoStop, Pane, NoCopyMode, InFront, InputRead]],
@@ -258,8 +264,8 @@ mod tests {
         #[test]
         fn nothing_reaches_an_agent_that_is_being_stopped_and_no_key_one_that_is_not_in_front(facts in any_facts()) {
             use Purpose::*;
-            for purpose in [Post, Paste, Submit, Answer, Interrupt, PersonsKeys] {
-                let is_barred = facts.is_being_stopped || purpose != Post && !facts.pane.is_in_front;
+            for purpose in [Post, Join, Control, Paste, Submit, Answer, Interrupt, PersonsKeys] {
+                let is_barred = facts.is_being_stopped || !matches!(purpose, Post | Join | Control) && !facts.pane.is_in_front;
                 prop_assert!(!is_barred || lasting_obstacle(purpose, &facts).is_some());
             }
         }

@@ -20,6 +20,7 @@ const RECORDED_WITHIN: Duration = Duration::from_secs(2);
 /// When a queue is looked at again: while something is about to happen, and otherwise.
 pub const SOON: Duration = Duration::from_millis(100);
 pub const LATER: Duration = Duration::from_secs(1);
+pub const REFUSED: &str = "its client dropped it";
 pub const MAX_ATTEMPTS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +34,7 @@ pub enum ReceiverState {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum InputBox {
-    /// The messages went through the inbox.
+    /// The messages were not typed.
     NotUsed,
     /// It cannot be seen, or a key could now land elsewhere. This says what is waited for.
     Unsafe(&'static str),
@@ -54,6 +55,8 @@ pub enum SentCopy {
     Held,
     /// The client has read it, and its hooks and records would show it if it had been kept.
     Dropped,
+    /// The client itself says that it has dropped it.
+    Refused,
     /// It was submitted to a client that has neither hooks nor records.
     Untraceable,
     /// It has no id, and the client has taken a prompt that may be an edited form of it.
@@ -109,6 +112,7 @@ pub fn step(seen: DeliverySeen) -> DeliveryNext {
             DeliveryNext::WaitFor("the other prompt hooks to let it pass")
         }
         (_, SentCopy::Heard) => DeliveryNext::SetAside("a prompt hook has blocked it"),
+        (_, SentCopy::Refused) => DeliveryNext::PutBack(REFUSED),
         (InputBox::JustOurs, _) if seen.since_last_key >= pause => DeliveryNext::PressEnter,
         (InputBox::JustOurs, _) => DeliveryNext::WaitFor("Enter to be taken"),
         (InputBox::Empty | InputBox::Gone, _) if is_submitted => DeliveryNext::Confirm,

@@ -13,6 +13,7 @@ use super::receipts::{self, Manner};
 use super::spool::SpoolEntry;
 use super::{Message, input_box, unframed};
 use crate::engine::channel::{self, Channel, Purpose, Sight};
+use crate::model::mod_report::Fate;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::sys::clock::Monotonic;
@@ -91,18 +92,35 @@ impl QueuePass<'_> {
             receipts::was_heard(&entry.id, &self.progress.listeners) || is_among(&told, entry)
         };
         let is_recorded = |entry: &SpoolEntry| is_among(&recorded, entry) || self.is_in_record(&entry.id);
-        let may_be_blocked = entries.iter().any(is_heard)
-            && agent.zip(flight).is_some_and(|(agent, flight)| may_be_blocked(agent, flight));
-        let has_arrived = |entry: &mut SpoolEntry| match may_be_blocked {
-            true => is_recorded(entry) && !self.was_stopped_by_hook(flight.and_then(|flight| flight.began)),
-            false => is_heard(entry) || is_recorded(entry),
+        let fate = agent.zip(flight).and_then(|(agent, flight)| {
+            agent.client.protocol()?.fate(&agent.instance()?, flight.order.as_ref()?)
+        });
+        let joins_turn = flight.is_some_and(|flight| flight.joins_turn);
+        let may_be_blocked = !joins_turn
+            && entries.iter().any(is_heard)
+            && (fate == Some(Fate::Dropped)
+                || agent.zip(flight).is_some_and(|(agent, flight)| may_be_blocked(agent, flight)));
+        let has_arrived = |entry: &mut SpoolEntry| match fate {
+            Some(Fate::Entered) => true,
+            Some(Fate::Dropped) => false,
+            // A hook may hear a prompt that is only queued, and that Esc then takes away.
+            _ if joins_turn => is_recorded(entry),
+            _ if may_be_blocked => {
+                is_recorded(entry) && !self.was_stopped_by_hook(flight.and_then(|flight| flight.began))
+            }
+            _ => is_heard(entry) || is_recorded(entry),
         };
         for entry in entries.extract_if(.., has_arrived).collect::<Vec<_>>() {
             self.confirm(&entry)?;
         }
-        let sign = match may_be_blocked {
-            true => Some(SentCopy::Heard),
-            false => (!told.is_empty() || !recorded.is_empty()).then_some(SentCopy::Doubtful),
+        // Only what is typed can be edited on its way.
+        let may_be_edited =
+            flight.is_some_and(|flight| flight.is_typed) && !(told.is_empty() && recorded.is_empty());
+        let sign = match fate {
+            Some(Fate::Held) => Some(SentCopy::Held),
+            _ if may_be_blocked => Some(SentCopy::Heard),
+            Some(Fate::Dropped) => Some(SentCopy::Refused),
+            _ => may_be_edited.then_some(SentCopy::Doubtful),
         };
         Ok(InFlight { entries, can_tell, sign })
     }
@@ -156,7 +174,12 @@ impl QueuePass<'_> {
             DeliveryNext::WaitFor(obstacle) => flight.waits_for = obstacle.into(),
             DeliveryNext::PressEnter => press_enter(flight, channel.as_ref().zip(sight.as_ref()))?,
             DeliveryNext::Confirm => entries.iter().try_for_each(|entry| self.confirm(entry))?,
-            DeliveryNext::PutBack(why) => self.put_back(entries, why)?,
+            DeliveryNext::PutBack(why) => {
+                if flight.joins_turn {
+                    entries.iter().try_for_each(|entry| receipts::unhear(&entry.id))?;
+                }
+                self.put_back(entries, why)?;
+            }
             DeliveryNext::SetAside(why) => {
                 if seen.copy == SentCopy::Heard {
                     entries.iter().try_for_each(|entry| receipts::unhear(&entry.id))?;
@@ -211,9 +234,17 @@ impl QueuePass<'_> {
     fn copy_once_read(&self, flight: &Flight, agent: Option<&Agent>, sent: &str) -> SentCopy {
         let mark = sent.split_inclusive(']').next().unwrap_or_default();
         match flight.unframed {
+            // Its transcript would have the very words.
+            Some(_) if flight.order.is_some() && agent.is_some_and(|agent| agent.transcript().is_some()) => {
+                SentCopy::Dropped
+            }
             // A turn has run since, though none of the records that we know of shows it.
             Some(_) if agent.map(|agent| agent.since) > flight.began => SentCopy::Doubtful,
-            None if self.is_recorded(mark, |client, line| client.is_held_prompt(line)) => SentCopy::Held,
+            None if flight.order.is_none()
+                && self.is_recorded(mark, |client, line| client.is_held_prompt(line)) =>
+            {
+                SentCopy::Held
+            }
             _ => SentCopy::Dropped,
         }
     }

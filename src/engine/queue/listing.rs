@@ -1,10 +1,9 @@
 //! The messages that have not been delivered, and what each waits for.
 
 use super::progress::QueueProgress;
-use super::receipts::Manner;
 use super::spool::{SECRETARY, SpoolEntry};
 use super::{Message, Spool};
-use crate::engine::channel::{self, Route};
+use crate::engine::channel::{self};
 use crate::engine::told::Told;
 use crate::model::message::{MessageEntry, MessageState};
 use crate::observe::snapshot::Snapshot;
@@ -21,8 +20,8 @@ pub(super) fn obstacle(progress: &QueueProgress, spool: &Spool, snapshot: &Snaps
     if let Some(flight) = &progress.flight {
         return flight.waits_for.clone();
     }
-    let is_raw = spool.scan(&[]).sound.first().is_some_and(|first| first.manner() == Manner::Raw);
-    let routes: &[Route] = if is_raw { &[Route::Keys] } else { &[Route::Inbox, Route::Keys] };
+    let manner = spool.scan(&[]).sound.first().map(SpoolEntry::manner).unwrap_or_default();
+    let routes = manner.routes(false, 1);
     let receiver = spool.receiver(snapshot).ok_or(channel::NOT_RUNNING);
     match (receiver.and_then(|agent| channel::first_open(agent, snapshot, routes)), &progress.backoff) {
         (Err(obstacle), _) => obstacle.into(),

@@ -105,6 +105,15 @@ pub fn send(to: Receiver, text: &str, manner: Manner) -> Result<String> {
     spool.accept(&message).map(|()| message.id)
 }
 
+/// Accepts a message that is to enter the running turn, ahead of those that wait for its end.
+pub fn send_now(agent: &Agent, text: &str, manner: Manner) -> Result<String> {
+    let (spool, receiver) = Receiver::Running(agent).address()?;
+    let message = Message::new(text, receiver)?;
+    receipts::set_manner(&message.id, if manner == Manner::Framed { Manner::Alone } else { manner }, text)?;
+    receipts::set_urgent(&message.id)?;
+    spool.accept(&message).map(|()| message.id)
+}
+
 /// Accepts a message of our own, unless one for the same `occasion` has been accepted before. Returns its id.
 pub fn send_once(agent: &Agent, occasion: &str, text: &str) -> Result<String> {
     let (spool, id) =

@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::delivery::REFUSED;
 use super::delivery::{LATER, MAX_ATTEMPTS};
 use super::idle_spell::IdleSpell;
 use super::progress::QueueProgress;
@@ -22,6 +23,7 @@ use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::{self, ProcessId};
 use crate::sys::store::log::{self, log};
 use crate::sys::text;
+use std::collections::HashMap;
 
 /// A queue with more than this is not listed again at every pass.
 const LONG_QUEUE: usize = 100;
@@ -32,6 +34,8 @@ pub struct QueueCache {
     pub waiting: VecDeque<SpoolEntry>,
     /// When it was listed, and what the folder's time was then.
     listed: Option<(Instant, Option<SystemTime>)>,
+    /// Whether each of those is to enter a running turn.
+    pub urgent: HashMap<String, bool>,
     pub idle_spell: Option<IdleSpell>,
     /// How long after the paste in flight it was first seen whole.
     pub paste_seen_after: Option<Duration>,
@@ -259,7 +263,11 @@ impl<'a> QueuePass<'a> {
         let is_spent = |entry: &SpoolEntry| self.progress.attempts.get(&entry.id) >= Some(&MAX_ATTEMPTS);
         let (spent, others): (Vec<SpoolEntry>, Vec<SpoolEntry>) = entries.iter().cloned().partition(is_spent);
         self.set_aside(&spent, &format!("{MAX_ATTEMPTS} attempts failed, the last because {why}"))?;
-        let pause = Duration::from_secs(1 << attempt.saturating_sub(1).min(3));
+        // The next attempt after a refusal takes another way, and need not wait.
+        let pause = match why {
+            REFUSED if attempt == 1 => Duration::ZERO,
+            _ => Duration::from_secs(1 << attempt.saturating_sub(1).min(3)),
+        };
         self.progress.back_off(pause, &format!("its next attempt; the last failed because {why}"));
         self.unclaim(&others, why)
     }

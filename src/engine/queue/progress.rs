@@ -11,9 +11,11 @@ use super::message::Message;
 use super::spool::SpoolEntry;
 use super::unframed::Unframed;
 use super::{Spool, frame};
+use crate::engine::channel::OpenRoute;
 use crate::sys::clock::Monotonic;
 use crate::sys::process::ProcessId;
 use crate::sys::store::{Format, Place, Writing};
+use crate::sys::text;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,6 +42,12 @@ pub const PROGRESS: Format<QueueProgress, str> =
 pub struct Flight {
     pub receiver: ProcessId,
     pub is_typed: bool,
+    /// Its id with its client, if it went by that client's protocol.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<String>,
+    /// It was to enter a running turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joins_turn: bool,
     pub attempt: u32,
     pub enters: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,11 +74,36 @@ pub struct Backoff {
 }
 
 impl Flight {
+    pub fn by(route: &OpenRoute, receiver: ProcessId, attempt: u32) -> Self {
+        let flight = Self::new(receiver, matches!(route, OpenRoute::Keys), attempt);
+        match *route {
+            OpenRoute::Protocol { joins_turn, .. } => {
+                Self { order: Some(text::random(8)), joins_turn, ..flight }
+            }
+            OpenRoute::Inbox | OpenRoute::Keys => flight,
+        }
+    }
+
+    /// For the log.
+    pub fn way(&self) -> &'static str {
+        match self.order {
+            Some(_) => "protocol",
+            None if self.is_typed => "paste",
+            None => "inbox",
+        }
+    }
+
+    pub fn is_by_inbox(&self) -> bool {
+        !self.is_typed && self.order.is_none()
+    }
+
     pub fn new(receiver: ProcessId, is_typed: bool, attempt: u32) -> Self {
         let (now, waits_for) = (Monotonic::now(), "a receipt".into());
         Self {
             receiver,
             is_typed,
+            order: None,
+            joins_turn: false,
             attempt,
             enters: 0,
             began: Some(crate::sys::clock::now()),
@@ -82,14 +115,14 @@ impl Flight {
         }
     }
 
-    /// The prompt that carries these messages in this self.
+    /// The prompt that carries these messages in this flight.
     pub fn prompt(&self, entries: &[SpoolEntry]) -> String {
         let texts = entries
             .iter()
             .filter_map(|entry| Some((entry.id.as_str(), Message::read(&entry.path).ok()?.full_text())));
         let texts: Vec<(&str, String)> = texts.collect();
         match (&self.unframed, &texts[..]) {
-            (Some(unframed), [(_, text)]) => unframed.typed(text),
+            (Some(unframed), [(_, text)]) => unframed.prompt(text),
             _ => frame::prompt(&texts, self.attempt, self.is_typed),
         }
     }

@@ -6,6 +6,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::channel::Route;
+use crate::model::action::Voice;
 use crate::sys::process::ProcessId;
 use crate::sys::store::{DAY, Format, Place, Writing};
 use crate::sys::text;
@@ -31,6 +33,9 @@ pub struct StoredReceipt {
     /// The process that waits for the reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     asker: Option<ProcessId>,
+    /// It is to enter the running turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_urgent: bool,
     /// Why it was set aside.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     why: Option<String>,
@@ -45,7 +50,7 @@ pub enum Manner {
     Framed,
     /// In a frame, and in a prompt of its own, because its sender waits for the reply.
     Alone,
-    /// Typed, with no frame. `is_warned` says that its sender knows that it may have to go by the inbox.
+    /// With no frame. `is_warned` says that its sender knows that it may have to go by the inbox.
     AsUser {
         is_warned: bool,
     },
@@ -53,6 +58,27 @@ pub enum Manner {
 }
 
 impl Manner {
+    pub fn of(voice: Voice, is_warned: bool) -> Self {
+        match voice {
+            Voice::Framed => Self::Framed,
+            Voice::User | Voice::UserIfAllowed => Self::AsUser { is_warned },
+            Voice::Raw => Self::Raw,
+        }
+    }
+
+    /// The ways for a message, the best first. A task is better as a prompt than as a word from another session.
+    pub(super) fn routes(self, is_task: bool, attempt: u32) -> &'static [Route] {
+        use Route::*;
+        // Every third attempt goes another way, in case the usual one is what fails.
+        match (self, is_task || self.is_unframed(), attempt.is_multiple_of(3)) {
+            (Self::Raw, ..) => &[Keys],
+            (_, true, false) => &[Protocol, Keys, Inbox],
+            (_, false, false) => &[Inbox, Protocol, Keys],
+            (_, true, true) => &[Inbox, Keys, Protocol],
+            (_, false, true) => &[Keys, Protocol, Inbox],
+        }
+    }
+
     pub fn is_unframed(self) -> bool {
         matches!(self, Self::AsUser { .. } | Self::Raw)
     }
@@ -100,6 +126,14 @@ pub(super) fn manner(id: &str, text: &str) -> Manner {
         .manner
         .filter(|(_, digest)| *digest == text::digest(text))
         .map_or(Manner::Framed, |(manner, _)| manner)
+}
+
+pub(super) fn set_urgent(id: &str) -> Result<()> {
+    RECEIPTS.at(id).edit(|receipt| receipt.is_urgent = true)
+}
+
+pub(super) fn is_urgent(id: &str) -> bool {
+    load(id).is_urgent
 }
 
 pub(super) fn set_arrival(id: &str, arrival: &Arrival) -> Result<()> {

@@ -7,13 +7,16 @@ use jiff::Timestamp;
 
 use super::Message;
 use super::delivery::{self, LATER, SOON};
+use super::pass::QueueCache;
 use super::pass::QueuePass;
 use super::progress::Flight;
 use super::receipts::{self, Arrival, Manner};
 use super::spool::SpoolEntry;
 use super::unframed::Unframed;
+use crate::clients::protocol::Submission;
 use crate::engine::channel::{self, Channel, NotHandedOver, Route};
 use crate::engine::told;
+use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::store::log::log;
@@ -28,7 +31,8 @@ impl QueuePass<'_> {
         while self.withdraw_abandoned(self.cache.waiting.front().cloned())? {
             self.cache.waiting.pop_front();
         }
-        let is_due = |entry: &SpoolEntry| oldest_elsewhere.is_none_or(|other| entry.at <= other);
+        let is_urgent = self.put_urgent_first();
+        let is_due = |entry: &SpoolEntry| is_urgent || oldest_elsewhere.is_none_or(|other| entry.at <= other);
         let Some(first) = self.cache.waiting.front().filter(|first| is_due(first)) else { return Ok(()) };
         if let Some(left) = self.progress.backoff_left() {
             self.come_back_in(left);
@@ -42,12 +46,7 @@ impl QueuePass<'_> {
         let manner = first.manner();
         let is_task =
             manner.is_unframed() || Message::read(&first.path).is_ok_and(|message| message.is_first_prompt);
-        let routes: &[Route] = match manner {
-            Manner::Raw => &[Route::Keys],
-            // Every third attempt goes the other way, in case the usual one is what fails.
-            _ if is_task != attempt.is_multiple_of(3) => &[Route::Keys, Route::Inbox],
-            _ => &[Route::Inbox, Route::Keys],
-        };
+        let routes = if is_urgent { &[Route::IntoTurn] } else { manner.routes(is_task, attempt) };
         let Ok(route) = channel::first_open(agent, self.snapshot, routes) else {
             // A client's hook reports the end of a turn before its screen does.
             if agent.state.is_at_rest()
@@ -57,9 +56,9 @@ impl QueuePass<'_> {
             }
             return Ok(());
         };
-        let mut flight = Flight::new(receiver, route == Route::Keys, attempt);
+        let mut flight = Flight::by(&route, receiver, attempt);
         let is_expected = manner == Manner::AsUser { is_warned: true };
-        if is_task && !flight.is_typed && !is_expected && !channel::has_drawn(agent) {
+        if is_task && flight.is_by_inbox() && !is_expected && !channel::has_drawn(agent) {
             self.come_back_in(SOON);
             return Ok(());
         }
@@ -73,7 +72,7 @@ impl QueuePass<'_> {
             return Ok(());
         }
         if manner != Manner::Framed {
-            let arrival = Arrival::now(agent, flight.is_typed, !(manner.is_unframed() && flight.is_typed));
+            let arrival = Arrival::now(agent, flight.is_typed, !manner.is_unframed() || flight.is_by_inbox());
             receipts::set_arrival(&first.id, &arrival)?;
             if !arrival.is_framed {
                 let text = Message::read(&first.path)?.message;
@@ -82,27 +81,29 @@ impl QueuePass<'_> {
         }
         let entries = self.claim(&batch, agent, &flight)?;
         let (prompt, began) = (flight.prompt(&entries), Monotonic::now());
-        let handed_over = channel.hand_over(agent, self.snapshot, route, &prompt);
+        let order = flight.order.as_deref().unwrap_or_default();
+        let prompt = Submission { order, text: &prompt, is_users: is_task, joins_turn: false };
+        let handed_over = channel.hand_over(agent, self.snapshot, route, prompt);
         if let Some(flight) = &mut self.progress.flight {
             flight.unseen_at = began;
             flight.last_key_at = Monotonic::now();
         }
         match handed_over {
             Ok(()) => {
-                if manner.is_unframed() && !flight.is_typed && !is_expected {
+                if manner.is_unframed() && flight.is_by_inbox() && !is_expected {
                     let label = agent.label();
                     told::add_notice(&format!(
                         "typing to {label} was not safe, so your message was labelled as another session's"
                     ));
                 }
-                let way = if flight.is_typed { "paste" } else { "inbox" };
+
                 for entry in &entries {
                     log!(
                         INFO,
                         "message.sent",
                         id = entry.id,
                         to = agent.label(),
-                        way = way,
+                        way = flight.way(),
                         attempt = attempt,
                         agent_id = agent.id
                     );
@@ -115,6 +116,24 @@ impl QueuePass<'_> {
             }
         }
         Ok(())
+    }
+
+    /// While the receiver may be in a turn, moves the oldest message for that turn to the front. True if there is one.
+    fn put_urgent_first(&mut self) -> bool {
+        let may_take_one = |agent: &Agent| {
+            agent.client.protocol().is_some()
+                && matches!(agent.state, State::Working | State::Waiting | State::Unknown)
+        };
+        let QueueCache { waiting, urgent, .. } = &mut self.cache;
+        if waiting.is_empty() || !self.receiver.is_some_and(may_take_one) {
+            urgent.clear();
+            return false;
+        }
+        let is_urgent = |entry: &SpoolEntry| {
+            *urgent.entry(entry.id.clone()).or_insert_with(|| receipts::is_urgent(&entry.id))
+        };
+        let found = waiting.iter().position(is_urgent).and_then(|n| waiting.remove(n));
+        found.map(|entry| waiting.push_front(entry)).is_some()
     }
 
     fn next_batch(&mut self, is_due: impl Fn(&SpoolEntry) -> bool) -> Result<Vec<SpoolEntry>> {

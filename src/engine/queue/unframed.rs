@@ -25,25 +25,26 @@ pub struct Unframed {
 
 impl Unframed {
     pub fn new(text: &str, is_raw: bool, agent: &Agent, arrival: Arrival) -> Self {
-        let places =
-            || typed::special_places(&frame::clean(text), agent.client, &[&agent.cwd, agent.workplace()]);
-        Self {
-            is_raw,
-            escaped: if is_raw { Vec::new() } else { places() },
-            client: agent.client.name().into(),
-            arrival,
-        }
+        let text = frame::clean(text);
+        let escaped = match agent.client.protocol() {
+            _ if is_raw => Vec::new(),
+            Some(protocol) if !arrival.is_typed => {
+                Vec::from_iter((text.starts_with('/') && !protocol.takes_leading_slash()).then_some(0))
+            }
+            _ => typed::special_places(&text, agent.client, &[&agent.cwd, agent.workplace()]),
+        };
+        Self { is_raw, escaped, client: agent.client.name().into(), arrival }
     }
 
-    /// The final space closes any list of completions, and keeps a final backslash from swallowing Enter.
-    pub fn typed(&self, text: &str) -> String {
+    /// After typed words, a final space closes any list of completions, and keeps a final backslash from swallowing Enter.
+    pub fn prompt(&self, text: &str) -> String {
         let mut typed = frame::clean(text);
         for &at in self.escaped.iter().rev() {
             if typed.is_char_boundary(at) {
                 typed.insert(at, '\\');
             }
         }
-        typed + " "
+        if self.arrival.is_typed { typed + " " } else { typed }
     }
 
     /// The prompts that the receiver has taken since this was typed: as its hooks begin them, and as it records them.

@@ -1,5 +1,6 @@
 //! What one agent's hooks have said. Only its hooks write this file.
 
+mod calls;
 mod lineage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use calls::OpenCalls;
 pub use lineage::Lineage;
 
 use crate::clients::{self, Client, Hook, HookEvent, TeamEvent};
@@ -74,6 +76,8 @@ pub struct HookState {
     pub ran: Option<String>,
     /// The tool that it last started.
     pub tool: Option<Call>,
+    #[serde(skip_serializing_if = "OpenCalls::is_empty")]
+    pub calls: OpenCalls,
     /// Its last turn ended with teammates still there.
     pub has_teammates: bool,
     /// It has spawned a teammate in a pane.
@@ -114,6 +118,9 @@ pub struct ToldRequest {
     #[serde(default)]
     pub dialog: Dialog,
     pub subagent: Option<String>,
+    /// The client's id for the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
     pub at: Timestamp,
 }
 
@@ -169,6 +176,7 @@ impl HookState {
         let actor = &hook.subagent;
         let stamp = |activity| Some(Stamped { activity, at: now });
         let asks_before = self.asks.len();
+        self.calls.apply(hook, now);
         match &hook.event {
             HookEvent::MayAsk(call, dialog) => self.ask(call, dialog, actor, now),
             HookEvent::Asking(reason) => self.dialog = stamp(Activity::Waiting(reason.clone())),
@@ -290,6 +298,7 @@ impl HookState {
                 call: call.clone(),
                 dialog: dialog.clone(),
                 subagent: actor.clone(),
+                call_id: self.calls.id_of(call, actor),
                 at: now,
             });
         }

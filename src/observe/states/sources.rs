@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::screens;
 use crate::clients::Instance;
 use crate::model::activity::{Activity, Stamped};
+use crate::model::mod_report::{RELAYED, Relayed};
 use crate::model::profile::Session;
 use crate::observe::found::{FoundAgent, Role};
 use crate::observe::history::StateHistory;
@@ -13,8 +14,10 @@ use crate::observe::merge::{self, Sources};
 use crate::observe::sighting::{Absence, Identity, Sighting};
 use crate::observe::tap;
 use crate::sys::process::Life;
+use crate::sys::process::ProcessId;
 use crate::sys::tmux::{Found, Servers};
 use crate::sys::{clock, text};
+use std::collections::HashMap;
 
 /// The reports come first, since they say whose screens have to be captured.
 pub fn read(
@@ -23,6 +26,8 @@ pub fn read(
     servers: &Servers,
     time: Timestamp,
 ) -> Vec<Sighting> {
+    let mut mods: HashMap<ProcessId, Relayed> =
+        RELAYED.entries().map(|(_, relayed)| (relayed.agent.clone(), relayed)).collect();
     let sight = |(found, Identity { id, resumed_from }): (FoundAgent, Identity)| {
         let absence = absence(&found, servers);
         let mut agent = Sighting {
@@ -36,9 +41,14 @@ pub fn read(
             screen_read: None,
             excerpts: Vec::new(),
             given_name: None,
+            by_mod: None,
+            unanswered: Vec::new(),
         };
         if agent.absence.is_none() {
             let before = index.agents.get(&agent.id).map(|before| &before.history);
+            let relayed = agent.process.as_ref().and_then(|process| mods.remove(process));
+            let answering = relayed.filter(|relayed| !relayed.is_silent && relayed.relay.is_alive());
+            agent.by_mod = answering.map(|relayed| relayed.report.into());
             read_reports(&mut agent, before, time);
         }
         agent
@@ -75,18 +85,28 @@ fn read_reports(agent: &mut Sighting, before: Option<&StateHistory>, time: Times
     let osc = if agent.client.sends_osc() { agent.at.as_ref().and_then(tap::latest) } else { None };
     let Some(instance) = agent.instance() else { return };
     let report = agent.client.report(&Instance { osc: osc.as_ref(), ..instance });
-    let unblocked =
-        [&report.status, &osc].into_iter().flatten().filter(|report| !report.activity.is_waiting());
+    // A teammate has no status file.
+    let by_mod =
+        agent.by_mod.as_ref().filter(|_| report.status.is_none() && agent.teammate().is_some()).and_then(
+            |told| Some(Stamped { activity: agent.client.mod_state(&told.state)?, at: told.state.at }),
+        );
+    let is_by_mod = by_mod.is_some();
+    let status = report.status.or(by_mod);
+    let unblocked = [&status, &osc].into_iter().flatten().filter(|report| !report.activity.is_waiting());
     agent.sources = Sources {
         hooks: by_hooks(agent, unblocked.map(|report| report.at).max(), before),
-        status: report.status,
+        status,
+        is_by_mod,
         record: report.record,
         title: agent.client.title(&instance),
         osc,
         screen: None,
         leads: matches!(agent.role, Role::Lead) || agent.hooks().is_some_and(|hooks| hooks.has_teammates),
         hooks_are_early: agent.client.tells_of_dialogs_early(),
-        has_hidden_task: agent.hooks().is_some_and(|hooks| hooks.has_hidden_task),
+        // The mod says `idle` while a shell runs in the background.
+        has_hidden_task: agent
+            .hooks()
+            .is_some_and(|hooks| hooks.has_hidden_task || is_by_mod && !hooks.tasks.is_empty()),
     };
     agent.weighed = merge::reports(&agent.sources, time);
     // Hooks know more of a session than its id, and are the first to tell of a new one.
@@ -98,6 +118,7 @@ fn read_reports(agent: &mut Sighting, before: Option<&StateHistory>, time: Times
         agent.found.session = reported.or(last);
     }
     agent.excerpts = report.excerpts;
+    agent.unanswered = report.unanswered;
     let by_option = agent.pane.as_ref().map(|pane| text::line(&pane.given_name, 100));
     agent.given_name = by_option.filter(|name| !name.is_empty()).or(report.name);
 }

@@ -9,19 +9,30 @@ use crate::observe::sighting::Sighting;
 use crate::sys::clock;
 use crate::sys::tmux::Pane;
 
+/// Where a teammate's dialogs are shown.
+#[derive(Clone, Default)]
+pub struct LeadsPane {
+    pub pane: Option<Pane>,
+    /// The id of the call whose dialog the lead's mod last saw on top.
+    pub on_top: Option<String>,
+}
+
 /// For each agent what its team means for its state, and the pane of its lead.
-pub fn relate(agents: &[Sighting], index: &Index, time: Timestamp) -> Vec<(InTeam, Option<Pane>)> {
+pub fn relate(agents: &[Sighting], index: &Index, time: Timestamp) -> Vec<(InTeam, LeadsPane)> {
     let says = |agent: &Sighting, test: fn(&Activity) -> bool| {
         agent.weighed.as_ref().is_some_and(|weighed| test(&weighed.reading.activity))
     };
-    let mut relations = vec![(InTeam::default(), None); agents.len()];
+    let mut relations = vec![(InTeam::default(), LeadsPane::default()); agents.len()];
     for (n, lead) in agents.iter().enumerate().filter(|(_, agent)| agent.sources.leads) {
         let mut has_busy_mate = false;
         for (m, mate) in agents.iter().enumerate() {
             if m != n && mate.team.is_some() && mate.team == lead.team {
-                relations[m].0.is_relayed |=
-                    says(lead, Activity::is_waiting) && is_relayed(lead, mate, index, time);
-                relations[m].1 = lead.pane.clone();
+                // Its own mod knows better than its lead's hooks.
+                relations[m].0.is_relayed |= !mate.sources.is_by_mod
+                    && says(lead, Activity::is_waiting)
+                    && is_relayed(lead, mate, index, time);
+                relations[m].1 =
+                    LeadsPane { pane: lead.pane.clone(), on_top: lead.on_top().map(|top| top.id.clone()) };
                 has_busy_mate |= says(mate, Activity::is_in_turn);
             }
         }

@@ -39,6 +39,8 @@ pub struct StateFacts<'a> {
     /// The requests that its hooks have told of, and the tool that it has last begun to use.
     pub asks: &'a [ToldRequest],
     pub tool: Option<&'a Call>,
+    /// The id of the call whose dialog its mod last saw on top.
+    pub on_top: Option<&'a str>,
     pub team: InTeam,
     pub limit: Option<Limit>,
     pub is_suspended: bool,
@@ -68,6 +70,7 @@ pub fn decide(facts: &StateFacts, now: Timestamp) -> Verdict {
     let reading = believed.as_ref().ok().map(|(reading, _)| reading);
     let mut asks = reading.map_or(Vec::new(), |reading| open_asks(facts, reading, now));
     let shown = follow_screen(&mut asks, facts.screen, facts.before);
+    asks.sort_by_key(|ask| ask.call_id.is_none() || ask.call_id.as_deref() != facts.on_top);
     let mut history = follow_history(facts, reading, asks.first(), now);
     history.shown = shown;
     let dialog = match reading.map(|reading| &reading.activity) {
@@ -125,7 +128,7 @@ fn believe(facts: &StateFacts, now: Timestamp) -> Result<(Reading, &'static str)
 /// No hook tells of Esc. True if the screen cannot either, and has not moved as it would in a turn.
 fn is_unconfirmed(facts: &StateFacts, weighed: &Weighed, now: Timestamp) -> bool {
     weighed.is_open
-        && matches!(weighed.reading.source, Source::Hooks | Source::StatusFile)
+        && matches!(weighed.reading.source, Source::Hooks | Source::StatusFile | Source::Mod)
         && facts.sources.title.is_none()
         && weighed.reading.at.is_some_and(|at| clock::has_passed(STILL_FOR, at, now))
         && facts.still_for >= Some(STILL_FOR)

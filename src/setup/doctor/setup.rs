@@ -14,6 +14,7 @@ use crate::observe::caller;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
 use crate::setup::install;
+use crate::setup::install::mods::{self, ModStatus};
 use crate::sys::process::{self, Env};
 use crate::sys::refusal::Refusal;
 use crate::sys::{clock, paths, store, text, tmux};
@@ -66,6 +67,7 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
             }
             Err(check) => vec![check],
         });
+        checks.extend(our_mod(client, &home, snapshot));
         if let Some(settings) = client.settings() {
             // Only this advice comes from the settings in force. Any other is said once, by `install`.
             checks.extend(client.advice(&home).into_iter().map(|advice| Check::note(name, advice)));
@@ -77,6 +79,30 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
         }
     }
     checks
+}
+
+fn our_mod(client: &dyn Client, home: &Path, snapshot: &Snapshot) -> Option<Check> {
+    /// A client has loaded its mods by then.
+    const LOADED_WITHIN: Duration = Duration::from_secs(5);
+    let files = client.mod_files(home, &install::stable_binary().ok()?)?;
+    let (name, folder) = (client.name(), paths::shown(&files.folder));
+    let fix = format!("supervise install {name}");
+    let lacks_it = |agent: &&Agent| {
+        let is_up = agent.process.as_ref().is_some_and(|process| process.start.elapsed() > LOADED_WITHIN);
+        agent.client.name() == name
+            && agent.home == home
+            && agent.is_running()
+            && is_up
+            && agent.by_mod.is_none()
+    };
+    let without: Vec<String> = snapshot.agents.iter().filter(lacks_it).map(Agent::full_name).collect();
+    Some(match mods::inspect(&files) {
+        ModStatus::Absent => Check::note(name, "our mod is not installed, so prompts are typed or go to its inbox").fix(fix),
+        ModStatus::Outdated => Check::problem(name, format!("our mod in {folder} is not this binary's"), fix),
+        ModStatus::Current if without.is_empty() => Check::ok(name, format!("our mod is in {folder}")),
+        ModStatus::Current => Check::note(name, format!("our mod is in {folder}, and does not run in {}", text::line(&without.join(", "), 200)))
+            .fix("type /reload-plugins there; an old version, --safe-mode or an organisation's policy also keeps mods out"),
+    })
 }
 
 /// Where our hooks are wired, or what is wrong with them.

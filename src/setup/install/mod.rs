@@ -1,6 +1,7 @@
 //! Wiring our hook into clients' settings, and out again. Nothing but our own entries ever changes.
 
 mod command;
+pub mod mods;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

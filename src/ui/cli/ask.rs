@@ -20,6 +20,9 @@ pub struct Args {
     /// The prompt, or - to read it from standard input
     #[arg(allow_hyphen_values = true)]
     text: String,
+    /// Type it as it is, so that a command such as /review takes effect
+    #[arg(long)]
+    raw: bool,
     /// Give up after this long, such as 90 or 5m; a prompt that has not gone in by then is withdrawn
     #[arg(long, value_name = "TIME", value_parser = clock::parse_span)]
     timeout: Option<Duration>,
@@ -32,6 +35,7 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     let ask = Ask {
         target: Target::Word(args.target.clone()),
         text: send::text_or_input(&args.text)?,
+        raw: args.raw,
         timeout: args.timeout,
     };
     // The first Ctrl-C has the prompt withdrawn, and a second ends the command at once.

@@ -20,13 +20,13 @@ pub struct Args {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let Explanation { agent, label, why, sources } =
+    let Explanation { agent, label, why, sources, reach } =
         host.request(Explain { target: Target::Word(args.target.clone()) })?;
     if args.json {
         let entry =
             |SourceReport { source, says, at }| json!({"source": source, "says": says.ok(), "at": at});
         let sources: Vec<_> = sources.into_iter().map(entry).collect();
-        out::json(json!({"agent": agent, "why": why, "sources": sources}));
+        out::json(json!({"agent": agent, "why": why, "sources": sources, "reach": reach}));
         return Ok(Exit::Done);
     }
     let reason = if agent.reason.is_empty() { String::new() } else { format!(": {}", agent.reason) };
@@ -42,6 +42,10 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     out::paragraph("", &why, Some(out::columns()));
     say!("");
     out::table(sources.into_iter().map(row).collect(), "  ");
+    if !reach.is_empty() {
+        say!("");
+        out::paragraph("", &reach.join(" "), Some(out::columns()));
+    }
     Ok(Exit::Done)
 }
 

@@ -7,6 +7,7 @@ use super::out::{self, say};
 use crate::api::install::{self, Direction, InstallRequest};
 use crate::api::{self, Host};
 use crate::model::question::CheckTmux;
+use crate::model::setup::ModEdit;
 use crate::model::setup::SettingsEdit;
 
 #[derive(clap::Args)]
@@ -25,9 +26,23 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(host: &dyn Host, args: &Args, mode: Direction) -> Result<Exit> {
-    let request =
-        InstallRequest { mode, clients: args.clients.clone(), project: args.project, dry_run: args.dry_run };
+#[derive(clap::Args)]
+pub struct InstallArgs {
+    #[command(flatten)]
+    pub shared: Args,
+    /// Leave out the mod for Claude Code, and take it away if it is there
+    #[arg(long)]
+    pub no_mod: bool,
+}
+
+pub fn run(host: &dyn Host, args: &Args, mode: Direction, no_mod: bool) -> Result<Exit> {
+    let request = InstallRequest {
+        mode,
+        clients: args.clients.clone(),
+        project: args.project,
+        no_mod,
+        dry_run: args.dry_run,
+    };
     let edits = install::run(&request)?;
     edits.iter().for_each(|edit| print(edit, args, mode));
     if args.json {
@@ -62,7 +77,19 @@ fn print(edit: &SettingsEdit, args: &Args, mode: Direction) {
             (Direction::Uninstall, false, _) => "no hooks of ours in",
         };
         say!("{}: {words} {}", edit.client, edit.file.short);
+        if let Some(ModEdit { folder, is_wanted, changed: Ok(true) }) = &edited.of_mod {
+            let words = match (is_wanted, args.dry_run) {
+                (true, false) => "mod installed in",
+                (true, true) => "would install the mod in",
+                (false, false) => "mod removed from",
+                (false, true) => "would remove the mod from",
+            };
+            say!("{}: {words} {}", edit.client, folder.short);
+        }
         edited.notes.iter().for_each(|note| out::paragraph("  note: ", note, out::terminal_columns()));
+    }
+    if let Some(ModEdit { changed: Err(why), .. }) = &edited.of_mod {
+        out::warn(&format!("the mod is left as it was: {why}"));
     }
     edited.warning.iter().for_each(|warning| out::warn(warning));
 }
@@ -71,7 +98,10 @@ fn to_json(edit: &SettingsEdit) -> Value {
     let (client, file) = (&edit.client, &edit.file.full);
     match &edit.result {
         Ok(edited) => {
-            json!({"client": client, "file": file, "changed": edited.changed, "notes": edited.notes})
+            let of_mod = edited.of_mod.as_ref().map(|ModEdit { folder, changed, .. }| {
+                json!({"folder": folder.full, "changed": changed == &Ok(true), "error": changed.as_ref().err()})
+            });
+            json!({"client": client, "file": file, "changed": edited.changed, "notes": edited.notes, "mod": of_mod})
         }
         Err(error) => json!({"client": client, "file": file, "error": error}),
     }

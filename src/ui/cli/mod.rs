@@ -120,7 +120,7 @@ enum CliCommand {
     /// Show the log
     Log(log::Args),
     /// Wire the hooks into the clients' settings
-    Install(install::Args),
+    Install(install::InstallArgs),
     /// Take the hooks out again
     Uninstall(install::Args),
     /// Add keys, a count and window marks to tmux; for run-shell in tmux.conf
@@ -174,8 +174,10 @@ pub fn run() -> ExitCode {
         CliCommand::Audit(args) => audit::run(&args),
         CliCommand::Doctor(args) => args.on.run(host, |host| doctor::run(host, &args)),
         CliCommand::Log(args) => args.on.run(host, |host| log::run(host, &args)),
-        CliCommand::Install(args) => install::run(host, &args, api::install::Direction::Install),
-        CliCommand::Uninstall(args) => install::run(host, &args, api::install::Direction::Uninstall),
+        CliCommand::Install(args) => {
+            install::run(host, &args.shared, api::install::Direction::Install, args.no_mod)
+        }
+        CliCommand::Uninstall(args) => install::run(host, &args, api::install::Direction::Uninstall, true),
         CliCommand::TmuxSetup(args) => tmux_setup::run(&args),
         CliCommand::Worktree(args) => worktree::run(host, &args),
         CliCommand::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),

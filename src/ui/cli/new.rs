@@ -35,6 +35,9 @@ pub struct Args {
     /// Its first prompt, which is queued until it is ready
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
+    /// Type that prompt as it is, so that a command such as /review takes effect
+    #[arg(long, requires = "prompt")]
+    raw: bool,
     /// Show what would be started, and start nothing
     #[arg(long)]
     dry_run: bool,
@@ -69,6 +72,7 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         }),
         flags: args.flags.clone(),
         prompt: args.prompt.clone(),
+        raw: args.raw,
     };
     let Launched { entry, headline, notes } = host.request_with(launch, Options::dry_run(args.dry_run))?;
     notes.iter().for_each(|note| out::warn(note));

@@ -28,6 +28,9 @@ pub struct Args {
     /// Type it as it is, once, so that a leading /, ! or @ and a mention of a file take effect
     #[arg(long)]
     raw: bool,
+    /// Put it into the turn that is running, after the tool at work; where that cannot be done, nothing is queued
+    #[arg(long, conflicts_with = "raw")]
+    now: bool,
     /// Wait this long for the receipt, and fail without it; the message then stays queued
     #[arg(long, value_name = "SECONDS", value_parser = clock::parse_span)]
     wait: Option<Duration>,
@@ -49,6 +52,7 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         to: args.to.iter().cloned().map(Target::Word).collect(),
         text: text_or_input(&args.text)?,
         voice,
+        now: args.now,
     };
     let (began, sent) = (Instant::now(), host.request_with(send, Options::dry_run(args.dry_run))?);
     sent.notes.iter().for_each(|note| out::warn(note));

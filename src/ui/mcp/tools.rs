@@ -248,7 +248,12 @@ fn propose(host: &dyn Host, action: Proposable) -> Outcome {
 fn propose_send(host: &dyn Host, Message { target, text }: Message) -> Outcome {
     propose(
         host,
-        Proposable::Send(action::Send { to: vec![Target::Word(target)], text, voice: Voice::Framed }),
+        Proposable::Send(action::Send {
+            to: vec![Target::Word(target)],
+            text,
+            voice: Voice::Framed,
+            now: false,
+        }),
     )
 }
 

@@ -18,6 +18,8 @@ use crate::ui::colour;
 
 const KEYS: &str = "enter jump  a answer  d deny  m message  s stop  / search  ? all keys  q quit";
 
+const KEYS_IN_TURN: &str = "enter jump  m message  M message now  i interrupt  s stop  ? all keys  q quit";
+
 pub fn draw(frame: &mut Frame, top: &mut Top) {
     let area = frame.area();
     let wrap = |line: &str| text::wrap(line, area.width.into());
@@ -144,6 +146,9 @@ fn footer(top: &Top) -> (String, Style) {
         _ if !top.message.is_empty() => (text::line(&top.message, 320), Style::new()),
         (_, Some(problem)) => bold(text::line(problem, 320)),
         _ if !top.search.is_empty() => bold(format!("Showing only {:?}; esc shows all.", top.search)),
+        _ if top.agent().is_some_and(|agent| agent.takes_message_now) => {
+            (KEYS_IN_TURN.into(), Style::new().dim())
+        }
         _ => (KEYS.into(), Style::new().dim()),
     }
 }

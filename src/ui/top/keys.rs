@@ -13,13 +13,14 @@ use crate::model::recovery::ResumableAgent;
 use crate::model::request::Decision;
 use crate::sys::refusal::Refusal;
 
-pub const HELP: [(&str, &str); 13] = [
+pub const HELP: [(&str, &str); 14] = [
     ("j k, arrows", "move; g and G go to the first and the last"),
     ("enter", "jump to the agent, and leave"),
     ("a", "answer or approve its dialog"),
     ("d", "deny its request, with a reason if you like"),
     ("p", "show the oldest proposal"),
     ("m", "send it a message, as your own words"),
+    ("M", "the same, into the turn that is running"),
     ("i", "interrupt its turn"),
     ("s", "stop it"),
     ("r", "rename it"),
@@ -88,7 +89,9 @@ impl Top {
             (KeyCode::Char('a'), _) => self.show_request(Intent::Approve),
             (KeyCode::Char('d'), _) => self.show_request(Intent::Deny),
             (KeyCode::Char('p'), _) => self.show_proposal(),
-            (KeyCode::Char('m'), Some((id, label, _))) => self.ask_for(Field::Message { id, label }),
+            (KeyCode::Char(key @ ('m' | 'M')), Some((id, label, _))) => {
+                self.ask_for(Field::Message { id, label, now: key == 'M' })
+            }
             (KeyCode::Char('r'), Some((id, label, _))) => self.ask_for(Field::Name { id, label }),
             (KeyCode::Char('i'), Some((id, _, label))) => {
                 self.mode = TopMode::Confirming { verb: TopVerb::Interrupt, id, label }
@@ -126,8 +129,8 @@ impl Top {
     fn submit(&mut self, field: Field, text: String) {
         match field {
             Field::Search => self.search = text,
-            Field::Message { id, .. } => {
-                self.in_background("sending…".into(), move |host| requests::send(host, id, text))
+            Field::Message { id, now, .. } => {
+                self.in_background("sending…".into(), move |host| requests::send(host, id, text, now))
             }
             Field::Name { id, .. } => {
                 self.in_background("renaming…".into(), move |host| requests::rename(host, id, text))

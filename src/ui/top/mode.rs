@@ -43,6 +43,8 @@ pub enum Field {
     Message {
         id: AgentId,
         label: String,
+        /// It is to enter the running turn.
+        now: bool,
     },
     Name {
         id: AgentId,
@@ -68,6 +70,7 @@ impl Field {
     pub fn label(&self) -> String {
         match self {
             Self::Search => "Search".into(),
+            Self::Message { label, now: true, .. } => format!("Into the running turn of {label}"),
             Self::Message { label, .. } => format!("To {label}"),
             Self::Name { label, .. } => format!("New name for {label}"),
             Self::Reason(_) => "Deny it, and say why".into(),

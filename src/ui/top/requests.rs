@@ -20,8 +20,8 @@ pub fn answer(host: &dyn Host, answer: Answer) -> Outcome {
     Ok(host.request(answer)?.message)
 }
 
-pub fn send(host: &dyn Host, id: AgentId, text: String) -> Outcome {
-    Ok(host.request(Send { to: vec![Target::Id { id }], text, voice: Voice::UserIfAllowed })?.summary())
+pub fn send(host: &dyn Host, id: AgentId, text: String, now: bool) -> Outcome {
+    Ok(host.request(Send { to: vec![Target::Id { id }], text, voice: Voice::UserIfAllowed, now })?.summary())
 }
 
 pub fn rename(host: &dyn Host, id: AgentId, name: String) -> Outcome {
@@ -37,6 +37,7 @@ pub fn launch(host: &dyn Host, folder: String, name: String, prompt: String) -> 
         name: given(name),
         worktree: None,
         prompt: given(prompt),
+        raw: false,
         flags: Vec::new(),
     };
     Ok(host.request(launch)?.headline)

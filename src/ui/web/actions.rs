@@ -23,6 +23,8 @@ pub enum PageRequest {
     Send {
         id: AgentId,
         text: String,
+        #[serde(default)]
+        now: bool,
     },
     Stop {
         id: AgentId,
@@ -109,8 +111,9 @@ impl PageRequest {
                     Jumped::Advice(advice) | Jumped::Announced(advice) => advice,
                 }
             }
-            Self::Send { id, text } => {
-                let send = action::Send { to: targets(vec![id.clone()]), text, voice: Voice::UserIfAllowed };
+            Self::Send { id, text, now } => {
+                let send =
+                    action::Send { to: targets(vec![id.clone()]), text, voice: Voice::UserIfAllowed, now };
                 let sent = host.request_with(send, options)?;
                 let message = sent.first_id().unwrap_or_default();
                 site.feed.follow(id, message.into());
@@ -156,6 +159,7 @@ impl PageRequest {
                     name,
                     worktree: worktree.then_some(NewWorktree { branch, base, reopen }),
                     prompt,
+                    raw: false,
                     flags: Vec::new(),
                 };
                 let far = far.as_deref().map(hosts::named).transpose()?;

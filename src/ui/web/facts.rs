@@ -35,7 +35,8 @@ pub fn of_agent(agent: &AgentView, message: Option<String>, is_person: bool) -> 
         "context_tokens": entry.context_tokens,
         "marks": agent.marks,
         "orphan": agent.is_closable_orphan,
-        "relays": entry.only_relays,
+        "takes_message_now": agent.takes_message_now,
+    "relays": entry.only_relays,
         "request": agent.request.as_ref().map(|request| of_request(request, is_person)),
         "message": message,
     })

@@ -68,7 +68,10 @@ const ACTIONS = {
   interrupt: ({ id, title }) => act({ action: 'interrupt', id }, `Interrupting ${title}…`),
   resume: ({ id, title }) => act({ action: 'resume', ids: [id] }, `Resuming ${title}…`),
   forget: ({ id, title }) => confirmStop(`Forget ${title}?`, { Forget: { action: 'forget', ids: [id] } }),
-  message: ({ id, title }) => dialogs.ask('#message', `Message to ${title}`, id, ({ text }) => ({ action: 'send', id, text })),
+  message({ id, title, facts }) {
+    $('#message [value=now]').hidden = !facts.takes_message_now;
+    dialogs.ask('#message', `Message to ${title}`, id, ({ text }, button) => ({ action: 'send', id, text, now: button === 'now' }));
+  },
   rename: ({ id, title }) => dialogs.ask('#rename', `Rename ${title}`, id, ({ agent }) => ({ action: 'rename', id, name: agent.trim() || null })),
   team: stopTeam,
   stop: tile => (tile.facts.role === 'lead' ? stopTeam(tile) : confirmStop(`Stop ${tile.title}?`, { Stop: { action: 'stop', id: tile.id } })),

@@ -53,6 +53,7 @@
  * @property {number | null} [context_tokens]
  * @property {string[]} [marks]
  * @property {boolean} [orphan]
+ * @property {boolean} [takes_message_now]
  * @property {boolean} [relays]
  * @property {Request | null} [request]
  * @property {string | null} [message]

@@ -1,0 +1,172 @@
+//! Reaching a thread through the daemon that runs it. The daemon knows no panes, so the thread must be proved first.
+
+use std::io;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::grammar::GRAMMAR;
+use super::rpc::{self, ANSWERS_WITHIN, Rpc};
+use super::{Codex, requests, rollout};
+use crate::clients::inbox::PostError;
+use crate::clients::instance::Instance;
+use crate::clients::json::Fields;
+use crate::clients::protocol::{Connection, Protocol, Submission};
+use crate::model::mod_report::Fate;
+use crate::model::request::{Call, NamedRequest, Permission, Response};
+use crate::sys::process::{self, kind};
+
+struct Thread {
+    rpc: Rpc,
+    id: String,
+}
+
+/// False if it runs its threads itself, or has them run elsewhere.
+pub(super) fn may_run(agent: &Instance) -> bool {
+    let is_of_a_thread = |path: &Path| {
+        ["thread-writer-locks", "sessions"]
+            .iter()
+            .any(|folder| path.parent().is_some_and(|parent| parent.iter().any(|part| part == *folder)))
+    };
+    rpc::socket(agent.home).exists()
+        && GRAMMAR
+            .parse(kind::arguments(&process::argv(agent.process.pid)))
+            .is_ok_and(|line| !line.has("--no-daemon --remote --cloud"))
+        && !process::open_files(agent.process.pid).iter().any(|path| is_of_a_thread(path))
+}
+
+/// The threads that a pane can show.
+fn loaded(rpc: &mut Rpc) -> Result<Vec<Value>> {
+    let listed = rpc.call("thread/loaded/list", json!({}))?;
+    let ids =
+        listed["data"].as_array().filter(|_| listed["nextCursor"].is_null()).context("no whole list")?;
+    let asked =
+        ids.iter().map(|id| rpc.ask("thread/read", json!({"threadId": id}))).collect::<Result<Vec<_>>>()?;
+    let mut threads = Vec::new();
+    for id in asked {
+        // One that has been unloaded since is refused.
+        threads.extend(rpc.reply(id)?.map(|mut read| read["thread"].take()));
+    }
+    threads.retain(|thread| thread["ephemeral"] != true && thread["parentThreadId"].is_null());
+    Ok(threads)
+}
+
+/// The client writes its thread's name and folder into the title, and that thread is loaded. So if one alone fits, it is the one.
+fn shown_by<'a>(title: &str, threads: &'a [Value]) -> Option<&'a str> {
+    let parts: Vec<&str> = title.split(" | ").collect();
+    let (folder, before) = parts.split_last()?;
+    let in_folder: Vec<&Value> = threads
+        .iter()
+        .filter(|thread| Path::new(thread.text("/cwd")).file_name() == Some(folder.as_ref()))
+        .collect();
+    let has_name =
+        |thread: &&&Value| thread["name"].as_str().is_some_and(|name| before.last() == Some(&name));
+    match (&in_folder[..], &in_folder.iter().filter(has_name).collect::<Vec<_>>()[..]) {
+        (_, [named]) => named["id"].as_str(),
+        // A title gets its name a moment after its thread, so one with no name proves nothing beside another thread.
+        ([only], _)
+            if only["name"].is_null() && before.iter().all(|part| part.ends_with("Action Required")) =>
+        {
+            only["id"].as_str()
+        }
+        _ => None,
+    }
+}
+
+impl Protocol for Codex {
+    fn name(&self) -> &'static str {
+        "its daemon"
+    }
+
+    fn connect(&self, agent: &Instance) -> Result<Box<dyn Connection>, &'static str> {
+        if !may_run(agent) {
+            return Err("it does not run under its client's daemon");
+        }
+        let mut rpc = Rpc::open(agent.home).or(Err("its client's daemon does not answer"))?;
+        let threads = loaded(&mut rpc).or(Err("its client's daemon does not list its threads"))?;
+        let id = shown_by(rollout::title(agent), &threads)
+            .ok_or("its title does not tell its thread from the daemon's others")?;
+        Ok(Box::new(Thread { rpc, id: id.into() }))
+    }
+
+    /// A daemon that hangs may yet read the prompt.
+    fn fate(&self, agent: &Instance, _order: &str) -> Option<Fate> {
+        let has_none = |error: &anyhow::Error| {
+            error.downcast_ref::<io::Error>().is_some_and(|error| {
+                matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused)
+            })
+        };
+        Rpc::open(agent.home).is_err_and(|error| !has_none(&error)).then_some(Fate::Held)
+    }
+
+    fn replaces_keys(&self) -> bool {
+        true
+    }
+
+    fn takes_leading_slash(&self) -> bool {
+        true
+    }
+
+    fn describe(&self, request: &NamedRequest, folder: &Path) -> Option<(Call, Permission)> {
+        requests::describe(request, folder)
+    }
+}
+
+impl Connection for Thread {
+    /// The turn gets the policy that the pane last set, since none is named. A turn that runs takes the prompt in.
+    fn submit(&mut self, prompt: &Submission) -> Result<(), PostError> {
+        let params = json!({"threadId": self.id, "input": [{"type": "text", "text": prompt.text}]});
+        match self.rpc.ask("turn/start", params).and_then(|id| self.rpc.reply(id)) {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(refusal)) => Err(PostError::NotSent(io::Error::other(refusal))),
+            Err(error) => Err(PostError::Interrupted(io::Error::other(error))),
+        }
+    }
+
+    fn interrupt(&mut self) -> Result<bool> {
+        let turns = self.rpc.call("thread/turns/list", json!({"threadId": self.id, "limit": 1}))?;
+        let turn = &turns["data"][0];
+        if turn["status"] != "inProgress" {
+            return Ok(false);
+        }
+        self.rpc.call("turn/interrupt", json!({"threadId": self.id, "turnId": turn["id"]})).map(|_| true)
+    }
+
+    /// A subscriber keeps a thread loaded after its pane has gone, so this subscription ends with the connection.
+    fn answer(&mut self, request: &NamedRequest, response: &Response) -> Result<bool> {
+        self.rpc.call("thread/resume", json!({"threadId": self.id, "excludeTurns": true}))?;
+        let is_it =
+            |message: &Value| !message["id"].is_null() && message["params"]["itemId"] == request.id.as_str();
+        let Ok(asked) = self.rpc.take(ANSWERS_WITHIN, is_it) else { return Ok(false) };
+        let Some(result) = requests::result(&asked, request, response) else { return Ok(false) };
+        self.rpc.send(&json!({"id": asked["id"], "result": result}))?;
+        let is_over = |message: &Value| {
+            message["method"] == "serverRequest/resolved" && message["params"]["requestId"] == asked["id"]
+        };
+        self.rpc
+            .take(4 * ANSWERS_WITHIN, is_over)
+            .context("the answer was sent, and not seen to be taken")
+            .map(|_| true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_is_taken_only_if_no_other_fits_the_title() {
+        let thread = |id: &str, name: Option<&str>, cwd: &str| json!({"id": id, "name": name, "cwd": cwd});
+        let (named, blank) = (thread("a", Some("Fix it"), "/p/shop"), thread("b", None, "/p/shop"));
+        let both = [named.clone(), blank.clone()];
+        assert_eq!(shown_by("Fix it | shop", &both), Some("a"));
+        assert_eq!(shown_by("[ ! ] Action Required | Fix it | shop", &both), Some("a"));
+        assert_eq!(shown_by("shop", &both), None);
+        assert_eq!(shown_by("shop", &[blank.clone(), thread("c", None, "/p/api")]), Some("b"));
+        assert_eq!(shown_by("shop", &[blank.clone(), thread("c", None, "/q/shop")]), None);
+        assert_eq!(shown_by("Fix it | shop", &[named.clone(), thread("c", Some("Fix it"), "/p/shop")]), None);
+        assert_eq!(shown_by("Other | shop", &[blank]), None);
+        assert_eq!(shown_by("Fix it | api", &[named]), None);
+    }
+}
