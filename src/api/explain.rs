@@ -11,10 +11,12 @@ use crate::model::mod_report::{ModQuota, ModReport};
 use crate::model::report::{Explanation, SourceReport};
 use crate::observe::agent::Agent;
 use crate::observe::merge::{Reading, Source};
+use crate::observe::preview;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target;
 use crate::sys::process::Table;
 use crate::sys::text;
+use crate::sys::tmux::ansi;
 
 pub fn run(cx: &Context, target: &Target) -> Result<Explanation> {
     let snapshot = cx.look();
@@ -29,10 +31,18 @@ pub fn run(cx: &Context, target: &Target) -> Result<Explanation> {
     Ok(Explanation {
         agent: agent::entry(&snapshot, agent, Some(&Table::default())),
         label: agent.label(),
-        why: agent.why.clone(),
+        why: [vec![agent.why.clone()], matches(agent)].concat().join(" "),
         sources: agent.sources.all().map(report).into(),
         reach: if agent.is_running() { reach(agent, &snapshot) } else { Vec::new() },
     })
+}
+
+fn matches(agent: &Agent) -> Vec<String> {
+    let Some(instance) = agent.instance().filter(|_| agent.is_running() && agent.client.summary().is_some())
+    else {
+        return Vec::new();
+    };
+    agent.client.matches(instance.title, &ansi::parse(&preview::capture(agent).unwrap_or_default()))
 }
 
 fn reach(agent: &Agent, snapshot: &Snapshot) -> Vec<String> {
@@ -53,6 +63,7 @@ fn reach(agent: &Agent, snapshot: &Snapshot) -> Vec<String> {
         _ if agent.client.answers().is_some() => {
             "Answers go by our hook where that holds the request, and else by a key, as interrupts do.".into()
         }
+        _ if agent.client.summary().is_some() => "Its dialogs are answered only in its pane.".into(),
         _ => "Answers and interrupts are keys.".into(),
     });
     lines.extend(

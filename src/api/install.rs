@@ -41,7 +41,10 @@ pub fn run(request: &InstallRequest) -> Result<Vec<SettingsEdit>> {
     let (env, binary) = (Env::own(), install::stable_binary()?);
     let mut edits = Vec::new();
     for (client, home) in chosen_clients(request, &env)? {
-        let wiring = client.wiring(&home, &binary);
+        let Some(wiring) = client.wiring(&home, &binary) else {
+            ensure!(request.clients != [client.name()], "{} has no hooks, and needs none", client.name());
+            continue;
+        };
         let result = edit_file(request, &wiring).map(|edit| {
             let notes = match request.mode {
                 Direction::Install => client.advice(&client.home(&env)),
@@ -144,7 +147,10 @@ fn chosen_clients(request: &InstallRequest, env: &Env) -> Result<Vec<(&'static d
     }
     let chosen = match request.clients.is_empty() {
         true => install::usual_clients(env),
-        false => clients::ALL.into_iter().filter(|&client| is_named(client)).collect(),
+        false => {
+            request.clients.iter().try_for_each(|name| clients::require(name).map(drop))?;
+            clients::all().filter(|&client| is_named(client)).collect()
+        }
     };
     Ok(chosen.into_iter().map(|client| (client, client.home(env))).collect())
 }
@@ -157,8 +163,10 @@ fn remaining_hooks(client: &dyn Client, home: &Path, env: &Env) -> Vec<String> {
     let places = [(client.home(env), ""), (settings.project_home(&project), " --project")];
     let is_wired = |(other, _): &(PathBuf, _)| {
         other != home
-            && install::inspect(&client.wiring(other, "".as_ref()))
-                .is_ok_and(|status| !matches!(status, install::WiringStatus::Absent))
+            && client
+                .wiring(other, "".as_ref())
+                .and_then(|wiring| install::inspect(&wiring).ok())
+                .is_some_and(|status| !matches!(status, install::WiringStatus::Absent))
     };
     let files = places.into_iter().filter(is_wired).map(|(other, flag)| {
         format!("hooks remain in {}; to remove them: supervise uninstall{flag}", paths::shown(&other))

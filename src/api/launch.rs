@@ -24,7 +24,7 @@ pub fn default_client() -> &'static str {
 }
 
 pub fn client_names() -> impl Iterator<Item = &'static str> {
-    clients::ALL.into_iter().map(|client| client.name())
+    clients::names()
 }
 
 pub fn defaults() -> LaunchForm {
@@ -42,7 +42,7 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
     };
     let slash_note = action.prompt.as_ref().and_then(|prompt| send::slash_note(prompt, voice));
     let request = LaunchRequest {
-        client: clients::named(&action.client).context("there is no such client")?,
+        client: clients::require(&action.client)?,
         name: action.name.as_deref(),
         worktree: action.worktree.as_ref(),
         flags: &action.flags,

@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::agent;
 use super::context::Context;
+use crate::clients;
 use crate::engine::config::Config;
 use crate::engine::told::Told;
 use crate::engine::{proposals, queue};
@@ -87,6 +88,9 @@ fn problems(
     let errors = config.error.iter().chain(&snapshot.fault);
     let mut problems: Vec<String> =
         errors.map(|error| format!("nothing is stopped or approved automatically: {error}")).collect();
+    problems.extend(
+        clients::file_errors().into_iter().map(|(_, error)| format!("a client's file is not used: {error}")),
+    );
     match tmux::require() {
         Ok(()) => problems.extend(snapshot.unreachable()),
         Err(error) => problems.push(error.to_string()),

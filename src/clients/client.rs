@@ -26,10 +26,10 @@ use crate::sys::tmux::ansi::Row;
 
 /// An agent CLI. Each default says that the client has no such signal.
 pub trait Client: Sync {
-    fn name(&self) -> &'static str;
+    fn name(&self) -> &str;
 
     /// The command that starts it.
-    fn program(&self) -> &'static str {
+    fn program(&self) -> &str {
         self.name()
     }
 
@@ -49,8 +49,28 @@ pub trait Client: Sync {
         self.home(env).is_dir() || !crate::sys::process::on_path(self.program()).is_empty()
     }
 
-    /// How to hook it, given the path of our binary.
-    fn wiring(&self, home: &Path, binary: &Path) -> Wiring;
+    /// Whether a file of the user's describes it.
+    fn is_users(&self) -> bool {
+        false
+    }
+
+    /// What its file gives, if a file describes it.
+    fn summary(&self) -> Option<String> {
+        None
+    }
+
+    /// Which patterns of that file match, in words.
+    fn matches(&self, _title: &str, _rows: &[Row]) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What `new` adds to its environment.
+    fn variables(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    /// How to hook it, given the path of our binary. `None` if it has no hooks.
+    fn wiring(&self, home: &Path, binary: &Path) -> Option<Wiring>;
 
     /// The files, and folders of files, that hold its settings and hooks, for the user and in a project.
     fn hook_files(&self, home: &Path, project: &Path) -> Vec<PathBuf>;
@@ -262,7 +282,7 @@ pub trait Client: Sync {
 
 pub trait Resumes: Client {
     /// The variable that names its config folder, and the value that makes that `home`.
-    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf);
+    fn config_variable(&self, home: &Path) -> Option<(&str, PathBuf)>;
 
     /// The names of those variables in `env` that choose its provider and its account.
     fn provider_variables(&self, env: &Env, home: &Path, folder: &Path) -> Vec<String>;

@@ -5,13 +5,13 @@ use anyhow::{Result, bail, ensure};
 use crate::sys::text;
 
 /// A client's flags by what they take. Each field is a list of names with spaces between them.
-pub struct Grammar {
-    pub nothing: &'static str,
-    pub one: &'static str,
+pub struct Grammar<'a> {
+    pub nothing: &'a str,
+    pub one: &'a str,
     /// A value, unless the next word is a flag.
-    pub optional: &'static str,
+    pub optional: &'a str,
     /// Every word up to the next flag.
-    pub many: &'static str,
+    pub many: &'a str,
 }
 
 /// It has no `Debug`, because a value may be a key.
@@ -51,7 +51,7 @@ fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 
-impl Grammar {
+impl Grammar<'_> {
     fn takes_value(&self, name: &str) -> bool {
         [self.one, self.optional, self.many].iter().any(|names| is_among(name, names))
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ALL, with_settings, without_settings};
+use super::{with_settings, without_settings};
 use crate::sys::process::Env;
 
 /// The user's and this project's. `agents_home` is where the agent that asks keeps its files.
@@ -19,7 +19,8 @@ pub fn places(agents_home: &Path, project: &Path) -> Vec<PathBuf> {
             places.extend(names.anywhere.iter().map(|name| folder.join(name)));
         }
     }
-    places.extend(ALL.iter().flat_map(|client| client.hook_files(&client.home(&env), project)));
+    places.extend(super::all().flat_map(|client| client.hook_files(&client.home(&env), project)));
+    places.push(super::file_folder());
     // We do not know which of the other clients' files are harmless, so their whole homes are guarded.
     places.extend(without_settings().map(|client| client.home(&env)));
     places

@@ -3,27 +3,28 @@
 pub mod addresses;
 pub mod all_settings;
 pub mod answers;
-mod antigravity;
+
 #[cfg(test)]
 mod captured_screens;
 mod claude;
 mod client;
 mod codex;
 mod copilot;
-mod cursor;
+
 pub mod daemon;
+mod described;
 #[cfg(test)]
 mod doubtful_screens;
 mod event;
 mod flags;
 mod gemini;
 pub mod greeting;
-mod grok;
+
 pub mod guarded;
 pub mod inbox;
 mod instance;
 mod json;
-mod muse;
+
 mod numbered;
 mod opencode;
 pub mod osc;
@@ -44,6 +45,7 @@ use std::path::Path;
 use serde_json::Value;
 
 pub use client::{Client, Resumes, Teams};
+pub use described::{errors as file_errors, folder as file_folder};
 pub use event::{Hook, HookEvent, TeamEvent, event_name};
 pub use instance::{AfterLimit, Instance};
 pub use payload::{Payload, parse_payload};
@@ -55,19 +57,12 @@ pub use wiring::{HookEntry, ModFiles, Wiring, unguarded};
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;
 use crate::sys::process::Env;
+use crate::sys::process::kind;
 use crate::sys::tmux::ansi::Row;
 
-pub const ALL: [&dyn Client; 9] = [
-    DEFAULT,
-    &codex::Codex,
-    &copilot::Copilot,
-    &gemini::Gemini,
-    &opencode::Opencode,
-    &cursor::Cursor,
-    &antigravity::Antigravity,
-    &grok::Grok,
-    &muse::Muse,
-];
+/// The clients that have code of their own. Only these can have teams, a daemon or settings that we read.
+pub const IN_CODE: [&dyn Client; 5] =
+    [DEFAULT, &codex::Codex, &copilot::Copilot, &gemini::Gemini, &opencode::Opencode];
 
 /// The client meant when none is named.
 pub const DEFAULT: &dyn Client = &claude::Claude;
@@ -100,28 +95,51 @@ pub const SESSION_VARIABLES: [&str; 11] = [
     "GEMINI_CLI",
 ];
 
+pub fn all() -> impl Iterator<Item = &'static dyn Client> {
+    IN_CODE.into_iter().chain(described::all().into_iter().map(|client| client as &dyn Client))
+}
+
+/// Also of the clients whose files are in error.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    IN_CODE.into_iter().map(|client| client.name()).chain(described::names())
+}
+
 pub fn named(name: &str) -> Option<&'static dyn Client> {
-    ALL.into_iter().find(|client| client.name() == name)
+    IN_CODE.into_iter().find(|client| client.name() == name).or_else(|| Some(described::named(name)?))
+}
+
+/// It fails with what is wrong with that client's file.
+pub fn require(name: &str) -> anyhow::Result<&'static dyn Client> {
+    named(name).ok_or_else(|| match file_errors().into_iter().find(|(broken, _)| *broken == name) {
+        Some((_, error)) => anyhow::anyhow!(error),
+        None => anyhow::anyhow!("{name:?} is no client that supervise knows"),
+    })
 }
 
 /// The client that a stored team or stop names. Format 1 names none, and has only Claude Code's.
 pub fn stored(name: &str) -> &'static dyn Client {
-    named(name).unwrap_or(&claude::Claude)
+    let unknown = || Some(described::unknown().filter(|_| !name.is_empty())? as &dyn Client);
+    named(name).or_else(unknown).unwrap_or(DEFAULT)
 }
 
 /// Whether this environment was inherited from any client.
 pub fn is_marked(env: &Env) -> bool {
-    ALL.iter().any(|client| client.has_marked(env))
+    IN_CODE.iter().any(|client| client.has_marked(env))
 }
 
 /// The pid of the client that this environment was inherited from, if it says.
 pub fn pid_in(env: &Env) -> Option<u32> {
-    ALL.iter().find_map(|client| client.pid_in(env))
+    IN_CODE.iter().find_map(|client| client.pid_in(env))
 }
 
 /// The client that this command line runs. Good for showing a state; never grounds for a stop.
 pub fn running(argv: &[String]) -> Option<&'static dyn Client> {
-    ALL.into_iter().find(|client| client.runs_as(argv))
+    let by_file = || {
+        let is_scaffolding = kind::is_wrapper(argv) || kind::is_interactive_shell(argv);
+        let candidates = if is_scaffolding { Vec::new() } else { described::may_run(argv) };
+        candidates.into_iter().map(|client| client as &dyn Client).find(|client| client.runs_as(argv))
+    };
+    IN_CODE.into_iter().find(|client| client.runs_as(argv)).or_else(by_file)
 }
 
 /// Whether one of the last lines of a history file holds `mark`, and is of the kind wanted.
@@ -145,17 +163,17 @@ pub fn read_screen(client: &dyn Client, agent: Option<&Instance>, rows: &[Row]) 
 
 /// The clients whose settings can be read.
 pub fn with_settings() -> impl Iterator<Item = (&'static dyn Client, &'static dyn settings::Settings)> {
-    ALL.into_iter().filter_map(|client| Some((client, client.settings()?)))
+    IN_CODE.into_iter().filter_map(|client| Some((client, client.settings()?)))
 }
 
 /// The others.
 fn without_settings() -> impl Iterator<Item = &'static dyn Client> {
-    ALL.into_iter().filter(|client| client.settings().is_none())
+    all().filter(|client| client.settings().is_none())
 }
 
 /// The clients that have teams.
 pub fn with_teams() -> impl Iterator<Item = &'static dyn Teams> {
-    ALL.into_iter().filter_map(|client| client.teams())
+    IN_CODE.into_iter().filter_map(|client| client.teams())
 }
 
 /// The lead, of any client, that started the server at `socket` for its teammates.

@@ -77,11 +77,17 @@ pub fn spins(title: &str) -> bool {
 
 /// Whether `shown` is what a client shows in place of a paste of `text`, such as `[Pasted text #1 +30 lines]`.
 pub fn is_placeholder_for(shown: &str, text: &str, pane_height: u16) -> bool {
-    let inside = shown.trim().strip_prefix("[Paste").and_then(|rest| rest.strip_suffix(']'));
+    let inside = shown
+        .trim()
+        .strip_prefix("[Paste")
+        .or(shown.trim().strip_prefix("[paste"))
+        .and_then(|rest| rest.strip_suffix(']'));
     let Some(inside) = inside.filter(|inside| !inside.contains(['[', ']'])) else { return false };
     let (words, breaks): (Vec<&str>, _) = (inside.split_whitespace().collect(), text.matches('\n').count());
     let count = words.windows(2).find(|pair| pair[1].starts_with("line")).map(|pair| pair[0]);
     match count.map(|count| (count.starts_with('+'), count.trim_start_matches(['+', '~']).parse::<usize>())) {
+        // Pi and Kimi count the first line too.
+        Some((true, lines)) if shown.contains("[paste") => lines == Ok(breaks + 1),
         Some((true, further_lines)) => further_lines == Ok(breaks),
         Some((false, lines)) => lines == Ok(breaks) || lines == Ok(breaks + 1),
         // In ten rows or fewer, older versions of Claude Code fold every paste.

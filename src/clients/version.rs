@@ -23,8 +23,11 @@ impl fmt::Display for Version {
     }
 }
 
-/// What the client on PATH says its version is.
+/// What the client on PATH says its version is. One that we do not know might take the flag for a prompt.
 pub fn version(client: &dyn Client) -> Option<String> {
+    if client.is_users() {
+        return None;
+    }
     let mut command = std::process::Command::new(client.program());
     let ran =
         crate::sys::process::run(command.arg("--version"), b"", std::time::Duration::from_secs(10)).ok()?;

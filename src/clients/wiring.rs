@@ -15,12 +15,14 @@ pub enum Wiring {
     Shared {
         file: PathBuf,
         /// The key of the object that maps events to lists of entries.
-        section: &'static str,
+        section: String,
         /// What a new file starts as.
-        blank: &'static str,
+        blank: String,
         syntax: Syntax,
         entries: Vec<HookEntry>,
     },
+    /// `[[hooks]]` tables, each with an `event` and a `command`, in a TOML file of the user's.
+    Tables { file: PathBuf, entries: Vec<HookEntry> },
     /// A file that is ours alone.
     Own {
         file: PathBuf,
@@ -31,7 +33,7 @@ pub enum Wiring {
 }
 
 pub struct HookEntry {
-    pub event: &'static str,
+    pub event: String,
     pub command: String,
     pub value: Value,
     /// The same command without its guard, if an installed hook may be left in that form.
@@ -53,14 +55,14 @@ fn ungrouped(command: &str) -> &str {
 
 impl Wiring {
     pub fn file(&self) -> &Path {
-        let (Self::Shared { file, .. } | Self::Own { file, .. }) = self;
+        let (Self::Shared { file, .. } | Self::Tables { file, .. } | Self::Own { file, .. }) = self;
         file
     }
 
     /// Entries under `hooks`, the layout that most clients share.
     pub(super) fn hooks(file: PathBuf, entries: impl IntoIterator<Item = HookEntry>) -> Self {
         let entries = entries.into_iter().collect();
-        Self::Shared { file, section: "hooks", blank: "{}\n", syntax: Syntax::Strict, entries }
+        Self::Shared { file, section: "hooks".into(), blank: "{}\n".into(), syntax: Syntax::Strict, entries }
     }
 
     /// A file of our own that holds `document`, with the entries added under `hooks`.
@@ -78,15 +80,10 @@ impl Wiring {
 
 impl HookEntry {
     /// An entry that runs `supervise hook` with `arguments`, in the client's own `shape`.
-    pub(super) fn new(
-        event: &'static str,
-        binary: &Path,
-        arguments: &[&str],
-        shape: impl Fn(&str) -> Value,
-    ) -> Self {
+    pub(super) fn new(event: &str, binary: &Path, arguments: &[&str], shape: impl Fn(&str) -> Value) -> Self {
         let command =
             [&[text::quote(&binary.to_string_lossy()).as_str(), "hook"], arguments].concat().join(" ");
-        Self { event, value: shape(&command), command, tolerated: None }
+        Self { event: event.into(), value: shape(&command), command, tolerated: None }
     }
 
     /// For a client that may take a failed hook for a refusal. Without a shell, the guard is only more arguments.
@@ -130,7 +127,7 @@ impl HookEntry {
     }
 
     /// A matcher group with one command, for every tool.
-    pub(super) fn group(event: &'static str, binary: &Path, arguments: &[&str]) -> Self {
+    pub(super) fn group(event: &str, binary: &Path, arguments: &[&str]) -> Self {
         Self::new(
             event,
             binary,

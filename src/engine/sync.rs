@@ -153,9 +153,17 @@ fn discard_hook_records(snapshot: &Snapshot, query: Query) {
             || basis.teams.now.iter().any(is_in)
             || SPAWNS.all().iter().any(|spawns| spawns.lead.process == *process)
     };
-    for record in
-        basis.records.iter().filter(|record| record.process.is_gone() && !is_evidence(&record.process))
-    {
+    let has_left_sandbox = |process: &ProcessId| {
+        !process.is_local()
+            && basis
+                .index
+                .agents
+                .values()
+                .any(|tracked| tracked.ended.is_some() && tracked.run.inside.as_ref() == Some(process))
+    };
+    let is_over =
+        |process: &ProcessId| process.is_gone() && !is_evidence(process) || has_left_sandbox(process);
+    for record in basis.records.iter().filter(|record| is_over(&record.process)) {
         log::failure("state.failed", hook_records::discard(record));
     }
 }

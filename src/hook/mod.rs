@@ -42,9 +42,7 @@ pub fn run(args: &[String]) {
 fn handle(args: &[String]) -> Result<()> {
     let Payload { value: payload, is_whole } = input::read()?;
     let client = match args.first() {
-        Some(name) => {
-            clients::named(name).with_context(|| format!("{name:?} is no client that supervise knows"))?
-        }
+        Some(name) => clients::require(name)?,
         None => clients::DEFAULT,
     };
     let argument = args.get(1).map(String::as_str);

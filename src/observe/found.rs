@@ -34,6 +34,8 @@ pub struct FoundAgent {
     pub role: Role,
     /// It may have ended.
     pub process: Option<ProcessId>,
+    /// What that process knows itself as, if it has a pid namespace of its own. Its hooks go by this.
+    pub inside: Option<ProcessId>,
     /// Where it runs or ran, even if tmux does not answer now.
     pub at: Option<PaneRef>,
     /// That pane, as just listed.

@@ -52,6 +52,7 @@ pub fn tracked(agent: &Agent, history: StateHistory, before: Option<&Tracked>, s
     let has_turn = agent.hooks().is_some_and(|hooks| hooks.turn.is_some());
     let run = CurrentRun {
         process: agent.process.clone(),
+        inside: agent.inside.clone(),
         at: agent.at.clone(),
         place: agent.pane.as_ref().map(WindowPlace::of).or_else(|| same_run?.run.place.clone()),
         cwd: agent.cwd.clone(),

@@ -77,11 +77,9 @@ impl Term {
                     unknown(State::value_variants().iter().map(|state| state.name()).collect())
                 })?)
             }
-            "client" => Self::Client(
-                clients::named(value)
-                    .ok_or_else(|| unknown(clients::ALL.map(|client| client.name()).into()))?
-                    .name(),
-            ),
+            "client" => {
+                Self::Client(clients::named(value).ok_or_else(|| unknown(clients::names().collect()))?.name())
+            }
             _ => return Err(format!("{kind:?} is no kind")),
         })
     }

@@ -45,6 +45,11 @@ pub fn shown(path: &Path) -> String {
     super::text::line(&short.to_string_lossy(), 4096)
 }
 
+pub fn config_file() -> PathBuf {
+    let folder = || env_path("XDG_CONFIG_HOME").unwrap_or_else(|| user_home().join(".config"));
+    env_path("SUPERVISE_CONFIG").unwrap_or_else(|| folder().join("supervise/config.toml"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -30,10 +30,15 @@ class Claude(Client):
     new_conversation = "/clear"
     resume_flag = "--resume"
     is_subscriber = False
+    wants_mod = True
 
     @staticmethod
     def is_legacy(version: str) -> bool:
         return [int(number) for number in re.findall(r"\d+", version)] < FIRST_WITHOUT_TEAM_TOOLS
+
+    @property
+    def has_mod(self) -> bool:
+        return self.wants_mod and not self.is_legacy(self.version)
 
     def prepare(self) -> dict[str, str]:
         self.write(".claude.json", json.dumps({
@@ -51,7 +56,7 @@ class Claude(Client):
             "hooks": {"TeammateIdle": hook('echo "$TMUX_PANE" >>~/resting'),
                       "PostToolUse": hook("cat >~/deletion", matcher="TeamDelete")},
         }))
-        self.run("supervise", "install", "claude")
+        self.run("supervise", "install", "claude", *["--no-mod"] * (not self.wants_mod))
         return {
             "ANTHROPIC_BASE_URL": self.model.url,
             **({} if self.is_subscriber else {"ANTHROPIC_API_KEY": KEY}),

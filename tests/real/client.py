@@ -35,6 +35,9 @@ class Client(Scratch, ABC):
         processes.adopt_orphans()
         self.version, self.model, self.pane = version, Model(), ""
         super().__init__(binary, [self.package.programs(version)])
+        for folder in self.package.node_folders():
+            (self.home / "bin/node").unlink()
+            (self.home / "bin/node").symlink_to(folder / "node")
 
     @abstractmethod
     def prepare(self) -> dict[str, str]:

@@ -27,10 +27,10 @@ def usual_mode(client: Client) -> str:
 
 
 def bypass_mode(client: Claude) -> str:
-    """Here the client would hold what comes through its inbox behind a dialog, so messages have to be pasted."""
+    """Here the client would hold what comes through its inbox behind a dialog, so messages take another way."""
     client.start("--permission-mode bypassPermissions", window="secretary")
     figures = deliver(client)
-    assert ways(client) == {"paste"}, f"delivered by {ways(client)}"
+    assert ways(client) == {"protocol" if client.has_mod else "paste"}, f"delivered by {ways(client)}"
     return figures
 
 

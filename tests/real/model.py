@@ -1,4 +1,4 @@
-"""A mock model on loopback. It speaks the APIs of Anthropic, OpenAI (Responses) and Google, and remembers what it read.
+"""A mock model on loopback. It speaks the APIs of Anthropic, OpenAI (Responses, Chat) and Google, and remembers what it read.
 
 A test registers a reply with `cue`, and has the client send the word that it gets back. All else is answered "Noted."
 """
@@ -97,15 +97,32 @@ def google_events(_request: Json, reply: tuple[Block, ...]) -> Events:
     yield chunk({"text": ""}, finishReason="STOP")
 
 
+def chat_events(_request: Json, reply: tuple[Block, ...]) -> Events:
+    name = new_id("chat")
+
+    def chunk(delta: Json, ending: str | None = None) -> tuple[str, Json]:
+        return "", {"id": name, "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": ending}]}
+
+    for index, block in enumerate(reply):
+        if isinstance(block, Call):
+            function = {"name": block.tool, "arguments": json.dumps(block.arguments)}
+            yield chunk({"role": "assistant", "tool_calls": [{"index": index, "id": new_id("call"), "type": "function", "function": function}]})
+        else:
+            yield from (chunk({"role": "assistant", "content": piece}) for piece in block.pieces())
+    yield chunk({}, "tool_calls" if isinstance(reply[-1], Call) else "stop")
+
+
 # The end of each API's path, the field that holds its conversation, and its stream.
 APIS = {"/v1/messages": ("messages", anthropic_events), "/v1/responses": ("input", openai_events),
-        ":streamGenerateContent": ("contents", google_events)}
+        "/chat/completions": ("messages", chat_events), ":streamGenerateContent": ("contents", google_events)}
 
 
 def said_to_model(entry: Json) -> str | None:
     """The text of one entry of a conversation, without tool results; None if the model itself wrote the entry."""
     if entry.get("role") in (None, "assistant", "model"):
         return None
+    if entry["role"] == "tool":
+        return ""
     content = entry["parts"] if "parts" in entry else entry["content"]
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 

@@ -124,9 +124,11 @@ def awkward_words(claude: Claude) -> str:
     printed, complaint = waiting.communicate(timeout=60)
     assert waiting.returncode == 1 and not printed and "interrupted" in complaint, complaint
     if not claude.is_legacy(claude.version):
+        # Esc at a dialog does not keep the mod's prompts out.
         claude.draft("half a thought")
-        printed, complaint = attempt(claude, "ask", claude.pane, claude.model.cue(Speech("By inbox."))).communicate(timeout=60)
-        assert printed == "By inbox.\n" and "labelled" in complaint and claude.model.times_heard(LABEL), complaint
+        printed, complaint = attempt(claude, "ask", claude.pane, claude.model.cue(Speech("Past it."))).communicate(timeout=60)
+        assert printed == "Past it.\n", complaint
+        assert ("labelled" in complaint) == bool(claude.model.times_heard(LABEL)) == (not claude.has_mod), complaint
         claude.shows("half a thought")
     return ""
 
@@ -209,6 +211,10 @@ def teammates_dialogs(lead: Claude) -> str:
     lead.tmux("resize-window", "-t", lead_pane, "-x", "160", "-y", "24")
     request = asks("alpha", Call("Bash", {"command": "touch hidden\n" + "true\n" * 40}))
     lead.shows(lead.dialog_text)
+    if lead.has_mod:
+        by_person(lead, f"approve {request}")
+        until("the command runs", (lead.home / "project/hidden").exists)
+        return ""
     assert lead.as_person(f"approve {request}") == 1 and lead_pane in lead.read("said").splitlines()[-1]
     assert not (lead.home / "project/hidden").exists()
     return ""

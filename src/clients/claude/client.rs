@@ -61,11 +61,11 @@ impl Client for Claude {
             .collect()
     }
 
-    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+    fn wiring(&self, home: &Path, binary: &Path) -> Option<Wiring> {
         // Claude Code only complains of a missing binary. Copilot also runs a project's hooks, and denies the tool.
         let is_users = paths::resolve(home) == paths::resolve(&self.home(&Env::own()));
         let entries = hooks::entries(binary).map(|entry| entry.if_present(binary, is_users));
-        Wiring::hooks(home.join("settings.json"), entries)
+        Some(Wiring::hooks(home.join("settings.json"), entries))
     }
 
     fn advice(&self, home: &Path) -> Vec<String> {

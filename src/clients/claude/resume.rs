@@ -60,8 +60,8 @@ const MODES: Ladder = Ladder {
 };
 
 impl Resumes for Claude {
-    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
-        ("CLAUDE_CONFIG_DIR", home.into())
+    fn config_variable(&self, home: &Path) -> Option<(&str, PathBuf)> {
+        Some(("CLAUDE_CONFIG_DIR", home.into()))
     }
 
     fn provider_variables(&self, env: &Env, home: &Path, folder: &Path) -> Vec<String> {

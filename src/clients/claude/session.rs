@@ -10,6 +10,7 @@ use crate::clients::json::Fields;
 use crate::clients::teams::RecordedProcess;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::reason::Dialog;
+use crate::sys::process::sandbox;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::{clock, store};
 
@@ -24,12 +25,25 @@ pub fn transcripts(home: &Path, session: &str) -> impl Iterator<Item = PathBuf> 
 impl SessionFile {
     /// The file of this very process, and not of an earlier owner of its pid.
     pub fn of(process: &ProcessId, home: &Path) -> Option<Self> {
-        let path = home.join(format!("sessions/{}.json", process.pid));
+        let own = Self::read(&home.join(format!("sessions/{}.json", process.pid)));
+        own.filter(|session| session.owner().is_some_and(|owner| owner.may_be(process)))
+            .or_else(|| Self::in_sandbox(process, home))
+    }
+
+    /// Sandboxes that share a home may share a pid too, so the file must name this one's namespace.
+    fn in_sandbox(process: &ProcessId, home: &Path) -> Option<Self> {
+        let namespace = sandbox::namespace(process.pid)?;
+        let file = home.join(format!("sessions/{}.json", sandbox::inner_pid(process.pid)?));
+        let session = Self::read(&sandbox::path(process.pid, &file))?;
+        (session.0.text("/pidDomain").ends_with(&namespace) && session.owner()?.start == Some(process.start))
+            .then_some(session)
+    }
+
+    fn read(path: &Path) -> Option<Self> {
         // It is rewritten in place, so a fresh file that does not parse is worth a second look.
-        let is_fresh = || store::age(&path).is_some_and(|age| age < Duration::from_millis(50));
-        let read = || store::load(&path).map(Some).or_else(|| (!is_fresh()).then_some(None));
-        let session = Self(clock::poll(Duration::from_millis(20), read)??);
-        session.owner()?.may_be(process).then_some(session)
+        let is_fresh = || store::age(path).is_some_and(|age| age < Duration::from_millis(50));
+        let read = || store::load(path).map(Some).or_else(|| (!is_fresh()).then_some(None));
+        clock::poll(Duration::from_millis(20), read)?.map(Self)
     }
 
     pub fn all(home: &Path) -> Vec<Self> {

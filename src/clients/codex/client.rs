@@ -48,12 +48,12 @@ impl Client for Codex {
             .collect()
     }
 
-    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+    fn wiring(&self, home: &Path, binary: &Path) -> Option<Wiring> {
         let events = ["UserPromptSubmit", "PermissionRequest", "PostToolUse", "Stop", "Interrupt"];
-        Wiring::hooks(
+        Some(Wiring::hooks(
             home.join("hooks.json"),
             events.map(|event| HookEntry::group(event, binary, &["codex"])),
-        )
+        ))
     }
 
     fn advice(&self, _home: &Path) -> Vec<String> {

@@ -19,8 +19,8 @@ impl Resumes for Codex {
         &["config.toml", ".codex/config.toml"]
     }
 
-    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
-        ("CODEX_HOME", home.into())
+    fn config_variable(&self, home: &Path) -> Option<(&str, PathBuf)> {
+        Some(("CODEX_HOME", home.into()))
     }
 
     fn provider_variables(&self, env: &Env, home: &Path, _folder: &Path) -> Vec<String> {

@@ -40,7 +40,7 @@ impl Client for Copilot {
     }
 
     /// No `preToolUse`: if our binary went missing, its failure would deny every tool.
-    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+    fn wiring(&self, home: &Path, binary: &Path) -> Option<Wiring> {
         let shape = |command: &str| json!({"type": "command", "bash": command, "timeoutSec": 5});
         let events = [
             "userPromptSubmitted",
@@ -51,7 +51,7 @@ impl Client for Copilot {
             "sessionEnd",
         ];
         let entries = events.map(|event| HookEntry::new(event, binary, &["copilot", event], shape));
-        Wiring::own_json(home.join("hooks/supervise.json"), json!({"version": 1}), entries)
+        Some(Wiring::own_json(home.join("hooks/supervise.json"), json!({"version": 1}), entries))
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {

@@ -60,8 +60,8 @@ pub(super) fn is_headless(arguments: &[String]) -> bool {
 }
 
 impl Resumes for Copilot {
-    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
-        ("COPILOT_HOME", home.into())
+    fn config_variable(&self, home: &Path) -> Option<(&str, PathBuf)> {
+        Some(("COPILOT_HOME", home.into()))
     }
 
     fn provider_variables(&self, env: &Env, _home: &Path, _folder: &Path) -> Vec<String> {

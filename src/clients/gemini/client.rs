@@ -49,7 +49,7 @@ impl Client for Gemini {
             .collect()
     }
 
-    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+    fn wiring(&self, home: &Path, binary: &Path) -> Option<Wiring> {
         let events = ["SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd"];
         // Without a name, the whole command is shown in the status row.
         let shape =
@@ -57,13 +57,13 @@ impl Client for Gemini {
         // Gemini takes a shell's "not found" for a refusal of the prompt.
         let entries =
             events.map(|event| HookEntry::new(event, binary, &["gemini"], shape).ignoring_failure());
-        Wiring::Shared {
+        Some(Wiring::Shared {
             file: home.join("settings.json"),
-            section: "hooks",
-            blank: "{}\n",
+            section: "hooks".into(),
+            blank: "{}\n".into(),
             syntax: Syntax::Commented,
             entries: entries.into(),
-        }
+        })
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {

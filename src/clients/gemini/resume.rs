@@ -43,8 +43,8 @@ impl Resumes for Gemini {
         &[".env", ".gemini/.env"]
     }
 
-    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
-        ("GEMINI_CLI_HOME", home.parent().unwrap_or(home).into())
+    fn config_variable(&self, home: &Path) -> Option<(&str, PathBuf)> {
+        Some(("GEMINI_CLI_HOME", home.parent().unwrap_or(home).into()))
     }
 
     fn provider_variables(&self, env: &Env, _home: &Path, _folder: &Path) -> Vec<String> {

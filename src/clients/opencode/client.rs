@@ -48,10 +48,10 @@ impl Client for Opencode {
             .collect()
     }
 
-    fn wiring(&self, home: &Path, binary: &Path) -> Wiring {
+    fn wiring(&self, home: &Path, binary: &Path) -> Option<Wiring> {
         let binary = Value::from(binary.to_string_lossy()).to_string();
         let text = include_str!("plugin.js").replace("\"@BINARY@\"", &binary);
-        Wiring::Own { file: home.join("plugins/supervise.js"), text, required: Some("export default") }
+        Some(Wiring::Own { file: home.join("plugins/supervise.js"), text, required: Some("export default") })
     }
 
     fn hook(&self, event: Option<&str>, payload: &Value) -> Hook {

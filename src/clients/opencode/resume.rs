@@ -55,8 +55,8 @@ impl Resumes for Opencode {
         &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"]
     }
 
-    fn config_variable(&self, home: &Path) -> (&'static str, PathBuf) {
-        ("XDG_CONFIG_HOME", home.parent().unwrap_or(home).into())
+    fn config_variable(&self, home: &Path) -> Option<(&str, PathBuf)> {
+        Some(("XDG_CONFIG_HOME", home.parent().unwrap_or(home).into()))
     }
 
     fn provider_variables(&self, env: &Env, home: &Path, folder: &Path) -> Vec<String> {

@@ -264,7 +264,7 @@ pub fn see_closed(agent: &Agent, id: &str) -> Result<()> {
     };
     until(HANDOVER_TIMEOUT, is_over)
         .context("its key was sent, and the dialog was not seen to close; no second key will be")?;
-    agent.process.iter().try_for_each(|process| hook_records::end_ask(process, id))
+    agent.record.iter().try_for_each(|record| hook_records::end_ask(&record.process, id))
 }
 
 #[cfg(test)]

@@ -62,6 +62,9 @@ pub fn first_open(agent: &Agent, snapshot: &Snapshot, routes: &[Route]) -> Resul
 /// It fails with why this agent cannot be reached by a protocol of its client's.
 pub(super) fn connect(agent: &Agent) -> Result<Box<dyn Connection>, &'static str> {
     let protocol = agent.client.protocol().ok_or("its client has no protocol for that")?;
+    if agent.inside.is_some() {
+        return Err("it runs in a process namespace of its own");
+    }
     protocol.connect(&agent.instance().ok_or("its process is not known")?)
 }
 
@@ -85,7 +88,10 @@ fn open_inbox(sight: &Sight) -> Option<(&'static dyn Inbox, PathBuf)> {
     let agent = sight.agent;
     let (inbox, instance) = agent.client.inbox().zip(agent.instance())?;
     let mode = agent.hooks().and_then(|hooks| hooks.permission_mode.as_deref());
-    let is_open = agent.state != State::Unknown && inbox.is_open(&instance, mode, sight.screen());
+    // The socket is named after a pid, which each sandbox gives out anew.
+    let is_open = agent.inside.is_none()
+        && agent.state != State::Unknown
+        && inbox.is_open(&instance, mode, sight.screen());
     Some((inbox, is_open.then(|| inbox.socket(&instance))??))
 }
 

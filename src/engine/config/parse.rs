@@ -118,9 +118,7 @@ fn parse(text: &str, file: &str) -> Config {
 
 impl Config {
     pub fn path() -> PathBuf {
-        let folder =
-            || paths::env_path("XDG_CONFIG_HOME").unwrap_or_else(|| paths::user_home().join(".config"));
-        paths::env_path("SUPERVISE_CONFIG").unwrap_or_else(|| folder().join("supervise/config.toml"))
+        paths::config_file()
     }
 
     pub fn load() -> Self {

@@ -69,7 +69,7 @@ pub struct Started {
 }
 
 pub fn installed(env: &Env) -> impl Iterator<Item = &'static dyn Client> {
-    clients::ALL.into_iter().filter(|client| !env.programs(client.program()).is_empty())
+    clients::all().filter(|client| !env.programs(client.program()).is_empty())
 }
 
 /// Checks what does not depend on the other agents, and returns the client's program.
@@ -121,7 +121,12 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
             Start {
                 program: program.clone(),
                 arguments: request.flags.into(),
-                variables: Vec::new(),
+                variables: request
+                    .client
+                    .variables()
+                    .into_iter()
+                    .map(|(name, value)| (name, Some(value)))
+                    .collect(),
                 folder,
             },
         ) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::delivery::{self, DeliveryNext, DeliverySeen, InputBox, LATER, ReceiverState, SOON, SentCopy};
+use super::frame;
 use super::frame::Match;
 use super::idle_spell::IdleSpell;
 use super::pass::QueuePass;
@@ -221,10 +222,11 @@ impl QueuePass<'_> {
             None => SentCopy::Unread,
         };
         // A quick turn is over before it can be seen, but leaves its prompt above the emptied box.
-        let shows_prompt = sight.iter().flat_map(|sight| &sight.rows).map(|row| row.text()).any(|row| {
-            left.entries.iter().any(|entry| row.contains(&entry.id))
-                || flight.unframed.is_some() && row.contains(sent.trim())
-        });
+        let shown: String =
+            sight.iter().flat_map(|sight| &sight.rows).map(|row| frame::letters(&row.text())).collect();
+        let last_line = frame::letters(sent.trim().lines().last().unwrap_or_default());
+        let shows_prompt = left.entries.iter().any(|entry| shown.contains(&entry.id))
+            || flight.unframed.is_some() && !last_line.is_empty() && shown.contains(&last_line);
         let took_turn = shows_prompt || agent.is_some_and(|agent| agent.state == State::Working);
         let first_pause = self.first_pause(sight, &sent, since_last_key);
         DeliverySeen { receiver, input, copy, enters: flight.enters, since_last_key, first_pause, took_turn }

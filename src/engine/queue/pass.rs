@@ -187,7 +187,9 @@ impl<'a> QueuePass<'a> {
     /// Notes where this agent's receipts turn up. False if it can give none.
     pub fn listen_to(&mut self, agent: &Agent) -> bool {
         let Some(instance) = agent.instance() else { return false };
-        for listener in [instance.process.key().to_string(), agent.client.name().into()] {
+        for listener in
+            [agent.inside.as_ref().unwrap_or(instance.process).key().to_string(), agent.client.name().into()]
+        {
             if !self.progress.listeners.contains(&listener) {
                 self.progress.listeners.push(listener);
             }

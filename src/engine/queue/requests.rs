@@ -80,7 +80,7 @@ pub fn review(snapshot: &Snapshot, config: &Config) -> Result<Option<Duration>> 
 
 fn is_generated(agent: &Agent, ask: &ToldRequest, config: &Config) -> bool {
     let usual = || {
-        let patterns = clients::ALL.iter().flat_map(|client| client.generated_files());
+        let patterns = clients::IN_CODE.iter().flat_map(|client| client.generated_files());
         patterns.filter_map(|&glob| Glob::try_from(glob.to_owned()).ok()).collect()
     };
     ask.call.file.as_ref().is_some_and(|file| {

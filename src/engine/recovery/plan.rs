@@ -225,8 +225,9 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Resum
         (restored.env, restored.notes) = (forced.env, vec![format!("it has {if_forced}")]);
     }
     // Its conversation is in its own config folder, whoever's environment it gets.
-    if terms.force || stored.is_none() {
-        let (name, value) = client.config_variable(&launch.config_folder);
+    if (terms.force || stored.is_none())
+        && let Some((name, value)) = client.config_variable(&launch.config_folder)
+    {
         let is_needed = launch.has_config_variable
             || client.home(&Env::with_home(&terms.env.home())) != launch.config_folder;
         start.variables.push((name.into(), is_needed.then(|| value.to_string_lossy().into_owned())));

@@ -145,7 +145,7 @@ impl Changes {
 }
 
 fn hook_record<'a>(snapshot: &'a Snapshot, tracked: &Tracked) -> Option<&'a HookRecord> {
-    snapshot.basis.records.iter().find(|record| Some(&record.process) == tracked.run.process.as_ref())
+    snapshot.basis.records.iter().find(|record| Some(&record.process) == tracked.run.for_hooks())
 }
 
 /// The agents that have dropped out of the list, and whose ids are still needed.

@@ -57,7 +57,7 @@ pub fn ending(
         return None;
     }
     // Its last hook may have run after the snapshot read its record.
-    let hooks = tracked.run.process.as_ref().and_then(|process| HOOK_RECORDS.at(&process.key()).load());
+    let hooks = tracked.run.for_hooks().and_then(|process| HOOK_RECORDS.at(&process.key()).load());
     let turn = hooks.as_ref().and_then(|hooks| hooks.state.turn.as_ref());
     let last_word = last_word(id, tracked, hooks.as_ref())?;
     let process = tracked.run.process.as_ref().or(tracked.run.at.as_ref().map(|at| &at.server));

@@ -50,8 +50,15 @@ impl Clues<'_> {
         process: Option<ProcessId>,
         at: Option<PaneRef>,
     ) -> FoundAgent {
-        let record = self.records.iter().find(|record| Some(&record.process) == process.as_ref());
         let tracked = self.tracked(process.as_ref(), at.as_ref());
+        let record_of =
+            |process: Option<&ProcessId>| self.records.iter().find(|record| Some(&record.process) == process);
+        let own = record_of(process.as_ref());
+        let inside = match tracked {
+            Some(tracked) => tracked.run.inside.clone(),
+            None => process.as_ref().filter(|_| own.is_none()).and_then(ProcessId::inside_sandbox),
+        };
+        let record = own.or_else(|| record_of(inside.as_ref()));
         let (home, cwd) = match (record, tracked, &process) {
             (Some(record), ..) => (record.home.clone(), record.cwd.clone()),
             (_, Some(tracked), _) => (tracked.run.home.clone(), tracked.run.cwd.clone()),
@@ -71,6 +78,7 @@ impl Clues<'_> {
             team: None,
             role: Role::Solo,
             process,
+            inside,
             at,
             pane,
             cwd,

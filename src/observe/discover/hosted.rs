@@ -12,7 +12,7 @@ use crate::sys::process::{Env, ProcessId};
 
 /// Adds the conversations that daemons run, and puts each in the place of the process that shows it.
 pub fn follow(clues: &Clues, agents: &mut Vec<FoundAgent>) {
-    for client in clients::ALL.into_iter().filter(|client| client.daemon().is_some()) {
+    for client in clients::IN_CODE.into_iter().filter(|client| client.daemon().is_some()) {
         let records = clues.records.iter().map(|record| (&record.client, &record.home));
         let tracked = clues.index.agents.values().map(|tracked| (&tracked.profile.client, &tracked.run.home));
         let known = records.chain(tracked).filter(|(name, _)| *name == client.name()).map(|(_, home)| home);

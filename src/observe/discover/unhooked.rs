@@ -66,7 +66,13 @@ fn real_client(clues: &Clues, client: &dyn Client, mut info: Info) -> Info {
 
 /// A launcher is a script, or passes its arguments on. A client also runs its own program, as in `codex --version`.
 fn may_launch(parent: &[String], child: &[String]) -> bool {
-    kind::is_interpreter(kind::program(parent)) || kind::arguments(parent) == kind::arguments(child)
+    match kind::is_shell(parent) {
+        // A script's subshells have its command line.
+        true => !kind::is_shell(child),
+        false => {
+            kind::is_interpreter(kind::program(parent)) || kind::arguments(parent) == kind::arguments(child)
+        }
+    }
 }
 
 /// Drops a launcher that was taken for the agent before it had started the real one.

@@ -17,7 +17,7 @@ pub enum Lineage {
 
 impl Lineage {
     pub fn of(agent: &Info, client: &'static dyn Client, has_record: impl Fn(&ProcessId) -> bool) -> Self {
-        if agent.terminal.is_none() {
+        if agent.terminal.is_none() && !agent.holds_foreground() {
             return Self::Hidden;
         }
         let (mut line, mut in_launchers) = (vec![agent.id()], true);

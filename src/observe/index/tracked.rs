@@ -76,6 +76,9 @@ pub struct Tracked {
 #[serde(default)]
 pub struct CurrentRun {
     pub process: Option<ProcessId>,
+    /// What that process knows itself as, if it has a pid namespace of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inside: Option<ProcessId>,
     pub at: Option<PaneRef>,
     pub place: Option<WindowPlace>,
     pub cwd: PathBuf,
@@ -85,6 +88,13 @@ pub struct CurrentRun {
     pub has_started: bool,
     /// False in format 2, and while it has been seen only from a sandbox. Its record then lacks its environment.
     pub has_invocation: bool,
+}
+
+impl CurrentRun {
+    /// The process as its hooks name it.
+    pub fn for_hooks(&self) -> Option<&ProcessId> {
+        self.inside.as_ref().or(self.process.as_ref())
+    }
 }
 
 impl Tracked {
@@ -97,7 +107,16 @@ impl Tracked {
     pub fn recorded(record: &AgentRecord, run: &Run) -> Self {
         let Run { process, pane, place, began, has_started, .. } = run.clone();
         let (cwd, home) = (record.launch.folder.clone(), record.launch.config_folder.clone());
-        let run = CurrentRun { process, at: pane, place, cwd, home, has_started, has_invocation: false };
+        let run = CurrentRun {
+            process,
+            inside: None,
+            at: pane,
+            place,
+            cwd,
+            home,
+            has_started,
+            has_invocation: false,
+        };
         Self::unlisted(record.profile.clone(), run, began)
     }
 

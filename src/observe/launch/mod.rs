@@ -61,7 +61,8 @@ pub fn read(tracked: &Tracked, salt: &str) -> Option<LaunchRecord> {
         hides_flags,
         has_config_variable: client
             .resume()
-            .is_some_and(|client| env.get(client.config_variable(&tracked.run.home).0).is_some()),
+            .and_then(|client| client.config_variable(&tracked.run.home))
+            .is_some_and(|(name, _)| env.get(name).is_some()),
         provider_variables: variables,
         server_variables,
         wrapper,

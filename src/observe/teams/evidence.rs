@@ -9,6 +9,7 @@ use super::spawns::{SPAWNS, Spawns};
 use crate::clients::teams::{Introduction, LeadSession, ListedMember, TeamFile};
 use crate::clients::{self, Client, Teams};
 use crate::observe::hook_record::HookRecord;
+use crate::sys::process::sandbox;
 use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
 use crate::sys::tmux::{Pane, Servers};
 
@@ -64,7 +65,22 @@ impl Front {
                 .map(Self::read)
                 .max_by_key(|child| (child.client.is_some(), child.info.start))?;
         }
-        (!kind::is_interactive_shell(&front.argv)).then_some(front)
+        if kind::is_interactive_shell(&front.argv) {
+            return None;
+        }
+        Some(front.in_sandbox().unwrap_or(front))
+    }
+
+    /// The client that reads this pane from a process namespace below this program, as under bwrap.
+    fn in_sandbox(&self) -> Option<Self> {
+        let inside = if self.is_agent() { Vec::new() } else { sandbox::pids_below(self.info.pid) };
+        inside
+            .into_iter()
+            .filter_map(Info::of)
+            .filter(|info| info.terminal.is_none() || info.terminal == self.info.terminal)
+            .filter(Info::holds_foreground)
+            .map(Self::read)
+            .find(|inner| inner.client.is_some())
     }
 
     pub fn read(info: Info) -> Self {
@@ -83,7 +99,7 @@ impl Front {
 
     fn is_scaffolding(&self) -> bool {
         let is_script = kind::is_shell(&self.argv) && !kind::is_interactive_shell(&self.argv);
-        (is_script || kind::is_wrapper(&self.argv)) && self.introduction().is_none()
+        (is_script && self.client.is_none() || kind::is_wrapper(&self.argv)) && self.introduction().is_none()
     }
 
     /// A tmux server keeps the command line that started it, so flags alone make no teammate.

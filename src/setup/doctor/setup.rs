@@ -46,7 +46,10 @@ pub fn sandbox() -> Vec<Check> {
 
 pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
     let (env, mut checks) = (Env::own(), Vec::new());
-    let found = install::usual_clients(&env);
+    let mut found = install::usual_clients(&env);
+    found.extend(clients::all().filter(|client| client.is_users() && !client.is_installed(&env)));
+    let fix = "correct it; `supervise man clients` has each key";
+    checks.extend(clients::file_errors().into_iter().map(|(name, error)| Check::problem(name, error, fix)));
     // Some clients take seconds to print their version, so all are asked at once.
     let versions: Vec<Option<String>> = std::thread::scope(|scope| {
         let asked: Vec<_> =
@@ -55,11 +58,16 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
     });
     for (client, version) in found.into_iter().zip(versions) {
         let (name, home) = (client.name(), client.home(&env));
+        checks.extend(client.summary().map(|summary| Check::ok(name, summary)));
         checks.push(match version {
             Some(version) => Check::ok(name, format!("version {version}")),
             None if process::on_path(client.program()).is_empty() => Check::note(name, "it is not on PATH"),
+            None if client.is_users() => Check::ok(name, "it is on PATH"),
             None => Check::note(name, "it did not say its version"),
         });
+        if client.wiring(&home, Path::new("supervise")).is_none() {
+            continue;
+        }
         checks.extend(match wiring(client, &home, here) {
             Ok(_) if let Some(problem) = never_fire(client, &home, snapshot) => vec![problem],
             Ok(place) => {
@@ -115,7 +123,7 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
     let in_project =
         settings.map(|settings| (settings.project_home(project), "supervise install --project".into()));
     for (home, fix) in homes.chain(in_project) {
-        let wiring = client.wiring(&home, Path::new("supervise"));
+        let Some(wiring) = client.wiring(&home, Path::new("supervise")) else { continue };
         let file = paths::shown(wiring.file());
         let problem = match install::inspect(&wiring) {
             Ok(install::WiringStatus::Absent) => continue,
@@ -153,7 +161,7 @@ fn wiring(client: &'static dyn Client, home: &Path, project: &Path) -> Result<St
 fn never_fire(client: &dyn Client, home: &Path, snapshot: &Snapshot) -> Option<Check> {
     /// A client has fired its first hook by then.
     const STARTED_WITHIN: Duration = Duration::from_secs(5);
-    let (settings, wiring) = (client.settings()?, client.wiring(home, Path::new("supervise")));
+    let (settings, wiring) = (client.settings()?, client.wiring(home, Path::new("supervise"))?);
     matches!(install::inspect(&wiring), Ok(install::WiringStatus::Complete)).then_some(())?;
     let changed = wiring.file().metadata().ok()?.modified().ok()?;
     let has_started_since = |agent: &Agent| {

@@ -21,7 +21,7 @@ pub fn program(command: &str) -> Option<String> {
     let is_us = Path::new(program)
         .file_name()
         .is_some_and(|name| name == "supervise" || Some(name) == own_name().as_deref());
-    let is_plain = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
+    let is_plain = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     // With a test for some other path, there is no telling whether it runs.
     let mut words = commands.iter().flat_map(|command| &command.words);
     let tests_another = words.any(|word| word.ends_with("/supervise") && word != program);

@@ -2,6 +2,7 @@
 
 mod command;
 pub mod mods;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -62,16 +63,18 @@ fn read(file: &Path) -> Result<Option<String>> {
 pub fn usual_clients(env: &Env) -> Vec<&'static dyn Client> {
     let is_usual =
         |client: &&dyn Client| client.name() == clients::DEFAULT.name() || client.is_installed(env);
-    clients::ALL.into_iter().filter(is_usual).collect()
+    clients::all().filter(is_usual).collect()
 }
 
 /// Whether any client has hooks of ours, for the user, for the project in this folder or as a plugin.
 pub fn is_anywhere() -> bool {
     let (env, here) = (Env::own(), std::env::current_dir().unwrap_or_default());
     let is_in = |client: &dyn Client, home: &Path| {
-        !matches!(inspect(&client.wiring(home, "supervise".as_ref())), Ok(WiringStatus::Absent))
+        client
+            .wiring(home, "supervise".as_ref())
+            .is_some_and(|wiring| !matches!(inspect(&wiring), Ok(WiringStatus::Absent)))
     };
-    clients::ALL.into_iter().any(|client| is_in(client, &client.home(&env)))
+    clients::all().any(|client| is_in(client, &client.home(&env)))
         || clients::with_settings().any(|(client, settings)| {
             is_in(client, &settings.project_home(&here))
                 || settings.our_plugin(&client.home(&env), &here).is_some()
@@ -107,7 +110,16 @@ pub fn stable_binary() -> Result<PathBuf> {
 pub fn install(wiring: &Wiring) -> Result<Edit> {
     let (file, before) = (wiring.file().to_owned(), read(wiring.file())?);
     let (section, blank, syntax, entries) = match wiring {
-        Wiring::Shared { section, blank, syntax, entries, .. } => (*section, *blank, *syntax, entries),
+        Wiring::Shared { section, blank, syntax, entries, .. } => {
+            (section.as_str(), blank.as_str(), *syntax, entries)
+        }
+        Wiring::Tables { entries, .. } => {
+            let after = tables::with_ours(before.as_deref().unwrap_or_default(), entries, &file)?;
+            let created =
+                before.is_none() || Overwritten::file(&file).load().is_some_and(|receipt| receipt.created);
+            let receipt = Some(Overwritten { created, ..Overwritten::default() });
+            return Ok(Edit { file, before, after: Some(after), receipt, warning: None });
+        }
         Wiring::Own { text, .. } => {
             ensure_ours(&file, &before)?;
             return Ok(Edit { file, before, after: Some(text.clone()), receipt: None, warning: None });
@@ -151,7 +163,7 @@ fn ensure_ours(file: &Path, text: &Option<String>) -> Result<()> {
 fn add(document: &mut Document, section: &str, entry: &HookEntry, receipt: &mut Overwritten) -> Result<()> {
     let value = document.value();
     let mut ours =
-        own_hooks(&value, section).into_iter().filter(|hook| hook[1] == PathStep::key(entry.event));
+        own_hooks(&value, section).into_iter().filter(|hook| hook[1] == PathStep::key(&entry.event));
     if let Some(first) = ours.next() {
         for extra in ours.rev() {
             remove_hook(document, &extra, receipt);
@@ -163,11 +175,11 @@ fn add(document: &mut Document, section: &str, entry: &HookEntry, receipt: &mut 
         }
         return Ok(());
     }
-    let (events, list) = ([PathStep::key(section)], [PathStep::key(section), PathStep::key(entry.event)]);
+    let (events, list) = ([PathStep::key(section)], [PathStep::key(section), PathStep::key(&entry.event)]);
     let (path, key, item): (&[PathStep], _, _) =
-        match value.get(section).map(|events| (events, events.get(entry.event))) {
-            None => (&[], Some(section), json!({entry.event: [entry.value]})),
-            Some((Value::Object(_), None)) => (&events, Some(entry.event), json!([entry.value])),
+        match value.get(section).map(|events| (events, events.get(&entry.event))) {
+            None => (&[], Some(section), json!({&entry.event: [entry.value]})),
+            Some((Value::Object(_), None)) => (&events, Some(entry.event.as_str()), json!([entry.value])),
             Some((_, Some(Value::Array(_)))) => (&list, None, entry.value.clone()),
             Some((Value::Object(_), _)) => bail!("\"{section}\".\"{}\" is not a list", entry.event),
             Some(_) => bail!("\"{section}\" is not an object"),
@@ -215,7 +227,7 @@ fn remove_hook(document: &mut Document, hook: &[PathStep], receipt: &Overwritten
 pub enum WiringStatus {
     Absent,
     Complete,
-    MissingEvents(Vec<&'static str>),
+    MissingEvents(Vec<String>),
     /// Its hooks call this program, which is not there.
     MissingProgram(String),
     /// Its hooks are in an older form, which can harm the client.
@@ -229,6 +241,9 @@ pub fn inspect(wiring: &Wiring) -> Result<WiringStatus> {
         Wiring::Own { file, required, .. } => {
             let status = inspect_own(&text, *required);
             ensure_ours(file, &Some(text)).map(|()| status)
+        }
+        Wiring::Tables { file, entries } => {
+            Ok(inspect_shared(&tables::as_json(&text, file)?, "hooks", entries))
         }
         Wiring::Shared { file, section, syntax, entries, .. } => {
             Ok(inspect_shared(&Document::parse(&text, file, *syntax)?.value(), section, entries))
@@ -256,12 +271,12 @@ fn inspect_own(text: &str, required: Option<&str>) -> WiringStatus {
 fn inspect_shared(settings: &Value, section: &str, entries: &[HookEntry]) -> WiringStatus {
     let ours = own_hooks(settings, section);
     let command = |hook: &Vec<PathStep>| settings.pointer(&PathStep::join(hook))?["command"].as_str();
-    let events = entries.iter().map(|entry| entry.event);
+    let events = entries.iter().map(|entry| entry.event.clone());
     let missing: Vec<_> =
         events.filter(|event| ours.iter().all(|hook| hook[1] != PathStep::key(event))).collect();
     let is_outdated = |entry: &HookEntry| {
         let mut commands =
-            ours.iter().filter(|hook| hook[1] == PathStep::key(entry.event)).filter_map(command);
+            ours.iter().filter(|hook| hook[1] == PathStep::key(&entry.event)).filter_map(command);
         commands.any(|command| entry.outdates(command) && !is_portable(command))
     };
     match ours.iter().filter_map(command).filter_map(program).find(|program| is_missing(program)) {
@@ -289,7 +304,11 @@ pub fn uninstall(wiring: &Wiring) -> Result<Edit> {
                 text => Some(text),
             }
         }
-        (Wiring::Shared { .. }, _) => before.clone(),
+        (Wiring::Tables { .. }, Some(text)) => {
+            let was_created = Overwritten::file(&file).load().is_some_and(|receipt| receipt.created);
+            Some(tables::without_ours(text, &file)?).filter(|rest| !(rest.is_empty() && was_created))
+        }
+        (Wiring::Shared { .. } | Wiring::Tables { .. }, _) => before.clone(),
         (Wiring::Own { .. }, _) => ensure_ours(&file, &before).map_or(before.clone(), |()| None),
     };
     Ok(Edit { file, before, after, receipt: None, warning: None })

@@ -89,6 +89,12 @@ pub fn is_shell(argv: &[String]) -> bool {
     SHELLS.contains(&program(argv))
 }
 
+/// The name of the file that a shell runs.
+pub fn shell_script(argv: &[String]) -> Option<&str> {
+    let runs_file = is_shell(argv) && !is_wrapper(argv) && !is_interactive_shell(argv);
+    argv.iter().skip(1).find(|word| runs_file && !word.starts_with('-')).map(|path| basename(path))
+}
+
 /// A shell that runs a `-c` string, or a program that only starts another.
 pub fn is_wrapper(argv: &[String]) -> bool {
     let is_dash_c = |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.contains('c');

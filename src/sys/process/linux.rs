@@ -34,13 +34,16 @@ fn read_small(path: &str) -> io::Result<String> {
 }
 
 pub fn space_and_boot() -> (String, String) {
-    let host = read_small("/etc/machine-id").ok().filter(|id| !id.trim().is_empty());
-    let host = host.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
     let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
     (
-        format!("{host}{}", namespace.display()),
+        space_of("/etc/machine-id".as_ref(), &namespace.to_string_lossy()),
         read_small("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
     )
+}
+
+pub fn space_of(machine_id: &std::path::Path, namespace: &str) -> String {
+    let host = read_small(&machine_id.to_string_lossy()).ok().filter(|id| !id.trim().is_empty());
+    host.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned()) + namespace
 }
 
 /// The boot id is already part of every identity here.
@@ -109,7 +112,7 @@ pub fn environ(pid: u32) -> Option<Vec<String>> {
 /// `by_privileges`, in its right to gain those.
 pub fn is_confined(pid: u32, other: u32, by_privileges: bool) -> bool {
     let limits = |pid: u32| {
-        let links = ["ns/mnt", "ns/net", "ns/user", "root"]
+        let links = ["ns/mnt", "ns/net", "ns/pid", "ns/user", "root"]
             .map(|name| fs::read_link(format!("/proc/{pid}/{name}")).ok());
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         let is_limit = |line: &&str| {

@@ -184,3 +184,8 @@ pub fn signal(process: &ProcessId, signal: Signal) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// There are no pid namespaces here.
+pub fn space_of(_machine_id: &std::path::Path, _namespace: &str) -> String {
+    space_and_boot().0
+}

@@ -13,6 +13,7 @@ mod kinfo;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 mod run;
+pub mod sandbox;
 pub mod shell;
 pub mod suspension;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -147,6 +148,13 @@ impl ProcessId {
         Info::of(self.pid).filter(|info| self.is_local() && info.start == self.start)
     }
 
+    /// What it knows itself as, if it runs in a pid namespace below ours.
+    pub fn inside_sandbox(&self) -> Option<Self> {
+        let namespace = sandbox::namespace(self.pid).filter(|_| self.is_alive())?;
+        let space = system::space_of(&sandbox::path(self.pid, "/etc/machine-id".as_ref()), &namespace);
+        Some(Self { pid: sandbox::inner_pid(self.pid)?, space: super::text::digest(space), ..self.clone() })
+    }
+
     /// A short name, fit for a file.
     pub fn key(&self) -> ProcessKey {
         ProcessKey::new(super::text::digest(format!(
@@ -189,8 +197,15 @@ impl Info {
         std::iter::from_fn(next).take(64)
     }
 
+    /// A sandbox may start a new session, which has no terminal of its own and reads that of its launcher.
     pub fn holds_foreground(&self) -> bool {
-        self.foreground == Some(self.group)
+        if self.terminal.is_some() || sandbox::namespace(self.pid).is_none() {
+            return self.foreground == Some(self.group);
+        }
+        let launcher = self.clone().lineage().find(|above| above.terminal.is_some());
+        launcher.is_some_and(|launcher| {
+            launcher.holds_foreground() && sandbox::reads_terminal_of(self.pid, &launcher)
+        })
     }
 
     /// Whether it has left its parent's session, or been adopted by a parent in another.
