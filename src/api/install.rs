@@ -4,12 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::clients::ModFiles;
-use crate::clients::{self, Client, Wiring};
+use crate::clients::{self, Client, ModFiles, Wiring};
 use crate::engine::config::Config;
 use crate::model::report::PathText;
-use crate::model::setup::ModEdit;
-use crate::model::setup::{Edited, SettingsEdit, TmuxChange};
+use crate::model::setup::{Edited, ModEdit, SettingsEdit, TmuxChange};
 use crate::setup;
 use crate::setup::install::mods::{self, ModStatus};
 use crate::setup::install::{self, Edit};

@@ -3,8 +3,7 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::context::Context;
-use crate::engine::channel;
-use crate::engine::channel::Fallbacks;
+use crate::engine::channel::{self, Fallbacks};
 use crate::engine::queue::receipts::Manner;
 use crate::engine::queue::{self, Receiver, SECRETARY};
 use crate::model::action::{Send, Target, Voice};

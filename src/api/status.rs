@@ -4,7 +4,6 @@ use std::sync::{Mutex, PoisonError};
 
 use super::agent;
 use super::context::Context;
-use crate::clients;
 use crate::engine::config::Config;
 use crate::engine::told::Told;
 use crate::engine::{proposals, queue};
@@ -17,7 +16,7 @@ use crate::setup::install;
 use crate::sys::process::{StatCache, Table};
 use crate::sys::store;
 use crate::sys::tmux::{self, Pane};
-use crate::watcher;
+use crate::{clients, watcher};
 
 /// The agents' panes as last listed. Their screens can come with the next listing, in one call to tmux.
 static SHOWN: Mutex<Vec<Pane>> = Mutex::new(Vec::new());

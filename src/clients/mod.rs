@@ -56,8 +56,7 @@ pub use wiring::{HookEntry, ModFiles, Wiring, unguarded};
 
 use crate::model::activity::Activity;
 use crate::model::screen::Screen;
-use crate::sys::process::Env;
-use crate::sys::process::kind;
+use crate::sys::process::{Env, kind};
 use crate::sys::tmux::ansi::Row;
 
 /// The clients that have code of their own. Only these can have teams, a daemon or settings that we read.

@@ -8,8 +8,7 @@ use super::stop_orders::STOPS;
 use super::{
     alerts, approvals, far_hosts, fired, launch, limits, proposals, queue, stop, told, web_address, worktrees,
 };
-use crate::model::mod_report;
-use crate::model::{record, setup_files};
+use crate::model::{mod_report, record, setup_files};
 use crate::observe::{
     hook_record, index, kept, limit, names, namespaces, presence, processes, resuming, secretary, tap, teams,
 };

@@ -6,9 +6,8 @@ use super::fired;
 use crate::clients::{Client, Hook};
 use crate::model::mod_report::{ORDERS, RELAYED};
 use crate::observe::hook_record::{HOOK_RECORDS, HookRecord};
-use crate::sys::clock;
 use crate::sys::process::{Info, ProcessId};
-use crate::sys::text;
+use crate::sys::{clock, text};
 
 /// Adds a hook call to the record of the agent that made it.
 pub fn note(agent: &Info, client: &'static dyn Client, event: &str, hook: &Hook) -> Result<HookRecord> {

@@ -144,6 +144,7 @@ pub struct Ask {
     pub target: Target,
     pub text: String,
     /// Commands and mentions in it take effect.
+    #[serde(default)]
     pub raw: bool,
     pub timeout: Option<Duration>,
 }
@@ -224,6 +225,7 @@ pub struct Launch {
     pub worktree: Option<NewWorktree>,
     pub prompt: Option<String>,
     /// Commands and mentions in the prompt take effect.
+    #[serde(default)]
     pub raw: bool,
     /// For the client. They may hold keys.
     pub flags: Vec<String>,

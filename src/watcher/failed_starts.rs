@@ -24,7 +24,7 @@ pub struct FailedStarts {
     settled: HashSet<(PaneId, Tick)>,
 }
 
-enum Fate {
+enum StartFate {
     Open,
     /// It runs or has run, or was stopped.
     Known,
@@ -47,9 +47,9 @@ impl FailedStarts {
                     continue;
                 }
                 match fate(claim, snapshot) {
-                    Fate::Open => continue,
-                    Fate::Known => {}
-                    Fate::Failed => {
+                    StartFate::Open => continue,
+                    StartFate::Known => {}
+                    StartFate::Failed => {
                         alerts.push(Alert::of_failed_start(
                             lead,
                             &full_name(&claim.name, Some(&lead.profile.name)),
@@ -64,7 +64,7 @@ impl FailedStarts {
     }
 }
 
-fn fate(claim: &SpawnClaim, snapshot: &Snapshot) -> Fate {
+fn fate(claim: &SpawnClaim, snapshot: &Snapshot) -> StartFate {
     let mut agents = snapshot.basis.index.agents.iter();
     let teammate =
         agents.find(|(_, tracked)| tracked.run.at.as_ref().is_some_and(|at| membership::names(claim, at)));
@@ -72,18 +72,18 @@ fn fate(claim: &SpawnClaim, snapshot: &Snapshot) -> Fate {
         let record = || RECORDS.at(id).load();
         let was_stopped = || record().and_then(|record| record.runs.last()?.end) == Some(End::Stopped);
         return match (tracked.ended, &tracked.run.process) {
-            _ if tracked.run.has_started => Fate::Known,
-            (Some(_), _) if was_stopped() => Fate::Known,
-            (Some(_), _) => Fate::Failed,
+            _ if tracked.run.has_started => StartFate::Known,
+            (Some(_), _) if was_stopped() => StartFate::Known,
+            (Some(_), _) => StartFate::Failed,
             // Its command was typed into a shell, which is all that is left.
-            (None, None) if claim.made.elapsed() > STARTUP => Fate::Failed,
-            (None, _) => Fate::Open,
+            (None, None) if claim.made.elapsed() > STARTUP => StartFate::Failed,
+            (None, _) => StartFate::Open,
         };
     }
     match snapshot.servers.get(&claim.socket) {
         Some(Ok(server)) if server.asked > claim.made && !server.panes.contains_key(&claim.pane) => {
-            Fate::Failed
+            StartFate::Failed
         }
-        _ => Fate::Open,
+        _ => StartFate::Open,
     }
 }

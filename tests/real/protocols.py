@@ -7,7 +7,7 @@ import os
 import signal
 import statistics
 import time
-from typing import Callable
+from collections.abc import Callable
 
 from scratch import until
 

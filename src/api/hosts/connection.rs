@@ -18,7 +18,7 @@ use crate::sys::{clock, ssh, text};
 /// How much a login shell may print before the greeting, and how much of ssh's complaints is kept.
 const MOST_NOISE: u64 = 64 << 10;
 
-pub struct Connection {
+pub struct SshConnection {
     name: String,
     ssh: Child,
     /// A thread does the writing, which blocks once a frozen link's buffers are full.
@@ -41,7 +41,7 @@ impl Read for Listening {
 /// A message, or the end. That has a reason if it was this side that gave up.
 pub type Received = Result<Numbered<FromFar>, Option<Trouble>>;
 
-impl Connection {
+impl SshConnection {
     pub fn open(
         host: &FarHost,
         agent: Option<&OsStr>,
@@ -99,7 +99,7 @@ impl Connection {
     }
 }
 
-impl Drop for Connection {
+impl Drop for SshConnection {
     fn drop(&mut self) {
         let _ = self.ssh.kill();
         let _ = self.ssh.wait();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::connection::{Connection, Received};
+use super::connection::{Received, SshConnection};
 use super::link_alerts::{RelayedAlerts, still_holds};
 use super::link_callers::{self, BACKLOG, BUSY_PING, LinkEvent};
 use super::wire::{FromFar, Numbered, ToFar, View};
@@ -44,7 +44,7 @@ struct Link {
     events: SyncSender<LinkEvent>,
     /// The socket of the ssh agent, if a caller has named one.
     ssh_agent: Option<OsString>,
-    connection: Option<Connection>,
+    connection: Option<SshConnection>,
     /// The number of the present connection.
     attempt: u64,
     /// Whether this connection has brought a view.
@@ -186,7 +186,7 @@ impl Link {
     fn connect(&mut self) {
         let (attempt, events) = (self.attempt, self.events.clone());
         let tell = move |received| drop(events.send(LinkEvent::Far(attempt, received)));
-        match Connection::open(&self.host, self.ssh_agent.as_deref(), tell) {
+        match SshConnection::open(&self.host, self.ssh_agent.as_deref(), tell) {
             Ok(connection) => (self.connection, self.pinged) = (Some(connection), Some(Instant::now())),
             Err(trouble) => self.fail(trouble),
         }

@@ -10,8 +10,7 @@ use crate::clients::json::Fields;
 use crate::clients::teams::RecordedProcess;
 use crate::model::activity::{Activity, Stamped};
 use crate::model::reason::Dialog;
-use crate::sys::process::sandbox;
-use crate::sys::process::{self, ProcessId};
+use crate::sys::process::{self, ProcessId, sandbox};
 use crate::sys::{clock, store};
 
 pub struct SessionFile(pub(super) Value);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::hooks::HookRules;
-use super::pattern::Pattern;
+use super::pattern::{Flaw, Pattern};
 use super::resume::ResumeRules;
 use super::screen::{InputRules, StateRules};
 use super::session::SessionRule;
@@ -50,9 +50,6 @@ pub struct Description {
     pub(super) session: Option<SessionRule>,
     pub(super) resume: Option<ResumeRules>,
 }
-
-/// Where in the file, and what is wrong there.
-pub(super) type Flaw = (usize, String);
 
 impl Description {
     /// The error begins with the line.

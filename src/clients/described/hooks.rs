@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use super::description::Flaw;
-use super::pattern::Pattern;
+use super::pattern::{Flaw, Pattern};
 use crate::clients::event::{Hook, HookEvent};
 use crate::clients::json::Fields;
 use crate::clients::transcript::text_of;

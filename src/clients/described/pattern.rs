@@ -6,6 +6,9 @@ use regex_lite::{Regex, RegexBuilder};
 use serde::Deserialize;
 use toml::Spanned;
 
+/// Where in the file, and what is wrong there.
+pub(super) type Flaw = (usize, String);
+
 /// It is compiled at its first use, since most commands use none.
 #[derive(Deserialize)]
 #[serde(transparent)]

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::description::Flaw;
+use super::pattern::Flaw;
 use crate::clients::flags::Grammar;
 use crate::clients::resume::{ResumeCommand, ResumeRequest};
 use crate::sys::text;

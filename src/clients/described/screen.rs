@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use super::description::Flaw;
-use super::pattern::Pattern;
+use super::pattern::{Flaw, Pattern};
 use crate::model::activity::Activity;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::{Input, Screen};

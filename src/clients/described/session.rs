@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::description::Flaw;
+use super::pattern::Flaw;
 use crate::clients::instance::Instance;
 use crate::sys::{store, text};
 

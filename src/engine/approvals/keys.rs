@@ -208,7 +208,7 @@ pub fn answer(owner: &Agent, id: &str, response: &Response, label: Option<&str>)
         Ok(is_pressed.then(|| agent.clone()))
     };
     let answered = until(DRAWN_WITHIN, |snapshot| try_once(snapshot).transpose());
-    see_closed(&answered.context("its dialog was not seen to stay on top, so no key was sent")??, id)
+    see_closed(&answered.context("its screen keeps changing, or covers the dialog, so no key was sent")??, id)
 }
 
 /// False if the screen has changed, and no key was sent.

@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::delivery::{self, DeliveryNext, DeliverySeen, InputBox, LATER, ReceiverState, SOON, SentCopy};
-use super::frame;
-use super::frame::Match;
+use super::frame::{self, Match};
 use super::idle_spell::IdleSpell;
 use super::pass::QueuePass;
 use super::progress::{Flight, QueueProgress};

@@ -3,7 +3,7 @@
 use super::progress::QueueProgress;
 use super::spool::{SECRETARY, SpoolEntry};
 use super::{Message, Spool};
-use crate::engine::channel::{self};
+use crate::engine::channel;
 use crate::engine::told::Told;
 use crate::model::message::{MessageEntry, MessageState};
 use crate::observe::snapshot::Snapshot;

@@ -1,14 +1,13 @@
 //! One queue during one pass of the drainer: what waits in it, and how its messages end.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::delivery::REFUSED;
-use super::delivery::{LATER, MAX_ATTEMPTS};
+use super::delivery::{LATER, MAX_ATTEMPTS, REFUSED};
 use super::idle_spell::IdleSpell;
 use super::progress::QueueProgress;
 use super::receipts::{self, MessageEnd};
@@ -23,7 +22,6 @@ use crate::sys::clock::{self, Monotonic};
 use crate::sys::process::{self, ProcessId};
 use crate::sys::store::log::{self, log};
 use crate::sys::text;
-use std::collections::HashMap;
 
 /// A queue with more than this is not listed again at every pass.
 const LONG_QUEUE: usize = 100;

@@ -7,8 +7,7 @@ use jiff::Timestamp;
 
 use super::Message;
 use super::delivery::{self, LATER, SOON};
-use super::pass::QueueCache;
-use super::pass::QueuePass;
+use super::pass::{QueueCache, QueuePass};
 use super::progress::Flight;
 use super::receipts::{self, Arrival, Manner};
 use super::spool::SpoolEntry;

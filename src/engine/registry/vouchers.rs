@@ -4,8 +4,7 @@
 //! voucher: an empty file, which is there for as long as such a change would be seen and recorded. Taking it away
 //! needs no room on the disk.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,9 +15,9 @@ use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::observe::namespaces;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::process::ProcessId;
+use crate::sys::process::{self, ProcessId};
 use crate::sys::store::{self, Format, Place, Plain, Writing};
-use crate::sys::{clock, process, text};
+use crate::sys::{clock, text};
 
 /// How far the time of a terminal's last input can be behind.
 const INPUT_GRAIN: Duration = Duration::from_secs(8);

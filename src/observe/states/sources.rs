@@ -1,5 +1,7 @@
 //! Reads what each agent's sources say. It decides nothing.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 
 use super::screens;
@@ -13,11 +15,9 @@ use crate::observe::index::Index;
 use crate::observe::merge::{self, Sources};
 use crate::observe::sighting::{Absence, Identity, Sighting};
 use crate::observe::tap;
-use crate::sys::process::Life;
-use crate::sys::process::ProcessId;
+use crate::sys::process::{Life, ProcessId};
 use crate::sys::tmux::{Found, Servers};
 use crate::sys::{clock, text};
-use std::collections::HashMap;
 
 /// The reports come first, since they say whose screens have to be captured.
 pub fn read(

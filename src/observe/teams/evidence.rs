@@ -9,8 +9,7 @@ use super::spawns::{SPAWNS, Spawns};
 use crate::clients::teams::{Introduction, LeadSession, ListedMember, TeamFile};
 use crate::clients::{self, Client, Teams};
 use crate::observe::hook_record::HookRecord;
-use crate::sys::process::sandbox;
-use crate::sys::process::{self, Env, Info, ProcessId, Table, kind};
+use crate::sys::process::{self, Env, Info, ProcessId, Table, kind, sandbox};
 use crate::sys::tmux::{Pane, Servers};
 
 /// What an agent's own hooks have said about it.

@@ -7,8 +7,7 @@ use super::out::{self, say};
 use crate::api::install::{self, Direction, InstallRequest};
 use crate::api::{self, Host};
 use crate::model::question::CheckTmux;
-use crate::model::setup::ModEdit;
-use crate::model::setup::SettingsEdit;
+use crate::model::setup::{ModEdit, SettingsEdit};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -15,6 +15,7 @@ macro_rules! pages {
 const PAGES: &[(&str, &str, &str)] = pages![
     "supervise" => "supervise.1",
     "config" => "supervise-config.5",
+    "clients" => "supervise-clients.5",
     "teams" => "supervise-teams.7",
     "states" => "supervise-states.7",
     "recovery" => "supervise-recovery.7",
