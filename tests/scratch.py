@@ -14,7 +14,7 @@ from typing import Any, Callable
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def until(what: str, test: Callable[[], object], seconds: float = float(os.environ.get("PATIENCE", 60)), step: float = 0.02) -> float:
+def until(what: str, test: Callable[[], object], seconds: float = 60, step: float = 0.02) -> float:
     """Waits for `test` to hold, and returns how long that took."""
     start = time.perf_counter()
     while not test():

@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::context::Context;
 use crate::engine::channel::{self, Fallbacks};
+use crate::engine::queue::Entering;
 use crate::engine::queue::receipts::Manner;
 use crate::engine::queue::{self, Receiver, SECRETARY};
 use crate::model::action::{Send, Target, Voice};
@@ -134,9 +135,7 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
     sent.notes.extend(slash_note(&send.text, voice));
     let accepted = addressees.iter().zip(manners).try_for_each(|(addressee, (manner, in_turn))| {
         let queued = match in_turn.filter(|_| !cx.dry_run) {
-            Some(agent) => {
-                Queued { id: Some(queue::send_now(agent, &send.text, manner)?), to: agent.label() }
-            }
+            Some(agent) => send_now(cx, agent, &send.text, manner, &mut sent.notes)?,
             None => accept(cx, addressee.receiver(), &send.text, manner)?,
         };
         sent.messages.push(queued);
@@ -159,13 +158,37 @@ fn check_now(agent: &Agent) -> Result<()> {
         State::Working | State::Waiting | State::Unknown => channel::why_no_protocol(agent),
         State::Idle | State::Done | State::Error | State::Background | State::Exited => None,
     };
-    let Some(why) = why else { return Ok(()) };
+    why.map_or(Ok(()), |why| Err(cannot_enter(agent, why)))
+}
+
+fn cannot_enter(agent: &Agent, why: &str) -> anyhow::Error {
     let what =
         format!("no message can enter the turn of {}, since {why}; nothing was queued", agent.full_name());
-    bail!(
-        Refusal::new(Code::Refused, what)
-            .hint("send it to arrive after the turn, or interrupt the turn first")
-    )
+    Refusal::new(Code::Refused, what)
+        .hint("send it to arrive after the turn, or interrupt the turn first")
+        .into()
+}
+
+fn send_now(
+    cx: &Context,
+    agent: &Agent,
+    text: &str,
+    manner: Manner,
+    notes: &mut Vec<String>,
+) -> Result<Queued> {
+    let id = queue::send_now(agent, text, manner)?;
+    cx.start_watcher();
+    match (agent.state == State::Working).then(|| queue::see_entering(agent, &id)) {
+        Some(Entering::Refused) => {
+            super::queue::drop_message(cx, &id)?;
+            return Err(cannot_enter(agent, "its client has dropped it, as it does after Esc"));
+        }
+        Some(Entering::Behind) => {
+            notes.push(format!("it follows a message that {} has yet to take", agent.full_name()))
+        }
+        Some(Entering::OnItsWay) | None => {}
+    }
+    Ok(Queued { id: Some(id), to: agent.label() })
 }
 
 /// What the user should know of words of theirs that look like a command.

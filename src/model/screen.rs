@@ -41,6 +41,9 @@ pub struct Screen {
     /// No prompt has been given yet, so whatever ran was the client starting up.
     #[serde(default)]
     pub is_unused: bool,
+    /// What passes for a draft could also be a dialog.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_dialog: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<Box<Form>>,
     /// What an open dialog says, without white space.

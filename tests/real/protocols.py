@@ -122,12 +122,26 @@ def the_mod_fails(claude: Claude) -> str:
     arrive_once(claude, ["dropped at Esc"])
     claude.reaches("done")
 
+    # A turn that the inbox begins does not end the dropping, and only trying tells.
+    in_a_tool(claude)
+    claude.press("Escape")
+    claude.reaches("idle")
+    (claude.home / "project/begun").unlink()
+    claude.run("supervise", "send", "--to", claude.pane, claude.model.cue(Call("Bash", {"command": "hold"})))
+    until("the tool runs", (claude.home / "project/begun").exists)
+    claude.reaches("working")
+    assert "nothing was queued" in attempt(claude, "send", "--to", claude.pane, "--now", "never to come").communicate(timeout=60)[1]
+    assert "never to come" not in claude.run("supervise", "queue")
+    claude.write("project/go", "")
+    claude.reaches("done")
+
     held("past a relay that is killed")
     processes.kill([report(claude)["relay"]["pid"]])
     claude.write("project/go", "")
     arrive_once(claude, ["past a relay that is killed"])
     until("the relay is back", lambda: is_reached(claude), step=0.1)
 
+    # The client puts a reload off until the turn is over.
     held("past a reload")
     relay = report(claude)["relay"]["pid"]
     claude.write(MOD, claude.read(MOD) + "\n")
@@ -149,7 +163,9 @@ def the_mod_fails(claude: Claude) -> str:
     arrive_once(claude, ["past bad orders", "past a silent mod", "past a reload", "past a relay that is killed", "dropped at Esc"])
     assert "way=protocol" in [line for line in claude.log().splitlines() if "message.sent" in line][-1]
 
+    claude.reaches("done")
     claude.run("supervise", "install", "claude", "--no-mod")
+    claude.submit("/reload-plugins")
     until("the mod is unloaded", lambda: not is_reached(claude), step=0.1)
     say(claude, "with no mod")
     arrive_once(claude, ["with no mod"])
@@ -239,7 +255,7 @@ def the_mod_goes_unnoticed(claude: Claude) -> str:
 
 
 def raw_first_prompt(claude: Claude) -> str:
-    claude.write("project/.claude/commands/check.md", "the command's own words")
+    claude.write("project/.claude/commands/check.md", "---\ndescription: Checks\n---\nthe command's own words")
     claude.start()
     started = claude.attempt("supervise", "new", "--json", "--prompt", "/check")
     assert "made harmless" in started.stderr, started.stderr
@@ -301,6 +317,23 @@ def each_pane_gets_its_own(codex: Codex) -> str:
         if "second for pane 2" not in rollout.read_text():
             rollout.unlink()
     assert last_turn_context(codex)["sandbox_policy"]["type"] == "read-only"
+    return ""
+
+
+def below_a_repository(codex: Codex) -> str:
+    """Both titles have the repository's name."""
+    codex.run("git", "init", "-q", str(codex.home / "project"))
+    codex.write("project/sub/file", "")
+    codex.start()
+    above = codex.pane
+    codex.reaches("idle")
+    codex.start_another("-C sub")
+    for turn in "first", "second":
+        codex.reaches("idle", "done")
+        say(codex, f"{turn} for the pane below", "--wait", "60")
+        codex.shows(f"{turn} for the pane below")
+        until("its thread is named", lambda: is_reached(codex), step=0.1)
+    assert "for the pane below" not in codex.screen(above)
     return ""
 
 

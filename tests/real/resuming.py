@@ -85,7 +85,8 @@ def under_a_status_line(claude: Claude) -> str:
 def with_the_watcher_dead(claude: Claude) -> str:
     claude.start(BYPASS)
     agent = in_bypass_mode(claude)
-    until("the sentinel waits", lambda: "supervise sentinel" in claude.run("ps", "-Awwo", "args="))
+    heir = "supervise relay" if claude.wants_mod else "supervise sentinel"
+    until(f"{heir} runs", lambda: heir in claude.run("ps", "-Awwo", "args="))
     processes.kill([int(re.findall(r"watch\.started pid=(\d+)", claude.log())[-1])])
     leave_bypass_mode(claude, lambda: "bypass permissions on" not in claude.screen(claude.pane))
     until("nothing vouches for its mode", lambda: not vouchers(claude))

@@ -99,9 +99,7 @@ impl Protocol for Claude {
 
 impl Connection for Relayed {
     fn refuses_prompts(&self) -> Option<&'static str> {
-        self.report
-            .is_dropping
-            .then_some("its client drops the mod's prompts, as after Esc, until its next turn")
+        self.report.is_dropping.then_some("its client drops the mod's prompts, as it does after Esc")
     }
 
     fn submit(&mut self, prompt: &Submission) -> Result<(), PostError> {

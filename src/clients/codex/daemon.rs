@@ -1,7 +1,7 @@
 //! Reaching a thread through the daemon that runs it. The daemon knows no panes, so the thread must be proved first.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ use crate::clients::instance::Instance;
 use crate::clients::json::Fields;
 use crate::clients::protocol::{Connection, Protocol, Submission};
 use crate::model::mod_report::Fate;
+use crate::model::request::Decision;
 use crate::model::request::{Call, NamedRequest, Permission, Response};
 use crate::sys::process::{self, kind};
 
@@ -52,26 +53,36 @@ fn loaded(rpc: &mut Rpc) -> Result<Vec<Value>> {
     Ok(threads)
 }
 
-/// The client writes its thread's name and folder into the title, and that thread is loaded. So if one alone fits, it is the one.
-fn shown_by<'a>(title: &str, threads: &'a [Value]) -> Option<&'a str> {
+/// The client writes its thread's name into the title, and that of its folder or its repository. That thread is loaded.
+/// So if one alone fits, and works in the pane's own `folder`, it is the one.
+fn shown_by<'a>(title: &str, folder: &Path, threads: &'a [Value]) -> Option<&'a str> {
     let parts: Vec<&str> = title.split(" | ").collect();
-    let (folder, before) = parts.split_last()?;
-    let in_folder: Vec<&Value> = threads
-        .iter()
-        .filter(|thread| Path::new(thread.text("/cwd")).file_name() == Some(folder.as_ref()))
-        .collect();
+    let (place, before) = parts.split_last()?;
+    let may_fit = |thread: &&Value| {
+        let cwd = Path::new(thread.text("/cwd"));
+        cwd == folder || cwd.iter().any(|part| part == *place)
+    };
+    let rivals: Vec<&Value> = threads.iter().filter(may_fit).collect();
     let has_name =
         |thread: &&&Value| thread["name"].as_str().is_some_and(|name| before.last() == Some(&name));
-    match (&in_folder[..], &in_folder.iter().filter(has_name).collect::<Vec<_>>()[..]) {
-        (_, [named]) => named["id"].as_str(),
+    let thread = match (&rivals[..], &rivals.iter().filter(has_name).collect::<Vec<_>>()[..]) {
+        (_, [named]) => named,
         // A title gets its name a moment after its thread, so one with no name proves nothing beside another thread.
         ([only], _)
             if only["name"].is_null() && before.iter().all(|part| part.ends_with("Action Required")) =>
         {
-            only["id"].as_str()
+            only
         }
-        _ => None,
-    }
+        _ => return None,
+    };
+    let is_here = Path::new(thread.text("/cwd")) == folder && folder.iter().any(|part| part == *place);
+    thread["id"].as_str().filter(|_| is_here)
+}
+
+/// Where its threads work.
+fn folder(agent: &Instance) -> Option<PathBuf> {
+    let line = GRAMMAR.parse(kind::arguments(&process::argv(agent.process.pid))).ok()?;
+    agent.cwd.join(line.values("-C --cd").last().unwrap_or_default()).canonicalize().ok()
 }
 
 impl Protocol for Codex {
@@ -85,7 +96,8 @@ impl Protocol for Codex {
         }
         let mut rpc = Rpc::open(agent.home).or(Err("its client's daemon does not answer"))?;
         let threads = loaded(&mut rpc).or(Err("its client's daemon does not list its threads"))?;
-        let id = shown_by(rollout::title(agent), &threads)
+        let id = folder(agent)
+            .and_then(|folder| shown_by(rollout::title(agent), &folder, &threads))
             .ok_or("its title does not tell its thread from the daemon's others")?;
         Ok(Box::new(Thread { rpc, id: id.into() }))
     }
@@ -135,10 +147,16 @@ impl Connection for Thread {
 
     /// A subscriber keeps a thread loaded after its pane has gone, so this subscription ends with the connection.
     fn answer(&mut self, request: &NamedRequest, response: &Response) -> Result<bool> {
-        self.rpc.call("thread/resume", json!({"threadId": self.id, "excludeTurns": true}))?;
+        if self.rpc.call("thread/resume", json!({"threadId": self.id, "excludeTurns": true})).is_err() {
+            return Ok(false);
+        }
         let is_it =
             |message: &Value| !message["id"].is_null() && message["params"]["itemId"] == request.id.as_str();
         let Ok(asked) = self.rpc.take(ANSWERS_WITHIN, is_it) else { return Ok(false) };
+        // A question has no "no". Like Esc in the pane, a denial ends the turn.
+        if response.decision == Decision::Deny && !asked["params"]["questions"].is_null() {
+            return self.interrupt();
+        }
         let Some(result) = requests::result(&asked, request, response) else { return Ok(false) };
         self.rpc.send(&json!({"id": asked["id"], "result": result}))?;
         let is_over = |message: &Value| {
@@ -160,10 +178,16 @@ mod tests {
         let thread = |id: &str, name: Option<&str>, cwd: &str| json!({"id": id, "name": name, "cwd": cwd});
         let (named, blank) = (thread("a", Some("Fix it"), "/p/shop"), thread("b", None, "/p/shop"));
         let both = [named.clone(), blank.clone()];
-        assert_eq!(shown_by("Fix it | shop", &both), Some("a"));
-        assert_eq!(shown_by("[ ! ] Action Required | Fix it | shop", &both), Some("a"));
+        let below = [blank.clone(), thread("c", None, "/p/shop/sub")];
+        assert_eq!(shown_by("shop", "/p/shop/sub".as_ref(), &below), None);
+        assert_eq!(shown_by("shop", "/p/shop/sub".as_ref(), &below[..1]), None);
+        assert_eq!(shown_by("shop", "/p/shop/sub".as_ref(), &below[1..]), Some("c"));
+        let shown_by =
+            |title, threads: &[Value]| shown_by(title, "/p/shop".as_ref(), threads).map(str::to_owned);
+        assert_eq!(shown_by("Fix it | shop", &both), Some("a".into()));
+        assert_eq!(shown_by("[ ! ] Action Required | Fix it | shop", &both), Some("a".into()));
         assert_eq!(shown_by("shop", &both), None);
-        assert_eq!(shown_by("shop", &[blank.clone(), thread("c", None, "/p/api")]), Some("b"));
+        assert_eq!(shown_by("shop", &[blank.clone(), thread("c", None, "/p/api")]), Some("b".into()));
         assert_eq!(shown_by("shop", &[blank.clone(), thread("c", None, "/q/shop")]), None);
         assert_eq!(shown_by("Fix it | shop", &[named.clone(), thread("c", Some("Fix it"), "/p/shop")]), None);
         assert_eq!(shown_by("Other | shop", &[blank]), None);

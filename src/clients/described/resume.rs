@@ -52,6 +52,7 @@ impl ResumeRules {
         let (nothing, one) = (format!("{kept} {dropped}"), format!("{kept_with_value} {dropped_with_value}"));
         let grammar = Grammar { nothing: &nothing, one: &one, optional: "", many: kept_with_values };
         let mut line = grammar.parse(request.arguments)?;
+        let began_in = self.mode_flag.as_ref().and_then(|flag| line.values(flag).last()).map(str::to_owned);
         line.remove(&format!("{dropped} {dropped_with_value}"));
         if let Some(flag) =
             line.flags.iter().find(|flag| !flag.is(&format!("{kept} {kept_with_value} {kept_with_values}")))
@@ -69,10 +70,10 @@ impl ResumeRules {
         }
         // A change of mode between turns is not seen, so it comes back only in one that asks.
         if let Some((flag, widest)) = self.mode_flag.as_ref().zip(self.modes.last()) {
-            let mode = self.modes.iter().find(|mode| request.mode.reported == Some(mode)).unwrap_or(widest);
+            let had = request.mode.reported.or(began_in.as_deref());
+            let mode = self.modes.iter().find(|mode| had == Some(mode)).unwrap_or(widest);
             command.arguments.extend([flag.clone(), mode.clone()]);
-            let had = request.mode.reported.filter(|had| had != mode);
-            command.notes.extend(had.map(|had| {
+            command.notes.extend(had.filter(|had| had != mode).map(|had| {
                 format!("it is in {mode} mode: it may have left {} mode unseen", text::line(had, 40))
             }));
         }
@@ -99,6 +100,7 @@ mod tests {
         };
         let resumed = command("--yolo -i 'fix it' -m big --exclude-tools a b");
         assert_eq!(resumed.unwrap(), "--resume S --approval-mode default -m big --exclude-tools a b");
+        assert_eq!(command("--approval-mode plan").unwrap(), "--resume S --approval-mode plan");
         assert!(command("--read-only").unwrap_err().contains("does not list the flag --read-only"));
     }
 }

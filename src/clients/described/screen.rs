@@ -143,7 +143,13 @@ pub fn read(states: &StateRules, input: Option<&InputRules>, lines: &[String]) -
     // Where a turn always shows, a box with no sign of one is at rest.
     let is_at_rest = input != Input::Absent && states.working.is_some() && states.idle.is_none();
     let is_unused = states.unused.as_ref().is_some_and(|pattern| pattern.is_match(&lines.join("\n")));
-    Screen { is_unused, ..Screen::prompt(activity.or(is_at_rest.then_some(Activity::Ready)), input) }
+    let may_be_dialog =
+        input != Input::Empty && looks_like_a_dialog(&lines[used.saturating_sub(TAIL / 2)..used]);
+    Screen {
+        is_unused,
+        may_be_dialog,
+        ..Screen::prompt(activity.or(is_at_rest.then_some(Activity::Ready)), input)
+    }
 }
 
 #[cfg(test)]
@@ -160,6 +166,7 @@ mod tests {
         assert_eq!(input("Done.\n>\n\n"), Input::Empty);
         assert_eq!(input("Done.\n> a draft"), Input::Text("a draft".into()));
         assert_eq!(input(">\nmore output"), Input::Absent);
+        assert!(read(&StateRules::default(), Some(&rules), &["> 1. Yes".into()]).may_be_dialog);
         assert_eq!(input("Delete it? [Y/n] >"), Input::Absent);
         assert_eq!(input("❯ 1. Yes\n  2. No\n>"), Input::Absent);
     }

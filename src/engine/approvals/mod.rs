@@ -246,13 +246,11 @@ fn check_and_answer(
             note("request.handed-over", "hook");
             outcome.see(response.decision).map(|()| "hook")?
         }
-        Some(named) if named.answer(snapshot, agent, id, &response).map_err(refusal)? => {
+        Some(named) => {
+            named.answer(snapshot, agent, id, &response).map_err(refusal)?;
             keys::see_closed(agent, id).map(|()| "protocol")?
         }
-        _ => {
-            let form =
-                form.context("its client no longer has that request as it was shown").map_err(refusal)?;
-            check_keys(form).map_err(refusal)?;
+        None => {
             keys::answer(preview::dialog_owner(snapshot, agent), id, &response, option).map_err(refusal)?;
             "keys"
         }

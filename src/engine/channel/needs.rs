@@ -154,6 +154,7 @@ impl Need {
             }
             Self::ShownAtRest if screen.activity.as_ref().is_some_and(Activity::is_waiting) => Some(DIALOG),
             Self::ShownAtRest => unless(screen.activity != Some(Activity::Working), TURN),
+            Self::ShownInTurn if screen.may_be_dialog => Some(DIALOG),
             Self::ShownInTurn => unless(
                 screen.input != Input::Absent && matches!(screen.activity, None | Some(Activity::Working)),
                 "its screen to show a running turn",

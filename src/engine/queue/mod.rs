@@ -32,11 +32,13 @@ pub use progress::PROGRESS;
 pub use spool::{SECRETARY, Spool, TALLIES};
 pub use withdrawal::Withdrawal;
 
+use crate::engine::channel;
 use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
 use crate::observe::limit;
 use crate::observe::snapshot::Snapshot;
+use crate::sys::clock;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
@@ -271,4 +273,32 @@ pub fn retry(id: &str, to: Option<Receiver>, snapshot: &Snapshot, dry_run: bool)
         QueueProgress { backoff: None, ..QueueProgress::load(&spool) }.save(&spool).map(|()| label)
     };
     if dry_run { retry() } else { store::locked(drain::LOCK, retry) }
+}
+
+/// What has become of a message from `send_now`, as far as can be known at once.
+#[derive(PartialEq)]
+pub enum Entering {
+    OnItsWay,
+    /// Another message is on its way, and goes first.
+    Behind,
+    Refused,
+}
+
+/// A mod learns only by trying that its client drops its prompts.
+pub fn see_entering(agent: &Agent, id: &str) -> Entering {
+    const HANDED_OVER_WITHIN: Duration = Duration::from_secs(2);
+    const DROPPED_WITHIN: Duration = Duration::from_millis(250);
+    let spool = Spool::of(&agent.id);
+    let is_dropped = || agent.by_mod.is_some() && channel::why_no_protocol(agent).is_some();
+    let is_first = clock::poll(HANDED_OVER_WITHIN, || match &spool.in_flight()[..] {
+        [] => (receipts::end(id).is_some() || is_dropped()).then_some(true),
+        flying => Some(flying.iter().any(|entry| entry.id == id)),
+    });
+    let outcome = || {
+        receipts::end(id).map(|_| Entering::OnItsWay).or_else(|| is_dropped().then_some(Entering::Refused))
+    };
+    match is_first {
+        Some(false) => Entering::Behind,
+        _ => clock::poll(DROPPED_WITHIN, outcome).unwrap_or(Entering::OnItsWay),
+    }
 }
