@@ -88,9 +88,12 @@ impl QueuePass<'_> {
         let can_tell = agent.is_some_and(|agent| self.listen_to(agent));
         let unframed = flight.and_then(|flight| flight.unframed.as_ref());
         let [told, recorded] = unframed.map(|unframed| unframed.prompts_since(agent)).unwrap_or_default();
-        let is_heard = |entry: &SpoolEntry| {
+        // Read once: a receipt that came between two readings would skip the check for a blocking hook.
+        let has_receipt = |entry: &&SpoolEntry| {
             receipts::was_heard(&entry.id, &self.progress.listeners) || is_among(&told, entry)
         };
+        let heard: Vec<String> = entries.iter().filter(has_receipt).map(|entry| entry.id.clone()).collect();
+        let is_heard = |entry: &SpoolEntry| heard.contains(&entry.id);
         let is_recorded = |entry: &SpoolEntry| is_among(&recorded, entry) || self.is_in_record(&entry.id);
         let fate = agent.zip(flight).and_then(|(agent, flight)| {
             agent.client.protocol()?.fate(&agent.instance()?, flight.order.as_ref()?)
