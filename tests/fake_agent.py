@@ -221,6 +221,12 @@ class Agent:
         return subprocess.Popen(request["command"], shell=True, start_new_session=not request.get("terminal"),
                                 stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid
 
+    def op_serve(self, command: list[str]) -> int:
+        """Starts a child whose input it keeps open, as for an MCP server."""
+        child = subprocess.Popen(command, start_new_session=True, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        self.servers = [*getattr(self, "servers", []), child]
+        return child.pid
+
     def op_put_in_front(self, awaited: str) -> int:
         """Once the file `awaited` exists, a `cat` takes the terminal, and writes what it reads to ~/other."""
         self.reading.clear()

@@ -11,6 +11,7 @@ use crate::model::recovery::{EndedEntry, ResumableAgent, ResumeEntry};
 use crate::model::report::{AgentSummary, Explanation, ScreenEntry, SearchResults};
 use crate::model::setup::Check;
 use crate::model::status::{AgentEntry, AgentView, Overview, RequestView};
+use crate::model::usage::{Quota, UsageReport};
 use crate::sys::text;
 
 const MOST_AGENTS: usize = 1000;
@@ -89,6 +90,20 @@ pub fn history(host: &str, agents: &mut [HistoryEntry]) {
     }
 }
 
+fn adopt_quotas(host: &str, quotas: &mut Vec<Quota>) {
+    quotas.truncate(MOST_LINES);
+    quotas.iter_mut().for_each(|quota| quota.host = Some(host.into()));
+}
+
+pub fn usage(host: &str, report: &mut UsageReport) {
+    adopt_quotas(host, &mut report.quotas);
+    for agent in &mut report.agents {
+        agent.host = Some(host.into());
+        one_line(&mut agent.client);
+        agent.team_label.iter_mut().chain([&mut agent.full_name]).for_each(|name| prefix(host, name));
+    }
+}
+
 pub fn resumable(host: &str, agents: &mut [ResumableAgent]) {
     agents.iter_mut().for_each(|agent| ended(host, &mut agent.entry));
 }
@@ -164,7 +179,16 @@ fn stop_result(host: &str, result: &mut StopResult) {
 fn entry(host: &str, agent: &mut AgentEntry) {
     (agent.pane, agent.socket, agent.pid, agent.place, agent.answer_in) = (None, None, None, None, None);
     agent.host = Some(host.into());
-    let optional = [&mut agent.team, &mut agent.branch, &mut agent.last_prompt, &mut agent.last_reply];
+    let optional = [
+        &mut agent.team,
+        &mut agent.branch,
+        &mut agent.last_prompt,
+        &mut agent.last_reply,
+        &mut agent.activity,
+        &mut agent.task,
+    ];
+    agent.concerns.truncate(MOST_LINES);
+    agent.concerns.iter_mut().for_each(|concern| one_line(&mut concern.text));
     [&mut agent.name, &mut agent.client, &mut agent.reason]
         .into_iter()
         .chain(optional.into_iter().flatten())
@@ -181,8 +205,9 @@ fn view(host: &str, agent: &mut AgentView) {
     agent.place_to_visit = None;
     agent.marks.truncate(MOST_LINES);
     agent.short_marks.truncate(MOST_LINES);
-    [&mut agent.headline, &mut agent.whereabouts]
+    [&mut agent.headline, &mut agent.whereabouts, &mut agent.holds]
         .into_iter()
+        .chain(&mut agent.team_tasks)
         .chain(&mut agent.marks)
         .chain(&mut agent.short_marks)
         .for_each(one_line);
@@ -192,7 +217,7 @@ fn view(host: &str, agent: &mut AgentView) {
 }
 
 pub fn overview(host: &str, overview: &mut Overview) {
-    let Overview { agents, lost, proposals, notices, problems, shared_trees, messages, .. } = overview;
+    let Overview { agents, lost, proposals, notices, problems, quotas, messages, .. } = overview;
     agents.retain(|agent| is_id(agent.entry.id.as_str()));
     agents.truncate(MOST_AGENTS);
     agents.iter_mut().for_each(|agent| view(host, agent));
@@ -205,8 +230,8 @@ pub fn overview(host: &str, overview: &mut Overview) {
     messages.iter_mut().flatten().for_each(|message| prefix(host, &mut message.to));
     notices.truncate(MOST_LINES);
     problems.truncate(MOST_LINES);
-    shared_trees.truncate(MOST_LINES);
-    for line in notices.iter_mut().map(|notice| &mut notice.text).chain(problems).chain(shared_trees) {
+    adopt_quotas(host, quotas);
+    for line in notices.iter_mut().map(|notice| &mut notice.text).chain(problems) {
         *line = sentence(host, &text::line(line, LONGEST_LINE));
     }
 }

@@ -1,21 +1,19 @@
 //! From an agent in a snapshot to the plain data that faces show.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
-
 use crate::engine::approvals::request::HeldRequest;
 use crate::engine::config::Config;
 use crate::engine::stop::plan;
+use crate::engine::usage;
 use crate::engine::{approvals, queue, typing};
 use crate::model::report::AgentSummary;
 use crate::model::state::State;
-use crate::model::status::{AgentEntry, AgentView, PaneEntry, RequestEntry, RoleName};
+use crate::model::status::{self, AgentEntry, AgentView, PaneEntry, RequestEntry, RoleName};
 use crate::model::team::LeadStatus;
 use crate::observe::agent::Agent;
 use crate::observe::found::Role;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::paths;
 use crate::sys::process::Table;
+use crate::sys::text;
 
 pub fn summary(agent: &Agent) -> AgentSummary {
     AgentSummary {
@@ -26,9 +24,10 @@ pub fn summary(agent: &Agent) -> AgentSummary {
     }
 }
 
-/// Its memory is measured only if there is a `table`.
+/// With a `table`, its memory is measured, and its usage is brought up to the moment.
 pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> AgentEntry {
     let call = agent.asked_call();
+    let last_prompt = agent.last_said(false).map(|prompt| queue::without_frame(&prompt.text).to_owned());
     AgentEntry {
         id: agent.id.clone(),
         pane: agent.at.as_ref().map(|at| at.id),
@@ -65,8 +64,15 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
         }),
         only_relays: snapshot.only_relays(agent),
         session: agent.session_id().map(str::to_owned),
-        last_prompt: agent.last_said(false).map(|prompt| queue::without_frame(prompt).into()),
-        last_reply: agent.last_said(true).map(str::to_owned),
+        activity: agent.running_call().map(|call| call.describe("")),
+        task: agent.teammate().and_then(|_| {
+            agent.health.tasks.as_ref().and_then(|tasks| tasks.own.clone()).or(last_prompt.clone())
+        }),
+        concerns: agent.health.concerns.clone(),
+        ports: agent.health.ports.clone(),
+        usage: if table.is_some() { usage::current(agent) } else { agent.health.usage },
+        last_prompt,
+        last_reply: agent.last_said(true).map(|reply| reply.text.clone()),
         branch: agent.tree.branch.clone(),
         context_tokens: agent.last_turn.as_ref().and_then(|turn| turn.context_tokens),
         host: None,
@@ -83,8 +89,13 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
     let elsewhere = agent.answer_in.as_ref().map(|pane| format!("answer in {}", pane.label()));
     let explained =
         |&(word, why): &(&str, Option<&str>)| why.map_or(word.into(), |why| format!("{word}: {why}"));
+    let headline = headline(snapshot, agent, &entry);
+    let holds = [agent.health.memory.map(text::size).unwrap_or_default(), status::ports(&entry.ports)];
     AgentView {
-        headline: headline(snapshot, agent, &entry),
+        is_reply: agent.last_said(true).is_some_and(|reply| reply.end() == headline),
+        headline,
+        holds: holds.join(" ").trim().into(),
+        team_tasks: agent.health.tasks.as_ref().map(|tasks| tasks.count.clone()),
         entry,
         full_name: agent.full_name(),
         team_label: agent.team_label(),
@@ -106,7 +117,21 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
     }
 }
 
-fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
+/// A concern comes first, unless a dialog or an error does. One that stops its work stands alone.
+pub fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
+    let concerns = entry.concerns.iter().map(|concern| concern.text.clone());
+    let doing = doing(snapshot, agent, entry);
+    let parts: Vec<String> = match entry.concerns.first() {
+        None => return doing,
+        Some(_) if agent.state <= State::Error => [doing].into_iter().chain(concerns).collect(),
+        Some(first) if first.kind.is_stuck() || doing.is_empty() => concerns.collect(),
+        Some(_) => concerns.chain([doing]).collect(),
+    };
+    parts.join("; ")
+}
+
+fn doing(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
+    let tasks = agent.health.tasks.as_ref();
     let was_cut_short = agent.excerpts().last().is_some_and(|last| !last.is_reply);
     let words = match agent.state {
         _ if entry.only_relays => {
@@ -122,30 +147,25 @@ fn headline(snapshot: &Snapshot, agent: &Agent, entry: &AgentEntry) -> String {
         }
         // A client may give only a code, such as rate_limit.
         State::Error if !agent.reason.contains(' ') => return agent.reason.replace('_', " "),
-        _ if !agent.reason.is_empty() => Some(&agent.reason),
-        State::Working => entry.last_prompt.as_ref(),
-        State::Idle if was_cut_short => {
+        _ if !agent.reason.is_empty() => Some(agent.reason.as_str()),
+        _ if let Some(activity) = &entry.activity => {
+            return entry
+                .task
+                .as_ref()
+                .map_or(activity.clone(), |task| format!("{} · {activity}", text::line(task, 32)));
+        }
+        _ if let Some((own, other)) =
+            tasks.and_then(|tasks| tasks.own.as_ref().zip(tasks.waits_for.as_ref())) =>
+        {
+            return format!("{own} waits for {other}");
+        }
+        State::Working => entry.task.as_deref().or(entry.last_prompt.as_deref()),
+        State::Idle if was_cut_short && entry.last_prompt.is_some() => {
             return format!("interrupted: {}", entry.last_prompt.as_deref().unwrap_or_default());
         }
-        _ => entry.last_reply.as_ref(),
+        _ => agent.last_said(true).map(|reply| reply.end()),
     };
-    words.cloned().unwrap_or_default()
-}
-
-/// A line for each work tree that agents of different teams share.
-pub fn shared_trees(snapshot: &Snapshot) -> Vec<String> {
-    const MOST_NAMED: usize = 4;
-    let mut trees = BTreeMap::<&Path, BTreeSet<String>>::new();
-    for agent in snapshot.agents.iter().filter(|agent| !agent.tree.shared_with.is_empty()) {
-        let name = agent.team_label().unwrap_or_else(|| agent.profile.name.clone());
-        trees.entry(agent.tree.root.as_deref().unwrap_or(&agent.cwd)).or_default().insert(name);
-    }
-    let line = |(tree, names): (&Path, BTreeSet<String>)| {
-        let more = names.len().saturating_sub(MOST_NAMED);
-        let names = names.into_iter().take(MOST_NAMED).chain((more > 0).then(|| format!("and {more} more")));
-        format!("{} share the work tree {}", names.collect::<Vec<_>>().join(", "), paths::shown(tree))
-    };
-    trees.into_iter().map(line).collect()
+    words.unwrap_or_default().into()
 }
 
 /// Each mark's word, and its explanation if it has one.
@@ -157,5 +177,7 @@ fn marks(agent: &Agent) -> Vec<(&'static str, Option<&str>)> {
     });
     let marks =
         [agent.secretary.then_some(("secretary", None)), agent.kept.then_some(("kept", None)), lead_status];
-    marks.into_iter().flatten().collect()
+    // The first concern takes the place of a state that needs nobody.
+    let concerns = agent.health.concerns.iter().skip(usize::from(agent.state > State::Done));
+    concerns.map(|concern| (concern.kind.name(), None)).chain(marks.into_iter().flatten()).collect()
 }

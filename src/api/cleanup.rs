@@ -1,19 +1,25 @@
 //! Closing the proven orphans on every server, and naming what is only suspected.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::context::Context;
 use super::{agent, stop};
+use crate::engine::config::Config;
 use crate::engine::stop::Report;
 use crate::engine::stop::plan::{self, Abandoned, PickedForStop};
-use crate::engine::{expiry, stale_files};
+use crate::engine::{self, expiry, stale_files};
 use crate::model::action::{Cleanup, Target};
 use crate::model::outcome::{Candidate, CleanedUp, LeftRunning, Progress, Suspect};
+use crate::model::process::NamedProcess;
 use crate::model::report::PathText;
 use crate::observe::agent::Agent;
+use crate::observe::leftovers::{self, Leftover};
+use crate::observe::processes::descendants::DESCENDANTS;
 use crate::observe::snapshot::{Query, Snapshot};
-use crate::observe::{leftovers, target};
-use crate::sys::process::Table;
+use crate::observe::target;
+use crate::sys::process::{Info, Table, measure};
 use crate::sys::store::log::log;
 use crate::sys::{store, suggest};
 
@@ -51,7 +57,12 @@ pub fn run(cx: &mut Context, cleanup: &Cleanup) -> Result<CleanedUp> {
     outcome.problems = snapshot.unreachable();
     outcome.fault = snapshot.fault.clone();
     if cleanup.targets.is_none() {
-        outcome.left_running = left_running(&snapshot, &reports);
+        let config = Config::load();
+        let spare = if cleanup.processes { config.spare()? } else { config.spare().unwrap_or_default() };
+        outcome.left_running = left_running(&snapshot, &reports, spare);
+        if cleanup.processes {
+            end_own(cx, &mut outcome);
+        }
         remove_stale_files(cx, &snapshot, &mut outcome);
         if !cx.dry_run {
             expiry::files();
@@ -81,13 +92,56 @@ fn stop_command(snapshot: &Snapshot, agent: &Agent) -> String {
     suggest::for_target("stop", &pane.unwrap_or(agent.id.to_string())) + force
 }
 
-fn left_running(snapshot: &Snapshot, reports: &[Report]) -> Vec<LeftRunning> {
-    let told =
-        reports.iter().flat_map(|report| [&report.running, &report.spared, &report.suspects]).flatten();
-    let found = leftovers::find(snapshot, &told.collect::<Vec<_>>()).into_iter();
-    found
-        .map(|left| LeftRunning { process: left.process, agent: left.agent, agent_pid: left.agent_pid })
-        .collect()
+fn left_running(snapshot: &Snapshot, reports: &[Report], spare: &[String]) -> Vec<LeftRunning> {
+    let told: Vec<&NamedProcess> = reports
+        .iter()
+        .flat_map(|report| [&report.running, &report.spared, &report.suspects])
+        .flatten()
+        .collect();
+    let (mut found, table) = (leftovers::find(snapshot, &told), Table::default());
+    let agents: Vec<Info> =
+        snapshot.agents.iter().filter_map(|agent| agent.process.as_ref()?.info()).collect();
+    let in_use: HashSet<u32> = table.descend(agents, |_| true).iter().map(|info| info.pid).collect();
+    let mut own = HashSet::new();
+    for file in DESCENDANTS.all() {
+        for info in engine::leftovers::own(&file, file.living(), spare, &table) {
+            if !in_use.contains(&info.pid)
+                && own.insert(info.pid)
+                && found.iter().all(|left| left.process.process != info.id())
+            {
+                let process = NamedProcess::because(&info, "the agent started it");
+                found.push(Leftover { agent: file.name.clone(), agent_pid: file.agent.pid, process });
+            }
+        }
+    }
+    let mut listeners =
+        measure::listeners(&found.iter().map(|left| left.process.process.pid).collect::<Vec<_>>());
+    let entry = |Leftover { agent, agent_pid, process }| {
+        let pid = process.process.pid;
+        let ports = listeners.remove(&pid).unwrap_or_default();
+        LeftRunning {
+            process,
+            agent,
+            agent_pid,
+            ports,
+            memory_bytes: measure::own_memory(pid),
+            is_own: own.contains(&pid),
+        }
+    };
+    found.into_iter().map(entry).collect()
+}
+
+fn end_own(cx: &Context, outcome: &mut CleanedUp) {
+    if !cx.dry_run {
+        let own = outcome.left_running.iter().filter(|left| left.is_own);
+        engine::leftovers::end(&own.map(|left| (&*left.agent, left.process.clone())).collect::<Vec<_>>());
+    }
+    let is_ended = |left: &mut LeftRunning| left.is_own && (cx.dry_run || left.process.process.is_gone());
+    outcome.ended = outcome.left_running.extract_if(.., is_ended).collect();
+    let survivors = outcome.left_running.iter().filter(|left| left.is_own);
+    outcome
+        .problems
+        .extend(survivors.map(|left| format!("pid {} could not be ended", left.process.process.pid)));
 }
 
 fn remove_stale_files(cx: &Context, snapshot: &Snapshot, outcome: &mut CleanedUp) {

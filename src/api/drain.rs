@@ -11,6 +11,7 @@ use crate::engine::queue::{self, Drainer, Spool};
 use crate::engine::{alerts, sync, told, until};
 use crate::model::action::Drain;
 use crate::model::outcome::{Drained, Progress};
+use crate::model::status::Notice;
 use crate::observe::caller;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::sys::process::suspension::Unsuspendable;
@@ -55,12 +56,12 @@ pub fn run(cx: &mut Context, drain: &Drain) -> Result<Drained> {
 }
 
 /// Waits for the alerts to go out, since this process may be about to end.
-fn announce(cx: &mut Context, notices: Vec<String>, snapshot: &Snapshot, config: &Config) {
+fn announce(cx: &mut Context, notices: Vec<Notice>, snapshot: &Snapshot, config: &Config) {
     for notice in &notices {
-        cx.report(Progress::Warning(notice.clone()));
+        cx.report(Progress::Warning(notice.text.clone()));
         told::add_notice(notice);
     }
-    let alerts = notices.into_iter().map(alerts::Alert::notice).collect();
+    let alerts = notices.into_iter().map(|notice| alerts::Alert::notice(notice.text)).collect();
     for channel in alerts::send(alerts, &config.alerts, snapshot.servers.live().cloned().collect()) {
         let _ = channel.join();
     }

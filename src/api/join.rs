@@ -3,6 +3,7 @@
 use crate::model::history::HistoryEntry;
 use crate::model::outcome::{CleanedUp, Sent};
 use crate::model::report::SearchResults;
+use crate::model::usage::UsageReport;
 
 /// For a request that only one host answers.
 pub fn single<T>(_: &mut T, _: T) {}
@@ -29,4 +30,10 @@ pub fn found(all: &mut SearchResults, more: SearchResults) {
 pub fn history(all: &mut Vec<HistoryEntry>, more: Vec<HistoryEntry>) {
     all.extend(more);
     all.sort_by_key(|agent| agent.steps.last().map(|step| step.at));
+}
+
+pub fn usage(all: &mut UsageReport, more: UsageReport) {
+    all.agents.extend(more.agents);
+    all.quotas.extend(more.quotas);
+    all.sort();
 }

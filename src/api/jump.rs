@@ -18,11 +18,7 @@ pub fn run(cx: &Context, jump: &Jump) -> Result<Jumped> {
     let jumped = match &jump.target {
         Some(target) => {
             let agents = target::find(&snapshot, target)?.agents().into_iter();
-            show(
-                cx,
-                &snapshot,
-                agents.min_by_key(|agent| (agent.state, agent.since)).context("that team is empty")?,
-            )?
+            show(cx, &snapshot, agents.min_by_key(|agent| agent.need()).context("that team is empty")?)?
         }
         None => next(cx, &snapshot)?,
     };
@@ -34,11 +30,9 @@ pub fn run(cx: &Context, jump: &Jump) -> Result<Jumped> {
 
 /// Goes to the agent that most needs a person, or from such an agent's pane to the next one's.
 fn next(cx: &Context, snapshot: &Snapshot) -> Result<Jumped> {
-    let needs_person = |agent: &&Agent| {
-        matches!(agent.state, State::Waiting | State::Error | State::Done) && !snapshot.only_relays(agent)
-    };
+    let needs_person = |agent: &&Agent| agent.need().0.0 <= State::Done && !snapshot.only_relays(agent);
     let mut all: Vec<&Agent> = snapshot.agents.iter().filter(needs_person).collect();
-    all.sort_by_key(|agent| (agent.state, agent.since));
+    all.sort_by_key(|agent| agent.need());
     let own_server = Inherited::from(&Env::own()).map(|own| own.server_pid);
     let is_near = |pane: &&Pane| own_server.is_none_or(|pid| pid == pane.at.server.pid);
     let mut stops: Vec<(&Agent, &Pane)> = Vec::new();
@@ -55,7 +49,7 @@ fn next(cx: &Context, snapshot: &Snapshot) -> Result<Jumped> {
         .iter()
         .copied()
         .find(is_out_of_reach)
-        .filter(|missed| stop.is_none_or(|stop| missed.state < stop.state));
+        .filter(|missed| stop.is_none_or(|stop| missed.need().0 < stop.need().0));
     let shown = stop.map(|stop| show(cx, snapshot, stop)).transpose()?;
     Ok(match (missed, shown) {
         (Some(missed), _) if missed.pane_to_visit().is_some() => show(cx, snapshot, missed)?,

@@ -58,10 +58,12 @@ pub fn propose(cx: &mut Context, action: &Proposable) -> Result<ProposalEntry> {
     if proposal.state() == ProposalState::Pending {
         let text = format!("a proposal waits for you: supervise approve {} --dry-run shows it", proposal.id);
         alerts::send(
-            vec![alerts::Alert::notice(text)],
+            vec![alerts::Alert::pushed_notice(text)],
             &config.alerts,
             snapshot.servers.live().cloned().collect(),
         );
+        // This process may end before the push has gone out.
+        cx.start_watcher();
     }
     Ok(proposal.entry(false))
 }
@@ -79,11 +81,11 @@ fn pin(snapshot: &Snapshot, action: &Proposable) -> Result<Proposable> {
             let as_team = matches!(resolved, Resolved::Team(_));
             Ok(Proposable::Stop(Stop { targets, as_team, force: false, reason: String::new() }))
         }
-        Proposable::Cleanup(Cleanup { targets: None }) => {
+        Proposable::Cleanup(Cleanup { targets: None, .. }) => {
             let orphans = snapshot.agents.iter().filter(|agent| plan::is_closable_orphan(snapshot, agent));
             let targets: Vec<Target> = orphans.map(target::pin).collect();
             ensure!(!targets.is_empty(), "there are no orphans to clean up");
-            Ok(Proposable::Cleanup(Cleanup { targets: Some(targets) }))
+            Ok(Proposable::Cleanup(Cleanup { targets: Some(targets), processes: false }))
         }
         Proposable::Resume(Resume { targets: Some(targets), .. }) => {
             let targets =

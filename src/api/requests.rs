@@ -24,6 +24,7 @@ use crate::model::report::{
 };
 use crate::model::setup::Check;
 use crate::model::status::{Overview, RequestView};
+use crate::model::usage::UsageReport;
 use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -187,6 +188,8 @@ requests! { |cx, it|
         Reach::HERE, adopt::as_it_is, join::single;
     Question(question::History) -> Vec<HistoryEntry> = history::run(cx, it),
         Reach::word(it.target.as_mut()).or_ended(), adopt::history, join::history;
+    Question(question::Usage) -> UsageReport = Ok(history::usage(cx, it)),
+        Reach::EVERYWHERE, adopt::usage, join::usage;
     Question(question::Log) -> Vec<LogLine> = log::last(cx, it),
         Reach::HERE, adopt::as_it_is, join::single;
     Question(question::FollowLog) -> () = log::follow(cx, &it.0),
@@ -237,7 +240,7 @@ mod tests {
         through_json(question::Status { screens: question::Screens::Selected(None), ..Default::default() });
         through_json(action::Drain { timeout: Some(Duration::from_millis(1500)) });
         let targets = vec![Target::Word("%3".into()), Target::Id { id: AgentId::new("a1") }];
-        let cleanup = Proposable::Cleanup(action::Cleanup { targets: Some(targets) });
+        let cleanup = Proposable::Cleanup(action::Cleanup { targets: Some(targets), processes: false });
         let sent = through_json(action::Propose { action: cleanup });
         assert_eq!(sent["action"]["action"], json!({"kind": "cleanup", "targets": ["%3", {"id": "a1"}]}));
     }

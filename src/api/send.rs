@@ -4,9 +4,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use super::context::Context;
 use crate::engine::channel::{self, Fallbacks};
-use crate::engine::queue::Entering;
 use crate::engine::queue::receipts::Manner;
-use crate::engine::queue::{self, Receiver, SECRETARY};
+use crate::engine::queue::{self, Entering, Receiver, SECRETARY};
 use crate::model::action::{Send, Target, Voice};
 use crate::model::id::AgentId;
 use crate::model::outcome::{Queued, Sent};
@@ -180,7 +179,7 @@ fn send_now(
     cx.start_watcher();
     match (agent.state == State::Working).then(|| queue::see_entering(agent, &id)) {
         Some(Entering::Refused) => {
-            super::queue::drop_message(cx, &id)?;
+            queue::drop_message(&id)?;
             return Err(cannot_enter(agent, "its client has dropped it, as it does after Esc"));
         }
         Some(Entering::Behind) => {

@@ -7,8 +7,9 @@ use super::context::Context;
 use crate::engine::config::Config;
 use crate::engine::told::Told;
 use crate::engine::{proposals, queue};
+use crate::model::message::MessageEnd;
 use crate::model::question::{Screens, Status};
-use crate::model::status::{AgentView, Overview};
+use crate::model::status::{AgentView, Notice, NoticeCause, Overview};
 use crate::observe::caller::Asker;
 use crate::observe::preview;
 use crate::observe::snapshot::{Query, Snapshot};
@@ -49,8 +50,8 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
         queue_depth: queue::depth(),
         messages: question.messages.then(|| queue::list(&snapshot)),
         proposals: pending.iter().map(|proposal| proposal.entry(is_for_person)).collect(),
-        notices: told.notices(),
-        shared_trees: agent::shared_trees(&snapshot),
+        notices: notices(&told),
+        quotas: snapshot.quotas.clone(),
         lacks_hooks: snapshot.basis.records.is_empty() && !install::is_anywhere(),
         has_fault: snapshot.fault.is_some(),
         is_halted: config.error.is_some() || snapshot.fault.is_some() || stall.is_some(),
@@ -58,6 +59,21 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
         approvals_enabled: config.approvals.enabled,
         warnings: config.warnings,
     }
+}
+
+/// Those whose causes have not gone.
+fn notices(told: &Told) -> Vec<Notice> {
+    let lasts = |cause: NoticeCause| match cause {
+        NoticeCause::Undelivered(id) => {
+            matches!(queue::receipts::end(&id), None | Some(MessageEnd::SetAside))
+        }
+        NoticeCause::LockedOut => told.is_locked_out(),
+        NoticeCause::NoWatcher => watcher::running().is_none(),
+        NoticeCause::PushesFail => told.push_failure.is_some(),
+    };
+    let mut notices = told.notices();
+    notices.retain_mut(|notice| notice.cause.take().is_none_or(lasts));
+    notices
 }
 
 fn add_screens(views: &mut [AgentView], snapshot: &Snapshot, screens: &Screens) {

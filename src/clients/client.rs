@@ -195,6 +195,11 @@ pub trait Client: Sync {
         None
     }
 
+    /// The session for which a command with this environment was run, where its parent serves several.
+    fn session_in(&self, _env: &Env) -> Option<String> {
+        None
+    }
+
     /// Whether leaving by Ctrl-C could make it delete its worktree. `folders` are where it is known to work.
     fn may_delete_worktree(&self, _argv: &[String], _folders: &[PathBuf]) -> bool {
         false
@@ -350,4 +355,7 @@ pub trait Teams: Client {
 
     /// The pid of the lead that such a server belongs to.
     fn server_owner(&self, socket: &Path) -> Option<u32>;
+
+    /// A team's task list, in the order of its making.
+    fn tasks(&self, home: &Path, team: &str) -> Vec<super::teams::Task>;
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::json::Fields;
+use crate::model::deed::Deed;
 use crate::model::reason::{Dialog, Failure, Reason};
 use crate::model::request::Call;
 use crate::sys::text;
@@ -29,6 +30,10 @@ pub struct Hook {
     pub is_blank: bool,
     /// The agent was started to answer one prompt and leave.
     pub is_headless: bool,
+    /// With `HookEvent::Prompted`: what a person or a lead has asked, if the prompt holds more than that.
+    pub asked: Option<String>,
+    /// What came of a call.
+    pub deed: Option<Deed>,
     /// With `HookEvent::Finished`: the reply that ended the turn.
     pub reply: Option<String>,
     /// With `HookEvent::Finished`: the ids of the background tasks that still run, other than teammates.
@@ -97,6 +102,37 @@ impl Call {
             is_cut: false,
         }
     }
+}
+
+impl Deed {
+    /// For a client that says no more of a call than whether it failed.
+    pub(super) fn new(tool: &str, input: &Value, has_failed: bool) -> Self {
+        let (call, name) = (Call::new(tool, input), tool.to_lowercase());
+        let is_edit = ["write", "edit", "replace", "create", "patch"].iter().any(|verb| name.contains(verb));
+        // Another server's paths need not be this machine's.
+        let file = call.file.as_ref().filter(|_| is_edit && !has_failed && !name.starts_with("mcp"));
+        let may_have_edited =
+            !has_failed && (is_edit || input.first(&["/command", "/cmd"]).is_some_and(may_edit));
+        Self {
+            files: Vec::from_iter(file.map(Into::into)),
+            call,
+            has_failed,
+            watched_for: None,
+            may_have_edited,
+        }
+    }
+}
+
+/// False only for a command line that plainly does no more than look.
+fn may_edit(command: &str) -> bool {
+    const LOOKING: &str =
+        "cat cd curl date diff echo find grep head jq ls ps pwd rg sleep stat tail true wc which";
+    let line = command.replace("2>&1", "").replace(">/dev/null", "").replace("> /dev/null", "");
+    let looks = |part: &str| match part.split_whitespace().collect::<Vec<_>>()[..] {
+        [] | ["git", "status" | "diff" | "log" | "show", ..] | ["sed", "-n", ..] => true,
+        [program, ..] => LOOKING.split(' ').any(|known| known == program),
+    };
+    line.contains('>') || !line.split([';', '|', '&', '\n']).all(looks)
 }
 
 /// What a hook call means for a team. `call` tells a repeated hook from a new one.

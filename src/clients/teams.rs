@@ -28,6 +28,16 @@ pub struct ListedMember {
     pub joined: Option<Timestamp>,
 }
 
+pub struct Task {
+    pub id: String,
+    pub subject: String,
+    pub owner: Option<String>,
+    pub is_begun: bool,
+    pub is_done: bool,
+    /// The ids of the tasks that must be done first.
+    pub blocked_by: Vec<String>,
+}
+
 pub struct LeadSession {
     pub id: String,
     pub process: RecordedProcess,

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::json::{self, Fields};
+use crate::model::deed::Deed;
 use crate::model::profile::Session;
+use crate::model::usage::{Quota, Used};
 
 /// The ends of a file that are read in turn, until one holds a whole reply.
 const TAILS: [u64; 3] = [1 << 18, 4 << 20, 64 << 20];
@@ -23,6 +25,41 @@ pub trait Transcript: Sync {
     fn context_tokens(&self, _line: &Value) -> Option<u64> {
         None
     }
+
+    /// A prompt without the client's own markup.
+    fn asked(&self, prompt: String) -> String {
+        prompt
+    }
+
+    /// A line that has none of these words holds no `LineFact`, and need not be parsed.
+    fn signs_of_facts(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn facts(&self, _line: &Value) -> Vec<LineFact> {
+        Vec::new()
+    }
+
+    /// The files of the subagents of the conversation in `file`.
+    fn subagent_files(&self, _file: &Path, _home: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// What a line says besides the course of its turn.
+pub enum LineFact {
+    /// A later line with the same `request` replaces this one.
+    Spent {
+        request: String,
+        used: Used,
+    },
+    /// Dollars, since the session began.
+    Cost(f64),
+    Quota(Quota),
+    /// Only where no hook tells of it.
+    Did(Deed),
+    /// What a lead has asked of its teammate.
+    Assigned(String),
 }
 
 #[derive(Debug, PartialEq)]
@@ -139,13 +176,19 @@ impl TranscriptReader {
     }
 
     pub fn catch_up(&mut self, client: &dyn Transcript) {
-        while let Some(bytes) = json::bytes(&self.file, self.offset, CHUNK) {
-            let is_full = bytes.len() as u64 == CHUNK;
-            let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|last| last + 1);
-            let Some(end) = whole.or(is_full.then_some(bytes.len())) else { return };
-            read_into(&mut self.turns, client, &String::from_utf8_lossy(&bytes[..end]), self.since);
-            self.offset += end as u64;
-        }
+        let Self { file, offset, since, turns } = self;
+        read_on(file, offset, |lines| read_into(turns, client, lines, *since));
+    }
+}
+
+/// Passes on the whole lines that a file has from `offset` on, and moves that past them.
+pub fn read_on(file: &Path, offset: &mut u64, mut take: impl FnMut(&str)) {
+    while let Some(bytes) = json::bytes(file, *offset, CHUNK) {
+        let is_full = bytes.len() as u64 == CHUNK;
+        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|last| last + 1);
+        let Some(end) = whole.or(is_full.then_some(bytes.len())) else { return };
+        take(&String::from_utf8_lossy(&bytes[..end]));
+        *offset += end as u64;
     }
 }
 

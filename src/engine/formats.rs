@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::registry::{journal, vouchers};
 use super::stop_orders::STOPS;
 use super::{
-    alerts, approvals, far_hosts, fired, launch, limits, proposals, queue, stop, told, web_address, worktrees,
+    alerts, approvals, far_hosts, fired, launch, limits, proposals, queue, stop, told, usage, web_address,
+    worktrees, writes,
 };
-use crate::model::{mod_report, record, setup_files};
+use crate::model::{health, mod_report, record, setup_files};
 use crate::observe::{
     hook_record, index, kept, limit, names, namespaces, presence, processes, resuming, secretary, tap, teams,
 };
@@ -59,6 +60,10 @@ pub const ALL: &[&Layout] = &[
     &setup_files::INSTALLS.layout,
     &setup_files::AUDITS.layout,
     &tmux::SILENT_SERVERS.layout,
+    &health::CHECKUP.layout,
+    &usage::account::ACCOUNTS.layout,
+    &usage::account::SPENDINGS.layout,
+    &writes::WRITES.layout,
     &LAST_EXPIRY.layout,
 ];
 

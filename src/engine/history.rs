@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::queue;
 use super::registry::journal;
 use crate::model::event::{Event, EventKind};
 use crate::model::history::{HistoryEntry, StepEntry, StepKind};
@@ -34,7 +35,7 @@ pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<
     let events = events(records, from);
     let entry = |record: &AgentRecord| {
         let state = snapshot.running(&record.id).map(|agent| agent.state);
-        let Summary { mut steps, worked, waited } =
+        let Summary { mut steps, worked, waited, outcome } =
             summarise(&events[&record.id], from, state.map(|_| snapshot.basis.time));
         steps.extend(starts_and_ends(record).filter(|step| step.at >= from));
         // An end may have the very time of the last thing that was known of the agent.
@@ -51,6 +52,8 @@ pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<
             end: record.lost.or(record.last_real_run().and_then(|run| run.end)).filter(|_| state.is_none()),
             lost: snapshot.is_lost(&record.id),
             obstacle: snapshot.is_lost(&record.id).then(|| obstacles::first_of_lost(record)).flatten(),
+            outcome,
+            needs: None,
             worked_seconds: worked.as_secs(),
             waited_seconds: waited.as_secs(),
             steps,
@@ -92,6 +95,7 @@ struct Summary {
     steps: Vec<StepEntry>,
     worked: Duration,
     waited: Duration,
+    outcome: Option<String>,
 }
 
 /// `now` is given for an agent that still runs, whose last state lasts until then.
@@ -123,15 +127,18 @@ fn summarise(events: &[Event], from: Timestamp, now: Option<Timestamp>) -> Summa
             _ => {}
         }
     }
-    let mut asked = None;
-    for event in events {
+    // A teammate's assignment may be noted after its reply.
+    let (mut asked, mut in_order) = (None, Vec::from_iter(events));
+    in_order.sort_by_key(|event| event.at);
+    for event in in_order {
         let (kind, text, seconds) = match &event.kind {
             EventKind::Prompted { text } => {
                 asked = Some(event.at);
-                (StepKind::Asked, text, None)
+                (StepKind::Asked, queue::without_frame(text), None)
             }
-            EventKind::Replied { text } => {
-                (StepKind::Said, text, asked.take().map(|at| clock::between(at, event.at).as_secs()))
+            EventKind::Replied { text, ending } => {
+                summary.outcome = (event.at >= from).then(|| ending.as_ref().unwrap_or(text).clone());
+                (StepKind::Said, text.as_str(), asked.take().map(|at| clock::between(at, event.at).as_secs()))
             }
             EventKind::Ended { .. } => {
                 asked = None;
@@ -142,7 +149,7 @@ fn summarise(events: &[Event], from: Timestamp, now: Option<Timestamp>) -> Summa
         summary.steps.extend((event.at >= from).then(|| StepEntry {
             at: event.at,
             kind,
-            text: text.clone(),
+            text: text.into(),
             seconds,
         }));
     }
@@ -162,7 +169,7 @@ mod tests {
             (0, changed(State::Working)),
             (10, changed(State::Waiting)),
             (40, changed(State::Working)),
-            (45, EventKind::Replied { text: "done".into() }),
+            (45, EventKind::Replied { text: "done".into(), ending: None }),
             (45, changed(State::Done)),
             (50, changed(State::Working)),
             (52, EventKind::Ended { end: End::Crashed }),

@@ -14,7 +14,6 @@ use crate::model::status::Notice;
 use crate::observe::index::format_1;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::store::{self, DAY, Format, Place, Writing, log};
-use crate::sys::text;
 
 pub const MOST_ALERTS: usize = 100;
 const MOST_NOTICES: usize = 10;
@@ -78,8 +77,8 @@ impl Told {
     }
 
     /// What the watcher did or found lately, for a user who was away when it was announced.
-    pub fn notices(self) -> Vec<Notice> {
-        self.notices.into_iter().filter(|notice| clock::since(notice.at) < NOTICE_SHOWN_FOR).collect()
+    pub fn notices(&self) -> Vec<Notice> {
+        self.notices.iter().filter(|notice| clock::since(notice.at) < NOTICE_SHOWN_FOR).cloned().collect()
     }
 
     pub fn is_locked_out(&self) -> bool {
@@ -106,9 +105,9 @@ pub fn retire_old_files() -> anyhow::Result<()> {
     old.iter().try_for_each(|path| store::remove(path))
 }
 
-pub fn add_notice(text: &str) {
+pub fn add_notice(notice: &Notice) {
     Told::edit(|told| {
-        told.notices.push(Notice { at: clock::now(), text: text::line(text, 1000) });
+        told.notices.push(notice.clone());
         keep_last(&mut told.notices, MOST_NOTICES);
     });
 }

@@ -14,7 +14,8 @@ use crate::clients::{self, Client, Hook, HookEvent, Payload, TeamEvent};
 use crate::engine::queue::receipts;
 use crate::engine::teams::hooks::{self, Sender};
 use crate::engine::told::{self, Told};
-use crate::engine::{fired, hook_records};
+use crate::engine::{fired, hook_records, writes};
+use crate::model::status::{Notice, NoticeCause};
 use crate::model::team::Lead;
 use crate::observe::caller::{self, Caller};
 use crate::observe::hook_record::HOOK_RECORDS;
@@ -78,7 +79,7 @@ fn report_sandbox() {
         let notice = format!("an agent's hook started no watcher, since it runs in a sandbox: {sign}");
         if Told::load().notices().iter().all(|known| known.text != notice) {
             log!(WARN, "watch.withheld", reason = sign, action = "run `supervise watch --detach` outside it");
-            told::add_notice(&notice);
+            told::add_notice(&Notice::new(&notice, Some(NoticeCause::NoWatcher)));
         }
     }
 }
@@ -90,6 +91,9 @@ fn note(caller: &Caller, client: &'static dyn Client, event: &str, hook: &Hook) 
             let introduction =
                 introduces_teammate(client, hook, agent).then_some(&TeamEvent::TeammateIntroduced);
             log::failure("hook.failed", hook_records::note(agent, client, event, hook));
+            if let Some(deed) = &hook.deed {
+                log::failure("hook.failed", writes::note(&agent.id(), deed, clock::now()));
+            }
             if let Some(event) = introduction.or(hook.team.as_ref()) {
                 log::failure("hook.failed", track(client, event, hook, agent, true));
             }

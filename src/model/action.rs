@@ -211,6 +211,9 @@ impl Stop {
 /// Closes proven orphans.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Cleanup {
+    /// Also end what agents that are gone were seen to start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub processes: bool,
     /// Only the orphans among these, which someone was shown. With `None`, stale files are removed too.
     pub targets: Option<Vec<Target>>,
 }

@@ -42,6 +42,9 @@ pub enum EventKind {
     /// With the beginning of the reply that ended a turn.
     Replied {
         text: String,
+        /// Its end, where `text` does not reach that far.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ending: Option<String>,
     },
 }
 
@@ -51,6 +54,9 @@ pub struct Excerpt {
     pub at: Timestamp,
     pub is_reply: bool,
     pub text: String,
+    /// The end of a reply, where `text` does not reach that far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<String>,
 }
 
 impl Excerpt {
@@ -59,12 +65,22 @@ impl Excerpt {
     /// `None` if there are no words.
     pub fn new(at: Timestamp, is_reply: bool, words: &str) -> Option<Self> {
         let text = text::line(words, Self::LENGTH);
-        (!text.is_empty()).then_some(Self { at, is_reply, text })
+        let ending = (is_reply && text.ends_with('…')).then(|| text::ending(words, Self::LENGTH));
+        (!text.is_empty()).then_some(Self { at, is_reply, text, ending })
+    }
+
+    /// Where a reply has its verdict, or its question.
+    pub fn end(&self) -> &str {
+        self.ending.as_ref().unwrap_or(&self.text)
     }
 
     pub fn kind(&self) -> EventKind {
         let text = self.text.clone();
-        if self.is_reply { EventKind::Replied { text } } else { EventKind::Prompted { text } }
+        if self.is_reply {
+            EventKind::Replied { text, ending: self.ending.clone() }
+        } else {
+            EventKind::Prompted { text }
+        }
     }
 }
 

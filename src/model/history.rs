@@ -24,6 +24,10 @@ pub struct HistoryEntry {
     /// Why a resume of this lost agent would be refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
+    /// The end of its last reply in that time.
+    pub outcome: Option<String>,
+    /// What a person has to do about it now.
+    pub needs: Option<String>,
     pub worked_seconds: u64,
     /// At dialogs, for a person.
     pub waited_seconds: u64,

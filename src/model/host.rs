@@ -58,6 +58,8 @@ pub struct Announcement {
     pub reason: String,
     pub title: String,
     pub audience: Audience,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concern: Option<super::health::ConcernKind>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -163,6 +163,7 @@ pub struct CleanedUp {
     pub results: Vec<StopResult>,
     pub suspects: Vec<Suspect>,
     pub left_running: Vec<LeftRunning>,
+    pub ended: Vec<LeftRunning>,
     pub removed: Vec<PathText>,
     pub problems: Vec<String>,
     /// Why the teams could not be stored.
@@ -188,12 +189,16 @@ pub struct Suspect {
     pub command: String,
 }
 
-/// A process of an agent that is gone. It is named, and never signalled.
+/// A process of an agent that is gone.
 #[derive(Serialize, Deserialize)]
 pub struct LeftRunning {
     pub process: NamedProcess,
     pub agent: String,
     pub agent_pid: u32,
+    pub ports: std::collections::BTreeSet<u16>,
+    pub memory_bytes: u64,
+    /// It is proved to be that agent's alone, so that it can be ended.
+    pub is_own: bool,
 }
 
 #[derive(Serialize, Deserialize)]

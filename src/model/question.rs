@@ -27,6 +27,7 @@ pub enum Question {
     Resumable(Resumable),
     Worktrees(Worktrees),
     History(History),
+    Usage(Usage),
     Log(Log),
     FollowLog(FollowLog),
     LaunchDefaults(LaunchDefaults),
@@ -150,6 +151,13 @@ pub struct History {
     /// An agent that runs or has ended, or a team.
     pub target: Option<String>,
     /// How far back to look. By default it is a day, and for a target all that is kept.
+    pub since: Option<Duration>,
+}
+
+/// What each agent has spent, and how much of each quota is used.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Usage {
+    /// How far back to look. By default it is all that is kept.
     pub since: Option<Duration>,
 }
 

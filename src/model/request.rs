@@ -42,6 +42,9 @@ pub struct NamedRequest {
     /// Some of the input has been left out.
     #[serde(default)]
     pub is_cut: bool,
+    /// When it was made, if the client's record says.
+    #[serde(skip)]
+    pub at: Option<jiff::Timestamp>,
 }
 
 /// A permission request, whole and exact.

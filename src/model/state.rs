@@ -40,6 +40,11 @@ impl State {
         }
     }
 
+    /// It has work under way, and waits for no person.
+    pub fn is_busy(self) -> bool {
+        matches!(self, Self::Working | Self::Background)
+    }
+
     /// Between turns, with nothing running.
     pub fn is_at_rest(self) -> bool {
         matches!(self, Self::Done | Self::Idle | Self::Error)

@@ -1,9 +1,12 @@
 //! The agents, as every face shows them. An `Entry` is a form in JSON: scripts depend on each of its fields.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::choice::AskedQuestion;
+use super::health::Concern;
 use super::host::HostEntry;
 use super::id::AgentId;
 use super::message::MessageEntry;
@@ -11,6 +14,7 @@ use super::proposal::ProposalEntry;
 use super::recovery::{EndedEntry, resume_command};
 use super::request::Part;
 use super::state::State;
+use super::usage::{Quota, Used};
 use crate::sys::text;
 use crate::sys::tmux::PaneId;
 
@@ -29,8 +33,7 @@ pub struct Overview {
     pub proposals: Vec<ProposalEntry>,
     pub notices: Vec<Notice>,
     pub problems: Vec<String>,
-    /// A line for each git work tree that agents of different teams share.
-    pub shared_trees: Vec<String>,
+    pub quotas: Vec<Quota>,
     /// No agent has been heard from, and our hooks are not installed.
     pub lacks_hooks: bool,
     /// About the configuration.
@@ -46,6 +49,13 @@ impl Overview {
     /// The agents that count as being in `state`. One dialog counts once, though a lead shows its teammate's.
     pub fn in_state(&self, state: State) -> impl Iterator<Item = &AgentView> {
         self.agents.iter().filter(move |agent| agent.entry.state == state && !agent.entry.only_relays)
+    }
+
+    /// The lines below the list: who is lost, and which quota is nearly used up.
+    pub fn footnotes(&self) -> impl Iterator<Item = String> {
+        self.lost_line()
+            .into_iter()
+            .chain(self.quotas.iter().filter(|quota| quota.is_nearly_used()).map(Quota::describe))
     }
 
     /// One line on the agents that are lost, if any is.
@@ -87,6 +97,7 @@ impl Overview {
         #[derive(Serialize)]
         struct StatusEntry<'a> {
             agents: Vec<&'a AgentEntry>,
+            quotas: &'a [Quota],
             lost: &'a [EndedEntry],
             hosts: &'a [HostEntry],
             queue_depth: usize,
@@ -96,6 +107,7 @@ impl Overview {
         }
         StatusEntry {
             agents: self.agents.iter().map(|agent| &agent.entry).collect(),
+            quotas: &self.quotas,
             lost: &self.lost,
             hosts: &self.hosts,
             queue_depth: self.queue_depth,
@@ -107,10 +119,41 @@ impl Overview {
 }
 
 /// Something that the watcher did or found.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Notice {
     pub at: Timestamp,
     pub text: String,
+    /// It is shown only while this lasts. One that tells of something done has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<NoticeCause>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoticeCause {
+    /// The message with this id has not arrived.
+    Undelivered(String),
+    LockedOut,
+    NoWatcher,
+    PushesFail,
+}
+
+impl Notice {
+    pub fn new(text: &str, cause: Option<NoticeCause>) -> Self {
+        Self { at: crate::sys::clock::now(), text: text::line(text, 1000), cause }
+    }
+}
+
+const LONGEST_HEADLINE: usize = 240;
+
+/// `:3001 :5173`.
+pub fn ports(ports: &BTreeSet<u16>) -> String {
+    const MOST_NAMED: usize = 3;
+    let named = ports.iter().take(MOST_NAMED).map(|port| format!(":{port}"));
+    named
+        .chain((ports.len() > MOST_NAMED).then(|| format!("+{}", ports.len() - MOST_NAMED)))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// An agent's entry, and what else it takes to show it to a person.
@@ -121,8 +164,14 @@ pub struct AgentView {
     pub full_name: String,
     /// `@api`.
     pub team_label: Option<String>,
-    /// What matters now: what it asks, its prompt while it works, or its last reply.
+    /// What matters now: what it asks, what is wrong, what it does, or the end of its last reply.
     pub headline: String,
+    /// That is a reply, of which a narrow row keeps the end.
+    pub is_reply: bool,
+    /// What its processes hold that is worth knowing: much memory, and ports.
+    pub holds: String,
+    /// `2 of 5 tasks done`, if its team keeps a list.
+    pub team_tasks: Option<String>,
     /// `%3 work:1.2`.
     pub whereabouts: String,
     /// `work:1.2`, of the pane in which a person deals with it.
@@ -154,7 +203,32 @@ impl AgentView {
 
     /// The word for its state. A dialog counts once, so a lead that shows a teammate's is not called waiting.
     pub fn state_word(&self) -> &'static str {
-        if self.entry.only_relays { "relaying" } else { self.entry.state.name() }
+        match self.shown_concern() {
+            _ if self.entry.only_relays => "relaying",
+            Some(concern) => concern.kind.name(),
+            None => self.entry.state.name(),
+        }
+    }
+
+    /// The concern that says more than its state does.
+    pub fn shown_concern(&self) -> Option<&Concern> {
+        self.entry.concerns.first().filter(|_| self.entry.state > State::Done)
+    }
+
+    /// The state whose colour it has.
+    pub fn tone(&self) -> State {
+        if self.shown_concern().is_some() { State::Error } else { self.entry.state }
+    }
+
+    /// Its headline and what it holds, cut to fit.
+    pub fn headline_within(&self, columns: usize) -> String {
+        let holds = if self.holds.is_empty() { String::new() } else { format!("  {}", self.holds) };
+        let room = columns.saturating_sub(holds.chars().count());
+        let headline = match self.is_reply {
+            true => text::ending(&self.headline, room.min(LONGEST_HEADLINE)),
+            false => text::fit(&text::line(&self.headline, LONGEST_HEADLINE), room.min(2 * LONGEST_HEADLINE)),
+        };
+        (headline.trim_end().to_owned() + &holds).trim_start().into()
     }
 
     /// `alpha@api (%3 work:1.2)`.
@@ -229,6 +303,13 @@ pub struct AgentEntry {
     pub last_reply: Option<String>,
     pub branch: Option<String>,
     pub context_tokens: Option<u64>,
+    /// The tool that it is using, and for how long.
+    pub activity: Option<String>,
+    /// A teammate's task on its team's list, or else what its lead last asked of it.
+    pub task: Option<String>,
+    pub concerns: Vec<Concern>,
+    pub ports: BTreeSet<u16>,
+    pub usage: Option<Used>,
     /// `None` on this machine.
     pub host: Option<String>,
 }

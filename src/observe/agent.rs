@@ -7,17 +7,18 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::hook_record::{HookState, ToldRequest};
+use super::hook_record::{HookState, OpenCall, ToldRequest};
 use super::sighting::Sighting;
-use crate::model::event::LastTurn;
+use crate::model::event::{Excerpt, LastTurn};
 use crate::model::form::Form;
+use crate::model::health::{self, Health};
 use crate::model::id::AgentId;
 use crate::model::profile::Profile;
 use crate::model::reason::Dialog;
 use crate::model::request::Call;
 use crate::model::state::State;
-use crate::sys::text;
 use crate::sys::tmux::Pane;
+use crate::sys::{clock, text};
 
 #[derive(Clone)]
 pub struct Agent {
@@ -43,6 +44,22 @@ pub struct Agent {
     pub kept: bool,
     pub secretary: bool,
     pub tree: Tree,
+    /// What the watcher last found of it, as far as that still holds.
+    pub health: Box<Health>,
+}
+
+pub struct RunningCall {
+    pub tool: String,
+    pub subject: String,
+    pub at: Timestamp,
+}
+
+impl RunningCall {
+    /// `Bash for 29s: cargo test`, with `remark` after the time.
+    pub fn describe(&self, remark: &str) -> String {
+        let colon = if self.subject.is_empty() { "" } else { ": " };
+        format!("{} for {}{remark}{colon}{}", self.tool, text::age(clock::since(self.at)), self.subject)
+    }
 }
 
 /// The git work tree that an agent works in.
@@ -123,10 +140,46 @@ impl Agent {
         self.screen.as_ref()?.form.as_deref()
     }
 
-    /// The beginning of its last reply, or of its last prompt.
-    pub fn last_said(&self, is_reply: bool) -> Option<&str> {
+    /// The last reply of its present conversation, or the last prompt.
+    pub fn last_said(&self, is_reply: bool) -> Option<&Excerpt> {
+        let switched = self.hooks().and_then(|hooks| hooks.switched);
+        let is_it = |excerpt: &&Excerpt| excerpt.is_reply == is_reply && Some(excerpt.at) >= switched;
         let all = self.last_turn.iter().flat_map(|turn| &turn.excerpts).chain(self.excerpts());
-        all.rev().find(|excerpt| excerpt.is_reply == is_reply).map(|excerpt| excerpt.text.as_str())
+        let said = all.rev().find(is_it).into_iter().chain(self.health.assignment.iter().filter(is_it));
+        said.max_by_key(|excerpt| excerpt.at)
+            .filter(|_| self.session.as_ref().is_none_or(|session| session.is_blank != Some(true)))
+    }
+
+    /// The call that it has last begun and not ended, while it works.
+    pub fn running_call(&self) -> Option<RunningCall> {
+        if !self.state.is_busy() {
+            return None;
+        }
+        let by_hooks = self.hooks().and_then(|hooks| {
+            // No hook ends a call that Esc has cut short.
+            let is_current = |open: &&OpenCall| {
+                open.subagent.is_some() || self.state == State::Working && Some(open.at) >= hooks.prompted
+            };
+            let open = hooks.calls.0.iter().rfind(is_current)?;
+            // The time at a dialog is not the call's.
+            Some(RunningCall {
+                tool: open.tool.clone(),
+                subject: open.subject.clone(),
+                at: open.at.max(self.since),
+            })
+        });
+        by_hooks.or_else(|| {
+            let request = self.unanswered.first()?;
+            let call = self.client.protocol()?.describe(request, self.workplace()).map(|(call, _)| call);
+            let (tool, subject) = call
+                .map_or((text::line(&request.tool, 100), String::new()), |call| (call.tool, call.subject));
+            Some(RunningCall { tool, subject, at: request.at?.max(self.since) })
+        })
+    }
+
+    /// Orders agents by their need of a person.
+    pub fn need(&self) -> ((State, bool), Timestamp) {
+        (health::need(self.state, &self.health.concerns), self.since)
     }
 
     /// Where a person should go to deal with it.

@@ -30,14 +30,16 @@ pub fn follow(
     let Some((client, file)) = agent.transcript() else {
         return Some(LastTurn { read_for, context_tokens: None, excerpts: Vec::new() });
     };
-    let is_untold = !agent.excerpts().iter().any(|excerpt| excerpt.is_reply);
+    let switched = agent.hooks().and_then(|hooks| hooks.switched);
+    let is_untold = !agent.excerpts().iter().any(|excerpt| excerpt.is_reply && Some(excerpt.at) >= switched);
+    let asked = |turn: &transcript::Turn| client.asked(turn.prompt().unwrap_or_default());
     let excerpts = if is_interrupted {
         let turns = transcript::last_turns(client, &file).unwrap_or_default();
-        vec![(false, turns.into_iter().rev().find_map(|turn| turn.prompt()).unwrap_or_default())]
+        vec![(false, turns.iter().rev().map(asked).find(|words| !words.is_empty()).unwrap_or_default())]
     } else {
         let turn =
             is_untold.then(|| transcript::last_reply(client, &file, true)).flatten().unwrap_or_default();
-        vec![(false, turn.prompt().unwrap_or_default()), (true, turn.reply)]
+        vec![(false, asked(&turn)), (true, turn.reply)]
     };
     Some(LastTurn {
         read_for,

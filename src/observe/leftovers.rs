@@ -1,4 +1,4 @@
-//! What agents that are gone have left running. `cleanup` names it, and signals none of it.
+//! What agents that are gone have left running.
 
 use super::processes::descendants::{DESCENDANTS, Descendants};
 use super::processes::suspects::Footprint;
@@ -6,7 +6,7 @@ use super::snapshot::Snapshot;
 use crate::clients::teams::LeadSession;
 use crate::clients::{self, Teams};
 use crate::model::process::NamedProcess;
-use crate::sys::process::{Env, Life, Table, Tick};
+use crate::sys::process::{self, Env, Info, Life, Table, Tick};
 
 pub struct Leftover {
     /// The agent that it is put down to.
@@ -37,7 +37,14 @@ pub fn find(snapshot: &Snapshot, told: &[&NamedProcess]) -> Vec<Leftover> {
     let servers = snapshot.agents.iter().filter_map(|agent| Some(agent.at.as_ref()?.server.pid));
     let mut named: std::collections::HashSet<u32> =
         told.iter().map(|named| named.process.pid).chain(servers).collect();
-    found.retain(|leftover| named.insert(leftover.process.process.pid));
+    // A client's daemon, and what it runs, serve whichever agents there are.
+    let is_daemon = |info: Info| {
+        let argv = process::argv(info.pid);
+        clients::running(&argv).is_some_and(|client| client.is_daemon(&argv))
+    };
+    let is_shared =
+        |left: &Leftover| left.process.process.info().is_some_and(|info| info.lineage().any(is_daemon));
+    found.retain(|left| named.insert(left.process.process.pid) && !is_shared(left));
     found
 }
 

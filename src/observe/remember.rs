@@ -88,6 +88,7 @@ pub fn tracked(agent: &Agent, history: StateHistory, before: Option<&Tracked>, s
         hides_mode: hides_mode(agent).unwrap_or(was(|before| before.hides_mode)),
         journaled: before.and_then(|before| before.journaled),
         excerpted: before.and_then(|before| before.excerpted),
+        assigned: before.and_then(|before| before.assigned),
         is_in_last_pane: server
             .map_or(was(|before| before.is_in_last_pane), |server| server.panes.len() == 1),
         ended: same_run.and_then(|before| before.ended),

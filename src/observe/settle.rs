@@ -1,13 +1,19 @@
 //! Makes whole agents of the sightings. Each part is found from the sightings alone, so their order cannot matter.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::agent::Agent;
+use super::hook_record::HookState;
 use super::index::{Index, Tracked};
 use super::sighting::Sighting;
 use super::states::verdict::{self, StateFacts, Verdict};
 use super::states::{requests, teams};
 use super::{kept, last_turn, limit, names, remember, secretary, shared_worktrees};
+use crate::model::activity::Activity;
+use crate::model::health::Health;
+use crate::model::id::AgentId;
 use crate::model::state::State;
 use crate::sys::tmux::Servers;
 
@@ -15,6 +21,7 @@ use crate::sys::tmux::Servers;
 pub fn agents(
     sightings: Vec<Sighting>,
     index: &Index,
+    mut healths: BTreeMap<AgentId, Health>,
     servers: &Servers,
     time: Timestamp,
 ) -> Vec<(Agent, Tracked)> {
@@ -29,7 +36,16 @@ pub fn agents(
     {
         let before = index.agents.get(&sighting.id);
         let hooks = sighting.hooks();
+        let mut health = of_this_run(&sighting, healths.remove(&sighting.id).unwrap_or_default());
+        let only_serves = |hooks: &&HookState| {
+            !hooks.tasks.is_empty() && hooks.tasks.keys().all(|task| health.servers.contains(task))
+        };
         let facts = StateFacts {
+            only_servers_since: hooks
+                .filter(only_serves)
+                .and_then(|hooks| hooks.turn.as_ref())
+                .filter(|turn| turn.activity == Activity::Background)
+                .map(|turn| turn.at),
             absence: sighting.absence.as_ref(),
             sources: &sighting.sources,
             weighed: sighting.weighed.as_ref(),
@@ -51,6 +67,7 @@ pub fn agents(
         let leads_top = waits_on_lead.then_some(leads_pane.on_top.as_deref());
         let call_id =
             (history.state == State::Waiting).then(|| requests::call_id(&sighting, asks.first(), leads_top));
+        health.concerns.retain(|concern| !concern.kind.is_stuck() || history.state.is_busy());
         let known_turn = before.and_then(|before| before.last_turn.clone());
         let agent = Agent {
             profile: remember::profile(&sighting, name, history.state, facts.limit, before),
@@ -67,10 +84,18 @@ pub fn agents(
             kept: kept.contains(&sighting.id),
             secretary: secretary.as_ref() == Some(&sighting.id),
             tree,
+            health: health.into(),
             sighting: sighting.into(),
         };
         let tracked = remember::tracked(&agent, history, before, servers);
         agents.push((agent, tracked));
     }
     agents
+}
+
+fn of_this_run(agent: &Sighting, health: Health) -> Health {
+    match agent.is_running() && agent.process.as_ref().is_some_and(|process| process.pid == health.pid) {
+        true => health,
+        false => Health { usage: health.usage, ..Health::default() },
+    }
 }

@@ -14,10 +14,12 @@ use super::teams::file::{self, StoredTeams};
 use super::teams::membership;
 use super::teams::spawns::{SPAWNS, Spawns};
 use crate::model::event::Event;
+use crate::model::health::Checkup;
 use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
 use crate::model::team::Team;
+use crate::model::usage::Quota;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
 use crate::sys::tmux::{Inherited, Pane, Servers};
 use crate::sys::{clock, paths};
@@ -25,6 +27,7 @@ use crate::sys::{clock, paths};
 pub struct Snapshot {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
     pub agents: Vec<Agent>,
+    pub quotas: Vec<Quota>,
     pub servers: Servers,
     /// Why the teams or the index could not be read or kept current. Nothing is stopped automatically while this is set.
     pub fault: Option<String>,
@@ -107,12 +110,15 @@ pub fn take(query: Query) -> Snapshot {
         table: &table,
     });
     let sightings = sources::read(found, &index, &servers, time);
-    let settled = settle::agents(sightings, &index, &servers, time).into_iter();
+    let checkup = Checkup::load();
+    let quotas = checkup.current_quotas(time);
+    let settled = settle::agents(sightings, &index, checkup.agents, &servers, time).into_iter();
     let (tracked, mut agents): (_, Vec<Agent>) =
         settled.map(|(agent, tracked)| ((agent.id.clone(), tracked), agent)).unzip();
     sort(&mut agents);
     Snapshot {
         agents,
+        quotas,
         servers,
         fault: teams_error.or(index_error),
         is_unsaved: false,
@@ -174,7 +180,7 @@ fn unusual_sockets(table: &Table) -> Vec<PathBuf> {
 }
 
 fn sort(agents: &mut [Agent]) {
-    agents.sort_by_cached_key(|agent| (agent.state, agent.since, agent.id.clone()));
+    agents.sort_by_cached_key(|agent| (agent.need(), agent.id.clone()));
     let order: Vec<_> = agents.iter().map(|agent| agent.team.clone()).collect();
     agents.sort_by_cached_key(|agent| order.iter().position(|team| *team == agent.team));
 }

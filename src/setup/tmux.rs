@@ -17,9 +17,10 @@ const ROOM_FOR_COUNT: u32 = 60;
 
 /// For a window, the sign of whichever of its panes most needs a person.
 fn mark() -> String {
-    let signs = [("waiting", "?"), ("error", "✗"), ("done", "✓"), ("working", "…")];
+    let signs = [("waiting", "?"), ("error", "✗"), ("!", "!"), ("done", "✓"), ("working", "…")];
+    let of_panes = "#{P:#{@supervise_state}#{?@supervise_concern,!,}}";
     signs.into_iter().rfold(String::new(), |otherwise, (state, sign)| {
-        format!("#{{?#{{m:*{state}*,#{{P:#{{@supervise_state}}}}}},{sign},{otherwise}}}")
+        format!("#{{?#{{m:*{state}*,{of_panes}}},{sign},{otherwise}}}")
     })
 }
 
@@ -97,7 +98,7 @@ pub fn run(socket: &Path, binary: &Path, dry_run: bool) -> Result<Vec<TmuxChange
             set(name, &with_mark(&format))?;
         }
     }
-    let purpose = "mark them ? waiting, ✗ failed, ✓ done or … working".into();
+    let purpose = "mark them ? waiting, ✗ failed, ! of concern, ✓ done or … working".into();
     changes.push(TmuxChange { what: "window names".into(), purpose, left_because: None });
     Ok(changes)
 }

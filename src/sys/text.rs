@@ -55,6 +55,24 @@ pub fn fit(text: &str, columns: usize) -> String {
     out + &padding
 }
 
+/// The end of `text`, as one printable line of at most `columns` cells. It begins with a whole word where one fits.
+pub fn ending(text: &str, columns: usize) -> String {
+    let text = text.trim();
+    let tail = &text[text.floor_char_boundary(text.len().saturating_sub(columns.saturating_mul(8)))..];
+    let words = line(tail, usize::MAX).split_whitespace().collect::<Vec<_>>().join(" ");
+    if words.width() <= columns && tail.len() == text.len() {
+        return words;
+    }
+    let mut used = 0;
+    let fits = |(_, c): &(usize, char)| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    };
+    let from = words.char_indices().rev().take_while(fits).last().map_or(words.len(), |(at, _)| at);
+    let space = words[from..].find(' ').filter(|&at| at < 16 && !words[..from].ends_with(' '));
+    format!("…{}", words[from + space.unwrap_or(0)..].trim_start())
+}
+
 /// Breaks one line into rows of at most `columns` cells, at a space where there is one.
 pub fn wrap(line: &str, columns: usize) -> Vec<String> {
     let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
@@ -100,6 +118,15 @@ pub fn size(bytes: u64) -> String {
     match bytes >> 20 {
         mib @ ..1024 => format!("{mib} MiB"),
         mib => format!("{:.1} GiB", mib as f64 / 1024.0),
+    }
+}
+
+/// `950`, `12k`, `3.4M`.
+pub fn amount(n: u64) -> String {
+    match n {
+        ..1000 => n.to_string(),
+        1000..999_500 => format!("{}k", (n + 500) / 1000),
+        _ => format!("{:.1}M", n as f64 / 1e6),
     }
 }
 

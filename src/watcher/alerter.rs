@@ -17,6 +17,7 @@ use crate::model::event::{Event, EventKind};
 use crate::model::id::AgentId;
 use crate::model::record::End;
 use crate::model::state::State;
+use crate::model::status::Notice;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
@@ -126,11 +127,11 @@ impl Alerter {
         &mut self,
         snapshot: &Snapshot,
         config: &Config,
-        notices: Vec<String>,
+        notices: Vec<Notice>,
         others: Vec<Alert>,
     ) -> Option<Duration> {
-        notices.iter().for_each(|notice| told::add_notice(notice));
-        self.others.extend(notices.into_iter().map(Alert::notice).chain(others));
+        notices.iter().for_each(told::add_notice);
+        self.others.extend(notices.into_iter().map(|notice| Alert::notice(notice.text)).chain(others));
         let mut burst = self.announce(snapshot, config);
         let (teams, quiet) = self.teams.review(snapshot);
         if !teams.is_empty() {

@@ -23,6 +23,7 @@ pub use launch::{Binary, Stall, detach, ensure, ensure_link, running, stall};
 use crate::engine::alerts::Alert;
 use crate::engine::config::Config;
 use crate::engine::descendants::Recorder;
+use crate::engine::health::Monitor;
 use crate::engine::limits::Continuer;
 use crate::engine::queue::{Drainer, Spool};
 use crate::engine::recovery::former_teammates::TeammateNews;
@@ -30,6 +31,7 @@ use crate::engine::registry::vouchers;
 use crate::engine::stop_orders::StopProgress;
 use crate::engine::{expiry, sync};
 use crate::model::state::State;
+use crate::model::status::Notice;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::HOOK_RECORDS;
 use crate::observe::index::Tracked;
@@ -77,7 +79,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
     let mut drainer = Drainer::default();
     let (mut continuer, mut teller) = (Continuer::load(), TeammateNews::default());
-    let mut recorder = Recorder::default();
+    let (mut recorder, mut monitor) = (Recorder::default(), Monitor::load());
     let mut failed_starts = failed_starts::FailedStarts::new();
     let mut sentinel = sentinel::Sentinel::default();
     let (mut linked, mut idle_check) = (None::<Instant>, idle_check::IdleCheck::default());
@@ -100,22 +102,25 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             &mut troubles,
             config.error.iter().chain(&snapshot.fault).cloned().chain(snapshot.unreachable()).collect(),
         );
-        let mut notices = stopper.collect();
+        let mut notices: Vec<Notice> = stopper.collect().iter().map(|text| Notice::new(text, None)).collect();
         // Stops come first, so that no message begins a turn in an agent that is due to go.
         let stops = stopper.review(&snapshot, &config, waker);
         let limits = continuer.review(&snapshot, &config);
         teller.review(&snapshot);
         let delivery = drainer.pass(&snapshot, &config, &stopper.stopping());
         notices.append(&mut drainer.notices);
+        let checkup = monitor.review(&snapshot, &config);
         let mut others = failed_starts.review(&snapshot);
+        others.append(&mut monitor.alerts);
         others.extend(continuer.alerts.drain(..).chain(Alert::of_configuration(&config)));
         let alerts = alerter.review(&snapshot, &config, notices, others);
-        let due = [stops, alerts, limits, delivery].into_iter().flatten().min();
+
         snapshot.servers.live().for_each(crate::sys::tmux::reap);
         panes.review(&snapshot, binary.path());
         ctrl_z::undo(&snapshot);
         log::failure("watch.failed", sentinel.review(&snapshot, stay));
-        recorder.review(&snapshot, config.spare().unwrap_or_default());
+        let leftovers = recorder.review(&snapshot, &config);
+        let due = [stops, alerts, limits, delivery, checkup, leftovers].into_iter().flatten().min();
         if config.alerts.has_channel() && linked.is_none_or(|at| at.elapsed() >= SWEEP) {
             config.hosts.iter().for_each(|host| _ = log::failure("link.failed", ensure_link(&host.name)));
             linked = Some(began);
@@ -134,7 +139,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             if binary.is_replaced() {
                 break Leaving::Replaced;
             }
-            if !stay && !has_work(&snapshot) {
+            if !stay && !recorder.is_busy() && !has_work(&snapshot) {
                 break Leaving::NoWork;
             }
         }

@@ -1,21 +1,25 @@
-//! What the watcher keeps on agents' panes: the `@supervise_state` option, and a listener for OSC 7501.
+//! What the watcher keeps on agents' panes: two options, and a listener for OSC 7501.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::engine::tap;
+use crate::model::health::ConcernKind;
 use crate::model::id::AgentId;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::tmux::{self, Pane, PaneCommand, PaneRef, Servers};
 
 const OPTION: &str = "@supervise_state";
+const CONCERN: &str = "@supervise_concern";
 /// A listener that cannot start is not tried at every pass.
 const RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Panes {
     marked: Vec<PaneRef>,
+    /// What each pane's `CONCERN` was last set to.
+    concerns: HashMap<PaneRef, Option<ConcernKind>>,
     tapped: HashMap<AgentId, Instant>,
 }
 
@@ -36,6 +40,22 @@ impl Panes {
         actions.extend(self.unmark(&snapshot.servers));
         self.marked = states.into_keys().cloned().collect();
 
+        self.concerns.retain(|at, _| self.marked.contains(at));
+        let mut seen = HashSet::new();
+        for (agent, pane) in snapshot
+            .agents
+            .iter()
+            .filter_map(|agent| Some((agent, agent.pane.as_ref()?)))
+            .filter(|(_, pane)| seen.insert(&pane.at))
+        {
+            let kind = agent.health.concerns.first().map(|concern| concern.kind);
+            if self.concerns.insert(pane.at.clone(), kind) != Some(kind) {
+                actions.push((
+                    pane,
+                    PaneCommand::Set { option: CONCERN, value: kind.map(|kind| kind.name().into()) },
+                ));
+            }
+        }
         self.tapped.retain(|_, at| at.elapsed() < RETRY);
         for agent in &snapshot.agents {
             if let Some(action) = tap::attach(agent, binary).filter(|_| !self.tapped.contains_key(&agent.id))
@@ -53,7 +73,7 @@ impl Panes {
         servers
             .panes()
             .filter(is_marked)
-            .map(|pane| (pane, PaneCommand::Set { option: OPTION, value: None }))
+            .flat_map(|pane| [OPTION, CONCERN].map(|option| (pane, PaneCommand::Set { option, value: None })))
             .collect()
     }
 

@@ -40,6 +40,14 @@ class Speech:
             self.repeats += 1
 
 
+class Silence(Speech):
+    """The reply begins, and nothing of it comes until the test releases it."""
+
+    def pieces(self) -> Iterator[str]:
+        self.released.wait()
+        yield self.text
+
+
 Block = Union[Call, Speech]
 
 
@@ -132,6 +140,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Exchange)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies: dict[str, tuple[Block, ...]] = {}
+        self.following: list[Block] = []  # one for each request that has no cue, before the turn is let end
         self.conversations: list[str] = []
         self.results: list[str] = []  # what tools have returned, as JSON without its backslashes
         self.tools: list[str] = []  # of the last request
@@ -163,7 +172,7 @@ class Model(ThreadingHTTPServer):
                 open_cues.clear()
             else:
                 open_cues += re.findall(r"cue\d{3}", text)
-        return self.replies[open_cues[-1]] if open_cues else (Speech(),)
+        return self.replies[open_cues[-1]] if open_cues else (self.following.pop(0) if self.following else Speech(),)
 
 
 class Exchange(BaseHTTPRequestHandler):

@@ -139,6 +139,17 @@ fn has_sent_all(w: &World, ntfy: &Ntfy) -> bool {
 }
 
 #[test]
+fn ntfy_on_chooses_what_is_pushed_whatever_people_at_the_desk_hear_of() {
+    let ntfy = Ntfy::start(&[]);
+    let w = World::with_config(&format!("{RECORD}ntfy_url = '{}'\nntfy_on = 'Done'\non = []", ntfy.url));
+    w.claude("").open_dialog("Bash", json!({}));
+    eventually("the command hears of the dialog", || alerts(&w).len() == 1);
+    w.claude("").turn("go", "Finished.");
+    eventually("it is pushed", || has_sent_all(&w, &ntfy));
+    assert!(ntfy.requests().iter().all(|request| request.contains("is done")), "{:?}", ntfy.requests());
+}
+
+#[test]
 fn a_refused_push_is_tried_again_when_the_server_says_and_by_the_next_watcher() {
     let ntfy = Ntfy::start(&["503 Unavailable", "429 Slow Down\r\nRetry-After: 6"]);
     let w = ntfy.world();

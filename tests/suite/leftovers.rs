@@ -320,3 +320,40 @@ fn on_a_full_disk_stop_and_cleanup_go_ahead_and_say_what_they_could_not_save() {
         full("cleanup").contains("could not save its scrollback") && second.is_gone() && crashed.is_gone()
     );
 }
+
+#[test]
+fn only_a_dead_agents_stdio_server_goes_unasked_and_cleanup_ends_the_rest_that_is_proved() {
+    let w = World::with_config("[teams]\norphan_grace = 0\nspare = ['tail']");
+    let (agent, kept, living) = (w.claude(""), w.called("kept", ""), w.claude(""));
+    w.run(&["keep", "kept"]).ok();
+    let serve = |agent: &Fake, command: &[&str]| w.own(agent.ask("serve", command).as_u64().unwrap() as u32);
+    let listener = "import socket; socket.create_server(('127.0.0.1', 0)).accept()";
+    let [shell, listening, spared] =
+        [&["sh", "-c", "sleep 600; :"][..], &["python3", "-c", listener], &["tail", "-f", "/dev/null"]]
+            .map(|command| serve(&agent, command));
+    let (command, of_kept, of_living) =
+        (agent.spawn("exec sleep 600"), serve(&kept, &["sleep", "600"]), serve(&living, &["sleep", "600"]));
+    let server = serve(
+        &agent,
+        &["python3", "-c", "import signal, time; signal.signal(15, signal.SIG_IGN); time.sleep(600)"],
+    );
+    eventually("the watcher has examined them all", || {
+        agent.hook("Stop", json!({}));
+        let files =
+            w.files(".claude/supervise/descendants").into_iter().filter_map(|file| std::fs::read(file).ok());
+        files
+            .filter_map(|bytes| serde_json::from_slice::<Value>(&bytes).ok())
+            .any(|file| lists(&file["servers"], server))
+    });
+    [agent.pid, kept.pid].into_iter().for_each(|pid| w.kill(pid));
+    eventually("its server is stopped", || !is_alive(server));
+    let others = [shell, listening, command, of_kept, spared, of_living];
+    w.stays("nothing else is", 500, || others.into_iter().all(is_alive));
+
+    let would = w.run(&["cleanup", "--processes", "--dry-run", "--json"]).json();
+    let with_port =
+        would["ended"].as_array().unwrap().iter().find(|entry| entry["pid"] == listening).unwrap();
+    assert!(with_port["ports"][0].is_u64() && others.into_iter().all(is_alive), "{would:#}");
+    w.run(&["cleanup", "--processes"]).ok();
+    assert_eq!(others.map(is_alive), [false, false, false, false, true, true]);
+}

@@ -21,10 +21,10 @@ fn an_agent_that_starts_in_another_teams_work_tree_is_told_once_and_both_are_mar
     let late = lead.mate(Mate::Current, "beta", "quiet");
     assert_eq!(start(&late), "", "a teammate is not told");
     assert_eq!(w.agent(&mate.pane)["shares_tree_with"], json!([w.agent(&second.pane)["id"]]));
-    assert_eq!(w.run(&["status"]).ok().matches("share the work tree").count(), 1);
+    assert!(!w.run(&["status"]).ok().contains("share"), "only a file that both have written is of concern");
     w.run(&["doctor"]).fails("is shared by");
     second.exit(0);
-    assert!(!w.run(&["status"]).ok().contains("share"));
+    assert_eq!(w.agent(&mate.pane)["shares_tree_with"], json!([]));
 }
 
 #[test]

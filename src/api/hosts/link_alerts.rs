@@ -17,6 +17,11 @@ const BETWEEN_ALERTS: Duration = Duration::from_millis(500);
 /// Of the alerts that were given while there was no connection, only these are still news.
 pub fn still_holds(told: &Announcement, overview: &Overview) -> bool {
     match told.state {
+        _ if let Some(kind) = told.concern => {
+            let mut agents = overview.agents.iter().map(|agent| &agent.entry);
+            agents
+                .any(|agent| agent.id == told.id && agent.concerns.iter().any(|concern| concern.kind == kind))
+        }
         None => false,
         Some(State::Exited) => overview.lost.iter().any(|lost| lost.id == told.id),
         Some(state) => {

@@ -9,6 +9,7 @@ use super::parallel::at_once;
 use crate::api::{Host, Options, adopt, local};
 use crate::engine::far_hosts::KnownHost;
 use crate::model::action::Actor;
+use crate::model::health;
 use crate::model::host::{HostEntry, Trouble};
 use crate::model::id::AgentId;
 use crate::model::question::{Screens, Status, WhoAmI};
@@ -128,6 +129,7 @@ fn make_unknown(host: &str, theirs: &mut Overview, last_seen: jiff::Timestamp) {
         );
         (agent.headline, agent.entry.reason) = (text::line(&reason, 300), reason);
         (agent.entry.state, agent.entry.since, agent.entry.only_relays) = (State::Unknown, last_seen, false);
+        (agent.entry.concerns, agent.entry.activity, agent.is_reply) = (Vec::new(), None, false);
         (agent.request, agent.entry.request, agent.run, agent.is_closable_orphan) = (None, None, None, false);
     }
     theirs.proposals.clear();
@@ -148,13 +150,14 @@ fn add(all: &mut Overview, theirs: Overview) {
     }
     all.notices.extend(theirs.notices);
     all.problems.extend(theirs.problems);
-    all.shared_trees.extend(theirs.shared_trees);
+    all.quotas.extend(theirs.quotas);
     all.lacks_hooks &= all.agents.iter().any(|agent| agent.entry.host.is_none());
 }
 
 /// As on one machine: among teams and within each, whoever most needs a person comes first.
 fn sort(all: &mut Overview) {
-    all.agents.sort_by_key(|agent| (agent.entry.state, agent.entry.since));
+    all.agents
+        .sort_by_key(|agent| (health::need(agent.entry.state, &agent.entry.concerns), agent.entry.since));
     let (mut order, key) =
         (HashMap::new(), |agent: &crate::model::status::AgentView| format!("{:?}", agent.group()));
     for (n, agent) in all.agents.iter().enumerate() {

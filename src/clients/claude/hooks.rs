@@ -1,11 +1,14 @@
 //! Claude Code's hook payloads. Codex and Muse use the same names for the events they share.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::Value;
 
+use super::wrapping;
 use crate::clients::json::Fields;
 use crate::clients::{Hook, HookEntry, HookEvent, TeamEvent};
+use crate::model::deed::Deed;
 use crate::model::reason::{Dialog, Failure};
 use crate::sys::text;
 
@@ -43,7 +46,23 @@ pub fn read(event: Option<&str>, payload: &Value) -> Hook {
     }
     let name = payload.first(&["/hook_event_name"]).or(event).unwrap_or_default();
     let is_headless = std::env::var("CLAUDE_CODE_ENTRYPOINT").is_ok_and(|way| way.starts_with("sdk"));
-    Hook { team: team_event(name, payload), is_headless, ..common_event(Some(name), payload) }
+    let asked = (name == "UserPromptSubmit").then(|| wrapping::asked(payload.text("/prompt"))).flatten();
+    let deed = deed(name, payload);
+    Hook { team: team_event(name, payload), is_headless, asked, deed, ..common_event(Some(name), payload) }
+}
+
+fn deed(event: &str, payload: &Value) -> Option<Deed> {
+    let has_failed = match event {
+        "PostToolUse" => false,
+        "PostToolUseFailure" if payload["is_interrupt"] != true => true,
+        _ => return None,
+    };
+    let mut deed = Deed::new(payload.text("/tool_name"), &payload["tool_input"], has_failed);
+    if let Some(changed) = payload["tool_response"]["bashEditDiff"]["changedFiles"].as_array() {
+        deed.files = changed.iter().filter_map(Value::as_str).map(Into::into).collect();
+        deed.watched_for = Some(Duration::from_millis(payload["duration_ms"].as_u64().unwrap_or(0)));
+    }
+    Some(deed)
 }
 
 pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
@@ -91,6 +110,8 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         transcript: payload.first(&["/transcript_path"]).map(str::to_owned),
         permission_mode: payload.owned("/permission_mode"),
         model: None,
+        asked: None,
+        deed: None,
         is_quitting: matches!(payload.text("/reason"), "prompt_input_exit" | "logout"),
         is_blank: matches!(payload.text("/source"), "startup" | "clear"),
         is_headless: false,

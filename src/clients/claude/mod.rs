@@ -24,6 +24,7 @@ mod teams;
 mod transcript;
 mod version;
 mod worktree;
+mod wrapping;
 
 use std::path::{Path, PathBuf};
 

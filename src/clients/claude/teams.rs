@@ -8,7 +8,7 @@ use super::Claude;
 use super::session::{SessionFile, recorded_process};
 use crate::clients::Teams;
 use crate::clients::json::Fields;
-use crate::clients::teams::{Introduction, LeadSession, ListedMember, TeamFile};
+use crate::clients::teams::{Introduction, LeadSession, ListedMember, Task, TeamFile};
 use crate::sys::process::ProcessId;
 use crate::sys::{store, text, tmux};
 
@@ -52,6 +52,28 @@ impl Teams for Claude {
     fn server_owner(&self, socket: &Path) -> Option<u32> {
         socket.file_name()?.to_str()?.strip_prefix(SERVER_PREFIX)?.parse().ok()
     }
+
+    fn tasks(&self, home: &Path, team: &str) -> Vec<Task> {
+        let files =
+            store::child(&home.join("tasks"), team).into_iter().flat_map(|folder| store::list(&folder));
+        let mut tasks: Vec<Task> = files.take(1000).filter_map(|file| task(&store::load(&file)?)).collect();
+        tasks.sort_by_key(|task| task.id.parse::<u64>().ok());
+        tasks
+    }
+}
+
+/// The client also lists each teammate as a task, which it hides.
+fn task(file: &Value) -> Option<Task> {
+    let blockers = file["blockedBy"].as_array().into_iter().flatten();
+    let is_shown = file["metadata"]["_internal"] != true && file["status"] != "deleted";
+    Some(Task {
+        id: file.owned("/id").filter(|_| is_shown)?,
+        subject: text::line(file.first(&["/subject"])?, 120),
+        owner: file.owned("/owner"),
+        is_begun: file["status"] == "in_progress",
+        is_done: file["status"] == "completed",
+        blocked_by: blockers.filter_map(|id| id.owned("")).collect(),
+    })
 }
 
 fn team_file(config: &Value) -> Option<TeamFile> {

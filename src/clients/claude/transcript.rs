@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Claude;
+use super::{Claude, wrapping};
 use crate::clients::Resumes;
 use crate::clients::json::Fields;
-use crate::clients::transcript::{Transcript, TurnEnd, TurnStep, text_of};
+use crate::clients::transcript::{LineFact, Transcript, TurnEnd, TurnStep, text_of};
 use crate::model::profile::Session;
+use crate::model::usage::Used;
 
 impl Transcript for Claude {
     fn file(&self, session: &Session, home: &Path) -> Option<PathBuf> {
@@ -40,6 +41,51 @@ impl Transcript for Claude {
             }
             _ => Vec::new(),
         }
+    }
+
+    fn asked(&self, prompt: String) -> String {
+        wrapping::asked(&prompt).unwrap_or(prompt)
+    }
+
+    fn signs_of_facts(&self) -> &'static [&'static str] {
+        &["\"usage\"", "totalCostUSD", "<teammate-message"]
+    }
+
+    fn facts(&self, line: &Value) -> Vec<LineFact> {
+        let message = &line["message"];
+        let fact = match line.text("/type") {
+            "assistant" => {
+                let names = [
+                    "input_tokens",
+                    "output_tokens",
+                    "cache_read_input_tokens",
+                    "cache_creation_input_tokens",
+                ];
+                let used = Used::of(names.map(|name| message["usage"][name].as_u64().unwrap_or(0)));
+                Some(LineFact::Spent {
+                    request: line.first(&["/message/id", "/uuid"]).unwrap_or_default().into(),
+                    used,
+                })
+            }
+            "cost-state" => line["totalCostUSD"].as_f64().map(LineFact::Cost),
+            "user" if line["isSidechain"] != true => {
+                let text = text_of(&message["content"]);
+                text.contains("<teammate-message")
+                    .then(|| wrapping::asked(&text))
+                    .flatten()
+                    .map(LineFact::Assigned)
+            }
+            _ => None,
+        };
+        Vec::from_iter(fact)
+    }
+
+    fn subagent_files(&self, file: &Path, _home: &Path) -> Vec<PathBuf> {
+        let all = walkdir::WalkDir::new(file.with_extension("").join("subagents"))
+            .max_depth(3)
+            .into_iter()
+            .flatten();
+        all.map(|entry| entry.into_path()).filter(|path| path.extension() == Some("jsonl".as_ref())).collect()
     }
 
     fn context_tokens(&self, line: &Value) -> Option<u64> {

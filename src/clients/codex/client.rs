@@ -103,6 +103,10 @@ impl Client for Codex {
         line["payload"]["role"] == "user" || line["payload"]["type"] == "user_message"
     }
 
+    fn session_in(&self, env: &Env) -> Option<String> {
+        env.get("CODEX_THREAD_ID").map(Into::into)
+    }
+
     fn sends_osc(&self) -> bool {
         true
     }

@@ -14,8 +14,7 @@ use crate::clients::instance::Instance;
 use crate::clients::json::Fields;
 use crate::clients::protocol::{Connection, Protocol, Submission};
 use crate::model::mod_report::Fate;
-use crate::model::request::Decision;
-use crate::model::request::{Call, NamedRequest, Permission, Response};
+use crate::model::request::{Call, Decision, NamedRequest, Permission, Response};
 use crate::sys::process::{self, kind};
 
 struct Thread {

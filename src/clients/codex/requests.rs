@@ -30,7 +30,13 @@ pub fn unanswered(rollout: &str) -> Vec<NamedRequest> {
             _ => continue,
         };
         if !answered.contains(&id) {
-            open.push(NamedRequest { id, tool: item.text("/name").into(), input, is_cut: false });
+            open.push(NamedRequest {
+                id,
+                tool: item.text("/name").into(),
+                input,
+                is_cut: false,
+                at: line.time("/timestamp"),
+            });
         }
     }
     open
@@ -119,6 +125,7 @@ mod tests {
     #[test]
     fn a_yes_goes_only_to_the_very_command_that_was_shown() {
         let request = NamedRequest {
+            at: None,
             id: "c".into(),
             tool: COMMAND.into(),
             input: json!({"cmd": "touch 'a b'"}),

@@ -175,13 +175,16 @@ fn parent_thread(rollout: &Path) -> Option<String> {
     first_line(rollout)?.owned("/payload/parent_thread_id")
 }
 
-/// The pane reports `done` while a subagent still runs. Its rollout is among the newest.
+/// The rollouts of a thread's subagents, which are among the newest.
+pub fn children(home: &Path, parent: &Path) -> impl Iterator<Item = PathBuf> {
+    let later = recent(home).take_while(move |path| path != parent).take(16);
+    later.filter(|path| parent_thread(path).is_some_and(|id| parent.to_string_lossy().contains(&id)))
+}
+
+/// The pane reports `done` while a subagent still runs.
 fn has_running_child(agent: &Instance, parent: &Path) -> bool {
-    let mut later = recent(agent.home).take_while(|path| path != parent).take(16);
-    later.any(|path| {
-        parent_thread(&path).is_some_and(|id| parent.to_string_lossy().contains(&id))
-            && last_turn_in(&path).is_some_and(|turn| turn.activity == Activity::Working)
-    })
+    children(agent.home, parent)
+        .any(|path| last_turn_in(&path).is_some_and(|turn| turn.activity == Activity::Working))
 }
 
 fn last_turn_in(rollout: &Path) -> Option<Stamped> {

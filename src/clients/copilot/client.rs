@@ -11,6 +11,7 @@ use crate::clients::json::{self, Fields};
 use crate::clients::screen::{last_words, lines, ruled_box};
 use crate::clients::{Hook, HookEntry, HookEvent, Resumes, Wiring};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::deed::Deed;
 use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::screen::Screen;
@@ -68,8 +69,13 @@ impl Client for Copilot {
             "sessionEnd" => HookEvent::Ending,
             _ => HookEvent::Other,
         };
+        let deed = payload.first(&["/toolResult/resultType"]).map(|result| {
+            let exit = payload.text("/toolResult/textResultForLlm").rsplit_once("with exit code ");
+            let has_failed = result != "success" || exit.is_some_and(|(_, code)| !code.starts_with('0'));
+            Deed::new(payload.text("/toolName"), &payload["toolArgs"], has_failed)
+        });
         // The session is left to `report`: hooks miss `/new`, and also come from sessions in the background.
-        Hook { event, subagent: payload.owned("/agentId"), ..Hook::default() }
+        Hook { event, deed, subagent: payload.owned("/agentId"), ..Hook::default() }
     }
 
     fn report(&self, agent: &Instance) -> ClientReport {

@@ -12,6 +12,7 @@ use crate::clients::event::{Hook, HookEvent};
 use crate::clients::json::Fields;
 use crate::clients::transcript::text_of;
 use crate::clients::wiring::{HookEntry, Wiring};
+use crate::model::deed::Deed;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 use crate::sys::store::document::Syntax;
@@ -71,14 +72,14 @@ impl Default for FieldNames {
 #[serde(deny_unknown_fields)]
 struct EventRule {
     name: Spanned<String>,
-    means: Meaning,
+    means: EventMeaning,
     #[serde(default)]
     when: BTreeMap<String, Pattern>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Meaning {
+enum EventMeaning {
     Start,
     Prompt,
     Working,
@@ -112,7 +113,7 @@ impl HookRules {
     }
 
     pub fn announces_exit(&self) -> bool {
-        self.events.iter().any(|rule| rule.means == Meaning::Exit)
+        self.events.iter().any(|rule| rule.means == EventMeaning::Exit)
     }
 
     pub fn file(&self, home: &Path) -> PathBuf {
@@ -169,25 +170,31 @@ impl HookRules {
         };
         let call = || Call::new(payload.text("/tool_name"), &payload["tool_input"]);
         let source = payload.text("/source");
-        let event = match self.events.iter().find(applies).map_or(Meaning::Nothing, |rule| rule.means) {
-            Meaning::Start => HookEvent::Started { fresh: source != "clear" },
-            Meaning::Prompt => HookEvent::Prompted(field(&self.fields.prompt)),
-            Meaning::Working => HookEvent::Busy,
-            Meaning::ToolStart => HookEvent::ToolStarted(call()),
-            Meaning::ToolEnd => HookEvent::ToolEnded(call()),
-            Meaning::MayAsk => HookEvent::MayAsk(call(), Dialog::Permission),
-            Meaning::Permission => HookEvent::Asking(Dialog::Permission.saying(payload.text("/message"))),
-            Meaning::Question => HookEvent::Asking(Dialog::QUESTION.saying(payload.text("/message"))),
-            Meaning::Done => HookEvent::Finished { background: false, teammates: false },
-            Meaning::Background => HookEvent::Finished { background: true, teammates: false },
-            Meaning::Interrupted => HookEvent::Interrupted,
-            Meaning::Error => HookEvent::Failed(
+        let event = match self.events.iter().find(applies).map_or(EventMeaning::Nothing, |rule| rule.means) {
+            EventMeaning::Start => HookEvent::Started { fresh: source != "clear" },
+            EventMeaning::Prompt => HookEvent::Prompted(field(&self.fields.prompt)),
+            EventMeaning::Working => HookEvent::Busy,
+            EventMeaning::ToolStart => HookEvent::ToolStarted(call()),
+            EventMeaning::ToolEnd => HookEvent::ToolEnded(call()),
+            EventMeaning::MayAsk => HookEvent::MayAsk(call(), Dialog::Permission),
+            EventMeaning::Permission => {
+                HookEvent::Asking(Dialog::Permission.saying(payload.text("/message")))
+            }
+            EventMeaning::Question => HookEvent::Asking(Dialog::QUESTION.saying(payload.text("/message"))),
+            EventMeaning::Done => HookEvent::Finished { background: false, teammates: false },
+            EventMeaning::Background => HookEvent::Finished { background: true, teammates: false },
+            EventMeaning::Interrupted => HookEvent::Interrupted,
+            EventMeaning::Error => HookEvent::Failed(
                 Failure::Other.saying(payload.first(&["/error", "/error_message"]).unwrap_or_default()),
             ),
-            Meaning::Exit => HookEvent::Ending,
-            Meaning::Nothing => HookEvent::Other,
+            EventMeaning::Exit => HookEvent::Ending,
+            EventMeaning::Nothing => HookEvent::Other,
         };
+        let has_failed = name.to_lowercase().contains("fail");
         Hook {
+            deed: matches!(event, HookEvent::ToolEnded(_))
+                .then(|| Deed::new(payload.text("/tool_name"), &payload["tool_input"], has_failed)),
+            call_id: payload.first(&["/tool_use_id", "/tool_call_id"]).map(|id| text::line(id, 200)),
             event,
             session: given(&self.fields.session),
             subagent: given(&self.fields.subagent).filter(|name| *name != self.fields.main_agent),

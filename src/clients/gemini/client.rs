@@ -12,6 +12,7 @@ use crate::clients::json::Fields;
 use crate::clients::screen::{is_rule, last_words, lines, spins};
 use crate::clients::{Hook, HookEntry, HookEvent, Resumes, Wiring};
 use crate::model::activity::Activity;
+use crate::model::deed::Deed;
 use crate::model::form::Form;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
@@ -86,7 +87,14 @@ impl Client for Gemini {
                 || crate::clients::json::part(file, 0, 4096)
                     .is_none_or(|head| head.is_empty() || head.contains(id))
         };
+        let response = &payload["tool_response"];
+        let has_failed =
+            !response["error"].is_null() || response.text("/llmContent").contains("\nExit Code: ");
         Hook {
+            deed: response
+                .is_object()
+                .then(|| Deed::new(payload.text("/tool_name"), &payload["tool_input"], has_failed)),
+
             session: payload.owned("/session_id").filter(is_in_its_file),
             event,
             is_blank: matches!(payload.text("/source"), "startup" | "clear"),

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::engine::config::{self, ConfigChange};
 use crate::engine::told::Told;
+use crate::model::health::{Concern, ConcernKind};
 use crate::model::host::Audience;
 use crate::model::id::AgentId;
 use crate::model::profile::full_name;
@@ -30,6 +31,8 @@ pub struct Alert {
     pub(super) pane: String,
     pub(super) socket: String,
     pub(super) reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) concern: Option<ConcernKind>,
     /// Who and where, in one line.
     pub(super) title: String,
     /// Where its screen was saved, after a crash.
@@ -63,6 +66,7 @@ impl Alert {
             reason: agent.reason.clone(),
             title: format!("{} {news}{elsewhere}", agent.label()),
             screen: None,
+            concern: None,
             viewed: pane.is_some_and(|pane| pane.viewed),
         }
     }
@@ -83,6 +87,7 @@ impl Alert {
             reason: remedy,
             title: format!("{name}{place} {}", end.describe()),
             screen: screen.map(paths::shown),
+            concern: None,
             viewed: false,
             audience: Audience::All,
         }
@@ -122,6 +127,27 @@ impl Alert {
         }
     }
 
+    pub fn of_concern(agent: &Agent, Concern { kind, text, .. }: &Concern) -> Self {
+        let news = match kind {
+            ConcernKind::Stalled => "has stalled",
+            ConcernKind::Looping => "is looping",
+            ConcernKind::Memory => "needs much memory",
+            ConcernKind::Collision => "is in a collision",
+        };
+        Self {
+            state: Some(agent.state),
+            concern: Some(*kind),
+            title: format!("{} {news}", agent.label()),
+            reason: text.clone(),
+            audience: Audience::AllAndPhone,
+            ..Self::of(agent, false)
+        }
+    }
+
+    pub fn pushed_notice(text: String) -> Self {
+        Self { audience: Audience::AllAndPhone, ..Self::notice(text) }
+    }
+
     pub fn notice(text: String) -> Self {
         Self { title: text::line(&text, 1000), ..Self::default() }
     }
@@ -134,22 +160,31 @@ impl Alert {
         Told::edit(|told| told.config_error = config.error.clone());
         // Unrecorded, as on a full disk, it would be told at every pass.
         let error = Told::load().config_error.filter(|error| Some(error) == config.error.as_ref())?;
-        let notice = Self::notice(format!("nothing is stopped or approved automatically: {error}"));
-        Some(Self { audience: Audience::AllAndPhone, ..notice })
+        Some(Self::pushed_notice(format!("nothing is stopped or approved automatically: {error}")))
     }
 
     pub(super) fn line(&self) -> String {
         if self.reason.is_empty() { self.title.clone() } else { format!("{}: {}", self.title, self.reason) }
     }
 
-    pub(super) fn is_for_people(&self, config: &config::Alerts) -> bool {
-        let change = match self.state {
-            Some(State::Waiting) => Some(ConfigChange::Waiting),
-            Some(State::Error) => Some(ConfigChange::Error),
-            Some(State::Done) => Some(ConfigChange::Done),
+    fn change(&self) -> Option<ConfigChange> {
+        match self.state.filter(|_| self.concern.is_none())? {
+            State::Waiting => Some(ConfigChange::Waiting),
+            State::Error => Some(ConfigChange::Error),
+            State::Done => Some(ConfigChange::Done),
             _ => None,
-        };
-        self.audience != Audience::Command && change.is_none_or(|change| config.on.contains(&change))
+        }
+    }
+
+    pub(super) fn is_for_people(&self, config: &config::Alerts) -> bool {
+        self.audience != Audience::Command && self.change().is_none_or(|change| config.on.contains(&change))
+    }
+
+    pub(super) fn is_pushed(&self, config: &config::Alerts) -> bool {
+        match config.ntfy_on.as_ref().zip(self.change()) {
+            Some((chosen, change)) => self.audience != Audience::Command && chosen.contains(&change),
+            None => self.is_urgent() && self.is_for_people(config),
+        }
     }
 
     pub(super) fn is_urgent(&self) -> bool {

@@ -9,7 +9,7 @@ use crate::sys::{clock, text};
 /// Those of another host are not passed on.
 pub(super) fn add(alerts: &[Alert]) {
     let announce = |alert: &Alert| {
-        let Alert { state, id, name, team, reason, title, audience, .. } = alert.clone();
+        let Alert { state, id, name, team, reason, title, audience, concern, .. } = alert.clone();
         let reason = text::line(&reason, 1000);
         Announcement {
             key: text::random(8),
@@ -21,6 +21,7 @@ pub(super) fn add(alerts: &[Alert]) {
             reason,
             title,
             audience,
+            concern,
         }
     };
     let new: Vec<Announcement> = alerts.iter().filter(|alert| alert.host.is_empty()).map(announce).collect();
@@ -41,6 +42,7 @@ impl Alert {
             reason: text::line(&told.reason, 1000),
             title: format!("{host}: {}", text::line(&told.title, 1000)),
             audience: told.audience,
+            concern: told.concern,
             ..Self::default()
         }
     }

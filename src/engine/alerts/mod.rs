@@ -101,8 +101,7 @@ fn channels(alerts: &[Alert], config: &config::Alerts, servers: Vec<Server>) -> 
 
 /// Those of these alerts that are pushed.
 fn to_push(alerts: &[Alert], config: &config::Alerts) -> Option<Batch> {
-    let is_pushed =
-        |alert: &&Alert| !config.ntfy_url.is_empty() && alert.is_urgent() && alert.is_for_people(config);
+    let is_pushed = |alert: &&Alert| !config.ntfy_url.is_empty() && alert.is_pushed(config);
     Batch::of(alerts.iter().filter(is_pushed).cloned())
 }
 
@@ -161,7 +160,8 @@ pub fn try_out(
 ) -> Vec<(&'static str, Option<Result<()>>)> {
     let test =
         Alert { state: Some(State::Waiting), ..Alert::notice("a test alert from supervise doctor".into()) };
-    let (alerts, config) = ([test], &config::Alerts { on: vec![ConfigChange::Waiting], ..config.clone() });
+    let (alerts, config) =
+        ([test], &config::Alerts { on: vec![ConfigChange::Waiting], ntfy_on: None, ..config.clone() });
     let push = to_push(&alerts, config).map(|batch| push_once(batch, config));
     let all = channels(&alerts, config, servers).into_iter().chain(push);
     all.map(|(name, channel)| (name, send.then(channel))).collect()
@@ -204,6 +204,7 @@ fn user_command(command: &str, batch: &Batch) -> Result<()> {
     let first = &batch.0[0];
     let data = [
         ("STATE", first.state.map_or("notice", State::name)),
+        ("CONCERN", first.concern.map_or("", |kind| kind.name())),
         ("ID", first.id.as_str()),
         ("NAME", &first.name),
         ("TEAM", &first.team),

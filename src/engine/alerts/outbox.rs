@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::ntfy::{self, Content, PushFailure, Retry};
 use crate::engine::config;
 use crate::engine::told::{self, Told};
+use crate::model::status::{Notice, NoticeCause};
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Format, Lock, Place, Writing};
 use crate::sys::{clock, text};
@@ -162,9 +163,9 @@ fn note_failure(path: &Path, push: &Push, failure: PushFailure) -> Result<()> {
 fn give_up(path: &Path, push: &Push, why: &str) -> Result<()> {
     store::remove(path)?;
     log!(WARN, "alert.dropped", channel = "ntfy", text = push.content.title, error = why);
-    told::add_notice(&format!(
-        "\"{}\" was not pushed: {why}; try `supervise doctor --test-alerts`",
-        push.content.title
+    told::add_notice(&Notice::new(
+        &format!("\"{}\" was not pushed: {why}; try `supervise doctor --test-alerts`", push.content.title),
+        Some(NoticeCause::PushesFail),
     ));
     Ok(())
 }

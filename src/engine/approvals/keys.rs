@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::named::Named;
+use super::named::NamedCall;
 use super::request::{HeldRequest, Stage};
 use super::shown::{Expected, is_same_text};
 use super::terms::HANDOVER_TIMEOUT;
@@ -33,7 +33,7 @@ const BEHIND: &str = "the screen shows another request";
 const IN_USE: &str = "someone is using the pane that shows it";
 
 /// The form of this agent's request, as the snapshot has it, or why keys cannot answer that.
-pub fn form(snapshot: &Snapshot, agent: &Agent, named: Option<&Named>) -> Result<Form, &'static str> {
+pub fn form(snapshot: &Snapshot, agent: &Agent, named: Option<&NamedCall>) -> Result<Form, &'static str> {
     let owner = preview::dialog_owner(snapshot, agent);
     match named.filter(|named| !named.protocol.replaces_keys()) {
         Some(named) => return named.form(owner.form()).ok_or(NO_FORM),
@@ -49,7 +49,7 @@ pub fn form(snapshot: &Snapshot, agent: &Agent, named: Option<&Named>) -> Result
     is_understood.then(|| form.clone()).ok_or("only one of its questions can be seen at a time")
 }
 
-pub fn questions(agent: &Agent, named: Option<&Named>, form: &Form) -> Vec<AskedQuestion> {
+pub fn questions(agent: &Agent, named: Option<&NamedCall>, form: &Form) -> Vec<AskedQuestion> {
     let call = named.map(|named| &named.call).or(agent.asked_call());
     let told = call.map(|call| call.questions.clone()).filter(|all| !all.is_empty());
     told.unwrap_or_else(|| form.question().into_iter().collect())
@@ -72,7 +72,7 @@ struct Hand<'a> {
     owner: &'a Agent,
     pane: &'a Pane,
     /// The request, if the mod names it. No key is then sent unless the mod sees it on top.
-    named: Option<&'a Named<'a>>,
+    named: Option<&'a NamedCall<'a>>,
 }
 
 impl Hand<'_> {
@@ -192,7 +192,7 @@ pub fn answer(owner: &Agent, id: &str, response: &Response, label: Option<&str>)
     let mut try_once = |snapshot: &Snapshot| -> Result<Option<Agent>> {
         let agent = snapshot.asking(id).with_context(|| format!("the dialog of request {id} has closed"))?;
         let pane = agent.pane_to_visit().context(NO_FORM)?;
-        let named = Named::of(snapshot, agent).filter(|named| !named.protocol.replaces_keys());
+        let named = NamedCall::of(snapshot, agent).filter(|named| !named.protocol.replaces_keys());
         let hand = Hand {
             channel,
             snapshot,

@@ -30,7 +30,7 @@ use crate::observe::{preview, target};
 use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::store::log::log;
 use crate::sys::{clock, text};
-use named::Named;
+use named::NamedCall;
 use request::{GivenAnswer, HeldRequest, Stage};
 use terms::{HANDOVER_TIMEOUT, READY_WITHIN, where_to_answer};
 
@@ -159,7 +159,7 @@ fn check_and_answer(
         }
         None => {}
     }
-    let named = if held.is_none() { Named::of(snapshot, agent) } else { None };
+    let named = if held.is_none() { NamedCall::of(snapshot, agent) } else { None };
     let told = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call).or(agent.asked_call());
     let call = named.as_ref().map(|named| &named.call).or(told);
     let what = call.map_or(agent.reason.clone(), |call| call.summary());

@@ -1,27 +1,25 @@
 //! A request that its client names by id, and so can be shown whole whatever its pane shows.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::request::{HeldRequest, Stage};
 use super::shown;
 use crate::clients::protocol::Protocol;
 use crate::engine::channel::Channel;
-use crate::model::form::Subject;
-use crate::model::form::{Form, FormKind};
+use crate::model::form::{Form, FormKind, Subject};
 use crate::model::request::{Call, NamedRequest, Permission, Response};
 use crate::observe::agent::Agent;
 use crate::observe::preview;
 use crate::observe::snapshot::Snapshot;
-use anyhow::{Context, bail};
 
-pub struct Named<'a> {
+pub struct NamedCall<'a> {
     pub request: &'a NamedRequest,
     pub call: Call,
     pub permission: Permission,
     pub protocol: &'static dyn Protocol,
 }
 
-impl<'a> Named<'a> {
+impl<'a> NamedCall<'a> {
     pub fn of(snapshot: &'a Snapshot, agent: &'a Agent) -> Option<Self> {
         let (id, owner) = (agent.call_id.as_ref()?, preview::dialog_owner(snapshot, agent));
         let request =

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::keys;
-use super::named::Named;
+use super::named::NamedCall;
 use super::request::HeldRequest;
 use super::terms::{READY_WITHIN, where_to_answer, why_off};
 use crate::engine::channel;
@@ -36,7 +36,7 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         id,
     };
     let (held, why_off) = (HeldRequest::waiting(&view.id), why_off(config));
-    let named = if held.is_none() && why_off.is_none() { Named::of(snapshot, agent) } else { None };
+    let named = if held.is_none() && why_off.is_none() { NamedCall::of(snapshot, agent) } else { None };
     let form = keys::form(snapshot, agent, named.as_ref());
     if let Ok(Form { kind: FormKind::Permission { .. }, options, .. }) = &form
         && held.is_none()

@@ -16,7 +16,7 @@ pub use approvals::{ActionName, Approvals, Rule};
 pub use glob::Glob;
 pub use hosts::FarHost;
 pub use public_url::PublicUrl;
-pub use values::Grace;
+pub use values::{Grace, MemoryLimit};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,7 @@ pub struct Config {
     pub alerts: Alerts,
     pub queue: QueueConfig,
     pub limits: Limits,
+    pub health: HealthConfig,
     pub audit: Audit,
     pub approvals: Approvals,
     pub worktree: WorktreeConfig,
@@ -79,6 +80,13 @@ pub struct Alerts {
     /// The changes that people are told of. `command` gets them all.
     #[serde(deserialize_with = "values::choices")]
     pub on: Vec<ConfigChange>,
+    /// The changes that are pushed. `None` is those of `on`, but for finished turns.
+    #[serde(deserialize_with = "some_choices")]
+    pub ntfy_on: Option<Vec<ConfigChange>>,
+}
+
+fn some_choices<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Vec<ConfigChange>>, D::Error> {
+    values::choices(from).map(Some)
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -104,6 +112,7 @@ impl Default for Alerts {
             tmux: true,
             desktop: true,
             command: String::new(),
+            ntfy_on: None,
             on: vec![ConfigChange::Waiting, ConfigChange::Error, ConfigChange::Done],
         }
     }
@@ -136,6 +145,26 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self { go_on: true }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default)]
+pub struct HealthConfig {
+    pub stalled_after: Grace,
+    /// `None` for never.
+    #[serde(deserialize_with = "values::repeats")]
+    pub repeats: Option<u32>,
+    pub memory: MemoryLimit,
+}
+
+impl Default for HealthConfig {
+    fn default() -> Self {
+        Self {
+            stalled_after: Grace::After(Duration::from_secs(300)),
+            repeats: Some(5),
+            memory: MemoryLimit::Percent(25.0),
+        }
     }
 }
 

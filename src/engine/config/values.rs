@@ -48,6 +48,47 @@ impl<'de> Deserialize<'de> for Grace {
     }
 }
 
+pub fn repeats<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
+    match word(from)?.as_str() {
+        "never" => Ok(None),
+        text => text
+            .parse()
+            .ok()
+            .filter(|&times| times >= 2)
+            .map(Some)
+            .ok_or_else(|| Error::custom(format!("{text:?} is no whole number from 2 up, nor \"never\""))),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MemoryLimit {
+    Bytes(u64),
+    /// Of the machine's.
+    Percent(f64),
+    Never,
+}
+
+impl<'de> Deserialize<'de> for MemoryLimit {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let text = word(from)?;
+        let (number, unit) =
+            text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+        let power = ["k", "m", "g", "t"].iter().position(|letter| {
+            ["", "b", "i", "ib"].contains(&unit.trim().strip_prefix(letter).unwrap_or("?"))
+        });
+        match (number.parse::<f64>().ok().filter(|&number| number > 0.0), power) {
+            _ if text == "never" => Ok(Self::Never),
+            (Some(share @ ..=100.0), _) if unit.trim() == "%" => Ok(Self::Percent(share)),
+            (Some(number), Some(power)) => {
+                Ok(Self::Bytes((number * (1024u64 << (10 * power)) as f64) as u64))
+            }
+            _ => Err(Error::custom(format!(
+                "{text:?} is no size such as \"4 GiB\", no share such as \"25%\", nor \"never\""
+            ))),
+        }
+    }
+}
+
 fn items<T: DeserializeOwned, E: Error>(value: Value) -> Result<Vec<T>, E> {
     let list = if value.is_array() { value } else { Value::Array(vec![value]) };
     list.try_into().map_err(|error: toml::de::Error| Error::custom(error.message()))

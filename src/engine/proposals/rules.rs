@@ -25,7 +25,9 @@ pub fn allow(
     match action {
         Proposable::Send(Send { to, .. }) => !to.is_empty() && cover_all(ActionName::Send, to),
         Proposable::Stop(stop) => cover_all(ActionName::Stop, &stop.targets),
-        Proposable::Cleanup(Cleanup { targets: Some(targets) }) => cover_all(ActionName::Cleanup, targets),
+        Proposable::Cleanup(Cleanup { targets: Some(targets), .. }) => {
+            cover_all(ActionName::Cleanup, targets)
+        }
         Proposable::Answer(answer) => {
             approvals::find(snapshot, &answer.id, config).is_ok_and(|(agent, request)| {
                 request.is_some_and(|held| {
@@ -33,7 +35,7 @@ pub fn allow(
                 })
             })
         }
-        Proposable::Cleanup(Cleanup { targets: None }) | Proposable::Resume(_) => false,
+        Proposable::Cleanup(Cleanup { targets: None, .. }) | Proposable::Resume(_) => false,
     }
 }
 

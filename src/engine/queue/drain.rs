@@ -11,6 +11,7 @@ use super::{SECRETARY, Spool, requests};
 use crate::engine::config::Config;
 use crate::engine::told::{LOCKED_OUT_AFTER, Told};
 use crate::model::id::AgentId;
+use crate::model::status::{Notice, NoticeCause};
 use crate::observe::resuming::LaunchClaim;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock::Monotonic;
@@ -29,7 +30,7 @@ pub struct Drainer {
     /// Since when another process has held the lock, and whether the user has been told.
     locked_out: Option<(Instant, bool)>,
     /// What the user should be told.
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
 }
 
 impl Drainer {
@@ -52,7 +53,7 @@ impl Drainer {
         }
         if !std::mem::replace(is_told, true) {
             log!(ERROR, "drain.blocked", error = LOCKED_OUT);
-            self.notices.push(LOCKED_OUT.into());
+            self.notices.push(Notice::new(LOCKED_OUT, Some(NoticeCause::LockedOut)));
         }
         Told::edit(|told| told.locked_out_at = Some(Monotonic::now()));
         LATER

@@ -38,13 +38,12 @@ use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
 use crate::observe::limit;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::clock;
 use crate::sys::process::{self, ProcessId};
 use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::store::{self, Lock};
-use crate::sys::text;
 use crate::sys::tmux::Pane;
+use crate::sys::{clock, text};
 use progress::QueueProgress;
 use receipts::{Manner, MessageEnd};
 

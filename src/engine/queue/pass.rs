@@ -15,6 +15,7 @@ use super::spool::{SECRETARY, SpoolEntry};
 use super::{Message, Spool};
 use crate::clients::{self, Client};
 use crate::engine::config::Config;
+use crate::model::status::{Notice, NoticeCause};
 use crate::observe::agent::Agent;
 use crate::observe::namespaces;
 use crate::observe::snapshot::Snapshot;
@@ -50,7 +51,7 @@ pub struct QueuePass<'a> {
     /// Who has had messages in flight during this pass. The view may not show the turn that they began.
     pub engaged: Option<ProcessId>,
     pub next_pass: Option<Duration>,
-    pub notices: Vec<String>,
+    pub notices: Vec<Notice>,
     error: Option<String>,
 }
 
@@ -159,7 +160,11 @@ impl<'a> QueuePass<'a> {
                 ),
             };
             let (count, age) = (text::count(self.spool.depth(), "message"), text::age(waited));
-            self.notices.push(format!("a queue is stuck: {count}, the oldest for {age}; {cause}"));
+            let first = self.spool.in_flight().into_iter().chain(self.cache.waiting.front().cloned()).next();
+            self.notices.push(about(
+                first.as_ref(),
+                &format!("a queue is stuck: {count}, the oldest for {age}; {cause}"),
+            ));
         }
         self.save()
     }
@@ -280,7 +285,10 @@ impl<'a> QueuePass<'a> {
         if !entries.is_empty() {
             let (count, to) =
                 (text::count(entries.len(), "message"), self.receiver.map_or(SECRETARY.into(), Agent::label));
-            self.notices.push(format!("set aside {count} for {to}: {why}; see `supervise queue`"));
+            self.notices.push(about(
+                entries.last(),
+                &format!("set aside {count} for {to}: {why}; see `supervise queue`"),
+            ));
         }
         Ok(())
     }
@@ -303,7 +311,10 @@ impl<'a> QueuePass<'a> {
         self.cache.waiting.clear();
         let count = text::count(unheard.len(), "message");
         self.notices.extend((!unheard.is_empty()).then(|| {
-            format!("{name} exited with {count} undelivered, now set aside; see `supervise queue`")
+            about(
+                unheard.last(),
+                &format!("{name} exited with {count} undelivered, now set aside; see `supervise queue`"),
+            )
         }));
         Ok(())
     }
@@ -320,4 +331,9 @@ impl QueuePass<'_> {
         self.progress.attempts.remove(&entry.id);
         self.spool.withdraw(&entry, self.progress.flight.as_ref()).map(|_| true)
     }
+}
+
+/// A notice that goes once this message has arrived, or has been dropped.
+fn about(entry: Option<&SpoolEntry>, text: &str) -> Notice {
+    Notice::new(text, entry.map(|entry| NoticeCause::Undelivered(entry.id.clone())))
 }

@@ -16,6 +16,7 @@ use crate::clients::protocol::Submission;
 use crate::engine::channel::{self, Channel, NotHandedOver, Route};
 use crate::engine::told;
 use crate::model::state::State;
+use crate::model::status::Notice;
 use crate::observe::agent::Agent;
 use crate::sys::clock::{self, Monotonic};
 use crate::sys::store::log::log;
@@ -91,8 +92,11 @@ impl QueuePass<'_> {
             Ok(()) => {
                 if manner.is_unframed() && flight.is_by_inbox() && !is_expected {
                     let label = agent.label();
-                    told::add_notice(&format!(
-                        "typing to {label} was not safe, so your message was labelled as another session's"
+                    told::add_notice(&Notice::new(
+                        &format!(
+                            "typing to {label} was not safe, so your message was labelled as another session's"
+                        ),
+                        None,
                     ));
                 }
 

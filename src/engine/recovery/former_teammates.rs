@@ -65,7 +65,7 @@ fn tell(lead: &Agent, ids: Vec<AgentId>, snapshot: &Snapshot) -> Result<()> {
             record.runs.last().and_then(|run| run.end).filter(|_| snapshot.running(&record.id).is_none());
         let said = events[&record.id].iter().rev().find_map(|event| match &event.kind {
             // As a JSON string, its words cannot pass for ours.
-            EventKind::Replied { text } => {
+            EventKind::Replied { text, .. } => {
                 Some(format!("It last said: {}", serde_json::Value::from(text.as_str())))
             }
             _ => None,

@@ -92,6 +92,12 @@ impl Changes {
                 tracked.excerpted = Some(excerpt.at);
             }
         }
+        if let Some((agent, asked)) = agent.and_then(|agent| Some((agent, agent.health.assignment.as_ref()?)))
+            && tracked.assigned.replace(asked.at) != Some(asked.at)
+            && agent.excerpts().iter().all(|told| told.text != asked.text)
+        {
+            note(asked.at, asked.kind());
+        }
         if let Some(agent) = agent.filter(|agent| agent.is_running()) {
             let reason = || text::line(&agent.reason, 200);
             let was_unnamed = before.is_some_and(|before| before.history.request.is_none());

@@ -13,6 +13,10 @@ pub struct OpenCall {
     /// The client's own id.
     pub id: String,
     pub fingerprint: String,
+    #[serde(default)]
+    pub tool: String,
+    #[serde(default)]
+    pub subject: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subagent: Option<String>,
     /// Where a subagent works.
@@ -37,6 +41,8 @@ impl OpenCalls {
                 self.0.push(OpenCall {
                     id: id.clone(),
                     fingerprint: call.fingerprint.clone(),
+                    tool: call.tool.clone(),
+                    subject: crate::sys::text::line(&call.subject, 160),
                     subagent: hook.subagent.clone(),
                     folder: hook.subagent.as_ref().and(hook.cwd.clone()),
                     at: now,

@@ -10,11 +10,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use calls::OpenCalls;
+pub use calls::{OpenCall, OpenCalls};
 pub use lineage::Lineage;
 
 use crate::clients::{self, Client, Hook, HookEvent, TeamEvent};
 use crate::model::activity::{Activity, Stamped};
+use crate::model::deed::Failures;
 use crate::model::event::Excerpt;
 use crate::model::profile::Session;
 use crate::model::reason::Dialog;
@@ -78,6 +79,11 @@ pub struct HookState {
     pub tool: Option<Call>,
     #[serde(skip_serializing_if = "OpenCalls::is_empty")]
     pub calls: OpenCalls,
+    #[serde(skip_serializing_if = "Failures::is_empty")]
+    pub failures: Failures,
+    /// When it last left one conversation for another, as by `/clear`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switched: Option<Timestamp>,
     /// Its last turn ended with teammates still there.
     pub has_teammates: bool,
     /// It has spawned a teammate in a pane.
@@ -177,6 +183,9 @@ impl HookState {
         let stamp = |activity| Some(Stamped { activity, at: now });
         let asks_before = self.asks.len();
         self.calls.apply(hook, now);
+        if let Some(deed) = &hook.deed {
+            self.failures.note(deed, hook.call_id.as_deref(), actor.as_deref());
+        }
         match &hook.event {
             HookEvent::MayAsk(call, dialog) => self.ask(call, dialog, actor, now),
             HookEvent::Asking(reason) => self.dialog = stamp(Activity::Waiting(reason.clone())),
@@ -212,6 +221,9 @@ impl HookState {
     fn apply_own(&mut self, hook: &Hook, now: Timestamp) {
         if let Some(session) = hook.session.as_ref().filter(|&session| self.sessions.last() != Some(session))
         {
+            if matches!(hook.event, HookEvent::Started { .. }) && !self.sessions.is_empty() {
+                self.switched = Some(now);
+            }
             self.sessions.retain(|known| known != session);
             self.sessions.push(session.clone());
             // The first is kept: it is the one that a team is named after.
@@ -227,7 +239,11 @@ impl HookState {
         let activity = match &hook.event {
             HookEvent::Started { .. } => Activity::Ready,
             HookEvent::Prompted(prompt) => {
-                self.note(Excerpt::new(now, false, prompt));
+                let asked = Excerpt::new(now, false, hook.asked.as_ref().unwrap_or(prompt));
+                if asked.is_some() {
+                    self.failures = Failures::default();
+                }
+                self.note(asked);
                 self.prompted = Some(now);
                 Activity::Working
             }

@@ -58,6 +58,9 @@ pub struct Tracked {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excerpted: Option<Timestamp>,
 
+    /// The same for what its lead has asked of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assigned: Option<Timestamp>,
     /// Its server has no other pane, and so ends if this one is closed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_in_last_pane: bool,

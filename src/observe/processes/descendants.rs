@@ -24,6 +24,9 @@ pub struct Descendants {
     /// When the agent was first found to be gone.
     pub ended: Option<Tick>,
     pub(super) processes: Vec<NamedProcess>,
+    /// Those of them that were seen to serve it over their standard input, and so are of no use without it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<ProcessId>,
 }
 
 pub const DESCENDANTS: Format<Descendants, ProcessKey> =
@@ -33,7 +36,7 @@ pub const DESCENDANTS: Format<Descendants, ProcessKey> =
 impl Descendants {
     pub fn new(agent: ProcessId) -> Self {
         let (name, folder) = Default::default();
-        Self { agent, name, pane: None, folder, ended: None, processes: Vec::new() }
+        Self { agent, name, pane: None, folder, ended: None, processes: Vec::new(), servers: Vec::new() }
     }
 
     pub fn load(agent: &ProcessId) -> Option<Self> {
@@ -43,6 +46,10 @@ impl Descendants {
     /// What the watcher saw this agent start, and still runs.
     pub fn living_of(agent: &ProcessId) -> Vec<Info> {
         Self::load(agent).map(|file| file.living()).unwrap_or_default()
+    }
+
+    pub fn recorded(&self) -> impl Iterator<Item = &ProcessId> {
+        self.processes.iter().map(|named| &named.process)
     }
 
     /// The recorded processes that still run.
@@ -59,6 +66,7 @@ impl Descendants {
         is_listed: impl Fn(&ProcessId) -> bool,
     ) -> bool {
         self.processes.retain(|named| is_listed(&named.process));
+        self.servers.retain(&is_listed);
         let before = self.processes.len();
         let known = self.processes.iter().map(|named| &named.process).chain([&self.agent]);
         let mut known: HashMap<u32, ProcessId> = known.map(|id| (id.pid, id.clone())).collect();

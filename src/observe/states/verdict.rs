@@ -42,6 +42,8 @@ pub struct StateFacts<'a> {
     /// The id of the call whose dialog its mod last saw on top.
     pub on_top: Option<&'a str>,
     pub team: InTeam,
+    /// When its last turn ended, if that has left nothing running but servers.
+    pub only_servers_since: Option<Timestamp>,
     pub limit: Option<Limit>,
     pub is_suspended: bool,
     /// It was resumed in the middle of a turn, and has not begun another.
@@ -105,6 +107,10 @@ fn believe(facts: &StateFacts, now: Timestamp) -> Result<(Reading, &'static str)
     let only_screen_tells = facts.sources.hooks.is_none();
     let (activity, why) = match (&weighed.reading.activity, &facts.sources.screen) {
         _ if facts.team.is_relayed => (WaitingOnLead, "Its lead shows a dialog on its behalf."),
+        (Background, _) if facts.only_servers_since.is_some() && !facts.team.has_teammates_at_work => {
+            let reading = Reading { source: Source::Hooks, activity: Finished, at: facts.only_servers_since };
+            return Ok((reading, "Its turn is over, and only servers still run."));
+        }
         (Finished, _) if facts.team.has_teammates_at_work => {
             (Background, "Its own turn is over, and its teammates are at work.")
         }

@@ -71,6 +71,12 @@ impl WorkTree {
         Some(text::line(name, 200))
     }
 
+    /// When its `HEAD` last moved, as at a commit.
+    pub fn last_commit(&self) -> Option<jiff::Timestamp> {
+        let changed = |name: &str| self.own.join(name).metadata().ok()?.modified().ok();
+        ["logs/HEAD", "reftable/tables.list", "HEAD"].into_iter().find_map(changed)?.try_into().ok()
+    }
+
     /// Whether it was made by `git worktree add`.
     pub fn is_linked(&self) -> bool {
         self.own != self.common

@@ -39,6 +39,9 @@ pub struct Info {
     pub name: String,
     /// Resident bytes.
     pub memory: u64,
+    /// With that of its ended children. It comes with the rest only here.
+    #[cfg(target_os = "linux")]
+    pub(super) cpu: std::time::Duration,
     pub suspended: bool,
     /// A zombie's wait status.
     pub(super) exit: Option<i32>,

@@ -37,6 +37,8 @@ pub fn parse(pid: u32, bytes: &[u8]) -> io::Result<Option<Info>> {
     let seconds = u64::from_le_bytes(field(bytes, START_SECONDS));
     let name: [u8; 17] = field(bytes, NAME);
     Ok(Some(Info {
+        #[cfg(target_os = "linux")]
+        cpu: std::time::Duration::ZERO,
         pid,
         parent: word(PARENT),
         group: word(GROUP),

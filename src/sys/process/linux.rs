@@ -84,6 +84,9 @@ fn parse_stat(pid: u32, text: &str) -> Option<Info> {
         start: started_as(fields.get(22 - 3)?)?,
         name: head.split_once('(')?.1.to_owned(),
         memory: (field(24)? as u64).saturating_mul(rustix::param::page_size() as u64),
+        cpu: std::time::Duration::from_micros(
+            ((14..=17).filter_map(field).sum::<i64>() as u64).saturating_mul(tick_micros()),
+        ),
         suspended: fields[0] == "T",
         exit: ended.then(|| field(52).unwrap_or(-1) as i32),
     })

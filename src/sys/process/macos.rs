@@ -88,7 +88,11 @@ pub fn pids() -> Vec<u32> {
     })
 }
 
-fn ask<T: Default>(pid: u32, kind: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> T) -> T {
+pub(super) fn ask<T: Default>(
+    pid: u32,
+    kind: ProcessRefreshKind,
+    read: impl FnOnce(&sysinfo::Process) -> T,
+) -> T {
     let (pid, Ok(mut system)) = (sysinfo::Pid::from_u32(pid), System::new()) else { return T::default() };
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, kind);
     system.process(pid).map(read).unwrap_or_default()

@@ -10,6 +10,7 @@ mod identity;
 pub mod kind;
 #[cfg(any(target_os = "macos", test))]
 mod kinfo;
+pub mod measure;
 #[cfg(any(target_os = "macos", test))]
 mod procargs;
 mod run;

@@ -40,6 +40,9 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         state => say!("{label} has been {} for {age}{reason}", paint(state.name())),
     }
     out::paragraph("", &why, Some(out::columns()));
+    for concern in &agent.concerns {
+        out::paragraph(&format!("{}: ", concern.kind.name()), &concern.text, Some(out::columns()));
+    }
     say!("");
     out::table(sources.into_iter().map(row).collect(), "  ");
     if !reach.is_empty() {

@@ -30,6 +30,7 @@ mod send;
 mod status;
 mod stop;
 mod tmux_setup;
+mod usage;
 mod wait;
 mod watch;
 mod web;
@@ -67,7 +68,7 @@ enum CliCommand {
     Top,
     /// Serve a page that shows every agent, and print its address
     Web(web::Args),
-    /// Go to the next agent that is waiting, has failed or is done
+    /// Go to the next agent that is waiting, has failed, is of concern or is done
     Jump(jump::Args),
     /// Show what each source says about an agent, and why one won
     Explain(explain::Args),
@@ -89,6 +90,8 @@ enum CliCommand {
     Resume(resume::Args),
     /// Tell what each agent was asked, how long it worked, what it said and how it ended
     History(history::Args),
+    /// Show the tokens and the cost of each agent and team, and how much of each quota is used
+    Usage(usage::Args),
     /// Give an agent a name
     Rename(rename::Args),
     /// Exempt agents from every automatic stop
@@ -159,6 +162,7 @@ pub fn run() -> ExitCode {
         CliCommand::Stop(args) => stop::run(host, &args),
         CliCommand::Resume(args) => args.on.run(host, |host| resume::run(host, &args)),
         CliCommand::History(args) => history::run(host, &args),
+        CliCommand::Usage(args) => usage::run(host, &args),
         CliCommand::Rename(args) => rename::run(host, &args),
         CliCommand::Keep(args) => keep::run(host, &args),
         CliCommand::Cleanup(args) => args.on.run(host, |host| cleanup::run(host, &args)),

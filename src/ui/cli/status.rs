@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
@@ -46,9 +48,7 @@ fn print(overview: &Overview, is_wide: bool) {
     print_agents(&overview.agents, columns);
     let queued = format!("{} queued; see `supervise queue`", text::count(overview.queue_depth, "message"));
     let notes = overview
-        .lost_line()
-        .into_iter()
-        .chain(overview.shared_trees.iter().cloned())
+        .footnotes()
         .chain((overview.queue_depth > 0).then_some(queued))
         .chain(overview.proposals.iter().map(ProposalEntry::headline))
         .chain(overview.lacks_hooks.then(|| NO_HOOKS.into()));
@@ -59,7 +59,7 @@ fn print(overview: &Overview, is_wide: bool) {
     if !overview.notices.is_empty() {
         say!("\nlately");
     }
-    for Notice { at, text } in &overview.notices {
+    for Notice { at, text, .. } in &overview.notices {
         // A notice holds paths and commands, which a script may look for.
         let columns = columns.and(out::terminal_columns());
         out::paragraph(&format!("  {:>4} ago  ", text::age(clock::since(*at))), text, columns);
@@ -75,24 +75,23 @@ fn print_agents(agents: &[AgentView], columns: Option<usize>) {
         let team = Some(agent.group());
         if team != last_team {
             text += if text.is_empty() { "" } else { "\n" };
-            text.extend(agent.team_label.iter().map(|label| format!("team {}\n", text::line(label, 70))));
+            let tasks = agent.team_tasks.as_ref().map_or(String::new(), |tasks| format!(": {tasks}"));
+            text.extend(
+                agent.team_label.iter().map(|label| format!("team {}{tasks}\n", text::line(label, 70))),
+            );
             last_team = team;
         }
-        let line = row.iter().filter(|cell| !cell.is_empty()).cloned().collect::<Vec<_>>().join("  ");
-        let line = match columns {
-            Some(columns) => {
-                let marks: String =
-                    agent.short_marks.iter().map(String::as_str).map(|mark| format!(" [{mark}]")).collect();
-                text::fit(line.trim_end(), columns.saturating_sub(marks.width())).trim_end().to_owned()
-                    + &marks
-            }
-            None => agent
-                .marks
-                .iter()
-                .fold(line.trim_end().to_owned(), |line, mark| format!("{line} [{}]", text::line(mark, 200))),
-        };
+        let mut line =
+            row.iter().filter(|cell| !cell.is_empty()).fold(String::new(), |line, cell| line + cell + "  ");
+        let marks = if columns.is_some() { &agent.short_marks } else { &agent.marks };
+        let marks: String = marks.iter().map(|mark| format!(" [{}]", text::line(mark, 200))).collect();
+        let room = columns.map_or(usize::MAX, |columns| columns.saturating_sub(marks.width()));
+        let request = agent.request.iter().filter(|request| request.text.is_some() && columns.is_none());
+        line.extend(request.map(|request| format!("[{}] ", request.id)));
+        line += &agent.headline_within(room.saturating_sub(line.width()));
+        let line = text::fit(line.trim_end(), room.min(line.width())).trim_end().to_owned() + &marks;
         let word = agent.state_word();
-        let painted = if agent.entry.only_relays { word.into() } else { out::paint(word, agent.entry.state) };
+        let painted = if agent.entry.only_relays { word.into() } else { out::paint(word, agent.tone()) };
         text += &(line.replacen(word, &painted, 1) + "\n");
     }
     out::print(if text.is_empty() { "No agents are running.\n" } else { &text });
@@ -104,8 +103,7 @@ fn row(agent: &AgentView, columns: Option<usize>) -> [String; 10] {
     let cut = |cell: &str, share: usize| {
         text::fit(cell, cell.width().min(columns.map_or(usize::MAX, |all| all / share)))
     };
-    let request = agent.request.iter().filter(|request| request.text.is_some() && columns.is_none());
-    let request: String = request.map(|request| format!("[{}] ", request.id)).collect();
+
     [
         agent.state_word().into(),
         format!("{:>3}", text::age(clock::since(entry.since))),
@@ -123,7 +121,7 @@ fn row(agent: &AgentView, columns: Option<usize>) -> [String; 10] {
             entry.context_tokens.map_or(String::new(), |tokens| format!("{}k tokens", tokens.div_ceil(1000))),
         ),
         if_wide(entry.id.to_string()),
-        request + &text::line(&agent.headline, 240),
+        String::new(),
     ]
 }
 
@@ -132,7 +130,13 @@ fn status_line(overview: &Overview) -> String {
     let states = [State::Waiting, State::Error, State::Done, State::Working];
     let counts = states.into_iter().filter_map(|state| count_in_status_line(overview, state));
     let lost = (!overview.lost.is_empty()).then(|| format!("{} lost", overview.lost.len()));
+    let kinds = overview.agents.iter().filter_map(|agent| Some(agent.entry.concerns.first()?.kind));
+    let concerns = kinds.fold(BTreeMap::new(), |mut counts, kind| {
+        *counts.entry(kind).or_insert(0) += 1;
+        counts
+    });
     counts
+        .chain(concerns.into_iter().map(|(kind, count)| format!("{count} {}", kind.name())))
         .chain(lost)
         .chain(overview.is_halted.then(|| "supervise: error".to_owned()))
         .collect::<Vec<_>>()

@@ -25,7 +25,7 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     let wrap = |line: &str| text::wrap(line, area.width.into());
     let (footer, style) = footer(top);
     let footer = wrap(&footer);
-    let notes = top.overview.lost_line().into_iter().chain(top.overview.shared_trees.iter().cloned());
+    let notes = top.overview.footnotes();
     let notes: Vec<String> = notes.flat_map(|note| wrap(&note)).take(3).collect();
     let height = |rows: usize| u16::try_from(rows).unwrap_or(u16::MAX);
     let heights = [
@@ -94,6 +94,11 @@ fn summary(top: &Top) -> Line<'static> {
     }
     spans.extend(
         (top.overview.queue_depth > 0).then(|| format!("  {} queued", top.overview.queue_depth).into()),
+    );
+    let concerned = top.overview.agents.iter().filter(|agent| !agent.entry.concerns.is_empty()).count();
+    spans.extend(
+        (concerned > 0)
+            .then(|| Span::styled(format!("  {concerned} of concern"), state_style(top, State::Error))),
     );
     let proposals = top.overview.proposals.len();
     spans
@@ -170,14 +175,16 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
         (widest(|agent| agent.state_word(), 10).max(5), if branch > 0 { branch.max(6) } else { 0 });
     let rest = usize::from(area.width).saturating_sub(state + name + branch + 11);
     let row = |agent: &&AgentView| {
-        let style = if agent.entry.only_relays { Style::new() } else { state_style(top, agent.entry.state) };
-        let marks = agent.short_marks.iter().map(String::as_str).map(|mark| format!("[{}] ", mark));
+        let style = if agent.entry.only_relays { Style::new() } else { state_style(top, agent.tone()) };
+        let marks =
+            agent.short_marks.iter().map(String::as_str).map(|mark| format!("[{mark}] ")).collect::<String>();
+        let headline = agent.headline_within(rest.saturating_sub(marks.width()));
         Row::new([
             Span::styled(agent.state_word(), style),
             text::age(clock::since(agent.entry.since)).into(),
             text::fit(&agent.full_name, name).into(),
             text::fit(agent.entry.branch.as_deref().unwrap_or_default(), branch).into(),
-            text::fit(&(marks.collect::<String>() + &agent.headline), rest).into(),
+            text::fit(&(marks + &headline), rest).into(),
         ])
     };
     let widths = [state, 5, name, branch]

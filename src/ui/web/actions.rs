@@ -138,8 +138,9 @@ impl PageRequest {
                 StopResult::summarize(&results)?
             }
             Self::Cleanup { ids } => {
-                let results =
-                    host.request_with(action::Cleanup { targets: Some(targets(ids)) }, options)?.results;
+                let results = host
+                    .request_with(action::Cleanup { targets: Some(targets(ids)), processes: false }, options)?
+                    .results;
                 ensure!(!results.is_empty(), "none of those orphans is left, or they are kept");
                 StopResult::summarize(&results)?
             }

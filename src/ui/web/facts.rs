@@ -8,6 +8,7 @@ use crate::api;
 use crate::model::message::MessageEntry;
 use crate::model::report::LaunchForm;
 use crate::model::status::{AgentView, Overview, RequestView};
+use crate::model::usage::{Quota, Used};
 use crate::sys::text;
 
 /// `message` says what has become of the messages for it.
@@ -34,6 +35,10 @@ pub fn of_agent(agent: &AgentView, message: Option<String>, is_person: bool) -> 
         "branch": entry.branch,
         "context_tokens": entry.context_tokens,
         "marks": agent.marks,
+        "concern": agent.shown_concern().map(|concern| concern.kind),
+        "holds": agent.holds,
+        "usage": entry.usage.as_ref().map(Used::summary),
+        "team_tasks": agent.team_tasks,
         "orphan": agent.is_closable_orphan,
         "takes_message_now": agent.takes_message_now,
     "relays": entry.only_relays,
@@ -94,7 +99,7 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
         "lost": overview.lost_line(),
         "lost_agents": lost.collect::<BTreeMap<_, _>>(),
         "problems": overview.problems,
-        "shared_trees": overview.shared_trees,
+        "quotas": overview.quotas.iter().map(Quota::describe).collect::<Vec<_>>(),
         "proposals": proposals,
         "hosts": overview.hosts.iter().map(|host| &host.name).collect::<Vec<_>>(),
         "clients": clients,

@@ -45,7 +45,7 @@ connection.start({
     forms.reviewAnswer();
     queue.update();
     setText($('#problems'), wall.general.problems.join('\n'));
-    setText($('#shared'), wall.general.shared_trees.join('\n'));
+    setText($('#quotas'), wall.general.quotas.join('\n'));
     drawCounts();
   }),
   frame: enlarged.patch,

@@ -52,7 +52,7 @@ export class Tile {
 
   /** The word for its state. A dialog counts once, so a lead that shows a teammate's is not called waiting. */
   get state() {
-    return this.facts.relays ? 'relaying' : this.facts.state;
+    return this.facts.relays ? 'relaying' : this.facts.concern ?? this.facts.state;
   }
 
   /** @param {boolean} withRequest Whether it shows the whole request, and not only a button that leads there. */
@@ -64,10 +64,10 @@ export class Tile {
     const texts = {
       state: this.state,
       name: facts.full_name,
-      place: joined([facts.role === 'lead' && 'lead', facts.client, facts.place, facts.branch, tokens]),
+      place: joined([facts.role === 'lead' && 'lead', facts.client, facts.place, facts.branch, tokens && `${tokens} in context`, facts.usage, facts.holds]),
       prompt: facts.prompt && facts.prompt !== facts.headline ? facts.prompt : '',
       reason: withRequest && facts.request?.text ? '' : facts.headline,
-      remarks: joined([reset && `limit resets ${reset}`, facts.message && `message: ${facts.message}`, ...(facts.marks ?? [])]),
+      remarks: joined([facts.role === 'lead' && facts.team_tasks, reset && `limit resets ${reset}`, facts.message && `message: ${facts.message}`, ...(facts.marks ?? [])]),
     };
     for (const [name, text] of Object.entries(texts)) setText(Object.assign($(`.${name}`, element), { title: text }), text);
     Object.assign(element.dataset, { state: this.state, request: facts.request?.text ? facts.request.id : '' });

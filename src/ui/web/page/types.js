@@ -39,6 +39,10 @@
  * @property {string} state
  * @property {string} since
  * @property {string} headline
+ * @property {string | null} [concern] It takes the place of a state that needs nobody.
+ * @property {string} [holds]
+ * @property {string | null} [usage]
+ * @property {string | null} [team_tasks]
  * @property {string} [client]
  * @property {string | null} [host]
  * @property {string} [place]
@@ -67,7 +71,7 @@
  * @property {Record<string, Facts>} lost_agents
  * @property {{id: string, by: string, created: string, preview: string}[]} proposals
  * @property {string[]} problems
- * @property {string[]} shared_trees
+ * @property {string[]} quotas
  * @property {string[]} hosts
  * @property {string[]} clients
  * @property {string} folder

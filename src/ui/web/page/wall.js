@@ -8,8 +8,8 @@ import { Tile, clock } from './tile.js';
 /** @import {Change, Facts, General} from './types.js' */
 
 /** The most urgent first. */
-export const STATES = ['waiting', 'proposed', 'error', 'lost', 'done', 'working', 'relaying', 'background', 'idle', 'exited', 'unknown'];
-const NEWS = STATES.slice(0, 5);
+export const STATES = ['waiting', 'proposed', 'error', 'lost', 'stalled', 'looping', 'memory', 'collision', 'done', 'working', 'relaying', 'background', 'idle', 'exited', 'unknown'];
+const NEWS = STATES.slice(0, STATES.indexOf('working'));
 /** Clients blink through states, so news sounds only once it has lasted this long. */
 const LASTING_MS = 400;
 /** A tile's place stays empty for this long, before a new one may take it. */
@@ -18,7 +18,7 @@ const VACANT_MS = 5000;
 /** @type {Map<string, Tile>} */
 export const tiles = new Map();
 /** @type {General} */
-export let general = { messages: [], lost_agents: {}, proposals: [], problems: [], shared_trees: [], hosts: [], clients: [], folder: '', why_no_typing: null };
+export let general = { messages: [], lost_agents: {}, proposals: [], problems: [], quotas: [], hosts: [], clients: [], folder: '', why_no_typing: null };
 /** The agents that the server lists. @type {Map<string, Facts>} */
 const agents = new Map();
 let isFirstSight = true;
@@ -64,9 +64,9 @@ function update(facts, id) {
   if (old === facts) return;
   const tile = Object.assign(tiles.get(id) ?? add(id, facts), { facts });
   tile.draw(phone.matches);
-  if (old?.since === facts.since && old.state === facts.state) return;
+  if (old?.since === facts.since && old.state === facts.state && old.concern === facts.concern) return;
   tile.element.classList.remove('unseen');
-  if (!isFirstSight && NEWS.includes(tile.state)) setTimeout(() => announce(tile, facts), LASTING_MS);
+  if (!isFirstSight && NEWS.includes(tile.state)) setTimeout(() => announce(tile, { ...facts, state: facts.concern ?? facts.state }), LASTING_MS);
 }
 
 /** @param {string} id @param {Facts} facts */
