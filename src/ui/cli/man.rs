@@ -18,6 +18,7 @@ const PAGES: &[(&str, &str, &str)] = pages![
     "clients" => "supervise-clients.5",
     "teams" => "supervise-teams.7",
     "states" => "supervise-states.7",
+    "health" => "supervise-health.7",
     "recovery" => "supervise-recovery.7",
     "queue" => "supervise-queue.7",
     "approvals" => "supervise-approvals.7",
