@@ -16,6 +16,7 @@ const MOST_PROMPTS = 16;
  *   read(child: {token: unknown}): Promise<{stream?: string, text?: string, exit?: unknown}>}} process
  * @property {{submit(prompt: {text: string, asUser?: true, wait: boolean}): Promise<{drop?: string}>, read(): Promise<{text: string}>}} prompt
  * @property {{get(name: {plugin: string, key: string}): Promise<{value: string}>}} state
+ * @property {{usage(): Promise<{cost?: {usd: number}}>}} session
  * @property {{after(ms: number, run: () => void): unknown}} clock
  * @property {{invalidate(event: string): void}} ui
  */
@@ -27,7 +28,8 @@ const report = {
   state: { status: 'idle', at: Date.now() },
   /** @type {string | undefined} */ mode: undefined,
   /** @type {Request | undefined} */ on_top: undefined,
-  /** @type {number | undefined} */ cost_usd: undefined,
+  /** What has been spent since `cost_since`. @type {number | undefined} */ cost_usd: undefined,
+  cost_since: Date.now(),
   /** @type {unknown[]} */ quotas: [],
   /** @type {Record<string, 'held' | 'entered' | 'dropped'>} */ prompts: {},
   is_dropping: false,
@@ -35,6 +37,8 @@ const report = {
 };
 let isInteractive = false;
 let isLinked = false;
+/** The client's own count, which a resume or a fork carries over. @type {Promise<number | undefined> | undefined} */
+let counted;
 /** @type {unknown} */
 let token;
 /** Those who wait to hear which dialog is drawn next. @type {((id?: string) => void)[]} */
@@ -123,6 +127,14 @@ function noteState($, { status, waitingFor }) {
   link($).catch(() => {});
 }
 
+/** The count begins again with each conversation. @param {Engine} $ @param {number} now */
+function noteCost($, now) {
+  counted = counted?.then((before = now) => {
+    note($, { cost_usd: (report.cost_usd ?? 0) + (now < before ? now : now - before) });
+    return now;
+  });
+}
+
 /** @param {Engine} $ @param {{tool: string, tool_use_id?: string}} props @param {unknown} input */
 function noteDialog($, { tool, tool_use_id: id }, input) {
   if (id !== report.on_top?.id) note($, { on_top: id === undefined ? undefined : { id, tool, input } });
@@ -143,11 +155,13 @@ export const register = on => {
     return next(event);
   });
   on('turn.start', ($, event, next) => {
+    counted ??= $.session.usage().then(({ cost }) => cost?.usd ?? 0, () => undefined);
     if (report.is_dropping && event.agentId === undefined) note($, { is_dropping: false });
     return next(event);
   });
   on('session.measure', ($, event, next) => {
-    note($, { cost_usd: event.cost?.usd, quotas: event.rateLimits });
+    note($, { quotas: event.rateLimits });
+    if (event.cost) noteCost($, event.cost.usd);
     return next(event);
   });
   on('state.set', { plugin: 'engine', key: 'mode' }, ($, event, next) => {

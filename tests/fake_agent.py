@@ -222,8 +222,8 @@ class Agent:
                                 stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid
 
     def op_serve(self, command: list[str]) -> int:
-        """Starts a child whose input it keeps open, as for an MCP server."""
-        child = subprocess.Popen(command, start_new_session=True, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        """Starts a child to which it keeps both pipes open, as for an MCP server."""
+        child = subprocess.Popen(command, start_new_session=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.servers = [*getattr(self, "servers", []), child]
         return child.pid
 

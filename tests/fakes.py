@@ -14,13 +14,13 @@ class Fake:
     numbers = itertools.count()
 
     def __init__(self, home: Scratch, traits: str = "", flags: str = "", program: str = "claude", window: str = "work",
-                 after: str = "") -> None:
+                 after: str = "", launcher: str = "") -> None:
         """With `after`, a shell stays behind it, and runs that once it has exited."""
         self.home, self.id, script = home, f"f{next(Fake.numbers)}", home.home / "fake" / program
         self.socket = home.home / f"fake/{self.id}.sock"
         if not script.exists():
             shutil.copy(ROOT / "tests/fake_agent.py", script)
-        command = f"FAKE_ID={self.id} FAKE_TRAITS='{traits}' {'' if after else 'exec'} python3 -SE {script} {flags}"
+        command = f"FAKE_ID={self.id} FAKE_TRAITS='{traits}' {'' if after else 'exec'} {launcher} python3 -SE {script} {flags}"
         self.pane = home.window(f"set -m; {command}{after}" if after else command, name=window)
         until("the fake starts", self.socket.exists, step=0.005)
 

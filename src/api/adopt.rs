@@ -12,6 +12,7 @@ use crate::model::report::{AgentSummary, Explanation, ScreenEntry, SearchResults
 use crate::model::setup::Check;
 use crate::model::status::{AgentEntry, AgentView, Overview, RequestView};
 use crate::model::usage::{Quota, UsageReport};
+use crate::model::worktree::{DiffView, Merged};
 use crate::sys::text;
 
 const MOST_AGENTS: usize = 1000;
@@ -233,5 +234,17 @@ pub fn overview(host: &str, overview: &mut Overview) {
     adopt_quotas(host, quotas);
     for line in notices.iter_mut().map(|notice| &mut notice.text).chain(problems) {
         *line = sentence(host, &text::line(line, LONGEST_LINE));
+    }
+}
+
+pub fn merged(host: &str, merged: &mut Merged) {
+    say(host, &mut merged.message);
+}
+
+pub fn diff(host: &str, diff: &mut DiffView) {
+    diff.host = Some(host.into());
+    for file in &mut diff.files {
+        one_line(&mut file.path);
+        file.patch = file.patch.as_deref().map(text::without_controls);
     }
 }

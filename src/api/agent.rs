@@ -3,8 +3,7 @@
 use crate::engine::approvals::request::HeldRequest;
 use crate::engine::config::Config;
 use crate::engine::stop::plan;
-use crate::engine::usage;
-use crate::engine::{approvals, queue, typing};
+use crate::engine::{approvals, queue, typing, usage};
 use crate::model::report::AgentSummary;
 use crate::model::state::State;
 use crate::model::status::{self, AgentEntry, AgentView, PaneEntry, RequestEntry, RoleName};
@@ -70,6 +69,7 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
         }),
         concerns: agent.health.concerns.clone(),
         ports: agent.health.ports.clone(),
+        changes: agent.health.changes.clone(),
         usage: if table.is_some() { usage::current(agent) } else { agent.health.usage },
         last_prompt,
         last_reply: agent.last_said(true).map(|reply| reply.text.clone()),
@@ -90,11 +90,15 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>, config: &
     let explained =
         |&(word, why): &(&str, Option<&str>)| why.map_or(word.into(), |why| format!("{word}: {why}"));
     let headline = headline(snapshot, agent, &entry);
-    let holds = [agent.health.memory.map(text::size).unwrap_or_default(), status::ports(&entry.ports)];
+    let holds = [
+        entry.changes.as_ref().map(|changes| changes.brief()),
+        agent.health.memory.map(text::size),
+        Some(status::ports(&entry.ports)),
+    ];
     AgentView {
         is_reply: agent.last_said(true).is_some_and(|reply| reply.end() == headline),
         headline,
-        holds: holds.join(" ").trim().into(),
+        holds: holds.into_iter().flatten().collect::<Vec<_>>().join(" ").trim().into(),
         team_tasks: agent.health.tasks.as_ref().map(|tasks| tasks.count.clone()),
         entry,
         full_name: agent.full_name(),
@@ -175,8 +179,16 @@ fn marks(agent: &Agent) -> Vec<(&'static str, Option<&str>)> {
         LeadStatus::Orphan(why) => Some(("orphan", Some(why.as_str()))),
         LeadStatus::Suspect(why) => Some(("lead unknown", Some(why.as_str()))),
     });
-    let marks =
-        [agent.secretary.then_some(("secretary", None)), agent.kept.then_some(("kept", None)), lead_status];
+    let marks = [
+        agent.secretary.then_some(("secretary", None)),
+        agent.kept.then_some(("kept", None)),
+        lead_status,
+        agent
+            .health
+            .changes
+            .as_ref()
+            .and_then(|changes| Some(("conflicts", Some(changes.conflicts.first()?.as_str())))),
+    ];
     // The first concern takes the place of a state that needs nobody.
     let concerns = agent.health.concerns.iter().skip(usize::from(agent.state > State::Done));
     concerns.map(|concern| (concern.kind.name(), None)).chain(marks.into_iter().flatten()).collect()

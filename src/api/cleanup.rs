@@ -104,7 +104,7 @@ fn left_running(snapshot: &Snapshot, reports: &[Report], spare: &[String]) -> Ve
     let in_use: HashSet<u32> = table.descend(agents, |_| true).iter().map(|info| info.pid).collect();
     let mut own = HashSet::new();
     for file in DESCENDANTS.all() {
-        for info in engine::leftovers::own(&file, file.living(), spare, &table) {
+        for info in engine::leftovers::own(&file, spare, &table) {
             if !in_use.contains(&info.pid)
                 && own.insert(info.pid)
                 && found.iter().all(|left| left.process.process != info.id())

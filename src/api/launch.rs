@@ -62,11 +62,11 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         let notes = worktree.iter().flat_map(Worktree::notes).chain(slash_note).collect();
         return Ok(Launched { entry: planned(name, worktree), headline, notes });
     }
-    let Started { name, pane, agent, worktree, message } = launch::launch(&request)?;
+    let Started { name, pane, agent, worktree, message, note } = launch::launch(&request)?;
     cx.start_watcher();
     let prompt = message.as_ref().map_or(String::new(), |id| format!("; its prompt is queued as {id}"));
     let headline = format!("started {name} ({}){}{prompt}", pane.label(), location(worktree.as_ref()));
-    let notes = worktree.iter().flat_map(Worktree::notes).chain(slash_note).collect();
+    let notes = worktree.iter().flat_map(Worktree::notes).chain(slash_note).chain(note).collect();
     let entry = LaunchEntry {
         id: agent.map(|agent| agent.id.clone()),
         pane: Some(pane.at.id),

@@ -3,13 +3,15 @@
 use anyhow::{Result, bail, ensure};
 
 use super::context::{Context, refuse, require_tmux};
-use super::{answer, cleanup, resume, send, stop};
+use super::{answer, cleanup, resume, send, stop, worktree};
 use crate::engine::approvals::request::HeldRequest;
 use crate::engine::config::Config;
 use crate::engine::proposals::{self, Proposal, ProposalStage, rules};
 use crate::engine::stop::plan;
 use crate::engine::{alerts, queue};
-use crate::model::action::{Actor, Answer, Cleanup, Proposable, Resume, Send, Stop, Target, Voice};
+use crate::model::action::{
+    Actor, Answer, Cleanup, MergeWorktree, Proposable, Resume, Send, Stop, Target, Voice,
+};
 use crate::model::outcome::{Answered, StopResult};
 use crate::model::proposal::{ProposalEntry, ProposalState};
 use crate::model::recovery::ResumeEntry;
@@ -96,6 +98,16 @@ fn pin(snapshot: &Snapshot, action: &Proposable) -> Result<Proposable> {
             let is_request = snapshot.asking(id).is_some() || HeldRequest::load(id).is_some();
             ensure!(is_request, "no request {:?} is open", text::line(id, 100));
             Ok(action.clone())
+        }
+        Proposable::Merge(merge) => {
+            let record = worktree::find(snapshot, &merge.name, &merge.folder)?;
+            let commit = record.tree().and_then(|tree| tree.commit("HEAD"));
+            Ok(Proposable::Merge(MergeWorktree {
+                name: record.path.to_string_lossy().into_owned(),
+                folder: record.path,
+                commit,
+                ..*merge
+            }))
         }
         Proposable::Send(_)
         | Proposable::Stop(_)
@@ -219,6 +231,7 @@ fn run(cx: &mut Context, action: &Proposable) -> Result<String> {
             ensure!(!results.is_empty(), "none of those orphans is left");
             Ok(StopResult::summarize(&results)?)
         }
+        Proposable::Merge(action) => Ok(worktree::merge(cx, action)?.message),
         Proposable::Resume(action) => Ok(ResumeEntry::summarize(&resume::run(cx, action)?)?),
         Proposable::Answer(answer) => {
             ensure!(!proposals::is_id(&answer.id), "the decision on a proposal cannot be proposed");

@@ -25,7 +25,7 @@ use crate::model::report::{
 use crate::model::setup::Check;
 use crate::model::status::{Overview, RequestView};
 use crate::model::usage::UsageReport;
-use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
+use crate::model::worktree::{DiffView, Merged, RemovedWorktree, WorktreeEntry};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -134,6 +134,8 @@ requests! { |cx, it|
         Reach::HERE, adopt::launched, join::single;
     Action(action::RemoveWorktree) -> RemovedWorktree = worktree::remove(cx, it),
         Reach::HERE, adopt::as_it_is, join::single;
+    Action(action::MergeWorktree) -> Merged = worktree::merge(cx, it),
+        Reach::HERE, adopt::merged, join::single;
     Action(action::Resume) -> Vec<ResumeEntry> = resume::run(cx, it),
         Reach::each(it.targets.as_mut()).or_ended(), adopt::resumed, join::appended;
     Action(action::Forget) -> Vec<ResumeEntry> = resume::forget(cx, it),
@@ -184,8 +186,10 @@ requests! { |cx, it|
         Reach::word(it.id.as_mut()), adopt::proposals, join::appended;
     Question(question::Resumable) -> Vec<ResumableAgent> = Ok(resume::list(cx)),
         Reach::EVERYWHERE, adopt::resumable, join::appended;
-    Question(question::Worktrees) -> Vec<WorktreeEntry> = Ok(worktree::list(cx, &it.folder)),
+    Question(question::Worktrees) -> Vec<WorktreeEntry> = Ok(worktree::list(cx, it)),
         Reach::HERE, adopt::as_it_is, join::single;
+    Question(question::Diff) -> DiffView = worktree::diff(cx, it),
+        Reach::one(&mut it.target).or_ended(), adopt::diff, join::single;
     Question(question::History) -> Vec<HistoryEntry> = history::run(cx, it),
         Reach::word(it.target.as_mut()).or_ended(), adopt::history, join::history;
     Question(question::Usage) -> UsageReport = Ok(history::usage(cx, it)),
@@ -212,6 +216,7 @@ impl Reaching for Proposable {
             Self::Cleanup(action) => action.reach(),
             Self::Resume(action) => action.reach(),
             Self::Answer(action) => action.reach(),
+            Self::Merge(action) => action.reach(),
         }
     }
 }

@@ -195,6 +195,11 @@ pub trait Client: Sync {
         None
     }
 
+    /// Whether a child of its with this command line may be the shell in which its tools run.
+    fn may_run_tools(&self, argv: &[String]) -> bool {
+        kind::is_shell(argv)
+    }
+
     /// The session for which a command with this environment was run, where its parent serves several.
     fn session_in(&self, _env: &Env) -> Option<String> {
         None

@@ -107,12 +107,21 @@ impl Call {
 impl Deed {
     /// For a client that says no more of a call than whether it failed.
     pub(super) fn new(tool: &str, input: &Value, has_failed: bool) -> Self {
-        let (call, name) = (Call::new(tool, input), tool.to_lowercase());
-        let is_edit = ["write", "edit", "replace", "create", "patch"].iter().any(|verb| name.contains(verb));
+        let (mut call, name, command) =
+            (Call::new(tool, input), tool.to_lowercase(), input.first(&["/command", "/cmd"]));
+        let is_edit = ["write", "edit", "replace", "create", "patch"].iter().any(|verb| name.contains(verb))
+            && (call.file.is_some() || name.contains("patch"));
+        // Two calls of another tool are the same only if all their arguments are.
+        if command.is_none() && (has_failed || !is_edit) {
+            call.fingerprint = text::digest(format!("{tool}{input}"));
+        }
         // Another server's paths need not be this machine's.
         let file = call.file.as_ref().filter(|_| is_edit && !has_failed && !name.starts_with("mcp"));
-        let may_have_edited =
-            !has_failed && (is_edit || input.first(&["/command", "/cmd"]).is_some_and(may_edit));
+        let may_have_edited = if has_failed {
+            command.is_some_and(plainly_edits)
+        } else {
+            is_edit || command.is_some_and(may_edit)
+        };
         Self {
             files: Vec::from_iter(file.map(Into::into)),
             call,
@@ -123,16 +132,24 @@ impl Deed {
     }
 }
 
+fn plainly_edits(command: &str) -> bool {
+    let line = command.replace(">&", "").replace(">/dev/null", "").replace("> /dev/null", "");
+    [">", "sed -i", "patch", "tee "].iter().any(|sign| line.contains(sign))
+}
+
 /// False only for a command line that plainly does no more than look.
 fn may_edit(command: &str) -> bool {
     const LOOKING: &str =
         "cat cd curl date diff echo find grep head jq ls ps pwd rg sleep stat tail true wc which";
-    let line = command.replace("2>&1", "").replace(">/dev/null", "").replace("> /dev/null", "");
+
     let looks = |part: &str| match part.split_whitespace().collect::<Vec<_>>()[..] {
-        [] | ["git", "status" | "diff" | "log" | "show", ..] | ["sed", "-n", ..] => true,
+        []
+        | ["git", "status" | "diff" | "log" | "show" | "branch", ..]
+        | [_, "ls" | "list" | "--version", ..]
+        | ["sed", "-n", ..] => true,
         [program, ..] => LOOKING.split(' ').any(|known| known == program),
     };
-    line.contains('>') || !line.split([';', '|', '&', '\n']).all(looks)
+    plainly_edits(command) || !command.replace("2>&1", "").split([';', '|', '&', '\n']).all(looks)
 }
 
 /// What a hook call means for a team. `call` tells a repeated hook from a new one.

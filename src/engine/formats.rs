@@ -55,7 +55,7 @@ pub const ALL: &[&Layout] = &[
     &fired::FIRED.layout,
     &web_address::ADDRESSES.layout,
     &web_address::DOORWAYS.layout,
-    &worktrees::WORKTREES.layout,
+    &crate::observe::worktrees::WORKTREES.layout,
     &worktrees::kept_files::REMOVED.layout,
     &setup_files::INSTALLS.layout,
     &setup_files::AUDITS.layout,

@@ -7,7 +7,7 @@ use crate::model::process::NamedProcess;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::sparing::{self, Rules};
 use crate::sys::clock;
-use crate::sys::process::{self, Env, Info, ProcessId, Signal, Table, kind, measure};
+use crate::sys::process::{self, Env, Info, ProcessId, Signal, Table, measure};
 use crate::sys::store::log::log;
 
 /// As in a stop: time to tidy up after SIGTERM, and then to go after SIGKILL.
@@ -16,30 +16,25 @@ const STEPS: [(Signal, &str, Duration); 2] = [
     (Signal::KILL, "SIGKILL", Duration::from_secs(1)),
 ];
 
-/// Whether the agent keeps this process's input open, as it does for an MCP server and for no hook.
-/// A client may do the same for its tools' shell and for a command, so those are told apart.
+/// Whether the agent talks to this process over its input and output, as it does to an MCP server and to no hook.
+/// A client may do the same with its tools' shell and with a command, so those are told apart.
 pub fn serves(info: &Info, agent: &ProcessId, client: &dyn Client) -> bool {
     let top = || info.clone().lineage().find(|above| above.parent == agent.pid);
     measure::is_fed_by(info.pid, agent.pid)
         && client.session_in(&Env::of(info.pid)).is_none()
-        && top().is_some_and(|top| {
-            let argv = process::argv(top.pid);
-            !kind::is_shell(&argv)
-                || kind::shell_script(&argv).is_some_and(|script| std::path::Path::new(script).is_file())
-        })
+        && top().is_some_and(|top| !client.may_run_tools(&process::argv(top.pid)))
 }
 
-/// Those of `roots` and of their children that are the agent's alone, by the rules of a stop.
-pub fn own(file: &Descendants, roots: Vec<Info>, spare: &[String], table: &Table) -> Vec<Info> {
+/// What it has left that is its alone, by the rules of a stop.
+pub fn own(file: &Descendants, spare: &[String], table: &Table) -> Vec<Info> {
     if table.has_failed() || !file.agent.is_local() || !file.agent.is_gone() {
         return Vec::new();
     }
-    // All are judged together, since one that is spared keeps what runs under it.
     let rules = Rules { pane: file.pane.as_ref(), spare, targets: &[], spared: &[] };
     let (mut own, _) = sparing::divide(file.living(), &rules, table);
-    let wanted = table.descend(roots, |_| true);
+
     let ourselves: Vec<u32> = process::own_lineage().map(|info| info.pid).collect();
-    own.retain(|info| wanted.iter().any(|root| root.pid == info.pid) && !ourselves.contains(&info.pid));
+    own.retain(|info| !ourselves.contains(&info.pid));
     own
 }
 
@@ -51,7 +46,11 @@ pub fn idle_servers(file: &Descendants, spare: &[String]) -> Vec<Info> {
             table.descend(vec![server.clone()], |_| true).iter().map(|info| info.pid).collect();
         measure::listeners(&tree).is_empty()
     };
-    own(file, file.servers.iter().filter_map(ProcessId::info).filter(is_closed).collect(), spare, &table)
+    let servers: Vec<Info> = file.servers.iter().filter_map(ProcessId::info).filter(is_closed).collect();
+    // A job that a server has given a session of its own is meant to outlast it.
+    let stays_with = |info: &Info| servers.iter().any(|server| server.session == info.session);
+    let wanted: Vec<u32> = table.descend(servers.clone(), stays_with).iter().map(|info| info.pid).collect();
+    own(file, spare, &table).into_iter().filter(|info| wanted.contains(&info.pid)).collect()
 }
 
 /// Returns once they are gone, or have outlasted both signals.

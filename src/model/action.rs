@@ -25,6 +25,7 @@ pub enum Action {
     Cleanup(Cleanup),
     Launch(Launch),
     RemoveWorktree(RemoveWorktree),
+    MergeWorktree(MergeWorktree),
     Resume(Resume),
     Forget(Forget),
     Keep(Keep),
@@ -47,6 +48,7 @@ pub enum Proposable {
     Cleanup(Cleanup),
     Resume(Resume),
     Answer(Answer),
+    Merge(MergeWorktree),
 }
 
 /// Who asks for an action.
@@ -251,6 +253,17 @@ pub struct RemoveWorktree {
     /// The caller's folder, whose repository may have worktrees from format 1, which has no records of them.
     pub folder: PathBuf,
     pub force: bool,
+}
+
+/// Merges a worktree's branch into its target, stops its agents, and removes the worktree and the branch.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct MergeWorktree {
+    /// As for `RemoveWorktree`.
+    pub name: String,
+    pub folder: PathBuf,
+    pub squash: bool,
+    /// The last commit of the branch as someone was shown it. No other is merged.
+    pub commit: Option<String>,
 }
 
 /// Brings agents that have ended back.

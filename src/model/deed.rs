@@ -50,7 +50,8 @@ impl Failures {
     pub fn note(&mut self, deed: &Deed, id: Option<&str>, subagent: Option<&str>) {
         let key = format!("{}{}", deed.call.fingerprint, subagent.unwrap_or_default());
         if !deed.files.is_empty() || deed.may_have_edited {
-            return self.0.clear();
+            // A call that fails is not excused by its own edits.
+            self.0.retain(|failing| failing.key == key && deed.has_failed);
         }
         let before = self.0.extract_if(.., |failing| failing.key == key).last();
         self.0.iter_mut().for_each(|failing| failing.calls_since += 1);

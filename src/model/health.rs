@@ -72,6 +72,9 @@ pub struct Health {
     pub assignment: Option<Excerpt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tasks: Option<TaskFacts>,
+    /// As its last turn left them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<super::worktree::Changes>,
 }
 
 /// What its team's task list says.

@@ -31,7 +31,10 @@ pub struct ModReport {
     pub mode: Option<String>,
     /// The last dialog that was drawn. Only a look proves that it still is.
     pub on_top: Option<NamedRequest>,
+    /// What has been spent since the mod was loaded, at the millisecond `cost_since`.
     pub cost_usd: Option<f64>,
+    #[serde(default)]
+    pub cost_since: i64,
     #[serde(default)]
     pub quotas: Vec<ModQuota>,
     /// What has become of its last prompts, by the ids of their orders.

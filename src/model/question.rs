@@ -26,6 +26,7 @@ pub enum Question {
     Proposals(Proposals),
     Resumable(Resumable),
     Worktrees(Worktrees),
+    Diff(Diff),
     History(History),
     Usage(Usage),
     Log(Log),
@@ -138,11 +139,21 @@ pub struct Proposals {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Resumable;
 
-/// The git worktrees that we have made.
+/// The git worktrees that we have made, and the others in the agents' repositories.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Worktrees {
     /// The caller's folder, whose repository may have worktrees from format 1, which has no records of them.
     pub folder: std::path::PathBuf,
+    /// Also list their ignored files, which takes another walk through each.
+    pub with_ignored: bool,
+}
+
+/// What has been changed where an agent works or has worked, or in a worktree.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Diff {
+    pub target: Target,
+    /// How long the patches may be in all. With `None` there are only counts.
+    pub most_bytes: Option<usize>,
 }
 
 /// What each agent has done, the one that was last active last.

@@ -168,7 +168,7 @@ pub struct AgentView {
     pub headline: String,
     /// That is a reply, of which a narrow row keeps the end.
     pub is_reply: bool,
-    /// What its processes hold that is worth knowing: much memory, and ports.
+    /// What it has changed, how much memory it holds if that is much, and its ports.
     pub holds: String,
     /// `2 of 5 tasks done`, if its team keeps a list.
     pub team_tasks: Option<String>,
@@ -310,6 +310,7 @@ pub struct AgentEntry {
     pub concerns: Vec<Concern>,
     pub ports: BTreeSet<u16>,
     pub usage: Option<Used>,
+    pub changes: Option<super::worktree::Changes>,
     /// `None` on this machine.
     pub host: Option<String>,
 }

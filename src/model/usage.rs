@@ -84,8 +84,9 @@ impl Quota {
 
     /// When its window opened, as far as its name tells.
     pub fn began(&self) -> Timestamp {
-        let length =
-            Duration::from_secs(3600 * if self.window.starts_with("seven_day") { 7 * 24 } else { 5 });
+        let minutes = self.window.strip_suffix("_minute").and_then(|minutes| minutes.parse::<u32>().ok());
+        let length = Duration::from_secs(60)
+            * minutes.unwrap_or(60 * if self.window.starts_with("seven_day") { 7 * 24 } else { 5 });
         self.resets_at.and_then(|at| at.checked_sub(length).ok()).unwrap_or(clock::ago(length))
     }
 

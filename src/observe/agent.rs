@@ -52,6 +52,8 @@ pub struct RunningCall {
     pub tool: String,
     pub subject: String,
     pub at: Timestamp,
+    /// No process of its can be older.
+    pub not_before: Timestamp,
 }
 
 impl RunningCall {
@@ -166,6 +168,7 @@ impl Agent {
                 tool: open.tool.clone(),
                 subject: open.subject.clone(),
                 at: open.at.max(self.since),
+                not_before: open.at,
             })
         });
         by_hooks.or_else(|| {
@@ -173,7 +176,9 @@ impl Agent {
             let call = self.client.protocol()?.describe(request, self.workplace()).map(|(call, _)| call);
             let (tool, subject) = call
                 .map_or((text::line(&request.tool, 100), String::new()), |call| (call.tool, call.subject));
-            Some(RunningCall { tool, subject, at: request.at?.max(self.since) })
+            // A client waits for a hook, and not for its own record.
+            let not_before = request.at?.checked_sub(std::time::Duration::from_secs(1)).ok()?;
+            Some(RunningCall { tool, subject, at: request.at?.max(self.since), not_before })
         })
     }
 

@@ -32,3 +32,4 @@ pub mod states;
 pub mod tap;
 pub mod target;
 pub mod teams;
+pub mod worktrees;

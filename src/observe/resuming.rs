@@ -23,6 +23,9 @@ pub struct LaunchClaim {
     pub start: Option<Start>,
     /// The process of the pane that has taken it, which has since become the client.
     pub process: Option<ProcessId>,
+    /// Why that process waits for a person, and has not become the client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 /// It has no `Debug`, because an argument may hold a key.
@@ -32,6 +35,15 @@ pub struct Start {
     pub arguments: Vec<String>,
     /// What to set, or with `None` remove.
     pub variables: Vec<(String, Option<String>)>,
+    pub folder: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+}
+
+/// A command line of the user's that readies a new worktree.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setup {
+    pub command: String,
     pub folder: PathBuf,
 }
 
@@ -92,6 +104,7 @@ mod tests {
             pane_command: None,
         };
         let taken_by = |process| LaunchClaim {
+            failure: None,
             token: String::new(),
             session: None,
             window: None,

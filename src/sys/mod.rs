@@ -4,6 +4,7 @@ pub mod clock;
 pub mod git;
 pub mod key;
 pub mod masking;
+pub mod parallel;
 pub mod paths;
 pub mod process;
 pub mod refusal;

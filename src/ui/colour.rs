@@ -27,3 +27,14 @@ pub fn of(state: State) -> Option<u8> {
         State::Idle | State::Exited | State::Unknown => None,
     }
 }
+
+/// The same for a line of a patch.
+pub fn of_patch(line: &str) -> Option<u8> {
+    match line.chars().next()? {
+        '-' => Some(1),
+        '+' => Some(2),
+        'd' if line.starts_with("diff ") => Some(3),
+        '@' => Some(6),
+        _ => None,
+    }
+}

@@ -263,3 +263,26 @@ def test_the_page_says_when_the_server_has_stopped_seeing(home: Scratch, page: P
         raise Skipped("this system lets strace attach to no running process")
     home.tmux("kill-pane", "-t", tracer)
     page.hides("#offline")
+
+
+def test_a_diff_on_a_phone_takes_a_remark_and_is_merged(home: Scratch, page: Page) -> None:
+    home.run("sh", "-c", "cd ~/project; git config --global user.name u; git config --global user.email u@localhost; git init -q; "
+                         "git commit -q --allow-empty -m first; git worktree add -q ../job; cd ../job; "
+                         f"printf '%s\\n' one '{MARKUP} {'long' * 60}' >cart.js; git add .; git commit -qm work")
+    home.script("bin/in-job", 'cd ~/job; exec "$@"')
+    agent = Fake(home, "status", launcher="in-job")
+    page.view(390, 800)
+    open_wall(home, page)
+    enlarge(page, agent)
+    page.click(f"{LARGE} [data-action=diff]")
+    page.shows("#diff", MARKUP)
+    fits(page)
+    page.click("#diff .added:last-child")
+    page.type("Shorter, please.")
+    page.click("#diff .remark button")
+    until("the agent has it", lambda: "cart.js:2" in (heard := home.read(f"fake/{agent.id}.prompts")) and "Shorter, please." in heard)
+    until("it is at rest", lambda: home.agent(agent.pane)["state"] in ("idle", "done"))
+    page.click("#merge")
+    page.shows("#confirm", "would merge 1 commit")
+    page.click("#confirm [value=Merge]")
+    until("it is merged", lambda: (home.home / "project/cart.js").exists() and not (home.home / "job").exists())

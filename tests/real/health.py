@@ -92,6 +92,9 @@ TROUBLES: dict[str, tuple[Stage, str, str]] = {
     "a_mute_tool": (lambda _: [Call("mcp__mute__hang", {})], "stalled", "mcp__mute__hang"),
     "a_hang_beside_a_server": (lambda c: [shell(c, SERVER, **ON), shell(c, "mkfifo pipe; cat pipe")], "stalled", "cat pipe"),
     "a_loop_between_looks": (lambda c: [shell(c, "make test"), shell(c, "ls")] * 5 + [shell(c, "sleep 60")], "looping", "make test"),
+    "a_hang_beside_a_build": (lambda c: [shell(c, "timeout 60 sh -c 'while :; do :; done'", **ON), shell(c, "sleep 0.1"),
+                                         shell(c, "mkfifo pipe; cat pipe")],
+                              "stalled", "cat pipe"),
     "a_missing_file": (lambda c: [Call("Read", {"file_path": "/nosuch"})] * 5 + [shell(c, "sleep 60")], "looping", "/nosuch"),
     "a_hog_in_the_background": (lambda c: [shell(c, HOG, **ON)], "memory", "in python3"),
 }
@@ -105,8 +108,11 @@ HEALTHY: dict[str, Stage] = {
     "a_build_in_the_background": lambda c: [shell(c, BURN, **ON)],
     "a_subagents_build": lambda c: [subagent(c, BURN)],
     "a_dev_server": lambda c: [shell(c, SERVER, **ON)],
+    "edits_in_failing_commands": lambda c: [call for n in range(7) for call in (shell(c, "make test"), shell(c, f"echo {n} >a; false"))]
+                                           + [shell(c, BURN)],
+    "a_subagents_long_reply": lambda c: [Call("Agent", {"description": "part", "prompt": c.model.cue(Speech(held=True))})],
     "a_dialog": lambda c: [c.guarded_call()],
-    "a_large_mapped_file": lambda c: [shell(c, "truncate -s 900M ~/large; python3 -c 'import mmap, os, time; "
+    "a_large_mapped_file": lambda c: [shell(c, "truncate -s 900M ~/large; python3 -uc 'import mmap, os, time; "
                                                "m = mmap.mmap(os.open(\"../large\", 0), 0, prot=1); sum(m[::4096])\n"
                                                f"for _ in range({SLOW}): print(); time.sleep(1)'")],
 }
@@ -176,7 +182,7 @@ def what_a_crash_leaves(claude: Claude) -> str:
     turn(claude, shell(claude, SERVER, **ON), Speech("All is well. " * 40 + "Shall I go on?"))
     claude.reaches("done")
     port, = claude.agent(claude.pane)["ports"]
-    assert f"Shall I go on?  :{port}" in claude.run("supervise", "status")
+    assert re.search(f"Shall I go on\\? .*:{port}", claude.run("supervise", "status"))
     started = processes.under(claude.pid())
     mcp, dev = (max(pid for pid, line in started.items() if line.endswith(end)) for end in ("mute.py", "127.0.0.1 0"))
     until("its server is recorded", lambda: any('"servers"' in file.read_text() for file in claude.home.glob(".claude/supervise/descendants/*.json")))
@@ -185,6 +191,24 @@ def what_a_crash_leaves(claude: Claude) -> str:
     assert is_alive(dev) and f":{port}" in claude.run("supervise", "cleanup")
     claude.run("supervise", "cleanup", "--processes")
     assert not is_alive(dev)
+    return ""
+
+
+def a_fork_pays_only_for_itself(claude: Claude) -> str:
+    """Every request costs the same here, so the cost follows the tokens. A session's title is in no transcript."""
+    def per_token() -> float:
+        turn(claude, Speech())
+        claude.reaches("done")
+        until("its cost is known", lambda: claude.agent(claude.pane)["usage"]["cost_usd"], step=0.2)
+        used = claude.agent(claude.pane)["usage"]
+        return used["cost_usd"] / used["output_tokens"]
+
+    start(claude)
+    first = per_token()
+    claude.submit("/exit")
+    until("it has ended", lambda: all(agent["state"] == "exited" for agent in claude.agents()), step=0.2)
+    claude.start_another("--continue --fork-session")
+    assert per_token() <= first * 1.001
     return ""
 
 
@@ -202,4 +226,4 @@ def a_teammates_task(lead: Claude) -> str:
 def all_for(client: type[Client]) -> list[Callable[..., str]]:
     most = None if client is Claude else FOR_CODEX_TOO
     common = [*map(trouble, list(TROUBLES)[:most]), names_a_collision, *map(healthy, list(HEALTHY)[:most])]
-    return common + [lets_be_a_usage_limit, what_a_crash_leaves, a_teammates_task] * (client is Claude)
+    return common + [lets_be_a_usage_limit, what_a_crash_leaves, a_fork_pays_only_for_itself, a_teammates_task] * (client is Claude)

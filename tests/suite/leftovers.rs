@@ -323,20 +323,24 @@ fn on_a_full_disk_stop_and_cleanup_go_ahead_and_say_what_they_could_not_save() {
 
 #[test]
 fn only_a_dead_agents_stdio_server_goes_unasked_and_cleanup_ends_the_rest_that_is_proved() {
-    let w = World::with_config("[teams]\norphan_grace = 0\nspare = ['tail']");
+    let w = World::with_config("[teams]\norphan_grace = 0\nspare = ['keeper']");
     let (agent, kept, living) = (w.claude(""), w.called("kept", ""), w.claude(""));
     w.run(&["keep", "kept"]).ok();
     let serve = |agent: &Fake, command: &[&str]| w.own(agent.ask("serve", command).as_u64().unwrap() as u32);
+
     let listener = "import socket; socket.create_server(('127.0.0.1', 0)).accept()";
-    let [shell, listening, spared] =
-        [&["sh", "-c", "sleep 600; :"][..], &["python3", "-c", listener], &["tail", "-f", "/dev/null"]]
-            .map(|command| serve(&agent, command));
+    let [shell, listening, spared] = [
+        &["sh", "-c", "eval 'sleep 600'; :"][..],
+        &["python3", "-c", listener],
+        &["bash", "-c", &w.program_called("keeper")],
+    ]
+    .map(|command| serve(&agent, command));
     let (command, of_kept, of_living) =
         (agent.spawn("exec sleep 600"), serve(&kept, &["sleep", "600"]), serve(&living, &["sleep", "600"]));
-    let server = serve(
-        &agent,
-        &["python3", "-c", "import signal, time; signal.signal(15, signal.SIG_IGN); time.sleep(600)"],
-    );
+    let job = serve(&agent, &["sh", "-c", "exec sleep 600 >job.output"]);
+    w.script("server", &format!("{DETACH} sleep 600 >~/detached; trap '' TERM; sleep 600; :"));
+    let server = serve(&agent, &[&w.path("server").to_string_lossy()]);
+    let detached = w.pid_in("detached");
     eventually("the watcher has examined them all", || {
         agent.hook("Stop", json!({}));
         let files =
@@ -347,7 +351,7 @@ fn only_a_dead_agents_stdio_server_goes_unasked_and_cleanup_ends_the_rest_that_i
     });
     [agent.pid, kept.pid].into_iter().for_each(|pid| w.kill(pid));
     eventually("its server is stopped", || !is_alive(server));
-    let others = [shell, listening, command, of_kept, spared, of_living];
+    let others = [shell, listening, command, job, detached, of_kept, spared, of_living];
     w.stays("nothing else is", 500, || others.into_iter().all(is_alive));
 
     let would = w.run(&["cleanup", "--processes", "--dry-run", "--json"]).json();
@@ -355,5 +359,9 @@ fn only_a_dead_agents_stdio_server_goes_unasked_and_cleanup_ends_the_rest_that_i
         would["ended"].as_array().unwrap().iter().find(|entry| entry["pid"] == listening).unwrap();
     assert!(with_port["ports"][0].is_u64() && others.into_iter().all(is_alive), "{would:#}");
     w.run(&["cleanup", "--processes"]).ok();
-    assert_eq!(others.map(is_alive), [false, false, false, false, true, true]);
+    assert!(
+        [shell, listening, command, job, of_kept].into_iter().all(|pid| !is_alive(pid))
+            && is_alive(spared)
+            && is_alive(of_living)
+    );
 }

@@ -34,6 +34,7 @@ mod limits;
 mod log;
 mod lost;
 mod mcp;
+mod merging;
 mod mods;
 mod names;
 mod outputs;

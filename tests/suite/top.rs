@@ -120,3 +120,15 @@ fn no_single_key_approves_and_none_with_ctrl_and_a_yes_allows_no_more_than_was_s
     top.press(&["q", "d", "y"], "denied");
     assert_eq!(agent.decision()["behavior"], "deny");
 }
+
+#[test]
+fn a_diff_is_shown_and_then_merged() {
+    let w = crate::worktrees::repository();
+    let (agent, _) = crate::worktrees::start(&w, "project", "--worktree");
+    w.sh("cd ~/project-job && echo reviewed >file && git commit -qam work").ok();
+    let top = Top::open(&w);
+    top.press(&["D"], "+reviewed");
+    top.press(&["m"], "stop its agent");
+    top.press(&["y"], "merged 1 commit");
+    assert!(w.read("project/file") == "reviewed\n" && agent.is_gone());
+}

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn repository() -> World {
+pub fn repository() -> World {
     let w = World::with_resumable_client();
     w.configure("[worktree]\ncopy = ['.env']");
     w.make_repository();
@@ -11,7 +11,7 @@ fn repository() -> World {
     w
 }
 
-fn start<'a>(w: &'a World, folder: &str, words: &str) -> (Fake<'a>, Ran) {
+pub fn start<'a>(w: &'a World, folder: &str, words: &str) -> (Fake<'a>, Ran) {
     let ran = w.sh(&format!("cd ~/{folder} && supervise new --name job {words}"));
     assert_eq!(ran.code, 0, "{ran:#?}");
     let job = || w.agents().into_iter().find(|agent| agent["name"] == "job" && agent["state"] == "idle");
@@ -66,13 +66,16 @@ fn it_is_not_removed_while_that_would_lose_anything() {
 }
 
 #[test]
-fn a_forced_removal_keeps_unmerged_commits_and_a_worktree_of_the_users_is_not_ours() {
+fn a_forced_removal_keeps_unmerged_commits_and_a_worktree_of_the_users_goes_only_by_name() {
     let w = repository();
     start(&w, "project", "--worktree").0.exit(0);
     w.sh("git worktree add -q ../mine && cd ../project-job && git commit -q --allow-empty -m kept").ok();
-    assert_eq!(w.run(&["worktree", "remove", "mine", "--force"]).code, 1);
+    assert!(w.run(&["worktree", "list"]).ok().contains("not made by new"));
+    w.run(&["worktree", "remove", "--merged"]).ok();
     w.run(&["worktree", "remove", "job", "--force"]).ok();
     assert!(w.sh("git log -1 job").ok().contains("kept") && w.path("mine/file").exists());
+    w.run(&["worktree", "remove", "mine"]).ok();
+    assert!(!w.path("mine").exists() && w.sh("git branch").ok().contains("mine"));
 }
 
 #[test]
@@ -86,7 +89,7 @@ fn from_a_submodule_the_outer_repository_stays_clean_and_empty_submodules_are_na
 }
 
 /// A worktree whose agent has left, after these commands have run in it.
-fn left_after(w: &World, commands: &str) {
+pub fn left_after(w: &World, commands: &str) {
     start(w, "project", "--worktree").0.exit(0);
     w.sh(&format!("cd ~/project-job && {commands}")).ok();
 }
@@ -263,4 +266,90 @@ fn a_read_only_build_folder_goes_and_the_settings_in_it_are_kept() {
         &format!("{clone} && mkdir build/module && touch build/module/file && chmod a-w build/module"),
     );
     assert_eq!(remove_as_foretold(&w, "")["kept"], json!(["build/clone/.env", "build/results.db"]));
+}
+
+#[test]
+fn a_repository_says_what_its_worktrees_need_and_each_has_its_own_ports_also_after_a_move() {
+    let w = repository();
+    w.sh("mkdir build && touch build/dependency").ok();
+    assert!(w.run(&["new", "--worktree", "plain"]).stderr.contains("did not come along: build/"));
+    w.configure("[[repos]]\npath = '~/project/'\nlink = 'build/'\nsetup = 'echo $SUPERVISE_PORT >~/port'\nflags = '--model \"a b\"'");
+    let (agent, _) = start(&w, "project", "--worktree");
+    let listed = w.run(&["worktree", "--json"]).json()["worktrees"].take();
+    let port = listed[0]["port"].to_string();
+    assert!(w.read("port").trim() == port && listed[0]["port"] != listed[1]["port"], "{listed:#}");
+    assert!(agent.start()["flags"].as_array().unwrap().contains(&json!("a b")));
+    assert!(w.path("project-job/build/dependency").exists() && listed[0]["uncommitted"] == 0);
+
+    let id = agent.agent_id();
+    agent.turn("go", "Done.");
+    w.crash(&agent);
+    w.sh("git worktree move ../project-job ../moved").ok();
+    w.as_person(&format!("resume --force {id}")).ok();
+    let back = w.running(&id);
+    assert_eq!(
+        back.run("echo $SUPERVISE_PORT $PWD", "").ok().trim(),
+        format!("{port} {}", w.path("moved").display())
+    );
+    back.exit(0);
+    w.run(&["worktree", "remove", "job"]).ok();
+    assert!(!w.path("moved").exists() && w.path("project/build/dependency").exists());
+}
+
+#[test]
+fn a_failed_set_up_is_told_and_the_prompt_waits_until_it_is_mended() {
+    let w = repository();
+    w.configure("[[repos]]\npath = '~/project'\nsetup = 'test -e ~/mended'");
+    let started = w.run(&["new", "--json", "--worktree", "job", "--prompt", "the first prompt"]);
+    let pane = started.json()["pane"].as_str().unwrap().to_owned();
+    w.sees(&pane, "The set-up failed");
+    eventually("it is told", || w.run(&["status"]).ok().contains("set-up of ~/project-job failed"));
+    assert!(w.agents().is_empty() && w.run(&["queue", "--json"]).stdout.contains("the first prompt"));
+    w.write("mended", "");
+    w.tmux(&["send-keys", "-t", &pane, "Enter"]);
+    eventually("it runs", || !w.agents().is_empty());
+    let agent = w.running(w.agents()[0]["id"].as_str().unwrap());
+    eventually("it has its prompt", || agent.prompts().concat().contains("the first prompt"));
+}
+
+#[test]
+fn a_clients_name_is_no_branch_and_a_hooks_job_neither_holds_new_up_nor_is_broken() {
+    let w = repository();
+    w.run(&["new", "--worktree", "codex"]).fails("codex is not on PATH");
+    w.script(
+        "project/.git/hooks/post-checkout",
+        "(until [ -e ~/go ]; do sleep 0.1; done; echo late && touch ~/ended) &",
+    );
+    start(&w, "project", "--worktree");
+    w.write("go", "");
+    eventually("the job ends well", || w.path("ended").exists());
+}
+
+#[test]
+fn a_squashed_or_rebased_branch_is_merged_also_once_its_lines_have_changed_again() {
+    for (landing, is_merged) in [
+        ("git merge -q --squash job && git commit -qm all", true),
+        (
+            "git merge -q --squash job && git commit -qm all && echo later >file && git commit -qam later",
+            true,
+        ),
+        (
+            "git commit -q --allow-empty -m other && git cherry-pick job~ job && echo later >file && git commit -qam later",
+            true,
+        ),
+        ("git commit -q --allow-empty -m other && git cherry-pick job~", false),
+    ] {
+        let w = repository();
+        left_after(
+            &w,
+            "echo one >file && git commit -qam one && echo two >new && git add new && git commit -qm two",
+        );
+        w.sh(landing).ok();
+        w.run(&["worktree", "remove", "--merged"]).ok();
+        assert_eq!(
+            [w.path("project-job").exists(), w.sh("git branch").ok().contains("job")],
+            [!is_merged; 2],
+            "{landing}"
+        );
+    }
 }

@@ -156,6 +156,11 @@ impl Client for Claude {
     }
 
     /// Old versions do not give it.
+    /// It wraps each command in `eval`, and starts a server as that is configured.
+    fn may_run_tools(&self, argv: &[String]) -> bool {
+        kind::is_shell(argv) && (argv.len() < 2 || argv.iter().any(|word| word.contains("eval ")))
+    }
+
     fn pid_in(&self, env: &Env) -> Option<u32> {
         env.get("CLAUDE_PID")?.parse().ok()
     }

@@ -5,6 +5,7 @@ mod glob;
 mod hosts;
 mod parse;
 mod public_url;
+mod repos;
 mod values;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ pub use approvals::{ActionName, Approvals, Rule};
 pub use glob::Glob;
 pub use hosts::FarHost;
 pub use public_url::PublicUrl;
+pub use repos::Repo;
 pub use values::{Grace, MemoryLimit};
 
 #[derive(Clone, Default, Deserialize)]
@@ -29,6 +31,8 @@ pub struct Config {
     pub audit: Audit,
     pub approvals: Approvals,
     pub worktree: WorktreeConfig,
+    #[serde(deserialize_with = "values::list")]
+    pub repos: Vec<Repo>,
     pub web: Web,
     #[serde(deserialize_with = "hosts::list")]
     pub hosts: Vec<FarHost>,
@@ -199,6 +203,15 @@ impl Config {
         self.error
             .as_deref()
             .filter(|_| self.sections_in_error.as_ref().is_none_or(|all| all.contains(section)))
+    }
+
+    pub fn repo(&self, root: &std::path::Path) -> Option<&Repo> {
+        self.repos.iter().find(|repo| repo.is_at(root))
+    }
+
+    /// The patterns of the ignored files that a worktree of this repository gets a copy of.
+    pub fn copies(&self, root: &std::path::Path) -> Vec<String> {
+        self.repo(root).into_iter().flat_map(|repo| &repo.copy).chain(&self.worktree.copy).cloned().collect()
     }
 
     /// What a stop must leave running. Without knowing that, there is no stop.

@@ -1,6 +1,7 @@
 //! The files that two running agents have both written since their work tree's last commit.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -42,7 +43,7 @@ impl Collisions {
             });
             let Some((committed, root)) = tree else { continue };
             let both: Vec<&Agent> =
-                sure_writers(writers, *committed).filter_map(|run| runs.get(run).copied()).collect();
+                writers_since(writers, *committed).filter_map(|run| runs.get(run).copied()).collect();
             for agent in both.iter().filter(|_| both.len() > 1) {
                 let (files, others) = found.entry(&agent.id).or_default();
                 files.push(file.strip_prefix(&root).unwrap_or(file).display().to_string());
@@ -70,9 +71,7 @@ impl Collisions {
                     for file in files {
                         let writers =
                             self.writes.entry(real_path(&agent.workplace().join(file))).or_default();
-                        let spans = writers.entry(run.clone()).or_default();
-                        spans.drain(..spans.len().saturating_sub(MOST_SPANS - 1));
-                        spans.push((from, until));
+                        add(writers, run.clone(), (from, until));
                     }
                 }
             });
@@ -88,17 +87,27 @@ fn real_path(file: &Path) -> PathBuf {
 
 /// A client puts all that changed during a command down to that command, though another agent may have done it.
 /// So a write that another's, more exactly timed, can account for does not count.
-fn sure_writers<K: Eq>(
+fn add<K: Eq + Hash>(writers: &mut HashMap<K, Vec<Span>>, run: K, new: Span) {
+    let length = |(from, until): &Span| until.duration_since(*from);
+    let accounts_for = |a: &Span, b: &Span| length(a) < length(b) && a.0 <= b.1 && b.0 <= a.1;
+    let mut is_anothers = false;
+    for (_, spans) in writers.iter_mut().filter(|(other, _)| **other != run) {
+        spans.retain(|span| !accounts_for(&new, span));
+        is_anothers |= spans.iter().any(|span| accounts_for(span, &new));
+    }
+    let spans = writers.entry(run).or_default();
+    spans.drain(..spans.len().saturating_sub(MOST_SPANS - 1));
+    spans.extend((!is_anothers).then_some(new));
+}
+
+fn writers_since<K>(
     writers: &HashMap<K, Vec<Span>>,
     committed: Option<Timestamp>,
 ) -> impl Iterator<Item = &K> {
-    let length = |(from, until): &Span| until.duration_since(*from);
-    let is_sure = move |run: &K, own: &Span| {
-        let mut others = writers.iter().filter(|(other, _)| *other != run).flat_map(|(_, spans)| spans);
-        Some(own.1) > committed
-            && !others.any(|other| length(other) < length(own) && other.0 <= own.1 && own.0 <= other.1)
-    };
-    writers.iter().filter(move |(run, spans)| spans.iter().any(|span| is_sure(run, span))).map(|(run, _)| run)
+    writers
+        .iter()
+        .filter(move |(_, spans)| spans.iter().any(|span| Some(span.1) > committed))
+        .map(|(run, _)| run)
 }
 
 fn some_of(names: Vec<String>) -> String {
@@ -116,12 +125,16 @@ mod tests {
     fn a_write_counts_unless_it_is_committed_or_was_anothers_during_a_long_command() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let count = |spans: [(i64, i64); 2], committed| {
-            let writers =
-                spans.iter().map(|&(from, until)| vec![(at(from), at(until))]).enumerate().collect();
-            sure_writers(&writers, Some(at(committed))).count()
+            let mut writers = HashMap::new();
+            spans
+                .iter()
+                .enumerate()
+                .for_each(|(n, &(from, until))| add(&mut writers, n, (at(from), at(until))));
+            (100..120).for_each(|later| add(&mut writers, 0, (at(later), at(later))));
+            writers_since(&writers, Some(at(committed))).count()
         };
         assert_eq!(count([(10, 10), (20, 25)], 5), 2);
-        assert_eq!(count([(10, 10), (20, 25)], 15), 1);
+        assert_eq!(count([(10, 10), (20, 25)], 30), 1);
         assert_eq!(count([(22, 22), (20, 25)], 5), 1);
     }
 }

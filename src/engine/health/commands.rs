@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::processes::descendants::Descendants;
 use crate::sys::process::measure::{self, Effort, Listeners};
@@ -85,6 +84,8 @@ pub struct Commands {
     pub processes: Vec<CommandProcess>,
     /// The time between the last two looks.
     gap: Duration,
+    /// For each server that has closed its ports, at how many looks in a row.
+    closed: HashMap<String, u32>,
 }
 
 impl Commands {
@@ -127,6 +128,19 @@ impl Commands {
         command.gained.is_none_or(|gained| gained.cpu >= least)
     }
 
+    /// False once a task has stopped listening for longer than a server takes to restart.
+    pub fn still_serves(&mut self, task: &String) -> bool {
+        const MOST_LOOKS: u32 = 2;
+        let listens = self
+            .processes
+            .iter()
+            .any(|command| command.task.as_ref() == Some(task) && !command.ports.is_empty());
+        let looks =
+            self.closed.remove(task).filter(|_| !listens).map_or(u32::from(!listens), |looks| looks + 1);
+        self.closed.extend((1..=MOST_LOOKS).contains(&looks).then(|| (task.clone(), looks)));
+        looks <= MOST_LOOKS
+    }
+
     /// The tasks that listen on a port and do nothing else. A test run with a server of its own is none of them.
     pub fn servers(&self) -> Vec<String> {
         let is_server = |task: &&String| {
@@ -140,8 +154,7 @@ impl Commands {
 
 /// A background task writes to a file that is named after it.
 fn task_of(agent: &Agent, info: &Info) -> Option<String> {
-    let tasks =
-        &agent.hooks().filter(|hooks| !hooks.tasks.is_empty() && agent.state != State::Waiting)?.tasks;
+    let tasks = &agent.hooks().filter(|hooks| !hooks.tasks.is_empty())?.tasks;
     let outputs =
         process::open_files(info.pid).into_iter().filter(|file| file.extension() == Some("output".as_ref()));
     outputs

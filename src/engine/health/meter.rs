@@ -1,6 +1,7 @@
 //! Follows one agent's transcripts, for what it spends and for what no hook tells.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -16,7 +17,6 @@ use crate::model::usage::{Quota, Used};
 use crate::observe::agent::Agent;
 use crate::sys::clock;
 use crate::sys::store::log;
-use std::time::Duration;
 
 /// A rewind may move a conversation to another file, this soon after the next turn has begun.
 const FILE_MOVES_WITHIN: Duration = Duration::from_secs(10);
@@ -79,7 +79,7 @@ impl Meter {
             }
         }
         if let Some(report) = &agent.by_mod {
-            report.cost_usd.into_iter().for_each(|cost| self.account.note_cost(cost, clock::now()));
+            self.account.note_report(report, clock::now());
             quotas.extend(report.quotas.iter().map(|quota| Quota {
                 client: agent.client.name().into(),
                 window: crate::sys::text::line(&quota.kind, 40),

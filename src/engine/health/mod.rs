@@ -5,6 +5,7 @@ mod commands;
 mod memory;
 mod meter;
 mod quotas;
+mod reviewer;
 mod stall;
 mod tasks;
 
@@ -39,6 +40,7 @@ pub struct Monitor {
     is_unsaved: bool,
     patients: HashMap<AgentId, Patient>,
     collisions: Collisions,
+    reviewer: reviewer::Reviewer,
     looked: Option<Instant>,
     scanned: Option<Instant>,
     pub alerts: Vec<Alert>,
@@ -59,6 +61,7 @@ impl Monitor {
             is_unsaved: false,
             patients: HashMap::new(),
             collisions: Collisions::default(),
+            reviewer: Default::default(),
             looked: None,
             scanned: None,
             alerts: Vec::new(),
@@ -78,6 +81,7 @@ impl Monitor {
         let before = self.checkup.clone();
         self.admit(&agents);
         self.read_files(&agents, config);
+        let is_counting = self.reviewer.review(&agents, &mut self.checkup);
         let pace = pace(&agents, config);
         if self.scanned.is_none_or(|at| at.elapsed() >= pace) {
             self.scan_processes(&agents, config);
@@ -101,7 +105,11 @@ impl Monitor {
                 if self.is_unsaved { saved.is_err() } else { log::failure("state.failed", saved).is_none() };
         }
         let is_hurried = pace < USUAL && agents.iter().any(|agent| agent.state.is_busy());
-        if has_news && !self.is_unsaved { Some(Duration::ZERO) } else { is_hurried.then_some(pace) }
+        if has_news && !self.is_unsaved {
+            Some(Duration::ZERO)
+        } else {
+            is_counting.then_some(QUICK).or(is_hurried.then_some(pace))
+        }
     }
 
     /// Takes in the runs that are new, and lets go of those that are over.
@@ -174,7 +182,10 @@ impl Monitor {
         self.each(agents, |agent, patient, health| {
             patient.commands.update(agent, &mut scan, gap);
             health.ports = patient.commands.ports();
-            health.servers.retain(|task| agent.hooks().is_some_and(|hooks| hooks.tasks.contains_key(task)));
+            health.servers.retain(|task| {
+                agent.hooks().is_some_and(|hooks| hooks.tasks.contains_key(task))
+                    && patient.commands.still_serves(task)
+            });
             health.servers.extend(patient.commands.servers());
             let signs =
                 stall::Signs { agent, transcripts: patient.meter.gains, commands: &patient.commands, gap };

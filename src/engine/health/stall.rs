@@ -10,14 +10,17 @@ use crate::model::health::{ConcernKind, Health};
 use crate::model::state::State;
 use crate::observe::agent::{Agent, RunningCall};
 use crate::observe::preview;
-use crate::sys::process::{self, Tick, kind};
+use crate::sys::process::{self, Info, Tick, kind};
 use crate::sys::text;
 use crate::sys::tmux::ansi;
 
 /// After a longer time between two looks, the machine or the watcher was asleep, and nothing is known of that time.
 const LONGEST_GAP: Duration = Duration::from_secs(20);
-/// A process is stamped coarsely, and may start before the hook that announces it has been recorded.
-const START_SLACK: Duration = Duration::from_secs(1);
+/// The start of a process is stamped coarsely.
+const START_SLACK: Duration = Duration::from_millis(30);
+
+/// Nothing may show a subagent's reply until it is whole, so its model gets this many times as long.
+const SUBAGENTS_PATIENCE: u32 = 3;
 
 pub struct Signs<'a> {
     pub agent: &'a Agent,
@@ -61,20 +64,25 @@ impl Stillness {
                 || commands::is_timed_sleep(&command.info)
         };
         // A call may also wait for what an earlier one has started, or for a server of tools.
-        let is_helped = call.is_some()
-            && signs
-                .commands
-                .processes
-                .iter()
-                .any(|command| command.gained.is_some() && signs.commands.uses_cpu(command));
+        let is_helped = call.as_ref().is_some_and(|call| {
+            call.tool != "Bash" || awaited.iter().any(|command| has_socket(&command.info))
+        }) && signs
+            .commands
+            .processes
+            .iter()
+            .any(|command| command.gained.is_some() && signs.commands.uses_cpu(command));
         let has_slept = signs.gap > LONGEST_GAP && known.is_none();
         if before != mark || has_slept || is_helped || awaited.iter().any(is_at_work) {
             (self.lasted, self.screen) = (Duration::ZERO, None);
             return None;
         }
         self.lasted += signs.gap.min(LONGEST_GAP);
-        if call.is_none()
-            && agent.state == State::Working
+        let is_on_subagent = awaited.is_empty()
+            && call
+                .as_ref()
+                .map_or(agent.state == State::Background, |call| matches!(&*call.tool, "Agent" | "Task"));
+        let limit = if is_on_subagent { limit * SUBAGENTS_PATIENCE } else { limit };
+        if (is_on_subagent || call.is_none() && agent.state == State::Working)
             && self.lasted >= limit / 2
             && self.is_streaming(agent)
         {
@@ -106,12 +114,18 @@ fn is_expected_to_move(agent: &Agent) -> bool {
     }
 }
 
+/// A shell keeps the one that its client has given it for its input.
+fn has_socket(info: &Info) -> bool {
+    let is_socket = |file: &std::path::PathBuf| file.to_string_lossy().starts_with("socket:");
+    process::open_files(info.pid).iter().skip(1).any(is_socket) && !kind::is_shell(&process::argv(info.pid))
+}
+
 /// The processes that it is waiting for.
 fn awaited<'a>(signs: &Signs<'a>, health: &Health, call: Option<&RunningCall>) -> Vec<&'a CommandProcess> {
     let agent = signs.agent;
     let tells_of_calls =
         agent.client.protocol().is_some() && (agent.hooks().is_some() || agent.sources.record.is_some());
-    let began = call.map(|call| call.at).or((!tells_of_calls).then_some(agent.since)).map(Tick::at);
+    let began = call.map(|call| call.not_before).or((!tells_of_calls).then_some(agent.since)).map(Tick::at);
     // Such a call has no process of its own, and waits for a task.
     let is_on_tasks = agent.state == State::Background || call.is_some_and(|call| call.tool != "Bash");
     let is_awaited = |command: &&CommandProcess| match &command.task {

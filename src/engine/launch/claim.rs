@@ -93,7 +93,7 @@ pub fn take(path: &Path, token: &str) -> Result<()> {
             start = claim.start.take();
         }
     })?;
-    let Some(Start { program, arguments, variables, folder }) = start else { return Ok(()) };
+    let Some(Start { program, arguments, variables, folder, setup }) = start else { return Ok(()) };
     // tmux starts a pane in the home folder if its own is missing.
     std::env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", paths::shown(&folder)))?;
     let of_tmux = ["TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
@@ -106,6 +106,12 @@ pub fn take(path: &Path, token: &str) -> Result<()> {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
+    }
+    if let Some(setup) = setup {
+        let env: Vec<_> = command.get_envs().filter_map(|(name, value)| Some((name, value?))).collect();
+        super::setup::run(&setup, &env, |why| {
+            CLAIMS.open(path.into()).change(|claim| claim.failure = Some(why.into()))
+        })?;
     }
     Err(command.args(arguments).exec()).with_context(|| format!("cannot start {}", program.display()))
 }

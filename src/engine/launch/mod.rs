@@ -1,6 +1,7 @@
 //! Starting an agent in a window of its own. All is checked first, and a certain failure leaves nothing behind.
 
 pub mod claim;
+mod setup;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -19,6 +20,7 @@ use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::resuming::{CLAIMS, LaunchClaim, Start};
 use crate::observe::snapshot::{self, Query, Snapshot};
+use crate::observe::worktrees;
 use crate::sys::process::Env;
 use crate::sys::refusal::refusal;
 use crate::sys::store::Lock;
@@ -66,6 +68,8 @@ pub struct Started {
     pub worktree: Option<Worktree>,
     /// The id of the prompt in the queue.
     pub message: Option<String>,
+    /// What its worktree's set-up has come to, unless that is over.
+    pub note: Option<String>,
 }
 
 pub fn installed(env: &Env) -> impl Iterator<Item = &'static dyn Client> {
@@ -120,17 +124,23 @@ pub fn launch(request: &LaunchRequest) -> Result<Started> {
             request.env,
             Start {
                 program: program.clone(),
-                arguments: request.flags.into(),
+                arguments: [
+                    worktree.as_ref().map_or(&[][..], |tree| tree.flags_for(request.client.name())),
+                    request.flags,
+                ]
+                .concat(),
+                setup: worktree.as_ref().and_then(Worktree::setup),
                 variables: request
                     .client
                     .variables()
                     .into_iter()
                     .map(|(name, value)| (name, Some(value)))
+                    .chain(worktrees::port_variable(&folder))
                     .collect(),
                 folder,
             },
         ) {
-            Ok((pane, agent)) => Ok(Started { name, pane, agent, worktree, message: None }),
+            Ok(started) => Ok(Started { worktree, ..started }),
             Err(error) => Err(match worktree {
                 Some(worktree) if error.is::<Unconfirmed>() => {
                     worktree.keep(error, "the agent may be using them")
@@ -179,14 +189,15 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
     Ok(name.into())
 }
 
-fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
-    let Start { program, folder, .. } = start.clone();
+fn start(name: &str, env: &Env, start: Start) -> Result<Started> {
+    let Start { program, folder, setup, .. } = start.clone();
     let claim = LaunchClaim {
         token: text::random(8),
         session: None,
         window: None,
         start: Some(start),
         process: None,
+        failure: None,
     };
     // Its name is no agent's id, so no snapshot takes it for a resume.
     let file = CLAIMS.at(&format!("new-{}", claim.token));
@@ -199,13 +210,21 @@ fn start(name: &str, env: &Env, start: Start) -> Result<(Pane, Option<Agent>)> {
     let pane = open(&window, &Placement::Here)?.with_context(ended)?;
     tmux::perform(&[(&pane, PaneCommand::Set { option: "@supervise_name", value: Some(name.into()) })]);
     offer.await_taking(&pane);
+    let (began, failure) = (Instant::now(), || file.load()?.failure);
+    let startup = until(STARTUP * 2, |snapshot| {
+        failure().map(|_| Startup::Running(None)).or_else(|| startup_result(snapshot, &pane, began))
+    });
+    let failure = failure();
     file.remove()?;
-    let began = Instant::now();
-    match until(STARTUP * 2, |snapshot| startup_result(snapshot, &pane, began)) {
+    let agent = match startup {
         Some(Startup::Exited) => bail!(ended()),
-        Some(Startup::Running(agent)) => Ok((pane, agent.map(|agent| *agent))),
-        None => Ok((pane, None)),
-    }
+        Some(Startup::Running(agent)) => agent.map(|agent| *agent),
+        None => None,
+    };
+    let note = failure.or_else(|| {
+        setup.filter(|_| agent.is_none()).map(|_| "its set-up is still running in its pane".into())
+    });
+    Ok(Started { name: name.into(), pane, agent, worktree: None, message: None, note })
 }
 
 /// Opens an agent's pane, which stays if the agent crashes. `None` only if it is known to have closed at once.

@@ -211,6 +211,7 @@ impl Proposal {
 fn describe(action: &Proposable) -> String {
     let labels = |targets: &[Target]| targets.iter().map(Target::label).collect::<Vec<_>>().join(", ");
     match action {
+        Proposable::Merge(merge) => format!("merge the worktree {}", text::line(&merge.name, 200)),
         Proposable::Send(send) => format!("send to {}", labels(&send.to)),
         Proposable::Stop(stop) => format!("stop {}", labels(&stop.targets)),
         Proposable::Cleanup(cleanup) => {

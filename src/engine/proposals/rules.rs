@@ -35,7 +35,9 @@ pub fn allow(
                 })
             })
         }
-        Proposable::Cleanup(Cleanup { targets: None, .. }) | Proposable::Resume(_) => false,
+        Proposable::Cleanup(Cleanup { targets: None, .. }) | Proposable::Resume(_) | Proposable::Merge(_) => {
+            false
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::observe::agent::Agent;
 use crate::observe::launch::obstacles;
 use crate::observe::resuming::{CLAIMS, Start};
 use crate::observe::snapshot::Snapshot;
-use crate::observe::{ended, index, namespaces, secretary};
+use crate::observe::{ended, index, namespaces, secretary, worktrees};
 use crate::sys::process::{self, Env, Life, kind};
 use crate::sys::refusal::{Refusal, refusal};
 use crate::sys::{paths, suggest, text};
@@ -71,7 +71,7 @@ impl ResumePlan {
 
 pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
     let record = match ended::load(snapshot, id).and_then(|record| record.context("its record is gone")) {
-        Ok(record) => record,
+        Ok(record) => in_moved_worktree(record),
         Err(error) => return Checked::Settled(failure(&placeholder(snapshot, id), &error)),
     };
     // The claim is read after the record, which another command may have brought ahead of the snapshot.
@@ -94,6 +94,19 @@ pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
         Ok(plan) => Checked::Settled(for_differences(&plan, terms.picked)),
         Err(error) => Checked::Settled(failure(&record, &error)),
     }
+}
+
+fn in_moved_worktree(mut record: AgentRecord) -> AgentRecord {
+    let launch = &mut record.launch;
+    let wrapping = launch.invocation.iter_mut().flat_map(|invocation| &mut invocation.wrapping);
+    for folder in wrapping.map(|wrapping| &mut wrapping.folder).chain([&mut launch.folder]) {
+        *folder = worktrees::moved(folder).unwrap_or(folder.clone());
+    }
+    for folder in record.profile.session.iter_mut().flat_map(|session| &mut session.folder) {
+        *folder = worktrees::moved(folder.as_ref())
+            .map_or(folder.clone(), |now| now.to_string_lossy().into_owned());
+    }
+    record
 }
 
 fn for_differences(plan: &ResumePlan, picked: PickedForResume) -> ResumeEntry {
@@ -218,6 +231,7 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Resum
     let command = client.command(&request).map_err(by_hand)?;
     start.arguments.extend(command.arguments);
     start.variables = command.variables;
+    start.variables.extend(worktrees::port_variable(&launch.folder));
     let stored = launch.invocation.as_ref().and_then(|invocation| invocation.environment.as_ref());
     let (mut restored, forced) = restore_environment(client, &request, launch, stored, terms.env);
     let if_forced = forced.notes.concat();
@@ -246,7 +260,8 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Resum
 
 /// The program that it ran, with the words before its client's flags. Failing that, the client on the caller's PATH.
 fn program(client: &dyn Resumes, launch: &LaunchRecord, caller: &Env) -> Result<Start> {
-    let start = |program, arguments, folder| Start { program, arguments, variables: Vec::new(), folder };
+    let start =
+        |program, arguments, folder| Start { program, arguments, variables: Vec::new(), folder, setup: None };
     if let Some(Invocation { program: Some(program), words, wrapping, .. }) = launch.invocation.clone()
         && process::is_runnable(&program)
         && wrapping.iter().flat_map(|wrapping| &wrapping.script).all(|(script, _)| script.exists())

@@ -23,6 +23,7 @@ pub(super) fn open(plan: &ResumePlan, snapshot: &Snapshot, in_place: bool) -> Re
         window: former.map(|(pane, place)| placement::window_key(pane, place)),
         start: Some(plan.start.clone()),
         process: None,
+        failure: None,
     };
     launch::alone(|| {
         let claims = CLAIMS.entries().collect::<Vec<_>>();

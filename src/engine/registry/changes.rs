@@ -35,7 +35,7 @@ pub enum Update {
 }
 
 #[derive(Default)]
-pub struct Changes {
+pub struct IndexChanges {
     /// The index as it should now be.
     pub agents: BTreeMap<AgentId, Tracked>,
     pub records: BTreeMap<AgentId, Update>,
@@ -46,9 +46,12 @@ pub struct Changes {
     pub superseded: Vec<AgentId>,
 }
 
-pub fn find(snapshot: &Snapshot, second_look: &SecondLook) -> Changes {
-    let mut changes =
-        Changes { given_up: given_up(snapshot), superseded: superseded(snapshot), ..Changes::default() };
+pub fn find(snapshot: &Snapshot, second_look: &SecondLook) -> IndexChanges {
+    let mut changes = IndexChanges {
+        given_up: given_up(snapshot),
+        superseded: superseded(snapshot),
+        ..IndexChanges::default()
+    };
     let mut agents = snapshot.basis.tracked.clone();
     agents.extend(no_longer_listed(snapshot));
     agents.extend(never_listed(snapshot, &agents));
@@ -64,7 +67,7 @@ pub fn find(snapshot: &Snapshot, second_look: &SecondLook) -> Changes {
     changes
 }
 
-impl Changes {
+impl IndexChanges {
     fn compare(
         &mut self,
         snapshot: &Snapshot,

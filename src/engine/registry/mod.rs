@@ -31,7 +31,7 @@ use crate::observe::namespaces;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{self, Stored};
-use changes::Changes;
+use changes::IndexChanges;
 use records::locked;
 
 pub enum Commit {
@@ -82,16 +82,16 @@ pub fn preview(snapshot: &mut Snapshot, second_look: &SecondLook) {
     keep_in_memory(snapshot, &changes);
 }
 
-fn keep_in_memory(snapshot: &mut Snapshot, changes: &Changes) {
+fn keep_in_memory(snapshot: &mut Snapshot, changes: &IndexChanges) {
     snapshot.unsaved = updated_records(changes, snapshot.basis.time).flatten().collect();
     snapshot.basis.index.lost = lost_after(&snapshot.basis.index, changes, &snapshot.unsaved);
 }
 
-fn updated_records(changes: &Changes, time: Timestamp) -> impl Iterator<Item = Result<AgentRecord>> {
+fn updated_records(changes: &IndexChanges, time: Timestamp) -> impl Iterator<Item = Result<AgentRecord>> {
     changes.records.iter().map(move |(id, update)| records::updated(id, &changes.agents[id], update, time))
 }
 
-fn lost_after(base: &Index, changes: &Changes, records: &[AgentRecord]) -> BTreeMap<AgentId, Lost> {
+fn lost_after(base: &Index, changes: &IndexChanges, records: &[AgentRecord]) -> BTreeMap<AgentId, Lost> {
     let mut lost = base.lost.clone();
     lost.retain(|id, _| !changes.given_up.contains(id) && records.iter().all(|record| record.id != *id));
     lost.extend(records.iter().filter_map(|record| Some((record.id.clone(), Lost::of(record)?))));
@@ -99,7 +99,7 @@ fn lost_after(base: &Index, changes: &Changes, records: &[AgentRecord]) -> BTree
 }
 
 /// Returns the new index, and the events that were added to the journal.
-fn write(base: &Index, changes: &Changes, time: Timestamp) -> Result<(Index, Vec<Event>)> {
+fn write(base: &Index, changes: &IndexChanges, time: Timestamp) -> Result<(Index, Vec<Event>)> {
     let mut events = changes.events.clone();
     // One record that cannot be read, or is a newer release's, must not hold up the others.
     let records: Vec<AgentRecord> =

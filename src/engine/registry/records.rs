@@ -169,7 +169,7 @@ pub fn note_stopped(
     })
 }
 
-/// Changes a record, if there is one.
+/// IndexChanges a record, if there is one.
 pub fn change(id: &AgentId, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
     locked(|| {
         let Some(old) = RECORDS.at(id).load() else { return Ok(()) };

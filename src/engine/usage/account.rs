@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::clients::transcript::{self, LineFact, Transcript};
 use crate::model::id::AgentId;
+use crate::model::mod_report::ModReport;
 use crate::model::usage::Used;
 use crate::sys::store::{self, Format, Lifetime, Place, Plain, Writing};
 use crate::sys::{clock, text};
@@ -19,8 +20,9 @@ use crate::sys::{clock, text};
 pub struct Account {
     pub total: Used,
     files: BTreeMap<PathBuf, Bookmark>,
-    /// The last cost that its client reported.
+    /// The last cost that was reported, by the mod that was loaded at `cost_since` or else by a transcript.
     reported_cost: f64,
+    cost_since: Option<i64>,
     /// What has been read and not yet stored.
     #[serde(skip)]
     pub unsaved: Vec<Spending>,
@@ -116,7 +118,7 @@ impl Account {
                                 self.add(Spending { key, at, used });
                             }
                         }
-                        LineFact::Cost(cost) if cost > self.reported_cost => self.note_cost(cost, at),
+                        LineFact::Cost(cost) if self.cost_since.is_none() => self.note_cost(cost, at),
                         fact => other(fact, at),
                     }
                 }
@@ -126,10 +128,17 @@ impl Account {
         offset != start
     }
 
-    /// A client counts its cost up, and from zero again in a new conversation.
-    pub fn note_cost(&mut self, cost: f64, at: Timestamp) {
-        let before = std::mem::replace(&mut self.reported_cost, cost);
-        let more = if cost < before { cost } else { cost - before };
+    pub fn note_report(&mut self, report: &ModReport, at: Timestamp) {
+        let Some(cost) = report.cost_usd else { return };
+        if self.cost_since.replace(report.cost_since) != Some(report.cost_since) {
+            self.reported_cost = 0.0;
+        }
+        self.note_cost(cost, at);
+    }
+
+    fn note_cost(&mut self, cost: f64, at: Timestamp) {
+        let more = cost - self.reported_cost;
+        self.reported_cost = self.reported_cost.max(cost);
         if more > 0.0 {
             self.add(Spending {
                 key: text::random(5),

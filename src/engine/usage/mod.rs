@@ -3,6 +3,7 @@
 pub mod account;
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -14,7 +15,6 @@ use crate::observe::ended;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
 use account::{Account, Charged, SPENDINGS};
-use std::time::Duration;
 
 /// It includes what no watcher has counted yet, and writes nothing.
 pub fn report(snapshot: &Snapshot, from: Timestamp) -> UsageReport {
@@ -81,10 +81,6 @@ pub fn current(agent: &Agent) -> Option<Used> {
     for file in client.subagent_files(&file, &agent.home).iter().chain([&file]) {
         account.read_on(client, file, &mut charged, |_, _| ());
     }
-    agent
-        .by_mod
-        .iter()
-        .filter_map(|report| report.cost_usd)
-        .for_each(|cost| account.note_cost(cost, agent.since));
+    agent.by_mod.iter().for_each(|report| account.note_report(report, agent.since));
     Some(account.total).filter(|total| *total != Used::default())
 }

@@ -4,56 +4,98 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::{Record, copies};
+use super::{copies, target};
+use crate::engine::config::Config;
 use crate::model::worktree::WorktreeEntry;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::git::WorkTree;
-use crate::sys::{paths, text};
+use crate::observe::worktrees::WorktreeRecord;
+use crate::sys::git::{Comparison, WorkTree};
+use crate::sys::{paths, process, text};
 
-/// `patterns` are those of `[worktree] copy`.
-pub fn describe(record: &Record, snapshot: &Snapshot, patterns: &[String]) -> WorktreeEntry {
+pub fn agents_in<'a>(record: &WorktreeRecord, snapshot: &'a Snapshot) -> Vec<&'a Agent> {
     let is_in_it = |agent: &&Agent| {
-        let mut folders = [&*agent.cwd, agent.workplace()].into_iter().filter_map(paths::resolve);
+        // What its process says is current, also after a move.
+        let now = agent.process.as_ref().and_then(|process| process::cwd(process.pid));
+        let mut folders =
+            [&*agent.cwd, agent.workplace()].into_iter().chain(now.as_deref()).filter_map(paths::resolve);
         agent.is_running() && folders.any(|folder| folder.starts_with(&record.path))
     };
+    snapshot.agents.iter().filter(is_in_it).collect()
+}
+
+/// `agents` are the names of those in it. Its ignored files take another walk, and are listed only `with_ignored`.
+pub fn describe(
+    record: &WorktreeRecord,
+    agents: Vec<String>,
+    config: &Config,
+    with_ignored: bool,
+) -> WorktreeEntry {
     let mut entry = WorktreeEntry {
         name: text::line(&record.path.file_name().unwrap_or_default().to_string_lossy(), 300),
         path: record.path.to_string_lossy().into_owned(),
         branch: None,
-        agents: snapshot.agents.iter().filter(is_in_it).map(Agent::full_name).collect(),
+        agents,
+        ours: !record.is_foreign,
+        port: record.port,
+        target: None,
+        conflicts: Vec::new(),
+        absorbed: false,
         uncommitted: 0,
         unmerged_commits: 0,
         changed_copies: Vec::new(),
         ignored: Vec::new(),
         error: None,
     };
-    entry.error = ask_git(record, patterns, &mut entry).err().map(|error| format!("{error:#}"));
+    entry.error = ask_git(record, config, with_ignored, &mut entry).err().map(|error| format!("{error:#}"));
     entry
 }
 
-/// The work tree that it was made from, or if that has gone the main one.
-pub(super) fn origin(record: &Record, tree: &WorkTree) -> Result<WorkTree> {
-    let main = || tree.siblings().ok()?.into_iter().map(|(other, _)| other).find(|other| other != tree);
-    WorkTree::at(&record.origin).or_else(main).context("the checkout that it was made from is gone")
-}
-
-fn ask_git(record: &Record, patterns: &[String], entry: &mut WorktreeEntry) -> Result<()> {
+fn ask_git(
+    record: &WorktreeRecord,
+    config: &Config,
+    with_ignored: bool,
+    entry: &mut WorktreeEntry,
+) -> Result<()> {
     let tree = WorkTree::at(&record.path).context("it is no worktree any more")?;
-    let origin = origin(record, &tree)?;
+    let origin = target::origin(record, &tree)?;
     entry.branch =
         tree.query(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok().map(|name| text::line(&name, 300));
     entry.uncommitted = tree.uncommitted()?.len();
+    let target = target::of(record, &tree).ok();
+    entry.target = target.as_ref().map(|(name, _)| name.clone());
+    let tip = target.map(|(_, commit)| commit);
     let elsewhere = ["HEAD", "@{upstream}"].into_iter().chain(record.base.iter().map(String::as_str));
-    let elsewhere: Vec<String> = elsewhere.filter_map(|name| origin.commit(name)).collect();
+    let elsewhere: Vec<String> =
+        elsewhere.filter_map(|name| origin.commit(name)).chain(tip.clone()).collect();
     let count: Vec<&str> = ["rev-list", "--count", "HEAD", "--not"]
         .into_iter()
         .chain(elsewhere.iter().map(String::as_str))
         .collect();
     entry.unmerged_commits = tree.query(&count)?.trim().parse().context("git gave no count of commits")?;
 
-    let copied: BTreeSet<String> =
-        copies::matching(&tree, patterns)?.into_iter().chain(record.copies.keys().cloned()).collect();
+    if let Some(tip) = tip.filter(|_| entry.unmerged_commits > 0) {
+        let comparison = Comparison::new(&tree)?;
+        // A pull request is merged into the remote's branch first.
+        let upstream = entry
+            .target
+            .as_ref()
+            .and_then(|name| tree.commit(&format!("{name}@{{upstream}}")))
+            .filter(|commit| *commit != tip);
+        entry.absorbed = [&tip]
+            .into_iter()
+            .chain(&upstream)
+            .any(|commit| comparison.is_absorbed_by(commit).unwrap_or(false));
+        if entry.absorbed {
+            entry.unmerged_commits = 0;
+        } else if let Ok((_, conflicts)) = comparison.merge(&tip, "HEAD") {
+            entry.conflicts = conflicts.iter().map(|path| text::line(path, 300)).collect();
+        }
+    }
+    let copied: BTreeSet<String> = copies::matching(&tree, &config.copies(&origin.main_root()))?
+        .into_iter()
+        .chain(record.copies.keys().cloned())
+        .collect();
     let is_changed = |name: &&String| {
         let now = copies::digest(&tree.root.join(name));
         now.is_some()
@@ -61,7 +103,10 @@ fn ask_git(record: &Record, patterns: &[String], entry: &mut WorktreeEntry) -> R
             && now != copies::digest(&origin.root.join(name))
     };
     entry.changed_copies = copied.iter().filter(is_changed).map(|name| text::line(name, 300)).collect();
-    let ignored = tree.ignored(&[])?.into_iter().filter(|name| !copied.contains(name));
+    let ignored = if with_ignored { tree.ignored(&[])? } else { Vec::new() };
+    let ignored = ignored
+        .into_iter()
+        .filter(|name| !copied.contains(name) && !copies::is_link_to(&origin, &tree, name));
     entry.ignored = ignored.map(|name| text::line(&name, 300)).collect();
     Ok(())
 }

@@ -22,11 +22,7 @@ pub fn matching(tree: &WorkTree, patterns: &[String]) -> Result<Vec<String>> {
 
 pub fn plan(origin: &WorkTree, patterns: &[String]) -> Result<Vec<String>> {
     let files = matching(origin, patterns)?;
-    ensure!(
-        files.len() <= MOST_FILES,
-        "`copy` under [worktree] matches {} files, and the limit is 10,000",
-        files.len()
-    );
+    ensure!(files.len() <= MOST_FILES, "`copy` matches {} files, and the limit is 10,000", files.len());
     Ok(files)
 }
 
@@ -50,6 +46,22 @@ pub fn copy(files: &[String], from: &Path, to: &Path) -> Result<BTreeMap<String,
         copies.extend(digest(&target).map(|digest| (name.clone(), digest)));
     }
     Ok(copies)
+}
+
+/// A pattern such as `node_modules/` ignores no link, which the agent would then commit.
+pub fn link(name: &str, origin: &WorkTree, tree: &WorkTree) -> Result<()> {
+    let link = tree.root.join(name);
+    if link.symlink_metadata().is_ok() || paths::resolve(&link).as_ref() != Some(&link) {
+        return Ok(());
+    }
+    link.parent().map_or(Ok(()), fs::create_dir_all)?;
+    std::os::unix::fs::symlink(origin.root.join(name), &link)
+        .with_context(|| format!("cannot link {name}"))?;
+    if tree.ignores(name) { Ok(()) } else { tree.exclude(name) }
+}
+
+pub fn is_link_to(origin: &WorkTree, tree: &WorkTree, name: &str) -> bool {
+    fs::read_link(tree.root.join(name)).is_ok_and(|to| to == origin.root.join(name))
 }
 
 /// `None` if the file is not there.

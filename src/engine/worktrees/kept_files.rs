@@ -68,7 +68,9 @@ pub fn choose(tree: &WorkTree, origin: &WorkTree, work: Vec<String>) -> Result<V
         let here = copies::digest(&tree.root.join(name)).filter(|_| !name.ends_with('/'));
         here.is_some() && here == copies::digest(&origin.root.join(name))
     };
-    let is_worth = |name: &String| !is_rebuilt(&tree.root, name) && !is_in_origin(name);
+    let is_worth = |name: &String| {
+        !is_rebuilt(&tree.root, name) && !is_in_origin(name) && !copies::is_link_to(origin, tree, name)
+    };
     let (worth, rest): (Vec<String>, Vec<String>) = ignored(tree)?.into_iter().partition(is_worth);
     let strays = rest.iter().flat_map(|name| strays(&tree.root, name));
     let sorted: BTreeSet<String> = worth.into_iter().chain(strays).chain(work).collect();

@@ -1,52 +1,25 @@
-//! The git worktrees that `new` makes: making one, saying what each holds, and removing one.
+//! Git worktrees: making one, saying what each holds, merging one, and removing one.
 
 mod commits;
 mod contents;
 mod copies;
+pub mod diff;
 pub mod kept_files;
+pub mod merge;
 mod new;
+mod ports;
 mod removal;
+mod target;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
-pub use contents::describe;
+pub use contents::{agents_in, describe};
 pub use new::Worktree;
-pub use removal::remove;
+pub use removal::{Removal, check_removal, remove};
 
+use crate::observe::worktrees::WorktreeRecord;
 use crate::sys::git::WorkTree;
-use crate::sys::store::{self, Format, Place, Writing};
-use crate::sys::text;
-
-/// What git does not remember of a worktree of ours.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Record {
-    pub path: PathBuf,
-    /// The work tree that it was made from.
-    origin: PathBuf,
-    /// The branch that was made for it, if one was.
-    pub new_branch: Option<String>,
-    /// What that branch started from, by name and as a commit.
-    base: Vec<String>,
-    /// A digest of each file that was copied into it.
-    copies: BTreeMap<String, String>,
-}
-
-pub const WORKTREES: Format<Record, str> =
-    Format::json("worktree", Place::Shared("worktrees/*"), Writing::Synced);
-
-impl Record {
-    fn file(path: &Path) -> store::File<Self> {
-        WORKTREES.at(&text::digest(path.as_os_str().as_encoded_bytes()))
-    }
-
-    fn save(&self) -> Result<()> {
-        Self::file(&self.path).save(self)
-    }
-}
 
 /// Where the worktree for a branch goes: beside the repository, or for a submodule beside the outermost one.
 fn path_for(origin: &WorkTree, branch: &str) -> PathBuf {
@@ -58,20 +31,24 @@ fn path_for(origin: &WorkTree, branch: &str) -> PathBuf {
     }
 }
 
-/// Ours that are still there. Format 1 has no records, so in the repository around `here` a worktree
-/// also counts if it is where that release would have put it.
-pub fn all(here: &Path) -> Vec<Record> {
-    let is_there = |record: &Record| WorkTree::at(&record.path).is_some_and(|tree| tree.is_linked());
-    let mut records: Vec<Record> = WORKTREES.all().into_iter().filter(is_there).collect();
-    let trees = WorkTree::around(here).and_then(|tree| tree.siblings().ok()).unwrap_or_default();
-    if let Some(((main, _), others)) = trees.split_first() {
-        for (tree, branch) in others {
-            let is_known = records.iter().any(|record| record.path == tree.root);
-            if !is_known && branch.as_ref().is_some_and(|branch| path_for(main, branch) == tree.root) {
-                records.push(Record {
+/// Ours that are still there, and the others of the repositories around these folders.
+/// Format 1 has no records, so a worktree is also ours if it is where that release would have put it.
+pub fn all<'a>(folders: impl Iterator<Item = &'a Path>) -> Vec<WorktreeRecord> {
+    let mut records: Vec<WorktreeRecord> =
+        WorktreeRecord::all().into_iter().filter(|record| record.tree().is_some()).collect();
+    let repositories: BTreeMap<PathBuf, WorkTree> =
+        folders.filter_map(WorkTree::around).map(|tree| (tree.main_root(), tree)).collect();
+    for trees in repositories.values().filter_map(|tree| tree.siblings().ok()) {
+        let Some(((main, _), _)) = trees.split_first() else { continue };
+        for (tree, branch) in trees.iter().filter(|(tree, _)| tree.is_linked()) {
+            if records.iter().all(|record| record.path != tree.root) {
+                let is_foreign =
+                    tree == main || branch.as_ref().is_none_or(|branch| path_for(main, branch) != tree.root);
+                records.push(WorktreeRecord {
                     path: tree.root.clone(),
                     origin: main.root.clone(),
-                    ..Record::default()
+                    is_foreign,
+                    ..WorktreeRecord::default()
                 });
             }
         }

@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 
-use super::{Record, copies, path_for};
-use crate::engine::config::Config;
+use super::{copies, path_for, ports, target};
+use crate::clients;
+use crate::engine::config::{Config, Repo};
 use crate::model::action::NewWorktree;
+use crate::observe::resuming::Setup;
+use crate::observe::worktrees::WorktreeRecord;
 use crate::sys::git::WorkTree;
 use crate::sys::process::{self, Table};
 use crate::sys::refusal::refusal;
@@ -21,6 +24,8 @@ pub struct Worktree {
     start: WorktreeStart,
     /// The ignored files to copy into it.
     copies: Vec<String>,
+    /// What the configuration says of its repository.
+    repo: Option<Repo>,
 }
 
 /// What there is to begin with.
@@ -31,14 +36,10 @@ enum WorktreeStart {
     Worktree,
 }
 
-fn has_branch(origin: &WorkTree, branch: &str) -> bool {
-    origin.query(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
-}
-
 impl Worktree {
     pub fn is_taken(folder: &Path, branch: &str) -> bool {
         WorkTree::around(folder)
-            .is_some_and(|origin| has_branch(&origin, branch) || path_for(&origin, branch).exists())
+            .is_some_and(|origin| origin.has_branch(branch) || path_for(&origin, branch).exists())
     }
 
     /// Checks that it could be made, and makes nothing.
@@ -55,7 +56,7 @@ impl Worktree {
             refusal!("{branch:?} is not a valid name for a branch").shell_hint("give one after --worktree")
         );
         let existing = origin.siblings()?.into_iter().find(|(_, other)| other.as_deref() == Some(branch));
-        let start = match (has_branch(&origin, branch), wanted.reopen, &existing) {
+        let start = match (origin.has_branch(branch), wanted.reopen, &existing) {
             (true, false, _) => bail!(
                 refusal!("the branch {branch:?} is taken")
                     .shell_hint("give another after --worktree, or use it with --reopen")
@@ -86,6 +87,8 @@ impl Worktree {
             },
         };
         let within = folder.canonicalize()?.strip_prefix(&origin.root)?.to_owned();
+        let config = Config::load();
+        let repo = config.repo(&origin.main_root()).cloned();
         if let Some((tree, _)) = existing {
             return Ok(Self {
                 origin,
@@ -94,15 +97,16 @@ impl Worktree {
                 within,
                 start,
                 copies: Vec::new(),
+                repo,
             });
         }
-        let (path, config) = (path_for(&origin, branch), Config::load());
+        let path = path_for(&origin, branch);
         ensure!(
             path.symlink_metadata().is_err(),
             refusal!("{} is in the way of the worktree", paths::shown(&path)).hint("choose another branch")
         );
-        let copies = copies::plan(&origin, &config.worktree.copy)?;
-        Ok(Self { origin, path, branch: branch.into(), within, start, copies })
+        let copies = copies::plan(&origin, &config.copies(&origin.main_root()))?;
+        Ok(Self { origin, path, branch: branch.into(), within, start, copies, repo })
     }
 
     /// Makes it if need be, and returns the folder in it that matches the one that it was planned from.
@@ -114,8 +118,12 @@ impl Worktree {
 
     fn make(&self) -> Result<()> {
         let (path, branch) = (self.path.to_string_lossy(), self.branch.as_str());
-        let mut record =
-            Record { path: self.path.clone(), origin: self.origin.root.clone(), ..Record::default() };
+        let mut record = WorktreeRecord {
+            path: self.path.clone(),
+            origin: self.origin.root.clone(),
+            target: self.origin.branch(),
+            ..WorktreeRecord::default()
+        };
         match &self.start {
             WorktreeStart::Worktree => return Ok(()),
             // A worktree whose folder was deleted by hand still holds its branch, unless this is forced.
@@ -125,11 +133,71 @@ impl Worktree {
             WorktreeStart::Commit(commit, name) => {
                 record.new_branch = Some(branch.into());
                 record.base = name.iter().chain([commit]).cloned().collect();
+                record.target =
+                    name.as_ref().and_then(|name| target::branch_for(&self.origin, name)).or(record.target);
                 self.origin.change(&["worktree", "add", "--quiet", "-b", branch, &path, commit])?
             }
         };
         record.copies = copies::copy(&self.copies, &self.origin.root, &self.path)?;
-        record.save()
+        let tree = WorkTree::at(&self.path).context("git has made no worktree")?;
+        self.links().try_for_each(|name| copies::link(name, &self.origin, &tree))?;
+        (record.port, record.registration) = (ports::first_free(), Some(tree.registration().into()));
+        record.file().save(&record)
+    }
+
+    /// Only what is ignored can be shared, since the rest is the branch's own.
+    fn links(&self) -> impl Iterator<Item = &str> {
+        self.wanted_links().filter(|name| self.origin.root.join(name).exists() && self.origin.ignores(name))
+    }
+
+    fn wanted_links(&self) -> impl Iterator<Item = &str> {
+        self.repo
+            .iter()
+            .flat_map(|repo| &repo.link)
+            .map(|name| name.trim_start_matches("./").trim_end_matches('/'))
+    }
+
+    fn is_new(&self) -> bool {
+        !matches!(self.start, WorktreeStart::Worktree)
+    }
+
+    pub fn setup(&self) -> Option<Setup> {
+        let command = self
+            .repo
+            .as_ref()
+            .map(|repo| repo.setup.clone())
+            .filter(|command| self.is_new() && !command.is_empty())?;
+        Some(Setup { command, folder: self.path.clone() })
+    }
+
+    pub fn flags_for(&self, client: &str) -> &[String] {
+        let is_meant = |repo: &&Repo| repo.client.as_deref().unwrap_or(clients::DEFAULT.name()) == client;
+        self.repo.as_ref().filter(is_meant).map_or(&[], |repo| &repo.flags)
+    }
+
+    fn left_behind(&self) -> Option<String> {
+        let (names, hint): (Vec<String>, _) = match self.repo {
+            _ if !self.is_new() => return None,
+            Some(_) => (
+                self.wanted_links()
+                    .filter(|name| self.links().all(|linked| linked != *name))
+                    .map(String::from)
+                    .collect(),
+                "`link` takes only what is there and is ignored",
+            ),
+            None => {
+                let is_copied = |name: &String| self.copies.iter().any(|copy| copy.starts_with(name));
+                (
+                    self.origin.ignored(&[]).ok()?.into_iter().filter(|name| !is_copied(name)).collect(),
+                    "[[repos]] can copy or link them; see `supervise man worktrees`",
+                )
+            }
+        };
+        (!names.is_empty()).then(|| {
+            refusal!("these did not come along: {}", text::line(&names.join(", "), 160))
+                .hint(hint)
+                .to_string()
+        })
     }
 
     /// What a person should know of it. Before it is made, that goes by the checkout that it was planned from.
@@ -138,10 +206,15 @@ impl Worktree {
         let is_empty = |name: &String| !self.path.join(name).join(".git").exists();
         let mut empty = tree.as_ref().unwrap_or(&self.origin).submodule_paths().unwrap_or_default();
         empty.retain(is_empty);
+        let config = Config::load();
         let notes = [
-            Config::load().error_in("worktree").map(|error| {
+            config.error_in("worktree").map(|error| {
                 format!("no ignored file is copied, since the configuration is in error: {error}")
             }),
+            config
+                .error_in("repos")
+                .map(|error| format!("[[repos]] is not used, since it is in error: {error}"))
+                .or_else(|| self.left_behind()),
             (!empty.is_empty()).then(|| {
                 let (names, path) =
                     (text::line(&empty.join(", "), 200), text::word(&self.path.to_string_lossy()));
@@ -184,12 +257,11 @@ impl Worktree {
             }
             self.origin.change(&["worktree", "remove", &self.path.to_string_lossy()])?;
         }
-        if let (WorktreeStart::Commit(commit, _), true) =
-            (&self.start, has_branch(&self.origin, &self.branch))
+        if let (WorktreeStart::Commit(commit, _), true) = (&self.start, self.origin.has_branch(&self.branch))
         {
             // git deletes it only while it is still at that commit.
             self.origin.change(&["update-ref", "-d", &format!("refs/heads/{}", self.branch), commit])?;
         }
-        Record::file(&self.path).remove()
+        WorktreeRecord { path: self.path.clone(), ..WorktreeRecord::default() }.file().remove()
     }
 }

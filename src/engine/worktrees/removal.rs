@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::commits::{self, Stranded};
-use super::contents::origin;
-use super::{Record, kept_files};
+use super::kept_files;
+use super::target::origin;
 use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
 use crate::observe::snapshot::Snapshot;
+use crate::observe::worktrees::{self, WorktreeRecord};
 use crate::sys::git::WorkTree;
 use crate::sys::process::{self, Info, Table};
 use crate::sys::refusal::refusal;
@@ -18,6 +19,15 @@ use crate::sys::{paths, store, text};
 
 /// Where the staged contents go, among the files that are kept.
 const STAGED: &str = ".staged/";
+const HAS_AGENT: &str = "an agent runs in it";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Removal {
+    Plain,
+    Forced,
+    /// Its branch goes whoever has made it, and a copied file that has changed is kept like any ignored one.
+    AfterMerge,
+}
 
 struct Plan {
     origin: WorkTree,
@@ -30,7 +40,7 @@ struct Plan {
     read_only: Vec<PathBuf>,
 }
 
-fn plan(record: &Record, entry: &WorktreeEntry) -> Result<Plan> {
+fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<Plan> {
     let tree = WorkTree::at(&record.path).context("it is no worktree any more")?;
     ensure!(
         !tree.is_locked(),
@@ -96,18 +106,25 @@ fn programs_in(root: &Path, snapshot: &Snapshot) -> Vec<String> {
     Table::default().all().filter(uses_it).map(|info| format!("{} (pid {})", info.name, info.pid)).collect()
 }
 
-fn objections(root: &Path, entry: &WorktreeEntry, plan: &Plan, snapshot: &Snapshot) -> Vec<String> {
+fn objections(
+    root: &Path,
+    entry: &WorktreeEntry,
+    plan: &Plan,
+    snapshot: &Snapshot,
+    how: Removal,
+) -> Vec<String> {
     let naming = |words: &str, names: &[String]| {
         (!names.is_empty()).then(|| format!("{words}: {}", text::line(&names.join(", "), 300)))
     };
     let counting = |n: usize, noun: &str| (n > 0).then(|| format!("it has {}", text::count(n, noun)));
     let lost = snapshot.lost().into_iter();
-    let lost = lost.filter(|lost| paths::resolve(lost.cwd.as_ref()).is_some_and(|it| it.starts_with(root)));
+    let folder = |cwd: &Path| worktrees::moved(cwd).or_else(|| paths::resolve(cwd));
+    let lost = lost.filter(|lost| folder(lost.cwd.as_ref()).is_some_and(|it| it.starts_with(root)));
     let nested: Vec<String> =
         plan.nested_work.iter().map(|inner| inner.path_within(root).display().to_string()).collect();
     let mut all = vec![
         entry.error.as_ref().map(|error| format!("what it holds is not known: {error}")),
-        naming("an agent runs in it", &entry.agents)
+        naming(HAS_AGENT, &entry.agents)
             .or_else(|| naming("a program runs in it", &programs_in(root, snapshot))),
         naming(
             "a lost agent would be resumed in it",
@@ -115,7 +132,7 @@ fn objections(root: &Path, entry: &WorktreeEntry, plan: &Plan, snapshot: &Snapsh
         ),
         counting(entry.uncommitted, "uncommitted or untracked file"),
         counting(entry.unmerged_commits, "unmerged commit"),
-        naming("a copied file has changed", &entry.changed_copies),
+        naming("a copied file has changed", &entry.changed_copies).filter(|_| how != Removal::AfterMerge),
         naming("it holds another worktree, or a repository with uncommitted files", &nested),
     ];
     all.extend(
@@ -128,22 +145,41 @@ fn objections(root: &Path, entry: &WorktreeEntry, plan: &Plan, snapshot: &Snapsh
     all.into_iter().flatten().collect()
 }
 
+/// Fails for what would keep it from being removed once it is merged, and its agents are stopped with their programs.
+pub fn check_removal(record: &WorktreeRecord, entry: &WorktreeEntry, snapshot: &Snapshot) -> Result<()> {
+    let mut all = objections(
+        &record.path,
+        &WorktreeEntry { unmerged_commits: 0, ..entry.clone() },
+        &plan(record, entry)?,
+        snapshot,
+        Removal::AfterMerge,
+    );
+    all.retain(|words| !words.starts_with(HAS_AGENT));
+    ensure!(all.is_empty(), "it could not be removed afterwards: {}", all.join("; "));
+    Ok(())
+}
+
 /// Its branch goes too, but only if we made that and it holds nothing unmerged.
 pub fn remove(
-    record: &Record,
+    record: &WorktreeRecord,
     entry: WorktreeEntry,
     snapshot: &Snapshot,
-    force: bool,
+    how: Removal,
     dry_run: bool,
 ) -> Result<RemovedWorktree> {
+    let force = how == Removal::Forced;
     let plan = plan(record, &entry).with_context(|| format!("{} is not removed", entry.name))?;
-    let objections = if force { Vec::new() } else { objections(&record.path, &entry, &plan, snapshot) };
+    let objections = if force { Vec::new() } else { objections(&record.path, &entry, &plan, snapshot, how) };
     if !objections.is_empty() {
         bail!(refusal!("{} is not removed:\n  {}", entry.name, objections.join("\n  ")).shell_hint(
             "--force removes it all the same, and keeps each commit on a branch and its files for a week"
         ));
     }
-    let branch = record.new_branch.as_ref().filter(|made| entry.branch.as_ref() == Some(made));
+    let branch = entry
+        .branch
+        .as_ref()
+        .filter(|branch| how == Removal::AfterMerge || record.new_branch.as_ref() == Some(branch));
+    let last_commit = record.tree().and_then(|tree| tree.commit("HEAD"));
     let branch = branch.filter(|_| entry.error.is_none() && entry.unmerged_commits == 0);
     let destination = kept_files::destination(&entry.name);
     if !dry_run {
@@ -155,10 +191,15 @@ pub fn remove(
         |branch: &String| plan.origin.change(&["branch", "--delete", "--force", "--", branch]).is_ok();
     let kept = plan.kept.iter().cloned().chain(plan.staged.iter().map(|name| format!("{STAGED}{name}")));
     let kept: Vec<String> = kept.map(|name| text::line(&name, 300)).collect();
+    let is_branch_deleted = branch
+        .filter(|branch| entry.absorbed || is_held_elsewhere(&plan.origin, branch))
+        .is_some_and(|it| dry_run || delete(it));
+    if !dry_run {
+        record.file().remove()?;
+    }
     Ok(RemovedWorktree {
-        is_branch_deleted: branch
-            .filter(|branch| is_held_elsewhere(&plan.origin, branch))
-            .is_some_and(|it| dry_run || delete(it)),
+        is_branch_deleted,
+        last_commit,
         kept_in: (!kept.is_empty()).then(|| destination.to_string_lossy().into_owned()),
         kept,
         rescued: plan.stranded.iter().map(Stranded::entry).collect(),
@@ -173,7 +214,7 @@ fn is_held_elsewhere(origin: &WorkTree, branch: &str) -> bool {
     origin.query(&only_here).is_ok_and(|commit| commit.is_empty())
 }
 
-fn carry_out(record: &Record, plan: &Plan, destination: &Path) -> Result<()> {
+fn carry_out(record: &WorktreeRecord, plan: &Plan, destination: &Path) -> Result<()> {
     plan.stranded
         .iter()
         .try_for_each(Stranded::rescue)
@@ -195,12 +236,12 @@ fn carry_out(record: &Record, plan: &Plan, destination: &Path) -> Result<()> {
     kept_files::keep(&record.path, &plan.kept, destination).with_context(unfinished)?;
     // The plan has made git's own checks, which would also refuse a submodule that holds nothing.
     let remove = |from: &WorkTree, path: &Path| {
-        from.change(&["worktree", "remove", "--force", &path.to_string_lossy()])
+        from.change_whole(&["worktree", "remove", "--force", &path.to_string_lossy()])
     };
     remove(&plan.origin, &record.path).with_context(unfinished)?;
     for inner in plan.nested_work.iter().filter(|inner| inner.is_linked()) {
         // Its repository would go on counting its branch as checked out.
         let _ = WorkTree::at(&inner.main_root()).map(|main| remove(&main, &inner.root));
     }
-    Record::file(&record.path).remove()
+    Ok(())
 }

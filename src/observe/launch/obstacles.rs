@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::wrapper;
 use crate::clients::{self, Resumes};
 use crate::model::record::{AgentRecord, LaunchRecord};
+use crate::observe::worktrees;
 use crate::sys::{paths, process, store, text};
 
 /// A client reads all of a transcript into memory before it shows anything.
@@ -18,7 +19,8 @@ pub fn certain(record: &AgentRecord) -> Option<String> {
     } else if launch.command.is_none() {
         Some("how it was started is not known".into())
     } else {
-        (!launch.folder.is_dir()).then(|| format!("its folder {} is gone", paths::shown(&launch.folder)))
+        (!launch.folder.is_dir() && worktrees::moved(&launch.folder).is_none())
+            .then(|| format!("its folder {} is gone", paths::shown(&launch.folder)))
     }
 }
 

@@ -86,7 +86,7 @@ impl WorkTree {
     }
 
     /// The settings that switch off each filter, which git would run on any file that has been touched.
-    fn filters_off(&self) -> Result<Vec<String>> {
+    pub(super) fn filters_off(&self) -> Result<Vec<String>> {
         let keys = self.query(&["config", "--list", "--name-only", "-z"])?;
         let filters =
             keys.split('\0').filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));

@@ -1,13 +1,18 @@
 //! Git repositories. They are read from their files, so that looking takes no lock.
 
 mod changes;
+mod compare;
+mod merging;
 mod stranded;
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+
+pub use compare::{Comparison, FileChange};
 
 use super::process::{self, Env, Info, Table};
 use super::{store, text};
@@ -71,15 +76,56 @@ impl WorkTree {
         Some(text::line(name, 200))
     }
 
-    /// When its `HEAD` last moved, as at a commit.
+    /// When its `HEAD` last came to another commit.
     pub fn last_commit(&self) -> Option<jiff::Timestamp> {
         let changed = |name: &str| self.own.join(name).metadata().ok()?.modified().ok();
-        ["logs/HEAD", "reftable/tables.list", "HEAD"].into_iter().find_map(changed)?.try_into().ok()
+        let log = store::read_end(&self.own.join("logs/HEAD"), 4096).map(|(end, _)| end).unwrap_or_default();
+        let is_move = |entry: &&str| entry.split(' ').next() != entry.split(' ').nth(1);
+        // An entry has only seconds, so for the last one the file's own time is better.
+        match log.lines().rfind(is_move).filter(|&entry| Some(entry) != log.lines().last()) {
+            Some(entry) => {
+                jiff::Timestamp::from_second(entry.split('\t').next()?.rsplit(' ').nth(1)?.parse().ok()?).ok()
+            }
+            None => {
+                ["logs/HEAD", "reftable/tables.list", "HEAD"].into_iter().find_map(changed)?.try_into().ok()
+            }
+        }
     }
 
     /// Whether it was made by `git worktree add`.
     pub fn is_linked(&self) -> bool {
         self.own != self.common
+    }
+
+    /// The folder in which its repository keeps track of it. That stays the same when it is moved.
+    pub fn registration(&self) -> &Path {
+        &self.own
+    }
+
+    /// Where it would keep track of a worktree that was made at `path`.
+    pub fn registration_for(&self, path: &Path) -> PathBuf {
+        self.common.join("worktrees").join(path.file_name().unwrap_or_default())
+    }
+
+    /// The worktree that is registered there now.
+    pub fn registered(registration: &Path) -> Option<Self> {
+        let pointer = store::read_text(&registration.join("gitdir")).ok()??;
+        Self::at(&registration.join(pointer.trim_end_matches('\n')).parent()?.canonicalize().ok()?)
+    }
+
+    pub fn has_branch(&self, branch: &str) -> bool {
+        self.query(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
+    }
+
+    pub fn ignores(&self, name: &str) -> bool {
+        self.query(&["check-ignore", "--quiet", "--", name]).is_ok()
+    }
+
+    /// Has all work trees of the repository ignore this path, with no change to a file that is committed.
+    pub fn exclude(&self, name: &str) -> Result<()> {
+        let escaped: String =
+            name.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])).collect();
+        store::append_lines(&self.common.join("info/exclude"), &format!("/{escaped}\n"))
     }
 
     pub fn is_locked(&self) -> bool {
@@ -211,18 +257,29 @@ impl WorkTree {
     }
 
     fn query_with(&self, settings: &[String], args: &[&str]) -> Result<String> {
+        run(self.reader(settings), args, QUERY_TIMEOUT)
+    }
+
+    fn reader(&self, settings: &[String]) -> Command {
         let mut command = self.command();
         for setting in NO_PROGRAMS.into_iter().chain(settings.iter().map(String::as_str)) {
             command.args(["-c", setting]);
         }
         // A partial clone fetches what it lacks, through the repository's own transport commands.
         command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
-        run(command, args, QUERY_TIMEOUT)
+        command
     }
 
     /// Runs a git command that changes the repository, with its hooks and filters, as the user's own would.
     pub fn change(&self, args: &[&str]) -> Result<String> {
-        run(self.command(), args, CHANGE_TIMEOUT)
+        output(process::run_with_files(self.command().args(args), CHANGE_TIMEOUT), args)
+    }
+
+    /// The same for a change that must not stop half way. It goes on if we are killed, and opens no editor.
+    pub fn change_whole(&self, args: &[&str]) -> Result<String> {
+        let mut command = self.command();
+        command.args(args).env("GIT_EDITOR", "true").process_group(0);
+        output(process::run_with_files(&mut command, CHANGE_TIMEOUT), args)
     }
 
     fn command(&self) -> Command {
@@ -237,9 +294,13 @@ impl WorkTree {
     }
 }
 
-/// Returns what git printed.
 fn run(mut command: Command, args: &[&str], timeout: Duration) -> Result<String> {
-    let ran = process::run(command.args(args), b"", timeout).context("cannot run git")?;
+    output(process::run(command.args(args), b"", timeout), args)
+}
+
+/// Returns what git printed.
+fn output(ran: std::io::Result<process::Ran>, args: &[&str]) -> Result<String> {
+    let ran = ran.context("cannot run git")?;
     ensure!(
         ran.success,
         "git {} failed: {}",
@@ -247,7 +308,7 @@ fn run(mut command: Command, args: &[&str], timeout: Duration) -> Result<String>
             .find(|arg| arg.bytes().all(|byte| byte == b'-' || byte.is_ascii_lowercase())
                 && !arg.starts_with('-'))
             .unwrap_or(&""),
-        text::line(ran.stderr.lines().last().unwrap_or(""), 300)
+        text::ending(&ran.stderr, 400)
     );
     Ok(ran.stdout)
 }

@@ -38,7 +38,7 @@ pub use detach::{in_own_scope, leave_session, spawn_unwatched};
 pub use env::{Env, is_of_login, is_of_pane, is_runnable, on_path};
 pub use exits::Exits;
 pub use identity::{Info, ProcessId, Tick};
-pub use run::run;
+pub use run::{Ran, run, run_with_files};
 pub use rustix::process::Signal;
 pub use system::{
     command_line, cwd, executable, is_confined, is_out_of_sight, open_files, started_as, stdin_is_terminal,

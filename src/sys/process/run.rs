@@ -1,6 +1,6 @@
 //! Running a program that may never answer.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -68,4 +68,21 @@ fn take(
         }
     }
     Ok(())
+}
+
+/// For a program that may leave a job in the background. With pipes, we would wait for that job, or break its output.
+pub fn run_with_files(command: &mut Command, limit: Duration) -> io::Result<Ran> {
+    let (mut out, mut err) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut child = command.stdin(Stdio::null()).stdout(out.try_clone()?).stderr(err.try_clone()?).spawn()?;
+    let Some(status) = crate::sys::clock::poll(limit, || child.try_wait().transpose()) else {
+        let _ = child.kill().and_then(|()| child.wait());
+        return Err(ErrorKind::TimedOut.into());
+    };
+    let text = |file: &mut std::fs::File| {
+        let mut bytes = Vec::new();
+        file.rewind()
+            .and_then(|()| file.read_to_end(&mut bytes))
+            .map(|_| String::from_utf8_lossy(&bytes).into_owned())
+    };
+    Ok(Ran { success: status?.success(), stdout: text(&mut out)?, stderr: text(&mut err)? })
 }

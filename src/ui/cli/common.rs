@@ -8,7 +8,7 @@ use crate::api::{self, Host};
 #[derive(clap::Args)]
 pub struct OnHost {
     /// Do it on this host of the configuration, and not on this machine
-    #[arg(long = "host", value_name = "NAME")]
+    #[arg(long = "host", value_name = "NAME", global = true)]
     pub(super) host: Option<String>,
 }
 

@@ -24,6 +24,7 @@ const PAGES: &[(&str, &str, &str)] = pages![
     "approvals" => "supervise-approvals.7",
     "audit" => "supervise-audit.7",
     "web" => "supervise-web.7",
+    "worktrees" => "supervise-worktrees.7",
     "hosts" => "supervise-hosts.7",
     "internals" => "supervise-internals.7",
 ];

@@ -8,6 +8,7 @@ mod cleanup;
 mod common;
 mod completions;
 mod dialog;
+mod diff;
 mod doctor;
 mod drain;
 mod explain;
@@ -82,7 +83,9 @@ enum CliCommand {
     Wait(wait::Args),
     /// Start an agent in a new tmux window, if asked in a git worktree of its own
     New(new::Args),
-    /// List the git worktrees that new has made, or remove one
+    /// Show what an agent or a worktree has changed
+    Diff(diff::Args),
+    /// List the git worktrees, merge one, or remove some
     Worktree(worktree::Args),
     /// Stop agents or teams, and see that their panes and processes are gone
     Stop(stop::Args),
@@ -183,7 +186,8 @@ pub fn run() -> ExitCode {
         }
         CliCommand::Uninstall(args) => install::run(host, &args, api::install::Direction::Uninstall, true),
         CliCommand::TmuxSetup(args) => tmux_setup::run(&args),
-        CliCommand::Worktree(args) => worktree::run(host, &args),
+        CliCommand::Worktree(args) => args.on.run(host, |host| worktree::run(host, &args)),
+        CliCommand::Diff(args) => args.on.run(host, |host| diff::run(host, &args)),
         CliCommand::Hook { .. } => unreachable!("`main` runs the hook before any parsing"),
         CliCommand::Watch(args) => watch::run(&args),
         CliCommand::Completions(args) => completions::run(&args, Cli::command()),

@@ -14,9 +14,9 @@ use crate::sys::text;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The client to start
-    #[arg(default_value = api::default_client(), value_parser = PossibleValuesParser::new(api::client_names()))]
-    client: String,
+    /// The client to start; by default claude
+    #[arg(value_parser = PossibleValuesParser::new(api::client_names()))]
+    client: Option<String>,
     /// What to call the agent and its window; by default after the branch, else the client
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
@@ -61,15 +61,15 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         }
         (None, None) => current_folder()?,
     };
+    // In `new --worktree codex`, the last word is the client.
+    let mut worktree = args.worktree.clone();
+    let is_client = |word: &mut String| args.client.is_none() && api::client_names().any(|name| name == word);
+    let named = worktree.as_mut().and_then(|branch| branch.take_if(is_client));
     let launch = Launch {
-        client: args.client.clone(),
+        client: args.client.clone().or(named).unwrap_or(api::default_client().into()),
         folder,
         name: args.name.clone(),
-        worktree: args.worktree.clone().map(|branch| NewWorktree {
-            branch,
-            base: args.base.clone(),
-            reopen: args.reopen,
-        }),
+        worktree: worktree.map(|branch| NewWorktree { branch, base: args.base.clone(), reopen: args.reopen }),
         flags: args.flags.clone(),
         prompt: args.prompt.clone(),
         raw: args.raw,

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -6,9 +6,10 @@ use serde_json::json;
 use super::common::Exit;
 use super::out::{self, say};
 use crate::api::{Host, Options};
-use crate::model::action::RemoveWorktree;
+use crate::model::action::{MergeWorktree, RemoveWorktree};
 use crate::model::question::Worktrees;
-use crate::model::worktree::{RemovedWorktree, RescuedCommit, WorktreeEntry};
+use crate::model::worktree::{Merged, RemovedWorktree, RescuedCommit, WorktreeEntry};
+use crate::sys::refusal::Refusal;
 use crate::sys::text;
 
 const MOST_NAMED: usize = 20;
@@ -17,6 +18,8 @@ const MOST_NAMED: usize = 20;
 pub struct Args {
     #[command(subcommand)]
     action: Option<Verb>,
+    #[command(flatten)]
+    pub(super) on: super::common::OnHost,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -24,10 +27,27 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Verb {
-    /// Remove a worktree, unless that would lose work or something runs in it
-    Remove {
-        /// Its name, its branch or its path
+    /// List the worktrees, with their agents, changes and conflicts (the default)
+    List,
+    /// Merge a worktree into the branch that it was made from, stop its agent, and remove it with its branch
+    Merge {
+        /// Its name, its branch, its path or its agent
         name: String,
+        /// Make one commit of all its commits
+        #[arg(long)]
+        squash: bool,
+        /// Make every check, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Remove worktrees, unless that would lose work or something runs in them
+    Remove {
+        /// Their names, branches or paths
+        #[arg(value_name = "NAME", required_unless_present = "merged")]
+        names: Vec<String>,
+        /// Remove all that new has made, and that are merged, clean and without an agent
+        #[arg(long, conflicts_with_all = ["names", "force"])]
+        merged: bool,
         /// Remove it all the same; every commit stays on a branch, and uncommitted files are kept for a week
         #[arg(long)]
         force: bool,
@@ -38,22 +58,102 @@ enum Verb {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let folder = std::env::current_dir().context("cannot find the current folder")?;
-    let Some(Verb::Remove { name, force, dry_run }) = &args.action else {
-        list(&host.request(Worktrees { folder })?, args.json);
-        return Ok(Exit::Done);
+    // A folder of this machine means nothing on another.
+    let folder = if args.on.host.is_some() {
+        PathBuf::new()
+    } else {
+        std::env::current_dir().context("cannot find the current folder")?
     };
-    let remove = RemoveWorktree { name: name.clone(), folder, force: *force };
-    let RemovedWorktree { worktree, is_branch_deleted, kept, kept_in, rescued } =
-        host.request_with(remove, Options::dry_run(*dry_run))?;
-    if args.json {
-        out::json(json!({
-            "dry_run": dry_run, "worktree": worktree, "branch_deleted": is_branch_deleted,
-            "kept": kept, "kept_in": kept_in, "rescued": rescued,
-        }));
-        return Ok(Exit::Done);
+    let all = |with_ignored| host.request(Worktrees { folder: folder.clone(), with_ignored });
+    match &args.action {
+        None | Some(Verb::List) => list(&all(args.json)?, args.json),
+        Some(Verb::Merge { name, squash, dry_run }) => {
+            let merge = MergeWorktree { name: name.clone(), folder, squash: *squash, commit: None };
+            let Merged { message, stopped, removed } =
+                host.follow(merge, Options::dry_run(*dry_run), &mut out::warnings)?;
+            if args.json {
+                out::json(
+                    json!({"dry_run": dry_run, "message": message, "stopped": stopped, "removed": removed.map(|it| to_json(&it, false))}),
+                );
+            } else {
+                say!("{}", text::lines(&message));
+                removed.iter().for_each(|removed| say_rest(removed, false));
+            }
+        }
+        Some(Verb::Remove { names, merged, force, dry_run }) => {
+            let is_spent = |it: &WorktreeEntry| {
+                it.ours
+                    && it.error.is_none()
+                    && it.agents.is_empty()
+                    && it.uncommitted + it.unmerged_commits == 0
+            };
+            let names = if *merged {
+                all(false)?.into_iter().filter(is_spent).map(|it| it.path).collect()
+            } else {
+                names.clone()
+            };
+            let remove = |name| {
+                host.request_with(
+                    RemoveWorktree { name, folder: folder.clone(), force: *force },
+                    Options::dry_run(*dry_run),
+                )
+            };
+            let is_one = !merged && names.len() == 1;
+            return report(names.into_iter().map(remove), is_one, args.json, *dry_run);
+        }
     }
-    say!("{} {}", if *dry_run { "would remove" } else { "removed" }, text::line(&worktree.path, 4096));
+    Ok(Exit::Done)
+}
+
+/// One that is refused does not keep the others from going.
+fn report(
+    results: impl Iterator<Item = Result<RemovedWorktree, Refusal>>,
+    is_one: bool,
+    json: bool,
+    dry_run: bool,
+) -> Result<Exit> {
+    let (mut entries, mut all_went) = (Vec::new(), true);
+    for result in results {
+        match result {
+            Err(refusal) if is_one => return Err(refusal.into()),
+            Err(refusal) => {
+                out::error(&refusal.into());
+                all_went = false;
+            }
+            Ok(removed) => {
+                entries.push(to_json(&removed, dry_run));
+                if !json {
+                    say!(
+                        "{} {}",
+                        if dry_run { "would remove" } else { "removed" },
+                        text::line(&removed.worktree.path, 4096)
+                    );
+                    say_rest(&removed, dry_run);
+                }
+            }
+        }
+    }
+    match (json, is_one) {
+        (true, true) => out::json(entries.pop()),
+        (true, false) => out::json(json!({"dry_run": dry_run, "removed": entries})),
+        (false, _) if entries.is_empty() && all_went => {
+            say!("No worktree is merged, clean and without an agent.")
+        }
+        (false, _) => {}
+    }
+    Ok(Exit::done_if(all_went))
+}
+
+fn to_json(removed: &RemovedWorktree, dry_run: bool) -> serde_json::Value {
+    let RemovedWorktree { worktree, is_branch_deleted, last_commit, kept, kept_in, rescued } = removed;
+    json!({
+        "dry_run": dry_run, "worktree": worktree, "branch_deleted": is_branch_deleted, "last_commit": last_commit,
+        "kept": kept, "kept_in": kept_in, "rescued": rescued,
+    })
+}
+
+fn say_rest(removed: &RemovedWorktree, dry_run: bool) {
+    let RemovedWorktree { worktree, is_branch_deleted, last_commit, kept, kept_in, rescued } = removed;
     let is_kept =
         |name: &&String| kept.iter().any(|it| *name == it || it.ends_with('/') && name.starts_with(it));
     say_names("with these ignored files", worktree.ignored.iter().filter(|name| !is_kept(name)).collect());
@@ -63,18 +163,23 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
         let folder = Path::new(&folder);
         say!(
             "    in {}",
-            text::line(&folder.parent().filter(|_| *dry_run).unwrap_or(folder).to_string_lossy(), 4096)
+            text::line(&folder.parent().filter(|_| dry_run).unwrap_or(folder).to_string_lossy(), 4096)
         );
     }
-    for RescuedCommit { branch, repository, .. } in &rescued {
+    for RescuedCommit { branch, repository, .. } in rescued {
         say!("  commits that only it held stay on the branch {branch} in {}", text::line(repository, 4096));
     }
     match &worktree.branch {
-        Some(branch) if is_branch_deleted => say!("  with its branch {branch}, which holds nothing unmerged"),
+        Some(branch) if *is_branch_deleted && worktree.absorbed => say!(
+            "  with its branch {branch}, whose changes are merged; it was at {:.10}",
+            last_commit.as_deref().unwrap_or_default()
+        ),
+        Some(branch) if *is_branch_deleted => {
+            say!("  with its branch {branch}, which holds nothing unmerged")
+        }
         Some(branch) => say!("  its branch {branch} stays"),
         None => {}
     }
-    Ok(Exit::Done)
 }
 
 fn say_names(heading: &str, mut names: Vec<&String>) {
@@ -110,9 +215,18 @@ fn list(worktrees: &[WorktreeEntry], json: bool) {
             if entry.agents.is_empty() { "-".into() } else { text::line(&entry.agents.join(", "), 24) },
             count(entry.uncommitted + entry.changed_copies.len(), "file"),
             count(entry.unmerged_commits, "commit"),
+            [
+                (!entry.conflicts.is_empty())
+                    .then(|| format!("conflicts in {}", text::line(&entry.conflicts.join(", "), 60))),
+                (!entry.ours).then(|| "not made by new".into()),
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("; "),
         ]
     };
-    let header = ["NAME", "BRANCH", "AGENT", "CHANGED", "UNMERGED"].map(String::from);
+    let header = ["NAME", "BRANCH", "AGENT", "CHANGED", "UNMERGED", ""].map(String::from);
     out::table([header].into_iter().chain(worktrees.iter().map(row)).collect(), "");
     worktrees.iter().for_each(|entry| {
         entry.error.iter().for_each(|error| out::warn(&format!("{}: {error}", entry.name)))

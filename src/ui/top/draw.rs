@@ -53,6 +53,9 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
                 request.questions.get(choices.len()).map(|question| question.shown()).unwrap_or_default();
             preview::whole_text(frame, &title, &format!("{question}\n\n{}", top.message), &mut 0, body)
         }
+        TopMode::Reviewing { diff, text, scroll, .. } => {
+            preview::patch(frame, &diff.summary(), text, scroll, top.colour, body)
+        }
         TopMode::Help => {
             let lines: Vec<String> =
                 keys::HELP.iter().map(|(key, meaning)| format!("  {key:<13}{meaning}")).collect();
@@ -144,6 +147,13 @@ fn footer(top: &Top) -> (String, Style) {
                 Style::new(),
             )
         }
+        (TopMode::Reviewing { diff, squash, .. }, _) => bold(match (&diff.target, squash) {
+            (Some(target), Some(_)) => {
+                format!("Merge it into {target}, stop its agent and remove the worktree? y does.")
+            }
+            (Some(_), None) => "j/k scroll  m merge  s squash and merge  esc back".into(),
+            (None, _) => "j/k scroll  esc back".into(),
+        }),
         (TopMode::Help, _) => bold("Any key goes back.".into()),
         (TopMode::Resuming { .. }, _) => {
             bold("enter resumes this one, a all that are lost, j/k move, esc goes back.".into())

@@ -5,15 +5,13 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::mode::{Field, Intent, ShownRequest, TopMode, TopVerb};
 use super::requests;
 use super::state::{Top, TopUpdate};
-use crate::api::Host;
 use crate::model::action::{Answer, Jump, Target};
 use crate::model::outcome::Jumped;
 use crate::model::question::{self, LaunchDefaults};
 use crate::model::recovery::ResumableAgent;
 use crate::model::request::Decision;
-use crate::sys::refusal::Refusal;
 
-pub const HELP: [(&str, &str); 14] = [
+pub const HELP: [(&str, &str); 15] = [
     ("j k, arrows", "move; g and G go to the first and the last"),
     ("enter", "jump to the agent, and leave"),
     ("a", "answer or approve its dialog"),
@@ -21,6 +19,7 @@ pub const HELP: [(&str, &str); 14] = [
     ("p", "show the oldest proposal"),
     ("m", "send it a message, as your own words"),
     ("M", "the same, into the turn that is running"),
+    ("D", "show what it has changed, and then perhaps merge that"),
     ("i", "interrupt its turn"),
     ("s", "stop it"),
     ("r", "rename it"),
@@ -52,6 +51,9 @@ impl Top {
                 self.decide(subject, intent, scroll, code)
             }
             (TopMode::Resuming { agents, selected }, code) => self.pick_to_resume(agents, selected, code),
+            (TopMode::Reviewing { diff, text, scroll, squash }, code) => {
+                self.review(diff, text, scroll, squash, code)
+            }
             (TopMode::Typing { field, text }, KeyCode::Enter) => self.submit(field, text),
             (TopMode::Typing { field, mut text }, code) => {
                 match code {
@@ -88,6 +90,7 @@ impl Top {
             }
             (KeyCode::Char('a'), _) => self.show_request(Intent::Approve),
             (KeyCode::Char('d'), _) => self.show_request(Intent::Deny),
+            (KeyCode::Char('D'), Some((id, ..))) => self.fetch_diff(id),
             (KeyCode::Char('p'), _) => self.show_proposal(),
             (KeyCode::Char(key @ ('m' | 'M')), Some((id, label, _))) => {
                 self.ask_for(Field::Message { id, label, now: key == 'M' })
@@ -246,18 +249,5 @@ impl Top {
             intent: None,
             scroll: 0,
         }
-    }
-
-    fn in_background(
-        &mut self,
-        meanwhile: String,
-        work: impl FnOnce(&dyn Host) -> Result<String, Refusal> + Send + 'static,
-    ) {
-        self.message = meanwhile;
-        let (host, updates) = (self.host, self.updates.clone());
-        std::thread::spawn(move || {
-            let message = work(host).unwrap_or_else(|refusal| refusal.to_string());
-            let _ = updates.send(TopUpdate::Message(message));
-        });
     }
 }

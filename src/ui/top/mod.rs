@@ -5,6 +5,7 @@ mod keys;
 mod mode;
 mod preview;
 mod requests;
+mod review;
 mod state;
 
 use std::io::IsTerminal;
@@ -89,6 +90,7 @@ impl Top {
                     TopUpdate::Overview(overview) => self.overview = *overview,
                     TopUpdate::Message(message) => self.message = message,
                     TopUpdate::Resumable(agents) => self.offer_to_resume(agents),
+                    TopUpdate::Diff(diff) => self.show_diff(diff),
                 }
                 is_stale = true;
             }

@@ -4,14 +4,36 @@ use crate::model::choice::Choice;
 use crate::model::id::AgentId;
 use crate::model::recovery::ResumableAgent;
 use crate::model::status::RequestView;
+use crate::model::worktree::DiffView;
 
 pub enum TopMode {
     Browsing,
     Help,
-    Confirming { verb: TopVerb, id: AgentId, label: String },
-    Typing { field: Field, text: String },
-    Deciding { subject: ShownRequest, intent: Option<Intent>, scroll: u16 },
-    Resuming { agents: Vec<ResumableAgent>, selected: usize },
+    Confirming {
+        verb: TopVerb,
+        id: AgentId,
+        label: String,
+    },
+    Typing {
+        field: Field,
+        text: String,
+    },
+    Deciding {
+        subject: ShownRequest,
+        intent: Option<Intent>,
+        scroll: u16,
+    },
+    Resuming {
+        agents: Vec<ResumableAgent>,
+        selected: usize,
+    },
+    /// With `squash`, `y` merges what is shown.
+    Reviewing {
+        diff: Box<DiffView>,
+        text: String,
+        scroll: u16,
+        squash: Option<bool>,
+    },
 }
 
 #[derive(Clone, Copy)]

@@ -10,10 +10,22 @@ use crate::model::state::State;
 use crate::model::status::AgentView;
 use crate::sys::text;
 use crate::sys::tmux::ansi;
+use crate::ui::colour;
 
 /// Whatever does not fit is counted, so that nothing is approved unseen.
 pub fn whole_text(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, area: Rect) {
-    let rows: Vec<String> = text.lines().flat_map(|line| text::wrap(line, area.width.into())).collect();
+    patch(frame, title, text, scroll, false, area);
+}
+
+/// The same, with the colours of a patch if those are wanted.
+pub fn patch(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, in_colour: bool, area: Rect) {
+    let styled = |line: &str| {
+        let style = colour::of_patch(line)
+            .filter(|_| in_colour)
+            .map_or(Style::new(), |colour| Style::new().fg(Color::Indexed(colour)));
+        text::wrap(line, area.width.into()).into_iter().map(move |row| Line::styled(row, style))
+    };
+    let rows: Vec<Line> = text.lines().flat_map(styled).collect();
     let room = usize::from(area.height.saturating_sub(1));
     let hidden = rows.len().saturating_sub(room);
     *scroll = (*scroll).min(hidden.try_into().unwrap_or(u16::MAX));
@@ -22,7 +34,7 @@ pub fn whole_text(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, 
         more => format!("{} more ─ ", text::count(more, "line")),
     };
     let block = Block::new().borders(Borders::TOP).title(format!("─ {more}{title} "));
-    let lines: Vec<Line> = rows.into_iter().skip((*scroll).into()).take(room).map(Line::from).collect();
+    let lines: Vec<Line> = rows.into_iter().skip((*scroll).into()).take(room).collect();
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 

@@ -9,6 +9,8 @@ use crate::api::Host;
 use crate::model::id::AgentId;
 use crate::model::recovery::ResumableAgent;
 use crate::model::status::{AgentView, Overview};
+use crate::model::worktree::DiffView;
+use crate::sys::refusal::Refusal;
 
 /// What other threads send. They make the requests, so that a stopped server never freezes the keys.
 pub enum TopUpdate {
@@ -16,6 +18,7 @@ pub enum TopUpdate {
     /// The result of an action, or why there is no overview.
     Message(String),
     Resumable(Vec<ResumableAgent>),
+    Diff(Box<DiffView>),
 }
 
 pub struct Top {
@@ -50,6 +53,19 @@ impl Top {
                     .any(|text| text.to_lowercase().contains(&search))
         };
         self.overview.agents.iter().filter(mentions).collect()
+    }
+
+    pub(super) fn in_background(
+        &mut self,
+        meanwhile: String,
+        work: impl FnOnce(&dyn Host) -> Result<String, Refusal> + Send + 'static,
+    ) {
+        self.message = meanwhile;
+        let (host, updates) = (self.host, self.updates.clone());
+        std::thread::spawn(move || {
+            let message = work(host).unwrap_or_else(|refusal| refusal.to_string());
+            let _ = updates.send(TopUpdate::Message(message));
+        });
     }
 
     pub(super) fn position(&self) -> Option<usize> {

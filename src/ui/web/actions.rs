@@ -81,6 +81,16 @@ pub enum PageRequest {
         id: String,
     },
     Resumable,
+    Diff {
+        id: AgentId,
+    },
+    /// `commit` is the last one of the diff that the person was shown.
+    Merge {
+        host: Option<String>,
+        path: String,
+        commit: String,
+        squash: bool,
+    },
     Scrollback {
         id: AgentId,
     },
@@ -90,6 +100,7 @@ fn targets(ids: Vec<AgentId>) -> Vec<Target> {
     ids.into_iter().map(|id| Target::Id { id }).collect()
 }
 
+const MOST_DIFF_BYTES: usize = 1 << 20;
 const STOP_REASON: &str = "asked for on the page";
 
 impl PageRequest {
@@ -103,6 +114,28 @@ impl PageRequest {
             Self::Scrollback { id } => {
                 let question = question::Scrollback { target: Target::Id { id } };
                 return Ok(json!({"text": host.request_with(question, options)?}));
+            }
+            Self::Diff { id } => {
+                let diff = host.request_with(
+                    question::Diff { target: Target::Id { id }, most_bytes: Some(MOST_DIFF_BYTES) },
+                    options,
+                )?;
+                return Ok(json!({"message": diff.summary(), "diff": diff}));
+            }
+            Self::Merge { host: far, path, commit, squash } => {
+                let merge = action::MergeWorktree {
+                    folder: path.clone().into(),
+                    name: path,
+                    squash,
+                    commit: Some(commit),
+                };
+                far.as_deref()
+                    .map(hosts::named)
+                    .transpose()?
+                    .as_deref()
+                    .unwrap_or(host)
+                    .request_with(merge, options)?
+                    .message
             }
             Self::Jump { id } => {
                 let jump = action::Jump { target: Some(Target::Id { id }), announce: false };

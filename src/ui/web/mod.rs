@@ -34,7 +34,7 @@ macro_rules! files {
 const FILES: &[(&str, &str, &[u8])] = files! {
     "text/html; charset=utf-8": "index.html",
     "text/css": "style.css",
-    "text/javascript": "app.js" "connection.js" "dialogs.js" "dom.js" "enlarged.js" "forms.js" "markdown.js"
+    "text/javascript": "app.js" "connection.js" "dialogs.js" "diff.js" "dom.js" "enlarged.js" "forms.js" "markdown.js"
         "queue.js" "request.js" "screen.js" "shortcuts.js" "sound.js" "steady.js" "tile.js" "typing.js" "wall.js",
     "application/manifest+json": "manifest.json",
     "image/svg+xml": "icon.svg",

@@ -76,8 +76,14 @@ pub fn listeners(pids: &[u32]) -> Listeners {
 }
 
 /// Whether `feeder` holds the other end of this process's standard input, and can still write to it.
+/// One whose output goes to a file answers nobody, and does not count.
 pub fn is_fed_by(pid: u32, feeder: u32) -> bool {
     let Ok(input) = fs::read_link(format!("/proc/{pid}/fd/0")) else { return false };
+    let is_channel =
+        |output: PathBuf| socket_inode(&output).is_some() || output.to_string_lossy().starts_with("pipe:");
+    if !fs::read_link(format!("/proc/{pid}/fd/1")).is_ok_and(is_channel) {
+        return false;
+    }
     let other_end = match socket_inode(&input) {
         Some(inode) => open_peer(inode).map(|peer| PathBuf::from(format!("socket:[{peer}]"))),
         None => Some(input).filter(|input| input.to_string_lossy().starts_with("pipe:")),

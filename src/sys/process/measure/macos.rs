@@ -68,8 +68,11 @@ pub fn listeners(pids: &[u32]) -> Listeners {
 
 /// Whether `feeder` holds the other end of this process's standard input. Each end names the other's address.
 pub fn is_fed_by(pid: u32, feeder: u32) -> bool {
-    let input = lsof(&[pid], &["-d0", "-Fn"]);
-    let other_end = input.lines().find_map(|line| line.strip_prefix("n->0x"));
+    let input = lsof(&[pid], &["-d0,1", "-Fn"]);
+    let other_end = match Vec::from_iter(input.lines().filter_map(|line| line.strip_prefix("n->0x")))[..] {
+        [of_input, _] => Some(of_input),
+        _ => None,
+    };
     other_end.is_some_and(|end| {
         lsof(&[feeder], &["-Fd"]).lines().any(|line| line.strip_prefix("d0x") == Some(end))
     })

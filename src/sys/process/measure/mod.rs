@@ -57,7 +57,12 @@ mod tests {
         let ends: [(OwnedFd, OwnedFd); 2] =
             [(pipe.0.into(), pipe.1.into()), (socket.0.into(), socket.1.into())];
         for (theirs, ours) in ends {
-            let mut child = Command::new("sleep").arg("60").stdin(Stdio::from(theirs)).spawn().unwrap();
+            let mut child = Command::new("sleep")
+                .arg("60")
+                .stdin(Stdio::from(theirs))
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
             let (was_fed, by_stranger) =
                 (is_fed_by(child.id(), std::process::id()), is_fed_by(child.id(), 1));
             drop(ours);

@@ -2,6 +2,7 @@
 
 import * as connection from './connection.js';
 import * as dialogs from './dialogs.js';
+import * as diff from './diff.js';
 import { $, all, make, toast } from './dom.js';
 import * as enlarged from './enlarged.js';
 import * as request from './request.js';
@@ -73,6 +74,10 @@ const ACTIONS = {
     dialogs.ask('#message', `Message to ${title}`, id, ({ text }, button) => ({ action: 'send', id, text, now: button === 'now' }));
   },
   rename: ({ id, title }) => dialogs.ask('#rename', `Rename ${title}`, id, ({ agent }) => ({ action: 'rename', id, name: agent.trim() || null })),
+  diff: ({ id, title }) => diff.open(id, title, ({ host, path, commit, target }) => {
+    const merge = (/** @type {boolean} */ squash) => ({ action: 'merge', host, path, commit, squash });
+    confirmStop(`Merge ${title} into ${target}?`, { 'Squash and merge': merge(true), Merge: merge(false) });
+  }),
   team: stopTeam,
   stop: tile => (tile.facts.role === 'lead' ? stopTeam(tile) : confirmStop(`Stop ${tile.title}?`, { Stop: { action: 'stop', id: tile.id } })),
 

@@ -8,7 +8,7 @@ import * as typing from './typing.js';
 import { tiles } from './wall.js';
 
 /** @type {Record<string, string>} */
-const ACTIONS = { j: 'jump', m: 'message', a: 'answer', t: 'type', i: 'interrupt', r: 'rename', s: 'stop' };
+const ACTIONS = { j: 'jump', m: 'message', d: 'diff', a: 'answer', t: 'type', i: 'interrupt', r: 'rename', s: 'stop' };
 /** @type {HTMLElement | undefined} */
 let visited;
 

@@ -17,7 +17,7 @@ export function age(since) {
 }
 
 /** Which of a tile's buttons make sense. @param {Facts} facts @returns {Record<string, unknown>} */
-export function offers({ state, request: asked, group, run }) {
+export function offers({ state, request: asked, group, run, branch }) {
   const isListed = state !== 'lost' && state !== 'proposed';
   const isRunning = isListed && state !== 'exited';
   return {
@@ -30,6 +30,7 @@ export function offers({ state, request: asked, group, run }) {
     interrupt: state === 'working',
     type: isRunning && run,
     scrollback: isListed,
+    diff: isListed && branch,
     answer: asked?.text,
     resume: state === 'lost',
     forget: state === 'lost',

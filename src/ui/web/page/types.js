@@ -85,8 +85,12 @@
  * @property {General} [general]
  */
 
+/** @typedef {{path: string, added: number | null, removed: number | null, patch: string | null}} DiffFile */
+/** @typedef {{path: string, host: string | null, target: string | null, commit: string | null, files: DiffFile[]}} Diff */
+
 /**
  * @typedef {object} Reply
+ * @property {Diff} [diff]
  * @property {string} [message]
  * @property {string} [error]
  * @property {number} [ticket]

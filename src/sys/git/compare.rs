@@ -1,0 +1,178 @@
+//! What a work tree has changed, and what merging it would come to.
+//!
+//! git needs an index and new objects for that. It gets a folder of ours for both, so the repository is only read.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::{QUERY_TIMEOUT, WorkTree};
+use crate::sys::{process, text};
+
+/// A larger file counts as binary, and is not read.
+const SETTINGS: [&str; 5] = [
+    "core.bigFileThreshold=8m",
+    "core.splitIndex=false",
+    "core.quotePath=false",
+    "user.name=supervise",
+    "user.email=supervise",
+];
+const DIFF: &str = "diff --no-ext-diff --no-textconv --no-color --no-relative --find-renames --ignore-submodules=dirty --submodule=short";
+
+pub struct FileChange {
+    pub path: String,
+    /// The lines that are added and removed. `None` for a binary or a huge file.
+    pub lines: Option<(u64, u64)>,
+}
+
+pub struct Comparison<'a> {
+    tree: &'a WorkTree,
+    folder: TempDir,
+    settings: Vec<String>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(tree: &'a WorkTree) -> Result<Self> {
+        let mut settings = tree.filters_off()?;
+        settings.extend(SETTINGS.map(String::from));
+        // A merge driver is a program that the repository names.
+        let drivers = tree
+            .query(&["config", "--name-only", "--get-regexp", r"^merge\..*\.driver$"])
+            .unwrap_or_default();
+        ensure!(!drivers.contains('='), "the repository has a merge driver that cannot be switched off");
+        settings.extend(drivers.lines().map(|key| format!("{key}=git merge-file %A %O %B")));
+        let folder = TempDir::new().context("cannot make a temporary folder")?;
+        std::fs::create_dir(folder.path().join("objects"))?;
+        Ok(Self { tree, folder, settings })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = self.tree.reader(&self.settings);
+        // In quotes, the path may hold a colon.
+        let objects = serde_json::Value::from(self.tree.common.join("objects").to_string_lossy()).to_string();
+        command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects).env("GIT_LITERAL_PATHSPECS", "1");
+        command.env("GIT_OBJECT_DIRECTORY", self.folder.path().join("objects"));
+        command.env("GIT_INDEX_FILE", self.folder.path().join("index"));
+        command
+    }
+
+    fn git(&self, words: &str, more: &[&str]) -> Result<String> {
+        let args: Vec<&str> = words.split(' ').chain(more.iter().copied()).collect();
+        super::run(self.command(), &args, QUERY_TIMEOUT)
+    }
+
+    fn id(&self, words: &str, more: &[&str]) -> Result<String> {
+        Ok(self.git(words, more)?.trim().into())
+    }
+
+    /// What a repository with no commit is compared with.
+    pub fn nothing(&self) -> Result<String> {
+        self.id("mktree", &[])
+    }
+
+    /// The files that differ from `base` as they are now, untracked ones too.
+    pub fn files(&self, base: &str) -> Result<Vec<FileChange>> {
+        let (index, copy) = (self.tree.own.join("index"), self.folder.path().join("index"));
+        if let Ok(changed) = index.metadata().and_then(|index| index.modified()) {
+            std::fs::copy(&index, &copy)?;
+            // By this time git knows which entries it cannot trust.
+            File::options().write(true).open(&copy)?.set_modified(changed)?;
+        }
+        // It fails for a repository inside that has no commit, and adds the rest.
+        let _ = self.git("add --all --intent-to-add --ignore-errors", &[]);
+        let listing = self.git(DIFF, &["--numstat", "-z", base, "--"])?;
+        let (mut fields, mut files) = (listing.split_terminator('\0'), Vec::new());
+        while let Some([added, removed, path]) =
+            fields.next().and_then(|entry| <[&str; 3]>::try_from(Vec::from_iter(entry.splitn(3, '\t'))).ok())
+        {
+            // A renamed file has its old name and its new one in fields of their own.
+            let path = if path.is_empty() { fields.nth(1).unwrap_or_default() } else { path };
+            files.push(FileChange { path: path.into(), lines: added.parse().ok().zip(removed.parse().ok()) });
+        }
+        Ok(files)
+    }
+
+    /// One for each of `files`, which must have been called.
+    pub fn patches(&self, base: &str) -> Result<Vec<String>> {
+        let all = self.git(DIFF, &["--src-prefix=a/", "--dst-prefix=b/", base, "--"])?;
+        let mut patches: Vec<String> = Vec::new();
+        for line in all.split_inclusive('\n') {
+            match patches.last_mut() {
+                // A file that has become a link has two parts under one heading.
+                Some(patch) if !line.starts_with("diff --git ") || patch.starts_with(line) => *patch += line,
+                _ => patches.push(line.into()),
+            }
+        }
+        Ok(patches)
+    }
+
+    /// The tree that merging two commits gives, and the files that conflict.
+    pub fn merge(&self, target: &str, commit: &str) -> Result<(String, Vec<String>)> {
+        let mut command = self.command();
+        command.args(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", target, commit]);
+        // It also fails for a conflict, and then prints the same.
+        let ran = process::run(&mut command, b"", QUERY_TIMEOUT).context("cannot run git")?;
+        let mut fields = ran.stdout.split_terminator('\0').map(String::from);
+        let why = if ran.stderr.contains("usage:") {
+            "that needs git 2.38".into()
+        } else {
+            text::ending(&ran.stderr, 200)
+        };
+        Ok((fields.next().with_context(|| format!("cannot try the merge: {why}"))?, fields.collect()))
+    }
+
+    /// The files that would conflict if all were committed as it is now. `changed` are those of `files`.
+    pub fn conflicts(&self, target: &str, base: &str, changed: &[FileChange]) -> Result<Vec<String>> {
+        let theirs: BTreeSet<String> = self.paths_between(base, target, "")?.into_iter().collect();
+        if theirs.is_empty() || changed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let is_contested =
+            |path: &&str| theirs.contains(*path) && self.tree.root.join(path).symlink_metadata().is_ok();
+        let both: Vec<&str> = changed.iter().map(|file| file.path.as_str()).filter(is_contested).collect();
+        both.chunks(500).try_for_each(|paths| self.git("add --force --", paths).map(drop))?;
+        let commit = self.commit_tree(&self.id("write-tree", &[])?, "HEAD")?;
+        Ok(self.merge(target, &commit)?.1)
+    }
+
+    fn commit_tree(&self, tree: &str, parent: &str) -> Result<String> {
+        self.id("commit-tree --no-gpg-sign -m - -p", &[parent, tree])
+    }
+
+    /// `kinds` are letters of git's `--diff-filter`.
+    pub fn paths_between(&self, from: &str, to: &str, kinds: &str) -> Result<Vec<String>> {
+        let kinds = format!("--diff-filter={}", if kinds.is_empty() { "ADMT" } else { kinds });
+        Ok(self
+            .git("diff-tree -r -z --name-only", &[&kinds, from, to])?
+            .split_terminator('\0')
+            .map(String::from)
+            .collect())
+    }
+
+    /// Whether `target` has the changes of HEAD, as after a squash or a rebase, though not its commits.
+    pub fn is_absorbed_by(&self, target: &str) -> Result<bool> {
+        let (base, (merged, conflicts)) =
+            (self.id("merge-base HEAD", &[target])?, self.merge(target, "HEAD")?);
+        // Commits that undo each other are in no target, though they change nothing.
+        if self.paths_between(&base, "HEAD", "")?.is_empty() {
+            return Ok(false);
+        }
+        if conflicts.is_empty() {
+            return Ok(self.paths_between(target, &merged, "")?.is_empty());
+        }
+        // The target has gone on to change the same lines, so its commits must be searched.
+        let has_all_of = |commit: &str| anyhow::Ok(!self.git("cherry", &[target, commit])?.contains('+'));
+        let has_merges = !self.git("rev-list --merges HEAD --not", &[target])?.is_empty();
+        Ok(has_all_of(&self.commit_tree("HEAD^{tree}", &base)?)? || !has_merges && has_all_of("HEAD")?)
+    }
+
+    /// Whether what is staged in its work tree is just this tree.
+    pub fn is_staged(&self, tree: &str) -> bool {
+        let mut command = self.command();
+        command.env_remove("GIT_INDEX_FILE");
+        super::run(command, &["diff-index", "--cached", "--quiet", tree, "--"], QUERY_TIMEOUT).is_ok()
+    }
+}
