@@ -43,7 +43,7 @@ pub fn list(cx: &Context, question: &Worktrees) -> Vec<WorktreeEntry> {
         .map(|record| (names_in(&record, &snapshot), record))
         .collect();
     parallel::map(&all, |(agents, record)| {
-        worktrees::describe(record, agents.clone(), &config, question.with_ignored)
+        worktrees::describe(record, agents.clone(), &config, question.is_thorough)
     })
 }
 
@@ -73,7 +73,9 @@ pub fn find(snapshot: &Snapshot, name: &str, folder: &Path) -> Result<WorktreeRe
         (text::line(name, 200), found.iter().map(|record| format!("\n  {}", paths::shown(&record.path))));
     ensure!(
         found.len() <= 1,
-        refusal!("{name:?} is ambiguous; it could mean:{}", paths.collect::<String>()).hint("give the path")
+        refusal!("{name:?} is ambiguous; it could mean:{}", paths.collect::<String>())
+            .hint("give the path")
+            .code(Code::BadArguments)
     );
     found.pop().with_context(|| {
         refusal!("no worktree is called {name:?}").shell_hint("`supervise worktree` lists them")
@@ -102,13 +104,19 @@ pub fn remove(
 pub fn diff(cx: &Context, question: &Diff) -> Result<DiffView> {
     let (snapshot, word) = (cx.look(), question.target.label());
     let running = target::find_one(&snapshot, &question.target).map(|agent| agent.workplace().to_owned());
-    let of_worktree = || find(&snapshot, word, &std::env::current_dir().ok()?).ok().map(|record| record.path);
     let of_ended = || -> Option<PathBuf> {
         let (ids, _) = target::ids(&snapshot, &question.target, Among::All).ok()?;
         Some(ended::load(&snapshot, ids.first()?).ok()??.launch.folder)
     };
-    let folder = running
-        .or_else(|error| of_worktree().or_else(of_ended).ok_or(Refusal::of(&error).code(Code::NotFound)))?;
+    let folder = running.or_else(|error| {
+        match find(&snapshot, word, &std::env::current_dir().unwrap_or_default()) {
+            Ok(record) => Ok(record.path),
+            Err(ambiguity) if Refusal::of(&ambiguity).code == Code::BadArguments => {
+                Err(Refusal::of(&ambiguity))
+            }
+            Err(_) => of_ended().ok_or(Refusal::of(&error).code(Code::NotFound)),
+        }
+    })?;
     let folder = records::moved(&folder).unwrap_or(folder);
     let tree = WorkTree::around(&folder)
         .with_context(|| format!("{} is not in a git repository", paths::shown(&folder)))?;
@@ -173,7 +181,7 @@ pub fn merge(cx: &mut Context, action: &MergeWorktree) -> Result<Merged> {
         );
         return Ok(Merged { message, stopped: entry.agents, removed: None });
     }
-    plan.carry_out(action.squash).map_err(refuse)?;
+    record.merged_as = plan.carry_out(action.squash).map_err(refuse)?;
     record.merged = Some((plan.branch.clone(), plan.commit.clone()));
     let cleared = record.file().save(&record).and_then(|()| clear_away(cx, &record));
     let (stopped, removed) = cleared.with_context(|| {

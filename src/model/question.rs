@@ -144,8 +144,8 @@ pub struct Resumable;
 pub struct Worktrees {
     /// The caller's folder, whose repository may have worktrees from format 1, which has no records of them.
     pub folder: std::path::PathBuf,
-    /// Also list their ignored files, which takes another walk through each.
-    pub with_ignored: bool,
+    /// Also find their ignored files, and the edits that `git status` does not show.
+    pub is_thorough: bool,
 }
 
 /// What has been changed where an agent works or has worked, or in a worktree.

@@ -37,6 +37,9 @@ pub struct WorktreeRecord {
     /// Its branch and that one's last commit, once a merge is made and only the clearing away is left.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged: Option<(String, String)>,
+    /// The commit that its target came to by that merge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged_as: Option<String>,
     /// git or a client has made it, so it is touched only by name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_foreign: bool,

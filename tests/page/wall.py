@@ -270,7 +270,7 @@ def test_a_diff_on_a_phone_takes_a_remark_and_is_merged(home: Scratch, page: Pag
                          "git commit -q --allow-empty -m first; git worktree add -q ../job; cd ../job; "
                          f"printf '%s\\n' one '{MARKUP} {'long' * 60}' >cart.js; git add .; git commit -qm work")
     home.script("bin/in-job", 'cd ~/job; exec "$@"')
-    agent = Fake(home, "status", launcher="in-job")
+    agent = Fake(home, "inbox", launcher="in-job")
     page.view(390, 800)
     open_wall(home, page)
     enlarge(page, agent)

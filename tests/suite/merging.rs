@@ -80,6 +80,11 @@ fn a_refused_merge_changes_nothing() {
         ("echo mine >new && echo /new >>.git/info/exclude", "in the way: new"),
         ("touch other && git add other", "staged changes"),
         ("git branch -m renamed", "is gone"),
+        ("mkdir new && touch new/.env && git commit -qm x --allow-empty", "in the way: new"),
+        (
+            "printf '#!/bin/sh\\necho tidy >>new; echo untidy; false' >.git/hooks/pre-commit && chmod +x .git/hooks/pre-commit",
+            "untidy",
+        ),
         (
             "printf '#!/bin/sh\\necho not today >&2; false' >.git/hooks/pre-commit && chmod +x .git/hooks/pre-commit",
             "not today",
@@ -157,4 +162,25 @@ fn a_target_that_is_not_checked_out_is_merged_into_all_the_same() {
     w.run(&["worktree", "merge", "job", "--squash"]).ok();
     assert!(!w.path("project/new").exists() && w.sh("git worktree list").ok().lines().count() == 1);
     assert_eq!(w.sh(&format!("git show {}:new", base.trim())).ok().trim(), "new");
+}
+
+#[test]
+fn a_hook_that_stages_costs_no_edit_and_one_that_rewords_does_not_keep_it_from_finishing() {
+    let w = repository();
+    left_after(&w, WORK);
+    w.sh("echo 1 >other && git add other && git commit -qm other && echo mine >other").ok();
+    w.script("project/.git/hooks/pre-commit", "git add -u; false");
+    assert_eq!(w.run(&["worktree", "merge", "job", "--squash"]).code, 1);
+    assert!(w.read("project/other") == "mine\n" && !w.path("project/new").exists());
+    w.sh("git commit -qnm mine").ok();
+    w.script("project/.git/hooks/pre-commit", "echo JOB >file; git add file");
+    w.run(&["worktree", "merge", "job", "--squash"]).ok();
+    assert!(is_landed(&w) && w.read("project/file") == "JOB\n");
+}
+
+#[test]
+fn the_main_branch_is_never_merged_away() {
+    let w = repository();
+    w.sh("git branch -M main && git checkout -qb topic && git worktree add -q ../trunk main").ok();
+    w.run(&["worktree", "merge", "trunk"]).fails("main branch");
 }

@@ -338,6 +338,11 @@ fn a_squashed_or_rebased_branch_is_merged_also_once_its_lines_have_changed_again
             true,
         ),
         ("git commit -q --allow-empty -m other && git cherry-pick job~", false),
+        (
+            "git merge -q --squash job && git commit -qm all && cd ../project-job && git rm -q new && git commit -qm fix",
+            false,
+        ),
+        ("echo ' one' >file && echo two >new && git add new && git commit -qam spaced", false),
     ] {
         let w = repository();
         left_after(

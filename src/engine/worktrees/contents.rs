@@ -24,12 +24,12 @@ pub fn agents_in<'a>(record: &WorktreeRecord, snapshot: &'a Snapshot) -> Vec<&'a
     snapshot.agents.iter().filter(is_in_it).collect()
 }
 
-/// `agents` are the names of those in it. Its ignored files take another walk, and are listed only `with_ignored`.
+/// `agents` are the names of those in it. Only `is_thorough` finds its ignored files and its hidden edits.
 pub fn describe(
     record: &WorktreeRecord,
     agents: Vec<String>,
     config: &Config,
-    with_ignored: bool,
+    is_thorough: bool,
 ) -> WorktreeEntry {
     let mut entry = WorktreeEntry {
         name: text::line(&record.path.file_name().unwrap_or_default().to_string_lossy(), 300),
@@ -47,21 +47,23 @@ pub fn describe(
         ignored: Vec::new(),
         error: None,
     };
-    entry.error = ask_git(record, config, with_ignored, &mut entry).err().map(|error| format!("{error:#}"));
+    entry.error = ask_git(record, config, is_thorough, &mut entry).err().map(|error| format!("{error:#}"));
     entry
 }
 
 fn ask_git(
     record: &WorktreeRecord,
     config: &Config,
-    with_ignored: bool,
+    is_thorough: bool,
     entry: &mut WorktreeEntry,
 ) -> Result<()> {
     let tree = WorkTree::at(&record.path).context("it is no worktree any more")?;
     let origin = target::origin(record, &tree)?;
-    entry.branch =
-        tree.query(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok().map(|name| text::line(&name, 300));
-    entry.uncommitted = tree.uncommitted()?.len();
+    entry.branch = tree
+        .query(&["symbolic-ref", "--quiet", "HEAD"])
+        .ok()
+        .map(|name| text::line(name.trim_start_matches("refs/heads/"), 300));
+    entry.uncommitted = tree.uncommitted_with(is_thorough)?.len();
     let target = target::of(record, &tree).ok();
     entry.target = target.as_ref().map(|(name, _)| name.clone());
     let tip = target.map(|(_, commit)| commit);
@@ -82,10 +84,11 @@ fn ask_git(
             .as_ref()
             .and_then(|name| tree.commit(&format!("{name}@{{upstream}}")))
             .filter(|commit| *commit != tip);
-        entry.absorbed = [&tip]
-            .into_iter()
-            .chain(&upstream)
-            .any(|commit| comparison.is_absorbed_by(commit).unwrap_or(false));
+        entry.absorbed = target::has_had_merge(record, &tree, &tip)
+            || [&tip]
+                .into_iter()
+                .chain(&upstream)
+                .any(|commit| comparison.is_absorbed_by(commit).unwrap_or(false));
         if entry.absorbed {
             entry.unmerged_commits = 0;
         } else if let Ok((_, conflicts)) = comparison.merge(&tip, "HEAD") {
@@ -103,7 +106,7 @@ fn ask_git(
             && now != copies::digest(&origin.root.join(name))
     };
     entry.changed_copies = copied.iter().filter(is_changed).map(|name| text::line(name, 300)).collect();
-    let ignored = if with_ignored { tree.ignored(&[])? } else { Vec::new() };
+    let ignored = if is_thorough { tree.ignored(&[])? } else { Vec::new() };
     let ignored = ignored
         .into_iter()
         .filter(|name| !copied.contains(name) && !copies::is_link_to(&origin, &tree, name));

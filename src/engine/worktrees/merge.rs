@@ -12,6 +12,9 @@ use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
 use crate::sys::{paths, store, suggest, text};
 
+/// It must fit into one argument of a command.
+const LONGEST_MESSAGE: usize = 100_000;
+
 pub struct MergePlan {
     tree: WorkTree,
     pub branch: String,
@@ -23,6 +26,8 @@ pub struct MergePlan {
     checkout: Option<WorkTree>,
     /// An earlier run has left the merge there, all but its commit.
     is_staged: bool,
+    /// The files that it changes in the target.
+    touched: Vec<String>,
 }
 
 /// Makes every check, and changes nothing.
@@ -36,6 +41,13 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan>
     let branch = entry.branch.clone().context("it is on no branch")?;
     let (commit, (target, tip)) =
         (tree.commit("HEAD").context("it has no commit")?, target::of(record, &tree)?);
+    let default = tree.query(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"]).unwrap_or_default();
+    let is_trunk =
+        ["main", "master", default.trim().trim_start_matches("origin/")].contains(&branch.as_str());
+    ensure!(
+        !is_trunk || record.new_branch.as_ref() == Some(&branch),
+        "{branch} is the repository's main branch, which a merge would delete"
+    );
     if entry.uncommitted > 0 {
         let names = text::line(&tree.uncommitted()?.join(", "), 300);
         bail!(refusal!("it has uncommitted work: {names}").hint(hand_over(entry, "commit your work")));
@@ -45,11 +57,22 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan>
         .into_iter()
         .find(|(_, has)| has.as_ref() == Some(&target))
         .map(|(checkout, _)| checkout);
-    let mut plan =
-        MergePlan { tree, branch, commit, target, messages: Vec::new(), checkout, is_staged: false };
+    let mut plan = MergePlan {
+        tree,
+        branch,
+        commit,
+        target,
+        messages: Vec::new(),
+        checkout,
+        is_staged: false,
+        touched: Vec::new(),
+    };
     let is_ancestor = plan.tree.query(&["merge-base", "--is-ancestor", &plan.commit, &tip]).is_ok();
-    let comparison = Comparison::new(plan.checkout.as_ref().unwrap_or(&plan.tree))?;
-    if is_ancestor || Comparison::new(&plan.tree)?.is_absorbed_by(&tip).unwrap_or(false) {
+    let comparison = Comparison::new(plan.checkout.as_ref().unwrap_or(&plan.tree))?.with_drivers();
+    if is_ancestor
+        || target::has_had_merge(record, &plan.tree, &tip)
+        || Comparison::new(&plan.tree)?.is_absorbed_by(&tip).unwrap_or(false)
+    {
         return Ok(plan);
     }
     let (merged, conflicts) = comparison.merge(&tip, &plan.commit)?;
@@ -58,6 +81,7 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan>
         let task = format!("merge {target} into your branch, resolve the conflicts, and commit");
         bail!(refusal!("it conflicts with {target} in {names}").hint(hand_over(entry, &task)));
     }
+    plan.touched = comparison.paths_between(&tip, &merged, "")?;
     let is_staged = plan
         .checkout
         .as_ref()
@@ -120,11 +144,12 @@ fn check_checkout(
             .ancestors()
             .skip(1)
             .filter(|folder| touched.iter().all(|path| folder.as_os_str() != &**path));
-        checkout
-            .root
-            .join(name)
-            .symlink_metadata()
-            .is_ok_and(|there| !there.is_dir() || checkout.ignores(name))
+        let holds_others = || {
+            !checkout
+                .query(&["--literal-pathspecs", "ls-files", "--others", "--", name])
+                .is_ok_and(|others| others.is_empty())
+        };
+        checkout.root.join(name).symlink_metadata().is_ok_and(|there| !there.is_dir() || holds_others())
             || above.any(|folder| {
                 checkout.root.join(folder).symlink_metadata().is_ok_and(|there| !there.is_dir())
             })
@@ -142,7 +167,8 @@ fn check_checkout(
 }
 
 impl MergePlan {
-    pub fn carry_out(&self, is_squash: bool) -> Result<()> {
+    /// Returns the commit that the target has come to.
+    pub fn carry_out(&self, is_squash: bool) -> Result<Option<String>> {
         let merged = if self.messages.is_empty() { Ok(()) } else { self.commit_it(is_squash) };
         if self.spare_checkout().exists() {
             self.tree.change_whole(&[
@@ -152,7 +178,7 @@ impl MergePlan {
                 &self.spare_checkout().to_string_lossy(),
             ])?;
         }
-        merged
+        merged.map(|()| self.tree.commit(&format!("refs/heads/{}", self.target)))
     }
 
     /// Where a target that no work tree has is checked out for the merge, so that the repository's hooks can run.
@@ -180,14 +206,14 @@ impl MergePlan {
                 WorkTree::at(&path).context("git has made no worktree")?
             }
         };
+        let is_squash = if self.is_staged { !checkout.is_merging(&self.commit) } else { is_squash };
         let message =
             if is_squash { self.messages.join("\n\n") } else { format!("Merge branch '{}'", self.branch) };
-        checkout.merge_in(
-            &self.commit,
-            &message[..message.floor_char_boundary(100_000)],
-            is_squash,
-            self.is_staged,
-        )?;
+        let message = &message[..message.floor_char_boundary(LONGEST_MESSAGE)];
+        match self.is_staged {
+            true => checkout.commit_merge(message)?,
+            false => checkout.merge_in(&self.commit, message, is_squash, &self.touched)?,
+        }
         log!(INFO, "worktree.merged", branch = self.branch, commit = self.commit, target = self.target);
         Ok(())
     }

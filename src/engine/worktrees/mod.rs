@@ -32,7 +32,7 @@ fn path_for(origin: &WorkTree, branch: &str) -> PathBuf {
 }
 
 /// Ours that are still there, and the others of the repositories around these folders.
-/// Format 1 has no records, so a worktree is also ours if it is where that release would have put it.
+/// Format 1 has no records, so its worktrees are among those.
 pub fn all<'a>(folders: impl Iterator<Item = &'a Path>) -> Vec<WorktreeRecord> {
     let mut records: Vec<WorktreeRecord> =
         WorktreeRecord::all().into_iter().filter(|record| record.tree().is_some()).collect();
@@ -40,14 +40,12 @@ pub fn all<'a>(folders: impl Iterator<Item = &'a Path>) -> Vec<WorktreeRecord> {
         folders.filter_map(WorkTree::around).map(|tree| (tree.main_root(), tree)).collect();
     for trees in repositories.values().filter_map(|tree| tree.siblings().ok()) {
         let Some(((main, _), _)) = trees.split_first() else { continue };
-        for (tree, branch) in trees.iter().filter(|(tree, _)| tree.is_linked()) {
+        for (tree, _) in trees.iter().filter(|(tree, _)| tree.is_linked()) {
             if records.iter().all(|record| record.path != tree.root) {
-                let is_foreign =
-                    tree == main || branch.as_ref().is_none_or(|branch| path_for(main, branch) != tree.root);
                 records.push(WorktreeRecord {
                     path: tree.root.clone(),
                     origin: main.root.clone(),
-                    is_foreign,
+                    is_foreign: true,
                     ..WorktreeRecord::default()
                 });
             }

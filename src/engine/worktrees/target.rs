@@ -33,3 +33,11 @@ pub fn of(record: &WorktreeRecord, tree: &WorkTree) -> Result<(String, String)> 
         .with_context(|| format!("its base, the branch {name}, is gone"))?;
     Ok((name, commit))
 }
+
+/// Whether we have merged this very commit, and the target still has the result. A hook may have reworded the lines.
+pub fn has_had_merge(record: &WorktreeRecord, tree: &WorkTree, tip: &str) -> bool {
+    record.merged.as_ref().zip(record.merged_as.as_ref()).is_some_and(|((_, commit), result)| {
+        tree.commit("HEAD").as_ref() == Some(commit)
+            && tree.query(&["merge-base", "--is-ancestor", result, tip]).is_ok()
+    })
+}

@@ -9,19 +9,27 @@ use sha2::{Digest, Sha256};
 use super::WorkTree;
 use crate::sys::store;
 
-const FILES_PER_CALL: usize = 500;
+pub(super) const FILES_PER_CALL: usize = 500;
 
 impl WorkTree {
     /// Their paths, also in submodules. A folder of untracked files counts as one.
     pub fn uncommitted(&self) -> Result<Vec<String>> {
+        self.uncommitted_with(true)
+    }
+
+    /// Without `hidden`, it spares a second reading of the index, and misses the edits that `git status` misses.
+    pub fn uncommitted_with(&self, hidden: bool) -> Result<Vec<String>> {
         let settings = self.filters_off()?;
         let (status, mut files, mut edited) = (self.status(&settings)?, Vec::new(), Vec::new());
         for (state, path) in status.split_terminator('\0').filter_map(|entry| entry.split_at_checked(3)) {
             if state == " M " { &mut edited } else { &mut files }.push(path.to_owned());
         }
-        edited.extend(self.hidden_edits(&settings)?);
+        if hidden {
+            edited.extend(self.hidden_edits(&settings)?);
+        }
         files.extend(self.without_untouched_large_files(edited));
-        for (path, submodule) in self.submodules()? {
+        let has_submodules = hidden || self.root.join(".gitmodules").exists();
+        for (path, submodule) in if has_submodules { self.submodules()? } else { Vec::new() } {
             match submodule {
                 Some(tree) => files.extend(tree.uncommitted()?.iter().map(|file| format!("{path}/{file}"))),
                 // git never looks into the folder of a submodule that is not checked out.

@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use super::changes::FILES_PER_CALL;
 use super::{QUERY_TIMEOUT, WorkTree};
 use crate::sys::{process, text};
 
@@ -21,6 +22,9 @@ const SETTINGS: [&str; 5] = [
     "user.email=supervise",
 ];
 const DIFF: &str = "diff --no-ext-diff --no-textconv --no-color --no-relative --find-renames --ignore-submodules=dirty --submodule=short";
+
+/// How many of a target's commits are searched for a branch's changes.
+const MOST_TRIED: usize = 30;
 
 pub struct FileChange {
     pub path: String,
@@ -47,6 +51,12 @@ impl<'a> Comparison<'a> {
         let folder = TempDir::new().context("cannot make a temporary folder")?;
         std::fs::create_dir(folder.path().join("objects"))?;
         Ok(Self { tree, folder, settings })
+    }
+
+    /// For a merge that is about to be made, which runs the repository's programs anyway.
+    pub fn with_drivers(mut self) -> Self {
+        self.settings.retain(|setting| !setting.starts_with("merge."));
+        self
     }
 
     fn command(&self) -> Command {
@@ -81,6 +91,11 @@ impl<'a> Comparison<'a> {
             // By this time git knows which entries it cannot trust.
             File::options().write(true).open(&copy)?.set_modified(changed)?;
         }
+        let flags = self.git("ls-files -v -z", &[])?;
+        let assumed: Vec<&str> = flags.split('\0').filter_map(|entry| entry.strip_prefix("h ")).collect();
+        assumed
+            .chunks(FILES_PER_CALL)
+            .try_for_each(|paths| self.git("update-index --no-assume-unchanged --", paths).map(drop))?;
         // It fails for a repository inside that has no commit, and adds the rest.
         let _ = self.git("add --all --intent-to-add --ignore-errors", &[]);
         let listing = self.git(DIFF, &["--numstat", "-z", base, "--"])?;
@@ -130,10 +145,13 @@ impl<'a> Comparison<'a> {
         if theirs.is_empty() || changed.is_empty() {
             return Ok(Vec::new());
         }
-        let is_contested =
-            |path: &&str| theirs.contains(*path) && self.tree.root.join(path).symlink_metadata().is_ok();
-        let both: Vec<&str> = changed.iter().map(|file| file.path.as_str()).filter(is_contested).collect();
-        both.chunks(500).try_for_each(|paths| self.git("add --force --", paths).map(drop))?;
+        // A huge file is read only if the target has changed it too.
+        let matters = |file: &&FileChange| {
+            (file.lines.is_some() || theirs.contains(&file.path))
+                && self.tree.root.join(&file.path).symlink_metadata().is_ok()
+        };
+        let both: Vec<&str> = changed.iter().filter(matters).map(|file| file.path.as_str()).collect();
+        both.chunks(FILES_PER_CALL).try_for_each(|paths| self.git("add --force --", paths).map(drop))?;
         let commit = self.commit_tree(&self.id("write-tree", &[])?, "HEAD")?;
         Ok(self.merge(target, &commit)?.1)
     }
@@ -152,21 +170,41 @@ impl<'a> Comparison<'a> {
             .collect())
     }
 
-    /// Whether `target` has the changes of HEAD, as after a squash or a rebase, though not its commits.
+    /// Whether `target` has or had the changes of HEAD, as after a squash or a rebase, though not its commits.
     pub fn is_absorbed_by(&self, target: &str) -> Result<bool> {
-        let (base, (merged, conflicts)) =
-            (self.id("merge-base HEAD", &[target])?, self.merge(target, "HEAD")?);
+        let changed = self.paths_between(&self.id("merge-base HEAD", &[target])?, "HEAD", "")?;
         // Commits that undo each other are in no target, though they change nothing.
-        if self.paths_between(&base, "HEAD", "")?.is_empty() {
+        if changed.is_empty() {
             return Ok(false);
         }
-        if conflicts.is_empty() {
-            return Ok(self.paths_between(target, &merged, "")?.is_empty());
+        if self.merge(target, "HEAD")?.1.is_empty() {
+            return self.is_whole_in(target);
         }
-        // The target has gone on to change the same lines, so its commits must be searched.
-        let has_all_of = |commit: &str| anyhow::Ok(!self.git("cherry", &[target, commit])?.contains('+'));
-        let has_merges = !self.git("rev-list --merges HEAD --not", &[target])?.is_empty();
-        Ok(has_all_of(&self.commit_tree("HEAD^{tree}", &base)?)? || !has_merges && has_all_of("HEAD")?)
+        // The target has gone on to change the same lines, so its earlier commits are tried.
+        let paths = changed.iter().take(MOST_TRIED).map(String::as_str);
+        let earlier = self.git(
+            "rev-list --reverse",
+            &[target, "^HEAD", "--"].into_iter().chain(paths).collect::<Vec<_>>(),
+        )?;
+        Ok(earlier.lines().take(MOST_TRIED).any(|commit| self.is_whole_in(commit).unwrap_or(false)))
+    }
+
+    /// Seen from its base alone, a commit that takes back a part of what was squashed would pass for no change.
+    /// So HEAD must add nothing to `commit` from whichever of its own commits it is seen.
+    fn is_whole_in(&self, commit: &str) -> Result<bool> {
+        let adds_nothing = |to: &str| {
+            let (merged, conflicts) = self.merge(to, "HEAD")?;
+            anyhow::Ok(conflicts.is_empty() && self.paths_between(commit, &merged, "")?.is_empty())
+        };
+        if !adds_nothing(commit)? {
+            return Ok(false);
+        }
+        for own in self.git("rev-list --first-parent HEAD^@ --not", &[commit])?.lines() {
+            if !adds_nothing(&self.commit_tree(&format!("{commit}^{{tree}}"), own)?)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether what is staged in its work tree is just this tree.

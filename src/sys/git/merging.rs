@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::WorkTree;
+use super::changes::FILES_PER_CALL;
 use crate::sys::store;
+use anyhow::Context;
 
 const OPERATIONS: [(&str, &str); 6] = [
     ("MERGE_HEAD", "a merge"),
@@ -25,21 +27,39 @@ impl WorkTree {
             .is_ok_and(|head| head.is_some_and(|head| head.trim() == commit))
     }
 
-    /// With `is_staged`, an earlier attempt has got as far as the commit. A failure undoes the merge.
-    pub fn merge_in(&self, commit: &str, message: &str, is_squash: bool, is_staged: bool) -> Result<()> {
+    /// Commits a merge that is staged already.
+    pub fn commit_merge(&self, message: &str) -> Result<()> {
+        self.change_whole(&["commit", "--quiet", "--cleanup=whitespace", "-m", message]).map(drop)
+    }
+
+    /// `touched` are the files that it changes, none of which has an edit. A failure puts those back.
+    pub fn merge_in(&self, commit: &str, message: &str, is_squash: bool, touched: &[String]) -> Result<()> {
         let merge = |more: &[&str]| {
             self.change_whole(&[&["merge", "--quiet", "--no-autostash"], more, &[commit]].concat())
         };
-        let finish = || self.change_whole(&["commit", "--quiet", "--cleanup=whitespace", "-m", message]);
-        let merged = match (is_staged, is_squash) {
-            (true, _) => finish(),
-            (false, true) => merge(&["--squash", "--ff", "--no-commit"]).and_then(|_| finish()),
-            (false, false) => merge(&["--no-squash", "--commit", "--no-edit", "-m", message]),
+        let merged = match is_squash {
+            true => merge(&["--squash", "--ff", "--no-commit"]).and_then(|_| self.commit_merge(message)),
+            false => merge(&["--no-squash", "--commit", "--no-edit", "-m", message]).map(drop),
         };
-        if merged.is_err() {
-            // Unlike a hard reset, this leaves the edits that were there before.
-            let _ = self.change_whole(&["reset", "--quiet", "--merge"]);
+        merged.or_else(|error| {
+            self.undo(touched).with_context(|| format!("{error:#}, and it is left half done")).and(Err(error))
+        })
+    }
+
+    /// A reset would also take away whatever a hook or a person has staged meanwhile.
+    fn undo(&self, touched: &[String]) -> Result<()> {
+        let staged = self.query(&["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"])?;
+        let ours: Vec<&str> =
+            staged.split('\0').filter(|path| touched.iter().any(|own| own == path)).collect();
+        for paths in ours.chunks(FILES_PER_CALL) {
+            self.change_whole(
+                &[
+                    &["--literal-pathspecs", "restore", "--source=HEAD", "--staged", "--worktree", "--"],
+                    paths,
+                ]
+                .concat(),
+            )?;
         }
-        merged.map(drop)
+        self.change_whole(&["merge", "--quit"]).and_then(|_| store::remove(&self.own.join("SQUASH_MSG")))
     }
 }

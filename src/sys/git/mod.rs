@@ -308,7 +308,7 @@ fn output(ran: std::io::Result<process::Ran>, args: &[&str]) -> Result<String> {
             .find(|arg| arg.bytes().all(|byte| byte == b'-' || byte.is_ascii_lowercase())
                 && !arg.starts_with('-'))
             .unwrap_or(&""),
-        text::ending(&ran.stderr, 400)
+        text::ending(if ran.stderr.trim().is_empty() { &ran.stdout } else { &ran.stderr }, 400)
     );
     Ok(ran.stdout)
 }

@@ -64,7 +64,7 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     } else {
         std::env::current_dir().context("cannot find the current folder")?
     };
-    let all = |with_ignored| host.request(Worktrees { folder: folder.clone(), with_ignored });
+    let all = |is_thorough| host.request(Worktrees { folder: folder.clone(), is_thorough });
     match &args.action {
         None | Some(Verb::List) => list(&all(args.json)?, args.json),
         Some(Verb::Merge { name, squash, dry_run }) => {
