@@ -66,7 +66,7 @@ async function submit($, id, { text, is_users: isUsers, joins_turn: joinsTurn })
   // The relay hears of it first, so a prompt that it has not heard of was never submitted.
   const submitted = (await tell($)) && (await $.prompt.submit({ text, wait: !joinsTurn, ...(isUsers && { asUser: true }) }).catch(() => undefined));
   const hasEntered = Boolean(submitted && submitted.drop === undefined);
-  // After Esc the client drops all our prompts, until a person has sent one.
+  // After Esc the client drops all our prompts, until a person has typed one.
   note($, { prompts: { ...report.prompts, [id]: hasEntered ? 'entered' : 'dropped' }, is_dropping: !hasEntered });
 }
 
