@@ -31,7 +31,11 @@ pub fn end_ask(process: &ProcessId, id: &str) -> Result<()> {
 /// For a change of mode between hooks, which only the mod reports.
 pub fn note_mode(process: &ProcessId, mode: Option<&str>) -> Result<()> {
     let Some(mode) = mode.map(|mode| text::line(mode, 100)) else { return Ok(()) };
-    HOOK_RECORDS.at(&process.key()).change(|record| record.state.permission_mode = Some(mode.clone()))
+    HOOK_RECORDS.at(&process.key()).change(|record| {
+        if record.state.permission_mode.replace(mode.clone()).is_some_and(|before| before != mode) {
+            record.state.mode_changed = Some(clock::now());
+        }
+    })
 }
 
 /// True for the first caller only.

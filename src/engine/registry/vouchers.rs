@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::model::activity::Activity;
+use crate::model::mod_report::RELAYED;
 use crate::observe::agent::Agent;
 use crate::observe::index::Tracked;
 use crate::observe::namespaces;
@@ -23,6 +24,9 @@ use crate::sys::{clock, text};
 const INPUT_GRAIN: Duration = Duration::from_secs(8);
 /// An older snapshot is that of a process which was held up, and a change may have come since.
 const FRESH_FOR: Duration = Duration::from_secs(2);
+
+/// A process has ended this soon after it has closed its pipes.
+const DIES_WITHIN: Duration = Duration::from_millis(100);
 
 pub const VOUCHERS: Format<Plain, str> =
     Format::plain("voucher", Place::Local("vouchers/*"), Writing::Synced);
@@ -71,8 +75,23 @@ pub fn review(snapshot: &Snapshot) -> Result<()> {
                 && path(tracked).as_ref() == Some(voucher)
         })
     };
-    for voucher in present.iter().filter(|voucher| !wanted.contains_key(*voucher) && !awaits_record(voucher))
-    {
+    // A mod goes with its agent, and a look that overlaps their end finds the mode unwatched.
+    let has_died_with_mod = |voucher: &PathBuf| {
+        let mut agents = wide_agents(snapshot).filter(|(_, tracked)| path(tracked).as_ref() == Some(voucher));
+        agents.any(|(agent, _)| {
+            agent.process.as_ref().is_some_and(|process| {
+                let had_mod = RELAYED
+                    .at(&process.key())
+                    .load()
+                    .is_some_and(|told| !told.is_silent && told.relay.is_gone());
+                had_mod && clock::poll(DIES_WITHIN, || process.is_gone_by_now().then_some(())).is_some()
+            })
+        })
+    };
+    let stays = |voucher: &PathBuf| {
+        wanted.contains_key(voucher) || awaits_record(voucher) || has_died_with_mod(voucher)
+    };
+    for voucher in present.iter().filter(|voucher| !stays(voucher)) {
         store::remove(voucher)?;
     }
     // The screen of an agent that has died since may have been its shell's, and it would keep the voucher for good.

@@ -28,6 +28,8 @@ use crate::sys::{clock, text};
 /// Tools of one batch start closer together than this. A later start means that the model has moved on.
 const SAME_BATCH: Duration = Duration::from_millis(250);
 
+/// A hook that is heard this soon after a change of mode may have been fired before it.
+const HOOK_LAG: Duration = Duration::from_secs(2);
 /// More than come between two looks of the watcher.
 const MAX_EXCERPTS: usize = 4;
 
@@ -65,6 +67,9 @@ pub struct HookState {
     pub transcript: Option<String>,
     pub cwd: Option<String>,
     pub permission_mode: Option<String>,
+    /// When the mod last changed that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode_changed: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     pub turn: Option<Stamped>,
@@ -233,7 +238,10 @@ impl HookState {
         }
         self.transcript = hook.transcript.clone().or(self.transcript.take());
         self.cwd = hook.cwd.clone().or(self.cwd.take());
-        self.permission_mode = hook.permission_mode.clone().or(self.permission_mode.take());
+        if self.mode_changed.is_none_or(|at| clock::has_passed(HOOK_LAG, at, now)) {
+            self.mode_changed = None;
+            self.permission_mode = hook.permission_mode.clone().or(self.permission_mode.take());
+        }
         self.model = hook.model.clone().or(self.model.take());
         self.is_headless |= hook.is_headless;
         let activity = match &hook.event {
@@ -371,4 +379,24 @@ pub fn sockets(records: &[HookRecord]) -> BTreeSet<PathBuf> {
 
 pub fn lineage(agent: &Info, client: &'static dyn Client) -> Lineage {
     Lineage::of(agent, client, |above| HOOK_RECORDS.at(&above.key()).exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_from_before_the_mods_change_of_mode_does_not_undo_that() {
+        let now = clock::now();
+        let mut state = HookState {
+            permission_mode: Some("plan".into()),
+            mode_changed: Some(now),
+            ..HookState::default()
+        };
+        let hook = Hook { permission_mode: Some("default".into()), ..Hook::default() };
+        state.apply(&hook, now);
+        assert_eq!(state.permission_mode.as_deref(), Some("plan"));
+        state.apply(&hook, now + HOOK_LAG);
+        assert_eq!(state.permission_mode.as_deref(), Some("default"));
+    }
 }

@@ -43,3 +43,7 @@ pub(super) fn stat(pid: u32) -> io::Result<Option<Info>> {
         Ok(info)
     })
 }
+
+pub(super) fn forget(pid: u32) {
+    SEEN.with_borrow_mut(|seen| seen.as_mut().and_then(|seen| seen.remove(&pid)));
+}

@@ -130,6 +130,12 @@ impl ProcessId {
         self.life() == Life::Gone
     }
 
+    /// The same, whatever a `StatCache` remembers.
+    pub fn is_gone_by_now(&self) -> bool {
+        cache::forget(self.pid);
+        self.is_gone()
+    }
+
     /// Stands for the host and pid namespace that it ran in.
     pub fn namespace(&self) -> &str {
         &self.space
