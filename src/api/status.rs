@@ -43,7 +43,7 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
     let is_locked_out = told.is_locked_out();
     let pending = proposals::pending();
     let is_for_person = !pending.is_empty() && matches!(cx.asker(&snapshot), Asker::Person);
-    let overview = Overview {
+    Overview {
         agents,
         lost: super::resume::lost(&snapshot),
         hosts: Vec::new(),
@@ -58,10 +58,7 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
         problems: problems(&snapshot, &config, stall, is_locked_out),
         approvals_enabled: config.approvals.enabled,
         warnings: config.warnings,
-    };
-    // Freeing it takes a twentieth of the whole, which the caller need not wait for.
-    let _ = std::thread::Builder::new().spawn(move || drop(snapshot));
-    overview
+    }
 }
 
 /// Those whose causes have not gone.
