@@ -15,6 +15,7 @@ pub struct Introduction {
 }
 
 /// The client's own record of a team. It names no socket, and we never change it.
+#[derive(Clone)]
 pub struct TeamFile {
     pub name: String,
     pub lead_session: Option<String>,
@@ -22,6 +23,7 @@ pub struct TeamFile {
     pub members: Vec<ListedMember>,
 }
 
+#[derive(Clone)]
 pub struct ListedMember {
     pub name: String,
     pub pane: PaneId,

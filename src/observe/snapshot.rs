@@ -1,6 +1,6 @@
 //! One look at everything. The commands and the watcher all start from here.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::agent::Agent;
@@ -27,6 +27,8 @@ use crate::sys::{clock, paths};
 pub struct Snapshot {
     /// Grouped by team; among teams and within each, whoever most needs a person comes first.
     pub agents: Vec<Agent>,
+    /// Where each id is among those.
+    positions: HashMap<AgentId, usize>,
     pub quotas: Vec<Quota>,
     pub servers: Servers,
     /// Why the teams or the index could not be read or kept current. Nothing is stopped automatically while this is set.
@@ -102,13 +104,7 @@ pub fn take(query: Query) -> Snapshot {
         }
     };
 
-    let found = discover::agents(&Clues {
-        scan: &scan,
-        teams: &teams.now,
-        records: &records,
-        index: &index,
-        table: &table,
-    });
+    let found = discover::agents(&Clues::new(&scan, &teams.now, &records, &index, &table));
     let sightings = sources::read(found, &index, &servers, time);
     let checkup = Checkup::load();
     let quotas = checkup.current_quotas(time);
@@ -117,6 +113,7 @@ pub fn take(query: Query) -> Snapshot {
         settled.map(|(agent, tracked)| ((agent.id.clone(), tracked), agent)).unzip();
     sort(&mut agents);
     Snapshot {
+        positions: agents.iter().enumerate().rev().map(|(n, agent)| (agent.id.clone(), n)).collect(),
         agents,
         quotas,
         servers,
@@ -140,6 +137,7 @@ fn sockets<'a>(
     let mut panes: Vec<_> = teams.flat_map(|team| &team.members).map(|member| &member.pane).collect();
     panes.extend(index.agents.values().filter_map(|tracked| tracked.run.at.as_ref()));
     let mut sockets = hook_record::sockets(records);
+    panes.dedup_by_key(|pane| (&pane.server, pane.socket.as_os_str()));
     sockets.extend(panes.into_iter().filter(|pane| pane.server.is_alive()).map(|pane| pane.socket.clone()));
     sockets.extend(SPAWNS.all().into_iter().map(|spawns| spawns.socket).filter(|socket| socket.exists()));
     sockets.extend(query.sockets.iter().cloned());
@@ -192,7 +190,7 @@ impl Snapshot {
     }
 
     pub fn by_id(&self, id: &AgentId) -> Option<&Agent> {
-        self.agents.iter().find(|agent| agent.id == *id)
+        self.agents.get(*self.positions.get(id)?)
     }
 
     /// The agent with this id, unless it has exited.

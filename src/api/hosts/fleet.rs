@@ -7,7 +7,6 @@ use std::sync::{Mutex, PoisonError};
 
 use super::far::Far;
 use super::overview::{self, FarScreens};
-use super::parallel::at_once;
 use super::route::{HostIndex, Router};
 use super::split::split;
 use super::{doctor, jump};
@@ -22,6 +21,7 @@ use crate::model::message::MessageEnd;
 use crate::model::outcome::{Progress, StopResult};
 use crate::model::question::{Question, Status};
 use crate::observe::search::Selector;
+use crate::sys::parallel::at_once;
 use crate::sys::refusal::{Code, Refusal};
 
 #[derive(Default)]

@@ -18,7 +18,6 @@ pub mod link;
 mod link_alerts;
 mod link_callers;
 mod overview;
-mod parallel;
 pub mod remote;
 mod route;
 mod split;

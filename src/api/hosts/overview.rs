@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::far::Far;
-use super::parallel::at_once;
 use crate::api::{Host, Options, adopt, local};
 use crate::engine::far_hosts::KnownHost;
 use crate::model::action::Actor;
@@ -15,6 +14,7 @@ use crate::model::id::AgentId;
 use crate::model::question::{Screens, Status, WhoAmI};
 use crate::model::state::State;
 use crate::model::status::Overview;
+use crate::sys::parallel::at_once;
 use crate::sys::refusal::Refusal;
 use crate::sys::{clock, text};
 

@@ -3,7 +3,6 @@
 use std::cell::{LazyCell, RefCell};
 
 use super::far::Far;
-use super::parallel::at_once;
 use crate::api::{Host, Options};
 use crate::engine::approvals::request::HeldRequest;
 use crate::engine::far_hosts::KnownHost;
@@ -15,6 +14,7 @@ use crate::model::question::{Proposals, Resumable};
 use crate::model::status::Overview;
 use crate::observe::snapshot::{self, Query, Snapshot};
 use crate::observe::target::{self, Among};
+use crate::sys::parallel::at_once;
 use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::tmux::PaneId;
 

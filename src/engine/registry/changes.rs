@@ -194,8 +194,8 @@ fn never_listed(snapshot: &Snapshot, known: &BTreeMap<AgentId, Tracked>) -> Vec<
         };
         known.contains_key(&AgentId::first_for_process(&record.process)) || known.values().any(was_it)
     };
-    let unknown = snapshot.basis.records.iter().filter(|record| !is_known(record));
-    let missed = unknown.filter(|record| !record.lineage.processes().is_empty() && record.process.is_gone());
+    let gone = snapshot.basis.records.iter().filter(|record| record.process.is_gone());
+    let missed = gone.filter(|record| !record.lineage.processes().is_empty() && !is_known(record));
     let track = |record: &HookRecord| {
         let HookRecord { client, process, home, cwd, heard, .. } = record.clone();
         let name = default_name(&client, &cwd);

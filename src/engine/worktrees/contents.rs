@@ -67,14 +67,18 @@ fn ask_git(
     let target = target::of(record, &tree).ok();
     entry.target = target.as_ref().map(|(name, _)| name.clone());
     let tip = target.map(|(_, commit)| commit);
-    let elsewhere = ["HEAD", "@{upstream}"].into_iter().chain(record.base.iter().map(String::as_str));
-    let elsewhere: Vec<String> =
-        elsewhere.filter_map(|name| origin.commit(name)).chain(tip.clone()).collect();
-    let count: Vec<&str> = ["rev-list", "--count", "HEAD", "--not"]
-        .into_iter()
-        .chain(elsewhere.iter().map(String::as_str))
-        .collect();
-    entry.unmerged_commits = tree.query(&count)?.trim().parse().context("git gave no count of commits")?;
+    let own = |names: &[String]| -> Result<usize> {
+        let args =
+            ["rev-list", "--count", "HEAD", "--not"].into_iter().chain(names.iter().map(String::as_str));
+        tree.query(&args.collect::<Vec<_>>())?.trim().parse().context("git gave no count of commits")
+    };
+    // A worktree whose target has all of it needs no search for other places.
+    if tip.is_none() || own(tip.as_slice())? > 0 {
+        let names = ["HEAD", "@{upstream}"].into_iter().chain(record.base.iter().map(String::as_str));
+        let elsewhere: Vec<String> =
+            names.filter_map(|name| origin.commit(name)).chain(tip.clone()).collect();
+        entry.unmerged_commits = own(&elsewhere)?;
+    }
 
     if let Some(tip) = tip.filter(|_| entry.unmerged_commits > 0) {
         let comparison = Comparison::new(&tree)?;

@@ -1,6 +1,6 @@
 //! Gives each agent the id that it had, and one that is new its first.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::resumed;
 use crate::model::id::AgentId;
@@ -13,10 +13,18 @@ use crate::observe::sighting::Identity;
 use crate::sys::process::{self, ProcessId};
 
 pub fn assign(agents: Vec<FoundAgent>, index: &Index) -> Vec<(FoundAgent, Identity)> {
-    let mut ids: Vec<Option<AgentId>> = vec![None; agents.len()];
-    let mut taken = HashSet::new();
+    let mut by_process: HashMap<&ProcessId, &AgentId> = index
+        .agents
+        .iter()
+        .rev()
+        .filter_map(|(id, tracked)| Some((tracked.run.process.as_ref()?, id)))
+        .collect();
+    let known: Vec<Option<&AgentId>> =
+        agents.iter().map(|agent| by_process.remove(agent.process.as_ref()?)).collect();
+    let mut taken: HashSet<&AgentId> = known.iter().flatten().copied().collect();
+    let mut ids: Vec<Option<AgentId>> = known.into_iter().map(|id| id.cloned()).collect();
     // The surest ties come first, so that a weaker one never takes the id of an agent that is still there.
-    for is_same in [has_same_process, has_same_job, was_moved_from, has_same_pane, was_its_launcher] {
+    for is_same in [has_same_job, was_moved_from, has_same_pane, was_its_launcher] {
         for (agent, id) in agents.iter().zip(&mut ids).filter(|(_, id)| id.is_none()) {
             let found =
                 index.agents.iter().find(|(id, tracked)| is_same(agent, tracked) && !taken.contains(id));
@@ -137,8 +145,8 @@ mod tests {
     fn agent(nth: usize) -> FoundAgent {
         let (servers, process) = (Servers::ask([]), process::own_lineage().nth(nth).unwrap().id());
         let scan = &PaneScan::new(&servers, &[], None);
-        let clues =
-            Clues { scan, teams: &[], records: &[], index: &Index::default(), table: &Default::default() };
+        let (index, table) = Default::default();
+        let clues = Clues::new(scan, &[], &[], &index, &table);
         FoundAgent { home: "/home".into(), ..clues.solo(crate::clients::DEFAULT, Some(process), None) }
     }
 

@@ -11,6 +11,7 @@ mod unhooked;
 use std::collections::HashMap;
 
 pub use clues::Clues;
+use clues::Findings;
 
 use crate::observe::found::FoundAgent;
 use crate::observe::sighting::Identity;
@@ -19,12 +20,14 @@ use crate::sys::tmux::PaneRef;
 
 /// The surest clues come first, and no process is added twice.
 pub fn agents(clues: &Clues) -> Vec<(FoundAgent, Identity)> {
-    let mut agents = members::teammates(clues);
+    let mut agents = Findings::default();
+    members::teammates(clues).into_iter().for_each(|teammate| agents.push(teammate));
     add_hooked(clues, &mut agents);
     add_remembered(clues, &mut agents);
     for (pane, front) in &clues.scan.fronts {
         unhooked::add(clues, &mut agents, pane, front);
     }
+    let mut agents = agents.into_agents();
     hosted::follow(clues, &mut agents);
 
     let former: Vec<&ProcessId> = clues.index.agents.values().flat_map(|tracked| &tracked.former).collect();
@@ -40,7 +43,7 @@ pub fn agents(clues: &Clues) -> Vec<(FoundAgent, Identity)> {
 }
 
 /// An agent whose hooks have fired is in the pane whose first process is among its ancestors.
-fn add_hooked(clues: &Clues, agents: &mut Vec<FoundAgent>) {
+fn add_hooked(clues: &Clues, agents: &mut Findings) {
     let by_pid: HashMap<u32, &PaneRef> =
         clues.scan.servers.panes().filter_map(|pane| Some((pane.at.pane_pid?, &pane.at))).collect();
     let pane_begun_by = |process: &ProcessId| {
@@ -70,7 +73,7 @@ fn is_first_process(process: &ProcessId, pane: &PaneRef) -> bool {
 }
 
 /// The agents that the last snapshot listed in a pane or under a daemon.
-fn add_remembered(clues: &Clues, agents: &mut Vec<FoundAgent>) {
+fn add_remembered(clues: &Clues, agents: &mut Findings) {
     for tracked in clues.index.agents.values().filter(|tracked| !tracked.was_teammate && !tracked.is_hidden) {
         if let Some(process) = &tracked.run.process
             && process.is_local()

@@ -1,8 +1,9 @@
 //! Agents that only their command lines give away, and the launchers that could pass for them.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use super::clues::Clues;
+use super::clues::{Clues, Findings};
 use crate::clients::Client;
 use crate::observe::found::FoundAgent;
 use crate::observe::hook_record;
@@ -18,9 +19,9 @@ const LAUNCH: Duration = Duration::from_secs(30);
 const FORKING: Duration = Duration::from_secs(2);
 
 /// Adds the agent at the front of this pane, unless it is among `agents`.
-pub fn add(clues: &Clues, agents: &mut Vec<FoundAgent>, pane: &Pane, front: &Front) {
+pub fn add(clues: &Clues, agents: &mut Findings, pane: &Pane, front: &Front) {
     let Some(client) = front.client else { return };
-    if agents.iter().any(|agent| agent.at.as_ref() == Some(&pane.at) && is_surely_in_front(agent, front)) {
+    if agents.in_pane(&pane.at).any(|agent| is_surely_in_front(agent, front)) {
         return;
     }
     let info = real_client(clues, client, front.info.clone());
@@ -80,7 +81,7 @@ pub fn without_launchers(mut agents: Vec<FoundAgent>) -> Vec<FoundAgent> {
     let is_bare =
         |agent: &FoundAgent| agent.record.is_none() && agent.hosting.is_none() && agent.teammate().is_none();
     if agents.iter().any(is_bare) {
-        let parents: Vec<u32> =
+        let parents: HashSet<u32> =
             agents.iter().filter_map(|agent| Some(agent.process.as_ref()?.info()?.parent)).collect();
         agents.retain(|agent| {
             !is_bare(agent) || agent.process.as_ref().is_none_or(|process| !parents.contains(&process.pid))

@@ -1,7 +1,9 @@
 //! What the processes in panes say about themselves, and whose teammates that makes them.
 
-use std::cell::OnceCell;
-use std::path::PathBuf;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::rules::{self, LeadChoice, LeadFacts};
@@ -17,6 +19,8 @@ use crate::sys::tmux::{Pane, Servers};
 pub struct HookEvidence {
     pub process: ProcessId,
     pub client: String,
+    /// Where its client keeps its files.
+    pub home: PathBuf,
     pub sessions: Vec<String>,
     /// The tmux server that its environment names.
     pub server_pid: Option<u32>,
@@ -31,6 +35,7 @@ impl HookEvidence {
         Self {
             process: record.process.clone(),
             client: record.client.clone(),
+            home: record.home.clone(),
             sessions: record.state.sessions.clone(),
             server_pid: record.server_pid,
             lineage: record.lineage.processes().to_vec(),
@@ -128,12 +133,21 @@ pub struct PaneScan<'a> {
     pub servers: &'a Servers,
     pub hook_evidence: &'a [HookEvidence],
     pub fronts: Vec<(&'a Pane, Front)>,
+    evidence_by_process: HashMap<&'a ProcessId, &'a HookEvidence>,
+    /// By the client's folder. Each is read once, however many panes have that folder.
+    team_files: RefCell<HashMap<PathBuf, Rc<[TeamFile]>>>,
 }
 
 impl<'a> PaneScan<'a> {
     pub fn new(servers: &'a Servers, hook_evidence: &'a [HookEvidence], table: Option<&Table>) -> Self {
         let fronts = servers.panes().filter_map(|pane| Some((pane, Front::of(pane, table)?))).collect();
-        Self { servers, hook_evidence, fronts }
+        let evidence_by_process =
+            hook_evidence.iter().map(|evidence| (&evidence.process, evidence)).collect();
+        Self { servers, hook_evidence, fronts, evidence_by_process, team_files: RefCell::default() }
+    }
+
+    fn team_files(&self, client: &dyn Teams, home: &Path) -> Rc<[TeamFile]> {
+        self.team_files.borrow_mut().entry(home.into()).or_insert_with(|| client.files(home).into()).clone()
     }
 
     /// The teammates in the panes that `wanted` picks.
@@ -159,20 +173,21 @@ impl<'a> PaneScan<'a> {
     /// A teammate is known by its flags, else by its hooks, else by the one entry in a team file that fits its pane.
     fn candidate(&self, pane: &'a Pane, front: &Front) -> Option<PossibleTeammate<'a>> {
         let agent = front.info.id();
-        let evidence = self.hook_evidence.iter().find(|evidence| evidence.process == agent);
+        let evidence = self.evidence_by_process.get(&agent);
         let by_hooks = evidence
             .and_then(|evidence| Some((clients::named(&evidence.client)?, evidence.introduced.clone()?)));
         let (by_flags, introduction) = front.introduction().unzip();
         let client =
             by_flags.or_else(|| by_hooks.as_ref().map(|(client, _)| *client).or(front.client)?.teams())?;
-        let env = front.env.get_or_init(|| Env::of(agent.pid));
-        let home = client.home(env);
+        let env = || front.env.get_or_init(|| Env::of(agent.pid));
+        let home = evidence.map_or_else(|| client.home(env()), |evidence| evidence.home.clone());
+        let files = self.team_files(client, &home);
         // A lead's hooks pass on the words of the teammates inside its process.
         let is_lead = || SPAWNS.at(agent.key().as_str()).load().is_some() || client.may_lead(&agent, &home);
         let Introduction { team, name, lead_session } = match (introduction, by_hooks) {
             (Some(introduction), _) => introduction,
             (None, Some((_, (team, name)))) if !is_lead() => Introduction { team, name, lead_session: None },
-            (None, None) if client.has_marked(env) && !is_lead() => sole_entry(pane, &client.files(&home))?,
+            (None, None) => sole_entry(pane, &files).filter(|_| client.has_marked(env()) && !is_lead())?,
             _ => return None,
         };
         let lists_it = |file: &TeamFile| {
@@ -182,7 +197,7 @@ impl<'a> PaneScan<'a> {
             };
             file.name == team && file.members.iter().any(|member| member.name == name && fits(member))
         };
-        let listed_in = client.files(&home).into_iter().find(lists_it);
+        let listed_in = files.iter().find(|file| lists_it(file)).cloned();
         let lead_session = lead_session.or_else(|| listed_in.as_ref()?.lead_session.clone());
         Some(PossibleTeammate { pane, client, agent, team, name, lead_session, home, listed_in })
     }

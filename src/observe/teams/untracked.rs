@@ -1,5 +1,7 @@
 //! Teammates that no hook has told us about, judged by what the client itself wrote down.
 
+use std::collections::HashSet;
+
 use super::evidence::{PaneScan, PossibleTeammate, is_listed, may_have_other_lead};
 use super::membership::{has_shell, is_member};
 use super::rules::{self, Admission, TieFacts};
@@ -7,7 +9,7 @@ use crate::clients::teams::{ListedMember, RecordedProcess, TeamFile};
 use crate::clients::{self, Client, Teams};
 use crate::model::team::{LeadStatus, Member, Team};
 use crate::sys::process::{Env, Life};
-use crate::sys::tmux::Pane;
+use crate::sys::tmux::{Pane, PaneRef};
 use crate::sys::{paths, store};
 
 pub struct Untracked {
@@ -19,13 +21,10 @@ pub struct Untracked {
 
 pub fn untracked(scan: &PaneScan, teams: &[Team]) -> Vec<Untracked> {
     let candidates = scan.candidates(|pane| !is_member(teams, &pane.at));
-    let is_unexplained = |pane: &&Pane| {
-        let has_agent =
-            scan.fronts.iter().any(|(other, front)| other.at == pane.at && front.client.is_some());
-        !is_member(teams, &pane.at)
-            && !has_agent
-            && candidates.iter().all(|candidate| candidate.pane.at != pane.at)
-    };
+    let with_agent = scan.fronts.iter().filter(|(_, front)| front.client.is_some()).map(|(pane, _)| &pane.at);
+    let explained: HashSet<&PaneRef> =
+        with_agent.chain(candidates.iter().map(|candidate| &candidate.pane.at)).collect();
+    let is_unexplained = |pane: &&Pane| !explained.contains(&pane.at) && !is_member(teams, &pane.at);
     let files: Vec<_> =
         clients::with_teams().map(|client| (client, client.files(&client.home(&Env::own())))).collect();
     let shells =

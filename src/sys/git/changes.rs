@@ -19,7 +19,9 @@ impl WorkTree {
 
     /// Without `hidden`, it spares a second reading of the index, and misses the edits that `git status` misses.
     pub fn uncommitted_with(&self, hidden: bool) -> Result<Vec<String>> {
-        let settings = self.filters_off()?;
+        let mut settings = self.filters_off()?;
+        // A listing has a git on every core already.
+        settings.extend((!hidden).then(|| "core.preloadIndex=false".into()));
         let (status, mut files, mut edited) = (self.status(&settings)?, Vec::new(), Vec::new());
         for (state, path) in status.split_terminator('\0').filter_map(|entry| entry.split_at_checked(3)) {
             if state == " M " { &mut edited } else { &mut files }.push(path.to_owned());

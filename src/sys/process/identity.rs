@@ -1,6 +1,8 @@
 //! What stands for a process, and what is known of one.
 
+use std::borrow::Cow;
 use std::hash::Hash;
+use std::sync::OnceLock;
 
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -15,12 +17,24 @@ pub struct ProcessId {
     pub pid: u32,
     pub start: Tick,
     /// Stands for the host and the pid namespace.
-    pub(super) space: String,
-    pub(super) boot: String,
+    #[serde(deserialize_with = "shared")]
+    pub(super) space: Cow<'static, str>,
+    #[serde(deserialize_with = "shared")]
+    pub(super) boot: Cow<'static, str>,
     /// Part of macOS's boot id. Start times are absolute there, so it is no part of the identity, and a
     /// record without it still names its process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) boot_session: Option<u32>,
+}
+
+/// The names of this host and of this boot.
+pub(super) static HERE: OnceLock<(String, String)> = OnceLock::new();
+
+/// Nearly every process is of this host and this boot, and is then copied without allocating.
+fn shared<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Cow<'static, str>, D::Error> {
+    let word = String::deserialize(from)?;
+    let known = HERE.get().into_iter().flat_map(|(space, boot)| [space, boot]).find(|known| **known == word);
+    Ok(known.map_or(word.into(), Cow::from))
 }
 
 /// A process as it was at one look.

@@ -99,23 +99,25 @@ impl Hash for ProcessId {
 
 static BOOT_SESSION: LazyLock<Option<u32>> = LazyLock::new(system::boot_session);
 
-static HERE: LazyLock<(String, String)> = LazyLock::new(|| {
-    let (space, boot) = system::space_and_boot();
-    (super::text::digest(space), super::text::digest(boot))
-});
+fn here() -> &'static (String, String) {
+    identity::HERE.get_or_init(|| {
+        let (space, boot) = system::space_and_boot();
+        (super::text::digest(space), super::text::digest(boot))
+    })
+}
 
 /// Names this host and pid namespace.
 pub fn namespace() -> &'static str {
-    &HERE.0
+    &here().0
 }
 
 impl ProcessId {
     pub fn life(&self) -> Life {
-        if self.space != HERE.0 {
+        if self.space != here().0 {
             return Life::Unknown;
         }
         match cache::stat(self.pid) {
-            _ if !self.is_of_boot(&HERE.1, *BOOT_SESSION) => Life::Gone,
+            _ if !self.is_of_boot(&here().1, *BOOT_SESSION) => Life::Gone,
             Ok(Some(info)) if info.start == self.start && info.exit.is_none() => Life::Alive,
             Ok(_) => Life::Gone,
             Err(_) => Life::Unknown,
@@ -143,7 +145,7 @@ impl ProcessId {
 
     /// Whether it ran on this host, in this namespace, since this boot.
     pub fn is_local(&self) -> bool {
-        self.space == HERE.0 && self.is_of_boot(&HERE.1, *BOOT_SESSION)
+        self.space == here().0 && self.is_of_boot(&here().1, *BOOT_SESSION)
     }
 
     fn is_of_boot(&self, boot: &str, session: Option<u32>) -> bool {
@@ -159,7 +161,11 @@ impl ProcessId {
     pub fn inside_sandbox(&self) -> Option<Self> {
         let namespace = sandbox::namespace(self.pid).filter(|_| self.is_alive())?;
         let space = system::space_of(&sandbox::path(self.pid, "/etc/machine-id".as_ref()), &namespace);
-        Some(Self { pid: sandbox::inner_pid(self.pid)?, space: super::text::digest(space), ..self.clone() })
+        Some(Self {
+            pid: sandbox::inner_pid(self.pid)?,
+            space: super::text::digest(space).into(),
+            ..self.clone()
+        })
     }
 
     /// A short name, fit for a file.
@@ -191,8 +197,8 @@ impl Info {
         ProcessId {
             pid: self.pid,
             start: self.start,
-            space: HERE.0.clone(),
-            boot: HERE.1.clone(),
+            space: namespace().into(),
+            boot: here().1.as_str().into(),
             boot_session: *BOOT_SESSION,
         }
     }

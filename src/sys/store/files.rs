@@ -22,15 +22,17 @@ pub fn make_dir(path: &Path) -> Result<()> {
 
 /// Opens a plain file for reading. A pipe or a device in its place is an error, not a wait.
 pub fn open_plain(path: &Path) -> io::Result<File> {
-    open_with(path, OpenOptions::new().read(true))
+    Ok(open_with(path, OpenOptions::new().read(true))?.0)
 }
 
-fn open_with(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+/// With its length.
+fn open_with(path: &Path, options: &mut OpenOptions) -> io::Result<(File, u64)> {
     let file = options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
-    if !file.metadata()?.is_file() {
+    let meta = file.metadata()?;
+    if !meta.is_file() {
         return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a plain file"));
     }
-    Ok(file)
+    Ok((file, meta.len()))
 }
 
 /// Opens a private file, and makes its folder if that turns out to be missing.
@@ -43,7 +45,7 @@ pub(super) fn open(path: &Path, options: &mut OpenOptions) -> Result<File> {
         }
         (opened, _) => opened,
     };
-    file.with_context(|| format!("cannot write {}", path.display()))
+    file.map(|(file, _)| file).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Whether a write must outlive a power cut. Sync only what cannot be rebuilt.
@@ -117,12 +119,11 @@ pub fn save(path: &Path, value: &impl Serialize, durability: Durability) -> Resu
 
 /// Reads a plain file of at most `limit` bytes.
 pub fn read_plain(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let file = open_plain(path)?;
-    let meta = file.metadata()?;
-    if meta.len() > limit {
+    let (file, length) = open_with(path, OpenOptions::new().read(true))?;
+    if length > limit {
         return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {limit} bytes")));
     }
-    let mut bytes = Vec::with_capacity(meta.len() as usize + 1);
+    let mut bytes = Vec::with_capacity(length as usize + 1);
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -27,7 +27,10 @@ fn contents(file: &File) -> Vec<u8> {
 
 pub(super) fn read(path: &Path) -> Option<Vec<u8>> {
     let file = fd_lock::RwLock::new(files::open_plain(path).ok()?);
-    let locked = clock::poll(Duration::from_millis(200), || Some(contents(&*file.try_read().ok()?)));
+    let locked = clock::poll(Duration::from_millis(200), || {
+        // Closing the file releases the lock, which saves a call.
+        Some(contents(&std::mem::ManuallyDrop::new(file.try_read().ok()?)))
+    });
     // A writer that keeps the lock this long is suspended, which cannot happen in the middle of its one write.
     Some(locked.unwrap_or_else(|| contents(&file.into_inner())))
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::request::Error;
 use super::sockets::{Inherited, socket_folder};
 use super::{Pane, PaneRef, Server};
+use crate::sys::parallel::at_once;
 use crate::sys::process::{Env, Life};
 use crate::sys::store;
 
@@ -39,19 +40,14 @@ impl Servers {
     }
 
     fn ask_showing(sockets: BTreeSet<&PathBuf>, shown: &[Pane]) -> Self {
-        let ask = |socket: &PathBuf| {
+        let ask = |&socket: &&PathBuf| {
             let panes: Vec<&Pane> = shown.iter().filter(|pane| pane.at.socket == *socket).collect();
             (socket.clone(), super::list::list_showing(socket, &panes))
         };
-        let mut sockets = sockets.into_iter();
-        let first = sockets.next();
-        std::thread::scope(|scope| {
-            let others: Vec<_> = sockets.map(|socket| scope.spawn(move || ask(socket))).collect();
-            let first = first.map(ask);
-            Self(
-                first.into_iter().chain(others.into_iter().filter_map(|thread| thread.join().ok())).collect(),
-            )
-        })
+        let sockets = Vec::from_iter(sockets);
+        let Some((first, others)) = sockets.split_first() else { return Self::default() };
+        let (others, first) = at_once(others, ask, || ask(first));
+        Self(others.into_iter().chain([first]).collect())
     }
 
     /// Asks the `known` servers, the one we run in, and every other one in the socket folder.
