@@ -47,6 +47,23 @@ fn main() -> std::process::ExitCode {
         }
         [command] if command == api::hosts::remote::SUBCOMMAND => api::hosts::remote::run(),
         [command] if command == sys::process::shell::SUBCOMMAND => sys::process::shell::print_environment(),
+        [command, id] if command == observe::sleep::SLEEPER => {
+            let ended = engine::sleep::sleeper::run(&model::id::AgentId::new(id));
+            return if ended.is_ok() {
+                std::process::ExitCode::SUCCESS
+            } else {
+                std::process::ExitCode::FAILURE
+            };
+        }
+        [command, id, pid]
+            if command == engine::sleep::sleeper::WAKER
+                && let Ok(pid) = pid.parse() =>
+        {
+            let status = engine::sleep::sleeper::wake(&model::id::AgentId::new(id), pid);
+            // A client without hooks starts no watcher.
+            sys::store::log::failure("watch.failed", watcher::ensure());
+            return status;
+        }
         [command, claim, token] if command == engine::launch::claim::SUBCOMMAND => {
             if let Err(error) = engine::launch::claim::take(claim.as_ref(), token) {
                 eprintln!("supervise: {error:#}");

@@ -10,6 +10,7 @@ use crate::model::proposal::ProposalEntry;
 use crate::model::recovery::{EndedEntry, ResumableAgent, ResumeEntry};
 use crate::model::report::{AgentSummary, Explanation, ScreenEntry, SearchResults};
 use crate::model::setup::Check;
+use crate::model::sleep::SleepEntry;
 use crate::model::status::{AgentEntry, AgentView, Overview, RequestView};
 use crate::model::usage::{Quota, UsageReport};
 use crate::model::worktree::{DiffView, Merged};
@@ -124,6 +125,10 @@ pub fn resumed(host: &str, entries: &mut [ResumeEntry]) {
         (entry.pane, entry.socket) = (None, None);
         say(host, &mut entry.message);
     }
+}
+
+pub fn asleep(host: &str, entries: &mut [SleepEntry]) {
+    entries.iter_mut().for_each(|entry| say(host, &mut entry.message));
 }
 
 pub fn launched(host: &str, launched: &mut Launched) {

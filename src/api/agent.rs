@@ -49,6 +49,7 @@ pub fn entry(snapshot: &Snapshot, agent: &Agent, table: Option<&Table>) -> Agent
         cwd: agent.cwd.to_string_lossy().into_owned(),
         memory_bytes: table.and_then(|table| agent.memory(table)),
         kept: agent.kept,
+        unread: agent.is_unread || agent.state == State::Done,
         secretary: agent.secretary,
         shares_tree_with: agent.tree.shared_with.clone(),
         request: agent.request_id().map(|id| RequestEntry {
@@ -182,6 +183,7 @@ fn marks(agent: &Agent) -> Vec<(&'static str, Option<&str>)> {
     let marks = [
         agent.secretary.then_some(("secretary", None)),
         agent.kept.then_some(("kept", None)),
+        (agent.is_asleep() && agent.is_unread).then_some(("unread", None)),
         lead_status,
         agent
             .health

@@ -10,6 +10,7 @@ use super::send;
 use crate::clients::transcript::{Transcript, TranscriptReader, Turn, TurnEnd};
 use crate::engine::queue::receipts::{self, Arrival, Manner};
 use crate::engine::queue::{self, Withdrawal};
+use crate::engine::sleep;
 use crate::model::action::{Ask, Voice};
 use crate::model::id::AgentId;
 use crate::model::message::{MessageEnd, MessageState};
@@ -51,7 +52,7 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     let snapshot = cx.look();
     let agent = target::find_one(&snapshot, &ask.target)?;
     let (id, name) = (agent.id.clone(), agent.full_name());
-    ensure!(agent.is_running(), "{} is not running", agent.label());
+    ensure!(agent.state != State::Exited, "{} is not running", agent.label());
     let is_caller =
         matches!(cx.asker(&snapshot), crate::observe::caller::Asker::Agent(caller) if caller.id == id);
     ensure!(!is_caller, "{name} cannot ask itself, since its turn would never end");
@@ -74,6 +75,7 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
         return Ok(Said { id, name, reply: String::new(), is_whole: true });
     }
     let message = queue::ask(agent, &ask.text, manner)?;
+    sleep::nudge(&id);
     cx.start_watcher();
     let is_warned = manner != Manner::AsUser { is_warned: false };
     let mut asked = Asked {
@@ -148,6 +150,12 @@ impl Asked<'_> {
         }
         if self.arrival.is_none() {
             cx.start_watcher();
+        }
+        if let Some(sleep) = snapshot.asleep(id).and_then(|agent| agent.sleep.as_ref()) {
+            return match &sleep.failure {
+                Some(why) => bail!("it cannot wake: {why}"),
+                None => Ok(ControlFlow::Continue(POLL_INTERVAL)),
+            };
         }
         let agent = snapshot.running(id);
         if self.arrival.as_ref().is_some_and(|arrival| arrival.is_framed)

@@ -3,6 +3,7 @@
 use anyhow::{Context as _, Result, bail};
 
 use super::context::Context;
+use crate::engine::sleep;
 use crate::model::action::Jump;
 use crate::model::outcome::Jumped;
 use crate::model::state::State;
@@ -70,7 +71,11 @@ fn show(cx: &Context, snapshot: &Snapshot, agent: &Agent) -> Result<Jumped> {
     let label = agent.label();
     let pane =
         agent.pane_to_visit().with_context(|| format!("{label} is in no tmux pane that can be reached"))?;
-    show_pane(cx, snapshot, pane, &label)
+    let jumped = show_pane(cx, snapshot, pane, &label)?;
+    if agent.is_asleep() && !cx.dry_run {
+        sleep::nudge(&agent.id);
+    }
+    Ok(jumped)
 }
 
 pub(super) fn show_pane(cx: &Context, snapshot: &Snapshot, pane: &Pane, label: &str) -> Result<Jumped> {

@@ -36,6 +36,7 @@ mod resume;
 mod screen;
 mod secretary;
 mod send;
+mod sleep;
 mod status;
 mod stop;
 mod wait;

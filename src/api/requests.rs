@@ -7,7 +7,7 @@ use super::context::{Context, require_tmux};
 use super::reach::Reach;
 use super::{
     adopt, answer, ask, cleanup, doctor, drain, explain, find, history, interrupt, join, jump, keep, keys,
-    last, launch, log, proposals, queue, rename, resume, screen, secretary, send, status, stop, wait,
+    last, launch, log, proposals, queue, rename, resume, screen, secretary, send, sleep, status, stop, wait,
     worktree,
 };
 use crate::model::action::{self, Action, Actor, Proposable, Voice};
@@ -23,6 +23,7 @@ use crate::model::report::{
     AgentSummary, Explanation, LaunchForm, LogLine, ScreenEntry, SearchResults, SecretaryReport,
 };
 use crate::model::setup::Check;
+use crate::model::sleep::SleepEntry;
 use crate::model::status::{Overview, RequestView};
 use crate::model::usage::UsageReport;
 use crate::model::worktree::{DiffView, Merged, RemovedWorktree, WorktreeEntry};
@@ -140,6 +141,8 @@ requests! { |cx, it|
         Reach::each(it.targets.as_mut()).or_ended(), adopt::resumed, join::appended;
     Action(action::Forget) -> Vec<ResumeEntry> = resume::forget(cx, it),
         Reach::each(it.targets.as_mut()).or_ended().drastic(), adopt::resumed, join::appended;
+    Action(action::PutToSleep) -> Vec<SleepEntry> = sleep::run(cx, it),
+        Reach::each(it.targets.as_mut()).drastic(), adopt::asleep, join::appended;
     Action(action::Keep) -> Vec<AgentSummary> = keep::run(cx, it),
         Reach::each(Some(&mut it.targets)), adopt::summaries, join::appended;
     Action(action::Rename) -> Renamed = rename::run(cx, it),

@@ -96,7 +96,9 @@ pub fn list(cx: &Context) -> Vec<ResumableAgent> {
     let snapshot = cx.look();
     let is_resumable = |record: &&AgentRecord| {
         let has_conversation = record.profile.has_worked && record.profile.session.is_some();
-        let has_ended = record.current_run().is_none() && !snapshot.is_lost(&record.id);
+        let has_ended = record.current_run().is_none()
+            && !snapshot.is_lost(&record.id)
+            && snapshot.asleep(&record.id).is_none();
         has_conversation && has_ended && obstacles::first(record).is_none()
     };
     let lost = lost(&snapshot).into_iter().filter(|entry| entry.obstacle.is_none());

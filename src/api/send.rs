@@ -6,6 +6,7 @@ use super::context::Context;
 use crate::engine::channel::{self, Fallbacks};
 use crate::engine::queue::receipts::Manner;
 use crate::engine::queue::{self, Entering, Receiver, SECRETARY};
+use crate::engine::sleep;
 use crate::model::action::{Send, Target, Voice};
 use crate::model::id::AgentId;
 use crate::model::outcome::{Queued, Sent};
@@ -72,8 +73,11 @@ impl<'a> Addressee<'a> {
             }
             found => found?,
         };
-        let running: Vec<Self> =
-            ids.iter().filter_map(|id| snapshot.running(id)).map(Self::Running).collect();
+        let running: Vec<Self> = ids
+            .iter()
+            .filter_map(|id| snapshot.running(id).or(snapshot.asleep(id)))
+            .map(Self::Running)
+            .collect();
         match (&ids[..], target) {
             _ if !running.is_empty() => Ok(running),
             (_, Target::Run(run)) => bail!("{} has exited", run.label),
@@ -140,6 +144,7 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
         sent.messages.push(queued);
         anyhow::Ok(())
     });
+    addressees.iter().filter_map(Addressee::id).filter(|_| !cx.dry_run).for_each(sleep::nudge);
     cx.start_watcher();
     let queued: Vec<&str> = sent.messages.iter().map(|message| message.to.as_str()).collect();
     match accepted {
@@ -155,7 +160,7 @@ fn check_now(agent: &Agent) -> Result<()> {
     let why = match agent.state {
         _ if agent.is_suspended() => Some("it is suspended"),
         State::Working | State::Waiting | State::Unknown => channel::why_no_protocol(agent),
-        State::Idle | State::Done | State::Error | State::Background | State::Exited => None,
+        State::Idle | State::Done | State::Error | State::Background | State::Asleep | State::Exited => None,
     };
     why.map_or(Ok(()), |why| Err(cannot_enter(agent, why)))
 }
@@ -243,7 +248,7 @@ pub fn manner(voice: Voice, agent: Option<&Agent>, snapshot: &Snapshot) -> (Mann
         Voice::Raw => true,
     };
     let (mut is_warned, mut note) = (false, None);
-    if let Some(agent) = agent.filter(is_typed)
+    if let Some(agent) = agent.filter(|agent| !agent.is_asleep()).filter(is_typed)
         && let Fallbacks { why_not_typed: Some(why), has_inbox } = channel::fallbacks(agent, snapshot)
     {
         is_warned = has_inbox && voice != Voice::Raw;

@@ -216,7 +216,7 @@ fn agents_at_rest<'a>(record: &WorktreeRecord, snapshot: &'a Snapshot) -> Result
     let agents = worktrees::agents_in(record, snapshot);
     for agent in &agents {
         let name = agent.full_name();
-        let is_at_rest = agent.state.is_at_rest() || agent.is_done_behind_old_tasks();
+        let is_at_rest = agent.state.is_at_rest() || agent.is_asleep() || agent.is_done_behind_old_tasks();
         ensure!(is_at_rest, refusal!("{name} is {}", agent.state.phrase()).hint("wait for it, or stop it"));
         let is_elsewhere = |mate: &Agent| {
             mate.state != State::Exited

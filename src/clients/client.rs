@@ -278,6 +278,16 @@ pub trait Client: Sync {
         Vec::new()
     }
 
+    /// Whether this transcript shows that it has scheduled a prompt at some time.
+    fn may_have_scheduled(&self, _transcript: &Path) -> bool {
+        false
+    }
+
+    /// Whether its process only shows a conversation that a daemon runs, where that is not told by `daemon`.
+    fn leaves_work_to_daemon(&self, _agent: &Instance) -> bool {
+        false
+    }
+
     /// Whether this line of such a file is a prompt that it took.
     fn is_prompt(&self, line: &Value) -> bool {
         line["type"] == "user"

@@ -40,6 +40,8 @@ pub struct Hook {
     pub tasks: Vec<String>,
     /// With `HookEvent::Finished`: one of those is of a kind that the client's other reports do not show.
     pub has_hidden_task: bool,
+    /// Whether a prompt is scheduled, if the end of a turn says.
+    pub has_schedule: Option<bool>,
 }
 
 #[derive(Debug, Default, PartialEq)]

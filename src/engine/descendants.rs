@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use super::config::{Config, Grace};
 use super::leftovers;
 use crate::model::process::NamedProcess;
-use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::processes::descendants::{DESCENDANTS, Descendants};
 use crate::observe::snapshot::Snapshot;
@@ -103,7 +102,7 @@ impl Recorder {
     fn record(&mut self, snapshot: &Snapshot, spare: &[String]) {
         let Some(born) = self.births.refresh() else { return };
         self.examined.retain(|process| self.births.lists(process));
-        for agent in snapshot.agents.iter().filter(|agent| agent.state != State::Exited) {
+        for agent in snapshot.agents.iter().filter(|agent| agent.is_running()) {
             let Some(process) = agent.process.as_ref().filter(|process| process.is_local()) else { continue };
             let before = self.living.remove(process);
             let candidates: Vec<&Info> =

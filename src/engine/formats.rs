@@ -11,7 +11,8 @@ use super::{
 };
 use crate::model::{health, mod_report, record, setup_files};
 use crate::observe::{
-    hook_record, index, kept, limit, names, namespaces, presence, processes, resuming, secretary, tap, teams,
+    hook_record, index, kept, limit, names, namespaces, presence, processes, resuming, secretary, sleep, tap,
+    teams, unread,
 };
 use crate::sys::store::{Format, Layout, Place, Writing};
 use crate::sys::tmux;
@@ -31,6 +32,8 @@ pub const ALL: &[&Layout] = &[
     &mod_report::ORDERS.layout,
     &names::NAMES.layout,
     &kept::KEPT.layout,
+    &unread::UNREAD.layout,
+    &sleep::SLEEPS.layout,
     &limit::LIFTED.layout,
     &presence::TYPING.layout,
     &secretary::APPOINTMENT.layout,

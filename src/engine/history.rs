@@ -34,7 +34,7 @@ pub fn events(records: &[AgentRecord], from: Timestamp) -> HashMap<&AgentId, Vec
 pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<HistoryEntry> {
     let events = events(records, from);
     let entry = |record: &AgentRecord| {
-        let state = snapshot.running(&record.id).map(|agent| agent.state);
+        let state = snapshot.running(&record.id).or(snapshot.asleep(&record.id)).map(|agent| agent.state);
         let Summary { mut steps, worked, waited, outcome } =
             summarise(&events[&record.id], from, state.map(|_| snapshot.basis.time));
         steps.extend(starts_and_ends(record).filter(|step| step.at >= from));

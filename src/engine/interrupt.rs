@@ -35,7 +35,7 @@ pub fn check(agent: &Agent, snapshot: &Snapshot) -> Result<bool> {
             refusal!("it is not known whether {label} is in a turn, so no key was sent")
                 .shell_hint(suggest::for_target("explain", &agent.id))
         ),
-        State::Exited => bail!("{label} is not running"),
+        State::Asleep | State::Exited => bail!("{label} is not running"),
         State::Error | State::Done | State::Background | State::Idle => return Ok(false),
     }
     Ok(true)

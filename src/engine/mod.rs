@@ -26,6 +26,7 @@ pub mod writes;
 
 pub mod rename;
 pub mod secretary;
+pub mod sleep;
 pub mod stale_files;
 pub mod stop;
 pub mod stop_orders;

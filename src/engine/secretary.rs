@@ -2,13 +2,12 @@
 
 use anyhow::{Context, Result};
 
-use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::secretary::{APPOINTMENT, Appointment};
 use crate::sys::store::log::log;
 
 pub fn appoint(agent: &Agent, by_person: bool) -> Result<()> {
-    let process = agent.process.clone().filter(|_| agent.state != State::Exited);
+    let process = agent.process.clone().filter(|_| agent.is_running());
     let appointment = Appointment {
         id: Some(agent.id.clone()),
         name: agent.label(),

@@ -7,6 +7,7 @@ use super::registry::{self, Commit, SecondLook, vouchers};
 use super::stop::scrollback;
 use super::stop_orders::StopProgress;
 use super::teams::records;
+use crate::engine::stop_orders::Step;
 use crate::model::event::{Event, EventKind};
 use crate::model::id::AgentId;
 use crate::model::record::End;
@@ -101,8 +102,10 @@ fn second_look<'a>(snapshot: &Snapshot, query: Query<'a>) -> SecondLook<'a> {
     let stops = std::cell::LazyCell::new(StopProgress::all);
     SecondLook {
         open_panes: still_listed.into_iter().filter_map(if_open).collect(),
-        is_being_stopped: Box::new(move |id, process| {
-            stops.iter().any(|stop| stop.order.is_for(id, process))
+        ordered_end: Box::new(move |id, process| {
+            let has_acted =
+                |stop: &&StopProgress| stop.order.successor.is_none() || stop.step > Some(Step::Record);
+            Some(stops.iter().filter(has_acted).find(|stop| stop.order.is_for(id, process))?.order.end())
         }),
         watched: query.watched,
     }

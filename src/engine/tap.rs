@@ -35,7 +35,7 @@ pub fn attach<'a>(agent: &'a Agent, binary: &Path) -> Option<(&'a Pane, PaneComm
 /// Reads standard input until the pipe is closed or the agent ends.
 pub fn listen(pane_key: &PaneKey, agent_pid: u32) -> Result<()> {
     let agent = Info::of(agent_pid).context("the agent has already gone")?.id();
-    let tap = process::own_lineage().next().context("cannot read our own process")?.id();
+    let tap = process::own_id()?;
     let file = HEARD.at(pane_key);
     let mut reader = osc::OscReader::default();
     let mut exits = Exits::default();

@@ -28,6 +28,7 @@ pub enum Action {
     MergeWorktree(MergeWorktree),
     Resume(Resume),
     Forget(Forget),
+    PutToSleep(PutToSleep),
     Keep(Keep),
     Rename(Rename),
     Jump(Jump),
@@ -294,6 +295,15 @@ impl Resume {
 pub struct Forget {
     /// `None` is every agent that is lost.
     pub targets: Option<Vec<Target>>,
+}
+
+/// Ends the clients of agents that would lose nothing by it, and keeps their panes for them.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PutToSleep {
+    /// `None` is every agent.
+    pub targets: Option<Vec<Target>>,
+    /// Only those that have been in their states for this long.
+    pub idle_for: Option<Duration>,
 }
 
 /// Exempts agents from every automatic stop, or lifts the exemption.

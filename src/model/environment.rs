@@ -46,6 +46,12 @@ impl Environment {
         Secret { value: digest(value), address: secrets::address(value).map(digest) }
     }
 
+    pub fn has_secrets_in(&self, env: &Env) -> bool {
+        self.secrets
+            .iter()
+            .all(|(name, secret)| env.get(name).is_some_and(|value| self.digests(value) == *secret))
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.plain.keys().chain(self.secrets.keys()).map(String::as_str)
     }

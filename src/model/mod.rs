@@ -31,6 +31,7 @@ pub mod request;
 pub mod screen;
 pub mod setup;
 pub mod setup_files;
+pub mod sleep;
 pub mod state;
 pub mod status;
 pub mod team;

@@ -149,6 +149,8 @@ pub enum End {
     Closed,
     /// We stopped it.
     Stopped,
+    /// We ended it to free its memory.
+    Asleep,
     Crashed,
     ServerLost,
     Reboot,
@@ -158,9 +160,14 @@ pub enum End {
 }
 
 impl End {
-    /// Whether nobody meant an agent to end like this.
+    /// Whether an agent that has ended like this is meant to come back.
     pub fn is_loss(self) -> bool {
-        matches!(self, Self::Crashed | Self::ServerLost | Self::Reboot)
+        matches!(self, Self::Asleep | Self::Crashed | Self::ServerLost | Self::Reboot)
+    }
+
+    /// As it follows the name of an agent that is lost.
+    pub fn describe_loss(self) -> &'static str {
+        if self == Self::Asleep { "has lost the pane that it slept in" } else { self.describe() }
     }
 
     /// As it follows an agent's name.
@@ -169,6 +176,7 @@ impl End {
             Self::Quit => "quit",
             Self::Closed => "ended when its pane was closed",
             Self::Stopped => "was stopped",
+            Self::Asleep => "fell asleep",
             Self::Crashed => "crashed",
             Self::ServerLost => "went with its tmux server",
             Self::Reboot => "ended when the machine restarted",
@@ -182,6 +190,7 @@ impl End {
             Self::Quit => "quit",
             Self::Closed => "closed",
             Self::Stopped => "stopped",
+            Self::Asleep => "asleep",
             Self::Crashed => "crashed",
             Self::ServerLost => "server_lost",
             Self::Reboot => "reboot",

@@ -70,6 +70,8 @@ pub enum ResumeOutcome {
     /// It had never had a prompt, so there was no conversation to bring back.
     StartedAfresh,
     AlreadyRunning,
+    /// It slept when it was lost, and has its pane again.
+    Asleep,
     WouldResume,
     Forgotten,
     WouldForget,
@@ -87,6 +89,9 @@ pub struct ResumeEntry {
     pub name: String,
     pub outcome: ResumeOutcome,
     pub message: String,
+    /// Why it has failed, as the end of `message` says.
+    #[serde(skip)]
+    pub cause: Option<String>,
     /// What to do next, at a shell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,

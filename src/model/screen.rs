@@ -41,6 +41,9 @@ pub struct Screen {
     /// No prompt has been given yet, so whatever ran was the client starting up.
     #[serde(default)]
     pub is_unused: bool,
+    /// A draft has been put aside, and is in the client's memory alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_stash: bool,
     /// What passes for a draft could also be a dialog.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_be_dialog: bool,

@@ -12,6 +12,7 @@ pub enum State {
     Working,
     Background,
     Idle,
+    Asleep,
     Exited,
     Unknown,
 }
@@ -25,6 +26,7 @@ impl State {
             Self::Working => "working",
             Self::Background => "background",
             Self::Idle => "idle",
+            Self::Asleep => "asleep",
             Self::Exited => "exited",
             Self::Unknown => "unknown",
         }

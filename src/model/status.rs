@@ -48,7 +48,10 @@ pub struct Overview {
 impl Overview {
     /// The agents that count as being in `state`. One dialog counts once, though a lead shows its teammate's.
     pub fn in_state(&self, state: State) -> impl Iterator<Item = &AgentView> {
-        self.agents.iter().filter(move |agent| agent.entry.state == state && !agent.entry.only_relays)
+        let is_in_it = move |entry: &AgentEntry| {
+            entry.state == state || state == State::Done && entry.state == State::Asleep && entry.unread
+        };
+        self.agents.iter().filter(move |agent| is_in_it(&agent.entry) && !agent.entry.only_relays)
     }
 
     /// The lines below the list: who is lost, and which quota is nearly used up.
@@ -67,12 +70,12 @@ impl Overview {
             [one @ EndedEntry { obstacle: Some(why), .. }] => Some(format!(
                 "lost: {} {}, and cannot be resumed as it was: {why}",
                 name(one),
-                one.end.describe()
+                one.end.describe_loss()
             )),
             [one] => Some(format!(
                 "lost: {} {}; `{}` brings it back",
                 name(one),
-                one.end.describe(),
+                one.end.describe_loss(),
                 resume_command(&one.id)
             )),
             all => {
@@ -291,6 +294,9 @@ pub struct AgentEntry {
     pub cwd: String,
     pub memory_bytes: Option<u64>,
     pub kept: bool,
+    /// Nobody has looked at its last reply, though it may sleep by now.
+    #[serde(default)]
+    pub unread: bool,
     pub secretary: bool,
     pub shares_tree_with: Vec<AgentId>,
     pub request: Option<RequestEntry>,

@@ -42,6 +42,8 @@ pub struct Agent {
     /// What its transcript said when its last turn had ended.
     pub last_turn: Option<LastTurn>,
     pub kept: bool,
+    /// It has been marked so, or was done when it fell asleep, and nobody has looked at it since.
+    pub is_unread: bool,
     pub secretary: bool,
     pub tree: Tree,
     /// What the watcher last found of it, as far as that still holds.
@@ -184,7 +186,8 @@ impl Agent {
 
     /// Orders agents by their need of a person.
     pub fn need(&self) -> ((State, bool), Timestamp) {
-        (health::need(self.state, &self.health.concerns), self.since)
+        let state = if self.is_asleep() && self.is_unread { State::Done } else { self.state };
+        (health::need(state, &self.health.concerns), self.since)
     }
 
     /// Where a person should go to deal with it.

@@ -8,6 +8,7 @@ use crate::clients::transcript::Transcript;
 use crate::model::hosting::Hosting;
 use crate::model::profile::Session;
 use crate::model::team::{Lead, LeadStatus, Member, TeamId};
+use crate::observe::sleep::Sleep;
 use crate::sys::process::{self, ProcessId, Table};
 use crate::sys::tmux::{Pane, PaneRef};
 
@@ -49,6 +50,8 @@ pub struct FoundAgent {
     pub hosting: Option<Hosting>,
     /// Its process has left, and the daemon's has yet to start.
     pub is_moving: bool,
+    /// Set if it sleeps. `process` is then the one that it last had.
+    pub sleep: Option<Box<Sleep>>,
 }
 
 impl FoundAgent {
@@ -86,6 +89,10 @@ impl FoundAgent {
         self.at.as_ref().is_some_and(|at| at.server.life() == crate::sys::process::Life::Unknown)
     }
 
+    pub fn is_asleep(&self) -> bool {
+        self.sleep.is_some()
+    }
+
     pub fn is_orphan(&self) -> bool {
         self.teammate().is_some_and(|teammate| matches!(teammate.lead_status, LeadStatus::Orphan(_)))
     }
@@ -110,7 +117,8 @@ impl FoundAgent {
 
     /// Resident bytes of it and all that it has started.
     pub fn memory(&self, table: &Table) -> Option<u64> {
-        let root = self.process.as_ref().map_or_else(|| self.pane.as_ref()?.process.clone(), ProcessId::info);
+        let process = self.sleep.as_ref().map_or(&self.process, |sleep| &sleep.sleeper);
+        let root = process.as_ref().map_or_else(|| self.pane.as_ref()?.process.clone(), ProcessId::info);
         root.map(|root| table.memory(root))
     }
 

@@ -36,6 +36,8 @@ pub struct Now<'a> {
     pub reading: Result<&'a Reading, State>,
     pub request: Option<&'a str>,
     pub viewed: bool,
+    /// When it was marked as unread.
+    pub marked: Option<Timestamp>,
     /// Whether some source tells a finished turn from an interrupted one.
     pub ends_are_told: bool,
     /// When the snapshot began: what was stamped later may not be in it.
@@ -51,9 +53,20 @@ impl Default for StateHistory {
 impl StateHistory {
     /// For an agent of which nothing is remembered.
     pub fn unknown(time: Timestamp) -> Self {
-        let now =
-            Now { reading: Err(State::Unknown), request: None, viewed: false, ends_are_told: false, time };
+        let now = Now {
+            reading: Err(State::Unknown),
+            request: None,
+            viewed: false,
+            marked: None,
+            ends_are_told: false,
+            time,
+        };
         Self::follow(None, &now)
+    }
+
+    /// Whether a mark from this time still holds.
+    pub fn is_unread(&self, marked: Option<Timestamp>) -> bool {
+        marked > self.looked
     }
 
     pub fn follow(before: Option<&Self>, now: &Now) -> Self {
@@ -72,9 +85,12 @@ impl StateHistory {
             }
             Ok(Activity::Ready | Activity::Finished | Activity::Interrupted) => State::Idle,
         };
-        let is_looked_at = state == State::Done && now.viewed;
-        if is_looked_at {
-            state = State::Idle;
+        let is_marked = now.marked > looked;
+        let is_looked_at = now.viewed && (state == State::Done || is_marked);
+        match state {
+            State::Done if is_looked_at => state = State::Idle,
+            State::Idle if is_marked && !is_looked_at => state = State::Done,
+            _ => {}
         }
         // A hook's word for a dialog comes seconds after the dialog, so its time marks no new one.
         let marks_episode = |reading: &&Reading| match state {
@@ -105,7 +121,11 @@ impl StateHistory {
             request: request.or(same.and_then(|before| before.request.clone())),
             overruled: before.and_then(|before| before.overruled),
             shown: Vec::new(),
-            looked: if is_looked_at { Some(now.time).max(at) } else { looked },
+            looked: match state {
+                _ if is_looked_at => Some(now.time).max(at).max(now.marked),
+                State::Working => looked.max(now.marked),
+                _ => looked,
+            },
             cleared: if has_cleared {
                 Some(began.min(now.time))
             } else {
@@ -126,6 +146,7 @@ mod tests {
             let reading =
                 Reading { source: Source::Hooks, activity: activity.clone(), at: Some(second(*at)) };
             let now = Now {
+                marked: None,
                 reading: Ok(&reading),
                 request: None,
                 viewed: *viewed,

@@ -38,7 +38,7 @@ pub struct Name {
 /// Of two agents that want one name, the one that comes first here gets it, and the other takes a suffix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Right {
-    /// It runs or is lost, and has the name already.
+    /// It runs, sleeps or is lost, and has the name already.
     Has,
     /// A person or a lead has just chosen the name for it.
     Chosen,
@@ -136,7 +136,7 @@ fn wish(agent: &Sighting, renamed: Option<&PersonsName>, window: WindowName, ind
     let fresh =
         source.chosen.clone().or(by_window).unwrap_or_else(|| default_name(agent.client.name(), &agent.cwd));
     let kept = earlier.and_then(|earlier| kept_name(agent, earlier, &source, &window, &fresh));
-    let is_lost = index.lost.contains_key(&agent.id);
+    let is_lost = index.lost.contains_key(&agent.id) || agent.is_asleep();
     let right = match &kept {
         // A lead may spawn another teammate under the name of one that has crashed.
         Some(_) if !agent.is_running() && (!is_lost || agent.teammate().is_some()) => Right::Had,

@@ -12,7 +12,8 @@ pub fn pane(agent: &Agent) -> Option<&Pane> {
     let is_its_dead_pane = pane.process.is_none() && was_its_own;
     // On its way out, a client uncovers what its shell had shown.
     let is_leaving = agent.hooks().is_some_and(|hooks| hooks.ended.is_some());
-    (is_its_dead_pane || agent.is_in_front() && !is_leaving).then_some(pane)
+    let shows_sleeper = || agent.sleep.as_ref().is_some_and(|sleep| sleep.living_sleeper().is_some());
+    (is_its_dead_pane || shows_sleeper() || agent.is_in_front() && !is_leaving).then_some(pane)
 }
 
 /// The agent's screen, with its colours. It may exit during the capture, so it is checked before and after.

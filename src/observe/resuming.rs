@@ -52,10 +52,26 @@ pub const CLAIMS: Format<LaunchClaim, str> =
         .kept_for(Duration::from_secs(600));
 
 impl LaunchClaim {
+    pub fn new(start: Start) -> Self {
+        Self {
+            token: text::random(8),
+            session: None,
+            window: None,
+            start: Some(start),
+            process: None,
+            failure: None,
+        }
+    }
+
     pub fn is_in(&self, pane: &PaneRef) -> bool {
-        self.process.as_ref().is_some_and(|process| {
+        let is_first = |process: &ProcessId| {
             process.is_local() && pane.has_pid(process.pid) && Some(process.start) == pane.pane_start
-        })
+        };
+        // A script that starts the user's shell afterwards stands above it.
+        let is_under_first = |process: &ProcessId| {
+            process.info().zip(pane.process()).is_some_and(|(own, first)| own.parent == first.pid)
+        };
+        self.process.as_ref().is_some_and(|process| is_first(process) || is_under_first(process))
     }
 
     /// True if `supervise resume` has started the agent with this id in this pane.

@@ -15,6 +15,7 @@ use crate::model::activity::Activity;
 use crate::model::health::Health;
 use crate::model::id::AgentId;
 use crate::model::state::State;
+use crate::observe::unread;
 use crate::sys::tmux::Servers;
 
 /// Each agent, with what the index is to have of it.
@@ -29,6 +30,7 @@ pub fn agents(
     let relations = teams::relate(&sightings, index, time);
     let trees = shared_worktrees::find(&sightings);
     let kept = kept::find(&sightings);
+    let marks = unread::marks();
     let secretary = secretary::find(&sightings, servers);
     let mut agents = Vec::new();
     for (((sighting, name), (team, leads_pane)), tree) in
@@ -60,6 +62,8 @@ pub fn agents(
             is_interrupted: remember::is_interrupted(&sighting, before),
             is_blank: sighting.session.as_ref().is_some_and(|session| session.is_blank == Some(true)),
             is_pane_short: sighting.pane.as_ref().is_some_and(|pane| pane.is_short()),
+            marked: marks.get(&sighting.id).copied(),
+            wake_failure: sighting.sleep.as_ref().and_then(|sleep| sleep.failure.as_deref()),
             is_pane_viewed: sighting.pane.as_ref().is_some_and(|pane| pane.viewed),
             before: before.map(|before| &before.history),
         };
@@ -82,6 +86,7 @@ pub fn agents(
             is_interrupted: facts.is_interrupted,
             last_turn: last_turn::follow(&sighting, &history, facts.is_interrupted, known_turn, time),
             kept: kept.contains(&sighting.id),
+            is_unread: history.is_unread(facts.marked),
             secretary: secretary.as_ref() == Some(&sighting.id),
             tree,
             health: health.into(),
@@ -94,6 +99,9 @@ pub fn agents(
 }
 
 fn of_this_run(agent: &Sighting, health: Health) -> Health {
+    if let Some(sleep) = &agent.sleep {
+        return sleep.health.clone();
+    }
     match agent.is_running() && agent.process.as_ref().is_some_and(|process| process.pid == health.pid) {
         true => health,
         false => Health { usage: health.usage, ..Health::default() },

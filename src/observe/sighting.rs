@@ -27,6 +27,7 @@ pub struct Identity {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Absence {
     Exited,
+    Asleep,
     Unseen(String),
 }
 
@@ -67,7 +68,7 @@ impl Sighting {
     }
 
     pub fn is_running(&self) -> bool {
-        self.absence != Some(Absence::Exited)
+        !matches!(self.absence, Some(Absence::Exited | Absence::Asleep))
     }
 
     /// The request whose dialog its mod last saw on top in its pane, whoever asks.

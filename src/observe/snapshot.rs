@@ -1,6 +1,6 @@
 //! One look at everything. The commands and the watcher all start from here.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::agent::Agent;
@@ -18,8 +18,10 @@ use crate::model::health::Checkup;
 use crate::model::id::AgentId;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::EndedEntry;
+use crate::model::state::State;
 use crate::model::team::Team;
 use crate::model::usage::Quota;
+use crate::observe::sleep::Sleep;
 use crate::sys::process::{Env, Info, ProcessId, StatCache, Table};
 use crate::sys::tmux::{Inherited, Pane, Servers};
 use crate::sys::{clock, paths};
@@ -49,6 +51,7 @@ pub struct Basis {
     pub time: jiff::Timestamp,
     pub teams: CurrentTeams,
     pub records: Vec<HookRecord>,
+    pub sleeps: BTreeMap<AgentId, Sleep>,
     /// Once the snapshot has been recorded, the index that holds it.
     pub index: Index,
     pub tracked: std::collections::BTreeMap<AgentId, Tracked>,
@@ -85,7 +88,7 @@ pub fn take(query: Query) -> Snapshot {
     let _cache = StatCache::begin();
     let time = clock::now();
     let table = Table::default();
-    let (index, index_error) = match Index::load() {
+    let (mut index, index_error) = match Index::load() {
         Ok(index) => (index, None),
         Err(error) => (Index::default(), Some(format!("{error:#}"))),
     };
@@ -104,7 +107,12 @@ pub fn take(query: Query) -> Snapshot {
         }
     };
 
-    let found = discover::agents(&Clues::new(&scan, &teams.now, &records, &index, &table));
+    let sleeps = Sleep::all();
+    sleeps
+        .iter()
+        .filter(|(_, sleep)| sleep.living_sleeper().is_some())
+        .for_each(|(id, _)| index.add_ended(id));
+    let found = discover::agents(&Clues::new(&scan, &teams.now, &records, &index, &table), &sleeps);
     let sightings = sources::read(found, &index, &servers, time);
     let checkup = Checkup::load();
     let quotas = checkup.current_quotas(time);
@@ -122,7 +130,7 @@ pub fn take(query: Query) -> Snapshot {
         unrecorded: Vec::new(),
         unsaved: Vec::new(),
         write_error: None,
-        basis: Basis { time, teams, records, index, tracked },
+        basis: Basis { time, teams, records, sleeps, index, tracked },
     }
 }
 
@@ -193,9 +201,14 @@ impl Snapshot {
         self.agents.get(*self.positions.get(id)?)
     }
 
-    /// The agent with this id, unless it has exited.
+    /// The agent with this id, unless it has exited or sleeps.
     pub fn running(&self, id: &AgentId) -> Option<&Agent> {
         self.by_id(id).filter(|agent| agent.is_running())
+    }
+
+    /// The agent with this id, if it sleeps.
+    pub fn asleep(&self, id: &AgentId) -> Option<&Agent> {
+        self.by_id(id).filter(|agent| agent.is_asleep())
     }
 
     /// The running agent that has this conversation open.
@@ -225,7 +238,7 @@ impl Snapshot {
         self.basis.index.lost.get(id).is_some_and(|lost| {
             let is_open = |session: &String| self.in_session(&lost.entry.client, session).is_some();
             !lost.has_lost_its_lead()
-                && self.running(id).is_none()
+                && self.by_id(id).is_none_or(|agent| agent.state == State::Exited)
                 && self.teammate_named(lost.lead.as_ref(), lost.name_in_team.as_deref()).is_none()
                 && !lost.entry.session.as_ref().is_some_and(is_open)
         })
@@ -248,9 +261,7 @@ impl Snapshot {
 
     /// Whether `lead` waits only because a teammate's dialog is shown in its pane.
     pub fn only_relays(&self, lead: &Agent) -> bool {
-        lead.state == crate::model::state::State::Waiting
-            && lead.asks.is_empty()
-            && self.relayed_by(lead).next().is_some()
+        lead.state == State::Waiting && lead.asks.is_empty() && self.relayed_by(lead).next().is_some()
     }
 
     /// The servers that hold agents, or may, and did not answer.

@@ -18,7 +18,7 @@ const ROOM_FOR_COUNT: u32 = 60;
 /// For a window, the sign of whichever of its panes most needs a person.
 fn mark() -> String {
     let signs = [("waiting", "?"), ("error", "✗"), ("!", "!"), ("done", "✓"), ("working", "…")];
-    let of_panes = "#{P:#{@supervise_state}#{?@supervise_concern,!,}}";
+    let of_panes = "#{P:#{@supervise_state}#{?@supervise_concern,!,}#{?@supervise_unread,done,}}";
     signs.into_iter().rfold(String::new(), |otherwise, (state, sign)| {
         format!("#{{?#{{m:*{state}*,{of_panes}}},{sign},{otherwise}}}")
     })

@@ -24,7 +24,7 @@ pub fn of(state: State) -> Option<u8> {
         State::Waiting => Some(3),
         State::Working => Some(4),
         State::Background => Some(6),
-        State::Idle | State::Exited | State::Unknown => None,
+        State::Idle | State::Asleep | State::Exited | State::Unknown => None,
     }
 }
 

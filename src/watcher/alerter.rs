@@ -109,7 +109,9 @@ impl Alerter {
                 Some(agent),
             ) => agent.is_done_behind_old_tasks() && !agent.pane.as_ref().is_some_and(|pane| pane.viewed),
             (EventKind::Changed { state, .. }, Some(agent)) => {
-                agent.state == *state && matches!(state, State::Waiting | State::Done | State::Error)
+                agent.state == *state
+                    && !(agent.is_unread && *state == State::Done)
+                    && matches!(state, State::Waiting | State::Done | State::Error)
             }
             (EventKind::Ended { end }, _) => is_news(snapshot, id, *end),
             _ => false,

@@ -24,7 +24,7 @@ impl IdleCheck {
         let age = clock::since(snapshot.basis.time);
         let is_old = |time: SystemTime| time.elapsed().is_ok_and(|its_age| its_age > age + COARSENESS);
         let is_still = |agent: &Agent| {
-            matches!(agent.state, State::Idle | State::Done | State::Waiting)
+            matches!(agent.state, State::Idle | State::Done | State::Waiting | State::Asleep)
                 && agent.pane.as_ref().and_then(Pane::last_used).is_some_and(is_old)
         };
         let is_kernel_thread = |info: &Info| info.session == 0 && info.parent == 2;

@@ -10,6 +10,7 @@ mod idle_check;
 mod launch;
 mod panes;
 pub mod sentinel;
+mod sleepers;
 mod team_done;
 mod wake;
 
@@ -81,7 +82,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let (mut continuer, mut teller) = (Continuer::load(), TeammateNews::default());
     let (mut recorder, mut monitor) = (Recorder::default(), Monitor::load());
     let mut failed_starts = failed_starts::FailedStarts::new();
-    let mut sentinel = sentinel::Sentinel::default();
+    let (mut sentinel, mut sleepers) = (sentinel::Sentinel::default(), sleepers::Sleepers::default());
     let (mut linked, mut idle_check) = (None::<Instant>, idle_check::IdleCheck::default());
     log::failure("watch.failed", sentinel.brief(stay));
     waker.watch_state();
@@ -110,7 +111,9 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         let delivery = drainer.pass(&snapshot, &config, &stopper.stopping());
         notices.append(&mut drainer.notices);
         let checkup = monitor.review(&snapshot, &config);
+        let bedtime = sleepers.review(&snapshot, &config, waker);
         let mut others = failed_starts.review(&snapshot);
+        others.append(&mut sleepers.alerts);
         others.append(&mut monitor.alerts);
         others.extend(continuer.alerts.drain(..).chain(Alert::of_configuration(&config)));
         let alerts = alerter.review(&snapshot, &config, notices, others);
@@ -120,7 +123,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         ctrl_z::undo(&snapshot);
         log::failure("watch.failed", sentinel.review(&snapshot, stay));
         let leftovers = recorder.review(&snapshot, &config);
-        let due = [stops, alerts, limits, delivery, checkup, leftovers].into_iter().flatten().min();
+        let due = [stops, alerts, limits, delivery, checkup, leftovers, bedtime].into_iter().flatten().min();
         if config.alerts.has_channel() && linked.is_none_or(|at| at.elapsed() >= SWEEP) {
             config.hosts.iter().for_each(|host| _ = log::failure("link.failed", ensure_link(&host.name)));
             linked = Some(began);
@@ -131,7 +134,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             log::failure("state.failed", expiry::run(announced));
             tidied = Some(began);
         }
-        let is_busy = stopper.is_busy() || alerter.is_busy();
+        let is_busy = stopper.is_busy() || sleepers.is_busy() || alerter.is_busy();
         if !is_busy {
             if waker.was_told_to_stop() {
                 break Leaving::Told;
@@ -139,7 +142,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
             if binary.is_replaced() {
                 break Leaving::Replaced;
             }
-            if !stay && !recorder.is_busy() && !has_work(&snapshot) {
+            if !stay && !recorder.is_busy() && !sleepers.is_in_doubt() && !has_work(&snapshot) {
                 break Leaving::NoWork;
             }
         }
@@ -180,13 +183,20 @@ fn report_new(known: &mut Vec<String>, current: Vec<String>) {
 fn processes(snapshot: &Snapshot) -> HashSet<ProcessId> {
     let leads =
         snapshot.agents.iter().filter_map(|agent| Some(agent.teammate()?.lead.as_ref()?.process.clone()));
-    let agents = snapshot
-        .agents
-        .iter()
-        .filter(|agent| agent.state != State::Exited)
-        .filter_map(|agent| agent.process.clone());
+    let agents =
+        snapshot.agents.iter().filter(|agent| agent.is_running()).filter_map(|agent| agent.process.clone());
+    let sleepers = snapshot
+        .basis
+        .sleeps
+        .values()
+        .flat_map(|sleep| [sleep.sleeper.clone(), sleep.mover.clone()])
+        .flatten();
     let stoppers = StopProgress::all().into_iter().filter_map(|progress| progress.owner);
-    leads.filter(ProcessId::is_alive).chain(agents).chain(stoppers.filter(ProcessId::is_alive)).collect()
+    leads
+        .filter(ProcessId::is_alive)
+        .chain(agents)
+        .chain(stoppers.chain(sleepers).filter(ProcessId::is_alive))
+        .collect()
 }
 
 /// True while an agent's end may yet turn out to be part of a shutdown.
@@ -198,7 +208,7 @@ fn has_doubtful_end(snapshot: &Snapshot) -> bool {
 pub fn has_work(snapshot: &Snapshot) -> bool {
     let is_work = |agent: &Agent| match agent.teammate() {
         Some(teammate) if teammate.lead.is_some() => teammate.member.pane.server.is_local(),
-        _ => agent.process.as_ref().is_some_and(ProcessId::is_alive),
+        _ => agent.is_asleep() || agent.process.as_ref().is_some_and(ProcessId::is_alive),
     };
     // Its pane's listener or its launcher has yet to say how it ended.
     let is_ending = |tracked: &Tracked| {
@@ -231,6 +241,7 @@ fn pace(snapshot: &Snapshot) -> Duration {
             .teammate()
             .is_some_and(|mate| mate.member.agent.is_none() && mate.member.joined.elapsed() < 60 * POLL);
         match agent.state {
+            State::Asleep => agent.is_unread && has_viewers,
             State::Exited => false,
             _ if is_fresh || is_unstarted => true,
             State::Waiting if agent.asks_several() => true,

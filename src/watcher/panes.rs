@@ -1,4 +1,4 @@
-//! What the watcher keeps on agents' panes: two options, and a listener for OSC 7501.
+//! What the watcher keeps on agents' panes: three options, and a listener for OSC 7501.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -12,14 +12,16 @@ use crate::sys::tmux::{self, Pane, PaneCommand, PaneRef, Servers};
 
 const OPTION: &str = "@supervise_state";
 const CONCERN: &str = "@supervise_concern";
+/// Set on the pane of a sleeper that is unread.
+const UNREAD: &str = "@supervise_unread";
 /// A listener that cannot start is not tried at every pass.
 const RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Panes {
     marked: Vec<PaneRef>,
-    /// What each pane's `CONCERN` was last set to.
-    concerns: HashMap<PaneRef, Option<ConcernKind>>,
+    /// What each pane's `CONCERN` and `UNREAD` were last set to.
+    concerns: HashMap<PaneRef, (Option<ConcernKind>, bool)>,
     tapped: HashMap<AgentId, Instant>,
 }
 
@@ -49,7 +51,10 @@ impl Panes {
             .filter(|(_, pane)| seen.insert(&pane.at))
         {
             let kind = agent.health.concerns.first().map(|concern| concern.kind);
-            if self.concerns.insert(pane.at.clone(), kind) != Some(kind) {
+            let is_unread = agent.is_asleep() && agent.is_unread;
+            if self.concerns.insert(pane.at.clone(), (kind, is_unread)) != Some((kind, is_unread)) {
+                actions
+                    .push((pane, PaneCommand::Set { option: UNREAD, value: is_unread.then(|| "1".into()) }));
                 actions.push((
                     pane,
                     PaneCommand::Set { option: CONCERN, value: kind.map(|kind| kind.name().into()) },
@@ -73,7 +78,9 @@ impl Panes {
         servers
             .panes()
             .filter(is_marked)
-            .flat_map(|pane| [OPTION, CONCERN].map(|option| (pane, PaneCommand::Set { option, value: None })))
+            .flat_map(|pane| {
+                [OPTION, CONCERN, UNREAD].map(|option| (pane, PaneCommand::Set { option, value: None }))
+            })
             .collect()
     }
 

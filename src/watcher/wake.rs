@@ -17,9 +17,11 @@ use crate::engine::queue::{Spool, receipts};
 use crate::engine::registry::vouchers;
 use crate::model::mod_report::RELAYED;
 use crate::observe::hook_record::HOOK_RECORDS;
+use crate::observe::sleep::SLEEPS;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::teams::file;
 use crate::observe::teams::spawns::SPAWNS;
+use crate::observe::unread::UNREAD;
 use crate::observe::{kept, tap};
 use crate::sys::process::{Exits, ProcessId};
 use crate::sys::store::{self, log};
@@ -116,6 +118,8 @@ impl Waker {
             RELAYED.folder(),
             SPAWNS.folder(),
             kept::KEPT.folder(),
+            SLEEPS.folder(),
+            UNREAD.folder(),
             Spool::root(),
             Spool::secretary().folder(),
             receipts::RECEIPTS.folder(),

@@ -53,6 +53,7 @@ mod resume_refused;
 mod resume_teams;
 mod seeing;
 mod shared_panes;
+mod sleeping;
 mod states;
 mod stopping;
 mod talking;

@@ -1,5 +1,6 @@
 //! How it is run, hooked and read.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,7 +21,10 @@ use crate::model::mod_report::ModState;
 use crate::model::screen::Screen;
 use crate::sys::paths;
 use crate::sys::process::{self, Env, ProcessId, kind};
+use crate::sys::store;
 use crate::sys::tmux::ansi::Row;
+
+const SCHEDULERS: [&str; 2] = ["CronCreate", "ScheduleWakeup"];
 
 impl Client for Claude {
     fn name(&self) -> &'static str {
@@ -53,7 +57,7 @@ impl Client for Claude {
 
     fn added_hook_files(&self, agent: &Instance) -> Vec<PathBuf> {
         let files = self.hook_files(agent.home, agent.cwd);
-        let settings: Vec<Value> = files.iter().filter_map(|file| crate::sys::store::load(file)).collect();
+        let settings: Vec<Value> = files.iter().filter_map(|file| store::load(file)).collect();
         let enabled = settings.iter().filter_map(|all| all["enabledPlugins"].as_object()).flatten();
         enabled
             .flat_map(|(id, _)| plugins::roots(agent.home, id))
@@ -213,6 +217,22 @@ impl Client for Claude {
     fn histories(&self, agent: &Instance) -> Vec<PathBuf> {
         let Some(session) = session::SessionFile::of(agent.process, agent.home) else { return Vec::new() };
         session::transcripts(agent.home, session.id()).collect()
+    }
+
+    fn may_have_scheduled(&self, transcript: &Path) -> bool {
+        let calls_it = |line: Value| {
+            let mut blocks = line["message"]["content"].as_array().into_iter().flatten();
+            blocks.any(|block| {
+                block["type"] == "tool_use" && SCHEDULERS.iter().any(|tool| block["name"] == *tool)
+            })
+        };
+        let schedules = |line: Vec<u8>| {
+            let line = String::from_utf8_lossy(&line);
+            SCHEDULERS.iter().any(|tool| line.contains(tool))
+                && serde_json::from_str(&line).is_ok_and(calls_it)
+        };
+        store::open_plain(transcript)
+            .is_ok_and(|file| BufReader::new(file).split(b'\n').any(|line| line.map_or(true, schedules)))
     }
 
     fn is_prompt(&self, line: &Value) -> bool {

@@ -115,6 +115,7 @@ pub fn common_event(event: Option<&str>, payload: &Value) -> Hook {
         is_quitting: matches!(payload.text("/reason"), "prompt_input_exit" | "logout"),
         is_blank: matches!(payload.text("/source"), "startup" | "clear"),
         is_headless: false,
+        has_schedule: payload["session_crons"].as_array().map(|schedules| !schedules.is_empty()),
         reply: payload.owned("/last_assistant_message"),
         tasks: running_tasks(payload)
             .filter(|task| !is_teammate(task))

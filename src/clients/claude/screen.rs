@@ -193,6 +193,7 @@ fn with_box(found: DrawnBox, has_status_line: &dyn Fn() -> bool) -> Screen {
     let permission_mode = named.or(is_signless.then_some("default")).map(String::from);
     let hides_mode = below.is_empty();
     let retrying = retrying(above);
+    let has_stash = above[without_hints(above).len()..].iter().any(|hint| hint.contains("stashed"));
     Screen {
         activity,
         input,
@@ -202,6 +203,7 @@ fn with_box(found: DrawnBox, has_status_line: &dyn Fn() -> bool) -> Screen {
         hides_mode,
         retrying,
         conversation,
+        has_stash,
         ..Screen::default()
     }
 }

@@ -107,6 +107,10 @@ impl Client for Codex {
         env.get("CODEX_THREAD_ID").map(Into::into)
     }
 
+    fn leaves_work_to_daemon(&self, agent: &Instance) -> bool {
+        super::daemon::may_run(agent)
+    }
+
     fn sends_osc(&self) -> bool {
         true
     }

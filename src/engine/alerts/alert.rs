@@ -85,7 +85,7 @@ impl Alert {
             pane: pane.map(|pane| pane.id.to_string()).unwrap_or_default(),
             socket: pane.map(|pane| pane.socket.display().to_string()).unwrap_or_default(),
             reason: remedy,
-            title: format!("{name}{place} {}", end.describe()),
+            title: format!("{name}{place} {}", end.describe_loss()),
             screen: screen.map(paths::shown),
             concern: None,
             viewed: false,
@@ -101,6 +101,15 @@ impl Alert {
             reason: "its lead takes it for running".into(),
             audience: Audience::All,
             ..Self::of(lead, false)
+        }
+    }
+
+    pub fn of_failed_wake(agent: &Agent, why: &str) -> Self {
+        Self {
+            state: Some(State::Error),
+            title: format!("{} cannot wake", agent.label()),
+            reason: text::line(why, 300),
+            ..Self::of(agent, false)
         }
     }
 

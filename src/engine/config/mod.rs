@@ -28,6 +28,7 @@ pub struct Config {
     pub queue: QueueConfig,
     pub limits: Limits,
     pub health: HealthConfig,
+    pub sleep: SleepConfig,
     pub audit: Audit,
     pub approvals: Approvals,
     pub worktree: WorktreeConfig,
@@ -169,6 +170,18 @@ impl Default for HealthConfig {
             repeats: Some(5),
             memory: MemoryLimit::Percent(25.0),
         }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SleepConfig {
+    pub after: Grace,
+}
+
+impl Default for SleepConfig {
+    fn default() -> Self {
+        Self { after: Grace::Never }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::sys::text;
 
 /// From here on, an agent's row says how much it holds.
 const MUCH: u64 = 1 << 30;
-/// The machine is about to run out with less than this share left. An agent that holds less is not the cause.
+/// The machine is about to run out with less than this share left. Agents that hold less together are not the cause.
 const LAST_SHARE: f64 = 0.05;
 /// A concern ends only this far below where it begins, so that it does not come and go.
 const SLACK: f64 = 0.9;
@@ -55,9 +55,8 @@ impl Holdings {
         limit: MemoryLimit,
     ) {
         let is_short = self.machine.available < self.share(LAST_SHARE / SLACK);
-        let least = (self.limit(limit).min(if is_short { self.share(LAST_SHARE) } else { u64::MAX }) as f64
-            * SLACK) as u64;
-        if processes.clone().map(|info| info.memory).sum::<u64>() < least.min(MUCH) {
+        let least = (self.limit(limit) as f64 * SLACK) as u64;
+        if !is_short && processes.clone().map(|info| info.memory).sum::<u64>() < least.min(MUCH) {
             return;
         }
         let by = |measure: fn(u32) -> u64| {
@@ -74,13 +73,21 @@ impl Holdings {
         }
     }
 
-    pub fn judge(&self, agent: &Agent, health: &mut Health, limit: MemoryLimit) {
-        let holding = self.agents.get(&agent.id);
+    /// The agent that answers for a machine that is about to run out. One that is of concern already stays so.
+    pub fn culprit(&self, is_of_concern: impl Fn(&AgentId) -> bool) -> Option<AgentId> {
+        let slack = |id| if is_of_concern(id) { SLACK } else { 1.0 };
+        let (id, _) =
+            self.agents.iter().max_by_key(|(id, holding)| (holding.bytes as f64 / slack(id)) as u64)?;
+        let together: u64 = self.agents.values().map(|holding| holding.bytes).sum();
+        (self.machine.available < self.share(LAST_SHARE / slack(id))
+            && together >= self.share(LAST_SHARE * slack(id)))
+        .then(|| id.clone())
+    }
+
+    pub fn judge(&self, id: &AgentId, is_last_straw: bool, health: &mut Health, limit: MemoryLimit) {
+        let holding = self.agents.get(id);
         let slack = if health.concern(ConcernKind::Memory).is_some() { SLACK } else { 1.0 };
         let text = holding.filter(|_| limit != MemoryLimit::Never).and_then(|Holding { bytes, largest }| {
-            let is_last_straw = self.machine.available < self.share(LAST_SHARE / slack)
-                && *bytes >= self.share(LAST_SHARE * slack)
-                && self.agents.values().all(|other| other.bytes as f64 * slack <= *bytes as f64);
             let left = if is_last_straw {
                 format!("; the machine has {} left", text::size(self.machine.available))
             } else {
@@ -92,5 +99,34 @@ impl Holdings {
         // Rounded, so that the file is not written for every page.
         health.memory = holding.map(|holding| holding.bytes >> 25 << 25).filter(|&bytes| bytes >= MUCH);
         health.set(ConcernKind::Memory, text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holdings(available: u64, sizes: &[u64]) -> Holdings {
+        let holding = |(n, &bytes): (usize, &u64)| {
+            (AgentId::new(n.to_string()), Holding { bytes, largest: "node".into() })
+        };
+        Holdings {
+            machine: MachineMemory { total: 1000, available },
+            agents: sizes.iter().enumerate().map(holding).collect(),
+        }
+    }
+
+    #[test]
+    fn of_many_small_agents_on_a_full_machine_one_is_of_concern_and_stays_the_one() {
+        let (first, second) = (AgentId::new("0"), AgentId::new("1"));
+        let full = holdings(40, &[20, 21, 19]);
+        assert_eq!(full.culprit(|_| false), Some(second.clone()));
+        assert_eq!(full.culprit(|id| *id == first), Some(first));
+        assert_eq!(holdings(60, &[20, 21, 19]).culprit(|_| false), None);
+        assert_eq!(holdings(40, &[20, 21]).culprit(|_| false), None, "something else fills the machine");
+
+        let mut health = Health::default();
+        full.judge(&second, true, &mut health, MemoryLimit::Percent(25.0));
+        assert!(health.concerns[0].text.contains("the machine has"));
     }
 }

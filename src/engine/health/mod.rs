@@ -12,8 +12,14 @@ mod tasks;
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
+use collisions::Collisions;
+use commands::Commands;
+use meter::Meter;
+use stall::Stillness;
+
 use super::alerts::Alert;
 use super::config::{Config, Grace};
+use super::sleep;
 use super::usage::account::Charged;
 use crate::model::health::{CHECKUP, Checkup, Concern, ConcernKind, Health};
 use crate::model::id::AgentId;
@@ -23,10 +29,6 @@ use crate::observe::snapshot::Snapshot;
 use crate::sys::clock;
 use crate::sys::process::ProcessId;
 use crate::sys::store::log;
-use collisions::Collisions;
-use commands::Commands;
-use meter::Meter;
-use stall::Stillness;
 
 /// Files are looked at this often at most, and processes while a turn has just left some running.
 const QUICK: Duration = Duration::from_secs(1);
@@ -94,8 +96,14 @@ impl Monitor {
             let was = before.agents.get(&agent.id).filter(|was| was.pid == now.pid);
             let is_new =
                 |new: &&Concern| was.is_none_or(|was| was.concerns.iter().all(|old| old.kind != new.kind));
-            self.alerts
-                .extend(now.concerns.iter().filter(is_new).map(|concern| Alert::of_concern(agent, concern)));
+            for mut concern in now.concerns.iter().filter(is_new).cloned() {
+                if concern.kind == ConcernKind::Memory
+                    && let Some(savings) = sleep::savings(snapshot, config.spare().unwrap_or_default())
+                {
+                    concern.text += &format!("; {savings}");
+                }
+                self.alerts.push(Alert::of_concern(agent, &concern));
+            }
             has_news |= was.is_some_and(|was| shows_in_snapshot(was) != shows_in_snapshot(now));
         }
         if self.is_unsaved || self.checkup != before {
@@ -195,7 +203,12 @@ impl Monitor {
             );
             holdings.add(agent, patient.commands.all(), config.health.memory);
         });
-        self.each(agents, |agent, _, health| holdings.judge(agent, health, config.health.memory));
+        let culprit = holdings.culprit(|id| {
+            self.checkup.agents.get(id).is_some_and(|health| health.concern(ConcernKind::Memory).is_some())
+        });
+        self.each(agents, |agent, _, health| {
+            holdings.judge(&agent.id, culprit.as_ref() == Some(&agent.id), health, config.health.memory)
+        });
     }
 }
 

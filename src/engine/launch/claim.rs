@@ -49,7 +49,8 @@ impl Offer {
         Ok(offer)
     }
 
-    fn feed(&mut self) {
+    /// Writes as much of it as the pipe now takes.
+    pub fn feed(&mut self) {
         let written = self.pipe.write(&self.rest).unwrap_or(0);
         self.rest.drain(..written);
     }
@@ -85,7 +86,7 @@ fn offered(claim: &Path, token: &str) -> Option<Env> {
 /// Runs in the new pane. It returns only if the client was not started, and quietly if the claim is another's.
 pub fn take(path: &Path, token: &str) -> Result<()> {
     let Some(offered) = offered(path, token) else { return Ok(()) };
-    let me = process::own_lineage().next().context("cannot read our own process")?.id();
+    let me = process::own_id()?;
     let mut start = None;
     CLAIMS.open(path.into()).change(|claim| {
         if claim.token == token && claim.process.is_none() {

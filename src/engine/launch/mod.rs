@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use claim::plain;
 
 use super::queue::receipts::Manner;
 use super::queue::{self, Receiver};
@@ -27,7 +28,6 @@ use crate::sys::store::Lock;
 use crate::sys::store::log::log;
 use crate::sys::text;
 use crate::sys::tmux::{self, Found, Pane, PaneCommand, PaneId, Placement, Window};
-use claim::plain;
 
 /// A client that cannot start has exited within this time. A slow one is not waited for.
 const STARTUP: Duration = Duration::from_millis(1500);
@@ -191,14 +191,7 @@ fn choose_name(request: &LaunchRequest, snapshot: &Snapshot) -> Result<String> {
 
 fn start(name: &str, env: &Env, start: Start) -> Result<Started> {
     let Start { program, folder, setup, .. } = start.clone();
-    let claim = LaunchClaim {
-        token: text::random(8),
-        session: None,
-        window: None,
-        start: Some(start),
-        process: None,
-        failure: None,
-    };
+    let claim = LaunchClaim::new(start);
     // Its name is no agent's id, so no snapshot takes it for a resume.
     let file = CLAIMS.at(&format!("new-{}", claim.token));
     file.save(&claim)?;
@@ -236,9 +229,9 @@ pub(super) fn open(window: &Window, placement: &Placement) -> Result<Option<Pane
     keep_on_failure(&socket, id)
 }
 
-/// Puts an agent in the place of this shell. It fails with `tmux::Error::Refused` if that has been put to use.
-pub(super) fn replace(window: &Window, pane: &Pane, shell: &str) -> Result<Option<Pane>> {
-    match tmux::perform(&[(pane, PaneCommand::replace(shell, window))]).pop() {
+/// Puts an agent in this pane by `command`. It fails with `tmux::Error::Refused` if the pane has changed.
+pub(super) fn replace(pane: &Pane, command: PaneCommand) -> Result<Option<Pane>> {
+    match tmux::perform(&[(pane, command)]).pop() {
         Some(Ok(true)) => keep_on_failure(&pane.at.socket, pane.at.id),
         Some(Err(error)) => bail!(Unconfirmed(error)),
         Some(Ok(false)) | None => bail!(tmux::Error::Refused),

@@ -11,6 +11,13 @@ use crate::sys::text;
 
 /// What the oldest message of a queue waits for.
 pub(super) fn obstacle(progress: &QueueProgress, spool: &Spool, snapshot: &Snapshot) -> String {
+    if let Some(agent) = spool.agent().and_then(|id| snapshot.asleep(&id)) {
+        return if agent.reason.is_empty() {
+            "its receiver to wake".into()
+        } else {
+            format!("its receiver, which {}", agent.reason)
+        };
+    }
     if spool.awaits_resume(snapshot) {
         return "its receiver, which is lost, to be resumed".into();
     }

@@ -52,6 +52,7 @@ use receipts::{Manner, MessageEnd};
 pub enum Receiver<'a> {
     /// Whoever is the secretary when it can be delivered.
     Secretary,
+    /// Or asleep.
     Running(&'a Agent),
     /// It is delivered once that agent is resumed.
     Lost(&'a AgentRecord),
@@ -74,7 +75,7 @@ impl Receiver<'_> {
         let (id, name, process) = match self {
             Self::Secretary => return Ok((Spool::secretary(), None)),
             Self::Running(agent) => {
-                let process = agent.process.clone().filter(|_| agent.is_running());
+                let process = agent.process.clone().filter(|_| agent.is_running() || agent.is_asleep());
                 (
                     agent.id.clone(),
                     agent.full_name(),
@@ -186,7 +187,10 @@ pub fn check(text: &str) -> Result<()> {
 /// The ids of the agents for which a message is queued or in flight.
 pub fn awaiting_mail(snapshot: &Snapshot) -> Vec<AgentId> {
     let spools = Spool::all().into_iter().filter(|spool| !spool.is_empty());
-    spools.filter_map(|spool| Some(spool.receiver(snapshot)?.id.clone())).collect()
+    let receiver = |spool: Spool| {
+        Some(spool.receiver(snapshot).or_else(|| snapshot.asleep(&spool.agent()?))?.id.clone())
+    };
+    spools.filter_map(receiver).collect()
 }
 
 /// How many messages are queued or in flight.

@@ -21,7 +21,6 @@ use super::Message;
 use super::receipts::{self, Manner, MessageEnd};
 use crate::model::id::AgentId;
 use crate::model::record::RECORDS;
-use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::process::ProcessId;
@@ -121,7 +120,7 @@ impl Spool {
         Self { name: SECRETARY.into() }
     }
 
-    pub(super) fn of(id: &AgentId) -> Self {
+    pub fn of(id: &AgentId) -> Self {
         Self { name: format!("agent-{id}") }
     }
 
@@ -136,7 +135,7 @@ impl Spool {
     }
 
     /// `None` for the secretary's queue.
-    fn agent(&self) -> Option<AgentId> {
+    pub(super) fn agent(&self) -> Option<AgentId> {
         self.name.strip_prefix("agent-").map(AgentId::new)
     }
 
@@ -145,7 +144,7 @@ impl Spool {
     }
 
     pub(super) fn receiver<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Agent> {
-        let mut running = snapshot.agents.iter().filter(|agent| agent.state != State::Exited);
+        let mut running = snapshot.agents.iter().filter(|agent| agent.is_running());
         let Some(id) = self.agent() else {
             return running.find(|agent| agent.secretary);
         };

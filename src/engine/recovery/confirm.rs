@@ -7,13 +7,14 @@ use anyhow::anyhow;
 
 use super::entries::{entry, failure};
 use super::plan::ResumePlan;
+use super::start::claim_file;
 use crate::model::record::AgentRecord;
 use crate::model::recovery::{ResumeEntry, ResumeOutcome};
 use crate::model::screen::Input;
 use crate::model::state::State;
 use crate::observe::agent::Agent;
 use crate::observe::preview;
-use crate::observe::resuming::CLAIMS;
+use crate::observe::sleep::SLEEPS;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::tmux::{self, Capture, Found, PaneCommand, PaneRef, ansi};
 use crate::sys::{suggest, text};
@@ -27,7 +28,7 @@ const DIALOG_STAYS: Duration = Duration::from_secs(1);
 pub struct Attempt {
     record: AgentRecord,
     /// `None` if another command started it.
-    own: Option<(ResumePlan, PaneRef)>,
+    pub own: Option<(ResumePlan, PaneRef)>,
     began: Instant,
     opened_at: Option<Instant>,
     waiting_since: Option<Instant>,
@@ -50,6 +51,30 @@ impl Attempt {
     /// `None` while it is too early to say.
     pub fn outcome(&mut self, snapshot: &Snapshot) -> Option<ResumeEntry> {
         let agent = snapshot.running(&self.record.id);
+        let sleeper = snapshot
+            .asleep(&self.record.id)
+            .filter(|asleep| asleep.sleep.as_ref().is_some_and(|sleep| !sleep.is_moving()));
+        match (sleeper, &self.own) {
+            (Some(sleeper), None)
+                if let Some(why) = sleeper.sleep.as_ref().and_then(|sleep| sleep.failure.as_ref()) =>
+            {
+                return Some(failure(&self.record, &anyhow!("{why}")));
+            }
+            (Some(sleeper), own) if own.as_ref().is_none_or(|(plan, _)| plan.stays_asleep) => {
+                let entry = entry(
+                    &self.record,
+                    ResumeOutcome::Asleep,
+                    &format!("is back asleep in {}", sleeper.whereabouts()),
+                );
+                let at = sleeper.at.as_ref();
+                return Some(ResumeEntry {
+                    pane: at.map(|at| at.id),
+                    socket: at.map(|at| at.socket.to_string_lossy().into_owned()),
+                    ..entry
+                });
+            }
+            _ => {}
+        }
         if agent.is_none() && self.has_ended() {
             return Some(failure(
                 &self.record,
@@ -120,18 +145,34 @@ impl Attempt {
     }
 
     fn has_ended(&self) -> bool {
+        let is_unclaimed = |is_for_sleeper| {
+            claim_file(&self.record.id, is_for_sleeper).load().is_none_or(|claim| claim.running().is_none())
+        };
         match &self.own {
-            Some((_, pane)) => pane.process().is_none(),
-            None => CLAIMS.at(self.record.id.as_str()).load().is_none_or(|claim| claim.running().is_none()),
+            Some((plan, pane)) => {
+                pane.process().is_none() || plan.shell.is_some() && is_unclaimed(plan.stays_asleep)
+            }
+            None => {
+                is_unclaimed(false)
+                    && !SLEEPS.at(&self.record.id).load().is_some_and(|sleep| sleep.is_moving())
+            }
         }
     }
 
-    /// Closes its dead pane, and returns the end of what that showed. A client may quote its flags, so they are cut out.
+    /// Returns the end of what its pane showed, and closes a dead one that no sleeper needs.
+    /// A client may quote its flags, so they are cut out.
     fn last_words(&self, snapshot: &Snapshot) -> String {
         let Some((plan, at)) = &self.own else { return String::new() };
         let Found::Same(pane) = snapshot.servers.find(at) else { return String::new() };
-        let mut shown = tmux::capture(&[pane], Capture::Scrollback).pop().flatten().unwrap_or_default();
-        tmux::perform(&[(pane, PaneCommand::Close)]);
+        let capture = |what| tmux::capture(&[pane], what).pop().flatten().unwrap_or_default();
+        let mut shown = if pane.process.is_some() {
+            above_cursor(&capture(Capture::Cursor))
+        } else {
+            capture(Capture::Scrollback)
+        };
+        if plan.bed.is_none() && pane.process.is_none() {
+            tmux::perform(&[(pane, PaneCommand::Close)]);
+        }
         let session = self.record.profile.session.as_ref().map(|session| &session.id);
         let values = plan.start.arguments.iter().filter(|word| Some(*word) != session);
         let parts = values.flat_map(|word| word.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)));
@@ -141,4 +182,11 @@ impl Attempt {
         let is_its = |line: &&str| !line.trim().is_empty() && !line.starts_with("Pane is dead");
         shown.lines().rfind(is_its).map_or(String::new(), |line| format!(": {}", text::line(line, 300)))
     }
+}
+
+/// Reads what `Capture::Cursor` printed. The cursor's own row is a shell's prompt.
+fn above_cursor(capture: &str) -> String {
+    let mut lines = capture.lines();
+    let row = lines.next().and_then(|line| line.split_once(' ')?.1.parse().ok()).unwrap_or(0);
+    lines.take(row).collect::<Vec<_>>().join("\n")
 }

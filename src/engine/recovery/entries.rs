@@ -15,6 +15,7 @@ pub fn entry(record: &AgentRecord, outcome: ResumeOutcome, news: &str) -> Resume
         outcome,
         message: format!("{} ({}) {news}", record.full_name(), record.id),
         hint: None,
+        cause: None,
         pane: None,
         socket: None,
         notes: Vec::new(),
@@ -34,6 +35,7 @@ pub fn placeholder(snapshot: &Snapshot, id: &AgentId) -> AgentRecord {
 pub fn refused(record: &AgentRecord, outcome: ResumeOutcome, news: &str, why: Refusal) -> ResumeEntry {
     ResumeEntry {
         hint: why.shell_hint.or(why.hint),
+        cause: Some(why.what.clone()),
         ..entry(record, outcome, &format!("{news}: {}", why.what))
     }
 }

@@ -17,6 +17,7 @@ mod placement;
 mod plan;
 pub mod start;
 mod vacancy;
+pub mod waking;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -24,9 +25,9 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-pub use plan::{PickedForResume, Terms, remedy};
+pub use plan::{PickedForResume, Terms, check_exact, remedy, sleeper_start};
 
 use super::{queue, registry, sync, until};
 use crate::model::id::AgentId;
@@ -62,16 +63,29 @@ pub fn rehearse(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> ResumeEntry 
 /// Resumes these agents, a few at a time, and tells `report` of each as soon as it is settled.
 pub fn run(ids: &[AgentId], terms: Terms, report: &mut dyn FnMut(&ResumeEntry)) -> Vec<ResumeEntry> {
     let (mut attempts, mut entries, mut servers) = (Vec::<Attempt>::new(), Vec::new(), Vec::new());
+    ids.iter().for_each(waking::await_falling_asleep);
     let mut waiting: VecDeque<&AgentId> = ids.iter().collect();
     let sockets: RefCell<Vec<PathBuf>> = RefCell::default();
     let look = || sync::refresh(Query { sockets: &sockets.borrow(), ..Query::default() });
     until::paced(until::NO_LIMIT, look, |snapshot| {
         let mut settled = Vec::new();
-        attempts.retain_mut(|attempt| attempt.outcome(snapshot).map(|entry| settled.push(entry)).is_none());
+        attempts.retain_mut(|attempt| {
+            let Some(entry) = attempt.outcome(snapshot) else { return true };
+            if let Some((plan, at)) = attempt.own.take().filter(|(plan, _)| plan.bed.is_some()) {
+                waking::conclude(plan, &at, &entry, snapshot);
+            }
+            settled.push(entry);
+            false
+        });
         while let Some(id) = waiting.pop_front_if(|_| attempts.len() < AT_A_TIME) {
             match begin(snapshot, id, terms, &mut servers) {
                 Ok(attempt) => attempts.push(attempt),
-                Err(entry) => settled.push(*entry),
+                Err(entry) => {
+                    if entry.outcome == ResumeOutcome::Failed && snapshot.asleep(id).is_some() {
+                        waking::refuse(&entry, snapshot);
+                    }
+                    settled.push(*entry);
+                }
             }
         }
         for mut entry in settled {
@@ -100,13 +114,21 @@ fn begin(
         Checked::UnderWay(record) => return Ok(Attempt::of_another(*record)),
         Checked::Ready(plan) => plan,
     };
+    if plan.bed.is_some() && !waking::begin(id).map_err(|error| failure(&plan.record, &error))? {
+        return Ok(Attempt::of_another(plan.record));
+    }
     let socket = placement::former(&plan).map_or_else(tmux::own_socket, |(pane, _)| pane.socket.clone());
     let had_before = |name: &str| plan.record.launch.server_variables.iter().any(|had| had == name);
-    servers.extend(tmux::start_server(&socket, &plan.env.only(had_before)));
+    if plan.bed.is_none() {
+        servers.extend(tmux::start_server(&socket, &plan.env.only(had_before)));
+    }
     // A server that we start may lack their keys, so the user's own hook there may leave its agents to us.
     let is_asked = |server: &StartedServer| server.restore_hook.contains("--in-place");
     match start::open(&plan, snapshot, terms.in_place || servers.iter().any(is_asked)) {
         Ok(Some(pane)) => Ok(Attempt::new(*plan, pane)),
+        Ok(None) if plan.bed.is_some() => {
+            Err(failure(&plan.record, &anyhow!("its last client is still leaving")).into())
+        }
         Ok(None) => Ok(Attempt::of_another(plan.record)),
         Err(error) => Err(failure(&plan.record, &error).into()),
     }
@@ -133,6 +155,7 @@ fn have_go_on(snapshot: &Snapshot, entry: &mut ResumeEntry) {
 pub fn forget(snapshot: &Snapshot, id: &AgentId, dry_run: bool) -> ResumeEntry {
     let record = ended::load(snapshot, id).ok().flatten().unwrap_or_else(|| placeholder(snapshot, id));
     let forget = || -> Result<()> {
+        ensure!(snapshot.asleep(id).is_none(), "it sleeps, and a stop ends that");
         ensure!(snapshot.running(id).is_none() && record.current_run().is_none(), "it has not ended");
         if !dry_run {
             registry::forget(id)?;

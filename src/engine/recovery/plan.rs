@@ -1,5 +1,7 @@
 //! Whether an agent can come back as it was, and with what command. Nothing is changed here.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::entries::{entry, failure, placeholder};
@@ -7,18 +9,22 @@ use super::environment::{self, RestoredEnvironment, Roles};
 use crate::clients::resume::ResumeRequest;
 use crate::clients::{self, Resumes, addresses};
 use crate::engine::registry;
+use crate::engine::registry::vouchers;
+use crate::engine::stop_orders::STOPS;
 use crate::model::environment::Environment;
 use crate::model::id::AgentId;
-use crate::model::record::{AgentRecord, Invocation, LaunchRecord};
+use crate::model::record::{AgentRecord, End, Invocation, LaunchRecord};
 use crate::model::recovery::{ResumeEntry, ResumeOutcome, resume_command};
 use crate::observe::agent::Agent;
 use crate::observe::launch::obstacles;
 use crate::observe::resuming::{CLAIMS, Start};
+use crate::observe::sleep::{LAST_SCREEN, SLEEPER, SLEEPS, Sleep};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::{ended, index, namespaces, secretary, worktrees};
 use crate::sys::process::{self, Env, Life, kind};
 use crate::sys::refusal::{Refusal, refusal};
-use crate::sys::{paths, suggest, text};
+use crate::sys::tmux::Pane;
+use crate::sys::{paths, store, suggest, text};
 
 pub const GOES_ON: &str = "its last turn was interrupted, and it is told to go on";
 
@@ -50,6 +56,13 @@ pub struct ResumePlan {
     /// False if it never had a prompt, and so starts afresh.
     pub has_conversation: bool,
     pub rejoins: bool,
+    /// The pane in which it sleeps.
+    pub bed: Option<Pane>,
+    /// The script that starts the user's shell after it.
+    pub shell: Option<String>,
+    /// `start` is a sleeper's, since it slept when it was lost.
+    pub stays_asleep: bool,
+    pub last_screen: String,
     pub notes: Vec<String>,
 }
 
@@ -63,7 +76,15 @@ pub enum Checked {
 
 impl ResumePlan {
     pub fn rehearsed(&self) -> ResumeEntry {
-        let verb = if self.has_conversation { "be resumed" } else { "start afresh" };
+        let verb = if self.stays_asleep {
+            "be back asleep"
+        } else if self.bed.is_some() {
+            "wake"
+        } else if self.has_conversation {
+            "be resumed"
+        } else {
+            "start afresh"
+        };
         let news = format!("would {verb} in {}", paths::shown(&self.start.folder));
         ResumeEntry { notes: self.notes.clone(), ..entry(&self.record, ResumeOutcome::WouldResume, &news) }
     }
@@ -76,9 +97,12 @@ pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
     };
     // The claim is read after the record, which another command may have brought ahead of the snapshot.
     let is_claimed = || CLAIMS.at(id.as_str()).load().is_some_and(|claim| claim.running().is_some());
+    let sleep = SLEEPS.at(id).load().filter(|_| record.lost == Some(End::Asleep));
     let is_starting = match snapshot.running(id) {
         Some(_) => snapshot.basis.tracked.get(id).is_some_and(|now| !now.run.has_started),
-        None => record.current_run().is_some() && is_claimed(),
+        None => {
+            record.current_run().is_some() && is_claimed() || sleep.as_ref().is_some_and(Sleep::is_moving)
+        }
     };
     if is_starting {
         return Checked::UnderWay(record.into());
@@ -86,13 +110,69 @@ pub fn check(snapshot: &Snapshot, id: &AgentId, terms: Terms) -> Checked {
     if let Some(news) = where_it_runs(snapshot, &record) {
         return Checked::Settled(entry(&record, ResumeOutcome::AlreadyRunning, &news));
     }
-    match plan(snapshot, &record, terms) {
+    let held = sleep.as_ref().and_then(|sleep| Env::read(sleep.living_sleeper()?.pid));
+    let env = held.as_ref().filter(|_| !terms.force).unwrap_or(terms.env);
+    match plan(snapshot, &record, Terms { env, ..terms })
+        .and_then(|plan| after_sleep(plan, sleep, snapshot, terms))
+    {
         Ok(mut plan) if terms.force || plan.differences.is_empty() => {
             plan.notes.extend(plan.differences.iter().map(|difference| format!("accepted: {difference}")));
             Checked::Ready(plan.into())
         }
         Ok(plan) => Checked::Settled(for_differences(&plan, terms.picked)),
         Err(error) => Checked::Settled(failure(&record, &error)),
+    }
+}
+
+/// An agent that sleeps wakes in its pane. One that was lost while it slept comes back asleep, unless it is named.
+fn after_sleep(
+    mut plan: ResumePlan,
+    sleep: Option<Sleep>,
+    snapshot: &Snapshot,
+    terms: Terms,
+) -> Result<ResumePlan> {
+    let id = &plan.record.id;
+    if let Some(agent) = snapshot.asleep(id) {
+        ensure!(!STOPS.at(id).exists(), "it is being stopped");
+        plan.bed = Some(agent.pane.clone().context("its pane cannot be reached")?);
+    } else if plan.record.lost == Some(End::Asleep) && terms.picked == PickedForResume::AsLost && !terms.force
+    {
+        (plan.start, plan.stays_asleep) = (sleeper_start(id, &plan.record.launch.folder)?, true);
+    }
+    Ok(ResumePlan { shell: sleep.and_then(|sleep| sleep.shell), ..plan })
+}
+
+/// It has the agent's environment, and our own files.
+pub fn sleeper_start(id: &AgentId, folder: &Path) -> Result<Start> {
+    let ours = [("SUPERVISE_HOME", store::home()), ("SUPERVISE_CONFIG", &paths::config_file())];
+    Ok(Start {
+        program: process::own_binary()?,
+        arguments: vec![SLEEPER.into(), id.to_string()],
+        variables: ours.map(|(name, path)| (name.into(), Some(path.to_string_lossy().into_owned()))).into(),
+        folder: folder.into(),
+        setup: None,
+    })
+}
+
+/// Fails unless this running agent would come back just as it is, with the secrets that one of `envs` has.
+/// Returns that one.
+pub fn check_exact(snapshot: &Snapshot, id: &AgentId, envs: Vec<Env>) -> Result<Env> {
+    let mut record = ended::load(snapshot, id)?.context("it has no record yet")?;
+    let tracked = snapshot.basis.tracked.get(id).context("it is not listed")?;
+    let run = record.runs.last_mut().filter(|run| run.has_started && run.process == tracked.run.process);
+    let run = run.context("it has not finished starting")?;
+    (run.end, run.was_mode_watched) = (Some(End::Asleep), Some(vouchers::exists(tracked)));
+    ensure!(record.profile == tracked.profile, "its record is out of date");
+
+    let stored = record.launch.invocation.as_ref().and_then(|invocation| invocation.environment.as_ref());
+    let env = envs.into_iter().find(|env| stored.is_some_and(|stored| stored.has_secrets_in(env)));
+    let env = env.context("its environment cannot be read")?;
+    let terms =
+        Terms { picked: PickedForResume::ByName, env: &env, force: false, in_place: false, go_on: false };
+    let plan = plan(snapshot, &record, terms)?;
+    match plan.differences.iter().chain(&plan.notes).next() {
+        Some(difference) => bail!("{difference}"),
+        None => Ok(env),
     }
 }
 
@@ -255,6 +335,10 @@ fn plan(snapshot: &Snapshot, record: &AgentRecord, terms: Terms) -> Result<Resum
         if_forced,
         has_conversation,
         rejoins,
+        bed: None,
+        shell: None,
+        stays_asleep: false,
+        last_screen: terms.env.get(LAST_SCREEN).unwrap_or_default().into(),
     })
 }
 

@@ -9,21 +9,29 @@ use crate::engine::{launch, teams};
 use crate::model::id::AgentId;
 use crate::observe::resuming::{CLAIMS, LaunchClaim};
 use crate::observe::snapshot::Snapshot;
-use crate::sys::store::log;
+use crate::sys::paths;
+use crate::sys::process::shell;
+use crate::sys::store::{File, log};
 use crate::sys::tmux::{self, Pane, PaneCommand, PaneRef, Placement, Server, Window};
-use crate::sys::{paths, text};
+
+/// A sleeper's is under no agent's id, so no snapshot takes it for a resume.
+pub fn claim_file(id: &AgentId, is_for_sleeper: bool) -> File<LaunchClaim> {
+    CLAIMS.at(&if is_for_sleeper { format!("sleep-{id}") } else { id.to_string() })
+}
 
 /// Returns the new pane once it has taken the claim, or `None` if another command has just started the agent.
 pub(super) fn open(plan: &ResumePlan, snapshot: &Snapshot, in_place: bool) -> Result<Option<PaneRef>> {
     let (record, former) = (&plan.record, placement::former(plan));
-    let file = CLAIMS.at(record.id.as_str());
+    let file = claim_file(&record.id, plan.stays_asleep);
     let claim = LaunchClaim {
-        token: text::random(8),
-        session: record.profile.session.as_ref().map(|session| session.id.clone()),
+        session: record
+            .profile
+            .session
+            .as_ref()
+            .filter(|_| !plan.stays_asleep)
+            .map(|session| session.id.clone()),
         window: former.map(|(pane, place)| placement::window_key(pane, place)),
-        start: Some(plan.start.clone()),
-        process: None,
-        failure: None,
+        ..LaunchClaim::new(plan.start.clone())
     };
     launch::alone(|| {
         let claims = CLAIMS.entries().collect::<Vec<_>>();
@@ -49,19 +57,31 @@ pub(super) fn open(plan: &ResumePlan, snapshot: &Snapshot, in_place: bool) -> Re
         let window = Window {
             name: former.map_or(&record.profile.name, |(_, place)| &place.window),
             folder: &launch::claim::plain(&plan.start.folder)?,
-            command: &offer.command()?,
+            command: &shell::under(plan.shell.as_deref(), &offer.command()?),
         };
-        let vacancy = if in_place { vacancy::find(plan) } else { None };
-        let opened = match vacancy.map(|(pane, shell)| launch::replace(&window, &pane, &shell)) {
-            Some(Err(error)) if error.is::<tmux::Error>() => {
-                open_pane(plan, &window, server.as_ref(), &claims)
+        let start_words = window.start_words();
+        let opened = match &plan.bed {
+            Some(bed) => launch::replace(bed, PaneCommand::StartMuted { start_words }),
+            None => {
+                let vacancy = if in_place { vacancy::find(plan) } else { None };
+                match vacancy
+                    .map(|(pane, shell)| launch::replace(&pane, PaneCommand::Replace { shell, start_words }))
+                {
+                    Some(Err(error)) if error.is::<tmux::Error>() => {
+                        open_pane(plan, &window, server.as_ref(), &claims)
+                    }
+                    None => open_pane(plan, &window, server.as_ref(), &claims),
+                    Some(replaced) => replaced,
+                }
             }
-            None => open_pane(plan, &window, server.as_ref(), &claims),
-            Some(replaced) => replaced,
         };
         let ended = || format!("{} ended as soon as it was started", paths::shown(&plan.start.program));
         let pane = opened?.with_context(ended)?;
         offer.await_taking(&pane);
+        if plan.shell.is_some() && !plan.stays_asleep {
+            // A shell leaves with the status of the user's last command.
+            tmux::perform(&[(&pane, PaneCommand::CloseOnFailure)]);
+        }
         leave_former_pane(plan, snapshot);
         Ok(Some(pane.at))
     })

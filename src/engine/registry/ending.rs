@@ -31,14 +31,15 @@ pub enum PaneFate {
 pub struct Evidence {
     pub has_started: bool,
     pub is_from_earlier_boot: bool,
-    pub is_being_stopped: bool,
+    /// The end that we are giving it.
+    pub ordered: Option<End>,
     pub last_word: LastWord,
     pub pane: PaneFate,
 }
 
 pub fn decide(evidence: &Evidence) -> End {
     match (evidence.last_word, evidence.pane) {
-        _ if evidence.is_being_stopped => End::Stopped,
+        _ if let Some(end) = evidence.ordered => end,
         (LastWord::Quit, _) => End::Quit,
         // A client that gives up at its start, or is turned away from its first dialog, has not crashed.
         _ if !evidence.has_started => End::Unknown,
@@ -84,7 +85,7 @@ mod tests {
         let evidence = |last_word, has_started| Evidence {
             has_started,
             is_from_earlier_boot: false,
-            is_being_stopped: false,
+            ordered: None,
             last_word,
             pane: PaneFate::Exited(Some(0)),
         };
@@ -92,7 +93,7 @@ mod tests {
         assert!(
             !is_doubtful(&evidence(LastWord::Quit, true)) && !is_doubtful(&evidence(LastWord::Other, false))
         );
-        assert!(!is_doubtful(&Evidence { is_being_stopped: true, ..evidence(LastWord::Other, true) }));
+        assert!(!is_doubtful(&Evidence { ordered: Some(End::Stopped), ..evidence(LastWord::Other, true) }));
 
         let gone = Aftermath { has_rebooted: false, is_server_gone: true, may_have_left_server: false };
         assert_eq!([End::Unknown, End::Closed].map(|end| revise(end, gone)), [Some(End::ServerLost), None]);
@@ -104,15 +105,10 @@ mod tests {
     #[test]
     fn each_end_needs_its_evidence() {
         let end = |last_word, pane, is_from_earlier_boot| {
-            let evidence = Evidence {
-                has_started: true,
-                is_from_earlier_boot,
-                is_being_stopped: false,
-                last_word,
-                pane,
-            };
+            let evidence =
+                Evidence { has_started: true, is_from_earlier_boot, ordered: None, last_word, pane };
             assert!(!decide(&Evidence { has_started: false, ..evidence }).is_loss());
-            assert_eq!(decide(&Evidence { is_being_stopped: true, ..evidence }), End::Stopped);
+            assert_eq!(decide(&Evidence { ordered: Some(End::Stopped), ..evidence }), End::Stopped);
             decide(&evidence)
         };
         assert_eq!(end(LastWord::Quit, PaneFate::ServerGone, true), End::Quit);

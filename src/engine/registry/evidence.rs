@@ -22,12 +22,13 @@ use crate::sys::tmux::{Found, Pane};
 pub struct SecondLook<'a> {
     /// Their panes that a listing made after their ends still has.
     pub open_panes: Vec<Pane>,
-    pub is_being_stopped: Box<IsBeingStopped>,
+    pub ordered_end: Box<OrderedEnd>,
     /// For the watcher, the processes that were alive at its last look.
     pub watched: Option<&'a HashSet<ProcessId>>,
 }
 
-type IsBeingStopped = dyn Fn(&AgentId, Option<&ProcessId>) -> bool;
+/// The end that a stop is giving to this run.
+type OrderedEnd = dyn Fn(&AgentId, Option<&ProcessId>) -> Option<End>;
 
 #[derive(Clone)]
 pub struct Ending {
@@ -59,14 +60,30 @@ pub fn ending(
     // Its last hook may have run after the snapshot read its record.
     let hooks = tracked.run.for_hooks().and_then(|process| HOOK_RECORDS.at(&process.key()).load());
     let turn = hooks.as_ref().and_then(|hooks| hooks.state.turn.as_ref());
+    // A client that ends as it is woken leaves its agent asleep.
+    let is_waking = snapshot.basis.sleeps.get(id).is_some_and(|sleep| sleep.is_waking);
+    let is_recorded_asleep = || {
+        RECORDS.at(id).load().is_some_and(|record| {
+            record
+                .runs
+                .last()
+                .is_some_and(|run| run.process == tracked.run.process && run.end == Some(End::Asleep))
+        })
+    };
+    let ordered = (second_look.ordered_end)(id, tracked.run.process.as_ref())
+        .or_else(|| (is_waking || is_recorded_asleep()).then_some(End::Asleep));
     let last_word = last_word(id, tracked, hooks.as_ref())?;
     let process = tracked.run.process.as_ref().or(tracked.run.at.as_ref().map(|at| &at.server));
     let evidence = Evidence {
         has_started: tracked.run.has_started,
         is_from_earlier_boot: process.is_some_and(|process| !process.is_local()),
-        is_being_stopped: (second_look.is_being_stopped)(id, tracked.run.process.as_ref()),
+        ordered,
         last_word,
-        pane: pane_fate(snapshot, id, tracked, last_word, second_look)?,
+        pane: if ordered == Some(End::Asleep) {
+            PaneFate::Unchanged
+        } else {
+            pane_fate(snapshot, id, tracked, last_word, second_look)?
+        },
     };
     let end = ending::decide(&evidence);
     let last_seen = &snapshot.basis.index.agents.get(id).unwrap_or(tracked).history;
@@ -90,8 +107,9 @@ pub fn ending(
         at: if was_watched { snapshot.basis.time } else { last_known.min(snapshot.basis.time) },
         is_doubtful: ending::is_doubtful(&evidence)
             && tracked.run.at.as_ref().is_some_and(|at| at.server.is_alive()),
-        was_interrupted: was_interrupted || tracked.is_interrupted,
-        was_mode_watched: vouchers::exists(tracked),
+        was_interrupted: was_interrupted && end != End::Asleep || tracked.is_interrupted,
+        // Its mode was checked as it fell asleep, and no key has reached it since.
+        was_mode_watched: end == End::Asleep || vouchers::exists(tracked),
         was_headless: hooks.as_ref().is_some_and(|hooks| hooks.state.is_headless),
         teammates: teammates.map(|(id, _)| id.clone()).collect(),
     })

@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 pub use evidence::SecondLook;
-pub use records::{can_rejoin, change, forget, note_stopped};
+pub use records::{can_rejoin, change, end_sleep, forget, note_stopped};
 
 use crate::model::event::{Event, EventKind};
 use crate::model::id::AgentId;

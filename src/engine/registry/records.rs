@@ -13,6 +13,7 @@ use crate::model::record::{AgentRecord, ENDED_KEPT_FOR, End, LaunchRecord, RECOR
 use crate::observe::index::{CurrentRun, INDEX, Index, Tracked};
 use crate::observe::launch;
 use crate::observe::resuming::LastOwner;
+use crate::observe::sleep::SLEEPS;
 use crate::sys::process::{self, ProcessId, kind};
 use crate::sys::store::log::{self, log};
 use crate::sys::store::{self, Lock, Stored};
@@ -157,6 +158,7 @@ fn add_run(runs: &mut Vec<Run>, tracked: &Tracked, time: Timestamp) {
 /// A stopped agent says goodbye like one that was told to quit, so only its stop knows how it ended.
 pub fn note_stopped(
     id: &AgentId,
+    end: End,
     is_stopped: impl Fn(Option<&crate::sys::process::ProcessId>) -> bool,
 ) -> Result<()> {
     change(id, |record| {
@@ -164,12 +166,12 @@ pub fn note_stopped(
             record.runs.last_mut().filter(|run| run.end.is_none() && is_stopped(run.process.as_ref()))
         {
             run.ended = Some(clock::now());
-            run.end = Some(End::Stopped);
+            run.end = Some(end);
         }
     })
 }
 
-/// IndexChanges a record, if there is one.
+/// Changes a record, if there is one.
 pub fn change(id: &AgentId, change: impl FnOnce(&mut AgentRecord)) -> Result<()> {
     locked(|| {
         let Some(old) = RECORDS.at(id).load() else { return Ok(()) };
@@ -185,7 +187,7 @@ pub fn expire(index: &Index) -> Result<()> {
     let may_run = |record: &AgentRecord| match record.current_run() {
         Some(run) if run.host == process::namespace() => index.agents.contains_key(&record.id),
         Some(run) => store::namespace_folder(&run.host).exists(),
-        None => false,
+        None => SLEEPS.at(&record.id).load().is_some_and(|sleep| sleep.keeps_its_place()),
     };
     for (id, _) in
         RECORDS.layout.files().into_iter().filter(|(_, path)| store::age(path) > Some(ENDED_KEPT_FOR))
@@ -209,14 +211,28 @@ pub fn locked<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// Removes the record of an agent that has ended, which is then no longer lost and cannot be resumed.
 pub fn forget(id: &AgentId) -> Result<()> {
-    locked(|| {
-        if let Some(mut index) = INDEX.file().load().filter(|index| index.lost.contains_key(id)) {
-            index.lost.remove(id);
-            index.revision += 1;
-            INDEX.file().save(&index)?;
+    locked(|| unlist_lost(id).and_then(|()| RECORDS.at(id).remove()))
+}
+
+/// Gives an agent that slept the end that it has now come to, after which it is not lost.
+pub fn end_sleep(id: &AgentId, end: End) -> Result<()> {
+    change(id, |record| {
+        record.lost = None;
+        if let Some(run) = record.runs.iter_mut().rfind(|run| run.has_started) {
+            (run.end, run.ended) = (Some(end), Some(clock::now()));
         }
-        RECORDS.at(id).remove()
-    })
+    })?;
+    locked(|| unlist_lost(id))?;
+    SLEEPS.at(id).remove()
+}
+
+fn unlist_lost(id: &AgentId) -> Result<()> {
+    let Some(mut index) = INDEX.file().load().filter(|index| index.lost.contains_key(id)) else {
+        return Ok(());
+    };
+    index.lost.remove(id);
+    index.revision += 1;
+    INDEX.file().save(&index)
 }
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);

@@ -38,7 +38,7 @@ fn path(tracked: &Tracked) -> Option<PathBuf> {
     Some(VOUCHERS.at(&format!("{}.{digest}", process.pid)).path)
 }
 
-pub(super) fn exists(tracked: &Tracked) -> bool {
+pub fn exists(tracked: &Tracked) -> bool {
     path(tracked).is_some_and(|path| path.exists())
 }
 

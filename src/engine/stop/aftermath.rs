@@ -14,7 +14,11 @@ pub(super) fn name_suspects(reports: &mut [Report], table: &Table) {
     let named: HashSet<u32> = named.map(|named| named.process.pid).collect();
     for report in reports {
         let is_wanted = matches!(report.outcome, Outcome::Stopped(_) | Outcome::Survived | Outcome::Possible);
-        let Some(mut lifetime) = report.order.footprint().filter(|_| is_wanted) else { continue };
+        let Some(mut lifetime) =
+            report.order.footprint().filter(|_| is_wanted && report.order.successor.is_none())
+        else {
+            continue;
+        };
         // What the agent started can start more after the agent's end, for as long as it runs itself.
         lifetime.until = lifetime.until.filter(|_| !report.had_processes);
         report.suspects = lifetime.suspects(table);
@@ -25,7 +29,10 @@ pub(super) fn name_suspects(reports: &mut [Report], table: &Table) {
 /// Each work tree is spoken of once, with the first agent that was stopped there.
 pub(super) fn note(reports: &mut [Report]) {
     let mut seen = HashSet::new();
-    for report in reports.iter_mut().filter(|report| matches!(report.outcome, Outcome::Stopped(_))) {
+    for report in reports
+        .iter_mut()
+        .filter(|report| matches!(report.outcome, Outcome::Stopped(_)) && report.order.successor.is_none())
+    {
         let tree = report.order.folder.as_deref().and_then(WorkTree::around);
         let Some(tree) = tree.filter(|tree| seen.insert(tree.root.clone())) else { continue };
         // We may have just killed its holder, so a lock of any age counts.

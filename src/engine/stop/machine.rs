@@ -58,6 +58,8 @@ pub struct StopSeen {
     pub settled: bool,
     /// Ctrl-C would make the agent delete something on its way out.
     pub avoid_keys: bool,
+    /// It falls asleep or sleeps, so its pane is taken from it first, and no shell shows in between.
+    pub loses_pane_first: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,6 +93,7 @@ pub fn next_move(step: Step, waited: Duration, seen: StopSeen) -> StopNext {
         }
         (_, P::Lost) if !seen.processes => StopNext::Stopped,
 
+        (R::Record, P::Agents) if seen.loses_pane_first => StopNext::Climb(R::KillPane),
         (R::Record | R::Interrupt, P::Agents) if seen.avoid_keys => StopNext::Climb(R::TermAgent),
         (R::Record, P::Agents) => StopNext::Climb(R::Interrupt),
         (R::Interrupt, P::Agents) if due => StopNext::Climb(R::InterruptAgain),
@@ -124,12 +127,8 @@ mod tests {
     fn any_seen() -> impl Strategy<Value = StopSeen> {
         use PaneIs::*;
         let pane = prop::sample::select(vec![Unknown, Lost, Contested, Agents, BareShell, Launcher, Remains]);
-        (pane, any::<[bool; 4]>()).prop_map(|(pane, [agent, more, settled, avoid_keys])| StopSeen {
-            settled,
-            avoid_keys,
-            pane,
-            agent,
-            processes: agent || more,
+        (pane, any::<[bool; 5]>()).prop_map(|(pane, [agent, more, settled, avoid_keys, loses_pane_first])| {
+            StopSeen { loses_pane_first, settled, avoid_keys, pane, agent, processes: agent || more }
         })
     }
 
@@ -141,6 +140,7 @@ mod tests {
             processes: true,
             settled: false,
             avoid_keys: false,
+            loses_pane_first: false,
         };
         let climb = |&step: &Step| {
             if let StopNext::Climb(next) = next_move(step, step.timeout(), seen) { Some(next) } else { None }
@@ -158,6 +158,7 @@ mod tests {
             processes: false,
             settled: false,
             avoid_keys: false,
+            loses_pane_first: false,
         };
         assert_eq!(next_move(Step::Term, Duration::ZERO, seen), StopNext::Wait);
         assert_eq!(
@@ -170,8 +171,14 @@ mod tests {
     fn every_step_gets_its_time_to_work() {
         use {PaneIs::*, Step::*};
         for (step, pane) in [(Interrupt, Agents), (TermAgent, Agents), (Exit, BareShell), (Term, Lost)] {
-            let seen =
-                StopSeen { pane, agent: pane == Agents, processes: true, settled: false, avoid_keys: false };
+            let seen = StopSeen {
+                pane,
+                agent: pane == Agents,
+                processes: true,
+                settled: false,
+                avoid_keys: false,
+                loses_pane_first: false,
+            };
             assert_eq!(next_move(step, step.timeout() / 2, seen), StopNext::Wait, "{step:?}");
             assert!(matches!(next_move(step, step.timeout(), seen), StopNext::Climb(_)), "{step:?}");
         }

@@ -9,6 +9,9 @@ pub mod scrollback;
 
 use std::time::{Duration, Instant};
 
+use super::registry;
+use crate::model::record::End;
+
 pub use crate::observe::processes::occupancy::Occupant;
 pub use report::{Outcome, Report};
 
@@ -57,8 +60,19 @@ pub fn rehearse(orders: Vec<Order>, spare: &[String]) -> Vec<Report> {
     reports
 }
 
+/// For each of the orders that are about to put an agent to sleep, why it must not, if so.
+pub type LastCheck<'a> = &'a dyn Fn(&[&Order]) -> Vec<Option<String>>;
+
 /// Stops every agent in `orders`, and reports in the same order.
 pub fn run(orders: Vec<Order>, spare: &[String], driver: Driver) -> Vec<Report> {
+    // Its secrets have gone with that command.
+    let give_up = |orders: &[&Order]| {
+        vec![Some("the command that was putting it to sleep has ended".into()); orders.len()]
+    };
+    run_checked(orders, spare, driver, &give_up)
+}
+
+pub fn run_checked(orders: Vec<Order>, spare: &[String], driver: Driver, check: LastCheck) -> Vec<Report> {
     let (began, ids) = (Instant::now(), orders.iter().map(|order| order.id.clone()).collect::<Vec<_>>());
     let me = process::own_lineage().next().map(|info| info.id());
     let (mut waiting, mut stops, mut reports) = (orders, Vec::new(), Vec::new());
@@ -77,7 +91,7 @@ pub fn run(orders: Vec<Order>, spare: &[String], driver: Driver) -> Vec<Report> 
             }
         }
         let round = Instant::now();
-        let outcomes = advance(&mut stops, spare, driver);
+        let outcomes = advance(&mut stops, spare, driver, check);
         for (stop, outcome) in std::mem::take(&mut stops).into_iter().zip(outcomes) {
             match outcome {
                 Some(outcome) => reports.push(conclude(stop, outcome)),
@@ -125,10 +139,16 @@ fn obstacle(stop: &RunningStop, look: &StopSight) -> Option<Outcome> {
 }
 
 /// One look at every stop, and the step that each is due. `Some` for those that are over.
-fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<Option<Outcome>> {
+fn advance(
+    stops: &mut [RunningStop],
+    spare: &[String],
+    driver: Driver,
+    check: LastCheck,
+) -> Vec<Option<Outcome>> {
     let (servers, table) = (ask_servers(stops), Table::default());
     let looks: Vec<StopSight> = stops.iter_mut().map(|stop| stop.look(&servers, &table, spare)).collect();
     let mut outcomes = begin(stops, &looks, driver);
+    check_sleepers(stops, &mut outcomes, check);
     let (mut actions, mut interrupts, mut signals) = (Vec::new(), Vec::new(), Vec::new());
     for ((stop, look), outcome) in stops.iter_mut().zip(looks).zip(&mut outcomes) {
         let (Some(step), None, true) = (stop.progress.step, &outcome, stop.has_begun) else { continue };
@@ -152,6 +172,9 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
                 }
                 Step::TermAgent => {}
                 Step::Exit => actions.push((pane, PaneCommand::Exit { shell: look.detail })),
+                _ if let Some(start_words) = stop.progress.order.successor.clone() => {
+                    actions.push((pane, PaneCommand::Succeed { start_words }))
+                }
                 // Every round of signals tries `kill-pane` again.
                 _ => actions.push((pane, PaneCommand::Close)),
             }
@@ -169,6 +192,21 @@ fn advance(stops: &mut [RunningStop], spare: &[String], driver: Driver) -> Vec<O
     }
     signals.iter().for_each(|(order, step, named)| signal(order, *step, named));
     outcomes
+}
+
+fn check_sleepers(stops: &[RunningStop], outcomes: &mut [Option<Outcome>], check: LastCheck) {
+    let is_due = |stop: &RunningStop| {
+        stop.progress.order.successor.is_some() && stop.progress.step == Some(Step::Record)
+    };
+    let due = stops.iter().zip(outcomes).filter(|(stop, outcome)| outcome.is_none() && is_due(stop));
+    let (orders, outcomes): (Vec<&Order>, Vec<_>) =
+        due.map(|(stop, outcome)| (&stop.progress.order, outcome)).unzip();
+    if !orders.is_empty() {
+        outcomes
+            .into_iter()
+            .zip(check(&orders))
+            .for_each(|(outcome, why)| *outcome = why.map(Outcome::Refused));
+    }
 }
 
 /// Stores the next step, unless something ends the stop first.
@@ -245,7 +283,8 @@ fn begin(stops: &mut [RunningStop], looks: &[StopSight], driver: Driver) -> Vec<
             for named in processes {
                 order.log("INFO", "stop.found", &[("process", &named.name), ("pid", &named.process.pid)]);
             }
-            to_save.extend(look.pane.map(|pane| (n, pane)));
+            // A pane that a sleeper takes keeps its history.
+            to_save.extend(look.pane.filter(|_| order.successor.is_none()).map(|pane| (n, pane)));
         }
         outcomes.push(outcome);
     }
@@ -292,14 +331,22 @@ fn signals_for(step: Step) -> &'static [Signal] {
 fn conclude(mut stop: RunningStop, outcome: Outcome) -> Report {
     let progress = &mut stop.progress;
     progress.owner = None;
-    if matches!(outcome, Outcome::Stopped(_)) {
-        log::failure(
-            "state.failed",
-            super::registry::note_stopped(&progress.order.id, |run| {
-                progress.order.is_for(&progress.order.id, run)
-            }),
-        );
+    let order = &progress.order;
+    match outcome {
+        // A sleeper that has lost its pane otherwise is waking its agent.
+        Outcome::Stopped(_) if order.is_asleep && stop.left_open.is_some() => {}
+        Outcome::Stopped(_) if order.is_asleep => {
+            _ = log::failure("state.failed", registry::end_sleep(&order.id, End::Stopped))
+        }
+        Outcome::Stopped(_) => {
+            _ = log::failure(
+                "state.failed",
+                registry::note_stopped(&order.id, order.end(), |run| order.is_for(&order.id, run)),
+            )
+        }
+        _ => {}
     }
+    stop.left_open.take_if(|_| order.successor.is_some());
     let is_unfinished =
         matches!(outcome, Outcome::Unknown(_) | Outcome::Postponed(_)) && progress.step > Some(Step::Record);
     log::failure("state.failed", if is_unfinished { progress.save() } else { progress.discard() });

@@ -28,15 +28,11 @@ pub struct StopPlan {
 }
 
 pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: PickedForStop, reason: &str) -> StopPlan {
-    let solo = || Occupant {
-        pane: agent.at.clone(),
-        agent: agent.process_in_pane().or(agent.process.as_ref()).cloned(),
-        joined: None,
-        under_shell: false,
-        left: None,
-        released: false,
-        launchers: Vec::new(),
+    let in_pane = match &agent.sleep {
+        Some(sleep) => sleep.sleeper.as_ref(),
+        None => agent.process_in_pane().or(agent.process.as_ref()),
     };
+    let solo = || Occupant::guest(agent.at.clone(), in_pane.cloned());
     let occupant = agent.teammate().map_or_else(solo, |teammate| Occupant::from(&teammate.member));
     let (name, team) = (agent.profile.name.clone(), agent.team_name().map(str::to_owned));
     let folder = Some(agent.workplace().to_owned()).filter(|folder| folder.is_absolute());
@@ -58,6 +54,8 @@ pub fn plan(snapshot: &Snapshot, agent: &Agent, picked: PickedForStop, reason: &
             kept_since: kept::since(&agent.id, agent.process.as_ref()).filter(|_| agent.kept),
             automatic: false,
             job: Job::of(agent),
+            successor: None,
+            is_asleep: agent.is_asleep(),
         },
     }
 }

@@ -40,6 +40,8 @@ pub struct StopSight<'a> {
     pub seen: StopSeen,
     /// The pane, while it is the agent's.
     pub pane: Option<&'a Pane>,
+    /// It has its first process still, whoever uses it.
+    pub is_pane_unchanged: bool,
     /// The shell's name if it is bare, or why the pane is unknown.
     pub detail: String,
 }
@@ -166,8 +168,19 @@ impl RunningStop {
         let settled = !self.had_processes && self.progress.processes.len() == known;
         self.had_processes = processes;
         let agent = if occupant.agent.is_some() { agent.is_some() } else { state == PaneIs::Agents };
-        let seen = StopSeen { pane: state, agent, processes, settled, avoid_keys: self.avoid_keys };
-        StopSight { seen, pane: own_pane.filter(|_| is_own), detail }
+        let order = &self.progress.order;
+        let loses_pane_first = order.successor.is_some() || order.is_asleep;
+        let is_pane_unchanged =
+            matches!(occupant.pane.as_ref().map(|pane| servers.find(pane)), Some(Found::Same(_)));
+        let seen = StopSeen {
+            pane: state,
+            agent,
+            processes,
+            settled,
+            avoid_keys: self.avoid_keys,
+            loses_pane_first,
+        };
+        StopSight { seen, is_pane_unchanged, pane: own_pane.filter(|_| is_own), detail }
     }
 
     /// Gives the pane up, and with it the shell, whose children are a person's from here on.
@@ -223,6 +236,17 @@ impl RunningStop {
         let occupant = &self.progress.order.occupant;
         if self.progress.order.is_overruled() {
             return Some("it has been marked with `supervise keep` since".into());
+        }
+        // An agent that is to sleep gets no signal until its sleeper has its pane.
+        match self.progress.step {
+            _ if self.progress.order.successor.is_none() => {}
+            None | Some(Step::Record) if look.seen.pane != PaneIs::Agents => {
+                return Some("its pane has just changed".into());
+            }
+            Some(step) if step > Step::Record && look.is_pane_unchanged => {
+                return Some("tmux did not give its pane to a sleeper".into());
+            }
+            _ => {}
         }
         let is_named_by_env = |pane: &Pane| {
             Inherited::from(&Env::own())

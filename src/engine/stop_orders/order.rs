@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Job;
 use crate::model::id::AgentId;
 use crate::model::profile::full_name;
+use crate::model::record::End;
 use crate::observe::kept;
 use crate::observe::processes::descendants::Descendants;
 use crate::observe::processes::occupancy::Occupant;
@@ -42,6 +43,12 @@ pub struct Order {
     /// Set if it runs under its client's daemon. The occupant of its pane then only shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Job>,
+    /// For an agent that is put to sleep: how tmux is to start its sleeper. Its pane is then not closed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
+    /// It sleeps already, and the occupant is its sleeper.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_asleep: bool,
 }
 
 impl Order {
@@ -62,6 +69,11 @@ impl Order {
         let is_its =
             |process| Some(process) == self.process() || Some(process) == self.occupant.agent.as_ref();
         self.id == *id && (self.process().is_none() || process.is_none_or(is_its))
+    }
+
+    /// The end that it gives to the agent's run.
+    pub fn end(&self) -> End {
+        if self.successor.is_some() { End::Asleep } else { End::Stopped }
     }
 
     /// The process that carries the conversation.

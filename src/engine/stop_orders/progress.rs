@@ -61,8 +61,12 @@ impl StopProgress {
             }
             let old = old.carried_over_to(order);
             // A new order outranks a `keep` that came after the old one.
-            let order =
-                Order { kept_since: order.kept_since, automatic: order.automatic, ..old.order.clone() };
+            let order = Order {
+                kept_since: order.kept_since,
+                automatic: order.automatic,
+                successor: order.successor.clone(),
+                ..old.order.clone()
+            };
             Self { owner: me.clone(), order, ..old }
         })?;
         Ok(is_ours.then_some(progress))

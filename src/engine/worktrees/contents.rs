@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{copies, target};
 use crate::engine::config::Config;
+use crate::model::state::State;
 use crate::model::worktree::WorktreeEntry;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
@@ -16,10 +17,10 @@ use crate::sys::{paths, process, text};
 pub fn agents_in<'a>(record: &WorktreeRecord, snapshot: &'a Snapshot) -> Vec<&'a Agent> {
     let is_in_it = |agent: &&Agent| {
         // What its process says is current, also after a move.
-        let now = agent.process.as_ref().and_then(|process| process::cwd(process.pid));
+        let now = agent.process.as_ref().and_then(|process| process::cwd(process.info()?.pid));
         let mut folders =
             [&*agent.cwd, agent.workplace()].into_iter().chain(now.as_deref()).filter_map(paths::resolve);
-        agent.is_running() && folders.any(|folder| folder.starts_with(&record.path))
+        agent.state != State::Exited && folders.any(|folder| folder.starts_with(&record.path))
     };
     snapshot.agents.iter().filter(is_in_it).collect()
 }

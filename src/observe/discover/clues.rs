@@ -130,6 +130,7 @@ impl<'a> Clues<'a> {
             session: record.and_then(HookRecord::session).or_else(|| tracked?.profile.session.clone()),
             hosting: hosting.map(|hosting| Hosting { is_shown: false, ..hosting }),
             is_moving: false,
+            sleep: None,
         }
     }
 }

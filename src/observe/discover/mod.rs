@@ -1,5 +1,6 @@
-//! Who is there: members, agents with hooks, agents without, and those that have just exited.
+//! Who is there: members, agents with hooks, agents without, those that have just exited, and those that sleep.
 
+mod asleep;
 mod clues;
 mod exited;
 mod hosted;
@@ -8,7 +9,10 @@ mod members;
 mod resumed;
 mod unhooked;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+
+use crate::model::id::AgentId;
+use crate::observe::sleep::Sleep;
 
 pub use clues::Clues;
 use clues::Findings;
@@ -19,7 +23,7 @@ use crate::sys::process::ProcessId;
 use crate::sys::tmux::PaneRef;
 
 /// The surest clues come first, and no process is added twice.
-pub fn agents(clues: &Clues) -> Vec<(FoundAgent, Identity)> {
+pub fn agents(clues: &Clues, sleeps: &BTreeMap<AgentId, Sleep>) -> Vec<(FoundAgent, Identity)> {
     let mut agents = Findings::default();
     members::teammates(clues).into_iter().for_each(|teammate| agents.push(teammate));
     add_hooked(clues, &mut agents);
@@ -39,7 +43,9 @@ pub fn agents(clues: &Clues) -> Vec<(FoundAgent, Identity)> {
     let mut agents = unhooked::without_launchers(present);
     exited::add(clues, &mut agents, gone);
     members::mark_leads(&mut agents, clues.teams);
-    identity::assign(agents, clues.index)
+    let mut identified = identity::assign(agents, clues.index);
+    asleep::add(clues, sleeps, &mut identified);
+    identified
 }
 
 /// An agent whose hooks have fired is in the pane whose first process is among its ancestors.

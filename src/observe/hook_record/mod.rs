@@ -117,6 +117,9 @@ pub struct HookState {
     /// Only its next hook will tell that one of those has ended.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_hidden_task: bool,
+    /// Whether a prompt is scheduled, if its last turn has ended and said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub has_schedule: Option<bool>,
     /// The team and name that it gave as a teammate.
     pub introduced: Option<(String, String)>,
 }
@@ -295,6 +298,7 @@ impl HookState {
         if !self.turn.as_ref().is_some_and(is_echo) {
             self.turn = Some(Stamped { activity, at: now });
         }
+        self.has_schedule = hook.has_schedule;
         self.is_blank = Some(matches!(hook.event, HookEvent::Started { .. }) && hook.is_blank);
         self.ended = None;
     }

@@ -82,6 +82,16 @@ impl Index {
         })
     }
 
+    /// Takes in an agent that has ended and is to be listed, as one is that comes back asleep.
+    pub fn add_ended(&mut self, id: &AgentId) {
+        if !self.agents.contains_key(id)
+            && let Some(record) = RECORDS.at(id).load()
+            && let Some(run) = record.last_real_run()
+        {
+            self.agents.insert(id.clone(), Tracked { ended: run.ended, ..Tracked::recorded(&record, run) });
+        }
+    }
+
     /// Without this, an agent that ends right after a commit was cut short would never be seen to end.
     fn add_unindexed(&mut self) {
         let ids = store::read_text(&PENDING_IDS.file().path).ok().flatten().unwrap_or_default();

@@ -4,13 +4,14 @@ pub mod obstacles;
 mod program;
 mod wrapper;
 
+use wrapper::Wrapped;
+
 use super::index::Tracked;
 use super::processes::occupancy;
 use crate::clients;
 use crate::model::record::LaunchRecord;
-use crate::sys::process::{self, Env, Info, kind};
+use crate::sys::process::{self, Env, Info, kind, shell};
 use crate::sys::tmux::PaneRef;
-use wrapper::Wrapped;
 
 /// `None` if its process cannot be read from here, or any more. `salt` is for the digests of its secrets.
 pub fn read(tracked: &Tracked, salt: &str) -> Option<LaunchRecord> {
@@ -66,9 +67,7 @@ pub fn read(tracked: &Tracked, salt: &str) -> Option<LaunchRecord> {
         provider_variables: variables,
         server_variables,
         wrapper,
-        under_shell: pane
-            .and_then(PaneRef::process)
-            .is_some_and(|first| kind::is_interactive_shell(&process::argv(first.pid))),
+        under_shell: pane.and_then(PaneRef::process).is_some_and(|first| shell::script_for(&first).is_some()),
         is_headless: client.is_headless(kind::arguments(&command)),
         command: Some(command),
         invocation: Some(invocation),

@@ -44,6 +44,19 @@ impl From<&Member> for Occupant {
 }
 
 impl Occupant {
+    /// For an agent in a pane of the user's own.
+    pub fn guest(pane: Option<PaneRef>, agent: Option<ProcessId>) -> Self {
+        Self {
+            pane,
+            agent,
+            joined: None,
+            under_shell: false,
+            left: None,
+            released: false,
+            launchers: Vec::new(),
+        }
+    }
+
     /// Whether the teammate may be yet to start, behind a shell that is slow to read its own files.
     pub fn is_starting(&self) -> bool {
         self.agent.is_none() && !self.released && self.joined.is_some_and(|joined| joined.elapsed() < STARTUP)

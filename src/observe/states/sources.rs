@@ -44,7 +44,9 @@ pub fn read(
             by_mod: None,
             unanswered: Vec::new(),
         };
-        if agent.absence.is_none() {
+        if let Some(sleep) = &agent.sleep {
+            agent.excerpts = sleep.excerpts.clone();
+        } else if agent.absence.is_none() {
             let before = index.agents.get(&agent.id).map(|before| &before.history);
             let relayed = agent.process.as_ref().and_then(|process| mods.remove(process));
             let answering = relayed.filter(|relayed| !relayed.is_silent && relayed.relay.is_alive());
@@ -71,6 +73,7 @@ fn absence(agent: &FoundAgent, servers: &Servers) -> Option<Absence> {
         (None, _) => Life::Unknown,
     };
     match (life, agent.at.as_ref().map(|at| servers.find(at))) {
+        _ if agent.is_asleep() => Some(Absence::Asleep),
         _ if agent.is_moving => Some(Absence::Unseen("it is moving under its client's daemon".into())),
         (Life::Gone, _) => Some(Absence::Exited),
         (_, Some(Found::Unknown(why))) if life == Life::Unknown || agent.record.is_none() => {

@@ -52,6 +52,10 @@ pub struct StateFacts<'a> {
     pub is_blank: bool,
     pub is_pane_short: bool,
     pub is_pane_viewed: bool,
+    /// When it was marked as unread.
+    pub marked: Option<Timestamp>,
+    /// Why it could not wake.
+    pub wake_failure: Option<&'a str>,
     pub before: Option<&'a StateHistory>,
 }
 
@@ -90,6 +94,9 @@ pub fn decide(facts: &StateFacts, now: Timestamp) -> Verdict {
     let why = match &believed {
         Ok((reading, why)) => format!("This comes from its {}. {why}", reading.source.name()),
         Err(Absence::Exited) => "Its process is gone.".into(),
+        Err(Absence::Asleep) => {
+            "Its client was ended to free its memory, and a sleeper keeps its pane.".into()
+        }
         Err(_) if why_unknown.is_empty() => "None of the sources below says anything.".into(),
         Err(_) => format!("No source can be trusted: {why_unknown}."),
     };
@@ -166,12 +173,16 @@ fn follow_history(
     ask: Option<&ToldRequest>,
     time: Timestamp,
 ) -> StateHistory {
-    let without_reading =
-        if facts.absence == Some(&Absence::Exited) { State::Exited } else { State::Unknown };
+    let without_reading = match facts.absence {
+        Some(Absence::Exited) => State::Exited,
+        Some(Absence::Asleep) => State::Asleep,
+        Some(Absence::Unseen(_)) | None => State::Unknown,
+    };
     let now = Now {
         reading: reading.ok_or(without_reading),
         request: ask.map(|ask| ask.id.as_str()),
         viewed: facts.is_pane_viewed,
+        marked: facts.marked,
         ends_are_told: facts.sources.hooks.is_some()
             || facts.is_blank
             || facts.screen.is_some_and(|screen| screen.is_unused),
@@ -205,6 +216,7 @@ fn reason(
     use Activity::*;
     let is_brief = reading.is_some_and(|reading| matches!(reading.source, Source::Osc | Source::Title));
     match (reading.map(|reading| &reading.activity), &facts.sources.screen) {
+        _ if let Some(why) = facts.wake_failure => format!("cannot wake: {why}"),
         (Some(Waiting(_)), _) if let Some(ask) = ask => ask.call.summary(),
         (Some(Waiting(_)), Some(Waiting(shown))) if is_brief && shown.kind != Dialog::Other => {
             shown.text.clone()

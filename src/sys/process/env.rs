@@ -85,6 +85,10 @@ impl Env {
         self.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name)
     }
 
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        self.iter().chain([(name, value)]).collect()
+    }
+
     /// Only the variables whose names pass `test`.
     pub fn only(&self, test: impl Fn(&str) -> bool) -> Self {
         self.iter().filter(|(name, _)| test(name)).collect()

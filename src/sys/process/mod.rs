@@ -241,6 +241,10 @@ pub fn own_binary() -> anyhow::Result<PathBuf> {
     Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
 }
 
+pub fn own_id() -> anyhow::Result<ProcessId> {
+    Ok(Info::of(std::process::id()).context("cannot read our own process")?.id())
+}
+
 /// This process and its ancestors.
 pub fn own_lineage() -> impl Iterator<Item = Info> {
     Info::of(std::process::id()).into_iter().flat_map(Info::lineage)

@@ -1,4 +1,4 @@
-//! What the user's shell sets when it is interactive, as in `.zshrc` and `.bashrc`.
+//! The user's shell: what it sets when it is interactive, and starting it again after an agent.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Env;
+use super::{Env, Info, kind};
 use crate::sys::text;
 
 /// The first argument of the process that the shell runs for us. It is no command of the user's.
@@ -36,4 +36,37 @@ pub fn interactive_environment() -> Result<Env> {
     let _ = child.kill();
     let _ = child.wait();
     env.with_context(|| format!("`{} -i` did not get as far as running a command", shell.display()))
+}
+
+/// Names the script that runs a program, and then becomes the user's shell.
+const THEN_SHELL: &str = "supervise-then-shell";
+
+/// That script, if this process is a shell for people, or will become one by it.
+pub fn script_for(first: &Info) -> Option<String> {
+    let argv = super::argv(first.pid);
+    match &argv[..] {
+        [_, _, script, name, ..] if name == THEN_SHELL => Some(script.clone()),
+        [name, flags @ ..] if kind::is_interactive_shell(&argv) => {
+            let file = super::executable(first.pid).filter(|file| file.exists());
+            // A shell may act by the name that it is called by, and an upgrade moves its file.
+            let program = Env::of(first.pid)
+                .programs(kind::program(&argv))
+                .into_iter()
+                .find(|path| file.is_none() || path.canonicalize().ok() == file)
+                .or(file)?;
+            let login = name.starts_with('-').then_some("-l");
+            let words = [program.to_str()?].into_iter().chain(flags.iter().map(String::as_str)).chain(login);
+            Some(format!(
+                r#"trap : INT QUIT; "$@"; exec {}"#,
+                words.map(text::quote).collect::<Vec<_>>().join(" ")
+            ))
+        }
+        _ => None,
+    }
+}
+
+/// `command`, run by such a script if there is one.
+pub fn under(script: Option<&str>, command: &[String]) -> Vec<String> {
+    let before = script.into_iter().flat_map(|script| ["/bin/sh", "-c", script, THEN_SHELL]);
+    before.map(String::from).chain(command.iter().cloned()).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::request::Error;
-use super::{Pane, PaneId, Window};
+use super::{Pane, PaneId};
 use crate::sys::text::{quote, random};
 
 /// The program in a pane's foreground, in characters that mean nothing to tmux.
@@ -23,9 +23,20 @@ pub enum PaneCommand {
     /// Puts a program in the place of this shell, if that is still in the foreground.
     Replace {
         shell: String,
-        /// From `PaneCommand::replace`.
+
         start_words: String,
     },
+    /// Puts a program in the place of whatever runs there, unless the pane is in a mode. The pane stays if that fails.
+    Succeed {
+        start_words: String,
+    },
+    /// Puts a program there whatever the pane's mode, and has the pane take no keys.
+    StartMuted {
+        start_words: String,
+    },
+    Unmute,
+    /// Undoes `RemainOnFailure`.
+    CloseOnFailure,
     /// Makes it the active pane, and brings this terminal to it.
     Show {
         viewer: Option<String>,
@@ -46,10 +57,6 @@ pub enum PaneCommand {
 }
 
 impl PaneCommand {
-    pub fn replace(shell: &str, window: &Window) -> Self {
-        Self::Replace { shell: shell.into(), start_words: window.start_words("supervise") }
-    }
-
     /// What else must hold, as a format and its value, and the commands to run then.
     fn parts(&self, pane: &Pane) -> (&'static str, String, String) {
         let id = pane.at.id;
@@ -65,6 +72,19 @@ impl PaneCommand {
                 format!("respawn-pane -k -t {id} {start_words}"),
             ),
             Self::Close => ("", String::new(), format!("kill-pane -t {id}")),
+            Self::Succeed { start_words } => {
+                let remain = format!(
+                    "if -F -t {id} '#{{==:#{{remain-on-exit}},off}}' 'set -p -t {id} remain-on-exit failed'"
+                );
+                ("#{pane_in_mode}", "0".into(), format!("{remain} ; respawn-pane -k -t {id} {start_words}"))
+            }
+            Self::StartMuted { start_words } => {
+                ("", String::new(), format!("select-pane -d -t {id} ; respawn-pane -k -t {id} {start_words}"))
+            }
+            Self::Unmute => ("", String::new(), format!("select-pane -e -t {id}")),
+            Self::CloseOnFailure => {
+                ("#{remain-on-exit}", "failed".into(), format!("set -pu -t {id} remain-on-exit"))
+            }
             Self::Show { viewer } => {
                 let switch = viewer.iter().map(|name| format!("switch-client -c {} -t {id} ; ", quote(name)));
                 (

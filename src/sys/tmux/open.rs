@@ -28,7 +28,11 @@ pub struct Window<'a> {
 
 impl Window<'_> {
     /// The end of a tmux command that starts its program. With more than one word, tmux uses no shell of the user's.
-    pub(super) fn start_words(&self, tag: &str) -> String {
+    pub fn start_words(&self) -> String {
+        self.tagged_start_words("supervise")
+    }
+
+    fn tagged_start_words(&self, tag: &str) -> String {
         let command: Vec<String> = self.command.iter().map(|word| quote(word)).collect();
         let folder = quote(&self.folder.replace('#', "##"));
         format!("-c {folder} -- /bin/sh -c 'exec \"$@\"' {tag} {}", command.join(" "))
@@ -102,7 +106,7 @@ fn open_once(window: &Window, placement: &Placement) -> Result<(PathBuf, PaneId)
     let (socket, opening, timeout) = opening(window, placement)?;
     // It stays in the pane's start command, which tells this pane from any other.
     let tag = format!("supervise-{}", text::random(8));
-    let script = format!("{opening} -d -P -F '#{{pane_id}} {tag}' {}\n", window.start_words(&tag));
+    let script = format!("{opening} -d -P -F '#{{pane_id}} {tag}' {}\n", window.tagged_start_words(&tag));
     let id = match start_and_run(&socket, &script, timeout) {
         Ok((output, _)) if let Some(id) = tagged(&output, &tag) => id,
         Ok((_, complaint)) if !complaint.is_empty() => {

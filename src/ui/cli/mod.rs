@@ -28,6 +28,7 @@ mod rename;
 mod resume;
 mod secretary;
 mod send;
+mod sleep;
 mod status;
 mod stop;
 mod tmux_setup;
@@ -89,7 +90,9 @@ enum CliCommand {
     Worktree(worktree::Args),
     /// Stop agents or teams, and see that their panes and processes are gone
     Stop(stop::Args),
-    /// Bring back agents that are lost or have ended, or list them
+    /// Put idle agents to sleep in their panes, to free their memory
+    Sleep(sleep::Args),
+    /// Wake agents, bring back those that are lost or have ended, or list those
     Resume(resume::Args),
     /// Tell what each agent was asked, how long it worked, what it said and how it ended
     History(history::Args),
@@ -164,6 +167,7 @@ pub fn run() -> ExitCode {
         CliCommand::Wait(args) => wait::run(host, &args),
         CliCommand::Stop(args) => stop::run(host, &args),
         CliCommand::Resume(args) => args.on.run(host, |host| resume::run(host, &args)),
+        CliCommand::Sleep(args) => args.on.run(host, |host| sleep::run(host, &args)),
         CliCommand::History(args) => history::run(host, &args),
         CliCommand::Usage(args) => usage::run(host, &args),
         CliCommand::Rename(args) => rename::run(host, &args),

@@ -18,7 +18,7 @@ const MOST_LISTED: usize = 20;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").args(["targets", "all"]))]
 pub struct Args {
-    /// An agent that has ended, or a team for its teammates; with none, those that can be resumed are listed
+    /// An agent that sleeps or has ended, or a team for its teammates; with none, those that can be resumed are listed
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
     /// Every agent that is lost, and no other

@@ -15,6 +15,9 @@ use crate::ui::colour;
 
 const NO_HOOKS: &str = "The hooks are not installed, so teams are not tracked and some states are missed. Run: supervise install";
 
+/// More sleepers than this share one line.
+const MOST_SLEEPERS_LISTED: usize = 3;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON
@@ -45,7 +48,18 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
 
 fn print(overview: &Overview, is_wide: bool) {
     let columns = (!is_wide).then(out::columns);
-    print_agents(&overview.agents, columns);
+    let is_folded = |agent: &&AgentView| agent.entry.state == State::Asleep && agent.entry.reason.is_empty();
+    let (mut asleep, mut agents): (Vec<&AgentView>, Vec<&AgentView>) =
+        overview.agents.iter().partition(is_folded);
+    if is_wide || asleep.len() <= MOST_SLEEPERS_LISTED {
+        (asleep, agents) = (Vec::new(), overview.agents.iter().collect());
+    }
+    if asleep.is_empty() || !agents.is_empty() {
+        print_agents(&agents, columns);
+    }
+    if let Some(columns) = columns.filter(|_| !asleep.is_empty()) {
+        say!("{}", sleepers_line(&asleep, columns));
+    }
     let queued = format!("{} queued; see `supervise queue`", text::count(overview.queue_depth, "message"));
     let notes = overview
         .footnotes()
@@ -66,8 +80,16 @@ fn print(overview: &Overview, is_wide: bool) {
     }
 }
 
+/// Those that are unread come first.
+fn sleepers_line(asleep: &[&AgentView], columns: usize) -> String {
+    let unread = asleep.iter().filter(|agent| agent.entry.unread).count();
+    let unread = if unread > 0 { format!(", {unread} unread") } else { String::new() };
+    let names: Vec<&str> = asleep.iter().map(|agent| agent.full_name.as_str()).collect();
+    text::fit(&format!("{} asleep{unread}: {}", asleep.len(), names.join(", ")), columns).trim_end().into()
+}
+
 /// With `columns`, each row is cut to that width.
-fn print_agents(agents: &[AgentView], columns: Option<usize>) {
+fn print_agents(agents: &[&AgentView], columns: Option<usize>) {
     let mut rows: Vec<[String; 10]> = agents.iter().map(|agent| row(agent, columns)).collect();
     out::align(&mut rows);
     let (mut text, mut last_team) = (String::new(), None);

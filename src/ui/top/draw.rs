@@ -196,6 +196,7 @@ fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
             text::fit(agent.entry.branch.as_deref().unwrap_or_default(), branch).into(),
             text::fit(&(marks + &headline), rest).into(),
         ])
+        .style(if agent.entry.state == State::Asleep { Style::new().dim() } else { Style::new() })
     };
     let widths = [state, 5, name, branch]
         .map(|width| Constraint::Length(width as u16))

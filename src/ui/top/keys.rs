@@ -10,8 +10,9 @@ use crate::model::outcome::Jumped;
 use crate::model::question::{self, LaunchDefaults};
 use crate::model::recovery::ResumableAgent;
 use crate::model::request::Decision;
+use crate::model::state::State;
 
-pub const HELP: [(&str, &str); 15] = [
+pub const HELP: [(&str, &str); 16] = [
     ("j k, arrows", "move; g and G go to the first and the last"),
     ("enter", "jump to the agent, and leave"),
     ("a", "answer or approve its dialog"),
@@ -22,6 +23,7 @@ pub const HELP: [(&str, &str); 15] = [
     ("D", "show what it has changed, and then perhaps merge that"),
     ("i", "interrupt its turn"),
     ("s", "stop it"),
+    ("z", "put it to sleep, or wake it"),
     ("r", "rename it"),
     ("n", "start a new agent"),
     ("R", "resume an agent that is lost or has ended"),
@@ -91,6 +93,16 @@ impl Top {
             (KeyCode::Char('a'), _) => self.show_request(Intent::Approve),
             (KeyCode::Char('d'), _) => self.show_request(Intent::Deny),
             (KeyCode::Char('D'), Some((id, ..))) => self.fetch_diff(id),
+            (KeyCode::Char('z'), Some((id, name, _))) => {
+                match self.agent().is_some_and(|agent| agent.entry.state == State::Asleep) {
+                    true => self.in_background(format!("waking {name}…"), move |host| {
+                        requests::resume(host, Some(id))
+                    }),
+                    false => self.in_background(format!("putting {name} to sleep…"), move |host| {
+                        requests::sleep(host, id)
+                    }),
+                }
+            }
             (KeyCode::Char('p'), _) => self.show_proposal(),
             (KeyCode::Char(key @ ('m' | 'M')), Some((id, label, _))) => {
                 self.ask_for(Field::Message { id, label, now: key == 'M' })

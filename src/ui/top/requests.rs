@@ -1,7 +1,9 @@
 //! What `top` asks of its host. Each returns the line that it then shows.
 
 use crate::api::Host;
-use crate::model::action::{Answer, Interrupt, Launch, Rename, Resume, Send, Stop, Target, Voice};
+use crate::model::action::{
+    Answer, Interrupt, Launch, PutToSleep, Rename, Resume, Send, Stop, Target, Voice,
+};
 use crate::model::id::AgentId;
 use crate::model::outcome::StopResult;
 use crate::sys::refusal::Refusal;
@@ -10,6 +12,11 @@ type Outcome = Result<String, Refusal>;
 
 pub fn stop(host: &dyn Host, id: AgentId) -> Outcome {
     StopResult::summarize(&host.request(Stop::one(Target::Id { id }, "asked for in top"))?)
+}
+
+pub fn sleep(host: &dyn Host, id: AgentId) -> Outcome {
+    let entries = host.request(PutToSleep { targets: Some(vec![Target::Id { id }]), idle_for: None })?;
+    Ok(entries.into_iter().map(|entry| entry.message).collect())
 }
 
 pub fn interrupt(host: &dyn Host, id: AgentId) -> Outcome {

@@ -5,14 +5,16 @@
 
 mod promises;
 mod round;
+mod sleep;
 mod steps;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::support::*;
 use round::Round;
+
+use crate::support::*;
 
 struct Releases {
     earlier: Option<PathBuf>,

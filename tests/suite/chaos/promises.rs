@@ -11,6 +11,7 @@ impl Round<'_> {
         self.check_unsaid();
         self.let_people_finish();
         self.check_nothing_is_left();
+        self.check_napper();
         self.check_messages();
         self.check_silence();
         self.check_conversations();

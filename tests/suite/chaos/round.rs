@@ -55,6 +55,8 @@ pub struct Round<'a> {
     pub secretary: Solo<'a>,
     /// It was started from a shell, which gets the terminal at a Ctrl-Z.
     pub worker: Solo<'a>,
+    /// It is put to sleep, and woken. Only its id and its session stay true.
+    pub napper: Solo<'a>,
     /// It shows a dialog or holds a draft, so nothing may be typed into it.
     pub blocked: Fake<'a>,
     /// The user's own panes, which add every key to the bystander's file.
@@ -141,6 +143,13 @@ impl<'a> Round<'a> {
         let (shell, (command, id)) = (w.shell(), w.fake_command("claude", &receiver()));
         w.type_line(&shell, &format!("{command} {}", WORKER_FLAGS.join(" ")));
         let worker = Solo::new(w, w.adopt(id, shell), is_under_earlier_release);
+        let (command, id) = w.fake_command("claude", &receiver());
+        let pane = if seed.is_multiple_of(2) { w.pane(&format!("exec {command}")) } else { w.shell() };
+        if !seed.is_multiple_of(2) {
+            w.type_line(&pane, &command);
+        }
+        let napper = Solo::new(w, w.adopt(id, pane), is_under_earlier_release);
+
         // With a status file that lags, only the screen protects it.
         let blocked = w.claude("status");
         blocked.ask("screen", ["dialog", "ready"][rng.usize(..2)]);
@@ -155,6 +164,7 @@ impl<'a> Round<'a> {
             teams: Vec::new(),
             secretary,
             worker,
+            napper,
             blocked,
             bystanders: Vec::new(),
             shared: Vec::new(),

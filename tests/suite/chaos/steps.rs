@@ -24,6 +24,7 @@ enum Step {
     StopMember,
     CrashMember,
     CrashWorker,
+    Nap,
     Cleanup,
     FreezeServer,
     KillServer,
@@ -33,7 +34,7 @@ enum Step {
 use Step::*;
 
 /// How often each is drawn.
-const WEIGHTS: [(Step, usize); 21] = [
+const WEIGHTS: [(Step, usize); 22] = [
     (KillLead, 5),
     (DeleteTeam, 2),
     (FailToDeleteTeam, 1),
@@ -51,6 +52,7 @@ const WEIGHTS: [(Step, usize); 21] = [
     (StopMember, 2),
     (CrashMember, 2),
     (CrashWorker, 1),
+    (Nap, 6),
     (Cleanup, 2),
     (FreezeServer, 1),
     (KillServer, 1),
@@ -160,6 +162,7 @@ impl Round<'_> {
                     self.teams.iter_mut().filter(|team| team.is_over).flat_map(|team| &mut team.members);
                 orphans.for_each(|orphan| orphan.is_stopped |= orphan.fake.is_gone());
             }
+            Nap => self.nap(),
             FreezeServer => self.check_silence(),
             KillServer | PowerCut => self.restart(matches!(step, PowerCut)),
             _ => self.story.push("  which does not apply".into()),
@@ -198,6 +201,7 @@ impl Round<'_> {
         self.check_untouched();
         self.check_unsaid();
         let (server, solos) = (w.server_pid(), [self.secretary.fake.pid, self.worker.fake.pid]);
+        let mut stirring = self.rng.bool().then(|| self.stir_napper());
         if is_power_cut {
             let panes = w.tmux(&["list-panes", "-aF", "#{?pane_dead,,#{pane_pid}}"]);
             let panes = panes.split_whitespace().map(|pid| pid.parse().unwrap());
@@ -215,6 +219,7 @@ impl Round<'_> {
             w.tmux(&["kill-server"]);
         }
         eventually("all is down", || !is_alive(server) && !solos.into_iter().any(is_alive));
+        stirring.iter_mut().for_each(|command| _ = command.wait());
         w.start_server("default");
         self.bystanders = (0..14).map(|_| w.pane(&w.recorder())).collect();
         self.has_restarted = true;
@@ -242,7 +247,8 @@ impl Round<'_> {
             let is_unseen = was_killed(&record["runs"][0]["process"]["pid"])
                 && record["launch"]["command"].is_null()
                 && result["message"].as_str().unwrap().contains("how it was started is not known");
-            let is_back = result["outcome"] == "resumed" || result["outcome"] == "started_afresh";
+            let is_back =
+                ["resumed", "started_afresh", "asleep"].contains(&result["outcome"].as_str().unwrap());
             assert!(is_back || is_unseen, "promise 7: {ran:#?}");
         }
         self.losses += 1;
