@@ -108,6 +108,7 @@ pub fn run(cx: &mut Context, ask: &Ask) -> Result<Said> {
     let mut refusal = Refusal::of(&error);
     // Nobody would hear the reply to a prompt that went in later.
     let fate = match (queue::withdraw(&id, &asked.message, Duration::from_secs(5)), obstacle) {
+        (Ok(Withdrawal::Whole), _) if cx.look().asleep(&id).is_some() => "; the prompt is withdrawn".into(),
         (Ok(Withdrawal::Whole), Some(queued)) if queued.state != MessageState::SetAside => {
             format!("; the prompt waited for {}, and is withdrawn", queued.waits_for)
         }

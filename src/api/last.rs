@@ -4,16 +4,20 @@ use anyhow::{Context as _, Result};
 
 use super::context::{Context, refuse};
 use crate::clients::{self, transcript};
+use crate::engine::registry::journal;
+use crate::engine::stop::scrollback;
 use crate::model::action::Target;
-use crate::model::outcome::Said;
+use crate::model::event::EventKind;
+use crate::model::outcome::{LastSight, Said};
 use crate::model::profile::Session;
 use crate::model::record::AgentRecord;
 use crate::observe::agent::Agent;
+use crate::observe::caller::Asker;
 use crate::observe::ended;
 use crate::observe::snapshot::Snapshot;
 use crate::observe::target::{self, Among};
 use crate::sys::refusal::{Code, Refusal, refusal};
-use crate::sys::{clock, text};
+use crate::sys::{clock, store, text};
 
 /// A client may write its transcript a moment after its hook has told of the reply.
 const WRITTEN_WITHIN: std::time::Duration = std::time::Duration::from_secs(2);
@@ -24,6 +28,27 @@ pub fn run(cx: &Context, target: &Target) -> Result<Said> {
         Ok(agent) => of_listed(agent),
         Err(error) => of_ended(&sole_ended(&snapshot, target).ok_or(error).map_err(refuse(Code::NotFound))?),
     }
+}
+
+pub fn remains(cx: &Context, target: &Target) -> Result<LastSight> {
+    const ROWS: usize = 60;
+    let snapshot = cx.look();
+    let record = sole_ended(&snapshot, target).context("no such agent has ended")?;
+    let (mut prompt, mut reply) = (None, None);
+    let from = record.runs.first().map_or(snapshot.basis.time, |run| run.began);
+    for event in journal::read_back_to(from).filter(|event| event.agent == record.id) {
+        match event.kind {
+            EventKind::Prompted { text } => (prompt, reply) = (Some(text), None),
+            EventKind::Replied { text, ending } => reply = ending.or(Some(text)),
+            _ => {}
+        }
+    }
+    // It may hold what the person did in that pane's shell.
+    let file = scrollback::latest(&record.id).filter(|_| matches!(cx.asker(&snapshot), Asker::Person));
+    let (saved, _) = file.and_then(|file| store::read_end(&file, 64 << 10)).unwrap_or_default();
+    let rows: Vec<String> = saved.lines().map(text::without_controls).collect();
+    let screen = rows[rows.len().saturating_sub(ROWS)..].to_vec();
+    Ok(LastSight { folder: record.launch.folder.to_string_lossy().into_owned(), prompt, reply, screen })
 }
 
 fn sole_ended(snapshot: &Snapshot, target: &Target) -> Option<AgentRecord> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::agent;
 use super::context::Context;
-use crate::engine::rename;
+use crate::engine::{registry, rename};
 use crate::model::action::Rename;
 use crate::model::outcome::Renamed;
 use crate::observe::target;
@@ -18,6 +18,10 @@ pub fn run(cx: &Context, action: &Rename) -> Result<Renamed> {
         return Ok(Renamed { before, name: action.name.clone() });
     }
     rename::set(agent, action.name.as_deref())?;
-    // Looking puts the new name in its record.
-    Ok(Renamed { name: cx.look().by_id(&agent.id).map(|agent| agent.full_name()), before })
+    // Looking puts the new name in its record, but for an agent that sleeps.
+    let snapshot = cx.look();
+    if let Some(asleep) = snapshot.asleep(&agent.id) {
+        registry::change(&agent.id, |record| record.profile = asleep.profile.clone())?;
+    }
+    Ok(Renamed { name: snapshot.by_id(&agent.id).map(|agent| agent.full_name()), before })
 }

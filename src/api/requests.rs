@@ -14,7 +14,7 @@ use crate::model::action::{self, Action, Actor, Proposable, Voice};
 use crate::model::history::HistoryEntry;
 use crate::model::message::{MessageEnd, MessageEntry};
 use crate::model::outcome::{
-    Answered, CleanedUp, Drained, Interrupted, Jumped, Launched, Renamed, Said, Sent, StopResult,
+    Answered, CleanedUp, Drained, Interrupted, Jumped, LastSight, Launched, Renamed, Said, Sent, StopResult,
 };
 use crate::model::proposal::ProposalEntry;
 use crate::model::question::{self, Question};
@@ -175,6 +175,8 @@ requests! { |cx, it|
         Reach::one(&mut it.target), adopt::as_it_is, join::single;
     Question(question::Last) -> Said = last::run(cx, &it.target),
         Reach::one(&mut it.target).or_ended(), adopt::said, join::single;
+    Question(question::Remains) -> LastSight = last::remains(cx, &it.target),
+        Reach::one(&mut it.target).or_ended(), adopt::as_it_is, join::single;
     Question(question::OpenRequest) -> RequestView = answer::open_request(cx, &it.target),
         Reach::one(&mut it.target), adopt::request, join::single;
     Question(question::Wait) -> Vec<AgentSummary> = wait::run(cx, it),

@@ -83,9 +83,10 @@ pub fn scrollback(cx: &Context, target: &Target) -> Result<String> {
     };
     preview::pane(agent).with_context(not_in_front)?;
     let end = &all[all.ceil_char_boundary(all.len().saturating_sub(LONGEST_SCROLLBACK))..];
-    Ok(text::without_controls(
-        end.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_matches('\n'),
-    ))
+    let mut rows: Vec<&str> = end.lines().map(str::trim_end).collect();
+    // A client may leave most of a screen blank, above its input box.
+    rows.dedup_by(|row, above| row.is_empty() && above.is_empty());
+    Ok(text::without_controls(rows.join("\n").trim_matches('\n')))
 }
 
 /// Its prompts and replies, for a client that does its own scrolling.

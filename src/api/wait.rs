@@ -22,6 +22,8 @@ struct Awaited {
     has_worked: bool,
     has_finished_turn: bool,
     has_mail: bool,
+    /// It sleeps, and was in this state before.
+    asleep_in: Option<State>,
 }
 
 impl Awaited {
@@ -32,6 +34,9 @@ impl Awaited {
         let is_held_open = now.is_some_and(|agent| agent.has_finished() && agent.shows_turn());
         self.agent.state =
             now.map_or(State::Exited, |agent| if is_held_open { State::Working } else { agent.state });
+        self.asleep_in = now
+            .filter(|agent| agent.is_asleep())
+            .map(|agent| if agent.is_unread { State::Done } else { State::Idle });
         self.has_worked |= self.has_mail || !self.agent.state.is_at_rest();
         self.has_finished_turn = now
             .filter(|_| !is_held_open)
@@ -41,9 +46,12 @@ impl Awaited {
     /// A turn that ends in a pane that is being looked at goes straight to idle, and still counts as done.
     fn has_reached(&self, states: &[State]) -> bool {
         let is_about_to_work = self.has_mail
-            && (self.has_finished_turn || matches!(self.agent.state, State::Done | State::Idle));
+            && (self.has_finished_turn
+                || matches!(self.agent.state, State::Done | State::Idle | State::Asleep));
         !is_about_to_work
-            && (states.contains(&self.agent.state) || self.has_finished_turn && states.contains(&State::Done))
+            && (states.contains(&self.agent.state)
+                || self.asleep_in.is_some_and(|state| states.contains(&state))
+                || self.has_finished_turn && states.contains(&State::Done))
     }
 }
 
@@ -55,6 +63,7 @@ pub fn run(cx: &mut Context, wait: &Wait) -> Result<Vec<AgentSummary>> {
         has_worked: false,
         has_finished_turn: false,
         has_mail: false,
+        asleep_in: None,
     };
     let mut all: Vec<Awaited> =
         target::find_all(&snapshot, &wait.targets)?.into_iter().map(awaited).collect();

@@ -59,6 +59,17 @@ impl Sent {
     }
 }
 
+/// What tells an agent that has ended from the others.
+#[derive(Serialize, Deserialize)]
+pub struct LastSight {
+    pub folder: String,
+    /// The beginning of its last prompt, and the end of its last reply.
+    pub prompt: Option<String>,
+    pub reply: Option<String>,
+    /// The last lines that were saved of its pane. Only a person gets them.
+    pub screen: Vec<String>,
+}
+
 /// What an agent said at the end of a turn.
 #[derive(Serialize, Deserialize)]
 pub struct Said {
@@ -102,7 +113,7 @@ impl StopResult {
     /// A line for each stop. It is an error unless all of them went well.
     pub fn summarize(results: &[Self]) -> Result<String, Refusal> {
         let line = |result: &Self| {
-            [std::slice::from_ref(&result.entry.message), &result.details].concat().join("; ")
+            [std::slice::from_ref(&result.entry.message), &result.details].concat().join("\n  ")
         };
         let summary = results.iter().map(line).collect::<Vec<_>>().join("\n");
         match results.iter().all(Self::went_well) {

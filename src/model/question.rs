@@ -18,6 +18,7 @@ pub enum Question {
     FollowScreen(FollowScreen),
     Scrollback(Scrollback),
     Last(Last),
+    Remains(Remains),
     OpenRequest(OpenRequest),
     Wait(Wait),
     Queue(Queue),
@@ -102,6 +103,12 @@ pub struct OpenRequest {
 /// The last reply of an agent that runs or has ended.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Last {
+    pub target: Target,
+}
+
+/// What is left to see of an agent that has no screen any more.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Remains {
     pub target: Target,
 }
 

@@ -15,7 +15,8 @@ pub fn find(agents: &[Sighting]) -> Vec<Tree> {
     let mut trees = vec![Tree::default(); agents.len()];
     let mut groups = HashMap::<PathBuf, Vec<usize>>::new();
     let is_live = |agent: &Sighting| {
-        agent.is_running() && agent.process.as_ref().is_some_and(|process| process.is_local())
+        (agent.is_running() || agent.sleep.is_some())
+            && agent.process.as_ref().is_some_and(|process| process.is_local())
     };
     for (n, agent) in agents.iter().enumerate().filter(|(_, agent)| is_live(agent)) {
         let read = |folder: &&Path| WorkTree::around(folder).map(|tree| (tree.branch(), tree.root));
@@ -28,7 +29,9 @@ pub fn find(agents: &[Sighting]) -> Vec<Tree> {
     for group in groups.values() {
         for &n in group {
             let is_stranger = |&&other: &&usize| {
-                other != n && (agents[n].team.is_none() || agents[n].team != agents[other].team)
+                other != n
+                    && agents[other].is_running()
+                    && (agents[n].team.is_none() || agents[n].team != agents[other].team)
             };
             let strangers = group.iter().filter(is_stranger).take(MOST_NAMED);
             trees[n].shared_with = strangers.map(|&other| agents[other].id.clone()).collect();

@@ -49,10 +49,13 @@ fn it_keeps_its_place_and_its_servers_go() {
     });
 
     let alerts = w.alerts().len();
-    w.run(&["resume", "api"]).ok();
+    w.run(&["wait", "api", "--until", "done", "--timeout", "5"]).ok();
+    w.run(&["rename", "api", "beta"]).ok();
+    assert!(w.run(&["resume", "beta"]).ok().starts_with("beta"));
     w.becomes(&agent.pane, "done");
+    assert!(w.run(&["history", "beta"]).ok().matches("was asked").count() <= 1);
     w.stays("no alert is raised", 700, || w.alerts().len() <= alerts.max(1));
-    assert_eq!(w.agent(&agent.pane)["name"], "api");
+    assert_eq!(w.agent(&agent.pane)["name"], "beta");
 }
 
 #[test]
@@ -90,7 +93,9 @@ fn what_is_typed_reaches_no_shell_and_no_dialog_and_the_shell_comes_back() {
     let w = world();
     let (agent, id) = sleeper(&w);
     w.write("traits", "asks-first");
-    w.type_line(&agent.pane, "touch typed");
+    w.tmux(&["send-keys", "-t", &agent.pane, "touch"]);
+    w.stays("it waits for the rest of the sentence", 1500, || w.starts().len() == 1);
+    w.type_line(&agent.pane, " typed");
     eventually("its client starts", || w.starts().len() == 2);
     w.tmux(&["send-keys", "-t", &agent.pane, "Enter"]);
     w.becomes(&agent.pane, "waiting");
@@ -221,7 +226,7 @@ fn one_that_cannot_wake_says_why_and_loses_nothing() {
 #[test]
 fn a_stop_or_a_closed_pane_ends_it_and_a_killed_sleeper_leaves_it_lost() {
     let w = world();
-    let [(stopped, by_stop), (closed, by_hand), (_, killed)] = [(); 3].map(|()| sleeper(&w));
+    let [(stopped, by_stop), (closed, by_hand), (left, killed)] = [(); 3].map(|()| sleeper(&w));
     w.run(&["resume", "--forget", &by_stop]).fails("it sleeps");
     w.run(&["stop", &by_stop]).ok();
     w.ends(&by_stop, "stopped");
@@ -234,6 +239,7 @@ fn a_stop_or_a_closed_pane_ends_it_and_a_killed_sleeper_leaves_it_lost() {
         w.alerts().iter().any(|alert| alert["id"] == killed && alert["state"] == "exited")
     });
     assert_eq!(w.lost(), [killed]);
+    eventually("its shell does not pass for it", || !w.screen(&left.pane).contains("Any key"));
 }
 
 #[test]

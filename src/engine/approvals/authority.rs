@@ -36,7 +36,7 @@ pub fn named_secretary<'a>(asker: &Asker<'a>, config: &Config) -> Result<&'a Age
         secretary::has_authority(agent),
         "an agent may answer only if a person has named it with `supervise secretary`"
     );
-    ensure!(config.approvals.enabled, "approvals are off");
+    ensure!(config.approvals.enabled, super::terms::OFF);
     Ok(agent)
 }
 

@@ -21,10 +21,11 @@ pub fn where_to_answer(agent: &Agent) -> (String, Option<String>) {
     (format!("answer it in {whose}, {}", pane.label()), Some(suggest::for_target("jump", &agent.full_name())))
 }
 
+pub const OFF: &str = "approvals are off (set enabled = true under [approvals] in the configuration)";
+
 pub fn why_off(config: &Config) -> Option<String> {
     match config.error_in("approvals") {
         Some(error) => Some(format!("nothing is approved while the configuration is in error: {error}")),
-        None => (!config.approvals.enabled)
-            .then(|| "approvals are off; `supervise man approvals` turns them on".into()),
+        None => (!config.approvals.enabled).then(|| OFF.into()),
     }
 }

@@ -87,10 +87,13 @@ impl IndexChanges {
         if before.is_none_or(is_new_run) {
             note(time, EventKind::Began { pid: tracked.run.process.as_ref().map(|process| process.pid) });
         }
+        // After a resume its last words are read from its transcript, and were said in an earlier run.
+        let is_repeated = !tracked.former.is_empty()
+            && agent.is_some_and(|agent| agent.hooks().is_some() && !agent.has_been_prompted());
         for excerpt in
             agent.map(|agent| agent.excerpts()).or(hooks.map(|hooks| &*hooks.excerpts)).unwrap_or_default()
         {
-            if clock::is_after(Some(excerpt.at), tracked.excerpted, time) {
+            if !is_repeated && clock::is_after(Some(excerpt.at), tracked.excerpted, time) {
                 note(excerpt.at, excerpt.kind());
                 tracked.excerpted = Some(excerpt.at);
             }

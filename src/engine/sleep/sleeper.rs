@@ -25,6 +25,8 @@ pub const WAKER: &str = "wake-sleeper";
 const DISMISSED: u8 = 3;
 /// A person who pauses for less than this is still typing. The end of a sentence must not reach the client alone.
 const BETWEEN_KEYS: Duration = Duration::from_millis(700);
+/// The same after several characters and no Enter, where a person may be looking for the next word.
+const BETWEEN_WORDS: Duration = Duration::from_secs(4);
 
 pub fn run(id: &AgentId) -> Result<()> {
     let ((mut calls, call), (mut redraws, redraw)) = (UnixStream::pair()?, UnixStream::pair()?);
@@ -70,7 +72,7 @@ pub fn run(id: &AgentId) -> Result<()> {
             _ = calls.read(&mut [0; 256])?;
         }
         if has_key || is_called {
-            draw(&screen, "Waking…")?;
+            draw(&screen, "Waking… What is typed before this line goes is not kept.")?;
             swallow_keys()?;
             let mut waker = Command::new(process::own_binary()?);
             let status = waker
@@ -95,12 +97,16 @@ pub fn run(id: &AgentId) -> Result<()> {
 
 /// Returns once the person has stopped typing. It fails if the pane has gone.
 fn swallow_keys() -> Result<()> {
-    let (terminal, mut keys, mut patience) = (std::io::stdin(), [0; 4096], Duration::ZERO);
+    let (terminal, mut keys, mut patience, mut typed) = (std::io::stdin(), [0; 4096], Duration::ZERO, 0);
     while poll(&mut [PollFd::new(&terminal, PollFlags::IN)], Some(&Timespec::try_from(patience)?)) != Ok(0) {
         match rustix::io::read(&terminal, &mut keys)? {
             0 => anyhow::bail!("its pane has closed"),
             1 if patience.is_zero() && keys[0].is_ascii_whitespace() => {}
-            _ => patience = BETWEEN_KEYS,
+            n => {
+                typed += n;
+                let is_amid_words = typed > 1 && keys[0] != 0x1b && !keys[n - 1].is_ascii_control();
+                patience = if is_amid_words { BETWEEN_WORDS } else { BETWEEN_KEYS };
+            }
         }
     }
     Ok(())

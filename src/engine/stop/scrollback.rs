@@ -26,11 +26,13 @@ pub fn save_pane(pane: &Pane, name: &str, id: &AgentId) -> Result<PathBuf> {
     save(tmux::capture(&[pane], Capture::Scrollback).pop().flatten(), name, id)
 }
 
-/// The file that was saved for this agent within the last minute, if one was.
-pub fn just_saved(id: &AgentId) -> Option<PathBuf> {
+/// The last file that was saved for this agent.
+pub fn latest(id: &AgentId) -> Option<PathBuf> {
     let is_its = |path: &PathBuf| path.to_string_lossy().ends_with(&format!("-{id}.txt"));
-    store::list(&SCROLLBACK.folder())
-        .filter(is_its)
-        .max()
-        .filter(|path| store::age(path) < Some(Duration::from_secs(60)))
+    store::list(&SCROLLBACK.folder()).filter(is_its).max()
+}
+
+/// That file, if it is from the last minute.
+pub fn just_saved(id: &AgentId) -> Option<PathBuf> {
+    latest(id).filter(|path| store::age(path) < Some(Duration::from_secs(60)))
 }

@@ -56,8 +56,10 @@ pub fn script_for(first: &Info) -> Option<String> {
                 .or(file)?;
             let login = name.starts_with('-').then_some("-l");
             let words = [program.to_str()?].into_iter().chain(flags.iter().map(String::as_str)).chain(login);
+            // One that was killed has left its screen, which would pass the shell off as the agent.
+            let reset = r"stty sane; printf '\033[H\033[J\033[?7h\033[?25h'";
             Some(format!(
-                r#"trap : INT QUIT; "$@"; exec {}"#,
+                r#"trap : INT QUIT; "$@" || [ $? -le 128 ] || {{ {reset}; }}; exec {}"#,
                 words.map(text::quote).collect::<Vec<_>>().join(" ")
             ))
         }

@@ -1,6 +1,6 @@
 //! What the page can ask for. Agents are named by id, so a tile never acts on a pane's next agent.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,6 +13,8 @@ use crate::model::outcome::{Jumped, Launched, StopResult};
 use crate::model::question;
 use crate::model::recovery::ResumeEntry;
 use crate::model::request::Decision;
+use crate::model::sleep::SleepOutcome;
+use crate::sys::text;
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
@@ -94,6 +96,15 @@ pub enum PageRequest {
     Scrollback {
         id: AgentId,
     },
+    Reply {
+        id: AgentId,
+    },
+    Remains {
+        id: AgentId,
+    },
+    Sleep {
+        id: AgentId,
+    },
 }
 
 fn targets(ids: Vec<AgentId>) -> Vec<Target> {
@@ -114,6 +125,25 @@ impl PageRequest {
             Self::Scrollback { id } => {
                 let question = question::Scrollback { target: Target::Id { id } };
                 return Ok(json!({"text": host.request_with(question, options)?}));
+            }
+            Self::Reply { id } => {
+                return Ok(
+                    json!({"text": host.request_with(question::Last { target: Target::Id { id } }, options)?.reply}),
+                );
+            }
+            Self::Remains { id } => {
+                return Ok(
+                    json!({"remains": host.request_with(question::Remains { target: Target::Id { id } }, options)?}),
+                );
+            }
+            Self::Sleep { id } => {
+                let sleep = action::PutToSleep { targets: Some(targets(vec![id])), idle_for: None };
+                let entry = host.request_with(sleep, options)?.pop().context("it is no longer there")?;
+                ensure!(
+                    !matches!(entry.outcome, SleepOutcome::LeftAwake | SleepOutcome::Failed),
+                    entry.message
+                );
+                entry.message
             }
             Self::Diff { id } => {
                 let diff = host.request_with(
@@ -183,8 +213,9 @@ impl PageRequest {
                     "this page was not started by a person, so it cannot answer"
                 );
                 let reason = reason.unwrap_or_default();
-                host.request_with(action::Answer { id, decision, reason, choices, always, option }, options)?
-                    .message
+                let answer = action::Answer { id, decision, reason, choices, always, option };
+                // It ends with the request, which the person has just read.
+                text::line(&host.request_with(answer, options)?.message, 120)
             }
             Self::New { host: far, client, folder, name, worktree, branch, base, reopen, prompt } => {
                 let launch = action::Launch {

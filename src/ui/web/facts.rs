@@ -41,8 +41,11 @@ pub fn of_agent(agent: &AgentView, message: Option<String>, is_person: bool) -> 
         "team_tasks": agent.team_tasks,
         "orphan": agent.is_closable_orphan,
         "takes_message_now": agent.takes_message_now,
-    "relays": entry.only_relays,
+
         "request": agent.request.as_ref().map(|request| of_request(request, is_person)),
+        "relays": entry.only_relays,
+        "has_reply": entry.last_reply.is_some(),
+        "has_scrollback": is_person && agent.screen.is_some(),
         "message": message,
     })
 }
@@ -74,8 +77,8 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
             "state": "lost",
             "since": lost.ended_at,
             "headline": match &lost.obstacle {
-                Some(why) => format!("It {}, and cannot be resumed as it was: {why}.", lost.end.describe()),
-                None => format!("It {}.", lost.end.describe()),
+                Some(why) => format!("It {}, and cannot be resumed as it was: {why}.", lost.end.describe_loss()),
+                None => format!("It {}.", lost.end.describe_loss()),
             },
         });
         (lost.id.clone(), facts)
@@ -83,7 +86,9 @@ pub fn general(overview: &Overview, messages: &[MessageEntry], form: LaunchForm,
     let why_no_typing = if !is_person {
         Some("Typing needs a page that a person started at a terminal.")
     } else if !overview.approvals_enabled {
-        Some("Typing needs approvals to be on, since a key can answer a dialog.")
+        Some(
+            "Typing needs approvals, since a key can answer a dialog. Set enabled = true under [approvals] in the configuration.",
+        )
     } else {
         None
     };

@@ -134,21 +134,21 @@ impl Poller {
         Ok(Wall { tiles: overview.agents.into_iter().map(tile).collect(), general })
     }
 
-    /// What the agent's oldest message waits for, or else how the last one from a page has ended.
+    /// What the agent's oldest message waits for, or else how the last one from a page has fared.
     fn delivery(&self, agent: &AgentId) -> Option<String> {
-        let is_waiting = |message: &&MessageEntry| {
-            message.agent.as_ref() == Some(agent)
-                && matches!(message.state, MessageState::Queued | MessageState::InFlight)
-        };
-        if let Some(message) = self.messages.iter().find(is_waiting) {
+        let mut its = self.messages.iter().filter(|message| message.agent.as_ref() == Some(agent));
+        if let Some(message) =
+            its.find(|message| matches!(message.state, MessageState::Queued | MessageState::InFlight))
+        {
             return Some(format!("waits for {}", message.waits_for));
         }
-        let receipt = Receipt { id: self.sent.get(agent)?.clone(), timeout: Duration::ZERO };
-        Some(match self.host.request_with(receipt, ANYONE).ok()? {
-            Some(MessageEnd::Confirmed) => "delivered".into(),
-            Some(end) => end.name().into(),
-            None => "queued".into(),
-        })
+        let id = self.sent.get(agent)?;
+        match self.host.request_with(Receipt { id: id.clone(), timeout: Duration::ZERO }, ANYONE).ok()? {
+            None => Some("queued".into()),
+            Some(MessageEnd::Confirmed) => Some("delivered".into()),
+            // Once a person has dropped it or sent it again, its end would be taken for a later message's.
+            Some(end) => self.messages.iter().any(|message| message.id == *id).then(|| end.name().into()),
+        }
     }
 }
 

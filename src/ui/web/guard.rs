@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 
 use super::site::Site;
 
@@ -36,7 +36,7 @@ pub async fn admit(
             response.headers_mut().extend(cookie.map(|cookie| (header::SET_COOKIE, cookie)));
             response
         }
-        _ => (StatusCode::FORBIDDEN, "Open the address that `supervise web` printed.\n").into_response(),
+        _ => refuse("Open the address that `supervise web` printed."),
     };
     let headers = [
         (header::CONTENT_SECURITY_POLICY, POLICY),
@@ -89,9 +89,16 @@ fn follow_link(site: &Site, request: &Request, id: &str) -> Response {
     if has_been_here && id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return Redirect::to(&format!("{}#{id}", site.root())).into_response();
     }
-    let advice = "This browser has not opened the page before, or its address has been revoked.\n\
-        Open the address that `supervise web` printed, and then this link again.\n";
-    (StatusCode::FORBIDDEN, advice).into_response()
+    refuse(
+        "This browser has not opened the page before, or its address has been revoked. \
+        Open the address that `supervise web` printed, and then this link again.",
+    )
+}
+
+/// Without a viewport, a phone draws it too small to read.
+fn refuse(advice: &'static str) -> Response {
+    let head = r#"<!doctype html><meta name="viewport" content="width=device-width, initial-scale=1"><title>supervise</title>"#;
+    (StatusCode::FORBIDDEN, Html(format!("{head}\n<p>{advice}\n"))).into_response()
 }
 
 /// It takes as long for a near miss as for a wild guess.

@@ -1,7 +1,7 @@
 // Joins the parts of the page, and draws the bar above them.
 
 import * as connection from './connection.js';
-import { $, make, phone, setText, toast } from './dom.js';
+import { $, make, phone, reviewToast, setText, toast } from './dom.js';
 import * as enlarged from './enlarged.js';
 import * as forms from './forms.js';
 import * as queue from './queue.js';
@@ -47,6 +47,7 @@ connection.start({
     setText($('#problems'), wall.general.problems.join('\n'));
     setText($('#quotas'), wall.general.quotas.join('\n'));
     drawCounts();
+    reviewToast();
   }),
   frame: enlarged.patch,
   typingEnded: typing.ended,
@@ -70,11 +71,16 @@ $('#tidy').onclick = wall.tidy;
 $('#toast').onclick = () => getSelection()?.isCollapsed && toast({});
 addEventListener('keydown', shortcuts.onKey);
 addEventListener('popstate', () => around(enlarged.update));
-addEventListener('resize', () => phone.matches || wall.tidy());
+addEventListener('remains', () => around(enlarged.update));
 phone.onchange = wall.tidy;
 // On an iPhone the keyboard covers the page, where other browsers make the page smaller.
 visualViewport?.addEventListener('resize', () => {
   document.body.style.height = visualViewport?.scale === 1 ? `${visualViewport.height}px` : '';
+  if (!phone.matches) wall.tidy();
 });
-setInterval(() => [...wall.tiles.values(), enlarged.tile].forEach(tile => tile?.drawAge()), 1000);
+setInterval(() => {
+  [...wall.tiles.values(), enlarged.tile].forEach(tile => tile?.drawAge());
+  around(wall.gatherTeams);
+  reviewToast();
+}, 1000);
 sound.control($('#sound'));

@@ -26,7 +26,7 @@ let listener;
 let socket;
 /** @type {Map<number, {resolve: (reply: Reply) => void, failure: string}>} */
 const awaited = new Map();
-let [lastSerial, ticket, heardAt, isLive, addressLasts] = [0, 0, 0, false, true];
+let [lastSerial, ticket, heardAt, cutOffAt, isLive, addressLasts] = [0, 0, 0, 0, false, true];
 /** @type {number[]} */
 let timers = [];
 
@@ -88,7 +88,7 @@ function expectMore() {
 }
 
 function failAll() {
-  isLive = false;
+  [isLive, cutOffAt] = [false, Date.now()];
   awaited.forEach(({ resolve, failure }) => resolve({ error: failure }));
   awaited.clear();
 }
@@ -130,10 +130,13 @@ export function send(message) {
 /** Whether it was sent. @param {object | string} input */
 export const type = input => isLive && send({ type: { ticket, input } });
 
+/** It leaves time to read the error, however soon the connection is back. */
+export const whileCutOff = () => !isLive || Date.now() - cutOffAt < 8000;
+
 /** @param {(serial: number) => object} message @param {string} failure @returns {Promise<Reply>} */
 function exchange(message, failure) {
   const serial = ++lastSerial;
-  if (!isLive || !send(message(serial))) return Promise.resolve({ error: NOT_SENT });
+  if (!isLive || !send(message(serial))) return Promise.resolve({ error: NOT_SENT, lasts: whileCutOff });
   return new Promise(resolve => awaited.set(serial, { resolve, failure }));
 }
 

@@ -1,7 +1,7 @@
 // How a dialog with a form is opened, sent and closed.
 
 import * as connection from './connection.js';
-import { $, all, toast } from './dom.js';
+import { $, all, showError, toast } from './dom.js';
 
 /** @typedef {Record<string, string>} Fields */
 
@@ -20,7 +20,7 @@ export function open(selector, heading) {
 }
 
 /** @param {string} selector @param {string} why */
-export const complain = (selector, why) => ($(`${selector} .error`).textContent = why);
+export const complain = (selector, why) => showError($(`${selector} .error`), why);
 
 /** Opens a dialog whose form becomes an action. It stays open on a failure, so that what was typed is not lost.
  * @param {string} selector @param {string} heading @param {string} subject What its draft is kept for.
@@ -32,7 +32,10 @@ export function ask(selector, heading, subject, action) {
   fieldset.disabled = false;
   for (const [name, value] of Object.entries(drafts.get(key) ?? {})) Object.assign(form.elements[name], { value, checked: true });
   const isOpen = open(selector, heading);
-  form.oninput = () => drafts.set(key, fields());
+  form.oninput = () => {
+    drafts.set(key, fields());
+    complain(selector, '');
+  };
   form.onsubmit = async (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
     const [wanted, draft] = [action(fields(), event.submitter?.getAttribute('value') ?? ''), drafts.get(key)];

@@ -36,6 +36,7 @@ export function update() {
   if (!tile || !small) return;
   tile.facts = small.facts;
   tile.draw(true);
+  if (!tile.screen.rows.length) copyScreen(small, tile);
   small.element.classList.remove('unseen');
   typing.review(tile, whyNoTyping(tile));
 }
@@ -50,10 +51,13 @@ function replace(small) {
   follow();
   if (!tile || !small) return left?.element.focus();
   $('.screen', tile.element).after($('#typing-controls').content.cloneNode(true));
-  tile.screen.patch({ length: small.screen.rows.length, rows: Object.fromEntries(small.screen.rows.entries()) });
+  copyScreen(small, tile);
   typing.attach(tile.element);
   tile.element.focus();
 }
+
+/** @param {Tile} from @param {Tile} to */
+const copyScreen = (from, to) => to.screen.patch({ length: from.screen.rows.length, rows: Object.fromEntries(from.screen.rows.entries()) });
 
 /** Has the server send this agent's screen, with its cursor and more often than the wall's. */
 export const follow = () => connection.send({ enlarge: tile?.id ?? null });

@@ -5,6 +5,7 @@ import * as dialogs from './dialogs.js';
 import * as diff from './diff.js';
 import { $, all, make, toast } from './dom.js';
 import * as enlarged from './enlarged.js';
+import * as markdown from './markdown.js';
 import * as request from './request.js';
 import { SETTLING_MS } from './steady.js';
 import { age, offers } from './tile.js';
@@ -13,10 +14,12 @@ import { general, tiles, whyNoTyping } from './wall.js';
 
 /** @import {Tile} from './tile.js' */
 
-/** @param {object} action @param {string} meanwhile */
-async function act(action, meanwhile) {
+/** @param {Tile} tile @param {object} action @param {string} meanwhile */
+async function act({ id, facts: { since } }, action, meanwhile) {
   toast({ message: meanwhile });
-  toast(await connection.request(action));
+  const [reply, answeredAt] = [await connection.request(action), Date.now()];
+  // A refusal is about the state that the agent was in.
+  toast({ lasts: () => tiles.get(id)?.facts.since === since || Date.now() - answeredAt < 8000, ...reply });
 }
 
 /** Shows what a dry run says of the last of these actions, and offers them only if it is not refused.
@@ -65,9 +68,11 @@ $('#answer').addEventListener('close', () => {
 /** @type {Record<string, (tile: Tile) => unknown>} */
 const ACTIONS = {
   enlarge: ({ id }) => enlarged.open(id),
-  jump: ({ id }) => act({ action: 'jump', id }, ''),
-  interrupt: ({ id, title }) => act({ action: 'interrupt', id }, `Interrupting ${title}…`),
-  resume: ({ id, title }) => act({ action: 'resume', ids: [id] }, `Resuming ${title}…`),
+  jump: tile => act(tile, { action: 'jump', id: tile.id }, ''),
+  interrupt: tile => act(tile, { action: 'interrupt', id: tile.id }, `Interrupting ${tile.title}…`),
+  resume: tile => act(tile, { action: 'resume', ids: [tile.id] }, `Resuming ${tile.title}…`),
+  wake: tile => act(tile, { action: 'resume', ids: [tile.id] }, `Waking ${tile.title}…`),
+  sleep: tile => act(tile, { action: 'sleep', id: tile.id }, `Putting ${tile.title} to sleep…`),
   forget: ({ id, title }) => confirmStop(`Forget ${title}?`, { Forget: { action: 'forget', ids: [id] } }),
   message({ id, title, facts }) {
     $('#message [value=now]').hidden = !facts.takes_message_now;
@@ -83,7 +88,8 @@ const ACTIONS = {
 
   type({ id }) {
     enlarged.open(id);
-    if (enlarged.tile) typing.toggle(enlarged.tile, whyNoTyping(enlarged.tile));
+    const large = enlarged.tile;
+    if (large) typing.toggle(large, () => whyNoTyping(large));
   },
 
   answer({ id, title, facts }) {
@@ -91,6 +97,15 @@ const ACTIONS = {
     request.show($('#answer .asks'), facts.request);
     dialogs.open('#answer', `${title} ${facts.state === 'proposed' ? 'proposes' : 'asks'}`);
     $('#answer').scrollTop = 0;
+  },
+
+  async reply({ id, title }) {
+    const isOpen = dialogs.open('#reply', `Last reply of ${title}`);
+    $('#reply .markdown').replaceChildren();
+    const { text = '', error = '' } = await connection.request({ action: 'reply', id });
+    if (!isOpen()) return;
+    dialogs.complain('#reply', error);
+    $('#reply .markdown').replaceChildren(...markdown.render(text));
   },
 
   async scrollback({ id, title }) {

@@ -1,4 +1,4 @@
-// The little Markdown that makes a plan readable. What it does not know stays as it was written, links included.
+// The little Markdown that makes a plan or a reply readable. What it does not know stays as it was written, links included.
 
 import { make } from './dom.js';
 
@@ -20,8 +20,18 @@ function block(line) {
   return make('p', { className: 'item' }, make('span', {}, `${mark} `), make('span', {}, ...inline(item[3])));
 }
 
+/** @param {string} text Its second line only says how the columns are aligned. @returns {HTMLElement} */
+function table(text) {
+  const cells = (/** @type {string} */ line) => line.trim().replace(/^\||(?<!\\)\|$/g, '').split(/(?<!\\)\|/).map(cell => cell.trim().replaceAll('\\|', '|'));
+  const row = (/** @type {string} */ line, /** @type {number} */ n) => make('tr', {}, ...cells(line).map(cell => make(n ? 'td' : 'th', {}, ...inline(cell))));
+  return make('table', {}, ...text.trimEnd().split('\n').toSpliced(1, 1).map(row));
+}
+
+const TABLE = /^(.*\|.*\n(?=.*\|)[ |:]*-[-|: ]*$(?:\n.*\|.*)*)/m;
+
 /** @param {string} text @returns {HTMLElement[]} */
 export function render(text) {
-  const prose = (/** @type {string} */ part) => part.split('\n').filter(line => line.trim()).map(block);
+  const lines = (/** @type {string} */ part) => part.split('\n').filter(line => line.trim()).map(block);
+  const prose = (/** @type {string} */ part) => part.split(TABLE).flatMap((piece, n) => (n % 2 ? [table(piece)] : lines(piece)));
   return text.split(/^ *```[\w+#-]* *$\n?/m).flatMap((part, n) => (n % 2 ? [make('pre', {}, part.trimEnd())] : prose(part)));
 }

@@ -1,7 +1,7 @@
 // What an agent asks, with the buttons that answer it. Each form is made for one request, and answers no other.
 
 import * as connection from './connection.js';
-import { $, all, make, toast } from './dom.js';
+import { $, all, make, showError, toast } from './dom.js';
 import * as markdown from './markdown.js';
 import { around, settle } from './steady.js';
 
@@ -87,7 +87,7 @@ function restoreDraft(form) {
 function drawForm(request) {
   const [fields, error] = [make('fieldset', {}), make('p', { className: 'error', role: 'alert' })];
   const form = make('form', { className: 'request' }, fields, error);
-  const fail = (/** @type {string} */ why) => around(() => (error.textContent = why));
+  const fail = (/** @type {string} */ why) => around(() => showError(error, why));
   /** An answer that came too late is refused just before its form goes, and the error must outlast that. @type {{error?: string} | undefined} */
   let refusal;
   new ResizeObserver(() => refusal && !form.checkVisibility() && toast(refusal)).observe(form);
@@ -120,6 +120,7 @@ function drawForm(request) {
   });
   form.dataset.request = request.id;
   form.oninput = () => {
+    if (!refusal) error.textContent = '';
     drafts.set(request.id, inputsOf(form).map(input => (input.name.startsWith('question') ? input.checked : input.value)));
     // A tile and its enlargement each have a form for the same request.
     all('.request').filter(other => other !== form && other.dataset.request === request.id).forEach(restoreDraft);

@@ -8,7 +8,7 @@ import * as typing from './typing.js';
 import { tiles } from './wall.js';
 
 /** @type {Record<string, string>} */
-const ACTIONS = { j: 'jump', m: 'message', d: 'diff', a: 'answer', t: 'type', i: 'interrupt', r: 'rename', s: 'stop' };
+const ACTIONS = { j: 'jump', m: 'message', d: 'diff', l: 'reply', a: 'answer', t: 'type', i: 'interrupt', r: 'rename', s: 'stop' };
 /** @type {HTMLElement | undefined} */
 let visited;
 
@@ -39,6 +39,8 @@ export function onKey(event) {
   const dialog = $('dialog[open]');
   if (typing.isOn() && !dialog) return target.matches('.request :is(input, textarea, button)') || typing.onKey(event);
   if (key === 'Enter' && (event.ctrlKey || event.metaKey) && target.matches('dialog textarea')) $('button[value]', dialog)?.click();
+  // Typing that ends by itself leaves the focus in its field, where stray keys do nothing.
+  if (key === 'Escape' && !dialog && target.matches('.keyboard')) return enlarged.close();
   if (event.ctrlKey || event.metaKey || event.altKey || dialog || target.matches('input, textarea')) return;
   if (takesStrayKey()) return event.preventDefault();
   const tile = tiles.get(enlarged.tile?.id ?? '') ?? tileOf(target);

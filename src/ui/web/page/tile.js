@@ -17,7 +17,7 @@ export function age(since) {
 }
 
 /** Which of a tile's buttons make sense. @param {Facts} facts @returns {Record<string, unknown>} */
-export function offers({ state, request: asked, group, run, branch }) {
+export function offers({ state, request: asked, group, run, branch, has_reply: hasReply, has_scrollback: hasScrollback, remains }) {
   const isListed = state !== 'lost' && state !== 'proposed';
   const isRunning = isListed && state !== 'exited';
   return {
@@ -28,8 +28,11 @@ export function offers({ state, request: asked, group, run, branch }) {
     stop: isListed,
     team: isListed && group,
     interrupt: state === 'working',
-    type: isRunning && run,
-    scrollback: isListed,
+    type: isRunning && state !== 'asleep' && run,
+    scrollback: hasScrollback,
+    reply: hasReply || remains?.reply,
+    sleep: (state === 'idle' || state === 'done') && !group,
+    wake: state === 'asleep',
     diff: isListed && branch,
     answer: asked?.text,
     resume: state === 'lost',
@@ -62,11 +65,14 @@ export class Tile {
     const reset = facts.resets_at && new Date(facts.resets_at).toLocaleString([], { weekday: 'short', hour: 'numeric', minute: '2-digit' });
     const tokens = facts.context_tokens && `${Math.ceil(facts.context_tokens / 1000)}k tokens`;
     const joined = (/** @type {unknown[]} */ items) => items.filter(Boolean).join(' · ');
+    const prompt = facts.prompt ?? facts.remains?.prompt;
     const texts = {
       state: this.state,
       name: facts.full_name,
-      place: joined([facts.role === 'lead' && 'lead', facts.client, facts.place, facts.branch, tokens && `${tokens} in context`, facts.usage, facts.holds]),
-      prompt: facts.prompt && facts.prompt !== facts.headline ? facts.prompt : '',
+      place: joined([facts.role === 'lead' && 'lead', facts.client, facts.remains?.folder, facts.place, facts.branch, tokens && `${tokens} in context`, facts.usage, facts.holds]),
+      prompt: prompt && prompt !== facts.headline ? prompt : '',
+      said: facts.remains?.reply ?? '',
+      team: facts.team_label ?? '',
       reason: withRequest && facts.request?.text ? '' : facts.headline,
       remarks: joined([facts.role === 'lead' && facts.team_tasks, reset && `limit resets ${reset}`, facts.message && `message: ${facts.message}`, ...(facts.marks ?? [])]),
     };
@@ -74,6 +80,8 @@ export class Tile {
     Object.assign(element.dataset, { state: this.state, request: facts.request?.text ? facts.request.id : '' });
     element.ariaLabel = `${this.title}, ${this.state}`;
     element.style.setProperty('--columns', String(facts.width ?? 80));
+    // A team's hue follows from its name, so it is the same after a reload.
+    element.style.setProperty('--team', String([...(facts.group ?? '')].reduce((sum, c) => (sum * 31 + c.charCodeAt(0)) % 360, 0)));
     const offered = offers(facts);
     all('[data-action]', element).forEach(button => button.classList.toggle('absent', !offered[button.dataset.action ?? '']));
     request.show($('.asks', element), withRequest ? facts.request : null);

@@ -59,10 +59,14 @@
  * @property {boolean} [orphan]
  * @property {boolean} [takes_message_now]
  * @property {boolean} [relays]
+ * @property {boolean} [has_reply]
+ * @property {boolean} [has_scrollback]
+ * @property {Remains} [remains] The page asks for it once the agent has ended.
  * @property {Request | null} [request]
  * @property {string | null} [message]
  */
 
+/** @typedef {{folder: string, prompt: string | null, reply: string | null, screen: string[]}} Remains */
 /** @typedef {{id: string, to: string, state: string, waits_for: string, text: string}} Message */
 
 /**
@@ -91,6 +95,8 @@
 /**
  * @typedef {object} Reply
  * @property {Diff} [diff]
+ * @property {Remains} [remains]
+ * @property {() => boolean} [lasts] Whether the cause of its error is still there.
  * @property {string} [message]
  * @property {string} [error]
  * @property {number} [ticket]

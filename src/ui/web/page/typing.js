@@ -1,7 +1,7 @@
 // Typing into the enlarged agent. Keys arrive in a text field, so that input methods and phones' keyboards work.
 
 import * as connection from './connection.js';
-import { $, all, toast } from './dom.js';
+import { $, all, phone, toast } from './dom.js';
 import { hush } from './steady.js';
 
 /** @import {Keystroke} from './types.js' */
@@ -25,10 +25,10 @@ const control = () => $('#large [data-key=Ctrl]');
 
 export const isOn = () => Boolean(mode);
 
-/** @param {Tile} tile @param {string | null} whyNot */
+/** @param {Tile} tile @param {() => string | null} whyNot */
 export function toggle({ id, facts: { run } }, whyNot) {
   if (mode) return stop();
-  if (whyNot || !run) return toast({ error: whyNot ?? 'This agent is in no pane.' });
+  if (whyNot() || !run) return toast({ error: whyNot() ?? 'This agent is in no pane.', lasts: () => !run || Boolean(whyNot()) });
   mode = { serial: ++lastSerial, id, run };
   toast({});
   show();
@@ -58,7 +58,7 @@ export function review({ facts }, whyNot) {
 function show() {
   $('#large .tile').classList.toggle('typing', isOn());
   $('#large [data-action=type]').textContent = mode ? 'Stop typing' : 'Type';
-  const placeholder = mode ? 'Typing is on: your keys go to this agent. Ctrl-] ends it.' : 'Typing is off.';
+  const placeholder = mode ? `Typing is on: your keys go to this agent.${phone.matches ? '' : ' Ctrl-] ends it.'}` : 'Typing is off.';
   Object.assign(field(), { readOnly: !mode, value: '', placeholder });
   control().ariaPressed = 'false';
 }

@@ -1,19 +1,23 @@
-// The wall of tiles. At a desk no tile moves until the wall is tidied, so that none leaves from under a click.
+// The wall of tiles. At a desk a tile moves only when the wall is tidied, so that none leaves from under a click.
 // On a phone it is a list, in which whoever needs a person comes first.
 
+import * as connection from './connection.js';
 import { $, all, make, phone } from './dom.js';
 import * as sound from './sound.js';
+import { around } from './steady.js';
 import { Tile, clock } from './tile.js';
 
-/** @import {Change, Facts, General} from './types.js' */
+/** @import {Change, Facts, General, Remains} from './types.js' */
 
 /** The most urgent first. */
-export const STATES = ['waiting', 'proposed', 'error', 'lost', 'stalled', 'looping', 'memory', 'collision', 'done', 'working', 'relaying', 'background', 'idle', 'exited', 'unknown'];
+export const STATES = ['waiting', 'proposed', 'error', 'lost', 'stalled', 'looping', 'memory', 'collision', 'done', 'working', 'relaying', 'background', 'idle', 'asleep', 'exited', 'unknown'];
 const NEWS = STATES.slice(0, STATES.indexOf('working'));
 /** Clients blink through states, so news sounds only once it has lasted this long. */
 const LASTING_MS = 400;
 /** A tile's place stays empty for this long, before a new one may take it. */
 const VACANT_MS = 5000;
+/** A pointer that has rested for this long is not on its way to a button. */
+const RESTING_MS = 1500;
 
 /** @type {Map<string, Tile>} */
 export const tiles = new Map();
@@ -21,7 +25,10 @@ export const tiles = new Map();
 export let general = { messages: [], lost_agents: {}, proposals: [], problems: [], quotas: [], hosts: [], clients: [], folder: '', why_no_typing: null };
 /** The agents that the server lists. @type {Map<string, Facts>} */
 const agents = new Map();
-let isFirstSight = true;
+/** Of the agents that have ended. It is `undefined` while it is being fetched. @type {Map<string, Remains | undefined>} */
+const remains = new Map();
+let [isFirstSight, pointerMovedAt] = [true, 0];
+addEventListener('pointermove', () => (pointerMovedAt = Date.now()));
 
 /** Another host decides for itself, and says so when typing begins. @param {Tile} tile */
 export const whyNoTyping = ({ facts }) => (facts.host ? null : general.why_no_typing);
@@ -63,10 +70,25 @@ function update(facts, id) {
   const old = tiles.get(id)?.facts;
   if (old === facts) return;
   const tile = Object.assign(tiles.get(id) ?? add(id, facts), { facts });
+  if (facts.state !== 'lost' && facts.state !== 'exited') remains.delete(id);
+  else if (!remains.has(id)) fetchRemains(tile);
+  facts.remains = remains.get(id);
   tile.draw(phone.matches);
   if (old?.since === facts.since && old.state === facts.state && old.concern === facts.concern) return;
   tile.element.classList.remove('unseen');
   if (!isFirstSight && NEWS.includes(tile.state)) setTimeout(() => announce(tile, { ...facts, state: facts.concern ?? facts.state }), LASTING_MS);
+}
+
+/** @param {Tile} tile */
+async function fetchRemains(tile) {
+  remains.set(tile.id, undefined);
+  const { remains: found } = await connection.request({ action: 'remains', id: tile.id });
+  // Its end may not be recorded yet, and then the next change asks again.
+  if (!found || !remains.has(tile.id)) return void remains.delete(tile.id);
+  remains.set(tile.id, (tile.facts.remains = found));
+  if (!tile.screen.rows.length) tile.screen.patch({ length: found.screen.length, rows: Object.fromEntries(found.screen.map((row, n) => [n, [row]])) });
+  around(() => tile.draw(phone.matches));
+  dispatchEvent(new Event('remains'));
 }
 
 /** @param {string} id @param {Facts} facts */
@@ -86,6 +108,7 @@ function remove({ id, element }) {
   element.replaceWith(vacant);
   setTimeout(() => vacant.classList.add('free'), VACANT_MS);
   tiles.delete(id);
+  remains.delete(id);
 }
 
 /** @param {Tile} tile @param {Facts} then */
@@ -108,8 +131,17 @@ function rank() {
   const sorted = byTeam();
   const waited = (/** @type {Tile} */ tile) => (NEWS.includes(tile.state) ? Date.parse(tile.facts.since) : 0);
   const byNeed = sorted.toSorted((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state) || waited(a) - waited(b));
-  byNeed.forEach((tile, n) => tile.element.style.setProperty('--rank', String(n)));
+  // A team takes the place of its neediest member.
+  const teams = Map.groupBy(byNeed, tile => tile.facts.group ?? tile.id);
+  [...teams.values()].flat().forEach((tile, n) => tile.element.style.setProperty('--rank', String(n)));
   $('#tidy').disabled = $('#wall').dataset.size === size() && all('#wall > *').every((element, n) => element === sorted[n]?.element);
+}
+
+/** Tidies a wall on which a team stands apart, unless a click may be on its way. */
+export function gatherTeams() {
+  const groups = all('#wall .tile').map(element => tiles.get(element.dataset.id ?? '')?.facts.group);
+  const isApart = groups.some((group, n) => group && groups.indexOf(group) < n && groups[n - 1] !== group);
+  if (isApart && !phone.matches && Date.now() - pointerMovedAt > RESTING_MS && !$('#wall .actions:hover')) tidy();
 }
 
 /** Closes the gaps, sorts the tiles, and gives them the size at which all of them show at once. */
