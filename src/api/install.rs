@@ -8,9 +8,9 @@ use crate::clients::{self, Client, ModFiles, Wiring};
 use crate::engine::config::Config;
 use crate::model::report::PathText;
 use crate::model::setup::{Edited, ModEdit, SettingsEdit, TmuxChange};
-use crate::setup;
 use crate::setup::install::mods::{self, ModStatus};
 use crate::setup::install::{self, Edit};
+use crate::setup::{self, first_config};
 use crate::sys::process::Env;
 use crate::sys::refusal::refusal;
 use crate::sys::store::log::log;
@@ -63,6 +63,23 @@ pub fn run(request: &InstallRequest) -> Result<Vec<SettingsEdit>> {
         });
     }
     Ok(edits)
+}
+
+/// Writes a first configuration file and returns its name, or takes that away again if it is unchanged.
+pub fn first_config(mode: Direction) -> Result<Option<String>> {
+    match mode {
+        Direction::Install => Ok(first_config::write()?.then(|| paths::shown(&Config::path()))),
+        Direction::Uninstall => first_config::remove_if_unchanged().map(|()| None),
+    }
+}
+
+/// Switches approvals on if `agrees` says so. That is not called if the user has decided already.
+pub fn offer_approvals(agrees: impl FnOnce() -> bool) -> Result<()> {
+    // The file is read again, since the person may have edited it before answering.
+    match first_config::with_approvals().filter(|_| agrees()).and_then(|_| first_config::with_approvals()) {
+        Some(text) => store::replace_users_file(&Config::path(), text.as_bytes()),
+        None => Ok(()),
+    }
 }
 
 /// Sets up the tmux server that runs this command, or else the default one.

@@ -29,11 +29,23 @@ pub fn run(cx: &Context, jump: &Jump) -> Result<Jumped> {
     })
 }
 
+/// In a popup, has every later jump move the terminal that shows it. Keys in a popup do not count as that one's.
+pub fn pin_terminal() {
+    Inherited::from(&Env::own())
+        .iter()
+        .filter(|own| own.pane.is_none())
+        .for_each(|own| tmux::pin_viewer(&own.socket));
+}
+
 /// Goes to the agent that most needs a person, or from such an agent's pane to the next one's.
 fn next(cx: &Context, snapshot: &Snapshot) -> Result<Jumped> {
     let needs_person = |agent: &&Agent| agent.need().0.0 <= State::Done && !snapshot.only_relays(agent);
+    // A teammate that is only done has reported to its lead, where a person reads of it.
+    let dealt_with =
+        |agent| snapshot.running_lead(agent).filter(|_| agent.need().0.0 == State::Done).unwrap_or(agent);
     let mut all: Vec<&Agent> = snapshot.agents.iter().filter(needs_person).collect();
     all.sort_by_key(|agent| agent.need());
+    let all: Vec<&Agent> = all.into_iter().map(dealt_with).collect();
     let own_server = Inherited::from(&Env::own()).map(|own| own.server_pid);
     let is_near = |pane: &&Pane| own_server.is_none_or(|pid| pid == pane.at.server.pid);
     let mut stops: Vec<(&Agent, &Pane)> = Vec::new();

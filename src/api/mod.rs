@@ -49,4 +49,5 @@ pub use find::check_selector;
 pub use host::Host;
 pub use launch::{client_names, default_client};
 
+pub use self::jump::pin_terminal;
 use host::local;

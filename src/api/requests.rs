@@ -12,6 +12,7 @@ use super::{
 };
 use crate::model::action::{self, Action, Actor, Proposable, Voice};
 use crate::model::history::HistoryEntry;
+use crate::model::id::AgentId;
 use crate::model::message::{MessageEnd, MessageEntry};
 use crate::model::outcome::{
     Answered, CleanedUp, Drained, Interrupted, Jumped, LastSight, Launched, Renamed, Said, Sent, StopResult,
@@ -145,6 +146,8 @@ requests! { |cx, it|
         Reach::each(it.targets.as_mut()).drastic(), adopt::asleep, join::appended;
     Action(action::Keep) -> Vec<AgentSummary> = keep::run(cx, it),
         Reach::each(Some(&mut it.targets)), adopt::summaries, join::appended;
+    Action(action::MarkUnread) -> () = keep::mark_unread(cx, &it.target),
+        Reach::one(&mut it.target), adopt::as_it_is, join::single;
     Action(action::Rename) -> Renamed = rename::run(cx, it),
         Reach::one(&mut it.target), adopt::renamed, join::single;
     Action(action::Jump) -> Jumped = jump::run(cx, it),
@@ -163,6 +166,8 @@ requests! { |cx, it|
         Reach::word(Some(&mut it.id)), adopt::proposal, join::single;
     Question(question::Status) -> Overview = Ok(status::overview(cx, it)),
         Reach::GATHERED, adopt::overview, join::single;
+    Question(question::Meant) -> Vec<AgentId> = status::meant(cx, &it.targets),
+        Reach::each(Some(&mut it.targets)), adopt::as_it_is, join::appended;
     Question(question::Explain) -> Explanation = explain::run(cx, &it.target),
         Reach::one(&mut it.target), adopt::explanation, join::single;
     Question(question::Find) -> SearchResults = find::search(cx, it),
@@ -192,6 +197,8 @@ requests! { |cx, it|
     Question(question::Resumable) -> Vec<ResumableAgent> = Ok(resume::list(cx)),
         Reach::EVERYWHERE, adopt::resumable, join::appended;
     Question(question::Worktrees) -> Vec<WorktreeEntry> = Ok(worktree::list(cx, it)),
+        Reach::HERE, adopt::as_it_is, join::single;
+    Question(question::WorktreeNames) -> Vec<String> = Ok(worktree::names(cx, &it.folder)),
         Reach::HERE, adopt::as_it_is, join::single;
     Question(question::Diff) -> DiffView = worktree::diff(cx, it),
         Reach::one(&mut it.target).or_ended(), adopt::diff, join::single;

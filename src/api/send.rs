@@ -24,6 +24,17 @@ fn no_secretary() -> String {
         .to_string()
 }
 
+/// Why a message for the secretary will wait, if that is because none runs.
+fn absence(snapshot: &Snapshot) -> Option<String> {
+    match snapshot.agents.iter().any(|agent| agent.secretary && agent.is_running()) {
+        true => None,
+        false if secretary::has_ever_been(Some(&snapshot.servers)) => {
+            Some("the secretary is not running, so this waits until it is".into())
+        }
+        false => Some(no_secretary()),
+    }
+}
+
 pub enum Addressee<'a> {
     Secretary,
     Running(&'a Agent),
@@ -130,8 +141,8 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
         }
         let (manner, note) = manner(voice, agent, &snapshot);
         sent.notes.extend(note);
-        if matches!(addressee, Addressee::Secretary) && !secretary::has_ever_been(Some(&snapshot.servers)) {
-            sent.notes.push(no_secretary());
+        if matches!(addressee, Addressee::Secretary) {
+            sent.notes.extend(absence(&snapshot));
         }
         manners.push((manner, agent.filter(|_| send.now)));
     }
@@ -217,10 +228,12 @@ pub fn check_raw(agent: &Agent, snapshot: &Snapshot) -> Result<()> {
 /// This needs no look at tmux, so it works from a sandbox.
 fn to_secretary(cx: &Context, text: &str) -> Result<Sent> {
     let message = accept(cx, Receiver::Secretary, text, Manner::Framed)?;
-    let has_been = secretary::has_ever_been(None)
-        || !caller::is_sandboxed() && secretary::has_ever_been(Some(&cx.snapshot(Query::default()).servers));
     cx.start_watcher();
-    Ok(Sent { messages: vec![message], notes: Vec::from_iter((!has_been).then(no_secretary)) })
+    let note = match caller::is_sandboxed() {
+        true => (!secretary::has_ever_been(None)).then(no_secretary),
+        false => absence(&cx.snapshot(Query::default())),
+    };
+    Ok(Sent { messages: vec![message], notes: Vec::from_iter(note) })
 }
 
 fn accept(cx: &Context, to: Receiver, text: &str, manner: Manner) -> Result<Queued> {

@@ -7,12 +7,15 @@ use super::context::Context;
 use crate::engine::config::Config;
 use crate::engine::told::Told;
 use crate::engine::{proposals, queue};
+use crate::model::action::Target;
+use crate::model::id::AgentId;
 use crate::model::message::MessageEnd;
 use crate::model::question::{Screens, Status};
 use crate::model::status::{AgentView, Notice, NoticeCause, Overview};
 use crate::observe::caller::Asker;
 use crate::observe::preview;
 use crate::observe::snapshot::{Query, Snapshot};
+use crate::observe::target::{self, Among};
 use crate::setup::install;
 use crate::sys::process::{StatCache, Table};
 use crate::sys::store;
@@ -59,6 +62,17 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
         approvals_enabled: config.approvals.enabled,
         warnings: config.warnings,
     }
+}
+
+pub fn meant(cx: &Context, targets: &[Target]) -> anyhow::Result<Vec<AgentId>> {
+    let (snapshot, mut all) = (cx.look(), Vec::new());
+    for target in targets {
+        let (ids, is_team) = target::ids(&snapshot, target, Among::ListedOrLost)?;
+        let teammates = ids.iter().filter(|_| is_team).filter_map(|id| snapshot.by_id(id));
+        all.extend(teammates.filter_map(|teammate| Some(snapshot.running_lead(teammate)?.id.clone())));
+        all.extend(ids);
+    }
+    Ok(all)
 }
 
 /// Those whose causes have not gone.

@@ -47,6 +47,13 @@ pub fn list(cx: &Context, question: &Worktrees) -> Vec<WorktreeEntry> {
     })
 }
 
+pub fn names(cx: &Context, folder: &Path) -> Vec<String> {
+    let name = |record: &WorktreeRecord| {
+        record.tree()?.branch().or_else(|| Some(record.path.file_name()?.to_str()?.into()))
+    };
+    all(&cx.look(), folder).iter().filter_map(name).collect()
+}
+
 /// By its folder, that one's name or its branch; failing those, by an agent in it or the branch that it was made with.
 pub fn find(snapshot: &Snapshot, name: &str, folder: &Path) -> Result<WorktreeRecord> {
     let path = paths::resolve(&folder.join(paths::expand_home(name)));

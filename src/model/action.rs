@@ -30,6 +30,7 @@ pub enum Action {
     Forget(Forget),
     PutToSleep(PutToSleep),
     Keep(Keep),
+    MarkUnread(MarkUnread),
     Rename(Rename),
     Jump(Jump),
     NameSecretary(NameSecretary),
@@ -311,6 +312,12 @@ pub struct PutToSleep {
 pub struct Keep {
     pub targets: Vec<Target>,
     pub kept: bool,
+}
+
+/// Has an agent at rest count as done until a person next looks at it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MarkUnread {
+    pub target: Target,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

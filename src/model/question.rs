@@ -12,6 +12,7 @@ use super::state::State;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Question {
     Status(Status),
+    Meant(Meant),
     Explain(Explain),
     Find(Find),
     Screen(Screen),
@@ -27,6 +28,7 @@ pub enum Question {
     Proposals(Proposals),
     Resumable(Resumable),
     Worktrees(Worktrees),
+    WorktreeNames(WorktreeNames),
     Diff(Diff),
     History(History),
     Usage(Usage),
@@ -59,6 +61,12 @@ pub enum Screens {
     Selected(Option<AgentId>),
     /// Of each agent that the last such question listed. They cost no further call to tmux.
     All,
+}
+
+/// The ids of the agents, listed or lost, that these targets mean. A team's name means its lead too.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Meant {
+    pub targets: Vec<Target>,
 }
 
 /// What each source says about an agent, and why one won.
@@ -153,6 +161,12 @@ pub struct Worktrees {
     pub folder: std::path::PathBuf,
     /// Also find their ignored files, and the edits that `git status` does not show.
     pub is_thorough: bool,
+}
+
+/// Their names alone, which take no call to git.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WorktreeNames {
+    pub folder: std::path::PathBuf,
 }
 
 /// What has been changed where an agent works or has worked, or in a worktree.

@@ -18,6 +18,17 @@ pub enum State {
 }
 
 impl State {
+    /// What stands for it where there is no room for a word.
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Waiting => "?",
+            Self::Error => "✗",
+            Self::Done => "✓",
+            Self::Working => "…",
+            _ => "",
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Waiting => "waiting",

@@ -225,7 +225,11 @@ impl AgentView {
 
     /// Its headline and what it holds, cut to fit.
     pub fn headline_within(&self, columns: usize) -> String {
-        let holds = if self.holds.is_empty() { String::new() } else { format!("  {}", self.holds) };
+        self.headline_before(&self.holds, columns)
+    }
+
+    pub fn headline_before(&self, holds: &str, columns: usize) -> String {
+        let holds = if holds.is_empty() { String::new() } else { format!("  {holds}") };
         let room = columns.saturating_sub(holds.chars().count());
         let headline = match self.is_reply {
             true => text::ending(&self.headline, room.min(LONGEST_HEADLINE)),

@@ -64,7 +64,8 @@ pub fn agents(
             is_pane_short: sighting.pane.as_ref().is_some_and(|pane| pane.is_short()),
             marked: marks.get(&sighting.id).copied(),
             wake_failure: sighting.sleep.as_ref().and_then(|sleep| sleep.failure.as_deref()),
-            is_pane_viewed: sighting.pane.as_ref().is_some_and(|pane| pane.viewed),
+            // What a teammate has done is read at its lead.
+            is_pane_viewed: sighting.pane.iter().chain(&leads_pane.pane).any(|pane| pane.viewed),
             before: before.map(|before| &before.history),
         };
         let Verdict { history, reason, why, dialog, asks, waits_on_lead } = verdict::decide(&facts, time);

@@ -217,6 +217,11 @@ impl Snapshot {
         self.agents.iter().filter(|agent| agent.is_running()).find(has_it)
     }
 
+    pub fn running_lead(&self, teammate: &Agent) -> Option<&Agent> {
+        let lead = teammate.profile.lead.as_ref()?;
+        self.agents.iter().find(|agent| agent.process.as_ref() == Some(lead) && agent.is_running())
+    }
+
     /// The running teammate that this lead knows by this name.
     pub fn teammate_named(&self, lead: Option<&ProcessId>, name: Option<&str>) -> Option<&Agent> {
         let (lead, name) = lead.zip(name)?;

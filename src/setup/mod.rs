@@ -2,5 +2,6 @@
 
 pub mod audit;
 pub mod doctor;
+pub mod first_config;
 pub mod install;
 pub mod tmux;

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::model::setup::TmuxChange;
+use crate::model::state::State;
 use crate::sys::text::quote;
 use crate::sys::tmux::options;
 
@@ -14,10 +15,18 @@ const MARK: &str = "@supervise_mark";
 /// The length that we gave to the right part of the status line.
 const LENGTH: &str = "@supervise_status_length";
 const ROOM_FOR_COUNT: u32 = 60;
+const THEME_HOOK: &str = "after-set-option[771]";
 
 /// For a window, the sign of whichever of its panes most needs a person.
 fn mark() -> String {
-    let signs = [("waiting", "?"), ("error", "✗"), ("!", "!"), ("done", "✓"), ("working", "…")];
+    let signed = |state: State| (state.name(), state.sign());
+    let signs = [
+        signed(State::Waiting),
+        signed(State::Error),
+        ("!", "!"),
+        signed(State::Done),
+        signed(State::Working),
+    ];
     let of_panes = "#{P:#{@supervise_state}#{?@supervise_concern,!,}#{?@supervise_unread,done,}}";
     signs.into_iter().rfold(String::new(), |otherwise, (state, sign)| {
         format!("#{{?#{{m:*{state}*,{of_panes}}},{sign},{otherwise}}}")
@@ -97,6 +106,13 @@ pub fn run(socket: &Path, binary: &Path, dry_run: bool) -> Result<Vec<TmuxChange
         if !format.contains(MARK) {
             set(name, &with_mark(&format))?;
         }
+    }
+    if !dry_run {
+        // A theme that loads in the background replaces the formats after this has run.
+        let is_ours = "#{m/r:^(status-right|window-status-.*format),#{hook_argument_0}}";
+        let again =
+            format!("run-shell -b -d 1 {}", quote(&format!("{in_format} tmux-setup >/dev/null 2>&1 || :")));
+        options::set_hook(socket, THEME_HOOK, &format!("if-shell -F {} {}", quote(is_ours), quote(&again)))?;
     }
     let purpose = "mark them ? waiting, ✗ failed, ! of concern, ✓ done or … working".into();
     changes.push(TmuxChange { what: "window names".into(), purpose, left_because: None });

@@ -45,7 +45,7 @@ def test_a_lost_agent_can_be_told_from_the_others_after_a_reload(home: Scratch, 
 
 def test_an_agent_is_put_to_sleep_dimmed_and_woken(home: Scratch, page: Page) -> None:
     install_client(home)
-    home.run("supervise", "new", "--dir", str(home.home / "project"), "begin")
+    home.run("supervise", "new", "--folder", str(home.home / "project"), "--prompt", "begin")
     until("it is done", lambda: [agent["state"] for agent in home.agents()] == ["done"])
     write_transcript(home, home.agents()[0]["session"], "begun")
     open_wall(home, page)
@@ -79,11 +79,11 @@ def test_a_team_stands_together_and_the_wall_fits_after_a_resize(home: Scratch, 
 
 
 def test_the_whole_reply_is_one_tap_away_and_scrollback_has_no_blank_stretch(home: Scratch, page: Page) -> None:
-    agent = Fake(home, "status")
+    agent = Fake(home, "inbox resumes")
     reply = "## Result\n\n| file | lines |\n|---|--:|\n| `a\\|b.js` | 12 |\n\n" + "More words. " * 40 + "The end."
     write_transcript(home, home.agent(agent.pane)["session"], reply)
     has_turn(agent, "begin", reply)
-    agent.ask("print", "\x1b[2J\x1b[Htop\x1b[20Hbottom")
+    agent.ask("print", "\r\ntop" + "\r\n" * 15 + "bottom")
     open_wall(home, page)
     page.click(f"{tile(agent)} [data-action=reply]")
     page.shows("#reply", "The end.")

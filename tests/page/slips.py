@@ -105,6 +105,7 @@ def test_a_tile_does_only_what_it_offers_and_only_at_a_plain_key_or_a_first_clic
     agent = Fake(home, "status")
     open_wall(home, page)
     enlarge(page, agent)
+    page.shows(f"{LARGE} [data-action=scrollback]", "Scrollback")
 
     def offered(state: str) -> str:
         buttons = f"[...document.querySelectorAll('{LARGE} [data-action]:not(.absent)')]"
@@ -112,7 +113,7 @@ def test_a_tile_does_only_what_it_offers_and_only_at_a_plain_key_or_a_first_clic
 
     assert offered("lost") == "enlarge forget resume"
     assert offered("exited") == "enlarge jump scrollback stop"
-    assert offered("idle") == "enlarge type message jump scrollback rename stop"
+    assert offered("idle") == "enlarge type message jump scrollback rename sleep stop"
     page.press("i")
 
     agent.ask("screen", "busy")

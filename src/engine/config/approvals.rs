@@ -42,6 +42,16 @@ pub enum Rule {
 }
 
 impl Rule {
+    /// Its word with a `*`, where that is no pattern.
+    pub fn literal_star(&self) -> Option<&str> {
+        let words = match self {
+            Self::Path { tool, .. } => vec![tool],
+            Self::Command { tool, command } => vec![tool, command],
+            Self::Action { team, .. } => Vec::from_iter(team),
+        };
+        words.into_iter().map(String::as_str).find(|word| word.contains('*'))
+    }
+
     /// The same rule, with the links in its pattern resolved.
     pub fn resolved(&self) -> Self {
         match self {

@@ -13,6 +13,7 @@ const MAX_VALUE_LENGTH: usize = 4096;
 const MAX_VARIABLES: usize = 500;
 /// How many `${A:-${B:-...}}` may lie within each other.
 const MAX_DEPTH: usize = 16;
+const BUILD_FOLDERS: [&str; 5] = ["src", "dist", "build", "out", "bin"];
 
 /// The variables and folders with which the words of one command or script are resolved.
 #[derive(Clone)]
@@ -234,15 +235,23 @@ impl ScriptIndex {
         (0..self.all.len()).filter(|&n| !folders.is_empty() && is_in(&self.all[n].path)).collect()
     }
 
-    /// Whether this is TypeScript whose compiled form is here too, and is the one to judge.
-    pub fn is_compiled(&self, n: usize) -> bool {
-        let is = |n: usize, end: &str| self.all[n].path.to_string_lossy().ends_with(end);
+    /// The other builds, sources and wrappers of this script: they differ in their extensions and build folders alone.
+    pub fn other_forms(&self, n: usize) -> impl Iterator<Item = usize> {
+        let place = |n: usize| {
+            self.all[n]
+                .path
+                .parent()
+                .into_iter()
+                .flatten()
+                .filter(|part| !BUILD_FOLDERS.iter().any(|name| part == name))
+        };
         let stem = self.all[n].path.file_stem().unwrap_or_default().to_string_lossy();
-        is(n, "ts")
-            && self
-                .by_stem
-                .get(&*stem)
-                .is_some_and(|same_stem| same_stem.iter().any(|&other| is(other, "js")))
+        self.by_stem
+            .get(&*stem)
+            .into_iter()
+            .flatten()
+            .copied()
+            .filter(move |&other| other != n && place(other).eq(place(n)))
     }
 }
 

@@ -143,7 +143,10 @@ impl<'a> Scripts<'a> {
                 helper_reads_input: &|| self.used_by(n, true).iter().any(|&helper| all[helper].reads_input()),
                 runs_hook: &|| self.used_by(n, false).iter().any(|&used| all[used].has_hook_shape(|| false)),
             };
-            all[n].is_hook(&relations) && !self.index.is_compiled(n)
+            // Of TypeScript and its build, the build is the one to judge.
+            let is = |n: usize, end: &str| all[n].path.to_string_lossy().ends_with(end);
+            let stands_for_it = |other| wired.contains(&other) || is(n, "ts") && is(other, "js");
+            all[n].is_hook(&relations) && !self.index.other_forms(n).any(stands_for_it)
         };
         let unreached = self.audited.iter().filter(|n| !wired.contains(n) && !excused.contains(n));
         unreached.filter(is_hook).map(|&n| all[n].path.as_path()).collect()

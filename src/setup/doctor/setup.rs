@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::clients::{self, Client};
-use crate::engine::config::Config;
+use crate::engine::config::{Config, Rule};
 use crate::engine::told::Told;
 use crate::engine::{alerts, fired, formats};
 use crate::model::setup::Check;
@@ -76,6 +76,7 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
             Err(check) => vec![check],
         });
         checks.extend(our_mod(client, &home, snapshot));
+        checks.extend(other_homes(client, &home, snapshot));
         if let Some(settings) = client.settings() {
             // Only this advice comes from the settings in force. Any other is said once, by `install`.
             checks.extend(client.advice(&home).into_iter().map(|advice| Check::note(name, advice)));
@@ -87,6 +88,33 @@ pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
         }
     }
     checks
+}
+
+/// The running agents that keep their settings in another folder than `home`, which lacks our hooks.
+fn other_homes(client: &'static dyn Client, home: &Path, snapshot: &Snapshot) -> Vec<Check> {
+    let is_elsewhere = |agent: &&Agent| {
+        agent.client.name() == client.name()
+            && agent.is_running()
+            && agent.home != home
+            && agent.hooks().is_none()
+    };
+    let lacks_hooks = |agent: &Agent| {
+        let check = wiring(client, &agent.home, &agent.cwd).err()?;
+        let text = format!(
+            "{} has its settings in {}, where {}",
+            agent.full_name(),
+            paths::shown(&agent.home),
+            check.text
+        );
+        Some(Check {
+            text,
+            ..check.fix(format!(
+                "run `supervise install {}` with the variable that gives it that folder",
+                client.name()
+            ))
+        })
+    };
+    snapshot.agents.iter().filter(is_elsewhere).filter_map(lacks_hooks).collect()
 }
 
 fn our_mod(client: &dyn Client, home: &Path, snapshot: &Snapshot) -> Option<Check> {
@@ -250,13 +278,20 @@ pub fn configuration(config: &Config) -> Vec<Check> {
         .warnings
         .iter()
         .map(|warning| Check::note("config", warning).fix("see `supervise man config`"));
+    let stars = config.approvals.rules.iter().filter_map(Rule::literal_star).map(|word| {
+        Check::note(
+            "config",
+            format!("the * in the rule for {word:?} is taken to the letter, and stands for no other text"),
+        )
+        .fix("write a rule for each whole command; only `path` is a pattern")
+    });
     let path = paths::shown(&Config::path());
     let text = if Config::path().exists() {
         format!("{path} is sound")
     } else {
         format!("no {path}, so the defaults apply")
     };
-    or_ok(errors.chain(warnings).collect(), "config", text)
+    or_ok(errors.chain(warnings).chain(stars).collect(), "config", text)
 }
 
 pub fn alerts(snapshot: &Snapshot, config: &Config, test: bool) -> Vec<Check> {

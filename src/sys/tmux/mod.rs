@@ -70,11 +70,22 @@ pub fn announce(server: &Server, message: &str) -> Result<(), Error> {
     }
 }
 
+static PINNED: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
+/// Has `show` keep to the terminal in which a key has last been pressed by now.
+pub fn pin_viewer(socket: &std::path::Path) {
+    _ = options::current_terminal(socket).map(|name| PINNED.set(name));
+}
+
 /// Makes `pane` the active one of its session, and with `switch` brings a terminal to that session.
 /// False if no terminal is attached to bring.
 pub fn show(server: &Server, pane: &Pane, switch: bool) -> Result<bool, Error> {
     // The terminal in which a key was last pressed is the one that asked.
-    let viewer = server.viewers.iter().max_by_key(|viewer| viewer.activity).filter(|_| switch);
+    let viewer = server
+        .viewers
+        .iter()
+        .max_by_key(|viewer| (PINNED.get() == Some(&viewer.name), viewer.activity))
+        .filter(|_| switch);
     let action = PaneCommand::Show { viewer: viewer.map(|viewer| viewer.name.clone()) };
     match perform(&[(pane, action)]).pop() {
         Some(Ok(true)) => Ok(viewer.is_some()),

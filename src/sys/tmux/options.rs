@@ -21,6 +21,15 @@ pub fn set_global(socket: &Path, name: &str, value: &str) -> Result<(), Error> {
     run(socket, &format!("set-option -g -- {name} {}", quote(value)))
 }
 
+pub fn current_terminal(socket: &Path) -> Result<String, Error> {
+    ask(socket, &["display-message", "-p", "#{client_name}"])
+}
+
+/// `name` has an index, so that the user's own hooks stay.
+pub fn set_hook(socket: &Path, name: &str, command: &str) -> Result<(), Error> {
+    run(socket, &format!("set-hook -g {} {}", quote(name), quote(command)))
+}
+
 /// The command that a key runs after the prefix, if any.
 pub fn binding(socket: &Path, key: &str) -> Result<Option<String>, Error> {
     let all = ask(socket, &["list-keys"])?;

@@ -8,7 +8,7 @@ use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
 use super::common::Exit;
-use super::{last, out, send};
+use super::{input, last, out};
 use crate::api::{Host, Options};
 use crate::model::action::{Ask, Target};
 use crate::sys::clock;
@@ -20,6 +20,9 @@ pub struct Args {
     /// The prompt, or - to read it from standard input
     #[arg(allow_hyphen_values = true)]
     text: String,
+    /// Add standard input to the prompt
+    #[arg(value_name = "-", value_parser = ["-"], hide_possible_values = true)]
+    input: Option<String>,
     /// Type it as it is, so that a command such as /review takes effect
     #[arg(long)]
     raw: bool,
@@ -34,7 +37,7 @@ pub struct Args {
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
     let ask = Ask {
         target: Target::Word(args.target.clone()),
-        text: send::text_or_input(&args.text)?,
+        text: input::text(&args.text, args.input.is_some())?,
         raw: args.raw,
         timeout: args.timeout,
     };

@@ -26,7 +26,7 @@ fn read_line(prompt: &str) -> Result<String> {
     Ok(std::io::stdin().lines().next().context(NOTHING)?.context("cannot read the answer")?.trim().into())
 }
 
-fn confirm(prompt: &str) -> Result<()> {
+pub fn confirm(prompt: &str) -> Result<()> {
     ensure!(matches!(read_line(&format!("{prompt} [y/N] "))?.to_lowercase().as_str(), "y" | "yes"), NOTHING);
     Ok(())
 }

@@ -1,12 +1,16 @@
+use std::io::IsTerminal;
+
 use anyhow::{Result, anyhow};
 use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 
 use super::common::Exit;
+use super::dialog;
 use super::out::{self, say};
 use crate::api::install::{self, Direction, InstallRequest};
 use crate::api::{self, Host};
-use crate::model::question::CheckTmux;
+use crate::model::action::Actor;
+use crate::model::question::{CheckTmux, WhoAmI};
 use crate::model::setup::{ModEdit, SettingsEdit};
 
 #[derive(clap::Args)]
@@ -53,11 +57,29 @@ pub fn run(host: &dyn Host, args: &Args, mode: Direction, no_mod: bool) -> Resul
         out::warn(&refusal.to_string());
     }
     let went_well = edits.iter().all(|edit| edit.result.is_ok());
+    if went_well && !args.dry_run && !args.project && (mode == Direction::Install || args.clients.is_empty())
+    {
+        configure(host, args, mode).unwrap_or_else(|error| out::warn(&format!("{error:#}")));
+    }
     if went_well && !args.json && !args.dry_run {
         say!("\n{}", if mode == Direction::Install { "What next:" } else { "What stays:" });
         install::afterword(mode).iter().for_each(|line| out::paragraph("  - ", line, Some(out::columns())));
     }
     Ok(Exit::done_if(went_well))
+}
+
+fn configure(host: &dyn Host, args: &Args, mode: Direction) -> Result<()> {
+    if let Some(file) = install::first_config(mode)?.filter(|_| !args.json) {
+        say!("a configuration file to start from is in {file}");
+    }
+    let can_ask =
+        mode == Direction::Install && !args.json && dialog::is_possible() && std::io::stdout().is_terminal();
+    let question = "\nWith approvals on, you can answer an agent's dialog from another pane, from top\nor from the page. Nothing is approved without you. Switch them on?";
+    install::offer_approvals(|| {
+        can_ask
+            && host.request(WhoAmI).is_ok_and(|me| me == Actor::Person)
+            && dialog::confirm(question).is_ok()
+    })
 }
 
 /// Errors and warnings go to standard error, and so are printed with `--json` too.

@@ -13,7 +13,9 @@ mod doctor;
 mod drain;
 mod explain;
 mod find;
+mod help;
 mod history;
+mod input;
 mod install;
 mod interrupt;
 mod jump;
@@ -40,20 +42,16 @@ mod worktree;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use common::Exit;
 
 use crate::api;
 
 /// Supervises coding agents in tmux
-///
-/// It closes the panes of finished teams, shows who is waiting for a person, and delivers messages safely.
 #[derive(Parser)]
 #[command(name = "supervise", version, args_conflicts_with_subcommands = true)]
-#[command(
-    after_help = "A TARGET is a name such as api, alpha@api or @api, a pane such as %3 or home:1.0, or the start of an id.\nOn another host it is far/TARGET.\nThe manual: supervise man"
-)]
+
 pub struct Cli {
     #[command(subcommand)]
     command: Option<CliCommand>,
@@ -63,14 +61,18 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum CliCommand {
-    /// Show every agent and its state (the default)
+    /// Show the agents and their states (the default)
     #[command(visible_aliases = ["ls", "list"])]
-    Status(status::Args),
+    Status(status::Filtered),
     /// Watch the agents live, with keys to act on them
-    Top,
+    Top {
+        /// Stay open after a jump
+        #[arg(long)]
+        stay: bool,
+    },
     /// Serve a page that shows every agent, and print its address
     Web(web::Args),
-    /// Go to the next agent that is waiting, has failed, is of concern or is done
+    /// Go to an agent, or to the next one that needs you
     Jump(jump::Args),
     /// Show what each source says about an agent, and why one won
     Explain(explain::Args),
@@ -82,19 +84,19 @@ enum CliCommand {
     Interrupt(interrupt::Args),
     /// Wait until agents are in a given state
     Wait(wait::Args),
-    /// Start an agent in a new tmux window, if asked in a git worktree of its own
+    /// Start an agent in a new window, and perhaps in a git worktree
     New(new::Args),
     /// Show what an agent or a worktree has changed
     Diff(diff::Args),
     /// List the git worktrees, merge one, or remove some
     Worktree(worktree::Args),
-    /// Stop agents or teams, and see that their panes and processes are gone
+    /// Stop agents or teams, and see their panes and processes gone
     Stop(stop::Args),
     /// Put idle agents to sleep in their panes, to free their memory
     Sleep(sleep::Args),
-    /// Wake agents, bring back those that are lost or have ended, or list those
+    /// Wake agents, bring back lost or ended ones, or list those
     Resume(resume::Args),
-    /// Tell what each agent was asked, how long it worked, what it said and how it ended
+    /// Tell what each agent was asked, what it said and how it ended
     History(history::Args),
     /// Show the tokens and the cost of each agent and team, and how much of each quota is used
     Usage(usage::Args),
@@ -116,7 +118,7 @@ enum CliCommand {
     Mcp,
     /// Name the agent that is told when others are blocked, or say who it is
     Secretary(secretary::Args),
-    /// Queue a message for the secretary or other agents, and print its id
+    /// Queue a message for agents or the secretary, and print its id
     Send(send::Args),
     /// List the undelivered messages, and what each waits for
     Queue(queue::Args),
@@ -153,10 +155,15 @@ enum CliCommand {
 pub fn run() -> ExitCode {
     // A limit on file size then fails a write like a full disk, where it would end us mid-way.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
-    let (cli, host) = (Cli::parse(), api::hosts::all());
-    let result = match cli.command.unwrap_or(CliCommand::Status(cli.status)) {
+    let matches = help::added_to(Cli::command()).get_matches();
+    let (cli, host) =
+        (Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), api::hosts::all());
+    let result = match cli
+        .command
+        .unwrap_or(CliCommand::Status(status::Filtered { targets: Vec::new(), args: cli.status }))
+    {
         CliCommand::Status(args) => status::run(host, &args),
-        CliCommand::Top => super::top::run(host).map(|()| Exit::Done),
+        CliCommand::Top { stay } => super::top::run(host, stay).map(|()| Exit::Done),
         CliCommand::Web(args) => web::run(host, &args),
         CliCommand::New(args) => args.on.run(host, |host| new::run(host, &args)),
         CliCommand::Jump(args) => jump::run(host, &args),

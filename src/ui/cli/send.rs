@@ -1,14 +1,14 @@
-use std::io::Read;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::common::Exit;
+use super::input;
 use super::out::{self, say};
 use crate::api::{Host, Options};
 use crate::model::action::{Send, Target, Voice};
-use crate::model::message::{self, MessageEnd};
+use crate::model::message::MessageEnd;
 use crate::model::outcome::Queued;
 use crate::model::question::Receipt;
 use crate::sys::refusal::refusal;
@@ -16,9 +16,15 @@ use crate::sys::{clock, text};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The agent or team, which gets it as your own words; or, alone, the message for the secretary or --to
+    #[arg(value_name = "TARGET|TEXT", allow_hyphen_values = true)]
+    first: String,
     /// The message, or - to read it from standard input
     #[arg(allow_hyphen_values = true)]
-    text: String,
+    text: Option<String>,
+    /// Add standard input to the message
+    #[arg(value_name = "-", value_parser = ["-"], hide_possible_values = true)]
+    input: Option<String>,
     /// An agent or a team to send it to, in place of the secretary; may be repeated
     #[arg(long, value_name = "TARGET")]
     to: Vec<String>,
@@ -43,14 +49,22 @@ pub struct Args {
 }
 
 pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
+    let (to, text, adds_input) = match args.text.as_deref() {
+        None => (&args.to[..], args.first.as_str(), false),
+        Some(text) if args.to.is_empty() => (std::slice::from_ref(&args.first), text, args.input.is_some()),
+        Some("-") => (&args.to[..], args.first.as_str(), true),
+        Some(_) => bail!(refusal!("with --to, the message is one argument").shell_hint("put it in quotes")),
+    };
+    let is_addressed = args.to.is_empty() && args.text.is_some();
     let voice = match (args.raw, args.as_user) {
         (true, _) => Voice::Raw,
         (false, true) => Voice::User,
+        (false, false) if is_addressed => Voice::UserIfAllowed,
         (false, false) => Voice::Framed,
     };
     let send = Send {
-        to: args.to.iter().cloned().map(Target::Word).collect(),
-        text: text_or_input(&args.text)?,
+        to: to.iter().cloned().map(Target::Word).collect(),
+        text: input::text(text, adds_input)?,
         voice,
         now: args.now,
     };
@@ -87,19 +101,4 @@ pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
                 .shell_hint("`supervise queue` says what it waits for")
         ),
     }
-}
-
-/// `-` stands for standard input.
-pub fn text_or_input(text: &str) -> Result<String> {
-    if text == "-" { read_input() } else { Ok(text.into()) }
-}
-
-fn read_input() -> Result<String> {
-    let (mut bytes, most) = (Vec::new(), 2 * message::LIMIT + 4);
-    std::io::stdin().take(most as u64 + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
-    if bytes.len() > most {
-        // Cut anywhere, it might not decode; it is refused for its length either way.
-        return Ok(String::from_utf8_lossy(&bytes).into_owned());
-    }
-    text::decode(&bytes).map_err(anyhow::Error::msg).context("cannot read the message")
 }

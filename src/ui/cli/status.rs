@@ -6,8 +6,9 @@ use unicode_width::UnicodeWidthStr;
 use super::common::Exit;
 use super::out::{self, say};
 use crate::api::Host;
+use crate::model::action::Target;
 use crate::model::proposal::ProposalEntry;
-use crate::model::question::Status;
+use crate::model::question::{Meant, Status};
 use crate::model::state::State;
 use crate::model::status::{AgentView, Notice, Overview};
 use crate::sys::{clock, text, tmux};
@@ -17,6 +18,8 @@ const NO_HOOKS: &str = "The hooks are not installed, so teams are not tracked an
 
 /// More sleepers than this share one line.
 const MOST_SLEEPERS_LISTED: usize = 3;
+/// In fewer columns, the count leaves the status line to the window list.
+const NARROW: u16 = 120;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,12 +32,30 @@ pub struct Args {
     /// Print one line for tmux's status line
     #[arg(long, conflicts_with = "json")]
     tmux: bool,
+    /// Shorten that line if the terminal has fewer than 120 columns, as given here
+    #[arg(long, value_name = "N", requires = "tmux")]
+    columns: Option<u16>,
 }
 
-pub fn run(host: &dyn Host, args: &Args) -> Result<Exit> {
-    let overview = host.request(Status { memory: args.json || args.wide, ..Status::default() })?;
+#[derive(clap::Args)]
+pub struct Filtered {
+    /// List only these agents and teams
+    #[arg(value_name = "TARGET")]
+    pub targets: Vec<String>,
+    #[command(flatten)]
+    pub args: Args,
+}
+
+pub fn run(host: &dyn Host, Filtered { targets, args }: &Filtered) -> Result<Exit> {
+    let mut overview = host.request(Status { memory: args.json || args.wide, ..Status::default() })?;
+    if !targets.is_empty() {
+        let meant = host.request(Meant { targets: targets.iter().cloned().map(Target::Word).collect() })?;
+        overview.agents.retain(|agent| meant.contains(&agent.entry.id));
+        overview.lost.retain(|lost| meant.contains(&lost.id));
+        overview.notices.clear();
+    }
     if args.tmux {
-        say!("{}", status_line(&overview));
+        say!("{}", status_line(&overview, args.columns.is_some_and(|columns| columns < NARROW)));
         return Ok(Exit::Done);
     }
     if args.json {
@@ -148,32 +169,39 @@ fn row(agent: &AgentView, columns: Option<usize>) -> [String; 10] {
 }
 
 /// It is empty while nothing needs a person and nothing runs, so that any text in it stands out.
-fn status_line(overview: &Overview) -> String {
+fn status_line(overview: &Overview, is_narrow: bool) -> String {
     let states = [State::Waiting, State::Error, State::Done, State::Working];
-    let counts = states.into_iter().filter_map(|state| count_in_status_line(overview, state));
+    let counts = states.into_iter().filter_map(|state| count_in_status_line(overview, state, is_narrow));
     let lost = (!overview.lost.is_empty()).then(|| format!("{} lost", overview.lost.len()));
     let kinds = overview.agents.iter().filter_map(|agent| Some(agent.entry.concerns.first()?.kind));
     let concerns = kinds.fold(BTreeMap::new(), |mut counts, kind| {
         *counts.entry(kind).or_insert(0) += 1;
         counts
     });
+    let concerns: Vec<String> = match concerns.values().sum::<usize>() {
+        all @ 1.. if is_narrow => vec![format!("{all}!")],
+        _ => concerns.into_iter().map(|(kind, count)| format!("{count} {}", kind.name())).collect(),
+    };
     counts
-        .chain(concerns.into_iter().map(|(kind, count)| format!("{count} {}", kind.name())))
+        .chain(concerns)
         .chain(lost)
         .chain(overview.is_halted.then(|| "supervise: error".to_owned()))
         .collect::<Vec<_>>()
         .join(" ")
 }
 
-fn count_in_status_line(overview: &Overview, state: State) -> Option<String> {
+fn count_in_status_line(overview: &Overview, state: State, is_narrow: bool) -> Option<String> {
     let oldest = overview.in_state(state).min_by_key(|agent| agent.entry.since)?;
-    let mut words = format!("{} {}", overview.in_state(state).count(), state.name());
-    if state == State::Waiting {
+    let count = overview.in_state(state).count();
+    let mut words =
+        if is_narrow { format!("{count}{}", state.sign()) } else { format!("{count} {}", state.name()) };
+    if state == State::Waiting && !is_narrow {
         words += &format!(": {}", text::line(&oldest.full_name, 24));
         words.extend(oldest.place_to_visit.iter().map(|place| format!(" {place}")));
     }
     let words = tmux::literal(&words);
     Some(match colour::of(state).filter(|_| colour::is_allowed()) {
+        Some(colour) if is_narrow => format!("#[fg=colour0,bg=colour{colour}]{words}#[default]"),
         Some(colour) => format!("#[fg=colour0,bg=colour{colour}] {words} #[default]"),
         None => words,
     })

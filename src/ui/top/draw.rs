@@ -2,19 +2,16 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::{Color, Modifier, Style, Stylize};
+use ratatui::style::{Modifier, Style, Stylize};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{HighlightSpacing, Paragraph, Row, Table, TableState};
-use unicode_width::UnicodeWidthStr;
+use ratatui::widgets::{Paragraph, Row, Table, TableState};
 
 use super::mode::{Field, Intent, ShownRequest, TopMode, TopVerb};
 use super::state::Top;
-use super::{keys, preview};
+use super::{keys, list, preview};
 use crate::model::recovery::ResumableAgent;
 use crate::model::state::State;
-use crate::model::status::AgentView;
 use crate::sys::{clock, text};
-use crate::ui::colour;
 
 const KEYS: &str = "enter jump  a answer  d deny  m message  s stop  / search  ? all keys  q quit";
 
@@ -30,7 +27,7 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     let height = |rows: usize| u16::try_from(rows).unwrap_or(u16::MAX);
     let heights = [
         Constraint::Length(1),
-        Constraint::Length(height(top.listed().len() + 1).clamp(2, (area.height / 2).max(2))),
+        Constraint::Length(height(list::height(top)).clamp(2, (area.height / 2).max(2))),
         Constraint::Length(height(notes.len())),
         Constraint::Fill(1),
         Constraint::Length(height(footer.len()).min(area.height / 2)),
@@ -63,7 +60,7 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
         }
         TopMode::Resuming { agents, selected } => resumable(frame, agents, *selected, body),
         TopMode::Browsing | TopMode::Confirming { .. } | TopMode::Typing { .. } => {
-            agents(frame, top, list);
+            list::draw(frame, top, list);
             frame.render_widget(Paragraph::new(notes.join("\n")).bold(), below_list);
             let request = top.agent().and_then(|agent| agent.request.as_ref());
             match (request.and_then(|request| Some((request, request.text.as_ref()?))), top.agent()) {
@@ -74,7 +71,9 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
                     &mut 0,
                     lower,
                 ),
-                (None, Some(agent)) => preview::agent(frame, agent, top.colour, lower),
+                (None, Some(agent)) => {
+                    top.scrolled_back = preview::agent(frame, agent, top.scrolled_back, top.colour, lower)
+                }
                 (None, None) => {}
             }
         }
@@ -82,17 +81,12 @@ pub fn draw(frame: &mut Frame, top: &mut Top) {
     frame.render_widget(Paragraph::new(footer.join("\n")).style(style), foot);
 }
 
-fn state_style(top: &Top, state: State) -> Style {
-    let style = if state == State::Waiting { Style::new().bold() } else { Style::new() };
-    colour::of(state).filter(|_| top.colour).map_or(style, |colour| style.fg(Color::Indexed(colour)))
-}
-
 fn summary(top: &Top) -> Line<'static> {
     let mut spans = vec!["supervise".bold()];
     for &state in <State as clap::ValueEnum>::value_variants() {
         let count = top.overview.in_state(state).count();
         spans.extend(
-            (count > 0).then(|| Span::styled(format!("  {count} {}", state.name()), state_style(top, state))),
+            (count > 0).then(|| Span::styled(format!("  {count} {}", state.name()), top.state_style(state))),
         );
     }
     spans.extend(
@@ -101,7 +95,7 @@ fn summary(top: &Top) -> Line<'static> {
     let concerned = top.overview.agents.iter().filter(|agent| !agent.entry.concerns.is_empty()).count();
     spans.extend(
         (concerned > 0)
-            .then(|| Span::styled(format!("  {concerned} of concern"), state_style(top, State::Error))),
+            .then(|| Span::styled(format!("  {concerned} of concern"), top.state_style(State::Error))),
     );
     let proposals = top.overview.proposals.len();
     spans
@@ -137,15 +131,24 @@ fn footer(top: &Top) -> (String, Style) {
             (None, _) => "a approve  d deny  r deny with a reason  j/k scroll  esc back".into(),
         }),
         (TopMode::Typing { field, text }, _) => {
-            let end: String = text.chars().skip(text.chars().count().saturating_sub(150)).collect();
-            (
-                format!(
-                    "{} (enter, or esc to cancel): {}_",
-                    field.label(),
-                    end.replace(char::is_control, " ")
-                ),
-                Style::new(),
-            )
+            // Only the text around the cursor is shown.
+            let shown = |c: char| {
+                if c == '\n' {
+                    '↵'
+                } else if c.is_control() {
+                    ' '
+                } else {
+                    c
+                }
+            };
+            let chars: Vec<char> = text.value().chars().map(shown).collect();
+            let (before, after) = chars.split_at(text.cursor());
+            let (before, after) = (
+                String::from_iter(&before[before.len().saturating_sub(150)..]),
+                String::from_iter(after.iter().take(60)),
+            );
+            let cursor = if after.is_empty() { '_' } else { '│' };
+            (format!("{} (enter, or esc to cancel): {before}{cursor}{after}", field.label()), Style::new())
         }
         (TopMode::Reviewing { diff, squash, .. }, _) => bold(match (&diff.target, squash) {
             (Some(target), Some(_)) => {
@@ -166,49 +169,6 @@ fn footer(top: &Top) -> (String, Style) {
         }
         _ => (KEYS.into(), Style::new().dim()),
     }
-}
-
-fn agents(frame: &mut Frame, top: &mut Top, area: Rect) {
-    let all = top.listed();
-    if all.is_empty() {
-        return frame.render_widget(
-            if top.overview.agents.is_empty() { "No agents are running." } else { "Nothing matches." },
-            area,
-        );
-    }
-    let widest = |cell: fn(&AgentView) -> &str, most: u16| {
-        all.iter().map(|agent| cell(agent).width()).max().unwrap_or(0).min(most.into())
-    };
-    let name = widest(|agent| &agent.full_name, area.width / 3).max(5);
-    let branch = widest(|agent| agent.entry.branch.as_deref().unwrap_or_default(), area.width / 6);
-    let (state, branch) =
-        (widest(|agent| agent.state_word(), 10).max(5), if branch > 0 { branch.max(6) } else { 0 });
-    let rest = usize::from(area.width).saturating_sub(state + name + branch + 11);
-    let row = |agent: &&AgentView| {
-        let style = if agent.entry.only_relays { Style::new() } else { state_style(top, agent.tone()) };
-        let marks =
-            agent.short_marks.iter().map(String::as_str).map(|mark| format!("[{mark}] ")).collect::<String>();
-        let headline = agent.headline_within(rest.saturating_sub(marks.width()));
-        Row::new([
-            Span::styled(agent.state_word(), style),
-            text::age(clock::since(agent.entry.since)).into(),
-            text::fit(&agent.full_name, name).into(),
-            text::fit(agent.entry.branch.as_deref().unwrap_or_default(), branch).into(),
-            text::fit(&(marks + &headline), rest).into(),
-        ])
-        .style(if agent.entry.state == State::Asleep { Style::new().dim() } else { Style::new() })
-    };
-    let widths = [state, 5, name, branch]
-        .map(|width| Constraint::Length(width as u16))
-        .into_iter()
-        .chain([Constraint::Fill(1)]);
-    let table = Table::new(all.iter().map(row).collect::<Vec<_>>(), widths)
-        .header(Row::new(["STATE", "FOR", "AGENT", "BRANCH", ""]).dim())
-        .highlight_symbol("> ")
-        .highlight_spacing(HighlightSpacing::Always)
-        .row_highlight_style(Modifier::REVERSED);
-    top.table.select(top.position());
-    frame.render_stateful_widget(table, area, &mut top.table);
 }
 
 fn resumable(frame: &mut Frame, agents: &[ResumableAgent], selected: usize, area: Rect) {

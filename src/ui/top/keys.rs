@@ -1,20 +1,23 @@
 //! What each key does in `top`.
 
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use tui_input::Input;
+use tui_input::backend::crossterm::EventHandler;
 
 use super::mode::{Field, Intent, ShownRequest, TopMode, TopVerb};
 use super::requests;
 use super::state::{Top, TopUpdate};
 use crate::model::action::{Answer, Jump, Target};
 use crate::model::outcome::Jumped;
-use crate::model::question::{self, LaunchDefaults};
+use crate::model::question;
 use crate::model::recovery::ResumableAgent;
 use crate::model::request::Decision;
 use crate::model::state::State;
 
-pub const HELP: [(&str, &str); 16] = [
+pub const HELP: [(&str, &str); 18] = [
     ("j k, arrows", "move; g and G go to the first and the last"),
-    ("enter", "jump to the agent, and leave"),
+    ("J K, pages", "scroll the preview"),
+    ("enter", "jump to the agent, and leave unless --stay was given"),
     ("a", "answer or approve its dialog"),
     ("d", "deny its request, with a reason if you like"),
     ("p", "show the oldest proposal"),
@@ -24,6 +27,7 @@ pub const HELP: [(&str, &str); 16] = [
     ("i", "interrupt its turn"),
     ("s", "stop it"),
     ("z", "put it to sleep, or wake it"),
+    ("u", "mark it as unread"),
     ("r", "rename it"),
     ("n", "start a new agent"),
     ("R", "resume an agent that is lost or has ended"),
@@ -31,14 +35,23 @@ pub const HELP: [(&str, &str); 16] = [
     ("q", "leave"),
 ];
 
+const PAGE: usize = 8;
+
 impl Top {
     /// Returns false when `top` should end.
     pub(super) fn press(&mut self, key: KeyEvent) -> bool {
-        if key.modifiers.contains(KeyModifiers::CONTROL) {
-            if let (KeyCode::Char('u'), TopMode::Typing { text, .. }) = (key.code, &mut self.mode) {
-                text.clear();
-            }
-            return key.code != KeyCode::Char('c');
+        let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        if is_control && key.code == KeyCode::Char('c') {
+            return false;
+        }
+        if let TopMode::Typing { text, .. } = &mut self.mode
+            && (is_control || !matches!(key.code, KeyCode::Enter | KeyCode::Esc))
+        {
+            text.handle_event(&Event::Key(key));
+            return true;
+        }
+        if is_control {
+            return true;
         }
         self.message.clear();
         match (std::mem::replace(&mut self.mode, TopMode::Browsing), key.code) {
@@ -48,22 +61,14 @@ impl Top {
             }
             (TopMode::Confirming { verb: TopVerb::Interrupt, id, label }, KeyCode::Char('y')) => self
                 .in_background(format!("interrupting {label}…"), move |host| requests::interrupt(host, id)),
-            (TopMode::Confirming { .. } | TopMode::Help, _) | (TopMode::Typing { .. }, KeyCode::Esc) => {}
+            (TopMode::Typing { field, text }, KeyCode::Enter) => self.submit(field, text.into()),
+            (TopMode::Confirming { .. } | TopMode::Help | TopMode::Typing { .. }, _) => {}
             (TopMode::Deciding { subject, intent, scroll }, code) => {
                 self.decide(subject, intent, scroll, code)
             }
             (TopMode::Resuming { agents, selected }, code) => self.pick_to_resume(agents, selected, code),
             (TopMode::Reviewing { diff, text, scroll, squash }, code) => {
                 self.review(diff, text, scroll, squash, code)
-            }
-            (TopMode::Typing { field, text }, KeyCode::Enter) => self.submit(field, text),
-            (TopMode::Typing { field, mut text }, code) => {
-                match code {
-                    KeyCode::Char(c) => text.push(c),
-                    KeyCode::Backspace => _ = text.pop(),
-                    _ => {}
-                }
-                self.mode = TopMode::Typing { field, text };
             }
         }
         true
@@ -80,12 +85,19 @@ impl Top {
             (KeyCode::Up | KeyCode::Char('k'), _) => self.move_selection(-1),
             (KeyCode::Home | KeyCode::Char('g'), _) => self.move_selection(isize::MIN),
             (KeyCode::End | KeyCode::Char('G'), _) => self.move_selection(isize::MAX),
+            (KeyCode::Char('K'), _) => self.scrolled_back += 1,
+            (KeyCode::PageUp, _) => self.scrolled_back += PAGE,
+            (KeyCode::Char('J'), _) => self.scrolled_back = self.scrolled_back.saturating_sub(1),
+            (KeyCode::PageDown, _) => self.scrolled_back = self.scrolled_back.saturating_sub(PAGE),
+            (KeyCode::Char('u'), Some((id, name, _))) => {
+                self.in_background(String::new(), move |host| requests::mark_unread(host, id, &name))
+            }
             (KeyCode::Char('?'), _) => self.mode = TopMode::Help,
             (KeyCode::Char('/'), _) => self.ask_for(Field::Search),
             (KeyCode::Enter, Some((id, ..))) => {
                 self.message =
                     match self.host.request(Jump { target: Some(Target::Id { id }), announce: false }) {
-                        Ok(Jumped::Shown) => return false,
+                        Ok(Jumped::Shown) => return self.stays,
                         Ok(Jumped::Advice(advice) | Jumped::Announced(advice)) => advice,
                         Err(refusal) => refusal.to_string(),
                     }
@@ -114,16 +126,7 @@ impl Top {
             (KeyCode::Char('s' | 'x'), Some((id, _, label))) => {
                 self.mode = TopMode::Confirming { verb: TopVerb::Stop, id, label }
             }
-            (KeyCode::Char('n'), _) => {
-                let own = || Some(self.host.request(LaunchDefaults).ok()?.folder.short);
-                let text = self
-                    .agent()
-                    .filter(|agent| agent.entry.host.is_none())
-                    .map(|agent| agent.entry.cwd.clone())
-                    .or_else(own)
-                    .unwrap_or_default();
-                self.mode = TopMode::Typing { field: Field::NewFolder, text };
-            }
+            (KeyCode::Char('n'), _) => self.begin_new(),
             (KeyCode::Char('R'), _) => {
                 let (host, updates) = (self.host, self.updates.clone());
                 let fetch = move || {
@@ -138,7 +141,7 @@ impl Top {
     }
 
     fn ask_for(&mut self, field: Field) {
-        self.mode = TopMode::Typing { field, text: String::new() };
+        self.mode = TopMode::Typing { field, text: Input::default() };
     }
 
     fn submit(&mut self, field: Field, text: String) {
@@ -165,10 +168,7 @@ impl Top {
                     }),
                 }
             }
-            Field::NewFolder => self.ask_for(Field::NewName { folder: text }),
-            Field::NewName { folder } => self.ask_for(Field::NewPrompt { folder, name: text }),
-            Field::NewPrompt { folder, name } => self
-                .in_background("starting…".into(), move |host| requests::launch(host, folder, name, text)),
+            Field::New(step, launch) => self.go_on_with_new(step, launch, text),
         }
     }
 

@@ -2,19 +2,26 @@
 
 mod draw;
 mod keys;
+mod list;
 mod mode;
 mod preview;
 mod requests;
 mod review;
+mod starting;
 mod state;
 
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use mode::TopMode;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
-use ratatui::widgets::TableState;
+use ratatui::crossterm::terminal;
+use ratatui::widgets::ListState;
+use state::{Top, TopUpdate};
+use tui_input::Input;
 
 use super::colour;
 use crate::api::Host;
@@ -22,24 +29,39 @@ use crate::model::id::AgentId;
 use crate::model::question::{Screens, Status};
 use crate::model::status::Overview;
 use crate::sys::refusal::{Refusal, refusal};
-use mode::TopMode;
-use state::{Top, TopUpdate};
 
 const REFRESH: Duration = Duration::from_millis(250);
+/// Measuring memory takes a scan of every process.
+const MEMORY_REFRESH: Duration = Duration::from_secs(3);
 
-fn fetch(host: &dyn Host, selected: Option<AgentId>) -> Result<Overview, Refusal> {
-    host.request(Status { screens: Screens::Selected(selected), ..Status::default() })
+fn fetch(host: &dyn Host, selected: Option<AgentId>, memory: bool) -> Result<Overview, Refusal> {
+    host.request(Status { screens: Screens::Selected(selected), memory, ..Status::default() })
 }
 
 /// Sends an overview at each interval, and at once when another agent is selected.
 fn refresh(host: &dyn Host, selections: &Receiver<Option<AgentId>>, updates: &Sender<TopUpdate>) {
-    let mut selected = None;
+    let (mut selected, mut measured, mut measure_at) = (None, HashMap::new(), Instant::now());
     loop {
         if let Ok(first) = selections.recv_timeout(REFRESH) {
             selected = selections.try_iter().last().unwrap_or(first);
         }
-        let update = match fetch(host, selected.clone()) {
-            Ok(overview) => TopUpdate::Overview(overview.into()),
+        let is_wide = || terminal::size().is_ok_and(|(columns, _)| columns >= list::WIDE);
+        let measures = Instant::now() >= measure_at && is_wide();
+        let update = match fetch(host, selected.clone(), measures) {
+            Ok(mut overview) => {
+                if measures {
+                    measure_at = Instant::now() + MEMORY_REFRESH;
+                    measured = overview
+                        .agents
+                        .iter()
+                        .map(|agent| (agent.entry.id.clone(), (agent.entry.memory_bytes, agent.entry.usage)))
+                        .collect();
+                }
+                for entry in overview.agents.iter_mut().map(|agent| &mut agent.entry) {
+                    (entry.memory_bytes, entry.usage) = measured.get(&entry.id).copied().unwrap_or_default();
+                }
+                TopUpdate::Overview(overview.into())
+            }
             Err(refusal) => TopUpdate::Message(refusal.to_string()),
         };
         if updates.send(update).is_err() {
@@ -48,18 +70,21 @@ fn refresh(host: &dyn Host, selections: &Receiver<Option<AgentId>>, updates: &Se
     }
 }
 
-pub fn run(host: &'static dyn Host) -> Result<()> {
+pub fn run(host: &'static dyn Host, stays: bool) -> Result<()> {
     let has_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     ensure!(
         has_terminal,
         refusal!("top needs a terminal").shell_hint("`supervise status` prints the same once")
     );
+    crate::api::pin_terminal();
     let ((updates, inbox), (select, selections)) = (mpsc::channel(), mpsc::channel());
     let mut top = Top {
         host,
-        overview: fetch(host, None)?,
+        overview: fetch(host, None, false)?,
+        stays,
+        scrolled_back: 0,
         selected: None,
-        table: TableState::default(),
+        list: ListState::default(),
         mode: TopMode::Browsing,
         search: String::new(),
         message: String::new(),
@@ -105,7 +130,15 @@ impl Top {
                 match event::read()? {
                     // Pasted text is never taken for keys.
                     Event::Paste(pasted) if let TopMode::Typing { text, .. } = &mut self.mode => {
-                        text.push_str(&pasted)
+                        let pasted = pasted.replace("\r\n", "\n").replace('\r', "\n");
+                        let (before, after) = text.value().split_at(
+                            text.value()
+                                .char_indices()
+                                .nth(text.cursor())
+                                .map_or(text.value().len(), |(at, _)| at),
+                        );
+                        *text = Input::new(format!("{before}{pasted}{after}"))
+                            .with_cursor(text.cursor() + pasted.chars().count());
                     }
                     Event::Key(key) if key.kind == KeyEventKind::Press && !self.press(key) => {
                         return Ok(());
@@ -114,6 +147,7 @@ impl Top {
                 }
             }
             if self.selected != before {
+                self.scrolled_back = 0;
                 select.send(self.selected.clone())?;
             }
         }

@@ -1,5 +1,8 @@
 //! What the keys of `top` mean at the moment. A mode names its agent by id, because the list may be reordered.
 
+use tui_input::Input;
+
+use crate::model::action::Launch;
 use crate::model::choice::Choice;
 use crate::model::id::AgentId;
 use crate::model::recovery::ResumableAgent;
@@ -16,7 +19,7 @@ pub enum TopMode {
     },
     Typing {
         field: Field,
-        text: String,
+        text: Input,
     },
     Deciding {
         subject: ShownRequest,
@@ -78,14 +81,18 @@ pub enum Field {
         request: Box<RequestView>,
         choices: Vec<Choice>,
     },
-    NewFolder,
-    NewName {
-        folder: String,
-    },
-    NewPrompt {
-        folder: String,
-        name: String,
-    },
+    /// A step of starting an agent, and what the earlier steps have given.
+    New(NewStep, Box<Launch>),
+}
+
+#[derive(Clone, PartialEq)]
+pub enum NewStep {
+    Folder,
+    Name,
+    /// Among these, which are installed.
+    Client(Vec<String>),
+    Worktree,
+    Prompt,
 }
 
 impl Field {
@@ -97,9 +104,11 @@ impl Field {
             Self::Name { label, .. } => format!("New name for {label}"),
             Self::Reason(_) => "Deny it, and say why".into(),
             Self::Choice { .. } => "A number, a label or your own words".into(),
-            Self::NewFolder => "New agent's folder".into(),
-            Self::NewName { .. } => "Its name, if any".into(),
-            Self::NewPrompt { .. } => "Its first prompt, if any".into(),
+            Self::New(NewStep::Folder, _) => "New agent's folder".into(),
+            Self::New(NewStep::Client(all), _) => format!("Its client, of {}", all.join(", ")),
+            Self::New(NewStep::Worktree, _) => "In a git worktree of its own? y or n".into(),
+            Self::New(NewStep::Name, _) => "Its name, if any".into(),
+            Self::New(NewStep::Prompt, _) => "Its first prompt, if any".into(),
         }
     }
 }

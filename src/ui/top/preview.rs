@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph};
+use unicode_width::UnicodeWidthChar;
 
 use crate::model::state::State;
 use crate::model::status::AgentView;
@@ -38,7 +39,8 @@ pub fn patch(frame: &mut Frame, title: &str, text: &str, scroll: &mut u16, in_co
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
-pub fn agent(frame: &mut Frame, agent: &AgentView, in_colour: bool, area: Rect) {
+/// Returns how far it is scrolled back, which is no further than the top of the screen.
+pub fn agent(frame: &mut Frame, agent: &AgentView, back: usize, in_colour: bool, area: Rect) -> usize {
     let entry = &agent.entry;
     let tokens = entry.context_tokens.map(|tokens| format!("{}k tokens", tokens.div_ceil(1000)));
     let title: Vec<String> = [agent.label(), entry.client.clone()].into_iter().chain(tokens).collect();
@@ -57,17 +59,41 @@ pub fn agent(frame: &mut Frame, agent: &AgentView, in_colour: bool, area: Rect) 
     };
     let mut lines: Vec<Line> = parts.flat_map(rows).collect();
     let screen = ansi::parse(agent.screen.as_deref().unwrap_or_default());
-    let screen: Vec<Line> = screen.iter().flat_map(|row| wrapped(row, width, in_colour)).collect();
+    let (panel_rows, panel) = side_panel(&screen).unwrap_or((0, usize::MAX));
+    let own_columns = |n| if n < panel_rows { panel } else { usize::MAX };
+    let screen: Vec<Line> = screen
+        .iter()
+        .enumerate()
+        .flat_map(|(n, row)| wrapped(row, own_columns(n), width, in_colour))
+        .collect();
     let skipped = screen.len().saturating_sub(height.saturating_sub(lines.len()));
-    lines.extend(screen.into_iter().skip(skipped));
+    let back = back.min(skipped);
+    lines.extend(screen.into_iter().skip(skipped - back));
+    let block = if back > 0 { block.title(format!("{} below ", text::count(back, "line"))) } else { block };
     frame.render_widget(Paragraph::new(lines).block(block), area);
+    back
+}
+
+/// Each cell of a row, after the column in which it begins.
+fn placed(row: &ansi::Row) -> impl Iterator<Item = (usize, (ansi::Style, char))> {
+    row.cells()
+        .scan(0, |next, cell| Some((std::mem::replace(next, *next + cell.1.width().unwrap_or(0)), cell)))
+}
+
+/// The height and the first column of a panel beside the conversation, whose rows would be mixed into that one's.
+/// Its edge runs down most of the screen, and unlike a table's or a box's it has none to its left.
+fn side_panel(screen: &[ansi::Row]) -> Option<(usize, usize)> {
+    let edges = |row| placed(row).filter(|(_, (_, c))| *c == '│').map(|(column, _)| column);
+    let column = edges(screen.get(1)?).next().filter(|&column| column >= 40)?;
+    let height = 1 + screen[1..].iter().take_while(|row| edges(row).any(|edge| edge == column)).count();
+    (height > screen.len() / 2).then_some((height, column))
 }
 
 /// A row of a pane that may be wider than we are. Blank rows, rules and padding would use up the little room.
-fn wrapped(row: &ansi::Row, width: usize, in_colour: bool) -> Vec<Line<'static>> {
+fn wrapped(row: &ansi::Row, own_columns: usize, width: usize, in_colour: bool) -> Vec<Line<'static>> {
     let is_drawing = |c: char| ('─'..='▟').contains(&c);
     let mut cells: Vec<(ansi::Style, char)> = Vec::new();
-    for (style, c) in row.cells() {
+    for (_, (style, c)) in placed(row).take_while(|(column, _)| *column < own_columns) {
         let is_run = (c == ' ' || is_drawing(c))
             && cells.len() >= 8
             && cells.iter().rev().take(8).all(|&(_, before)| before == c);

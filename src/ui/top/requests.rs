@@ -2,7 +2,7 @@
 
 use crate::api::Host;
 use crate::model::action::{
-    Answer, Interrupt, Launch, PutToSleep, Rename, Resume, Send, Stop, Target, Voice,
+    Answer, Interrupt, MarkUnread, PutToSleep, Rename, Resume, Send, Stop, Target, Voice,
 };
 use crate::model::id::AgentId;
 use crate::model::outcome::StopResult;
@@ -36,18 +36,8 @@ pub fn rename(host: &dyn Host, id: AgentId, name: String) -> Outcome {
     Ok(format!("{} is now called {}", renamed.before.name, renamed.name.unwrap_or_default()))
 }
 
-pub fn launch(host: &dyn Host, folder: String, name: String, prompt: String) -> Outcome {
-    let (client, folder) = (crate::api::default_client().into(), folder.into());
-    let launch = Launch {
-        client,
-        folder,
-        name: given(name),
-        worktree: None,
-        prompt: given(prompt),
-        raw: false,
-        flags: Vec::new(),
-    };
-    Ok(host.request(launch)?.headline)
+pub fn mark_unread(host: &dyn Host, id: AgentId, name: &str) -> Outcome {
+    host.request(MarkUnread { target: Target::Id { id } }).map(|()| format!("{name} is marked as unread"))
 }
 
 /// With no id, every agent that is lost.
@@ -58,6 +48,6 @@ pub fn resume(host: &dyn Host, id: Option<AgentId>) -> Outcome {
     Ok(if lines.is_empty() { "No agent of this machine is lost.".into() } else { lines.join("; ") })
 }
 
-fn given(text: String) -> Option<String> {
+pub fn given(text: String) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
