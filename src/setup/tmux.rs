@@ -81,7 +81,7 @@ pub fn run(socket: &Path, binary: &Path, dry_run: bool) -> Result<Vec<TmuxChange
         changes.push(TmuxChange { what: format!("prefix {key}"), purpose: purpose.into(), left_because });
     }
 
-    set(COUNT, &format!("#({in_format} status --tmux)"))?;
+    set(COUNT, &format!("#({in_format} status --tmux --columns #{{client_width}})"))?;
     let (left, right) = (options::global(socket, "status-left")?, options::global(socket, "status-right")?);
     let has_own = [&left, &right].iter().any(|part| part.contains("supervise") && part.contains("--tmux"));
     if !has_own && !right.contains(COUNT) {

@@ -79,10 +79,11 @@ def test_a_team_stands_together_and_the_wall_fits_after_a_resize(home: Scratch, 
 
 
 def test_the_whole_reply_is_one_tap_away_and_scrollback_has_no_blank_stretch(home: Scratch, page: Page) -> None:
-    agent = Fake(home, "inbox resumes")
+    agent = Fake(home, "inbox")
     reply = "## Result\n\n| file | lines |\n|---|--:|\n| `a\\|b.js` | 12 |\n\n" + "More words. " * 40 + "The end."
-    write_transcript(home, home.agent(agent.pane)["session"], reply)
-    has_turn(agent, "begin", reply)
+    agent.ask("hook", {"hook_event_name": "UserPromptSubmit", "prompt": "begin"})
+    agent.ask("transcribe", {"type": "user", "message": {"content": "begin"}})
+    agent.ask("reply", reply)
     agent.ask("print", "\r\ntop" + "\r\n" * 15 + "bottom")
     open_wall(home, page)
     page.click(f"{tile(agent)} [data-action=reply]")

@@ -470,3 +470,13 @@ fn a_folder_is_used_only_if_the_path_is_anchored_there() {
         assert_eq!(findings(&w), ["gate.sh"], "{text}");
     }
 }
+
+#[test]
+fn another_build_or_wrapper_of_a_wired_hook_is_that_hook() {
+    let w = World::new();
+    let forms =
+        ["dist/x.mjs", "dist/x.js", "src/x.ts", "x.sh", "other/x.py", "y.sh", "src/y.ts", "dist/y.js"];
+    hooks(&w, &forms.map(|name| (name, "")));
+    w.write(".claude/settings.json", settings(&["node ~/.claude/hooks/dist/x.mjs"]));
+    assert_eq!(findings(&w), ["x.py", "y.js", "y.sh"]);
+}

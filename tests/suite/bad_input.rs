@@ -105,7 +105,7 @@ fn a_server_that_cannot_be_reached_closes_nothing_and_loses_no_record() {
 fn misuse_exits_two_and_a_closed_pipe_is_no_error() {
     let w = World::new();
     assert_eq!(
-        (w.run(&["stop"]).code, w.run(&["nonsense"]).code, w.run(&["wait", "x", "--until", "asleep"]).code),
+        (w.run(&["stop"]).code, w.run(&["nonsense"]).code, w.run(&["wait", "x", "--until", "dozing"]).code),
         (2, 2, 2)
     );
     let (reader, writer) = std::io::pipe().unwrap();

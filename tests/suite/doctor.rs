@@ -50,3 +50,16 @@ fn each_problem_fails_it_and_comes_with_a_fix() {
         assert!(report["checks"].as_array().unwrap().iter().any(is_it), "{topic}: {report:#}");
     }
 }
+
+#[test]
+fn it_notices_a_star_that_is_no_pattern_and_a_config_folder_without_hooks() {
+    let w = World::with_config(
+        "[approvals]\nrules = [{tool = 'Bash', command = 'git *'}, {tool = 'Edit', path = '/a/*'}]",
+    );
+    w.run(&["install"]).ok();
+    let _agent = w.start_in(&w.shell(), "CLAUDE_CONFIG_DIR=$HOME/work", "claude", "quiet status");
+    eventually("it is listed", || w.agents().len() == 1);
+    let said = w.run(&["doctor", "--json"]).stdout;
+    assert!(said.contains("git *") && !said.contains("/a/*"), "{said}");
+    assert!(said.contains("has its settings in ~/work, where our hooks are not installed"), "{said}");
+}

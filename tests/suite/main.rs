@@ -12,6 +12,7 @@ mod bad_input;
 mod chaos;
 mod cleanup;
 mod client_files;
+mod command_line;
 mod configuration;
 mod daemon;
 mod dead_panes;

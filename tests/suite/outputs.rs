@@ -11,6 +11,10 @@ fn check(w: &World, snapshot: &str, commands: &[&str]) {
         commands.iter().map(|line| format!("echo '$ supervise {line}'; supervise {line}\n")).collect();
     w.write("script", script + "echo THE END; exec sleep 600");
     let pane = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y200", "sh ~/script"]);
+    if commands.contains(&"install") {
+        w.sees(&pane, "[y/N]");
+        w.type_line(&pane, "n");
+    }
     w.sees(&pane, "THE END");
     // tmux 3.2a gives the pane 24 rows, whatever it is asked for.
     let shown = w.tmux(&["capture-pane", "-pS-", "-t", &pane]);

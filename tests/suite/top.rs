@@ -6,8 +6,13 @@ struct Top<'a>(&'a World, String);
 
 impl<'a> Top<'a> {
     fn open(w: &'a World) -> Self {
-        let pane = w.tmux(&["new-session", "-dP", "-F#{pane_id}", "-x80", "-y24", "supervise top"]);
-        w.tmux(&["resize-window", "-t", &pane, "-x80", "-y24"]);
+        Self::sized(w, "", "-x80")
+    }
+
+    fn sized(w: &'a World, flags: &str, width: &str) -> Self {
+        let pane =
+            w.tmux(&["new-session", "-dP", "-F#{pane_id}", width, "-y24", &format!("supervise top {flags}")]);
+        w.tmux(&["resize-window", "-t", &pane, width, "-y24"]);
         w.sees(&pane, "?");
         Self(w, pane)
     }
@@ -61,7 +66,7 @@ fn an_agent_is_started_and_a_lost_one_resumed() {
     assert_eq!(w.lost(), [earlier_id]);
     eventually("it is back", || w.by_id(&id)["state"] == "idle");
     assert_eq!(w.by_id(&id)["name"], format!("project-{}", &id[..4]));
-    top.press(&["n", "Enter", "fresh", "Enter", "begin", "Enter"], "started fresh");
+    top.press(&["n", "Enter", "fresh", "Enter", "Enter", "begin", "Enter"], "started fresh");
     let fresh = || w.agents().into_iter().find(|agent| agent["name"] == "fresh");
     eventually("it has its prompt", || fresh().is_some_and(|agent| agent["last_prompt"] == "begin"));
 }
@@ -131,4 +136,55 @@ fn a_diff_is_shown_and_then_merged() {
     top.press(&["m"], "stop its agent");
     top.press(&["y"], "merged 1 commit");
     assert!(w.read("project/file") == "reviewed\n" && agent.is_gone());
+}
+
+#[test]
+fn teams_have_headings_a_wide_window_has_more_columns_and_it_can_stay() {
+    let w = World::new();
+    let lead = w.called("api", "status");
+    let _others = (lead.mate(Mate::Current, "alpha", "status"), w.called("docs", "status"));
+    w.attach();
+    let top = Top::sized(&w, "--stay", "-x200");
+    top.press(&[], "team @api");
+    top.press(&[], "MEMORY");
+    top.press(&["/", "docs", "Enter", "u"], "1 done");
+    top.press(&["Enter", "?"], "mark it as unread");
+    eventually("it has been looked at", || w.agents().iter().all(|agent| agent["unread"] == false));
+}
+
+#[test]
+fn the_line_is_edited_as_in_a_shell_and_keeps_a_pasted_newline() {
+    let w = World::new();
+    let agent = w.called("api", "inbox");
+    let top = Top::open(&w);
+    top.press(&["m", "run tests wrong", "C-w", "C-a", "now ", "C-e", "Left"], "now run tests│");
+    w.tmux(&["set-buffer", ":\nall", ";", "paste-buffer", "-p", "-t", &top.1]);
+    top.press(&["C-k"], "tests:↵all_");
+    top.press(&["Enter"], "api");
+    eventually("it arrives", || agent.prompts().concat().contains("now run tests:\nall"));
+}
+
+#[test]
+fn the_preview_scrolls_and_leaves_out_a_side_panel() {
+    let w = World::new();
+    let agent = w.called("api", "status");
+    w.tmux(&["resize-window", "-t", &agent.pane, "-x120", "-y40"]);
+    let rows: String = (0..39).map(|n| format!("{:<60}│ beside\r\n", format!("row {n}."))).collect();
+    agent.ask("print", format!("\r\n{rows}"));
+    let top = Top::open(&w);
+    top.press(&[], "row 38.");
+    assert!(!w.screen(&top.1).contains("beside") && !w.screen(&top.1).contains("row 5."));
+    top.press(&["PPage", "PPage"], "row 5.");
+    top.press(&["NPage", "NPage"], "row 38.");
+}
+
+#[test]
+fn a_new_agent_gets_the_client_and_the_worktree_that_were_chosen() {
+    let w = World::with_resumable_client();
+    w.make_repository();
+    w.script("bin/codex", "exit 1");
+    let top = Top::open(&w);
+    top.press(&["n", "C-u", "~/project", "Enter", "cart", "Enter"], "claude, codex");
+    top.press(&["Enter", "y", "Enter", "Enter"], "started cart");
+    eventually("it is on its branch", || w.agents().iter().any(|agent| agent["branch"] == "cart"));
 }

@@ -46,9 +46,9 @@ pub fn run(args: &Args, mut cli: Command) -> Result<Exit> {
                 say!("{}\t{}", text::line(&offer.get_value().to_string_lossy(), 4096), text::line(&help, 60));
             }
         }
-        (None, Shell::Bash) => out::print(include_str!("completions/bash")),
-        (None, Shell::Zsh) => out::print(include_str!("completions/zsh")),
-        (None, Shell::Fish) => out::print(include_str!("completions/fish")),
+        (None, Shell::Bash) => out::print(include_str!("completions/supervise.bash")),
+        (None, Shell::Zsh) => out::print(include_str!("completions/supervise.zsh")),
+        (None, Shell::Fish) => out::print(include_str!("completions/supervise.fish")),
         (None, other) => {
             let mut script = Vec::new();
             clap_complete::generate(other, &mut cli, "supervise", &mut script);

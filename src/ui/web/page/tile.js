@@ -29,7 +29,7 @@ export function offers({ state, request: asked, group, run, branch, has_reply: h
     team: isListed && group,
     interrupt: state === 'working',
     type: isRunning && state !== 'asleep' && run,
-    scrollback: hasScrollback,
+    scrollback: isListed && hasScrollback,
     reply: hasReply || remains?.reply,
     sleep: (state === 'idle' || state === 'done') && !group,
     wake: state === 'asleep',
