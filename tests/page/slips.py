@@ -114,6 +114,7 @@ def test_a_tile_does_only_what_it_offers_and_only_at_a_plain_key_or_a_first_clic
     assert offered("lost") == "enlarge forget resume"
     assert offered("exited") == "enlarge jump scrollback stop"
     assert offered("idle") == "enlarge type message jump scrollback rename sleep stop"
+    page.value("sent = []")  # It has asked what is left of the agent that had ended.
     page.press("i")
 
     agent.ask("screen", "busy")

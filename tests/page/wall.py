@@ -9,7 +9,7 @@ import signal
 from cases import Skipped
 from chromium import Page
 from fakes import Fake
-from scratch import Scratch, is_alive, until
+from scratch import ROOT, Scratch, is_alive, until
 
 from .support import (
     APPROVALS,
@@ -31,6 +31,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def install_client(home: Scratch) -> None:
+    shutil.copy(ROOT / "tests/fake_agent.py", home.home / "fake/claude")
     home.write("bin/claude", f"#!/bin/sh\nFAKE_ID=new$$ FAKE_TRAITS='resumes inbox' exec python3 -SE {home.home}/fake/claude \"$@\"")
     (home.home / "bin/claude").chmod(0o755)
 

@@ -479,4 +479,21 @@ fn another_build_or_wrapper_of_a_wired_hook_is_that_hook() {
     hooks(&w, &forms.map(|name| (name, "")));
     w.write(".claude/settings.json", settings(&["node ~/.claude/hooks/dist/x.mjs"]));
     assert_eq!(findings(&w), ["x.py", "y.js", "y.sh"]);
+
+    others(
+        &w,
+        &[("verdict.mjs", "export function f(r) {\n  return {decision: r ? 'block' : 'approve'};\n}")],
+    );
+    hooks(&w, &[("a-test-harness.js", "")]);
+    assert_eq!(findings(&w), ["x.py", "y.js", "y.sh"]);
+
+    let joins = "import subprocess\nsubprocess.run(os.path.join(root, 'checks', f'check-{name}.sh'))";
+    hooks(&w, &[("pre_tool.py", joins), ("checks/check-a.sh", ""), ("src/z.ts", "")]);
+    w.write(".claude/settings.json", settings(&["acme-pre-tool", "node ~/.claude/hooks/dist/z.js"]));
+    let found = findings(&w).join(" ");
+    assert!(
+        found.contains("missing z.js")
+            && !["z.ts", "pre_tool", "check-a"].iter().any(|name| found.contains(name)),
+        "{found}"
+    );
 }

@@ -111,6 +111,23 @@ impl Mention {
             .collect()
     }
 
+    /// For a build that is not here, the scripts that it is named after: `dist/gate.js` and `acme-gate` are `gate.ts`.
+    pub fn sources(&self, index: &ScriptIndex) -> Vec<usize> {
+        let mut parts = self.text.rsplit('/');
+        let name = parts.next().unwrap_or_default();
+        let stem = match (name.rsplit_once('.'), parts.next()) {
+            (Some((stem, _)), Some(folder)) if BUILD_FOLDERS.contains(&folder) => Some(stem),
+            (None, None) => name.split_once('-').map(|(_, stem)| stem).filter(|_| !name.starts_with('-')),
+            _ => None,
+        };
+        stem.into_iter()
+            .flat_map(|stem| [stem.into(), stem.replace('-', "_")])
+            .filter_map(|stem| index.by_stem.get(&stem))
+            .flatten()
+            .copied()
+            .collect()
+    }
+
     /// The file that it certainly stands for.
     pub fn resolve(&self, context: &Surroundings) -> Option<PathBuf> {
         let text = context.expand(&self.text);
@@ -131,6 +148,10 @@ impl Mention {
             // A folder of which nothing is known, such as `"$d"`, is no more this one than any other.
             Kind::Folder if text.split('/').all(is_computed) => Vec::new(),
             Kind::Folder => sources.within(&text, context, "*"),
+            // The folder of `join(folder, f"check-{name}.sh")` is another string, and the name says enough.
+            _ if is_any_script && name == text && name.starts_with(char::is_alphabetic) => {
+                (0..sources.all.len()).filter(|&n| fits(name, &sources.all[n].path)).collect()
+            }
             _ if is_any_script && (name != text || name.contains('.')) => {
                 sources.within(folder, context, name)
             }

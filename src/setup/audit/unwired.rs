@@ -71,6 +71,9 @@ impl<'a> Scripts<'a> {
         for mention in mentions {
             let found = mention.find(context, &self.index);
             let external = found.is_empty().then(|| mention.resolve(context)).flatten();
+            if found.is_empty() && external.is_none() && depth == 0 {
+                self.registered.extend(mention.sources(&self.index));
+            }
             if let Some(n) = external.and_then(|real| {
                 self.index.add(AuditedFile { path: real.clone(), real, place: FolderRoles::default() })
             }) {
@@ -145,7 +148,7 @@ impl<'a> Scripts<'a> {
             };
             // Of TypeScript and its build, the build is the one to judge.
             let is = |n: usize, end: &str| all[n].path.to_string_lossy().ends_with(end);
-            let stands_for_it = |other| wired.contains(&other) || is(n, "ts") && is(other, "js");
+            let stands_for_it = |other| self.registered.contains(&other) || is(n, "ts") && is(other, "js");
             all[n].is_hook(&relations) && !self.index.other_forms(n).any(stands_for_it)
         };
         let unreached = self.audited.iter().filter(|n| !wired.contains(n) && !excused.contains(n));

@@ -13,6 +13,7 @@ macro_rules! pages {
 }
 
 const PAGES: &[(&str, &str, &str)] = pages![
+    "guide" => "supervise-guide.7",
     "supervise" => "supervise.1",
     "config" => "supervise-config.5",
     "clients" => "supervise-clients.5",
@@ -20,6 +21,7 @@ const PAGES: &[(&str, &str, &str)] = pages![
     "states" => "supervise-states.7",
     "health" => "supervise-health.7",
     "recovery" => "supervise-recovery.7",
+    "sleep" => "supervise-sleep.7",
     "queue" => "supervise-queue.7",
     "approvals" => "supervise-approvals.7",
     "audit" => "supervise-audit.7",
@@ -32,7 +34,7 @@ const PAGES: &[(&str, &str, &str)] = pages![
 #[derive(clap::Args)]
 pub struct Args {
     /// The page to show
-    #[arg(default_value = "supervise", value_parser = PAGES.iter().map(|page| page.0).collect::<Vec<_>>())]
+    #[arg(default_value = "guide", value_parser = PAGES.iter().map(|page| page.0).collect::<Vec<_>>())]
     page: String,
     /// Write every page into this folder's man1, man5 and man7
     #[arg(long, value_name = "DIR")]

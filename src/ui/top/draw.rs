@@ -13,9 +13,9 @@ use crate::model::recovery::ResumableAgent;
 use crate::model::state::State;
 use crate::sys::{clock, text};
 
-const KEYS: &str = "enter jump  a answer  d deny  m message  s stop  / search  ? all keys  q quit";
+const KEYS: &str = "enter jump  a answer  m message  s stop  / search  ? all keys  q quit";
 
-const KEYS_IN_TURN: &str = "enter jump  m message  M message now  i interrupt  s stop  ? all keys  q quit";
+const KEYS_IN_TURN: &str = "enter jump  m message  M now  i interrupt  s stop  ? all keys  q quit";
 
 pub fn draw(frame: &mut Frame, top: &mut Top) {
     let area = frame.area();

@@ -25,6 +25,7 @@ const READS_INPUT: [&str; 14] = [
     "$stdin",
 ];
 const PARSES_JSON: [&str; 4] = ["JSON.parse", "json.load", ".json()", "jq "];
+const DECLARATIONS: [&str; 6] = ["export ", "function ", "async function ", "const ", "let ", "var "];
 const PRINTS: [&str; 5] = ["console.log", "stdout", "print(", "puts ", "pipeTo("];
 const WRITES_FILES: [&str; 7] =
     ["writeFile", "writeTextFile", "Bun.write", "renameSync", "write_text", "json.dump(", ", \"w\""];
@@ -143,7 +144,19 @@ impl ScriptSource {
     }
 
     pub(super) fn does_anything(&self, code: &str) -> bool {
-        matches!(self.body, Body::Shell(_)) || code.contains('(')
+        match self.body {
+            // A module that only declares and exports does nothing when it is run.
+            Body::JavaScript(_) if code.lines().any(|line| line.starts_with("export ")) => {
+                let runs = |line: &str| {
+                    line.starts_with(|c: char| c.is_alphabetic() || c == '(')
+                        && line.contains('(')
+                        && !DECLARATIONS.iter().any(|word| line.starts_with(word))
+                };
+                code.lines().any(runs)
+            }
+            Body::Shell(_) => true,
+            _ => code.contains('('),
+        }
     }
 
     /// Whether it may exit with the status by which a hook blocks.
@@ -190,9 +203,10 @@ impl ScriptSource {
     pub fn is_test(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
-        let by_convention = [".test", ".spec", "_test", "_spec"].iter().any(|end| stem.ends_with(end))
-            || matches!(stem, "test" | "tests" | "conftest")
-            || stem.starts_with("test_") && name.ends_with(".py");
+        let by_convention =
+            [".test", ".spec", "_test", "_spec", "harness"].iter().any(|end| stem.ends_with(end))
+                || matches!(stem, "test" | "tests" | "conftest")
+                || stem.starts_with("test_") && name.ends_with(".py");
         // `test-gate.sh` may as well be a hook that runs the tests, and then it reads an event.
         let by_name = stem.split(['-', '_']).any(|part| matches!(part, "test" | "tests" | "selftest")) && {
             let code = self.code();
