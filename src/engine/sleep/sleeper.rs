@@ -92,7 +92,7 @@ pub fn run(id: &AgentId) -> Result<()> {
         }
     }
     termios::tcsetattr(&terminal, OptionalActions::Flush, &before)?;
-    Ok(write!(std::io::stdout(), "\x1b[H\x1b[J\x1b[?7h\x1b[?25hThis agent has been resumed elsewhere.\n")?)
+    Ok(writeln!(std::io::stdout(), "\x1b[H\x1b[J\x1b[?7h\x1b[?25hThis agent has been resumed elsewhere.")?)
 }
 
 /// Returns once the person has stopped typing. It fails if the pane has gone.

@@ -51,7 +51,6 @@ use crate::api;
 /// Supervises coding agents in tmux
 #[derive(Parser)]
 #[command(name = "supervise", version, args_conflicts_with_subcommands = true)]
-
 pub struct Cli {
     #[command(subcommand)]
     command: Option<CliCommand>,
