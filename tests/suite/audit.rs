@@ -485,6 +485,13 @@ fn another_build_or_wrapper_of_a_wired_hook_is_that_hook() {
         &[("verdict.mjs", "export function f(r) {\n  return {decision: r ? 'block' : 'approve'};\n}")],
     );
     hooks(&w, &[("a-test-harness.js", "")]);
+    others(
+        &w,
+        &[
+            ("schema.py", "def f():\n    return {'decision': 'block'}"),
+            ("list.sh", "# A hook audit: run manually\nls"),
+        ],
+    );
     assert_eq!(findings(&w), ["x.py", "y.js", "y.sh"]);
 
     let joins = "import subprocess\nsubprocess.run(os.path.join(root, 'checks', f'check-{name}.sh'))";

@@ -80,6 +80,20 @@ impl ScriptCode {
         length
     }
 
+    /// The lines that begin a statement at the top level.
+    pub fn statements(&self) -> impl Iterator<Item = &str> {
+        let starts = [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1));
+        let is_in_string = |at: usize| {
+            self.strings
+                .get(self.strings.partition_point(|range| range.end < at))
+                .is_some_and(|range| range.start <= at)
+        };
+        starts
+            .filter(move |&at| !is_in_string(at))
+            .filter_map(|at| self.text[at..].lines().next())
+            .filter(|line| line.starts_with(|c: char| c.is_alphabetic() || "(_;$".contains(c)))
+    }
+
     /// Each string, with the code that comes before it.
     pub fn strings(&self) -> impl Iterator<Item = (&str, &str)> {
         self.strings.iter().map(|range| (self.text[..range.start - 1].trim_end(), &self.text[range.clone()]))

@@ -25,7 +25,8 @@ const READS_INPUT: [&str; 14] = [
     "$stdin",
 ];
 const PARSES_JSON: [&str; 4] = ["JSON.parse", "json.load", ".json()", "jq "];
-const DECLARATIONS: [&str; 6] = ["export ", "function ", "async function ", "const ", "let ", "var "];
+const DECLARATIONS: [&str; 10] =
+    ["import ", "from ", "export ", "function ", "async ", "def ", "class ", "const ", "interface ", "type "];
 const PRINTS: [&str; 5] = ["console.log", "stdout", "print(", "puts ", "pipeTo("];
 const WRITES_FILES: [&str; 7] =
     ["writeFile", "writeTextFile", "Bun.write", "renameSync", "write_text", "json.dump(", ", \"w\""];
@@ -108,8 +109,9 @@ impl ScriptSource {
 
     /// `helper_reads` says whether something that it imports reads standard input.
     pub fn has_hook_shape(&self, helper_reads: impl Fn() -> bool) -> bool {
-        clients::with_settings()
-            .any(|(_, settings)| self.is_hook_for(settings.hook_keywords(), &helper_reads))
+        self.does_anything()
+            && clients::with_settings()
+                .any(|(_, settings)| self.is_hook_for(settings.hook_keywords(), &helper_reads))
     }
 
     fn is_hook_for(&self, keywords: &HookKeywords, helper_reads: impl Fn() -> bool) -> bool {
@@ -143,20 +145,15 @@ impl ScriptSource {
             && !has_any(&self.header, keywords.events)
     }
 
-    pub(super) fn does_anything(&self, code: &str) -> bool {
-        match self.body {
-            // A module that only declares and exports does nothing when it is run.
-            Body::JavaScript(_) if code.lines().any(|line| line.starts_with("export ")) => {
-                let runs = |line: &str| {
-                    line.starts_with(|c: char| c.is_alphabetic() || c == '(')
-                        && line.contains('(')
-                        && !DECLARATIONS.iter().any(|word| line.starts_with(word))
-                };
-                code.lines().any(runs)
-            }
-            Body::Shell(_) => true,
-            _ => code.contains('('),
-        }
+    /// A module that only declares things does nothing when it is run.
+    pub(super) fn does_anything(&self) -> bool {
+        let (Body::JavaScript(code) | Body::Python(code)) = &self.body else { return true };
+        let declares = |line: &str| DECLARATIONS.iter().any(|word| line.starts_with(word));
+        let runs =
+            |line: &str| !declares(line) && !line.split('(').next().is_some_and(|head| head.contains(" = "));
+        code.text.contains('(')
+            && (code.statements().any(runs)
+                || !code.statements().any(|line| has_any(line, &["export ", "def "])))
     }
 
     /// Whether it may exit with the status by which a hook blocks.
@@ -197,7 +194,7 @@ impl ScriptSource {
                 && keywords.decision_values.iter().any(|value| has_word(code, value))
                 && !is_checker
         };
-        self.does_anything(code) && (keywords.response_fields.iter().any(is_key) || decides())
+        keywords.response_fields.iter().any(is_key) || decides()
     }
 
     pub fn is_test(&self) -> bool {
