@@ -1,6 +1,7 @@
 """Putting agents to sleep, and waking them."""
 from __future__ import annotations
 
+import contextlib
 import json
 import shutil
 import statistics
@@ -65,7 +66,10 @@ def in_pane(client: Client) -> dict[int, str]:
 
 def private_memory(pids: dict[int, str]) -> float:
     """In MiB."""
-    lines = [line for pid in pids for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()]
+    lines: list[str] = []
+    for pid in pids:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a hook that has ended meanwhile
+            lines += Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith("Private_Dirty")) / 1024
 
 

@@ -45,6 +45,13 @@ pub struct Terms<'a> {
     pub go_on: bool,
 }
 
+impl<'a> Terms<'a> {
+    /// Those of a plain `resume NAME`.
+    pub fn by_name(env: &'a Env) -> Self {
+        Self { picked: PickedForResume::ByName, env, force: false, in_place: false, go_on: false }
+    }
+}
+
 pub struct ResumePlan {
     pub record: AgentRecord,
     pub start: Start,
@@ -167,9 +174,7 @@ pub fn check_exact(snapshot: &Snapshot, id: &AgentId, envs: Vec<Env>) -> Result<
     let stored = record.launch.invocation.as_ref().and_then(|invocation| invocation.environment.as_ref());
     let env = envs.into_iter().find(|env| stored.is_some_and(|stored| stored.has_secrets_in(env)));
     let env = env.context("its environment cannot be read")?;
-    let terms =
-        Terms { picked: PickedForResume::ByName, env: &env, force: false, in_place: false, go_on: false };
-    let plan = plan(snapshot, &record, terms)?;
+    let plan = plan(snapshot, &record, Terms::by_name(&env))?;
     match plan.differences.iter().chain(&plan.notes).next() {
         Some(difference) => bail!("{difference}"),
         None => Ok(env),
@@ -213,14 +218,7 @@ pub fn remedy(snapshot: &Snapshot, id: &AgentId) -> String {
         if let Some(obstacle) = obstacles::first(&record) {
             bail!(obstacle);
         }
-        let terms = Terms {
-            picked: PickedForResume::ByName,
-            env: &Env::own(),
-            force: false,
-            in_place: false,
-            go_on: false,
-        };
-        plan(snapshot, &record, terms)
+        plan(snapshot, &record, Terms::by_name(&Env::own()))
     });
     let launch = match planned {
         Ok(plan) => plan.record.launch,

@@ -13,7 +13,7 @@ use rustix::termios::{self, OptionalActions, QueueSelector};
 use signal_hook::consts::SIGWINCH;
 use signal_hook::low_level::pipe;
 
-use crate::engine::recovery::{self, PickedForResume, Terms};
+use crate::engine::recovery::{self, Terms};
 use crate::model::id::AgentId;
 use crate::observe::sleep::{LAST_SCREEN, SLEEPS, WAKE_UP};
 use crate::sys::process::{self, Env};
@@ -136,14 +136,7 @@ pub fn wake(id: &AgentId, sleeper: u32) -> ExitCode {
     let is_needed =
         || SLEEPS.at(id).load().is_some_and(|sleep| sleep.sleeper.is_some_and(|own| own.pid == sleeper));
     if is_needed() {
-        let terms = Terms {
-            picked: PickedForResume::ByName,
-            env: &Env::own(),
-            force: false,
-            in_place: false,
-            go_on: false,
-        };
-        recovery::run(std::slice::from_ref(id), terms, &mut |_| {});
+        recovery::run(std::slice::from_ref(id), Terms::by_name(&Env::own()), &mut |_| {});
     }
     if is_needed() { ExitCode::SUCCESS } else { DISMISSED.into() }
 }

@@ -65,7 +65,7 @@ impl ScriptSource {
             .collect::<Vec<_>>()
             .join(" ")
             .to_lowercase();
-        let is_run_by_hand = !self.reads_input() && has_any(&title, &["manual", "usage:"]);
+        let is_run_by_hand = !self.reads_input() && has_any(&title, &["manually", "usage:"]);
         let is_for_git = title.contains("git hook")
             || GIT_HOOKS.iter().any(|name| stem == *name || title.contains(&format!("{name} hook")));
         if is_for_git || is_run_by_hand || !self.does_anything() || self.is_status_line(keywords, &code) {
