@@ -17,6 +17,7 @@ FAKE_TRAITS lists its habits:
     lingers      takes half a second to leave        breaks-line  takes the first Enter for a newline
     wakes        leaves line mode when it is continued
     blocks       puts each prompt back into its input box, as after a hook that has blocked it
+    starts-late  with blocks, reports its start only after the prompt
     replies      keeps a transcript, and answers each prompt with that prompt in capitals
 """
 from __future__ import annotations
@@ -281,6 +282,8 @@ class Agent:
         append(".prompts", json.dumps(prompt).encode() + b"\n")
         if "blocks" in self.traits:
             self.own_hook("UserPromptSubmit", prompt=prompt)
+            if "starts-late" in self.traits:
+                self.own_hook("SessionStart", source="startup")
             self.box = prompt.encode()
             self.op_status("idle")
             return

@@ -98,6 +98,8 @@ fn a_prompt_that_the_users_hook_blocks_is_not_called_delivered() {
     blocked.ask("draft", "");
     w.run(&["ask", "blocked", "forbidden too", "--timeout", "30"]).fails("a prompt hook has blocked it");
     assert_eq!(blocked.prompts().len(), 2);
+    let _starting = w.called("starting", "status blocks starts-late");
+    w.run(&["send", "--wait", "30", "--to", "starting", "forbidden"]).fails("set aside");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Following messages that have been sent: gathers the evidence, and does what `delivery::step` makes of it.
 
+use crate::model::activity::Activity;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,7 +24,9 @@ use crate::sys::tmux;
 /// Our prompt hook runs beside the user's own, which may block the prompt. Any later hook shows that none has.
 fn may_be_blocked(agent: &Agent, flight: &Flight) -> bool {
     let has_gone_on = agent.hooks().is_some_and(|hooks| {
-        hooks.prompted >= flight.began && hooks.turn.as_ref().map(|turn| turn.at) > hooks.prompted
+        // A client may tell of its start only after a prompt that came early.
+        let turn = hooks.turn.as_ref().filter(|turn| turn.activity != Activity::Ready);
+        hooks.prompted >= flight.began && turn.map(|turn| turn.at) > hooks.prompted
     });
     !has_gone_on && agent.instance().is_some_and(|instance| agent.client.may_block_prompts(&instance))
 }

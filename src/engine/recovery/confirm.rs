@@ -148,15 +148,13 @@ impl Attempt {
         let is_unclaimed = |is_for_sleeper| {
             claim_file(&self.record.id, is_for_sleeper).load().is_none_or(|claim| claim.running().is_none())
         };
-        match &self.own {
-            Some((plan, pane)) => {
-                pane.process().is_none() || plan.shell.is_some() && is_unclaimed(plan.stays_asleep)
-            }
-            None => {
-                is_unclaimed(false)
-                    && !SLEEPS.at(&self.record.id).load().is_some_and(|sleep| sleep.is_moving())
-            }
-        }
+        let nobody_wakes_it = || {
+            !SLEEPS.at(&self.record.id).load().is_some_and(|sleep| sleep.is_moving()) && is_unclaimed(false)
+        };
+        let Some((plan, pane)) = &self.own else { return nobody_wakes_it() };
+        let is_gone = pane.process().is_none() || plan.shell.is_some() && is_unclaimed(plan.stays_asleep);
+        // A message that was waiting wakes a sleeper at once, and the client takes its pane.
+        is_gone && (!plan.stays_asleep || nobody_wakes_it())
     }
 
     /// Returns the end of what its pane showed, and closes a dead one that no sleeper needs.
