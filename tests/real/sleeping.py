@@ -119,6 +119,9 @@ def a_key_wakes_it_in_each_shell(claude: Claude) -> str:
     """The keys come from a terminal that is attached."""
     claude.start()
     claude.write(".zshrc", "PS1='$ '\n")
+    # Without this folder, fish reads every manual page in a background job, which rightly keeps the agent awake.
+    for folder in ".local/share", ".cache":
+        (claude.home / folder / "fish/generated_completions").mkdir(parents=True, exist_ok=True)
     claude.tmux("-L", "outer", "-f", "/dev/null", "new-session", "-d", "-x", "100", "-y", "30", "env -u TMUX tmux -L default attach")
     shells = [shell for shell in ("bash", "zsh", "fish") if shutil.which(shell, path=claude.env["PATH"])]
     try:
