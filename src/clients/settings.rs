@@ -72,7 +72,7 @@ pub struct HookKeywords {
     /// The names of events. Those that are also ordinary words count only next to the word "hook".
     pub events: &'static [&'static str],
     pub plain_events: &'static [&'static str],
-    pub session_field: &'static str,
+
     pub response_fields: &'static [&'static str],
     /// The key of a response's older form, which counts only together with one of its values.
     pub decision_field: &'static str,

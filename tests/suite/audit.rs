@@ -148,6 +148,7 @@ fn every_kind_of_registration_counts_and_only_for_the_whole_name() {
     w.write(".claude/settings.json", user.to_string());
     let run = |name: &str| format!("node ~/.claude/hooks/{name}.js");
     w.write("project/.claude/settings.local.json", settings(&[&run("local")]));
+
     let installed = json!({"plugins": {"on@m": [{"installPath": w.path("on")}], "off@m": [{"installPath": w.path("off")}]}});
     w.write(".claude/plugins/installed_plugins.json", installed.to_string());
     w.write("on/hooks/hooks.json", settings(&["node ${CLAUDE_PLUGIN_ROOT}/../.claude/hooks/plugin.js"]));
@@ -261,6 +262,9 @@ fn a_dispatcher_covers_what_it_loads_and_an_ordinary_script_covers_nothing() {
         ("a.js", "for (const f of readdirSync(__dirname)) await import(f)", "g.js"),
         ("a.js", "for (const f of read('list.json')) await import(f)", "listed.js"),
         ("a.py", "importlib.import_module(f'on.{name}')", "on/g.py"),
+        ("a.js", "new Deno.Command('deno', {args: ['run', 'g.js']})", "g.js"),
+        ("a.sh", r#"ALL=("one:f.sh" "two:g.sh"); for c in "${ALL[@]}"; do . "$D/${c#*:}"; done"#, "g.sh"),
+        ("a.sh", r#"python -c "import runpy; runpy.run_path(root/'.claude/hooks/g.py')""#, "g.py"),
         ("a.sh", "", "npm.js"),
         ("a.js", "", "src/a.ts"),
     ] {
@@ -433,6 +437,14 @@ fn a_hook_is_known_by_its_place_name_and_header_where_its_code_does_not_tell() {
             ("archive/old.sh", SH),
             ("lib/event.py", PY),
             ("pre-commit.sh", "# A git hook.\nmake lint || exit 2"),
+            (
+                "verdict.py",
+                "\"\"\"Gate.\n\nUsage: verdict.py FILE\n\"\"\"\nif not ok(sys.argv[1]): sys.exit(2)",
+            ),
+            (
+                "verify.js",
+                "const fs = require('fs');\n['inner.py', 'edit-test-lock.sh'].forEach(fs.statSync)",
+            ),
             ("rotate.sh", "# Rotates the logs.\n[ $# = 1 ] || exit 2; gzip \"$1\""),
         ],
     );

@@ -25,7 +25,7 @@ const HOOK_KEYWORDS: HookKeywords = HookKeywords {
         "teammate_name",
         "tool_use_id",
     ],
-    common_fields: &["prompt", "cwd"],
+    common_fields: &["prompt", "cwd", "session_id"],
     commonest_fields: &["message", "trigger", "file_path"],
     events: &[
         "PreToolUse",
@@ -42,7 +42,7 @@ const HOOK_KEYWORDS: HookKeywords = HookKeywords {
         "TaskCompleted",
     ],
     plain_events: &["Stop", "Notification", "Setup"],
-    session_field: "session_id",
+
     response_fields: &[
         "hookSpecificOutput",
         "permissionDecision",

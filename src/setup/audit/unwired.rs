@@ -144,7 +144,10 @@ impl<'a> Scripts<'a> {
             let relations = Relations {
                 is_imported: &|| imported.contains(&n),
                 helper_reads_input: &|| self.used_by(n, true).iter().any(|&helper| all[helper].reads_input()),
-                runs_hook: &|| self.used_by(n, false).iter().any(|&used| all[used].has_hook_shape(|| false)),
+                wraps_hook: &|| {
+                    let used = BTreeSet::from_iter(self.used_by(n, false));
+                    used.into_iter().filter(|&used| all[used].has_hook_shape(|| false)).count() == 1
+                },
             };
             // Of TypeScript and its build, the build is the one to judge.
             let is = |n: usize, end: &str| all[n].path.to_string_lossy().ends_with(end);

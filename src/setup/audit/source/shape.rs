@@ -24,12 +24,11 @@ const READS_INPUT: [&str; 14] = [
     "STDIN",
     "$stdin",
 ];
-const PARSES_JSON: [&str; 4] = ["JSON.parse", "json.load", ".json()", "jq "];
 const DECLARATIONS: [&str; 10] =
     ["import ", "from ", "export ", "function ", "async ", "def ", "class ", "const ", "interface ", "type "];
-const PRINTS: [&str; 5] = ["console.log", "stdout", "print(", "puts ", "pipeTo("];
-const WRITES_FILES: [&str; 7] =
-    ["writeFile", "writeTextFile", "Bun.write", "renameSync", "write_text", "json.dump(", ", \"w\""];
+
+const WRITES_FILES: [&str; 9] =
+    ["writeFile", "Bun.write", "renameSync", "write_text", "json.dump(", ", \"w\"", "mv ", "cp ", "tee "];
 const TEST_LIBRARIES: [&str; 8] = [
     "\"node:test\"",
     "from \"vitest\"",
@@ -48,10 +47,6 @@ pub(super) fn has_word(text: &str, word: &str) -> bool {
         && text
             .match_indices(word)
             .any(|(at, _)| !text[..at].ends_with(is_name) && !text[at + word.len()..].starts_with(is_name))
-}
-
-fn names_settings_file(text: &str) -> bool {
-    clients::with_settings().any(|(_, settings)| has_any(text, settings.hook_keywords().settings_files))
 }
 
 impl ScriptSource {
@@ -93,20 +88,6 @@ impl ScriptSource {
         commands.iter().any(|command| !command.has_redirected_input && reads(command))
     }
 
-    /// Whether it passes its input on, changed or not, as a filter does.
-    fn prints(&self) -> bool {
-        match &self.body {
-            Body::Shell(commands) => commands.iter().any(|command| {
-                let prints = matches!(
-                    command.program(),
-                    "echo" | "printf" | "cat" | "jq" | "sed" | "awk" | "sort" | "tr" | "cut"
-                );
-                prints && !command.is_captured && command.writes_to.is_empty()
-            }),
-            _ => self.code().lines().any(|line| has_any(line, &PRINTS) && !line.contains("stderr")),
-        }
-    }
-
     /// `helper_reads` says whether something that it imports reads standard input.
     pub fn has_hook_shape(&self, helper_reads: impl Fn() -> bool) -> bool {
         self.does_anything()
@@ -117,31 +98,22 @@ impl ScriptSource {
     fn is_hook_for(&self, keywords: &HookKeywords, helper_reads: impl Fn() -> bool) -> bool {
         let code = self.code();
         let has = |words: &[&str]| words.iter().any(|word| has_word(&code, word));
-        let is_checker = self.offers_json(&code);
-        if self.responds(keywords, &code, is_checker) {
-            return true;
-        }
-        if has(keywords.event_fields) {
-            return !self.is_status_line(keywords, &code) && (self.reads_input() || helper_reads());
-        }
-        if is_checker
-            || self.is_status_line(keywords, &code)
-            || has_any(&code, &["usage", "Usage"])
-            || !self.reads_input()
-        {
-            return false;
-        }
-        // No field gives it away, so go by how it answers: a filter prints, and a hook blocks or is silent.
-        let is_json = has_any(&code, &PARSES_JSON);
-        let commonest = keywords.commonest_fields.iter().filter(|_| self.place.is_for_hooks);
         let is_read = |field: &&str| has_any(&code, &[&format!(".{field}"), &format!("\"{field}\"")]);
-        is_json && keywords.common_fields.iter().chain(commonest).any(is_read)
-            || has(&[keywords.session_field]) && !has(&["line"])
-            || (Self::blocks(&code) || is_json) && !self.prints()
+        self.responds(keywords, &code)
+            || !self.is_status_line(keywords)
+                && match has(keywords.event_fields) {
+                    true => self.reads_input() || helper_reads(),
+                    false => {
+                        keywords.common_fields.iter().any(is_read)
+                            && self.reads_input()
+                            && !self.offers("--json")
+                    }
+                }
     }
 
-    pub(super) fn is_status_line(&self, keywords: &HookKeywords, code: &str) -> bool {
-        keywords.status_line_fields.iter().any(|field| has_word(code, field))
+    pub(super) fn is_status_line(&self, keywords: &HookKeywords) -> bool {
+        let code = self.code();
+        keywords.status_line_fields.iter().any(|field| has_word(&code, field))
             && !has_any(&self.header, keywords.events)
     }
 
@@ -156,43 +128,32 @@ impl ScriptSource {
                 || !code.statements().any(|line| has_any(line, &["export ", "def "])))
     }
 
-    /// Whether it may exit with the status by which a hook blocks.
-    pub(super) fn blocks(code: &str) -> bool {
-        has_any(code, &["exit(2)", "exit 2", "exitCode = 2", "Exit(2)"])
-    }
-
-    /// Whether `--json` is an option of its own, and not one that it gives to another program.
-    pub(super) fn offers_json(&self, code: &str) -> bool {
+    /// Whether this is an option of its own, and not one that it gives to another program.
+    pub(super) fn offers(&self, option: &str) -> bool {
         let takes_it = |line: &str| match self.body {
-            Body::Shell(_) => line.starts_with("--json") || has_any(line, &["$1", "${1", "$*", "$@", "$arg"]),
-            _ => has_any(line, &["argv", "add_argument", "option(", "includes(", "\" in ", "==", "case "]),
+            Body::Shell(_) => line.starts_with(option) || has_any(line, &["$1", "${1", "$*", "$@", "$arg"]),
+            _ => has_any(line, &["argv", "add_argument", "option(", "includes(", "\" in arg", "==", "case "]),
         };
-        code.contains("--json") && code.lines().any(|line| line.contains("--json") && takes_it(line))
+        self.code().lines().any(|line| line.contains(option) && takes_it(line))
     }
 
     /// Whether it builds a hook's response, and does not merely look for one or describe one.
-    fn responds(&self, keywords: &HookKeywords, code: &str, is_checker: bool) -> bool {
+    fn responds(&self, keywords: &HookKeywords, code: &str) -> bool {
         let only_inspects =
             |line: &&str| has_any(line, &["includes(", ".test(", "grep ", "\" in ", "assert"]);
         let is_key = |name: &&str| {
-            let keys = [
-                format!("{name}:"),
-                format!("{name}\""),
-                format!("{name}\\\""),
-                format!("{name} }}"),
-                format!("{name},"),
-                format!(".{name} ="),
-            ];
+            let keys = [":", "\"", "\\\"", " }", ","].map(|end| format!("{name}{end}"));
+            let assigns = format!(".{name} =");
             has_word(code, name)
                 && code
                     .lines()
                     .filter(|line| !only_inspects(line))
-                    .any(|line| keys.iter().any(|key| line.contains(key)))
+                    .any(|line| keys.iter().chain([&assigns]).any(|key| line.contains(key)))
         };
         let decides = || {
             is_key(&keywords.decision_field)
                 && keywords.decision_values.iter().any(|value| has_word(code, value))
-                && !is_checker
+                && !self.offers("--json")
         };
         keywords.response_fields.iter().any(is_key) || decides()
     }
@@ -216,56 +177,20 @@ impl ScriptSource {
 
     pub fn is_installer(&self) -> bool {
         let code = self.code();
-        let exports = |line: &str| {
-            let declared =
-                ["export ", "default ", "async ", "function ", "const ", "def ", "module.", "exports."]
-                    .iter()
-                    .fold(line, |line, word| line.strip_prefix(word).unwrap_or(line));
-            let is_public =
-                ["export", "module.exports", "def ", "async def "].iter().any(|word| line.starts_with(word));
-            is_public && has_word(declared.get(..8).unwrap_or(declared), "install")
+        let exports_it = |opening: &&str| {
+            let mut names =
+                code.split(opening).skip(1).filter_map(|rest| rest.split(['(', '}', ';', '"']).next());
+            names.any(|names| has_word(names, "install"))
         };
-        let lists = |opening: &str| {
-            code.split(opening)
-                .skip(1)
-                .any(|rest| has_word(rest.split('}').next().unwrap_or(rest), "install"))
+        // A hook that protects the settings names them too, and may write a log.
+        let writes_settings = |line: &str| {
+            let is_about_them = || line.to_lowercase().contains("settings") || !self.reads_input();
+            has_any(line, &WRITES_FILES) && !line.contains("log") && is_about_them()
         };
-        let settings_variables: Vec<String> = self
-            .assignments()
-            .filter(|(_, value)| names_settings_file(value))
-            .map(|(name, _)| format!("${name}"))
-            .collect();
-        let names_settings = |text: &str| {
-            text.to_lowercase().contains("settings")
-                || settings_variables.iter().any(|variable| variable == text)
-        };
-        let takes_apply = |line: &str| {
-            line.contains("\"--apply\"")
-                && (has_any(line, &["arg", "option", "flag", "case "]) || !line.contains('['))
-        };
-        match &self.body {
-            Body::Shell(commands) => commands.iter().any(|command| {
-                let copies = matches!(command.program(), "mv" | "cp" | "tee" | "sponge");
-                let mut targets = command.writes_to.iter().chain(command.words.last().filter(|_| copies));
-                let is_option = matches!(command.program(), "[" | "[[" | "test" | "case" | "--apply");
-                is_option && command.words.iter().any(|word| word == "--apply")
-                    || targets.any(|target| names_settings(target) && !target.ends_with(".log"))
-                        && names_settings_file(&code)
-            }),
-            _ if code.contains("--apply") && code.lines().any(takes_apply) => true,
-            _ if code.contains("install")
-                && (code.lines().any(exports) || lists("export {") || lists("exports = {")) =>
-            {
-                true
-            }
-            // A hook that protects the settings names them too, and may write a log.
-            _ => {
-                let writes_settings = |line: &str| {
-                    has_any(line, &WRITES_FILES)
-                        && (names_settings(line) && !line.contains("log") || !self.reads_input())
-                };
-                names_settings_file(&code) && code.lines().any(writes_settings)
-            }
-        }
+        let names_settings = clients::with_settings()
+            .any(|(_, settings)| has_any(&code, settings.hook_keywords().settings_files));
+        self.offers("--apply")
+            || !matches!(self.body, Body::Shell(_)) && ["export ", ".exports", "def "].iter().any(exports_it)
+            || names_settings && code.lines().any(writes_settings)
     }
 }

@@ -3,7 +3,7 @@
 use super::code::{ScriptCode, has_any, last_line};
 use super::shape::has_word;
 use super::shell::{self, ShellCommand};
-use super::{Body, ScriptSource, is_interpreter};
+use super::{Body, ScriptSource, has_script_extension, is_interpreter};
 use crate::setup::audit::mention::Mention;
 use crate::sys::process::kind;
 
@@ -46,7 +46,7 @@ const SPAWN_CALLS: [&str; 10] = [
     "system(",
     "popen",
     "runpy",
-    "Deno.ShellCommand",
+    "Deno.Command",
     "$\"",
 ];
 const INTERPRETERS: [&str; 8] =
@@ -192,13 +192,8 @@ fn run_by_one(command: &ShellCommand, following: &[ShellCommand]) -> Vec<Mention
         return items.iter().filter(|_| is_run).map(|item| Mention::path(item)).collect();
     }
     let counted = command.words.len() - if NEVER_RUN_ARGUMENTS.contains(&program) { call.len() } else { 0 };
-    let value = |word: &'_ String| {
-        word.split_once('=')
-            .filter(|(key, _)| !key.contains('/'))
-            .map_or(word.clone(), |(_, value)| value.into())
-    };
     let words = command.words[..counted].iter().filter(|word| !word.contains('*'));
-    let mut found: Vec<Mention> = words.map(|word| Mention::path(&value(word))).collect();
+    let mut found: Vec<Mention> = words.flat_map(|word| in_word(word)).collect();
     let passes_on = command.is_captured || call.iter().any(|word| word == "-exec");
     for pair in call.windows(2) {
         match (pair[0].as_str(), pair[1].as_str()) {
@@ -210,8 +205,26 @@ fn run_by_one(command: &ShellCommand, following: &[ShellCommand]) -> Vec<Mention
             _ => {}
         }
     }
-    found.extend(inline_script(call).iter().flat_map(|script| run_by(&shell::commands(script))));
+    match inline_script(call) {
+        Some(script) => found.extend(run_by(&shell::commands(script))),
+        None if is_interpreter(program) => {
+            found.extend(call.iter().flat_map(|code| code.split(' ')).flat_map(in_word))
+        }
+        None => {}
+    }
     found
+}
+
+/// The word itself, and the paths that it holds, as `NAME=PATH` and `label:PATH` do.
+fn in_word(word: &str) -> impl Iterator<Item = Mention> {
+    let assigned = word.split_once('=').map(|(_, value)| value);
+    let parts =
+        word.split([':', ',', '|', '\'', '"']).filter(move |part| !word.contains(' ') && *part != word);
+    [word]
+        .into_iter()
+        .chain(assigned)
+        .chain(parts.filter(|part| has_script_extension(part.as_ref())))
+        .map(Mention::path)
 }
 
 /// The words of a command that may be a script which it runs.
