@@ -13,8 +13,12 @@ fn each_shell_completes_live_names() {
     let _mate = lead.mate(Mate::Current, "alpha", "status");
     let request = docs.request(json!({"tool_name": "Bash", "tool_input": {"command": "make"}}));
     let message = w.run(&["send", "--to", "docs", "later"]).ok().trim().to_owned();
+    const FOR_BASH_3: &str = r#"eval "$(supervise completions bash)""#;
     let shells = [
-        ("bash --norc", "source <(supervise completions bash)"),
+        (
+            "bash --norc",
+            if cfg!(target_os = "macos") { FOR_BASH_3 } else { "source <(supervise completions bash)" },
+        ),
         ("zsh -f", "autoload compinit; compinit -uD; source <(supervise completions zsh)"),
         ("fish -N", "supervise completions fish | source"),
     ];

@@ -115,15 +115,16 @@ fn a_job_for_another_pane_is_spared_after_its_daemon_has_gone() {
 
 #[test]
 fn a_daemon_is_spared_if_it_cannot_be_read_whose_job_it_runs() {
+    if !cfg!(target_os = "linux") || rustix::process::geteuid().is_root() {
+        return skip("it needs Linux, and a user who is not root");
+    }
     let w = World::new();
     let mate = w.claude("").mate(Mate::Current, "alpha", "");
     // Linux hides the environment of a program that cannot be read.
     w.sh("cp \"$(command -v sleep)\" ~/sleep && chmod 111 ~/sleep").ok();
     w.script("job-server", "setsid ~/sleep 600 & echo $! >~/job; wait");
     let (daemon, job) = (detach(&w, &mate, "~/job-server"), w.pid_in("job"));
-    if !cfg!(target_os = "linux") || w.sh("id -u").ok().trim() == "0" {
-        return skip("it needs Linux, and a user who is not root");
-    }
+
     eventually("the job runs", || ps(job, "comm") == "sleep");
     let report = stop(&w, "alpha");
     assert!(is_alive(daemon) && is_alive(job) && lists(&report["spared"], daemon), "{report:#}");

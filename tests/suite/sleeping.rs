@@ -131,7 +131,7 @@ fn whatever_would_be_lost_keeps_it_awake() {
         ("no input box", |_, agent| _ = agent.ask("screen", "blank")),
         ("it runs sleep", |_, agent| {
             let job = agent.spawn("exec sleep 600");
-            eventually("the job runs", || ps(job, "comm") == "sleep");
+            eventually("the job runs", || ps(job, "comm").ends_with("sleep"));
         }),
         ("a scheduled prompt", |_, agent| {
             agent.hook("Stop", json!({"session_crons": [{"prompt": "later"}]}))

@@ -338,7 +338,7 @@ fn a_fork_that_has_yet_to_become_a_helper_is_not_taken_for_the_agent() {
 #[test]
 fn a_client_that_runs_its_own_program_as_a_helper_stays_the_agent() {
     let w = World::new();
-    w.write("native", "(echo $BASHPID >~/helper; exec -a codex sleep 600) & wait");
+    w.write("native", "(exec -a codex sleep 600) & echo $! >~/helper; wait");
     let pane = w.pane("exec bash -c 'exec -a codex bash ~/native'");
     let is_helper = |pid: &str| w.sh(&format!("ps -o args= -p {pid}")).stdout.starts_with("codex 600");
     eventually("its helper runs", || is_helper(w.read("helper").trim()));

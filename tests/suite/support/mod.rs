@@ -100,7 +100,7 @@ pub fn skip(why: &str) {
 
 /// One field of `ps`, or nothing if the process is gone.
 pub fn ps(pid: u32, field: &str) -> String {
-    feed(Command::new("ps").args(["-o", &format!("{field}="), "-p", &pid.to_string()]), b"")
+    feed(Command::new("ps").args(["-wwo", &format!("{field}="), "-p", &pid.to_string()]), b"")
         .stdout
         .trim()
         .into()

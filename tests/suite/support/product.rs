@@ -155,7 +155,9 @@ impl World {
 
     /// The process that waits for the watcher's end.
     pub fn sentinel(&self) -> Option<u32> {
-        let rows = self.sh("ps -Awwo pid=,args= e").ok();
+        let rows = self
+            .sh(&format!("ps -Awwo pid=,args= {}", if cfg!(target_os = "macos") { "-E" } else { "e" }))
+            .ok();
         let home = format!("HOME={} ", self.path("").to_str()?.trim_end_matches('/'));
         let row = rows
             .lines()
