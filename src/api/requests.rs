@@ -11,6 +11,7 @@ use super::{
     worktree,
 };
 use crate::model::action::{self, Action, Actor, Proposable, Voice};
+use crate::model::counts::Counts;
 use crate::model::history::HistoryEntry;
 use crate::model::id::AgentId;
 use crate::model::message::{MessageEnd, MessageEntry};
@@ -166,6 +167,8 @@ requests! { |cx, it|
         Reach::word(Some(&mut it.id)), adopt::proposal, join::single;
     Question(question::Status) -> Overview = Ok(status::overview(cx, it)),
         Reach::GATHERED, adopt::overview, join::single;
+    Question(question::Count) -> Counts = Ok(status::counts(cx)),
+        Reach::GATHERED, adopt::as_it_is, join::single;
     Question(question::Meant) -> Vec<AgentId> = status::meant(cx, &it.targets),
         Reach::each(Some(&mut it.targets)), adopt::as_it_is, join::appended;
     Question(question::Explain) -> Explanation = explain::run(cx, &it.target),

@@ -8,6 +8,7 @@ use crate::engine::config::Config;
 use crate::engine::told::Told;
 use crate::engine::{proposals, queue};
 use crate::model::action::Target;
+use crate::model::counts::Counts;
 use crate::model::id::AgentId;
 use crate::model::message::MessageEnd;
 use crate::model::question::{Screens, Status};
@@ -62,6 +63,11 @@ pub fn overview(cx: &Context, question: &Status) -> Overview {
         approvals_enabled: config.approvals.enabled,
         warnings: config.warnings,
     }
+}
+
+pub fn counts(cx: &Context) -> Counts {
+    let watchers = watcher::counts::current().filter(|_| Config::load().error.is_none());
+    watchers.unwrap_or_else(|| overview(cx, &Status::default()).counts())
 }
 
 pub fn meant(cx: &Context, targets: &[Target]) -> anyhow::Result<Vec<AgentId>> {

@@ -9,7 +9,7 @@ use super::{
     alerts, approvals, far_hosts, fired, launch, limits, proposals, queue, stop, told, usage, web_address,
     worktrees, writes,
 };
-use crate::model::{health, mod_report, record, setup_files};
+use crate::model::{counts, health, mod_report, record, setup_files};
 use crate::observe::{
     hook_record, index, kept, limit, names, namespaces, presence, processes, resuming, secretary, sleep, tap,
     teams, unread,
@@ -64,6 +64,7 @@ pub const ALL: &[&Layout] = &[
     &setup_files::AUDITS.layout,
     &tmux::SILENT_SERVERS.layout,
     &health::CHECKUP.layout,
+    &counts::COUNTS.layout,
     &usage::account::ACCOUNTS.layout,
     &usage::account::SPENDINGS.layout,
     &writes::WRITES.layout,

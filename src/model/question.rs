@@ -12,6 +12,7 @@ use super::state::State;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Question {
     Status(Status),
+    Count(Count),
     Meant(Meant),
     Explain(Explain),
     Find(Find),
@@ -214,6 +215,10 @@ pub struct LaunchDefaults;
 /// Who is running this process.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct WhoAmI;
+
+/// What the status line shows. It may be the watcher's answer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Count;
 
 /// Fails if tmux is not installed.
 #[derive(Clone, Serialize, Deserialize)]

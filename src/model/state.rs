@@ -53,6 +53,11 @@ impl State {
         }
     }
 
+    /// A sleeper whose last reply is unread counts as done.
+    pub fn counted(self, is_unread: bool) -> Self {
+        if self == Self::Asleep && is_unread { Self::Done } else { self }
+    }
+
     /// It has work under way, and waits for no person.
     pub fn is_busy(self) -> bool {
         matches!(self, Self::Working | Self::Background)

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::choice::AskedQuestion;
+use super::counts::{Counts, Waiter};
 use super::health::Concern;
 use super::host::HostEntry;
 use super::id::AgentId;
@@ -48,10 +49,21 @@ pub struct Overview {
 impl Overview {
     /// The agents that count as being in `state`. One dialog counts once, though a lead shows its teammate's.
     pub fn in_state(&self, state: State) -> impl Iterator<Item = &AgentView> {
-        let is_in_it = move |entry: &AgentEntry| {
-            entry.state == state || state == State::Done && entry.state == State::Asleep && entry.unread
-        };
+        let is_in_it =
+            move |entry: &AgentEntry| [entry.state, entry.state.counted(entry.unread)].contains(&state);
         self.agents.iter().filter(move |agent| is_in_it(&agent.entry) && !agent.entry.only_relays)
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts { lost: self.lost.len(), is_halted: self.is_halted, ..Counts::default() };
+        for AgentView { entry, full_name, place_to_visit, .. } in &self.agents {
+            counts.add(
+                Some(entry.state.counted(entry.unread)).filter(|_| !entry.only_relays),
+                &entry.concerns,
+                || Waiter { since: entry.since, name: full_name.clone(), place: place_to_visit.clone() },
+            );
+        }
+        counts
     }
 
     /// The lines below the list: who is lost, and which quota is nearly used up.

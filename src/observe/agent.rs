@@ -186,8 +186,7 @@ impl Agent {
 
     /// Orders agents by their need of a person.
     pub fn need(&self) -> ((State, bool), Timestamp) {
-        let state = if self.is_asleep() && self.is_unread { State::Done } else { self.state };
-        (health::need(state, &self.health.concerns), self.since)
+        (health::need(self.state.counted(self.is_unread), &self.health.concerns), self.since)
     }
 
     /// Where a person should go to deal with it.

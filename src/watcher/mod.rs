@@ -4,6 +4,7 @@
 
 mod alerter;
 mod auto_stop;
+pub mod counts;
 mod ctrl_z;
 mod failed_starts;
 mod idle_check;
@@ -35,7 +36,7 @@ use crate::model::state::State;
 use crate::model::status::Notice;
 use crate::observe::agent::Agent;
 use crate::observe::hook_record::HOOK_RECORDS;
-use crate::observe::index::Tracked;
+use crate::observe::index::{INDEX, Tracked};
 use crate::observe::merge;
 use crate::observe::snapshot::{Query, Snapshot};
 use crate::observe::teams::spawns::{SPAWNS, Spawns};
@@ -78,7 +79,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
     let (mut stopper, mut alerter, mut panes) =
         (auto_stop::AutoStopper::default(), alerter::Alerter::load(), panes::Panes::default());
     let (mut watched, mut troubles, mut tidied) = (HashSet::new(), Vec::new(), None::<Instant>);
-    let mut drainer = Drainer::default();
+    let (mut drainer, mut counter) = (Drainer::default(), counts::Counter::default());
     let (mut continuer, mut teller) = (Continuer::load(), TeammateNews::default());
     let (mut recorder, mut monitor) = (Recorder::default(), Monitor::load());
     let mut failed_starts = failed_starts::FailedStarts::new();
@@ -99,6 +100,7 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         let began = Instant::now();
         let (config, snapshot) =
             (Config::load(), sync::refresh(Query { watched: Some(&watched), ..Query::default() }));
+        let recorded = INDEX.file().written();
         report_new(
             &mut troubles,
             config.error.iter().chain(&snapshot.fault).cloned().chain(snapshot.unreachable()).collect(),
@@ -111,6 +113,12 @@ fn serve(waker: &mut Waker, binary: &Binary, lock_file: &LockFile, stay: bool) -
         let delivery = drainer.pass(&snapshot, &config, &stopper.stopping());
         notices.append(&mut drainer.notices);
         let checkup = monitor.review(&snapshot, &config);
+        // What the monitor has just found is only in the next snapshot, which then follows at once.
+        if checkup == Some(Duration::ZERO) {
+            counter.withdraw()
+        } else {
+            counter.review(&snapshot, recorded)
+        }
         let bedtime = sleepers.review(&snapshot, &config, waker);
         let mut others = failed_starts.review(&snapshot);
         others.append(&mut sleepers.alerts);

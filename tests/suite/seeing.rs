@@ -97,3 +97,24 @@ fn top_and_the_status_line_count_a_dialog_in_a_leads_pane_once() {
     assert!(w.run(&["status", "--tmux"]).ok().contains(" 1 waiting: alpha"));
     w.sees(&w.pane("supervise top"), "supervise  1 waiting");
 }
+
+#[test]
+fn the_status_line_takes_the_watchers_count_only_while_nothing_newer_is_known() {
+    let w = World::new();
+    let agent = w.claude("");
+    agent.hook("Stop", json!({}));
+    w.script("broken/tmux", "exit 1");
+    let without_tmux = || w.sh("PATH=~/broken:$PATH supervise status --tmux").ok();
+    eventually("it needs no tmux", || without_tmux().contains("1 done"));
+
+    // A suspended watcher counts nothing.
+    let watcher = w.own(w.watcher().unwrap());
+    signal(watcher, Signal::STOP);
+    agent.open_dialog("Bash", json!({}));
+    let line = w.run(&["status", "--tmux"]).ok();
+    signal(watcher, Signal::CONT);
+    assert!(line.contains("1 waiting") && !line.contains("done"), "{line}");
+    eventually("the watcher has caught up", || without_tmux().contains("1 waiting"));
+    w.write(".config/supervise/config.toml", "[teams");
+    assert!(w.run(&["status", "--tmux"]).ok().contains("supervise: error"));
+}

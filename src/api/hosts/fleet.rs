@@ -102,6 +102,8 @@ impl Fleet {
             Question::Status(status) => {
                 overview::of_all(hosts, status, options, &self.screens).map(Reply::Status)
             }
+            Question::Count(_) => overview::of_all(hosts, &Status::default(), options, &self.screens)
+                .map(|all| Reply::Count(all.counts())),
             Question::Queue(_) => overview::of_all(
                 hosts,
                 &Status { messages: true, ..Status::default() },

@@ -265,6 +265,10 @@ impl<T> File<T> {
         files::age(&self.path)
     }
 
+    pub fn written(&self) -> Option<jiff::Timestamp> {
+        self.path.metadata().ok()?.modified().ok()?.try_into().ok()
+    }
+
     pub fn remove(&self) -> Result<()> {
         files::remove(&self.path)
     }

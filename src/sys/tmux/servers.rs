@@ -50,14 +50,22 @@ impl Servers {
         Self(others.into_iter().chain([first]).collect())
     }
 
-    /// Asks the `known` servers, the one we run in, and every other one in the socket folder.
-    /// The screens of the panes that are `shown` come with the answers.
-    pub fn ask_all(mut known: BTreeSet<PathBuf>, shown: &[Pane]) -> Self {
+    /// Asks the `known` servers and the usual ones. The screens of the panes that are `shown` come with the answers.
+    pub fn ask_all(known: BTreeSet<PathBuf>, shown: &[Pane]) -> Self {
+        Self::ask_showing(Self::with_usual(known).iter().collect(), shown)
+    }
+
+    /// Adds the socket of the server that we run in, and every other one in the socket folder.
+    pub fn with_usual(mut known: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
         known.extend(Inherited::from(&Env::own()).map(|inherited| inherited.socket));
         let others: Vec<PathBuf> =
             store::list(&socket_folder()).filter(|path| !known.contains(path)).collect();
         known.extend(others.into_iter().filter(|path| is_socket(path) && !is_stale(path)));
-        Self::ask_showing(known.iter().collect(), shown)
+        known
+    }
+
+    pub fn sockets(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
     }
 
     /// Each server that answered, once, though two paths may lead to it.

@@ -1,5 +1,3 @@
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
@@ -7,8 +5,9 @@ use super::common::Exit;
 use super::out::{self, say};
 use crate::api::Host;
 use crate::model::action::Target;
+use crate::model::counts::Counts;
 use crate::model::proposal::ProposalEntry;
-use crate::model::question::{Meant, Status};
+use crate::model::question::{Count, Meant, Status};
 use crate::model::state::State;
 use crate::model::status::{AgentView, Notice, Overview};
 use crate::sys::{clock, text, tmux};
@@ -47,6 +46,10 @@ pub struct Filtered {
 }
 
 pub fn run(host: &dyn Host, Filtered { targets, args }: &Filtered) -> Result<Exit> {
+    if args.tmux && targets.is_empty() {
+        say!("{}", status_line(&host.request(Count)?, args.columns));
+        return Ok(Exit::Done);
+    }
     let mut overview = host.request(Status { memory: args.json || args.wide, ..Status::default() })?;
     if !targets.is_empty() {
         let meant = host.request(Meant { targets: targets.iter().cloned().map(Target::Word).collect() })?;
@@ -55,7 +58,7 @@ pub fn run(host: &dyn Host, Filtered { targets, args }: &Filtered) -> Result<Exi
         overview.notices.clear();
     }
     if args.tmux {
-        say!("{}", status_line(&overview, args.columns.is_some_and(|columns| columns < NARROW)));
+        say!("{}", status_line(&overview.counts(), args.columns));
         return Ok(Exit::Done);
     }
     if args.json {
@@ -169,35 +172,29 @@ fn row(agent: &AgentView, columns: Option<usize>) -> [String; 10] {
 }
 
 /// It is empty while nothing needs a person and nothing runs, so that any text in it stands out.
-fn status_line(overview: &Overview, is_narrow: bool) -> String {
+fn status_line(counts: &Counts, columns: Option<u16>) -> String {
+    let is_narrow = columns.is_some_and(|columns| columns < NARROW);
     let states = [State::Waiting, State::Error, State::Done, State::Working];
-    let counts = states.into_iter().filter_map(|state| count_in_status_line(overview, state, is_narrow));
-    let lost = (!overview.lost.is_empty()).then(|| format!("{} lost", overview.lost.len()));
-    let kinds = overview.agents.iter().filter_map(|agent| Some(agent.entry.concerns.first()?.kind));
-    let concerns = kinds.fold(BTreeMap::new(), |mut counts, kind| {
-        *counts.entry(kind).or_insert(0) += 1;
-        counts
-    });
-    let concerns: Vec<String> = match concerns.values().sum::<usize>() {
+    let states = states.into_iter().filter_map(|state| count_in_status_line(counts, state, is_narrow));
+    let concerns: Vec<String> = match counts.concerns.values().sum::<usize>() {
         all @ 1.. if is_narrow => vec![format!("{all}!")],
-        _ => concerns.into_iter().map(|(kind, count)| format!("{count} {}", kind.name())).collect(),
+        _ => counts.concerns.iter().map(|(kind, count)| format!("{count} {}", kind.name())).collect(),
     };
-    counts
+    states
         .chain(concerns)
-        .chain(lost)
-        .chain(overview.is_halted.then(|| "supervise: error".to_owned()))
+        .chain((counts.lost > 0).then(|| format!("{} lost", counts.lost)))
+        .chain(counts.is_halted.then(|| "supervise: error".to_owned()))
         .collect::<Vec<_>>()
         .join(" ")
 }
 
-fn count_in_status_line(overview: &Overview, state: State, is_narrow: bool) -> Option<String> {
-    let oldest = overview.in_state(state).min_by_key(|agent| agent.entry.since)?;
-    let count = overview.in_state(state).count();
+fn count_in_status_line(counts: &Counts, state: State, is_narrow: bool) -> Option<String> {
+    let count = counts.states.get(&state)?;
     let mut words =
         if is_narrow { format!("{count}{}", state.sign()) } else { format!("{count} {}", state.name()) };
-    if state == State::Waiting && !is_narrow {
-        words += &format!(": {}", text::line(&oldest.full_name, 24));
-        words.extend(oldest.place_to_visit.iter().map(|place| format!(" {place}")));
+    if let Some(waiter) = counts.longest_waiting.as_ref().filter(|_| state == State::Waiting && !is_narrow) {
+        words += &format!(": {}", text::line(&waiter.name, 24));
+        words.extend(waiter.place.iter().map(|place| format!(" {place}")));
     }
     let words = tmux::literal(&words);
     Some(match colour::of(state).filter(|_| colour::is_allowed()) {
