@@ -21,11 +21,13 @@ const USUAL_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
 pub fn run(cx: &Context, question: &History) -> Result<Vec<HistoryEntry>> {
     let snapshot = cx.look();
-    let (records, period) = match &question.target {
-        Some(word) => (target::records(&snapshot, word).map_err(refuse(Code::NotFound))?, question.since),
-        None => (ended::all(&snapshot), question.since.or(Some(USUAL_PERIOD))),
+    let period = question.since.or(question.target.is_none().then_some(USUAL_PERIOD));
+    let from = period.map_or(Timestamp::MIN, clock::ago);
+    let records = match &question.target {
+        Some(word) => target::records(&snapshot, word).map_err(refuse(Code::NotFound))?,
+        None => ended::since(&snapshot, from),
     };
-    let mut entries = history::of(&snapshot, &records, period.map_or(Timestamp::MIN, clock::ago));
+    let mut entries = history::of(&snapshot, &records, from);
     entries.iter_mut().for_each(|entry| entry.needs = needs(&snapshot, entry));
     Ok(entries)
 }

@@ -36,7 +36,7 @@ pub fn remains(cx: &Context, target: &Target) -> Result<LastSight> {
     let record = sole_ended(&snapshot, target).context("no such agent has ended")?;
     let (mut prompt, mut reply) = (None, None);
     let from = record.runs.first().map_or(snapshot.basis.time, |run| run.began);
-    for event in journal::read_back_to(from).filter(|event| event.agent == record.id) {
+    for event in journal::read_back_to(from, &[record.id.as_str()].into()) {
         match event.kind {
             EventKind::Prompted { text } => (prompt, reply) = (Some(text), None),
             EventKind::Replied { text, ending } => reply = ending.or(Some(text)),

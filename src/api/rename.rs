@@ -21,7 +21,10 @@ pub fn run(cx: &Context, action: &Rename) -> Result<Renamed> {
     // Looking puts the new name in its record, but for an agent that sleeps.
     let snapshot = cx.look();
     if let Some(asleep) = snapshot.asleep(&agent.id) {
-        registry::change(&agent.id, |record| record.profile = asleep.profile.clone())?;
+        registry::change(&agent.id, |record| {
+            record.profile.name.clone_from(&asleep.profile.name);
+            record.profile.named_by.clone_from(&asleep.profile.named_by);
+        })?;
     }
     Ok(Renamed { name: snapshot.by_id(&agent.id).map(|agent| agent.full_name()), before })
 }

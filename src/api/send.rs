@@ -84,11 +84,8 @@ impl<'a> Addressee<'a> {
             }
             found => found?,
         };
-        let running: Vec<Self> = ids
-            .iter()
-            .filter_map(|id| snapshot.running(id).or(snapshot.asleep(id)))
-            .map(Self::Running)
-            .collect();
+        let running: Vec<Self> =
+            ids.iter().filter_map(|id| snapshot.present(id)).map(Self::Running).collect();
         match (&ids[..], target) {
             _ if !running.is_empty() => Ok(running),
             (_, Target::Run(run)) => bail!("{} has exited", run.label),

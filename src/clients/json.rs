@@ -3,6 +3,7 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
+use bstr::ByteVec;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -43,7 +44,7 @@ pub fn tail(path: &Path, bytes: u64) -> Option<String> {
 }
 
 pub fn part(path: &Path, from: u64, most: u64) -> Option<String> {
-    Some(String::from_utf8_lossy(&bytes(path, from, most)?).into_owned())
+    Some(bytes(path, from, most)?.into_string_lossy())
 }
 
 pub fn bytes(path: &Path, from: u64, most: u64) -> Option<Vec<u8>> {

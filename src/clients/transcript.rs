@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -96,6 +97,8 @@ pub struct Turn {
     pub is_settled: bool,
     is_sent_back: bool,
     message: String,
+    /// An earlier message has been read, so the reply cannot have begun before the part that was read.
+    is_reply_whole: bool,
 }
 
 impl Turn {
@@ -114,6 +117,7 @@ fn apply(turns: &mut Vec<Turn>, step: TurnStep) {
         TurnStep::Said { message, text } => {
             if message != turn.message || message.is_empty() {
                 turn.reply.clear();
+                turn.is_reply_whole = !turn.message.is_empty();
             }
             turn.reply = [turn.reply.as_str(), &text].join("\n\n").trim().to_owned();
             turn.message = message;
@@ -143,7 +147,9 @@ pub fn last_reply(client: &dyn Transcript, file: &Path, is_quick: bool) -> Optio
         let mut turns = Vec::new();
         read_into(&mut turns, client, &json::tail(file, bytes)?, Timestamp::MIN);
         found = turns.into_iter().rfind(|turn| turn.end == Some(TurnEnd::Finished) && !turn.reply.is_empty());
-        if bytes >= length || found.as_ref().is_some_and(|turn| !turn.prompts.is_empty()) {
+        if bytes >= length
+            || found.as_ref().is_some_and(|turn| turn.is_reply_whole || !turn.prompts.is_empty())
+        {
             break;
         }
     }
@@ -187,7 +193,7 @@ pub fn read_on(file: &Path, offset: &mut u64, mut take: impl FnMut(&str)) {
         let is_full = bytes.len() as u64 == CHUNK;
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map(|last| last + 1);
         let Some(end) = whole.or(is_full.then_some(bytes.len())) else { return };
-        take(&String::from_utf8_lossy(&bytes[..end]));
+        take(&bytes[..end].to_str_lossy());
         *offset += end as u64;
     }
 }

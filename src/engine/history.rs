@@ -14,7 +14,7 @@ use crate::model::record::{AgentRecord, End};
 use crate::model::state::State;
 use crate::observe::launch::obstacles;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::clock;
+use crate::sys::{clock, store};
 
 const MOST_STEPS: usize = 200;
 
@@ -22,7 +22,11 @@ const MOST_STEPS: usize = 200;
 pub fn events(records: &[AgentRecord], from: Timestamp) -> HashMap<&AgentId, Vec<Event>> {
     let mut events: HashMap<&AgentId, Vec<Event>> =
         records.iter().map(|record| (&record.id, Vec::new())).collect();
-    for event in journal::read_back_to(from) {
+    let first_start = records.iter().map(|record| record.runs.first().map(|run| run.began)).min().flatten();
+    let ids = records.iter().map(|record| record.id.as_str()).collect();
+    // A day to spare, for a clock that has been set back.
+    let from = first_start.and_then(|at| at.checked_sub(store::DAY).ok()).map_or(from, |at| at.max(from));
+    for event in journal::read_back_to(from, &ids) {
         if let Some(own) = events.get_mut(&event.agent) {
             own.push(event);
         }
@@ -34,7 +38,7 @@ pub fn events(records: &[AgentRecord], from: Timestamp) -> HashMap<&AgentId, Vec
 pub fn of(snapshot: &Snapshot, records: &[AgentRecord], from: Timestamp) -> Vec<HistoryEntry> {
     let events = events(records, from);
     let entry = |record: &AgentRecord| {
-        let state = snapshot.running(&record.id).or(snapshot.asleep(&record.id)).map(|agent| agent.state);
+        let state = snapshot.present(&record.id).map(|agent| agent.state);
         let Summary { mut steps, worked, waited, outcome } =
             summarise(&events[&record.id], from, state.map(|_| snapshot.basis.time));
         steps.extend(starts_and_ends(record).filter(|step| step.at >= from));

@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 
 use super::snapshot::Snapshot;
 use crate::model::id::AgentId;
 use crate::model::record::{AgentRecord, RECORDS};
 use crate::sys::refusal::refusal;
 use crate::sys::store::Stored;
-use crate::sys::{paths, suggest};
+use crate::sys::{parallel, paths, suggest};
 
 /// `None` if there is no such agent, and an error if its record cannot be used.
 pub fn load(snapshot: &Snapshot, id: &AgentId) -> Result<Option<AgentRecord>> {
@@ -38,7 +39,18 @@ pub fn load(snapshot: &Snapshot, id: &AgentId) -> Result<Option<AgentRecord>> {
 
 /// Every record that can be read. It takes time, so no snapshot calls it.
 pub fn all(snapshot: &Snapshot) -> Vec<AgentRecord> {
-    let stored = RECORDS.all().into_iter();
+    since(snapshot, Timestamp::MIN)
+}
+
+/// Those of the agents that are listed, and of those that have started or ended since `from`.
+pub fn since(snapshot: &Snapshot, from: Timestamp) -> Vec<AgentRecord> {
+    let files = RECORDS.layout.files().into_iter();
+    let files: Vec<_> =
+        files.map(|(id, path)| (snapshot.by_id(&AgentId::new(id)).is_some(), RECORDS.open(path))).collect();
+    let stored = parallel::map(&files, |(is_listed, file)| {
+        (*is_listed || from == Timestamp::MIN || file.written() >= Some(from)).then(|| file.load())?
+    });
+    let stored = stored.into_iter().flatten();
     let by_id: BTreeMap<AgentId, AgentRecord> =
         stored.chain(snapshot.unsaved.iter().cloned()).map(|record| (record.id.clone(), record)).collect();
     let mut records: Vec<AgentRecord> = by_id.into_values().collect();

@@ -211,6 +211,11 @@ impl Snapshot {
         self.by_id(id).filter(|agent| agent.is_asleep())
     }
 
+    /// The agent with this id, if it runs or sleeps.
+    pub fn present(&self, id: &AgentId) -> Option<&Agent> {
+        self.running(id).or(self.asleep(id))
+    }
+
     /// The running agent that has this conversation open.
     pub fn in_session(&self, client: &str, session: &str) -> Option<&Agent> {
         let has_it = |agent: &&Agent| agent.session_id() == Some(session) && agent.client.name() == client;

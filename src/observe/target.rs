@@ -45,7 +45,7 @@ impl<'a> Resolved<'a> {
 }
 
 fn standing(snapshot: &Snapshot, id: &AgentId) -> Standing {
-    match snapshot.running(id).or(snapshot.asleep(id)) {
+    match snapshot.present(id) {
         Some(_) => Standing::Running,
         None if snapshot.is_lost(id) => Standing::Lost,
         None => Standing::Ended,

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bstr::ByteVec;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -227,7 +228,7 @@ impl Client for Claude {
             })
         };
         let schedules = |line: Vec<u8>| {
-            let line = String::from_utf8_lossy(&line);
+            let line = line.into_string_lossy();
             SCHEDULERS.iter().any(|tool| line.contains(tool))
                 && serde_json::from_str(&line).is_ok_and(calls_it)
         };

@@ -10,6 +10,7 @@ use crate::clients::json::{self, Fields};
 use crate::sys::store;
 
 const COMMAND: &str = r#""content":"<command-name>/model</command-name>"#;
+const ACCEPTED: &str = "<local-command-stdout>Set model to";
 const FAMILIES: [&str; 3] = ["opus", "sonnet", "haiku"];
 
 /// The model to name, if the flags that it was started with would not give it the one that it last had.
@@ -19,8 +20,9 @@ pub fn changed(transcript: &Path, line: &CommandLine, hides_flags: bool) -> Opti
     let tail = json::tail(transcript, 4 << 20)?;
     let last = choices(&tail).next()?.into_name();
     // A name that a person has given says more than the replies that have come of it.
-    if let Some(ModelChoice::Named(name)) =
-        choices(&tail).find(|choice| matches!(choice, ModelChoice::Named(_)))
+    if tail.contains(ACCEPTED)
+        && let Some(ModelChoice::Named(name)) =
+            choices(&tail).find(|choice| matches!(choice, ModelChoice::Named(_)))
         && gives(&name, &last)
     {
         return Some(name);
@@ -72,8 +74,7 @@ fn choices(transcript: &str) -> impl Iterator<Item = ModelChoice> {
             }
             // A command's result follows it, and names the model only as people know it.
             let text = entry.first(&["/message/content"])?;
-            let is_accepted =
-                std::mem::replace(&mut was_set, text.starts_with("<local-command-stdout>Set model to"));
+            let is_accepted = std::mem::replace(&mut was_set, text.starts_with(ACCEPTED));
             let (name, _) = text.split_once("<command-args>")?.1.split_once('<')?;
             (is_accepted && !name.is_empty() && !name.starts_with('-'))
                 .then(|| ModelChoice::Named(name.into()))

@@ -90,9 +90,7 @@ impl Meter {
         }
         if has_gained || !self.account.unsaved.is_empty() {
             let saved = self.account.save(&agent.id);
-            // A failure is logged once.
-            self.has_failed =
-                if self.has_failed { saved.is_err() } else { log::failure("state.failed", saved).is_none() };
+            log::first_failure("state.failed", &mut self.has_failed, saved);
         }
         self.gains += u64::from(has_gained);
         health.usage = Some(self.account.total).filter(|total| *total != Used::default());

@@ -104,13 +104,10 @@ impl Monitor {
                 }
                 self.alerts.push(Alert::of_concern(agent, &concern));
             }
-            has_news |= was.is_some_and(|was| shows_in_snapshot(was) != shows_in_snapshot(now));
+            has_news |= shows_in_snapshot(was.unwrap_or(&Health::default())) != shows_in_snapshot(now);
         }
         if self.is_unsaved || self.checkup != before {
-            let saved = CHECKUP.file().save(&self.checkup);
-            // A failure is logged once.
-            self.is_unsaved =
-                if self.is_unsaved { saved.is_err() } else { log::failure("state.failed", saved).is_none() };
+            log::first_failure("state.failed", &mut self.is_unsaved, CHECKUP.file().save(&self.checkup));
         }
         let is_hurried = pace < USUAL && agents.iter().any(|agent| agent.state.is_busy());
         if has_news && !self.is_unsaved {

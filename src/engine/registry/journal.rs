@@ -1,5 +1,6 @@
 //! This host's journal of events: one numbered line each, appended under the lock of the index.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::event::Event;
 use crate::model::record::ENDED_KEPT_FOR;
-use crate::sys::clock;
 use crate::sys::store::{self, Format, Place, Plain, Writing};
+use crate::sys::{clock, parallel};
 
 const VERSION: u64 = 1;
 const ROTATE_AT: u64 = 1 << 20;
@@ -57,16 +58,25 @@ pub fn after(number: u64) -> Vec<Line> {
     }
 }
 
-/// The events of every file that has been written to since `from`, in the order in which they were written.
-pub fn read_back_to(from: Timestamp) -> impl Iterator<Item = Event> {
+/// These agents' events in every file that has been written to since `from`, in the order in which they were written.
+pub fn read_back_to(from: Timestamp, agents: &HashSet<&str>) -> impl Iterator<Item = Event> + use<> {
+    /// Far quicker to read than the whole line.
+    #[derive(Deserialize)]
+    struct Whose<'a> {
+        agent: &'a str,
+    }
     let mut files: Vec<PathBuf> = store::list(&OLD_JOURNALS.folder()).collect();
     files.retain(|file| store::age(file).is_some_and(|age| clock::ago(age) >= from));
     files.sort();
-    files.into_iter().chain([path()]).flat_map(|file| {
-        let (text, _) = store::read_end(&file, u64::MAX).unwrap_or_default();
-        let lines = text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
+    files.push(path());
+    let is_wanted =
+        |line: &&str| serde_json::from_str(line).is_ok_and(|Whose { agent }| agents.contains(agent));
+    let read = |file: &PathBuf| {
+        let (text, _) = store::read_end(file, u64::MAX).unwrap_or_default();
+        let lines = text.lines().filter(is_wanted).filter_map(|line| serde_json::from_str::<Line>(line).ok());
         lines.filter(|line| line.version <= VERSION).map(|line| line.event).collect::<Vec<_>>()
-    })
+    };
+    parallel::map(&files, read).into_iter().flatten()
 }
 
 /// Numbers the events from `last + 1` on.

@@ -44,12 +44,12 @@ const SLEEPER_STARTS_WITHIN: Duration = Duration::from_secs(5);
 
 /// Reports on each of these agents that is still listed.
 pub fn run(ids: &[AgentId], spare: &[String], dry_run: bool) -> Vec<SleepEntry> {
-    let entries: Vec<SleepEntry> =
-        ids.chunks(AT_A_TIME).flat_map(|ids| run_batch(ids, spare, dry_run)).collect();
-    if !dry_run {
-        // Their ends are recorded by a look.
-        sync::refresh(Query::default());
+    if dry_run {
+        return run_batch(ids, spare, true);
     }
+    let entries = ids.chunks(AT_A_TIME).flat_map(|ids| run_batch(ids, spare, false)).collect();
+    // Their ends are recorded by a look.
+    sync::refresh(Query::default());
     entries
 }
 
@@ -68,10 +68,11 @@ fn run_batch(ids: &[AgentId], spare: &[String], dry_run: bool) -> Vec<SleepEntry
     let (table, mut entries) = (Table::default(), Vec::new());
     let (mut orders, mut offers) = (Vec::new(), Vec::new());
     for agent in ids.iter().filter_map(|id| snapshot.by_id(id)) {
+        if agent.is_asleep() {
+            entries.push(entry(agent, SleepOutcome::AlreadyAsleep, "is already asleep", 0));
+            continue;
+        }
         match obstacles::check(&snapshot, agent, spare, &table) {
-            _ if agent.is_asleep() => {
-                entries.push(entry(agent, SleepOutcome::AlreadyAsleep, "is already asleep", 0))
-            }
             Err(why) => entries.push(left_awake(agent, &why)),
             Ok(drowsy) if dry_run => {
                 let news = format!("would sleep, and give back {}", text::size(drowsy.memory));

@@ -13,23 +13,30 @@ use crate::model::usage::{UsageEntry, UsageReport, Used};
 use crate::observe::agent::Agent;
 use crate::observe::ended;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::clock;
-use account::{Account, Charged, SPENDINGS};
+use crate::sys::{clock, parallel};
+use account::{Account, Charged, SPENDINGS, Spending};
 
 /// It includes what no watcher has counted yet, and writes nothing.
 pub fn report(snapshot: &Snapshot, from: Timestamp) -> UsageReport {
-    let (mut records, mut seen, mut charged) = (ended::all(snapshot), HashSet::new(), Charged::default());
+    let (mut records, mut charged) = (ended::all(snapshot), Charged::default());
     // What a fork has copied is its parent's.
     records.sort_by_key(|record| record.runs.first().map(|run| run.began));
     let mut report = UsageReport { agents: Vec::new(), quotas: snapshot.quotas.clone() };
-    for record in &records {
+    let stored = parallel::map(&records, |record| {
+        // In this order, what the watcher saves in between is seen twice, which the keys tell, and is never missed.
+        let (account, file) = (Account::load(&record.id), SPENDINGS.at(&record.id));
+        (account, if file.written() >= Some(from) { account::spendings(&file.path) } else { Vec::new() })
+    });
+    let mut seen = HashSet::with_capacity(stored.iter().map(|(_, spendings)| spendings.len()).sum());
+    for (record, (mut account, spendings)) in records.iter().zip(stored) {
         let running = snapshot.running(&record.id);
-        let mut account = Account::load(&record.id);
         read_rest(&mut account, record, from, &mut charged);
-        let all = account::spendings(&SPENDINGS.at(&record.id).path).into_iter().chain(account.unsaved);
         let mut usage = Used::default();
-        all.filter(|spending| spending.at >= from && seen.insert(spending.key.clone()))
-            .for_each(|spending| usage += spending.used);
+        for Spending { key, at, used } in spendings.into_iter().chain(account.unsaved) {
+            if at >= from && seen.insert(key) {
+                usage += used;
+            }
+        }
         let profile = &record.profile;
         report.agents.extend((usage != Used::default()).then(|| {
             UsageEntry {

@@ -60,10 +60,9 @@ fn ask_git(
 ) -> Result<()> {
     let tree = WorkTree::at(&record.path).context("it is no worktree any more")?;
     let origin = target::origin(record, &tree)?;
-    entry.branch = tree
-        .query(&["symbolic-ref", "--quiet", "HEAD"])
-        .ok()
-        .map(|name| text::line(name.trim_start_matches("refs/heads/"), 300));
+    let by_git = || tree.query(&["symbolic-ref", "--quiet", "HEAD"]).ok();
+    entry.branch =
+        tree.branch().or_else(|| Some(text::line(by_git()?.trim_start_matches("refs/heads/"), 300)));
     entry.uncommitted = tree.uncommitted_with(is_thorough)?.len();
     let target = target::of(record, &tree).ok();
     entry.target = target.as_ref().map(|(name, _)| name.clone());

@@ -19,7 +19,7 @@ impl WorkTree {
 
     /// Without `hidden`, it spares a second reading of the index, and misses the edits that `git status` misses.
     pub fn uncommitted_with(&self, hidden: bool) -> Result<Vec<String>> {
-        let mut settings = self.filters_off()?;
+        let mut settings = filters_off(&self.config_keys()?)?;
         // A listing has a git on every core already.
         settings.extend((!hidden).then(|| "core.preloadIndex=false".into()));
         let (status, mut files, mut edited) = (self.status(&settings)?, Vec::new(), Vec::new());
@@ -46,7 +46,7 @@ impl WorkTree {
 
     /// The files that have been changed or removed since they were staged.
     pub fn only_staged(&self) -> Result<Vec<String>> {
-        let status = self.status(&self.filters_off()?)?;
+        let status = self.status(&filters_off(&self.config_keys()?)?)?;
         let entries = status.split_terminator('\0').filter_map(|entry| entry.split_at_checked(3));
         let is_superseded = |state: &str| matches!(state.as_bytes(), [b'A' | b'M', b'M' | b'D' | b'T', _]);
         Ok(entries.filter(|(state, _)| is_superseded(state)).map(|(_, path)| path.into()).collect())
@@ -95,23 +95,22 @@ impl WorkTree {
         edited
     }
 
-    /// The settings that switch off each filter, which git would run on any file that has been touched.
-    pub(super) fn filters_off(&self) -> Result<Vec<String>> {
-        let keys = self.query(&["config", "--list", "--name-only", "-z"])?;
-        let filters =
-            keys.split('\0').filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
-        let mut settings = Vec::new();
-        for name in filters.collect::<BTreeSet<_>>() {
-            ensure!(
-                !name.contains(['=', '\u{fffd}']),
-                "the repository has a filter that cannot be switched off"
-            );
-            settings.extend(
-                ["clean=", "smudge=", "process=", "required=false"].map(|off| format!("filter.{name}.{off}")),
-            );
-        }
-        Ok(settings)
+    pub(super) fn config_keys(&self) -> Result<BTreeSet<String>> {
+        Ok(self.query(&["config", "--list", "--name-only", "-z"])?.split('\0').map(String::from).collect())
     }
+}
+
+/// The settings that switch off each filter, which git would run on any file that has been touched.
+pub(super) fn filters_off(keys: &BTreeSet<String>) -> Result<Vec<String>> {
+    let filters = keys.iter().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0));
+    let mut settings = Vec::new();
+    for name in filters.collect::<BTreeSet<_>>() {
+        ensure!(!name.contains(['=', '\u{fffd}']), "the repository has a filter that cannot be switched off");
+        settings.extend(
+            ["clean=", "smudge=", "process=", "required=false"].map(|off| format!("filter.{name}.{off}")),
+        );
+    }
+    Ok(settings)
 }
 
 fn sha256(file: &Path) -> Option<String> {

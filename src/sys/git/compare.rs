@@ -2,14 +2,16 @@
 //!
 //! git needs an index and new objects for that. It gets a folder of ours for both, so the repository is only read.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::changes::FILES_PER_CALL;
+use super::changes::{FILES_PER_CALL, filters_off};
 use super::{QUERY_TIMEOUT, WorkTree};
 use crate::sys::{process, text};
 
@@ -32,25 +34,30 @@ pub struct FileChange {
     pub lines: Option<(u64, u64)>,
 }
 
+/// The tree that merging two commits gives, and the files that conflict.
+type TrialMerge = (String, Vec<String>);
+
 pub struct Comparison<'a> {
     tree: &'a WorkTree,
     folder: TempDir,
     settings: Vec<String>,
+    /// Several questions come down to the same merge, which is the slowest step.
+    merges: RefCell<BTreeMap<[String; 2], TrialMerge>>,
 }
 
 impl<'a> Comparison<'a> {
     pub fn new(tree: &'a WorkTree) -> Result<Self> {
-        let mut settings = tree.filters_off()?;
+        let keys = tree.config_keys()?;
+        let mut settings = filters_off(&keys)?;
         settings.extend(SETTINGS.map(String::from));
         // A merge driver is a program that the repository names.
-        let drivers = tree
-            .query(&["config", "--name-only", "--get-regexp", r"^merge\..*\.driver$"])
-            .unwrap_or_default();
-        ensure!(!drivers.contains('='), "the repository has a merge driver that cannot be switched off");
-        settings.extend(drivers.lines().map(|key| format!("{key}=git merge-file %A %O %B")));
+        for key in keys.iter().filter(|key| key.starts_with("merge.") && key.ends_with(".driver")) {
+            ensure!(!key.contains('='), "the repository has a merge driver that cannot be switched off");
+            settings.push(format!("{key}=git merge-file %A %O %B"));
+        }
         let folder = TempDir::new().context("cannot make a temporary folder")?;
         std::fs::create_dir(folder.path().join("objects"))?;
-        Ok(Self { tree, folder, settings })
+        Ok(Self { tree, folder, settings, merges: RefCell::default() })
     }
 
     /// For a merge that is about to be made, which runs the repository's programs anyway.
@@ -124,8 +131,14 @@ impl<'a> Comparison<'a> {
         Ok(patches)
     }
 
-    /// The tree that merging two commits gives, and the files that conflict.
-    pub fn merge(&self, target: &str, commit: &str) -> Result<(String, Vec<String>)> {
+    pub fn merge(&self, target: &str, commit: &str) -> Result<TrialMerge> {
+        Ok(match self.merges.borrow_mut().entry([target.into(), commit.into()]) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => place.insert(self.try_merge(target, commit)?).clone(),
+        })
+    }
+
+    fn try_merge(&self, target: &str, commit: &str) -> Result<TrialMerge> {
         let mut command = self.command();
         command.args(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", target, commit]);
         // It also fails for a conflict, and then prints the same.

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use bstr::ByteVec;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 pub struct Ran {
@@ -49,8 +50,8 @@ fn converse(child: &mut Child, mut input: &[u8], deadline: Instant) -> io::Resul
     let left = deadline.saturating_duration_since(Instant::now());
     let status =
         crate::sys::clock::poll(left, || child.try_wait().transpose()).ok_or(ErrorKind::TimedOut)??;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ok(Ran { success: status.success(), stdout: text(&out), stderr: text(&err) })
+
+    Ok(Ran { success: status.success(), stdout: out.into_string_lossy(), stderr: err.into_string_lossy() })
 }
 
 fn take(
@@ -80,9 +81,7 @@ pub fn run_with_files(command: &mut Command, limit: Duration) -> io::Result<Ran>
     };
     let text = |file: &mut std::fs::File| {
         let mut bytes = Vec::new();
-        file.rewind()
-            .and_then(|()| file.read_to_end(&mut bytes))
-            .map(|_| String::from_utf8_lossy(&bytes).into_owned())
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes.into_string_lossy())
     };
     Ok(Ran { success: status?.success(), stdout: text(&mut out)?, stderr: text(&mut err)? })
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use bstr::ByteVec;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -156,7 +157,7 @@ pub fn read_end(path: &Path, length: u64) -> Option<(String, bool)> {
     let start = file.metadata().ok()?.len().saturating_sub(length);
     io::Seek::seek(&mut file, io::SeekFrom::Start(start)).ok()?;
     file.take(length).read_to_end(&mut bytes).ok()?;
-    Some((String::from_utf8_lossy(&bytes).into_owned(), start == 0))
+    Some((bytes.into_string_lossy(), start == 0))
 }
 
 /// Appends whole lines. A line that a full disk has cut short is ended first, so that it spoils no other.

@@ -38,6 +38,11 @@ pub fn failure<T>(event: &str, result: Result<T>) -> Option<T> {
     result.inspect_err(|error| log!(ERROR, event, error = format_args!("{error:#}"))).ok()
 }
 
+/// For work that is tried again and again: only the first failure of a series is logged.
+pub fn first_failure(event: &str, has_failed: &mut bool, result: Result<()>) {
+    *has_failed = if *has_failed { result.is_err() } else { failure(event, result).is_none() };
+}
+
 pub fn write(level: &str, event: &str, fields: &[(&str, &dyn Display)]) {
     let mut line = format!("{:.3} {level} {event}", clock::now());
     for (key, value) in fields {
