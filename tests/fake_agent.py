@@ -19,6 +19,7 @@ FAKE_TRAITS lists its habits:
     blocks       puts each prompt back into its input box, as after a hook that has blocked it
     starts-late  with blocks, reports its start only after the prompt
     replies      keeps a transcript, and answers each prompt with that prompt in capitals
+    mod          runs `supervise relay` and takes its orders, as hooks/mod.js does
 """
 from __future__ import annotations
 
@@ -82,6 +83,42 @@ def listen(path: str, handle: Callable[[Any], Any], ready: Callable[[], object] 
     threading.Thread(target=accept, daemon=True).start()
 
 
+class Mod:
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.relay, self.lock = agent, None, threading.Lock()
+        self.report: dict[str, Any] = {"state": {"status": "idle", "at": agent.started}, "prompts": {}, "is_dropping": False}
+
+    def tell(self, **news: Any) -> bool:
+        with self.lock:
+            self.report.update(news)
+            try:
+                return bool(self.relay and self.relay.stdin.write(json.dumps(self.report).encode() + b"\n"))
+            except OSError:
+                return False
+
+    def obey(self, id: str, until: int, prompt: dict[str, Any] | None = None) -> None:
+        if time.time() * 1000 >= until or id in self.report["prompts"]:
+            self.tell()
+        elif prompt is None:
+            self.tell(look={"id": id, "has_draft": bool(self.agent.box)})
+        else:
+            has_entered = self.tell(prompts={**self.report["prompts"], id: "held"})
+            if has_entered:
+                self.agent.take(prompt["text"])
+            self.tell(prompts={**self.report["prompts"], id: "entered" if has_entered else "dropped"})
+
+    def serve(self) -> None:
+        while True:
+            self.relay = subprocess.Popen(["supervise", "relay"], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                          stderr=subprocess.DEVNULL)
+            self.tell()
+            for line in self.relay.stdout:
+                if line.endswith(b"}\n"):
+                    self.obey(**json.loads(line))
+            self.relay.wait()
+            time.sleep(0.5)
+
+
 class Agent:
     def __init__(self) -> None:
         self.traits = set(TRAITS.split())
@@ -98,6 +135,7 @@ class Agent:
         self.reading.set()
         self.turn = threading.Lock()
         self.started = int(time.time() * 1000)
+        self.mod = Mod(self)
 
     def has_once(self, trait: str) -> bool:
         had = trait in self.traits
@@ -153,6 +191,7 @@ class Agent:
         fields = {"pid": os.getpid(), "sessionId": self.session, "startedAt": self.started, "status": status,
                   "cwd": os.getcwd(), "statusUpdatedAt": int(time.time() * 1000), "waitingFor": "permission prompt",
                   **self.session_fields}
+        self.mod.tell(state={"status": status, "at": fields["statusUpdatedAt"]})
         if "inbox" in self.traits:
             fields["messagingSocketPath"] = BASE + ".inbox"
         os.makedirs(f"{HOME}/.claude/sessions", exist_ok=True)
@@ -174,6 +213,10 @@ class Agent:
     def op_reading(self, is_reading: bool) -> None:
         """A client that is waiting for a child reads neither its inbox nor its terminal."""
         self.reading.set() if is_reading else self.reading.clear()
+
+    def op_kill_relay(self, _: None) -> None:
+        if self.mod.relay:
+            self.mod.relay.kill()
 
     def op_raw(self, _: None) -> None:
         tty.setraw(0)
@@ -370,6 +413,8 @@ class Agent:
             self.op_status("idle")
         if "asks-first" not in self.traits:
             self.own_hook("SessionStart", source=source)
+        if "mod" in self.traits:
+            threading.Thread(target=self.mod.serve, daemon=True).start()
         listen(BASE + ".sock", self.obey)
         try:
             self.read_keys()

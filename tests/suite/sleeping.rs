@@ -260,6 +260,25 @@ fn after_a_restart_it_comes_back_asleep() {
 }
 
 #[test]
+fn a_failure_to_wake_does_not_hold_its_messages_after_a_restart() {
+    let w = world();
+    w.tmux_on("work", &["-f", "/dev/null", "new-session", "-d", "-s", "s", "claude"]);
+    eventually("it is ready", || w.agents().iter().any(|agent| agent["state"] == "idle"));
+    let id = w.agents()[0]["id"].as_str().unwrap().to_owned();
+    w.running(&id).turn("the first prompt", "the first reply");
+    w.run(&["sleep", &id]).ok();
+    w.write("traits", "gives-up");
+    w.run(&["send", "--to", &id, "kept for later"]).ok();
+    eventually("it cannot wake", || w.by_id(&id)["reason"].to_string().contains("cannot wake"));
+    w.power_cut("work", &[]);
+    eventually("it is lost", || w.lost() == [&*id]);
+
+    w.write("traits", "replies");
+    w.run(&["resume", "--all"]).ok();
+    eventually("the message arrives", || w.by_id(&id)["last_prompt"].to_string().contains("later"));
+}
+
+#[test]
 fn a_sleeper_leaves_once_a_person_has_resumed_its_agent_elsewhere() {
     let w = world();
     let (agent, id) = sleeper(&w);

@@ -1,6 +1,7 @@
 //! Teams and solo agents among bystanders, while all goes wrong. After each round the seven promises must hold.
 //!
-//! `CHAOS_ROUNDS=1000` runs long, and `CHAOS_SEED=N` begins at the round that a failure names.
+//! `CHAOS_ROUNDS=1000` runs long, `CHAOS_AT_ONCE=8` uses more of a machine, and
+//! `CHAOS_SEED=N` begins at the round that a failure names.
 //! If `CHAOS_EARLIER_RELEASE` names the binary of one, every fourth round begins under that.
 
 mod promises;
@@ -42,7 +43,8 @@ fn the_promises_hold() {
         seeds.take_while(|&seed| seed < end).filter(fails).collect::<Vec<_>>()
     };
     let failed = std::thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(work)).map(|worker| worker.join().unwrap()).concat()
+        let workers: Vec<_> = (0..number("CHAOS_AT_ONCE", 4)).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect::<Vec<_>>()
     });
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
@@ -77,4 +79,5 @@ fn play(seed: u64, releases: &Releases) {
         round.disturb();
     }
     round.check();
+    println!("seed {seed} holds, with {} messages by the mod", w.log().matches("=protocol").count());
 }

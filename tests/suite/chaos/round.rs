@@ -129,7 +129,8 @@ impl<'a> Solo<'a> {
 impl<'a> Round<'a> {
     pub fn begin(w: &'a World, seed: u64, next_release: &'a Path, is_under_earlier_release: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut receiver = || format!("resumes replies {}", ["inbox", "status"][rng.usize(..2)]);
+        let mut receiver =
+            || format!("resumes replies {}", ["inbox", "status", "status mod"][rng.usize(..3)]);
         w.script(
             "bin/claude",
             &format!("FAKE_ID=r$$ FAKE_TRAITS='{}' exec python3 -SE ~/fake/claude \"$@\"", receiver()),

@@ -11,6 +11,7 @@ enum Step {
     DeleteTeam,
     FailToDeleteTeam,
     KillWatcher,
+    KillRelay,
     Upgrade,
     SendToSecretary,
     SendToWorker,
@@ -34,11 +35,12 @@ enum Step {
 use Step::*;
 
 /// How often each is drawn.
-const WEIGHTS: [(Step, usize); 22] = [
+const WEIGHTS: [(Step, usize); 23] = [
     (KillLead, 5),
     (DeleteTeam, 2),
     (FailToDeleteTeam, 1),
     (KillWatcher, 4),
+    (KillRelay, 2),
     (Upgrade, 2),
     (SendToSecretary, 5),
     (SendToWorker, 2),
@@ -107,6 +109,11 @@ impl Round<'_> {
                 lead.hook("SessionEnd", json!({"reason": "clear"}));
             }
             KillWatcher => w.watcher().into_iter().for_each(|watcher| w.kill(watcher)),
+            KillRelay if !self.secretary.is_suspended => {
+                self.deliverable.push(send(w, &[]));
+                std::thread::sleep(std::time::Duration::from_millis(self.rng.u64(..40)));
+                self.secretary.fake.ask("kill_relay", Value::Null);
+            }
             Upgrade if let Some(release) = self.next_release.take() => self.upgrade(release),
             SendToSecretary => self.deliverable.push(send(w, &[])),
             SendToWorker => self.deliverable.push(send(w, &["--to", &self.worker.id])),
