@@ -445,6 +445,8 @@ fn a_hook_is_known_by_its_place_name_and_header_where_its_code_does_not_tell() {
                 "verify.js",
                 "const fs = require('fs');\n['inner.py', 'edit-test-lock.sh'].forEach(fs.statSync)",
             ),
+            ("replay.sh", "# Shows what the log\n# holds\n# of each\n# PreToolUse.\ngrep \"$1\" ~/log"),
+            ("chat.js", "usage(); for await (const line of process.stdin) ask(options.session_id, line)"),
             ("rotate.sh", "# Rotates the logs.\n[ $# = 1 ] || exit 2; gzip \"$1\""),
         ],
     );
@@ -501,6 +503,7 @@ fn another_build_or_wrapper_of_a_wired_hook_is_that_hook() {
         &w,
         &[
             ("schema.py", "def f():\n    return {'decision': 'block'}"),
+            ("short.sh", "exec node \"$(dirname \"$0\")/dist/x.mjs\""),
             ("list.sh", "# A hook audit: run manually\nls"),
         ],
     );

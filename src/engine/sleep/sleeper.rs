@@ -39,7 +39,9 @@ pub fn run(id: &AgentId) -> Result<()> {
     termios::tcsetattr(&terminal, OptionalActions::Now, &raw)?;
     let me = process::own_id()?;
     // A failure to wake may have gone with the last pane, as when its server ended in the midst of that.
-    SLEEPS.at(id).edit(|sleep| (sleep.sleeper, sleep.is_told, sleep.failure) = (Some(me.clone()), false, None))?;
+    SLEEPS
+        .at(id)
+        .edit(|sleep| (sleep.sleeper, sleep.is_told, sleep.failure) = (Some(me.clone()), false, None))?;
     // After a restart, only its last words are left.
     let last_words = || {
         let excerpts = SLEEPS.at(id).load().map_or(Vec::new(), |sleep| sleep.excerpts);

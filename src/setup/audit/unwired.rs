@@ -146,7 +146,9 @@ impl<'a> Scripts<'a> {
                 helper_reads_input: &|| self.used_by(n, true).iter().any(|&helper| all[helper].reads_input()),
                 wraps_hook: &|| {
                     let used = BTreeSet::from_iter(self.used_by(n, false));
-                    used.into_iter().filter(|&used| all[used].has_hook_shape(|| false)).count() == 1
+                    let hooks =
+                        Vec::from_iter(used.into_iter().filter(|&used| all[used].has_hook_shape(|| false)));
+                    matches!(hooks[..], [hook] if !wired.contains(&hook))
                 },
             };
             // Of TypeScript and its build, the build is the one to judge.

@@ -18,7 +18,7 @@ const BLOCKS: [&str; 3] = ["exit(2)", "exit 2", "exitCode = 2"];
 pub struct Relations<'a> {
     pub is_imported: &'a dyn Fn() -> bool,
     pub helper_reads_input: &'a dyn Fn() -> bool,
-    /// It runs one hook. A script that names several checks them.
+    /// It runs one hook, and that one is unwired. A script that names several checks them.
     pub wraps_hook: &'a dyn Fn() -> bool,
 }
 
@@ -80,7 +80,7 @@ impl ScriptSource {
             });
         let has_sign = || {
             has_events_name
-                || has_any(&self.header, keywords.events)
+                || (reads_input || !takes_arguments) && has_any(&self.header, keywords.events)
                 || (relations.helper_reads_input)()
                 || reads_input
                     && (has_any(&code, keywords.commonest_fields)

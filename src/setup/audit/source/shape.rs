@@ -107,6 +107,7 @@ impl ScriptSource {
                         keywords.common_fields.iter().any(is_read)
                             && self.reads_input()
                             && !self.offers("--json")
+                            && !has_any(&code, &["usage", "Usage"])
                     }
                 }
     }
