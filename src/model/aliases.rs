@@ -166,4 +166,45 @@ mod tests {
         assert!(["docs", "ddddd", "Api"].iter().all(|word| means(word) == Meaning::Nothing));
         assert_eq!(resolve("api", &all, Some(Standing::Lost)), Meaning::Agent(id("aaaaaa02")));
     }
+
+    #[test]
+    fn teammates_are_one_team_if_they_have_one_lead_whatever_it_is_called() {
+        let mate = |own, lead, lead_pid| Aliases {
+            lead_pid,
+            ..Aliases::new(&id(own), Standing::Running, own, Some(lead), Some("demo"))
+        };
+        let is_team =
+            |all: [Aliases; 2]| resolve("demo", &all, None) == Meaning::Team(vec![id("a"), id("b")]);
+        assert!(is_team([mate("a", "api", None), mate("b", "api", None)]));
+        assert!(is_team([mate("a", "api", Some(7)), mate("b", "renamed", Some(7))]));
+        assert!(!is_team([mate("a", "api", Some(7)), mate("b", "api", Some(8))]));
+    }
+
+    #[test]
+    fn a_record_answers_to_its_names_and_yields_them_to_a_running_agent() {
+        let mut record = AgentRecord { id: id("aaaaaa01"), ..AgentRecord::default() };
+        record.profile.name = "api-aaaa".into();
+        let mut ended = Aliases::of_record(&record, Standing::Ended);
+        assert!(["api-aaaa", "api", "aaaaaa"].iter().all(|word| ended.fits(word)) && !ended.fits("ap"));
+        ended.yield_name();
+        let all = [ended, Aliases::new(&id("bbbbbb01"), Standing::Running, "api-aaaa", None, None)];
+        assert_eq!(resolve("api-aaaa", &all, None), Meaning::Agent(id("bbbbbb01")));
+        assert_eq!(resolve("api-aaaa", &all[..1], None), Meaning::Agent(id("aaaaaa01")));
+
+        record.profile.lead_name = Some("web".into());
+        record.profile.lead = Some(crate::sys::process::own_id().unwrap());
+        let mate = Aliases::of_record(&record, Standing::Lost);
+        assert!(mate.fits("@web") && mate.lead_pid == Some(std::process::id()));
+    }
+
+    #[test]
+    fn a_lost_teammate_answers_to_its_id_and_both_its_names() {
+        let entry = serde_json::json!({
+            "id": "aaaaaa01", "name": "alpha", "full_name": "alpha@api", "client": "claude", "cwd": "/",
+            "end": "crashed", "ended_at": "2027-01-01T00:00:00Z",
+        });
+        let lost = Aliases::of_ended(&serde_json::from_value(entry).unwrap(), Standing::Lost);
+        assert!(["aaaaaa01", "alpha", "alpha@api"].iter().all(|word| lost.fits(word)));
+        assert_eq!(lost.standing, Standing::Lost);
+    }
 }

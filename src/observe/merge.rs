@@ -255,6 +255,12 @@ mod tests {
     }
 
     #[test]
+    fn a_verdict_that_no_source_gives_says_how_it_came_about() {
+        let sources = Sources { status: at(3, Ready), hooks: at(2, Working), ..Sources::default() };
+        assert!(merge(&sources, Timestamp::from_second(10).unwrap()).unwrap().why.contains("interrupted"));
+    }
+
+    #[test]
     fn a_stop_that_another_hook_may_yet_refuse_is_not_done() {
         assert_eq!(
             at_ten(Sources { status: at(1, Working), hooks: at(9, Finished), ..Sources::default() }),
@@ -315,6 +321,98 @@ mod tests {
     fn a_turn_from_before_the_clock_was_set_back_can_still_end() {
         let sources = Sources { hooks: at(3600, Working), screen: Some(Ready), ..Sources::default() };
         assert_eq!(at_ten(sources), Interrupted);
+    }
+
+    #[test]
+    fn background_work_runs_on_if_a_hook_is_newer_or_alone_can_know() {
+        let after_hook_at = |second, has_hidden_task| {
+            let (status, hooks) = (at(2, Ready), at(second, Background));
+            at_ten(Sources { status, hooks, has_hidden_task, ..Sources::default() })
+        };
+        assert_eq!(after_hook_at(1, false), Finished);
+        assert_eq!([after_hook_at(3, false), after_hook_at(1, true)], [Background, Background]);
+    }
+
+    #[test]
+    fn a_hook_corrects_a_report_that_is_out_of_date_and_no_other() {
+        let waiting = Waiting(Dialog::Other.saying("x"));
+        for (status, hooks, verdict) in [
+            (at(1, Working), at(2, Background), Background),
+            (at(1, Working), at(2, Finished), Finished),
+            (at(3, Working), at(2, waiting.clone()), Working),
+            (at(1, Working), at(2, waiting.clone()), waiting),
+        ] {
+            assert_eq!(at_ten(Sources { status, hooks, ..Sources::default() }), verdict);
+        }
+    }
+
+    #[test]
+    fn a_failure_is_told_in_the_words_of_the_clients_record() {
+        let [brief, whole] = ["failed", "overloaded"].map(|words| Failed(Failure::Other.saying(words)));
+        let (osc, other) = (at(1, brief.clone()), at(2, whole.clone()));
+        assert_eq!(at_ten(Sources { osc: osc.clone(), record: other.clone(), ..Sources::default() }), whole);
+        assert_eq!(at_ten(Sources { osc, hooks: other, ..Sources::default() }), brief);
+    }
+
+    #[test]
+    fn a_screen_adds_a_dialog_only_to_a_source_that_could_miss_one() {
+        let waiting = Waiting(Dialog::Other.saying("x"));
+        let shown = || Sources { screen: Some(waiting.clone()), ..Sources::default() };
+        for (sources, verdict) in [
+            (Sources { record: at(1, Working), ..shown() }, &waiting),
+            (Sources { record: at(1, Finished), ..shown() }, &Finished),
+            (Sources { status: at(1, Working), leads: true, ..shown() }, &waiting),
+            (Sources { status: at(1, Ready), leads: true, ..shown() }, &Ready),
+            (Sources { status: at(1, Working), ..shown() }, &Working),
+            (Sources { status: at(1, Working), hooks: at(2, Working), ..shown() }, &Working),
+            (Sources { hooks: at(1, Finished), ..shown() }, &waiting),
+            (Sources { hooks: at(10, Finished), ..shown() }, &Finished),
+        ] {
+            assert_eq!(&at_ten(sources.clone()), verdict, "{sources:?}");
+        }
+    }
+
+    #[test]
+    fn a_screen_that_agrees_leaves_the_source_its_words_and_its_time() {
+        let [told, shown] = ["Bash: make", "Proceed?"].map(|words| Waiting(Dialog::Other.saying(words)));
+        for (told, shown) in [(told, shown), (Working, Working)] {
+            let sources = Sources { hooks: at(1, told), screen: Some(shown), ..Sources::default() };
+            let reading = merge(&sources, Timestamp::from_second(10).unwrap()).unwrap().reading;
+            assert_eq!(reading.source.name(), "hooks");
+        }
+    }
+
+    #[test]
+    fn a_screen_adds_the_failure_that_no_hook_has_told_of() {
+        let failed = Failed(Failure::Other.saying("x"));
+        let screen = Some(failed.clone());
+        assert_eq!(at_ten(Sources { hooks: at(1, Finished), screen, ..Sources::default() }), failed);
+    }
+
+    #[test]
+    fn a_screen_with_no_hooks_to_tell_of_a_turns_end_does_not_call_it_interrupted() {
+        let status = at(1, Working);
+        assert_eq!(at_ten(Sources { status, leads: true, screen: Some(Ready), ..Sources::default() }), Ready);
+    }
+
+    #[test]
+    fn a_dialog_that_a_hook_has_just_told_of_counts_unless_its_hooks_are_early() {
+        let waiting = Waiting(Dialog::Other.saying("x"));
+        let sources = Sources { hooks: at(10, waiting.clone()), screen: Some(Working), ..Sources::default() };
+        assert_eq!(at_ten(sources.clone()), waiting);
+        assert_eq!(at_ten(Sources { hooks_are_early: true, ..sources }), Working);
+    }
+
+    #[test]
+    fn a_dialog_is_expected_only_just_after_its_hook() {
+        let waiting = Waiting(Dialog::Other.saying("x"));
+        let expects = |hooks| {
+            Sources { hooks, ..Sources::default() }.expects_dialog(Timestamp::from_second(10).unwrap())
+        };
+        assert_eq!(
+            [at(10, waiting.clone()), at(9, waiting), at(10, Working)].map(expects),
+            [true, false, false]
+        );
     }
 
     #[test]

@@ -186,9 +186,12 @@ fn a_rule_approves_for_the_named_secretary_alone() {
     worker.show("ready", "idle");
     eventually("the message arrives", || worker.prompts().concat().contains("hello"));
 
-    w.configure(&format!("[approvals]\nenabled = false\n{rules}"));
-    let proposal = from(&secretary, "propose_send", json!({"target": worker.pane, "text": "again"}));
-    assert_eq!(proposal["state"], "pending");
+    let for_one_team = "enabled = true\nrules = [{action = 'send', team = 'demo'}]";
+    for section in [&format!("enabled = false\n{rules}"), for_one_team] {
+        w.configure(&format!("[approvals]\n{section}"));
+        let proposal = from(&secretary, "propose_send", json!({"target": worker.pane, "text": "again"}));
+        assert_eq!(proposal["state"], "pending", "{section}");
+    }
 }
 
 /// Returns the proposal's id.

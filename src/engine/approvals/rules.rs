@@ -132,6 +132,15 @@ mod tests {
     }
 
     #[test]
+    fn a_hard_link_is_guarded_only_if_it_is_one_with_a_guarded_file() {
+        let mut facts = request("Bash", None, None);
+        facts.guarded_places.push(plain("/project/settings"));
+        let is_guarded_with =
+            |shared_inode| is_guarded(&InspectedPath { shared_inode, ..plain("/project/a") }, &facts);
+        assert_eq!([Some((1, 1)), Some((1, 2)), None].map(is_guarded_with), [true, false, false]);
+    }
+
+    #[test]
     fn no_rule_covers_the_secretarys_own_request_or_a_command_that_names_a_guarded_file() {
         let run = |command: &'static str, is_own_request| {
             let rule = Rule::Command { tool: "Bash".into(), command: command.into() };

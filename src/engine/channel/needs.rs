@@ -225,8 +225,8 @@ mod tests {
         let shown = [Activity::Ready, Activity::Working, Activity::Waiting(Dialog::Other.saying("dialog"))];
         let activity = prop::option::of(select(shown.to_vec()));
         let input = select(vec![Input::Empty, Input::Empty, Input::Absent, Input::Text("draft".into())]);
-        (activity, input, [weighted(0.1); 8]).prop_map(|(activity, input, odd)| PaneFacts {
-            screen: Screen { activity, input, ..Screen::default() },
+        (activity, input, [weighted(0.1); 9]).prop_map(|(activity, input, odd)| PaneFacts {
+            screen: Screen { activity, input, may_be_dialog: odd[8], ..Screen::default() },
             is_in_front: !odd[0],
             is_short: odd[1],
             is_in_copy_mode: odd[2],
@@ -236,6 +236,46 @@ mod tests {
             has_unread_input: odd[4],
             may_show_suggestion: odd[5],
         })
+    }
+
+    fn at_rest() -> ReachFacts {
+        let screen = Screen::prompt(Some(Activity::Ready), Input::Empty);
+        ReachFacts {
+            state: State::Idle,
+            is_alive: true,
+            is_suspended: false,
+            is_loading: false,
+            is_being_stopped: false,
+            is_limited: false,
+            is_typed_to: false,
+            has_helpers: false,
+            pane: PaneFacts {
+                screen,
+                is_reached: true,
+                is_in_front: true,
+                is_raw: true,
+                ..PaneFacts::default()
+            },
+        }
+    }
+
+    #[test]
+    fn a_taller_pane_is_asked_for_only_where_it_would_help() {
+        let blames_height = |state, input, is_short| {
+            let mut facts = ReachFacts { state, ..at_rest() };
+            (facts.pane.screen.input, facts.pane.is_short) = (input, is_short);
+            check(Purpose::Paste, &facts).unwrap_err().contains("taller")
+        };
+        for (state, input) in [(State::Unknown, Input::Empty), (State::Idle, Input::Absent)] {
+            assert!(blames_height(state, input.clone(), true) && !blames_height(state, input, false));
+        }
+    }
+
+    #[test]
+    fn keys_that_are_still_unread_are_no_lasting_obstacle() {
+        let mut facts = at_rest();
+        facts.pane.has_unread_input = true;
+        assert!(check(Purpose::Paste, &facts).is_err() && lasting_obstacle(Purpose::Paste, &facts).is_none());
     }
 
     proptest! {
@@ -252,6 +292,24 @@ mod tests {
                 && pane.is_reached && !pane.is_in_copy_mode && !pane.is_input_off;
             let is_safe = is_at_rest && is_free && takes_keys && pane.screen.input == Input::Empty;
             prop_assert_eq!(check(Purpose::Paste, &receiver).is_ok(), is_safe);
+        }
+
+        #[test]
+        fn an_escape_goes_only_to_an_input_box_whose_turn_may_run(facts in any_facts()) {
+            let (pane, screen) = (&facts.pane, &facts.pane.screen);
+            let takes_keys = pane.is_reached && pane.is_in_front && !pane.is_in_copy_mode && !pane.is_input_off;
+            let may_run = screen.activity.as_ref().is_none_or(|shown| *shown == Activity::Working);
+            let has_box = screen.input != Input::Absent && !screen.may_be_dialog;
+            let is_safe = !facts.is_being_stopped && takes_keys && may_run && has_box;
+            prop_assert_eq!(check(Purpose::Interrupt, &facts).is_ok(), is_safe);
+        }
+
+        #[test]
+        fn a_persons_keys_go_to_any_screen_but_never_to_a_shell(facts in any_facts()) {
+            let pane = &facts.pane;
+            let reads_keys = pane.is_reached && pane.is_in_front && pane.is_raw && !pane.is_input_off;
+            let is_safe = reads_keys && !facts.is_suspended && !facts.is_being_stopped;
+            prop_assert_eq!(check(Purpose::PersonsKeys, &facts).is_ok(), is_safe);
         }
 
         #[test]

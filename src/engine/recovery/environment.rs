@@ -182,6 +182,9 @@ mod tests {
             ("AI_KEY=old AI_URL=gateway", "AI_KEY=new AI_URL=gateway X_URL=x", "AI_KEY=new AI_URL=gateway"),
             ("DB=pg://me:old@db/app", "DB=pg://me:new@db/app", "DB=pg://me:new@db/app"),
             ("GIT_TOKEN=t A=1", "", "A=1"),
+            ("AI_KEY=old AI_MODEL=a", "AI_KEY=new AI_MODEL=b", "AI_KEY=new AI_MODEL=a"),
+            ("AI_KEY=old AI_URL_KEY=a", "AI_KEY=new AI_URL_KEY=b", "AI_KEY=new AI_URL_KEY=b"),
+            ("GIT_TOKEN=old GIT_PAGER=a", "GIT_TOKEN=new GIT_PAGER=b", "GIT_PAGER=a GIT_TOKEN=new"),
         ] {
             assert_eq!(after(had, caller).as_deref(), Ok(gets));
         }
@@ -200,6 +203,11 @@ mod tests {
             ("PGPASSWORD=old PGHOST=a", "PGPASSWORD=new PGHOST=b", "PGHOST"),
             ("LIMIT_KEY=narrow", "LIMIT_KEY=wide", "LIMIT_KEY"),
             ("LIMIT_KEY=narrow", "", "LIMIT_KEY"),
+            ("DB_KEY=pg://me:k@db/app", "DB_KEY=other", "DB_KEY"),
+            ("DB_KEY=other", "DB_KEY=pg://me:k@db/app", "DB_KEY"),
+            ("AI_KEY=old", "AI_KEY=new HTTP_PROXY=ours", "HTTP_PROXY"),
+            ("AI_KEY=old AI_KEY_URL=a", "AI_KEY=new AI_KEY_URL=b", "AI_KEY_URL"),
+            ("VAULT_TOKEN=old VAULT_ADDR=a", "VAULT_TOKEN=new VAULT_ADDR=b", "VAULT_ADDR"),
             ("TARGET=ShopDev2", "TARGET=Billing1", "TARGET"),
         ] {
             assert!(after(had, caller).is_err_and(|why| why.contains(named)), "{had} with {caller}");
@@ -214,6 +222,35 @@ mod tests {
             restore(&stored, &caller, &Roles { has_callers_settings: false, ..roles })
         });
         assert!(restored.differences[0].contains("AI_KEY"));
+    }
+
+    #[test]
+    fn a_secret_that_has_changed_or_is_missing_is_named() {
+        let notes = |caller: &str| {
+            let [had, caller] = ["GIT_TOKEN=old", caller].map(|entry| Env::parse([entry]));
+            with_roles(&had, &caller, |roles| restore(&Environment::new(&had, "salt"), &caller, &roles)).notes
+        };
+        assert!(notes("GIT_TOKEN=old").is_empty());
+        for (caller, words) in [("GIT_TOKEN=new", "your value"), ("A=1", "is without")] {
+            assert!(
+                matches!(&notes(caller)[..], [note] if note.contains(words) && note.ends_with("GIT_TOKEN"))
+            );
+        }
+    }
+
+    #[test]
+    fn force_gives_it_the_callers_variables_but_keeps_its_own_limits() {
+        let [had, caller] = ["AI_URL=a AI_MODEL=m LIMIT=narrow OWN=1", "AI_URL=b AI_MODEL=m LIMIT=wide"]
+            .map(|line| Env::parse(line.split(' ')));
+        let restored = with_roles(&had, &caller, |roles| {
+            let roles = Roles { is_limit: &|name| name == "LIMIT", ..roles };
+            forced(Some(&Environment::new(&had, "salt")), &caller, &roles)
+        });
+        assert_eq!(
+            ["AI_URL", "LIMIT", "OWN"].map(|name| restored.env.get(name)),
+            [Some("b"), Some("narrow"), None]
+        );
+        assert_eq!(restored.notes, ["your environment, whose provider differs in AI_URL"]);
     }
 
     #[test]

@@ -132,16 +132,21 @@ mod tests {
         })
     }
 
-    #[test]
-    fn an_agent_that_ignores_everything_meets_every_rung_in_order() {
-        let seen = StopSeen {
-            pane: PaneIs::Agents,
+    /// With its agent alive.
+    fn seen(pane: PaneIs) -> StopSeen {
+        StopSeen {
+            pane,
             agent: true,
             processes: true,
             settled: false,
             avoid_keys: false,
             loses_pane_first: false,
-        };
+        }
+    }
+
+    #[test]
+    fn an_agent_that_ignores_everything_meets_every_rung_in_order() {
+        let seen = seen(PaneIs::Agents);
         let climb = |&step: &Step| {
             if let StopNext::Climb(next) = next_move(step, step.timeout(), seen) { Some(next) } else { None }
         };
@@ -152,14 +157,7 @@ mod tests {
 
     #[test]
     fn a_stop_is_over_only_after_a_look_that_finds_nothing_new() {
-        let seen = StopSeen {
-            pane: PaneIs::Lost,
-            agent: false,
-            processes: false,
-            settled: false,
-            avoid_keys: false,
-            loses_pane_first: false,
-        };
+        let seen = StopSeen { agent: false, processes: false, ..seen(PaneIs::Lost) };
         assert_eq!(next_move(Step::Term, Duration::ZERO, seen), StopNext::Wait);
         assert_eq!(
             next_move(Step::Term, Duration::ZERO, StopSeen { settled: true, ..seen }),
@@ -171,17 +169,41 @@ mod tests {
     fn every_step_gets_its_time_to_work() {
         use {PaneIs::*, Step::*};
         for (step, pane) in [(Interrupt, Agents), (TermAgent, Agents), (Exit, BareShell), (Term, Lost)] {
-            let seen = StopSeen {
-                pane,
-                agent: pane == Agents,
-                processes: true,
-                settled: false,
-                avoid_keys: false,
-                loses_pane_first: false,
-            };
+            let seen = StopSeen { agent: pane == Agents, ..seen(pane) };
             assert_eq!(next_move(step, step.timeout() / 2, seen), StopNext::Wait, "{step:?}");
             assert!(matches!(next_move(step, step.timeout(), seen), StopNext::Climb(_)), "{step:?}");
         }
+    }
+
+    #[test]
+    fn a_wait_ends_at_its_time_and_no_sooner() {
+        use {PaneIs::*, Step::*, StopNext::*};
+        let grace = Duration::from_millis(100);
+        for (step, pane, agent, wait, then) in [
+            (Interrupt, Unknown, true, Interrupt.timeout() + UNKNOWN_TIMEOUT, Defer),
+            (Interrupt, Launcher, false, Interrupt.timeout() + LAUNCHER_TIMEOUT, Climb(KillPane)),
+            (KillPane, Lost, true, KillPane.timeout(), Climb(Term)),
+            (KillPane, Lost, false, grace, Climb(Term)),
+        ] {
+            let after = |waited| next_move(step, waited, StopSeen { agent, ..seen(pane) });
+            assert_eq!(
+                [after(wait - Duration::from_millis(1)), after(wait)],
+                [Wait, then],
+                "{step:?} {pane:?}"
+            );
+        }
+        let nothing = StopSeen { agent: false, processes: false, ..seen(Lost) };
+        assert_eq!(next_move(Term, Term.timeout() + SETTLE_TIMEOUT, nothing), Stopped);
+    }
+
+    #[test]
+    fn a_shell_is_asked_to_exit_once_and_a_sleepers_pane_never_shows_one() {
+        use {PaneIs::*, Step::*, StopNext::Climb};
+        let left = |pane| StopSeen { agent: false, ..seen(pane) };
+        assert_eq!(next_move(Interrupt, Duration::ZERO, left(BareShell)), Climb(Exit));
+        assert_eq!(next_move(Exit, Duration::ZERO, left(Launcher)), Climb(KillPane));
+        let sleeping = StopSeen { loses_pane_first: true, ..seen(Agents) };
+        assert_eq!(next_move(Record, Duration::ZERO, sleeping), Climb(KillPane));
     }
 
     proptest! {

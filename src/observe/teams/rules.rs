@@ -179,12 +179,38 @@ mod tests {
                 has_shell: true,
             })
         };
-        assert_eq!(admit(Some(second(199)), false), Admission::OwnPane);
+        assert_eq!([140, 199].map(|born| admit(Some(second(born)), false)), [Admission::OwnPane; 2]);
         for (born, was_seen_before) in
             [(Some(199), true), (Some(130), false), (Some(99), false), (None, false)]
         {
             assert_eq!(admit(born.map(second), was_seen_before), Admission::Guest, "{born:?}");
         }
+    }
+
+    #[test]
+    fn a_shell_that_is_older_than_the_lead_is_a_persons_however_young() {
+        let admit = |born| {
+            admit_by_tie(TieFacts {
+                pane_born: Some(second(born)),
+                lead_started: Some(second(100)),
+                teammate_started: second(101),
+                was_seen_before: false,
+                has_shell: true,
+            })
+        };
+        assert_eq!([99, 100].map(admit), [Admission::Guest, Admission::OwnPane]);
+    }
+
+    #[test]
+    fn a_teammate_whose_leads_are_all_gone_had_the_newest() {
+        let gone = |started| LeadFacts {
+            is_named: true,
+            shares_server: true,
+            is_in_pane: false,
+            started: Some(second(started)),
+            is_gone: true,
+        };
+        assert_eq!(choose_lead(&[10, 20, 40].map(gone), second(30)), Some(LeadChoice::Gone(1)));
     }
 
     #[test]
@@ -227,7 +253,7 @@ mod tests {
             });
             if was_listed_before_spawn || holds_lead || born < started {
                 prop_assert_eq!(admission.is_some(), holds_teammate);
-                prop_assert!(!has_shell || admission != Some(Admission::OwnPane));
+                prop_assert_eq!(admission == Some(Admission::Guest), has_shell && holds_teammate);
             } else {
                 prop_assert_eq!(admission, Some(Admission::OwnPane));
             }
