@@ -69,6 +69,8 @@ pub struct HookKeywords {
     pub common_fields: &'static [&'static str],
     /// These count only in a folder of hooks.
     pub commonest_fields: &'static [&'static str],
+    /// Variables in which many hooks expect their event. These too count only there.
+    pub event_variables: &'static [&'static str],
     /// The names of events. Those that are also ordinary words count only next to the word "hook".
     pub events: &'static [&'static str],
     pub plain_events: &'static [&'static str],

@@ -519,3 +519,32 @@ fn another_build_or_wrapper_of_a_wired_hook_is_that_hook() {
         "{found}"
     );
 }
+
+#[test]
+fn a_copy_of_a_wired_hook_is_that_hook_unless_another_client_runs_it() {
+    let w = World::new();
+    for folder in [".claude/hooks", ".harness/hooks"] {
+        w.write(&format!("project/{folder}/moved.sh"), SH);
+    }
+    for folder in [".claude/hooks", ".codex/hooks"] {
+        w.write(&format!("project/{folder}/gate.sh"), SH);
+    }
+    w.write("project/.claude/settings.json", settings(&["sh .harness/hooks/moved.sh"]));
+    w.write("project/.codex/hooks.json", settings(&["sh .codex/hooks/gate.sh"]));
+    assert_eq!(findings(&w), ["gate.sh"]);
+}
+
+#[test]
+fn a_script_that_expects_its_event_in_a_variable_is_a_hook_and_a_module_or_a_tool_is_none() {
+    let w = World::new();
+    let tool = "\"\"\"Forgets.\n\nUsage: forget.py ID\n\"\"\"\nif sys.stdin.readline(): drop(sys.argv[1], row[\"session_id\"])";
+    others(
+        &w,
+        &[
+            ("format.sh", "prettier --write \"${CLAUDE_TOOL_FILE_PATH:-$1}\""),
+            ("index.js", "// Each PostToolUse hook.\nconst a = require('a');\nmodule.exports = { a };"),
+            ("forget.py", tool),
+        ],
+    );
+    assert_eq!(findings(&w), ["format.sh"]);
+}

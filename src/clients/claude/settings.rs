@@ -27,6 +27,7 @@ const HOOK_KEYWORDS: HookKeywords = HookKeywords {
     ],
     common_fields: &["prompt", "cwd", "session_id"],
     commonest_fields: &["message", "trigger", "file_path"],
+    event_variables: &["CLAUDE_TOOL_", "CLAUDE_HOOK_", "TOOL_INPUT"],
     events: &[
         "PreToolUse",
         "PostToolUse",

@@ -1,11 +1,13 @@
 //! A word in a command or a script, and whether it stands for a given file.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::files::AuditedFile;
 use super::source::shell::UNKNOWN;
 use super::source::{ScriptSource, has_script_extension};
+use crate::clients;
 use crate::sys::process::Env;
 
 /// No path is longer than this. Without a limit, a script could double a variable on each line.
@@ -211,7 +213,7 @@ pub struct ScriptIndex {
 impl ScriptIndex {
     /// One file that was found under two names is one script, and answers to both.
     pub fn add(&mut self, AuditedFile { path, real, place }: AuditedFile) -> Option<usize> {
-        let text = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
+        let text = |part: Option<&OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
         let (name, stem) = (text(path.file_name()), text(path.file_stem()));
         if !self.by_real.contains_key(&real) {
             self.all.push(ScriptSource::read(path, real.clone(), place)?);
@@ -256,16 +258,10 @@ impl ScriptIndex {
         (0..self.all.len()).filter(|&n| !folders.is_empty() && is_in(&self.all[n].path)).collect()
     }
 
-    /// The other builds, sources and wrappers of this script: they differ in their extensions and build folders alone.
+    /// The other builds, sources, copies and wrappers of this script: the same name, in folders that say nothing more.
     pub fn other_forms(&self, n: usize) -> impl Iterator<Item = usize> {
-        let place = |n: usize| {
-            self.all[n]
-                .path
-                .parent()
-                .into_iter()
-                .flatten()
-                .filter(|part| !BUILD_FOLDERS.iter().any(|name| part == name))
-        };
+        let place =
+            |n: usize| self.all[n].path.parent().into_iter().flatten().filter(|part| !is_plain_folder(part));
         let stem = self.all[n].path.file_stem().unwrap_or_default().to_string_lossy();
         self.by_stem
             .get(&*stem)
@@ -273,6 +269,15 @@ impl ScriptIndex {
             .flatten()
             .copied()
             .filter(move |&other| other != n && place(other).eq(place(n)))
+    }
+}
+
+/// Whether any hook could lie in a folder of this name. One in `.codex` is another client's, and so another hook.
+fn is_plain_folder(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    match name.strip_prefix('.') {
+        Some(owner) => clients::named(owner).is_none_or(|client| client.settings().is_some()),
+        None => BUILD_FOLDERS.contains(&&*name) || name == "hooks" || name == "scripts",
     }
 }
 

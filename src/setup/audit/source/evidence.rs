@@ -1,7 +1,7 @@
 //! Whether a script is meant as a hook. Its code is weighed together with its place, its name and its header.
 
 use super::code::has_any;
-use super::shape::has_word;
+use super::shape::{TAKES_ARGUMENTS, has_word};
 use super::{Body, ScriptSource};
 use crate::clients;
 use crate::clients::settings::HookKeywords;
@@ -10,7 +10,6 @@ use crate::setup::audit::files::LIBRARY_WORDS;
 /// A header says what its file is within this many lines, and outside a folder of hooks only its first is trusted.
 const TITLE_LINES: usize = 3;
 const GIT_HOOKS: [&str; 5] = ["pre-commit", "post-commit", "commit-msg", "pre-push", "post-merge"];
-const TAKES_ARGUMENTS: [&str; 7] = ["$1", "${1", "$#", "$@", "argv", "argparse", "Deno.args"];
 const TOOL_WORDS: [&str; 7] = ["install", "installer", "uninstall", "setup", "init", "build", "statusline"];
 const BLOCKS: [&str; 3] = ["exit(2)", "exit 2", "exitCode = 2"];
 
@@ -56,8 +55,8 @@ impl ScriptSource {
         let is_for_git = title.contains("git hook")
             || GIT_HOOKS.iter().any(|name| stem == *name || title.contains(&format!("{name} hook")));
         let takes_arguments = has_any(&code, &TAKES_ARGUMENTS);
-        let has_usage = code.to_lowercase().contains("usage") || self.header.contains("Usage:");
-        let is_by_hand = !reads_input && (title.contains("manually") || takes_arguments && has_usage);
+        let is_by_hand =
+            !reads_input && (title.contains("manually") || takes_arguments && self.is_run_by_hand(&code));
         if is_for_git || is_by_hand || self.offers("--json") || self.is_status_line(keywords) {
             return false;
         }
@@ -80,6 +79,7 @@ impl ScriptSource {
             });
         let has_sign = || {
             has_events_name
+                || has_any(&code, keywords.event_variables)
                 || (reads_input || !takes_arguments) && has_any(&self.header, keywords.events)
                 || (relations.helper_reads_input)()
                 || reads_input

@@ -27,6 +27,7 @@ const READS_INPUT: [&str; 14] = [
 const DECLARATIONS: [&str; 10] =
     ["import ", "from ", "export ", "function ", "async ", "def ", "class ", "const ", "interface ", "type "];
 
+pub(super) const TAKES_ARGUMENTS: [&str; 7] = ["$1", "${1", "$#", "$@", "argv", "argparse", "Deno.args"];
 const WRITES_FILES: [&str; 9] =
     ["writeFile", "Bun.write", "renameSync", "write_text", "json.dump(", ", \"w\"", "mv ", "cp ", "tee "];
 const TEST_LIBRARIES: [&str; 8] = [
@@ -107,9 +108,15 @@ impl ScriptSource {
                         keywords.common_fields.iter().any(is_read)
                             && self.reads_input()
                             && !self.offers("--json")
-                            && !has_any(&code, &["usage", "Usage"])
+                            && !self.is_run_by_hand(&code)
                     }
                 }
+    }
+
+    /// It takes arguments, and says how.
+    pub(super) fn is_run_by_hand(&self, code: &str) -> bool {
+        has_any(code, &["usage", "Usage"])
+            || self.header.contains("Usage:") && has_any(code, &TAKES_ARGUMENTS)
     }
 
     pub(super) fn is_status_line(&self, keywords: &HookKeywords) -> bool {
@@ -126,7 +133,7 @@ impl ScriptSource {
             |line: &str| !declares(line) && !line.split('(').next().is_some_and(|head| head.contains(" = "));
         code.text.contains('(')
             && (code.statements().any(runs)
-                || !code.statements().any(|line| has_any(line, &["export ", "def "])))
+                || !code.statements().any(|line| has_any(line, &["export ", ".exports", "def "])))
     }
 
     /// Whether this is an option of its own, and not one that it gives to another program.
