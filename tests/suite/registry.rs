@@ -205,6 +205,56 @@ fn a_damaged_index_is_rebuilt_and_a_newer_one_is_left_alone() {
     assert_eq!(std::fs::read_to_string(&index).unwrap(), newer);
 }
 
+/// Brings a crashed agent back, and leaves its record with the new run and the index without it.
+fn resume_cut_short(w: &World, is_by_hand: bool) -> (u32, String) {
+    w.write("traits", "quiet");
+
+    let (agent, id) = w.working_agent("claude");
+    let session = agent.session();
+    w.crash(&agent);
+    w.kill_watcher();
+    // The journal is written between the records and the index, and cannot be while a folder is in its place.
+    let journal = w.host_folder().join("events.jsonl");
+    std::fs::rename(&journal, w.path("journal")).unwrap();
+    std::fs::create_dir(&journal).unwrap();
+    if is_by_hand {
+        w.type_line(&agent.pane, &format!("claude --resume {session}"));
+    } else {
+        w.run(&["resume", &id]);
+        w.kill_watcher();
+    }
+    let new_pid = || w.record(&id)["runs"][1]["process"]["pid"].as_u64();
+    eventually("its record has the new run", || {
+        w.run_without_watcher(&["status"]);
+        new_pid().is_some()
+    });
+    let back = w.own(new_pid().unwrap() as u32);
+    assert_eq!(w.index()["agents"][&id]["run"]["process"]["pid"], agent.pid);
+    std::fs::remove_dir(&journal).unwrap();
+    std::fs::rename(w.path("journal"), &journal).unwrap();
+    (back, id)
+}
+
+#[test]
+fn a_resumed_agent_keeps_its_id_if_the_commit_of_its_new_run_was_cut_short() {
+    for is_by_hand in [false, true] {
+        let w = World::with_resumable_client();
+        let (back, id) = resume_cut_short(&w, is_by_hand);
+        eventually("it has its id", || w.by_id(&id)["pid"] == back);
+        w.stays("it keeps it", 200, || w.by_id(&id)["pid"] == back && w.by_id(&id)["name"] == "project");
+        assert!(w.agents().len() == 1 && w.lost().is_empty());
+    }
+}
+
+#[test]
+fn a_resumed_agent_that_dies_after_such_a_commit_is_seen_to_end() {
+    let w = World::with_resumable_client();
+    let (back, id) = resume_cut_short(&w, false);
+    w.kill(back);
+    eventually("its end is recorded", || w.lost() == [&*id] && w.record(&id)["runs"][1]["end"].is_string());
+    w.run(&["resume", &id]).ok();
+}
+
 #[test]
 fn records_go_thirty_days_after_their_end_and_a_running_agents_stays() {
     let w = World::new();

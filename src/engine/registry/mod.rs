@@ -104,7 +104,10 @@ fn write(base: &Index, changes: &IndexChanges, time: Timestamp) -> Result<(Index
     // One record that cannot be read, or is a newer release's, must not hold up the others.
     let records: Vec<AgentRecord> =
         updated_records(changes, time).filter_map(|record| log::failure("state.failed", record)).collect();
-    if records.iter().any(|record| !base.agents.contains_key(&record.id)) {
+    let has_new_run = |id: &AgentId| {
+        base.agents.get(id).is_none_or(|known| known.run.process != changes.agents[id].run.process)
+    };
+    if records.iter().any(|record| has_new_run(&record.id)) {
         let ids: String = changes.agents.keys().map(|id| format!("{id}\n")).collect();
         PENDING_IDS.file().write(ids)?;
     }

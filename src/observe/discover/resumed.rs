@@ -24,7 +24,7 @@ pub fn recognise(agents: &[FoundAgent], ids: &[Option<AgentId>], index: &Index) 
         let by_claim = || {
             let pane = agent.at.as_ref()?;
             let (id, _) = claims.iter().find(|(_, claim)| claim.is_in(pane))?;
-            RECORDS.at(&AgentId::new(id)).load()
+            record_before(agent, &AgentId::new(id))
         };
         let is_new = id.is_none() && agent.hosting.is_none();
         let record = is_new.then(by_claim).flatten().or_else(|| by_session(agent, id.as_ref(), index));
@@ -38,6 +38,13 @@ pub fn recognise(agents: &[FoundAgent], ids: &[Option<AgentId>], index: &Index) 
     records
 }
 
+/// A record as it was before this process began. A commit that was cut short may have added its run already.
+fn record_before(agent: &FoundAgent, id: &AgentId) -> Option<AgentRecord> {
+    let mut record = RECORDS.at(id).load()?;
+    record.runs.pop_if(|run| run.process == agent.process);
+    Some(record)
+}
+
 /// The agent that last had this one's conversation, unless this one has a past of its own.
 fn by_session(agent: &FoundAgent, id: Option<&AgentId>, index: &Index) -> Option<AgentRecord> {
     let session = agent.session_id()?;
@@ -46,7 +53,7 @@ fn by_session(agent: &FoundAgent, id: Option<&AgentId>, index: &Index) -> Option
         return None;
     }
     let owner = LastOwner::of(agent.client.name(), session).filter(|owner| Some(owner) != id)?;
-    let record = RECORDS.at(&owner).load()?;
+    let record = record_before(agent, &owner)?;
     let (ended, process) = (record.runs.last()?.ended?, agent.process.as_ref()?);
     // Two processes can share a conversation, and the end of one does not make the other its successor.
     let ran_beside_it = before.is_some_and(|before| before.profile.has_worked)

@@ -34,7 +34,7 @@ pub struct Index {
 pub const INDEX: Format<Index> =
     Format::json("index", Place::Local("index.json"), Writing::Synced).version(2, tracked::upgrade_all);
 
-/// While a new agent has a record and is not in the index yet, this lists the ids that the index will have.
+/// While a new run is in a record and not in the index yet, this lists the ids that the index will have.
 pub const PENDING_IDS: Format<Plain> =
     Format::plain("pending-ids", Place::Local("pending-ids"), Writing::Synced);
 
@@ -95,13 +95,17 @@ impl Index {
     /// Without this, an agent that ends right after a commit was cut short would never be seen to end.
     fn add_unindexed(&mut self) {
         let ids = store::read_text(&PENDING_IDS.file().path).ok().flatten().unwrap_or_default();
-        let missing = ids
-            .lines()
-            .map(AgentId::new)
-            .filter(|id| !self.agents.contains_key(id))
-            .filter_map(|id| RECORDS.at(&id).load())
-            .collect();
-        self.agents.extend(Self::from_records(missing).agents);
+        let records = ids.lines().filter_map(|id| RECORDS.at(&AgentId::new(id)).load()).collect();
+        for (id, recorded) in Self::from_records(records).agents {
+            // A resumed agent that still runs is recognised afresh, with its past.
+            let has_ended_unseen = |known: &Tracked| {
+                known.run.process != recorded.run.process
+                    && recorded.run.process.as_ref().is_some_and(ProcessId::is_gone)
+            };
+            if self.agents.get(&id).is_none_or(has_ended_unseen) {
+                self.agents.insert(id, recorded);
+            }
+        }
     }
 
     /// The agents whose last runs on this host have not been seen to end, and those that are lost.
