@@ -83,9 +83,12 @@ pub(super) fn read_loosely(file: &Path) -> Vec<Registered> {
     commands.into_iter().map(registered).collect()
 }
 
-/// The commands in these files, and in the files of these folders.
+/// The commands in these files, and in the files of these folders. Notes in Markdown run nothing.
 pub(super) fn read_all(places: Vec<PathBuf>) -> Vec<Registered> {
-    files_in(places).flat_map(|file| read_loosely(&file)).collect()
+    files_in(places)
+        .filter(|file| file.extension().is_none_or(|end| end != "md"))
+        .flat_map(|file| read_loosely(&file))
+        .collect()
 }
 
 fn files_in(places: Vec<PathBuf>) -> impl Iterator<Item = PathBuf> {

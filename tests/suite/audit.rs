@@ -511,7 +511,7 @@ fn another_build_or_wrapper_of_a_wired_hook_is_that_hook() {
 
     let joins = "import subprocess\nsubprocess.run(os.path.join(root, 'checks', f'check-{name}.sh'))";
     hooks(&w, &[("pre_tool.py", joins), ("checks/check-a.sh", ""), ("src/z.ts", "")]);
-    w.write(".claude/settings.json", settings(&["acme-pre-tool", "node ~/.claude/hooks/dist/z.js"]));
+    w.write(".claude/settings.json", settings(&["acme-hook-pre-tool", "node ~/.claude/hooks/dist/z.js"]));
     let found = findings(&w).join(" ");
     assert!(
         found.contains("missing z.js")
@@ -526,11 +526,12 @@ fn a_copy_of_a_wired_hook_is_that_hook_unless_another_client_runs_it() {
     for folder in [".claude/hooks", ".harness/hooks"] {
         w.write(&format!("project/{folder}/moved.sh"), SH);
     }
-    for folder in [".claude/hooks", ".codex/hooks"] {
+    for folder in [".claude/hooks", ".github/hooks"] {
         w.write(&format!("project/{folder}/gate.sh"), SH);
     }
     w.write("project/.claude/settings.json", settings(&["sh .harness/hooks/moved.sh"]));
-    w.write("project/.codex/hooks.json", settings(&["sh .codex/hooks/gate.sh"]));
+    w.write("project/.github/hooks/all.json", settings(&["sh .github/hooks/gate.sh"]));
+    w.write("project/.github/hooks/README.md", "Check it with `bash .claude/hooks/gate.sh`.");
     assert_eq!(findings(&w), ["gate.sh"]);
 }
 
@@ -544,7 +545,10 @@ fn a_script_that_expects_its_event_in_a_variable_is_a_hook_and_a_module_or_a_too
             ("format.sh", "prettier --write \"${CLAUDE_TOOL_FILE_PATH:-$1}\""),
             ("index.js", "// Each PostToolUse hook.\nconst a = require('a');\nmodule.exports = { a };"),
             ("forget.py", tool),
+            ("sync.sh", "# Runs at PostToolUse.\ncheck \"$1\""),
+            ("stamp.py", "\"\"\"Stamps (not a hook).\"\"\"\nstamp()"),
+            ("session-start.sh", "# Or run it manually.\ngit log"),
         ],
     );
-    assert_eq!(findings(&w), ["format.sh"]);
+    assert_eq!(findings(&w), ["format.sh", "session-start.sh", "sync.sh"]);
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::files::AuditedFile;
 use super::source::shell::UNKNOWN;
 use super::source::{ScriptSource, has_script_extension};
-use crate::clients;
+
 use crate::sys::process::Env;
 
 /// No path is longer than this. Without a limit, a script could double a variable on each line.
@@ -117,12 +117,15 @@ impl Mention {
     pub fn sources(&self, index: &ScriptIndex) -> Vec<usize> {
         let mut parts = self.text.rsplit('/');
         let name = parts.next().unwrap_or_default();
-        let stem = match (name.rsplit_once('.'), parts.next()) {
-            (Some((stem, _)), Some(folder)) if BUILD_FOLDERS.contains(&folder) => Some(stem),
-            (None, None) => name.split_once('-').map(|(_, stem)| stem).filter(|_| !name.starts_with('-')),
-            _ => None,
+        let stems = match (name.rsplit_once('.'), parts.next()) {
+            (Some((stem, _)), Some(folder)) if BUILD_FOLDERS.contains(&folder) => vec![stem],
+            (None, None) if !name.starts_with('-') => {
+                name.match_indices('-').map(|(at, _)| &name[at + 1..]).collect()
+            }
+            _ => Vec::new(),
         };
-        stem.into_iter()
+        stems
+            .into_iter()
             .flat_map(|stem| [stem.into(), stem.replace('-', "_")])
             .filter_map(|stem| index.by_stem.get(&stem))
             .flatten()
@@ -272,13 +275,10 @@ impl ScriptIndex {
     }
 }
 
-/// Whether any hook could lie in a folder of this name. One in `.codex` is another client's, and so another hook.
+/// Whether any hook could lie in a folder of this name.
 fn is_plain_folder(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    match name.strip_prefix('.') {
-        Some(owner) => clients::named(owner).is_none_or(|client| client.settings().is_some()),
-        None => BUILD_FOLDERS.contains(&&*name) || name == "hooks" || name == "scripts",
-    }
+    name.starts_with('.') || BUILD_FOLDERS.contains(&&*name) || name == "hooks" || name == "scripts"
 }
 
 fn is_computed(part: &str) -> bool {

@@ -38,6 +38,8 @@ pub struct Scripts<'a> {
     /// How many were in the listing. Those after them are run from elsewhere.
     listed: usize,
     registered: HashSet<usize>,
+    /// Those of them that the audited settings run. Another client's copy of a hook does not stand in for it.
+    registered_here: HashSet<usize>,
 }
 
 impl<'a> Scripts<'a> {
@@ -49,21 +51,30 @@ impl<'a> Scripts<'a> {
         let mut index = ScriptIndex::default();
         let audited = listing.audited.into_iter().filter_map(|file| index.add(file)).collect();
         listing.others.into_iter().for_each(|file| _ = index.add(file));
-        let mut scripts = Self { scope, listed: index.all.len(), index, audited, registered: HashSet::new() };
-        for hook in registry {
-            let commands = shell::commands(&hook.command);
-            let mut context = scope.context_of(hook);
-            context.assign(commands.iter().flat_map(shell::ShellCommand::assignments));
-            scripts.register(source::run_by(&commands), &context, 0);
-            for (folder, script) in commands.iter().filter_map(|command| package_script(command, &context)) {
-                scripts.register(
-                    source::run_by(&shell::commands(&script)),
-                    &Surroundings { bases: vec![folder], ..context.clone() },
-                    0,
-                );
-            }
-        }
+        let mut scripts = Self {
+            scope,
+            listed: index.all.len(),
+            index,
+            audited,
+            registered: HashSet::new(),
+            registered_here: HashSet::new(),
+        };
+        let (here, elsewhere): (Vec<_>, Vec<_>) = registry.iter().partition(|hook| hook.is_hook);
+        here.into_iter().for_each(|hook| scripts.add_entry(hook));
+        scripts.registered_here = scripts.registered.clone();
+        elsewhere.into_iter().for_each(|hook| scripts.add_entry(hook));
         scripts
+    }
+
+    fn add_entry(&mut self, hook: &Registered) {
+        let commands = shell::commands(&hook.command);
+        let mut context = self.scope.context_of(hook);
+        context.assign(commands.iter().flat_map(shell::ShellCommand::assignments));
+        self.register(source::run_by(&commands), &context, 0);
+        for (folder, script) in commands.iter().filter_map(|command| package_script(command, &context)) {
+            let in_package = Surroundings { bases: vec![folder], ..context.clone() };
+            self.register(source::run_by(&shell::commands(&script)), &in_package, 0);
+        }
     }
 
     /// Marks what a registered command runs. A script from elsewhere is read too: it may run one of ours.
@@ -153,7 +164,8 @@ impl<'a> Scripts<'a> {
             };
             // Of TypeScript and its build, the build is the one to judge.
             let is = |n: usize, end: &str| all[n].path.to_string_lossy().ends_with(end);
-            let stands_for_it = |other| self.registered.contains(&other) || is(n, "ts") && is(other, "js");
+            let stands_for_it =
+                |other| self.registered_here.contains(&other) || is(n, "ts") && is(other, "js");
             all[n].is_hook(&relations) && !self.index.other_forms(n).any(stands_for_it)
         };
         let unreached = self.audited.iter().filter(|n| !wired.contains(n) && !excused.contains(n));

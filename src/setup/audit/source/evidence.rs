@@ -33,7 +33,7 @@ impl ScriptSource {
             return false;
         }
         let last_word = stem.rsplit(['-', '_']).next().unwrap_or_default();
-        let has_library_name = stem.starts_with('_') || LIBRARY_WORDS.contains(&last_word);
+        let has_library_name = stem.starts_with('_') || stem == "index" || LIBRARY_WORDS.contains(&last_word);
         let is_hook = match self.has_hook_shape(relations.helper_reads_input) {
             // A shell script that is sourced runs as part of another, whatever it does.
             true => !((has_library_name || matches!(self.body, Body::Shell(_))) && (relations.is_imported)()),
@@ -55,9 +55,13 @@ impl ScriptSource {
         let is_for_git = title.contains("git hook")
             || GIT_HOOKS.iter().any(|name| stem == *name || title.contains(&format!("{name} hook")));
         let takes_arguments = has_any(&code, &TAKES_ARGUMENTS);
-        let is_by_hand =
-            !reads_input && (title.contains("manually") || takes_arguments && self.is_run_by_hand(&code));
-        if is_for_git || is_by_hand || self.offers("--json") || self.is_status_line(keywords) {
+        let is_by_hand = !reads_input && takes_arguments && self.is_run_by_hand(&code);
+        if is_for_git
+            || is_by_hand
+            || title.contains("not a hook")
+            || self.offers("--json")
+            || self.is_status_line(keywords)
+        {
             return false;
         }
         let events = || keywords.events.iter().chain(keywords.plain_events).map(|event| letters(event));
@@ -78,8 +82,8 @@ impl ScriptSource {
                 names.iter().any(|name| name.trim_start_matches("on").trim_end_matches("hook") == event)
             });
         let has_sign = || {
-            has_events_name
-                || has_any(&code, keywords.event_variables)
+            has_any(&code, keywords.event_variables)
+                || keywords.events.iter().any(|event| title.contains(&event.to_lowercase()))
                 || (reads_input || !takes_arguments) && has_any(&self.header, keywords.events)
                 || (relations.helper_reads_input)()
                 || reads_input
@@ -88,6 +92,7 @@ impl ScriptSource {
                 || !takes_arguments && has_any(&code, &BLOCKS)
                 || (reads_input || !takes_arguments) && (has_word(&title, "hook") || (relations.wraps_hook)())
         };
-        calls_itself_one || (reads_input || !is_tool) && has_sign()
+        let is_manual = !reads_input && title.contains("manually");
+        calls_itself_one || (reads_input || !is_tool) && (has_events_name || !is_manual && has_sign())
     }
 }

@@ -115,7 +115,7 @@ impl ScriptSource {
 
     /// It takes arguments, and says how.
     pub(super) fn is_run_by_hand(&self, code: &str) -> bool {
-        has_any(code, &["usage", "Usage"])
+        has_any(code, &["usage:", "usage ", "usage(", "Usage"])
             || self.header.contains("Usage:") && has_any(code, &TAKES_ARGUMENTS)
     }
 
@@ -133,7 +133,7 @@ impl ScriptSource {
             |line: &str| !declares(line) && !line.split('(').next().is_some_and(|head| head.contains(" = "));
         code.text.contains('(')
             && (code.statements().any(runs)
-                || !code.statements().any(|line| has_any(line, &["export ", ".exports", "def "])))
+                || !code.statements().any(|line| has_any(line, &["export ", "def "])))
     }
 
     /// Whether this is an option of its own, and not one that it gives to another program.
