@@ -435,6 +435,7 @@ fn a_hook_is_known_by_its_place_name_and_header_where_its_code_does_not_tell() {
             ("edit-test-lock.sh", "jq -e .tool_input.file_path && echo 'as expected' && exit 2"),
             ("fields.sh", "field() { cat | jq -r \".tool_input.$2\"; }"),
             ("archive/old.sh", SH),
+            ("recipes/optional.sh", SH),
             ("lib/event.py", PY),
             ("pre-commit.sh", "# A git hook.\nmake lint || exit 2"),
             (

@@ -8,7 +8,7 @@ use crate::clients;
 const SKIPPED_FOLDERS: [&str; 6] =
     ["node_modules", "__pycache__", "venv", "site-packages", "vendor", "target"];
 const TEST_FOLDERS: [&str; 6] = ["test", "tests", "__tests__", "spec", "fixtures", "testdata"];
-const ARCHIVE_WORDS: [&str; 15] = [
+const ARCHIVE_WORDS: [&str; 17] = [
     "archive",
     "archives",
     "archived",
@@ -24,6 +24,8 @@ const ARCHIVE_WORDS: [&str; 15] = [
     "legacy",
     "examples",
     "templates",
+    "samples",
+    "recipes",
 ];
 pub const LIBRARY_WORDS: [&str; 9] =
     ["lib", "libs", "util", "utils", "helper", "helpers", "shared", "common", "core"];
