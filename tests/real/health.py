@@ -199,7 +199,8 @@ def a_fork_pays_only_for_itself(claude: Claude) -> str:
     def per_token() -> float:
         turn(claude, Speech())
         claude.reaches("done")
-        until("its cost is known", lambda: claude.agent(claude.pane)["usage"]["cost_usd"], step=0.2)
+        # The mod tells the cost, and the transcript the tokens a moment later.
+        until("both are known", lambda: all(map((claude.agent(claude.pane)["usage"] or {}).get, ["cost_usd", "output_tokens"])), step=0.2)
         used = claude.agent(claude.pane)["usage"]
         return used["cost_usd"] / used["output_tokens"]
 
