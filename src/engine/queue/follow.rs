@@ -229,9 +229,8 @@ impl QueuePass<'_> {
         // A quick turn is over before it can be seen, but leaves its prompt above the emptied box.
         let shown: String =
             sight.iter().flat_map(|sight| &sight.rows).map(|row| frame::letters(&row.text())).collect();
-        let last_line = frame::letters(sent.trim().lines().last().unwrap_or_default());
         let shows_prompt = left.entries.iter().any(|entry| shown.contains(&entry.id))
-            || flight.unframed.is_some() && !last_line.is_empty() && shown.contains(&last_line);
+            || flight.unframed.is_some() && frame::shows_end_of(&shown, &sent);
         let took_turn = shows_prompt || agent.is_some_and(|agent| agent.state == State::Working);
         let first_pause = self.first_pause(sight, &sent, since_last_key);
         DeliverySeen { receiver, input, copy, enters: flight.enters, since_last_key, first_pause, took_turn }

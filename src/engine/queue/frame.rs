@@ -83,6 +83,12 @@ pub fn letters(text: &str) -> String {
     text.nfc().filter(|c| c.is_ascii_graphic() || c.is_alphanumeric()).collect()
 }
 
+/// Whether a screen has the last words of a prompt. It may be set as Markdown there, so signs do not count.
+pub fn shows_end_of(screen: &str, prompt: &str) -> bool {
+    let words = |text| letters(text).replace(|c: char| c.is_ascii_punctuation(), "");
+    prompt.lines().map(words).rfind(|line| !line.is_empty()).is_some_and(|last| words(screen).contains(&last))
+}
+
 pub fn compare(shown: &str, is_clipped: bool, pane_height: u16, prompt: &str) -> Match {
     let (seen, sent) = (letters(shown), letters(prompt));
     let may_scroll = is_clipped || shown.lines().count() >= 3;
@@ -107,6 +113,13 @@ pub fn compare(shown: &str, is_clipped: bool, pane_height: u16, prompt: &str) ->
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_prompt_is_known_on_a_screen_that_has_set_it_as_markdown() {
+        assert!(shows_end_of("│ run make now", "Please:\n> run `make` **now**"));
+        assert!(shows_end_of("make test", "```\nmake test\n```"));
+        assert!(!shows_end_of("Please: }", "Please:\nrun make\n}") && !shows_end_of("?", "?"));
+    }
 
     #[test]
     fn scripts_emoji_and_lines_arrive_intact() {
