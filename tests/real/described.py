@@ -78,10 +78,12 @@ class Kimi(Client):
 
     def shows(self, text: str) -> None:
         if text == self.ready_text:
-            until("it has started", lambda: text in self.screen(self.pane) or "Trust and continue" in self.screen(self.pane))
+            # Its box may show before that question does, and its footer only afterwards.
+            until("it has started", lambda: any(words in self.screen(self.pane) for words in ("mock  ~", "Trust and continue")))
             if "Trust and continue" in self.screen(self.pane):
                 self.reaches("waiting")
                 self.press("Enter")
+            super().shows("mock  ~")
         super().shows(text)
 
     def guarded_call(self) -> Call:
@@ -99,7 +101,7 @@ def states_and_messages(client: Client) -> str:
     assert client.attempt("supervise", "send", "--now", "--to", client.pane, "into the turn").returncode == 1
     speech.release()
     client.hears("after the turn")
-    texts = ["one line\nand another", "!touch escaped", "/quit now", "a long paste\n" * 30 + "its end"]
+    texts = ["one line\n> and another", "!touch escaped", "/quit now", "a long paste\n" * 30 + "its end"]
     for text in texts:
         client.run("supervise", "send", "--as-user", "--wait", "60", "--to", client.pane, text)
         client.hears(text.splitlines()[-1])

@@ -98,7 +98,10 @@ impl InputRules {
         };
         let below = lines.iter().skip(end + 1).filter(|line| !line.is_empty()).count();
         let regex = self.line.regex().ok().filter(|_| first < end && below <= MOST_BELOW)?;
-        let rows = lines[first..end].iter().map(|line| Some(regex.captures(line)?.get(1)?.as_str().trim()));
+        let border = if self.top.is_some() { lines[first - 1].as_str() } else { "" };
+        let margin = &border[..border.len() - border.trim_start().len()];
+        let inside = lines[first..end].iter().map(|line| line.strip_prefix(margin).unwrap_or(line));
+        let rows = inside.map(|line| Some(regex.captures(line)?.get(1)?.as_str().trim()));
         let typed: String = rows.collect::<Option<Vec<_>>>()?.join("\n").replace(text::is_invisible, "");
         let is_empty = typed.trim().is_empty()
             || self.placeholder.as_ref().is_some_and(|hint| hint.is_match(typed.trim()));
@@ -169,5 +172,31 @@ mod tests {
         assert!(read(&StateRules::default(), Some(&rules), &["> 1. Yes".into()]).may_be_dialog);
         assert_eq!(input("Delete it? [Y/n] >"), Input::Absent);
         assert_eq!(input("❯ 1. Yes\n  2. No\n>"), Input::Absent);
+    }
+
+    fn read_as(file: &str, screen: &str) -> Screen {
+        let client = super::super::description::Description::parse("client", file, None).ok().unwrap();
+        read(&client.screen, client.input.as_ref(), &screen.lines().map(String::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_box_is_read_the_same_however_far_it_is_indented() {
+        for margin in ["", "  "] {
+            let screen =
+                ["─────", "> one", "  > two", "─────"].map(|line| format!("{margin}{line}\n")).concat();
+            assert_eq!(
+                read_as(include_str!("shipped/qwen.toml"), &screen).input,
+                Input::Text("one\n> two".into())
+            );
+        }
+    }
+
+    #[test]
+    fn kimi_is_not_at_rest_while_it_may_yet_ask_for_trust() {
+        let activity = |footer| {
+            read_as(include_str!("shipped/kimi.toml"), &format!(" ╭────╮\n │ >  │\n ╰────╯\n{footer}"))
+                .activity
+        };
+        assert_eq!(["", " mock  ~/project"].map(activity), [Some(Activity::Working), Some(Activity::Ready)]);
     }
 }
