@@ -206,7 +206,7 @@ mod tests {
             ("DB_KEY=pg://me:k@db/app", "DB_KEY=other", "DB_KEY"),
             ("DB_KEY=other", "DB_KEY=pg://me:k@db/app", "DB_KEY"),
             ("AI_KEY=old", "AI_KEY=new HTTP_PROXY=ours", "HTTP_PROXY"),
-            ("AI_KEY=old AI_KEY_URL=a", "AI_KEY=new AI_KEY_URL=b", "AI_KEY_URL"),
+            ("AI_KEY=old", "AI_KEY=new AI_KEY_URL=https://other", "AI_KEY_URL"),
             ("VAULT_TOKEN=old VAULT_ADDR=a", "VAULT_TOKEN=new VAULT_ADDR=b", "VAULT_ADDR"),
             ("TARGET=ShopDev2", "TARGET=Billing1", "TARGET"),
         ] {
