@@ -120,7 +120,7 @@ impl Mention {
         let stems = match (name.rsplit_once('.'), parts.next()) {
             (Some((stem, _)), Some(folder)) if BUILD_FOLDERS.contains(&folder) => vec![stem],
             (None, None) if !name.starts_with('-') => {
-                name.match_indices('-').map(|(at, _)| &name[at + 1..]).collect()
+                name.match_indices('-').take(3).map(|(at, _)| &name[at + 1..]).collect()
             }
             _ => Vec::new(),
         };
