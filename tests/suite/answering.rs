@@ -171,16 +171,17 @@ fn a_teammates_request_gets_one_key_and_the_one_behind_it_none() {
     w.as_person(&format!("deny {second}")).fails("already");
 
     // The same holds if that key went out while this command was waiting for its turn.
+    // The lock goes first each time, or a look of the watcher's could put the note back too early.
     let (note, lock) = (
         format!("~/.claude/supervise/requests/{second}"),
         format!("~/.claude/supervise/locks/channel-{}", lead.agent_id()),
     );
-    w.sh(&format!("mv {note} ~/note && rm {lock}")).ok();
+    w.sh(&format!("rm {lock} && mv {note} ~/note")).ok();
     w.before_tmux("*list-panes*", &format!("[ -e {lock} ] && mv ~/note {note} 2>/dev/null"));
     w.as_person(&format!("deny {second}")).fails("already");
 
     // Nor does a key go out for a request that a hook has taken up meanwhile.
-    w.sh(&format!("sed s/keyed/open/ {note} >~/note && rm {note} {lock}")).ok();
+    w.sh(&format!("rm {lock} && sed s/keyed/open/ {note} >~/note && rm {note}")).ok();
     w.as_person(&format!("deny {second}")).fails("already");
     assert_eq!(lead.input(), "13");
 }

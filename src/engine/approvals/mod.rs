@@ -232,7 +232,6 @@ fn check_and_answer(
             tool = tool,
             file = file,
             way = way,
-            agent_id = agent.id,
             agent_id = agent.id
         )
     };
