@@ -323,10 +323,18 @@ fn an_agent_that_a_signal_ends_just_before_its_server_is_lost_and_one_that_quit_
     assert_eq!(w.lost(), [signalled]);
 }
 
-fn tidy(w: &World) {
-    w.kill_watcher();
+/// Runs a watcher until it has removed what is old. None may run before, for it would tidy at a time of its own.
+fn tidy(w: &World, last_look: Option<&str>) {
+    let file = w.host_folder().join("expiry.json");
+    let read = || std::fs::read_to_string(&file).ok();
+    match last_look {
+        Some(text) => std::fs::write(&file, text).unwrap(),
+        None => drop(std::fs::remove_file(&file)),
+    }
     w.agents();
+    eventually("it looks at what is old", || read().as_deref() != last_look);
     w.await_pass();
+    w.kill_watcher();
 }
 
 #[test]
@@ -335,25 +343,26 @@ fn a_lost_agent_is_kept_for_a_month_from_when_it_was_found_and_its_going_is_logg
     let ((agent, id), _other) = (w.working_agent("claude"), w.working_agent("claude"));
     w.crash(&agent);
     w.kill_watcher();
+    let is_kept = || {
+        let is_listed = w.run_without_watcher(&["status", "--json"]).json()["lost"][0]["id"] == *id;
+        assert_eq!(is_listed, w.record(&id).is_object());
+        is_listed
+    };
     let mut index = w.index();
     index["lost"][&id]["entry"]["ended_at"] = "2001-01-01T00:00:00Z".into();
     std::fs::write(w.host_folder().join("index.json"), index.to_string()).unwrap();
-    w.agents();
-    w.await_pass();
-    assert_eq!(w.lost(), [&*id]);
+    tidy(&w, None);
+    assert!(is_kept());
 
     // To our files, a clock that jumps ahead looks like this.
     w.sh(&format!("touch -t 200101010000 ~/.claude/supervise/registry/{id}.json")).ok();
-    let last_look = w.host_folder().join("expiry.json");
-    std::fs::write(&last_look, r#"{"version":1,"at":"2001-01-01T00:00:00Z","paused_at":null}"#).unwrap();
-    tidy(&w);
+    tidy(&w, Some(r#"{"version":1,"at":"2001-01-01T00:00:00Z","paused_at":null}"#));
     w.logs("expiry.paused");
-    assert!(w.lost() == [&*id] && w.record(&id).is_object());
+    assert!(is_kept());
 
-    std::fs::remove_file(last_look).unwrap();
-    tidy(&w);
+    tidy(&w, None);
     w.logs(&format!("id={id} was_lost=true"));
-    assert!(w.lost().is_empty() && w.record(&id).is_null());
+    assert!(!is_kept());
 }
 
 #[test]

@@ -69,9 +69,9 @@ fn a_message_keeps_its_receipt_for_as_long_as_it_waits() {
     let agent = w.called("api", "status");
     agent.open_dialog("Bash", json!({}));
     w.run(&["send", "--as-user", "--to", "api", "my own words"]).ok();
+    w.kill_watcher();
     w.write(".claude/supervise/receipts/m0123456789", "");
     w.sh("touch -t 200001010000 ~/.claude/supervise/receipts/*").ok();
-    w.kill_watcher();
     w.agents();
     eventually("old receipts go", || !w.path(".claude/supervise/receipts/m0123456789").exists());
     agent.hook("Stop", json!({}));

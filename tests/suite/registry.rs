@@ -208,11 +208,10 @@ fn a_damaged_index_is_rebuilt_and_a_newer_one_is_left_alone() {
 /// Brings a crashed agent back, and leaves its record with the new run and the index without it.
 fn resume_cut_short(w: &World, is_by_hand: bool) -> (u32, String) {
     w.write("traits", "quiet");
-
     let (agent, id) = w.working_agent("claude");
     let session = agent.session();
     w.crash(&agent);
-    w.kill_watcher();
+    eventually("the watcher has nothing left to do", || w.watcher().is_none());
     // The journal is written between the records and the index, and cannot be while a folder is in its place.
     let journal = w.host_folder().join("events.jsonl");
     std::fs::rename(&journal, w.path("journal")).unwrap();
