@@ -278,7 +278,11 @@ def twelve_at_once(claude: Claude) -> str:
         return [agent for agent in claude.agents() if agent["state"] in ("idle", "done")]
 
     def kill_all() -> list[Json]:
-        processes.kill([agent["pid"] for agent in ready()])
+        agents = ready()
+        # It can show as idle before its first hook, and until that hook nothing tells a crash from an exit.
+        for agent in agents:
+            until("a hook has fired", lambda id=agent["id"]: "none has fired" not in claude.run("supervise", "explain", id), step=0.2)
+        processes.kill([agent["pid"] for agent in agents])
         until("all are lost", lambda: len(claude.lost()) == 12, step=0.2)
         return json.loads(claude.run("supervise", "status", "--json"))["lost"]
 
