@@ -62,7 +62,7 @@ fn no_end_that_was_meant_or_is_unexplained_leaves_an_agent_lost() {
     {
         w.ends(id, end);
     }
-    eventually("the watcher has nothing left to do", || w.watcher().is_none());
+    w.await_no_watcher();
     assert!(
         w.lost().is_empty() && w.alerts().iter().all(|alert| alert["state"] != "exited"),
         "{:?}",
@@ -323,18 +323,15 @@ fn an_agent_that_a_signal_ends_just_before_its_server_is_lost_and_one_that_quit_
     assert_eq!(w.lost(), [signalled]);
 }
 
-/// Runs a watcher until it has removed what is old. None may run before, for it would tidy at a time of its own.
-fn tidy(w: &World, last_look: Option<&str>) {
-    let file = w.host_folder().join("expiry.json");
-    let read = || std::fs::read_to_string(&file).ok();
-    match last_look {
-        Some(text) => std::fs::write(&file, text).unwrap(),
-        None => drop(std::fs::remove_file(&file)),
-    }
-    w.agents();
-    eventually("it looks at what is old", || read().as_deref() != last_look);
-    w.await_pass();
+/// Has a new watcher remove what is old. None runs during `prepare`, for it would tidy at a time of its own.
+fn tidy(w: &World, prepare: impl FnOnce()) {
     w.kill_watcher();
+    prepare();
+    let last_look = || std::fs::read(w.host_folder().join("expiry.json")).ok();
+    let before = last_look();
+    w.agents();
+    eventually("it looks at what is old", || last_look() != before);
+    w.await_pass();
 }
 
 #[test]
@@ -342,27 +339,25 @@ fn a_lost_agent_is_kept_for_a_month_from_when_it_was_found_and_its_going_is_logg
     let w = World::with_resumable_client();
     let ((agent, id), _other) = (w.working_agent("claude"), w.working_agent("claude"));
     w.crash(&agent);
-    w.kill_watcher();
-    let is_kept = || {
-        let is_listed = w.run_without_watcher(&["status", "--json"]).json()["lost"][0]["id"] == *id;
-        assert_eq!(is_listed, w.record(&id).is_object());
-        is_listed
-    };
-    let mut index = w.index();
-    index["lost"][&id]["entry"]["ended_at"] = "2001-01-01T00:00:00Z".into();
-    std::fs::write(w.host_folder().join("index.json"), index.to_string()).unwrap();
-    tidy(&w, None);
-    assert!(is_kept());
+    tidy(&w, || {
+        let mut index = w.index();
+        index["lost"][&id]["entry"]["ended_at"] = "2001-01-01T00:00:00Z".into();
+        std::fs::write(w.host_folder().join("index.json"), index.to_string()).unwrap();
+    });
+    assert_eq!(w.lost(), [&*id]);
 
     // To our files, a clock that jumps ahead looks like this.
-    w.sh(&format!("touch -t 200101010000 ~/.claude/supervise/registry/{id}.json")).ok();
-    tidy(&w, Some(r#"{"version":1,"at":"2001-01-01T00:00:00Z","paused_at":null}"#));
+    let last_look = w.host_folder().join("expiry.json");
+    tidy(&w, || {
+        w.sh(&format!("touch -t 200101010000 ~/.claude/supervise/registry/{id}.json")).ok();
+        std::fs::write(&last_look, r#"{"version":1,"at":"2001-01-01T00:00:00Z","paused_at":null}"#).unwrap();
+    });
     w.logs("expiry.paused");
-    assert!(is_kept());
+    assert!(w.lost() == [&*id] && w.record(&id).is_object());
 
-    tidy(&w, None);
+    tidy(&w, || std::fs::remove_file(last_look).unwrap());
     w.logs(&format!("id={id} was_lost=true"));
-    assert!(!is_kept());
+    assert!(w.lost().is_empty() && w.record(&id).is_null());
 }
 
 #[test]

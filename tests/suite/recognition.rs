@@ -8,7 +8,7 @@ fn of_two_processes_that_open_its_conversation_only_one_becomes_the_agent() {
     let (agent, id) = w.working_agent("claude");
     let line = format!("claude --resume {}", agent.session());
     w.crash(&agent);
-    eventually("the watcher has nothing left to do", || w.watcher().is_none());
+    w.await_no_watcher();
     w.write("traits", "quiet");
     for pane in [w.pane(&line), w.pane(&line)] {
         w.sees(&pane, "for shortcuts");

@@ -53,7 +53,7 @@ fn a_record_outlives_its_process_and_says_how_the_run_ended() {
         eventually(end, || w.record(id)["runs"][0]["end"] == end);
         eventually("its end is an event", || events(&w, id).last().unwrap() == end);
     }
-    eventually("the watcher has nothing left to do", || w.watcher().is_none());
+    w.await_no_watcher();
     let record = w.record(&ids[0]);
     assert_eq!(record["session"]["id"], "after-clear");
     assert_eq!(record["launch"]["folder"], w.path("project").to_str().unwrap());
@@ -211,7 +211,7 @@ fn resume_cut_short(w: &World, is_by_hand: bool) -> (u32, String) {
     let (agent, id) = w.working_agent("claude");
     let session = agent.session();
     w.crash(&agent);
-    eventually("the watcher has nothing left to do", || w.watcher().is_none());
+    w.await_no_watcher();
     // The journal is written between the records and the index, and cannot be while a folder is in its place.
     let journal = w.host_folder().join("events.jsonl");
     std::fs::rename(&journal, w.path("journal")).unwrap();

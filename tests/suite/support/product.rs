@@ -165,6 +165,12 @@ impl World {
         row.split_whitespace().next()?.parse().ok()
     }
 
+    /// With no agent left it leaves by itself, so `kill_watcher` might find none.
+    #[track_caller]
+    pub fn await_no_watcher(&self) {
+        eventually("the watcher has nothing left to do", || self.watcher().is_none());
+    }
+
     pub fn kill_watcher(&self) {
         self.end_watcher(Signal::KILL);
     }
