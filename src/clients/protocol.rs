@@ -32,6 +32,11 @@ pub trait Protocol: Sync {
     /// The request in words. `folder` is where its agent works.
     fn describe(&self, request: &NamedRequest, folder: &Path) -> Option<(Call, Permission)>;
 
+    /// What a call that has not ended is doing. This may be a guess, since it is only shown.
+    fn doing(&self, request: &NamedRequest, folder: &Path) -> Option<Call> {
+        self.describe(request, folder).map(|(call, _)| call)
+    }
+
     /// The keys that the dialog for this call always has, for when the screen cannot show them.
     fn usual_form(&self, _call: &Call) -> Option<Form> {
         None
@@ -53,6 +58,11 @@ pub trait Connection {
 
     /// The id of the call whose dialog a key would reach at this instant.
     fn on_top(&mut self) -> Option<String> {
+        None
+    }
+
+    /// The oldest request that waits for an answer, if it can be shown whole.
+    fn pending(&mut self) -> Option<NamedRequest> {
         None
     }
 

@@ -175,7 +175,7 @@ impl Agent {
         });
         by_hooks.or_else(|| {
             let request = self.unanswered.first()?;
-            let call = self.client.protocol()?.describe(request, self.workplace()).map(|(call, _)| call);
+            let call = self.client.protocol()?.doing(request, self.workplace());
             let (tool, subject) = call
                 .map_or((text::line(&request.tool, 100), String::new()), |call| (call.tool, call.subject));
             // A client waits for a hook, and not for its own record.

@@ -14,7 +14,7 @@ from .model import Call
 from .npm import Package
 
 CONFIG = """\
-model = "mock"
+model = "{model}"
 model_provider = "loopback"
 check_for_update_on_startup = false
 
@@ -33,13 +33,17 @@ class Codex(Client):
     program = "codex"
     package = Package("@openai/codex")
     ready_text = "mock default"  # the footer names the model once the session is open
+    model_name = "mock"
     new_conversation = "/new"
     resume_flag = "resume"
     dialog_text = "Would you like to run the following command?"
 
     def prepare(self) -> dict[str, str]:
-        self.write(".codex/config.toml", CONFIG.format(url=self.model.url, project=self.home / "project"))
+        self.write(".codex/config.toml", CONFIG.format(model=self.model_name.lower(), url=self.model.url, project=self.home / "project"))
         return {"LOOPBACK_KEY": KEY}
+
+    def take_model(self, name: str) -> None:
+        self.model_name, self.ready_text = name, f"{name} default"
 
     def add_prompt_hook(self, command: str) -> str:
         self.write(".codex/hooks.json", json.dumps({"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]}}))
@@ -48,7 +52,7 @@ class Codex(Client):
 
     def question_call(self) -> Call:
         # Only plan mode has the tool, and the key is dropped while a turn is ending.
-        until("it is in plan mode", lambda: "mock medium" in self.screen(self.pane) or self.press("BTab"), step=1)
+        until("it is in plan mode", lambda: f"{self.model_name} medium" in self.screen(self.pane) or self.press("BTab"), step=1)
         options = [{"label": label, "description": "a store"} for label in ("Postgres", "SQLite")]
         return Call("request_user_input", {"questions": [{"id": "q", "header": "Store", "question": "Which?", "options": options}]})
 

@@ -163,6 +163,36 @@ def lets_be_a_usage_limit(claude: Claude) -> str:
     return stays_quiet(claude)
 
 
+def lets_be_its_own_sleep(codex: Client) -> str:
+    start(codex)
+    turn(codex, Call("clock.sleep", {"duration_ms": 60000}))
+    until("it sleeps", lambda: (codex.agent(codex.pane)["activity"] or "").startswith("sleep"), step=0.1)
+    return stays_quiet(codex)
+
+
+def names_a_quota(client: Client) -> str:
+    """Both vendors tell of the quota in the headers of each reply."""
+    def quotas() -> list[tuple[str, float]]:
+        return [(quota["window"], quota["used_percent"]) for quota in json.loads(client.run("supervise", "status", "--json"))["quotas"]]
+
+    def alerts() -> list[str]:
+        return [line for line in client.log().splitlines() if " alert " in line and "quota" in line]
+
+    if isinstance(client, Claude):
+        client.subscribe()
+    start(client)
+    for percent in 85, 91, 95:
+        client.model.quota = percent, client.model.quota[1] or int(time.time()) + 3600
+        turn(client, Speech())
+        until(f"{percent}% is known", lambda percent=percent: quotas() == [("five_hour", percent)], step=0.2)
+        client.reaches("done")
+        until("the user is told from 90%", lambda percent=percent: bool(alerts()) == (percent > 90))
+    told, = alerts()
+    assert "91%" in told and "most went to work (" in told, told
+    assert "95%" in client.run("supervise", "usage")
+    return ""
+
+
 def names_a_collision(client: Client) -> str:
     start(client)
     first = client.pane
@@ -226,5 +256,5 @@ def a_teammates_task(lead: Claude) -> str:
 
 def all_for(client: type[Client]) -> list[Callable[..., str]]:
     most = None if client is Claude else FOR_CODEX_TOO
-    common = [*map(trouble, list(TROUBLES)[:most]), names_a_collision, *map(healthy, list(HEALTHY)[:most])]
+    common = [*map(trouble, list(TROUBLES)[:most]), names_a_collision, names_a_quota, *map(healthy, list(HEALTHY)[:most])]
     return common + [lets_be_a_usage_limit, what_a_crash_leaves, a_fork_pays_only_for_itself, a_teammates_task] * (client is Claude)

@@ -19,7 +19,7 @@ Events = Iterator[tuple[str, Json]]
 
 class Call(NamedTuple):
     tool: str
-    arguments: Json
+    arguments: Json | str  # text for a free-form tool
 
 
 class Speech:
@@ -73,13 +73,24 @@ def anthropic_events(request: Json, reply: tuple[Block, ...]) -> Events:
     yield "message_stop", {}
 
 
-def openai_events(_request: Json, reply: tuple[Block, ...]) -> Events:
+def script(*calls: Call) -> Call:
+    """OpenAI's own models run commands and patches only from JavaScript."""
+    lines = (f"text(await tools.{call.tool}({json.dumps(call.arguments)}));" for call in calls)
+    return Call("exec", '// @exec: {"yield_time_ms": 60000}\n' + "\n".join(lines))
+
+
+def openai_events(request: Json, reply: tuple[Block, ...]) -> Events:
+    if "tools" not in request:
+        reply = tuple(script(block) if isinstance(block, Call) and block.tool == "exec_command" else block for block in reply)
     response = {"id": new_id("resp")}
     yield "response.created", {"response": response}
     for block in reply:
         item: Json = {"id": new_id("item")}
-        if isinstance(block, Call):
-            item.update(type="function_call", call_id=new_id("call"), name=block.tool,
+        if isinstance(block, Call) and isinstance(block.arguments, str):
+            item.update(type="custom_tool_call", call_id=new_id("call"), name=block.tool, input=block.arguments)
+        elif isinstance(block, Call):
+            namespace, _, name = block.tool.rpartition(".")
+            item.update(type="function_call", call_id=new_id("call"), namespace=namespace or None, name=name,
                         arguments=json.dumps(block.arguments))
         else:
             item.update(type="message", role="assistant", content=[])
@@ -90,7 +101,7 @@ def openai_events(_request: Json, reply: tuple[Block, ...]) -> Events:
                 yield "response.output_text.delta", {"item_id": item["id"], "delta": piece}
             item["content"] = [{"type": "output_text", "text": whole}]
         yield "response.output_item.done", {"item": item}
-    yield "response.completed", {"response": response}
+    yield "response.completed", {"response": {**response, "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}}
 
 
 def google_events(_request: Json, reply: tuple[Block, ...]) -> Events:
@@ -129,7 +140,7 @@ def said_to_model(entry: Json) -> str | None:
     """The text of one entry of a conversation, without tool results; None if the model itself wrote the entry."""
     if entry.get("role") in (None, "assistant", "model"):
         return None
-    if entry["role"] == "tool":
+    if entry["role"] == "tool" or "tools" in entry:
         return ""
     content = entry["parts"] if "parts" in entry else entry["content"]
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
@@ -146,6 +157,7 @@ class Model(ThreadingHTTPServer):
         self.tools: list[str] = []  # of the last request
         self.last_model = ""  # of the last request that had tools
         self.limited_until = 0  # until this second, a usage limit refuses every request
+        self.quota = 0, 0  # the percent that is used, and the second of its reset, if replies are to tell of one
         self.followed_up: set[str] = set()  # the cues whose reply has come back in a later request
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -188,26 +200,34 @@ class Exchange(BaseHTTPRequestHandler):
             (field, events), request = api, json.loads(body)
             if time.time() < self.server.limited_until:
                 return self.refuse(self.server.limited_until)
-            self.server.tools = [tool.get("name") for tool in request.get("tools", [])] or self.server.tools
-            self.server.last_model = request.get("model", "") if request.get("tools") else self.server.last_model
+            # OpenAI's own models get their tools in the conversation's first entry.
+            tools = request.get("tools") or request[field][0].get("tools", []) * ("format" not in request.get("text", {}))
+            self.server.tools = [tool.get("name") for tool in tools] or self.server.tools
+            self.server.last_model = request.get("model", "") if tools else self.server.last_model
             # A request without tools is the client's own errand, such as naming the session.
-            reply = self.server.answer(request[field]) if request.get("tools") else (Speech(),)
+            reply = self.server.answer(request[field]) if tools else (Speech(),)
             self.send_response(200)
+            if self.server.quota[1]:
+                self.send_quota(*self.server.quota)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
             for name, data in events(request, reply):
                 heading, data = (f"event: {name}\n", {"type": name, **data}) if name else ("", data)
                 self.wfile.write(f"{heading}data: {json.dumps(data)}\n\n".encode())
 
-    def refuse(self, reset: int) -> None:
-        """Answers as both vendors do at a subscription's usage limit."""
-        anthropic = {"status": "rejected", "reset": reset, "representative-claim": "five_hour",
-                     "5h-status": "rejected", "5h-reset": reset, "5h-utilization": 1.0}
-        openai = {"used-percent": 100, "window-minutes": 300, "reset-at": reset}
-        self.send_response(429)
+    def send_quota(self, percent: int, reset: int) -> None:
+        status = "allowed" if percent < 100 else "rejected"
+        anthropic = {"status": status, "reset": reset, "representative-claim": "five_hour",
+                     "5h-status": status, "5h-reset": reset, "5h-utilization": percent / 100}
+        openai = {"used-percent": percent, "window-minutes": 300, "reset-at": reset}
         for prefix, fields in ("anthropic-ratelimit-unified-", anthropic), ("x-codex-primary-", openai):
             for name, value in fields.items():
                 self.send_header(prefix + name, str(value))
+
+    def refuse(self, reset: int) -> None:
+        """Answers as both vendors do at a subscription's usage limit."""
+        self.send_response(429)
+        self.send_quota(100, reset)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         kind = "usage_limit_reached" if "responses" in self.path else "rate_limit_error"

@@ -16,7 +16,7 @@ from .claude import Claude
 from .client import Client
 from .codex import Codex
 from .delivery import arrive_once, ways
-from .model import Call, Json, Speech
+from .model import Call, Json, Speech, script
 from .resuming import last_turn_context
 from .talking import LABEL, attempt, by_person, enable_approvals, open_request, question
 
@@ -42,6 +42,16 @@ def without_the_daemon(scenario: Callable[[Client], str]) -> Callable[[Client], 
         return figures
 
     run.__name__ += "_without_the_daemon"
+    return run
+
+
+def with_scripts(scenario: Callable[[Client], str]) -> Callable[[Client], str]:
+    @functools.wraps(scenario)
+    def run(codex: Codex) -> str:
+        codex.take_model("GPT-6.2-Sol")
+        return scenario(codex)
+
+    run.__name__ += "_with_scripts"
     return run
 
 
@@ -293,6 +303,45 @@ def dialogs_by_the_daemon(codex: Codex) -> str:
     codex.reaches("working")
     assert codex.run("supervise", "interrupt", codex.pane).startswith("interrupted")
     assert "way=keys" not in codex.log() and ways(codex) == {"protocol"}
+    return ""
+
+
+def patches_by_the_daemon(codex: Codex) -> str:
+    """Each is shown with its diff, whether the pane shows its dialog or not."""
+    enable_approvals(codex)
+    start(codex)
+    codex.submit("/permissions")
+    codex.shows("Read Only")
+    codex.press("4")
+
+    def patch(name: str) -> str:
+        return f"*** Begin Patch\n*** Add File: {name}\n+words of {name}\n*** End Patch\n"
+
+    def answer(verb: str, name: str) -> None:
+        # A request gets another id when its dialog is drawn.
+        codex.shows("Yes, proceed")
+        request = open_request(codex, codex.pane)
+        by_person(codex, f"{verb} --dry-run {request}")
+        assert f"+words of {name}" in codex.read("said"), codex.read("said")
+        by_person(codex, f"{verb} {request}")
+
+    for rows in "40", "6":
+        codex.tmux("resize-window", "-t", codex.pane, "-x", "100", "-y", rows)
+        for verb in "deny", "approve":
+            codex.reaches("done", "idle")
+            say(codex, codex.model.cue(Call("exec_command", {"cmd": f"apply_patch <<'P'\n{patch(verb + rows)}P"})))
+            answer(verb, verb + rows)
+    made = {"approve40", "approve6"}
+    if "functions" in codex.model.tools:
+        codex.reaches("done", "idle")
+        say(codex, codex.model.cue(script(*(Call("apply_patch", patch(name)) for name in ("first", "second", "third")))))
+        answer("approve", "first")
+        answer("approve", "second")
+        answer("deny", "third")
+        made |= {"first", "second"}
+    codex.reaches("done", "idle")
+    assert {file.name for file in codex.home.glob("project/*")} == made
+    assert "way=keys" not in codex.log()
     return ""
 
 

@@ -9,6 +9,7 @@ from chromium import Page
 from page.support import LARGE, fits, open_request
 from scratch import until
 
+from . import protocols
 from .claude import Claude
 from .client import Client
 from .model import Call, Speech
@@ -30,6 +31,22 @@ def photograph(page: Page, name: str) -> None:
     fits(page)
     if folder := os.environ.get("SUPERVISE_PICTURES"):
         page.photograph(Path(folder) / f"{name}.png")
+
+
+def sent_into_a_turn(claude: Claude) -> str:
+    protocols.start(claude, "--permission-mode default --allowedTools 'Bash(hold)'")
+    protocols.in_a_tool(claude)
+    with open_page(claude, DESK) as page:
+        page.click("#wall .name")
+        page.click(f"{LARGE} [data-action=message]")
+        page.type("into the turn")
+        page.click("#message [value=now]")
+        until("it is on its way", lambda: "in_flight" in claude.run("supervise", "queue", "--json"))
+    before = len(claude.model.conversations)
+    claude.write("project/go", "")
+    claude.hears("into the turn")
+    assert "into the turn" in claude.model.conversations[before], "it came only after the turn"
+    return ""
 
 
 def typed_into(client: Client) -> str:

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -16,6 +17,9 @@ use crate::clients::protocol::{Connection, Protocol, Submission};
 use crate::model::mod_report::Fate;
 use crate::model::request::{Call, Decision, NamedRequest, Permission, Response};
 use crate::sys::process::{self, kind};
+
+/// Open requests follow a subscription's reply at once. A dialog of the pane's own, such as a menu, has none.
+const REPEATED_WITHIN: Duration = Duration::from_millis(200);
 
 struct Thread {
     rpc: Rpc,
@@ -122,6 +126,20 @@ impl Protocol for Codex {
     fn describe(&self, request: &NamedRequest, folder: &Path) -> Option<(Call, Permission)> {
         requests::describe(request, folder)
     }
+
+    fn doing(&self, request: &NamedRequest, folder: &Path) -> Option<Call> {
+        requests::guess_from_script(request).or_else(|| Some(requests::describe(request, folder)?.0))
+    }
+}
+
+impl Thread {
+    /// Has the daemon repeat its open requests, and returns the items of the running turn.
+    /// A subscriber keeps a thread loaded after its pane has gone, so this subscription ends with the connection.
+    fn subscribe(&mut self) -> Result<Value> {
+        let last_turn = json!({"limit": 1, "itemsView": "full"});
+        let params = json!({"threadId": self.id, "excludeTurns": true, "initialTurnsPage": last_turn});
+        Ok(self.rpc.call("thread/resume", params)?["initialTurnsPage"]["data"][0]["items"].clone())
+    }
 }
 
 impl Connection for Thread {
@@ -144,9 +162,14 @@ impl Connection for Thread {
         self.rpc.call("turn/interrupt", json!({"threadId": self.id, "turnId": turn["id"]})).map(|_| true)
     }
 
-    /// A subscriber keeps a thread loaded after its pane has gone, so this subscription ends with the connection.
+    fn pending(&mut self) -> Option<NamedRequest> {
+        let items = self.subscribe().ok()?;
+        let is_request = |message: &Value| !message["id"].is_null() && !message["method"].is_null();
+        requests::named_by_daemon(&self.rpc.take(REPEATED_WITHIN, is_request).ok()?, &items)
+    }
+
     fn answer(&mut self, request: &NamedRequest, response: &Response) -> Result<bool> {
-        if self.rpc.call("thread/resume", json!({"threadId": self.id, "excludeTurns": true})).is_err() {
+        if self.subscribe().is_err() {
             return Ok(false);
         }
         let is_it =

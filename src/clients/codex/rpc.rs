@@ -37,10 +37,9 @@ impl Rpc {
         let (socket, _) =
             tungstenite::client("ws://localhost/", stream).map_err(|error| anyhow!("{error}"))?;
         let mut rpc = Self { socket, last_id: 0, unread: VecDeque::new() };
-        rpc.call(
-            "initialize",
-            json!({"clientInfo": {"name": "supervise", "version": env!("CARGO_PKG_VERSION")}}),
-        )?;
+        let client = json!({"name": "supervise", "version": env!("CARGO_PKG_VERSION")});
+        // A subscription's first page of turns is counted as experimental.
+        rpc.call("initialize", json!({"clientInfo": client, "capabilities": {"experimentalApi": true}}))?;
         rpc.send(&json!({"method": "initialized"})).map(|()| rpc)
     }
 

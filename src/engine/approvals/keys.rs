@@ -72,7 +72,7 @@ struct Hand<'a> {
     owner: &'a Agent,
     pane: &'a Pane,
     /// The request, if the mod names it. No key is then sent unless the mod sees it on top.
-    named: Option<&'a NamedCall<'a>>,
+    named: Option<&'a NamedCall>,
 }
 
 impl Hand<'_> {

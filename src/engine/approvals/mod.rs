@@ -2,7 +2,7 @@
 
 pub mod authority;
 mod keys;
-mod named;
+pub mod named;
 mod outcome;
 pub mod request;
 mod response;

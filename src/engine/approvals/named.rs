@@ -1,35 +1,58 @@
 //! A request that its client names by id, and so can be shown whole whatever its pane shows.
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::request::{HeldRequest, Stage};
 use super::shown;
 use crate::clients::protocol::Protocol;
-use crate::engine::channel::Channel;
+use crate::engine::channel::{self, Channel};
 use crate::model::form::{Form, FormKind, Subject};
+use crate::model::id::AgentId;
 use crate::model::request::{Call, NamedRequest, Permission, Response};
 use crate::observe::agent::Agent;
 use crate::observe::preview;
 use crate::observe::snapshot::Snapshot;
+use crate::sys::store::{DAY, Format, Place, Writing};
 
-pub struct NamedCall<'a> {
-    pub request: &'a NamedRequest,
+/// A request that only its client's protocol could name. It is kept so that it is asked for once, and so that an answer
+/// goes to the very one that was shown.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Asked {
+    /// Our id for it.
+    id: String,
+    request: NamedRequest,
+}
+
+pub const ASKED: Format<Asked, AgentId> =
+    Format::json("asked", Place::Shared("asked/*.json"), Writing::Replaced).kept_for(DAY);
+
+pub struct NamedCall {
+    pub request: NamedRequest,
     pub call: Call,
     pub permission: Permission,
     pub protocol: &'static dyn Protocol,
 }
 
-impl<'a> NamedCall<'a> {
-    pub fn of(snapshot: &'a Snapshot, agent: &'a Agent) -> Option<Self> {
-        let (id, owner) = (agent.call_id.as_ref()?, preview::dialog_owner(snapshot, agent));
-        let request =
-            owner.on_top().into_iter().chain(&owner.unanswered).find(|request| request.id == *id)?;
-        let of_subagent = agent.hooks().and_then(|hooks| hooks.calls.get(id)?.folder.as_deref());
+impl NamedCall {
+    pub fn of(snapshot: &Snapshot, agent: &Agent) -> Option<Self> {
+        let owner = preview::dialog_owner(snapshot, agent);
+        let is_it = |request: &&NamedRequest| agent.call_id.as_ref() == Some(&request.id);
+        let on_record = owner.on_top().into_iter().chain(&owner.unanswered).find(is_it);
+        // A record has every call that runs, and the dialog may be a subagent's.
+        let form = owner.form().filter(|_| owner.on_top().is_none());
+        on_record.and_then(|request| Self::fitting(request.clone(), agent, form)).or_else(|| {
+            // What the client names does wait for an answer, and no key goes to a dialog that is cut off.
+            Self::fitting(ask_its_client(agent)?, agent, form.filter(|form| form.is_whole))
+        })
+    }
+
+    fn fitting(request: NamedRequest, agent: &Agent, form: Option<&Form>) -> Option<Self> {
+        let of_subagent = agent.hooks().and_then(|hooks| hooks.calls.get(&request.id)?.folder.as_deref());
         let protocol = agent.client.protocol()?;
         let (call, permission) =
-            protocol.describe(request, of_subagent.map_or(agent.workplace(), AsRef::as_ref))?;
-        // A record has every call that runs, and the dialog may be a subagent's.
-        let is_anothers = owner.on_top().is_none() && owner.form().is_some_and(|form| !is_about(form, &call));
+            protocol.describe(&request, of_subagent.map_or(agent.workplace(), AsRef::as_ref))?;
+        let is_anothers = form.is_some_and(|form| !is_about(form, &call));
         (!is_anothers).then(|| Self { request, call, permission: permission.bounded(), protocol })
     }
 
@@ -52,12 +75,23 @@ impl<'a> NamedCall<'a> {
             .zip(agent.process.as_ref())
             .context("its client does not answer; nothing was sent")?;
         ensure!(HeldRequest::claim_for_keys(id, process)?, "request {id} has already been given an answer");
-        if !connection.answer(self.request, response)? {
+        if !connection.answer(&self.request, response)? {
             HeldRequest::advance(id, |_| Some(Stage::Closed))?;
             bail!("its client has not confirmed that request as it was shown; nothing was sent");
         }
-        Ok(())
+        ASKED.at(&agent.id).remove()
     }
+}
+
+fn ask_its_client(agent: &Agent) -> Option<NamedRequest> {
+    let (id, file) = (agent.request_id()?, ASKED.at(&agent.id));
+    let is_it = |asked: &Asked| asked.id == id;
+    let asked = file.load().filter(is_it).or_else(|| {
+        let new = Asked { id: id.clone(), request: channel::keyless(agent)?.pending()? };
+        // Of two that ask at once, both show what the first was told.
+        file.update(|first| first.filter(is_it).unwrap_or(new.clone())).ok()
+    });
+    asked.map(|asked| asked.request)
 }
 
 /// A dialog whose subject cannot be read must at least name the call's file.

@@ -56,9 +56,17 @@ impl From<PostError> for NotHandedOver {
     }
 }
 
-/// Whether an answer or an interrupt would reach this agent with no key.
+/// A connection for reading, if an answer or an interrupt would reach this agent with no key.
+pub fn keyless(agent: &Agent) -> Option<Box<dyn Connection>> {
+    agent
+        .client
+        .protocol()
+        .filter(|protocol| protocol.replaces_keys())
+        .and_then(|_| route::connect(agent).ok())
+}
+
 pub fn needs_no_keys(agent: &Agent) -> bool {
-    agent.client.protocol().is_some_and(|protocol| protocol.replaces_keys()) && route::connect(agent).is_ok()
+    keyless(agent).is_some()
 }
 
 fn lock_name(agent: &AgentId) -> String {
