@@ -132,6 +132,29 @@ def test_host_points_a_command_at_one_machine_and_without_it_they_stay_here(near
     assert not far.agent(mate.pane)
 
 
+def test_a_far_worktree_is_made_listed_shown_merged_and_removed(near: Scratch, far: Machine) -> None:
+    def there(line: str) -> str:
+        return far.run("sh", "-c", f"cd ~/project; {line}")
+
+    with_client(far)
+    there("git init -q; git config user.name u; git config user.email u@localhost; git commit -qm first --allow-empty")
+    connected(near)
+    for name in "cart", "spare":
+        near.run("supervise", "new", "--host", "far", "--worktree", name, "--name", name)
+        until(f"{name} is idle", lambda name=name: far_agents(near).get(name, {}).get("state") == "idle")
+    there("cd ../project-cart; echo coupons >file; git add .; git commit -qm work")
+    listing = json.loads(near.run("supervise", "worktree", "list", "--json", "--host", "far"))
+    assert {entry["branch"]: entry["unmerged_commits"] for entry in listing["worktrees"]} == {"cart": 1, "spare": 0}
+    assert "+coupons" in near.run("supervise", "diff", "far/cart")
+    fails(near.attempt("supervise", "worktree", "remove", "spare", "--host", "far"), "an agent runs in it")
+    assert near.as_person("worktree merge cart") == 1
+    assert near.as_person("worktree merge cart --host far") == 0, near.read("said")
+    assert far.read("project/file") == "coupons\n"
+    near.run("supervise", "stop", "far/spare")
+    near.run("supervise", "worktree", "remove", "--merged", "--host", "far")
+    assert not list(far.home.glob("project-*"))
+
+
 def test_jump_opens_one_window_that_is_attached_there(near: Scratch, far: Machine) -> None:
     def shows(name: str) -> None:
         until(f"{name} is shown", lambda: f"the pane of {name}" in near.tmux("-L", "terminal", "capture-pane", "-p"))

@@ -34,18 +34,29 @@ def photograph(page: Page, name: str) -> None:
 
 
 def sent_into_a_turn(claude: Claude) -> str:
+    """From the page, and then from top."""
+    def joins(text: str) -> None:
+        until("it is on its way", lambda: "in_flight" in claude.run("supervise", "queue", "--json"))
+        before = len(claude.model.conversations)
+        claude.write("project/go", "")
+        claude.hears(text)
+        assert text in claude.model.conversations[before], "it came only after the turn"
+        claude.reaches("done", "idle")
+        until("it is confirmed", lambda: claude.status()["queue_depth"] == 0)
+
     protocols.start(claude, "--permission-mode default --allowedTools 'Bash(hold)'")
     protocols.in_a_tool(claude)
     with open_page(claude, DESK) as page:
         page.click("#wall .name")
         page.click(f"{LARGE} [data-action=message]")
-        page.type("into the turn")
+        page.type("from the page")
         page.click("#message [value=now]")
-        until("it is on its way", lambda: "in_flight" in claude.run("supervise", "queue", "--json"))
-    before = len(claude.model.conversations)
-    claude.write("project/go", "")
-    claude.hears("into the turn")
-    assert "into the turn" in claude.model.conversations[before], "it came only after the turn"
+        joins("from the page")
+    protocols.in_a_tool(claude)
+    top = claude.window("exec supervise top")
+    until("top shows the turn", lambda: "working" in claude.screen(top), step=0.05)
+    claude.tmux("send-keys", "-t", top, "M", "from top", "Enter")
+    joins("from top")
     return ""
 
 

@@ -55,6 +55,23 @@ fn outside_a_worktree_the_diff_is_what_is_uncommitted_also_before_the_first_comm
 }
 
 #[test]
+fn a_file_that_goes_through_a_filter_is_uncommitted_only_if_it_was_edited() {
+    let w = repository();
+    w.script("bin/cipher", "touch ~/filtered; tr a-z n-za-m");
+    w.sh("git config filter.cipher.clean cipher && git config filter.cipher.smudge cipher").ok();
+    w.sh("echo '*.key filter=cipher' >.gitattributes && git add . && git commit -qm filter").ok();
+    // With a time that lies ahead, git never trusts the index for this file.
+    let write = |word: &str| format!("echo {word} >'a *.key' && touch -t 203701010000 'a *.key'");
+    left_after(&w, &format!("{} && {WORK} && {}", write("right"), write("wrong")));
+    w.as_person("worktree merge job").fails("uncommitted work: a *.key");
+    in_job(&w, "git add . && echo more >more && git add . && git commit -qm more && rm ~/filtered");
+    w.as_person("worktree merge job --dry-run").ok();
+    assert!(!w.path("filtered").exists(), "only looking has run the filter");
+    w.as_person("worktree merge job").ok();
+    assert!(is_landed(&w) && w.read("project/a *.key") == "wrong\n");
+}
+
+#[test]
 fn a_merge_runs_the_hooks_stops_the_agent_and_leaves_other_edits_alone() {
     for (flag, subject) in [("", "Merge branch 'job'"), ("--squash", "The work")] {
         let w = repository();

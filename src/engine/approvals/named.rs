@@ -18,13 +18,13 @@ use crate::sys::store::{DAY, Format, Place, Writing};
 /// A request that only its client's protocol could name. It is kept so that it is asked for once, and so that an answer
 /// goes to the very one that was shown.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Asked {
+pub struct NamedByClient {
     /// Our id for it.
     id: String,
     request: NamedRequest,
 }
 
-pub const ASKED: Format<Asked, AgentId> =
+pub const ASKED: Format<NamedByClient, AgentId> =
     Format::json("asked", Place::Shared("asked/*.json"), Writing::Replaced).kept_for(DAY);
 
 pub struct NamedCall {
@@ -85,9 +85,9 @@ impl NamedCall {
 
 fn ask_its_client(agent: &Agent) -> Option<NamedRequest> {
     let (id, file) = (agent.request_id()?, ASKED.at(&agent.id));
-    let is_it = |asked: &Asked| asked.id == id;
+    let is_it = |asked: &NamedByClient| asked.id == id;
     let asked = file.load().filter(is_it).or_else(|| {
-        let new = Asked { id: id.clone(), request: channel::keyless(agent)?.pending()? };
+        let new = NamedByClient { id: id.clone(), request: channel::keyless(agent)?.pending()? };
         // Of two that ask at once, both show what the first was told.
         file.update(|first| first.filter(is_it).unwrap_or(new.clone())).ok()
     });

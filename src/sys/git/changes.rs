@@ -1,6 +1,7 @@
 //! The files of a work tree that hold work which is not committed.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -20,6 +21,7 @@ impl WorkTree {
     /// Without `hidden`, it spares a second reading of the index, and misses the edits that `git status` misses.
     pub fn uncommitted_with(&self, hidden: bool) -> Result<Vec<String>> {
         let mut settings = filters_off(&self.config_keys()?)?;
+        let has_filters = !settings.is_empty();
         // A listing has a git on every core already.
         settings.extend((!hidden).then(|| "core.preloadIndex=false".into()));
         let (status, mut files, mut edited) = (self.status(&settings)?, Vec::new(), Vec::new());
@@ -28,6 +30,11 @@ impl WorkTree {
         }
         if hidden {
             edited.extend(self.hidden_edits(&settings)?);
+        }
+        if has_filters {
+            let untouched: BTreeSet<String> =
+                edited.chunks(FILES_PER_CALL).flat_map(|paths| self.untouched(paths)).collect();
+            edited.retain(|path| !untouched.contains(path));
         }
         files.extend(self.without_untouched_large_files(edited));
         let has_submodules = hidden || self.root.join(".gitmodules").exists();
@@ -78,6 +85,27 @@ impl WorkTree {
             edited.extend(differing.map(|((path, _), _)| (*path).to_owned()));
         }
         Ok(edited)
+    }
+
+    /// Those of these files that are as the index last saw them.
+    ///
+    /// git compares times to the second, so it reads a file that is as new as the index. With its filter off, that differs.
+    fn untouched(&self, paths: &[String]) -> Vec<String> {
+        let words = ["--literal-pathspecs", "ls-files", "--debug", "-z", "--"];
+        let args: Vec<&str> = words.into_iter().chain(paths.iter().map(String::as_str)).collect();
+        let indexed =
+            self.own.join("index").metadata().map_or((0, 0), |index| (index.mtime(), index.mtime_nsec()));
+        let listing = format!("\n{}", self.query(&args).unwrap_or_default());
+        let is_untouched = |path: &&String| {
+            let Ok(file) = self.root.join(path).symlink_metadata() else { return false };
+            let entry =
+                listing.split_once(&format!("\n{path}\0  ctime: {}:{}\n", file.ctime(), file.ctime_nsec()));
+            // git sets the size to zero where it has seen a change that the time does not show.
+            let size =
+                entry.and_then(|(_, rest)| rest.split_once("size: ")?.1.split_once('\t')?.0.parse().ok());
+            size == Some(file.len()) && (file.ctime(), file.ctime_nsec()) < indexed
+        };
+        paths.iter().filter(is_untouched).cloned().collect()
     }
 
     /// With the filters off, an LFS file differs from its pointer. The pointer has the digest of its content.
