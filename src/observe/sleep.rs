@@ -57,6 +57,11 @@ impl Sleep {
         self.mover.as_ref().is_some_and(ProcessId::is_alive)
     }
 
+    /// Whether its pane may take no keys because of us. tmux can still carry out the order of a mover that was killed.
+    pub fn may_be_muted(&self) -> bool {
+        self.is_waking || self.mover.is_some()
+    }
+
     pub fn keeps_its_place(&self) -> bool {
         self.living_sleeper().is_some() || self.is_moving()
     }

@@ -15,7 +15,7 @@ use crate::model::id::AgentId;
 use crate::model::record::End;
 use crate::model::sleep::SleepOutcome;
 use crate::model::state::State;
-use crate::observe::sleep::{SLEEPS, Sleep};
+use crate::observe::sleep::{SLEEPS, Sleep, WAKE_UP};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::unread::{self, UNREAD};
 use crate::sys::clock;
@@ -80,7 +80,7 @@ impl Sleepers {
                 }
                 if seen.failure.is_none() && !Spool::of(id).is_empty() && !self.nudged.contains_key(id) {
                     self.nudged.insert(id.clone(), Instant::now());
-                    sleep::nudge(id);
+                    seen.signal(WAKE_UP);
                 }
             }
             // Its mover was killed, or a person has resumed it elsewhere.
@@ -93,8 +93,8 @@ impl Sleepers {
                     return;
                 }
                 if has_started {
-                    waking::finish(id, agent.pane.as_ref().filter(|_| seen.is_waking));
-                } else if seen.is_waking && agent.state == State::Waiting {
+                    waking::finish(id, agent.pane.as_ref().filter(|_| seen.may_be_muted()));
+                } else if seen.may_be_muted() && agent.state == State::Waiting {
                     waking::unmute(agent.pane.as_ref());
                 }
             }
@@ -121,7 +121,7 @@ impl Sleepers {
             return;
         }
         self.missed.remove(id);
-        waking::unmute(snapshot.servers.panes().find(|pane| sleep.is_waking && pane.at.same_place(at)));
+        waking::unmute(snapshot.servers.panes().find(|pane| sleep.may_be_muted() && pane.at.same_place(at)));
         self.alerts.push(Alert::of_end(id, tracked, End::Asleep, recovery::remedy(snapshot, id), None));
         log::failure(
             "state.failed",

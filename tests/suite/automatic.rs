@@ -155,16 +155,7 @@ fn an_exit_in_the_middle_of_a_look_is_still_seen_to_be_clean() {
         let w = World::new();
         let mate = w.claude("").mate(kind, "alpha", "");
         w.becomes(&mate.pane, "idle");
-        eventually("a watcher runs", || w.watcher().is_some());
-        let watcher = w.own(w.watcher().unwrap());
-        // It is suspended only while it holds no lock but its own.
-        eventually("the watcher is suspended at rest", || {
-            signal(watcher, Signal::CONT);
-            signal(watcher, Signal::STOP);
-            let is_free = |lock: &std::path::PathBuf| std::fs::File::open(lock).unwrap().try_lock().is_ok();
-            ps(watcher, "stat").starts_with('T')
-                && w.files(".claude/supervise/locks").iter().filter(|lock| !is_free(lock)).count() == 1
-        });
+        let watcher = w.suspend_watcher();
         w.status_around(|| {
             mate.exit(0);
             // Some versions of tmux reap a pane's process only when another child ends.

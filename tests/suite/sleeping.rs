@@ -196,6 +196,37 @@ fn a_sleep_that_is_killed_leaves_it_awake_or_lost() {
 }
 
 #[test]
+fn a_pane_takes_keys_again_if_tmux_obeys_only_after_the_waking_was_given_up() {
+    let w = world();
+    let (agent, id) = sleeper(&w);
+    let given_up = "grep -q is_waking.:false ~/.claude/supervise/hosts/*/asleep/*";
+    w.before_tmux_script(
+        "respawn-pane",
+        &once(&format!("kill -9 $PPID; until {given_up}; do sleep 0.05; done")),
+    );
+    w.run(&["resume", &id]);
+    eventually("it is lost", || w.lost() == [&*id]);
+    takes_keys(&w, &agent.pane);
+}
+
+#[test]
+fn a_pane_takes_keys_again_if_its_client_runs_though_the_waking_was_given_up() {
+    let w = world();
+    let (agent, id) = sleeper(&w);
+    let watcher = w.suspend_watcher();
+    w.before_tmux_script("select-pane -e", &once("kill -9 $PPID; exit"));
+    w.run(&["resume", &id]);
+    assert_eq!((w.starts().len(), w.format(&agent.pane, "#{pane_input_off}")), (2, "1".into()));
+    // A watcher does this if it has last seen the pane with its sleeper.
+    let file = w.host_folder().join(format!("asleep/{id}.json"));
+    let given_up =
+        std::fs::read_to_string(&file).unwrap().replace(r#""is_waking":true"#, r#""is_waking":false"#);
+    std::fs::write(file, given_up).unwrap();
+    signal(watcher, Signal::CONT);
+    takes_keys(&w, &agent.pane);
+}
+
+#[test]
 fn one_that_cannot_wake_says_why_and_loses_nothing() {
     let w = world();
     let (agent, id) = sleeper(&w);
@@ -205,9 +236,11 @@ fn one_that_cannot_wake_says_why_and_loses_nothing() {
     w.sees(&agent.pane, "It cannot wake");
     w.sh(&format!("mv ~/aside {transcript}")).ok();
 
+    // The client's last words then take more than a row.
+    w.tmux(&["resize-window", "-t", &agent.pane, "-x", "76"]);
     w.write("traits", "gives-up");
     w.run(&["send", "--to", &id, "kept for later"]).ok();
-    w.sees(&agent.pane, "No conversation found");
+    w.sees(&agent.pane, "as it started: No conversation found");
     let is_told = |alert: &&Value| alert["title"].to_string().contains("cannot wake");
     eventually("each failure is told", || w.alerts().iter().filter(is_told).count() == 2);
     w.stays("it is not tried again and again", 500, || w.starts().len() == 2);

@@ -164,7 +164,9 @@ impl Attempt {
         let Found::Same(pane) = snapshot.servers.find(at) else { return String::new() };
         let capture = |what| tmux::capture(&[pane], what).pop().flatten().unwrap_or_default();
         let mut shown = if pane.process.is_some() {
-            above_cursor(&capture(Capture::Cursor))
+            // The cursor's own row is a shell's prompt.
+            row_above_cursor(&capture(Capture::Cursor))
+                .map_or(String::new(), |row| capture(Capture::LinesTo(row)))
         } else {
             capture(Capture::Scrollback)
         };
@@ -182,9 +184,7 @@ impl Attempt {
     }
 }
 
-/// Reads what `Capture::Cursor` printed. The cursor's own row is a shell's prompt.
-fn above_cursor(capture: &str) -> String {
-    let mut lines = capture.lines();
-    let row = lines.next().and_then(|line| line.split_once(' ')?.1.parse().ok()).unwrap_or(0);
-    lines.take(row).collect::<Vec<_>>().join("\n")
+/// Reads what `Capture::Cursor` printed.
+fn row_above_cursor(capture: &str) -> Option<u16> {
+    capture.lines().next()?.split_once(' ')?.1.parse::<u16>().ok()?.checked_sub(1)
 }

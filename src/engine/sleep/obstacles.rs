@@ -29,6 +29,10 @@ pub struct Drowsy {
 
 /// What keeps it awake, as far as the snapshot shows.
 pub fn at_a_glance(snapshot: &Snapshot, agent: &Agent) -> Option<String> {
+    // Alerts keep a secretary at work, and to wait for their end would not help.
+    if agent.secretary && !agent.is_asleep() {
+        return Some("it is the secretary".into());
+    }
     if !matches!(agent.state, State::Idle | State::Done) {
         return Some(format!("it is {}", agent.state.phrase()));
     }
@@ -38,7 +42,6 @@ pub fn at_a_glance(snapshot: &Snapshot, agent: &Agent) -> Option<String> {
     let why = match agent.hooks() {
         _ if agent.teammate().is_some() => "it is a teammate",
         _ if channel::has_helpers(agent, snapshot) => "it has teammates or subagents",
-        _ if agent.secretary => "it is the secretary",
         _ if agent.kept => "it is kept",
         _ if agent.hosting.is_some() || is_under_daemon() => {
             "its conversation runs under its client's daemon"

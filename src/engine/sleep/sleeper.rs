@@ -74,7 +74,9 @@ pub fn run(id: &AgentId) -> Result<()> {
         if is_called {
             _ = calls.read(&mut [0; 256])?;
         }
-        if has_key || is_called {
+        // A command and the watcher may both call for one message. A new call clears the failure of the last.
+        let has_failed = SLEEPS.at(id).load().is_some_and(|sleep| sleep.failure.is_some());
+        if has_key || is_called && !has_failed {
             draw(&screen, "Waking… What is typed before this line goes is not kept.")?;
             swallow_keys()?;
             let mut waker = Command::new(process::own_binary()?);

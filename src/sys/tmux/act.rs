@@ -192,6 +192,8 @@ pub enum Capture {
     Screen,
     /// What is visible, as plain text with wrapped lines joined.
     Lines,
+    /// The same, down to this row.
+    LinesTo(u16),
     /// All of the history, as plain text with wrapped lines joined.
     Scrollback,
     /// A line with the cursor's column and row, then what is visible as plain text.
@@ -210,6 +212,7 @@ impl Capture {
         let command = match self {
             Self::Screen => "capture-pane -p -e".into(),
             Self::Lines => "capture-pane -p -J".into(),
+            Self::LinesTo(row) => format!("capture-pane -p -J -E {row}"),
             Self::Scrollback => "capture-pane -p -J -S -".into(),
             Self::Cursor => format!("display -p -t {id} '#{{cursor_x}} #{{cursor_y}}' ; capture-pane -p"),
             Self::Program => {
@@ -232,7 +235,7 @@ impl Capture {
             Self::Program | Self::Option(_) | Self::WindowOption(_) => {
                 output.lines().next().unwrap_or_default().into()
             }
-            Self::Lines | Self::Scrollback | Self::Cursor => output.into(),
+            Self::Lines | Self::LinesTo(_) | Self::Scrollback | Self::Cursor => output.into(),
         }
     }
 }

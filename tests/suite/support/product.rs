@@ -153,6 +153,20 @@ impl World {
             .filter(|&pid| is_alive(pid) && ps(pid, "args").contains("supervise watch"))
     }
 
+    /// Suspends the watcher at a moment when it holds no lock but its own, and returns its pid.
+    pub fn suspend_watcher(&self) -> u32 {
+        eventually("a watcher runs", || self.watcher().is_some());
+        let watcher = self.own(self.watcher().unwrap());
+        eventually("the watcher is suspended at rest", || {
+            signal(watcher, Signal::CONT);
+            signal(watcher, Signal::STOP);
+            let is_free = |lock: &std::path::PathBuf| std::fs::File::open(lock).unwrap().try_lock().is_ok();
+            ps(watcher, "stat").starts_with('T')
+                && self.files(".claude/supervise/locks").iter().filter(|lock| !is_free(lock)).count() == 1
+        });
+        watcher
+    }
+
     /// The process that waits for the watcher's end.
     pub fn sentinel(&self) -> Option<u32> {
         let rows = self
