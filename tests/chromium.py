@@ -26,6 +26,8 @@ class Page:
         flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-sync",
                  "--disable-component-update", "--hide-scrollbars", "--remote-debugging-pipe", f"--user-data-dir={home.home}/browser"]
         flags += [f"--host-resolver-rules=MAP {PUBLIC_NAME} 127.0.0.1", "--ignore-certificate-errors", "--no-proxy-server"]
+        # A start page and the address bar's own pages took more than half of each start's time.
+        flags += ["--no-startup-window", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"]
         flags += ["--no-sandbox"] * (os.geteuid() == 0)  # it will not start as root otherwise
         self.process = subprocess.Popen(["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", program, *flags],
                                         env={**home.env, "TMPDIR": str(home.home)}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -100,10 +100,18 @@ pub fn skip(why: &str) {
 
 /// One field of `ps`, or nothing if the process is gone.
 pub fn ps(pid: u32, field: &str) -> String {
-    feed(Command::new("ps").args(["-wwo", &format!("{field}="), "-p", &pid.to_string()]), b"")
-        .stdout
-        .trim()
-        .into()
+    let read = |file: &str| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let stat = |n| read("stat").rsplit(") ").next().and_then(|rest| rest.split(' ').nth(n)).map(String::from);
+    // Linux's `ps` reads every process, which for the fields that are polled took a tenth of the suite's time.
+    let answer = match (cfg!(target_os = "linux"), field) {
+        (true, "stat") => stat(0).unwrap_or_default(),
+        (true, "lstart") => stat(19).unwrap_or_default(),
+        (true, "args") => read("cmdline").replace('\0', " "),
+        _ => {
+            feed(Command::new("ps").args(["-wwo", &format!("{field}="), "-p", &pid.to_string()]), b"").stdout
+        }
+    };
+    answer.trim().into()
 }
 
 pub fn is_alive(pid: u32) -> bool {
@@ -119,7 +127,10 @@ pub fn eventually(what: &str, mut test: impl FnMut() -> bool) {
     let start = Instant::now();
     while !test() {
         assert!(start.elapsed() < DEADLINE, "never happened: {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        // A look often runs the product, and so takes the time that it waits for from the others.
+        std::thread::sleep(
+            (start.elapsed() / 6).clamp(Duration::from_millis(20), Duration::from_millis(200)),
+        );
     }
 }
 
