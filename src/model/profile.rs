@@ -54,6 +54,11 @@ impl Profile {
         full_name(&self.name, self.lead_name.as_deref())
     }
 
+    /// `@api`, for the lead `api` and for its teammates.
+    pub fn team_label(&self) -> String {
+        format!("@{}", self.lead_name.as_ref().unwrap_or(&self.name))
+    }
+
     pub fn last_mode(&self) -> LastMode<'_> {
         LastMode::new(self.session.as_ref(), self.shown_mode.as_ref())
     }

@@ -211,6 +211,12 @@ pub struct AgentView {
 }
 
 impl AgentView {
+    /// `team @api: 2 of 5 tasks done`, if it is in a team.
+    pub fn team_heading(&self) -> Option<String> {
+        let tasks = self.team_tasks.as_ref().map_or(String::new(), |tasks| format!(": {tasks}"));
+        Some(format!("team {}{tasks}", text::line(self.team_label.as_ref()?, 70)))
+    }
+
     /// Equal for the agents of one team, and `None` for those that have none.
     pub fn group(&self) -> Option<(Option<&str>, &str, Option<u32>)> {
         Some((self.entry.host.as_deref(), self.entry.team.as_deref()?, self.lead_pid))

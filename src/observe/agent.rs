@@ -106,9 +106,7 @@ impl Agent {
 
     /// `@api`, if it leads a team or is in one.
     pub fn team_label(&self) -> Option<String> {
-        self.team
-            .as_ref()
-            .map(|_| format!("@{}", self.profile.lead_name.as_ref().unwrap_or(&self.profile.name)))
+        self.team.is_some().then(|| self.profile.team_label())
     }
 
     /// `alpha@api (%3 work:1.2)`.

@@ -34,7 +34,7 @@ use crate::observe::unread::UNREAD;
 use crate::sys::process::{self, Table, shell};
 use crate::sys::store::log::{self, log};
 use crate::sys::tmux::{self, Capture, Window};
-use crate::sys::{clock, text};
+use crate::sys::{clock, parallel, text};
 
 /// More at once would lengthen the moment between the last check and the signal.
 const AT_A_TIME: usize = 8;
@@ -67,12 +67,15 @@ fn run_batch(ids: &[AgentId], spare: &[String], dry_run: bool) -> Vec<SleepEntry
     let snapshot = if dry_run { sync::preview(Query::default()) } else { sync::refresh(Query::default()) };
     let (table, mut entries) = (Table::default(), Vec::new());
     let (mut orders, mut offers) = (Vec::new(), Vec::new());
-    for agent in ids.iter().filter_map(|id| snapshot.by_id(id)) {
+    let agents: Vec<&Agent> = ids.iter().filter_map(|id| snapshot.by_id(id)).collect();
+    // Each check asks tmux for a screen.
+    let checks = parallel::map(&agents, |agent| obstacles::check(&snapshot, agent, spare, &table));
+    for (agent, check) in agents.into_iter().zip(checks) {
         if agent.is_asleep() {
             entries.push(entry(agent, SleepOutcome::AlreadyAsleep, "is already asleep", 0));
             continue;
         }
-        match obstacles::check(&snapshot, agent, spare, &table) {
+        match check {
             Err(why) => entries.push(left_awake(agent, &why)),
             Ok(drowsy) if dry_run => {
                 let news = format!("would sleep, and give back {}", text::size(drowsy.memory));

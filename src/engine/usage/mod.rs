@@ -38,21 +38,16 @@ pub fn report(snapshot: &Snapshot, from: Timestamp) -> UsageReport {
             }
         }
         let profile = &record.profile;
-        report.agents.extend((usage != Used::default()).then(|| {
-            UsageEntry {
-                id: record.id.clone(),
-                name: profile.name.clone(),
-                full_name: record.full_name(),
-                team: profile.team.clone(),
-                team_label: profile
-                    .team
-                    .as_ref()
-                    .map(|_| format!("@{}", profile.lead_name.as_ref().unwrap_or(&profile.name))),
-                client: profile.client.clone(),
-                host: None,
-                state: running.map(|agent| agent.state),
-                usage,
-            }
+        report.agents.extend((usage != Used::default()).then(|| UsageEntry {
+            id: record.id.clone(),
+            name: profile.name.clone(),
+            full_name: record.full_name(),
+            team: profile.team.clone(),
+            team_label: profile.team.is_some().then(|| profile.team_label()),
+            client: profile.client.clone(),
+            host: None,
+            state: running.map(|agent| agent.state),
+            usage,
         }));
     }
     report.sort();

@@ -44,19 +44,22 @@ pub fn sandbox() -> Vec<Check> {
     caller::blindness().map(problem).into_iter().collect()
 }
 
-pub fn clients(snapshot: &Snapshot, here: &Path) -> Vec<Check> {
-    let (env, mut checks) = (Env::own(), Vec::new());
+pub fn clients_to_check() -> Vec<&'static dyn Client> {
+    let env = Env::own();
     let mut found = install::usual_clients(&env);
     found.extend(clients::all().filter(|client| client.is_users() && !client.is_installed(&env)));
+    found
+}
+
+pub fn clients(
+    versions: Vec<(&'static dyn Client, Option<String>)>,
+    snapshot: &Snapshot,
+    here: &Path,
+) -> Vec<Check> {
+    let (env, mut checks) = (Env::own(), Vec::new());
     let fix = "correct it; `supervise man clients` has each key";
     checks.extend(clients::file_errors().into_iter().map(|(name, error)| Check::problem(name, error, fix)));
-    // Some clients take seconds to print their version, so all are asked at once.
-    let versions: Vec<Option<String>> = std::thread::scope(|scope| {
-        let asked: Vec<_> =
-            found.iter().map(|&client| scope.spawn(move || clients::version(client))).collect();
-        asked.into_iter().map(|thread| thread.join().ok().flatten()).collect()
-    });
-    for (client, version) in found.into_iter().zip(versions) {
+    for (client, version) in versions {
         let (name, home) = (client.name(), client.home(&env));
         checks.extend(client.summary().map(|summary| Check::ok(name, summary)));
         checks.push(match version {

@@ -1,13 +1,13 @@
 //! Every process at one moment.
 
-use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
 use super::identity::Info;
 
 /// Scans the system on first use, so that a caller that never asks never pays.
 #[derive(Default)]
-pub struct Table(OnceCell<HashMap<u32, Vec<Info>>>);
+pub struct Table(OnceLock<HashMap<u32, Vec<Info>>>);
 
 fn index(processes: impl IntoIterator<Item = Info>) -> HashMap<u32, Vec<Info>> {
     let mut by_parent = HashMap::<u32, Vec<Info>>::new();

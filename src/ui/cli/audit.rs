@@ -68,7 +68,10 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn print(report: &AuditReport, all: bool) {
-    report.findings.iter().for_each(|finding| say!("{}\n  fix: {}", finding.line(), finding.fix));
+    for finding in &report.findings {
+        out::paragraph("", &finding.line(), out::terminal_columns());
+        say!("  fix: {}", finding.fix);
+    }
     for exception in report.exceptions.iter().filter(|_| all) {
         let details = [Some(&exception.reason), exception.by.as_ref(), exception.at.as_ref()];
         let details: Vec<&str> = details.into_iter().flatten().map(String::as_str).collect();

@@ -84,7 +84,7 @@ fn print(entry: &ResumeEntry, count: &str) {
         ResumeOutcome::Failed => out::error(&anyhow::anyhow!("{count}{}", entry.told())),
         _ => say!("{count}{}", text::lines(&entry.told()).replace('\n', "\n  ")),
     }
-    entry.notes.iter().for_each(|note| say!("  {note}"));
+    entry.notes.iter().for_each(|note| out::paragraph("  ", note, out::terminal_columns()));
 }
 
 fn list(agents: &[ResumableAgent], json: bool) {

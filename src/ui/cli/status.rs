@@ -121,10 +121,7 @@ fn print_agents(agents: &[&AgentView], columns: Option<usize>) {
         let team = Some(agent.group());
         if team != last_team {
             text += if text.is_empty() { "" } else { "\n" };
-            let tasks = agent.team_tasks.as_ref().map_or(String::new(), |tasks| format!(": {tasks}"));
-            text.extend(
-                agent.team_label.iter().map(|label| format!("team {}{tasks}\n", text::line(label, 70))),
-            );
+            text.extend(agent.team_heading().map(|heading| heading + "\n"));
             last_team = team;
         }
         let mut line =

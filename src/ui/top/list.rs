@@ -31,13 +31,8 @@ const COLUMNS: [(&str, usize, Cell); 7] = [
 /// The heading that stands above the agent at `n`, if any does.
 fn heading(all: &[&AgentView], n: usize) -> Option<String> {
     let agent = all[n];
-    let tasks = agent.team_tasks.as_ref().map_or(String::new(), |tasks| format!(": {tasks}"));
-    (agent.group() != n.checked_sub(1).and_then(|above| all[above].group())).then(|| {
-        agent
-            .team_label
-            .as_ref()
-            .map_or("in no team".into(), |label| format!("team {}{tasks}", text::line(label, 70)))
-    })
+    (agent.group() != n.checked_sub(1).and_then(|above| all[above].group()))
+        .then(|| agent.team_heading().unwrap_or("in no team".into()))
 }
 
 pub fn height(top: &Top) -> usize {
