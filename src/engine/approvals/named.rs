@@ -21,7 +21,8 @@ use crate::sys::store::{DAY, Format, Place, Writing};
 pub struct NamedByClient {
     /// Our id for it.
     id: String,
-    request: NamedRequest,
+    /// `None` if the client had none that can be shown whole.
+    request: Option<NamedRequest>,
 }
 
 pub const ASKED: Format<NamedByClient, AgentId> =
@@ -87,11 +88,11 @@ fn ask_its_client(agent: &Agent) -> Option<NamedRequest> {
     let (id, file) = (agent.request_id()?, ASKED.at(&agent.id));
     let is_it = |asked: &NamedByClient| asked.id == id;
     let asked = file.load().filter(is_it).or_else(|| {
-        let new = NamedByClient { id: id.clone(), request: channel::keyless(agent)?.pending()? };
+        let new = NamedByClient { id: id.clone(), request: channel::keyless(agent)?.pending() };
         // Of two that ask at once, both show what the first was told.
         file.update(|first| first.filter(is_it).unwrap_or(new.clone())).ok()
     });
-    asked.map(|asked| asked.request)
+    asked?.request
 }
 
 /// A dialog whose subject cannot be read must at least name the call's file.
