@@ -17,6 +17,11 @@ fn reply(text: &str) -> Value {
     json!({"type": "assistant", "message": {"id": text, "content": [{"text": text}], "stop_reason": "end_turn"}})
 }
 
+fn add_prompt_hook(w: &World) {
+    let gate = json!({"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "gate"}]}]}});
+    w.write(".claude/settings.json", gate.to_string());
+}
+
 #[test]
 fn a_reply_that_a_stop_hook_rejects_ends_neither_ask_nor_wait() {
     let w = World::new();
@@ -90,8 +95,7 @@ fn ask_says_what_has_become_of_a_prompt_that_it_gives_up_on() {
 #[test]
 fn a_prompt_that_the_users_hook_blocks_is_not_called_delivered() {
     let w = World::new();
-    let gate = json!({"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "gate"}]}]}});
-    w.write(".claude/settings.json", gate.to_string());
+    add_prompt_hook(&w);
     let (blocked, _passed) = (w.called("blocked", "status blocks"), w.called("passed", "status"));
     w.run(&["send", "--wait", "30", "--to", "passed", "allowed"]).ok();
     w.run(&["send", "--wait", "30", "--to", "blocked", "forbidden"]).fails("set aside");
@@ -100,6 +104,28 @@ fn a_prompt_that_the_users_hook_blocks_is_not_called_delivered() {
     assert_eq!(blocked.prompts().len(), 2);
     let _starting = w.called("starting", "status blocks starts-late");
     w.run(&["send", "--wait", "30", "--to", "starting", "forbidden"]).fails("set aside");
+}
+
+#[test]
+fn a_turn_is_no_receipt_for_a_first_prompt_whose_hooks_are_yet_to_fire() {
+    let w = World::new();
+    add_prompt_hook(&w);
+    for (name, has_our_hook) in [("slow", true), ("bare", false)] {
+        let agent = w.called(name, "quiet stone-deaf");
+        let mut sending = begin(&w, &["send", "--wait", "60", "--to", name, "the first"]);
+        eventually("Enter is pressed", || agent.input().ends_with('\r'));
+        agent.ask("screen", "busy");
+        w.becomes(&agent.pane, "working");
+        w.stays("it waits for a hook", 700, || sending.try_wait().unwrap().is_none());
+        if has_our_hook {
+            agent.hook("UserPromptSubmit", json!({"prompt": agent.input()}));
+            agent.ask("status", "idle");
+        }
+        agent.ask("screen", "ready");
+        assert_eq!(said(sending).contains("set aside"), has_our_hook);
+        assert_eq!(agent.input().matches("the first").count(), 1);
+    }
+    w.logs_exactly(1, "message.confirmed");
 }
 
 #[test]

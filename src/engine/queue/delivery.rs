@@ -12,7 +12,7 @@ pub const SCREEN_POLL: Duration = Duration::from_millis(20);
 /// After this the screen is read less often. The slowest client is about 250 ms late.
 pub const MAX_SCREEN_LAG: Duration = Duration::from_millis(500);
 /// An idle client that has read a message gives its receipt well within this time.
-const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const RECEIPT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An idle client that has queued a message runs it well within this time.
 const HELD_TIMEOUT: Duration = Duration::from_secs(60);
 /// A client that has ended a turn has written its prompt down by then.

@@ -28,7 +28,11 @@ fn may_be_blocked(agent: &Agent, flight: &Flight) -> bool {
         let turn = hooks.turn.as_ref().filter(|turn| turn.activity != Activity::Ready);
         hooks.prompted >= flight.began && turn.map(|turn| turn.at) > hooks.prompted
     });
-    !has_gone_on && agent.instance().is_some_and(|instance| agent.client.may_block_prompts(&instance))
+    !has_gone_on && may_block_prompts(agent)
+}
+
+fn may_block_prompts(agent: &Agent) -> bool {
+    agent.instance().is_some_and(|instance| agent.client.may_block_prompts(&instance))
 }
 
 /// A paste that its agent never read is now on its shell's line, where the next Enter would run it.
@@ -138,6 +142,7 @@ impl QueuePass<'_> {
         self.progress.flight = None;
         self.cache.idle_spell = None;
         self.cache.paste_seen_after = None;
+        self.cache.took_turn = false;
         if self.progress.attempts.is_empty() {
             let QueueProgress { alerted, waiting_since, was_held, .. } = self.progress;
             self.progress = QueueProgress { alerted, waiting_since, was_held, ..QueueProgress::default() };
@@ -231,7 +236,11 @@ impl QueuePass<'_> {
             sight.iter().flat_map(|sight| &sight.rows).map(|row| frame::letters(&row.text())).collect();
         let shows_prompt = left.entries.iter().any(|entry| shown.contains(&entry.id))
             || flight.unframed.is_some() && frame::shows_end_of(&shown, &sent);
-        let took_turn = shows_prompt || agent.is_some_and(|agent| agent.state == State::Working);
+        self.cache.took_turn |= copy == SentCopy::Untraceable
+            && (shows_prompt || agent.is_some_and(|agent| agent.state == State::Working));
+        // A client may show its first turn before it has fired a hook or begun a record, and then block the prompt.
+        let took_turn = self.cache.took_turn
+            && (since_last_key >= delivery::RECEIPT_TIMEOUT || !agent.is_some_and(may_block_prompts));
         let first_pause = self.first_pause(sight, &sent, since_last_key);
         DeliverySeen { receiver, input, copy, enters: flight.enters, since_last_key, first_pause, took_turn }
     }

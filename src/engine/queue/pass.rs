@@ -38,6 +38,8 @@ pub struct QueueCache {
     pub idle_spell: Option<IdleSpell>,
     /// How long after the paste in flight it was first seen whole.
     pub paste_seen_after: Option<Duration>,
+    /// A receiver that has given no sign of hooks or records has been seen to take a turn on it.
+    pub took_turn: bool,
     last_error: Option<String>,
 }
 
