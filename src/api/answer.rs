@@ -42,10 +42,12 @@ pub fn open_request(cx: &Context, target: &Target) -> Result<RequestView> {
         || cx.snapshot(Query::default()),
     );
     let agent = asker(&snapshot, target).map_err(refuse(Code::NotFound))?;
-    let view = approvals::view(&snapshot, agent, &Config::load());
+    let asker = cx.asker(&snapshot);
+    let show = if matches!(asker, Asker::Person) { approvals::opened } else { approvals::view };
+    let view = show(&snapshot, agent, &Config::load());
     let view =
         view.with_context(|| format!("{} is {}, and asks nothing", agent.label(), agent.state.phrase()))?;
-    Ok(match cx.asker(&snapshot) {
+    Ok(match asker {
         Asker::Person => view,
         _ => RequestView {
             text: None,

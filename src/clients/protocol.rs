@@ -61,9 +61,14 @@ pub trait Connection {
         None
     }
 
-    /// The oldest request that waits for an answer, if it can be shown whole.
-    fn pending(&mut self) -> Option<NamedRequest> {
-        None
+    /// Whether `pending` has anything to tell. This costs the client nothing.
+    fn is_asking(&self) -> bool {
+        false
+    }
+
+    /// The requests that wait for an answer, oldest first. One that asks for just what is `known` is given as that.
+    fn pending(&mut self, _known: Option<&NamedRequest>) -> Vec<NamedRequest> {
+        Vec::new()
     }
 
     /// False if no turn runs.

@@ -1,6 +1,7 @@
 //! What an agent asks permission for, and the answer.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::choice::{AskedQuestion, Picked};
 use crate::sys::{paths, text};
@@ -38,7 +39,7 @@ pub struct NamedRequest {
     /// The client's id for the call.
     pub id: String,
     pub tool: String,
-    pub input: serde_json::Value,
+    pub input: Value,
     /// Some of the input has been left out.
     #[serde(default)]
     pub is_cut: bool,
@@ -90,6 +91,24 @@ pub enum PartKind {
 
 /// Keeps a request within what its file holds, however it is escaped.
 const MOST_TEXT: usize = 64 << 10;
+
+impl NamedRequest {
+    /// Cuts each long text of its input, and leaves enough for `Permission::bounded` to mark the place.
+    pub fn bounded(mut self) -> Self {
+        fn cut(value: &mut Value) {
+            match value {
+                Value::String(text) => text.truncate(text.ceil_char_boundary(MOST_TEXT + 1)),
+                Value::Array(items) => items.iter_mut().for_each(cut),
+                Value::Object(fields) => fields.values_mut().for_each(cut),
+                _ => {}
+            }
+        }
+        let whole = self.input.clone();
+        cut(&mut self.input);
+        self.is_cut |= self.input != whole;
+        self
+    }
+}
 
 impl Permission {
     pub fn bounded(mut self) -> Self {

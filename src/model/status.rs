@@ -283,6 +283,9 @@ pub struct RequestView {
     pub options: Vec<String>,
     /// It takes an answer, for which a yes will not do.
     pub is_question: bool,
+    /// It has no `text` until a person opens it, since its client tells only a subscriber.
+    #[serde(default)]
+    pub is_unopened: bool,
     /// Where else a person can answer it, after why they cannot from here, if so.
     pub hint: String,
     /// The command that goes there.

@@ -35,11 +35,13 @@ class Codex(Client):
     ready_text = "mock default"  # the footer names the model once the session is open
     model_name = "mock"
     new_conversation = "/new"
+    more_config = ""
     resume_flag = "resume"
     dialog_text = "Would you like to run the following command?"
 
     def prepare(self) -> dict[str, str]:
-        self.write(".codex/config.toml", CONFIG.format(model=self.model_name.lower(), url=self.model.url, project=self.home / "project"))
+        config = CONFIG.format(model=self.model_name.lower(), url=self.model.url, project=self.home / "project")
+        self.write(".codex/config.toml", config + self.more_config)
         return {"LOOPBACK_KEY": KEY}
 
     def take_model(self, name: str) -> None:

@@ -8,6 +8,7 @@ import signal
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 from scratch import until
 
@@ -16,43 +17,34 @@ from .claude import Claude
 from .client import Client
 from .codex import Codex
 from .delivery import arrive_once, ways
-from .model import Call, Json, Speech, script
+from .model import Call, Json, Speech
 from .resuming import last_turn_context
 from .talking import LABEL, attempt, by_person, enable_approvals, open_request, question
 
 MOD = ".claude/skills/supervise-mod/hooks/mod.js"
+Scenario = Callable[..., str]
 
 
-def without_the_mod(scenario: Callable[[Claude], str]) -> Callable[[Claude], str]:
-    @functools.wraps(scenario)
-    def run(claude: Claude) -> str:
-        claude.wants_mod = False
-        return scenario(claude)
+def variant(suffix: str, prepare: Callable[[Any], object], check: Callable[[Any], bool] = bool) -> Callable[[Scenario], Scenario]:
+    """Makes a scenario run with its client prepared in another way. `check` must hold afterwards."""
+    def vary(scenario: Scenario) -> Scenario:
+        @functools.wraps(scenario)
+        def run(client: Client) -> str:
+            prepare(client)
+            figures = scenario(client)
+            assert check(client)
+            return figures
 
-    run.__name__ += "_without_the_mod"
-    return run
+        run.__name__ += suffix
+        return run
 
-
-def without_the_daemon(scenario: Callable[[Client], str]) -> Callable[[Client], str]:
-    @functools.wraps(scenario)
-    def run(codex: Client) -> str:
-        codex.usual_flags = "--no-daemon"
-        figures = scenario(codex)
-        assert "way=protocol" not in codex.log()
-        return figures
-
-    run.__name__ += "_without_the_daemon"
-    return run
+    return vary
 
 
-def with_scripts(scenario: Callable[[Client], str]) -> Callable[[Client], str]:
-    @functools.wraps(scenario)
-    def run(codex: Codex) -> str:
-        codex.take_model("GPT-6.2-Sol")
-        return scenario(codex)
-
-    run.__name__ += "_with_scripts"
-    return run
+without_the_mod = variant("_without_the_mod", lambda claude: setattr(claude, "wants_mod", False))
+without_the_daemon = variant("_without_the_daemon", lambda codex: setattr(codex, "usual_flags", "--no-daemon"),
+                             lambda codex: "way=protocol" not in codex.log())
+with_scripts = variant("_with_scripts", lambda codex: codex.take_model("GPT-6.2-Sol"))
 
 
 def is_reached(client: Client, pane: str = "") -> bool:
@@ -275,73 +267,6 @@ def raw_first_prompt(claude: Claude) -> str:
     claude.model.conversations.clear()
     claude.run("supervise", "new", "--raw", "--prompt", "/check")
     claude.hears("the command's own words")
-    return ""
-
-
-def dialogs_by_the_daemon(codex: Codex) -> str:
-    """No key could answer these: the pane is in copy mode, and too small for them."""
-    enable_approvals(codex)
-    start(codex)
-    call = codex.question_call()
-    more = {"id": "r", "header": "Name", "question": "Called?", "options": [{"label": n, "description": n} for n in ("One", "Two")]}
-    call.arguments["questions"].append(more)
-    codex.tmux("resize-window", "-t", codex.pane, "-x", "60", "-y", "8", ";", "copy-mode", "-t", codex.pane)
-    say(codex, codex.model.cue(call))
-    open_request(codex, codex.pane)
-    by_person(codex, f"answer {codex.pane} sqlite --text 'my own'")
-    until("the model is told", lambda: any('["SQLite"]' in told and '["my own"]' in told for told in codex.model.results))
-
-    for verb in "deny", "approve":
-        codex.reaches("done", "idle")
-        assert not codex.was_approved()
-        say(codex, codex.model.cue(codex.guarded_call()))
-        by_person(codex, f"{verb} {open_request(codex, codex.pane)}")
-    until("the command runs", codex.was_approved)
-
-    codex.reaches("done", "idle")
-    say(codex, codex.model.cue(Speech(held=True)))
-    codex.reaches("working")
-    assert codex.run("supervise", "interrupt", codex.pane).startswith("interrupted")
-    assert "way=keys" not in codex.log() and ways(codex) == {"protocol"}
-    return ""
-
-
-def patches_by_the_daemon(codex: Codex) -> str:
-    """Each is shown with its diff, whether the pane shows its dialog or not."""
-    enable_approvals(codex)
-    start(codex)
-    codex.submit("/permissions")
-    codex.shows("Read Only")
-    codex.press("4")
-
-    def patch(name: str) -> str:
-        return f"*** Begin Patch\n*** Add File: {name}\n+words of {name}\n*** End Patch\n"
-
-    def answer(verb: str, name: str) -> None:
-        # A request gets another id when its dialog is drawn.
-        codex.shows("Yes, proceed")
-        request = open_request(codex, codex.pane)
-        by_person(codex, f"{verb} --dry-run {request}")
-        assert f"+words of {name}" in codex.read("said"), codex.read("said")
-        by_person(codex, f"{verb} {request}")
-
-    for rows in "40", "6":
-        codex.tmux("resize-window", "-t", codex.pane, "-x", "100", "-y", rows)
-        for verb in "deny", "approve":
-            codex.reaches("done", "idle")
-            say(codex, codex.model.cue(Call("exec_command", {"cmd": f"apply_patch <<'P'\n{patch(verb + rows)}P"})))
-            answer(verb, verb + rows)
-    made = {"approve40", "approve6"}
-    if "functions" in codex.model.tools:
-        codex.reaches("done", "idle")
-        say(codex, codex.model.cue(script(*(Call("apply_patch", patch(name)) for name in ("first", "second", "third")))))
-        answer("approve", "first")
-        answer("approve", "second")
-        answer("deny", "third")
-        made |= {"first", "second"}
-    codex.reaches("done", "idle")
-    assert {file.name for file in codex.home.glob("project/*")} == made
-    assert "way=keys" not in codex.log()
     return ""
 
 

@@ -1,12 +1,14 @@
 //! Reaching a thread through the daemon that runs it. The daemon knows no panes, so the thread must be proved first.
 
 use std::io;
+use std::iter::repeat;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::asked::Asked;
 use super::grammar::GRAMMAR;
 use super::rpc::{self, ANSWERS_WITHIN, Rpc};
 use super::{Codex, requests, rollout};
@@ -18,12 +20,13 @@ use crate::model::mod_report::Fate;
 use crate::model::request::{Call, Decision, NamedRequest, Permission, Response};
 use crate::sys::process::{self, kind};
 
-/// Open requests follow a subscription's reply at once. A dialog of the pane's own, such as a menu, has none.
-const REPEATED_WITHIN: Duration = Duration::from_millis(200);
+/// A thread's open requests come this close together.
+const REPEATED_WITHIN: Duration = Duration::from_millis(20);
 
 struct Thread {
     rpc: Rpc,
     id: String,
+    is_asking: bool,
 }
 
 /// False if it runs its threads itself, or has them run elsewhere.
@@ -40,7 +43,7 @@ pub(super) fn may_run(agent: &Instance) -> bool {
         && !process::open_files(agent.process.pid).iter().any(|path| is_of_a_thread(path))
 }
 
-/// The threads that a pane can show.
+/// The threads that a pane can show. A subagent's is left to keys: its dialog would stay after the daemon had the answer.
 fn loaded(rpc: &mut Rpc) -> Result<Vec<Value>> {
     let listed = rpc.call("thread/loaded/list", json!({}))?;
     let ids =
@@ -102,7 +105,8 @@ impl Protocol for Codex {
         let id = folder(agent)
             .and_then(|folder| shown_by(rollout::title(agent), &folder, &threads))
             .ok_or("its title does not tell its thread from the daemon's others")?;
-        Ok(Box::new(Thread { rpc, id: id.into() }))
+        let is_asking = threads.iter().any(|it| it["id"] == id && !it["status"]["activeFlags"][0].is_null());
+        Ok(Box::new(Thread { rpc, id: id.into(), is_asking }))
     }
 
     /// A daemon that hangs may yet read the prompt.
@@ -133,12 +137,15 @@ impl Protocol for Codex {
 }
 
 impl Thread {
-    /// Has the daemon repeat its open requests, and returns the items of the running turn.
+    /// Has the daemon repeat its open requests, and returns them with the items of the turn, if those are wanted.
     /// A subscriber keeps a thread loaded after its pane has gone, so this subscription ends with the connection.
-    fn subscribe(&mut self) -> Result<Value> {
-        let last_turn = json!({"limit": 1, "itemsView": "full"});
+    fn subscribe(&mut self, wants_items: bool) -> Option<(Vec<Asked>, Value)> {
+        let last_turn = wants_items.then(|| json!({"limit": 1, "itemsView": "full"}));
         let params = json!({"threadId": self.id, "excludeTurns": true, "initialTurnsPage": last_turn});
-        Ok(self.rpc.call("thread/resume", params)?["initialTurnsPage"]["data"][0]["items"].clone())
+        let thread = self.is_asking.then(|| self.rpc.call("thread/resume", params))?.ok()?;
+        let limits = [ANSWERS_WITHIN].into_iter().chain(repeat(REPEATED_WITHIN));
+        let asked = limits.map_while(|limit| self.rpc.take(limit, Asked::is_one).ok()).map(Asked);
+        Some((asked.collect(), thread["initialTurnsPage"]["data"][0]["items"].clone()))
     }
 }
 
@@ -162,27 +169,28 @@ impl Connection for Thread {
         self.rpc.call("turn/interrupt", json!({"threadId": self.id, "turnId": turn["id"]})).map(|_| true)
     }
 
-    fn pending(&mut self) -> Option<NamedRequest> {
-        let items = self.subscribe().ok()?;
-        let is_request = |message: &Value| !message["id"].is_null() && !message["method"].is_null();
-        requests::named_by_daemon(&self.rpc.take(REPEATED_WITHIN, is_request).ok()?, &items)
+    fn is_asking(&self) -> bool {
+        self.is_asking
+    }
+
+    fn pending(&mut self, known: Option<&NamedRequest>) -> Vec<NamedRequest> {
+        let (all, items) = self.subscribe(true).unwrap_or_default();
+        let named = |asked: &Asked| {
+            known.filter(|known| asked.is_for(known)).cloned().or_else(|| asked.named(&items))
+        };
+        all.iter().filter_map(named).collect()
     }
 
     fn answer(&mut self, request: &NamedRequest, response: &Response) -> Result<bool> {
-        if self.subscribe().is_err() {
-            return Ok(false);
-        }
-        let is_it =
-            |message: &Value| !message["id"].is_null() && message["params"]["itemId"] == request.id.as_str();
-        let Ok(asked) = self.rpc.take(ANSWERS_WITHIN, is_it) else { return Ok(false) };
+        let (all, _) = self.subscribe(false).unwrap_or_default();
+        let Some(asked) = all.iter().find(|asked| asked.is_for(request)) else { return Ok(false) };
         // A question has no "no". Like Esc in the pane, a denial ends the turn.
-        if response.decision == Decision::Deny && !asked["params"]["questions"].is_null() {
+        if response.decision == Decision::Deny && asked.is_question() {
             return self.interrupt();
         }
-        let Some(result) = requests::result(&asked, request, response) else { return Ok(false) };
-        self.rpc.send(&json!({"id": asked["id"], "result": result}))?;
+        self.rpc.send(&json!({"id": asked.0["id"], "result": asked.result(response)}))?;
         let is_over = |message: &Value| {
-            message["method"] == "serverRequest/resolved" && message["params"]["requestId"] == asked["id"]
+            message["method"] == "serverRequest/resolved" && message["params"]["requestId"] == asked.0["id"]
         };
         self.rpc
             .take(4 * ANSWERS_WITHIN, is_over)

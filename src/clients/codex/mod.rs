@@ -1,6 +1,7 @@
 //! Codex. Its hooks usually run under a daemon that many panes share, so they cannot name a pane:
 //! OSC 7501, the title and the rollout file carry its state.
 
+mod asked;
 mod client;
 mod daemon;
 mod form;

@@ -1,5 +1,5 @@
 //! The calls that can open a dialog. The rollout has each direct call whole before it is asked about.
-//! Of a call that a script makes it has only the script, so that one is read from the daemon.
+//! A script's call, an MCP tool's and a grant are named only by the daemon: see `asked`.
 
 use std::path::Path;
 
@@ -7,18 +7,18 @@ use serde_json::{Value, json};
 
 use crate::clients::claude;
 use crate::clients::json::{self, Fields};
-use crate::model::choice::{self, Picked};
-use crate::model::request::{Call, Decision, NamedRequest, Part, PartKind, Permission, Response};
+use crate::model::choice;
+use crate::model::request::{Call, NamedRequest, Part, PartKind, Permission};
 use crate::sys::{paths, text};
 
-const COMMAND: &str = "exec_command";
-const PATCH: &str = "apply_patch";
-const QUESTION: &str = "request_user_input";
+pub(super) const COMMAND: &str = "exec_command";
+pub(super) const PATCH: &str = "apply_patch";
+pub(super) const QUESTION: &str = "request_user_input";
+/// Leave to go past the sandbox, asked for with no command.
+pub(super) const GRANT: &str = "grant";
+pub(super) const MCP_TOOL: &str = "mcp_tool";
 /// JavaScript that calls the other tools. OpenAI's own models run every command and patch through it.
 const SCRIPT: &str = "exec";
-
-const ASKS_TO_RUN: &str = "item/commandExecution/requestApproval";
-const ASKS_TO_EDIT: &str = "item/fileChange/requestApproval";
 
 /// The calls of the last turn that have no result yet.
 pub fn unanswered(rollout: &str) -> Vec<NamedRequest> {
@@ -51,52 +51,6 @@ pub fn unanswered(rollout: &str) -> Vec<NamedRequest> {
         }
     }
     open
-}
-
-/// The daemon's request, in the form of a direct call. `items` are those of its turn.
-pub fn named_by_daemon(asked: &Value, items: &Value) -> Option<NamedRequest> {
-    let params = Some(&asked["params"]).filter(|params| !asks_more(params))?;
-    let (tool, mut input) = match asked.text("/method") {
-        ASKS_TO_RUN => {
-            let (shell, command) = in_a_shell(params)?;
-            (COMMAND, json!({"cmd": command, "shell": shell, "workdir": params["cwd"]}))
-        }
-        ASKS_TO_EDIT => {
-            let item = items.as_array()?.iter().find(|item| item["id"] == params["itemId"])?;
-            let files = item["changes"].as_array()?.iter().map(patch).collect::<Option<String>>()?;
-            (PATCH, json!({"input": files}))
-        }
-        _ => return None,
-    };
-    if let Some(reason) = params.first(&["/reason"]) {
-        input["justification"] = reason.into();
-    }
-    Some(NamedRequest { id: params.owned("/itemId")?, tool: tool.into(), input, is_cut: false, at: None })
-}
-
-/// One file's part of a patch. For a file that is added or deleted, the daemon gives the bare content.
-fn patch(change: &Value) -> Option<String> {
-    let (verb, sign) = match change.text("/kind/type") {
-        "add" => ("Add", "+"),
-        "delete" => ("Delete", "-"),
-        "update" => ("Update", ""),
-        _ => return None,
-    };
-    let lines: String = change["diff"].as_str()?.lines().map(|line| format!("{sign}{line}\n")).collect();
-    let moved = change.first(&["/kind/move_path"]).map(|path| format!("*** Move to: {path}\n"));
-    Some(format!("*** {verb} File: {}\n{}{lines}", change["path"].as_str()?, moved.unwrap_or_default()))
-}
-
-/// The shell that is to run, and its command.
-fn in_a_shell(params: &Value) -> Option<(String, String)> {
-    let [shell, flag, command] = shlex::split(params.text("/command"))?.try_into().ok()?;
-    matches!(flag.as_str(), "-c" | "-lc").then_some((shell, command))
-}
-
-/// Whether a yes would allow anything beside the call itself.
-fn asks_more(params: &Value) -> bool {
-    let extras = ["approvalId", "networkApprovalContext", "additionalPermissions", "grantRoot"];
-    extras.iter().any(|name| !params[name].is_null())
 }
 
 /// The command that a script spells out, if there is just one.
@@ -133,6 +87,11 @@ pub fn describe(request: &NamedRequest, folder: &Path) -> Option<(Call, Permissi
                 patch.lines().find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1));
             (Call::new("Edit", &json!({"path": file})), with_parts("Edit", PartKind::Diff, patch, "input"))
         }
+        GRANT | MCP_TOOL => {
+            let tool = input.first(&["/tool"]).unwrap_or("Permissions");
+            let text = claude::fields(input, |name, _| name != "tool");
+            (Call::new(tool, &Value::Null), Permission { tool: tool.into(), text, ..Permission::default() })
+        }
         QUESTION => {
             let call = claude::question_call(input);
             let text = choice::shown(&call.questions);
@@ -147,69 +106,13 @@ pub fn describe(request: &NamedRequest, folder: &Path) -> Option<(Call, Permissi
         }
         _ => return None,
     };
-    Some((call, Permission { cwd: cwd.components().collect(), ..permission }))
-}
-
-/// What answers the daemon's request. `None` if that asks for something else or more than the call that was shown.
-pub fn result(asked: &Value, request: &NamedRequest, response: &Response) -> Option<Value> {
-    let params = Some(&asked["params"]).filter(|params| !asks_more(params))?;
-    // Like No in the pane, `cancel` also ends the turn.
-    let decision =
-        json!({"decision": if response.decision == Decision::Approve { "accept" } else { "cancel" }});
-    match (asked.text("/method"), request.tool.as_str()) {
-        (ASKS_TO_RUN, COMMAND) => (in_a_shell(params)?.1 == request.input.text("/cmd")).then_some(decision),
-        // The client does not run a command that only applies a patch, and asks about the patch in its place.
-        (ASKS_TO_EDIT, PATCH | COMMAND) => Some(decision),
-        ("item/tool/requestUserInput", QUESTION) => {
-            let answer = |(question, picked): (&Value, &Picked)| {
-                let words: Vec<&str> = match picked {
-                    Picked::Text(words) => vec![words],
-                    Picked::Options(all) => {
-                        all.iter().map(|&n| question["options"][n].text("/label")).collect()
-                    }
-                };
-                (question.text("/id").to_owned(), json!({"answers": words}))
-            };
-            let answers: Value =
-                params["questions"].as_array()?.iter().zip(&response.picked).map(answer).collect();
-            Some(json!({"answers": answers}))
-        }
-        _ => None,
-    }
+    let is_cut = request.is_cut || permission.is_cut;
+    Some((call, Permission { cwd: cwd.components().collect(), is_cut, ..permission }))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_daemons_request_is_shown_whole_or_not_at_all() {
-        let changes = json!([
-            {"path": "/p/gone", "kind": {"type": "delete"}, "diff": "x\n"},
-            {"path": "/p/made", "kind": {"type": "add"}, "diff": "-a\nb"},
-            {"path": "/p/old", "kind": {"type": "update", "move_path": "/q/new"}, "diff": "@@ -1 +1 @@\n-a\n+b\n"},
-        ]);
-        let items = json!([{"id": "edit", "changes": changes}, {"id": "odd", "changes": [{"kind": {"type": "link"}}]}]);
-        let input = |method, params| {
-            named_by_daemon(&json!({"method": method, "params": params}), &items).map(|request| request.input)
-        };
-        let patch = "*** Delete File: /p/gone\n-x\n*** Add File: /p/made\n+-a\n+b\n\
-                     *** Update File: /p/old\n*** Move to: /q/new\n@@ -1 +1 @@\n-a\n+b\n";
-        assert_eq!(input(ASKS_TO_EDIT, json!({"itemId": "edit"})), Some(json!({"input": patch})));
-        assert_eq!(
-            input(
-                ASKS_TO_RUN,
-                json!({"itemId": "c", "command": "/tmp/sh -c 'ls -l'", "cwd": "/p", "reason": "why"})
-            ),
-            Some(json!({"cmd": "ls -l", "shell": "/tmp/sh", "workdir": "/p", "justification": "why"}))
-        );
-        assert_eq!(input(ASKS_TO_RUN, json!({"itemId": "c", "command": "rm -r ls"})), None);
-        for params in
-            [json!({"itemId": "edit", "grantRoot": "/"}), json!({"itemId": "odd"}), json!({"itemId": "none"})]
-        {
-            assert_eq!(input(ASKS_TO_EDIT, params), None);
-        }
-    }
 
     #[test]
     fn a_script_is_shown_by_its_one_command_and_is_another_call_after_each_step() {
@@ -222,33 +125,5 @@ mod tests {
         assert_eq!(guess(one).as_deref(), Some(r#"Bash: echo "a""#));
         assert_eq!((guess(&one.repeat(2)), guess("tools.exec_command({cmd: name})")), (None, None));
         assert_ne!(open(one, "").id, open(one, "{\"payload\": {\"type\": \"item_completed\"}}\n").id);
-    }
-
-    #[test]
-    fn a_yes_goes_only_to_the_very_command_that_was_shown() {
-        let request = NamedRequest {
-            at: None,
-            id: "c".into(),
-            tool: COMMAND.into(),
-            input: json!({"cmd": "touch 'a b'"}),
-            is_cut: false,
-        };
-        let yes = Response {
-            decision: Decision::Approve,
-            reason: String::new(),
-            picked: Vec::new(),
-            is_always: false,
-        };
-        let answer = |params| {
-            result(
-                &json!({"method": "item/commandExecution/requestApproval", "params": params}),
-                &request,
-                &yes,
-            )
-        };
-        let command = r#"/bin/bash -lc "touch 'a b'""#;
-        assert_eq!(answer(json!({"command": command})), Some(json!({"decision": "accept"})));
-        assert_eq!(answer(json!({"command": "/bin/rm -r x"})), None);
-        assert_eq!(answer(json!({"command": command, "networkApprovalContext": {"host": "h"}})), None);
     }
 }

@@ -263,7 +263,7 @@ pub fn see_closed(agent: &Agent, id: &str) -> Result<()> {
         (!is_open && !matches!(now.state, State::Exited | State::Unknown)).then_some(())
     };
     until(HANDOVER_TIMEOUT, is_over)
-        .context("its key was sent, and the dialog was not seen to close; no second key will be")?;
+        .context("its answer was sent, and the dialog was not seen to close; no second one will be")?;
     agent.record.iter().try_for_each(|record| hook_records::end_ask(&record.process, id))
 }
 

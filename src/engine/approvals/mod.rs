@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 pub use terms::why_off;
-pub use view::{settled, view};
+pub use view::{opened, settled, view};
 
 use super::config::Config;
 use crate::engine::channel;
@@ -29,7 +29,7 @@ use crate::observe::snapshot::Snapshot;
 use crate::observe::{preview, target};
 use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::store::log::log;
-use crate::sys::{clock, text};
+use crate::sys::{clock, suggest, text};
 use named::NamedCall;
 use request::{GivenAnswer, HeldRequest, Stage};
 use terms::{HANDOVER_TIMEOUT, READY_WITHIN, where_to_answer};
@@ -159,7 +159,7 @@ fn check_and_answer(
         }
         None => {}
     }
-    let named = if held.is_none() { NamedCall::of(snapshot, agent) } else { None };
+    let named = if held.is_none() { named_as_shown(snapshot, agent, answer, dry_run)? } else { None };
     let told = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call).or(agent.asked_call());
     let call = named.as_ref().map(|named| &named.call).or(told);
     let what = call.map_or(agent.reason.clone(), |call| call.summary());
@@ -257,6 +257,29 @@ fn check_and_answer(
     note(&format!("request.{}", verb(&response)), way);
     let is_untold = held.is_none() && response.decision == Decision::Deny && !response.reason.is_empty();
     Ok(Given { message, text: None, untold: is_untold.then(|| (agent.id.clone(), response.reason)) })
+}
+
+/// An id stands for what was listed under it. A yes is refused if the client, asked now, names more than that.
+fn named_as_shown(
+    snapshot: &Snapshot,
+    agent: &Agent,
+    answer: &action::Answer,
+    dry_run: bool,
+) -> Result<Option<NamedCall>> {
+    let listed = NamedCall::of(snapshot, agent).map(|named| named.request.id);
+    let has_rivals = named::open(snapshot, agent) > 1;
+    let named = NamedCall::of(snapshot, agent);
+    let is_as_listed = match listed {
+        Some(id) => named.as_ref().is_some_and(|named| named.request.id == id),
+        None => !has_rivals,
+    };
+    ensure!(
+        is_as_listed || dry_run || answer.decision == Decision::Deny && answer.option.is_none(),
+        refusal!("request {} asks for more than has been shown; nothing was sent", answer.id).shell_hint(
+            format!("see all of it first: {}", suggest::for_target("approve", &agent.full_name()))
+        )
+    );
+    Ok(named)
 }
 
 fn hand_over(id: &str, answer: GivenAnswer) -> Result<()> {

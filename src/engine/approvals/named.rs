@@ -15,18 +15,17 @@ use crate::observe::preview;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::store::{DAY, Format, Place, Writing};
 
-/// A request that only its client's protocol could name. It is kept so that it is asked for once, and so that an answer
-/// goes to the very one that was shown.
+/// What a client said that it asks, when a person opened its request. An answer goes to the very one that was shown.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NamedByClient {
     /// Our id for it.
     id: String,
-    /// `None` if the client had none that can be shown whole.
+    /// `None` if the client had none that can be shown.
     request: Option<NamedRequest>,
 }
 
 pub const ASKED: Format<NamedByClient, AgentId> =
-    Format::json("asked", Place::Shared("asked/*.json"), Writing::Replaced).kept_for(DAY);
+    Format::json("asked", Place::Shared("asked/*.json"), Writing::InPlace).kept_for(DAY);
 
 pub struct NamedCall {
     pub request: NamedRequest,
@@ -42,10 +41,13 @@ impl NamedCall {
         let on_record = owner.on_top().into_iter().chain(&owner.unanswered).find(is_it);
         // A record has every call that runs, and the dialog may be a subagent's.
         let form = owner.form().filter(|_| owner.on_top().is_none());
-        on_record.and_then(|request| Self::fitting(request.clone(), agent, form)).or_else(|| {
-            // What the client names does wait for an answer, and no key goes to a dialog that is cut off.
-            Self::fitting(ask_its_client(agent)?, agent, form.filter(|form| form.is_whole))
-        })
+        let opened = opened(agent).and_then(|opened| Self::pending(opened.request?, agent));
+        opened.or_else(|| Self::fitting(on_record?.clone(), agent, form))
+    }
+
+    /// What the client names does wait for an answer, and no key goes to a dialog that is cut off.
+    fn pending(request: NamedRequest, agent: &Agent) -> Option<Self> {
+        Self::fitting(request, agent, agent.form().filter(|form| form.is_whole))
     }
 
     fn fitting(request: NamedRequest, agent: &Agent, form: Option<&Form>) -> Option<Self> {
@@ -84,15 +86,33 @@ impl NamedCall {
     }
 }
 
-fn ask_its_client(agent: &Agent) -> Option<NamedRequest> {
-    let (id, file) = (agent.request_id()?, ASKED.at(&agent.id));
-    let is_it = |asked: &NamedByClient| asked.id == id;
-    let asked = file.load().filter(is_it).or_else(|| {
-        let new = NamedByClient { id: id.clone(), request: channel::keyless(agent)?.pending() };
-        // Of two that ask at once, both show what the first was told.
-        file.update(|first| first.filter(is_it).unwrap_or(new.clone())).ok()
-    });
-    asked?.request
+fn opened(agent: &Agent) -> Option<NamedByClient> {
+    agent.client.protocol().filter(|protocol| protocol.replaces_keys())?;
+    ASKED.at(&agent.id).load().filter(|asked| agent.request_id().as_ref() == Some(&asked.id))
+}
+
+/// Whether `open` may yet learn what it asks.
+pub fn is_unopened(agent: &Agent) -> bool {
+    opened(agent).is_none() && channel::keyless(agent).is_some_and(|connection| connection.is_asking())
+}
+
+/// Asks the client what it asks, and keeps that. It takes a subscription, so only a person's answer may call for it.
+/// Returns how many requests the dialog could be, of which the oldest is kept, or 0 if one was kept before.
+pub fn open(snapshot: &Snapshot, agent: &Agent) -> usize {
+    let is_named = |asked: &NamedByClient| asked.request.is_some();
+    let Some(id) = agent.request_id().filter(|_| !opened(agent).as_ref().is_some_and(is_named)) else {
+        return 0;
+    };
+    let Some(mut connection) = channel::keyless(agent) else { return 0 };
+    let mut pending = connection.pending(NamedCall::of(snapshot, agent).map(|it| it.request).as_ref());
+    pending.retain(|request| NamedCall::pending(request.clone(), agent).is_some());
+    let count = pending.len();
+    let new = NamedByClient { id, request: pending.into_iter().next().map(NamedRequest::bounded) };
+    // Of two that ask at once, both show what the first was told.
+    let _ = ASKED
+        .at(&agent.id)
+        .update(|first| first.filter(|it| it.id == new.id && is_named(it)).unwrap_or(new.clone()));
+    count
 }
 
 /// A dialog whose subject cannot be read must at least name the call's file.

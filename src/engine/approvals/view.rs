@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use super::keys;
-use super::named::NamedCall;
+use super::named::{self, NamedCall};
 use super::request::HeldRequest;
 use super::terms::{READY_WITHIN, where_to_answer, why_off};
 use crate::engine::channel;
 use crate::engine::config::Config;
 use crate::model::choice;
-use crate::model::form::{Form, FormKind};
+use crate::model::form::{Form, FormKind, Subject};
 use crate::model::reason::Dialog;
 use crate::model::request::{Call, Permission};
 use crate::model::status::RequestView;
 use crate::observe::agent::Agent;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::clock;
+use crate::sys::{clock, suggest};
 
 /// `None` unless the agent is waiting.
 pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<RequestView> {
@@ -31,6 +31,7 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         always: None,
         is_cut: agent.asked_call().is_some_and(|call| call.is_cut),
         is_plan: agent.dialog == Some(Dialog::Plan),
+        is_unopened: false,
         hint,
         command,
         id,
@@ -52,6 +53,11 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         {
             show_whole(&mut view, Some(&named.call), named.permission);
         }
+        (None, None, form) if !form.as_ref().is_ok_and(shows_all) && named::is_unopened(agent) => {
+            view.is_unopened = true;
+            view.hint = "its client tells what it asks once the request is opened".into();
+            view.command = Some(suggest::for_target("approve", &agent.full_name()));
+        }
         (None, None, Ok(form)) => {
             view.questions = keys::questions(agent, None, &form);
             view.is_question = !view.questions.is_empty();
@@ -64,6 +70,19 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         view.hint = format!("{}; {}", super::response::TOO_LONG, view.hint);
     }
     Some(view)
+}
+
+/// The same, for a person who is about to answer.
+pub fn opened(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<RequestView> {
+    if why_off(config).is_none() {
+        named::open(snapshot, agent);
+    }
+    view(snapshot, agent, config)
+}
+
+/// A dialog for an edit names its files, and may not show the change.
+fn shows_all(form: &Form) -> bool {
+    !matches!(form.kind, FormKind::Permission { subject: Subject::Other, .. })
 }
 
 pub(super) fn show_whole(view: &mut RequestView, call: Option<&Call>, permission: Permission) {
@@ -87,7 +106,7 @@ pub fn settled(
             let is_new = !clock::has_passed(READY_WITHIN, agent.since, clock::now());
             is_new
                 && config.approvals.enabled
-                && view(snapshot, agent, &config).is_some_and(|view| view.text.is_none())
+                && view(snapshot, agent, &config).is_some_and(|view| view.text.is_none() && !view.is_unopened)
         })
     };
     while is_early(&snapshot) {

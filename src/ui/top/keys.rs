@@ -228,13 +228,19 @@ impl Top {
     /// Shows the selected agent's request for an answer, or says why it cannot be answered here.
     fn show_request(&mut self, intent: Intent) {
         let Some(agent) = self.agent() else { return };
-        let Some(request) = agent.request.clone() else {
+        let Some(mut request) = agent.request.clone() else {
             self.message = match agent.entry.only_relays {
                 true => format!("{} only {}; select that teammate", agent.full_name, agent.headline),
                 false => format!("{} asks for nothing", agent.full_name),
             };
             return;
         };
+        if request.is_unopened {
+            match self.host.request(question::OpenRequest { target: Target::Word(request.id.clone()) }) {
+                Ok(opened) => request = opened,
+                Err(error) => return self.message = error.to_string(),
+            }
+        }
         match request.text.clone() {
             None => self.message = request.hint_with_command(),
             Some(_) if intent == Intent::Approve && !request.questions.is_empty() => {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::facts;
 use super::site::Site;
 use crate::api::{Options, hosts};
 use crate::model::action::{self, Actor, NewWorktree, Target, Voice};
@@ -99,6 +100,9 @@ pub enum PageRequest {
     Reply {
         id: AgentId,
     },
+    OpenRequest {
+        id: String,
+    },
     Remains {
         id: AgentId,
     },
@@ -130,6 +134,11 @@ impl PageRequest {
                 return Ok(
                     json!({"text": host.request_with(question::Last { target: Target::Id { id } }, options)?.reply}),
                 );
+            }
+            Self::OpenRequest { id } => {
+                let request =
+                    host.request_with(question::OpenRequest { target: Target::Word(id) }, options)?;
+                return Ok(json!({"request": facts::of_request(&request, site.actor == Actor::Person)}));
             }
             Self::Remains { id } => {
                 return Ok(

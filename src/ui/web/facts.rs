@@ -50,7 +50,7 @@ pub fn of_agent(agent: &AgentView, message: Option<String>, is_person: bool) -> 
     })
 }
 
-fn of_request(request: &RequestView, is_person: bool) -> Value {
+pub fn of_request(request: &RequestView, is_person: bool) -> Value {
     match &request.text {
         Some(text) if is_person => json!({
             "id": request.id,
@@ -63,7 +63,7 @@ fn of_request(request: &RequestView, is_person: bool) -> Value {
             "options": request.options,
             "always": request.always,
         }),
-        _ => json!({"id": request.id, "hint": request.hint}),
+        _ => json!({"id": request.id, "hint": request.hint, "is_unopened": request.is_unopened && is_person}),
     }
 }
 

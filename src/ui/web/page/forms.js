@@ -95,6 +95,7 @@ const ACTIONS = {
   answer({ id, title, facts }) {
     answering = { tile: id, id: facts.request?.id ?? '' };
     request.show($('#answer .asks'), facts.request);
+    if (facts.request?.is_unopened) request.open($('#answer .asks'), facts.request);
     dialogs.open('#answer', `${title} ${facts.state === 'proposed' ? 'proposes' : 'asks'}`);
     $('#answer').scrollTop = 0;
   },

@@ -130,11 +130,19 @@ function drawForm(request) {
   return form;
 }
 
+/** Asks for the whole request, and puts it in `place` if that still waits for it. @param {HTMLElement} place @param {Request} request */
+export async function open(place, request) {
+  const reply = await connection.request({ action: 'open_request', id: request.id });
+  if (reply.error) toast(reply);
+  else if (place.dataset.shown === JSON.stringify(request)) show(place, reply.request);
+}
+
 /** Puts the request in `place`, unless it is there already. @param {HTMLElement} place @param {Request | null | undefined} request */
 export function show(place, request) {
   const key = JSON.stringify(request ?? null);
   if (place.dataset.shown === key) return;
   place.dataset.shown = key;
   if (request?.text) place.replaceChildren(drawForm(request));
+  else if (request?.is_unopened) place.replaceChildren(make('button', { className: 'unopened primary', onclick: () => open(place, request) }, 'Show its request'));
   else place.replaceChildren(...(request?.hint ? [make('p', { className: 'hint' }, request.hint)] : []));
 }

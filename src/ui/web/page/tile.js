@@ -34,7 +34,7 @@ export function offers({ state, request: asked, group, run, branch, has_reply: h
     sleep: (state === 'idle' || state === 'done') && !group,
     wake: state === 'asleep',
     diff: isListed && branch,
-    answer: asked?.text,
+    answer: asked?.text || asked?.is_unopened,
     resume: state === 'lost',
     forget: state === 'lost',
   };

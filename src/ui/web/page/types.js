@@ -23,6 +23,7 @@
  * @property {string} id
  * @property {string} [text]
  * @property {string} [hint]
+ * @property {boolean} [is_unopened] It gets its `text` once it is opened.
  * @property {boolean} [is_question]
  * @property {boolean} [is_plan]
  * @property {boolean} [is_cut] It is too long to be shown whole, and takes only a no.
@@ -95,6 +96,7 @@
 /**
  * @typedef {object} Reply
  * @property {Diff} [diff]
+ * @property {Request} [request]
  * @property {Remains} [remains]
  * @property {() => boolean} [lasts] Whether the cause of its error is still there.
  * @property {string} [message]
