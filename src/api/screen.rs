@@ -79,7 +79,7 @@ pub fn scrollback(cx: &Context, target: &Target) -> Result<String> {
         let screen: Vec<String> = ansi::parse(&look.screen).iter().map(ansi::Row::text).collect();
         conversation(agent).unwrap_or_default() + &screen.join("\n")
     } else {
-        tmux::capture(&[pane], Capture::Scrollback).pop().flatten().context("tmux does not show its pane")?
+        pane.capture(Capture::Scrollback).context("tmux does not show its pane")?
     };
     preview::pane(agent).with_context(not_in_front)?;
     let end = &all[all.ceil_char_boundary(all.len().saturating_sub(LONGEST_SCROLLBACK))..];

@@ -91,6 +91,11 @@ pub trait Client: Sync {
         )
     }
 
+    /// Its tool for waiting a set time, where others run `sleep`.
+    fn sleep_tool(&self) -> Option<&'static str> {
+        None
+    }
+
     /// What the user should know after installing.
     fn advice(&self, _home: &Path) -> Vec<String> {
         Vec::new()

@@ -6,7 +6,7 @@ use crate::clients::Client;
 use crate::model::screen::{Input, Screen};
 use crate::sys::process::{self, Info, ProcessId, kind};
 use crate::sys::store::{Format, Place, Plain, Writing};
-use crate::sys::tmux::{self, Capture, Pane, PaneKey, Servers, ansi};
+use crate::sys::tmux::{Capture, Pane, PaneKey, Servers, ansi};
 
 /// How long after its last input a terminal still has a person at it.
 pub const RECENT: Duration = Duration::from_secs(60);
@@ -42,13 +42,12 @@ pub fn find(
         return Some(Presence::Typing);
     }
     let first = pane.process.as_ref()?;
-    let capture = |what| tmux::capture(&[pane], what).pop().flatten();
     let agent_is_in_front = agent.and_then(ProcessId::info).as_ref().is_some_and(Info::holds_foreground);
     let by_protocol = || client.protocol()?.has_draft(agent?);
     let has_draft = if !agent_is_in_front && first.holds_foreground() && is_shell(first) {
-        capture(Capture::Cursor).map(|text| left_of_cursor(&text).is_some_and(|line| holds_command(&line)))
+        pane.at_cursor().map(|cursor| holds_command(&cursor.left))
     } else {
-        capture(Capture::Screen).map(|text| match client.screen(&ansi::parse(&text)) {
+        pane.capture(Capture::Screen).map(|text| match client.screen(&ansi::parse(&text)) {
             // A pane may be too small to show the box.
             Screen { input: Input::Absent, .. } if let Some(told) = by_protocol() => told,
             screen => screen.has_draft(),
@@ -109,14 +108,6 @@ fn is_shell(info: &Info) -> bool {
     kind::is_interactive_shell(&process::argv(info.pid))
 }
 
-/// Reads what `Capture::Cursor` printed.
-fn left_of_cursor(capture: &str) -> Option<String> {
-    let mut lines = capture.lines();
-    let (column, row) = lines.next()?.split_once(' ')?;
-    let row = lines.nth(row.parse().ok()?)?.chars().chain(std::iter::repeat(' '));
-    Some(row.take(column.parse().ok()?).collect())
-}
-
 /// Whether words follow the sign that ends a shell's prompt. A prompt without a sign ends in a space.
 fn holds_command(line: &str) -> bool {
     let is_sign = |word: &str| word.ends_with(['$', '#', '%', '>', '❯']);
@@ -140,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_half_typed_command_is_told_from_a_bare_prompt() {
-        let has_draft = |capture| holds_command(&left_of_cursor(capture).unwrap());
+        let has_draft = |capture| holds_command(&crate::sys::tmux::AtCursor::read(capture).unwrap().left);
         assert!(has_draft("15 1\nold\nme@box:~$ git c\n") && has_draft("15 0\n➜  folder git c\n"));
         for bare in ["10 0\nme@box:~$\n", "2 0\n%         12:00\n", "5 0\n❯ a $ draft\n", "10 0\n➜  folder\n"]
         {

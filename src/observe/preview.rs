@@ -2,7 +2,7 @@
 
 use super::agent::Agent;
 use super::snapshot::Snapshot;
-use crate::sys::tmux::{self, Capture, Pane};
+use crate::sys::tmux::{Capture, Pane};
 
 /// The agent's pane, if what it shows at this moment is the agent's.
 pub fn pane(agent: &Agent) -> Option<&Pane> {
@@ -18,7 +18,7 @@ pub fn pane(agent: &Agent) -> Option<&Pane> {
 
 /// The agent's screen, with its colours. It may exit during the capture, so it is checked before and after.
 pub fn capture(agent: &Agent) -> Option<String> {
-    let screen = tmux::capture(&[pane(agent)?], Capture::Screen).pop()??;
+    let screen = pane(agent)?.capture(Capture::Screen)?;
     pane(agent).map(|_| screen)
 }
 

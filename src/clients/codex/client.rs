@@ -56,6 +56,10 @@ impl Client for Codex {
         ))
     }
 
+    fn sleep_tool(&self) -> Option<&'static str> {
+        Some("sleep")
+    }
+
     fn advice(&self, _home: &Path) -> Vec<String> {
         vec!["Codex asks once whether to trust new hooks; its states show either way".into()]
     }

@@ -72,8 +72,7 @@ impl Stillness {
             .iter()
             .any(|command| command.gained.is_some() && signs.commands.uses_cpu(command));
         let has_slept = signs.gap > LONGEST_GAP && known.is_none();
-        // Codex has a tool for what the others do with a command.
-        let is_pausing = call.as_ref().is_some_and(|call| call.tool == "sleep");
+        let is_pausing = call.as_ref().is_some_and(|call| agent.client.sleep_tool() == Some(&call.tool));
         if before != mark || has_slept || is_helped || is_pausing || awaited.iter().any(is_at_work) {
             (self.lasted, self.screen) = (Duration::ZERO, None);
             return None;

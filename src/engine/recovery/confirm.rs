@@ -162,14 +162,12 @@ impl Attempt {
     fn last_words(&self, snapshot: &Snapshot) -> String {
         let Some((plan, at)) = &self.own else { return String::new() };
         let Found::Same(pane) = snapshot.servers.find(at) else { return String::new() };
-        let capture = |what| tmux::capture(&[pane], what).pop().flatten().unwrap_or_default();
-        let mut shown = if pane.process.is_some() {
-            // The cursor's own row is a shell's prompt.
-            row_above_cursor(&capture(Capture::Cursor))
-                .map_or(String::new(), |row| capture(Capture::LinesTo(row)))
-        } else {
-            capture(Capture::Scrollback)
+        // In a live pane, the cursor's own row is a shell's prompt.
+        let part = match pane.process {
+            Some(_) => pane.at_cursor().and_then(|cursor| cursor.row.checked_sub(1)).map(Capture::LinesTo),
+            None => Some(Capture::Scrollback),
         };
+        let mut shown = part.and_then(|part| pane.capture(part)).unwrap_or_default();
         if plan.bed.is_none() && pane.process.is_none() {
             tmux::perform(&[(pane, PaneCommand::Close)]);
         }
@@ -182,9 +180,4 @@ impl Attempt {
         let is_its = |line: &&str| !line.trim().is_empty() && !line.starts_with("Pane is dead");
         shown.lines().rfind(is_its).map_or(String::new(), |line| format!(": {}", text::line(line, 300)))
     }
-}
-
-/// Reads what `Capture::Cursor` printed.
-fn row_above_cursor(capture: &str) -> Option<u16> {
-    capture.lines().next()?.split_once(' ')?.1.parse::<u16>().ok()?.checked_sub(1)
 }

@@ -8,7 +8,7 @@ use super::plan::ResumePlan;
 use crate::model::record::{AgentRecord, RECORDS, WindowPlace};
 use crate::observe::presence;
 use crate::sys::process::{self, Info, Table, kind};
-use crate::sys::tmux::{self, Capture, Pane, PaneRef, Servers};
+use crate::sys::tmux::{AtCursor, Pane, PaneRef, Servers};
 use crate::sys::{clock, paths};
 
 /// A shell that has just been started runs its own files first, with children and without a prompt.
@@ -65,26 +65,13 @@ fn is_bare(pane: &Pane, shell: &Info, table: &Table, servers: &Servers) -> bool 
         && !servers.is_active_in_control_mode(pane);
     let folder = process::cwd(shell.pid).unwrap_or_default();
     let folder = folder.file_name().unwrap_or_default().to_string_lossy();
-    let shows_prompt = || {
-        tmux::capture(&[pane], Capture::Cursor)
-            .pop()
-            .flatten()
-            .is_some_and(|text| is_bare_prompt(&text, &folder))
-    };
-    is_idle && is_unused && shows_prompt()
+    is_idle && is_unused && pane.at_cursor().is_some_and(|cursor| is_bare_prompt(&cursor, &folder))
 }
 
-/// Reads what `Capture::Cursor` printed. A line that cannot be told from a draft counts as one.
-fn is_bare_prompt(capture: &str, folder: &str) -> bool {
-    let mut lines = capture.lines();
-    let Some((column, row)) = lines.next().and_then(|line| line.split_once(' ')) else { return false };
-    let (Ok(column), Ok(row)) = (column.parse::<usize>(), row.parse()) else { return false };
-    let line = lines.nth(row).unwrap_or_default();
-    let (left, right): (String, String) =
-        (line.chars().take(column).collect(), line.chars().skip(column).collect());
+/// A line that cannot be told from a draft counts as one.
+fn is_bare_prompt(AtCursor { left, right, is_blank_below, .. }: &AtCursor, folder: &str) -> bool {
     // Some prompts have a part at the right edge.
-    let is_clear_after =
-        (right.is_empty() || right.starts_with("    ")) && lines.all(|line| line.trim().is_empty());
+    let is_clear_after = (right.is_empty() || right.starts_with("    ")) && *is_blank_below;
     let is_sign = |word: &&str| word.ends_with(['$', '#', '%', '>', '❯', '»', 'λ']);
     let words: Vec<&str> = left.split_whitespace().collect();
     let Some((last, before)) = words.split_last() else { return false };
@@ -117,7 +104,7 @@ mod tests {
             "7 0\n➜  api\n",
             "13 0\nme@box ~/api>",
         ] {
-            assert!(is_bare_prompt(bare, "api"), "{bare}");
+            assert!(is_bare_prompt(&AtCursor::read(bare).unwrap(), "api"), "{bare}");
         }
         for used in [
             "7 0\n$ git c\n",
@@ -130,7 +117,7 @@ mod tests {
             "0 0\n\n",
             "",
         ] {
-            assert!(!is_bare_prompt(used, "api"), "{used}");
+            assert!(!AtCursor::read(used).is_some_and(|cursor| is_bare_prompt(&cursor, "api")), "{used}");
         }
     }
 }

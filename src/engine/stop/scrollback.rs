@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::model::id::AgentId;
 use crate::sys::clock;
 use crate::sys::store::{self, DAY, Format, Place, Plain, Writing};
-use crate::sys::tmux::{self, Capture, Pane};
+use crate::sys::tmux::{Capture, Pane};
 
 pub const SCROLLBACK: Format<Plain, str> =
     Format::plain("scrollback", Place::Shared("scrollback/*.txt"), Writing::Replaced)
@@ -23,7 +23,7 @@ pub(super) fn save(text: Option<String>, name: &str, id: &AgentId) -> Result<Pat
 }
 
 pub fn save_pane(pane: &Pane, name: &str, id: &AgentId) -> Result<PathBuf> {
-    save(tmux::capture(&[pane], Capture::Scrollback).pop().flatten(), name, id)
+    save(pane.capture(Capture::Scrollback), name, id)
 }
 
 /// The last file that was saved for this agent.

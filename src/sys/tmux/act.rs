@@ -240,6 +240,40 @@ impl Capture {
     }
 }
 
+/// What `Capture::Cursor` gives.
+pub struct AtCursor {
+    pub row: u16,
+    /// Its row up to the cursor, with the blanks that tmux leaves out.
+    pub left: String,
+    pub right: String,
+    pub is_blank_below: bool,
+}
+
+impl AtCursor {
+    pub fn read(capture: &str) -> Option<Self> {
+        let mut lines = capture.lines();
+        let (column, row) = lines.next()?.split_once(' ')?;
+        let (column, row): (usize, u16) = (column.parse().ok()?, row.parse().ok()?);
+        let line = lines.nth(row.into()).unwrap_or_default();
+        Some(Self {
+            row,
+            left: line.chars().chain(std::iter::repeat(' ')).take(column).collect(),
+            right: line.chars().skip(column).collect(),
+            is_blank_below: lines.all(|line| line.trim().is_empty()),
+        })
+    }
+}
+
+impl Pane {
+    pub fn capture(&self, what: Capture) -> Option<String> {
+        capture(&[self], what).pop()?
+    }
+
+    pub fn at_cursor(&self) -> Option<AtCursor> {
+        AtCursor::read(&self.capture(Capture::Cursor)?)
+    }
+}
+
 /// Captures many panes in one call per server.
 pub fn capture(panes: &[&Pane], what: Capture) -> Vec<Option<String>> {
     let answers = guarded(panes.iter().map(|pane| what.job(pane)).collect());

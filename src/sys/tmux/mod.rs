@@ -18,7 +18,7 @@ mod start;
 use std::process::Command;
 use std::time::Duration;
 
-pub use act::{Capture, PaneCommand, capture, perform};
+pub use act::{AtCursor, Capture, PaneCommand, capture, perform};
 pub use keys::Keystroke;
 pub use list::{Server, list};
 pub use open::{Placement, Window, open, own_socket};
