@@ -2,7 +2,7 @@
 
 use std::alloc::System;
 use std::ffi::{CString, c_int};
-use std::io::Write;
+use std::io::{Cursor, Write};
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -24,8 +24,6 @@ static ALLOCATOR: Cap<System> = Cap::new(System, usize::MAX);
 struct PreparedLog {
     folder: CString,
     file: CString,
-    /// When the hook began.
-    time: String,
 }
 
 static LOG: OnceLock<PreparedLog> = OnceLock::new();
@@ -33,13 +31,13 @@ static LOG: OnceLock<PreparedLog> = OnceLock::new();
 pub fn arm() {
     let c_path = |path: &Path| CString::new(path.as_os_str().as_encoded_bytes());
     if let (Ok(folder), Ok(file)) = (c_path(store::home()), c_path(&log::path())) {
-        let _ = LOG.set(PreparedLog { folder, file, time: format!("{:.3}", clock::now()) });
+        let _ = LOG.set(PreparedLog { folder, file });
     }
     // The runtime prints its last words before it aborts, and some clients show them or act on them.
     if let Ok(null) = rustix::fs::open(c"/dev/null", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()) {
         let _ = rustix::stdio::dup2_stderr(null);
     }
-    catch(&[libc::SIGALRM, libc::SIGXCPU, libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS]);
+    catch(&[libc::SIGALRM, libc::SIGXCPU, libc::SIGXFSZ, libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS]);
     let _ = ALLOCATOR.set_limit(MEMORY_LIMIT);
     set_alarm(TIMEOUT_SECONDS);
 }
@@ -75,16 +73,20 @@ fn catch(signals: &[c_int]) {
 }
 
 extern "C" fn give_up(signal: c_int) {
-    let rest = match signal {
-        libc::SIGALRM | libc::SIGXCPU => " ERROR hook.abandoned error=\"it ran out of time\"\n",
-        _ => " ERROR hook.abandoned error=\"it ran out of memory or stack\"\n",
+    let lacking = match signal {
+        // A limit on file size is one more full disk, which the write then reports.
+        libc::SIGXFSZ => return,
+        libc::SIGALRM | libc::SIGXCPU => "time",
+        _ => "memory or stack",
     };
     let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::NONBLOCK | OFlags::NOCTTY;
     if let Some(log) = LOG.get() {
         let _ = rustix::fs::mkdir(log.folder.as_c_str(), Mode::RWXU);
         if let Ok(file) = rustix::fs::open(log.file.as_c_str(), flags, Mode::RUSR | Mode::WUSR) {
-            let parts = [log.time.as_bytes(), rest.as_bytes()].map(std::io::IoSlice::new);
-            let _ = std::fs::File::from(file).write_vectored(&parts);
+            let mut line = Cursor::new([0; 128]);
+            let _ =
+                writeln!(line, "{:.3} ERROR hook.abandoned error=\"it ran out of {lacking}\"", clock::now());
+            let _ = rustix::io::write(file, &line.get_ref()[..line.position() as usize]);
         }
     }
     signal_hook::low_level::exit(0);

@@ -1,6 +1,5 @@
 //! The payload on standard input, which may be empty, endless, slow or never closed.
 
-use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -24,7 +23,7 @@ pub fn read() -> Result<Payload> {
 }
 
 fn read_bytes() -> Result<Vec<u8>> {
-    let (stdin, began, mut bytes) = (std::io::stdin(), Instant::now(), Vec::with_capacity(8192));
+    let (stdin, began, mut bytes) = (rustix::stdio::stdin(), Instant::now(), Vec::with_capacity(4096));
     while let Some(left) = READ_TIMEOUT.checked_sub(began.elapsed()) {
         let timeout = Timespec::try_from(left.min(SILENCE))?;
         // macOS cannot poll every kind of file, and then says so at once.
@@ -35,7 +34,7 @@ fn read_bytes() -> Result<Vec<u8>> {
             let more = bytes.len().min(LIMIT + 1 - bytes.len());
             bytes.try_reserve_exact(more).context("there is no memory for the payload, so it was dropped")?;
         }
-        match rustix::io::read(stdin.as_fd(), rustix::buffer::spare_capacity(&mut bytes)) {
+        match rustix::io::read(stdin, rustix::buffer::spare_capacity(&mut bytes)) {
             Ok(0) => break,
             Ok(_) | Err(Errno::INTR | Errno::AGAIN) => {
                 ensure!(bytes.len() <= LIMIT, "the payload is over 64 MiB, and was dropped")

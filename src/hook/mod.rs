@@ -35,8 +35,6 @@ pub fn wants_help(args: &[String]) -> bool {
 pub fn run(args: &[String]) {
     backstop::arm();
     std::panic::set_hook(Box::new(|panic| log!(ERROR, "hook.panicked", error = panic)));
-    // A limit on file size is one more full disk, and must not end us by its signal.
-    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let _ = std::panic::catch_unwind(|| log::failure("hook.failed", handle(args)));
 }
 
