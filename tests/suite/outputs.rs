@@ -28,8 +28,8 @@ fn check(w: &World, snapshot: &str, commands: &[&str]) {
     );
     w.tmux(&["kill-pane", "-t", &pane]);
 
-    // Ages and pids differ from run to run.
-    let steady = r"s/^(\w+ +)[ \d]\ds /$1 _s /; s/\d+s\b/_s/; s/pid \d+/pid _/; s/^THE END//";
+    // Ages, pids and ids differ from run to run.
+    let steady = r"s/^(\w+ +)[ \d]\ds /$1 _s /; s/\d+s\b/_s/; s/pid \d+/pid _/; s/\b([mr])[0-9a-f]{8,10}\b/${1}__________/; s/^THE END//";
     let shown = feed(w.command("perl").args(["-pe", steady]), shown.as_bytes()).ok();
     let path = format!("tests/outputs/{snapshot}.txt");
     if std::env::var_os("UPDATE_FILES").is_some() {
@@ -75,4 +75,15 @@ fn a_working_day() {
         "answer deploy --text later",
     ];
     check(&w, "day", &commands);
+}
+
+#[test]
+fn a_long_request_and_the_message_that_waits_behind_it() {
+    let w = World::with_config("[approvals]\nenabled = true\n[alerts]\ntmux = false");
+    let agent = w.called("checkout-and-coupons", "status");
+    let command = "npm run migrate -- --to 2024_add_coupons --database staging --keep-old-columns";
+    let id = agent.request(json!({"tool_name": "Bash", "tool_input": {"command": command}}));
+    w.run(&["send", "--to", &agent.pane, "Then tag the release, and tell the others"]).ok();
+    eventually("it is held back", || w.run(&["queue"]).ok().contains("dialog"));
+    check(&w, "long", &["queue", &format!("approve {id}")]);
 }

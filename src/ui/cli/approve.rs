@@ -77,7 +77,7 @@ pub fn give(host: &dyn Host, answer: Answer, dry_run: bool, json: bool) -> Resul
             json!({"id": id, "decision": decision, "dry_run": dry_run, "message": message, "text": text}),
         );
     } else {
-        say!("{message}");
+        out::paragraph("", &message, out::terminal_columns());
         text.iter().flat_map(|text| text.lines()).for_each(|line| say!("  {line}"));
     }
     Ok(Exit::Done)

@@ -1,5 +1,6 @@
 use anyhow::Result;
 use serde_json::json;
+use unicode_width::UnicodeWidthStr;
 
 use super::common::Exit;
 use super::out::{self, say};
@@ -69,9 +70,24 @@ fn list(host: &dyn Host, json: bool) -> Result<Exit> {
         say!("No messages are queued.");
     } else {
         let header = ["ID", "TO", "AGE", "TRIES", "STATE", "WAITS FOR", "TEXT"].map(String::from);
-        out::table([header].into_iter().chain(messages.iter().map(row)).collect(), "");
+        show([header].into_iter().chain(messages.iter().map(row)).collect());
     }
     Ok(Exit::Done)
+}
+
+/// In a terminal that is too narrow for the table, its last two columns go below each row.
+fn show(mut rows: Vec<[String; 7]>) {
+    out::align(&mut rows);
+    let is_too_narrow = |&columns: &usize| rows.iter().any(|row| row.join("  ").width() > columns);
+    let Some(columns) = out::terminal_columns().filter(is_too_narrow) else { return out::table(rows, "") };
+    for (n, [head @ .., waits_for, text]) in rows.iter().enumerate() {
+        say!("{}", head.join("  ").trim_end());
+        for (label, words) in [("  waits for ", waits_for.trim_end()), ("  ", text)] {
+            if n > 0 && !words.is_empty() {
+                out::paragraph(label, words, Some(columns));
+            }
+        }
+    }
 }
 
 fn row(message: &MessageEntry) -> [String; 7] {
