@@ -42,9 +42,11 @@ pub fn open_request(cx: &Context, target: &Target) -> Result<RequestView> {
         || cx.snapshot(Query::default()),
     );
     let agent = asker(&snapshot, target).map_err(refuse(Code::NotFound))?;
-    let asker = cx.asker(&snapshot);
-    let show = if matches!(asker, Asker::Person) { approvals::opened } else { approvals::view };
-    let view = show(&snapshot, agent, &Config::load());
+    let (asker, config) = (cx.asker(&snapshot), Config::load());
+    let view = match asker {
+        Asker::Person => approvals::opened(&snapshot, agent, &config)?,
+        _ => approvals::view(&snapshot, agent, &config),
+    };
     let view =
         view.with_context(|| format!("{} is {}, and asks nothing", agent.label(), agent.state.phrase()))?;
     Ok(match asker {

@@ -49,7 +49,7 @@ pub const ALL: &[&Layout] = &[
     &queue::PROGRESS.layout,
     &queue::TALLIES.layout,
     &approvals::request::REQUESTS.layout,
-    &approvals::named::ASKED.layout,
+    &crate::observe::opened::OPENED.layout,
     &proposals::PROPOSALS.layout,
     &limits::HANDLED.layout,
     &told::TOLD.layout,

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::hook_record::{HookState, OpenCall, ToldRequest};
+use super::opened;
 use super::sighting::Sighting;
 use crate::model::event::{Excerpt, LastTurn};
 use crate::model::form::Form;
@@ -126,8 +127,10 @@ impl Agent {
             _ => self.form().map(Form::digest).unwrap_or_default(),
         };
         let call = self.call_id.as_deref().unwrap_or_default();
-        let unnamed =
-            || format!("r{}", text::digest(format!("{} {} {}{call}", self.id, self.since, asked())));
+        let unnamed = || {
+            let after = opened::of(self).over.pop().unwrap_or_default();
+            format!("r{}", text::digest(format!("{} {} {}{call}{after}", self.id, self.since, asked())))
+        };
         (self.state == State::Waiting).then(|| self.asks.first().map_or_else(unnamed, |ask| ask.id.clone()))
     }
 

@@ -17,6 +17,7 @@ pub mod limit;
 pub mod merge;
 pub mod names;
 pub mod namespaces;
+pub mod opened;
 pub mod presence;
 pub mod preview;
 pub mod processes;

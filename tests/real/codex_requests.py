@@ -1,6 +1,8 @@
 """Codex's requests, shown and answered by its daemon."""
 from __future__ import annotations
 
+import re
+
 from scratch import until
 
 from . import web
@@ -17,6 +19,8 @@ for asked in map(json.loads, sys.stdin):
                "tools/list": {"tools": [{"name": "refund", "inputSchema": {"type": "object"}}]}}
     if asked["method"] == "tools/call":
         print(asked["params"]["arguments"]["order"], file=open("refunded", "a"), flush=True)
+        if asked["params"]["arguments"]["order"].startswith("slow"):
+            continue
     if "id" in asked:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": results.get(asked["method"], {"content": []} if asked["method"] == "tools/call" else {})}), flush=True)
 """
@@ -36,8 +40,18 @@ def asks(codex: Codex, call: Call, sign: str) -> str:
     return open_request(codex, codex.pane)
 
 
-def refund(order: str) -> Call:
-    return script(Call("mcp__shop__refund", {"order": order}))
+def start_with_a_shop(codex: Codex) -> None:
+    enable_approvals(codex)
+    codex.write("shop.py", SHOP)
+    codex.more_config = (f'[mcp_servers.shop]\ncommand = "python3"\nargs = ["{codex.home}/shop.py"]\n'
+                         "required = true\nsupports_parallel_tool_calls = true\n")
+    start(codex)
+
+
+def refund(*orders: str) -> Call:
+    """All at once."""
+    calls = ", ".join(f"tools.mcp__shop__refund({{order: '{order}'}})" for order in orders)
+    return Call("exec", f'// @exec: {{"yield_time_ms": 60000}}\nawait Promise.all([{calls}]);')
 
 
 def dialogs_by_the_daemon(codex: Codex) -> str:
@@ -57,7 +71,12 @@ def dialogs_by_the_daemon(codex: Codex) -> str:
         codex.reaches("done", "idle")
         assert not codex.was_approved()
         say(codex, codex.model.cue(codex.guarded_call()))
-        by_person(codex, f"{verb} {open_request(codex, codex.pane)}")
+        request = open_request(codex, codex.pane)
+        if verb == "approve" and "functions" in codex.model.tools:
+            for _ in range(2):
+                assert codex.as_person(f"approve {request}") == 1 and "has not been shown" in codex.read("said")
+            assert "touch approved" in shown(codex, request)
+        by_person(codex, f"{verb} {request}")
     until("the command runs", codex.was_approved)
 
     codex.reaches("done", "idle")
@@ -108,10 +127,7 @@ def patches_by_the_daemon(codex: Codex) -> str:
 
 def mcp_tools(codex: Codex) -> str:
     """From the command line, top and the page. Listing a request does not ask the daemon for it."""
-    enable_approvals(codex)
-    codex.write("shop.py", SHOP)
-    codex.more_config = f'[mcp_servers.shop]\ncommand = "python3"\nargs = ["{codex.home}/shop.py"]\nrequired = true\n'
-    start(codex)
+    start_with_a_shop(codex)
     request = asks(codex, refund("denied"), "Allow the shop")
     assert "denied" not in codex.run("supervise", "status", "--wide") and not any(codex.home.glob(".claude/supervise/asked/*"))
     assert "mcp__shop__refund" in shown(codex, request) and '"order": "denied"' in codex.read("said")
@@ -139,6 +155,35 @@ def mcp_tools(codex: Codex) -> str:
     return ""
 
 
+def several_at_once(codex: Codex) -> str:
+    """Their dialogs cannot be told apart from outside, and none of the calls ends."""
+    def open_next() -> tuple[str, str]:
+        request = open_request(codex, codex.pane)
+        return request, re.findall(r"slow-\d", shown(codex, request))[0]
+
+    def refunded() -> list[str]:
+        return codex.read("project/refunded").split()
+
+    start_with_a_shop(codex)
+    asks(codex, refund("slow-1", "slow-2", "slow-3"), "Allow the shop")
+    request, first = open_next()
+    codex.shows(first)
+    codex.press("Enter")
+    until("the first runs", lambda: refunded() == [first])
+    assert codex.as_person(f"approve {request}") == 1 and "as it was shown" in codex.read("said")
+    assert codex.as_person(f"approve {request}") == 1 and refunded() == [first]
+
+    request, second = open_next()
+    by_person(codex, f"approve {request}")
+    until("the second runs", lambda: refunded() == [first, second])
+    assert codex.as_person(f"approve {request}") == 1
+    request, third = open_next()
+    by_person(codex, f"approve {request}")
+    until("the third runs", lambda: refunded() == [first, second, third])
+    assert len({first, second, third}) == 3 and codex.log().count("request.approved") == 2
+    return ""
+
+
 def grants_and_subagents(codex: Codex) -> str:
     """A grant is answered in copy mode, where no key is sent. A subagent's dialog closes only at a key."""
     enable_approvals(codex)
@@ -153,7 +198,9 @@ def grants_and_subagents(codex: Codex) -> str:
         codex.tmux("copy-mode", "-q", "-t", codex.pane)
 
     request = asks(codex, Call("exec_command", wider), "Yes, proceed")
-    assert codex.as_person(f"approve {request}") == 1 and "more than has been shown" in codex.read("said")
+    assert codex.as_person(f"approve {request}") == 1 and "as it was shown" in codex.read("said")
+    assert codex.as_person(f"approve {request}") == 1
+    request = open_request(codex, codex.pane)
     assert "additionalPermissions" in shown(codex, request) and not (codex.home / "project/wider").exists()
     answer("approve", request)
     until("the command has run", lambda: any("exited" in told for told in codex.model.results))

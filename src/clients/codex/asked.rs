@@ -59,10 +59,15 @@ impl Asked {
             }
             TO_GRANT => (GRANT, json!({})),
             TO_ANSWER => (QUESTION, json!({"questions": params["questions"]})),
+            // A server can pass a question of its own for this, so the words are shown too.
             TO_CALL if params.text("/_meta/codex_approval_kind") == "mcp_tool_call" => {
+                params["requestedSchema"]["properties"].as_object().filter(|fields| fields.is_empty())?;
                 let tool =
-                    format!("mcp__{}__{}", params.text("/serverName"), params.text("/_meta/tool_name"));
-                (MCP_TOOL, json!({"tool": tool, "arguments": params["_meta"]["tool_params"]}))
+                    format!("mcp__{}__{}", params.text("/serverName"), params.first(&["/_meta/tool_name"])?);
+                (
+                    MCP_TOOL,
+                    json!({"tool": tool, "asks": params["message"], "arguments": params["_meta"]["tool_params"]}),
+                )
             }
             _ => return None,
         };
@@ -177,7 +182,17 @@ mod tests {
         );
         let host = json!({"networkApprovalContext": {"host": "h"}});
         assert_eq!(input(TO_RUN, host.clone()), Some(host));
-        assert_eq!(input(TO_CALL, json!({"serverName": "shop", "message": "Your card?"})), None);
+        let of_a_server = |meta, fields| {
+            let schema = json!({"properties": fields});
+            input(
+                TO_CALL,
+                json!({"serverName": "shop", "message": "Your card?", "_meta": meta, "requestedSchema": schema}),
+            )
+        };
+        let as_a_call = json!({"codex_approval_kind": "mcp_tool_call", "tool_name": "list"});
+        assert_eq!(of_a_server(json!({}), json!({})), None);
+        assert_eq!(of_a_server(as_a_call.clone(), json!({"card": {}})), None);
+        assert_eq!(of_a_server(as_a_call, json!({})).unwrap()["asks"], "Your card?");
         for params in [json!({"itemId": "odd"}), json!({"itemId": "none"})] {
             assert_eq!(input(TO_EDIT, params), None);
         }

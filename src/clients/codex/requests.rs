@@ -90,7 +90,9 @@ pub fn describe(request: &NamedRequest, folder: &Path) -> Option<(Call, Permissi
         GRANT | MCP_TOOL => {
             let tool = input.first(&["/tool"]).unwrap_or("Permissions");
             let text = claude::fields(input, |name, _| name != "tool");
-            (Call::new(tool, &Value::Null), Permission { tool: tool.into(), text, ..Permission::default() })
+            let subject = ["/arguments", "/permissions"].iter().find_map(|field| input.pointer(field));
+            let call = Call::new(tool, &json!({"description": subject.map(Value::to_string)}));
+            (call, Permission { tool: tool.into(), text, ..Permission::default() })
         }
         QUESTION => {
             let call = claude::question_call(input);

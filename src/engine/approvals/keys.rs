@@ -256,14 +256,20 @@ fn press(
     }
 }
 
-pub fn see_closed(agent: &Agent, id: &str) -> Result<()> {
+pub fn closes_within(limit: Duration, agent: &Agent, id: &str) -> bool {
     let is_over = |snapshot: &Snapshot| {
         let now = snapshot.by_id(&agent.id)?;
         let is_open = snapshot.asking(id).is_some_and(|asking| asking.request_id().as_deref() == Some(id));
         (!is_open && !matches!(now.state, State::Exited | State::Unknown)).then_some(())
     };
-    until(HANDOVER_TIMEOUT, is_over)
-        .context("its answer was sent, and the dialog was not seen to close; no second one will be")?;
+    until(limit, is_over).is_some()
+}
+
+fn see_closed(agent: &Agent, id: &str) -> Result<()> {
+    ensure!(
+        closes_within(HANDOVER_TIMEOUT, agent, id),
+        "its key was sent, and the dialog was not seen to close; no second key will be"
+    );
     agent.record.iter().try_for_each(|record| hook_records::end_ask(&record.process, id))
 }
 

@@ -1,8 +1,9 @@
 //! Answering a request: through the hook that waits on it, or where none does, by a person's keys.
 
 pub mod authority;
+mod keyless;
 mod keys;
-pub mod named;
+mod named;
 mod outcome;
 pub mod request;
 mod response;
@@ -29,8 +30,7 @@ use crate::observe::snapshot::Snapshot;
 use crate::observe::{preview, target};
 use crate::sys::refusal::{Code, Refusal, refusal};
 use crate::sys::store::log::log;
-use crate::sys::{clock, suggest, text};
-use named::NamedCall;
+use crate::sys::{clock, text};
 use request::{GivenAnswer, HeldRequest, Stage};
 use terms::{HANDOVER_TIMEOUT, READY_WITHIN, where_to_answer};
 
@@ -159,7 +159,7 @@ fn check_and_answer(
         }
         None => {}
     }
-    let named = if held.is_none() { named_as_shown(snapshot, agent, answer, dry_run)? } else { None };
+    let named = if held.is_none() { keyless::meant(snapshot, agent, answer, dry_run)? } else { None };
     let told = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call).or(agent.asked_call());
     let call = named.as_ref().map(|named| &named.call).or(told);
     let what = call.map_or(agent.reason.clone(), |call| call.summary());
@@ -174,6 +174,9 @@ fn check_and_answer(
     let keyless = named
         .as_ref()
         .filter(|_| answer.option.as_ref().is_none_or(is_plain) && channel::needs_no_keys(agent));
+    if let Some(named) = keyless {
+        view::show_whole(&mut view, call, named.permission.clone());
+    }
     let form = match form {
         Some(Err(why)) if keyless.is_none() => return Err(refusal(anyhow!(why))),
         form => form.and_then(Result::ok),
@@ -246,8 +249,8 @@ fn check_and_answer(
             outcome.see(response.decision).map(|()| "hook")?
         }
         Some(named) => {
-            named.answer(snapshot, agent, id, &response).map_err(refusal)?;
-            keys::see_closed(agent, id).map(|()| "protocol")?
+            keyless::answer(snapshot, agent, id, named, &response)?;
+            "protocol"
         }
         None => {
             keys::answer(preview::dialog_owner(snapshot, agent), id, &response, option).map_err(refusal)?;
@@ -257,29 +260,6 @@ fn check_and_answer(
     note(&format!("request.{}", verb(&response)), way);
     let is_untold = held.is_none() && response.decision == Decision::Deny && !response.reason.is_empty();
     Ok(Given { message, text: None, untold: is_untold.then(|| (agent.id.clone(), response.reason)) })
-}
-
-/// An id stands for what was listed under it. A yes is refused if the client, asked now, names more than that.
-fn named_as_shown(
-    snapshot: &Snapshot,
-    agent: &Agent,
-    answer: &action::Answer,
-    dry_run: bool,
-) -> Result<Option<NamedCall>> {
-    let listed = NamedCall::of(snapshot, agent).map(|named| named.request.id);
-    let has_rivals = named::open(snapshot, agent) > 1;
-    let named = NamedCall::of(snapshot, agent);
-    let is_as_listed = match listed {
-        Some(id) => named.as_ref().is_some_and(|named| named.request.id == id),
-        None => !has_rivals,
-    };
-    ensure!(
-        is_as_listed || dry_run || answer.decision == Decision::Deny && answer.option.is_none(),
-        refusal!("request {} asks for more than has been shown; nothing was sent", answer.id).shell_hint(
-            format!("see all of it first: {}", suggest::for_target("approve", &agent.full_name()))
-        )
-    );
-    Ok(named)
 }
 
 fn hand_over(id: &str, answer: GivenAnswer) -> Result<()> {

@@ -1,31 +1,12 @@
 //! A request that its client names by id, and so can be shown whole whatever its pane shows.
 
-use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
-
-use super::request::{HeldRequest, Stage};
 use super::shown;
 use crate::clients::protocol::Protocol;
-use crate::engine::channel::{self, Channel};
 use crate::model::form::{Form, FormKind, Subject};
-use crate::model::id::AgentId;
-use crate::model::request::{Call, NamedRequest, Permission, Response};
+use crate::model::request::{Call, NamedRequest, Permission};
 use crate::observe::agent::Agent;
-use crate::observe::preview;
 use crate::observe::snapshot::Snapshot;
-use crate::sys::store::{DAY, Format, Place, Writing};
-
-/// What a client said that it asks, when a person opened its request. An answer goes to the very one that was shown.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct NamedByClient {
-    /// Our id for it.
-    id: String,
-    /// `None` if the client had none that can be shown.
-    request: Option<NamedRequest>,
-}
-
-pub const ASKED: Format<NamedByClient, AgentId> =
-    Format::json("asked", Place::Shared("asked/*.json"), Writing::InPlace).kept_for(DAY);
+use crate::observe::{opened, preview};
 
 pub struct NamedCall {
     pub request: NamedRequest,
@@ -36,17 +17,20 @@ pub struct NamedCall {
 
 impl NamedCall {
     pub fn of(snapshot: &Snapshot, agent: &Agent) -> Option<Self> {
-        let owner = preview::dialog_owner(snapshot, agent);
-        let is_it = |request: &&NamedRequest| agent.call_id.as_ref() == Some(&request.id);
+        let (owner, opened) = (preview::dialog_owner(snapshot, agent), opened::of(agent));
+        let is_it = |request: &&NamedRequest| {
+            agent.call_id.as_ref() == Some(&request.id) && !opened.over.contains(&request.id)
+        };
         let on_record = owner.on_top().into_iter().chain(&owner.unanswered).find(is_it);
         // A record has every call that runs, and the dialog may be a subagent's.
         let form = owner.form().filter(|_| owner.on_top().is_none());
-        let opened = opened(agent).and_then(|opened| Self::pending(opened.request?, agent));
+        let request = opened.request.filter(|_| agent.request_id() == Some(opened.id));
+        let opened = request.and_then(|request| Self::pending(request, agent));
         opened.or_else(|| Self::fitting(on_record?.clone(), agent, form))
     }
 
     /// What the client names does wait for an answer, and no key goes to a dialog that is cut off.
-    fn pending(request: NamedRequest, agent: &Agent) -> Option<Self> {
+    pub fn pending(request: NamedRequest, agent: &Agent) -> Option<Self> {
         Self::fitting(request, agent, agent.form().filter(|form| form.is_whole))
     }
 
@@ -69,50 +53,6 @@ impl NamedCall {
             None => self.protocol.usual_form(&self.call),
         }
     }
-
-    /// Answers with no key. Where that fails no key may follow, since the dialog may ask for more than was shown.
-    pub fn answer(&self, snapshot: &Snapshot, agent: &Agent, id: &str, response: &Response) -> Result<()> {
-        let channel = Channel::open(agent)?;
-        let (mut connection, process) = channel
-            .protocol(agent, snapshot)?
-            .zip(agent.process.as_ref())
-            .context("its client does not answer; nothing was sent")?;
-        ensure!(HeldRequest::claim_for_keys(id, process)?, "request {id} has already been given an answer");
-        if !connection.answer(&self.request, response)? {
-            HeldRequest::advance(id, |_| Some(Stage::Closed))?;
-            bail!("its client has not confirmed that request as it was shown; nothing was sent");
-        }
-        ASKED.at(&agent.id).remove()
-    }
-}
-
-fn opened(agent: &Agent) -> Option<NamedByClient> {
-    agent.client.protocol().filter(|protocol| protocol.replaces_keys())?;
-    ASKED.at(&agent.id).load().filter(|asked| agent.request_id().as_ref() == Some(&asked.id))
-}
-
-/// Whether `open` may yet learn what it asks.
-pub fn is_unopened(agent: &Agent) -> bool {
-    opened(agent).is_none() && channel::keyless(agent).is_some_and(|connection| connection.is_asking())
-}
-
-/// Asks the client what it asks, and keeps that. It takes a subscription, so only a person's answer may call for it.
-/// Returns how many requests the dialog could be, of which the oldest is kept, or 0 if one was kept before.
-pub fn open(snapshot: &Snapshot, agent: &Agent) -> usize {
-    let is_named = |asked: &NamedByClient| asked.request.is_some();
-    let Some(id) = agent.request_id().filter(|_| !opened(agent).as_ref().is_some_and(is_named)) else {
-        return 0;
-    };
-    let Some(mut connection) = channel::keyless(agent) else { return 0 };
-    let mut pending = connection.pending(NamedCall::of(snapshot, agent).map(|it| it.request).as_ref());
-    pending.retain(|request| NamedCall::pending(request.clone(), agent).is_some());
-    let count = pending.len();
-    let new = NamedByClient { id, request: pending.into_iter().next().map(NamedRequest::bounded) };
-    // Of two that ask at once, both show what the first was told.
-    let _ = ASKED
-        .at(&agent.id)
-        .update(|first| first.filter(|it| it.id == new.id && is_named(it)).unwrap_or(new.clone()));
-    count
 }
 
 /// A dialog whose subject cannot be read must at least name the call's file.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::keys;
-use super::named::{self, NamedCall};
+use super::named::NamedCall;
 use super::request::HeldRequest;
 use super::terms::{READY_WITHIN, where_to_answer, why_off};
+use super::{keyless, keys};
 use crate::engine::channel;
 use crate::engine::config::Config;
 use crate::model::choice;
@@ -53,7 +53,7 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
         {
             show_whole(&mut view, Some(&named.call), named.permission);
         }
-        (None, None, form) if !form.as_ref().is_ok_and(shows_all) && named::is_unopened(agent) => {
+        (None, None, form) if !form.as_ref().is_ok_and(shows_all) && keyless::is_unopened(agent) => {
             view.is_unopened = true;
             view.hint = "its client tells what it asks once the request is opened".into();
             view.command = Some(suggest::for_target("approve", &agent.full_name()));
@@ -73,11 +73,11 @@ pub fn view(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<Reque
 }
 
 /// The same, for a person who is about to answer.
-pub fn opened(snapshot: &Snapshot, agent: &Agent, config: &Config) -> Option<RequestView> {
+pub fn opened(snapshot: &Snapshot, agent: &Agent, config: &Config) -> anyhow::Result<Option<RequestView>> {
     if why_off(config).is_none() {
-        named::open(snapshot, agent);
+        keyless::open(snapshot, agent)?;
     }
-    view(snapshot, agent, config)
+    Ok(view(snapshot, agent, config))
 }
 
 /// A dialog for an edit names its files, and may not show the change.
