@@ -100,13 +100,14 @@ fn add<K: Eq + Hash>(writers: &mut HashMap<K, Vec<Span>>, run: K, new: Span) {
     spans.extend((!is_anothers).then_some(new));
 }
 
+/// A call during which the commit was made has most likely made it.
 fn writers_since<K>(
     writers: &HashMap<K, Vec<Span>>,
     committed: Option<Timestamp>,
 ) -> impl Iterator<Item = &K> {
     writers
         .iter()
-        .filter(move |(_, spans)| spans.iter().any(|span| Some(span.1) > committed))
+        .filter(move |(_, spans)| spans.iter().any(|span| Some(span.0) > committed))
         .map(|(run, _)| run)
 }
 
@@ -135,6 +136,7 @@ mod tests {
         };
         assert_eq!(count([(10, 10), (20, 25)], 5), 2);
         assert_eq!(count([(10, 10), (20, 25)], 30), 1);
+        assert_eq!(count([(10, 10), (20, 25)], 22), 1);
         assert_eq!(count([(22, 22), (20, 25)], 5), 1);
     }
 }
