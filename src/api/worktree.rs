@@ -183,8 +183,9 @@ pub fn merge(cx: &mut Context, action: &MergeWorktree) -> Result<Merged> {
             .map(|message| format!("\n  {}", text::line(message.lines().next().unwrap_or_default(), 100)))
             .collect();
         let message = format!(
-            "would merge {what}{stops} and remove {} with its branch{subjects}",
-            paths::shown(&record.path)
+            "would merge {what}{stops} and remove {}{}{subjects}",
+            paths::shown(&record.path),
+            if plan.is_own_branch { " with its branch" } else { "" }
         );
         return Ok(Merged { message, stopped: entry.agents, removed: None });
     }
@@ -210,7 +211,7 @@ fn check_merge(
 ) -> Result<merge::MergePlan> {
     agents_at_rest(record, snapshot)?;
     Config::load().spare()?;
-    let plan = merge::plan(record, entry)?;
+    let plan = merge::plan(record, entry, action)?;
     ensure!(
         action.commit.as_ref().is_none_or(|shown| *shown == plan.commit),
         "it has other commits than were shown"
@@ -225,6 +226,10 @@ fn agents_at_rest<'a>(record: &WorktreeRecord, snapshot: &'a Snapshot) -> Result
         let name = agent.full_name();
         let is_at_rest = agent.state.is_at_rest() || agent.is_asleep() || agent.is_done_behind_old_tasks();
         ensure!(is_at_rest, refusal!("{name} is {}", agent.state.phrase()).hint("wait for it, or stop it"));
+        ensure!(
+            worktrees::belongs_in(record, agent),
+            refusal!("{name} runs elsewhere, and has gone into it").hint("have it leave, or stop it")
+        );
         let is_elsewhere = |mate: &Agent| {
             mate.state != State::Exited
                 && mate.profile.lead.is_some()

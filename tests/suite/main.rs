@@ -35,6 +35,7 @@ mod limits;
 mod log;
 mod lost;
 mod mcp;
+mod merge_targets;
 mod merging;
 mod mods;
 mod names;

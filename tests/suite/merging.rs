@@ -3,9 +3,9 @@
 use crate::support::*;
 use crate::worktrees::{left_after, repository, start};
 
-const WORK: &str = "echo job >file && echo new >new && git add . && git commit -qm 'The work'";
+pub const WORK: &str = "echo job >file && echo new >new && git add . && git commit -qm 'The work'";
 
-fn in_job(w: &World, commands: &str) {
+pub fn in_job(w: &World, commands: &str) {
     w.sh(&format!("cd ~/project-job && {commands}")).ok();
 }
 
@@ -66,6 +66,8 @@ fn a_file_that_goes_through_a_filter_is_uncommitted_only_if_it_was_edited() {
     w.as_person("worktree merge job").fails("uncommitted work: a *.key");
     in_job(&w, "git add . && echo more >more && git add . && git commit -qm more && rm ~/filtered");
     w.as_person("worktree merge job --dry-run").ok();
+    in_job(&w, "echo mine >b.key && git add . && git commit -qm b && rm ~/filtered");
+    assert!(w.run(&["diff", "job"]).ok().contains("+zvar"));
     assert!(!w.path("filtered").exists(), "only looking has run the filter");
     w.as_person("worktree merge job").ok();
     assert!(is_landed(&w) && w.read("project/a *.key") == "wrong\n");
@@ -176,6 +178,10 @@ fn a_target_that_is_not_checked_out_is_merged_into_all_the_same() {
     let w = repository();
     left_after(&w, WORK);
     let base = w.sh("git branch --show-current && git checkout -qb elsewhere").ok();
+    w.sh("mkdir -p build/hooks && git config core.hooksPath build/hooks").ok();
+    w.script("project/build/hooks/pre-commit", "test -e ~/allowed || { echo not yet >&2; false; }");
+    w.run(&["worktree", "merge", "job", "--squash"]).fails("not yet");
+    w.write("allowed", "");
     w.run(&["worktree", "merge", "job", "--squash"]).ok();
     assert!(!w.path("project/new").exists() && w.sh("git worktree list").ok().lines().count() == 1);
     assert_eq!(w.sh(&format!("git show {}:new", base.trim())).ok().trim(), "new");
@@ -200,4 +206,25 @@ fn the_main_branch_is_never_merged_away() {
     let w = repository();
     w.sh("git branch -M main && git checkout -qb topic && git worktree add -q ../trunk main").ok();
     w.run(&["worktree", "merge", "trunk"]).fails("main branch");
+}
+
+#[test]
+fn an_agent_that_has_only_gone_into_the_worktree_is_not_stopped() {
+    let w = repository();
+    left_after(&w, WORK);
+    let visitor = w.called("visitor", "status");
+    visitor.hook("Stop", json!({"cwd": w.path("project-job")}));
+    w.as_person("worktree merge job").fails("has gone into it");
+    visitor.hook("Stop", json!({"cwd": w.path("project")}));
+    w.as_person("worktree merge job").ok();
+    assert!(is_landed(&w) && !visitor.is_gone());
+}
+
+#[test]
+fn a_file_outside_a_sparse_checkout_is_in_the_diff() {
+    let w = repository();
+    left_after(&w, "mkdir in out && touch in/a out/b && git add . && git commit -qm two");
+    in_job(&w, "git sparse-checkout set --cone in && mkdir out && echo words >out/new");
+    let diff = w.run(&["diff", "job", "--stat"]).ok();
+    assert!(diff.contains("out/new") && diff.contains("3 files +1 -0"), "{diff}");
 }

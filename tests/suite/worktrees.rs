@@ -339,6 +339,12 @@ fn a_squashed_or_rebased_branch_is_merged_also_once_its_lines_have_changed_again
         ),
         ("git commit -q --allow-empty -m other && git cherry-pick job~", false),
         (
+            "git merge -q --squash job && git commit -qm all && git revert --no-edit @ && echo later >file && git commit -qam later",
+            false,
+        ),
+        ("git checkout -q --detach job", false),
+        ("git checkout -qb trying job", false),
+        (
             "git merge -q --squash job && git commit -qm all && cd ../project-job && git rm -q new && git commit -qm fix",
             false,
         ),

@@ -1,6 +1,7 @@
 //! What a worktree holds that removing it would lose.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -14,13 +15,20 @@ use crate::observe::worktrees::WorktreeRecord;
 use crate::sys::git::{Comparison, WorkTree};
 use crate::sys::{paths, process, text};
 
+/// Whether its process runs there. One whose commands have only gone there does not belong.
+pub fn belongs_in(record: &WorktreeRecord, agent: &Agent) -> bool {
+    // What its process says is current, also after a move.
+    let now = agent.process.as_ref().and_then(|process| process::cwd(process.info()?.pid));
+    now.iter().chain([&agent.cwd]).any(|folder| is_within(record, folder))
+}
+
+fn is_within(record: &WorktreeRecord, folder: &Path) -> bool {
+    paths::resolve(folder).is_some_and(|folder| folder.starts_with(&record.path))
+}
+
 pub fn agents_in<'a>(record: &WorktreeRecord, snapshot: &'a Snapshot) -> Vec<&'a Agent> {
     let is_in_it = |agent: &&Agent| {
-        // What its process says is current, also after a move.
-        let now = agent.process.as_ref().and_then(|process| process::cwd(process.info()?.pid));
-        let mut folders =
-            [&*agent.cwd, agent.workplace()].into_iter().chain(now.as_deref()).filter_map(paths::resolve);
-        agent.state != State::Exited && folders.any(|folder| folder.starts_with(&record.path))
+        agent.state != State::Exited && (belongs_in(record, agent) || is_within(record, agent.workplace()))
     };
     snapshot.agents.iter().filter(is_in_it).collect()
 }
@@ -66,28 +74,16 @@ fn ask_git(
     entry.uncommitted = tree.uncommitted_with(is_thorough)?.len();
     let target = target::of(record, &tree).ok();
     entry.target = target.as_ref().map(|(name, _)| name.clone());
+    let upstream = target.as_ref().and_then(|(name, tip)| target::upstream(&tree, name, tip));
     let tip = target.map(|(_, commit)| commit);
-    let own = |names: &[String]| -> Result<usize> {
-        let args =
-            ["rev-list", "--count", "HEAD", "--not"].into_iter().chain(names.iter().map(String::as_str));
-        tree.query(&args.collect::<Vec<_>>())?.trim().parse().context("git gave no count of commits")
-    };
-    // A worktree whose target has all of it needs no search for other places.
-    if tip.is_none() || own(tip.as_slice())? > 0 {
-        let names = ["HEAD", "@{upstream}"].into_iter().chain(record.base.iter().map(String::as_str));
-        let elsewhere: Vec<String> =
-            names.filter_map(|name| origin.commit(name)).chain(tip.clone()).collect();
-        entry.unmerged_commits = own(&elsewhere)?;
-    }
+    // What the first checkout has counts only where there is no target: a person may just be trying the branch there.
+    let stand_ins = ["HEAD", "@{upstream}"].into_iter().filter(|_| tip.is_none());
+    let names = stand_ins.chain(record.base.iter().map(String::as_str));
+    let elsewhere = names.filter_map(|name| origin.commit(name)).chain(tip.clone()).chain(upstream.clone());
+    entry.unmerged_commits = tree.commits_not_in(elsewhere)?;
 
     if let Some(tip) = tip.filter(|_| entry.unmerged_commits > 0) {
         let comparison = Comparison::new(&tree)?;
-        // A pull request is merged into the remote's branch first.
-        let upstream = entry
-            .target
-            .as_ref()
-            .and_then(|name| tree.commit(&format!("{name}@{{upstream}}")))
-            .filter(|commit| *commit != tip);
         entry.absorbed = target::has_had_merge(record, &tree, &tip)
             || [&tip]
                 .into_iter()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -55,13 +55,19 @@ pub fn link(name: &str, origin: &WorkTree, tree: &WorkTree) -> Result<()> {
         return Ok(());
     }
     link.parent().map_or(Ok(()), fs::create_dir_all)?;
-    std::os::unix::fs::symlink(origin.root.join(name), &link)
+    std::os::unix::fs::symlink(linked_folder(origin, name), &link)
         .with_context(|| format!("cannot link {name}"))?;
     if tree.ignores(name) { Ok(()) } else { tree.exclude(name) }
 }
 
+/// A worktree that has only a link itself may go before the one that was made from it.
+fn linked_folder(origin: &WorkTree, name: &str) -> PathBuf {
+    let own = origin.root.join(name);
+    fs::read_link(&own).ok().filter(|to| origin.is_linked() && to.is_absolute()).unwrap_or(own)
+}
+
 pub fn is_link_to(origin: &WorkTree, tree: &WorkTree, name: &str) -> bool {
-    fs::read_link(tree.root.join(name)).is_ok_and(|to| to == origin.root.join(name))
+    fs::read_link(tree.root.join(name)).is_ok_and(|to| to == linked_folder(origin, name))
 }
 
 /// `None` if the file is not there.

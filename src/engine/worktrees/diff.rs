@@ -16,11 +16,14 @@ pub fn of(tree: &WorkTree, most_bytes: Option<usize>) -> Result<DiffView> {
         Some(Err(why)) => (None, Some(format!("{why:#}"))),
         target => (target.and_then(Result::ok), None),
     };
-    let fork = target.as_ref().and_then(|(_, commit)| tree.query(&["merge-base", "HEAD", commit]).ok());
+    // What it has pulled from the target's upstream is not its own work.
+    let fork = target.as_ref().and_then(|(name, tip)| {
+        let upstream = target::upstream(tree, name, tip);
+        tree.query(&["merge-base", "HEAD", tip, upstream.as_ref().unwrap_or(tip)]).ok()
+    });
     let first = || tree.commit(record.as_ref()?.base.last()?);
     let base = fork.as_ref().map(|fork| fork.trim().to_owned()).or_else(first).or(head.clone());
-    let commits =
-        base.as_ref().map(|base| tree.query(&["rev-list", "--count", "HEAD", "--not", base])).transpose()?;
+    let commits = base.clone().map(|base| tree.commits_not_in([base])).transpose()?;
     let base = base.map_or_else(|| comparison.nothing(), Ok)?;
     let files = comparison.files(&base)?;
     let conflicts = target
@@ -36,7 +39,7 @@ pub fn of(tree: &WorkTree, most_bytes: Option<usize>) -> Result<DiffView> {
         files: files.len(),
         added: lines().map(|lines| lines.0).sum(),
         removed: lines().map(|lines| lines.1).sum(),
-        commits: commits.and_then(|count| count.trim().parse().ok()).unwrap_or(0),
+        commits: commits.unwrap_or(0),
         conflicts: conflicts.iter().flatten().map(|path| text::line(path, 300)).collect(),
     };
     let (mut patches, mut room) = (

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::target;
+use super::{copies, target};
+use crate::model::action::MergeWorktree;
 use crate::model::worktree::WorktreeEntry;
 use crate::observe::worktrees::WorktreeRecord;
 use crate::sys::git::{Comparison, WorkTree};
@@ -18,6 +19,8 @@ const LONGEST_MESSAGE: usize = 100_000;
 pub struct MergePlan {
     tree: WorkTree,
     pub branch: String,
+    /// Only then does it go afterwards.
+    pub is_own_branch: bool,
     pub commit: String,
     pub target: String,
     /// The commits that the target lacks, the oldest first, each with its whole message.
@@ -31,7 +34,7 @@ pub struct MergePlan {
 }
 
 /// Makes every check, and changes nothing.
-pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan> {
+pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry, action: &MergeWorktree) -> Result<MergePlan> {
     let tree = record.tree().context("it is no worktree any more")?;
     if let Some(why) =
         entry.error.clone().or(tree.operation().map(|words| format!("it is in the middle of {words}")))
@@ -48,6 +51,13 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan>
         !is_trunk || record.new_branch.as_ref() == Some(&branch),
         "{branch} is the repository's main branch, which a merge would delete"
     );
+    let is_own_branch = target::is_own_branch(record, &tree, &branch);
+    ensure!(
+        is_own_branch || action.name == branch || action.commit.is_some(),
+        refusal!("it is on the branch {branch}, which is not the one that was made for it").shell_hint(
+            format!("to merge that into {target}: {}", suggest::for_target("worktree merge", &branch))
+        )
+    );
     if entry.uncommitted > 0 {
         let names = text::line(&tree.uncommitted()?.join(", "), 300);
         bail!(refusal!("it has uncommitted work: {names}").hint(hand_over(entry, "commit your work")));
@@ -60,6 +70,7 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan>
     let mut plan = MergePlan {
         tree,
         branch,
+        is_own_branch,
         commit,
         target,
         messages: Vec::new(),
@@ -75,6 +86,7 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan>
     {
         return Ok(plan);
     }
+    check_upstream(&plan, entry, &tip, action.squash)?;
     let (merged, conflicts) = comparison.merge(&tip, &plan.commit)?;
     if !conflicts.is_empty() {
         let (names, target) = (text::line(&conflicts.join(", "), 300), &plan.target);
@@ -100,6 +112,25 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry) -> Result<MergePlan>
     plan.messages = log.split_terminator('\0').map(|message| message.trim().to_owned()).collect();
     plan.messages.extend(plan.messages.is_empty().then(|| plan.branch.clone()));
     Ok(plan)
+}
+
+/// Fails where the merge would make a second copy of what the target's upstream has.
+fn check_upstream(plan: &MergePlan, entry: &WorktreeEntry, tip: &str, is_squash: bool) -> Result<()> {
+    let Some(upstream) = target::upstream(&plan.tree, &plan.target, tip) else { return Ok(()) };
+    let hint = format!("pull {} first", plan.target);
+    ensure!(!entry.absorbed, refusal!("the upstream of {} has its changes already", plan.target).hint(hint));
+    let pulled =
+        plan.tree.commits_not_in([tip.into()])? - plan.tree.commits_not_in([tip.into(), upstream])?;
+    ensure!(
+        !is_squash || pulled == 0,
+        refusal!(
+            "that would squash {} of the upstream of {} too",
+            text::count(pulled, "commit"),
+            plan.target
+        )
+        .hint(hint)
+    );
+    Ok(())
 }
 
 fn hand_over(entry: &WorktreeEntry, task: &str) -> String {
@@ -178,7 +209,11 @@ impl MergePlan {
                 &self.spare_checkout().to_string_lossy(),
             ])?;
         }
-        merged.map(|()| self.tree.commit(&format!("refs/heads/{}", self.target)))
+        merged?;
+        if self.is_own_branch {
+            target::pass_on(&self.tree, &self.branch, &self.target)?;
+        }
+        Ok(self.tree.commit(&format!("refs/heads/{}", self.target)))
     }
 
     /// Where a target that no work tree has is checked out for the merge, so that the repository's hooks can run.
@@ -203,7 +238,14 @@ impl MergePlan {
                     &path.to_string_lossy(),
                     &self.target,
                 ])?;
-                WorkTree::at(&path).context("git has made no worktree")?
+                let spare = WorkTree::at(&path).context("git has made no worktree")?;
+                // Hooks may be in an ignored folder of the first checkout, as husky's are.
+                if let Some((main, hooks)) = WorkTree::at(&spare.main_root()).zip(spare.hooks_in_checkout())
+                    && main.root.join(&hooks).is_dir()
+                {
+                    copies::link(&hooks, &main, &spare)?;
+                }
+                spare
             }
         };
         let is_squash = if self.is_staged { !checkout.is_merging(&self.commit) } else { is_squash };
@@ -223,6 +265,7 @@ impl MergePlan {
 pub fn finish(record: &WorktreeRecord) -> Result<()> {
     if let Some(((branch, commit), origin)) = record.merged.as_ref().zip(WorkTree::at(&record.origin))
         && origin.has_branch(branch)
+        && target::is_own_branch(record, &origin, branch)
         && origin.siblings()?.iter().all(|(_, has)| has.as_ref() != Some(branch))
     {
         origin.change(&["update-ref", "-d", &format!("refs/heads/{branch}"), commit])?;

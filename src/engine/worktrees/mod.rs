@@ -14,7 +14,7 @@ mod target;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use contents::{agents_in, describe};
+pub use contents::{agents_in, belongs_in, describe};
 pub use new::Worktree;
 pub use removal::{Removal, check_removal, remove};
 

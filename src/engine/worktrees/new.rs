@@ -121,7 +121,6 @@ impl Worktree {
         let mut record = WorktreeRecord {
             path: self.path.clone(),
             origin: self.origin.root.clone(),
-            target: self.origin.branch(),
             ..WorktreeRecord::default()
         };
         match &self.start {
@@ -133,8 +132,7 @@ impl Worktree {
             WorktreeStart::Commit(commit, name) => {
                 record.new_branch = Some(branch.into());
                 record.base = name.iter().chain([commit]).cloned().collect();
-                record.target =
-                    name.as_ref().and_then(|name| target::branch_for(&self.origin, name)).or(record.target);
+                record.target = target::for_new(&self.origin, name.as_deref(), commit);
                 self.origin.change(&["worktree", "add", "--quiet", "-b", branch, &path, commit])?
             }
         };

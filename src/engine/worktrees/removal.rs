@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::commits::{self, Stranded};
 use super::kept_files;
-use super::target::origin;
+use super::target::{is_own_branch, origin};
 use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::worktrees::{self, WorktreeRecord};
@@ -175,10 +175,11 @@ pub fn remove(
             "--force removes it all the same, and keeps each commit on a branch and its files for a week"
         ));
     }
-    let branch = entry
-        .branch
-        .as_ref()
-        .filter(|branch| how == Removal::AfterMerge || record.new_branch.as_ref() == Some(branch));
+    let is_to_go = |branch: &&String| match how {
+        Removal::AfterMerge => is_own_branch(record, &plan.origin, branch),
+        _ => record.new_branch.as_ref() == Some(branch),
+    };
+    let branch = entry.branch.as_ref().filter(is_to_go);
     let last_commit = record.tree().and_then(|tree| tree.commit("HEAD"));
     let branch = branch.filter(|_| entry.error.is_none() && entry.unmerged_commits == 0);
     let destination = kept_files::destination(&entry.name);

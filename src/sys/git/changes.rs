@@ -87,6 +87,17 @@ impl WorkTree {
         Ok(edited)
     }
 
+    /// The files that go through a filter which `settings` switch off, and are as the index last saw them.
+    pub(super) fn untouched_with_filters(&self, settings: &[String]) -> Vec<String> {
+        let filters =
+            settings.iter().filter_map(|setting| setting.strip_prefix("filter.")?.strip_suffix(".clean="));
+        let listings = filters
+            .filter_map(|name| self.query(&["ls-files", "-z", &format!(":(attr:filter={name})")]).ok());
+        let paths: Vec<String> =
+            listings.collect::<String>().split_terminator('\0').map(String::from).collect();
+        paths.chunks(FILES_PER_CALL).flat_map(|paths| self.untouched(paths)).collect()
+    }
+
     /// Those of these files that are as the index last saw them.
     ///
     /// git compares times to the second, so it reads a file that is as new as the index. With its filter off, that differs.

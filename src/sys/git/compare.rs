@@ -16,9 +16,10 @@ use super::{QUERY_TIMEOUT, WorkTree};
 use crate::sys::{process, text};
 
 /// A larger file counts as binary, and is not read.
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 6] = [
     "core.bigFileThreshold=8m",
     "core.splitIndex=false",
+    "core.sparseCheckout=false",
     "core.quotePath=false",
     "user.name=supervise",
     "user.email=supervise",
@@ -41,6 +42,7 @@ pub struct Comparison<'a> {
     tree: &'a WorkTree,
     folder: TempDir,
     settings: Vec<String>,
+    may_fetch: bool,
     /// Several questions come down to the same merge, which is the slowest step.
     merges: RefCell<BTreeMap<[String; 2], TrialMerge>>,
 }
@@ -57,17 +59,21 @@ impl<'a> Comparison<'a> {
         }
         let folder = TempDir::new().context("cannot make a temporary folder")?;
         std::fs::create_dir(folder.path().join("objects"))?;
-        Ok(Self { tree, folder, settings, merges: RefCell::default() })
+        Ok(Self { tree, folder, settings, may_fetch: false, merges: RefCell::default() })
     }
 
-    /// For a merge that is about to be made, which runs the repository's programs anyway.
+    /// For a merge that is about to be made, which runs the repository's programs anyway, and fetches what a partial clone lacks.
     pub fn with_drivers(mut self) -> Self {
         self.settings.retain(|setting| !setting.starts_with("merge."));
-        self
+        Self { may_fetch: true, ..self }
     }
 
     fn command(&self) -> Command {
-        let mut command = self.tree.reader(&self.settings);
+        let mut command = if self.may_fetch {
+            self.tree.fetching_reader(&self.settings)
+        } else {
+            self.tree.reader(&self.settings)
+        };
         // In quotes, the path may hold a colon.
         let objects = serde_json::Value::from(self.tree.common.join("objects").to_string_lossy()).to_string();
         command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects).env("GIT_LITERAL_PATHSPECS", "1");
@@ -103,6 +109,13 @@ impl<'a> Comparison<'a> {
         assumed
             .chunks(FILES_PER_CALL)
             .try_for_each(|paths| self.git("update-index --no-assume-unchanged --", paths).map(drop))?;
+        // With its filter off, such a file would differ in every line from what is stored.
+        for paths in self.tree.untouched_with_filters(&self.settings).chunks(FILES_PER_CALL) {
+            self.git(
+                "update-index --assume-unchanged --",
+                &Vec::from_iter(paths.iter().map(String::as_str)),
+            )?;
+        }
         // It fails for a repository inside that has no commit, and adds the rest.
         let _ = self.git("add --all --intent-to-add --ignore-errors", &[]);
         let listing = self.git(DIFF, &["--numstat", "-z", base, "--"])?;
@@ -199,7 +212,10 @@ impl<'a> Comparison<'a> {
             "rev-list --reverse",
             &[target, "^HEAD", "--"].into_iter().chain(paths).collect::<Vec<_>>(),
         )?;
-        Ok(earlier.lines().take(MOST_TRIED).any(|commit| self.is_whole_in(commit).unwrap_or(false)))
+        // The last that takes it without a conflict decides, since a revert may have followed a squash.
+        let earlier: Vec<&str> = earlier.lines().take(MOST_TRIED).collect();
+        let takes_it = |commit: &&&str| self.merge(commit, "HEAD").is_ok_and(|merge| merge.1.is_empty());
+        earlier.iter().rfind(takes_it).map_or(Ok(false), |commit| self.is_whole_in(commit))
     }
 
     /// Seen from its base alone, a commit that takes back a part of what was squashed would pass for no change.

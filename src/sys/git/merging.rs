@@ -27,6 +27,14 @@ impl WorkTree {
             .is_ok_and(|head| head.is_some_and(|head| head.trim() == commit))
     }
 
+    /// The folder of its hooks, if each checkout is to have its own.
+    pub fn hooks_in_checkout(&self) -> Option<String> {
+        let all = self.query(&["config", "--type=path", "--get-all", "core.hooksPath"]).ok()?;
+        // The last is the one by which a query switches hooks off.
+        let folder = all.lines().nth_back(1).filter(|folder| !folder.starts_with('/'))?;
+        Some(folder.trim_start_matches("./").trim_end_matches('/').into())
+    }
+
     /// Commits a merge that is staged already.
     pub fn commit_merge(&self, message: &str) -> Result<()> {
         self.change_whole(&["commit", "--quiet", "--cleanup=whitespace", "-m", message]).map(drop)

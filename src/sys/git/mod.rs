@@ -184,6 +184,14 @@ impl WorkTree {
         found.ok().map(|commit| commit.trim().to_owned())
     }
 
+    /// How many of HEAD's commits none of these has.
+    pub fn commits_not_in(&self, others: impl IntoIterator<Item = String>) -> Result<usize> {
+        let others: Vec<String> = others.into_iter().collect();
+        let args =
+            ["rev-list", "--count", "HEAD", "--not"].into_iter().chain(others.iter().map(String::as_str));
+        self.query(&args.collect::<Vec<_>>())?.trim().parse().context("git gave no count of commits")
+    }
+
     /// The locks of at least this age, unless git is at work here. A holder need not have its lock open.
     pub fn stale_locks(&self, at_least: Duration) -> Vec<StaleLock> {
         let mut paths = vec![self.own.join("index.lock"), self.own.join("HEAD.lock")];
@@ -261,12 +269,17 @@ impl WorkTree {
     }
 
     fn reader(&self, settings: &[String]) -> Command {
+        let mut command = self.fetching_reader(settings);
+        // A partial clone fetches what it lacks, through the repository's own transport commands.
+        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
+        command
+    }
+
+    fn fetching_reader(&self, settings: &[String]) -> Command {
         let mut command = self.command();
         for setting in NO_PROGRAMS.into_iter().chain(settings.iter().map(String::as_str)) {
             command.args(["-c", setting]);
         }
-        // A partial clone fetches what it lacks, through the repository's own transport commands.
-        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "");
         command
     }
 
