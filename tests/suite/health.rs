@@ -162,6 +162,20 @@ fn a_turn_that_leaves_only_a_server_is_done_and_one_that_leaves_more_is_not() {
 }
 
 #[test]
+fn a_server_that_was_started_with_nohup_has_its_port_listed() {
+    let w = world("");
+    let agent = w.claude("status");
+    let pid = w.agent(&agent.pane)["pid"].clone();
+    let server = "import socket, time; s = socket.create_server(('127.0.0.1', 0)); time.sleep(60)";
+    let started = agent
+        .run(&format!("CLAUDE_PID={pid} setsid nohup python3 -c \"{server}\" >/dev/null 2>&1 & echo $!"), "");
+    let server = w.own(started.ok().trim().parse().unwrap());
+    agent.turn("Serve it", "It runs.");
+    eventually("its port is listed", || w.agent(&agent.pane)["ports"][0].is_u64());
+    signal(server, Signal::TERM);
+}
+
+#[test]
 fn no_old_reply_shows_after_a_clear() {
     let w = World::new();
     let agent = w.claude("");

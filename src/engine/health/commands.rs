@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use crate::clients;
 use crate::observe::agent::Agent;
 use crate::observe::processes::descendants::Descendants;
+use crate::observe::processes::suspects;
 use crate::sys::process::measure::{self, Effort, Listeners};
 use crate::sys::process::{self, Env, Info, Table, Tick, kind};
 use crate::sys::text;
@@ -31,6 +33,13 @@ impl ProcessScan {
         let own_name = Info::of(std::process::id())?.name;
         let mut trees: HashMap<u32, Vec<Info>> =
             roots.iter().map(|(_, root)| (root.pid, vec![root.clone()])).collect();
+        // What `nohup … &` starts loses its parent before the watcher can see it. That is enough to report it by.
+        let oldest = roots.iter().min_by_key(|(_, root)| root.start);
+        let orphans = oldest
+            .into_iter()
+            .flat_map(|(agent, root)| suspects::orphans(&table, root.start, agent.at.as_ref()));
+        let orphans: Vec<(u32, &Info)> =
+            orphans.filter_map(|info| Some((clients::pid_in(&Env::of(info.pid))?, info))).collect();
         for (agent, root) in &roots {
             // Another agent, a daemon that serves several, and our own helpers are nobody's commands.
             let is_own = |info: &Info| {
@@ -41,7 +50,10 @@ impl ProcessScan {
             };
             let detached =
                 Descendants::living_of(&root.id()).into_iter().filter(|info| is_adopted(info, root));
+            let by_variable =
+                orphans.iter().filter(|(pid, info)| *pid == root.pid && info.start >= root.start);
             let tops = detached
+                .chain(by_variable.map(|(_, info)| (*info).clone()))
                 .chain(run_by_daemon(agent, root, &table))
                 .chain(table.children(root.pid).iter().cloned());
             trees.entry(root.pid).or_default().extend(table.descend(tops.collect(), is_own));

@@ -1,5 +1,6 @@
 //! Processes that an agent may have left behind. Nothing proves it, so they are named and never signalled.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::descendants::{DESCENDANTS, Descendants};
@@ -28,15 +29,17 @@ struct StrayClues {
     cwd: Option<PathBuf>,
 }
 
+/// The processes since `from` whose parent has gone. Whoever has taken in the pane's server takes those in too.
+pub fn orphans<'a>(table: &'a Table, from: Tick, pane: Option<&PaneRef>) -> impl Iterator<Item = &'a Info> {
+    let adopter = pane.and_then(|pane| pane.server.info()).map_or(1, |server| server.parent);
+    let managers = table.all().filter(|info| info.name == "systemd").map(|info| info.pid);
+    let adopters: HashSet<u32> = managers.chain([1, adopter]).collect();
+    adopters.into_iter().flat_map(|pid| table.children(pid)).filter(move |info| info.start >= from)
+}
+
 impl Footprint {
     pub fn suspects(&self, table: &Table) -> Vec<NamedProcess> {
-        let adopter =
-            self.pane.as_ref().and_then(|pane| pane.server.info()).map_or(1, |server| server.parent);
-        let is_adopted = |info: &&Info| {
-            [1, adopter].contains(&info.parent)
-                || Info::of(info.parent).is_some_and(|up| up.name == "systemd")
-        };
-        let orphans = table.all().filter(|info| info.start >= self.from).filter(is_adopted);
+        let orphans = orphans(table, self.from, self.pane.as_ref());
         let folders: Vec<PathBuf> =
             self.folders.iter().map(|folder| folder.canonicalize().unwrap_or(folder.clone())).collect();
         let judge = |info: &Info| {
