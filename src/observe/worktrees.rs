@@ -19,7 +19,10 @@ pub struct WorktreeRecord {
     pub origin: PathBuf,
     /// The branch that was made for it, if one was.
     pub new_branch: Option<String>,
-    /// What that branch started from, by name and as a commit.
+    /// The branch that was there before it, if it was made for such a one. Format 2 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reopened: Option<String>,
+    /// What the new branch started from, by name and as a commit.
     pub base: Vec<String>,
     /// A digest of each file that was copied into it.
     pub copies: BTreeMap<String, String>,
@@ -63,6 +66,10 @@ impl WorktreeRecord {
             ..Self::default()
         };
         Self::all().into_iter().find(|record| record.path == tree.root).unwrap_or_else(foreign)
+    }
+
+    pub fn base_name(&self) -> Option<&str> {
+        self.base.split_last()?.1.first().map(String::as_str)
     }
 
     pub fn file(&self) -> File<Self> {

@@ -22,17 +22,37 @@ const THEIRS: &str = "echo theirs >theirs && git add . && git commit -qm theirs"
 
 #[test]
 fn a_base_that_is_no_local_branch_is_not_merged_into_another() {
-    for base in ["origin/develop", "release"] {
+    for (base, words) in [
+        ("origin/develop", "was never here"),
+        ("release", "is no branch"),
+        ("origin/develop~0", "is no branch"),
+    ] {
         let w = with_remote(&format!("git checkout -qb develop && {THEIRS} && git tag release"));
         start(&w, "project", &format!("--worktree --base {base}")).0.exit(0);
         in_job(&w, WORK);
-        w.run(&["worktree", "merge", "job"]).fails("was never here");
+        w.run(&["worktree", "merge", "job"]).fails(words);
         assert!(w.run(&["diff", "job", "--stat"]).ok().contains("2 files"));
         if base == "origin/develop" {
+            w.sh(
+                "git checkout -q --detach job && supervise worktree remove --merged && git checkout -q main",
+            )
+            .ok();
             w.sh("git branch develop origin/develop").ok();
             assert!(w.run(&["worktree", "merge", "job"]).ok().contains("1 commit of job into develop"));
         }
         assert!(!w.path("project/theirs").exists());
+    }
+}
+
+#[test]
+fn a_base_on_a_remote_stands_for_the_local_branch_however_it_is_written() {
+    for base in ["origin/HEAD", "refs/remotes/origin/main", "origin/main~1"] {
+        let w = with_remote(THEIRS);
+        w.sh("git remote set-head origin main").ok();
+        start(&w, "project", &format!("--worktree --base {base}")).0.exit(0);
+        in_job(&w, WORK);
+        assert!(w.run(&["worktree", "merge", "job"]).ok().contains("into main and"), "{base}");
+        assert!(w.path("project/new").exists());
     }
 }
 
@@ -63,17 +83,30 @@ fn what_was_squashed_upstream_is_not_merged_again() {
     left_after(&w, WORK);
     in_remote(&w, &WORK.replace("The work", "A pull request"));
     w.run(&["worktree", "merge", "job"]).fails("has its changes already");
-    w.run(&["worktree", "remove", "job"]).ok();
+    w.sh("git pull -q --ff-only && git revert --no-edit @").ok();
+    assert!(w.run(&["worktree", "merge", "job"]).ok().contains("1 commit of job"));
 }
 
 #[test]
 fn a_branch_that_its_agent_has_switched_to_is_merged_only_by_name_and_stays() {
+    for (words, more) in [("", "true"), ("", "git branch -qd job"), ("job --reopen", "true")] {
+        let w = repository();
+        w.sh(if words.is_empty() { "git branch develop" } else { "git branch develop && git branch job" })
+            .ok();
+        start(&w, "project", &format!("--worktree {words}")).0.exit(0);
+        in_job(&w, &format!("git checkout -q develop && {WORK} && {more}"));
+        w.run(&["worktree", "merge", "project-job"]).fails("not the one that was made for it");
+        w.run(&["worktree", "merge", "develop"]).ok();
+        assert!(w.path("project/new").exists() && w.sh("git branch").ok().contains("develop"));
+    }
+}
+
+#[test]
+fn a_branch_that_its_agent_has_renamed_is_still_its_own() {
     let w = repository();
-    w.sh("git branch develop").ok();
-    left_after(&w, &format!("git checkout -q develop && {WORK}"));
-    w.run(&["worktree", "merge", "project-job"]).fails("not the one that was made for it");
-    w.run(&["worktree", "merge", "develop"]).ok();
-    assert!(w.path("project/new").exists() && w.sh("git branch").ok().contains("develop"));
+    left_after(&w, &format!("git branch -m feature && {WORK}"));
+    w.run(&["worktree", "merge", "project-job"]).ok();
+    assert!(!w.sh("git branch").ok().contains("feature"));
 }
 
 #[test]
@@ -86,7 +119,7 @@ fn a_worktree_outlasts_the_one_that_it_was_made_from() {
     let (agent, _) = start(&w, "project-below", "--worktree");
     let folder = agent.start()["folder"].as_str().unwrap().to_owned();
     agent.exit(0);
-    w.run(&["worktree", "merge", "below"]).ok();
+    w.sh("git merge -q below && supervise worktree remove below").ok();
     w.sh(&format!("cd {folder} && grep -q built build/out && {WORK}")).ok();
     assert!(w.run(&["worktree", "merge", "job"]).ok().contains("1 commit of job into main"));
 }

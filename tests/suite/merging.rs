@@ -224,7 +224,7 @@ fn an_agent_that_has_only_gone_into_the_worktree_is_not_stopped() {
 fn a_file_outside_a_sparse_checkout_is_in_the_diff() {
     let w = repository();
     left_after(&w, "mkdir in out && touch in/a out/b && git add . && git commit -qm two");
-    in_job(&w, "git sparse-checkout set --cone in && mkdir out && echo words >out/new");
+    in_job(&w, "git sparse-checkout set --cone in && mkdir out && echo words | tee out/b >out/new");
     let diff = w.run(&["diff", "job", "--stat"]).ok();
-    assert!(diff.contains("out/new") && diff.contains("3 files +1 -0"), "{diff}");
+    assert!(diff.contains("out/new") && diff.contains("3 files +2 -0"), "{diff}");
 }

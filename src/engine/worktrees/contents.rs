@@ -72,7 +72,7 @@ fn ask_git(
     entry.branch =
         tree.branch().or_else(|| Some(text::line(by_git()?.trim_start_matches("refs/heads/"), 300)));
     entry.uncommitted = tree.uncommitted_with(is_thorough)?.len();
-    let target = target::of(record, &tree).ok();
+    let target = target::to_compare(record, &tree).ok();
     entry.target = target.as_ref().map(|(name, _)| name.clone());
     let upstream = target.as_ref().and_then(|(name, tip)| target::upstream(&tree, name, tip));
     let tip = target.map(|(_, commit)| commit);

@@ -12,18 +12,21 @@ use crate::sys::text;
 pub fn of(tree: &WorkTree, most_bytes: Option<usize>) -> Result<DiffView> {
     let (comparison, head) = (Comparison::new(tree)?, tree.commit("HEAD"));
     let record = (tree.is_linked() && head.is_some()).then(|| WorktreeRecord::of(tree));
-    let (target, mut note) = match record.as_ref().map(|record| target::of(record, tree)) {
+    let (target, mut note) = match record.as_ref().map(|record| target::to_compare(record, tree)) {
         Some(Err(why)) => (None, Some(format!("{why:#}"))),
         target => (target.and_then(Result::ok), None),
     };
     // What it has pulled from the target's upstream is not its own work.
-    let fork = target.as_ref().and_then(|(name, tip)| {
-        let upstream = target::upstream(tree, name, tip);
-        tree.query(&["merge-base", "HEAD", tip, upstream.as_ref().unwrap_or(tip)]).ok()
-    });
+    let tips: Vec<String> = target
+        .iter()
+        .flat_map(|(name, tip)| [Some(tip.clone()), target::upstream(tree, name, tip)])
+        .flatten()
+        .collect();
+    let words = ["merge-base", "HEAD"].into_iter().chain(tips.iter().map(String::as_str));
+    let fork = target.as_ref().and_then(|_| tree.query(&words.collect::<Vec<_>>()).ok());
     let first = || tree.commit(record.as_ref()?.base.last()?);
     let base = fork.as_ref().map(|fork| fork.trim().to_owned()).or_else(first).or(head.clone());
-    let commits = base.clone().map(|base| tree.commits_not_in([base])).transpose()?;
+    let commits = base.clone().map(|base| tree.commits_not_in(tips.into_iter().chain([base]))).transpose()?;
     let base = base.map_or_else(|| comparison.nothing(), Ok)?;
     let files = comparison.files(&base)?;
     let conflicts = target

@@ -78,7 +78,7 @@ pub fn plan(record: &WorktreeRecord, entry: &WorktreeEntry, action: &MergeWorktr
         is_staged: false,
         touched: Vec::new(),
     };
-    let is_ancestor = plan.tree.query(&["merge-base", "--is-ancestor", &plan.commit, &tip]).is_ok();
+    let is_ancestor = plan.tree.is_ancestor(&plan.commit, &tip);
     let comparison = Comparison::new(plan.checkout.as_ref().unwrap_or(&plan.tree))?.with_drivers();
     if is_ancestor
         || target::has_had_merge(record, &plan.tree, &tip)
@@ -209,11 +209,7 @@ impl MergePlan {
                 &self.spare_checkout().to_string_lossy(),
             ])?;
         }
-        merged?;
-        if self.is_own_branch {
-            target::pass_on(&self.tree, &self.branch, &self.target)?;
-        }
-        Ok(self.tree.commit(&format!("refs/heads/{}", self.target)))
+        merged.map(|()| self.tree.tip_of(&self.target))
     }
 
     /// Where a target that no work tree has is checked out for the merge, so that the repository's hooks can run.

@@ -127,6 +127,7 @@ impl Worktree {
             WorktreeStart::Worktree => return Ok(()),
             // A worktree whose folder was deleted by hand still holds its branch, unless this is forced.
             WorktreeStart::Branch => {
+                record.reopened = Some(branch.into());
                 self.origin.change(&["worktree", "add", "--quiet", "--force", &path, branch])?
             }
             WorktreeStart::Commit(commit, name) => {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::commits::{self, Stranded};
 use super::kept_files;
-use super::target::{is_own_branch, origin};
+use super::target::{self, is_own_branch, origin};
 use crate::model::worktree::{RemovedWorktree, WorktreeEntry};
 use crate::observe::snapshot::Snapshot;
 use crate::observe::worktrees::{self, WorktreeRecord};
@@ -184,6 +184,9 @@ pub fn remove(
     let branch = branch.filter(|_| entry.error.is_none() && entry.unmerged_commits == 0);
     let destination = kept_files::destination(&entry.name);
     if !dry_run {
+        if let Some((branch, target)) = branch.zip(entry.target.as_ref()) {
+            target::pass_on(&plan.origin, branch, target)?;
+        }
         carry_out(record, &plan, &destination)?;
         log!(INFO, "worktree.removed", path = entry.path, forced = force, kept = plan.kept.len());
     }

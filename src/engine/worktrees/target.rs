@@ -9,15 +9,17 @@ use crate::sys::text;
 
 /// The branch that a base such as `main` or `origin/main` stands for. One of a remote's may not exist here yet.
 pub fn branch_for(origin: &WorkTree, base: &str) -> Option<String> {
-    let is_remote = || origin.commit(&format!("refs/remotes/{base}")).is_some();
-    let below_remote =
-        || base.split_once('/').map(|(_, name)| name).filter(|name| *name != "HEAD" && is_remote());
-    Some(base).filter(|name| origin.has_branch(name)).or_else(below_remote).map(String::from)
+    if origin.has_branch(base) {
+        return Some(base.into());
+    }
+    let whole = origin.query(&["rev-parse", "--verify", "--symbolic-full-name", base]).ok()?;
+    let below_remote = || Some(whole.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+    Some(whole.strip_prefix("refs/heads/").or_else(below_remote)?.trim_end().into())
 }
 
 /// For a new branch. A tag or a commit stands for the branch that is checked out only if that has it.
 pub fn for_new(origin: &WorkTree, base: Option<&str>, commit: &str) -> Option<String> {
-    let has_it = |_: &String| origin.query(&["merge-base", "--is-ancestor", commit, "HEAD"]).is_ok();
+    let has_it = |_: &String| origin.is_ancestor(commit, "HEAD");
     base.and_then(|base| branch_for(origin, base)).or_else(|| origin.branch().filter(has_it))
 }
 
@@ -32,13 +34,17 @@ pub fn origin(record: &WorktreeRecord, tree: &WorkTree) -> Result<WorkTree> {
 
 /// Its name and its last commit. Where no record says, it is the branch of the checkout that the worktree belongs to.
 pub fn of(record: &WorktreeRecord, tree: &WorkTree) -> Result<(String, String)> {
-    let by_base =
-        || record.base.split_last()?.1.first().map(|name| branch_for(tree, name).unwrap_or(name.clone()));
-    let name = record.target.clone().or_else(by_base).or_else(|| origin(record, tree).ok()?.branch());
-    let name = name.context("it was not made from a branch")?;
+    let base = record.base_name();
+    let name = match (record.target.clone(), base) {
+        (Some(name), _) => name,
+        (None, Some(base)) => branch_for(tree, base).with_context(|| {
+            refusal!("it was made from {base}, which is no branch or is gone").hint("merge it with git")
+        })?,
+        (None, None) => origin(record, tree)?.branch().context("it was not made from a branch")?,
+    };
     ensure!(tree.branch().as_ref() != Some(&name), "it has {name} itself checked out");
-    let commit = tree.commit(&format!("refs/heads/{name}")).with_context(|| {
-        let start = record.base.iter().find(|base| tree.commit(base).is_some()).map_or("START", |base| base);
+    let commit = tree.tip_of(&name).with_context(|| {
+        let start = base.filter(|base| tree.commit(base).is_some()).unwrap_or("START");
         refusal!("its base, the branch {name}, is gone or was never here").shell_hint(format!(
             "to make it: git branch {} {}",
             text::word(&name),
@@ -48,14 +54,34 @@ pub fn of(record: &WorktreeRecord, tree: &WorkTree) -> Result<(String, String)> 
     Ok((name, commit))
 }
 
-/// The last commit of the target's upstream, unless that is `tip` too. A pull request is merged there first.
-pub fn upstream(tree: &WorkTree, name: &str, tip: &str) -> Option<String> {
-    tree.commit(&format!("{name}@{{upstream}}")).filter(|commit| commit != tip)
+/// The same for looking, where a remote's branch will do in place of one that is not here.
+pub fn to_compare(record: &WorktreeRecord, tree: &WorkTree) -> Result<(String, String)> {
+    let on_remote = || {
+        let base = record
+            .base_name()
+            .filter(|base| record.target.is_some() && branch_for(tree, base) == record.target)?;
+        Some((base.into(), tree.commit(base)?))
+    };
+    of(record, tree).or_else(|error| on_remote().ok_or(error))
 }
 
-/// Whether this is the branch that was made for it, under whatever name. Any is, if none was made.
+/// The last commit of the target's upstream, unless the target has that. A pull request is merged there first.
+pub fn upstream(tree: &WorkTree, name: &str, tip: &str) -> Option<String> {
+    tree.commit(&format!("{name}@{{upstream}}"))
+        .filter(|commit| commit != tip && !tree.is_ancestor(commit, tip))
+}
+
+/// Whether this is the branch that it was made with, under whatever name. Any is, if no record says.
 pub fn is_own_branch(record: &WorktreeRecord, tree: &WorkTree, branch: &str) -> bool {
-    record.new_branch.as_ref().is_none_or(|made| made == branch || !tree.has_branch(made))
+    let was_called = |first: &str| {
+        let log = tree.query(&["reflog", "show", "--format=%gs", &format!("refs/heads/{branch}"), "--"]);
+        log.is_ok_and(|log| log.contains(&format!("renamed refs/heads/{first} to ")))
+    };
+    record
+        .new_branch
+        .as_ref()
+        .or(record.reopened.as_ref())
+        .is_none_or(|first| first == branch || was_called(first))
 }
 
 /// Work that was for a branch which has been merged is now for that one's target.
@@ -65,7 +91,7 @@ pub fn pass_on(tree: &WorkTree, branch: &str, target: &str) -> Result<()> {
             && record.tree().is_some_and(|it| it.main_root() == tree.main_root())
     };
     for record in WorktreeRecord::all().into_iter().filter(is_stacked) {
-        record.file().save(&WorktreeRecord { target: Some(target.into()), ..record })?;
+        record.file().save(&WorktreeRecord { target: branch_for(tree, target), ..record })?;
     }
     Ok(())
 }
@@ -73,7 +99,6 @@ pub fn pass_on(tree: &WorkTree, branch: &str, target: &str) -> Result<()> {
 /// Whether we have merged this very commit, and the target still has the result. A hook may have reworded the lines.
 pub fn has_had_merge(record: &WorktreeRecord, tree: &WorkTree, tip: &str) -> bool {
     record.merged.as_ref().zip(record.merged_as.as_ref()).is_some_and(|((_, commit), result)| {
-        tree.commit("HEAD").as_ref() == Some(commit)
-            && tree.query(&["merge-base", "--is-ancestor", result, tip]).is_ok()
+        tree.commit("HEAD").as_ref() == Some(commit) && tree.is_ancestor(result, tip)
     })
 }

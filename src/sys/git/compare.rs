@@ -16,14 +16,15 @@ use super::{QUERY_TIMEOUT, WorkTree};
 use crate::sys::{process, text};
 
 /// A larger file counts as binary, and is not read.
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 5] = [
     "core.bigFileThreshold=8m",
     "core.splitIndex=false",
-    "core.sparseCheckout=false",
     "core.quotePath=false",
     "user.name=supervise",
     "user.email=supervise",
 ];
+/// It takes files outside a sparse checkout too.
+const ADD: &str = "-c core.sparseCheckout=false add";
 const DIFF: &str = "diff --no-ext-diff --no-textconv --no-color --no-relative --find-renames --ignore-submodules=dirty --submodule=short";
 
 /// How many of a target's commits are searched for a branch's changes.
@@ -117,7 +118,7 @@ impl<'a> Comparison<'a> {
             )?;
         }
         // It fails for a repository inside that has no commit, and adds the rest.
-        let _ = self.git("add --all --intent-to-add --ignore-errors", &[]);
+        let _ = self.git(ADD, &["--all", "--intent-to-add", "--ignore-errors"]);
         let listing = self.git(DIFF, &["--numstat", "-z", base, "--"])?;
         let (mut fields, mut files) = (listing.split_terminator('\0'), Vec::new());
         while let Some([added, removed, path]) =
@@ -177,7 +178,8 @@ impl<'a> Comparison<'a> {
                 && self.tree.root.join(&file.path).symlink_metadata().is_ok()
         };
         let both: Vec<&str> = changed.iter().filter(matters).map(|file| file.path.as_str()).collect();
-        both.chunks(FILES_PER_CALL).try_for_each(|paths| self.git("add --force --", paths).map(drop))?;
+        both.chunks(FILES_PER_CALL)
+            .try_for_each(|paths| self.git(&format!("{ADD} --force --"), paths).map(drop))?;
         let commit = self.commit_tree(&self.id("write-tree", &[])?, "HEAD")?;
         Ok(self.merge(target, &commit)?.1)
     }

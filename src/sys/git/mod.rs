@@ -114,7 +114,21 @@ impl WorkTree {
     }
 
     pub fn has_branch(&self, branch: &str) -> bool {
-        self.query(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).is_ok()
+        self.tip_of(branch).is_some()
+    }
+
+    /// Unlike `commit`, it takes only a branch's very name, and nothing like `main~1`.
+    pub fn tip_of(&self, branch: &str) -> Option<String> {
+        Some(
+            self.query(&["show-ref", "--verify", "--hash", &format!("refs/heads/{branch}")])
+                .ok()?
+                .trim()
+                .into(),
+        )
+    }
+
+    pub fn is_ancestor(&self, commit: &str, of: &str) -> bool {
+        self.query(&["merge-base", "--is-ancestor", commit, of]).is_ok()
     }
 
     pub fn ignores(&self, name: &str) -> bool {
