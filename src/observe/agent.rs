@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::hook_record::{HookState, OpenCall, ToldRequest};
-use super::opened;
+use super::opened::{self, Opened};
 use super::sighting::Sighting;
 use crate::model::event::{Excerpt, LastTurn};
 use crate::model::form::Form;
@@ -128,10 +128,15 @@ impl Agent {
         };
         let call = self.call_id.as_deref().unwrap_or_default();
         let unnamed = || {
-            let after = opened::of(self).over.pop().unwrap_or_default();
+            let after = self.opened().over.pop().unwrap_or_default();
             format!("r{}", text::digest(format!("{} {} {}{call}{after}", self.id, self.since, asked())))
         };
         (self.state == State::Waiting).then(|| self.asks.first().map_or_else(unnamed, |ask| ask.id.clone()))
+    }
+
+    /// It is read at each call, so that whoever opens or answers a request sees the result in the same snapshot.
+    pub fn opened(&self) -> Opened {
+        opened::of(self.client, &self.id)
     }
 
     /// The use of a tool that it waits on, if a hook has told of it. No hook tells of a teammate's request as such.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agent;
+use crate::clients::Client;
 use crate::model::id::AgentId;
 use crate::model::request::NamedRequest;
 use crate::sys::store::{DAY, Format, Place, Writing};
@@ -22,7 +22,7 @@ pub struct Opened {
 pub const OPENED: Format<Opened, AgentId> =
     Format::json("asked", Place::Shared("asked/*.json"), Writing::InPlace).kept_for(DAY);
 
-pub fn of(agent: &Agent) -> Opened {
-    let can_be_opened = agent.client.protocol().is_some_and(|protocol| protocol.replaces_keys());
-    can_be_opened.then(|| OPENED.at(&agent.id).load()).flatten().unwrap_or_default()
+pub fn of(client: &dyn Client, agent: &AgentId) -> Opened {
+    let can_be_opened = client.protocol().is_some_and(|protocol| protocol.replaces_keys());
+    can_be_opened.then(|| OPENED.at(agent).load()).flatten().unwrap_or_default()
 }

@@ -72,9 +72,9 @@ def dialogs_by_the_daemon(codex: Codex) -> str:
         assert not codex.was_approved()
         say(codex, codex.model.cue(codex.guarded_call()))
         request = open_request(codex, codex.pane)
-        if verb == "approve" and "functions" in codex.model.tools:
+        if "functions" in codex.model.tools:
             for _ in range(2):
-                assert codex.as_person(f"approve {request}") == 1 and "has not been shown" in codex.read("said")
+                assert codex.as_person(f"{verb} {request}") == 1 and "has not been shown" in codex.read("said")
             assert "touch approved" in shown(codex, request)
         by_person(codex, f"{verb} {request}")
     until("the command runs", codex.was_approved)
@@ -197,6 +197,7 @@ def grants_and_subagents(codex: Codex) -> str:
         by_person(codex, f"{verb} {request}")
         codex.tmux("copy-mode", "-q", "-t", codex.pane)
 
+    answer("deny", asks(codex, Call("exec_command", wider), "Yes, proceed"))
     request = asks(codex, Call("exec_command", wider), "Yes, proceed")
     assert codex.as_person(f"approve {request}") == 1 and "as it was shown" in codex.read("said")
     assert codex.as_person(f"approve {request}") == 1

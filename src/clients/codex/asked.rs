@@ -19,9 +19,9 @@ const TO_CALL: &str = "mcpServer/elicitation/request";
 const WIDENING: [&str; 4] = ["networkApprovalContext", "additionalPermissions", "grantRoot", "permissions"];
 
 /// A message of the daemon's that waits for a reply.
-pub struct Asked(pub Value);
+pub struct DaemonRequest(pub Value);
 
-impl Asked {
+impl DaemonRequest {
     pub fn is_one(message: &Value) -> bool {
         !message["id"].is_null() && !message["method"].is_null()
     }
@@ -92,20 +92,20 @@ impl Asked {
         matches!(flag.as_str(), "-c" | "-lc").then_some((shell, command))
     }
 
+    pub fn is_of_call(&self, request: &NamedRequest) -> bool {
+        self.params()["itemId"] == request.id.as_str()
+    }
+
     /// Whether it asks for just this, which `named` or the rollout gave.
     pub fn is_for(&self, request: &NamedRequest) -> bool {
         let is_the_call = || match (self.method(), request.tool.as_str()) {
-            // What is cut takes only a no.
-            (TO_RUN, COMMAND) if request.is_cut => true,
             (TO_RUN, COMMAND) => self.in_a_shell().is_some_and(|(_, run)| run == request.input.text("/cmd")),
             // The client does not run a command that only applies a patch, and asks about the patch in its place.
             (TO_EDIT, PATCH | COMMAND) | (TO_ANSWER, QUESTION) => true,
             _ => false,
         };
         request.id == self.id()
-            || self.params()["itemId"] == request.id.as_str()
-                && self.widening().next().is_none()
-                && is_the_call()
+            || self.is_of_call(request) && self.widening().next().is_none() && is_the_call()
     }
 
     /// Does what the dialog's plain yes or no does. For a command or an edit, a no also ends the turn.
@@ -149,8 +149,8 @@ fn patch(change: &Value) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn asked(method: &str, params: Value) -> Asked {
-        Asked(json!({"id": 1, "method": method, "params": params}))
+    fn asked(method: &str, params: Value) -> DaemonRequest {
+        DaemonRequest(json!({"id": 1, "method": method, "params": params}))
     }
 
     #[test]

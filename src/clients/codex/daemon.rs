@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::asked::Asked;
+use super::asked::DaemonRequest;
 use super::grammar::GRAMMAR;
 use super::rpc::{self, ANSWERS_WITHIN, Rpc};
 use super::{Codex, requests, rollout};
@@ -139,12 +139,13 @@ impl Protocol for Codex {
 impl Thread {
     /// Has the daemon repeat its open requests, and returns them with the items of the turn, if those are wanted.
     /// A subscriber keeps a thread loaded after its pane has gone, so this subscription ends with the connection.
-    fn subscribe(&mut self, wants_items: bool) -> Option<(Vec<Asked>, Value)> {
+    fn subscribe(&mut self, wants_items: bool) -> Option<(Vec<DaemonRequest>, Value)> {
         let last_turn = wants_items.then(|| json!({"limit": 1, "itemsView": "full"}));
         let params = json!({"threadId": self.id, "excludeTurns": true, "initialTurnsPage": last_turn});
         let thread = self.is_asking.then(|| self.rpc.call("thread/resume", params))?.ok()?;
         let limits = [ANSWERS_WITHIN].into_iter().chain(repeat(REPEATED_WITHIN));
-        let asked = limits.map_while(|limit| self.rpc.take(limit, Asked::is_one).ok()).map(Asked);
+        let asked =
+            limits.map_while(|limit| self.rpc.take(limit, DaemonRequest::is_one).ok()).map(DaemonRequest);
         Some((asked.collect(), thread["initialTurnsPage"]["data"][0]["items"].clone()))
     }
 }
@@ -175,7 +176,7 @@ impl Connection for Thread {
 
     fn pending(&mut self, known: Option<&NamedRequest>) -> Vec<NamedRequest> {
         let (all, items) = self.subscribe(true).unwrap_or_default();
-        let named = |asked: &Asked| {
+        let named = |asked: &DaemonRequest| {
             known.filter(|known| asked.is_for(known)).cloned().or_else(|| asked.named(&items))
         };
         all.iter().filter_map(named).collect()
@@ -183,9 +184,12 @@ impl Connection for Thread {
 
     fn answer(&mut self, request: &NamedRequest, response: &Response) -> Result<bool> {
         let (all, _) = self.subscribe(false).unwrap_or_default();
-        let Some(asked) = all.iter().find(|asked| asked.is_for(request)) else { return Ok(false) };
+        // A no cannot allow too much, so any request of that call will do.
+        let is_no = response.decision == Decision::Deny;
+        let is_it = |asked: &&DaemonRequest| asked.is_for(request) || is_no && asked.is_of_call(request);
+        let Some(asked) = all.iter().find(is_it) else { return Ok(false) };
         // A question has no "no". Like Esc in the pane, a denial ends the turn.
-        if response.decision == Decision::Deny && asked.is_question() {
+        if is_no && asked.is_question() {
             return self.interrupt();
         }
         self.rpc.send(&json!({"id": asked.0["id"], "result": asked.result(response)}))?;

@@ -10,10 +10,9 @@ use super::keys;
 use super::named::NamedCall;
 use super::request::HeldRequest;
 use crate::engine::channel::{self, Channel};
-use crate::model::action::Answer;
-use crate::model::request::{Decision, Response};
+use crate::model::request::Response;
 use crate::observe::agent::Agent;
-use crate::observe::opened::{self, OPENED};
+use crate::observe::opened::OPENED;
 use crate::observe::snapshot::Snapshot;
 use crate::sys::refusal::{Refusal, refusal};
 use crate::sys::suggest;
@@ -25,7 +24,7 @@ const REDRAWN_WITHIN: Duration = Duration::from_secs(1);
 
 /// Whether `open` may yet learn what it asks.
 pub fn is_unopened(agent: &Agent) -> bool {
-    agent.request_id() != Some(opened::of(agent).id)
+    agent.request_id() != Some(agent.opened().id)
         && channel::keyless(agent).is_some_and(|connection| connection.is_asking())
 }
 
@@ -60,13 +59,8 @@ fn end(agent: &Agent, named: &NamedCall) -> Result<()> {
     })
 }
 
-/// The request that an answer is for. A yes is only for one that has been listed or opened, or that its pane shows whole.
-pub fn meant(
-    snapshot: &Snapshot,
-    agent: &Agent,
-    answer: &Answer,
-    dry_run: bool,
-) -> Result<Option<NamedCall>> {
+/// The request that an answer is for: one that has been listed or opened, or that its pane shows whole.
+pub fn meant(snapshot: &Snapshot, agent: &Agent, dry_run: bool) -> Result<Option<NamedCall>> {
     if dry_run {
         let before = agent.request_id();
         open(snapshot, agent)?;
@@ -80,9 +74,8 @@ pub fn meant(
         // Of several that the dialog could be, only a key reaches the right one.
         return Ok(<[_; 1]>::try_from(pending).ok().map(|[only]| only));
     }
-    let is_no = answer.decision == Decision::Deny && answer.option.is_none();
-    ensure!(is_no || pending.is_empty(), see_first(agent, "that request has not been shown yet"));
-    Ok(pending.into_iter().next())
+    ensure!(pending.is_empty(), see_first(agent, "that request has not been shown yet"));
+    Ok(None)
 }
 
 const NOT_AS_SHOWN: &str = "its client does not ask for that request as it was shown";

@@ -159,7 +159,7 @@ fn check_and_answer(
         }
         None => {}
     }
-    let named = if held.is_none() { keyless::meant(snapshot, agent, answer, dry_run)? } else { None };
+    let named = if held.is_none() { keyless::meant(snapshot, agent, dry_run)? } else { None };
     let told = agent.asks.iter().find(|ask| ask.id == id).map(|ask| &ask.call).or(agent.asked_call());
     let call = named.as_ref().map(|named| &named.call).or(told);
     let what = call.map_or(agent.reason.clone(), |call| call.summary());

@@ -5,8 +5,8 @@ use crate::clients::protocol::Protocol;
 use crate::model::form::{Form, FormKind, Subject};
 use crate::model::request::{Call, NamedRequest, Permission};
 use crate::observe::agent::Agent;
+use crate::observe::preview;
 use crate::observe::snapshot::Snapshot;
-use crate::observe::{opened, preview};
 
 pub struct NamedCall {
     pub request: NamedRequest,
@@ -17,7 +17,7 @@ pub struct NamedCall {
 
 impl NamedCall {
     pub fn of(snapshot: &Snapshot, agent: &Agent) -> Option<Self> {
-        let (owner, opened) = (preview::dialog_owner(snapshot, agent), opened::of(agent));
+        let (owner, opened) = (preview::dialog_owner(snapshot, agent), agent.opened());
         let is_it = |request: &&NamedRequest| {
             agent.call_id.as_ref() == Some(&request.id) && !opened.over.contains(&request.id)
         };
