@@ -175,6 +175,8 @@ impl Asked<'_> {
         self.at_rest_since = is_over.then(|| self.at_rest_since.unwrap_or_else(Instant::now));
         let is_written = self.at_rest_since.is_some_and(|since| since.elapsed() >= WRITTEN_WITHIN);
         let is_told_early = agent.is_some_and(|agent| agent.ends_turns_by_hook());
+        // A command such as /clear begins no turn, and so has no reply.
+        let may_have_no_turn = self.is_raw && self.text.starts_with(['/', '!']);
         match self.turn(agent) {
             Some((Turn { end: Some(TurnEnd::Finished), reply, is_settled, .. }, is_last))
                 if !is_last || !is_in_turn && (is_settled || is_written || !is_told_early) =>
@@ -184,6 +186,7 @@ impl Asked<'_> {
             Some((Turn { end: Some(TurnEnd::Failed(why)), .. }, _)) => {
                 bail!("its turn failed: {}", text::line(&why, 300))
             }
+            Some((Turn { end: None, .. }, false)) if may_have_no_turn => {}
             Some((Turn { end: Some(TurnEnd::Interrupted), .. }, _) | (Turn { end: None, .. }, false)) => {
                 bail!("its turn was interrupted")
             }
@@ -193,6 +196,7 @@ impl Asked<'_> {
         match state {
             _ if !is_written => Ok(ControlFlow::Continue(POLL_INTERVAL)),
             State::Error => bail!("its turn failed: {}", agent.reason),
+            _ if may_have_no_turn => Ok(ControlFlow::Break(String::new())),
             _ if agent.has_finished() => {
                 bail!("its turn is over, but its transcript shows no reply to this prompt")
             }

@@ -264,6 +264,8 @@ def raw_first_prompt(claude: Claude) -> str:
     claude.hears("/check")
     assert not claude.model.times_heard("the command's own words")
     assert claude.run("supervise", "ask", "--raw", "--timeout", "60", claude.pane, "/check") == "Noted."
+    for command in "/compact", "/clear":
+        claude.run("supervise", "ask", "--raw", "--timeout", "60", claude.pane, command)
     claude.model.conversations.clear()
     claude.run("supervise", "new", "--raw", "--prompt", "/check")
     claude.hears("the command's own words")
