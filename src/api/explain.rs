@@ -47,6 +47,7 @@ fn matches(agent: &Agent) -> Vec<String> {
 fn reach(agent: &Agent, snapshot: &Snapshot) -> Vec<String> {
     let Fallbacks { why_not_typed, has_inbox } = channel::fallbacks(agent, snapshot);
     let mut lines = vec![match (channel::why_no_protocol(agent), agent.client.protocol(), why_not_typed) {
+        _ if !agent.client.takes_messages() => "No prompt reaches it, since its file has no [input].".into(),
         (None, Some(protocol), _) => format!("Your prompts reach it by {}, with no key.", protocol.name()),
         (why, _, None) => format!("Your prompts are typed, since {}.", why.unwrap_or_default()),
         (why, _, Some(unsafe_since)) => {

@@ -62,6 +62,12 @@ pub fn run(request: &InstallRequest) -> Result<Vec<SettingsEdit>> {
             result: result.map_err(|error| format!("{error:#}")),
         });
     }
+    let is_of_all = request.mode == Direction::Uninstall && request.clients.is_empty() && !request.project;
+    edits.extend(clients::file_errors().into_iter().filter(|_| is_of_all).map(|(name, why)| SettingsEdit {
+        client: name.into(),
+        file: PathText::of(&clients::file_folder().join(format!("{name}.toml"))),
+        result: Err(format!("any hooks that it has stay until its file is mended: {why}")),
+    }));
     Ok(edits)
 }
 

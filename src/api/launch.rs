@@ -50,6 +50,7 @@ pub fn run(cx: &Context, action: &Launch) -> Result<Launched> {
         folder: &absolute(&action.folder)?,
         env: &callers_environment(),
     };
+    request.prompt.map_or(Ok(()), |_| send::check_client(request.client))?;
     ensure!(
         !caller::is_sandboxed(),
         refusal!("no agent can be started from inside another's sandbox")

@@ -3,6 +3,7 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::context::Context;
+use crate::clients::Client;
 use crate::engine::channel::{self, Fallbacks};
 use crate::engine::queue::receipts::Manner;
 use crate::engine::queue::{self, Entering, Receiver, SECRETARY};
@@ -128,6 +129,9 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
             voice != Voice::Raw || agent.is_some(),
             "--raw is typed once, so its receiver must be running"
         );
+        if let Addressee::Running(agent) = addressee {
+            check_client(agent.client)?;
+        }
         if let Some(agent) = agent.filter(|_| voice == Voice::Raw) {
             check_raw(agent, &snapshot)?;
         }
@@ -161,6 +165,16 @@ pub fn run(cx: &Context, send: &Send) -> Result<Sent> {
         }
         accepted => accepted.map(|()| sent),
     }
+}
+
+/// Fails if a message would wait for ever.
+pub fn check_client(client: &dyn Client) -> Result<()> {
+    ensure!(
+        client.takes_messages(),
+        refusal!("{} takes no messages, since its file has no [input]; nothing was queued", client.name())
+            .shell_hint("`supervise man clients` tells how to add that")
+    );
+    Ok(())
 }
 
 /// Fails unless this agent is between turns, or can be given a prompt in the middle of one.

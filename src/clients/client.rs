@@ -91,6 +91,11 @@ pub trait Client: Sync {
         )
     }
 
+    /// False if its input box is not known, so that no message could ever be typed.
+    fn takes_messages(&self) -> bool {
+        true
+    }
+
     /// Its tool for waiting a set time, where others run `sleep`.
     fn sleep_tool(&self) -> Option<&'static str> {
         None

@@ -39,6 +39,9 @@ fn the_least_file_gives_states_however_it_was_saved() {
             .contains("toy.toml gives states by title; no messages; no resume")
     );
     w.run(&["interrupt", &pane]).fails("dialog");
+    w.run(&["send", "--to", &pane, "hello"]).fails("no [input]");
+    w.run(&["new", "toy", "--prompt", "hello"]).fails("no [input]");
+    assert!(w.run(&["explain", &pane]).ok().contains("No prompt reaches it"));
 }
 
 #[test]
@@ -53,6 +56,20 @@ fn a_bad_file_is_named_with_its_line_and_costs_no_other_client() {
     let problems = w.run(&["status", "--json"]).json()["problems"].to_string();
     assert!(problems.contains("bad.toml, line 4") && problems.contains("claude is built in"), "{problems}");
     w.run(&["new", "bad"]).fails("bad.toml, line 4");
+    w.write(".config/supervise/clients/mine.toml", TITLES.replace("toy", "codex"));
+    w.run(&["new", "mine"]).fails("codex is built in");
+}
+
+#[test]
+fn its_hooks_may_be_named_from_home_and_an_uninstall_tells_of_those_that_it_cannot_find() {
+    let w = World::new();
+    let qwen = std::fs::read_to_string("src/clients/described/shipped/qwen.toml").unwrap();
+    let file = qwen.replace("qwen", "toy").replace("\"settings.json\"", "\"~/elsewhere/hooks.json\"");
+    w.write(FILE, &file);
+    w.run(&["install", "toy"]).ok();
+    assert!(w.read("elsewhere/hooks.json").contains("supervise"));
+    w.write(FILE, format!("typo\n{file}"));
+    w.run(&["uninstall"]).fails("stay until its file is mended");
 }
 
 #[test]

@@ -24,6 +24,8 @@ fn the_mod_comes_and_goes_with_the_hooks_and_leaves_nothing() {
 
     w.sh("mkdir ~/.claude/skills").ok();
     w.run(&["install", "claude"]).ok();
+    // A full disk may have left a file empty.
+    w.write(MOD, "");
     w.run(&["install", "claude", "--no-mod"]).ok();
     assert!(w.path(".claude/skills").exists() && !w.path(".claude/skills/supervise-mod").exists());
 }

@@ -42,6 +42,10 @@ impl Client for Description {
         self.path.is_some()
     }
 
+    fn takes_messages(&self) -> bool {
+        self.input.is_some()
+    }
+
     fn summary(&self) -> Option<String> {
         let file = self.path.as_deref().map_or("our file".into(), paths::shown);
         let mut gives = vec![format!("states by {}", self.sources().join(", "))];

@@ -14,6 +14,8 @@ use super::session::SessionRule;
 use crate::sys::process::{Env, kind};
 use crate::sys::text;
 
+/// No file can say all that we know of these.
+pub(super) const IN_CODE: [&str; 5] = ["claude", "codex", "copilot", "gemini", "opencode"];
 /// Every pane and every hook has some of these around it, so a client that was taken for one would hide all others.
 const NO_CLIENTS: [&str; 9] =
     ["bash", "-bash", "/bin/zsh", "sh -c true", "tmux", "supervise status", "node", "python3", "vim"];
@@ -84,6 +86,9 @@ impl Description {
                 at_program,
                 "`program` is the bare name of a command; use `command_line` to match more".into(),
             ));
+        }
+        if self.command_line.is_none() && IN_CODE.contains(&program.as_str()) {
+            return Err((at_program, format!("{program} is built in, and no file replaces it")));
         }
         for line in NO_CLIENTS {
             if kind::program(&[line.split(' ').next().unwrap_or_default().into()]) == program {

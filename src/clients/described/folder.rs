@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::description::Description;
+use super::description::{Description, IN_CODE};
 use crate::sys::{paths, store, text};
 
 /// Each one's name, its program and its file. A file is parsed only once something calls for it.
@@ -17,8 +17,6 @@ const SHIPPED: [(&str, &str, &str); 7] = [
     ("qwen", "qwen", include_str!("shipped/qwen.toml")),
     ("kimi", "kimi", include_str!("shipped/kimi.toml")),
 ];
-/// No file can say all that we know of these.
-const IN_CODE: [&str; 5] = ["claude", "codex", "copilot", "gemini", "opencode"];
 const LARGEST_FILE: u64 = 64 << 10;
 /// A process that runs for long sees a changed file within this time.
 const READ_AGAIN_AFTER: Duration = Duration::from_secs(1);

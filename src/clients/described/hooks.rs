@@ -16,7 +16,7 @@ use crate::model::deed::Deed;
 use crate::model::reason::{Dialog, Failure};
 use crate::model::request::Call;
 use crate::sys::store::document::Syntax;
-use crate::sys::text;
+use crate::sys::{paths, text};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -118,7 +118,7 @@ impl HookRules {
 
     pub fn file(&self, home: &Path) -> PathBuf {
         let mut file = home.to_owned();
-        for part in self.file.components() {
+        for part in paths::expand_home(&self.file.to_string_lossy()).components() {
             match part {
                 Component::ParentDir => _ = file.pop(),
                 part => file.push(part),

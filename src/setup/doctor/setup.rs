@@ -132,6 +132,7 @@ fn our_mod(client: &dyn Client, home: &Path, snapshot: &Snapshot) -> Option<Chec
             && agent.home == home
             && agent.is_running()
             && is_up
+            && agent.inside.is_none()
             && agent.by_mod.is_none()
     };
     let without: Vec<String> = snapshot.agents.iter().filter(lacks_it).map(Agent::full_name).collect();

@@ -35,7 +35,7 @@ fn ensure_ours(wanted: &ModFiles) -> Result<()> {
     for (name, text) in &wanted.files {
         let (path, sign) =
             (wanted.folder.join(name), if text.contains("supervise") { "supervise" } else { "mod.js" });
-        let is_ours = store::read_text(&path)?.is_none_or(|found| found.contains(sign));
+        let is_ours = store::read_text(&path)?.is_none_or(|found| found.is_empty() || found.contains(sign));
         ensure!(is_ours, "{} was not written by supervise, and is left as it is", path.display());
     }
     Ok(())
