@@ -119,8 +119,10 @@ fn check_upstream(plan: &MergePlan, entry: &WorktreeEntry, tip: &str, is_squash:
     let Some(upstream) = target::upstream(&plan.tree, &plan.target, tip) else { return Ok(()) };
     let hint = format!("pull {} first", plan.target);
     ensure!(!entry.absorbed, refusal!("the upstream of {} has its changes already", plan.target).hint(hint));
-    let pulled =
-        plan.tree.commits_not_in([tip.into()])? - plan.tree.commits_not_in([tip.into(), upstream])?;
+    let pulled = plan
+        .tree
+        .commits_not_in([tip.into()])?
+        .saturating_sub(plan.tree.commits_not_in([tip.into(), upstream])?);
     ensure!(
         !is_squash || pulled == 0,
         refusal!(
