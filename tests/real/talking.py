@@ -182,6 +182,8 @@ def teammates_dialogs(lead: Claude) -> str:
     assert set(panes) == {"work", "alpha", "beta"}, panes
 
     def asks(name: str, call: Call) -> str:
+        # The client has failed to pass a request on while another teammate wrote to the lead that its turn was over.
+        until("no teammate is in a turn", lambda: all(lead.agent(panes[mate])["state"] != "working" for mate in ("alpha", "beta")), step=0.1)
         lead.run("supervise", "send", "--as-user", "--to", f"{name}@work", lead.model.cue(call))
         return open_request(lead, panes[name])
 
